@@ -1,0 +1,100 @@
+//! The settings that mean the same on every channel.
+
+use claw_protocol::{UserId, reply::ReplyRules};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Whom an account listens to, and how it answers.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Who is answered in private.
+    pub dm_policy: DmPolicy,
+    /// Who is answered under `dm_policy: allowlist`, besides `admins`.
+    pub allow_from: Vec<UserId>,
+    /// What wakes the agent in a group.
+    pub group_policy: GroupPolicy,
+    /// If set, the only groups that the account listens to.
+    pub allow_groups: Option<Vec<claw_protocol::ChatId>>,
+    /// Words that wake the agent under `group_policy: name`.
+    pub names: Vec<String>,
+    /// The people who run this bot.
+    pub admins: Vec<UserId>,
+    /// Whether other bots can wake the agent.
+    pub allow_bots: bool,
+    /// How many overheard group lines go with the next turn.
+    #[schemars(range(max = 200))]
+    pub context_messages: u32,
+    /// How an answer becomes chat messages.
+    pub reply: ReplyRules,
+    /// Whether the first part of an answer quotes the message that it answers.
+    pub reply_to_message: bool,
+    /// Flood limits.
+    pub limits: FloodLimits,
+    /// Whether to log answers in place of sending them.
+    pub dry_run: bool,
+}
+
+/// Who is answered in private.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DmPolicy {
+    /// Anyone.
+    Open,
+    /// Only `allow_from` and `admins`.
+    Allowlist,
+}
+
+/// What wakes the agent in a group.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GroupPolicy {
+    /// A mention of the bot, or a reply to it.
+    Mention,
+    /// A mention, a reply, or one of `names` in the text.
+    Name,
+    /// Every message that is not meant for another bot.
+    Open,
+    /// Nothing.
+    Never,
+}
+
+/// Flood limits. Zero is no limit.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FloodLimits {
+    /// The most turns that one sender can start in a minute.
+    pub messages_per_minute: u32,
+    /// The most messages that the account sends in a second.
+    #[schemars(range(min = 0))]
+    pub sends_per_second: f64,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            dm_policy: DmPolicy::Open,
+            allow_from: Vec::new(),
+            group_policy: GroupPolicy::Mention,
+            allow_groups: None,
+            names: Vec::new(),
+            admins: Vec::new(),
+            allow_bots: false,
+            context_messages: 10,
+            reply: ReplyRules::default(),
+            reply_to_message: false,
+            limits: FloodLimits::default(),
+            dry_run: false,
+        }
+    }
+}
+
+impl Default for FloodLimits {
+    fn default() -> Self {
+        Self { messages_per_minute: 20, sends_per_second: 2.0 }
+    }
+}

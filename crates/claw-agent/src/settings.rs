@@ -1,0 +1,75 @@
+//! An agent's settings.
+
+use std::path::PathBuf;
+
+use claw_protocol::AgentId;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// One agent.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct AgentConfig {
+    /// What sessions, rules and logs call it.
+    pub id: AgentId,
+    /// What it calls itself.
+    pub name: Option<String>,
+    /// Its own folder, which holds `persona/` and `files/`.
+    pub workspace: PathBuf,
+    /// Everything else.
+    pub settings: AgentSettings,
+}
+
+/// How an agent thinks.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSettings {
+    /// The model, as `provider/model`.
+    pub model: Option<String>,
+    /// Models to try, in order, when the first one fails.
+    pub fallback_models: Vec<String>,
+    /// The model's context window in tokens. Requests are shortened to fit it.
+    #[schemars(range(min = 512))]
+    pub context_tokens: u32,
+    /// The most tokens in one answer.
+    #[schemars(range(min = 1))]
+    pub max_tokens: u32,
+    /// The sampling temperature. It is sent only when set.
+    #[schemars(range(min = 0, max = 2))]
+    pub temperature: Option<f64>,
+    /// The most rounds of tool calls in one turn.
+    #[schemars(range(min = 1))]
+    pub max_tool_iterations: u32,
+    /// How many messages of a conversation are kept word for word.
+    #[schemars(range(min = 2, max = 10_000))]
+    pub memory_window: u32,
+    /// The IANA time zone that the agent lives in.
+    pub timezone: String,
+}
+
+impl AgentConfig {
+    /// An agent without a name.
+    pub fn new(
+        id: impl Into<AgentId>,
+        workspace: impl Into<PathBuf>,
+        settings: AgentSettings,
+    ) -> Self {
+        Self { id: id.into(), name: None, workspace: workspace.into(), settings }
+    }
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            fallback_models: Vec::new(),
+            context_tokens: 128_000,
+            max_tokens: 8192,
+            temperature: None,
+            max_tool_iterations: 80,
+            memory_window: 50,
+            timezone: "Asia/Shanghai".into(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The claw binary: a gateway that puts LLM agents into chats.

@@ -1,0 +1,1 @@
+//! claw as a library: config, wiring, reload and the HTTP API.

@@ -1,0 +1,134 @@
+//! One request to one model.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    tool::ToolSpec,
+    transcript::{Answer, Entry},
+};
+
+/// A language model.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Returns its name as the config writes it: `provider/model`.
+    fn name(&self) -> &str;
+
+    /// Makes one attempt, with no retry.
+    async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError>;
+}
+
+/// Looks models up by the names that a config uses.
+pub trait Catalog: Send + Sync {
+    /// Returns the model called `provider/model`, without any I/O.
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The system prompt.
+    pub system: &'a str,
+    /// The conversation. Every call in it has its result.
+    pub entries: &'a [Entry],
+    /// The tools on offer.
+    pub tools: &'a [&'a ToolSpec],
+    /// The most tokens that the answer may have.
+    pub max_tokens: u32,
+    /// Sent only when set.
+    pub temperature: Option<f64>,
+}
+
+/// What a model answered.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Completion {
+    /// Its words and calls. Reasoning that came in its own field is only in `replay`; `<think>` tags are still in the
+    /// text. Call ids are present and distinct, and a call that was cut off is left out.
+    pub answer: Answer,
+    /// Whether it stopped because it ran into `max_tokens`.
+    pub truncated: bool,
+    /// What it cost, if the provider said.
+    pub usage: Option<Usage>,
+}
+
+/// Tokens used by one request.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole prompt, cached tokens included.
+    pub input: u64,
+    /// The part of the prompt that was read from the provider's cache.
+    pub cached: u64,
+    /// The answer, reasoning included.
+    pub output: u64,
+}
+
+/// A failed request.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("{}: {message}", kind.as_str())]
+#[non_exhaustive]
+pub struct ModelError {
+    /// What the caller can do about it.
+    pub kind: Failure,
+    /// For the operator: short, and without the provider's key. It is never fit for a chat.
+    pub message: String,
+    /// How long the provider asked us to wait.
+    pub retry_after: Option<Duration>,
+}
+
+/// The classes of [`ModelError`].
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Failure {
+    /// Too many requests; a later one may pass.
+    RateLimited,
+    /// The network, a time-out, a cut stream or the server; a later request may pass.
+    Unavailable,
+    /// The key is missing, wrong or not allowed.
+    Auth,
+    /// The account has no credit left.
+    Quota,
+    /// The URL, the provider or the model's name is wrong.
+    Misconfigured,
+    /// The request is too long for the model; a shorter one may pass.
+    Overflow,
+    /// This request was refused; others may pass.
+    Rejected,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no tools and room for 8,192 tokens of answer.
+    pub fn new(system: &'a str, entries: &'a [Entry]) -> Self {
+        Self { system, entries, tools: &[], max_tokens: 8192, temperature: None }
+    }
+}
+
+impl From<Answer> for Completion {
+    fn from(answer: Answer) -> Self {
+        Self { answer, ..Self::default() }
+    }
+}
+
+impl ModelError {
+    /// A failure with no `retry_after`.
+    pub fn new(kind: Failure, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+}
+
+impl Failure {
+    /// Returns the word that logs and metrics use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::RateLimited => "rate_limited",
+            Self::Unavailable => "unavailable",
+            Self::Auth => "auth",
+            Self::Quota => "quota",
+            Self::Misconfigured => "misconfigured",
+            Self::Overflow => "overflow",
+            Self::Rejected => "rejected",
+        }
+    }
+}

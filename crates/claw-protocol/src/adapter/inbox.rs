@@ -1,0 +1,94 @@
+//! The gateway's door, as an adapter sees it.
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Chat, Event, MessageId, UserId};
+
+/// Where one account's adapter hands in what it hears.
+#[async_trait]
+pub trait Inbox: Send + Sync {
+    /// Queues `event` for the journal, behind all that were submitted before it, and returns at once.
+    ///
+    /// Acknowledge to the platform only when the [`Ack`] resolves to `Ok`. Dropping it does not withdraw the event.
+    fn submit(&self, event: Event) -> Result<Ack, Refused>;
+
+    /// Says who the bot is. Call it before the first event.
+    fn identify(&self, bot: UserId);
+
+    /// Says whether messages can be sent now.
+    fn link(&self, link: Link);
+
+    /// Logs and counts input that could not become an event. `detail` must hold no secret.
+    fn bad_input(&self, kind: BadInput, detail: &str);
+
+    /// Returns the last stored message of up to `limit` recently active chats, the most recent first.
+    ///
+    /// Events that were submitted before this call are taken into account.
+    async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused>;
+}
+
+/// Resolves when an event is safely stored, or was already.
+pub type Ack = BoxFuture<'static, Result<(), Refused>>;
+
+/// Why an event was not taken. It must not be acknowledged.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refused {
+    /// Too many events wait for the journal. Try again shortly.
+    #[error("too many events are waiting to be stored")]
+    Full,
+    /// The store cannot be read or written.
+    #[error("the store is unavailable")]
+    Store,
+    /// The gateway is shutting down.
+    #[error("the gateway is shutting down")]
+    Closed,
+}
+
+/// The state of an account's connection.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "state", content = "detail")]
+#[non_exhaustive]
+pub enum Link {
+    /// Messages can be sent.
+    Up,
+    /// They cannot, for a reason that tells the operator what to do.
+    Down(String),
+}
+
+/// The ways in which input can be unusable.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum BadInput {
+    /// It breaks the platform's own format.
+    Malformed,
+    /// It is well formed, but of a kind that the adapter does not know.
+    Unknown,
+    /// It is over the size limit.
+    Oversized,
+}
+
+/// The last stored message of a chat: where to fetch history from.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct LastSeen {
+    /// The chat.
+    pub chat: Chat,
+    /// The message.
+    pub message_id: MessageId,
+    /// Its time, by the platform's clock.
+    pub at: Timestamp,
+}
+
+impl BadInput {
+    /// Returns the word that logs and metrics use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Malformed => "malformed",
+            Self::Unknown => "unknown",
+            Self::Oversized => "oversized",
+        }
+    }
+}

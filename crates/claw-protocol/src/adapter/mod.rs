@@ -1,0 +1,127 @@
+//! What a platform implements, and what the gateway offers it.
+//!
+//! A [`Platform`] is registered once. It opens one [`Adapter`] for each account, which reports to an [`Inbox`].
+
+mod inbox;
+mod platform;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+pub use self::{
+    inbox::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
+    platform::{AccountSettings, Conventions, Platform, SettingsError},
+};
+use crate::{Chat, Draft, Media, MediaSource, Message, MessageId, Segment};
+
+/// One account's connection to its platform.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    /// Returns the platform's limits.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Receives events until `stop` resolves, and then closes its connections and returns. It is called once.
+    ///
+    /// It reconnects by itself, and says how it is doing through [`Inbox::link`].
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>);
+
+    /// Sends one message, and returns its id where the platform gives one.
+    ///
+    /// `key` is the same each time that one message is tried, for platforms that can drop a repeat.
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<Option<MessageId>, SendError>;
+
+    /// Turns a model's text into segments. By default all of it stays text.
+    ///
+    /// `attach` returns the source for a path that may be attached, and `None` for any other.
+    fn compose(&self, text: &str, attach: &dyn Fn(PathBuf) -> Option<MediaSource>) -> Vec<Segment> {
+        _ = attach;
+        vec![Segment::text(text)]
+    }
+
+    /// Fills in what takes further calls to learn, such as a quote's text or a forward's lines.
+    ///
+    /// It is called only for a message that gets a turn. On an error, what was filled in is kept.
+    async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
+        _ = (chat, message);
+        Ok(())
+    }
+
+    /// Fetches a received attachment, and refuses one of more than `limit` bytes.
+    async fn download(&self, chat: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError>;
+
+    /// Returns `None` on platforms where a bot cannot read back what it sent.
+    fn history(&self) -> Option<&dyn History> {
+        None
+    }
+}
+
+/// Reading back a chat, to learn whether a send without a receipt arrived.
+#[async_trait]
+pub trait History: Send + Sync {
+    /// Returns the bot's own messages that match `draft` and are no older than `since`, oldest first.
+    ///
+    /// An empty list means that none arrived, and the draft is then sent again. If that cannot be told, it is an error.
+    async fn find_sent(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        since: Timestamp,
+    ) -> Result<Vec<MessageId>, CallError>;
+}
+
+/// What a platform can take.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The most code points in one message, if the platform has a limit.
+    pub max_chars: Option<usize>,
+    /// Whether a second send with the same key is dropped.
+    pub idempotent_sends: bool,
+}
+
+/// Why a message was not sent, which tells the caller what to do next.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// Nothing left this process. Wait for the connection and send again.
+    #[error("not connected")]
+    NotConnected,
+    /// The platform did not post it. Wait and send again.
+    #[error("rate limited for {retry_after:?}")]
+    RateLimited {
+        /// How long to wait.
+        retry_after: Duration,
+    },
+    /// The platform did not post it, and would not if asked again.
+    #[error("refused: {0}")]
+    Refused(String),
+    /// The platform may have posted it, so sending it again could show it twice.
+    #[error("delivery was not confirmed: {0}")]
+    Unconfirmed(String),
+}
+
+/// Why a call other than a send failed.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// There is no connection, or it was lost during the call.
+    #[error("not connected")]
+    NotConnected,
+    /// The answer is larger than the caller allows.
+    #[error("larger than the limit of {limit} bytes")]
+    TooLarge {
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// The platform refused, or did not answer.
+    #[error("{0}")]
+    Failed(String),
+}

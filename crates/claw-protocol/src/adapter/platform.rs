@@ -1,0 +1,91 @@
+//! How a platform is configured and opened.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::{Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Adapter;
+use crate::AccountId;
+
+/// A kind of chat service, which the config knows as `channels.NAME`.
+#[async_trait]
+pub trait Platform: Send + Sync {
+    /// Returns the channel's name, such as `onebot`.
+    fn name(&self) -> &'static str;
+
+    /// Returns the schema of one account's own keys, usually `Settings::json_schema(generator)`.
+    ///
+    /// The keys that every channel has, such as `group_policy`, are not the platform's to declare or read.
+    fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
+
+    /// Returns where the platform's users expect other defaults than the common ones.
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+    }
+
+    /// Checks the settings of all enabled accounts, alone and together, without any I/O.
+    fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError>;
+
+    /// Takes what the account needs on this machine, such as a port, and waits for nothing remote.
+    ///
+    /// Nothing is received before [`Adapter::run`], and dropping the adapter gives everything back. On a reload the
+    /// new adapter is opened while the old one still runs; the old one is then stopped before the new one runs.
+    async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError>;
+}
+
+/// One account's own keys, with those that it inherits from its channel. It may hold secrets, so it has no `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct AccountSettings {
+    id: AccountId,
+    values: Value,
+}
+
+/// Defaults that differ between platforms.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Conventions {
+    /// Whether `reply.quoted_lines` is on unless the config says otherwise.
+    pub quoted_lines: bool,
+}
+
+/// A setting that cannot work.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("{account}: {message}")]
+#[non_exhaustive]
+pub struct SettingsError {
+    /// The account that has it.
+    pub account: AccountId,
+    /// The key to point at, if one is to blame.
+    pub key: Option<&'static str>,
+    /// What is wrong and how to mend it, without any secret.
+    pub message: String,
+}
+
+impl AccountSettings {
+    /// The settings of the account `id`, as a JSON object.
+    pub fn new(id: AccountId, values: Value) -> Self {
+        Self { id, values }
+    }
+
+    /// Returns the account.
+    pub fn id(&self) -> &AccountId {
+        &self.id
+    }
+
+    /// Reads the settings into the platform's own type.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, SettingsError> {
+        T::deserialize(&self.values).map_err(|error| SettingsError {
+            account: self.id.clone(),
+            key: None,
+            message: error.to_string(),
+        })
+    }
+
+    /// Returns an error that blames `key`.
+    pub fn error(&self, key: &'static str, message: impl ToString) -> SettingsError {
+        SettingsError { account: self.id.clone(), key: Some(key), message: message.to_string() }
+    }
+}

@@ -1,0 +1,33 @@
+//! What an adapter is asked to send.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{MessageId, Segment, readable};
+
+/// One chat message, ready to go.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Draft {
+    /// What it says.
+    pub segments: Vec<Segment>,
+    /// The message to show as quoted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<MessageId>,
+}
+
+impl Draft {
+    /// A message that quotes nothing.
+    pub fn new(segments: Vec<Segment>) -> Self {
+        Self { segments, ..Self::default() }
+    }
+
+    /// A message of plain text.
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self::new(vec![Segment::text(text)])
+    }
+
+    /// Returns what a person would read.
+    pub fn text(&self) -> String {
+        readable(&self.segments)
+    }
+}

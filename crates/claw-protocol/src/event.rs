@@ -1,0 +1,145 @@
+//! What an adapter reports.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, MessageId, Segment, UserId, readable};
+
+/// Something that happened in a chat.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// Where it happened.
+    pub address: Address,
+    /// Tells this event from others that name the same message in the same chat, and is the same in a redelivery.
+    ///
+    /// It is empty for a message whose id is enough, and the platform's time where ids collide.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub key: String,
+    /// When it happened, by the platform's clock.
+    pub at: Timestamp,
+    /// Who caused it.
+    pub sender: Sender,
+    /// The bot that the event says it is for, where the platform says. If that is not the connection's bot, the
+    /// event is recorded and not acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub self_id: Option<UserId>,
+    /// What happened.
+    pub payload: Payload,
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Payload {
+    /// Someone wrote a message.
+    Message(Message),
+}
+
+/// Who caused an event.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Sender {
+    /// The platform's id for them.
+    pub id: UserId,
+    /// The name that others see; empty if unknown. They chose it, so it proves nothing.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// Whether the platform marks them as a bot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bot: bool,
+}
+
+/// A received message.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// The platform's id for it.
+    pub id: MessageId,
+    /// What it says.
+    pub segments: Vec<Segment>,
+    /// The message that it replies to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<Quote>,
+}
+
+/// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Quote {
+    /// The quoted message.
+    pub id: MessageId,
+    /// Who wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Sender>,
+    /// What it says; empty if unknown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub segments: Vec<Segment>,
+}
+
+impl Event {
+    /// An event with an empty [`key`](Self::key) and no [`self_id`](Self::self_id).
+    pub fn new(
+        address: Address,
+        sender: Sender,
+        at: Timestamp,
+        payload: impl Into<Payload>,
+    ) -> Self {
+        Self { address, key: String::new(), at, sender, self_id: None, payload: payload.into() }
+    }
+
+    /// Returns the id of the message that this event is, or that it happened to.
+    pub fn message_id(&self) -> &MessageId {
+        match &self.payload {
+            Payload::Message(message) => &message.id,
+        }
+    }
+
+    /// Returns the message, if this event is one.
+    pub fn message(&self) -> Option<&Message> {
+        match &self.payload {
+            Payload::Message(message) => Some(message),
+        }
+    }
+}
+
+impl From<Message> for Payload {
+    fn from(message: Message) -> Self {
+        Self::Message(message)
+    }
+}
+
+impl Sender {
+    /// A person.
+    pub fn new(id: impl Into<UserId>, name: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), is_bot: false }
+    }
+}
+
+impl Message {
+    /// A message that quotes nothing.
+    pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
+        Self { id: id.into(), segments, quote: None }
+    }
+
+    /// Returns what a person would read.
+    pub fn text(&self) -> String {
+        readable(&self.segments)
+    }
+
+    /// Returns the people mentioned one by one.
+    pub fn mentions(&self) -> impl Iterator<Item = &UserId> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::Mention { user, .. } => Some(user),
+            _ => None,
+        })
+    }
+}
+
+impl Quote {
+    /// A quote of which only the id is known.
+    pub fn new(id: impl Into<MessageId>) -> Self {
+        Self { id: id.into(), sender: None, segments: Vec::new() }
+    }
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+pub mod adapter;
+mod address;
+mod draft;
+mod event;
+mod id;
+pub mod reply;
+mod secret;
+mod segment;
+pub mod tool;
+pub mod transcript;
+
+pub use self::{
+    address::{AccountId, Address, Chat, ChatKind, MessageRef, ParseIdError},
+    draft::Draft,
+    event::{Event, Message, Payload, Quote, Sender},
+    id::{AgentId, ChatId, MessageId, ThreadId, UserId},
+    secret::{Masker, Secret},
+    segment::{Forwarded, Media, MediaKind, MediaSource, Segment, readable},
+};

@@ -1,0 +1,165 @@
+//! The pieces that a message is made of, in both directions.
+
+use std::{fmt::Write as _, path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::UserId;
+
+/// One piece of a message.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Segment {
+    /// Text, with none of the platform's escapes. An adapter never lets it become a code or a ping.
+    Text(String),
+    /// A mention of one person.
+    Mention {
+        /// Who is mentioned.
+        user: UserId,
+        /// Their name, where the platform gives it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+    },
+    /// A mention of everyone. It is only ever received.
+    MentionAll,
+    /// One of the platform's built-in faces, by its id.
+    Face(String),
+    /// An image, a file, a recording or a video.
+    Media(Media),
+    /// Messages passed on from another chat. It is only ever received.
+    Forward {
+        /// The platform's handle for fetching them.
+        id: String,
+        /// The messages; empty until they are fetched.
+        lines: Vec<Forwarded>,
+    },
+    /// Something that has no type here. It is only ever received.
+    Other {
+        /// The platform's name for it.
+        kind: String,
+        /// What a reader would see, if that can be told.
+        summary: String,
+    },
+}
+
+/// One message inside a [`Segment::Forward`].
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Forwarded {
+    /// The name of whoever wrote it.
+    pub sender: String,
+    /// Its [`readable`] text.
+    pub text: String,
+}
+
+/// An attachment.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Media {
+    /// What sort of attachment it is.
+    pub kind: MediaKind,
+    /// Its file name. The sender chose it, so it is no safe path.
+    pub name: String,
+    /// Its size in bytes, where the platform says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// Where its bytes are.
+    pub source: MediaSource,
+}
+
+/// What sort of attachment a [`Media`] is.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MediaKind {
+    /// A picture or a sticker.
+    Image,
+    /// A recording.
+    Audio,
+    /// A video.
+    Video,
+    /// Any other file.
+    File,
+}
+
+/// Where the bytes of a [`Media`] are.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MediaSource {
+    /// At a URL.
+    Url(String),
+    /// With the platform, under a handle that only its adapter understands.
+    Handle(String),
+    /// In a file that must not lie outside `root`. The outbox reads it, so an adapter gets [`Self::Bytes`] instead.
+    File {
+        /// The folder that `path` may not leave.
+        root: PathBuf,
+        /// The file, relative to `root`.
+        path: PathBuf,
+    },
+    /// In memory. This form is never stored.
+    #[serde(skip)]
+    Bytes(Arc<[u8]>),
+}
+
+impl Segment {
+    /// A piece of text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(text.into())
+    }
+
+    /// A mention of `user`.
+    pub fn mention(user: impl Into<UserId>) -> Self {
+        Self::Mention { user: user.into(), name: None }
+    }
+}
+
+impl Media {
+    /// An attachment of unknown size.
+    pub fn new(kind: MediaKind, name: impl Into<String>, source: MediaSource) -> Self {
+        Self { kind, name: name.into(), size: None, source }
+    }
+}
+
+impl MediaKind {
+    /// Returns the word for this kind, such as `image`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Image => "image",
+            Self::Audio => "audio",
+            Self::Video => "video",
+            Self::File => "file",
+        }
+    }
+}
+
+/// Returns what a person would read in `segments`, with a bracketed word for all that is not text.
+pub fn readable<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> String {
+    let mut out = String::new();
+    for segment in segments {
+        // Writing to a string cannot fail.
+        _ = match segment {
+            Segment::Text(text) => out.write_str(text),
+            Segment::Mention { user, name } => {
+                write!(out, "@{}", name.as_deref().unwrap_or(user.as_str()))
+            }
+            Segment::MentionAll => out.write_str("@all"),
+            Segment::Face(id) => write!(out, "[face {id}]"),
+            Segment::Media(Media { kind, name, .. }) if name.is_empty() => {
+                write!(out, "[{}]", kind.as_str())
+            }
+            Segment::Media(Media { kind, name, .. }) => write!(out, "[{}: {name}]", kind.as_str()),
+            Segment::Forward { lines, .. } if lines.is_empty() => {
+                out.write_str("[forwarded messages]")
+            }
+            Segment::Forward { lines, .. } => {
+                let lines = lines.iter().map(|line| format!("\n{}: {}", line.sender, line.text));
+                write!(out, "[forwarded messages:{}]", lines.collect::<String>())
+            }
+            Segment::Other { kind, summary } if summary.is_empty() => write!(out, "[{kind}]"),
+            Segment::Other { kind, summary } => write!(out, "[{kind}: {summary}]"),
+        };
+    }
+    out
+}

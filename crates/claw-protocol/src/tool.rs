@@ -1,0 +1,103 @@
+//! What a model can do besides talk.
+
+use async_trait::async_trait;
+use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Address, AgentId, Sender};
+
+/// Something that a model can call.
+#[async_trait]
+pub trait Tool: Send + Sync {
+    /// Returns what the model is told about this tool.
+    fn spec(&self) -> &ToolSpec;
+
+    /// Runs one call and returns what the model is to read.
+    ///
+    /// The future is dropped when the turn is stopped, and a call is never repeated after a crash.
+    async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError>;
+
+    /// Returns whether a call changes nothing, so that it may run beside the others of its round.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+}
+
+/// A tool as a model is shown it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// At most 64 letters, digits, `_` and `-`.
+    pub name: String,
+    /// When to use the tool.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Value,
+}
+
+/// On whose behalf a tool runs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Caller {
+    /// The agent whose model made the call.
+    pub agent: AgentId,
+    /// The chat of the turn.
+    pub address: Address,
+    /// Who started the turn.
+    pub sender: Sender,
+}
+
+/// Why a call failed, in words for the model, which may try something else.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct ToolError(String);
+
+impl ToolSpec {
+    /// A tool with the given JSON Schema.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        Self { name: name.into(), description: description.into(), parameters }
+    }
+
+    /// A tool that takes an `A`. The doc comments on its fields become their descriptions.
+    pub fn of<A: JsonSchema>(name: impl Into<String>, description: impl Into<String>) -> Self {
+        // Some providers refuse references, formats and type lists, and every byte is paid for in each request.
+        let plain = RecursiveTransform(|schema: &mut schemars::Schema| {
+            for key in ["title", "format", "default"] {
+                schema.remove(key);
+            }
+            if let Some(kind) = schema.get("type").and_then(|kinds| kinds.get(0)).cloned() {
+                schema.insert("type".into(), kind);
+            }
+            if let Some(Value::Array(values)) = schema.get_mut("enum") {
+                values.retain(|value| !value.is_null());
+            }
+        });
+        let settings = SchemaSettings::draft07().with_transform(plain).with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        });
+        let mut schema = settings.into_generator().into_root_schema_for::<A>();
+        schema.remove("description");
+        Self::new(name, description, schema.to_value())
+    }
+}
+
+impl Caller {
+    /// A call by `agent`, in a turn that `sender` started at `address`.
+    pub fn new(agent: AgentId, address: Address, sender: Sender) -> Self {
+        Self { agent, address, sender }
+    }
+}
+
+impl ToolError {
+    /// A failure that the model will read as `message`.
+    pub fn new(message: impl ToString) -> Self {
+        Self(message.to_string())
+    }
+}
+
+/// Reads a call's arguments, with an error that tells the model what to mend.
+pub fn arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
+    serde_json::from_value(arguments).map_err(|error| ToolError(format!("bad arguments: {error}")))
+}

@@ -1,0 +1,1 @@
+//! QQ for claw, through OneBot v11 implementations such as NapCat.
