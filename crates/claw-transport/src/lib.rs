@@ -1,1 +1,8 @@
-//! WebSocket and HTTP for chat adapters, in both directions, with reconnects, liveness and proxies.
+#![doc = include_str!("../README.md")]
+
+mod error;
+pub mod http;
+
+pub use reqwest;
+
+pub use self::error::TransportError;
