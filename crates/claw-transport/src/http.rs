@@ -176,7 +176,7 @@ pub(crate) fn parse_with_scheme(
     Err(TransportError::Invalid(format!("the {what} {problem}")))
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
     match url.host() {
         Some(Host::Domain(name)) => {

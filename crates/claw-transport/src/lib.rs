@@ -1,8 +1,11 @@
 #![doc = include_str!("../README.md")]
 
+mod backoff;
 mod error;
 pub mod http;
+pub mod public;
+pub mod ws;
 
 pub use reqwest;
 
-pub use self::error::TransportError;
+pub use self::{backoff::Backoff, error::TransportError};

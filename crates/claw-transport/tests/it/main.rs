@@ -1,0 +1,4 @@
+//! The client and the listener, against servers on loopback.
+
+mod http;
+mod ws;

@@ -1,0 +1,103 @@
+use claw_transport::{
+    TransportError,
+    http::{Http, HttpOptions, Method},
+    ws::{
+        self, Admission, Gate, Handshake, Incoming, Listener, Listeners, Refusal, Socket,
+        SocketOptions,
+    },
+};
+use tokio::{io::AsyncReadExt as _, net::TcpStream};
+
+/// Echoes to callers who know the token.
+#[derive(Default)]
+struct Echo;
+
+impl Gate for Echo {
+    fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal> {
+        let token = handshake.header("x-token").or_else(|| handshake.query("token"));
+        if !token.is_some_and(|token| ws::same_token(&token, "test-key")) {
+            return Err(Refusal::new(401, "wrong token"));
+        }
+        Ok(Admission::new(SocketOptions::default(), |mut socket| {
+            tokio::spawn(async move {
+                while let Ok(Incoming::Message(bytes)) = socket.recv().await {
+                    socket.sender().binary(bytes.into()).unwrap();
+                }
+            });
+        }))
+    }
+}
+
+fn http() -> Http {
+    Http::new(HttpOptions::default()).unwrap()
+}
+
+fn serving() -> Listener<Echo> {
+    let listener = Listener::bind(([127, 0, 0, 1], 0).into(), Echo).unwrap();
+    listener.serve();
+    listener
+}
+
+async fn dial(
+    listener: &Listener<Echo>,
+    query: &str,
+    token: Option<&str>,
+) -> Result<Socket, TransportError> {
+    let url = format!("ws://{}/{query}", listener.address());
+    let header = token.map(|token| ("X-Token", token));
+    ws::connect(&http(), &url, header.as_slice(), SocketOptions::default()).await
+}
+
+#[tokio::test]
+async fn the_gate_decides_and_sockets_outlive_the_listener() {
+    let listener = serving();
+    assert_eq!(
+        dial(&listener, "", Some("test-ke")).await.unwrap_err(),
+        TransportError::Status(401)
+    );
+    dial(&listener, "?token=test%2Dkey", None).await.unwrap();
+    let mut socket = dial(&listener, "", Some("test-key")).await.unwrap();
+    drop(listener);
+    socket.sender().text("hello".into()).unwrap();
+    assert_eq!(socket.recv().await, Ok(Incoming::Message("hello".into())));
+}
+
+#[tokio::test]
+async fn a_plain_request_is_told_to_upgrade() {
+    let listener = serving();
+    let request = http().request(Method::GET, &format!("http://{}", listener.address())).unwrap();
+    assert_eq!(request.send().await.unwrap().status(), 426);
+}
+
+#[tokio::test]
+async fn a_port_is_shared_and_is_free_as_soon_as_its_last_user_goes() {
+    let listeners = Listeners::<Echo>::default();
+    let any = ([127, 0, 0, 1], 0).into();
+    let (first, second) = (listeners.bind(any).unwrap(), listeners.bind(any).unwrap());
+    let address = first.address();
+    first.serve();
+    drop(first);
+    dial(&second, "", Some("test-key")).await.unwrap();
+    assert!(matches!(Listener::bind(address, Echo), Err(TransportError::Listen(_))));
+    drop(second);
+    Listener::bind(address, Echo).unwrap();
+}
+
+#[tokio::test]
+async fn idle_callers_lock_nobody_out() {
+    let listener = serving();
+    let mut idle = Vec::new();
+    for _ in 0..ws::MAX_HANDSHAKES {
+        idle.push(TcpStream::connect(listener.address()).await.unwrap());
+    }
+    dial(&listener, "", Some("test-key")).await.unwrap();
+    assert_eq!(idle[0].read(&mut [0]).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_server_that_does_not_prove_the_handshake_is_refused() {
+    let answer = "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: x\r\n\r\n";
+    let url = crate::http::serve_once(answer.into()).await.0.replace("http", "ws");
+    let error = ws::connect(&http(), &url, &[], SocketOptions::default()).await.unwrap_err();
+    assert!(error.to_string().contains("Sec-WebSocket-Accept"), "{error}");
+}
