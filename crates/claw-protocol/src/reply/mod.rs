@@ -1,5 +1,29 @@
 //! From a model's answer to chat messages.
+//!
+//! ```
+//! use claw_protocol::{Segment, reply};
+//!
+//! let mut rules = reply::ReplyRules::default();
+//! rules.quoted_lines = true;
+//!
+//! let text = reply::visible("<think>Keep it short.</think>\"Wait.\"\n\"Which branch?\"");
+//! assert!(!reply::is_no_reply(&text));
+//! let parts = reply::shape(&text, &rules, None, &|line| vec![Segment::text(line)]);
+//! assert_eq!(parts, [[Segment::text("Wait.")], [Segment::text("Which branch?")]]);
+//! ```
 
+mod cut;
+mod fence;
+mod lines;
+mod reasoning;
 mod rules;
+mod seam;
+mod shape;
+#[cfg(test)]
+mod tests;
 
-pub use self::rules::{MixedLines, ReplyRules};
+pub use self::{
+    reasoning::{is_no_reply, visible},
+    rules::{MixedLines, ReplyRules},
+    shape::shape,
+};
