@@ -1,5 +1,26 @@
-//! Streaming clients for OpenAI Chat Completions and Anthropic Messages, with retries and fallback.
+#![doc = include_str!("../README.md")]
 
+mod anthropic;
+mod chain;
+mod client;
+mod cooldowns;
+mod endpoint;
+mod fault;
+mod known;
 mod model;
+mod openai;
+mod provider;
+mod providers;
+mod settings;
+mod sse;
+mod wire;
 
-pub use self::model::{Catalog, Completion, Failure, Model, ModelError, Request, Usage};
+pub use self::{
+    chain::{Attempt, Chain},
+    cooldowns::Cooldowns,
+    endpoint::{MAX_EVENT_BYTES, MAX_STREAM_BYTES},
+    model::{Catalog, Completion, Failure, Model, ModelError, Request, Usage},
+    providers::{ProviderError, Providers},
+    settings::{Api, HistoryNeeds, LimitField, ProviderSettings},
+    wire::MAX_CALLS,
+};

@@ -1,0 +1,233 @@
+//! The answer, put together from events or read from one message.
+
+use std::collections::BTreeMap;
+
+use claw_protocol::transcript::{Answer, Replay, ToolCall};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json, value::RawValue};
+
+use crate::{
+    Completion, ModelError, Usage,
+    endpoint::Reader,
+    fault,
+    wire::{self, Text, text},
+};
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    /// By their `index`.
+    blocks: BTreeMap<usize, Block>,
+    calls: Vec<ToolCall>,
+    /// Whether it ran into the length limit, once it has stopped.
+    truncated: Option<bool>,
+    tokens: Option<Tokens>,
+}
+
+enum Block {
+    Text(String),
+    Thinking {
+        thinking: String,
+        signature: String,
+    },
+    Redacted(String),
+    /// Its place in `calls`, and the `input` that it started with, which counts only if no pieces follow.
+    Call {
+        at: usize,
+        input: String,
+    },
+}
+
+/// Any event, or a whole message. One flat type, because serde reads a tagged enum through a copy.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    index: Option<usize>,
+    message: Option<Box<Event<'a>>>,
+    content: Option<Vec<Piece<'a>>>,
+    content_block: Option<Piece<'a>>,
+    delta: Option<Piece<'a>>,
+    stop_reason: Option<Text<'a>>,
+    usage: Option<Tokens>,
+    error: Option<IgnoredAny>,
+}
+
+/// A block, or more of one.
+#[derive(Deserialize)]
+struct Piece<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    text: Option<Text<'a>>,
+    thinking: Option<Text<'a>>,
+    signature: Option<Text<'a>>,
+    data: Option<Text<'a>>,
+    id: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+    partial_json: Option<Text<'a>>,
+    stop_reason: Option<Text<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Tokens {
+    input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+impl Reader for Assembly {
+    fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
+        // Relays add OpenAI's end marker.
+        if data == b"[DONE]" {
+            return Ok(());
+        }
+        let event = parse(data)?;
+        let index = event.index.unwrap_or(0);
+        self.count(event.usage.or(event.message.and_then(|message| message.usage)));
+        match (text(&event.kind), event.content_block.or(event.delta)) {
+            ("content_block_start", Some(piece)) => self.start(index, &piece)?,
+            ("content_block_delta", Some(piece)) => self.extend(index, &piece),
+            ("message_delta", Some(piece)) => self.stop(&piece.stop_reason)?,
+            ("error", _) => return Err(fault::of_success(data)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
+        let message = parse(body)?;
+        let content = message.content.ok_or_else(|| fault::of_success(body))?;
+        content.iter().enumerate().try_for_each(|(index, piece)| self.start(index, piece))?;
+        self.count(message.usage);
+        self.stop(&message.stop_reason)
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.truncated.is_some()
+    }
+}
+
+impl Assembly {
+    pub(super) fn finish(mut self, provider: &str) -> Completion {
+        let truncated = self.truncated.unwrap_or(false);
+        let thought =
+            self.blocks.values().any(|b| matches!(b, Block::Thinking { .. } | Block::Redacted(_)));
+        let data = thought.then(|| self.blocks.values().map(Block::place).collect());
+        let mut words = String::new();
+        let cut_off = self.blocks.keys().last().copied().filter(|_| truncated);
+        for (index, block) in self.blocks {
+            match block {
+                Block::Text(text) => words.push_str(&text),
+                // `input` is an object even in a call that was cut off, which must not look whole for that.
+                Block::Call { at, input } if cut_off != Some(index) => {
+                    if let Some(call) =
+                        self.calls.get_mut(at).filter(|call| call.arguments.is_empty())
+                    {
+                        call.arguments = input;
+                    }
+                }
+                _ => {}
+            }
+        }
+        wire::settle(&mut self.calls, truncated);
+        let mut answer = Answer::new(words, self.calls);
+        answer.replay = data.map(|data| Replay { provider: provider.into(), data });
+        Completion { answer, truncated, usage: self.tokens.map(Usage::from) }
+    }
+
+    fn start(&mut self, index: usize, piece: &Piece<'_>) -> Result<(), ModelError> {
+        let block = match text(&piece.kind) {
+            "text" => Block::Text(String::new()),
+            "thinking" => Block::Thinking { thinking: String::new(), signature: String::new() },
+            "redacted_thinking" => Block::Redacted(text(&piece.data).into()),
+            "tool_use" => {
+                let at = self.calls.len();
+                wire::open_call(&mut self.calls)?;
+                Block::Call { at, input: piece.input.map_or("", RawValue::get).into() }
+            }
+            // The provider's own tools, which only `extra_body` can switch on.
+            _ => return Ok(()),
+        };
+        self.blocks.insert(index, block);
+        self.extend(index, piece);
+        Ok(())
+    }
+
+    fn extend(&mut self, index: usize, piece: &Piece<'_>) {
+        match self.blocks.get_mut(&index) {
+            Some(Block::Text(words)) => words.push_str(text(&piece.text)),
+            Some(Block::Thinking { thinking, signature }) => {
+                thinking.push_str(text(&piece.thinking));
+                signature.push_str(text(&piece.signature));
+            }
+            Some(Block::Call { at, .. }) => {
+                let call = &mut self.calls[*at];
+                call.id.push_str(text(&piece.id));
+                call.name.push_str(text(&piece.name));
+                call.arguments.push_str(text(&piece.partial_json));
+            }
+            // Words are never dropped for want of a start.
+            None if piece.text.is_some() => {
+                self.blocks.insert(index, Block::Text(text(&piece.text).into()));
+            }
+            Some(Block::Redacted(_)) | None => {}
+        }
+    }
+
+    fn stop(&mut self, reason: &Option<Text<'_>>) -> Result<(), ModelError> {
+        if reason.is_some() {
+            self.truncated = Some(wire::is_truncated(text(reason))?);
+        }
+        Ok(())
+    }
+
+    /// The counts are running totals, and a later event may leave some out.
+    fn count(&mut self, new: Option<Tokens>) {
+        let Some(new) = new else { return };
+        let old = self.tokens.take().unwrap_or_default();
+        self.tokens = Some(Tokens {
+            input_tokens: new.input_tokens.or(old.input_tokens),
+            cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
+            cache_creation_input_tokens: new
+                .cache_creation_input_tokens
+                .or(old.cache_creation_input_tokens),
+            output_tokens: new.output_tokens.or(old.output_tokens),
+        });
+    }
+}
+
+impl Block {
+    /// Returns its entry in the replay data.
+    fn place(&self) -> Value {
+        match self {
+            Self::Text(text) => json!({ "type": "text", "len": text.len() }),
+            Self::Thinking { thinking, signature } => {
+                json!({ "type": "thinking", "thinking": thinking, "signature": signature })
+            }
+            Self::Redacted(data) => json!({ "type": "redacted_thinking", "data": data }),
+            Self::Call { .. } => json!({ "type": "tool_use" }),
+        }
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let prompt = [
+            tokens.input_tokens,
+            tokens.cache_read_input_tokens,
+            tokens.cache_creation_input_tokens,
+        ];
+        Self {
+            input: prompt.into_iter().flatten().fold(0, u64::saturating_add),
+            cached: tokens.cache_read_input_tokens.unwrap_or(0),
+            output: tokens.output_tokens.unwrap_or(0),
+        }
+    }
+}
+
+fn parse(json: &[u8]) -> Result<Event<'_>, ModelError> {
+    let event = serde_json::from_slice::<Event<'_>>(json).ok();
+    event.filter(|event| event.error.is_none()).ok_or_else(|| fault::of_success(json))
+}

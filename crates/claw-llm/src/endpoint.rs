@@ -1,0 +1,197 @@
+//! One HTTP exchange, whichever API it speaks.
+
+use std::{sync::OnceLock, time::Duration};
+
+use claw_transport::{
+    TransportError,
+    http::{Http, Method, RequestBuilder, Response, Url, read_body},
+    reqwest::header::HeaderMap,
+};
+use serde::Serialize;
+use tokio::time::timeout;
+
+use crate::{Failure, ModelError, ProviderSettings, fault, sse::Decoder};
+
+/// The most bytes in one event of a stream, or in an answer that is not streamed.
+pub const MAX_EVENT_BYTES: usize = 8 << 20;
+/// The most bytes in a stream, which spends some hundred on each token.
+pub const MAX_STREAM_BYTES: usize = 64 << 20;
+/// The most bytes of an error's body. A longer one is judged by its status alone.
+const MAX_ERROR_BYTES: u64 = 64 << 10;
+/// How long the body's end is awaited once the answer is whole. Only a body read to its end frees its connection.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Reads one API's answers.
+pub(crate) trait Reader {
+    /// Takes the data of one event of a stream.
+    fn event(&mut self, data: &[u8]) -> Result<(), ModelError>;
+
+    /// Takes an answer that came as one JSON document.
+    fn document(&mut self, body: &[u8]) -> Result<(), ModelError>;
+
+    /// Returns whether the model has said why it stopped, after which only usage can follow.
+    fn has_stopped(&self) -> bool;
+}
+
+pub(crate) struct Endpoint {
+    http: Http,
+    url: Url,
+    headers: HeaderMap,
+    /// The request without its body. It is made at first use, which may load the TLS roots.
+    blank: OnceLock<RequestBuilder>,
+    idle: Duration,
+    total: Duration,
+}
+
+/// A body so far. Servers mislabel theirs and ignore `stream`, so its first byte decides what it is.
+enum Body {
+    Unseen,
+    Events(Decoder),
+    Document(Vec<u8>),
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        http: Http,
+        url: Url,
+        headers: HeaderMap,
+        settings: &ProviderSettings,
+    ) -> Self {
+        let total = Duration::from_secs(settings.timeout_s.into());
+        let idle = Duration::from_secs(settings.idle_timeout_s.into());
+        // Without a stream there is no sign of life before the end.
+        let idle = if settings.stream { idle } else { total };
+        Self { http, url, headers, blank: OnceLock::new(), idle, total }
+    }
+
+    /// Posts `body` and gives the answer to `reader`.
+    pub(crate) async fn post(
+        &self,
+        body: Vec<u8>,
+        reader: &mut impl Reader,
+    ) -> Result<(), ModelError> {
+        let exchange = async {
+            let sent = self.request().map_err(|error| self.broken(error))?.body(body).send();
+            let response = self.within(self.idle, sent).await?;
+            if response.status().is_success() {
+                return self.read(response, reader).await;
+            }
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let body = self.within(self.idle, read_body(response, MAX_ERROR_BYTES)).await;
+            Err(fault::of_response(status, &headers, &body.unwrap_or_default()))
+        };
+        timeout(self.total, exchange).await.unwrap_or_else(|_| {
+            Err(unavailable(format!(
+                "no whole answer within {} s (timeout_s)",
+                self.total.as_secs()
+            )))
+        })
+    }
+
+    fn request(&self) -> Result<RequestBuilder, TransportError> {
+        if let Some(request) = self.blank.get().and_then(RequestBuilder::try_clone) {
+            return Ok(request);
+        }
+        let request = self.http.request(Method::POST, &self.url)?.headers(self.headers.clone());
+        if let Some(blank) = request.try_clone() {
+            self.blank.get_or_init(|| blank);
+        }
+        Ok(request)
+    }
+
+    async fn read(
+        &self,
+        mut response: Response,
+        reader: &mut impl Reader,
+    ) -> Result<(), ModelError> {
+        let mut body = Body::Unseen;
+        let mut received = 0;
+        loop {
+            let patience = if reader.has_stopped() { LINGER } else { self.idle };
+            let chunk = match self.within(patience, response.chunk()).await {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => return body.end(reader),
+                Err(_) if reader.has_stopped() => return Ok(()),
+                Err(error) => return Err(error),
+            };
+            received += chunk.len();
+            if received > MAX_STREAM_BYTES {
+                return Err(fault::too_large(MAX_STREAM_BYTES));
+            }
+            body.push(&chunk, reader)?;
+        }
+    }
+
+    async fn within<T>(
+        &self,
+        patience: Duration,
+        step: impl Future<Output = Result<T, impl Into<TransportError>>>,
+    ) -> Result<T, ModelError> {
+        match timeout(patience, step).await {
+            Ok(result) => result.map_err(|error| self.broken(error.into())),
+            Err(_) => {
+                Err(unavailable(format!("silent for {} s (idle_timeout_s)", patience.as_secs())))
+            }
+        }
+    }
+
+    fn broken(&self, error: TransportError) -> ModelError {
+        unavailable(format!("{}: {error}", self.url.origin().ascii_serialization()))
+    }
+}
+
+impl Body {
+    fn push(&mut self, chunk: &[u8], reader: &mut impl Reader) -> Result<(), ModelError> {
+        match self {
+            Self::Unseen => {
+                let chunk = chunk.strip_prefix("\u{feff}".as_bytes()).unwrap_or(chunk);
+                let chunk = chunk.trim_ascii_start();
+                *self = match chunk.first() {
+                    None => return Ok(()),
+                    Some(b'{' | b'[') => Self::Document(Vec::new()),
+                    Some(b'<') => return Err(fault::not_an_api()),
+                    Some(_) => Self::Events(Decoder::default()),
+                };
+                self.push(chunk, reader)
+            }
+            Self::Events(decoder) => decoder.push(chunk, &mut |data| reader.event(data)),
+            Self::Document(body) if body.len() + chunk.len() > MAX_EVENT_BYTES => {
+                Err(fault::too_large(MAX_EVENT_BYTES))
+            }
+            Self::Document(body) => {
+                body.extend_from_slice(chunk);
+                Ok(())
+            }
+        }
+    }
+
+    fn end(self, reader: &mut impl Reader) -> Result<(), ModelError> {
+        match self {
+            Self::Unseen => Err(unavailable("the answer had no body".into())),
+            Self::Document(body) => reader.document(&body),
+            // Some servers leave out the last blank line. What cannot be read here was cut off.
+            Self::Events(mut decoder) => {
+                let last = decoder.push(b"\n\n", &mut |data| reader.event(data));
+                if reader.has_stopped() {
+                    return Ok(());
+                }
+                last.and(Err(unavailable("the stream ended before the answer did".into())))
+            }
+        }
+    }
+}
+
+/// Returns `body` as JSON.
+pub(crate) fn encode(body: &impl Serialize) -> Result<Vec<u8>, ModelError> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    match serde_json::to_writer(&mut bytes, body) {
+        Ok(()) => Ok(bytes),
+        Err(error) => {
+            Err(ModelError::new(Failure::Rejected, format!("cannot write the request: {error}")))
+        }
+    }
+}
+
+fn unavailable(message: String) -> ModelError {
+    ModelError::new(Failure::Unavailable, message)
+}

@@ -1,0 +1,248 @@
+//! The answer, put together from chunks. One that is not streamed is read as a single chunk.
+
+use claw_protocol::transcript::{Answer, Replay, ToolCall};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Map, Value, value::RawValue};
+
+use crate::{
+    Completion, Failure, ModelError, Usage,
+    endpoint::Reader,
+    fault,
+    wire::{self, Text, text},
+};
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    text: String,
+    refusal: String,
+    /// `Some("")` is not `None`: a provider that sent an empty one wants it back.
+    reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    reasoning_details: Vec<Map<String, Value>>,
+    calls: Vec<ToolCall>,
+    /// For each call, its `index` and the fields that are not ours to read.
+    extras: Vec<(Option<u64>, Map<String, Value>)>,
+    /// Whether it ran into the length limit, once it has stopped.
+    truncated: Option<bool>,
+    usage: Option<Usage>,
+}
+
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Tokens>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    message: Option<Delta<'a>>,
+    finish_reason: Option<Text<'a>>,
+    /// Where Moonshot puts it.
+    usage: Option<Tokens>,
+    /// Where OpenRouter may put it.
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    content: Option<Text<'a>>,
+    refusal: Option<Text<'a>>,
+    reasoning_content: Option<Text<'a>>,
+    reasoning: Option<Text<'a>>,
+    reasoning_details: Option<Vec<Map<String, Value>>>,
+    tool_calls: Option<Vec<CallDelta<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct CallDelta<'a> {
+    index: Option<u64>,
+    #[serde(borrow)]
+    id: Option<Text<'a>>,
+    #[serde(rename = "type")]
+    _kind: Option<IgnoredAny>,
+    function: Option<FunctionDelta<'a>>,
+    #[serde(flatten)]
+    extra: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct FunctionDelta<'a> {
+    #[serde(borrow)]
+    name: Option<Text<'a>>,
+    /// A string of JSON, though some servers send the object itself.
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    prompt_tokens_details: Option<PromptTokens>,
+    /// DeepSeek's name.
+    prompt_cache_hit_tokens: Option<u64>,
+    /// Moonshot's.
+    cached_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct PromptTokens {
+    cached_tokens: Option<u64>,
+}
+
+impl Reader for Assembly {
+    fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
+        if data == b"[DONE]" {
+            return Ok(());
+        }
+        self.take(data, false)
+    }
+
+    fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
+        self.take(body, true)
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.truncated.is_some()
+    }
+}
+
+impl Assembly {
+    pub(super) fn finish(mut self, provider: &str) -> Result<Completion, ModelError> {
+        if !self.refusal.is_empty() {
+            let message = format!("the model refused: {}", self.refusal);
+            return Err(ModelError::new(Failure::Rejected, message));
+        }
+        let truncated = self.truncated.unwrap_or(false);
+        wire::settle(&mut self.calls, truncated);
+
+        let extras = self.calls.iter().zip(self.extras).filter(|(_, (_, extra))| !extra.is_empty());
+        let calls: Map<_, _> =
+            extras.map(|(call, (_, extra))| (call.id.clone(), extra.into())).collect();
+        let details = Some(self.reasoning_details).filter(|details| !details.is_empty());
+        let fields = [
+            ("reasoning_content", self.reasoning_content.map(Value::from)),
+            // The details hold the same words, with their signatures.
+            ("reasoning", self.reasoning.filter(|_| details.is_none()).map(Value::from)),
+            ("reasoning_details", details.map(Value::from)),
+            ("calls", (!calls.is_empty()).then(|| calls.into())),
+        ];
+        let data: Map<_, _> = fields
+            .into_iter()
+            .filter_map(|(name, value)| value.map(|value| (name.into(), value)))
+            .collect();
+
+        let mut answer = Answer::new(self.text, self.calls);
+        answer.replay =
+            (!data.is_empty()).then(|| Replay { provider: provider.into(), data: data.into() });
+        Ok(Completion { answer, truncated, usage: self.usage })
+    }
+
+    fn take(&mut self, json: &[u8], whole: bool) -> Result<(), ModelError> {
+        let no_answer = || fault::of_success(json);
+        let chunk: Chunk<'_> = serde_json::from_slice(json).map_err(|_| no_answer())?;
+        let choice = chunk.choices.into_iter().flatten().next();
+        if chunk.error.is_some() || choice.as_ref().map_or(whole, |choice| choice.error.is_some()) {
+            return Err(no_answer());
+        }
+        self.count(chunk.usage);
+        let Some(choice) = choice else { return Ok(()) };
+        self.count(choice.usage);
+        if let reason = text(&choice.finish_reason)
+            && !reason.is_empty()
+        {
+            self.truncated = Some(wire::is_truncated(reason)?);
+        }
+        let delta =
+            if whole { choice.message.or(choice.delta) } else { choice.delta.or(choice.message) };
+        let Some(delta) = delta else { return if whole { Err(no_answer()) } else { Ok(()) } };
+
+        self.text.push_str(text(&delta.content));
+        self.refusal.push_str(text(&delta.refusal));
+        append(&mut self.reasoning_content, &delta.reasoning_content);
+        append(&mut self.reasoning, &delta.reasoning);
+        delta.reasoning_details.into_iter().flatten().for_each(|piece| self.add_detail(piece));
+        delta.tool_calls.into_iter().flatten().try_for_each(|piece| self.add_call(piece, whole))
+    }
+
+    fn count(&mut self, tokens: Option<Tokens>) {
+        let Some(tokens) = tokens else { return };
+        let Some(input) = tokens.prompt_tokens else { return };
+        let cached = tokens.prompt_tokens_details.and_then(|details| details.cached_tokens);
+        self.usage = Some(Usage {
+            input,
+            cached: cached.or(tokens.prompt_cache_hit_tokens).or(tokens.cached_tokens).unwrap_or(0),
+            output: tokens.completion_tokens.unwrap_or(0),
+        });
+    }
+
+    fn add_call(&mut self, piece: CallDelta<'_>, whole: bool) -> Result<(), ModelError> {
+        let function = piece.function.unwrap_or_default();
+        let (id, name) = (text(&piece.id), text(&function.name));
+        let arguments = function.arguments.map_or("", RawValue::get);
+        let unquoted: Option<Text<'_>> = serde_json::from_str(arguments).ok();
+        let arguments = if unquoted.is_some() { text(&unquoted) } else { arguments };
+
+        // Not every server numbers its calls or gives each an id of its own, so a name under a new id, or with new
+        // arguments after finished ones, also starts a call.
+        let starts_another = |call: &ToolCall| {
+            let new_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
+            let again = || arguments.starts_with('{') && wire::object(&call.arguments).is_some();
+            whole || (!name.is_empty() && (new_id || again()))
+        };
+        let known = self
+            .extras
+            .iter()
+            .rposition(|(index, _)| piece.index.is_none() || *index == piece.index);
+        let at = match known.filter(|at| !starts_another(&self.calls[*at])) {
+            Some(at) => at,
+            None => {
+                wire::open_call(&mut self.calls)?;
+                self.extras.push((piece.index, Map::new()));
+                self.calls.len() - 1
+            }
+        };
+        let call = &mut self.calls[at];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value);
+            }
+        }
+        call.arguments.push_str(arguments);
+        self.extras[at].1.extend(piece.extra.into_iter().filter(|(_, value)| !value.is_null()));
+        Ok(())
+    }
+
+    /// OpenRouter streams a detail in pieces, and wants it back as it would have sent it whole.
+    fn add_detail(&mut self, piece: Map<String, Value>) {
+        let continued = self.reasoning_details.last_mut().filter(|last| {
+            let same = ["type", "index"].iter().all(|key| last.get(*key) == piece.get(*key));
+            let signed =
+                last.get("signature").and_then(Value::as_str).is_some_and(|s| !s.is_empty());
+            same && !signed && !piece.contains_key("data")
+        });
+        let Some(detail) = continued else { return self.reasoning_details.push(piece) };
+        for (key, value) in piece {
+            match (detail.get_mut(&key), value) {
+                (_, Value::Null) => {}
+                (Some(Value::String(words)), Value::String(more))
+                    if key == "text" || key == "summary" =>
+                {
+                    words.push_str(&more);
+                }
+                (_, value) => _ = detail.insert(key, value),
+            }
+        }
+    }
+}
+
+fn append(whole: &mut Option<String>, piece: &Option<Text<'_>>) {
+    if piece.is_some() {
+        whole.get_or_insert_default().push_str(text(piece));
+    }
+}

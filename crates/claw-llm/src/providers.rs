@@ -1,0 +1,101 @@
+//! Models by name.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use claw_protocol::Secret;
+
+use crate::{
+    Catalog, Failure, Model, ModelError, ProviderSettings,
+    client::Client,
+    known::{KNOWN, UNKNOWN},
+    provider::Provider,
+};
+
+/// The configured providers, and the well-known ones that are not listed.
+pub struct Providers {
+    /// A provider that cannot work is an error only for those who name it.
+    by_name: BTreeMap<String, Result<Arc<Provider>, ModelError>>,
+    secrets: Vec<Secret>,
+}
+
+/// A provider's setting that cannot work.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("provider {provider}: {message}")]
+pub struct ProviderError {
+    /// The provider's name.
+    pub provider: String,
+    /// The key to point at, if one is to blame.
+    pub key: Option<&'static str>,
+    /// What is wrong and how to mend it, without any secret.
+    pub message: String,
+}
+
+impl Providers {
+    /// Checks the `configured` providers, without any I/O. `env` reads an environment variable.
+    pub fn new(
+        configured: &BTreeMap<String, ProviderSettings>,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ProviderError> {
+        let mut providers = Self { by_name: BTreeMap::new(), secrets: Vec::new() };
+        for (name, settings) in configured {
+            let known = KNOWN.iter().find(|known| known.name == name).unwrap_or(UNKNOWN);
+            providers.add(Provider::new(name, settings, known, env)?);
+        }
+        for known in KNOWN.iter().filter(|known| !configured.contains_key(known.name)) {
+            match Provider::new(known.name, &ProviderSettings::default(), known, env) {
+                Ok(provider) => providers.add(provider),
+                Err(error) => {
+                    providers.by_name.insert(known.name.into(), Err(misconfigured(error)));
+                }
+            }
+        }
+        Ok(providers)
+    }
+
+    /// Returns all that must be kept out of logs, keys from the environment included.
+    pub fn secrets(&self) -> Vec<Secret> {
+        self.secrets.clone()
+    }
+
+    fn add(&mut self, provider: Provider) {
+        self.secrets.extend_from_slice(&provider.secrets);
+        let name = provider.name.clone();
+        let usable = match provider.missing_key {
+            None => Ok(Arc::new(provider)),
+            Some(variable) => Err(ModelError::new(
+                Failure::Auth,
+                format!("{name} has no key: set {variable}, or `providers.{name}.api_key`"),
+            )),
+        };
+        self.by_name.insert(name, usable);
+    }
+}
+
+impl Catalog for Providers {
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
+        let halves = name.split_once('/');
+        let Some((provider, id)) = halves.filter(|(a, b)| !a.is_empty() && !b.is_empty()) else {
+            return Err(misconfigured(format_args!(
+                "write the model `{name}` as provider/model, such as `deepseek/deepseek-chat`"
+            )));
+        };
+        let Some(found) = self.by_name.get(provider) else {
+            let names: Vec<_> = self.by_name.keys().map(String::as_str).collect();
+            return Err(misconfigured(format_args!(
+                "there is no provider `{provider}`: set `providers.{provider}.base_url`, or use one of {}",
+                names.join(", ")
+            )));
+        };
+        Ok(Arc::new(Client::new(found.clone()?, id)))
+    }
+}
+
+impl fmt::Debug for Providers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.by_name.keys()).finish()
+    }
+}
+
+fn misconfigured(message: impl fmt::Display) -> ModelError {
+    ModelError::new(Failure::Misconfigured, message.to_string())
+}
