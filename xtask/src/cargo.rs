@@ -1,0 +1,98 @@
+//! Runs cargo as if it had been typed in a shell.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context as _, Result, ensure};
+use serde::Deserialize;
+
+/// Every step selects the same packages and features, so that all share one build of the dependencies.
+pub(crate) const EVERYTHING: &[&str] = &["--workspace", "--all-features", "--locked"];
+
+/// What `cargo run` sets for xtask. A build script that watches one of these would run again, and rebuild its crate.
+const INHERITED: &[&str] =
+    &["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_CRATE_", "CARGO_BIN_", "CARGO_PRIMARY_", "OUT_DIR"];
+
+pub(crate) struct Cargo {
+    program: OsString,
+    root: PathBuf,
+}
+
+/// A member of the workspace.
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    pub(crate) manifest_path: PathBuf,
+    pub(crate) dependencies: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Dependency {
+    /// The package's own name, even if the manifest renames it.
+    pub(crate) name: String,
+    /// `dev`, `build` or none.
+    pub(crate) kind: Option<String>,
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) optional: bool,
+}
+
+impl Cargo {
+    pub(crate) fn new(root: &Path) -> Self {
+        Self { program: env::var_os("CARGO").unwrap_or_else(|| "cargo".into()), root: root.into() }
+    }
+
+    pub(crate) fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.root).arg(subcommand).stderr(Stdio::inherit());
+        for (name, _) in env::vars_os() {
+            if INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    pub(crate) fn packages(&self) -> Result<Vec<Package>> {
+        #[derive(Deserialize)]
+        struct Metadata {
+            packages: Vec<Package>,
+        }
+        let json = stdout(self.command("metadata").args(["--no-deps", "--format-version=1"]))?;
+        Ok(serde_json::from_str::<Metadata>(&json)?.packages)
+    }
+
+    /// Returns the debug `claw` binary. It is built as the tests build it, so after them this compiles nothing.
+    pub(crate) fn claw(&self) -> Result<PathBuf> {
+        let mut build = self.command("build");
+        build.args(EVERYTHING).args(["--bin=claw", "--tests"]);
+        stdout(build.arg("--message-format=json-render-diagnostics"))?
+            .lines()
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+            .filter(|built| built["target"]["name"] == "claw" && built["profile"]["test"] == false)
+            .find_map(|built| built["executable"].as_str().map(PathBuf::from))
+            .context("cargo built no `claw` binary")
+    }
+}
+
+/// Runs `command`, which must succeed, and returns what it printed.
+pub(crate) fn stdout(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {}", shown(command)))?;
+    ensure!(output.status.success(), "`{}` failed: {}", shown(command), output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs `command`, which must succeed.
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    eprintln!("$ {}", shown(command));
+    stdout(command.stdout(Stdio::inherit())).map(drop)
+}
+
+fn shown(command: &Command) -> String {
+    let program = Path::new(command.get_program()).file_name().into_iter();
+    let words: Vec<_> = program.chain(command.get_args()).map(|w| w.to_string_lossy()).collect();
+    words.join(" ")
+}

@@ -1,0 +1,27 @@
+//! All that must pass before a change is merged.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::{
+    cargo::{self, Cargo, EVERYTHING},
+    layers, leaks, schema, verdict,
+};
+
+/// Dependencies are checked once, for clippy and the docs, and compiled once, for the tests and the binary.
+///
+/// That is why warnings are not denied through `RUSTFLAGS`, which would make each step start over.
+pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
+    cargo::run(cargo.command("fmt").args(["--all", "--check"]))?;
+    let deny = "-Dwarnings";
+    cargo::run(cargo.command("clippy").args(EVERYTHING).args(["--all-targets", "--", deny]))?;
+    cargo::run(cargo.command("test").args(EVERYTHING).arg("--no-fail-fast"))?;
+    cargo::run(cargo.command("doc").args(EVERYTHING).arg("--no-deps").env("RUSTDOCFLAGS", deny))?;
+    let guards = [
+        verdict("layers", layers::check(&cargo.packages()?)),
+        verdict("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
+        verdict("leaks", leaks::check(root)?),
+    ];
+    guards.into_iter().collect()
+}

@@ -1,0 +1,72 @@
+//! The project's own commands: `cargo xtask`.
+
+mod cargo;
+mod ci;
+mod files;
+mod layers;
+mod leaks;
+mod schema;
+
+use std::{io, path::PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use clap::{Parser, Subcommand};
+
+use self::cargo::Cargo;
+
+/// The project's own commands.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run all that CI runs: format, clippy, tests, docs and the guards.
+    Ci,
+    /// Check that each crate uses only the crates that its layer allows.
+    Layers,
+    /// Check every YAML example against the config schema, and that the committed schema is current.
+    Schema {
+        /// Update the committed schema first.
+        #[arg(long)]
+        write: bool,
+    },
+    /// Check that no file holds a real identifier or key.
+    Leaks {
+        #[command(subcommand)]
+        action: Option<Leaks>,
+    },
+}
+
+#[derive(Subcommand)]
+enum Leaks {
+    /// Ban identifiers by their hashes. They are read from standard input, one a line.
+    Add,
+}
+
+fn main() -> Result<()> {
+    // Read at run time, since a target folder may be shared between copies of the repository.
+    let xtask = std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    let root = PathBuf::from(xtask).parent().context("xtask is outside a workspace")?.to_owned();
+    let cargo = Cargo::new(&root);
+    match Task::parse() {
+        Task::Ci => ci::run(&root, &cargo),
+        Task::Layers => verdict("layers", layers::check(&cargo.packages()?)),
+        Task::Schema { write } => {
+            let claw = schema::Binary(cargo.claw()?);
+            if write {
+                schema::write(&root, &claw)?;
+            }
+            verdict("schema", schema::check(&root, &claw)?)
+        }
+        Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
+        Task::Leaks { action: Some(Leaks::Add) } => {
+            leaks::add(&root, &io::read_to_string(io::stdin())?)
+        }
+    }
+}
+
+/// Prints what a guard found, and fails if it found anything.
+fn verdict(guard: &str, violations: Vec<String>) -> Result<()> {
+    violations.iter().for_each(|violation| eprintln!("{violation}"));
+    ensure!(violations.is_empty(), "the {guard} guard failed; see docs/contributing.md");
+    eprintln!("{guard}: ok");
+    Ok(())
+}
