@@ -1,1 +1,4 @@
 //! claw as a library: config, wiring, reload and the HTTP API.
+
+pub mod config;
+pub mod logging;

@@ -1,0 +1,184 @@
+//! The `agents` section.
+
+use std::path::{Path, PathBuf};
+
+use claw_agent::{AgentConfig, AgentSettings, Routes, Rule, Tier};
+use claw_llm::Catalog;
+use claw_protocol::{AccountId, AgentId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    env::normalize,
+    report::{Place, Report},
+    scalar::did_you_mean,
+    section::{check_name, merge, take},
+};
+
+/// The only agent of a config without a list.
+const MAIN: &str = "main";
+
+/// The keys that only an entry of the list has.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Identity {
+    /// What sessions, rules and logs call the agent.
+    id: AgentId,
+    /// What it calls itself.
+    name: Option<String>,
+    /// Whether it takes what no rule does. By default the first agent does.
+    #[serde(default)]
+    default: bool,
+}
+
+/// The inherited keys that the agent itself does not read.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(super) struct Home {
+    /// The agent's own folder. By default `<data_dir>/workspaces/<id>`.
+    #[schemars(extend("format" = "path"))]
+    workspace: Option<PathBuf>,
+}
+
+/// What the section refers to.
+pub(super) struct Context<'a> {
+    pub(super) data_dir: &'a Path,
+    /// Absent if the providers have mistakes of their own.
+    pub(super) catalog: Option<&'a dyn Catalog>,
+    pub(super) accounts: &'a [AccountId],
+}
+
+/// Reads the section, and rewrites it so that each agent has all its keys.
+pub(super) fn resolve(
+    section: &mut Value,
+    context: &Context<'_>,
+    report: &mut Report,
+) -> (Vec<AgentConfig>, Routes) {
+    let defaults_at = Place::new("agents.defaults");
+    let defaults = section.as_object_mut().and_then(|keys| keys.remove("defaults"));
+    let mut list = section["list"].as_array().cloned().unwrap_or_default();
+    if list.is_empty() {
+        list.push(json!({ "id": MAIN }));
+    }
+    let several = list.len() > 1;
+
+    let mut agents = Vec::<AgentConfig>::new();
+    let mut marked = Vec::new();
+    for (index, entry) in list.iter_mut().enumerate() {
+        let at = Place::new("agents.list").index(index);
+        let layers = [&at, &defaults_at];
+        let inherits_workspace = entry.get("workspace").is_none();
+        let mut values = defaults.clone().unwrap_or_else(|| json!({}));
+        merge(&mut values, entry);
+        entry.clone_from(&values);
+
+        let identity = report.typed(&layers, &take::<Identity>(&mut values));
+        let home: Home = report.typed(&layers, &take::<Home>(&mut values)).unwrap_or_default();
+        let settings = report.typed(&layers, &values).unwrap_or_default();
+        check_settings(&settings, &layers, context, report);
+        let Some(Identity { id, name, default }) = identity else { continue };
+
+        let workspace = match home.workspace {
+            Some(path) if inherits_workspace && several => {
+                format!("{}-{id}", normalize(&path).display()).into()
+            }
+            Some(path) => path,
+            None => context.data_dir.join("workspaces").join(id.as_str()),
+        };
+        let sharer = agents.iter().find(|a| normalize(&a.workspace) == normalize(&workspace));
+        if let Err(message) = check_name(id.as_str(), agents.iter().map(|a| a.id.as_str())) {
+            report.add(&at.key("id"), message);
+        } else if let Some(other) = sharer {
+            let message =
+                format!("is also the workspace of `{}`; agents never share one", other.id);
+            report.add(&at.key("workspace"), message);
+        }
+        if default {
+            marked.push((id.clone(), at.key("default")));
+        }
+        entry["workspace"] = workspace.to_string_lossy().into();
+        let mut agent = AgentConfig::new(id, workspace, settings);
+        agent.name = name;
+        agents.push(agent);
+    }
+
+    let mut rules = Vec::new();
+    for (index, rule) in section["bindings"].as_array().into_iter().flatten().enumerate() {
+        let at = Place::new("agents.bindings").index(index);
+        let Some(rule) = report.typed::<Rule>(&[&at], rule) else { continue };
+        check_rule(&rule, &at, &agents, context.accounts, report);
+        if rule.default {
+            marked.push((rule.agent_id.clone(), at.key("default")));
+        }
+        rules.push(rule);
+    }
+
+    let default = default_agent(&marked, &agents, report);
+    for entry in &mut list {
+        entry["default"] = (entry["id"] == default.as_str()).into();
+    }
+    section["list"] = list.into();
+    (agents, Routes::new(rules, default))
+}
+
+fn check_settings(
+    settings: &AgentSettings,
+    layers: &[&Place],
+    context: &Context<'_>,
+    report: &mut Report,
+) {
+    let zone = &settings.timezone;
+    if jiff::tz::db().get(zone).is_err() {
+        let message = format!("`{zone}` is not a known IANA time zone, such as Europe/Berlin");
+        report.add(&report.origin(layers, Some("timezone")), message);
+    }
+    let Some(catalog) = context.catalog else { return };
+    let fallbacks = report.origin(layers, Some("fallback_models"));
+    let first = settings.model.iter().map(|model| (report.origin(layers, Some("model")), model));
+    let rest = settings.fallback_models.iter().enumerate().map(|(i, m)| (fallbacks.index(i), m));
+    for (at, model) in first.chain(rest).collect::<Vec<_>>() {
+        if let Err(error) = catalog.model(model) {
+            report.add(&at, error.message);
+        }
+    }
+}
+
+fn check_rule(
+    rule: &Rule,
+    at: &Place,
+    agents: &[AgentConfig],
+    accounts: &[AccountId],
+    report: &mut Report,
+) {
+    if rule.tier() == Tier::Default && !rule.default {
+        report.add(at, "has no condition; give it one, or `default: true`");
+    }
+    let mut exists = |key, what, name: &str, known: Vec<&str>| {
+        let found = known.contains(&name);
+        if !found {
+            let hint = did_you_mean(name, known);
+            report.add(&at.key(key), format_args!("there is no {what} `{name}`{hint}"));
+        }
+        found
+    };
+    let ids = agents.iter().map(|agent| agent.id.as_str());
+    exists("agent_id", "agent", rule.agent_id.as_str(), ids.collect());
+    let channel = rule.channel.as_deref();
+    let channels = accounts.iter().map(AccountId::channel).collect();
+    if channel.is_none_or(|channel| exists("channel", "configured channel", channel, channels))
+        && let Some(name) = &rule.account_id
+    {
+        let accounts = accounts.iter().filter(|id| channel.is_none_or(|c| c == id.channel()));
+        exists("account_id", "account", name, accounts.map(AccountId::name).collect());
+    }
+}
+
+fn default_agent(marked: &[(AgentId, Place)], all: &[AgentConfig], report: &mut Report) -> AgentId {
+    let Some((default, first)) = marked.first() else {
+        return all.first().map_or_else(|| MAIN.into(), |agent| agent.id.clone());
+    };
+    for (id, at) in marked.iter().filter(|(id, _)| id != default) {
+        report
+            .add(at, format_args!("makes `{id}` the default agent, but {first} names `{default}`"));
+    }
+    default.clone()
+}

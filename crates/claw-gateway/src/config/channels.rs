@@ -1,0 +1,160 @@
+//! The `channels` section.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use claw_agent::Policy;
+use claw_protocol::{
+    AccountId,
+    adapter::{AccountSettings, Platform},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    report::{Place, Report, culprit},
+    scalar::did_you_mean,
+    section::{check_name, merge, take},
+};
+
+/// One enabled account, with all that it inherits. It may hold secrets, so it has no `Debug`.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct AccountConfig {
+    /// The keys that its platform reads.
+    pub settings: AccountSettings,
+    /// The keys that mean the same on every channel.
+    pub policy: Policy,
+    /// Whether it sends when only its channel is named.
+    pub is_default: bool,
+}
+
+/// The keys of an account that neither its platform nor its policy reads.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct AccountKeys {
+    /// Whether to run it.
+    #[serde(default = "yes")]
+    enabled: bool,
+}
+
+/// The keys that a channel does not hand down.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ChannelKeys {
+    /// The accounts by name. Without any there is one, named `default`.
+    accounts: BTreeMap<String, Value>,
+    /// The account that sends when none is named. By default the first enabled one by name.
+    default_account: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Channels {
+    pub(super) enabled: Vec<AccountConfig>,
+    /// Disabled accounts too, so that switching one off does not break the rules that name it.
+    pub(super) known: Vec<AccountId>,
+}
+
+/// Reads the section, and rewrites it so that each account has all its keys.
+pub(super) fn resolve(
+    section: &mut Value,
+    platforms: &[Arc<dyn Platform>],
+    report: &mut Report,
+) -> Channels {
+    let mut channels = Channels::default();
+    for platform in platforms {
+        if let Some(channel) = section.get_mut(platform.name()) {
+            channels.add(&**platform, channel, report);
+        }
+    }
+    channels
+}
+
+impl Channels {
+    fn add(&mut self, platform: &dyn Platform, section: &mut Value, report: &mut Report) {
+        let at = Place::new("channels").key(platform.name());
+        let keys = report.typed(&[&at], &take::<ChannelKeys>(section)).unwrap_or_default();
+        let ChannelKeys { mut accounts, default_account } = keys;
+        let has_accounts = !accounts.is_empty();
+        let place =
+            |name: &str| if has_accounts { at.key("accounts").key(name) } else { at.clone() };
+        if !has_accounts {
+            accounts.insert("default".to_owned(), json!({}));
+        }
+
+        let mut enabled = Vec::new();
+        let mut names = Vec::new();
+        for (name, account) in &mut accounts {
+            let layers = [&place(name), &at];
+            if let Err(message) = check_name(name, names.iter().copied()) {
+                report.add(&place(name), message);
+            }
+            names.push(name.as_str());
+            let id = AccountId::new(platform.name(), name);
+            self.known.push(id.clone());
+
+            let mut values = conventions(platform);
+            merge(&mut values, section);
+            merge(&mut values, account);
+            account.clone_from(&values);
+            let keys = report.typed::<AccountKeys>(&layers, &take::<AccountKeys>(&mut values));
+            let policy = report.typed::<Policy>(&layers, &take::<Policy>(&mut values));
+            if keys.is_some_and(|keys| keys.enabled) {
+                enabled.push((id, values, policy.unwrap_or_default()));
+            }
+        }
+
+        if let Some(name) = &default_account {
+            let at = at.key("default_account");
+            if !names.contains(&name.as_str()) {
+                let hint = did_you_mean(name, names);
+                report.add(&at, format_args!("there is no account `{name}`{hint}"));
+            } else if !enabled.is_empty() && enabled.iter().all(|(id, ..)| id.name() != name) {
+                report.add(&at, format_args!("the account `{name}` is disabled"));
+            }
+        }
+        let default = default_account.or_else(|| Some(enabled.first()?.0.name().to_owned()));
+        *section = json!({ "accounts": accounts, "default_account": default });
+
+        let own: Vec<_> = enabled.iter().map(|(id, values, _)| (id, values)).collect();
+        check(platform, &own, |name| [place(name), at.clone()], report);
+        self.enabled.extend(enabled.into_iter().map(|(id, values, policy)| AccountConfig {
+            is_default: default.as_deref() == Some(id.name()),
+            settings: AccountSettings::new(id, values),
+            policy,
+        }));
+    }
+}
+
+/// Lets the platform check its accounts. It names one fault at a time, so it is asked again without that account.
+fn check(
+    platform: &dyn Platform,
+    accounts: &[(&AccountId, &Value)],
+    layers: impl Fn(&str) -> [Place; 2],
+    report: &mut Report,
+) {
+    let settings = |id: &AccountId, values| AccountSettings::new(id.clone(), values);
+    let mut left: Vec<_> = accounts.iter().map(|&(id, own)| settings(id, own.clone())).collect();
+    while !left.is_empty()
+        && let Err(error) = platform.check(&left)
+    {
+        let key = error.key.or_else(|| {
+            let (id, values) = accounts.iter().find(|(id, _)| **id == error.account)?;
+            let error_of = |rest| Some(platform.check(&[settings(id, rest)]).err()?.message);
+            culprit(values, &error.message, error_of)
+        });
+        let place = report.origin(&layers(error.account.name()).each_ref(), key);
+        report.add(&place, &error.message);
+        match left.iter().position(|account| *account.id() == error.account) {
+            Some(index) => drop(left.remove(index)),
+            None => break,
+        }
+    }
+}
+
+fn conventions(platform: &dyn Platform) -> Value {
+    json!({ "reply": { "quoted_lines": platform.conventions().quoted_lines } })
+}
+
+fn yes() -> bool {
+    true
+}

@@ -1,0 +1,169 @@
+//! Reads and checks `claw.yaml`.
+//!
+//! The file becomes a tree with line numbers, which is walked once against the JSON Schema of the Rust types that
+//! read it. So a new field in one of those types, or a new [`Platform`], needs no change here. What refers to
+//! something else, such as a rule to its agent, is checked afterwards.
+
+mod agents;
+mod channels;
+mod env;
+mod error;
+mod gateway;
+mod providers;
+mod report;
+mod scalar;
+mod schema;
+mod section;
+mod shape;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use claw_agent::{AgentConfig, Routes};
+use claw_llm::{Catalog, Providers};
+use claw_protocol::{Masker, Secret, adapter::Platform};
+use serde_json::{Value, json};
+
+pub use self::{
+    channels::AccountConfig, env::Env, error::ConfigError, gateway::GatewaySettings,
+    schema::schema, source::Source,
+};
+use self::{error::Problem, report::Place, shape::Shape, walk::Walk};
+
+/// A config that has passed every check, with inheritance and defaults worked out.
+#[derive(Clone)]
+pub struct Config {
+    /// The settings of the process.
+    pub gateway: GatewaySettings,
+    /// The model providers.
+    pub providers: Arc<Providers>,
+    /// The agents, of which there is at least one.
+    pub agents: Vec<AgentConfig>,
+    /// Which agent takes which message.
+    pub routes: Routes,
+    /// The enabled accounts.
+    pub accounts: Vec<AccountConfig>,
+    /// Masks every secret in the config.
+    pub masker: Masker,
+    pub(crate) secrets: Vec<Secret>,
+    /// The resolved config, masked.
+    shown: Value,
+}
+
+impl Config {
+    /// Reads and checks the file.
+    pub fn load(
+        source: &Source,
+        platforms: &[Arc<dyn Platform>],
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        Self::parse(source, &source.read()?, platforms, env)
+    }
+
+    /// Checks `bytes`, which were read from `source`.
+    ///
+    /// All mistakes in keys and values are reported together. If there are none, so are all wrong references.
+    pub fn parse(
+        source: &Source,
+        bytes: &[u8],
+        platforms: &[Arc<dyn Platform>],
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        let schema = schema(platforms);
+        let shape = Shape::new(&schema);
+        let (mut file, Walk { mut report, mut secrets, .. }) =
+            walk(source, bytes, shape, Some(env))?;
+        // Every section is then a map, so that its defaults are filled in and shown.
+        for (name, _) in shape.properties() {
+            if file[name].is_null() {
+                file[name] = json!({});
+            }
+        }
+
+        let gateway = gateway::resolve(&mut file["gateway"], env, &mut report);
+        let providers = providers::resolve(&file["providers"], env, &mut report);
+        secrets.extend(providers.iter().flat_map(Providers::secrets));
+        secrets.sort_by(|a, b| a.expose().cmp(b.expose()));
+        secrets.dedup();
+        let masker = Masker::new(secrets.clone());
+        let channels = channels::resolve(&mut file["channels"], platforms, &mut report);
+        let context = agents::Context {
+            data_dir: &gateway.data_dir,
+            catalog: providers.as_ref().map(|providers| providers as &dyn Catalog),
+            accounts: &channels.known,
+        };
+        let (agents, routes) = agents::resolve(&mut file["agents"], &context, &mut report);
+
+        let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
+            return Err(ConfigError::new(source, report.problems).masked(&masker));
+        };
+        let shown = shape.display(&file, &masker);
+        let (providers, accounts) = (Arc::new(providers), channels.enabled);
+        Ok(Self { gateway, providers, agents, routes, accounts, masker, secrets, shown })
+    }
+
+    /// Checks only that each key is in a section that takes it, with a value of the right type.
+    ///
+    /// It needs no environment, and accepts a part of a config, such as an example in a manual.
+    pub fn check_keys(
+        source: &Source,
+        bytes: &[u8],
+        platforms: &[Arc<dyn Platform>],
+    ) -> Result<(), ConfigError> {
+        walk(source, bytes, Shape::new(&schema(platforms)), None).map(drop)
+    }
+
+    /// Returns `gateway.data_dir`, whatever is wrong elsewhere in the file or missing from the environment.
+    ///
+    /// It fails where a syntax error may hide the key, since a guess could open another gateway's store.
+    pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<PathBuf, ConfigError> {
+        let document = tree::parse(&source.read()?);
+        let fail = |line: Option<usize>, message: &str| {
+            let problem = Problem::new(line, format!("gateway.data_dir: {message}"));
+            ConfigError::new(source, vec![problem])
+        };
+        let node = document.root.get("gateway").and_then(|gateway| gateway.get("data_dir"));
+        match node.map(|node| (Some(node.line), &node.kind)) {
+            Some((line, tree::Kind::Scalar { text, .. })) => env::expand(text, env)
+                .map_err(|errors| errors.join("; "))
+                .and_then(|path| env::resolve_path(&path.text, &source.folder(), env))
+                .map_err(|message| fail(line, &message)),
+            Some((line, _)) => Err(fail(line, "must be text")),
+            None if !document.complete => Err(ConfigError::new(source, document.problems)),
+            None => env::claw_home(env).ok_or_else(|| fail(None, gateway::NO_DATA_DIR)),
+        }
+    }
+
+    /// Returns the config with inheritance and defaults worked out, and secrets masked.
+    pub fn to_json(&self) -> Value {
+        self.shown.clone()
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Config({})", self.shown)
+    }
+}
+
+/// Returns the file as a JSON object that fits the schema.
+fn walk<'a>(
+    source: &Source,
+    bytes: &[u8],
+    shape: Shape<'a>,
+    env: Option<Env<'a>>,
+) -> Result<(Value, Walk<'a>), ConfigError> {
+    let document = tree::parse(bytes);
+    let mut walk = Walk::new(shape, env, source.folder());
+    walk.report.problems = document.problems;
+    walk.report.lines.insert(Place::default(), document.root.line);
+    let file = document.complete.then(|| walk.value(&document.root, shape, &Place::default()));
+    match file.flatten() {
+        Some(file) if walk.report.problems.is_empty() => Ok((file, walk)),
+        _ => Err(ConfigError::new(source, walk.report.problems).masked(&Masker::new(walk.secrets))),
+    }
+}

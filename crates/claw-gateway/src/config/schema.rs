@@ -1,0 +1,71 @@
+//! The config's JSON Schema, put together from the Rust types that read each section.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use claw_agent::{AgentSettings, Policy, Rule};
+use claw_llm::ProviderSettings;
+use claw_protocol::adapter::Platform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use super::{
+    GatewaySettings,
+    agents::{Home, Identity},
+    channels::{AccountKeys, ChannelKeys},
+};
+
+/// Returns the JSON Schema of a config whose channels are `platforms`.
+pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
+    let settings = SchemaSettings::draft2020_12();
+    let dialect = settings.meta_schema.clone();
+    let generator = &mut settings.into_generator();
+    let channels = platforms.iter().map(|p| (p.name().to_owned(), channel(&**p, generator)));
+    let channels: Map<_, _> = channels.collect();
+    let mut root = section(json!({
+        "gateway": generator.subschema_for::<GatewaySettings>(),
+        "providers": generator.subschema_for::<BTreeMap<String, ProviderSettings>>(),
+        "agents": agents(generator),
+        "channels": section(channels.into()),
+    }));
+    root["$schema"] = json!(dialect);
+    root["title"] = "claw.yaml".into();
+    root["patternProperties"] = json!({ "^x-": { "description": "A place to keep anchors." } });
+    root["$defs"] = generator.take_definitions(true).into();
+    root
+}
+
+fn agents(generator: &mut SchemaGenerator) -> Value {
+    let [settings, home] = [AgentSettings::json_schema(generator), Home::json_schema(generator)];
+    let identity = Identity::json_schema(generator);
+    let mut entry = union(&[&settings, &home, &identity]);
+    entry["required"] = identity.as_value()["required"].clone();
+    section(json!({
+        "defaults": union(&[&settings, &home]),
+        "list": { "type": "array", "items": entry },
+        "bindings": generator.subschema_for::<Vec<Rule>>(),
+    }))
+}
+
+fn channel(platform: &dyn Platform, generator: &mut SchemaGenerator) -> Value {
+    let mut own = platform.schema(generator);
+    // A platform may return `subschema_for`, which only points at its keys.
+    if let Some(name) = own.as_value()["$ref"].as_str().and_then(|to| to.rsplit('/').next())
+        && let Some(Value::Object(definition)) = generator.definitions().get(name)
+    {
+        own = definition.clone().into();
+    }
+    let [policy, keys] = [Policy::json_schema(generator), AccountKeys::json_schema(generator)];
+    let mut channel = union(&[&own, &policy, &keys, &ChannelKeys::json_schema(generator)]);
+    channel["properties"]["accounts"]["additionalProperties"] = union(&[&own, &policy, &keys]);
+    channel
+}
+
+/// A section with the keys of all `parts`. None is required, since each may be inherited.
+fn union(parts: &[&Schema]) -> Value {
+    let keys = parts.iter().filter_map(|part| part.as_value()["properties"].as_object());
+    section(Value::Object(keys.flat_map(Map::clone).collect()))
+}
+
+fn section(properties: Value) -> Value {
+    json!({ "type": "object", "properties": properties, "additionalProperties": false })
+}

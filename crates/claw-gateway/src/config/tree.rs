@@ -1,0 +1,251 @@
+//! YAML as a tree that keeps line numbers and leaves scalars as they were typed.
+//!
+//! Only the schema knows whether `0012345` is a number, so no scalar is given a type here.
+
+use std::{collections::HashMap, rc::Rc};
+
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+use super::{env::variable, error::Problem, source::decode};
+
+/// The deepest nesting, aliases included.
+pub(super) const MAX_DEPTH: usize = 32;
+/// The largest document once aliases are expanded, in bytes of text plus [`NODE_WEIGHT`] a value.
+pub(super) const MAX_WEIGHT: usize = 8 << 20;
+const NODE_WEIGHT: usize = 32;
+
+/// Noncharacters that stand in for the braces of `${VAR}`, which YAML does not allow bare inside `{}` or `[]`.
+const BRACES: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
+
+/// A parsed file.
+pub(super) struct Document {
+    /// After a syntax error, what came before it.
+    pub(super) root: Rc<Node>,
+    /// Whether the file was read to its end.
+    pub(super) complete: bool,
+    pub(super) problems: Vec<Problem>,
+}
+
+pub(super) struct Node {
+    pub(super) line: usize,
+    pub(super) kind: Kind,
+    weight: usize,
+    depth: usize,
+}
+
+pub(super) enum Kind {
+    Null,
+    Scalar { text: String, quoted: bool },
+    List(Vec<Rc<Node>>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) key: String,
+    pub(super) line: usize,
+    pub(super) value: Rc<Node>,
+}
+
+/// A list or a map whose end has not come yet. A map's children are its keys and values in turn.
+struct Open {
+    line: usize,
+    anchor: usize,
+    is_map: bool,
+    children: Vec<Rc<Node>>,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Rc<Node>>,
+    root: Option<Rc<Node>>,
+    weight: usize,
+    problems: Vec<Problem>,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Document {
+    let mut builder = Builder::default();
+    let result = decode(bytes).and_then(|text| builder.read(&hide_braces(&text)));
+    let complete = result.is_ok();
+    let mut problems = std::mem::take(&mut builder.problems);
+    problems.extend(result.err());
+    while !builder.open.is_empty() {
+        builder.close();
+    }
+    Document { root: builder.root.unwrap_or_else(|| Node::new(1, Kind::Null)), complete, problems }
+}
+
+impl Node {
+    /// Returns the value of `key`, if this is a map that has it.
+    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+        let Kind::Map(entries) = &self.kind else { return None };
+        entries.iter().find(|entry| entry.key == key).map(|entry| &*entry.value)
+    }
+
+    fn new(line: usize, kind: Kind) -> Rc<Self> {
+        let add = |(weight, depth): (usize, usize), key: &str, child: &Self| {
+            (weight + key.len() + child.weight, depth.max(child.depth + 1))
+        };
+        let (weight, depth) = match &kind {
+            Kind::Null => (0, 0),
+            Kind::Scalar { text, .. } => (text.len(), 0),
+            Kind::List(items) => items.iter().fold((0, 1), |sum, item| add(sum, "", item)),
+            Kind::Map(entries) => entries.iter().fold((0, 1), |sum, e| add(sum, &e.key, &e.value)),
+        };
+        Rc::new(Self { line, kind, weight: weight + NODE_WEIGHT, depth })
+    }
+}
+
+impl Builder {
+    fn read(&mut self, text: &str) -> Result<(), Problem> {
+        for event in Parser::new_from_str(text) {
+            let (event, span) = event.map_err(|error| {
+                let (at, info) = (error.marker(), error.info());
+                let column = at.col() + 1;
+                Problem::new(at.line(), format!("not valid YAML at column {column}: {info}"))
+            })?;
+            self.event(event, span.start.line())
+                .map_err(|message| Problem::new(span.start.line(), message))?;
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
+        let is_map = matches!(event, Event::MappingStart { .. });
+        if let Event::Scalar { tag: Some(tag), .. }
+        | Event::SequenceStart { tag: Some(tag), .. }
+        | Event::MappingStart { tag: Some(tag), .. } = &event
+            && !tag.is_yaml_core_schema()
+        {
+            return Err("tags are not supported; quote a value that starts with `!`".to_owned());
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let quoted = !matches!(style, ScalarStyle::Plain { .. })
+                    || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                let kind = match &*value {
+                    "" | "~" | "null" | "Null" | "NULL" if !quoted => Kind::Null,
+                    text => Kind::Scalar { text: restore_braces(text), quoted },
+                };
+                self.add(Node::new(line, kind), anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = self.anchors.get(&anchor_id).ok_or("an alias cannot contain itself")?;
+                self.add(Rc::clone(node), 0)
+            }
+            Event::UnresolvedAlias { .. } => Err("this alias has no anchor".to_owned()),
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.admit(NODE_WEIGHT, 1, false)?;
+                self.open.push(Open { line, anchor: anchor_id, is_map, children: Vec::new() });
+                Ok(())
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                self.close();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add(&mut self, node: Rc<Node>, anchor: usize) -> Result<(), String> {
+        self.admit(node.weight, node.depth, matches!(node.kind, Kind::Null))?;
+        self.attach(node, anchor);
+        Ok(())
+    }
+
+    fn admit(&mut self, weight: usize, depth: usize, is_empty: bool) -> Result<(), String> {
+        self.weight += weight;
+        if self.open.is_empty() && self.root.is_some() && !is_empty {
+            Err("a second YAML document starts here; remove the `---` above".to_owned())
+        } else if self.open.len() + depth > MAX_DEPTH {
+            Err(format!("is nested more than {MAX_DEPTH} deep"))
+        } else if self.weight > MAX_WEIGHT {
+            Err(format!("is larger than {MAX_WEIGHT} bytes once parsed and aliases are expanded"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn attach(&mut self, node: Rc<Node>, anchor: usize) {
+        // The parser numbers anchors from 1.
+        if anchor != 0 {
+            self.anchors.insert(anchor, Rc::clone(&node));
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None if matches!(node.kind, Kind::Null) => {}
+            None => self.root = Some(node),
+        }
+    }
+
+    fn close(&mut self) {
+        let Some(Open { line, anchor, is_map, children }) = self.open.pop() else { return };
+        let kind = if is_map { Kind::Map(self.entries(&children)) } else { Kind::List(children) };
+        self.attach(Node::new(line, kind), anchor);
+    }
+
+    /// Pairs keys with values, and adds what `<<` brings under keys that the map lacks.
+    fn entries(&mut self, children: &[Rc<Node>]) -> Vec<Entry> {
+        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        for [key, value] in children.as_chunks().0 {
+            let line = key.line;
+            let Kind::Scalar { text, quoted } = &key.kind else {
+                self.problems.push(Problem::new(line, "a key must be a name"));
+                continue;
+            };
+            if let Some(first) = seen.insert(text.as_str(), line) {
+                let message = format!("`{}` is already set on line {first}", shown_key(text));
+                self.problems.push(Problem::new(line, message));
+            } else if text != "<<" || *quoted {
+                entries.push(Entry { key: text.clone(), line, value: Rc::clone(value) });
+            } else if let Kind::List(maps) = &value.kind {
+                merged.extend(maps.iter().map(|map| (line, map)));
+            } else {
+                merged.push((line, value));
+            }
+        }
+        for (line, map) in merged {
+            let Kind::Map(inherited) = &map.kind else {
+                self.problems.push(Problem::new(line, "`<<` takes a section or a list of them"));
+                continue;
+            };
+            let new = inherited.iter().filter(|entry| seen.insert(&entry.key, line).is_none());
+            entries.extend(new.cloned());
+        }
+        entries
+    }
+}
+
+/// Returns as much of `key` as is safe to print. A slip such as `{token:abc}` makes a secret part of a key.
+pub(super) fn shown_key(key: &str) -> String {
+    let name = key.split([':', '：', '=', ' ']).next().unwrap_or_default();
+    if name.len() >= 16 && name.contains(|c: char| c.is_ascii_digit()) {
+        format!("{}...", name.chars().take(3).collect::<String>())
+    } else if name.len() < key.len() {
+        format!("{name}...")
+    } else {
+        name.to_owned()
+    }
+}
+
+fn hide_braces(mut text: &str) -> String {
+    let [open, close] = BRACES;
+    let mut out = String::with_capacity(text.len());
+    while let Some((before, after)) = text.split_once("${") {
+        out.push_str(before);
+        text = after;
+        if let Some((name, rest)) = variable(after) {
+            out.push_str(&format!("${open}{name}{close}"));
+            text = rest;
+        } else {
+            out.push_str("${");
+        }
+    }
+    out + text
+}
+
+fn restore_braces(text: &str) -> String {
+    let [open, close] = BRACES;
+    text.replace(open, "{").replace(close, "}")
+}

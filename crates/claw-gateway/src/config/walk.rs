@@ -1,0 +1,149 @@
+//! The one walk of the file against the schema. It knows no key by name.
+
+use std::path::PathBuf;
+
+use claw_protocol::Secret;
+use serde_json::{Map, Value};
+
+use super::{
+    Env,
+    env::{expand, resolve_path},
+    error::Problem,
+    report::{Place, Report},
+    scalar::{self, did_you_mean, expected},
+    shape::Shape,
+    tree::{Entry, Kind, Node, shown_key},
+};
+
+/// The most sections that are named as homes of a misplaced key.
+const MAX_HOMES: usize = 6;
+
+/// Turns a tree into JSON of the types that the schema asks for, and notes all that is wrong on the way.
+pub(super) struct Walk<'a> {
+    root: Shape<'a>,
+    /// Without one, values that need the environment are not checked.
+    env: Option<Env<'a>>,
+    folder: PathBuf,
+    pub(super) report: Report,
+    pub(super) secrets: Vec<Secret>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(root: Shape<'a>, env: Option<Env<'a>>, folder: PathBuf) -> Self {
+        Self { root, env, folder, report: Report::default(), secrets: Vec::new() }
+    }
+
+    /// Returns `None` for a value that was refused.
+    pub(super) fn value(&mut self, node: &Node, shape: Shape<'a>, at: &Place) -> Option<Value> {
+        let forms = shape.forms();
+        let of_type = |name| forms.iter().copied().filter(move |f| f.is(name) || f.is_any());
+        let value = match &node.kind {
+            Kind::Scalar { text, quoted } => return self.scalar(text, *quoted, &forms, at),
+            Kind::Null if of_type("null").next().is_some() => Some(Value::Null),
+            Kind::Null if of_type("object").next().is_some() => Some(Map::new().into()),
+            Kind::Null => of_type("array").next().map(|_| Value::Array(Vec::new())),
+            Kind::List(items) => of_type("array").next().map(|form| {
+                let items = items.iter().enumerate().filter_map(|(index, item)| {
+                    let at = at.index(index);
+                    self.report.lines.insert(at.clone(), item.line);
+                    self.value(item, form.items(), &at)
+                });
+                items.collect()
+            }),
+            Kind::Map(entries) => {
+                let form = of_type("object").min_by_key(|&form| misfits(entries, form));
+                form.map(|form| self.section(entries, form, at))
+            }
+        };
+        if value.is_none() {
+            self.report.add(at, format_args!("must be {}", expected(&forms)));
+        }
+        value
+    }
+
+    fn section(&mut self, entries: &[Entry], form: Shape<'a>, at: &Place) -> Value {
+        let mut section = Map::new();
+        for Entry { key, line, value } in entries {
+            let Some(shape) = form.property(key) else {
+                // As in Compose files, `x-` keys at the top are a place to keep anchors.
+                if *at != Place::default() || !key.starts_with("x-") {
+                    let (shown, advice) = (shown_key(key), self.advice(key, form));
+                    let message = format!("{at}: unknown key `{shown}`{advice}");
+                    self.report.problems.push(Problem::new(*line, message));
+                }
+                continue;
+            };
+            let at = at.key(key);
+            self.report.lines.insert(at.clone(), *line);
+            section.extend(self.value(value, shape, &at).map(|value| (key.clone(), value)));
+        }
+        section.into()
+    }
+
+    fn advice(&self, key: &str, form: Shape<'a>) -> String {
+        if key.contains([':', '：', '=', ' ']) {
+            return "; write `key: value`, with an ASCII colon and a space after it".to_owned();
+        }
+        let known = || form.properties().map(|(name, _)| name);
+        let spelling = did_you_mean(key, known());
+        // Searching the schema for problems that nobody will see would make a huge wrong file slow.
+        if self.report.problems.len() > super::ConfigError::MAX_SHOWN {
+            return spelling;
+        }
+        let mut homes = self.root.homes(key);
+        homes.truncate(MAX_HOMES);
+        match (homes.join(" or "), spelling) {
+            (homes, spelling) if !homes.is_empty() => format!("; it belongs in {homes}{spelling}"),
+            (_, spelling) if !spelling.is_empty() => spelling,
+            _ => format!("; the keys here are: {}", known().collect::<Vec<_>>().join(", ")),
+        }
+    }
+
+    fn scalar(
+        &mut self,
+        text: &str,
+        quoted: bool,
+        forms: &[Shape<'a>],
+        at: &Place,
+    ) -> Option<Value> {
+        let expanded = match expand(text, self.env.unwrap_or(&|_| Some(String::new()))) {
+            Ok(expanded) if self.env.is_none() && !expanded.values.is_empty() => return None,
+            Ok(expanded) => expanded,
+            Err(errors) => {
+                errors.iter().for_each(|error| self.report.add(at, error));
+                return None;
+            }
+        };
+        let mut text = expanded.text;
+        self.secrets.extend(url_password(&text).map(Secret::from));
+        if forms.iter().any(|form| form.secret) {
+            // In `Bearer ${KEY}`, it is the key alone that a provider may echo.
+            self.secrets.extend(expanded.values.into_iter().map(Secret::from));
+            self.secrets.extend([text.as_str(), text.trim()].map(Secret::from));
+        }
+        let is_path = forms.iter().any(|form| form.keyword("format") == "path");
+        if let Some(env) = self.env.filter(|_| is_path) {
+            let path = resolve_path(&text, &self.folder, env);
+            let path = path.map_err(|error| self.report.add(at, error)).ok()?;
+            text = path.to_string_lossy().into_owned();
+        }
+        scalar::read(&text, quoted, forms).map_err(|error| self.report.add(at, error)).ok()
+    }
+}
+
+/// Counts the entries that do not fit `form`, to choose among the variants of an enum.
+fn misfits(entries: &[Entry], form: Shape<'_>) -> usize {
+    let fits = |entry: &Entry| match (form.property(&entry.key), &entry.value.kind) {
+        (Some(tag), Kind::Scalar { text, .. }) if !tag.choices().is_empty() => {
+            tag.choices().iter().any(|choice| choice == text)
+        }
+        (shape, _) => shape.is_some(),
+    };
+    entries.iter().filter(|entry| !fits(entry)).count()
+}
+
+/// Returns the password in a URL such as a proxy's, which is a secret whatever the schema says.
+fn url_password(text: &str) -> Option<&str> {
+    let authority = text.split_once("://")?.1.split(['/', '?', '#']).next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
