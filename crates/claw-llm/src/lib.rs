@@ -13,6 +13,8 @@ mod provider;
 mod providers;
 mod settings;
 mod sse;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
 mod wire;
 
 pub use self::{

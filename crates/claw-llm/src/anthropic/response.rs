@@ -83,7 +83,10 @@ impl Reader for Assembly {
         if data == b"[DONE]" {
             return Ok(());
         }
-        let event = parse(data)?;
+        let event = match parse(data) {
+            Err(_) if is_new_kind(data) => return Ok(()),
+            event => event?,
+        };
         let index = event.index.unwrap_or(0);
         self.count(event.usage.or(event.message.and_then(|message| message.usage)));
         match (text(&event.kind), event.content_block.or(event.delta)) {
@@ -230,4 +233,13 @@ impl From<Tokens> for Usage {
 fn parse(json: &[u8]) -> Result<Event<'_>, ModelError> {
     let event = serde_json::from_slice::<Event<'_>>(json).ok();
     event.filter(|event| event.error.is_none()).ok_or_else(|| fault::of_success(json))
+}
+
+/// Returns whether `json` is a kind of event that this client does not read, and so may have any shape.
+fn is_new_kind(json: &[u8]) -> bool {
+    let read =
+        ["message_start", "message_delta", "content_block_start", "content_block_delta", "error"];
+    serde_json::from_slice::<Value>(json).is_ok_and(|event| {
+        event["error"].is_null() && event["type"].as_str().is_some_and(|kind| !read.contains(&kind))
+    })
 }

@@ -1,0 +1,43 @@
+//! Asks a model one question, to try a server.
+//!
+//! ```sh
+//! cargo run -p claw-llm --example ask -- deepseek/deepseek-chat 'Rain in Oslo?'
+//! OPENAI_BASE_URL=http://127.0.0.1:8080/v1 cargo run -p claw-llm --example ask -- openai/any 'Rain in Oslo?'
+//! ```
+
+use std::{collections::BTreeMap, env, error::Error, process::ExitCode, sync::Arc};
+
+use claw_llm::{Catalog as _, Chain, Providers, Request};
+use claw_protocol::transcript::Entry;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    ask().await.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn ask() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let [model, question] = arguments.as_slice() else {
+        return Err("usage: ask PROVIDER/MODEL QUESTION".into());
+    };
+    let providers = Providers::new(&BTreeMap::new(), &|name| env::var(name).ok())?;
+    let chain = Chain::new(vec![providers.model(model)?], Arc::default());
+
+    let entries = [Entry::user(question)];
+    let mut request = Request::new("Be brief.", &entries);
+    request.max_tokens = 256;
+    let completion = chain
+        .complete(&request, &mut |tried| {
+            eprintln!("asked {} for {:.1?}", tried.model, tried.elapsed)
+        })
+        .await?;
+    println!("{}", completion.answer.text);
+    eprintln!("{:?}", completion.usage);
+    Ok(())
+}

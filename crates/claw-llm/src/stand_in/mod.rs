@@ -1,0 +1,204 @@
+//! A scripted server of both APIs, for tests.
+//!
+//! It refuses what the vendors are documented to refuse: a wrong key, a call without its result, a result without
+//! its call, blank text, a bad id, and thinking that is sent back in another conversation.
+//!
+//! ```
+//! use claw_llm::{Api, Request, stand_in::{Reply, StandIn}};
+//! use claw_protocol::transcript::Entry;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = StandIn::start().await?;
+//! server.script([Reply::text("Four.")]);
+//!
+//! let entries = [Entry::user("2+2?")];
+//! let completion = server.model(Api::Anthropic)?.complete(&Request::new("", &entries)).await?;
+//! assert_eq!(completion.answer.text, "Four.");
+//! assert_eq!(server.received(1).await.newest(), "2+2?");
+//! # Ok(())
+//! # }
+//! ```
+
+mod received;
+mod render;
+mod reply;
+mod rules;
+
+use std::{
+    collections::VecDeque,
+    fmt, io,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+};
+
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{ConnectInfo, DefaultBodyLimit, State},
+    http::{HeaderMap, Uri},
+    response::Response,
+    routing::post,
+};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+
+pub use self::{received::Received, reply::Reply};
+use crate::{Api, Catalog as _, Failure, Model, ModelError, ProviderSettings, Providers};
+
+/// The only key that a [`StandIn`] accepts.
+pub const KEY: &str = "test-key";
+
+/// Anthropic's limit.
+const MAX_REQUEST_BYTES: usize = 32 << 20;
+
+/// A model server on a free loopback port, which stops listening when it is dropped.
+///
+/// A request gets the next reply of the [script](Self::script), or else that of [`Self::answer_with`], or else
+/// `echo: ` and its [newest](Received::newest) text. A refused request uses up no reply.
+pub struct StandIn {
+    address: SocketAddr,
+    stage: watch::Sender<Stage>,
+    server: JoinHandle<io::Result<()>>,
+}
+
+type Responder = Arc<dyn Fn(&Received) -> Reply + Send + Sync>;
+
+struct Stage {
+    script: VecDeque<Reply>,
+    responder: Responder,
+    requests: Vec<Received>,
+    held: bool,
+}
+
+impl StandIn {
+    /// Starts listening.
+    pub async fn start() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let stage = watch::Sender::new(Stage {
+            script: VecDeque::new(),
+            responder: Arc::new(|request| Reply::text(format!("echo: {}", request.newest()))),
+            requests: Vec::new(),
+            held: false,
+        });
+        let service = Router::new()
+            .route("/v1/chat/completions", post(serve))
+            .route("/v1/messages", post(serve))
+            .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+            .with_state(stage.clone())
+            .into_make_service_with_connect_info::<SocketAddr>();
+        let server = tokio::spawn(axum::serve(listener, service).into_future());
+        Ok(Self { address, stage, server })
+    }
+
+    /// Returns what a config gives as `base_url`.
+    pub fn base_url(&self, api: Api) -> String {
+        format!("http://{}{}", self.address, if api == Api::OpenAi { "/v1" } else { "" })
+    }
+
+    /// Returns the settings of a provider that is this server.
+    pub fn settings(&self, api: Api) -> ProviderSettings {
+        let (base_url, api_key) = (Some(self.base_url(api)), Some(KEY.into()));
+        ProviderSettings { api: Some(api), base_url, api_key, ..ProviderSettings::default() }
+    }
+
+    /// Returns a client of this server, named `stand-in/model`.
+    pub fn model(&self, api: Api) -> Result<Arc<dyn Model>, ModelError> {
+        Providers::new(&[("stand-in".into(), self.settings(api))].into(), &|_| None)
+            .map_err(|error| ModelError::new(Failure::Misconfigured, error.to_string()))?
+            .model("stand-in/model")
+    }
+
+    /// Adds replies for the next requests, one each.
+    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.stage.send_modify(|stage| stage.script.extend(replies));
+    }
+
+    /// Sets how requests are answered once the script has run out.
+    pub fn answer_with(&self, responder: impl Fn(&Received) -> Reply + Send + Sync + 'static) {
+        self.stage.send_modify(|stage| stage.responder = Arc::new(responder));
+    }
+
+    /// Keeps replies back until [`Self::release`]. Requests are still recorded, and each takes its reply on arrival.
+    pub fn hold(&self) {
+        self.stage.send_modify(|stage| stage.held = true);
+    }
+
+    /// Lets held replies and later ones go.
+    pub fn release(&self) {
+        self.stage.send_modify(|stage| stage.held = false);
+    }
+
+    /// Waits for the `number`th request, counting from one, and returns it.
+    pub async fn received(&self, number: usize) -> Received {
+        let mut changes = self.stage.subscribe();
+        loop {
+            if let Some(request) =
+                changes.borrow_and_update().requests.get(number.saturating_sub(1))
+            {
+                return request.clone();
+            }
+            // This cannot fail while `self` holds the sender.
+            _ = changes.changed().await;
+        }
+    }
+
+    /// Returns all requests so far, refused ones included.
+    pub fn requests(&self) -> Vec<Received> {
+        self.stage.borrow().requests.clone()
+    }
+
+    /// Returns why each refused request was refused.
+    pub fn refusals(&self) -> Vec<String> {
+        self.stage.borrow().requests.iter().filter_map(|request| request.refusal.clone()).collect()
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        self.server.abort();
+        self.release();
+    }
+}
+
+impl fmt::Debug for StandIn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StandIn").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+async fn serve(
+    State(stage): State<watch::Sender<Stage>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let api = if uri.path() == "/v1/messages" { Api::Anthropic } else { Api::OpenAi };
+    let headers = headers.iter().map(|(name, value)| {
+        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+    });
+    let mut request = Received {
+        api,
+        peer,
+        headers: headers.collect(),
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        size: body.len(),
+        refusal: None,
+    };
+    let mut reply = rules::check(&request).err().map(|(status, code, why)| {
+        request.refusal = Some(why.into());
+        Reply::error(status, code, why)
+    });
+    let mut number = 0;
+    stage.send_modify(|stage| {
+        stage.requests.push(request.clone());
+        number = stage.requests.len();
+        reply = reply.take().or_else(|| stage.script.pop_front());
+    });
+    // The responder runs outside the lock, so that it may look at the server.
+    let responder = stage.borrow().responder.clone();
+    let reply = reply.unwrap_or_else(|| responder(&request));
+    _ = stage.subscribe().wait_for(|stage| !stage.held).await;
+    render::response(reply, &request, number)
+}

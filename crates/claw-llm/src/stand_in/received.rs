@@ -1,0 +1,77 @@
+//! A recorded request.
+
+use std::{collections::BTreeMap, net::SocketAddr};
+
+use serde_json::Value;
+
+use crate::Api;
+
+/// A request as it arrived. Its methods read both APIs alike.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Received {
+    /// The API that it was sent to.
+    pub api: Api,
+    /// Where it came from, which is the same for requests on one connection.
+    pub peer: SocketAddr,
+    /// Its headers, by their names in lower case.
+    pub headers: BTreeMap<String, String>,
+    /// Its body, or null if that was not JSON.
+    pub body: Value,
+    /// The body's size in bytes.
+    pub size: usize,
+    /// The rule that it broke, if it was refused.
+    pub refusal: Option<String>,
+}
+
+impl Received {
+    /// Returns its `messages`.
+    pub fn messages(&self) -> &[Value] {
+        list(&self.body["messages"])
+    }
+
+    /// Returns all the words in it, the system prompt and tool results included.
+    pub fn text(&self) -> String {
+        let contents = self.messages().iter().map(|message| &message["content"]);
+        words([&self.body["system"]].into_iter().chain(contents))
+    }
+
+    /// Returns the words since the model last spoke: the user's, or its tools' results.
+    pub fn newest(&self) -> String {
+        let mut since =
+            self.messages().rsplit(|m| m["role"] == "assistant" || m["role"] == "system");
+        words(since.next().unwrap_or_default().iter().map(|message| &message["content"]))
+    }
+
+    /// Returns whether it ends with a tool's result.
+    pub fn follows_tool(&self) -> bool {
+        self.messages().last().is_some_and(|last| {
+            last["role"] == "tool"
+                || list(&last["content"]).last().is_some_and(|b| b["type"] == "tool_result")
+        })
+    }
+
+    /// Returns the names of the tools on offer.
+    pub fn tools(&self) -> Vec<&str> {
+        let tools = list(&self.body["tools"]).iter();
+        tools.filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str()).collect()
+    }
+
+    /// Returns how many images it carries.
+    pub fn images(&self) -> usize {
+        let parts = self.messages().iter().flat_map(|message| list(&message["content"]));
+        parts.filter(|part| part["type"] == "image" || part["type"] == "image_url").count()
+    }
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn words<'a>(contents: impl Iterator<Item = &'a Value>) -> String {
+    let texts = contents.flat_map(|content| {
+        let parts = list(content).iter().map(|part| part.get("text").unwrap_or(&part["content"]));
+        [content].into_iter().chain(parts).filter_map(Value::as_str)
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,174 @@
+//! What the vendors refuse. These checks share no code with the clients, so that one mistake cannot pass twice.
+
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash as _, Hasher as _},
+};
+
+use serde_json::Value;
+
+use super::{KEY, Received, received::list};
+use crate::Api;
+
+type Verdict = Result<(), &'static str>;
+
+/// Returns the status, the code and the message with which `request` is refused.
+pub(super) fn check(request: &Received) -> Result<(), (u16, &'static str, &'static str)> {
+    let header = |name: &str| request.headers.get(name).map(String::as_str);
+    let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let key = header("x-api-key").filter(|_| request.api == Api::Anthropic).or(bearer);
+    if key != Some(KEY) {
+        return Err((401, "authentication_error", "the key is missing or wrong"));
+    }
+    let verdict = common(request).and_then(|()| match request.api {
+        Api::OpenAi => openai(request),
+        Api::Anthropic => anthropic(request),
+    });
+    verdict.map_err(|why| (400, "invalid_request_error", why))
+}
+
+/// Returns the signature of `thinking` that follows `earlier`. Cache marks and other thinking do not count.
+pub(super) fn signature(body: &Value, earlier: &[Value], thinking: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    (thinking, body["tools"].to_string()).hash(&mut hasher);
+    for content in [&body["system"]].into_iter().chain(earlier.iter().map(|m| &m["content"])) {
+        content.as_str().hash(&mut hasher);
+        for block in list(content).iter().filter(|block| block["type"] != "thinking") {
+            let fields = block.as_object().into_iter().flatten();
+            for (key, value) in fields.filter(|(key, _)| *key != "cache_control") {
+                (key, value.to_string()).hash(&mut hasher);
+            }
+        }
+    }
+    format!("{:016x}", hasher.finish())
+}
+
+fn common(request: &Received) -> Verdict {
+    let body = &request.body;
+    require(body["model"].is_string(), "`model` is missing")?;
+    require(!request.messages().is_empty(), "`messages` is missing or empty")?;
+    require(body["tools"].is_null() || !list(&body["tools"]).is_empty(), "`tools` is empty")?;
+    require(request.tools().into_iter().all(is_name), "a tool's name is not valid")?;
+    let contents = request.messages().iter().map(|message| &message["content"]);
+    let mut blocks = contents.chain([&body["system"]]).flat_map(list);
+    require(!blocks.any(|b| b["type"] == "text" && is_blank(&b["text"])), "a text block is blank")
+}
+
+fn openai(request: &Received) -> Verdict {
+    let body = &request.body;
+    require(
+        body["stream"] == true || body["stream_options"].is_null(),
+        "`stream_options` needs `stream`",
+    )?;
+    require(
+        body["max_tokens"].is_null() || body["max_completion_tokens"].is_null(),
+        "two limits are set",
+    )?;
+    let mut waiting = HashSet::new();
+    for message in request.messages() {
+        if message["role"] == "tool" {
+            require(
+                waiting.remove(string(&message["tool_call_id"])),
+                "a result answers no open call",
+            )?;
+            continue;
+        }
+        require(waiting.is_empty(), "a call has no result")?;
+        let calls = list(&message["tool_calls"]);
+        require(
+            !calls.is_empty() || has_content(message),
+            "a message has neither content nor calls",
+        )?;
+        for call in calls {
+            let (id, function) = (string(&call["id"]), &call["function"]);
+            require(
+                (1..=40).contains(&id.len()) && waiting.insert(id),
+                "a call's id is not valid",
+            )?;
+            require(
+                call["type"] == "function" && is_name(string(&function["name"])),
+                "a call is not valid",
+            )?;
+            let arguments = serde_json::from_str::<Value>(string(&function["arguments"]));
+            require(
+                arguments.is_ok_and(|json| json.is_object()),
+                "a call's arguments are no object",
+            )?;
+        }
+    }
+    require(waiting.is_empty(), "a call has no result")
+}
+
+fn anthropic(request: &Received) -> Verdict {
+    let (body, messages) = (&request.body, request.messages());
+    require(request.headers.contains_key("anthropic-version"), "`anthropic-version` is missing")?;
+    require(body["max_tokens"].as_u64().is_some_and(|limit| limit > 0), "`max_tokens` is missing")?;
+    let ends = [messages.first(), messages.last()];
+    require(
+        ends.iter().flatten().all(|end| end["role"] == "user"),
+        "the user must speak first and last",
+    )?;
+    let blocks = messages.iter().flat_map(|m| list(&m["content"])).chain(list(&body["system"]));
+    require(
+        blocks.filter(|b| !b["cache_control"].is_null()).count() <= 4,
+        "more than 4 cache marks",
+    )?;
+
+    let (mut taken, mut waiting) = (HashSet::new(), HashSet::new());
+    for (at, message) in messages.iter().enumerate() {
+        require(
+            message["role"] == "user" || message["role"] == "assistant",
+            "a role is not valid",
+        )?;
+        require(has_content(message), "a message is empty")?;
+        let mut blocks = list(&message["content"]).iter().peekable();
+        while let Some(result) = blocks.next_if(|block| block["type"] == "tool_result") {
+            require(
+                waiting.remove(string(&result["tool_use_id"])),
+                "a result answers no open call",
+            )?;
+        }
+        require(waiting.is_empty(), "a call has no result")?;
+        for block in blocks {
+            match string(&block["type"]) {
+                "text" | "redacted_thinking" => {}
+                "image" => require(block["source"]["type"] == "base64", "an image has no source")?,
+                "tool_use" => {
+                    let id = string(&block["id"]);
+                    require(is_name(id) && taken.insert(id), "a call's id is not valid")?;
+                    require(is_name(string(&block["name"])), "a call is not valid")?;
+                    require(block["input"].is_object(), "a call's arguments are no object")?;
+                    waiting.insert(id);
+                }
+                "thinking" => require(
+                    block["signature"]
+                        == signature(body, &messages[..at], string(&block["thinking"])),
+                    "The block is bound to a different conversation",
+                )?,
+                _ => return Err("a block is unknown or out of place"),
+            }
+        }
+    }
+    require(waiting.is_empty(), "a call has no result")
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Verdict {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn is_blank(value: &Value) -> bool {
+    string(value).trim().is_empty()
+}
+
+fn has_content(message: &Value) -> bool {
+    !is_blank(&message["content"]) || !list(&message["content"]).is_empty()
+}
+
+fn is_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
+}

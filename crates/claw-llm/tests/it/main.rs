@@ -1,0 +1,14 @@
+//! The clients against the stand-in, over real sockets.
+
+#[cfg(test)]
+mod answers;
+#[cfg(test)]
+mod dialects;
+#[cfg(test)]
+mod failures;
+#[cfg(test)]
+mod history;
+#[cfg(test)]
+mod providers;
+#[cfg(test)]
+mod support;
