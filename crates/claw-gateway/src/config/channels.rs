@@ -69,6 +69,13 @@ pub(super) fn resolve(
     channels
 }
 
+/// Drops the defaults that printing filled in on each channel. What counts is what its accounts got.
+pub(super) fn hide_defaults(section: &mut Value) {
+    for channel in section.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        *channel = take::<ChannelKeys>(channel);
+    }
+}
+
 impl Channels {
     fn add(&mut self, platform: &dyn Platform, section: &mut Value, report: &mut Report) {
         let at = Place::new("channels").key(platform.name());

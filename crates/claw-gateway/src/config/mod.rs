@@ -101,7 +101,8 @@ impl Config {
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
             return Err(ConfigError::new(source, report.problems).masked(&masker));
         };
-        let shown = shape.display(&file, &masker);
+        let mut shown = shape.display(&file, &masker);
+        channels::hide_defaults(&mut shown["channels"]);
         let (providers, accounts) = (Arc::new(providers), channels.enabled);
         Ok(Self { gateway, providers, agents, routes, accounts, masker, secrets, shown })
     }

@@ -62,7 +62,8 @@ pub(super) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a s
 
 fn convert(text: &str, quoted: bool, form: Shape<'_>) -> Option<Value> {
     if form.is("string") {
-        return Some(text.into());
+        let mut choices = form.choices().iter().filter_map(Value::as_str);
+        return Some(choices.find(|c| c.eq_ignore_ascii_case(text)).unwrap_or(text).into());
     }
     if form.types().next().is_none() {
         return Some(if quoted { text.into() } else { guess(text) });
@@ -96,6 +97,12 @@ fn guess(text: &str) -> Value {
 fn check_bounds(value: &Value, form: Shape<'_>) -> Result<(), String> {
     let bound = |keyword| form.keyword(keyword).as_f64();
     let (size, min, max, unit) = match value {
+        // Text that may also be an integer is an id. `[1，2]` would be one id, which never matches.
+        Value::String(id) if form.is("integer") && id.contains(is_foreign_to_ids) => {
+            return Err(
+                "must be one id, without spaces, commas, curly quotes or wide digits".to_owned()
+            );
+        }
         Value::String(text) => {
             (text.chars().count() as f64, bound("minLength"), bound("maxLength"), " characters")
         }
@@ -116,4 +123,8 @@ fn check_bounds(value: &Value, form: Shape<'_>) -> Result<(), String> {
         (_, Some(max)) if size > max => Err(format!("must be at most {max}{unit}")),
         _ => Ok(()),
     }
+}
+
+fn is_foreign_to_ids(c: char) -> bool {
+    c.is_whitespace() || matches!(c, ',' | '，' | '、' | '；' | '０'..='９' | '“' | '”')
 }

@@ -103,7 +103,10 @@ impl Builder {
             let (event, span) = event.map_err(|error| {
                 let (at, info) = (error.marker(), error.info());
                 let column = at.col() + 1;
-                Problem::new(at.line(), format!("not valid YAML at column {column}: {info}"))
+                // The parser often stumbles only on the line after such a space.
+                let mut near = text.lines().skip(at.line().saturating_sub(2)).take(2);
+                let hint = near.find_map(odd_space).unwrap_or_default();
+                Problem::new(at.line(), format!("not valid YAML at column {column}: {info}{hint}"))
             })?;
             self.event(event, span.start.line())
                 .map_err(|message| Problem::new(span.start.line(), message))?;
@@ -227,6 +230,12 @@ pub(super) fn shown_key(key: &str) -> String {
     } else {
         name.to_owned()
     }
+}
+
+/// Returns a hint if `text` has a space that YAML takes for a letter, as text from a web page or an IME may.
+pub(super) fn odd_space(text: &str) -> Option<String> {
+    let space = text.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
+    Some(format!("; replace the special space U+{:04X} near here with a plain one", space as u32))
 }
 
 fn hide_braces(mut text: &str) -> String {

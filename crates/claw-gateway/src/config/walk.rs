@@ -12,7 +12,7 @@ use super::{
     report::{Place, Report},
     scalar::{self, did_you_mean, expected},
     shape::Shape,
-    tree::{Entry, Kind, Node, shown_key},
+    tree::{Entry, Kind, Node, odd_space, shown_key},
 };
 
 /// The most sections that are named as homes of a misplaced key.
@@ -81,15 +81,18 @@ impl<'a> Walk<'a> {
     }
 
     fn advice(&self, key: &str, form: Shape<'a>) -> String {
+        // Advice that nobody will see would only make a huge wrong file slow.
+        if self.report.problems.len() > super::ConfigError::MAX_SHOWN {
+            return String::new();
+        }
+        if let Some(hint) = odd_space(key) {
+            return hint;
+        }
         if key.contains([':', '：', '=', ' ']) {
             return "; write `key: value`, with an ASCII colon and a space after it".to_owned();
         }
         let known = || form.properties().map(|(name, _)| name);
         let spelling = did_you_mean(key, known());
-        // Searching the schema for problems that nobody will see would make a huge wrong file slow.
-        if self.report.problems.len() > super::ConfigError::MAX_SHOWN {
-            return spelling;
-        }
         let mut homes = self.root.homes(key);
         homes.truncate(MAX_HOMES);
         match (homes.join(" or "), spelling) {

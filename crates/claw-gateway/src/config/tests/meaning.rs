@@ -33,7 +33,7 @@ fn accounts_inherit_key_by_key() {
 channels:
   chat:
     path: /ws
-    group_policy: open
+    group_policy: Open
     reply: { gap_ms: 0, max_parts: 2 }
     default_account: lead
     accounts:
@@ -85,6 +85,7 @@ channels: { chat: { accounts: { a: { access_token: 'Bearer ${KEY}' } } } }";
     assert!(!format!("{shown} {config:?}").contains("test-"), "{shown}");
     assert_eq!(shown["gateway"]["token"], "***");
     assert_eq!(shown["channels"]["chat"]["accounts"]["a"]["reply"]["max_parts"], 4);
+    assert_eq!(shown["channels"]["chat"].get("reply"), None);
     assert_eq!(config.gateway.listen.to_string(), "127.0.0.1:80");
 }
 

@@ -138,3 +138,11 @@ fn each_wrong_provider_is_reported() {
     let yaml = "providers:\n  a:\n    base_url: nowhere\n  b:\n    api: openai";
     refused(yaml, &[(3, "providers.a.base_url"), (4, "providers.b")]);
 }
+
+#[test]
+fn slips_of_an_input_method_are_named() {
+    refused("channels: { chat: { admins: [200001，200002] } }", &[(1, "must be one id")]);
+    refused("gateway:\n  max_age_s:\u{A0}1\n  log_level: warn", &[(3, "U+00A0")]);
+    refused("gateway:\n\u{3000}max_age_s: 1", &[(2, "U+3000")]);
+    refused("gateway: { max_age_s：1 }", &[(1, "an ASCII colon")]);
+}
