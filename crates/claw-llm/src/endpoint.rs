@@ -18,8 +18,9 @@ pub const MAX_EVENT_BYTES: usize = 8 << 20;
 pub const MAX_STREAM_BYTES: usize = 64 << 20;
 /// The most bytes of an error's body. A longer one is judged by its status alone.
 const MAX_ERROR_BYTES: u64 = 64 << 10;
-/// How long the body's end is awaited once the answer is whole. Only a body read to its end frees its connection.
-const LINGER: Duration = Duration::from_secs(1);
+/// How long the body may be silent once the answer is whole. Usage comes late, and only a body that is read to its
+/// end frees its connection.
+const LINGER: Duration = Duration::from_secs(3);
 
 /// Reads one API's answers.
 pub(crate) trait Reader {
