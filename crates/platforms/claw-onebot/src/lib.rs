@@ -1,1 +1,23 @@
-//! QQ for claw, through OneBot v11 implementations such as NapCat.
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod compose;
+mod connection;
+mod history;
+mod intake;
+pub mod limits;
+mod lookup;
+mod platform;
+mod send;
+mod session;
+mod settings;
+mod wire;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::platform::OneBot;
+
+/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

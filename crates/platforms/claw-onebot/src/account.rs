@@ -1,0 +1,81 @@
+//! One account's adapter.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    AccountId, Address, Chat, Draft, Media, MediaSource, Message, MessageId, Secret, Segment,
+    adapter::{Adapter, CallError, Capabilities, History, Inbox, SendError},
+};
+use claw_transport::{http::Http, public::Resolve};
+use futures::future::BoxFuture;
+use tracing::Instrument as _;
+
+use crate::{
+    compose::compose,
+    connection::{Calls, Origin},
+    lookup, send,
+    session::Session,
+};
+
+pub(crate) struct Account {
+    pub id: AccountId,
+    pub origin: Origin,
+    pub token: Option<Secret>,
+    /// The bot's QQ number, from the settings or else from the first connection. It never changes, so a reply
+    /// cannot leave through another QQ account than the one that was asked.
+    pub bot: Arc<OnceLock<i64>>,
+    pub http: Http,
+    pub resolver: Arc<dyn Resolve>,
+    pub backfill_chats: usize,
+    pub calls: Calls,
+}
+
+impl Account {
+    pub(crate) fn address(&self, chat: Chat) -> Address {
+        Address { account: self.id.clone(), chat }
+    }
+}
+
+#[async_trait]
+impl Adapter for Account {
+    fn capabilities(&self) -> Capabilities {
+        // QQ does not publish its limit on length.
+        Capabilities::default()
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        Session::new(self, &*inbox)
+            .run(stop)
+            .instrument(tracing::info_span!("onebot", account = self.id.name()))
+            .await;
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        _key: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        send::send(self, chat, draft).await
+    }
+
+    fn compose(&self, text: &str, attach: &dyn Fn(PathBuf) -> Option<MediaSource>) -> Vec<Segment> {
+        compose(text, attach)
+    }
+
+    async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
+        lookup::complete(self, chat, message).await
+    }
+
+    async fn download(&self, chat: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        lookup::download(self, chat, media, limit).await
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+}

@@ -1,0 +1,200 @@
+//! An account's keys, and the rules that they must meet.
+
+use std::net::SocketAddr;
+
+use claw_protocol::{
+    Secret, UserId,
+    adapter::{AccountSettings, SettingsError},
+};
+use claw_transport::{
+    http::{Http, HttpOptions},
+    ws,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{connection::Role, limits::GAPS, wire::qq_number};
+
+/// One QQ account, behind a OneBot v11 implementation.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "OneBotSettings")]
+pub(crate) struct Settings {
+    /// The address that the implementation dials (reverse WebSocket). Without `url`, it is `127.0.0.1:6700`.
+    listen: Option<String>,
+    /// The path that the implementation dials. The default is `/ws`.
+    path: Option<String>,
+    /// The implementation's `ws://` or `wss://` URL, to dial it instead (forward WebSocket).
+    url: Option<String>,
+    /// A second URL to dial for events, when `url` carries only actions.
+    event_url: Option<String>,
+    /// The bot's QQ number. It is learnt on connecting if left out, but accounts that share a path must give it.
+    self_id: Option<UserId>,
+    /// The token that is also set in the implementation. A listener beyond loopback needs one.
+    access_token: Option<Secret>,
+    /// An HTTP or SOCKS5 proxy for dialling and for downloads.
+    proxy: Option<Secret>,
+    /// How many recently active chats are checked for missed messages on each connect. The default is 200.
+    #[schemars(range(max = GAPS))]
+    backfill_chats: Option<usize>,
+}
+
+/// Settings that were found sound.
+pub(crate) struct Checked {
+    pub endpoint: Endpoint,
+    pub self_id: Option<i64>,
+    pub token: Option<Secret>,
+    pub http: Http,
+    pub backfill_chats: usize,
+}
+
+#[derive(Eq, PartialEq)]
+pub(crate) enum Endpoint {
+    /// The path has no trailing slash.
+    Listen {
+        address: SocketAddr,
+        path: String,
+    },
+    Dial(Vec<(Role, String)>),
+}
+
+/// Checks each account, and that no connection could belong to two of them.
+pub(crate) fn check_together(accounts: &[AccountSettings]) -> Result<(), SettingsError> {
+    let mut earlier: Vec<(&AccountSettings, Checked)> = Vec::new();
+    for account in accounts {
+        let this = Checked::new(account)?;
+        for (other_account, other) in &earlier {
+            let name = other_account.id().name();
+            if this.self_id.is_some() && this.self_id == other.self_id {
+                return Err(
+                    account.error("self_id", format!("the account `{name}` has the same self_id"))
+                );
+            }
+            match (&this.endpoint, &other.endpoint) {
+                (a, b) if a != b => {}
+                (Endpoint::Dial(_), _) => {
+                    return Err(
+                        account.error("url", format!("the account `{name}` dials the same url"))
+                    );
+                }
+                _ if this.self_id.is_some() && other.self_id.is_some() => {}
+                _ => {
+                    let nameless = if this.self_id.is_none() { account } else { other_account };
+                    return Err(nameless.error(
+                        "self_id",
+                        "accounts that share a listener and a path each need a self_id",
+                    ));
+                }
+            }
+        }
+        earlier.push((account, this));
+    }
+    Ok(())
+}
+
+impl Checked {
+    pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
+        let mut settings: Settings = account.parse()?;
+        // Implementations write "no token" as an empty one.
+        settings.access_token.take_if(|token| token.expose().is_empty());
+        if settings
+            .access_token
+            .as_ref()
+            .map(Secret::expose)
+            .is_some_and(|token| token.trim() != token || token.contains(char::is_control))
+        {
+            return Err(account.error(
+                "access_token",
+                "access_token has a line break in it, or a space at one end",
+            ));
+        }
+        let self_id = settings.self_id.as_ref().map(|id| {
+            qq_number(id.as_str())
+                .ok_or_else(|| account.error("self_id", "self_id must be the bot's QQ number"))
+        });
+        let backfill_chats = settings.backfill_chats.unwrap_or(200);
+        if backfill_chats > GAPS {
+            return Err(
+                account.error("backfill_chats", format!("backfill_chats can be at most {GAPS}"))
+            );
+        }
+        let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
+        Ok(Self {
+            endpoint: settings.endpoint().map_err(|(key, message)| account.error(key, message))?,
+            self_id: self_id.transpose()?,
+            token: settings.access_token,
+            http: Http::new(HttpOptions { proxy, ..Default::default() })
+                .map_err(|error| account.error("proxy", error))?,
+            backfill_chats,
+        })
+    }
+}
+
+/// The key to blame, and what is wrong with it.
+type Fault = (&'static str, String);
+
+impl Settings {
+    fn endpoint(&self) -> Result<Endpoint, Fault> {
+        match &self.url {
+            Some(_) if self.listen.is_some() => {
+                Err(("url", "set either listen (the implementation dials claw) or url (claw dials it), not both".into()))
+            }
+            Some(_) if self.path.is_some() => Err(("path", "path goes with listen; with url, write it in the URL".into())),
+            Some(url) => self.dial(url),
+            None if self.event_url.is_some() => Err(("event_url", "event_url needs a url for actions".into())),
+            None => self.listen(),
+        }
+    }
+
+    fn dial(&self, url: &str) -> Result<Endpoint, Fault> {
+        let path_ends = |key, url, end| match ws::parse_url(url) {
+            Ok(url) => Ok(url.path().trim_end_matches('/') == end),
+            Err(error) => Err((key, error.to_string())),
+        };
+        if path_ends("url", url, "/event")? {
+            return Err((
+                "url",
+                "/event takes no actions; dial / instead, or /api with /event as event_url".into(),
+            ));
+        }
+        Ok(Endpoint::Dial(match &self.event_url {
+            Some(events) if path_ends("event_url", events, "/api")? => {
+                return Err(("event_url", "/api carries no events; dial /event instead".into()));
+            }
+            Some(events) => vec![(Role::Api, url.into()), (Role::Event, events.clone())],
+            None if path_ends("url", url, "/api")? => {
+                return Err((
+                    "url",
+                    "/api carries no events; dial / instead, or add event_url".into(),
+                ));
+            }
+            None => vec![(Role::Universal, url.into())],
+        }))
+    }
+
+    fn listen(&self) -> Result<Endpoint, Fault> {
+        let listen = self.listen.as_deref().unwrap_or("127.0.0.1:6700");
+        let Ok(address) = listen.replace("localhost:", "127.0.0.1:").parse::<SocketAddr>() else {
+            return Err((
+                "listen",
+                "listen must be an IP address and a port, such as 127.0.0.1:6700".into(),
+            ));
+        };
+        if self.access_token.is_none() && !address.ip().to_canonical().is_loopback() {
+            return Err((
+                "listen",
+                format!("other machines can reach {address}, so it needs an access_token"),
+            ));
+        }
+        let path = self.path.as_deref().unwrap_or("/ws");
+        if !path.starts_with('/')
+            || path.contains(|c: char| !c.is_ascii_graphic() || "?#".contains(c))
+        {
+            return Err((
+                "path",
+                "path must start with / and be plain ASCII without a query, such as /ws".into(),
+            ));
+        }
+        Ok(Endpoint::Listen { address, path: path.trim_end_matches('/').into() })
+    }
+}

@@ -1,0 +1,138 @@
+//! The string form of a message: text with `[CQ:type,key=value]` codes in it.
+
+use std::borrow::Cow;
+
+const OPEN: &str = "[CQ:";
+
+/// A stretch of a string, as it is written.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Piece<'a> {
+    Text(&'a str),
+    Code(Code<'a>),
+}
+
+/// One well-formed code.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) struct Code<'a> {
+    /// All of it, brackets included.
+    pub written: &'a str,
+    pub kind: &'a str,
+    params: &'a str,
+}
+
+/// Cuts `text` into pieces that join up to it again. Whatever is not a well-formed code is text.
+pub(crate) fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
+    std::iter::from_fn(move || {
+        let next = text
+            .match_indices(OPEN)
+            .find_map(|(at, _)| Some((at, Code::starting(text.get(at..)?)?)));
+        let (piece, length) = match next {
+            Some((0, code)) => (Piece::Code(code), code.written.len()),
+            Some((at, _)) => (Piece::Text(text.get(..at)?), at),
+            None => (Piece::Text(text), text.len()),
+        };
+        text = text.get(length..)?;
+        (length > 0).then_some(piece)
+    })
+}
+
+/// Decodes the four entities. `&amp;` comes last, or `&amp;#91;` would be decoded twice.
+pub(crate) fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('&') {
+        return text.into();
+    }
+    text.replace("&#91;", "[")
+        .replace("&#93;", "]")
+        .replace("&#44;", ",")
+        .replace("&amp;", "&")
+        .into()
+}
+
+impl<'a> Code<'a> {
+    /// Returns the decoded value of `key`.
+    pub(crate) fn get(&self, key: &str) -> Option<Cow<'a, str>> {
+        let mut pairs = self.params.split(',').filter_map(|pair| pair.split_once('='));
+        pairs.find(|(name, _)| *name == key).map(|(_, value)| unescape(value))
+    }
+
+    /// Returns whether a comma is followed by no `key=`, as when a value holds one unescaped.
+    pub(crate) fn has_stray_comma(&self) -> bool {
+        self.params.split_terminator(',').any(|pair| !pair.contains('='))
+    }
+
+    fn starting(text: &'a str) -> Option<Self> {
+        let rest = text.strip_prefix(OPEN)?;
+        // Stopping at `[` as well keeps a run of unclosed codes from taking quadratic time.
+        let (inside, after) = rest.split_at_checked(rest.find(['[', ']'])?)?;
+        let (kind, params) = inside.split_once(',').unwrap_or((inside, ""));
+        let named = !kind.is_empty()
+            && kind.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let written = text.get(..OPEN.len() + inside.len() + 1)?;
+        (named && after.starts_with(']')).then_some(Self { written, kind, params })
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    pub(crate) fn seeded() -> ProptestConfig {
+        ProptestConfig {
+            rng_seed: RngSeed::Fixed(11),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    }
+
+    /// Text that is dense in all that means something in the string form.
+    pub(crate) fn tricky() -> impl Strategy<Value = String> {
+        let words = vec![
+            "[CQ:",
+            "[CQ:at,qq=all]",
+            "[CQ:record,file=a]",
+            "[",
+            "]",
+            ",",
+            "=",
+            "&",
+            "&amp;",
+            "&#91;",
+            "#93;",
+            "&#44;",
+            "a",
+            "字",
+            " ",
+            "\n",
+            "```",
+        ];
+        prop::collection::vec(prop::sample::select(words), 0..12).prop_map(|words| words.concat())
+    }
+
+    fn escape(text: &str) -> String {
+        text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;")
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn pieces_join_up_to_the_original(text in tricky()) {
+            let written = pieces(&text).map(|piece| match piece {
+                Piece::Text(written) | Piece::Code(Code { written, .. }) => written,
+            });
+            prop_assert_eq!(&written.collect::<String>(), &text);
+        }
+
+        #[test]
+        fn what_was_escaped_comes_back(text in tricky(), value in tricky()) {
+            let message = format!("x{}[CQ:image,file={},url=u]", escape(&text), escape(&value).replace(',', "&#44;"));
+            let [Piece::Text(before), Piece::Code(code)] = pieces(&message).collect::<Vec<_>>()[..] else {
+                panic!("{message}");
+            };
+            prop_assert_eq!(unescape(before), format!("x{text}"));
+            prop_assert_eq!((code.get("file"), code.get("url")), (Some(value.into()), Some("u".into())));
+        }
+    }
+}

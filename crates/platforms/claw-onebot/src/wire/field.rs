@@ -1,0 +1,64 @@
+//! A JSON value that is decoded only when it is asked for.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Deserializer as _, de};
+use serde_json::value::RawValue;
+
+/// One field of a frame.
+///
+/// Implementations disagree on types, and write ids as numbers here and strings there. An odd field must not cost
+/// the message, so any value is accepted, and one of the wrong type reads as missing.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Field<'a>(#[serde(borrow)] pub Option<&'a RawValue>);
+
+impl<'a> Field<'a> {
+    /// Returns a string's content, or a number as it is written.
+    pub(crate) fn text(self) -> Option<Cow<'a, str>> {
+        let json = self.0?.get();
+        match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(plain) if !plain.contains('\\') => Some(plain.into()),
+            Some(_) => serde_json::Deserializer::from_str(json)
+                .deserialize_bytes(Lossy)
+                .ok()
+                .map(Cow::Owned),
+            None => {
+                json.starts_with(|c: char| c == '-' || c.is_ascii_digit()).then_some(json.into())
+            }
+        }
+    }
+
+    /// Returns [`Self::text`], unless that is empty.
+    pub(crate) fn filled(self) -> Option<Cow<'a, str>> {
+        self.text().filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn int(self) -> Option<i64> {
+        self.text()?.parse().ok()
+    }
+
+    pub(crate) fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.0?.get()).ok()
+    }
+
+    /// Returns this field, or `other` if this one is missing.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+}
+
+/// QQ cuts names in the middle of an emoji, and JavaScript then writes half a surrogate pair, which is no `str`.
+struct Lossy;
+
+impl de::Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}

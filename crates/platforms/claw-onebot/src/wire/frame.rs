@@ -1,0 +1,167 @@
+//! What the implementation sends: events and responses.
+
+use std::time::Duration;
+
+use claw_protocol::{Address, Chat, Event, Message, Quote, Sender, UserId};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Body, Field, clip};
+
+/// Notices of the standard, and of common implementations, that nothing here acts on.
+const UNUSED_NOTICES: [&str; 18] = [
+    "client_status",
+    "essence",
+    "friend_add",
+    "friend_recall",
+    "group_admin",
+    "group_ban",
+    "group_card",
+    "group_decrease",
+    "group_dismiss",
+    "group_increase",
+    "group_msg_emoji_like",
+    "group_recall",
+    "group_upload",
+    "notify",
+    "offline_file",
+    "online_file_receive",
+    "online_file_send",
+    "reaction",
+];
+
+/// Every field that is read from any frame, so that one pass over the JSON is enough.
+///
+/// A message in a history page, a `get_msg` answer or a merged forward has the same shape.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Frame<'a> {
+    post_type: Field<'a>,
+    meta_event_type: Field<'a>,
+    notice_type: Field<'a>,
+    sub_type: Field<'a>,
+    interval: Field<'a>,
+    /// A string in a response, and an object in a heartbeat.
+    pub status: Field<'a>,
+    pub self_id: Field<'a>,
+    pub time: Field<'a>,
+    message_type: Field<'a>,
+    pub message_id: Field<'a>,
+    group_id: Field<'a>,
+    pub user_id: Field<'a>,
+    sender: Field<'a>,
+    nickname: Field<'a>,
+    /// The body of a message, and the reason in a response.
+    pub message: Field<'a>,
+    content: Field<'a>,
+    pub echo: Field<'a>,
+    pub retcode: Field<'a>,
+    pub wording: Field<'a>,
+    pub data: Field<'a>,
+}
+
+/// What a [`Frame`] is.
+#[derive(Debug, Eq, PartialEq)]
+pub(crate) enum Meaning {
+    Message,
+    Response,
+    /// News of the QQ account itself. A heartbeat also promises the next one.
+    Presence {
+        online: Option<bool>,
+        heartbeat: Option<Duration>,
+    },
+    Unused,
+    Unknown(String),
+    Malformed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Author<'a> {
+    user_id: Field<'a>,
+    nickname: Field<'a>,
+    card: Field<'a>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    online: Option<bool>,
+}
+
+impl<'a> Frame<'a> {
+    /// The error says where the JSON breaks and quotes none of it, since it may be someone's words.
+    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        let text = str::from_utf8(bytes).map_err(|_| "a frame is not UTF-8")?;
+        serde_json::from_str(text).map_err(|error| {
+            format!(
+                "a frame of {} bytes is no JSON object (column {})",
+                bytes.len(),
+                error.column()
+            )
+        })
+    }
+
+    pub(crate) fn meaning(&self) -> Meaning {
+        let Some(post_type) = self.post_type.text() else {
+            return if self.retcode.or(self.echo).0.is_some() {
+                Meaning::Response
+            } else {
+                Meaning::Malformed
+            };
+        };
+        let kind = self.meta_event_type.or(self.notice_type).text().unwrap_or_default();
+        match (&*post_type, &*kind) {
+            ("message", _) => Meaning::Message,
+            ("meta_event", "heartbeat") => Meaning::Presence {
+                online: self.status.parse::<Status>().and_then(|status| status.online),
+                heartbeat: self.interval.parse().filter(|&ms| ms > 0).map(Duration::from_millis),
+            },
+            ("meta_event", "lifecycle") => Meaning::Presence {
+                online: Some(self.sub_type.text().as_deref() != Some("disable")),
+                heartbeat: None,
+            },
+            ("notice", "bot_offline") => Meaning::Presence { online: Some(false), heartbeat: None },
+            ("notice", "bot_online") => Meaning::Presence { online: Some(true), heartbeat: None },
+            ("notice", kind) if UNUSED_NOTICES.contains(&kind) => Meaning::Unused,
+            ("message_sent" | "request", _) => Meaning::Unused,
+            (post_type, kind) => Meaning::Unknown(format!(
+                "event {:?}",
+                clip(format!("{post_type} {kind}").trim(), 60)
+            )),
+        }
+    }
+
+    /// Returns the chat of a message from someone else. A temporary chat is private, though it names a group.
+    pub(crate) fn chat(&self) -> Option<Chat> {
+        match &*self.message_type.text()? {
+            "group" => Some(Chat::group(&*self.group_id.filled()?)),
+            "private" => Some(Chat::private(self.author()?.id.as_str())),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn author(&self) -> Option<Sender> {
+        let author = self.sender.parse::<Author<'_>>().unwrap_or_default();
+        let name = author.card.filled().or_else(|| author.nickname.or(self.nickname).filled());
+        Some(Sender::new(&*self.user_id.or(author.user_id).filled()?, name.unwrap_or_default()))
+    }
+
+    pub(crate) fn body(&self) -> Field<'a> {
+        self.message.or(self.content)
+    }
+
+    /// Reads a message of the chat at `address`, or names the field that it lacks.
+    pub(crate) fn event(&self, address: Address) -> Result<Event, &'static str> {
+        let id = self.message_id.filled().ok_or("message_id")?;
+        let at =
+            self.time.int().and_then(|time| Timestamp::from_second(time).ok()).ok_or("time")?;
+        let Body { segments, quote } = Body::read(self.body()).ok_or("message")?;
+        let mut message = Message::new(&*id, segments);
+        message.quote = quote.map(Quote::new);
+        let mut event = Event::new(address, self.author().ok_or("user_id")?, at, message);
+        // NapCat's ids are 31-bit hashes, which collide within a busy chat's lifetime.
+        event.key = at.as_second().to_string();
+        event.self_id = self.self_id.filled().map(|id| UserId::from(&*id));
+        Ok(event)
+    }
+}

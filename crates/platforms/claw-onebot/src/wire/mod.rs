@@ -1,0 +1,27 @@
+//! The formats of [OneBot v11](https://github.com/botuniverse/onebot-11), without I/O.
+
+pub(crate) mod cq;
+mod field;
+mod frame;
+mod outgoing;
+mod segments;
+
+pub(crate) use self::{
+    field::Field,
+    frame::{Frame, Meaning},
+    outgoing::{Part, Target},
+    segments::{Body, forwarded},
+};
+
+/// Returns the start of `text`, with an ellipsis if there are more than `limit` code points.
+pub(crate) fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit).and_then(|(end, _)| text.get(..end)) {
+        Some(start) => format!("{start}…"),
+        None => text.to_owned(),
+    }
+}
+
+/// Reads a QQ number: digits only, and not zero, which some implementations take for everyone.
+pub(crate) fn qq_number(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|&number| number > 0 && !text.starts_with('+'))
+}
