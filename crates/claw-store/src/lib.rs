@@ -1,1 +1,30 @@
-//! claw's durable state: the journal, sessions and the outbox, behind one atomic commit.
+#![cfg_attr(feature = "sqlite", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "sqlite"), doc = "claw's durable state behind one trait, [`Store`].")]
+
+mod batch;
+mod error;
+mod explain;
+mod id;
+mod journal;
+mod outbox;
+mod outcome;
+mod session;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod step;
+mod store;
+
+#[cfg(feature = "sqlite")]
+pub use self::sqlite::SqliteStore;
+pub use self::{
+    batch::{Batch, Change},
+    error::StoreError,
+    explain::{Explanation, explain, find},
+    id::{Id, Ids, NotAnId},
+    journal::{Job, OpenJob, Record, SessionKey, Settled},
+    outbox::{Fate, Part, PartKey},
+    outcome::{Outcome, Verdict},
+    session::{Logged, Session},
+    step::{Action, Step},
+    store::Store,
+};

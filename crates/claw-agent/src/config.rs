@@ -1,0 +1,71 @@
+//! What an engine is given to run.
+
+use std::{sync::Arc, time::Duration};
+
+use claw_llm::Catalog;
+use claw_protocol::{AccountId, Masker, adapter::Adapter, tool::Tool};
+
+use crate::{AgentConfig, Policy, Routes};
+
+/// Everything that can change while an [`Engine`](crate::Engine) runs.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct EngineConfig {
+    /// Where the agents' models come from.
+    pub models: Arc<dyn Catalog>,
+    /// The agents.
+    pub agents: Vec<AgentConfig>,
+    /// Which agent takes which message.
+    pub routes: Routes,
+    /// The bots.
+    pub accounts: Vec<AccountConfig>,
+    /// Tools besides the built-in ones.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// Keeps secrets out of the journal, the models' input and the chats.
+    pub masker: Masker,
+    /// The most turns that run at once.
+    pub max_concurrent_turns: u32,
+    /// How long a message may wait for its turn, and a part for its connection.
+    pub max_age: Duration,
+    /// How long settled records and received files are kept.
+    pub retention: Duration,
+    /// Whether stored work of accounts that are not listed is left for another engine, rather than given up.
+    pub leave_other_accounts: bool,
+}
+
+/// One bot.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct AccountConfig {
+    /// Its name.
+    pub id: AccountId,
+    /// Its connection. The engine runs it, and keeps it running for as long as each new config has this same one.
+    pub adapter: Arc<dyn Adapter>,
+    /// Whom it listens to, and how it answers.
+    pub policy: Policy,
+}
+
+impl EngineConfig {
+    /// One agent that takes every message, with no account yet.
+    pub fn new(models: Arc<dyn Catalog>, agent: AgentConfig) -> Self {
+        Self {
+            models,
+            routes: Routes::new(Vec::new(), agent.id.clone()),
+            agents: vec![agent],
+            accounts: Vec::new(),
+            tools: Vec::new(),
+            masker: Masker::default(),
+            max_concurrent_turns: 256,
+            max_age: Duration::from_secs(3600),
+            retention: Duration::from_secs(30 * 86_400),
+            leave_other_accounts: false,
+        }
+    }
+}
+
+impl AccountConfig {
+    /// The bot `id`, reached through `adapter`.
+    pub fn new(id: AccountId, adapter: Arc<dyn Adapter>, policy: Policy) -> Self {
+        Self { id, adapter, policy }
+    }
+}

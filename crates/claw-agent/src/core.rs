@@ -1,0 +1,163 @@
+//! What all of the engine's tasks share, and the one way in which they change the store.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use claw_protocol::Address;
+use claw_store::{
+    Action, Batch, Change, Id, Ids, Job, Outcome, Part, PartKey, SessionKey, Settled, Step, Store,
+    StoreError,
+};
+use futures::future::BoxFuture;
+use tokio::sync::{RwLock, Semaphore, watch};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Clock, Observer, Report,
+    door::Door,
+    gauge::{Counted, Gauge},
+    lane, lock, outbox,
+    queues::Queues,
+    setup::Setup,
+};
+
+pub(crate) struct Core {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) store_error: Mutex<Option<String>>,
+    pub(crate) clock: Clock,
+    pub(crate) ids: Ids,
+    pub(crate) observer: Observer,
+    pub(crate) setup: watch::Sender<Arc<Setup>>,
+    pub(crate) door: Door,
+    pub(crate) lanes: Queues<SessionKey, Id, Job>,
+    pub(crate) outbox: Queues<Address, PartKey, Part>,
+    /// Each event at the door, job in a lane and part in the outbox.
+    pub(crate) pending: Gauge,
+    /// Each task that is getting on with those, as one that waits for a connection is not.
+    pub(crate) active: Gauge,
+    /// Read from a commit until its work is queued, and written by a scan, which so never queues that work twice.
+    pub(crate) handover: RwLock<()>,
+    /// Read by each turn, and written by one that must run alone.
+    pub(crate) company: RwLock<()>,
+    /// One permit for each attachment that may be fetched at once.
+    pub(crate) downloads: Semaphore,
+    /// Jobs with greater ids came from this run, so no crash has cut them off.
+    pub(crate) first_id: Id,
+    /// From now on events are still stored, but wait for the next start.
+    pub(crate) draining: CancellationToken,
+    /// Ends every task at its next wait.
+    pub(crate) halted: CancellationToken,
+    pub(crate) tasks: TaskTracker,
+}
+
+impl Core {
+    pub(crate) fn setup(&self) -> Arc<Setup> {
+        Arc::clone(&self.setup.borrow())
+    }
+
+    pub(crate) fn next_id(&self) -> Id {
+        self.ids.next(self.clock.now())
+    }
+
+    pub(crate) fn step(&self, action: Action) -> Step {
+        Step::new(self.clock.now(), action)
+    }
+
+    pub(crate) fn note(&self, text: &str) -> Step {
+        self.step(Action::Note { text: self.setup().masker.mask(text).into_owned() })
+    }
+
+    /// Counts one piece of work as both pending and active.
+    pub(crate) fn busy(&self) -> [Counted; 2] {
+        [self.pending.count(), self.active.count()]
+    }
+
+    /// Runs `task` until it ends or the engine halts. A halt is like a crash, and the store is safe from those.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.halted.clone().run_until_cancelled_owned(task));
+    }
+
+    /// Makes a store call, again and again for as long as the store is unavailable.
+    pub(crate) async fn retrying<'a, T>(
+        &'a self,
+        call: impl Fn(&'a dyn Store) -> BoxFuture<'a, Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        let mut pause = Duration::from_millis(100);
+        let mut failed = false;
+        loop {
+            match call(&*self.store).await {
+                Err(error @ StoreError::Unavailable(_)) => self.store_failed(&error),
+                result => {
+                    if failed {
+                        self.store_works();
+                    }
+                    return result;
+                }
+            }
+            failed = true;
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(5));
+        }
+    }
+
+    /// Commits `batch`, and then sets going the work that it holds.
+    ///
+    /// The future must be driven to its end, or that work waits for the next start.
+    pub(crate) async fn commit(self: &Arc<Self>, batch: Batch) -> Result<(), StoreError> {
+        let batch = Arc::new(batch);
+        let _handover = self.handover.read().await;
+        let settled =
+            self.retrying(|store| store.commit(Arc::clone(&batch))).await.inspect_err(|error| {
+                if !matches!(error, StoreError::Conflict(_)) {
+                    self.store_failed(error);
+                }
+            })?;
+        self.store_works();
+        for change in batch.changes() {
+            match change {
+                Change::Accept(job, _) if !self.draining.is_cancelled() => {
+                    if let Some(session) = &job.session {
+                        lane::push(self, session, job.id, Some(job.clone()));
+                    }
+                }
+                Change::Post(part) if part.fate.is_open() => {
+                    outbox::push(self, &part.address, part.key, Some(part.clone()))
+                }
+                _ => {}
+            }
+        }
+        settled.iter().for_each(|settled| self.report(settled));
+        Ok(())
+    }
+
+    pub(crate) fn store_failed(&self, error: &StoreError) {
+        if lock(&self.store_error).replace(error.to_string()).is_none() {
+            tracing::error!("{error}; nothing is acknowledged or sent until it works again");
+        }
+    }
+
+    fn store_works(&self) {
+        if lock(&self.store_error).take().is_some() {
+            tracing::info!("the store works again");
+        }
+    }
+
+    fn report(&self, settled: &Settled) {
+        let elapsed =
+            self.clock.now().duration_since(settled.id.time()).try_into().unwrap_or(Duration::ZERO);
+        let (request, outcome, reason) =
+            (settled.id, settled.verdict.outcome, settled.verdict.reason.as_deref());
+        let ms = elapsed.as_millis() as u64;
+        if matches!(
+            outcome,
+            Outcome::Failed | Outcome::Partial | Outcome::Unconfirmed | Outcome::Expired
+        ) {
+            tracing::warn!(parent: None, %request, outcome = %outcome.as_str(), reason, ms, "settled");
+        } else {
+            tracing::info!(parent: None, %request, outcome = %outcome.as_str(), reason, ms, "settled");
+        }
+        (self.observer)(Report::Settled(settled, elapsed));
+    }
+}

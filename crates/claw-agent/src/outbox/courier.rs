@@ -1,0 +1,298 @@
+//! Takes one part to its fate.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use claw_protocol::{
+    Draft, MediaSource, MessageId, Segment,
+    adapter::{CallError, History, SendError},
+};
+use claw_store::{Batch, Fate, Outcome, Part, PartKey, StoreError};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::{
+    account::Account,
+    clock::{earlier, later},
+    core::Core,
+    failure::Failure,
+    gauge::Counted,
+    lock,
+    turn::attachments::MAX_BYTES,
+    workspace,
+};
+
+/// How often a part is sent without getting a receipt before it is given up.
+const ATTEMPTS: u32 = 3;
+/// How long a send is given to show in the chat's history.
+const SETTLE: Duration = Duration::from_secs(3);
+/// How far the platform's clock may be behind ours.
+const SKEW: Duration = Duration::from_secs(300);
+/// A guard against an adapter that never returns; adapters have shorter time-outs of their own.
+const SEND_TIMEOUT: Duration = Duration::from_secs(900);
+
+pub(super) struct Courier<'a> {
+    core: &'a Arc<Core>,
+    active: Option<Counted>,
+}
+
+/// A send that may have arrived.
+struct Doubt {
+    since: Timestamp,
+    why: String,
+}
+
+impl<'a> Courier<'a> {
+    pub(super) fn new(core: &'a Arc<Core>, active: Counted) -> Self {
+        Self { core, active: Some(active) }
+    }
+
+    pub(super) async fn deliver(&mut self, key: PartKey, fresh: Option<Part>) {
+        if let Err(error) = self.try_deliver(key, fresh).await {
+            tracing::error!(%error, "a part could not be delivered; it stays in the outbox until the next start");
+        }
+    }
+
+    async fn try_deliver(&mut self, key: PartKey, fresh: Option<Part>) -> Result<(), StoreError> {
+        let (mut part, doubt) = match fresh {
+            Some(part) => (part, None),
+            None => match self.core.retrying(|store| store.part(key)).await? {
+                Some(part) if part.fate == Fate::Queued => (part, None),
+                Some(part) if part.fate == Fate::Sending => {
+                    let doubt = Doubt {
+                        since: part.since,
+                        why: "the gateway stopped before the receipt came".into(),
+                    };
+                    (part, Some(doubt))
+                }
+                _ => return Ok(()),
+            },
+        };
+        let fate = self.send(&mut part, doubt).await?;
+        if !matches!(fate, Fate::Sent { .. } | Fate::DryRun) {
+            tracing::warn!(chat = %part.address, "part {}/{} {fate}", part.number, part.of);
+        }
+        let mut batch = Batch::default();
+        if matches!(fate, Fate::Refused { .. }) {
+            self.notify_if_nothing_arrived(key, &mut batch).await?;
+        }
+        batch.mark(key, fate, self.core.clock.now());
+        self.core.commit(batch).await
+    }
+
+    async fn send(
+        &mut self,
+        part: &mut Part,
+        mut doubt: Option<Doubt>,
+    ) -> Result<Fate, StoreError> {
+        let (core, queued) = (self.core, part.since);
+        let deadline =
+            if part.lasting { Timestamp::MAX } else { later(queued, core.setup().max_age) };
+        let mut attempts = 0;
+        loop {
+            if doubt.is_none()
+                && core
+                    .setup()
+                    .accounts
+                    .get(&part.address.account)
+                    .is_some_and(|it| it.policy.dry_run)
+            {
+                tracing::info!(chat = %part.address, text = part.draft.text(), "would send {}/{}", part.number, part.of);
+                return Ok(Fate::DryRun);
+            }
+            let Some(account) = self.connection(part, deadline).await else {
+                return Ok(
+                    doubt.map_or(Fate::Expired, |doubt| Fate::Unconfirmed { reason: doubt.why })
+                );
+            };
+            if let Some(Doubt { since, why }) = &doubt {
+                let may_repeat = attempts < ATTEMPTS && core.clock.now() <= deadline;
+                match account.adapter.history() {
+                    _ if may_repeat && account.adapter.capabilities().idempotent_sends => {
+                        sleep(SETTLE * attempts).await
+                    }
+                    None => return Ok(Fate::Unconfirmed { reason: why.clone() }),
+                    Some(history) => match self.look_for(history, part, *since).await? {
+                        Ok(Some(id)) => return Ok(Fate::Sent { message_id: Some(id) }),
+                        Ok(None) if attempts >= ATTEMPTS => {
+                            return Ok(Fate::Refused {
+                                reason: format!("{why}; {attempts} tries never showed in the chat"),
+                            });
+                        }
+                        Ok(None) => doubt = None,
+                        Err(CallError::NotConnected) if core.clock.now() <= deadline => {
+                            sleep(Duration::from_millis(200)).await;
+                            continue;
+                        }
+                        Err(error) => {
+                            let reason = self.masked(&format!(
+                                "{why}, and the chat's history could not be read: {error}"
+                            ));
+                            return Ok(Fate::Unconfirmed { reason });
+                        }
+                    },
+                }
+            }
+            if doubt.is_none() && core.clock.now() > deadline {
+                return Ok(Fate::Expired);
+            }
+            pace(&account, part.number).await;
+            if part.fate != Fate::Sending {
+                self.mark(part, Fate::Sending, core.clock.now()).await?;
+            }
+            let pause = match transmit(&account, part).await {
+                Ok(message_id) => return Ok(Fate::Sent { message_id }),
+                Err(SendError::NotConnected) => Duration::from_millis(200),
+                Err(SendError::RateLimited { retry_after }) => {
+                    retry_after.clamp(Duration::from_millis(100), SEND_TIMEOUT)
+                }
+                Err(SendError::Unconfirmed(why)) => {
+                    attempts += 1;
+                    doubt = Some(Doubt { since: core.clock.now(), why: self.masked(&why) });
+                    continue;
+                }
+                Err(SendError::Refused(why)) => {
+                    return Ok(Fate::Refused { reason: self.masked(&why) });
+                }
+                Err(error) => {
+                    return Ok(Fate::Unconfirmed { reason: self.masked(&error.to_string()) });
+                }
+            };
+            match &doubt {
+                None => self.mark(part, Fate::Queued, queued).await?,
+                Some(doubt) if core.clock.now() > deadline => {
+                    return Ok(Fate::Unconfirmed { reason: doubt.why.clone() });
+                }
+                Some(_) => {}
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// Waits until `deadline` for the part's account to be configured and connected.
+    async fn connection(&mut self, part: &Part, deadline: Timestamp) -> Option<Arc<Account>> {
+        let mut setups = self.core.setup.subscribe();
+        loop {
+            let account = setups.borrow_and_update().accounts.get(&part.address.account).cloned();
+            if account.as_ref().is_some_and(|account| account.is_up()) {
+                return account;
+            }
+            self.active = None;
+            let up = async {
+                match &account {
+                    Some(account) => account.up().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let expired = tokio::select! {
+                () = up => false,
+                _ = setups.changed() => false,
+                () = self.core.clock.sleep_until(deadline) => true,
+            };
+            self.active = Some(self.core.active.count());
+            if expired {
+                return None;
+            }
+        }
+    }
+
+    /// Returns the message in the chat's history that matches `part` and belongs to no other part.
+    async fn look_for(
+        &self,
+        history: &dyn History,
+        part: &Part,
+        doubted: Timestamp,
+    ) -> Result<Result<Option<MessageId>, CallError>, StoreError> {
+        self.core.clock.sleep_until(later(doubted, SETTLE)).await;
+        let found = match history
+            .find_sent(&part.address.chat, &part.draft, earlier(part.since, SKEW))
+            .await
+        {
+            Ok(found) => found,
+            Err(error) => return Ok(Err(error)),
+        };
+        for id in found.into_iter().rev() {
+            let message = part.address.message(id);
+            if self.core.retrying(|store| store.sent(&message)).await?.is_none() {
+                return Ok(Ok(Some(message.id)));
+            }
+        }
+        Ok(Ok(None))
+    }
+
+    /// If this refusal means that the chat saw none of the answer, adds a notice, which may get through.
+    async fn notify_if_nothing_arrived(
+        &self,
+        key: PartKey,
+        batch: &mut Batch,
+    ) -> Result<(), StoreError> {
+        if let Some(record) = self.core.retrying(|store| store.record(key.request)).await?
+            && record.verdict.is_some_and(|verdict| verdict.outcome == Outcome::Replied)
+            && record
+                .parts
+                .iter()
+                .all(|part| part.key == key || matches!(part.fate, Fate::Refused { .. }))
+        {
+            let failure =
+                Failure::new("send_failed", "the platform refused every part of the answer");
+            failure.conclude(self.core, key.request, Some(&record.job.event), Vec::new(), batch);
+        }
+        Ok(())
+    }
+
+    async fn mark(&self, part: &mut Part, fate: Fate, at: Timestamp) -> Result<(), StoreError> {
+        let mut batch = Batch::default();
+        batch.mark(part.key, fate.clone(), at);
+        (part.fate, part.since) = (fate, at);
+        self.core.commit(batch).await
+    }
+
+    fn masked(&self, text: &str) -> String {
+        self.core.setup().masker.mask(text).into_owned()
+    }
+}
+
+/// Waits out the gap between parts, and then for the account's next free moment.
+async fn pace(account: &Account, number: u32) {
+    let policy = &account.policy;
+    if number > 1 && policy.reply.gap_ms > 0 {
+        sleep(Duration::from_millis(policy.reply.gap_ms)).await;
+    }
+    // A rate of zero gives no interval, and so no limit.
+    if let Ok(interval) = Duration::try_from_secs_f64(policy.limits.sends_per_second.recip()) {
+        let (now, turn) = {
+            let (now, mut next) = (Instant::now(), lock(&account.state.next_send));
+            let turn = now.max(*next);
+            *next = turn + interval.min(Duration::from_secs(3600));
+            (now, turn)
+        };
+        if turn > now {
+            sleep_until(turn).await;
+        }
+    }
+}
+
+async fn transmit(account: &Account, part: &Part) -> Result<Option<MessageId>, SendError> {
+    let (draft, key) = (with_bytes(&part.draft).await?, part.key.id.to_string());
+    let sent = timeout(SEND_TIMEOUT, account.adapter.send(&part.address.chat, &draft, &key)).await;
+    sent.unwrap_or_else(|_| Err(SendError::Unconfirmed("the adapter never answered".into())))
+}
+
+/// Reads attached files, so that adapters never touch the file system.
+async fn with_bytes(draft: &Draft) -> Result<Cow<'_, Draft>, SendError> {
+    let mut loaded = Cow::Borrowed(draft);
+    for (index, segment) in draft.segments.iter().enumerate() {
+        let Segment::Media(media) = segment else { continue };
+        let MediaSource::File { root, path } = media.source.clone() else { continue };
+        let bytes = workspace::blocking(move || {
+            workspace::read(&workspace::open(&root)?, &path, MAX_BYTES)
+        })
+        .await;
+        let bytes = bytes.map_err(|error| {
+            SendError::Refused(format!("could not attach {}: {error}", media.name))
+        })?;
+        if let Some(Segment::Media(media)) = loaded.to_mut().segments.get_mut(index) {
+            media.source = MediaSource::Bytes(bytes.into());
+        }
+    }
+    Ok(loaded)
+}

@@ -1,0 +1,60 @@
+//! The way out: each chat's parts go in order, one at a time, and each ends with a fate.
+
+mod courier;
+mod resend;
+
+use std::sync::Arc;
+
+use claw_protocol::{Address, Draft};
+use claw_store::{Batch, Fate, Id, Part, PartKey};
+use tokio::time::Instant;
+use tracing::Instrument as _;
+
+use self::courier::Courier;
+pub use self::resend::resend;
+use crate::{core::Core, lock};
+
+/// Adds the parts of one answer to `batch`.
+pub(crate) fn post(
+    core: &Core,
+    request: Id,
+    address: &Address,
+    drafts: Vec<Draft>,
+    batch: &mut Batch,
+) {
+    let of = drafts.len() as u32;
+    for (draft, number) in drafts.into_iter().zip(1..) {
+        let mut part = Part::new(PartKey { id: core.next_id(), request }, address.clone(), draft);
+        (part.number, part.of) = (number, of);
+        // A part is marked before it is sent. If it can go at once, this commit does that too, and saves a sync.
+        if number == 1 && is_clear(core, address) {
+            part.fate = Fate::Sending;
+        }
+        batch.post(part);
+    }
+}
+
+/// Queues a stored part. Without `part`, it is read from the store when its time comes.
+pub(crate) fn push(core: &Arc<Core>, address: &Address, key: PartKey, part: Option<Part>) {
+    if core.outbox.push(address, key, part, core.pending.count()) {
+        let (outbox, address, active) = (Arc::clone(core), address.clone(), core.active.count());
+        core.spawn(async move {
+            let mut courier = Courier::new(&outbox, active);
+            while let Some((key, part)) = outbox.outbox.next(&address) {
+                courier
+                    .deliver(key, part)
+                    .instrument(tracing::info_span!(parent: None, "send", request = %key.request))
+                    .await;
+            }
+        });
+    }
+}
+
+fn is_clear(core: &Core, address: &Address) -> bool {
+    core.outbox.len(address) == 0
+        && core.setup().accounts.get(&address.account).is_some_and(|account| {
+            account.is_up()
+                && !account.policy.dry_run
+                && *lock(&account.state.next_send) <= Instant::now()
+        })
+}

@@ -1,0 +1,44 @@
+//! What an engine tells whoever runs it.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use claw_llm::Attempt;
+use claw_protocol::{
+    AccountId, AgentId,
+    adapter::{BadInput, Link},
+};
+use claw_store::Settled;
+use serde::Serialize;
+
+/// Is called with each [`Report`], on the message's path, so it must be quick.
+pub(crate) type Observer = Arc<dyn Fn(Report<'_>) + Send + Sync>;
+
+/// Something worth counting.
+#[non_exhaustive]
+pub enum Report<'a> {
+    /// An event got its outcome, this long after it was stored.
+    Settled(&'a Settled, Duration),
+    /// An agent's model answered or failed.
+    Model(&'a AgentId, &'a Attempt<'a>),
+    /// An adapter could not use what its platform sent.
+    BadInput(&'a AccountId, BadInput),
+}
+
+/// How an engine is doing.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Health {
+    /// Why the store's last call failed, if it did.
+    pub store_error: Option<String>,
+    /// Each account's connection.
+    pub accounts: BTreeMap<AccountId, Link>,
+    /// The same as [`Engine::pending`](crate::Engine::pending).
+    pub pending: usize,
+}
+
+impl Health {
+    /// Returns whether the store works and every account is connected.
+    pub fn is_good(&self) -> bool {
+        self.store_error.is_none() && self.accounts.values().all(|link| *link == Link::Up)
+    }
+}

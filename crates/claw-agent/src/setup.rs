@@ -1,0 +1,62 @@
+//! One generation of the config, made ready for use. A turn keeps the generation that it began with.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use claw_llm::{Catalog, Cooldowns};
+use claw_protocol::{AccountId, AgentId, Masker, tool::Tool};
+use tokio::sync::Semaphore;
+
+use crate::{EngineConfig, Routes, account::Account, agent::Agent};
+
+pub(crate) struct Setup {
+    pub(crate) models: Arc<dyn Catalog>,
+    pub(crate) cooldowns: Arc<Cooldowns>,
+    pub(crate) agents: HashMap<AgentId, Arc<Agent>>,
+    pub(crate) routes: Routes,
+    pub(crate) accounts: HashMap<AccountId, Arc<Account>>,
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) masker: Masker,
+    /// One permit for each turn that may run, and how many there are in all.
+    pub(crate) slots: (Arc<Semaphore>, u32),
+    pub(crate) max_age: Duration,
+    pub(crate) retention: Duration,
+    pub(crate) leave_other_accounts: bool,
+}
+
+impl Setup {
+    pub(crate) fn new(config: EngineConfig, old: Option<&Self>) -> Self {
+        let accounts = config.accounts.into_iter().map(|account| {
+            let state =
+                old.and_then(|old| old.accounts.get(&account.id)).map(|old| Arc::clone(&old.state));
+            let (id, policy, adapter) = (account.id, account.policy, account.adapter);
+            (
+                id.clone(),
+                Arc::new(Account { id, policy, adapter, state: state.unwrap_or_default() }),
+            )
+        });
+        let turns = config.max_concurrent_turns.clamp(1, 1 << 20);
+        let slots = old.map(|old| old.slots.clone()).filter(|(_, count)| *count == turns);
+        Self {
+            models: config.models,
+            cooldowns: Arc::default(),
+            agents: config
+                .agents
+                .into_iter()
+                .map(|agent| (agent.id.clone(), Arc::new(Agent::new(agent))))
+                .collect(),
+            routes: config.routes,
+            accounts: accounts.collect(),
+            tools: config.tools,
+            masker: config.masker,
+            slots: slots.unwrap_or_else(|| (Arc::new(Semaphore::new(turns as usize)), turns)),
+            max_age: config.max_age,
+            retention: config.retention,
+            leave_other_accounts: config.leave_other_accounts,
+        }
+    }
+
+    /// Returns whether this engine is to finish the stored work of `account`.
+    pub(crate) fn answers_for(&self, account: &AccountId) -> bool {
+        !self.leave_other_accounts || self.accounts.contains_key(account)
+    }
+}

@@ -1,0 +1,289 @@
+//! The part of a conversation that a model is shown: valid, and short enough.
+
+use std::borrow::Cow;
+
+use claw_protocol::transcript::{Entry, Input, ToolResult};
+use claw_store::{Id, Session};
+
+use crate::text::cut;
+
+const INTERRUPTED: &str =
+    "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
+const EARLIER: &str = "[Earlier messages are not shown.]\n";
+const ROUNDS: &str = "\n[Your earliest tool calls for this message were cut to save room.]";
+/// What is left of an old tool result when room is short, in bytes.
+const STUB: usize = 200;
+
+/// Every call in it has its result, and it starts with a user's message.
+pub(super) struct Window {
+    entries: Vec<Entry>,
+    /// For each earlier turn, its position in the log and how many entries it has here.
+    earlier: Vec<(u64, usize)>,
+    /// The position of the current turn in the log.
+    current: u64,
+}
+
+impl Window {
+    /// Repairs what crashes and stops have left in `session`. The entries that `request` wrote are the current turn.
+    pub(super) fn new(session: Session, request: Id) -> Self {
+        let mut window = Self { entries: Vec::new(), earlier: Vec::new(), current: session.end() };
+        let (mut open, mut starts) = (Vec::<String>::new(), Vec::new());
+        for (logged, position) in session.window.into_iter().zip(session.start..) {
+            match &logged.entry {
+                Entry::Tool(result) => match open.iter().position(|id| *id == result.call_id) {
+                    Some(index) => _ = open.remove(index),
+                    None => continue,
+                },
+                Entry::Assistant(answer)
+                    if starts.is_empty() || (answer.text.is_empty() && answer.calls.is_empty()) =>
+                {
+                    continue;
+                }
+                Entry::Assistant(answer) => {
+                    window.interrupt(&mut open);
+                    open.extend(answer.calls.iter().map(|call| call.id.clone()));
+                }
+                Entry::User(_) => {
+                    window.interrupt(&mut open);
+                    starts.push((position, window.entries.len(), logged.request));
+                }
+            }
+            window.entries.push(logged.entry);
+        }
+        window.interrupt(&mut open);
+        let mut end = window.entries.len();
+        for (position, index, owner) in starts.into_iter().rev() {
+            if owner == request && window.earlier.is_empty() {
+                window.current = position;
+            } else {
+                window.earlier.push((position, end - index));
+            }
+            end = index;
+        }
+        window.earlier.reverse();
+        window
+    }
+
+    /// Returns the position in the log at which the window starts.
+    pub(super) fn start(&self) -> u64 {
+        self.earlier.first().map_or(self.current, |(position, _)| *position)
+    }
+
+    /// Returns the entries of the current turn.
+    pub(super) fn turn(&self) -> &[Entry] {
+        self.entries.get(self.history_len()..).unwrap_or_default()
+    }
+
+    /// Returns the message that began the current turn.
+    pub(super) fn input(&mut self) -> Option<&mut Input> {
+        let index = self.history_len();
+        match self.entries.get_mut(index) {
+            Some(Entry::User(input)) => Some(input),
+            _ => None,
+        }
+    }
+
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.entries.push(entry);
+    }
+
+    /// Keeps at most `messages` of history. It drops half at a time, so that most requests begin as the last one did.
+    pub(super) fn keep(&mut self, messages: usize) {
+        if self.history_len() > messages {
+            while self.history_len() > messages / 2
+                && (self.earlier.len() > 1 || self.history_len() > messages)
+            {
+                self.drop_oldest();
+            }
+        }
+    }
+
+    /// Returns entries of about `budget` tokens at most. History is dropped for good; the current turn is only shown
+    /// shorter, and always keeps its question and its last round.
+    pub(super) fn fit(&mut self, budget: usize) -> Cow<'_, [Entry]> {
+        let mut size = tokens(&self.entries);
+        if size > budget {
+            while size > budget - budget / 4 && !self.earlier.is_empty() {
+                size -= self.drop_oldest();
+            }
+        }
+        let is_cut = self.start() > 0;
+        if let Some(Entry::User(first)) =
+            self.entries.first_mut().filter(|first| is_cut && !first.text().starts_with(EARLIER))
+        {
+            first.text.insert_str(0, EARLIER);
+        }
+        if size > budget {
+            squeeze(self.entries.clone(), budget).into()
+        } else {
+            self.entries.as_slice().into()
+        }
+    }
+
+    fn history_len(&self) -> usize {
+        self.earlier.iter().map(|(_, len)| len).sum()
+    }
+
+    /// Drops the oldest turn and returns its size in tokens.
+    fn drop_oldest(&mut self) -> usize {
+        let (_, len) = self.earlier.remove(0);
+        tokens(self.entries.drain(..len).as_slice())
+    }
+
+    fn interrupt(&mut self, open: &mut Vec<String>) {
+        let results = open.drain(..).map(|call_id| ToolResult {
+            call_id,
+            text: INTERRUPTED.into(),
+            is_error: true,
+        });
+        self.entries.extend(results.map(Entry::Tool));
+    }
+}
+
+/// Shortens one turn: first its old results, then whole old rounds, and last whatever text is longest.
+fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
+    let rounds = |turn: &[Entry]| {
+        (0..turn.len())
+            .filter(|index| matches!(turn[*index], Entry::Assistant(_)))
+            .collect::<Vec<_>>()
+    };
+    for index in 0..rounds(&turn).pop().unwrap_or(0) {
+        if matches!(turn[index], Entry::Tool(_)) && tokens(&turn) > budget {
+            shorten(&mut turn[index], STUB);
+        }
+    }
+    let (whole, budget) = (turn.len(), budget.saturating_sub(text_tokens(ROUNDS)));
+    while let [first, second, ..] = rounds(&turn)[..]
+        && tokens(&turn) > budget
+    {
+        turn.drain(first..second);
+    }
+    if turn.len() < whole
+        && let Some(Entry::User(question)) = turn.first_mut()
+    {
+        question.text.push_str(ROUNDS);
+    }
+    let mut limit = turn.iter().map(|entry| entry.text().len()).max().unwrap_or(0);
+    loop {
+        let mut shorter = turn.clone();
+        shorter.iter_mut().for_each(|entry| shorten(entry, limit));
+        if tokens(&shorter) <= budget || limit <= STUB {
+            return shorter;
+        }
+        limit -= limit / 5;
+    }
+}
+
+fn shorten(entry: &mut Entry, limit: usize) {
+    let text = match entry {
+        Entry::User(input) => &mut input.text,
+        Entry::Assistant(answer) => &mut answer.text,
+        Entry::Tool(result) => &mut result.text,
+    };
+    if let Cow::Owned(shorter) = cut(text, limit) {
+        *text = shorter;
+    }
+}
+
+/// Estimates on the high side, for any tokenizer: three bytes make a token, so a Chinese character is one.
+pub(super) fn text_tokens(text: &str) -> usize {
+    text.len().div_ceil(3)
+}
+
+pub(super) fn tokens(entries: &[Entry]) -> usize {
+    let extra = |entry: &Entry| match entry {
+        Entry::User(input) => 1000 * input.images.len(),
+        Entry::Assistant(answer) => {
+            answer.calls.iter().map(|call| 20 + text_tokens(&call.arguments)).sum()
+        }
+        Entry::Tool(_) => 10,
+    };
+    entries.iter().map(|entry| 8 + text_tokens(entry.text()) + extra(entry)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::transcript::{Answer, ToolCall};
+    use claw_store::Logged;
+    use claw_testkit::history_fault;
+
+    use super::*;
+
+    fn calls(ids: &[&str]) -> Entry {
+        let call = |id: &&str| ToolCall {
+            id: id.to_string(),
+            name: "look".into(),
+            arguments: "{}".into(),
+        };
+        Entry::Assistant(Answer::new("", ids.iter().map(call).collect()))
+    }
+
+    fn result(id: &str, text: &str) -> Entry {
+        Entry::Tool(ToolResult { call_id: id.into(), text: text.into(), is_error: false })
+    }
+
+    fn window(history: &[Entry], question: &str) -> Window {
+        let mut session = Session::default();
+        session.window.extend(
+            history.iter().map(|entry| Logged { request: Id::default(), entry: entry.clone() }),
+        );
+        let mut window = Window::new(session, Id::at(jiff::Timestamp::MAX));
+        window.push(Entry::user(question));
+        window
+    }
+
+    #[test]
+    fn a_call_and_its_result_stay_together_wherever_history_is_cut() {
+        let turn = [
+            Entry::user("go"),
+            calls(&["c1", "c2"]),
+            result("c1", "a"),
+            result("c2", "b"),
+            Entry::assistant("done"),
+        ];
+        let log = [turn.clone(), turn].concat();
+        for from in 0..=log.len() {
+            for to in from..=log.len() {
+                for room in 0..12 {
+                    let mut window = window(&log[from..to], "next");
+                    window.keep(room);
+                    assert!(window.history_len() <= room);
+                    assert_eq!(
+                        history_fault(&window.fit(room * 25)),
+                        None,
+                        "{from}..{to} in {room}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_question_outlasts_its_early_rounds() {
+        let mut window = window(&[], "the question");
+        for round in 0..20 {
+            window.push(calls(&[&format!("c{round}")]));
+            window.push(result(&format!("c{round}"), &format!("finding {round}")));
+        }
+        let fitted = window.fit(320);
+        assert_eq!(fitted[0].text(), format!("the question{ROUNDS}"));
+        assert_eq!(
+            (fitted.len(), fitted[10].text(), history_fault(&fitted)),
+            (11, "finding 19", None)
+        );
+    }
+
+    #[test]
+    fn large_results_of_one_round_are_cut_to_fit() {
+        let mut window = window(&[Entry::user("old"), Entry::assistant("older")], "the question");
+        window.push(calls(&["a", "b", "c", "d"]));
+        ["a", "b", "c", "d"].iter().for_each(|id| window.push(result(id, &"字".repeat(3000))));
+        let fitted = window.fit(6000);
+        assert!((4000..=6000).contains(&tokens(&fitted)));
+        assert!(
+            fitted[0].text().starts_with(EARLIER)
+                && fitted[2..].iter().all(|entry| entry.text().contains("bytes cut"))
+        );
+        assert_eq!(window.start(), 2);
+    }
+}

@@ -1,0 +1,149 @@
+//! An agent's folder: the persona that is read from it, and the files that chats bring into it.
+
+use std::{
+    fmt::Write as _,
+    io::{self, ErrorKind, Read as _},
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+use claw_protocol::{Address, MediaSource};
+use jiff::Timestamp;
+use tokio::{sync::Mutex, time::Instant};
+
+/// The most bytes in one persona file.
+const MAX_PERSONA_BYTES: u64 = 64 << 10;
+/// How long the persona is used before its files are read again.
+const FRESH: Duration = Duration::from_secs(1);
+/// The folder under `files/` that holds one folder for each chat.
+const RECEIVED: &str = "received";
+
+pub(crate) struct Workspace {
+    root: PathBuf,
+    persona: Mutex<Option<(Instant, Arc<str>)>>,
+}
+
+impl Workspace {
+    pub(crate) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), persona: Mutex::default() }
+    }
+
+    pub(crate) fn files(&self) -> PathBuf {
+        self.root.join("files")
+    }
+
+    /// Returns the persona's files, joined. The first call creates the folders.
+    pub(crate) async fn persona(&self) -> io::Result<Arc<str>> {
+        let mut cached = self.persona.lock().await;
+        if let Some((read, persona)) = &*cached
+            && read.elapsed() < FRESH
+        {
+            return Ok(Arc::clone(persona));
+        }
+        let (root, is_first) = (self.root.clone(), cached.is_none());
+        let persona: Arc<str> = blocking(move || {
+            for folder in ["persona", "skills", "memory", "files"].into_iter().filter(|_| is_first)
+            {
+                std::fs::create_dir_all(root.join(folder)).map_err(at(&root))?;
+            }
+            let dir = open(&root)?;
+            let read = |name| {
+                read_text(&dir, Path::new(name), MAX_PERSONA_BYTES).map_err(at(&root.join(name)))
+            };
+            Ok([read("persona/base.md")?, read("persona/profile.md")?].join("\n\n").trim().into())
+        })
+        .await?;
+        *cached = Some((Instant::now(), Arc::clone(&persona)));
+        Ok(persona)
+    }
+
+    /// Returns the source for `path` if it is a file under `files/`, and there under `within`.
+    pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Option<MediaSource> {
+        let root = self.files();
+        let path = path.strip_prefix(&root).unwrap_or(path);
+        let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+        (plain && path.starts_with(within) && open(&root).ok()?.is_file(path))
+            .then(|| MediaSource::File { path: path.to_owned(), root })
+    }
+
+    /// Deletes received files that were written before `before`.
+    pub(crate) async fn prune_received(&self, before: Timestamp) -> io::Result<()> {
+        let root = self.files();
+        blocking(move || {
+            let chats = match open(&root).and_then(|files| files.read_dir(RECEIVED)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+                chats => chats?,
+            };
+            for chat in chats {
+                let Ok(chat) = chat?.open_dir() else { continue };
+                for file in chat.entries()? {
+                    let (file, before) =
+                        (file?, SystemTime::UNIX_EPOCH + before.as_duration().unsigned_abs());
+                    if file.file_type()?.is_file()
+                        && file.metadata()?.modified()?.into_std() < before
+                    {
+                        file.remove_file()?;
+                    }
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Returns the folder, relative to `files/`, for what arrives at `address`. No two chats share one.
+pub(crate) fn received_from(address: &Address) -> PathBuf {
+    let mut name = String::new();
+    for byte in address.to_string().bytes() {
+        // Capitals are escaped too, since some file systems ignore case.
+        _ = match byte {
+            b':' => name.write_char('.'),
+            b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => name.write_char(byte.into()),
+            _ => write!(name, "%{byte:02x}"),
+        };
+    }
+    Path::new(RECEIVED).join(name)
+}
+
+/// Opens a folder as a handle that neither `..` nor a link can leave.
+pub(crate) fn open(root: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(root, ambient_authority())
+}
+
+/// Reads a regular file of at most `limit` bytes.
+pub(crate) fn read(dir: &Dir, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    // Opening a named pipe would wait for ever.
+    if !dir.metadata(path)?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    dir.open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("larger than the limit of {limit} bytes")));
+    }
+    Ok(bytes)
+}
+
+/// Reads a file that a person wrote; a missing one is empty.
+fn read_text(dir: &Dir, path: &Path, limit: u64) -> io::Result<String> {
+    let bytes = match read(dir, path, limit) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+        bytes => bytes?,
+    };
+    let text = String::from_utf8(bytes)
+        .map_err(|_| io::Error::other("not UTF-8; save it again in that encoding"))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"))
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

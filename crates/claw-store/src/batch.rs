@@ -1,0 +1,91 @@
+//! Changes that commit together or not at all.
+
+use claw_protocol::transcript::Entry;
+use jiff::Timestamp;
+
+use crate::{Fate, Id, Job, Part, PartKey, SessionKey, Step, Verdict};
+
+/// Changes that commit together or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    changes: Vec<Change>,
+}
+
+/// One change in a [`Batch`], whose method of the same name says what it means.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Change {
+    /// See [`Batch::accept`].
+    Accept(Job, Vec<Step>),
+    /// See [`Batch::trace`].
+    Trace(Id, Vec<Step>),
+    /// See [`Batch::conclude`].
+    Conclude(Id, Verdict, Vec<Step>),
+    /// See [`Batch::count_crashes`].
+    CountCrashes(Id, u32),
+    /// See [`Batch::log`].
+    Log(SessionKey, u64, Id, Entry),
+    /// See [`Batch::advance`].
+    Advance(SessionKey, u64, Id),
+    /// See [`Batch::post`].
+    Post(Part),
+    /// See [`Batch::mark`].
+    Mark(PartKey, Fate, Timestamp),
+}
+
+impl Batch {
+    /// Past this many bytes of steps a record takes no more, except those that end it.
+    pub const MAX_TRACE_BYTES: usize = 1 << 20;
+
+    /// Adds an event to the journal. It is a conflict if that event, by its message, chat and key, is already there.
+    pub fn accept(&mut self, job: Job, steps: Vec<Step>) {
+        self.changes.push(Change::Accept(job, steps));
+    }
+
+    /// Adds steps to a record.
+    pub fn trace(&mut self, id: Id, steps: Vec<Step>) {
+        if !steps.is_empty() {
+            self.changes.push(Change::Trace(id, steps));
+        }
+    }
+
+    /// Ends the handling of an event. It is settled once all of its parts have a fate.
+    pub fn conclude(&mut self, id: Id, verdict: Verdict, steps: Vec<Step>) {
+        self.changes.push(Change::Conclude(id, verdict, steps));
+    }
+
+    /// Sets [`Job::crashes`].
+    pub fn count_crashes(&mut self, id: Id, crashes: u32) {
+        self.changes.push(Change::CountCrashes(id, crashes));
+    }
+
+    /// Writes an entry of a session's log. It is a conflict if `position` is taken.
+    pub fn log(&mut self, session: SessionKey, position: u64, request: Id, entry: Entry) {
+        self.changes.push(Change::Log(session, position, request, entry));
+    }
+
+    /// Moves a session's [`start`](crate::Session::start) and [`heard`](crate::Session::heard). Neither moves back.
+    pub fn advance(&mut self, session: SessionKey, start: u64, heard: Id) {
+        self.changes.push(Change::Advance(session, start, heard));
+    }
+
+    /// Puts a part in the outbox.
+    pub fn post(&mut self, part: Part) {
+        self.changes.push(Change::Post(part));
+    }
+
+    /// Sets a part's fate. An open fate makes its event pending again.
+    pub fn mark(&mut self, part: PartKey, fate: Fate, at: Timestamp) {
+        self.changes.push(Change::Mark(part, fate, at));
+    }
+
+    /// Adds the changes of `other` after these.
+    pub fn append(&mut self, other: Self) {
+        self.changes.extend(other.changes);
+    }
+
+    /// Returns the changes, in the order in which they apply.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+}

@@ -1,0 +1,36 @@
+//! What can go wrong with a store.
+
+/// Why a store could not do as it was asked. A commit that fails has changed nothing.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// The batch was made for a state that no longer holds. Read again before deciding anew.
+    #[error("the store has changed meanwhile: {0}")]
+    Conflict(String),
+    /// The disk is full, or the database cannot be reached. The same call may pass later.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// What was stored cannot be understood. Trying again will not help.
+    #[error("the store holds something unreadable: {0}")]
+    Unreadable(String),
+    /// A later release has written this store.
+    #[error("the store has format {found}, and this release reads up to {supported}; upgrade claw")]
+    TooNew {
+        /// The store's format version.
+        found: u32,
+        /// The newest version that this release knows.
+        supported: u32,
+    },
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+impl From<claw_protocol::ParseIdError> for StoreError {
+    fn from(error: claw_protocol::ParseIdError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}

@@ -1,0 +1,122 @@
+//! Ids that sort by time.
+
+use std::{
+    fmt,
+    str::FromStr,
+    sync::atomic::{AtomicI64, Ordering},
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The low bits of an id count within one millisecond.
+const COUNTER_BITS: u32 = 18;
+/// Crockford's digits, which leave out the letters that are misread when someone types an id from a chat.
+const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+const LEN: usize = 13;
+
+/// Names a journal record or a part of a reply. A record's id is the request id that logs and notices show.
+///
+/// Ids sort by the time at which they were made.
+#[derive(Clone, Copy, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Id(pub(crate) i64);
+
+/// Makes ids that only ever grow, even when the clock is set back.
+#[derive(Debug)]
+pub struct Ids(AtomicI64);
+
+/// Text that is not an [`Id`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("a request id is `r` and {LEN} letters and digits")]
+#[non_exhaustive]
+pub struct NotAnId;
+
+impl Id {
+    /// Returns the first id of the millisecond `time`.
+    pub fn at(time: Timestamp) -> Self {
+        Self(time.as_millisecond().clamp(0, i64::MAX >> COUNTER_BITS) << COUNTER_BITS)
+    }
+
+    /// Returns when the id was made.
+    pub fn time(self) -> Timestamp {
+        Timestamp::from_millisecond(self.0 >> COUNTER_BITS).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl Ids {
+    /// Makes ids greater than `newest`.
+    pub fn after(newest: Id) -> Self {
+        Self(AtomicI64::new(newest.0))
+    }
+
+    /// Returns a new id.
+    pub fn next(&self, now: Timestamp) -> Id {
+        self.0.fetch_max(Id::at(now).0 - 1, Ordering::Relaxed);
+        Id(self.0.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = [b'r'; LEN + 1];
+        for (place, digit) in text.iter_mut().rev().take(LEN).enumerate() {
+            *digit = DIGITS[(self.0 >> (5 * place)) as usize & 31];
+        }
+        f.pad(str::from_utf8(&text).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Id {
+    type Err = NotAnId;
+
+    fn from_str(text: &str) -> Result<Self, NotAnId> {
+        let digits =
+            text.strip_prefix(['r', 'R']).filter(|digits| digits.len() == LEN).ok_or(NotAnId)?;
+        let value = digits.bytes().try_fold(0_i64, |value, byte| {
+            let digit = DIGITS.iter().position(|digit| *digit == byte.to_ascii_lowercase())?;
+            value.checked_mul(32)?.checked_add(digit as i64)
+        });
+        value.map(Self).ok_or(NotAnId)
+    }
+}
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_grow_when_the_clock_goes_back() {
+        let (late, early) =
+            ("2026-12-25T10:00:00Z".parse().unwrap(), "2026-12-25T09:00:00Z".parse().unwrap());
+        let ids = Ids::after(Id::default());
+        let made = [ids.next(late), ids.next(late), ids.next(early)];
+        assert!(made.is_sorted_by(|a, b| a < b));
+        assert_eq!(made[0].time(), late);
+        assert!(made.iter().all(|id| id.to_string().to_uppercase().parse() == Ok(*id)));
+    }
+
+    #[test]
+    fn other_text_is_no_id() {
+        for text in ["", "1000", "r123", "rzzzzzzzzzzzzz", "r000000000000u"] {
+            assert_eq!(text.parse::<Id>(), Err(NotAnId), "{text}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The journal: every event, and what was done about it.
+
+use std::sync::Arc;
+
+use claw_protocol::{Address, AgentId, Event};
+use jiff::Timestamp;
+
+use crate::{Id, Outcome, Part, Step, Verdict};
+
+/// An event in the journal.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Job {
+    /// The request id.
+    pub id: Id,
+    /// What happened.
+    pub event: Arc<Event>,
+    /// The agent that it was routed to.
+    pub agent: Option<AgentId>,
+    /// The session whose lane it runs in. An event that gets no turn has none.
+    pub session: Option<SessionKey>,
+    /// Whether other sessions of its chat may be shown it as overheard talk.
+    pub audible: bool,
+    /// How many times the process has died with this event in work.
+    pub crashes: u32,
+}
+
+/// Names one conversation of one agent: `agent:channel:account:chat`.
+#[derive(
+    Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, serde::Deserialize, serde::Serialize,
+)]
+#[serde(transparent)]
+pub struct SessionKey(Arc<str>);
+
+/// All that is known about one event.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Record {
+    /// The event.
+    pub job: Job,
+    /// How its handling ended, before delivery is taken into account.
+    pub verdict: Option<Verdict>,
+    /// What was done, in order.
+    pub steps: Vec<Step>,
+    /// What was to be sent, in order.
+    pub parts: Vec<Part>,
+}
+
+/// An event that waits for its turn, or is in it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct OpenJob {
+    /// The request id.
+    pub id: Id,
+    /// The lane that it waits in.
+    pub session: SessionKey,
+    /// Its chat.
+    pub address: Address,
+}
+
+/// An event that has just got its outcome.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Settled {
+    /// The request id.
+    pub id: Id,
+    /// The outcome.
+    pub verdict: Verdict,
+}
+
+impl Job {
+    /// An event that has not been routed.
+    pub fn new(id: Id, event: impl Into<Arc<Event>>) -> Self {
+        Self { id, event: event.into(), agent: None, session: None, audible: false, crashes: 0 }
+    }
+
+    /// Returns when the gateway took the event.
+    pub fn received_at(&self) -> Timestamp {
+        self.id.time()
+    }
+}
+
+impl SessionKey {
+    /// The conversation that `agent` has at `address`.
+    pub fn new(agent: &AgentId, address: &Address) -> Self {
+        Self(format!("{agent}:{address}").into())
+    }
+
+    /// Returns the key as it is written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for SessionKey {
+    fn from(key: &str) -> Self {
+        Self(key.into())
+    }
+}
+
+impl std::fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl Record {
+    /// A record as a store reads it back.
+    pub fn new(job: Job, verdict: Option<Verdict>, steps: Vec<Step>, parts: Vec<Part>) -> Self {
+        Self { job, verdict, steps, parts }
+    }
+
+    /// Returns what became of the event so far.
+    pub fn outcome(&self) -> Verdict {
+        let fates = self.parts.iter().map(|part| &part.fate);
+        self.verdict.as_ref().map_or(Outcome::Pending.into(), |verdict| verdict.given(fates))
+    }
+}

@@ -1,0 +1,116 @@
+//! The outbox: messages to send, and what became of each.
+
+use std::fmt;
+
+use claw_protocol::{Address, Draft, MessageId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Id;
+
+/// One chat message of a reply.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Part {
+    /// Which part this is.
+    pub key: PartKey,
+    /// Where it goes.
+    pub address: Address,
+    /// What it says.
+    pub draft: Draft,
+    /// Its place in its answer, from 1.
+    pub number: u32,
+    /// How many parts that answer has.
+    pub of: u32,
+    /// Whether it is sent however long it has waited.
+    pub lasting: bool,
+    /// What has become of it.
+    pub fate: Fate,
+    /// When its fate last changed.
+    pub since: Timestamp,
+}
+
+/// Names a [`Part`]. The parts for one chat go in the order of their `id`.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct PartKey {
+    /// The part's own id, which is also its idempotency key.
+    pub id: Id,
+    /// The event that it answers.
+    pub request: Id,
+}
+
+/// What has become of a [`Part`].
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "fate")]
+#[non_exhaustive]
+pub enum Fate {
+    /// It has not left the gateway.
+    Queued,
+    /// It may have left, and there is no receipt yet.
+    Sending,
+    /// The platform posted it.
+    Sent {
+        /// Its id, where the platform gives one.
+        message_id: Option<MessageId>,
+    },
+    /// The platform would not post it.
+    Refused {
+        /// The platform's words.
+        reason: String,
+    },
+    /// It may have arrived, and there is no way to tell.
+    Unconfirmed {
+        /// Why not.
+        reason: String,
+    },
+    /// It had waited too long.
+    Expired,
+    /// It was logged in place of being sent.
+    DryRun,
+}
+
+impl Part {
+    /// The only part of an answer, queued.
+    pub fn new(key: PartKey, address: Address, draft: Draft) -> Self {
+        Self {
+            key,
+            address,
+            draft,
+            number: 1,
+            of: 1,
+            lasting: false,
+            fate: Fate::Queued,
+            since: key.id.time(),
+        }
+    }
+}
+
+impl Fate {
+    /// Returns whether the outbox still has work to do on the part.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Queued | Self::Sending)
+    }
+
+    /// Returns the id that the platform gave the part.
+    pub fn message_id(&self) -> Option<&MessageId> {
+        match self {
+            Self::Sent { message_id } => message_id.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Queued => f.write_str("waiting to be sent"),
+            Self::Sending => f.write_str("waiting for a receipt"),
+            Self::Sent { message_id: Some(id) } => write!(f, "sent as message {id}"),
+            Self::Sent { message_id: None } => f.write_str("sent"),
+            Self::Refused { reason } => write!(f, "refused ({reason})"),
+            Self::Unconfirmed { reason } => write!(f, "unconfirmed ({reason})"),
+            Self::Expired => f.write_str("expired unsent"),
+            Self::DryRun => f.write_str("not sent (dry run)"),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! How a journal record ends.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Fate;
+
+/// What became of an event.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Its turn has not ended, or a part of its reply has no fate yet.
+    Pending,
+    /// Every part of the reply was sent.
+    Replied,
+    /// Some parts were sent and others were not.
+    Partial,
+    /// A part may or may not have arrived.
+    Unconfirmed,
+    /// The reply was logged in place of being sent.
+    DryRun,
+    /// It became part of another event's turn.
+    Merged,
+    /// Its turn was stopped.
+    Cancelled,
+    /// It, or its reply, had waited too long.
+    Expired,
+    /// The model chose to say nothing.
+    Silent,
+    /// It answered a question.
+    Decided,
+    /// It was not meant for the agent, or not allowed to wake it.
+    Ignored,
+    /// Something went wrong.
+    Failed,
+}
+
+/// An outcome and the reason for it.
+#[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// What became of the event.
+    pub outcome: Outcome,
+    /// A fixed word, such as `not_mentioned`.
+    pub reason: Option<Cow<'static, str>>,
+}
+
+impl Outcome {
+    /// Returns the word that logs, metrics and `claw why` use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Replied => "replied",
+            Self::Partial => "partial",
+            Self::Unconfirmed => "unconfirmed",
+            Self::DryRun => "dry_run",
+            Self::Merged => "merged",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+            Self::Silent => "silent",
+            Self::Decided => "decided",
+            Self::Ignored => "ignored",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Verdict {
+    /// An outcome with its reason.
+    pub fn because(outcome: Outcome, reason: &'static str) -> Self {
+        Self { outcome, reason: Some(reason.into()) }
+    }
+
+    /// Returns the outcome of an event whose handling ended in this verdict and whose parts had these fates.
+    ///
+    /// A notice that is lost does not hide the failure that it was about: only success depends on the parts.
+    pub fn given<'a>(&self, fates: impl Iterator<Item = &'a Fate> + Clone) -> Self {
+        let any = |test: fn(&Fate) -> bool| fates.clone().any(test);
+        if any(Fate::is_open) {
+            return Outcome::Pending.into();
+        }
+        if !matches!(self.outcome, Outcome::Replied | Outcome::Silent) {
+            return self.clone();
+        }
+        let sent = any(|fate| matches!(fate, Fate::Sent { .. }));
+        let refused = any(|fate| matches!(fate, Fate::Refused { .. }));
+        let expired = any(|fate| matches!(fate, Fate::Expired));
+        let dry_run = any(|fate| matches!(fate, Fate::DryRun));
+        match () {
+            () if any(|fate| matches!(fate, Fate::Unconfirmed { .. })) => {
+                Outcome::Unconfirmed.into()
+            }
+            () if sent && (refused || expired || dry_run) => Outcome::Partial.into(),
+            () if refused => Self::because(Outcome::Failed, "send_failed"),
+            () if expired => Outcome::Expired.into(),
+            () if dry_run => Outcome::DryRun.into(),
+            () => self.clone(),
+        }
+    }
+}
+
+impl From<Outcome> for Verdict {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, reason: None }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.outcome.as_str())?;
+        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, " ({reason})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outcome_follows_from_the_parts() {
+        let sent = || Fate::Sent { message_id: None };
+        let refused = || Fate::Refused { reason: String::new() };
+        let unconfirmed = || Fate::Unconfirmed { reason: String::new() };
+        for (verdict, fates, expected) in [
+            (Outcome::Replied, vec![sent(), sent()], Outcome::Replied),
+            (Outcome::Replied, vec![sent(), Fate::Queued], Outcome::Pending),
+            (Outcome::Replied, vec![sent(), refused()], Outcome::Partial),
+            (Outcome::Replied, vec![sent(), Fate::Expired], Outcome::Partial),
+            (Outcome::Replied, vec![refused(), unconfirmed()], Outcome::Unconfirmed),
+            (Outcome::Replied, vec![refused()], Outcome::Failed),
+            (Outcome::Replied, vec![Fate::DryRun], Outcome::DryRun),
+            (Outcome::Silent, vec![], Outcome::Silent),
+            (Outcome::Silent, vec![Fate::Expired], Outcome::Expired),
+            (Outcome::Failed, vec![Fate::Sending], Outcome::Pending),
+            (Outcome::Failed, vec![unconfirmed()], Outcome::Failed),
+        ] {
+            assert_eq!(
+                Verdict::from(verdict).given(fates.iter()).outcome,
+                expected,
+                "{verdict:?} {fates:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Sessions: the log of each conversation.
+
+use claw_protocol::transcript::Entry;
+
+use crate::Id;
+
+/// A conversation, as far as a turn needs it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Session {
+    /// The log from the start of the window on, oldest first.
+    pub window: Vec<Logged>,
+    /// The position at which the window starts.
+    pub start: u64,
+    /// The newest event of the chat that the session has been shown, or has been spared.
+    pub heard: Id,
+}
+
+/// One entry of a session's log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Logged {
+    /// The event whose turn wrote it.
+    pub request: Id,
+    /// What was said.
+    pub entry: Entry,
+}
+
+impl Session {
+    /// Returns the position of the next entry. Positions count from 0 and have no gaps.
+    pub fn end(&self) -> u64 {
+        self.start + self.window.len() as u64
+    }
+}

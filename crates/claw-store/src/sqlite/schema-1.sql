@@ -1,0 +1,61 @@
+-- Each index costs a page write in every commit that touches it, so there are few, and most are partial.
+-- `place` is `channel:account:chat id`: a chat without its kind or thread, as a quote or a reaction names it.
+
+CREATE TABLE events (
+    id         INTEGER PRIMARY KEY,
+    message_id TEXT NOT NULL,
+    place      TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    address    TEXT NOT NULL,
+    agent      TEXT,
+    session    TEXT,
+    audible    INTEGER NOT NULL,
+    crashes    INTEGER NOT NULL,
+    verdict    TEXT,           -- JSON; null until its handling ends
+    outcome    TEXT,           -- null until its parts have fates too
+    event      TEXT NOT NULL,  -- JSON
+    steps      TEXT NOT NULL   -- JSON lines
+) STRICT;
+CREATE UNIQUE INDEX events_by_message ON events (message_id, place, key);
+CREATE INDEX events_open ON events (id) WHERE verdict IS NULL;
+CREATE INDEX events_audible ON events (address, id) WHERE audible;
+
+CREATE TABLE chats (
+    account    TEXT NOT NULL,
+    chat       TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    at         INTEGER NOT NULL,  -- milliseconds, by the platform's clock
+    PRIMARY KEY (account, chat)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE parts (
+    request    INTEGER NOT NULL,
+    id         INTEGER NOT NULL,
+    place      TEXT NOT NULL,
+    address    TEXT NOT NULL,
+    number     INTEGER NOT NULL,
+    count      INTEGER NOT NULL,
+    lasting    INTEGER NOT NULL,
+    open       INTEGER NOT NULL,
+    message_id TEXT,
+    since      INTEGER NOT NULL,  -- milliseconds
+    fate       TEXT NOT NULL,     -- JSON
+    draft      TEXT NOT NULL,     -- JSON
+    PRIMARY KEY (request, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX parts_open ON parts (id) WHERE open;
+CREATE INDEX parts_by_message ON parts (message_id, place) WHERE message_id IS NOT NULL;
+
+CREATE TABLE sessions (
+    key   TEXT PRIMARY KEY,
+    start INTEGER NOT NULL,
+    heard INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE log (
+    session  TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    request  INTEGER NOT NULL,
+    entry    TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (session, position)
+) STRICT, WITHOUT ROWID;

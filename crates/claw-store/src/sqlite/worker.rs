@@ -1,0 +1,117 @@
+//! Runs all work on one connection, off the async threads, and groups commits so that they share a sync.
+//!
+//! There is no resident thread: whoever finds the worker idle starts it as a blocking task, and it ends when nothing
+//! is left. Tokio does not advance a paused clock while such a task runs, so tests on one see the store as instant.
+
+use std::{
+    mem,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::write;
+use crate::{Batch, Settled, StoreError};
+
+/// The most calls that may wait. Callers bound their own concurrency, so this is reached only if the disk hangs.
+const MAX_WAITING: usize = 65_536;
+
+type Call = Box<dyn FnOnce(&Connection) + Send>;
+type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>, StoreError>>);
+
+pub(super) struct Worker {
+    db: Mutex<Connection>,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    calls: Vec<Call>,
+    commits: Vec<Commit>,
+    running: bool,
+}
+
+impl Worker {
+    pub(super) fn new(db: Connection) -> Arc<Self> {
+        Arc::new(Self { db: Mutex::new(db), waiting: Mutex::default() })
+    }
+
+    /// Runs `call` between commits.
+    pub(super) async fn call<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl FnOnce(&Connection) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, result) = oneshot::channel();
+        self.submit(|waiting| waiting.calls.push(Box::new(move |db| _ = reply.send(call(db)))))?;
+        result.await.unwrap_or_else(|_| Err(stopped()))
+    }
+
+    pub(super) async fn commit(
+        self: &Arc<Self>,
+        batch: Arc<Batch>,
+    ) -> Result<Vec<Settled>, StoreError> {
+        let (reply, result) = oneshot::channel();
+        self.submit(|waiting| waiting.commits.push((batch, reply)))?;
+        result.await.unwrap_or_else(|_| Err(stopped()))
+    }
+
+    fn submit(self: &Arc<Self>, add: impl FnOnce(&mut Waiting)) -> Result<(), StoreError> {
+        let mut waiting = lock(&self.waiting);
+        if waiting.calls.len() + waiting.commits.len() >= MAX_WAITING {
+            return Err(StoreError::Unavailable(format!(
+                "{MAX_WAITING} calls are already waiting for the disk"
+            )));
+        }
+        add(&mut waiting);
+        if !mem::replace(&mut waiting.running, true) {
+            drop(waiting);
+            let worker = Arc::clone(self);
+            tokio::task::spawn_blocking(move || worker.work());
+        }
+        Ok(())
+    }
+
+    fn work(&self) {
+        let db = lock(&self.db);
+        loop {
+            let mut waiting = lock(&self.waiting);
+            if waiting.calls.is_empty() && waiting.commits.is_empty() {
+                waiting.running = false;
+                return;
+            }
+            let (calls, commits) = (mem::take(&mut waiting.calls), mem::take(&mut waiting.commits));
+            drop(waiting);
+            // A panic drops the senders, which fails these callers and no others.
+            _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                calls.into_iter().for_each(|call| call(&db));
+                commit_group(&db, commits);
+            }));
+        }
+    }
+}
+
+/// Commits the group as one transaction. If a batch fails, each is tried alone, so that it harms no other.
+fn commit_group(db: &Connection, commits: Vec<Commit>) {
+    if commits.len() > 1
+        && let Ok(results) = write::transaction(db, || {
+            commits.iter().map(|(batch, _)| write::apply(db, batch)).collect::<Result<Vec<_>, _>>()
+        })
+    {
+        for ((_, reply), settled) in commits.into_iter().zip(results) {
+            _ = reply.send(Ok(settled));
+        }
+        return;
+    }
+    for (batch, reply) in commits {
+        _ = reply.send(write::transaction(db, || write::apply(db, &batch)));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn stopped() -> StoreError {
+    StoreError::Unavailable("its worker stopped".into())
+}

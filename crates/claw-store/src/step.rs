@@ -1,0 +1,140 @@
+//! The timeline that `claw why` shows.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Fate;
+
+/// One thing that was done about an event.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// When.
+    pub at: Timestamp,
+    /// What.
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+/// The kinds of [`Step`]. No text in them holds a configured secret.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "step")]
+#[non_exhaustive]
+pub enum Action {
+    /// The event was stored.
+    Received,
+    /// The platform delivered it again.
+    Redelivered,
+    /// An agent was chosen.
+    Routed {
+        /// The agent.
+        agent: String,
+        /// The rule that chose it.
+        rule: String,
+    },
+    /// Its turn began.
+    Started,
+    /// Its turn went on after a restart.
+    Resumed {
+        /// How many times the process has died with it in work.
+        crashes: u32,
+    },
+    /// A model answered.
+    Model {
+        /// The model, as `provider/model`.
+        model: String,
+        /// How long it took, in milliseconds.
+        ms: u64,
+        /// Tokens in the prompt, if the provider said.
+        input_tokens: Option<u64>,
+        /// How many of those came from its cache.
+        cached_tokens: Option<u64>,
+        /// Tokens in the answer.
+        output_tokens: Option<u64>,
+    },
+    /// A model call failed.
+    ModelFailed {
+        /// The model, as `provider/model`.
+        model: String,
+        /// How long it took, in milliseconds.
+        ms: u64,
+        /// The class of the failure and the provider's words.
+        error: String,
+    },
+    /// A tool was called.
+    Tool {
+        /// The tool.
+        name: String,
+        /// The start of its arguments.
+        arguments: String,
+        /// How long it took, in milliseconds.
+        ms: u64,
+        /// Whether it failed.
+        failed: bool,
+        /// The start of its result.
+        result: String,
+    },
+    /// Something that the operator should know, such as an attachment that could not be fetched.
+    Note {
+        /// What happened.
+        text: String,
+    },
+    /// The state of one part of the reply. These steps are made from the outbox when a record is explained.
+    Part {
+        /// Its place in its answer, from 1.
+        number: u32,
+        /// How many parts that answer has.
+        of: u32,
+        /// What it says.
+        text: String,
+        /// What became of it.
+        #[serde(flatten)]
+        fate: Fate,
+    },
+}
+
+impl Step {
+    /// `action`, done at the time `at`.
+    pub fn new(at: Timestamp, action: Action) -> Self {
+        Self { at, action }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Received => f.write_str("received and stored"),
+            Self::Redelivered => {
+                f.write_str("delivered again by the platform; nothing more was done")
+            }
+            Self::Routed { agent, rule } => write!(f, "routed to {agent} ({rule})"),
+            Self::Started => f.write_str("turn started"),
+            Self::Resumed { crashes } => {
+                write!(f, "turn taken up after a restart (crashes so far: {crashes})")
+            }
+            Self::Model { model, ms, input_tokens: Some(input), cached_tokens, output_tokens } => {
+                let (cached, output) = (cached_tokens.unwrap_or(0), output_tokens.unwrap_or(0));
+                write!(
+                    f,
+                    "{model} answered in {ms} ms: {input} tokens in ({cached} cached), {output} out"
+                )
+            }
+            Self::Model { model, ms, .. } => {
+                write!(f, "{model} answered in {ms} ms, with no token counts")
+            }
+            Self::ModelFailed { model, ms, error } => {
+                write!(f, "{model} failed after {ms} ms: {error}")
+            }
+            Self::Tool { name, arguments, ms, failed, result } => {
+                let ended = if *failed { "failed" } else { "returned" };
+                write!(f, "tool {name} {arguments} {ended} in {ms} ms: {result:?}")
+            }
+            Self::Note { text } => f.write_str(text),
+            Self::Part { number, of, text, fate } => {
+                write!(f, "part {number}/{of} {fate}: {text:?}")
+            }
+        }
+    }
+}

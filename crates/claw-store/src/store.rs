@@ -1,0 +1,77 @@
+//! The trait that every database implements.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
+use jiff::Timestamp;
+
+use crate::{
+    Batch, Id, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, StoreError,
+};
+
+/// claw's durable state. A read sees every commit that returned before it began.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Applies all of `batch` or none of it, durably, and returns the events that this settled.
+    ///
+    /// The batch may commit even if the future is dropped.
+    async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>, StoreError>;
+
+    /// Returns for each event the record that already holds it.
+    async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError>;
+
+    /// Returns the record with the request id `id`.
+    async fn record(&self, id: Id) -> Result<Option<Record>, StoreError>;
+
+    /// Returns the newest 200 records, in any account and chat, that name the message `id`, oldest first.
+    async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError>;
+
+    /// Returns the newest received message with this id.
+    async fn received(&self, message: &MessageRef) -> Result<Option<Job>, StoreError>;
+
+    /// Returns the events that have a session and no verdict, oldest first.
+    async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError>;
+
+    /// Returns the last `limit` audible events at `address` that lie strictly between two ids and did not go to
+    /// `session`, oldest first.
+    async fn overheard(
+        &self,
+        address: &Address,
+        session: &SessionKey,
+        between: (Id, Id),
+        limit: u32,
+    ) -> Result<Vec<Job>, StoreError>;
+
+    /// Returns the last message of the `limit` chats of `account` that were active most recently, and not before `since`.
+    async fn recent_chats(
+        &self,
+        account: &AccountId,
+        since: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<LastSeen>, StoreError>;
+
+    /// Returns a session; an empty one only if nothing was ever stored for it.
+    async fn session(&self, key: &SessionKey) -> Result<Session, StoreError>;
+
+    /// Returns one part.
+    async fn part(&self, key: PartKey) -> Result<Option<Part>, StoreError>;
+
+    /// Returns the newest 200 parts, in any account and chat, to which a platform gave the id `id`, oldest first.
+    async fn parts_sent_as(&self, id: &MessageId) -> Result<Vec<Part>, StoreError>;
+
+    /// Returns the newest part that became this message.
+    async fn sent(&self, message: &MessageRef) -> Result<Option<Part>, StoreError>;
+
+    /// Returns the parts without a fate and where they go, oldest first.
+    async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError>;
+
+    /// Returns the greatest id in use, or the default one in an empty store.
+    async fn newest_id(&self) -> Result<Id, StoreError>;
+
+    /// Deletes up to `limit` settled records that were received before `before`, and returns how many.
+    async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError>;
+
+    /// Returns whether another process has written to the store since this was last asked.
+    async fn changed_elsewhere(&self) -> Result<bool, StoreError>;
+}
