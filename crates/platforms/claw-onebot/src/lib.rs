@@ -11,6 +11,8 @@ mod platform;
 mod send;
 mod session;
 mod settings;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -113,11 +113,7 @@ async fn fill_quote(account: &Account, chat: &Chat, quote: &mut Quote) -> Result
         account.calls.call("get_msg", json!({ "message_id": Number::from(&quote.id) })).await?;
     let frame: Frame<'_> = data.field().parse().ok_or_else(|| Failure::unreadable("get_msg"))?;
     // Ids collide, and `get_msg` looks in every chat. Another chat's words must not surface in this one.
-    let bot = account.bot.get().map(i64::to_string);
-    if frame.chat().is_some_and(|its| {
-        its != *chat
-            && !(its.is_private() && chat.is_private() && Some(its.id.as_str()) == bot.as_deref())
-    }) {
+    if frame.is_outside(chat, account.bot.get().copied()) {
         return Err(Failure::Invalid("the quoted id names a message of another chat".into()));
     }
     quote.segments =

@@ -25,8 +25,6 @@ use crate::{
 const BYTES_PER_SECOND: usize = 128 << 10;
 /// The size allowed for, in the wait, when the implementation fetches an image itself.
 const URL_IMAGE_BYTES: usize = 8 << 20;
-/// How far QQ's clock may be behind this machine's before a sent message looks too old to be ours.
-const CLOCK_SKEW_SECONDS: i64 = 2;
 
 #[derive(Serialize)]
 struct Post<'a> {
@@ -91,7 +89,8 @@ impl History for Account {
         draft: &Draft,
         since: Timestamp,
     ) -> Result<Vec<MessageId>, CallError> {
-        let at = Timestamp::from_second(since.as_second() - CLOCK_SKEW_SECONDS).unwrap_or(since);
+        // History tells whole seconds.
+        let at = Timestamp::from_second(since.as_second()).unwrap_or(since);
         let stretch = read_back(self, chat, &Since { message: None, at }).await;
         let wanted = likeness(&as_shown(self, chat, draft).await);
         let bot = self.bot.get().map(i64::to_string);

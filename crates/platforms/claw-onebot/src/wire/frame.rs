@@ -49,6 +49,7 @@ pub(crate) struct Frame<'a> {
     pub message_id: Field<'a>,
     group_id: Field<'a>,
     pub user_id: Field<'a>,
+    target_id: Field<'a>,
     sender: Field<'a>,
     nickname: Field<'a>,
     /// The body of a message, and the reason in a response.
@@ -137,6 +138,17 @@ impl<'a> Frame<'a> {
             "group" => Some(Chat::group(&*self.group_id.filled()?)),
             "private" => Some(Chat::private(self.author()?.id.as_str())),
             _ => None,
+        }
+    }
+
+    /// Returns whether the message, which may be the bot's own, is known to be of another chat than `chat`.
+    pub(crate) fn is_outside(&self, chat: &Chat, bot: Option<i64>) -> bool {
+        match self.chat() {
+            Some(its) if its.is_private() && its.id.as_str().parse().ok() == bot => {
+                !chat.is_private()
+                    || self.target_id.filled().is_some_and(|peer| peer != chat.id.as_str())
+            }
+            its => its.is_some_and(|its| its != *chat),
         }
     }
 

@@ -1,0 +1,150 @@
+//! The stand-in's answers to actions.
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use claw_transport::ws::Sender;
+use serde_json::{Value, json};
+
+use super::{Fate, Sent, State};
+
+/// The `data`, unless no response is to be sent; or the `retcode` and its reason.
+type Outcome = Result<Option<Value>, Fault>;
+type Fault = (i64, &'static str);
+
+const TIMED_OUT: Fault = (1200, "Timeout: NTEvent serviceAndMethod:NodeIKernelMsgService/sendMsg");
+const NO_MESSAGE: Fault = (1200, "消息不存在");
+
+impl State {
+    pub(super) fn act(&mut self, request: &[u8], socket: &Sender) {
+        let request: Value = serde_json::from_slice(request).unwrap_or_default();
+        let (action, echo) = (request["action"].as_str().unwrap_or_default(), &request["echo"]);
+        self.actions.push(action.into());
+        let response = match self.run(action, &request["params"]) {
+            Ok(None) => return,
+            Ok(data) => {
+                json!({ "status": "ok", "retcode": 0, "data": data, "message": "", "echo": echo })
+            }
+            Err((retcode, reason)) => {
+                json!({ "status": "failed", "retcode": retcode, "data": null, "message": reason, "echo": echo })
+            }
+        };
+        match &mut self.stalled {
+            Some(stalled) if action.ends_with("_history") => {
+                stalled.push((socket.clone(), response))
+            }
+            _ => _ = socket.text(response.to_string()),
+        }
+    }
+
+    fn run(&mut self, action: &str, params: &Value) -> Outcome {
+        if let Some(answer) = self.scripted.get(action) {
+            return answer.clone().map(Some).map_err(|retcode| (retcode, "scripted failure"));
+        }
+        let group = action.contains("_group_");
+        match action {
+            "" => Err((1400, "no action")),
+            "get_login_info" => {
+                Ok(Some(json!({ "user_id": self.self_id, "nickname": "stand-in" })))
+            }
+            "get_msg" => params["message_id"]
+                .as_i64()
+                .and_then(|id| self.find(id))
+                .cloned()
+                .map(Some)
+                .ok_or(NO_MESSAGE),
+            "get_group_msg_history" | "get_friend_msg_history" => self.page(group, params),
+            "send_group_msg" | "send_private_msg" => {
+                let segments = params["message"]
+                    .as_array()
+                    .filter(|segments| !segments.is_empty() && segments.iter().all(is_sound));
+                let segments =
+                    segments.ok_or((1400, "message must be an array of sound segments"))?;
+                self.post(group, params, segments.clone(), |id| json!({ "message_id": id }))
+            }
+            "upload_group_file" | "upload_private_file" => {
+                if !(params["name"].is_string() && params["file"].as_str().is_some_and(is_portable))
+                {
+                    return Err((1400, "an upload needs a name, and a file that is no path"));
+                }
+                let file = json!({ "type": "file", "data": { "name": params["name"], "file": params["file"] } });
+                self.post(
+                    group,
+                    params,
+                    vec![file],
+                    |id| json!({ "file_id": format!("file-{id}") }),
+                )
+            }
+            _ => Err((1404, "unknown action")),
+        }
+    }
+
+    fn post(
+        &mut self,
+        group: bool,
+        params: &Value,
+        segments: Vec<Value>,
+        receipt: fn(i64) -> Value,
+    ) -> Outcome {
+        let chat = chat(group, params)?;
+        let fate = self.fates.pop_front().unwrap_or(Fate::Posted);
+        match fate {
+            Fate::Refused => return Err((1200, "发送失败")),
+            Fate::BlockedAndTimedOut => return Err(TIMED_OUT),
+            _ => {}
+        }
+        let place = if group { "group_id" } else { "target_id" };
+        let (id, _) = self.keep(json!({ "post_type": "message_sent", "user_id": self.self_id, place: chat, "message": segments }));
+        let text = segments.iter().filter_map(|segment| segment["data"]["text"].as_str()).collect();
+        self.sent.push(Sent { id, chat, group, text, segments });
+        match fate {
+            Fate::PostedButTimedOut => Err(TIMED_OUT),
+            Fate::ReceiptWithheld => Ok(None),
+            _ => Ok(Some(receipt(id))),
+        }
+    }
+
+    fn page(&self, group: bool, params: &Value) -> Outcome {
+        let chat = chat(group, params)?;
+        let belongs = |event: &&Value| match event["message_type"].as_str() {
+            Some("group") => group && event["group_id"] == chat,
+            _ => !group && *event.get("target_id").unwrap_or(&event["user_id"]) == chat,
+        };
+        let all: Vec<_> = self.history.iter().filter(belongs).collect();
+        let count = params["count"].as_u64().unwrap_or(20) as usize;
+        let anchor = params
+            .get("message_seq")
+            .map(|id| all.iter().position(|event| event["message_id"] == *id).ok_or(NO_MESSAGE));
+        let range = match anchor.transpose()? {
+            None => all.len().saturating_sub(count)..all.len(),
+            Some(at) if params["reverse_order"] == true => (at + 1).saturating_sub(count)..at + 1,
+            Some(at) => at..all.len().min(at + count),
+        };
+        if range.is_empty() { Err(NO_MESSAGE) } else { Ok(Some(json!({ "messages": all[range] }))) }
+    }
+}
+
+fn chat(group: bool, params: &Value) -> Result<i64, Fault> {
+    let (key, other) = if group { ("group_id", "user_id") } else { ("user_id", "group_id") };
+    params[key]
+        .as_i64()
+        .filter(|_| params[other].is_null())
+        .ok_or((1400, "name the chat by one number"))
+}
+
+fn is_sound(segment: &Value) -> bool {
+    let param = |key: &str| segment["data"][key].as_str().filter(|value| !value.is_empty());
+    match segment["type"].as_str() {
+        Some("text") => param("text").is_some(),
+        Some("at") => param("qq").is_some(),
+        Some("face" | "reply") => param("id").is_some_and(|id| id.parse::<i64>().is_ok()),
+        Some("image") => param("file").is_some_and(is_portable),
+        _ => false,
+    }
+}
+
+fn is_portable(file: &str) -> bool {
+    match file.split_once("://") {
+        Some(("base64", encoded)) => BASE64_STANDARD.decode(encoded).is_ok(),
+        Some(("http" | "https", _)) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,286 @@
+//! An imitation of NapCat, for tests of the adapter and of whole gateways.
+//!
+//! Like NapCat, it queues nothing for a closed socket but keeps history, answers an empty history with error 1200,
+//! and completes a forward handshake before it refuses the token. Unlike NapCat, it refuses what is legal but unsafe:
+//! a message in string form, a private send that names a group, and a file given as a path.
+//!
+//! Its waits have no deadline of their own, and it panics where a test has misused it.
+
+mod actions;
+mod link;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Mutex,
+};
+
+use claw_transport::ws::{Listener, Sender};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::{sync::watch, task::JoinSet};
+
+use crate::lock;
+
+/// One QQ account, as its OneBot implementation presents it. Dropping it closes its connections.
+pub struct StandIn {
+    state: watch::Sender<State>,
+    dialers: Mutex<JoinSet<()>>,
+    listener: Mutex<Option<Listener<link::Door>>>,
+}
+
+/// A message or a file that reached a chat.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The id that it was given.
+    pub id: i64,
+    /// The group, or the other person.
+    pub chat: i64,
+    /// Whether the chat is a group.
+    pub group: bool,
+    /// Its text segments, joined.
+    pub text: String,
+    /// Its segments. An upload is one `file` segment, with `name` and `file`.
+    pub segments: Vec<Value>,
+}
+
+/// What becomes of a send.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Fate {
+    /// It is posted, and the receipt is sent.
+    Posted,
+    /// It is not posted, and the answer is an error.
+    Refused,
+    /// It is posted, but the answer is NapCat's time-out.
+    PostedButTimedOut,
+    /// It is not posted, and the answer is that same time-out.
+    BlockedAndTimedOut,
+    /// It is posted, and no answer is ever sent.
+    ReceiptWithheld,
+}
+
+#[derive(Default)]
+struct State {
+    self_id: i64,
+    last_id: i64,
+    peers: Vec<Peer>,
+    /// How many sockets have ever opened.
+    opened: u64,
+    /// Sockets up to this number are told to close.
+    cut: u64,
+    away: bool,
+    /// Every message of every chat, oldest first.
+    history: Vec<Value>,
+    sent: Vec<Sent>,
+    fates: VecDeque<Fate>,
+    actions: Vec<String>,
+    scripted: HashMap<String, Result<Value, i64>>,
+    /// History requests that wait for their answers, while those are stalled.
+    stalled: Option<Vec<(Sender, Value)>>,
+}
+
+struct Peer {
+    number: u64,
+    events: bool,
+    socket: Sender,
+}
+
+/// A `text` segment.
+pub fn text(text: &str) -> Value {
+    json!({ "type": "text", "data": { "text": text } })
+}
+
+/// An `at` segment.
+pub fn at(user: i64) -> Value {
+    json!({ "type": "at", "data": { "qq": user.to_string() } })
+}
+
+/// A `reply` segment.
+pub fn reply(message_id: i64) -> Value {
+    json!({ "type": "reply", "data": { "id": message_id.to_string() } })
+}
+
+impl StandIn {
+    /// The QQ account `self_id`, not yet connected.
+    pub fn new(self_id: i64) -> Self {
+        let state = watch::Sender::new(State { self_id, last_id: 1000, ..State::default() });
+        Self { state, dialers: Mutex::default(), listener: Mutex::default() }
+    }
+
+    /// Dials `url` as a `Universal` reverse WebSocket, and again after every loss.
+    pub fn dial(&self, url: &str, token: Option<&str>) {
+        self.dial_as("Universal", url, token);
+    }
+
+    /// [`Self::dial`] with another `X-Client-Role`. Each call adds a connection.
+    pub fn dial_as(&self, role: &'static str, url: &str, token: Option<&str>) {
+        let bearer = format!("Bearer {}", token.unwrap_or_default());
+        lock(&self.dialers).spawn(link::dial(self.state.clone(), role, url.into(), bearer));
+    }
+
+    /// Serves forward WebSockets at `/`, `/api` and `/event` on a free loopback port, and returns `ws://HOST:PORT`.
+    pub fn listen(&self, token: Option<&str>) -> String {
+        let door = link::Door { state: self.state.clone(), token: token.map(Into::into) };
+        let listener =
+            Listener::bind(([127, 0, 0, 1], 0).into(), door).expect("a free loopback port");
+        listener.serve();
+        format!("ws://{}", lock(&self.listener).insert(listener).address())
+    }
+
+    /// Waits until exactly `count` sockets are open.
+    pub async fn connections(&self, count: usize) {
+        self.until(|state| (state.peers.len() == count).then_some(())).await;
+    }
+
+    /// Closes every socket, and neither dials nor accepts until [`Self::come_back`].
+    pub async fn hang_up(&self) {
+        self.change(State::leave);
+        self.connections(0).await;
+    }
+
+    /// Ends a [`Self::hang_up`].
+    pub fn come_back(&self) {
+        self.change(|state| state.away = false);
+    }
+
+    /// Says `message` in private, and returns its id. A string is in the CQ form, and an array holds segments.
+    pub fn private(&self, user: i64, message: impl Into<Value>) -> i64 {
+        self.message(json!({ "user_id": user, "message": message.into() }))
+    }
+
+    /// Says `message` in a group, and returns its id.
+    pub fn group(&self, group: i64, user: i64, message: impl Into<Value>) -> i64 {
+        self.message(json!({ "group_id": group, "user_id": user, "message": message.into() }))
+    }
+
+    /// Says a message that has `fields`, such as `time` or `message_id`, in place of the usual ones.
+    pub fn message(&self, fields: Value) -> i64 {
+        self.change(|state| {
+            let (id, event) = state.keep(fields);
+            state.broadcast(&event.to_string());
+            id
+        })
+    }
+
+    /// Like [`Self::message`], but the message reaches only the history, as if its event had been lost.
+    pub fn unheard(&self, fields: Value) -> i64 {
+        self.change(|state| state.keep(fields).0)
+    }
+
+    /// Sends the event of the message `id` once more.
+    pub fn redeliver(&self, id: i64) {
+        let state = self.state.borrow();
+        state.broadcast(&state.find(id).expect("a message with that id").to_string());
+    }
+
+    /// Sends an event, with `time` and `self_id` added if it lacks them.
+    pub fn event(&self, fields: Value) {
+        let state = self.state.borrow();
+        state.broadcast(&state.stamp(fields).to_string());
+    }
+
+    /// Sends a heartbeat that says whether the QQ account is online.
+    pub fn heartbeat(&self, online: bool) {
+        let status = json!({ "online": online, "good": true });
+        self.event(json!({ "post_type": "meta_event", "meta_event_type": "heartbeat", "interval": 30_000, "status": status }));
+    }
+
+    /// Sends `frame` as it is.
+    pub fn raw(&self, frame: &str) {
+        self.state.borrow().broadcast(frame);
+    }
+
+    /// Waits until at least `count` messages were posted, and returns them all.
+    pub async fn sent(&self, count: usize) -> Vec<Sent> {
+        self.until(|state| (state.sent.len() >= count).then(|| state.sent.clone())).await
+    }
+
+    /// Decides what becomes of the coming sends, in order. Those after them are [`Fate::Posted`].
+    pub fn next_sends(&self, fates: impl IntoIterator<Item = Fate>) {
+        self.change(|state| state.fates.extend(fates));
+    }
+
+    /// Answers `action` from now on with this `data`, or this `retcode`. An action that it does not know gets 1404.
+    pub fn answer(&self, action: &str, answer: Result<Value, i64>) {
+        self.change(|state| state.scripted.insert(action.into(), answer));
+    }
+
+    /// Keeps back the answers to history requests, or with `false` sends those that were kept back.
+    pub fn stall_history(&self, stall: bool) {
+        self.change(|state| match state.stalled.take().unwrap_or_default() {
+            stalled if stall => state.stalled = Some(stalled),
+            stalled => stalled
+                .into_iter()
+                .for_each(|(socket, response)| _ = socket.text(response.to_string())),
+        });
+    }
+
+    /// Waits until at least `count` actions were asked for, and returns the names of them all.
+    pub async fn actions(&self, count: usize) -> Vec<String> {
+        self.until(|state| (state.actions.len() >= count).then(|| state.actions.clone())).await
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        link::change(&self.state, change)
+    }
+
+    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        link::until(&self.state, find).await
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        self.change(State::leave);
+    }
+}
+
+impl Sent {
+    /// Returns the parameter `key` of each segment of the type `kind`.
+    pub fn values(&self, kind: &str, key: &str) -> Vec<&str> {
+        let segments = self.segments.iter().filter(|segment| segment["type"] == kind);
+        segments.filter_map(|segment| segment["data"][key].as_str()).collect()
+    }
+}
+
+impl State {
+    fn leave(&mut self) {
+        (self.away, self.cut) = (true, self.opened);
+    }
+
+    fn stamp(&self, fields: Value) -> Value {
+        merged(json!({ "time": Timestamp::now().as_second(), "self_id": self.self_id }), fields)
+    }
+
+    fn keep(&mut self, fields: Value) -> (i64, Value) {
+        self.last_id += 1;
+        let user = &fields["user_id"];
+        let (kind, sub_type) =
+            if fields["group_id"].is_null() { ("private", "friend") } else { ("group", "normal") };
+        let usual = json!({
+            "post_type": "message", "message_type": kind, "sub_type": sub_type, "message_id": self.last_id, "font": 14,
+            "sender": { "user_id": user, "nickname": format!("user{user}"), "card": "" },
+        });
+        let event = self.stamp(merged(usual, fields));
+        self.history.push(event.clone());
+        (event["message_id"].as_i64().expect("a numeric message_id"), event)
+    }
+
+    fn find(&self, id: i64) -> Option<&Value> {
+        self.history.iter().rfind(|event| event["message_id"] == id)
+    }
+
+    fn broadcast(&self, frame: &str) {
+        for peer in self.peers.iter().filter(|peer| peer.events) {
+            _ = peer.socket.text(frame.into());
+        }
+    }
+}
+
+fn merged(mut base: Value, fields: Value) -> Value {
+    if let (Some(base), Value::Object(fields)) = (base.as_object_mut(), fields) {
+        base.extend(fields);
+    }
+    base
+}

@@ -1,0 +1,207 @@
+use claw_onebot::{
+    limits::{BACKFILLS_AT_ONCE, FIRST_PAGE, HELD, HISTORY_PAGES, HOLD_TIME, PAGE, WAITING},
+    stand_in::StandIn,
+};
+use claw_protocol::{
+    Chat, Draft,
+    adapter::{Platform as _, Refused, SendError},
+};
+use serde_json::json;
+
+use crate::harness::*;
+
+fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
+    range.map(|n| n.to_string()).collect()
+}
+
+/// Alice says `0`, and then `missed` more numbers while the connection is down.
+async fn with_a_gap(missed: usize) -> (Running, StandIn) {
+    let (bot, qq) = connected().await;
+    qq.private(ALICE, "0");
+    bot.inbox.events(1).await;
+    qq.hang_up().await;
+    numbers(1..missed + 1).into_iter().for_each(|text| _ = qq.private(ALICE, text));
+    (bot, qq)
+}
+
+/// Reconnects, and keeps back the answer to the first history request.
+async fn stalled(qq: &StandIn) {
+    qq.stall_history(true);
+    qq.come_back();
+    soon(qq.actions(1)).await;
+}
+
+/// Returns when the adapter has read all that was said so far.
+async fn read(bot: &Running, qq: &StandIn) {
+    let before = bot.inbox.0.borrow().bad.len();
+    qq.raw("marker");
+    bot.inbox.until(|record| record.bad.len() > before).await;
+}
+
+#[tokio::test]
+async fn what_was_missed_comes_oldest_first_without_the_bots_own() {
+    let (bot, qq) = with_a_gap(130).await;
+    qq.unheard(json!({ "user_id": BOT, "target_id": ALICE, "message": "own" }));
+    qq.private(ALICE, "131");
+    qq.come_back();
+    assert_eq!(bot.inbox.texts(132).await, numbers(0..132));
+    assert_eq!(bot.inbox.0.borrow().repeats, 0);
+}
+
+#[tokio::test]
+async fn live_messages_wait_for_their_own_chats_backfill_only() {
+    let (bot, qq) = with_a_gap(1).await;
+    stalled(&qq).await;
+    qq.private(ALICE, "2");
+    qq.private(BOB, "other chat");
+    bot.inbox.events(2).await;
+    qq.stall_history(false);
+    assert_eq!(bot.inbox.texts(4).await, ["0", "other chat", "1", "2"]);
+}
+
+#[tokio::test]
+async fn a_backfill_that_is_cut_off_goes_on_after_the_next_connect() {
+    let (bot, qq) = with_a_gap(1).await;
+    stalled(&qq).await;
+    qq.private(ALICE, "2");
+    qq.hang_up().await;
+    qq.stall_history(false);
+    qq.private(ALICE, "3");
+    qq.come_back();
+    assert_eq!(bot.inbox.texts(4).await, numbers(0..4));
+}
+
+#[tokio::test]
+async fn stopping_in_mid_backfill_leaves_the_gap_for_the_next_run() {
+    let qq = StandIn::new(BOT);
+    let settings = json!({ "url": qq.listen(None) });
+    let open = async || platform().open(&account("default", settings.clone())).await.unwrap();
+    let bot = run(open().await, Recorder::default());
+    bot.inbox.up().await;
+    qq.private(ALICE, "0");
+    bot.inbox.events(1).await;
+    let inbox = bot.stop().await;
+
+    qq.private(ALICE, "1");
+    qq.stall_history(true);
+    let bot = run(open().await, inbox);
+    bot.inbox.up().await;
+    qq.private(ALICE, "2");
+    read(&bot, &qq).await;
+    let inbox = bot.stop().await;
+
+    qq.stall_history(false);
+    let bot = run(open().await, inbox);
+    assert_eq!(bot.inbox.texts(3).await, numbers(0..3));
+}
+
+#[tokio::test]
+async fn few_chats_are_fetched_at_once_and_those_with_live_messages_first() {
+    let (bot, qq) = connected().await;
+    let chats = BACKFILLS_AT_ONCE * 5;
+    for n in 0..chats as i64 {
+        qq.message(json!({ "user_id": ALICE + n, "message": "stored", "time": 1_700_000_000 + n }));
+    }
+    bot.inbox.events(chats).await;
+    qq.hang_up().await;
+    (0..chats as i64).for_each(|n| _ = qq.private(ALICE + n, "missed"));
+    stalled(&qq).await;
+    qq.private(ALICE, "live");
+    read(&bot, &qq).await;
+    assert_eq!(qq.actions(BACKFILLS_AT_ONCE).await.len(), BACKFILLS_AT_ONCE);
+    qq.stall_history(false);
+    let texts = bot.inbox.texts(2 * chats + 1).await;
+    assert!(
+        texts.iter().position(|text| text == "live").unwrap() <= chats + 2 * BACKFILLS_AT_ONCE,
+        "{texts:?}"
+    );
+}
+
+#[tokio::test]
+async fn live_messages_are_held_only_so_many_and_so_long() {
+    for count in [HELD + 1, 1] {
+        let (bot, qq) = with_a_gap(1).await;
+        stalled(&qq).await;
+        (0..count).for_each(|_| _ = qq.private(ALICE, "live"));
+        read(&bot, &qq).await;
+        if count == 1 {
+            tokio::time::pause();
+            tokio::time::advance(HOLD_TIME).await;
+            tokio::time::resume();
+        }
+        bot.inbox.events(1 + count).await;
+        qq.stall_history(false);
+        assert_eq!(bot.inbox.texts(2 + count).await.last().unwrap(), "1");
+    }
+}
+
+#[tokio::test]
+async fn a_long_gap_yields_its_newest_messages() {
+    let (bot, qq) = with_a_gap(600).await;
+    qq.come_back();
+    // Each later page repeats the message that it starts from.
+    let reach = FIRST_PAGE + (HISTORY_PAGES - 1) * (PAGE - 1);
+    assert_eq!(bot.inbox.texts(1 + reach).await[1..], numbers(601 - reach..601));
+}
+
+#[tokio::test]
+async fn time_marks_the_gap_when_the_last_stored_message_is_gone() {
+    let (bot, qq) = connected().await;
+    qq.unheard(json!({ "user_id": ALICE, "message": "old", "time": 1_700_000_000 }));
+    qq.event(json!({ "post_type": "message", "message_type": "private", "message_id": 1, "user_id": ALICE, "message": "recalled" }));
+    bot.inbox.events(1).await;
+    qq.hang_up().await;
+    qq.private(ALICE, "new");
+    qq.come_back();
+    assert_eq!(bot.inbox.texts(2).await, ["recalled", "new"]);
+}
+
+#[tokio::test]
+async fn without_history_live_messages_still_arrive() {
+    let (bot, qq) = with_a_gap(1).await;
+    qq.answer("get_friend_msg_history", Err(1404));
+    stalled(&qq).await;
+    qq.private(ALICE, "live");
+    qq.stall_history(false);
+    assert_eq!(bot.inbox.texts(2).await, ["0", "live"]);
+}
+
+#[tokio::test]
+async fn an_offline_account_sends_nothing_and_catches_up_when_it_is_back() {
+    let (bot, qq) = connected().await;
+    qq.private(ALICE, "0");
+    qq.heartbeat(false);
+    bot.inbox.down("offline").await;
+    assert_eq!(
+        bot.adapter.send(&Chat::private("200001"), &Draft::plain("hi"), "").await,
+        Err(SendError::NotConnected)
+    );
+    qq.unheard(json!({ "user_id": ALICE, "message": "1" }));
+    qq.heartbeat(true);
+    assert_eq!(bot.inbox.texts(2).await, numbers(0..2));
+    bot.inbox.up().await;
+}
+
+#[tokio::test]
+async fn a_message_whose_ack_failed_is_fetched_even_from_a_new_chat() {
+    let (bot, qq) = connected().await;
+    bot.inbox.0.send_modify(|record| record.failing_acks = 1);
+    qq.private(ALICE, "0");
+    read(&bot, &qq).await;
+    qq.private(ALICE, "1");
+    assert_eq!(bot.inbox.texts(2).await, numbers(0..2));
+}
+
+#[tokio::test]
+async fn what_overflows_while_the_store_is_down_is_fetched_afterwards() {
+    let (bot, qq) = connected().await;
+    bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Store));
+    let said = numbers(0..WAITING + 20);
+    // Each has a second of its own, since a gap is fetched from the start of its second.
+    for (n, text) in said.iter().enumerate() {
+        qq.message(json!({ "user_id": ALICE, "message": text, "time": 1_700_000_000 + n }));
+    }
+    read(&bot, &qq).await;
+    bot.inbox.0.send_modify(|record| record.refuse = None);
+    assert_eq!(bot.inbox.texts(said.len()).await, said);
+}

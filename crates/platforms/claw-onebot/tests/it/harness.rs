@@ -1,0 +1,194 @@
+use std::{io, net::IpAddr, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_onebot::{OneBot, stand_in::StandIn};
+use claw_protocol::{
+    AccountId, Event, UserId,
+    adapter::{
+        AccountSettings, Ack, Adapter, BadInput, Inbox, LastSeen, Link, Platform as _, Refused,
+    },
+};
+use claw_transport::public::Resolve;
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use tokio::{
+    sync::{oneshot, watch},
+    task::JoinHandle,
+};
+
+pub(crate) const BOT: i64 = 10001;
+pub(crate) const ALICE: i64 = 200001;
+pub(crate) const BOB: i64 = 200002;
+pub(crate) const GROUP: i64 = 300001;
+pub(crate) const TOKEN: &str = "test-key";
+
+/// A running account.
+pub(crate) struct Running {
+    pub adapter: Arc<dyn Adapter>,
+    pub inbox: Recorder,
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+/// An inbox that, like the journal, stores a repeated event only once.
+#[derive(Clone, Default)]
+pub(crate) struct Recorder(pub watch::Sender<Record>);
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub events: Vec<Event>,
+    pub repeats: usize,
+    pub bot: Option<UserId>,
+    pub link: Option<Link>,
+    pub bad: Vec<BadInput>,
+    pub refuse: Option<Refused>,
+    pub refusals: usize,
+    pub failing_acks: usize,
+}
+
+/// Gives `example.com` a public address and every other name a loopback one. Nothing connects to either.
+struct Names;
+
+pub(crate) fn platform() -> OneBot {
+    OneBot::with_resolver(Names)
+}
+
+pub(crate) fn account(name: &str, settings: Value) -> AccountSettings {
+    AccountSettings::new(AccountId::new("onebot", name), settings)
+}
+
+pub(crate) fn listening(self_id: i64, token: &str) -> Value {
+    json!({ "listen": "127.0.0.1:0", "self_id": self_id, "access_token": token })
+}
+
+pub(crate) fn url(platform: &OneBot) -> String {
+    format!("ws://{}/ws", platform.addresses()[0])
+}
+
+pub(crate) async fn start(platform: &OneBot, name: &str, settings: Value) -> Running {
+    let running = run(platform.open(&account(name, settings)).await.unwrap(), Recorder::default());
+    running.inbox.until(|record| record.link.is_some()).await;
+    running
+}
+
+pub(crate) fn run(adapter: Arc<dyn Adapter>, inbox: Recorder) -> Running {
+    let (stop, stopped) = oneshot::channel();
+    let (runner, door) = (adapter.clone(), Arc::new(inbox.clone()));
+    let task =
+        tokio::spawn(async move { runner.run(door, Box::pin(async { _ = stopped.await })).await });
+    Running { adapter, inbox, stop, task }
+}
+
+/// One account, with the stand-in connected in reverse.
+pub(crate) async fn connected() -> (Running, StandIn) {
+    let platform = platform();
+    let bot = start(&platform, "default", listening(BOT, TOKEN)).await;
+    let qq = dialling(BOT, &url(&platform), TOKEN).await;
+    bot.inbox.up().await;
+    (bot, qq)
+}
+
+pub(crate) async fn dialling(self_id: i64, url: &str, token: &str) -> StandIn {
+    let qq = StandIn::new(self_id);
+    qq.dial(url, Some(token));
+    soon(qq.connections(1)).await;
+    qq
+}
+
+/// Turns a hang into a failure.
+pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(60), future).await.expect("it never happened")
+}
+
+impl Running {
+    pub(crate) async fn stop(self) -> Recorder {
+        drop(self.stop);
+        soon(self.task).await.unwrap();
+        self.inbox
+    }
+}
+
+impl Recorder {
+    pub(crate) async fn until(&self, holds: impl FnMut(&Record) -> bool) {
+        soon(self.0.subscribe().wait_for(holds)).await.unwrap();
+    }
+
+    pub(crate) async fn up(&self) {
+        self.until(|record| record.link == Some(Link::Up)).await;
+    }
+
+    pub(crate) async fn down(&self, why: &str) {
+        self.until(
+            |record| matches!(&record.link, Some(Link::Down(reason)) if reason.contains(why)),
+        )
+        .await;
+    }
+
+    pub(crate) async fn events(&self, count: usize) -> Vec<Event> {
+        self.until(|record| record.events.len() >= count).await;
+        self.0.borrow().events.clone()
+    }
+
+    pub(crate) async fn texts(&self, count: usize) -> Vec<String> {
+        self.events(count).await.iter().map(|event| event.message().unwrap().text()).collect()
+    }
+}
+
+#[async_trait]
+impl Inbox for Recorder {
+    fn submit(&self, event: Event) -> Result<Ack, Refused> {
+        let mut outcome = Ok(Ok(()));
+        let same = |old: &Event| {
+            old.message_id() == event.message_id()
+                && old.key == event.key
+                && old.address == event.address
+        };
+        self.0.send_modify(|record| {
+            if let Some(refused) = record.refuse {
+                record.refusals += 1;
+                outcome = Err(refused);
+            } else if record.failing_acks > 0 {
+                record.failing_acks -= 1;
+                outcome = Ok(Err(Refused::Store));
+            } else if record.events.iter().any(same) {
+                record.repeats += 1;
+            } else {
+                record.events.push(event.clone());
+            }
+        });
+        outcome.map(|ack| Box::pin(async move { ack }) as Ack)
+    }
+
+    fn identify(&self, bot: UserId) {
+        self.0.send_modify(|record| record.bot = Some(bot));
+    }
+
+    fn link(&self, link: Link) {
+        self.0.send_modify(|record| record.link = Some(link));
+    }
+
+    fn bad_input(&self, kind: BadInput, _: &str) {
+        self.0.send_modify(|record| record.bad.push(kind));
+    }
+
+    async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {
+        let mut chats = Vec::<LastSeen>::new();
+        for event in self.0.borrow().events.iter().rev() {
+            if chats.len() < limit && chats.iter().all(|seen| seen.chat != event.address.chat) {
+                chats.push(LastSeen {
+                    chat: event.address.chat.clone(),
+                    message_id: event.message_id().clone(),
+                    at: event.at,
+                });
+            }
+        }
+        Ok(chats)
+    }
+}
+
+impl Resolve for Names {
+    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
+        let address = if host == "example.com" { [172, 32, 0, 0] } else { [127, 0, 0, 1] };
+        Box::pin(async move { Ok(vec![address.into()]) })
+    }
+}

@@ -1,0 +1,8 @@
+//! The adapter against the stand-in, over real sockets on loopback.
+
+mod backfill;
+mod connecting;
+mod harness;
+mod receiving;
+mod sending;
+mod settings;

@@ -1,0 +1,63 @@
+use claw_protocol::adapter::Platform as _;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+#[track_caller]
+fn check(accounts: &[Value], blamed: Option<&str>) {
+    let accounts: Vec<_> = accounts
+        .iter()
+        .enumerate()
+        .map(|(n, values)| account(&n.to_string(), values.clone()))
+        .collect();
+    let error = platform().check(&accounts).err();
+    assert!(!format!("{error:?}").contains(TOKEN));
+    assert_eq!(error.map(|error| error.key.unwrap()), blamed);
+}
+
+#[test]
+fn ordinary_settings_pass() {
+    check(&[json!({})], None);
+    check(&[json!({ "listen": "localhost:6700", "path": "/", "access_token": "" })], None);
+    check(&[json!({ "listen": "0.0.0.0:6700", "access_token": TOKEN })], None);
+    check(
+        &[json!({ "self_id": 10001 }), json!({ "self_id": "10002" }), json!({ "path": "/other" })],
+        None,
+    );
+}
+
+#[test]
+fn a_wrong_setting_is_blamed() {
+    check(&[json!({ "listen": "0.0.0.0:6700" })], Some("listen"));
+    check(&[json!({ "listen": "[::]:6700", "access_token": "" })], Some("listen"));
+    check(&[json!({ "listen": "6700" })], Some("listen"));
+    check(&[json!({ "path": "ws" })], Some("path"));
+    check(&[json!({ "self_id": "me" })], Some("self_id"));
+    check(&[json!({ "access_token": "test-key\n" })], Some("access_token"));
+    check(&[json!({ "url": "http://example.com/?access_token=test-key" })], Some("url"));
+    check(&[json!({ "url": "ws://example.com/api" })], Some("url"));
+    check(&[json!({ "url": "ws://example.com", "listen": "127.0.0.1:6700" })], Some("url"));
+    check(&[json!({ "proxy": "user:test-key@example.com" })], Some("proxy"));
+    check(&[json!({ "backfill_chats": 5000 })], Some("backfill_chats"));
+}
+
+#[test]
+fn no_connection_may_belong_to_two_accounts() {
+    check(&[json!({ "self_id": 10001 }), json!({})], Some("self_id"));
+    check(
+        &[json!({ "self_id": 10001 }), json!({ "self_id": 10001, "path": "/other" })],
+        Some("self_id"),
+    );
+    check(
+        &[json!({ "url": "ws://example.com" }), json!({ "url": "ws://example.com" })],
+        Some("url"),
+    );
+}
+
+#[test]
+fn the_schema_marks_the_secrets() {
+    let schema = platform().schema(&mut Default::default()).to_value();
+    for key in ["access_token", "proxy"] {
+        assert_eq!(schema["properties"][key]["writeOnly"], true, "{schema}");
+    }
+}
