@@ -1,1 +1,14 @@
-//! A scripted model, an in-memory platform and conformance suites for testing with claw.
+#![doc = include_str!("../README.md")]
+
+pub mod conformance;
+mod faulty;
+mod model;
+mod platform;
+mod stage;
+
+pub use self::{
+    faulty::FaultyStore,
+    model::{Asked, Reply, ScriptedModel, history_fault},
+    platform::{Assurance, MemoryPlatform, Mishap, Sent},
+    stage::Stage,
+};

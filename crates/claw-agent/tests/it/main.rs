@@ -1,0 +1,68 @@
+//! The engine from door to outbox, on a paused clock.
+
+mod delivery;
+mod door;
+mod lanes;
+mod turns;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
+use claw_testkit::Asked;
+use serde_json::{Value, json};
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Repeats the last line of the newest message.
+fn echo(asked: &Asked) -> String {
+    format!("echo {}", asked.newest().lines().last().unwrap_or_default())
+}
+
+/// Takes `seconds`, and returns `say` as often as `times` says.
+struct Probe {
+    spec: ToolSpec,
+    runs: AtomicUsize,
+}
+
+impl Probe {
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            spec: ToolSpec::new("probe", "A tool for tests.", json!({"type": "object"})),
+            runs: 0.into(),
+        })
+    }
+
+    fn runs(&self) -> usize {
+        self.runs.load(Ordering::Relaxed)
+    }
+}
+
+#[async_trait]
+impl Tool for Probe {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
+        self.runs.fetch_add(1, Ordering::Relaxed);
+        assert!(arguments["panic"].is_null(), "asked to panic");
+        tokio::time::sleep(secs(arguments["seconds"].as_u64().unwrap_or(0))).await;
+        Ok(arguments["say"]
+            .as_str()
+            .unwrap_or("done")
+            .repeat(arguments["times"].as_u64().unwrap_or(1) as usize))
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,218 @@
+//! What a [`Store`] must do.
+
+use std::sync::Arc;
+
+use claw_protocol::{Address, Draft, Event, Message, Segment, Sender, transcript::Entry};
+use claw_store::{
+    Action, Batch, Fate, Id, Job, Outcome, Part, PartKey, SessionKey, Settled, Step, Store,
+    StoreError, Verdict,
+};
+use futures::future::join_all;
+use jiff::Timestamp;
+
+/// Checks a [`Store`]. `empty` is called for a new, empty store before each check.
+pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
+    an_event_is_stored_once(&empty().await).await;
+    a_batch_is_atomic_and_harms_no_other(&empty().await).await;
+    an_event_settles_with_its_last_part(&empty().await).await;
+    a_session_is_read_from_its_window(&empty().await).await;
+    overheard_talk_is_what_the_session_missed(&empty().await).await;
+    only_old_settled_records_are_pruned(&empty().await).await;
+}
+
+const GROUP: &str = "test:default:group:1";
+
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(1_800_000_000 + second).unwrap()
+}
+
+fn id(second: i64) -> Id {
+    Id::at(time(second))
+}
+
+fn address(text: &str) -> Address {
+    text.parse().unwrap()
+}
+
+fn job(second: i64, place: &str, message: &str) -> Job {
+    let message = Message::new(message, vec![Segment::text("nul \0 and 汉字")]);
+    let mut job = Job::new(
+        id(second),
+        Event::new(address(place), Sender::new("mei", "Mei"), time(second), message),
+    );
+    (job.agent, job.session, job.audible) = (Some("main".into()), Some("main".into()), true);
+    job
+}
+
+fn part(request: i64, second: i64) -> Part {
+    Part::new(
+        PartKey { request: id(request), id: id(second) },
+        address(GROUP),
+        Draft::plain("hello"),
+    )
+}
+
+async fn commit(
+    store: &dyn Store,
+    fill: impl FnOnce(&mut Batch),
+) -> Result<Vec<Settled>, StoreError> {
+    let mut batch = Batch::default();
+    fill(&mut batch);
+    store.commit(batch.into()).await
+}
+
+async fn accept(store: &dyn Store, job: Job) {
+    commit(store, |batch| batch.accept(job, Vec::new())).await.unwrap();
+}
+
+async fn an_event_is_stored_once(store: &dyn Store) {
+    assert_eq!(store.newest_id().await, Ok(Id::default()));
+    let first = job(1, GROUP, "7");
+    accept(store, first.clone()).await;
+    let again = commit(store, |batch| batch.accept(job(2, GROUP, "7"), Vec::new())).await;
+    assert!(matches!(again, Err(StoreError::Conflict(_))), "{again:?}");
+
+    let mut collision = job(3, GROUP, "7");
+    Arc::make_mut(&mut collision.event).key = "later".into();
+    let others =
+        [collision, job(4, "test:default:group:2", "7"), job(5, "test:other:group:1", "7")];
+    let events = [&first].into_iter().chain(&others).map(|job| Arc::clone(&job.event)).collect();
+    assert_eq!(store.find_events(events).await, Ok(vec![Some(id(1)), None, None, None]));
+    for job in others.clone() {
+        accept(store, job).await;
+    }
+    assert_eq!(store.records_of(&"7".into()).await.unwrap().len(), 4);
+    assert_eq!(
+        store.received(&address(GROUP).message("7")).await.unwrap().as_ref(),
+        others.first()
+    );
+    assert_eq!(store.newest_id().await, Ok(id(5)));
+
+    let recent = store.recent_chats(&address(GROUP).account, time(0), 9).await.unwrap();
+    assert_eq!(
+        recent.iter().map(|seen| (seen.chat.id.as_str(), seen.at)).collect::<Vec<_>>(),
+        [("2", time(4)), ("1", time(3))]
+    );
+    assert_eq!(store.recent_chats(&address(GROUP).account, time(4), 9).await.unwrap().len(), 1);
+
+    let step = Step::new(time(6), Action::Redelivered);
+    commit(store, |batch| batch.trace(id(1), vec![step.clone()])).await.unwrap();
+    commit(store, |batch| batch.count_crashes(id(1), 2)).await.unwrap();
+    let record = store.record(id(1)).await.unwrap().unwrap();
+    assert_eq!((record.job.event, record.job.crashes, record.steps), (first.event, 2, vec![step]));
+}
+
+async fn a_batch_is_atomic_and_harms_no_other(store: &dyn Store) {
+    let results = join_all((0..20).map(|n| {
+        commit(store, move |batch| {
+            batch.accept(job(n, GROUP, &n.to_string()), Vec::new());
+            batch.post(part(n, 100 + n));
+            batch.log(
+                "main".into(),
+                n as u64 / 2,
+                id(n),
+                Entry::user("two batches want each position"),
+            );
+        })
+    }))
+    .await;
+    let won: Vec<_> =
+        (0..).zip(results).filter(|(_, result)| result.is_ok()).map(|(n, _)| id(n)).collect();
+    assert_eq!(won.len(), 10);
+    assert_eq!(store.open_jobs().await.unwrap().iter().map(|job| job.id).collect::<Vec<_>>(), won);
+    assert_eq!(
+        store.open_parts().await.unwrap().iter().map(|(key, _)| key.request).collect::<Vec<_>>(),
+        won
+    );
+}
+
+async fn an_event_settles_with_its_last_part(store: &dyn Store) {
+    let (first, second) = (part(1, 2), part(1, 3));
+    let mark = async |part: &Part, fate| {
+        commit(store, |batch| batch.mark(part.key, fate, time(9))).await.unwrap()
+    };
+    let settled = |outcome: Outcome| vec![Settled { id: id(1), verdict: outcome.into() }];
+    accept(store, job(1, GROUP, "7")).await;
+    commit(store, |batch| batch.post(first.clone())).await.unwrap();
+    assert_eq!(store.part(first.key).await, Ok(Some(first.clone())));
+    assert_eq!(
+        mark(&first, Fate::Sent { message_id: Some("8".into()) }).await,
+        [],
+        "its turn has not ended"
+    );
+    let ended = commit(store, |batch| {
+        batch.conclude(id(1), Outcome::Replied.into(), Vec::new());
+        batch.post(second.clone());
+    });
+    assert_eq!((ended.await, store.open_jobs().await), (Ok(vec![]), Ok(vec![])));
+    assert_eq!(
+        mark(&second, Fate::Refused { reason: "no".into() }).await,
+        settled(Outcome::Partial)
+    );
+    assert_eq!(store.open_parts().await, Ok(vec![]));
+
+    assert_eq!(
+        store.sent(&address(GROUP).message("8")).await.unwrap().map(|part| part.key),
+        Some(first.key)
+    );
+    assert_eq!(store.sent(&address("test:default:group:2").message("8")).await, Ok(None));
+    assert_eq!(store.parts_sent_as(&"8".into()).await.unwrap().len(), 1);
+
+    assert_eq!(mark(&second, Fate::Queued).await, []);
+    assert_eq!(store.prune(time(99), 9).await, Ok(0), "it is pending again");
+    assert_eq!(mark(&second, Fate::Sent { message_id: None }).await, settled(Outcome::Replied));
+}
+
+async fn a_session_is_read_from_its_window(store: &dyn Store) {
+    let key = SessionKey::from("main");
+    assert_eq!(store.session(&key).await, Ok(Default::default()));
+    commit(store, |batch| {
+        (0..5).for_each(|n| batch.log(key.clone(), n, id(1), Entry::user(n.to_string())));
+        batch.log("other".into(), 0, id(1), Entry::user("not ours"));
+        batch.advance(key.clone(), 3, id(7));
+        batch.advance(key.clone(), 1, id(2));
+    })
+    .await
+    .unwrap();
+    let session = store.session(&key).await.unwrap();
+    assert_eq!((session.start, session.end(), session.heard), (3, 5, id(7)));
+    assert_eq!(
+        session.window.iter().map(|logged| logged.entry.text()).collect::<Vec<_>>(),
+        ["3", "4"]
+    );
+}
+
+async fn overheard_talk_is_what_the_session_missed(store: &dyn Store) {
+    for n in 1..=9 {
+        let mut job =
+            job(n, if n == 5 { "test:default:group:1#thread" } else { GROUP }, &n.to_string());
+        (job.session, job.audible) =
+            ([None, Some("other".into()), Some("main".into())][n as usize % 3].clone(), n != 4);
+        accept(store, job).await;
+    }
+    for (limit, expected) in [(9, &[3, 6, 7][..]), (2, &[6, 7])] {
+        let heard =
+            store.overheard(&address(GROUP), &"main".into(), (id(1), id(9)), limit).await.unwrap();
+        assert!(heard.iter().map(|job| job.id).eq(expected.iter().map(|n| id(*n))), "{heard:?}");
+    }
+}
+
+async fn only_old_settled_records_are_pruned(store: &dyn Store) {
+    for n in 1..=5 {
+        accept(store, job(n, GROUP, &n.to_string())).await;
+    }
+    let settled = commit(store, |batch| {
+        (2..=5).for_each(|n| {
+            batch.conclude(id(n), Verdict::because(Outcome::Ignored, "test"), Vec::new())
+        });
+        let mut sent = part(2, 9);
+        sent.fate = Fate::Sent { message_id: Some("9".into()) };
+        batch.post(sent);
+    });
+    assert_eq!(settled.await.unwrap().len(), 4);
+    assert_eq!((store.prune(time(5), 2).await, store.prune(time(5), 2).await), (Ok(2), Ok(1)));
+    for n in 1..=5 {
+        assert_eq!(store.record(id(n)).await.unwrap().is_some(), n == 1 || n == 5, "{n}");
+    }
+    assert_eq!(store.parts_sent_as(&"9".into()).await, Ok(vec![]));
+}

@@ -1,0 +1,73 @@
+//! A store that fails on demand.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
+use claw_store::{
+    Batch, Id, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store, StoreError,
+};
+use jiff::Timestamp;
+
+/// Passes every call to another store, except those that it has been told to fail.
+pub struct FaultyStore {
+    inner: Arc<dyn Store>,
+    fault: Mutex<Option<(&'static str, StoreError)>>,
+}
+
+impl FaultyStore {
+    /// Wraps `inner`.
+    pub fn new(inner: Arc<dyn Store>) -> Self {
+        Self { inner, fault: Mutex::default() }
+    }
+
+    /// Makes the [`Store`] method called `method` return `error`, until [`mend`](Self::mend) is called.
+    pub fn fail(&self, method: &'static str, error: StoreError) {
+        *self.fault.lock().unwrap() = Some((method, error));
+    }
+
+    /// Lets every call through again.
+    pub fn mend(&self) {
+        *self.fault.lock().unwrap() = None;
+    }
+
+    fn check(&self, called: &str) -> Result<(), StoreError> {
+        self.fault
+            .lock()
+            .unwrap()
+            .clone()
+            .filter(|(method, _)| *method == called)
+            .map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+macro_rules! pass_on {
+    ($($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
+        #[async_trait]
+        impl Store for FaultyStore {
+            $(async fn $method(&self, $($name: $type),*) -> Result<$result, StoreError> {
+                self.check(stringify!($method))?;
+                self.inner.$method($($name),*).await
+            })*
+        }
+    };
+}
+
+pass_on! {
+    commit(batch: Arc<Batch>) -> Vec<Settled>;
+    find_events(events: Vec<Arc<Event>>) -> Vec<Option<Id>>;
+    record(id: Id) -> Option<Record>;
+    records_of(id: &MessageId) -> Vec<Record>;
+    received(message: &MessageRef) -> Option<Job>;
+    open_jobs() -> Vec<OpenJob>;
+    overheard(address: &Address, session: &SessionKey, between: (Id, Id), limit: u32) -> Vec<Job>;
+    recent_chats(account: &AccountId, since: Timestamp, limit: usize) -> Vec<LastSeen>;
+    session(key: &SessionKey) -> Session;
+    part(key: PartKey) -> Option<Part>;
+    parts_sent_as(id: &MessageId) -> Vec<Part>;
+    sent(message: &MessageRef) -> Option<Part>;
+    open_parts() -> Vec<(PartKey, Address)>;
+    newest_id() -> Id;
+    prune(before: Timestamp, limit: u32) -> u32;
+    changed_elsewhere() -> bool;
+}

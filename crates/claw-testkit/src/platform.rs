@@ -1,0 +1,278 @@
+//! A chat platform in memory.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use claw_agent::Clock;
+use claw_protocol::{
+    AccountId, Address, Chat, Draft, Event, Media, MediaKind, MediaSource, Message, MessageId,
+    Payload, Segment, Sender, UserId,
+    adapter::{Adapter, CallError, Capabilities, History, Inbox, Link, Refused, SendError},
+};
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+/// The most code points in one message.
+const MAX_CHARS: usize = 4000;
+
+/// One account on a platform that exists only in memory. It refuses empty, overlong and unloaded drafts.
+pub struct MemoryPlatform {
+    account: AccountId,
+    bot: UserId,
+    clock: Clock,
+    inbox: watch::Sender<Option<Arc<dyn Inbox>>>,
+    sent: watch::Sender<Vec<Sent>>,
+    state: Mutex<State>,
+}
+
+/// A message that the bot posted.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sent {
+    /// Its id.
+    pub id: MessageId,
+    /// Where it went.
+    pub chat: Chat,
+    /// What it says.
+    pub draft: Draft,
+    /// When.
+    pub at: Timestamp,
+    key: String,
+}
+
+/// What goes wrong with one send.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Mishap {
+    /// Nothing.
+    None,
+    /// It is not posted, and the adapter returns this.
+    Fails(SendError),
+    /// It is posted, and the receipt is lost.
+    LosesReceipt,
+    /// It is posted, and the receipt takes this long.
+    DelaysReceipt(Duration),
+}
+
+/// How a [`MemoryPlatform`] lets a sender learn whether a message arrived.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Assurance {
+    /// The chat's history can be read.
+    #[default]
+    History,
+    /// A repeat under the same key is dropped.
+    Idempotency,
+    /// In no way.
+    Neither,
+}
+
+#[derive(Default)]
+struct State {
+    is_down: bool,
+    assurance: Assurance,
+    mishaps: VecDeque<Mishap>,
+    files: HashMap<String, Vec<u8>>,
+    last_id: u64,
+}
+
+impl MemoryPlatform {
+    /// The account `account`, whose bot has the id `bot`.
+    pub fn new(account: AccountId, bot: &str, clock: Clock) -> Arc<Self> {
+        let (inbox, sent, state) = Default::default();
+        Arc::new(Self { account, bot: bot.into(), clock, inbox, sent, state })
+    }
+
+    /// Returns the account.
+    pub fn account(&self) -> &AccountId {
+        &self.account
+    }
+
+    /// Returns an event that has not been delivered yet.
+    pub fn event(&self, chat: Chat, user: &str, payload: impl Into<Payload>) -> Event {
+        let address = Address { account: self.account.clone(), chat };
+        Event::new(address, Sender::new(user, format!("name of {user}")), self.clock.now(), payload)
+    }
+
+    /// Returns a message with a new id.
+    pub fn message(&self, segments: Vec<Segment>) -> Message {
+        Message::new(self.next_id(), segments)
+    }
+
+    /// Returns an attachment that can be downloaded.
+    pub fn upload(&self, kind: MediaKind, name: &str, bytes: Vec<u8>) -> Segment {
+        let handle = self.next_id().to_string();
+        self.state.lock().unwrap().files.insert(handle.clone(), bytes);
+        Segment::Media(Media::new(kind, name, MediaSource::Handle(handle)))
+    }
+
+    /// Delivers an event, and waits until it is acknowledged.
+    pub async fn deliver(&self, event: Event) -> Result<(), Refused> {
+        self.inbox().await.submit(event)?.await
+    }
+
+    /// Waits until the adapter runs, and returns its inbox.
+    pub async fn inbox(&self) -> Arc<dyn Inbox> {
+        self.inbox.subscribe().wait_for(Option::is_some).await.unwrap().clone().unwrap()
+    }
+
+    /// Takes the connection down, or brings it back.
+    pub fn set_connected(&self, connected: bool) {
+        self.state.lock().unwrap().is_down = !connected;
+        if let Some(inbox) = &*self.inbox.borrow() {
+            inbox.link(if connected { Link::Up } else { Link::Down("unplugged".into()) });
+        }
+    }
+
+    /// Sets how a lost receipt can be made up for.
+    pub fn set_assurance(&self, assurance: Assurance) {
+        self.state.lock().unwrap().assurance = assurance;
+    }
+
+    /// Sets what happens to the next sends, in order.
+    pub fn plan(&self, mishaps: impl IntoIterator<Item = Mishap>) {
+        self.state.lock().unwrap().mishaps.extend(mishaps);
+    }
+
+    /// Returns what the bot has posted.
+    pub fn sent(&self) -> Vec<Sent> {
+        self.sent.borrow().clone()
+    }
+
+    /// Returns the text of what the bot has posted.
+    pub fn texts(&self) -> Vec<String> {
+        self.sent.borrow().iter().map(|sent| sent.draft.text()).collect()
+    }
+
+    /// Waits for a posted message that has `words`, and returns the last such.
+    pub async fn said(&self, words: &str) -> Sent {
+        let find =
+            |sent: &[Sent]| sent.iter().rfind(|sent| sent.draft.text().contains(words)).cloned();
+        find(&self.sent.subscribe().wait_for(|sent| find(sent).is_some()).await.unwrap()).unwrap()
+    }
+
+    fn next_id(&self) -> MessageId {
+        let mut state = self.state.lock().unwrap();
+        state.last_id += 1;
+        format!("{}-{}", self.account.name(), state.last_id).into()
+    }
+
+    fn post(&self, chat: &Chat, draft: &Draft, key: &str) -> MessageId {
+        if self.capabilities().idempotent_sends
+            && let Some(first) = self.sent.borrow().iter().find(|sent| sent.key == key)
+        {
+            return first.id.clone();
+        }
+        let id = self.next_id();
+        let sent = Sent {
+            id: id.clone(),
+            chat: chat.clone(),
+            draft: draft.clone(),
+            at: self.clock.now(),
+            key: key.into(),
+        };
+        self.sent.send_modify(|all| all.push(sent));
+        id
+    }
+}
+
+#[async_trait]
+impl Adapter for MemoryPlatform {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.max_chars = Some(MAX_CHARS);
+        capabilities.idempotent_sends =
+            self.state.lock().unwrap().assurance == Assurance::Idempotency;
+        capabilities
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        /// Forgets the inbox even when the task is cut off.
+        struct Hangup<'a>(&'a MemoryPlatform);
+
+        impl Drop for Hangup<'_> {
+            fn drop(&mut self) {
+                self.0.inbox.send_replace(None);
+            }
+        }
+
+        inbox.identify(self.bot.clone());
+        self.inbox.send_replace(Some(inbox));
+        let (_hangup, is_down) = (Hangup(self), self.state.lock().unwrap().is_down);
+        self.set_connected(!is_down);
+        stop.await;
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        if self.state.lock().unwrap().is_down {
+            return Err(SendError::NotConnected);
+        }
+        let unloaded = |segment: &Segment| {
+            matches!(segment, Segment::Media(Media { source: MediaSource::File { .. }, .. }))
+        };
+        let text = draft.text();
+        if text.trim().is_empty()
+            || text.chars().count() > MAX_CHARS
+            || draft.segments.iter().any(unloaded)
+        {
+            return Err(SendError::Refused("not a valid message".into()));
+        }
+        let mishap = self.state.lock().unwrap().mishaps.pop_front().unwrap_or(Mishap::None);
+        if let Mishap::Fails(error) = mishap {
+            return Err(error);
+        }
+        let id = self.post(chat, draft, key);
+        match mishap {
+            Mishap::LosesReceipt => return Err(SendError::Unconfirmed("timed out".into())),
+            Mishap::DelaysReceipt(delay) => tokio::time::sleep(delay).await,
+            Mishap::None | Mishap::Fails(_) => {}
+        }
+        Ok(Some(id))
+    }
+
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        let MediaSource::Handle(handle) = &media.source else {
+            return Err(CallError::Failed("not our file".into()));
+        };
+        let bytes = self
+            .state
+            .lock()
+            .unwrap()
+            .files
+            .get(handle)
+            .cloned()
+            .ok_or(CallError::Failed("no such file".into()))?;
+        if bytes.len() as u64 > limit { Err(CallError::TooLarge { limit }) } else { Ok(bytes) }
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        (self.state.lock().unwrap().assurance == Assurance::History).then_some(self)
+    }
+}
+
+#[async_trait]
+impl History for MemoryPlatform {
+    async fn find_sent(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        since: Timestamp,
+    ) -> Result<Vec<MessageId>, CallError> {
+        if self.state.lock().unwrap().is_down {
+            return Err(CallError::NotConnected);
+        }
+        let matching = |sent: &Sent| {
+            sent.chat == *chat && sent.draft.text() == draft.text() && sent.at >= since
+        };
+        Ok(self.sent().into_iter().filter(matching).map(|sent| sent.id).collect())
+    }
+}
