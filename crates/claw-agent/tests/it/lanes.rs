@@ -41,8 +41,7 @@ async fn a_crash_in_mid_turn_loses_nothing() {
 async fn after_three_crashes_events_run_alone_and_only_the_guilty_one_fails() {
     let mut stage = Stage::start(|_| ()).await;
     stage.model.script(|asked| Reply::from(echo(asked)).after(30));
-    let (guilty, innocent) =
-        (stage.private("a", "poison").await, stage.private("b", "hello").await);
+    let (a, b) = (stage.private("a", "from a").await, stage.private("b", "from b").await);
     for asked in [2, 4, 6, 7] {
         sleep(secs(10)).await;
         assert_eq!(stage.model.requests().len(), asked);

@@ -67,6 +67,7 @@ pub trait Adapter: Send + Sync {
 #[async_trait]
 pub trait History: Send + Sync {
     /// Returns the bot's own messages that match `draft` and are no older than `since`, oldest first.
+    /// The caller has allowed for clock skew in `since`.
     ///
     /// An empty list means that none arrived, and the draft is then sent again. If that cannot be told, it is an error.
     async fn find_sent(
