@@ -76,7 +76,15 @@ impl Core {
 
     /// Runs `task` until it ends or the engine halts. A halt is like a crash, and the store is safe from those.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.halted.clone().run_until_cancelled_owned(task));
+        // Boxed, because a future that is moved into another is stored twice.
+        let (halted, task) = (self.halted.clone(), Box::pin(task));
+        self.tasks.spawn(async move {
+            tokio::select! {
+                biased;
+                () = halted.cancelled() => {}
+                () = task => {}
+            }
+        });
     }
 
     /// Makes a store call, again and again for as long as the store is unavailable.
