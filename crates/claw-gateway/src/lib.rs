@@ -1,4 +1,28 @@
-//! claw as a library: config, wiring, reload and the HTTP API.
+#![doc = include_str!("../README.md")]
 
+mod builder;
 pub mod config;
+mod data_dir;
+mod error;
+mod gateway;
+mod http;
 pub mod logging;
+mod metrics;
+mod reload;
+pub mod terminal;
+mod token;
+mod wiring;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::{
+    builder::GatewayBuilder,
+    data_dir::{DataDir, Endpoint},
+    error::StartError,
+    gateway::Gateway,
+};
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

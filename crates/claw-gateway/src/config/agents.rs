@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use claw_agent::{AgentConfig, AgentSettings, Routes, Rule, Tier};
+use claw_agent::{AgentConfig, AgentSettings, Rule, Tier};
 use claw_llm::Catalog;
 use claw_protocol::{AccountId, AgentId};
 use schemars::JsonSchema;
@@ -52,7 +52,7 @@ pub(super) fn resolve(
     section: &mut Value,
     context: &Context<'_>,
     report: &mut Report,
-) -> (Vec<AgentConfig>, Routes) {
+) -> (Vec<AgentConfig>, Vec<Rule>, AgentId) {
     let defaults_at = Place::new("agents.defaults");
     let defaults = section.as_object_mut().and_then(|keys| keys.remove("defaults"));
     let mut list = section["list"].as_array().cloned().unwrap_or_default();
@@ -82,7 +82,7 @@ pub(super) fn resolve(
                 format!("{}-{id}", normalize(&path).display()).into()
             }
             Some(path) => path,
-            None => context.data_dir.join("workspaces").join(id.as_str()),
+            None => default_workspace(context.data_dir, &id),
         };
         let sharer = agents.iter().find(|a| normalize(&a.workspace) == normalize(&workspace));
         if let Err(message) = check_name(id.as_str(), agents.iter().map(|a| a.id.as_str())) {
@@ -117,7 +117,11 @@ pub(super) fn resolve(
         entry["default"] = (entry["id"] == default.as_str()).into();
     }
     section["list"] = list.into();
-    (agents, Routes::new(rules, default))
+    (agents, rules, default)
+}
+
+pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {
+    data_dir.join("workspaces").join(agent.as_str())
 }
 
 fn check_settings(

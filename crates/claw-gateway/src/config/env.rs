@@ -2,8 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Looks up an environment variable, usually `&|name| std::env::var(name).ok()`.
+/// Looks up an environment variable, usually [`process_env`].
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Looks `name` up in the environment of this process.
+pub fn process_env(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
 
 /// Text with its variables filled in.
 #[derive(Default)]

@@ -31,7 +31,7 @@ pub struct GatewaySettings {
     #[serde(deserialize_with = "socket_address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
-    /// The bearer token of the HTTP API. It is required beyond loopback.
+    /// The bearer token of the HTTP API. It is required beyond loopback; otherwise one is made up at each start.
     #[schemars(length(min = 1))]
     pub token: Option<Secret>,
     /// The most turns that run at once.

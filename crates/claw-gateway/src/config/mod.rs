@@ -23,14 +23,19 @@ mod walk;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use claw_agent::{AgentConfig, Routes};
+use claw_agent::{AgentConfig, Routes, Rule};
 use claw_llm::{Catalog, Providers};
-use claw_protocol::{Masker, Secret, adapter::Platform};
+use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use serde_json::{Value, json};
 
+pub(crate) use self::agents::default_workspace;
 pub use self::{
-    channels::AccountConfig, env::Env, error::ConfigError, gateway::GatewaySettings,
-    schema::schema, source::Source,
+    channels::AccountConfig,
+    env::{Env, process_env},
+    error::ConfigError,
+    gateway::GatewaySettings,
+    schema::schema,
+    source::Source,
 };
 use self::{error::Problem, report::Place, shape::Shape, walk::Walk};
 
@@ -49,6 +54,8 @@ pub struct Config {
     pub accounts: Vec<AccountConfig>,
     /// Masks every secret in the config.
     pub masker: Masker,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) default_agent: AgentId,
     pub(crate) secrets: Vec<Secret>,
     /// The resolved config, masked.
     shown: Value,
@@ -96,7 +103,9 @@ impl Config {
             catalog: providers.as_ref().map(|providers| providers as &dyn Catalog),
             accounts: &channels.known,
         };
-        let (agents, routes) = agents::resolve(&mut file["agents"], &context, &mut report);
+        let (agents, rules, default_agent) =
+            agents::resolve(&mut file["agents"], &context, &mut report);
+        let routes = Routes::new(rules.clone(), default_agent.clone());
 
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
             return Err(ConfigError::new(source, report.problems).masked(&masker));
@@ -104,7 +113,18 @@ impl Config {
         let mut shown = shape.display(&file, &masker);
         channels::hide_defaults(&mut shown["channels"]);
         let (providers, accounts) = (Arc::new(providers), channels.enabled);
-        Ok(Self { gateway, providers, agents, routes, accounts, masker, secrets, shown })
+        Ok(Self {
+            gateway,
+            providers,
+            agents,
+            routes,
+            accounts,
+            masker,
+            rules,
+            default_agent,
+            secrets,
+            shown,
+        })
     }
 
     /// Checks only that each key is in a section that takes it, with a value of the right type.

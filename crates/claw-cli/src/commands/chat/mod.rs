@@ -1,0 +1,70 @@
+//! `claw chat`.
+
+mod conversation;
+mod keyboard;
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use claw_gateway::{
+    Endpoint, Gateway, StartError,
+    logging::{self, LogFormat, LogLevel},
+};
+
+use self::conversation::Conversation;
+use crate::{
+    Context,
+    signals::{INTERRUPTED, Signals},
+};
+
+/// How often to look again for a gateway that holds the folder but is still starting. Each try takes 0.2 s.
+const TRIES: u32 = 25;
+/// Long enough to store a receipt. A turn that is cut off goes on at the next start.
+const GRACE: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Say this, print the reply and exit; with 1 if there is no reply
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// The agent to talk to [default: the one that the config routes to]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let mut signals = Signals::catch()?;
+    let (endpoint, embedded) = find_or_start(context).await?;
+    let talk = async {
+        let mut conversation = Conversation::open(endpoint, args.agent.map(Into::into)).await?;
+        match &args.message {
+            Some(text) => conversation.exchange(text).await,
+            None => conversation.follow_input().await,
+        }
+    };
+    let result = tokio::select! {
+        answered = talk => answered.map(|all| if all { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        () = signals.next() => Ok(INTERRUPTED.into()),
+    };
+    if let Some(gateway) = embedded {
+        gateway.shutdown_within(GRACE).await;
+    }
+    result
+}
+
+/// Returns the way to the running gateway, or else to one in this process, with that gateway.
+async fn find_or_start(context: &Context) -> Result<(Endpoint, Option<Gateway>)> {
+    let folder = context.data_dir()?;
+    let log = logging::init(LogLevel::Error, LogFormat::Text);
+    for _ in 0..TRIES {
+        if let Some(endpoint) = folder.endpoint()? {
+            return Ok((endpoint, None));
+        }
+        match context.gateway(log.clone()).terminal_only().start().await {
+            Ok(gateway) => return Ok((gateway.endpoint(), Some(gateway))),
+            Err(StartError::InUse(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(StartError::InUse(folder.path().to_owned()).into())
+}

@@ -1,0 +1,47 @@
+//! `claw check`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use claw_gateway::config::{Config, process_env};
+
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Print the config as JSON, with inheritance and defaults worked out and secrets masked
+    #[arg(long)]
+    print: bool,
+    /// Check only keys and types, which needs no environment and accepts a part of a config
+    #[arg(long, conflicts_with = "print")]
+    keys_only: bool,
+}
+
+pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result<ExitCode> {
+    let path = source.path().display();
+    if args.keys_only {
+        Config::check_keys(source, &source.read()?, platforms)?;
+        output::print(format_args!("{path}: the keys are valid"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let config = Config::load(source, platforms, &process_env)?;
+    for agent in config.agents.iter().filter(|agent| agent.settings.model.is_none()) {
+        let id = &agent.id;
+        output::warn(format_args!("warning: `{id}` cannot answer; set agents.defaults.model"));
+    }
+    if args.print {
+        output::print_json(&config.to_json())?;
+    } else if source.path().exists() {
+        let agents = list(config.agents.iter().map(|agent| &agent.id));
+        let accounts = list(config.accounts.iter().map(|account| account.settings.id()));
+        output::print(format_args!("{path} is valid\nagents: {agents}\naccounts: {accounts}"))?;
+    } else {
+        output::print(format_args!("{path} does not exist, so the defaults apply"))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(names: impl Iterator<Item = impl ToString>) -> String {
+    let names: Vec<_> = names.map(|name| name.to_string()).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}

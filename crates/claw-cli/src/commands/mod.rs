@@ -1,0 +1,43 @@
+//! The commands, one a file.
+
+mod chat;
+mod check;
+mod gateway;
+mod resend;
+mod schema;
+mod why;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::Context;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run the gateway until SIGTERM or Ctrl-C
+    Gateway,
+    /// Talk to an agent from this terminal
+    Chat(chat::Args),
+    /// Check the config, and exit 2 if it has mistakes
+    Check(check::Args),
+    /// Explain what became of a message
+    Why(why::Args),
+    /// Send again the parts of a reply that were refused, unconfirmed or expired
+    Resend(resend::Args),
+    /// Print the config's JSON Schema
+    Schema,
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: Context) -> Result<ExitCode> {
+        match self {
+            Self::Gateway => gateway::run(&context).await,
+            Self::Chat(args) => chat::run(args, &context).await,
+            Self::Check(args) => check::run(args, &context),
+            Self::Why(args) => why::run(args, &context).await,
+            Self::Resend(args) => resend::run(args, &context).await,
+            Self::Schema => schema::run(&context),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! `claw resend`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use claw_store::{Fate, Record};
+use jiff::Timestamp;
+
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The id of the message that was answered, or its request id
+    #[arg(allow_negative_numbers = true)]
+    id: String,
+}
+
+pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode> {
+    let (store, records) = context.find(&id).await?;
+    let lost: Vec<_> = records.iter().filter(|record| has_lost_parts(record)).collect();
+    let record = match lost[..] {
+        [record] => record,
+        [] => bail!("no part of a reply to `{id}` is lost:{}", list(&records)),
+        _ => bail!("`{id}` names several messages; give one's request id:{}", list(lost)),
+    };
+    let count = claw_agent::resend(&store, record, Timestamp::now()).await?;
+    let parts = if count == 1 { "part" } else { "parts" };
+    let next = match context.data_dir()?.endpoint()? {
+        Some(_) => "a gateway is running, and sends as soon as the account is connected",
+        None => "no gateway is running; start one within gateway.max_age_s",
+    };
+    output::print(format_args!("queued {count} {parts} of request {}; {next}", record.job.id))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn has_lost_parts(record: &Record) -> bool {
+    let mut fates = record.parts.iter().map(|part| &part.fate);
+    fates
+        .any(|fate| matches!(fate, Fate::Unconfirmed { .. } | Fate::Refused { .. } | Fate::Expired))
+}
+
+fn list<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
+    let row = |record: &Record| {
+        let chat = output::one_line(&record.job.event.address);
+        format!("\n  {}  {chat}  {}", record.job.id, record.outcome())
+    };
+    records.into_iter().map(row).collect()
+}

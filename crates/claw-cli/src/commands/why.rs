@@ -1,0 +1,53 @@
+//! `claw why`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use claw_store::Explanation;
+use jiff::tz::TimeZone;
+
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The id of a received or a sent message, or a request id
+    #[arg(allow_negative_numbers = true)]
+    id: String,
+    /// Print a JSON list, with one record for each account and chat that saw the id
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let (_, records) = context.find(&args.id).await?;
+    let records: Vec<_> = records.into_iter().map(Explanation::from).collect();
+    if args.json {
+        output::print_json(&serde_json::to_value(records)?)?;
+    } else {
+        let zone = TimeZone::system();
+        let timelines: Vec<_> = records.iter().map(|record| timeline(record, &zone)).collect();
+        output::print(timelines.join("\n\n"))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn timeline(record: &Explanation, zone: &TimeZone) -> String {
+    let Explanation { request_id, message_id, account, chat, sender, text, verdict, .. } = record;
+    let mut lines = vec![
+        format!("message {message_id}: {verdict}"),
+        format!("  request  {request_id}"),
+        format!("  chat     {account}:{chat}"),
+        format!("  from     {} {}", sender.id, sender.name),
+        format!("  text     {text}"),
+    ];
+    lines.extend(record.session.iter().map(|session| format!("  session  {session}")));
+    let mut day = None;
+    for step in &record.steps {
+        let at = step.at.to_zoned_datetime(zone.clone());
+        if day.replace(at.date()) != Some(at.date()) {
+            lines.push(format!("  {}", at.strftime("%Y-%m-%d (UTC%:z)")));
+        }
+        lines.push(format!("    {}  {}", at.strftime("%H:%M:%S%.3f"), step.action));
+    }
+    lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n")
+}

@@ -1,1 +1,0 @@
-//! The claw binary: a gateway that puts LLM agents into chats.

@@ -1,0 +1,49 @@
+//! Printing that neither panics on a closed pipe nor lets other people's text drive the terminal.
+
+use std::{
+    fmt::Display,
+    io::{self, Write as _},
+};
+
+use serde_json::Value;
+
+/// Writes a line to standard output.
+pub(crate) fn print(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", lines(text))
+}
+
+/// Writes a line to standard error, whose own failure there is nowhere to report.
+pub(crate) fn warn(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", lines(text));
+}
+
+/// Writes indented JSON to standard output.
+pub(crate) fn print_json(value: &Value) -> io::Result<()> {
+    // JSON itself escapes only the ASCII controls. The others occur only in strings, where this means the same.
+    let json = escape(format_args!("{value:#}"), &['\n'], |c| format!("\\u{:04x}", u32::from(c)));
+    writeln!(io::stdout(), "{json}")
+}
+
+/// Returns `text` with every control character escaped.
+pub(crate) fn one_line(text: impl Display) -> String {
+    escape(text, &[], |c| c.escape_default().to_string())
+}
+
+/// Does as [`one_line`] does, but keeps line breaks and tabs.
+pub(crate) fn lines(text: impl Display) -> String {
+    escape(text.to_string().replace("\r\n", "\n"), &['\n', '\t'], |c| {
+        c.escape_default().to_string()
+    })
+}
+
+fn escape(text: impl Display, kept: &[char], spell: impl Fn(char) -> String) -> String {
+    let reorders = |c| matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    text.to_string().chars().fold(String::new(), |mut safe, c| {
+        if (c.is_control() || reorders(c)) && !kept.contains(&c) {
+            safe += &spell(c);
+        } else {
+            safe.push(c);
+        }
+        safe
+    })
+}

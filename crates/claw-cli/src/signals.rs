@@ -1,0 +1,33 @@
+//! Being asked to stop.
+
+use std::io;
+
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
+
+/// The exit code after being cut short, as shells have it.
+pub(crate) const INTERRUPTED: u8 = 130;
+
+/// Ctrl-C and the system's request to end. From its making, neither kills the process and neither is missed.
+#[cfg(unix)]
+pub(crate) struct Signals(Signal, Signal);
+#[cfg(windows)]
+pub(crate) struct Signals(CtrlC, CtrlBreak);
+
+impl Signals {
+    pub(crate) fn catch() -> io::Result<Self> {
+        #[cfg(unix)]
+        return Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?));
+        #[cfg(windows)]
+        return Ok(Self(ctrl_c()?, ctrl_break()?));
+    }
+
+    pub(crate) async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Starting: all that can fail comes before anything runs.
+
+use std::sync::{Arc, Mutex};
+
+use claw_agent::{Engine, Report};
+use claw_protocol::{adapter::Platform, tool::Tool};
+use claw_store::Store;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    DataDir, Endpoint, Gateway, StartError,
+    config::Source,
+    gateway::{Live, Shared},
+    logging::LogHandle,
+    metrics::Metrics,
+    reload::{Reloader, Watch},
+    terminal::Channel,
+    token,
+    wiring::Wiring,
+};
+
+/// Chooses what a [`Gateway`] keeps for its whole life.
+#[must_use]
+pub struct GatewayBuilder(Wiring);
+
+impl GatewayBuilder {
+    pub(crate) fn new(source: Source) -> Self {
+        let (platforms, tools) = (Vec::new(), Vec::new());
+        Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
+    }
+
+    /// Adds platforms, each of which the config then knows as `channels.NAME`. The name `terminal` is taken.
+    pub fn platforms(mut self, platforms: impl IntoIterator<Item = Arc<dyn Platform>>) -> Self {
+        self.0.platforms.extend(platforms);
+        self
+    }
+
+    /// Adds tools for the agents.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
+        self.0.tools.extend(tools);
+        self
+    }
+
+    /// Keeps `log` in step with the config: its level, its format and the secrets to mask.
+    pub fn log(mut self, log: LogHandle) -> Self {
+        self.0.log = Some(log);
+        self
+    }
+
+    /// Runs only the terminal, on a free loopback port, and logs only errors.
+    ///
+    /// The other accounts' work stays in the store for a later gateway.
+    pub fn terminal_only(mut self) -> Self {
+        self.0.terminal_only = true;
+        self
+    }
+
+    /// Reads the config, takes the data folder and every port, and only then runs.
+    pub async fn start(self) -> Result<Gateway, StartError> {
+        let wiring = self.0;
+        let watch = Watch::new(wiring.source.path());
+        let bytes = wiring.source.read()?;
+        let config = wiring.parse(&bytes)?;
+        wiring.apply_to_log(&config);
+
+        let folder = DataDir::new(&config.gateway.data_dir);
+        let claim = folder.clone().claim().await?;
+        let address = config.gateway.listen;
+        let cannot_listen = |error| StartError::Listen { address, error };
+        let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        let running = wiring.open(config, None).await?;
+        let store: Arc<dyn Store> = Arc::new(folder.create_store()?);
+        let spare_token = token::generate().map_err(StartError::Token)?;
+        let live = Live::new(&running.config, &spare_token);
+        folder.publish(&Endpoint::new(address, live.token.clone()))?;
+
+        let metrics = Arc::new(Metrics::new());
+        let terminal = Arc::new(Channel::new(Arc::clone(&store)));
+        let observer = {
+            let (metrics, terminal) = (Arc::clone(&metrics), Arc::clone(&terminal));
+            move |report: Report<'_>| {
+                metrics.count(&report);
+                if let Report::Settled(settled, _) = report {
+                    terminal.settled(settled.id, &settled.verdict);
+                }
+            }
+        };
+        let engine = Engine::builder(Arc::clone(&store)).observer(observer);
+        let engine = engine.start(wiring.engine_config(&running, &terminal)).await;
+        let engine = engine.map_err(|error| folder.store_error(error))?;
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            config = %wiring.source.path().display(),
+            data_dir = %folder.path().display(),
+            listen = %address,
+            accounts = running.config.accounts.len(),
+            "started"
+        );
+        if running.config.accounts.is_empty() {
+            tracing::warn!("no channel is configured, so only `claw chat` reaches the agents");
+        }
+
+        let (live, stopping) = (Mutex::new(live), CancellationToken::new());
+        let shared =
+            Arc::new(Shared { engine, store, terminal, metrics, folder, address, live, stopping });
+        let reloader =
+            Reloader { shared: Arc::clone(&shared), wiring, running, bytes, spare_token };
+        Ok(Gateway::run(shared, claim, listener, reloader.follow(watch)))
+    }
+}

@@ -1,0 +1,168 @@
+//! The files in `gateway.data_dir`.
+
+use std::{
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io::{self, ErrorKind, Write as _},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use claw_protocol::Secret;
+use claw_store::SqliteStore;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use crate::StartError;
+
+const STORE: &str = "claw.db";
+const LOCK: &str = "gateway.lock";
+const ENDPOINT: &str = "gateway.json";
+
+/// A command that asks whether a gateway runs holds the lock for an instant, which must not refuse a start.
+const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+
+/// A gateway's data folder, as another process sees it. Nothing here creates a file.
+#[derive(Clone, Debug)]
+pub struct DataDir(PathBuf);
+
+/// How to reach a running gateway.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// Where its API listens.
+    pub address: SocketAddr,
+    /// The token that the API takes.
+    pub token: Secret,
+}
+
+/// The right to run a gateway on a folder. The system takes it back when the process dies.
+pub(crate) struct Claim {
+    folder: DataDir,
+    _lock: File,
+}
+
+impl DataDir {
+    /// The folder at `path`, which need not exist.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    /// Returns the folder's path.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Opens the store, if there is one. This blocks.
+    pub fn store(&self) -> Result<Option<SqliteStore>, StartError> {
+        let path = self.0.join(STORE);
+        path.try_exists().map_err(blame(&path))?.then(|| self.open_store()).transpose()
+    }
+
+    /// Returns how to reach the gateway that runs on this folder, if one does and has got that far.
+    pub fn endpoint(&self) -> io::Result<Option<Endpoint>> {
+        // A killed gateway leaves its file behind, and by now the port may be another program's.
+        let Some(lock) = if_found(File::open(self.0.join(LOCK)))? else { return Ok(None) };
+        match lock.try_lock_shared() {
+            Ok(()) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::WouldBlock) => {
+                let bytes = if_found(fs::read(self.0.join(ENDPOINT)))?;
+                Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+            }
+        }
+    }
+
+    /// Creates the folder if need be, and locks it.
+    pub(crate) async fn claim(self) -> Result<Claim, StartError> {
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&self.0).map_err(blame(&self.0))?;
+
+        let path = self.0.join(LOCK);
+        let lock = owner_only().create(true).open(&path).map_err(blame(&path))?;
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        while let Err(error) = lock.try_lock() {
+            match error {
+                TryLockError::Error(error) => return Err(blame(&path)(error)),
+                TryLockError::WouldBlock if Instant::now() > deadline => {
+                    return Err(StartError::InUse(self.0));
+                }
+                TryLockError::WouldBlock => sleep(LOCK_PATIENCE / 20).await,
+            }
+        }
+        let stale = self.0.join(ENDPOINT);
+        if_found(fs::remove_file(&stale)).map_err(blame(&stale))?;
+        Ok(Claim { folder: self, _lock: lock })
+    }
+
+    /// Opens the store, creating it if need be.
+    pub(crate) fn create_store(&self) -> Result<SqliteStore, StartError> {
+        // The folder may be an older one that others can enter. SQLite gives its side files this file's mode.
+        let path = self.0.join(STORE);
+        match owner_only().create_new(true).open(&path).map(drop) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
+            _ => self.open_store(),
+        }
+    }
+
+    pub(crate) fn store_error(&self, error: claw_store::StoreError) -> StartError {
+        StartError::Store { path: self.0.join(STORE), error }
+    }
+
+    /// Tells other processes how to reach this one.
+    pub(crate) fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
+        let path = self.0.join(ENDPOINT);
+        let draft = path.with_extension("json.new");
+        let json = json!({ "address": endpoint.address, "token": endpoint.token.expose() });
+        if_found(fs::remove_file(&draft))
+            .and_then(|_| owner_only().create_new(true).open(&draft))
+            .and_then(|mut file| file.write_all(format!("{json}\n").as_bytes()))
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(blame(&path))
+    }
+
+    fn open_store(&self) -> Result<SqliteStore, StartError> {
+        SqliteStore::open(&self.0.join(STORE)).map_err(|error| self.store_error(error))
+    }
+}
+
+impl Endpoint {
+    /// The way from this machine to a listener that is bound to `address`.
+    pub(crate) fn new(mut address: SocketAddr, token: Secret) -> Self {
+        match address {
+            _ if !address.ip().is_unspecified() => {}
+            SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        }
+        Self { address, token }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        // A file that stays is harmless: nobody trusts it without the lock.
+        _ = fs::remove_file(self.folder.0.join(ENDPOINT));
+    }
+}
+
+fn owner_only() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn blame(path: &Path) -> impl FnOnce(io::Error) -> StartError {
+    move |error| StartError::File { path: path.to_owned(), error }
+}

@@ -1,0 +1,162 @@
+//! A running gateway.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use claw_agent::{Engine, Health};
+use claw_protocol::{AgentId, Secret};
+use claw_store::Store;
+use tokio::{
+    net::TcpListener,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    DataDir, Endpoint, GatewayBuilder,
+    config::{Config, Source},
+    data_dir::Claim,
+    http, lock,
+    metrics::Metrics,
+    terminal::{self, Channel},
+};
+
+/// How often the store is asked whether another process, such as `claw resend`, has left work in it.
+const SCAN_EVERY: Duration = Duration::from_millis(500);
+/// How long HTTP requests get to end, once the engine has stopped.
+const HTTP_GRACE: Duration = Duration::from_secs(1);
+
+/// The engine with its store, its accounts, the HTTP API and a watch on the config.
+///
+/// Dropping it gives up the work in hand, as a crash would; the next gateway on its folder goes on from there.
+pub struct Gateway {
+    shared: Arc<Shared>,
+    /// The tasks that give the engine work.
+    feeders: JoinSet<()>,
+    server: JoinSet<()>,
+    close_server: DropGuard,
+    _claim: Claim,
+}
+
+/// What the HTTP API and the background tasks work with.
+pub(crate) struct Shared {
+    pub(crate) engine: Engine,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) terminal: Arc<Channel>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) folder: DataDir,
+    pub(crate) address: SocketAddr,
+    pub(crate) live: Mutex<Live>,
+    pub(crate) stopping: CancellationToken,
+}
+
+/// The part of that which a reload changes.
+pub(crate) struct Live {
+    pub(crate) token: Secret,
+    pub(crate) agents: Vec<AgentId>,
+    /// Why the file's present contents are not in force.
+    pub(crate) reload_error: Option<String>,
+    grace: Duration,
+}
+
+impl Gateway {
+    /// Begins a gateway that runs the config at `source`.
+    pub fn builder(source: Source) -> GatewayBuilder {
+        GatewayBuilder::new(source)
+    }
+
+    /// Returns how to reach the HTTP API from this machine.
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint::new(self.shared.address, lock(&self.shared.live).token.clone())
+    }
+
+    /// Returns how the store and the configured accounts are doing.
+    pub fn health(&self) -> Health {
+        self.shared.health()
+    }
+
+    /// Returns how much work there is, from events at the door to parts that wait to be sent.
+    pub fn pending(&self) -> usize {
+        self.shared.engine.pending()
+    }
+
+    /// Waits until [`pending`](Self::pending) is zero.
+    pub async fn drain(&self) {
+        self.shared.engine.drain().await;
+    }
+
+    /// Finishes the work in hand for up to `gateway.shutdown_grace_s`, and stops. What is left stays in the store.
+    pub async fn shutdown(self) {
+        let grace = lock(&self.shared.live).grace;
+        self.shutdown_within(grace).await;
+    }
+
+    /// Does as [`shutdown`](Self::shutdown) does, with another limit than the configured one.
+    pub async fn shutdown_within(mut self, grace: Duration) {
+        tracing::info!(pending = self.pending(), grace_s = grace.as_secs(), "stopping");
+        self.shared.stopping.cancel();
+        while self.feeders.join_next().await.is_some() {}
+        self.shared.engine.shutdown(grace).await;
+        drop(self.close_server);
+        _ = timeout(HTTP_GRACE, self.server.join_next()).await;
+        self.server.shutdown().await;
+        tracing::info!("stopped");
+    }
+
+    pub(crate) fn run(
+        shared: Arc<Shared>,
+        claim: Claim,
+        listener: TcpListener,
+        reload: impl Future<Output = ()> + Send + 'static,
+    ) -> Self {
+        let (mut feeders, mut server) = (JoinSet::new(), JoinSet::new());
+        feeders.spawn(reload);
+        feeders.spawn(take_up_outside_work(Arc::clone(&shared)));
+        let close = CancellationToken::new();
+        server.spawn(http::serve(listener, Arc::clone(&shared), close.clone()));
+        Self { shared, feeders, server, close_server: close.drop_guard(), _claim: claim }
+    }
+}
+
+impl Shared {
+    /// The terminal is left out, since it is no fault that nobody has one open.
+    pub(crate) fn health(&self) -> Health {
+        let mut health = self.engine.health();
+        health.accounts.remove(&terminal::account_id());
+        health
+    }
+}
+
+impl Live {
+    pub(crate) fn new(config: &Config, spare_token: &Secret) -> Self {
+        Self {
+            token: config.gateway.token.as_ref().unwrap_or(spare_token).clone(),
+            agents: config.agents.iter().map(|agent| agent.id.clone()).collect(),
+            reload_error: None,
+            grace: Duration::from_secs(config.gateway.shutdown_grace_s),
+        }
+    }
+}
+
+async fn take_up_outside_work(shared: Arc<Shared>) {
+    let scan = async {
+        let mut failing = false;
+        loop {
+            sleep(SCAN_EVERY).await;
+            // A change is told only once, so a scan that failed is owed.
+            let result = match shared.store.changed_elsewhere().await {
+                Ok(changed) if changed || failing => shared.engine.scan().await,
+                result => result.map(drop),
+            };
+            if !failing && let Err(error) = &result {
+                tracing::error!(%error, "cannot look for work from other processes; still trying");
+            }
+            failing = result.is_err();
+        }
+    };
+    shared.stopping.run_until_cancelled(scan).await;
+}

@@ -1,0 +1,110 @@
+//! Following edits of the config: all of an edit takes effect, or none of it.
+
+mod watch;
+
+use std::sync::Arc;
+
+use claw_protocol::{Secret, adapter::SettingsError};
+
+pub(crate) use self::watch::Watch;
+use crate::{
+    Endpoint, StartError,
+    config::{Config, ConfigError, default_workspace},
+    gateway::{Live, Shared},
+    lock,
+    wiring::{Generation, Wiring},
+};
+
+pub(crate) struct Reloader {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) wiring: Wiring,
+    pub(crate) running: Generation,
+    /// What `running` was read from.
+    pub(crate) bytes: Vec<u8>,
+    /// The API's token while the config has none.
+    pub(crate) spare_token: Secret,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ReloadError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("{0}: is empty or gone; to run without any settings, write `{{}}` in it")]
+    Empty(String),
+    #[error(transparent)]
+    Account(#[from] SettingsError),
+    #[error(transparent)]
+    Publish(#[from] StartError),
+}
+
+impl Reloader {
+    /// Reloads after each save, until the gateway stops. A reload that has begun is finished first.
+    pub(crate) async fn follow(mut self, mut watch: Watch) {
+        while self.shared.stopping.run_until_cancelled(watch.saved()).await.is_some() {
+            if let Err(error) = self.reload().await {
+                let problems = error.to_string();
+                self.shared.metrics.count_reload("failed");
+                lock(&self.shared.live).reload_error = Some(problems.clone());
+                for problem in problems.lines() {
+                    tracing::error!("{problem}");
+                }
+                let config = self.wiring.source.path().display();
+                tracing::error!(%config, "the edit was not applied; the running config stays");
+            }
+        }
+    }
+
+    async fn reload(&mut self) -> Result<(), ReloadError> {
+        let bytes = self.wiring.source.read()?;
+        let path = self.wiring.source.path().display();
+        if bytes == self.bytes {
+            if lock(&self.shared.live).reload_error.take().is_some() {
+                tracing::info!(config = %path, "the file is the running config again");
+            }
+            return Ok(());
+        }
+        if bytes.trim_ascii().is_empty() {
+            return Err(ReloadError::Empty(path.to_string()));
+        }
+        let mut config = self.wiring.parse(&bytes)?;
+        let deferred = keep_fixed_keys(&mut config, &self.running.config);
+        let next = self.wiring.open(config, Some(&self.running)).await?;
+        let (shared, live) = (&self.shared, Live::new(&next.config, &self.spare_token));
+        if live.token != lock(&shared.live).token {
+            shared.folder.publish(&Endpoint::new(shared.address, live.token.clone()))?;
+        }
+
+        self.wiring.apply_to_log(&next.config);
+        // A withdrawn token stops working now, while a new agent is offered only once the engine has it.
+        lock(&shared.live).token = live.token.clone();
+        shared.engine.configure(self.wiring.engine_config(&next, &shared.terminal)).await;
+        *lock(&shared.live) = live;
+        (self.running, self.bytes) = (next, bytes);
+        for key in deferred {
+            tracing::warn!("{key} has changed, which takes effect only after a restart");
+        }
+        shared.metrics.count_reload("applied");
+        tracing::info!(config = %path, "reloaded");
+        Ok(())
+    }
+}
+
+/// Undoes changes to the keys that only a start can apply, and returns those that had changed.
+fn keep_fixed_keys(config: &mut Config, running: &Config) -> Vec<&'static str> {
+    let (new, old) = (&mut config.gateway, &running.gateway);
+    let mut deferred = Vec::new();
+    if new.listen != old.listen {
+        new.listen = old.listen;
+        deferred.push("gateway.listen");
+    }
+    if new.data_dir != old.data_dir {
+        for agent in &mut config.agents {
+            if agent.workspace == default_workspace(&new.data_dir, &agent.id) {
+                agent.workspace = default_workspace(&old.data_dir, &agent.id);
+            }
+        }
+        new.data_dir.clone_from(&old.data_dir);
+        deferred.push("gateway.data_dir");
+    }
+    deferred
+}

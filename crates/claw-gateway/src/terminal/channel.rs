@@ -1,0 +1,190 @@
+//! The terminal as the engine sees it: an adapter like any other.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use claw_agent::{AccountConfig, Policy, Routes, Rule};
+use claw_protocol::{
+    Address, AgentId, Chat, Draft, Event, Media, Message, MessageId, Segment, Sender, UserId,
+    adapter::{Adapter, CallError, Capabilities, Inbox, Refused, SendError},
+};
+use claw_store::{Id, Ids, Outcome, Store, StoreError, Verdict};
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::{sync::mpsc, time::timeout};
+
+use super::{
+    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, account_id, seats::Seats,
+};
+use crate::{config::Config, lock};
+
+const OPERATOR: &str = "operator";
+/// A terminal scrolls, so an answer is cut only to keep an update within what a client reads.
+const MAX_CHARS: usize = 1_000_000;
+
+pub(crate) struct Channel {
+    store: Arc<dyn Store>,
+    seats: Mutex<Seats>,
+    ids: Ids,
+}
+
+/// An open terminal. Dropping it closes the terminal.
+pub(crate) struct Seat {
+    channel: Arc<Channel>,
+    terminal: u64,
+    updates: mpsc::Receiver<Update>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ChannelError {
+    #[error("this terminal is not open")]
+    NoTerminal,
+    #[error("this message does not wait for a receipt")]
+    NoMessage,
+    #[error("{MAX_TERMINALS} terminals are open already")]
+    TooManyTerminals,
+    #[error("{MAX_UNSETTLED} messages of this terminal still wait for their outcome")]
+    TooManyMessages,
+    #[error("the gateway is not taking messages")]
+    Stopped,
+    #[error(transparent)]
+    Refused(#[from] Refused),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Channel {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, seats: Mutex::default(), ids: Ids::after(Id::default()) }
+    }
+
+    pub(crate) fn account(self: &Arc<Self>, config: &Config) -> AccountConfig {
+        let mut policy = Policy::default();
+        let agents = config.agents.iter().map(|agent| Some(&agent.id));
+        policy.admins = agents.chain([None]).map(sender).collect();
+        (policy.limits.messages_per_minute, policy.limits.sends_per_second) = (0, 0.0);
+        (policy.reply.gap_ms, policy.reply.max_chars) = (0, MAX_CHARS);
+        AccountConfig::new(account_id(), Arc::clone(self) as _, policy)
+    }
+
+    /// Returns the config's routes, with a rule behind them for each agent that a terminal could not reach otherwise.
+    pub(crate) fn routes(config: &Config) -> Routes {
+        let added = config.agents.iter().filter_map(|agent| {
+            let (mut rule, sender) = (Rule::new(agent.id.clone()), sender(Some(&agent.id)));
+            let is_needed = config.routes.route(&address(), &sender).agent != agent.id;
+            (rule.channel, rule.sender_ids) = (Some(account_id().channel().into()), vec![sender]);
+            is_needed.then_some(rule)
+        });
+        let rules = config.rules.iter().cloned().chain(added);
+        Routes::new(rules.collect(), config.default_agent.clone())
+    }
+
+    pub(crate) fn open(self: &Arc<Self>) -> Result<Seat, ChannelError> {
+        let (terminal, updates) = lock(&self.seats).open()?;
+        Ok(Seat { channel: Arc::clone(self), terminal, updates })
+    }
+
+    pub(crate) async fn say(&self, terminal: u64, say: Say) -> Result<Accepted, ChannelError> {
+        let now = Timestamp::now();
+        // The prefix keeps it from being read as a request id.
+        let id = MessageId::from(format!("t{}", self.ids.next(now)));
+        let inbox = lock(&self.seats).ask(terminal, &id)?;
+        let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
+        let message = Message::new(id.clone(), vec![Segment::text(say.text)]);
+        let stored = self.submit(&*inbox, Event::new(address(), sender, now, message)).await;
+        lock(&self.seats).stored(terminal, &id, stored.as_ref().ok().copied());
+        let request_id = stored?;
+        // It may have settled before its request id was known here.
+        let verdict = self.store.record(request_id).await?.map(|record| record.outcome());
+        if let Some(verdict) = verdict.filter(|verdict| verdict.outcome != Outcome::Pending) {
+            self.settled(request_id, &verdict);
+        }
+        Ok(Accepted { request_id })
+    }
+
+    pub(crate) fn confirm(&self, terminal: u64, message: &MessageId) -> Result<(), ChannelError> {
+        lock(&self.seats).confirm(terminal, message)
+    }
+
+    pub(crate) fn settled(&self, request: Id, verdict: &Verdict) {
+        lock(&self.seats).settled(request, verdict);
+    }
+
+    async fn submit(&self, inbox: &dyn Inbox, event: Event) -> Result<Id, ChannelError> {
+        let message = event.address.message(event.message_id().clone());
+        inbox.submit(event)?.await?;
+        Ok(self.store.received(&message).await?.ok_or(Refused::Store)?.id)
+    }
+
+    /// Returns the request and the message that the part with this key answers.
+    async fn cause(&self, key: &str) -> Option<(Id, MessageId)> {
+        let (id, parts) = (key.parse::<Id>().ok()?, self.store.open_parts().await.ok()?);
+        let (part, _) = parts.into_iter().find(|(part, _)| part.id == id)?;
+        let record = self.store.record(part.request).await.ok()??;
+        Some((part.request, record.job.event.message_id().clone()))
+    }
+}
+
+#[async_trait]
+impl Adapter for Channel {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        /// The inbox holds the engine, which holds this adapter, so it is let go even if the task is aborted.
+        struct Stop<'a>(&'a Channel);
+        impl Drop for Stop<'_> {
+            fn drop(&mut self) {
+                lock(&self.0.seats).stop();
+            }
+        }
+
+        inbox.identify("claw".into());
+        let _stop = Stop(self);
+        lock(&self.seats).start(inbox);
+        stop.await;
+    }
+
+    async fn send(
+        &self,
+        _: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        let (id, cause) = (MessageId::from(format!("t{key}")), self.cause(key).await);
+        let shown = lock(&self.seats).show(&id, cause, draft.text());
+        let (terminal, receipt) = shown.ok_or(SendError::NotConnected)?;
+        if timeout(RECEIPT_TIMEOUT, receipt).await == Ok(Ok(())) {
+            return Ok(Some(id));
+        }
+        lock(&self.seats).close(terminal);
+        Err(SendError::Unconfirmed("the terminal did not say that it showed the message".into()))
+    }
+
+    async fn download(&self, _: &Chat, _: &Media, _: u64) -> Result<Vec<u8>, CallError> {
+        Err(CallError::Failed("a terminal sends no attachments".into()))
+    }
+}
+
+impl Seat {
+    /// Returns `None` once the gateway has closed the terminal.
+    pub(crate) async fn next(&mut self) -> Option<Update> {
+        self.updates.recv().await
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        lock(&self.channel.seats).close(self.terminal);
+    }
+}
+
+fn address() -> Address {
+    Address { account: account_id(), chat: Chat::private(OPERATOR) }
+}
+
+/// The sender's id carries the choice of agent, so that ordinary routing does the rest.
+fn sender(agent: Option<&AgentId>) -> UserId {
+    agent.map_or_else(|| OPERATOR.into(), |agent| format!("{OPERATOR}@{agent}").into())
+}

@@ -1,0 +1,142 @@
+//! A terminal's end of the API.
+
+use std::time::Duration;
+
+use claw_protocol::{AgentId, MessageId};
+use claw_store::{Id, Step};
+use claw_transport::{
+    TransportError,
+    http::{Method, RequestBuilder, Response, read_body},
+    reqwest::{self, Client, header::CONTENT_TYPE, redirect},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{Accepted, MAX_RESPONSE_BYTES, Say, Update};
+use crate::Endpoint;
+
+/// How long the gateway has to answer a request. The stream of updates has no limit.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An open terminal on a running gateway. Dropping it closes the terminal.
+pub struct Terminal {
+    api: Api,
+    id: u64,
+    stream: Response,
+    /// What has come of lines that were not yet returned.
+    unread: Vec<u8>,
+}
+
+/// Why a [`Terminal`] cannot go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TerminalError {
+    /// The gateway cannot be reached.
+    #[error("cannot talk to the gateway: {0}")]
+    Transport(String),
+    /// The gateway said no, for this reason.
+    #[error("{0}")]
+    Refused(String),
+    /// The gateway is of another release, or is no gateway.
+    #[error("cannot understand the gateway: {0}")]
+    Garbled(#[from] serde_json::Error),
+    /// The gateway has stopped, or its token has changed.
+    #[error("the gateway closed this terminal")]
+    Closed,
+}
+
+struct Api {
+    client: Client,
+    endpoint: Endpoint,
+}
+
+impl Terminal {
+    /// Opens a terminal. Replies that waited for one come as its first updates.
+    pub async fn open(endpoint: Endpoint) -> Result<Self, TerminalError> {
+        // The gateway is on this machine, and its token must pass through no proxy.
+        let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
+        let api = Api { client: client.tls_certs_only([]).build()?, endpoint };
+        let stream = send(api.request(Method::GET, "terminal")).await?;
+        let mut this = Self { api, id: 0, stream, unread: Vec::new() };
+        let Update::Opened { terminal } = this.next().await? else {
+            return Err(TerminalError::Closed);
+        };
+        Ok(Self { id: terminal, ..this })
+    }
+
+    /// Says `text` to `agent`, or to the one that the config routes a terminal to.
+    pub async fn say(
+        &self,
+        text: &str,
+        agent: Option<&AgentId>,
+    ) -> Result<Accepted, TerminalError> {
+        let body = json!(Say { text: text.to_owned(), agent: agent.cloned() }).to_string();
+        let request = self.api.request(Method::POST, &format!("terminal/{}/messages", self.id));
+        read(send(request.header(CONTENT_TYPE, "application/json").body(body)).await?).await
+    }
+
+    /// Waits for the next update. If the future is dropped, no update is lost.
+    pub async fn next(&mut self) -> Result<Update, TerminalError> {
+        loop {
+            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
+                return Ok(serde_json::from_slice(self.unread.drain(..=end).as_slice())?);
+            }
+            if self.unread.len() > MAX_RESPONSE_BYTES {
+                return Err(TransportError::TooLarge { limit: MAX_RESPONSE_BYTES as u64 }.into());
+            }
+            self.unread.extend(self.stream.chunk().await?.ok_or(TerminalError::Closed)?);
+        }
+    }
+
+    /// Says that a message has been shown, which makes it count as sent.
+    pub async fn confirm(&self, message: &MessageId) -> Result<(), TerminalError> {
+        let path = format!("terminal/{}/receipts/{message}", self.id);
+        send(self.api.request(Method::POST, &path)).await.map(drop)
+    }
+
+    /// Returns what was done about `request`.
+    pub async fn steps(&self, request: Id) -> Result<Vec<Step>, TerminalError> {
+        #[derive(Deserialize)]
+        struct Record {
+            steps: Vec<Step>,
+        }
+        let response = send(self.api.request(Method::GET, &format!("why/{request}"))).await?;
+        let records: Vec<Record> = read(response).await?;
+        Ok(records.into_iter().flat_map(|record| record.steps).collect())
+    }
+}
+
+impl Api {
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("http://{}/api/{path}", self.endpoint.address);
+        self.client.request(method, url).bearer_auth(self.endpoint.token.expose())
+    }
+}
+
+impl From<TransportError> for TerminalError {
+    fn from(error: TransportError) -> Self {
+        Self::Transport(error.to_string())
+    }
+}
+
+impl From<reqwest::Error> for TerminalError {
+    fn from(error: reqwest::Error) -> Self {
+        TransportError::from(error).into()
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, TerminalError> {
+    let response = tokio::time::timeout(TIMEOUT, request.send()).await;
+    let response = response.map_err(|_| TransportError::Timeout)??;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let body: Value = read(response).await.unwrap_or_default();
+    let reason = body["error"].as_str().map(str::to_owned);
+    Err(TerminalError::Refused(reason.unwrap_or_else(|| format!("the gateway answered {status}"))))
+}
+
+async fn read<T: DeserializeOwned>(response: Response) -> Result<T, TerminalError> {
+    Ok(serde_json::from_slice(&read_body(response, MAX_RESPONSE_BYTES as u64).await?)?)
+}

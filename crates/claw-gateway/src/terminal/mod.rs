@@ -1,0 +1,39 @@
+//! The built-in channel that `claw chat` talks through: one private chat with an admin, at `terminal:default`.
+//!
+//! Several terminals may be open. A reply goes to the one that asked, or else to the oldest, and with none it waits in
+//! the outbox. It counts as sent only when a terminal [confirms](Terminal::confirm) that it has shown it.
+
+mod channel;
+mod client;
+mod seats;
+mod wire;
+
+use std::time::Duration;
+
+use claw_protocol::AccountId;
+
+pub(crate) use self::{
+    channel::{Channel, ChannelError},
+    wire::Say,
+};
+pub use self::{
+    client::{Terminal, TerminalError},
+    wire::{Accepted, Update},
+};
+
+/// The most terminals that may be open.
+pub const MAX_TERMINALS: usize = 16;
+/// The most messages of one terminal that may be without an outcome.
+pub const MAX_UNSETTLED: usize = 32;
+/// The most updates that may wait for one terminal to read them. Past it the terminal is closed.
+pub const MAX_UNREAD: usize = 128;
+/// The largest request to the API, in bytes.
+pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+/// The largest update or answer that a [`Terminal`] reads, in bytes.
+pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
+/// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
+pub const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) fn account_id() -> AccountId {
+    AccountId::new("terminal", "default")
+}

@@ -1,0 +1,150 @@
+//! Which terminals are open, and what each waits for.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use claw_protocol::{
+    MessageId,
+    adapter::{Inbox, Link},
+};
+use claw_store::{Id, Verdict};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{ChannelError, MAX_TERMINALS, MAX_UNREAD, MAX_UNSETTLED, Update};
+
+#[derive(Default)]
+pub(super) struct Seats {
+    /// Present while the adapter runs.
+    inbox: Option<Arc<dyn Inbox>>,
+    taken: BTreeMap<u64, Occupant>,
+    opened: u64,
+}
+
+struct Occupant {
+    updates: mpsc::Sender<Update>,
+    /// Its messages that have no outcome yet, with their request ids once those are known.
+    asked: BTreeMap<MessageId, Option<Id>>,
+    /// One chat's parts go one at a time, so at most one receipt is owed.
+    owed: Option<(MessageId, oneshot::Sender<()>)>,
+}
+
+impl Seats {
+    pub(super) fn start(&mut self, inbox: Arc<dyn Inbox>) {
+        if !self.taken.is_empty() {
+            inbox.link(Link::Up);
+        }
+        self.inbox = Some(inbox);
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.inbox = None;
+        self.taken.clear();
+    }
+
+    pub(super) fn open(&mut self) -> Result<(u64, mpsc::Receiver<Update>), ChannelError> {
+        if self.taken.len() >= MAX_TERMINALS {
+            return Err(ChannelError::TooManyTerminals);
+        }
+        self.opened += 1;
+        let (terminal, (updates, unread)) = (self.opened, mpsc::channel(MAX_UNREAD));
+        self.taken.insert(terminal, Occupant { updates, asked: BTreeMap::new(), owed: None });
+        self.tell(terminal, Update::Opened { terminal });
+        if let Some(inbox) = &self.inbox {
+            inbox.link(Link::Up);
+        }
+        Ok((terminal, unread))
+    }
+
+    pub(super) fn close(&mut self, terminal: u64) {
+        if self.taken.remove(&terminal).is_some()
+            && self.taken.is_empty()
+            && let Some(inbox) = &self.inbox
+        {
+            inbox.link(Link::Down("no terminal is open; replies wait for `claw chat`".into()));
+        }
+    }
+
+    /// Notes that `terminal` is about to say `message`, and returns where to hand it in.
+    pub(super) fn ask(
+        &mut self,
+        terminal: u64,
+        message: &MessageId,
+    ) -> Result<Arc<dyn Inbox>, ChannelError> {
+        let inbox = self.inbox.clone().ok_or(ChannelError::Stopped)?;
+        let asked = &mut self.taken.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.asked;
+        if asked.len() >= MAX_UNSETTLED {
+            return Err(ChannelError::TooManyMessages);
+        }
+        asked.insert(message.clone(), None);
+        Ok(inbox)
+    }
+
+    /// Notes the request that `message` became, or forgets a message that was not stored.
+    pub(super) fn stored(&mut self, terminal: u64, message: &MessageId, request: Option<Id>) {
+        if let Some(occupant) = self.taken.get_mut(&terminal) {
+            match request {
+                Some(_) => occupant.asked.insert(message.clone(), request),
+                None => occupant.asked.remove(message),
+            };
+        }
+    }
+
+    /// Tells the terminal that waits for this outcome, if one does, and only once.
+    pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) {
+        let waiter = self.taken.iter_mut().find_map(|(terminal, occupant)| {
+            let mut settled = occupant.asked.extract_if(.., |_, id| *id == Some(request_id));
+            settled.next().map(|_| *terminal)
+        });
+        if let Some(terminal) = waiter {
+            self.tell(terminal, Update::Settled { request_id, verdict: verdict.clone() });
+        }
+    }
+
+    /// Hands a message to the terminal that said `cause`, or else to the oldest. Returns it and its receipt.
+    pub(super) fn show(
+        &mut self,
+        message_id: &MessageId,
+        cause: Option<(Id, MessageId)>,
+        text: String,
+    ) -> Option<(u64, oneshot::Receiver<()>)> {
+        let (request_id, question) = cause.unzip();
+        let asked = |it: &Occupant| question.as_ref().is_some_and(|id| it.asked.contains_key(id));
+        let (&terminal, occupant) = self.taken.iter_mut().min_by_key(|(_, it)| !asked(it))?;
+        let (confirm, receipt) = oneshot::channel();
+        occupant.owed = Some((message_id.clone(), confirm));
+        let message = Update::Message { message_id: message_id.clone(), request_id, text };
+        self.tell(terminal, message).then_some((terminal, receipt))
+    }
+
+    pub(super) fn confirm(
+        &mut self,
+        terminal: u64,
+        message: &MessageId,
+    ) -> Result<(), ChannelError> {
+        let owed = &mut self.taken.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.owed;
+        let (_, confirm) = owed.take_if(|(id, _)| id == message).ok_or(ChannelError::NoMessage)?;
+        confirm.send(()).map_err(|()| ChannelError::NoMessage)
+    }
+
+    /// Closes a terminal that has stopped reading, rather than let it miss an update.
+    fn tell(&mut self, terminal: u64, update: Update) -> bool {
+        let told = self.taken.get(&terminal).is_some_and(|it| it.updates.try_send(update).is_ok());
+        if !told {
+            self.close(terminal);
+        }
+        told
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_that_stops_reading_is_closed_and_the_next_one_is_used() {
+        let mut seats = Seats::default();
+        let ((deaf, _unread), (other, _updates)) = (seats.open().unwrap(), seats.open().unwrap());
+        let mut show = || seats.show(&"1".into(), None, "hi".into()).map(|(terminal, _)| terminal);
+        assert!((1..MAX_UNREAD).all(|_| show() == Some(deaf)));
+        assert_eq!([show(), show()], [None, Some(other)]);
+    }
+}

@@ -1,0 +1,49 @@
+//! What a terminal and a gateway tell each other.
+
+use claw_protocol::{AgentId, MessageId};
+use claw_store::{Id, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// One line of the stream that a terminal follows.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "type")]
+#[non_exhaustive]
+pub enum Update {
+    /// The first line.
+    Opened {
+        /// Names this terminal in its other requests.
+        terminal: u64,
+    },
+    /// The bot says something. The next message waits until this one is confirmed.
+    Message {
+        /// What to confirm.
+        message_id: MessageId,
+        /// The request that it answers, which may be one from an earlier terminal.
+        request_id: Option<Id>,
+        /// What it says.
+        text: String,
+    },
+    /// A message from this terminal has got its outcome.
+    Settled {
+        /// The message's request id.
+        request_id: Id,
+        /// What became of it.
+        #[serde(flatten)]
+        verdict: Verdict,
+    },
+}
+
+/// A message that is safely stored.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Accepted {
+    /// The id that updates, logs and `claw why` know it by.
+    pub request_id: Id,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Say {
+    pub(crate) text: String,
+    pub(crate) agent: Option<AgentId>,
+}

@@ -1,0 +1,109 @@
+//! From a config to what the engine runs.
+
+use std::{sync::Arc, time::Duration};
+
+use claw_agent::{AccountConfig, AgentConfig, AgentSettings, EngineConfig};
+use claw_protocol::{
+    adapter::{AccountSettings, Adapter, Platform, SettingsError},
+    tool::Tool,
+};
+
+use crate::{
+    config::{Config, ConfigError, Source, process_env},
+    logging::{LogHandle, LogLevel},
+    terminal::Channel,
+};
+
+/// What the program chose, which no reload changes.
+pub(crate) struct Wiring {
+    pub(crate) source: Source,
+    pub(crate) platforms: Vec<Arc<dyn Platform>>,
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) log: Option<LogHandle>,
+    pub(crate) terminal_only: bool,
+}
+
+/// A config and the adapters of its accounts, in the same order.
+pub(crate) struct Generation {
+    pub(crate) config: Config,
+    adapters: Vec<Arc<dyn Adapter>>,
+}
+
+impl Wiring {
+    pub(crate) fn parse(&self, bytes: &[u8]) -> Result<Config, ConfigError> {
+        let mut config = Config::parse(&self.source, bytes, &self.platforms, &process_env)?;
+        if self.terminal_only {
+            config.accounts.clear();
+            config.gateway.listen = ([127, 0, 0, 1], 0).into();
+            config.gateway.log_level = LogLevel::Error;
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn apply_to_log(&self, config: &Config) {
+        if let Some(log) = &self.log {
+            log.apply(config);
+        }
+    }
+
+    /// Opens each account that `running` does not have with the same settings. If one fails, all are given back.
+    pub(crate) async fn open(
+        &self,
+        config: Config,
+        running: Option<&Generation>,
+    ) -> Result<Generation, SettingsError> {
+        let mut adapters = Vec::new();
+        for account in &config.accounts {
+            adapters.push(match running.and_then(|running| running.adapter(&account.settings)) {
+                Some(adapter) => adapter,
+                None => self.open_account(&account.settings).await.map_err(|mut error| {
+                    error.message = config.masker.mask(&error.message).into_owned();
+                    error
+                })?,
+            });
+        }
+        Ok(Generation { config, adapters })
+    }
+
+    pub(crate) fn engine_config(
+        &self,
+        Generation { config, adapters }: &Generation,
+        terminal: &Arc<Channel>,
+    ) -> EngineConfig {
+        // A config has at least one agent, and this one is replaced by them.
+        let nobody = AgentConfig::new("", "", AgentSettings::default());
+        let mut engine = EngineConfig::new(Arc::clone(&config.providers) as _, nobody);
+        engine.agents.clone_from(&config.agents);
+        engine.routes = Channel::routes(config);
+        let accounts = config.accounts.iter().zip(adapters).map(|(account, adapter)| {
+            let (id, policy) = (account.settings.id().clone(), account.policy.clone());
+            AccountConfig::new(id, Arc::clone(adapter), policy)
+        });
+        engine.accounts = accounts.chain([terminal.account(config)]).collect();
+        engine.tools.clone_from(&self.tools);
+        engine.masker = config.masker.clone();
+        let settings = &config.gateway;
+        engine.max_concurrent_turns = settings.max_concurrent_turns.try_into().unwrap_or(u32::MAX);
+        engine.max_age = Duration::from_secs(settings.max_age_s);
+        engine.retention = Duration::from_hours(24) * settings.retention_days;
+        engine.leave_other_accounts = self.terminal_only;
+        engine
+    }
+
+    async fn open_account(
+        &self,
+        account: &AccountSettings,
+    ) -> Result<Arc<dyn Adapter>, SettingsError> {
+        match self.platforms.iter().find(|platform| platform.name() == account.id().channel()) {
+            Some(platform) => platform.open(account).await,
+            None => Err(account.error("enabled", "its platform is not registered")),
+        }
+    }
+}
+
+impl Generation {
+    fn adapter(&self, settings: &AccountSettings) -> Option<Arc<dyn Adapter>> {
+        let mut accounts = self.config.accounts.iter().zip(&self.adapters);
+        accounts.find(|(own, _)| own.settings == *settings).map(|(_, adapter)| Arc::clone(adapter))
+    }
+}
