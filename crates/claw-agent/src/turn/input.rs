@@ -69,7 +69,7 @@ impl Turn<'_> {
         let time = self.zone.to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
         _ = write!(
             text,
-            "[{time}] {}:\n{}",
+            "[{time}, from {}]\n{}",
             who(&event.sender, &bot),
             defuse(&words(&message.segments, &bot))
         );
