@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MessageId, Segment, readable};
+use crate::{Emoji, MessageId, Segment, readable};
 
 /// One chat message, ready to go.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -13,6 +13,18 @@ pub struct Draft {
     /// The message to show as quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<MessageId>,
+    /// The answers to offer as buttons, where the platform has them. The text lists them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Choice>,
+}
+
+/// One answer to a question.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Choice {
+    /// The reaction that gives it.
+    pub emoji: Emoji,
+    /// What it means.
+    pub value: String,
 }
 
 impl Draft {

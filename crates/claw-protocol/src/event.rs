@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, MessageId, Segment, UserId, readable};
+use crate::{Address, Emoji, MessageId, Segment, UserId, readable};
 
 /// Something that happened in a chat.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -35,6 +35,8 @@ pub struct Event {
 pub enum Payload {
     /// Someone wrote a message.
     Message(Message),
+    /// Someone reacted to a message, took a reaction back, or pressed one of its buttons.
+    Reaction(Reaction),
 }
 
 /// Who caused an event.
@@ -78,6 +80,22 @@ pub struct Quote {
     pub segments: Vec<Segment>,
 }
 
+/// A reaction to a message. A button press is reported as one too, with the emoji of the button's [`Choice`](crate::Choice).
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reaction {
+    /// The message that it is on.
+    pub message: MessageId,
+    /// The reaction.
+    pub emoji: Emoji,
+    /// What it counts as where `emoji` itself is not on offer, as 👍 counts as ✅ on a platform that lacks ✅.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<Emoji>,
+    /// Whether it was taken back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
+}
+
 impl Event {
     /// An event with an empty [`key`](Self::key) and no [`self_id`](Self::self_id).
     pub fn new(
@@ -93,6 +111,7 @@ impl Event {
     pub fn message_id(&self) -> &MessageId {
         match &self.payload {
             Payload::Message(message) => &message.id,
+            Payload::Reaction(reaction) => &reaction.message,
         }
     }
 
@@ -100,6 +119,15 @@ impl Event {
     pub fn message(&self) -> Option<&Message> {
         match &self.payload {
             Payload::Message(message) => Some(message),
+            Payload::Reaction(_) => None,
+        }
+    }
+
+    /// Returns the reaction, if this event is one.
+    pub fn reaction(&self) -> Option<&Reaction> {
+        match &self.payload {
+            Payload::Reaction(reaction) => Some(reaction),
+            Payload::Message(_) => None,
         }
     }
 }
@@ -107,6 +135,19 @@ impl Event {
 impl From<Message> for Payload {
     fn from(message: Message) -> Self {
         Self::Message(message)
+    }
+}
+
+impl From<Reaction> for Payload {
+    fn from(reaction: Reaction) -> Self {
+        Self::Reaction(reaction)
+    }
+}
+
+impl Reaction {
+    /// `emoji`, put on `message`.
+    pub fn new(message: impl Into<MessageId>, emoji: impl Into<Emoji>) -> Self {
+        Self { message: message.into(), emoji: emoji.into(), stands_for: None, removed: false }
     }
 }
 

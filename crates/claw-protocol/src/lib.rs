@@ -3,6 +3,7 @@
 pub mod adapter;
 mod address;
 mod draft;
+mod emoji;
 mod event;
 mod id;
 pub mod reply;
@@ -13,8 +14,9 @@ pub mod transcript;
 
 pub use self::{
     address::{AccountId, Address, Chat, ChatKind, MessageRef, ParseIdError},
-    draft::Draft,
-    event::{Event, Message, Payload, Quote, Sender},
+    draft::{Choice, Draft},
+    emoji::Emoji,
+    event::{Event, Message, Payload, Quote, Reaction, Sender},
     id::{AgentId, ChatId, MessageId, ThreadId, UserId},
     secret::{Masker, Secret},
     segment::{Forwarded, Media, MediaKind, MediaSource, Segment, readable},

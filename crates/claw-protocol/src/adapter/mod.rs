@@ -15,7 +15,7 @@ pub use self::{
     inbox::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
     platform::{AccountSettings, Conventions, Platform, SettingsError},
 };
-use crate::{Chat, Draft, Media, MediaSource, Message, MessageId, Segment};
+use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment};
 
 /// One account's connection to its platform.
 #[async_trait]
@@ -61,6 +61,20 @@ pub trait Adapter: Send + Sync {
     fn history(&self) -> Option<&dyn History> {
         None
     }
+
+    /// Returns `None` where a bot cannot react in `chat`.
+    fn reactions(&self, chat: &Chat) -> Option<&dyn Reactions> {
+        _ = chat;
+        None
+    }
+}
+
+/// Putting reactions on messages.
+#[async_trait]
+pub trait Reactions: Send + Sync {
+    /// Reacts to `message` with `emoji`, or with what the platform has in its place. One that it lacks is an error.
+    async fn react(&self, chat: &Chat, message: &MessageId, emoji: &Emoji)
+    -> Result<(), CallError>;
 }
 
 /// Reading back a chat, to learn whether a send without a receipt arrived.
