@@ -74,7 +74,8 @@ impl GatewayBuilder {
         let store: Arc<dyn Store> = Arc::new(folder.create_store()?);
         let spare_token = token::generate().map_err(StartError::Token)?;
         let live = Live::new(&running.config, &spare_token);
-        folder.publish(&Endpoint::new(address, live.token.clone()))?;
+        let terminal_only = wiring.terminal_only;
+        folder.publish(&Endpoint::new(address, live.token.clone(), terminal_only))?;
 
         let metrics = Arc::new(Metrics::new());
         let terminal = Arc::new(Channel::new(Arc::clone(&store)));
@@ -103,8 +104,17 @@ impl GatewayBuilder {
         }
 
         let (live, stopping) = (Mutex::new(live), CancellationToken::new());
-        let shared =
-            Arc::new(Shared { engine, store, terminal, metrics, folder, address, live, stopping });
+        let shared = Arc::new(Shared {
+            engine,
+            store,
+            terminal,
+            metrics,
+            folder,
+            address,
+            terminal_only,
+            live,
+            stopping,
+        });
         let reloader =
             Reloader { shared: Arc::clone(&shared), wiring, running, bytes, spare_token };
         Ok(Gateway::run(shared, claim, listener, reloader.follow(watch)))

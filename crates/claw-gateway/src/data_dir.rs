@@ -35,6 +35,8 @@ pub struct Endpoint {
     pub address: SocketAddr,
     /// The token that the API takes.
     pub token: Secret,
+    /// Whether it runs [only the terminal](crate::GatewayBuilder::terminal_only).
+    pub terminal_only: bool,
 }
 
 /// The right to run a gateway on a folder. The system takes it back when the process dies.
@@ -116,7 +118,9 @@ impl DataDir {
     pub(crate) fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
         let path = self.0.join(ENDPOINT);
         let draft = path.with_extension("json.new");
-        let json = json!({ "address": endpoint.address, "token": endpoint.token.expose() });
+        let Endpoint { address, token, terminal_only } = endpoint;
+        let json =
+            json!({ "address": address, "token": token.expose(), "terminal_only": terminal_only });
         if_found(fs::remove_file(&draft))
             .and_then(|_| owner_only().create_new(true).open(&draft))
             .and_then(|mut file| file.write_all(format!("{json}\n").as_bytes()))
@@ -131,13 +135,13 @@ impl DataDir {
 
 impl Endpoint {
     /// The way from this machine to a listener that is bound to `address`.
-    pub(crate) fn new(mut address: SocketAddr, token: Secret) -> Self {
+    pub(crate) fn new(mut address: SocketAddr, token: Secret, terminal_only: bool) -> Self {
         match address {
             _ if !address.ip().is_unspecified() => {}
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        Self { address, token }
+        Self { address, token, terminal_only }
     }
 }
 

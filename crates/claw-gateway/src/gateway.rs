@@ -50,6 +50,7 @@ pub(crate) struct Shared {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) folder: DataDir,
     pub(crate) address: SocketAddr,
+    pub(crate) terminal_only: bool,
     pub(crate) live: Mutex<Live>,
     pub(crate) stopping: CancellationToken,
 }
@@ -71,7 +72,7 @@ impl Gateway {
 
     /// Returns how to reach the HTTP API from this machine.
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint::new(self.shared.address, lock(&self.shared.live).token.clone())
+        self.shared.endpoint(&lock(&self.shared.live))
     }
 
     /// Returns how the store and the configured accounts are doing.
@@ -123,6 +124,10 @@ impl Gateway {
 }
 
 impl Shared {
+    pub(crate) fn endpoint(&self, live: &Live) -> Endpoint {
+        Endpoint::new(self.address, live.token.clone(), self.terminal_only)
+    }
+
     /// The terminal is left out, since it is no fault that nobody has one open.
     pub(crate) fn health(&self) -> Health {
         let mut health = self.engine.health();

@@ -26,6 +26,9 @@ pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode
     let count = claw_agent::resend(&store, record, Timestamp::now()).await?;
     let parts = if count == 1 { "part" } else { "parts" };
     let next = match context.data_dir()?.endpoint()? {
+        Some(running) if running.terminal_only => {
+            "only `claw chat` is running, which sends to no other channel"
+        }
         Some(_) => "a gateway is running, and sends as soon as the account is connected",
         None => "no gateway is running; start one within gateway.max_age_s",
     };

@@ -8,7 +8,7 @@ use claw_protocol::{Secret, adapter::SettingsError};
 
 pub(crate) use self::watch::Watch;
 use crate::{
-    Endpoint, StartError,
+    StartError,
     config::{Config, ConfigError, default_workspace},
     gateway::{Live, Shared},
     lock,
@@ -71,7 +71,7 @@ impl Reloader {
         let next = self.wiring.open(config, Some(&self.running)).await?;
         let (shared, live) = (&self.shared, Live::new(&next.config, &self.spare_token));
         if live.token != lock(&shared.live).token {
-            shared.folder.publish(&Endpoint::new(shared.address, live.token.clone()))?;
+            shared.folder.publish(&shared.endpoint(&live))?;
         }
 
         self.wiring.apply_to_log(&next.config);

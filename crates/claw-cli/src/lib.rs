@@ -1,0 +1,63 @@
+#![doc = include_str!("../README.md")]
+
+mod commands;
+mod context;
+mod output;
+mod signals;
+
+use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use clap::Parser;
+use claw_gateway::{StartError, config::ConfigError};
+use claw_protocol::adapter::Platform;
+
+use self::{commands::Command, context::Context};
+
+/// The store needs one, and the others are for files and name lookups.
+const BLOCKING_THREADS: usize = 8;
+/// The exit code for a wrong config, which is also clap's for a wrong command line.
+const WRONG_CONFIG: u8 = 2;
+
+/// A gateway that puts LLM agents into chats.
+#[derive(Parser)]
+#[command(name = "claw", version, about)]
+struct Cli {
+    /// The config file [default: $CLAW_HOME/claw.yaml, else ~/.claw/claw.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Runs the command that the process was given.
+pub fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        if error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(StartError::Config(_)))
+        {
+            output::warn(error);
+            return WRONG_CONFIG.into();
+        }
+        // A reader such as `head` has had enough, and needs no telling.
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            output::warn(format_args!("error: {error:#}"));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+/// The platforms in this build, one a line.
+fn platforms() -> Vec<Arc<dyn Platform>> {
+    vec![Arc::new(claw_onebot::OneBot::default())]
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    // A gateway mostly waits. On one thread, no message pays for waking another.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(cli.command.run(Context::new(cli.config, platforms())));
+    // A name lookup cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result
+}

@@ -1,0 +1,8 @@
+//! The `claw` program, linked again for the end-to-end tests.
+//!
+//! Cargo builds a binary only for its own package's tests. This one is so never stale or missing, and no test has to
+//! run Cargo.
+
+fn main() -> std::process::ExitCode {
+    claw_cli::main()
+}

@@ -1,0 +1,76 @@
+//! `claw chat`.
+
+use claw_llm::stand_in::Reply;
+use serde_json::json;
+
+use crate::stage::*;
+
+#[tokio::test]
+async fn it_is_one_conversation_with_and_without_a_running_gateway() {
+    let stage = Stage::new().await;
+    let ended = stage.run(&["chat", "-m", "say alone"]).await.expect(0, &[]);
+    assert_eq!((&*ended.out, &*ended.err), ("re alone", ""));
+
+    let gateway = stage.start().await;
+    let mut chat = stage.spawn(&["chat"]);
+    chat.input("say one\n\nsay two\n").await;
+    assert_eq!(chat.end().await.expect(0, &[]).out, "re one\nre two");
+    settled(&gateway, 2).await;
+    assert!(stage.model.received(3).await.text().contains("re alone"));
+}
+
+#[tokio::test]
+async fn an_agent_can_be_picked() {
+    let mut stage = Stage::new().await;
+    stage.config["agents"]["list"] =
+        json!([{ "id": "lead" }, { "id": "backend", "model": "test/other" }]);
+    stage.save();
+    for (number, agent, model) in [(1, "backend", "other"), (2, "lead", "model")] {
+        stage.run(&["chat", "--agent", agent, "-m", "say hi"]).await.expect(0, &["re hi"]);
+        assert_eq!(stage.model.received(number).await.body["model"], model);
+    }
+    stage.run(&["chat", "--agent", "nobody", "-m", "hi"]).await.expect(1, &["lead, backend"]);
+}
+
+#[tokio::test]
+async fn silence_and_failure_are_said() {
+    let stage = Stage::new().await;
+    let _gateway = stage.start().await;
+    stage.model.script([Reply::text("NO_REPLY"), Reply::error(401, "invalid_api_key", "revoked")]);
+    assert_eq!(stage.run(&["chat", "-m", "thanks"]).await.expect(1, &["silent"]).out, "");
+    let ended = stage.run(&["chat", "-m", "hello"]).await.expect(1, &["failed (model_error)"]);
+    assert!(ended.err.contains("revoked") && !ended.out.contains("revoked"), "{ended:?}");
+}
+
+#[tokio::test]
+async fn a_reply_that_nobody_was_there_to_read_waits_for_the_next_terminal() {
+    let stage = Stage::new().await;
+    stage.model.hold();
+    let gateway = stage.start().await;
+    let chat = stage.spawn(&["chat", "-m", "say missed"]);
+    soon(stage.model.received(1)).await;
+    chat.kill().await;
+    gateway.err.says("no terminal is open").await;
+    stage.model.release();
+    gateway.signal("TERM").await;
+    assert!(!gateway.end().await.expect(0, &["work left"]).err.contains(" settled "));
+
+    let ended = stage.run(&["chat", "-m", "say next"]).await.expect(0, &["earlier", "re missed"]);
+    assert_eq!(ended.out, "re next");
+}
+
+#[tokio::test]
+async fn a_chat_of_its_own_leaves_other_accounts_work_alone() {
+    let stage = Stage::new().await;
+    stage.model.hold();
+    let gateway = stage.start().await;
+    let id = stage.qq.private(ALICE, "say later");
+    soon(stage.model.received(1)).await;
+    gateway.kill().await;
+    stage.model.release();
+
+    stage.run(&["chat", "-m", "say now"]).await.expect(0, &["re now"]);
+    assert_eq!(stage.why(id).await["outcome"], "pending");
+    let _gateway = stage.start().await;
+    assert_eq!(stage.replies(1).await, ["re later"]);
+}

@@ -1,0 +1,165 @@
+//! A folder, a config, a model and a QQ account, made afresh for each test.
+
+mod process;
+
+use std::{fs, net::SocketAddr, panic::Location, path::PathBuf, time::Duration};
+
+use claw_gateway::{DataDir, Endpoint};
+use claw_llm::{
+    Api,
+    stand_in::{self, Reply},
+};
+use claw_transport::reqwest::Client;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::{net::TcpSocket, process::Command};
+
+pub(crate) use self::process::{Ended, Process};
+
+pub(crate) const ALICE: i64 = 200_002;
+pub(crate) const BOB: i64 = 200_003;
+pub(crate) const GROUP: i64 = 300_001;
+pub(crate) const API_TOKEN: &str = "test-api-token";
+pub(crate) const QQ_TOKEN: &str = "test-qq-token";
+pub(crate) const MODES: [Mode; 2] = [Mode::Reverse, Mode::Forward];
+
+/// Who dials: OneBot in reverse, and the gateway in forward.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Reverse,
+    Forward,
+}
+
+pub(crate) struct Stage {
+    pub(crate) model: stand_in::StandIn,
+    pub(crate) qq: claw_onebot::stand_in::StandIn,
+    /// Is written by [`Self::save`].
+    pub(crate) config: Value,
+    pub(crate) reverse_address: SocketAddr,
+    folder: TempDir,
+    _reserved: Option<TcpSocket>,
+}
+
+/// Fails a wait that would otherwise hang the run.
+#[track_caller]
+pub(crate) fn soon<F: Future>(event: F) -> impl Future<Output = F::Output> {
+    let at = Location::caller();
+    async move {
+        let result = tokio::time::timeout(Duration::from_secs(60), event).await;
+        result.unwrap_or_else(|_| panic!("waited in vain at {at}"))
+    }
+}
+
+impl Stage {
+    pub(crate) async fn new() -> Self {
+        Self::in_mode(Mode::Reverse).await
+    }
+
+    /// The model answers `re WORD`, where that is the last word that it was told.
+    pub(crate) async fn in_mode(mode: Mode) -> Self {
+        let model = stand_in::StandIn::start().await.unwrap();
+        model.answer_with(|request| {
+            Reply::text(format!("re {}", request.newest().split_whitespace().last().unwrap()))
+        });
+        // Linux lets the gateway listen on a port that is held like this, and gives it to no other test meanwhile.
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let reverse_address = socket.local_addr().unwrap();
+
+        let qq = claw_onebot::stand_in::StandIn::new(10_001);
+        let mut onebot = json!({
+            "self_id": 10_001, "access_token": QQ_TOKEN,
+            "reply": { "gap_ms": 0 }, "limits": { "messages_per_minute": 0, "sends_per_second": 0 },
+        });
+        if mode == Mode::Reverse {
+            (onebot["listen"], onebot["path"]) = (json!(reverse_address), json!("/ws"));
+            qq.dial(&format!("ws://{reverse_address}/ws"), Some(QQ_TOKEN));
+        } else {
+            onebot["url"] = qq.listen(Some(QQ_TOKEN)).into();
+        }
+        let base_url = model.base_url(Api::OpenAi);
+        let config = json!({
+            "gateway": { "data_dir": "data", "listen": "127.0.0.1:0", "token": API_TOKEN },
+            "providers": { "test": { "api": "openai", "base_url": base_url, "api_key": stand_in::KEY } },
+            "agents": { "defaults": { "model": "test/model" } },
+            "channels": { "onebot": onebot },
+        });
+        let (folder, _reserved) =
+            (tempfile::tempdir().unwrap(), cfg!(target_os = "linux").then_some(socket));
+        let stage = Self { model, qq, config, reverse_address, folder, _reserved };
+        stage.save();
+        stage
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn save(&self) {
+        self.write(&format!("{:#}", self.config));
+    }
+
+    /// Replaces the config as an editor does.
+    pub(crate) fn write(&self, text: &str) {
+        fs::write(self.path("draft"), text).unwrap();
+        fs::rename(self.path("draft"), self.path("claw.yaml")).unwrap();
+    }
+
+    pub(crate) fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_claw-under-test"));
+        command
+            .args(words)
+            .env_clear()
+            .env("CLAW_HOME", self.folder.path())
+            .env("TZ", "Asia/Tokyo");
+        command
+    }
+
+    pub(crate) fn spawn(&self, words: &[&str]) -> Process {
+        Process::spawn(self.command(words))
+    }
+
+    pub(crate) async fn run(&self, words: &[&str]) -> Ended {
+        self.spawn(words).end().await
+    }
+
+    /// Starts a gateway, and waits until QQ is connected to it.
+    pub(crate) async fn start(&self) -> Process {
+        soon(self.qq.connections(0)).await;
+        let gateway = self.spawn(&["gateway"]);
+        gateway.err.says(" started ").await;
+        gateway.err.says("connected account=onebot:default").await;
+        soon(self.qq.connections(1)).await;
+        gateway
+    }
+
+    /// Waits for `count` messages from the bot, and returns the texts of all.
+    pub(crate) async fn replies(&self, count: usize) -> Vec<String> {
+        soon(self.qq.sent(count)).await.into_iter().map(|sent| sent.text).collect()
+    }
+
+    pub(crate) async fn why(&self, id: impl ToString) -> Value {
+        let ended = self.run(&["why", &id.to_string(), "--json"]).await.expect(0, &[]);
+        serde_json::from_str::<Value>(&ended.out).unwrap()[0].take()
+    }
+
+    pub(crate) fn endpoint(&self) -> Endpoint {
+        DataDir::new(self.path("data")).endpoint().unwrap().unwrap()
+    }
+
+    pub(crate) async fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
+        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let mut request = client.get(format!("http://{}{path}", self.endpoint().address));
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
+        }
+        let response = soon(request.send()).await.unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    }
+}
+
+/// Waits until `gateway` has settled `count` events.
+pub(crate) async fn settled(gateway: &Process, count: usize) -> String {
+    gateway.err.nth(count, " settled ").await
+}
