@@ -1,0 +1,149 @@
+//! A question and the answers so far.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use claw_protocol::{Reaction, UserId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Audience, Cast, Decision, Ignored, Question, Tally, question::Mode, voter::Voter};
+
+/// A [`Question`] and its state. It does no I/O and reads no clock, so it can live in any store.
+///
+/// ```
+/// # use claw_binding::{Ballot, Question};
+/// # use claw_protocol::Reaction;
+/// let now = jiff::Timestamp::now();
+/// let mut ballot = Ballot::new(Question::new([("👍", "ship_it"), ("👎", "hold_it")])?.poll());
+/// ballot.start(now);
+/// ballot.cast(&"200001".into(), &Reaction::new("7", "👍🏽"), now, now)?;
+///
+/// assert_eq!(ballot.close().to_string(), "ship_it=1 hold_it=0");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Ballot {
+    question: Question,
+    deadline: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    voters: BTreeMap<UserId, Voter>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decided: Option<Box<Decision>>,
+}
+
+impl Ballot {
+    /// The most people whose answers one ballot keeps.
+    pub const MAX_VOTERS: usize = 5_000;
+
+    /// A ballot that takes answers at once, and has no deadline until it is [started](Self::start).
+    pub fn new(question: Question) -> Self {
+        Self { question, deadline: None, voters: BTreeMap::new(), decided: None }
+    }
+
+    /// Lets the question's time run from `now`.
+    pub fn start(&mut self, now: Timestamp) {
+        self.deadline = Some(after(now, self.question.time_to_live()));
+    }
+
+    /// Returns the first moment at which an answer is too late.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline
+    }
+
+    /// Returns what was asked.
+    pub fn question(&self) -> &Question {
+        &self.question
+    }
+
+    /// Takes one answer. The ballot has changed if and only if the result is `Ok`.
+    ///
+    /// `at` is the platform's time, which orders one person's reactions; ties go by arrival. `now` is held
+    /// against the deadline. A question that names a predicate needs [`cast_with`](Self::cast_with).
+    pub fn cast(
+        &mut self,
+        user: &UserId,
+        reaction: &Reaction,
+        at: Timestamp,
+        now: Timestamp,
+    ) -> Result<Cast, Ignored> {
+        self.cast_with(user, reaction, at, now, |_| None)
+    }
+
+    /// Like [`cast`](Self::cast), where `accepts` is given the name of the question's predicate and says whether
+    /// that accepts `user`, or `None` if it knows no such name.
+    pub fn cast_with(
+        &mut self,
+        user: &UserId,
+        reaction: &Reaction,
+        at: Timestamp,
+        now: Timestamp,
+        accepts: impl FnOnce(&str) -> Option<bool>,
+    ) -> Result<Cast, Ignored> {
+        if self.decided.is_some() {
+            return Err(Ignored::Closed);
+        }
+        if self.deadline.is_some_and(|deadline| now >= deadline) {
+            return Err(Ignored::Expired);
+        }
+        let choice = self.question.position(reaction).ok_or(Ignored::NotAChoice)?;
+        let allowed = match self.question.audience() {
+            Audience::Anyone => true,
+            Audience::Only(users) => users.contains(user),
+            Audience::Predicate(name) => accepts(name).ok_or(Ignored::UnknownPredicate)?,
+        };
+        if !allowed {
+            return Err(Ignored::NotAllowed);
+        }
+        let decision = match self.question.mode() {
+            Mode::Poll { .. } if reaction.removed => return self.voter(user)?.remove(choice, at),
+            Mode::Poll { quorum } => {
+                let cast = self.voter(user)?.add(choice, at)?;
+                if quorum.is_none_or(|quorum| self.votes().count() < quorum.get()) {
+                    return Ok(cast);
+                }
+                Decision::Tally(self.tally())
+            }
+            _ if reaction.removed => return Err(Ignored::Removed),
+            Mode::Confirmed if !self.voter(user)?.confirms(choice, at) => {
+                return self.voter(user)?.add(choice, at).and(Ok(Cast::AwaitingConfirmation));
+            }
+            Mode::First | Mode::Confirmed => Decision::Chosen {
+                user: user.clone(),
+                choice: self.question.choices()[choice].clone(),
+            },
+        };
+        self.decided = Some(Box::new(decision.clone()));
+        Ok(Cast::Decided(decision))
+    }
+
+    /// Returns how the question ends if no further answer comes: call it at the deadline.
+    pub fn close(&self) -> Decision {
+        match (&self.decided, self.question.mode()) {
+            (Some(decision), _) => Decision::clone(decision),
+            (None, Mode::Poll { quorum: None }) => Decision::Tally(self.tally()),
+            (None, _) => Decision::TimedOut,
+        }
+    }
+
+    /// Returns the votes so far or, outside a poll, the answers that await confirmation.
+    pub fn tally(&self) -> Tally {
+        let count = |choice| self.votes().filter(|vote| *vote == choice).count();
+        Tally(self.question.choices().iter().cloned().zip((0..).map(count)).collect())
+    }
+
+    fn votes(&self) -> impl Iterator<Item = usize> {
+        self.voters.values().filter_map(Voter::vote)
+    }
+
+    fn voter(&mut self, user: &UserId) -> Result<&mut Voter, Ignored> {
+        if self.voters.len() >= Self::MAX_VOTERS && !self.voters.contains_key(user) {
+            return Err(Ignored::TooManyVoters);
+        }
+        Ok(self.voters.entry(user.clone()).or_default())
+    }
+}
+
+/// Returns the time `wait` after `now`, or the end of time.
+pub(crate) fn after(now: Timestamp, wait: Duration) -> Timestamp {
+    now.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
