@@ -2,6 +2,24 @@
 
 use std::ops::Range;
 
+/// Splits `text` into pieces that join up to it again, each with whether it is a fenced block.
+///
+/// ```
+/// let pieces: Vec<_> = claw_protocol::reply::split_fences("Run:\n~~~\nls\n~~~\nDone.").collect();
+/// assert_eq!(pieces, [("Run:\n", false), ("~~~\nls\n~~~", true), ("\nDone.", false)]);
+/// ```
+pub fn split_fences(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let blocks = outline(text).filter_map(|(line, fence)| Some(line.start..fence?.end));
+    let mut done = 0;
+    blocks
+        .chain(std::iter::once(text.len()..text.len()))
+        .flat_map(move |block| {
+            let prose = std::mem::replace(&mut done, block.end)..block.start;
+            [(slice(text, prose), false), (slice(text, block), true)]
+        })
+        .filter(|(piece, _)| !piece.is_empty())
+}
+
 /// Where one fenced block lies in a text. No range includes the line break after it.
 pub(super) struct Fence {
     /// The opening line.

@@ -23,6 +23,7 @@ mod shape;
 mod tests;
 
 pub use self::{
+    fence::split_fences,
     reasoning::{is_no_reply, visible},
     rules::{MixedLines, ReplyRules},
     shape::shape,

@@ -8,17 +8,17 @@ use std::{
 use async_trait::async_trait;
 use claw_protocol::{
     AccountId, Address, Chat, Draft, Media, MediaSource, Message, MessageId, Secret, Segment,
-    adapter::{Adapter, CallError, Capabilities, History, Inbox, SendError},
+    adapter::{Adapter, CallError, Capabilities, History, Inbox, Reactions, SendError},
 };
 use claw_transport::{http::Http, public::Resolve};
 use futures::future::BoxFuture;
-use tracing::Instrument as _;
 
 use crate::{
     compose::compose,
     connection::{Calls, Origin},
     lookup, send,
     session::Session,
+    wire::emoji::Gestures,
 };
 
 pub(crate) struct Account {
@@ -31,6 +31,7 @@ pub(crate) struct Account {
     pub http: Http,
     pub resolver: Arc<dyn Resolve>,
     pub backfill_chats: usize,
+    pub gestures: Gestures,
     pub calls: Calls,
 }
 
@@ -48,10 +49,7 @@ impl Adapter for Account {
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        Session::new(self, &*inbox)
-            .run(stop)
-            .instrument(tracing::info_span!("onebot", account = self.id.name()))
-            .await;
+        Session::new(self, &*inbox).run(stop).await;
     }
 
     async fn send(
@@ -77,5 +75,9 @@ impl Adapter for Account {
 
     fn history(&self) -> Option<&dyn History> {
         Some(self)
+    }
+
+    fn reactions(&self, chat: &Chat) -> Option<&dyn Reactions> {
+        (!chat.is_private()).then_some(self)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use claw_protocol::{Media, MediaKind, MediaSource, Segment};
+use claw_protocol::{Media, MediaKind, MediaSource, Segment, reply::split_fences};
 use claw_transport::{http, public};
 
 use crate::wire::{
@@ -17,9 +17,9 @@ pub(crate) fn compose(text: &str, attach: Attach<'_>) -> Vec<Segment> {
         return vec![Segment::text(text)];
     }
     let mut segments = Vec::new();
-    let mut fence = None;
-    for line in text.split_inclusive('\n') {
-        let fenced = in_fence(line, &mut fence);
+    let lines = split_fences(text)
+        .flat_map(|(text, fenced)| text.split_inclusive('\n').map(move |line| (line, fenced)));
+    for (line, fenced) in lines {
         for piece in cq::pieces(line) {
             let (written, segment) = match piece {
                 Piece::Code(code) => {
@@ -35,22 +35,6 @@ pub(crate) fn compose(text: &str, attach: Attach<'_>) -> Vec<Segment> {
         }
     }
     segments
-}
-
-/// Returns whether `line` belongs to a Markdown code fence. `open` holds the marker of the one that is open.
-fn in_fence<'a>(line: &'a str, open: &mut Option<&'a str>) -> bool {
-    let line = line.trim();
-    let Some(mark) = line.chars().next().filter(|mark| matches!(mark, '`' | '~')) else {
-        return open.is_some();
-    };
-    let info = line.trim_start_matches(mark);
-    let marker = line.strip_suffix(info).unwrap_or_default();
-    match *open {
-        Some(opener) if info.is_empty() && marker.starts_with(opener) => *open = None,
-        None if marker.len() >= 3 && !info.contains(mark) => *open = Some(marker),
-        _ => return open.is_some(),
-    }
-    true
 }
 
 fn allowed(code: &Code<'_>, attach: Attach<'_>) -> Option<Segment> {

@@ -8,6 +8,7 @@ mod intake;
 pub mod limits;
 mod lookup;
 mod platform;
+mod react;
 mod send;
 mod session;
 mod settings;

@@ -35,6 +35,9 @@ pub const FIRST_PAGE: usize = 10;
 /// The messages in each later page.
 pub const PAGE: usize = 50;
 
+/// The most emoji in one reaction notice. One with more is bad input.
+pub const LIKES: usize = 32;
+
 /// The most merged forwards fetched for one message.
 pub const FORWARDS: usize = 3;
 /// The most messages shown from one merged forward.

@@ -61,7 +61,8 @@ impl Platform for OneBot {
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
-        let Checked { endpoint, self_id, token, http, backfill_chats } = Checked::new(account)?;
+        let Checked { endpoint, self_id, token, http, backfill_chats, gestures } =
+            Checked::new(account)?;
         let origin = match endpoint {
             Endpoint::Listen { address, path } => {
                 let listener =
@@ -78,6 +79,7 @@ impl Platform for OneBot {
             http,
             resolver: self.resolver.clone(),
             backfill_chats,
+            gestures,
             calls: Calls::default(),
         }))
     }

@@ -134,7 +134,7 @@ impl<'a> Session<'a> {
             ));
         }
         connection.confirmed = true;
-        tracing::info!(self_id, role = ?connection.role, "connected");
+        tracing::debug!(self_id, role = ?connection.role, "a connection named its account");
         self.inbox.identify(bot.to_string().into());
         if connection.role != Role::Api {
             self.online = true;
@@ -194,6 +194,16 @@ impl<'a> Session<'a> {
                     Err(field) => self.inbox.bad_input(
                         BadInput::Malformed,
                         &format!("a message has no usable {field}"),
+                    ),
+                }
+            }
+            Meaning::Reactions => {
+                self.set_online(true);
+                match frame.reactions(&self.account.id, &self.account.gestures) {
+                    Ok(events) => events.into_iter().for_each(|event| self.intake.live(event)),
+                    Err(field) => self.inbox.bad_input(
+                        BadInput::Malformed,
+                        &format!("a reaction has no usable {field}"),
                     ),
                 }
             }

@@ -13,7 +13,14 @@ use claw_transport::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{connection::Role, limits::GAPS, wire::qq_number};
+use crate::{
+    connection::Role,
+    limits::GAPS,
+    wire::{
+        emoji::{APPROVE, Gestures, REJECT, is_emoji_id},
+        qq_number,
+    },
+};
 
 /// One QQ account, behind a OneBot v11 implementation.
 #[derive(Deserialize, JsonSchema)]
@@ -37,6 +44,10 @@ pub(crate) struct Settings {
     /// How many recently active chats are checked for missed messages on each connect. The default is 200.
     #[schemars(range(max = GAPS))]
     backfill_chats: Option<usize>,
+    /// The reactions that count as ✅, by QQ face id or decimal code point. The bot shows ✅ as the first.
+    approve_emoji_ids: Option<Vec<u32>>,
+    /// The reactions that count as ❌, besides ❌ itself.
+    reject_emoji_ids: Option<Vec<u32>>,
 }
 
 /// Settings that were found sound.
@@ -46,6 +57,7 @@ pub(crate) struct Checked {
     pub token: Option<Secret>,
     pub http: Http,
     pub backfill_chats: usize,
+    pub gestures: Gestures,
 }
 
 #[derive(Eq, PartialEq)]
@@ -121,6 +133,7 @@ impl Checked {
         let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
         Ok(Self {
             endpoint: settings.endpoint().map_err(|(key, message)| account.error(key, message))?,
+            gestures: settings.gestures().map_err(|(key, message)| account.error(key, message))?,
             self_id: self_id.transpose()?,
             token: settings.access_token,
             http: Http::new(HttpOptions { proxy, ..Default::default() })
@@ -134,6 +147,30 @@ impl Checked {
 type Fault = (&'static str, String);
 
 impl Settings {
+    fn gestures(&self) -> Result<Gestures, Fault> {
+        let read = |key, given: &Option<Vec<u32>>, default: &[u32]| {
+            let ids = given.as_deref().unwrap_or(default);
+            match ids.iter().find(|&&id| !is_emoji_id(id)) {
+                Some(id) => {
+                    Err((key, format!("{id} is neither a QQ face nor an emoji's code point")))
+                }
+                None => Ok(ids.to_vec()),
+            }
+        };
+        let approve = read("approve_emoji_ids", &self.approve_emoji_ids, &APPROVE)?;
+        let reject = read("reject_emoji_ids", &self.reject_emoji_ids, &REJECT)?;
+        let both = approve.iter().find(|&&id| id == u32::from('❌') || reject.contains(&id));
+        if let Some(id) = both.or(reject.iter().find(|&&id| id == u32::from('✅'))) {
+            let key = if self.reject_emoji_ids.is_some() {
+                "reject_emoji_ids"
+            } else {
+                "approve_emoji_ids"
+            };
+            return Err((key, format!("{id} would both approve and reject")));
+        }
+        Ok(Gestures { approve, reject })
+    }
+
     fn endpoint(&self) -> Result<Endpoint, Fault> {
         match &self.url {
             Some(_) if self.listen.is_some() => {

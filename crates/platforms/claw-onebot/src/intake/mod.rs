@@ -3,6 +3,8 @@
 //! OneBot never delivers a message twice, so one that was missed must be fetched from history. The store's last
 //! message of a chat marks where that fetch starts. A live message therefore waits for its chat's backfill: were it
 //! stored first, the answers would be out of order, and a crash would hide the gap for good.
+//!
+//! Reactions wait in the same line, but history has none, so they neither mark a gap nor open one.
 
 mod gaps;
 mod queue;
@@ -115,13 +117,20 @@ impl<'a> Intake<'a> {
             while self.queue.len() > 0 || (self.survey.is_some() && !self.held.is_empty()) {
                 self.work().await;
             }
+            // No later connect can fetch a reaction, so those go ahead of the gap.
+            let reactions: Vec<_> =
+                self.held.extract_if(.., |(event, _)| event.message().is_none()).collect();
+            reactions.into_iter().for_each(|(event, _)| self.submit(event));
+            while self.queue.len() > 0 {
+                self.work().await;
+            }
         };
         _ = tokio::time::timeout(FINISH_TIMEOUT, drain).await;
         let left = self.queue.len() + self.held.len();
         if left > 0 {
             tracing::warn!(
-                messages = left,
-                "stopped with messages unstored; the next connect looks for them in history"
+                events = left,
+                "stopped with events unstored; the next connect looks for the messages in history"
             );
         }
         for chat in self.gaps.into_overtaken() {
@@ -135,7 +144,10 @@ impl<'a> Intake<'a> {
         }
     }
 
-    fn fetch_later(&mut self, Unstored { chat, at }: Unstored) {
+    fn fetch_later(&mut self, Unstored { chat, at, in_history }: Unstored) {
+        if !in_history {
+            return tracing::warn!(%chat, "a reaction could not be stored, and is lost");
+        }
         if !self.gaps.holds(&chat) {
             tracing::warn!(%chat, "a message could not be stored, and will be fetched from history");
         }
@@ -222,6 +234,7 @@ impl<'a> Intake<'a> {
         messages.retain(|event| Some(event.sender.id.as_str()) != bot.as_deref());
         self.held.retain(|(live, _)| {
             live.address.chat != *chat
+                || live.message().is_none()
                 || !messages
                     .iter()
                     .any(|old| old.at == live.at && old.message_id() == live.message_id())
@@ -256,7 +269,9 @@ impl<'a> Intake<'a> {
             );
         }
         for (event, _) in std::mem::take(&mut self.held) {
-            self.gaps.overtake(&event.address.chat);
+            if event.message().is_some() {
+                self.gaps.overtake(&event.address.chat);
+            }
             self.submit(event);
         }
     }

@@ -23,10 +23,22 @@ pub(super) struct Queue<'a> {
     acks: VecDeque<(Ack, Unstored)>,
 }
 
-/// A message that did not reach the store, and that only the chat's history has now.
+/// An event that did not reach the store.
 pub(super) struct Unstored {
     pub chat: Chat,
     pub at: Timestamp,
+    /// History keeps messages, and no reactions.
+    pub in_history: bool,
+}
+
+impl Unstored {
+    fn of(event: &Event) -> Self {
+        Self {
+            chat: event.address.chat.clone(),
+            at: event.at,
+            in_history: event.message().is_some(),
+        }
+    }
 }
 
 impl<'a> Queue<'a> {
@@ -46,7 +58,7 @@ impl<'a> Queue<'a> {
 
     pub(super) fn push(&mut self, event: Event) -> Result<(), Unstored> {
         if self.len() >= WAITING && !self.is_congested() {
-            return Err(Unstored { chat: event.address.chat, at: event.at });
+            return Err(Unstored::of(&event));
         }
         self.waiting.push_back(event);
         if self.refused.is_none() {
@@ -81,9 +93,7 @@ impl<'a> Queue<'a> {
         while let Some(event) = self.waiting.front() {
             // The inbox keeps an event even when it refuses it.
             match self.inbox.submit(event.clone()) {
-                Ok(ack) => self
-                    .acks
-                    .push_back((ack, Unstored { chat: event.address.chat.clone(), at: event.at })),
+                Ok(ack) => self.acks.push_back((ack, Unstored::of(event))),
                 Err(refused) => {
                     self.refused = Some((refused, Instant::now() + self.backoff.next_wait()));
                     return;

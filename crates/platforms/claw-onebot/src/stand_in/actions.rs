@@ -4,7 +4,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_transport::ws::Sender;
 use serde_json::{Value, json};
 
-use super::{Fate, Sent, State};
+use super::{Fate, Reacted, Sent, State};
 
 /// The `data`, unless no response is to be sent; or the `retcode` and its reason.
 type Outcome = Result<Option<Value>, Fault>;
@@ -73,6 +73,7 @@ impl State {
                     |id| json!({ "file_id": format!("file-{id}") }),
                 )
             }
+            "set_msg_emoji_like" => self.like(params),
             _ => Err((1404, "unknown action")),
         }
     }
@@ -100,6 +101,19 @@ impl State {
             Fate::ReceiptWithheld => Ok(None),
             _ => Ok(Some(receipt(id))),
         }
+    }
+
+    fn like(&mut self, params: &Value) -> Outcome {
+        let emoji_id = params["emoji_id"].as_str().and_then(|id| id.parse().ok());
+        let (message_id, emoji_id) = params["message_id"]
+            .as_i64()
+            .zip(emoji_id)
+            .ok_or((1400, "a reaction needs message_id and emoji_id"))?;
+        if self.find(message_id).ok_or(NO_MESSAGE)?["message_type"] != "group" {
+            return Err((1400, "only group messages take reactions"));
+        }
+        self.reacted.push(Reacted { message_id, emoji_id });
+        Ok(Some(json!({ "result": 0, "errMsg": "" })))
     }
 
     fn page(&self, group: bool, params: &Value) -> Outcome {

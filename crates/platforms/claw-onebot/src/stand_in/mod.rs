@@ -2,7 +2,7 @@
 //!
 //! Like NapCat, it queues nothing for a closed socket but keeps history, answers an empty history with error 1200,
 //! and completes a forward handshake before it refuses the token. Unlike NapCat, it refuses what is legal but unsafe:
-//! a message in string form, a private send that names a group, and a file given as a path.
+//! a message in string form, a private send that names a group, a file given as a path, and a reaction in private.
 //!
 //! Its waits have no deadline of their own, and it panics where a test has misused it.
 
@@ -44,6 +44,16 @@ pub struct Sent {
     pub segments: Vec<Value>,
 }
 
+/// A reaction that the bot put on a message.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Reacted {
+    /// The message.
+    pub message_id: i64,
+    /// A QQ face's id, or a code point.
+    pub emoji_id: u32,
+}
+
 /// What becomes of a send.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
@@ -73,6 +83,7 @@ struct State {
     /// Every message of every chat, oldest first.
     history: Vec<Value>,
     sent: Vec<Sent>,
+    reacted: Vec<Reacted>,
     fates: VecDeque<Fate>,
     actions: Vec<String>,
     scripted: HashMap<String, Result<Value, i64>>,
@@ -166,6 +177,20 @@ impl StandIn {
     /// Like [`Self::message`], but the message reaches only the history, as if its event had been lost.
     pub fn unheard(&self, fields: Value) -> i64 {
         self.change(|state| state.keep(fields).0)
+    }
+
+    /// Has `user` add or remove a reaction. `emoji` is a QQ face's id, such as `76u32`, or a `char`.
+    pub fn react(&self, group: i64, user: i64, message_id: i64, emoji: impl Into<u32>, add: bool) {
+        self.event(json!({
+            "post_type": "notice", "notice_type": "group_msg_emoji_like", "group_id": group, "user_id": user,
+            "message_id": message_id, "is_add": add,
+            "likes": [{ "emoji_id": emoji.into().to_string(), "count": u8::from(add) }],
+        }));
+    }
+
+    /// Waits until the bot has reacted at least `count` times, and returns all its reactions.
+    pub async fn reacted(&self, count: usize) -> Vec<Reacted> {
+        self.until(|state| (state.reacted.len() >= count).then(|| state.reacted.clone())).await
     }
 
     /// Sends the event of the message `id` once more.

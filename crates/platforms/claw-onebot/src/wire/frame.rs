@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use claw_protocol::{Address, Chat, Event, Message, Quote, Sender, UserId};
+use claw_protocol::{AccountId, Address, Chat, Event, Message, MessageId, Quote, Sender, UserId};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Body, Field, clip};
+use super::{Body, Field, clip, emoji::Gestures, qq_number};
+use crate::limits::LIKES;
 
 /// Notices of the standard, and of common implementations, that nothing here acts on.
-const UNUSED_NOTICES: [&str; 18] = [
+const UNUSED_NOTICES: [&str; 17] = [
     "client_status",
     "essence",
     "friend_add",
@@ -20,7 +21,6 @@ const UNUSED_NOTICES: [&str; 18] = [
     "group_decrease",
     "group_dismiss",
     "group_increase",
-    "group_msg_emoji_like",
     "group_recall",
     "group_upload",
     "notify",
@@ -55,6 +55,8 @@ pub(crate) struct Frame<'a> {
     /// The body of a message, and the reason in a response.
     pub message: Field<'a>,
     content: Field<'a>,
+    likes: Field<'a>,
+    is_add: Field<'a>,
     pub echo: Field<'a>,
     pub retcode: Field<'a>,
     pub wording: Field<'a>,
@@ -65,6 +67,7 @@ pub(crate) struct Frame<'a> {
 #[derive(Debug, Eq, PartialEq)]
 pub(crate) enum Meaning {
     Message,
+    Reactions,
     Response,
     /// News of the QQ account itself. A heartbeat also promises the next one.
     Presence {
@@ -82,6 +85,12 @@ struct Author<'a> {
     user_id: Field<'a>,
     nickname: Field<'a>,
     card: Field<'a>,
+}
+
+#[derive(Deserialize)]
+struct Like<'a> {
+    #[serde(borrow)]
+    emoji_id: Field<'a>,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +130,7 @@ impl<'a> Frame<'a> {
                 online: Some(self.sub_type.text().as_deref() != Some("disable")),
                 heartbeat: None,
             },
+            ("notice", "group_msg_emoji_like") => Meaning::Reactions,
             ("notice", "bot_offline") => Meaning::Presence { online: Some(false), heartbeat: None },
             ("notice", "bot_online") => Meaning::Presence { online: Some(true), heartbeat: None },
             ("notice", kind) if UNUSED_NOTICES.contains(&kind) => Meaning::Unused,
@@ -165,15 +175,50 @@ impl<'a> Frame<'a> {
     /// Reads a message of the chat at `address`, or names the field that it lacks.
     pub(crate) fn event(&self, address: Address) -> Result<Event, &'static str> {
         let id = self.message_id.filled().ok_or("message_id")?;
-        let at =
-            self.time.int().and_then(|time| Timestamp::from_second(time).ok()).ok_or("time")?;
+        let at = self.at()?;
         let Body { segments, quote } = Body::read(self.body()).ok_or("message")?;
         let mut message = Message::new(&*id, segments);
         message.quote = quote.map(Quote::new);
         let mut event = Event::new(address, self.author().ok_or("user_id")?, at, message);
         // NapCat's ids are 31-bit hashes, which collide within a busy chat's lifetime.
         event.key = at.as_second().to_string();
-        event.self_id = self.self_id.filled().map(|id| UserId::from(&*id));
+        event.self_id = self.bot();
         Ok(event)
+    }
+
+    /// Reads a reaction notice as one event for each emoji, or names the field that it lacks.
+    pub(crate) fn reactions(
+        &self,
+        account: &AccountId,
+        gestures: &Gestures,
+    ) -> Result<Vec<Event>, &'static str> {
+        let chat = Chat::group(&*self.group_id.filled().ok_or("group_id")?);
+        let address = Address { account: account.clone(), chat };
+        let user = self.user_id.text().filter(|id| qq_number(id).is_some()).ok_or("user_id")?;
+        let message = MessageId::from(&*self.message_id.filled().ok_or("message_id")?);
+        let at = self.at()?;
+        // Builds that report only adds leave it out. An odd value is no add, lest a removal approve something.
+        let added = self.is_add.0.is_none() || self.is_add.parse().ok_or("is_add")?;
+        let likes =
+            self.likes.parse::<Vec<Like<'_>>>().filter(|likes| (1..=LIKES).contains(&likes.len()));
+        let event = |like: &Like<'_>| {
+            let id = like.emoji_id.text().and_then(|id| id.parse().ok()).ok_or("emoji_id")?;
+            let mut reaction = gestures.reaction(message.clone(), id);
+            reaction.removed = !added;
+            let mut event = Event::new(address.clone(), Sender::new(&*user, ""), at, reaction);
+            // A notice is never delivered again, yet add, remove and add within a second give two that are alike.
+            event.key = format!("{}-{:x}", at.as_second(), fastrand::u64(..));
+            event.self_id = self.bot();
+            Ok(event)
+        };
+        likes.ok_or("likes")?.iter().map(event).collect()
+    }
+
+    fn at(&self) -> Result<Timestamp, &'static str> {
+        self.time.int().and_then(|time| Timestamp::from_second(time).ok()).ok_or("time")
+    }
+
+    fn bot(&self) -> Option<UserId> {
+        self.self_id.filled().map(|id| UserId::from(&*id))
     }
 }

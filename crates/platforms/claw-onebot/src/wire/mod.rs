@@ -1,6 +1,7 @@
 //! The formats of [OneBot v11](https://github.com/botuniverse/onebot-11), without I/O.
 
 pub(crate) mod cq;
+pub(crate) mod emoji;
 mod field;
 mod frame;
 mod outgoing;

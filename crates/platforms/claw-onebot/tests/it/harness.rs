@@ -173,7 +173,7 @@ impl Inbox for Recorder {
 
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {
         let mut chats = Vec::<LastSeen>::new();
-        for event in self.0.borrow().events.iter().rev() {
+        for event in self.0.borrow().events.iter().rev().filter(|event| event.message().is_some()) {
             if chats.len() < limit && chats.iter().all(|seen| seen.chat != event.address.chat) {
                 chats.push(LastSeen {
                     chat: event.address.chat.clone(),

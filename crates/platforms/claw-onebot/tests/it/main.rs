@@ -3,6 +3,7 @@
 mod backfill;
 mod connecting;
 mod harness;
+mod reacting;
 mod receiving;
 mod sending;
 mod settings;
