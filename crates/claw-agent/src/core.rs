@@ -5,13 +5,14 @@ use std::{
     time::Duration,
 };
 
+use claw_binding::anchor::Anchors;
 use claw_protocol::Address;
 use claw_store::{
     Action, Batch, Change, Id, Ids, Job, Outcome, Part, PartKey, SessionKey, Settled, Step, Store,
     StoreError,
 };
 use futures::future::BoxFuture;
-use tokio::sync::{RwLock, Semaphore, watch};
+use tokio::sync::{Notify, RwLock, Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -31,6 +32,8 @@ pub(crate) struct Core {
     pub(crate) observer: Observer,
     pub(crate) setup: watch::Sender<Arc<Setup>>,
     pub(crate) door: Door,
+    pub(crate) anchors: Anchors,
+    pub(crate) timers_changed: Notify,
     pub(crate) lanes: Queues<SessionKey, Id, Job>,
     pub(crate) outbox: Queues<Address, PartKey, Part>,
     /// Each event at the door, job in a lane and part in the outbox.
@@ -133,6 +136,7 @@ impl Core {
                 Change::Post(part) if part.fate.is_open() => {
                     outbox::push(self, &part.address, part.key, Some(part.clone()))
                 }
+                Change::SetTimer(_) => self.timers_changed.notify_one(),
                 _ => {}
             }
         }

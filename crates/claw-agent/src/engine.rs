@@ -14,6 +14,7 @@ use crate::{
     door::{self, Door},
     lane, lock, outbox, retention,
     setup::Setup,
+    timers,
     turn::attachments,
 };
 
@@ -56,6 +57,8 @@ impl EngineBuilder {
             observer: self.observer,
             setup: watch::Sender::new(Arc::new(Setup::new(config, None))),
             door,
+            anchors: Default::default(),
+            timers_changed: Default::default(),
             lanes: Default::default(),
             outbox: Default::default(),
             pending: Default::default(),
@@ -71,6 +74,7 @@ impl EngineBuilder {
         let engine = Engine { core: Arc::clone(&core), adapters: Mutex::default() };
         engine.scan().await?;
         core.spawn(door::serve(Arc::clone(&core), arrivals));
+        core.spawn(timers::serve(Arc::clone(&core), core.busy()));
         core.spawn(retention::serve(Arc::clone(&core)));
         engine.run_adapters(&mut *engine.adapters.lock().await);
         Ok(engine)
@@ -115,6 +119,7 @@ impl Engine {
         for job in jobs.iter().filter(|job| setup.answers_for(&job.address.account)) {
             lane::push(core, &job.session, job.id, None);
         }
+        core.timers_changed.notify_one();
         Ok(())
     }
 

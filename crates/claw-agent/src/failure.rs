@@ -1,7 +1,7 @@
 //! A turn that ends badly: the operator gets the detail, and the chat one short notice.
 
-use claw_protocol::{Draft, Event};
-use claw_store::{Batch, Id, Outcome, Step, StoreError, Verdict};
+use claw_protocol::Draft;
+use claw_store::{Batch, Id, Job, Outcome, Step, StoreError, Verdict};
 
 use crate::{core::Core, outbox};
 
@@ -18,21 +18,21 @@ impl Failure {
         Self { reason, detail: detail.to_string() }
     }
 
-    /// Adds the verdict and, if the event is known, the notice to `batch`.
+    /// Adds the verdict and, if the job is known, the notice to `batch`.
     pub(crate) fn conclude(
         self,
         core: &Core,
         id: Id,
-        event: Option<&Event>,
+        job: Option<&Job>,
         mut steps: Vec<Step>,
         batch: &mut Batch,
     ) {
         tracing::error!(request = %id, reason = self.reason, "{}", core.setup().masker.mask(&self.detail));
         steps.push(core.note(&self.detail));
         batch.conclude(id, Verdict::because(Outcome::Failed, self.reason), steps);
-        if let Some(event) = event {
+        if let Some(job) = job {
             let notice = Draft::plain(format!("{} (request {id})", self.notice()));
-            outbox::post(core, id, &event.address, vec![notice], batch);
+            outbox::post(core, job, vec![notice], batch);
         }
     }
 

@@ -79,7 +79,7 @@ async fn serve(core: &Arc<Core>, id: Id, job: Option<Job>) {
 
 async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     let max_age = core.setup().max_age;
-    if core.clock.now() > later(job.event.at, max_age) {
+    if job.followup.is_none() && core.clock.now() > later(job.event.at, max_age) {
         let mut batch = Batch::default();
         let note =
             core.note(&format!("it was more than {} s old when its turn came", max_age.as_secs()));
@@ -113,7 +113,7 @@ async fn count_crashes(core: &Arc<Core>, id: Id, crashes: u32) -> Result<(), Sto
 
 async fn fail(core: &Arc<Core>, id: Id, job: Option<&Job>, failure: Failure) {
     let mut batch = Batch::default();
-    failure.conclude(core, id, job.map(|job| &*job.event), Vec::new(), &mut batch);
+    failure.conclude(core, id, job, Vec::new(), &mut batch);
     if let Err(error) = core.commit(batch).await {
         tracing::error!(%error, "the failure could not be recorded; the event stays pending until the next start");
     }

@@ -12,6 +12,7 @@ mod gauge;
 mod lane;
 mod outbox;
 mod policy;
+mod questions;
 mod queues;
 mod report;
 mod retention;
@@ -19,6 +20,8 @@ mod routing;
 mod settings;
 mod setup;
 mod text;
+mod timers;
+mod tools;
 mod turn;
 mod workspace;
 

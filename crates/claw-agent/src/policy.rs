@@ -30,6 +30,8 @@ pub struct Policy {
     pub reply: ReplyRules,
     /// Whether the first part of an answer quotes the message that it answers.
     pub reply_to_message: bool,
+    /// A reaction to put on a message when work on it starts, where the platform allows.
+    pub react_emoji: Option<String>,
     /// Flood limits.
     pub limits: FloodLimits,
     /// Whether to log answers in place of sending them.
@@ -87,6 +89,7 @@ impl Default for Policy {
             context_messages: 10,
             reply: ReplyRules::default(),
             reply_to_message: false,
+            react_emoji: None,
             limits: FloodLimits::default(),
             dry_run: false,
         }

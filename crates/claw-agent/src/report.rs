@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use claw_binding::anchor::Level;
 use claw_llm::Attempt;
 use claw_protocol::{
     AccountId, AgentId,
@@ -20,6 +21,8 @@ pub enum Report<'a> {
     Settled(&'a Settled, Duration),
     /// An agent's model answered or failed.
     Model(&'a AgentId, &'a Attempt<'a>),
+    /// It was found out, at this level, which message a message is about.
+    Anchor(Level),
     /// An adapter could not use what its platform sent.
     BadInput(&'a AccountId, BadInput),
 }

@@ -3,10 +3,15 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use claw_llm::{Catalog, Cooldowns};
-use claw_protocol::{AccountId, AgentId, Masker, tool::Tool};
+use claw_protocol::{AccountId, AgentId, Masker};
 use tokio::sync::Semaphore;
 
-use crate::{EngineConfig, Routes, account::Account, agent::Agent};
+use crate::{
+    EngineConfig, Routes,
+    account::Account,
+    agent::Agent,
+    tools::{self, Handler},
+};
 
 pub(crate) struct Setup {
     pub(crate) models: Arc<dyn Catalog>,
@@ -14,7 +19,7 @@ pub(crate) struct Setup {
     pub(crate) agents: HashMap<AgentId, Arc<Agent>>,
     pub(crate) routes: Routes,
     pub(crate) accounts: HashMap<AccountId, Arc<Account>>,
-    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) tools: Vec<Arc<dyn Handler>>,
     pub(crate) masker: Masker,
     /// One permit for each turn that may run, and how many there are in all.
     pub(crate) slots: (Arc<Semaphore>, u32),
@@ -46,7 +51,10 @@ impl Setup {
                 .collect(),
             routes: config.routes,
             accounts: accounts.collect(),
-            tools: config.tools,
+            tools: tools::built_in()
+                .into_iter()
+                .chain(config.tools.into_iter().map(|tool| Arc::new(tool) as _))
+                .collect(),
             masker: config.masker,
             slots: slots.unwrap_or_else(|| (Arc::new(Semaphore::new(turns as usize)), turns)),
             max_age: config.max_age,

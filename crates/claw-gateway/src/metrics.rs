@@ -3,6 +3,7 @@
 use std::fmt;
 
 use claw_agent::{Health, Report};
+use claw_binding::anchor::Level;
 use claw_protocol::adapter::Link;
 use claw_store::Outcome;
 use prometheus_client::{
@@ -25,6 +26,7 @@ pub(crate) struct Metrics {
     tokens: Family<Labels<3>, Counter>,
     bad_input: Family<Labels<2>, Counter>,
     reloads: Family<Labels<1>, Counter>,
+    anchors: [(Level, Counter); 3],
     connected: Family<Labels<1>, Gauge>,
     pending: Gauge,
     store_up: Gauge,
@@ -44,6 +46,22 @@ impl Metrics {
             tokens: add(r, "model_tokens", "Tokens, as providers count them", Family::default()),
             bad_input: add(r, "bad_input", "Input that could not be used", Family::default()),
             reloads: add(r, "config_reloads", "Edits of the config", Family::default()),
+            anchors: [
+                (Level::Explicit, "explicit_success"),
+                (Level::Inferred, "inferred"),
+                (Level::Fallback, "fallback"),
+            ]
+            .map(|(level, name)| {
+                (
+                    level,
+                    add(
+                        r,
+                        &format!("context_resolve_{name}"),
+                        "Messages anchored at this level",
+                        Counter::default(),
+                    ),
+                )
+            }),
             connected: add(r, "connected", "Whether an account can send", Family::default()),
             pending: add(r, "pending", "Events and parts still in work", Gauge::default()),
             store_up: add(r, "store_up", "Whether the store works", Gauge::default()),
@@ -85,6 +103,13 @@ impl Metrics {
             Report::BadInput(account, kind) => {
                 let labels = [label("account", &account.to_string()), label("kind", kind.as_str())];
                 self.bad_input.get_or_create(&labels).inc();
+            }
+            Report::Anchor(level) => {
+                if let Some((_, counter)) =
+                    self.anchors.iter().find(|(counted, _)| counted == level)
+                {
+                    counter.inc();
+                }
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Emoji, MessageId, Segment, readable};
+use crate::{Emoji, MessageId, Segment, UserId, readable};
 
 /// One chat message, ready to go.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -13,6 +13,9 @@ pub struct Draft {
     /// The message to show as quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<MessageId>,
+    /// Whom it answers. This does not mention them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<UserId>,
     /// The answers to offer as buttons, where the platform has them. The text lists them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Choice>,

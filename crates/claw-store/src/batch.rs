@@ -3,7 +3,7 @@
 use claw_protocol::transcript::Entry;
 use jiff::Timestamp;
 
-use crate::{Fate, Id, Job, Part, PartKey, SessionKey, Step, Verdict};
+use crate::{Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
 
 /// Changes that commit together or not at all.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +31,14 @@ pub enum Change {
     Post(Part),
     /// See [`Batch::mark`].
     Mark(PartKey, Fate, Timestamp),
+    /// See [`Batch::inquire`].
+    Inquire(Inquiry),
+    /// See [`Batch::set_timer`].
+    SetTimer(Timer),
+    /// See [`Batch::clear_timer`].
+    ClearTimer(String),
+    /// See [`Batch::take_timer`].
+    TakeTimer(String),
 }
 
 impl Batch {
@@ -77,6 +85,26 @@ impl Batch {
     /// Sets a part's fate. An open fate makes its event pending again.
     pub fn mark(&mut self, part: PartKey, fate: Fate, at: Timestamp) {
         self.changes.push(Change::Mark(part, fate, at));
+    }
+
+    /// Writes a question. It is a conflict if another batch has written it since it was read.
+    pub fn inquire(&mut self, inquiry: Inquiry) {
+        self.changes.push(Change::Inquire(inquiry));
+    }
+
+    /// Sets a timer.
+    pub fn set_timer(&mut self, timer: Timer) {
+        self.changes.push(Change::SetTimer(timer));
+    }
+
+    /// Removes a timer, if it is there.
+    pub fn clear_timer(&mut self, key: String) {
+        self.changes.push(Change::ClearTimer(key));
+    }
+
+    /// Removes a timer. It is a conflict if it is not there, so only one batch does its work.
+    pub fn take_timer(&mut self, key: String) {
+        self.changes.push(Change::TakeTimer(key));
     }
 
     /// Adds the changes of `other` after these.

@@ -1,10 +1,15 @@
 //! Why a message was, or was not, answered.
 
+use std::{collections::HashSet, sync::Arc};
+
 use claw_protocol::{AccountId, AgentId, Chat, MessageId, Sender};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{Action, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
+
+/// Past this many related records, no more are looked for.
+const MAX_RELATED: usize = 200;
 
 /// A [`Record`] as `claw why` shows it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -12,7 +17,9 @@ use crate::{Action, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
 pub struct Explanation {
     /// The id that logs and notices show.
     pub request_id: Id,
-    /// The message.
+    /// `message`, `reaction`, or the cause of a followup, such as `decision`.
+    pub kind: &'static str,
+    /// The message that it is, is on, or goes back to.
     pub message_id: MessageId,
     /// The account that heard it.
     pub account: AccountId,
@@ -31,11 +38,26 @@ pub struct Explanation {
     pub agent: Option<AgentId>,
     /// The conversation that it entered.
     pub session: Option<SessionKey>,
+    /// The message that it was taken to be about.
+    pub anchor: Option<Anchoring>,
     /// What was done, with each part's fate.
     pub steps: Vec<Step>,
+    /// What came of it: reactions to it and to its reply, and turns that go back to it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Explanation>,
 }
 
-/// Returns the records that `id` names: as a request id, else as a received message, else as a sent one.
+/// Which message another one is about.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Anchoring {
+    /// `explicit`, `inferred` or `fallback`.
+    pub level: String,
+    /// That message.
+    pub message_id: String,
+}
+
+/// Returns the records that `id` names: as a request id, else as a message that was received or sent.
 pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError> {
     if let Ok(request) = id.parse()
         && let Some(record) = store.record(request).await?
@@ -44,17 +66,56 @@ pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError
     }
     let id = MessageId::from(id);
     let mut records = store.records_of(&id).await?;
-    if records.is_empty() {
+    if !records.iter().any(is_message) {
         for part in store.parts_sent_as(&id).await? {
             records.extend(store.record(part.key.request).await?);
         }
+        records.sort_by_key(|record| record.job.id);
     }
     Ok(records)
 }
 
 /// Explains the message or request `id`, once for each account and chat that saw it.
 pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, StoreError> {
-    Ok(find(store, id).await?.into_iter().map(Explanation::from).collect())
+    let (mut explanations, mut shown) = (Vec::new(), HashSet::new());
+    for record in find(store, id).await? {
+        if !shown.insert(record.job.id) {
+            continue;
+        }
+        let mut family = vec![record];
+        let mut asked = HashSet::new();
+        let mut next = 0;
+        // A decision can ask a question of its own, so those that are found are searched in their turn.
+        while let Some(member) = family.get(next).filter(|_| family.len() < MAX_RELATED) {
+            let (event, since) = (Arc::clone(&member.job.event), member.job.id);
+            let sent = member.parts.iter().filter_map(|part| part.fate.message_id());
+            let messages: Vec<_> = sent
+                .chain([event.message_id()])
+                .filter(|id| asked.insert((*id).clone()))
+                .cloned()
+                .collect();
+            for message in messages {
+                let here = |other: &Record| {
+                    other.job.event.address.message(message.clone())
+                        == event.address.message(message.clone())
+                };
+                let others = store.records_of(&message).await?.into_iter();
+                family.extend(others.filter(|it| {
+                    it.job.id > since && !is_message(it) && here(it) && shown.insert(it.job.id)
+                }));
+            }
+            next += 1;
+        }
+        family.sort_by_key(|record| record.job.id);
+        let mut family = family.into_iter().map(Explanation::from);
+        explanations
+            .extend(family.next().map(|first| Explanation { related: family.collect(), ..first }));
+    }
+    Ok(explanations)
+}
+
+fn is_message(record: &Record) -> bool {
+    record.job.followup.is_none() && record.job.event.message().is_some()
 }
 
 impl From<Record> for Explanation {
@@ -73,18 +134,37 @@ impl From<Record> for Explanation {
         });
         let mut steps: Vec<_> = [received].into_iter().chain(steps).chain(parts).collect();
         steps.sort_by_key(|step| step.at.as_millisecond());
+        let anchor = steps.iter().find_map(|step| match &step.action {
+            Action::Anchored { level, message_id, .. } => {
+                Some(Anchoring { level: level.clone(), message_id: message_id.clone() })
+            }
+            _ => None,
+        });
+        let (kind, text) = match (&job.followup, job.event.reaction()) {
+            (Some(followup), _) => (followup.cause.as_str(), followup.text.clone()),
+            (None, Some(reaction)) => (
+                "reaction",
+                format!("{}{}", reaction.emoji, if reaction.removed { " (removed)" } else { "" }),
+            ),
+            (None, None) => {
+                ("message", job.event.message().map(|message| message.text()).unwrap_or_default())
+            }
+        };
         Self {
             request_id: job.id,
+            kind,
             message_id: job.event.message_id().clone(),
             account: job.event.address.account.clone(),
             chat: job.event.address.chat.clone(),
             sender: job.event.sender.clone(),
-            text: job.event.message().map(|message| message.text()).unwrap_or_default(),
+            text,
             received_at: job.received_at(),
             verdict,
             agent: job.agent,
             session: job.session,
+            anchor,
             steps,
+            related: Vec::new(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use claw_protocol::{Address, AgentId, Event};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{Id, Outcome, Part, Step, Verdict};
 
@@ -13,8 +14,10 @@ use crate::{Id, Outcome, Part, Step, Verdict};
 pub struct Job {
     /// The request id.
     pub id: Id,
-    /// What happened.
+    /// What happened. For a followup, the message that it goes back to.
     pub event: Arc<Event>,
+    /// Set if the gateway made this job itself.
+    pub followup: Option<Followup>,
     /// The agent that it was routed to.
     pub agent: Option<AgentId>,
     /// The session whose lane it runs in. An event that gets no turn has none.
@@ -25,10 +28,29 @@ pub struct Job {
     pub crashes: u32,
 }
 
+/// A job that comes of an earlier one, and not from a platform.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Followup {
+    /// The job that it comes of.
+    pub parent: Id,
+    /// What sort it is.
+    pub cause: Cause,
+    /// What the model is told.
+    pub text: String,
+}
+
+/// The sorts of [`Followup`].
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// A question has its result.
+    Decision,
+}
+
 /// Names one conversation of one agent: `agent:channel:account:chat`.
-#[derive(
-    Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, serde::Deserialize, serde::Serialize,
-)]
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct SessionKey(Arc<str>);
 
@@ -69,12 +91,36 @@ pub struct Settled {
 impl Job {
     /// An event that has not been routed.
     pub fn new(id: Id, event: impl Into<Arc<Event>>) -> Self {
-        Self { id, event: event.into(), agent: None, session: None, audible: false, crashes: 0 }
+        Self {
+            id,
+            event: event.into(),
+            followup: None,
+            agent: None,
+            session: None,
+            audible: false,
+            crashes: 0,
+        }
     }
 
     /// Returns when the gateway took the event.
     pub fn received_at(&self) -> Timestamp {
         self.id.time()
+    }
+}
+
+impl Followup {
+    /// A followup of `parent`.
+    pub fn new(parent: Id, cause: Cause, text: impl Into<String>) -> Self {
+        Self { parent, cause, text: text.into() }
+    }
+}
+
+impl Cause {
+    /// Returns the word that `claw why` uses.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Decision => "decision",
+        }
     }
 }
 

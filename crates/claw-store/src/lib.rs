@@ -8,23 +8,27 @@ mod id;
 mod journal;
 mod outbox;
 mod outcome;
+mod question;
 mod session;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod step;
 mod store;
+mod timer;
 
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::SqliteStore;
 pub use self::{
     batch::{Batch, Change},
     error::StoreError,
-    explain::{Explanation, explain, find},
+    explain::{Anchoring, Explanation, explain, find},
     id::{Id, Ids, NotAnId},
-    journal::{Job, OpenJob, Record, SessionKey, Settled},
+    journal::{Cause, Followup, Job, OpenJob, Record, SessionKey, Settled},
     outbox::{Fate, Part, PartKey},
     outcome::{Outcome, Verdict},
+    question::{Audience, Closure, Inquiry},
     session::{Logged, Session},
     step::{Action, Step},
     store::Store,
+    timer::Timer,
 };

@@ -31,7 +31,7 @@ pub struct Part {
 }
 
 /// Names a [`Part`]. The parts for one chat go in the order of their `id`.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct PartKey {
     /// The part's own id, which is also its idempotency key.
     pub id: Id,
@@ -89,6 +89,11 @@ impl Fate {
     /// Returns whether the outbox still has work to do on the part.
     pub fn is_open(&self) -> bool {
         matches!(self, Self::Queued | Self::Sending)
+    }
+
+    /// Returns whether the part was given up without being known to have arrived.
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Unconfirmed { .. } | Self::Refused { .. } | Self::Expired)
     }
 
     /// Returns the id that the platform gave the part.

@@ -34,6 +34,15 @@ pub enum Action {
         /// The rule that chose it.
         rule: String,
     },
+    /// It was found out which message this one is about.
+    Anchored {
+        /// `explicit`, `inferred` or `fallback`.
+        level: String,
+        /// That message.
+        message_id: String,
+        /// How it was found.
+        reason: String,
+    },
     /// Its turn began.
     Started,
     /// Its turn went on after a restart.
@@ -110,6 +119,9 @@ impl fmt::Display for Action {
                 f.write_str("delivered again by the platform; nothing more was done")
             }
             Self::Routed { agent, rule } => write!(f, "routed to {agent} ({rule})"),
+            Self::Anchored { level, message_id, reason } => {
+                write!(f, "about message {message_id} ({level}: {reason})")
+            }
             Self::Started => f.write_str("turn started"),
             Self::Resumed { crashes } => {
                 write!(f, "turn taken up after a restart (crashes so far: {crashes})")

@@ -7,7 +7,8 @@ use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::L
 use jiff::Timestamp;
 
 use crate::{
-    Batch, Id, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, StoreError,
+    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled,
+    StoreError, Timer,
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
@@ -66,10 +67,24 @@ pub trait Store: Send + Sync {
     /// Returns the parts without a fate and where they go, oldest first.
     async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError>;
 
+    /// Returns the question that the part `id` shows.
+    async fn inquiry(&self, id: Id) -> Result<Option<Inquiry>, StoreError>;
+
+    /// Returns the questions in these chats that are open or were closed after `since`, each chat's oldest first.
+    async fn inquiries(
+        &self,
+        chats: Vec<Address>,
+        since: Timestamp,
+    ) -> Result<Vec<Inquiry>, StoreError>;
+
+    /// Returns the first `limit` timers whose keys start with `prefix`, the earliest first.
+    async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError>;
+
     /// Returns the greatest id in use, or the default one in an empty store.
     async fn newest_id(&self) -> Result<Id, StoreError>;
 
     /// Deletes up to `limit` settled records that were received before `before`, and returns how many.
+    /// A record with an open question stays.
     async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError>;
 
     /// Returns whether another process has written to the store since this was last asked.

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
-    Batch, Id, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store, StoreError,
+    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store,
+    StoreError, Timer,
 };
 use jiff::Timestamp;
 
@@ -67,6 +68,9 @@ pass_on! {
     parts_sent_as(id: &MessageId) -> Vec<Part>;
     sent(message: &MessageRef) -> Option<Part>;
     open_parts() -> Vec<(PartKey, Address)>;
+    inquiry(id: Id) -> Option<Inquiry>;
+    inquiries(chats: Vec<Address>, since: Timestamp) -> Vec<Inquiry>;
+    timers(prefix: &str, limit: u32) -> Vec<Timer>;
     newest_id() -> Id;
     prune(before: Timestamp, limit: u32) -> u32;
     changed_elsewhere() -> bool;

@@ -9,9 +9,11 @@ use std::{
 use async_trait::async_trait;
 use claw_agent::Clock;
 use claw_protocol::{
-    AccountId, Address, Chat, Draft, Event, Media, MediaKind, MediaSource, Message, MessageId,
-    Payload, Segment, Sender, UserId,
-    adapter::{Adapter, CallError, Capabilities, History, Inbox, Link, Refused, SendError},
+    AccountId, Address, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource, Message,
+    MessageId, Payload, Segment, Sender, UserId,
+    adapter::{
+        Adapter, CallError, Capabilities, History, Inbox, Link, Reactions, Refused, SendError,
+    },
 };
 use futures::future::BoxFuture;
 use jiff::Timestamp;
@@ -20,7 +22,8 @@ use tokio::sync::watch;
 /// The most code points in one message.
 const MAX_CHARS: usize = 4000;
 
-/// One account on a platform that exists only in memory. It refuses empty, overlong and unloaded drafts.
+/// One account on a platform that exists only in memory. It refuses empty, overlong and unloaded drafts, and has
+/// reactions only in groups.
 pub struct MemoryPlatform {
     account: AccountId,
     bot: UserId,
@@ -77,6 +80,7 @@ struct State {
     assurance: Assurance,
     mishaps: VecDeque<Mishap>,
     files: HashMap<String, Vec<u8>>,
+    reactions: Vec<(MessageId, Emoji)>,
     last_id: u64,
 }
 
@@ -141,6 +145,11 @@ impl MemoryPlatform {
     /// Returns what the bot has posted.
     pub fn sent(&self) -> Vec<Sent> {
         self.sent.borrow().clone()
+    }
+
+    /// Returns the reactions that the bot has added.
+    pub fn reacted(&self) -> Vec<(MessageId, Emoji)> {
+        self.state.lock().unwrap().reactions.clone()
     }
 
     /// Returns the text of what the bot has posted.
@@ -254,8 +263,23 @@ impl Adapter for MemoryPlatform {
         if bytes.len() as u64 > limit { Err(CallError::TooLarge { limit }) } else { Ok(bytes) }
     }
 
+    fn reactions(&self, chat: &Chat) -> Option<&dyn Reactions> {
+        (!chat.is_private()).then_some(self)
+    }
+
     fn history(&self) -> Option<&dyn History> {
         (self.state.lock().unwrap().assurance == Assurance::History).then_some(self)
+    }
+}
+
+#[async_trait]
+impl Reactions for MemoryPlatform {
+    async fn react(&self, _: &Chat, message: &MessageId, emoji: &Emoji) -> Result<(), CallError> {
+        if emoji.as_str().is_ascii() {
+            return Err(CallError::Failed(format!("{emoji} is no emoji")));
+        }
+        self.state.lock().unwrap().reactions.push((message.clone(), emoji.clone()));
+        Ok(())
     }
 }
 

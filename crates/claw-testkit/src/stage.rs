@@ -3,8 +3,8 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Clock, Engine, EngineConfig, Policy};
-use claw_protocol::{AccountId, Chat, Message, MessageId, Segment};
-use claw_store::{Explanation, SqliteStore};
+use claw_protocol::{AccountId, Chat, Message, MessageId, Reaction, Segment};
+use claw_store::{Explanation, SqliteStore, Store as _};
 use tempfile::TempDir;
 
 use crate::{FaultyStore, MemoryPlatform, ScriptedModel};
@@ -102,6 +102,15 @@ impl Stage {
             None => vec![Segment::text(text)],
         };
         self.deliver(Chat::group(group), user, self.platform.message(segments)).await
+    }
+
+    /// Has `user` react in a group, and returns the reaction's outcome as it stands once it is stored.
+    pub async fn react(&self, group: &str, user: &str, reaction: Reaction) -> String {
+        let mut event = self.platform.event(Chat::group(group), user, reaction);
+        event.key = self.platform.message(Vec::new()).id.to_string();
+        self.platform.deliver(event.clone()).await.unwrap();
+        let id = self.store.find_events(vec![event.into()]).await.unwrap()[0].unwrap();
+        self.store.record(id).await.unwrap().unwrap().outcome().to_string()
     }
 
     /// Explains a message as it stands now.

@@ -1,21 +1,37 @@
-//! Decides what becomes of a new event: admission, then routing.
+//! Decides what becomes of a new event: binding, admission, then routing.
 
 use std::sync::Arc;
 
-use claw_protocol::{Event, Payload, Sender, UserId};
-use claw_store::{Action, Batch, Job, Outcome, SessionKey, StoreError, Verdict};
+use claw_binding::anchor::Line;
+use claw_protocol::{Event, Message, Payload, Sender, UserId};
+use claw_store::{Action, Batch, Inquiry, Job, Outcome, SessionKey, StoreError, Verdict};
 
 use super::{
     Heard,
     admission::{self, Bots, Ignored},
     flood::Flood,
 };
-use crate::{core::Core, setup::Setup};
+use crate::{
+    Policy, Report, Route,
+    core::Core,
+    questions::{self, Typed},
+};
 
 /// The most events that may wait in one lane.
 const LANE_BACKLOG: usize = 1000;
 /// The most work that may wait in all.
 const BACKLOG: usize = 200_000;
+
+/// What is to become of an event.
+enum Ruling {
+    /// It gets a turn.
+    Turn(Route),
+    /// It is held, and a timer sees to it.
+    Held,
+    /// The door has dealt with it.
+    Concluded(Verdict),
+    Ignored(Ignored),
+}
 
 pub(super) struct Judge {
     core: Arc<Core>,
@@ -27,29 +43,45 @@ impl Judge {
         Self { core, flood: Flood::default() }
     }
 
-    /// Adds the event to `batch`, either routed to a lane or concluded.
+    /// Adds the event to `batch`, with all that follows from it at once.
     pub(super) async fn judge(
         &mut self,
         heard: &Heard,
+        questions: &[Inquiry],
         batch: &mut Batch,
     ) -> Result<(), StoreError> {
-        let setup = self.core.setup();
         let event = self.with_quote(&heard.event, heard.bot.as_ref()).await?;
         let mut job = Job::new(self.core.next_id(), Arc::clone(&event));
-        let route = setup.routes.route(&event.address, &event.sender.id);
-        let session = SessionKey::new(&route.agent, &event.address);
-        let admitted = self.admit(&setup, &event, heard.bot.as_ref(), &session);
-        job.audible =
-            !event.address.chat.is_private() && admitted.err().is_none_or(Ignored::is_audible);
-        match admitted {
-            Ok(()) => {
-                let routed =
-                    Action::Routed { agent: route.agent.to_string(), rule: route.to_string() };
-                (job.agent, job.session) = (Some(route.agent), Some(session));
-                batch.accept(job, vec![self.core.step(routed)]);
+        let ruling = self.rule(&job, heard.bot.as_ref(), questions, batch).await?;
+        let (id, address, mut steps) = (job.id, &event.address, Vec::new());
+        let line = Line::of(&event)
+            .filter(|_| !matches!(ruling, Ruling::Ignored(why) if !why.is_audible()));
+        job.audible = line.is_some() && !address.chat.is_private();
+        let verdict = match ruling {
+            Ruling::Turn(route) => {
+                if let Some(anchor) =
+                    line.as_ref().and_then(|line| self.core.anchors.resolve(address, line, &id))
+                {
+                    (self.core.observer)(Report::Anchor(anchor.level));
+                    let (level, message_id) =
+                        (anchor.level.as_str().into(), anchor.message_id.to_string());
+                    steps.push(self.core.step(Action::Anchored {
+                        level,
+                        message_id,
+                        reason: anchor.reason.into(),
+                    }));
+                }
+                steps.push(self.core.step(Action::Routed {
+                    agent: route.agent.to_string(),
+                    rule: route.to_string(),
+                }));
+                (job.session, job.agent) =
+                    (Some(SessionKey::new(&route.agent, address)), Some(route.agent));
+                None
             }
-            Err(why) => {
-                let id = job.id;
+            Ruling::Held => None,
+            Ruling::Concluded(verdict) => Some(verdict),
+            Ruling::Ignored(why) => {
                 if matches!(
                     why,
                     Ignored::Loop
@@ -57,37 +89,87 @@ impl Judge {
                         | Ignored::BacklogFull
                         | Ignored::IdentityMismatch
                 ) {
-                    let (chat, sender) = (&event.address, &event.sender.id);
-                    tracing::warn!(request = %id, %chat, %sender, reason = why.as_str(), "a sender is not being answered");
+                    let sender = &event.sender.id;
+                    tracing::warn!(request = %id, chat = %address, %sender, reason = why.as_str(), "a sender is not being answered");
                 }
-                batch.accept(job, Vec::new());
-                batch.conclude(id, Verdict::because(Outcome::Ignored, why.as_str()), Vec::new());
+                Some(Verdict::because(Outcome::Ignored, why.as_str()))
             }
+        };
+        if let Some(line) = &line {
+            self.core.anchors.observe(address, line);
+        }
+        batch.accept(job, steps);
+        if let Some(verdict) = verdict {
+            batch.conclude(id, verdict, Vec::new());
         }
         Ok(())
     }
 
-    fn admit(
+    async fn rule(
         &mut self,
-        setup: &Setup,
-        event: &Event,
+        job: &Job,
         bot: Option<&UserId>,
-        session: &SessionKey,
-    ) -> Result<(), Ignored> {
+        questions: &[Inquiry],
+        batch: &mut Batch,
+    ) -> Result<Ruling, StoreError> {
+        let (setup, event) = (self.core.setup(), &*job.event);
         let id = &event.address.account;
-        let policy = &setup.accounts.get(id).ok_or(Ignored::NotAllowed)?.policy;
+        let Some(account) = setup.accounts.get(id) else {
+            return Ok(Ruling::Ignored(Ignored::NotAllowed));
+        };
         let others = setup
             .accounts
             .values()
             .filter(|other| other.id != *id && other.id.channel() == id.channel());
         let others: Vec<_> = others.filter_map(|other| other.bot()).collect();
-        let bots = Bots { this: bot, others: &others };
-        admission::listens(event, policy, &bots)?;
-        let message = event.message().ok_or(Ignored::Unsupported)?;
-        admission::wakes(event, message, policy, &bots)?;
-        if self.core.lanes.len(session) >= LANE_BACKLOG || self.core.pending.get() >= BACKLOG {
+        let (policy, bots) = (&account.policy, Bots { this: bot, others: &others });
+        if let Err(why) = admission::listens(event, policy, &bots) {
+            return Ok(Ruling::Ignored(why));
+        }
+        let message = match &event.payload {
+            Payload::Message(message) => message,
+            Payload::Reaction(reaction) => {
+                return Ok(questions::on_reaction(&self.core, job, reaction, batch)
+                    .await?
+                    .map_or(Ruling::Held, Ruling::Concluded));
+            }
+            _ => return Ok(Ruling::Ignored(Ignored::Unsupported)),
+        };
+        let ruling = match questions::which(&self.core, job, message, bot, questions).await? {
+            Some(Typed::Answer(inquiry, reaction)) => {
+                Ok(Ruling::Concluded(questions::cast(&self.core, job, &reaction, *inquiry, batch)))
+            }
+            Some(Typed::Unclear(notice)) => self.count(event, message, policy).map(|()| {
+                questions::tell(&self.core, job, notice, batch);
+                Ruling::Concluded(Verdict::because(Outcome::Ignored, "ambiguous_answer"))
+            }),
+            None => admission::wakes(event, message, policy, &bots).and_then(|()| {
+                self.admit(
+                    setup.routes.route(&event.address, &event.sender.id),
+                    event,
+                    message,
+                    policy,
+                )
+            }),
+        };
+        Ok(ruling.unwrap_or_else(Ruling::Ignored))
+    }
+
+    fn admit(
+        &mut self,
+        route: Route,
+        event: &Event,
+        message: &Message,
+        policy: &Policy,
+    ) -> Result<Ruling, Ignored> {
+        let waiting = self.core.lanes.len(&SessionKey::new(&route.agent, &event.address));
+        if waiting >= LANE_BACKLOG || self.core.pending.get() >= BACKLOG {
             return Err(Ignored::BacklogFull);
         }
+        self.count(event, message, policy).map(|()| Ruling::Turn(route))
+    }
+
+    fn count(&mut self, event: &Event, message: &Message, policy: &Policy) -> Result<(), Ignored> {
         self.flood.admit(event, &message.text(), policy.limits.messages_per_minute)
     }
 

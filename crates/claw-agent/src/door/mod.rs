@@ -4,23 +4,26 @@ mod admission;
 mod flood;
 mod judge;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use claw_protocol::{
     Event, UserId,
     adapter::{Ack, Refused},
 };
-use claw_store::{Action, Batch, StoreError};
-use futures::FutureExt as _;
+use claw_store::{Action, Batch, Change, StoreError};
+use futures::{FutureExt as _, future::try_join};
 use tokio::sync::{mpsc, oneshot};
 
 use self::judge::Judge;
-use crate::{core::Core, gauge::Counted};
+use crate::{clock::earlier, core::Core, gauge::Counted, questions};
 
 /// The most events that may wait for the journal.
 const CAPACITY: usize = 4096;
 /// The most events in one commit.
 const GROUP: usize = 256;
+
+/// How often events are judged anew because the store changed under them.
+const CONFLICTS: u32 = 16;
 
 pub(crate) struct Door(mpsc::Sender<Arrival>);
 
@@ -82,21 +85,55 @@ pub(crate) async fn serve(core: Arc<Core>, mut arrivals: mpsc::Receiver<Arrival>
 }
 
 async fn store(core: &Arc<Core>, judge: &mut Judge, mut rest: &[&Heard]) -> Result<(), StoreError> {
+    let mut conflicts = 0;
     while !rest.is_empty() {
-        let (group, later) = rest.split_at(independent(rest));
-        let events: Vec<_> = group.iter().map(|heard| Arc::clone(&heard.event)).collect();
-        let known = core.retrying(|store| store.find_events(events.clone())).await?;
-        let mut batch = Batch::default();
-        for (heard, known) in group.iter().zip(known) {
-            match known {
-                Some(id) => batch.trace(id, vec![core.step(Action::Redelivered)]),
-                None => judge.judge(heard, &mut batch).await?,
-            }
+        let (group, _) = rest.split_at(independent(rest));
+        let (batch, judged) = judge_group(core, judge, group).await?;
+        match core.commit(batch).await {
+            Ok(()) => (rest, conflicts) = (rest.split_at(judged).1, 0),
+            // A question was delivered or expired meanwhile.
+            Err(StoreError::Conflict(_)) if conflicts < CONFLICTS => conflicts += 1,
+            Err(error) => return Err(error),
         }
-        core.commit(batch).await?;
-        rest = later;
     }
     Ok(())
+}
+
+/// Judges events up to the first that changes what the others would be judged by, and says how many those were.
+async fn judge_group(
+    core: &Core,
+    judge: &mut Judge,
+    group: &[&Heard],
+) -> Result<(Batch, usize), StoreError> {
+    let events = || group.iter().map(|heard| Arc::clone(&heard.event)).collect();
+    let chats = || {
+        group
+            .iter()
+            .map(|heard| &heard.event.address)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect()
+    };
+    let since = earlier(core.clock.now(), questions::REMEMBERED);
+    let (known, questions) = try_join(
+        core.retrying(|store| store.find_events(events())),
+        core.retrying(|store| store.inquiries(chats(), since)),
+    )
+    .await?;
+    let (mut batch, mut judged) = (Batch::default(), 0);
+    for (heard, known) in group.iter().zip(known) {
+        let before = batch.changes().len();
+        match known {
+            Some(id) => batch.trace(id, vec![core.step(Action::Redelivered)]),
+            None => judge.judge(heard, &questions, &mut batch).await?,
+        }
+        judged += 1;
+        if batch.changes().iter().skip(before).any(|change| matches!(change, Change::Inquire(_))) {
+            break;
+        }
+    }
+    Ok((batch, judged))
 }
 
 /// Returns how many of the events can share a commit: up to the first that repeats or quotes one before it.

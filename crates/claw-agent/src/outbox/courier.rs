@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
+use claw_binding::anchor::Line;
 use claw_protocol::{
     Draft, MediaSource, MessageId, Segment,
     adapter::{CallError, History, SendError},
@@ -16,7 +17,7 @@ use crate::{
     core::Core,
     failure::Failure,
     gauge::Counted,
-    lock,
+    lock, questions,
     turn::attachments::MAX_BYTES,
     workspace,
 };
@@ -71,11 +72,39 @@ impl<'a> Courier<'a> {
         if !matches!(fate, Fate::Sent { .. } | Fate::DryRun) {
             tracing::warn!(chat = %part.address, "part {}/{} {fate}", part.number, part.of);
         }
-        let mut batch = Batch::default();
-        if matches!(fate, Fate::Refused { .. }) {
-            self.notify_if_nothing_arrived(key, &mut batch).await?;
+        while let Err(error) = self.record(&part, &fate).await {
+            // An answer to the part's question can get in between; nothing else can conflict.
+            if part.draft.choices.is_empty() || !matches!(error, StoreError::Conflict(_)) {
+                return Err(error);
+            }
         }
-        batch.mark(key, fate, self.core.clock.now());
+        match fate.message_id() {
+            Some(message) if !part.draft.choices.is_empty() => {
+                questions::on_receipt(self.core, &part, message).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn record(&self, part: &Part, fate: &Fate) -> Result<(), StoreError> {
+        let (mut batch, now) = (Batch::default(), self.core.clock.now());
+        if matches!(fate, Fate::Refused { .. }) {
+            self.notify_if_nothing_arrived(part.key, &mut batch).await?;
+        }
+        if !part.draft.choices.is_empty() {
+            questions::on_fate(self.core, part, fate, &mut batch).await?;
+        }
+        if let Some((message, to)) = fate.message_id().zip(part.draft.answers.clone())
+            && let Some(bot) = self
+                .core
+                .setup()
+                .accounts
+                .get(&part.address.account)
+                .and_then(|account| account.bot())
+        {
+            self.core.anchors.observe(&part.address, &Line::reply(message.clone(), bot, to, now));
+        }
+        batch.mark(part.key, fate.clone(), now);
         self.core.commit(batch).await
     }
 
@@ -234,7 +263,7 @@ impl<'a> Courier<'a> {
         {
             let failure =
                 Failure::new("send_failed", "the platform refused every part of the answer");
-            failure.conclude(self.core, key.request, Some(&record.job.event), Vec::new(), batch);
+            failure.conclude(self.core, key.request, Some(&record.job), Vec::new(), batch);
         }
         Ok(())
     }

@@ -1,37 +1,42 @@
 //! The way out: each chat's parts go in order, one at a time, and each ends with a fate.
 
 mod courier;
+mod react;
 mod resend;
 
 use std::sync::Arc;
 
 use claw_protocol::{Address, Draft};
-use claw_store::{Batch, Fate, Id, Part, PartKey};
+use claw_store::{Batch, Fate, Job, Part, PartKey};
 use tokio::time::Instant;
 use tracing::Instrument as _;
 
 use self::courier::Courier;
+pub(crate) use self::react::react;
 pub use self::resend::resend;
 use crate::{core::Core, lock};
 
-/// Adds the parts of one answer to `batch`.
+/// Adds the parts of one answer to `job` to `batch`, and returns the last.
 pub(crate) fn post(
     core: &Core,
-    request: Id,
-    address: &Address,
+    job: &Job,
     drafts: Vec<Draft>,
     batch: &mut Batch,
-) {
+) -> Option<PartKey> {
+    let (request, address, mut last) = (job.id, &job.event.address, None);
     let of = drafts.len() as u32;
-    for (draft, number) in drafts.into_iter().zip(1..) {
+    for (mut draft, number) in drafts.into_iter().zip(1..) {
+        draft.answers = Some(job.event.sender.id.clone());
         let mut part = Part::new(PartKey { id: core.next_id(), request }, address.clone(), draft);
-        (part.number, part.of) = (number, of);
+        (part.number, part.of, part.lasting, last) =
+            (number, of, job.followup.is_some(), Some(part.key));
         // A part is marked before it is sent. If it can go at once, this commit does that too, and saves a sync.
         if number == 1 && is_clear(core, address) {
             part.fate = Fate::Sending;
         }
         batch.post(part);
     }
+    last
 }
 
 /// Queues a stored part. Without `part`, it is read from the store when its time comes.

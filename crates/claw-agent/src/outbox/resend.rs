@@ -11,9 +11,17 @@ pub async fn resend(
     record: &Record,
     now: Timestamp,
 ) -> Result<usize, StoreError> {
-    let lost = record.parts.iter().filter(|part| {
-        matches!(part.fate, Fate::Unconfirmed { .. } | Fate::Refused { .. } | Fate::Expired)
-    });
+    let is_undelivered = record
+        .verdict
+        .as_ref()
+        .is_some_and(|verdict| verdict.reason.as_deref() == Some("send_failed"));
+    // The last part of such a record is the notice that the others were lost, which would no longer be true.
+    let parts = record
+        .parts
+        .split_last()
+        .filter(|_| is_undelivered)
+        .map_or(&*record.parts, |(_, answer)| answer);
+    let lost = parts.iter().filter(|part| part.fate.is_lost());
     let (mut batch, mut notes) = (Batch::default(), Vec::new());
     for part in lost {
         let text = format!(
@@ -24,12 +32,10 @@ pub async fn resend(
         batch.mark(part.key, Fate::Queued, now);
     }
     let count = notes.len();
-    match &record.verdict {
-        _ if count == 0 => return Ok(0),
+    match count {
+        0 => return Ok(0),
         // The answer itself was good, so its outcome depends on the parts again.
-        Some(verdict) if verdict.reason.as_deref() == Some("send_failed") => {
-            batch.conclude(record.job.id, Outcome::Replied.into(), notes);
-        }
+        _ if is_undelivered => batch.conclude(record.job.id, Outcome::Replied.into(), notes),
         _ => batch.trace(record.job.id, notes),
     }
     store.commit(batch.into()).await?;

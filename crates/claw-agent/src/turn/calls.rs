@@ -1,19 +1,20 @@
 //! One round of tool calls. Whatever goes wrong with a call becomes a result that the model can read.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::panic::AssertUnwindSafe;
 
 use claw_protocol::{
-    tool::{Caller, Tool, ToolError},
+    tool::ToolError,
     transcript::{Entry, ToolCall, ToolResult},
 };
-use claw_store::Action;
+use claw_store::{Action, Batch, Change};
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
 use tokio::time::Instant;
 
-use super::{Turn, window::Window};
+use super::{Scope, Turn, window::Window};
 use crate::{
     failure::Failure,
     text::{cut, defuse},
+    tools::Handler,
 };
 
 /// The most bytes of a result that the model is shown.
@@ -27,13 +28,11 @@ impl Turn<'_> {
     /// Runs the calls, storing each result as it comes. Neighbours that only read run side by side.
     pub(super) async fn call_tools(
         &mut self,
-        tools: &[Arc<dyn Tool>],
+        tools: &[&dyn Handler],
         calls: &[ToolCall],
         window: &mut Window,
     ) -> Result<(), Failure> {
-        let event = &self.job.event;
-        let caller =
-            &Caller::new(self.agent.config.id.clone(), event.address.clone(), event.sender.clone());
+        let scope = self.scope;
         let find = |call: &ToolCall| tools.iter().find(|tool| tool.spec().name == call.name);
         let reads = |call: &ToolCall| find(call).is_none_or(|tool| tool.is_read_only());
         let mut count = 0;
@@ -42,21 +41,26 @@ impl Turn<'_> {
             for call in group {
                 count += 1;
                 running.push(async move {
-                    let began = Instant::now();
+                    let (began, mut batch) = (Instant::now(), Batch::default());
                     let result = match find(call) {
                         _ if count > MAX_CALLS => Err(ToolError::new(format!(
                             "not run: at most {MAX_CALLS} calls at a time"
                         ))),
-                        Some(tool) => run(&**tool, call, caller).await,
+                        Some(tool) => run(*tool, call, scope, &mut batch).await,
                         None => Err(ToolError::new(format!(
                             "there is no tool named {:?} here",
                             call.name
                         ))),
                     };
-                    (call, result, began.elapsed().as_millis() as u64)
+                    (call, result, batch, began.elapsed().as_millis() as u64)
                 });
             }
-            while let Some((call, result, ms)) = running.next().await {
+            while let Some((call, result, batch, ms)) = running.next().await {
+                if result.is_ok() {
+                    self.has_posted |=
+                        batch.changes().iter().any(|change| matches!(change, Change::Post(_)));
+                    self.batch.append(batch);
+                }
                 self.finish_call(call, result, ms, window);
                 self.save().await?;
             }
@@ -71,7 +75,7 @@ impl Turn<'_> {
         ms: u64,
         window: &mut Window,
     ) {
-        let (is_error, masker) = (result.is_err(), &self.setup.masker);
+        let (is_error, masker) = (result.is_err(), &self.scope.setup.masker);
         let text = result.unwrap_or_else(|error| format!("error: {error}"));
         let text = defuse(&cut(&masker.mask(&text), MAX_RESULT_BYTES)).into_owned();
         let (name, arguments) = (
@@ -79,7 +83,7 @@ impl Turn<'_> {
             cut(&masker.mask(&call.arguments), TRACED_BYTES).into_owned(),
         );
         let result = cut(&text, TRACED_BYTES).into_owned();
-        self.steps.push(self.core.step(Action::Tool {
+        self.steps.push(self.scope.core.step(Action::Tool {
             name,
             arguments,
             ms,
@@ -90,11 +94,12 @@ impl Turn<'_> {
     }
 }
 
-async fn run(tool: &dyn Tool, call: &ToolCall, caller: &Caller) -> Result<String, ToolError> {
-    let arguments =
-        Some(call.arguments.trim()).filter(|arguments| !arguments.is_empty()).unwrap_or("{}");
-    let arguments = serde_json::from_str(arguments)
-        .map_err(|error| ToolError::new(format!("the arguments are not valid JSON: {error}")))?;
-    let result = AssertUnwindSafe(tool.call(arguments, caller)).catch_unwind().await;
+async fn run(
+    tool: &dyn Handler,
+    call: &ToolCall,
+    scope: Scope<'_>,
+    batch: &mut Batch,
+) -> Result<String, ToolError> {
+    let result = AssertUnwindSafe(tool.call(&call.arguments, scope, batch)).catch_unwind().await;
     result.unwrap_or_else(|_| Err(ToolError::new("the tool crashed")))
 }

@@ -22,19 +22,23 @@ impl Turn<'_> {
     /// Builds the input. `heard` is the newest event of the chat that the session knows of.
     pub(super) async fn input(&mut self, message: &Message, heard: Id) -> Result<Input, Failure> {
         let message = self.completed(message).await;
-        let (event, bot) = (&self.job.event, self.account.bot());
+        let (event, bot) = (&self.scope.job.event, self.scope.account.bot());
         let mut input = Input::default();
         let text = &mut input.text;
         // Writing to a string cannot fail.
-        if !event.address.chat.is_private() && self.account.policy.context_messages > 0 {
-            let (between, limit) = ((heard, self.job.id), self.account.policy.context_messages);
+        if !event.address.chat.is_private() && self.scope.account.policy.context_messages > 0 {
+            let (between, limit) =
+                ((heard, self.scope.job.id), self.scope.account.policy.context_messages);
             for job in self
+                .scope
                 .core
-                .retrying(|store| store.overheard(&event.address, self.session, between, limit))
+                .retrying(|store| {
+                    store.overheard(&event.address, self.scope.session, between, limit)
+                })
                 .await?
             {
                 let (time, who) = (
-                    self.zone.to_datetime(job.event.at).strftime("%H:%M"),
+                    self.scope.zone.to_datetime(job.event.at).strftime("%H:%M"),
                     who(&job.event.sender, &bot),
                 );
                 let words = job
@@ -60,13 +64,14 @@ impl Turn<'_> {
                     .map_or_else(|| "someone".into(), |sender| who(sender, &bot));
                 _ = writeln!(
                     text,
-                    "[quoted from this chat] {who}: {}",
+                    "[quoted from this chat, id {}] {who}: {}",
+                    quoted(quote.id.as_str(), NAME),
                     quoted(&words(&quote.segments, &bot), QUOTE)
                 );
             }
             None => {}
         }
-        let time = self.zone.to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
+        let time = self.scope.zone.to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
         _ = write!(
             text,
             "[{time}, from {}]\n{}",
@@ -82,10 +87,10 @@ impl Turn<'_> {
         for (index, media) in attachments::of(message).enumerate() {
             let kind = media.kind.as_str();
             _ = match attachments::fetch(
-                self.core,
-                self.account,
-                self.agent,
-                self.job,
+                self.scope.core,
+                self.scope.account,
+                self.scope.agent,
+                self.scope.job,
                 index,
                 media,
             )
@@ -113,9 +118,10 @@ impl Turn<'_> {
             |segment: &Segment| matches!(segment, Segment::Text(_) | Segment::Mention { .. });
         if message.quote.is_some() || !message.segments.iter().all(plain) {
             // After a restart the turn may be here before the connection is.
-            _ = tokio::time::timeout(PATIENCE, self.account.up()).await;
+            _ = tokio::time::timeout(PATIENCE, self.scope.account.up()).await;
         }
-        let complete = self.account.adapter.complete(&self.job.event.address.chat, &mut message);
+        let complete =
+            self.scope.account.adapter.complete(&self.scope.job.event.address.chat, &mut message);
         match tokio::time::timeout(PATIENCE, complete).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => {

@@ -4,7 +4,7 @@ pub(crate) mod attachments;
 mod calls;
 mod input;
 mod prompt;
-mod reply;
+mod scope;
 mod think;
 mod window;
 
@@ -15,24 +15,20 @@ use claw_protocol::{
     reply::{is_no_reply, visible},
     transcript::{Entry, Input},
 };
-use claw_store::{Action, Batch, Id, Job, Outcome, SessionKey, Step, StoreError};
-use jiff::tz::TimeZone;
+use claw_store::{Action, Batch, Id, Job, Outcome, Step, StoreError};
 
+pub(crate) use self::scope::Scope;
 use self::window::Window;
-use crate::{account::Account, agent::Agent, core::Core, failure::Failure, outbox, setup::Setup};
+use crate::{core::Core, failure::Failure, outbox};
 
 /// Closes a turn in the log that has no answer, so that the model does not take its question up again.
 const UNANSWERED: &str = "[This message was not answered.]";
 
 struct Turn<'a> {
-    core: &'a Arc<Core>,
-    setup: &'a Setup,
-    account: &'a Account,
-    agent: &'a Agent,
+    scope: Scope<'a>,
     models: &'a Chain,
-    zone: &'a TimeZone,
-    job: &'a Job,
-    session: &'a SessionKey,
+    /// Whether a tool has put something in the chat, so that last words are not needed.
+    has_posted: bool,
     /// What has happened since the last commit.
     steps: Vec<Step>,
     entries: Vec<Entry>,
@@ -59,14 +55,9 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     let stored = core.retrying(|store| store.session(session)).await?;
     let (start, heard) = (stored.start, stored.heard);
     let mut turn = Turn {
-        core,
-        setup: &setup,
-        account,
-        agent,
+        scope: Scope { core, setup: &setup, account, agent, zone: &ready.zone, job, session },
         models: &ready.models,
-        zone: &ready.zone,
-        job,
-        session,
+        has_posted: false,
         steps: vec![core.step(Action::Started)],
         entries: Vec::new(),
         batch: Batch::default(),
@@ -77,17 +68,18 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     window.keep(agent.config.settings.memory_window as usize);
 
     let result = turn.converse(&mut window, heard).await;
-    let in_group = !job.event.address.chat.is_private();
+    // A followup is shown no overheard talk, which so waits for the next message.
+    let has_heard = !job.event.address.chat.is_private() && job.followup.is_none();
     let is_logged = !turn.entries.is_empty() || window.turn().len() > 1;
-    if is_logged && (in_group || window.start() > start) {
-        turn.batch.advance(session.clone(), window.start(), job.id);
+    if is_logged && (has_heard || window.start() > start) {
+        turn.batch.advance(session.clone(), window.start(), if has_heard { job.id } else { heard });
     }
     let steps = mem::take(&mut turn.steps);
     match result {
         Ok(outcome) => turn.batch.conclude(job.id, outcome.into(), steps),
         Err(failure) => {
             turn.entries.extend(is_logged.then(|| Entry::assistant(UNANSWERED)));
-            failure.conclude(core, job.id, Some(&job.event), steps, &mut turn.batch);
+            failure.conclude(core, job.id, Some(job), steps, &mut turn.batch);
         }
     }
     Ok(turn.save().await?)
@@ -97,9 +89,16 @@ impl Turn<'_> {
     async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
         let system = self.system_prompt().await?;
         self.begin(window, heard).await?;
-        let tools = &self.setup.tools;
+        let scope = self.scope;
+        let tools: Vec<_> = scope
+            .setup
+            .tools
+            .iter()
+            .map(|tool| &**tool)
+            .filter(|tool| tool.is_usable(scope))
+            .collect();
         let specs: Vec<_> = tools.iter().map(|tool| tool.spec()).collect();
-        let limit = self.agent.config.settings.max_tool_iterations as usize;
+        let limit = self.scope.agent.config.settings.max_tool_iterations as usize;
         let mut rounds =
             window.turn().iter().filter(|entry| matches!(entry, Entry::Assistant(_))).count();
         loop {
@@ -131,14 +130,23 @@ impl Turn<'_> {
             // The calls are stored before they run, so that none is ever run twice.
             self.log(Entry::Assistant(answer), window);
             self.save().await?;
-            self.call_tools(tools, &calls, window).await?;
+            self.call_tools(&tools, &calls, window).await?;
         }
     }
 
     /// Puts the job's message in the window, unless it is there from before a restart.
     async fn begin(&mut self, window: &mut Window, heard: Id) -> Result<(), Failure> {
-        let message = self
-            .job
+        let Scope { core, job, account, .. } = self.scope;
+        if let Some(followup) = &job.followup {
+            if window.input().is_none() {
+                self.log(
+                    Entry::user(format!("[{}] {}", followup.cause.as_str(), followup.text)),
+                    window,
+                );
+            }
+            return Ok(());
+        }
+        let message = job
             .event
             .message()
             .ok_or_else(|| Failure::new("internal_error", "only messages get turns"))?;
@@ -147,6 +155,15 @@ impl Turn<'_> {
             self.attach(message, &mut again).await;
             stored.images = again.images;
         } else {
+            if let Some(emoji) = &account.policy.react_emoji {
+                outbox::react(
+                    core,
+                    job.id,
+                    &job.event.address,
+                    &message.id,
+                    vec![emoji.as_str().into()],
+                );
+            }
             let input = self.input(message, heard).await?;
             self.log(Entry::User(input), window);
         }
@@ -155,17 +172,17 @@ impl Turn<'_> {
 
     /// Posts the model's last words, unless they say to keep quiet.
     fn answer(&mut self, text: &str) -> Result<Outcome, Failure> {
-        if is_no_reply(text) {
+        if is_no_reply(text) || text.is_empty() && self.has_posted {
             return Ok(Outcome::Silent);
         }
-        let drafts = self.drafts(text);
+        let drafts = self.scope.drafts(text);
         if drafts.is_empty() {
             return Err(Failure::new(
                 "model_error",
                 "the model's answer was empty, or held only reasoning",
             ));
         }
-        outbox::post(self.core, self.job.id, &self.job.event.address, drafts, &mut self.batch);
+        outbox::post(self.scope.core, self.scope.job, drafts, &mut self.batch);
         Ok(Outcome::Replied)
     }
 
@@ -175,18 +192,18 @@ impl Turn<'_> {
     }
 
     fn warn(&mut self, text: &str) {
-        tracing::warn!("{}", self.setup.masker.mask(text));
-        self.steps.push(self.core.note(text));
+        tracing::warn!("{}", self.scope.setup.masker.mask(text));
+        self.steps.push(self.scope.core.note(text));
     }
 
     /// Commits all that has happened since the last commit.
     async fn save(&mut self) -> Result<(), StoreError> {
         let mut batch = mem::take(&mut self.batch);
         for entry in self.entries.drain(..) {
-            batch.log(self.session.clone(), self.position, self.job.id, entry);
+            batch.log(self.scope.session.clone(), self.position, self.scope.job.id, entry);
             self.position += 1;
         }
-        batch.trace(self.job.id, mem::take(&mut self.steps));
-        self.core.commit(batch).await
+        batch.trace(self.scope.job.id, mem::take(&mut self.steps));
+        self.scope.core.commit(batch).await
     }
 }

@@ -14,12 +14,13 @@ const QUOTED_LINES: &str =
 impl Turn<'_> {
     pub(super) async fn system_prompt(&self) -> Result<String, Failure> {
         let persona = self
+            .scope
             .agent
             .workspace
             .persona()
             .await
             .map_err(|error| Failure::new("workspace_error", error))?;
-        let (config, address) = (&self.agent.config, &self.job.event.address);
+        let (config, address) = (&self.scope.agent.config, &self.scope.job.event.address);
         let mut prompt = String::with_capacity(persona.len() + 1024);
         // Writing to a string cannot fail.
         _ = match (&config.name, persona.is_empty()) {
@@ -34,7 +35,7 @@ impl Turn<'_> {
             prompt,
             "\n\nYou are in a {kind} chat on {channel}. Times are in {zone}. {GROUND_RULES}"
         );
-        if self.account.policy.reply.quoted_lines {
+        if self.scope.account.policy.reply.quoted_lines {
             prompt.push_str(QUOTED_LINES);
         }
         Ok(prompt)

@@ -21,7 +21,7 @@ impl Turn<'_> {
         tools: &[&ToolSpec],
         window: &mut Window,
     ) -> Result<Completion, ModelError> {
-        let settings = &self.agent.config.settings;
+        let settings = &self.scope.agent.config.settings;
         let (context, max_tokens) =
             (settings.context_tokens as usize, settings.max_tokens as usize);
         let fixed = text_tokens(system)
@@ -75,10 +75,10 @@ impl Turn<'_> {
             Err(error) => Action::ModelFailed {
                 model,
                 ms,
-                error: self.setup.masker.mask(&error.to_string()).into_owned(),
+                error: self.scope.setup.masker.mask(&error.to_string()).into_owned(),
             },
         };
-        self.steps.push(self.core.step(action));
-        (self.core.observer)(Report::Model(&self.agent.config.id, attempt));
+        self.steps.push(self.scope.core.step(action));
+        (self.scope.core.observer)(Report::Model(&self.scope.agent.config.id, attempt));
     }
 }

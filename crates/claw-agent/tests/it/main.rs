@@ -3,6 +3,7 @@
 mod delivery;
 mod door;
 mod lanes;
+mod questions;
 mod turns;
 
 use std::{

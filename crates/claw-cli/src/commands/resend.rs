@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use claw_store::{Fate, Record};
+use claw_store::Record;
 use jiff::Timestamp;
 
 use crate::{Context, output};
@@ -17,7 +17,10 @@ pub(crate) struct Args {
 
 pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode> {
     let (store, records) = context.find(&id).await?;
-    let lost: Vec<_> = records.iter().filter(|record| has_lost_parts(record)).collect();
+    let lost: Vec<_> = records
+        .iter()
+        .filter(|record| record.parts.iter().any(|part| part.fate.is_lost()))
+        .collect();
     let record = match lost[..] {
         [record] => record,
         [] => bail!("no part of a reply to `{id}` is lost:{}", list(&records)),
@@ -34,12 +37,6 @@ pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode
     };
     output::print(format_args!("queued {count} {parts} of request {}; {next}", record.job.id))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn has_lost_parts(record: &Record) -> bool {
-    let mut fates = record.parts.iter().map(|part| &part.fate);
-    fates
-        .any(|fate| matches!(fate, Fate::Unconfirmed { .. } | Fate::Refused { .. } | Fate::Expired))
 }
 
 fn list<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {

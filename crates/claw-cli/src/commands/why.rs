@@ -19,8 +19,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let (_, records) = context.find(&args.id).await?;
-    let records: Vec<_> = records.into_iter().map(Explanation::from).collect();
+    let (store, _) = context.find(&args.id).await?;
+    let records = claw_store::explain(&store, &args.id).await?;
     if args.json {
         output::print_json(&serde_json::to_value(records)?)?;
     } else {
@@ -33,8 +33,13 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 fn timeline(record: &Explanation, zone: &TimeZone) -> String {
     let Explanation { request_id, message_id, account, chat, sender, text, verdict, .. } = record;
+    let heading = match record.kind {
+        "message" => "message".into(),
+        "reaction" => "reaction on message".into(),
+        kind => format!("{kind} after message"),
+    };
     let mut lines = vec![
-        format!("message {message_id}: {verdict}"),
+        format!("{heading} {message_id}: {verdict}"),
         format!("  request  {request_id}"),
         format!("  chat     {account}:{chat}"),
         format!("  from     {} {}", sender.id, sender.name),
@@ -49,5 +54,11 @@ fn timeline(record: &Explanation, zone: &TimeZone) -> String {
         }
         lines.push(format!("    {}  {}", at.strftime("%H:%M:%S%.3f"), step.action));
     }
-    lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n")
+    let mut text = lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n");
+    for related in &record.related {
+        text += &format!("\n\n{}", timeline(related, zone))
+            .replace("\n", "\n    ")
+            .replacen("    ", "", 1);
+    }
+    text
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Id, StoreError};
 
-/// The `key` of every message starts with this.
+/// The `key` of every message starts with this. A followup has its own id there, which never does.
 pub(super) const MESSAGE: &str = "m";
 
 pub(super) fn place(account: &AccountId, chat: &ChatId) -> String {

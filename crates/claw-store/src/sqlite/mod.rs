@@ -22,7 +22,8 @@ use rusqlite::Connection;
 
 use self::worker::Worker;
 use crate::{
-    Batch, Id, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store, StoreError,
+    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store,
+    StoreError, Timer,
 };
 
 /// A [`Store`] in one SQLite file, in WAL mode and synced at every commit.
@@ -132,6 +133,23 @@ impl Store for SqliteStore {
 
     async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError> {
         self.worker.call(read::open_parts).await
+    }
+
+    async fn inquiry(&self, id: Id) -> Result<Option<Inquiry>, StoreError> {
+        self.worker.call(move |db| read::inquiry(db, id)).await
+    }
+
+    async fn inquiries(
+        &self,
+        chats: Vec<Address>,
+        since: Timestamp,
+    ) -> Result<Vec<Inquiry>, StoreError> {
+        self.worker.call(move |db| read::inquiries(db, &chats, since)).await
+    }
+
+    async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError> {
+        let prefix = prefix.to_owned();
+        self.worker.call(move |db| read::timers(db, &prefix, limit)).await
     }
 
     async fn newest_id(&self) -> Result<Id, StoreError> {

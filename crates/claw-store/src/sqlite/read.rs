@@ -5,14 +5,17 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::columns::{self, MESSAGE, count, json, optional_json, optional_text, place, text, time};
-use crate::{Id, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey, StoreError};
+use crate::{
+    Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey, StoreError,
+    Timer,
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 macro_rules! jobs {
     ($rest:literal) => {
         concat!(
-            "SELECT id, event, agent, session, audible, crashes, verdict, steps FROM events ",
+            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup FROM events ",
             $rest
         )
     };
@@ -145,6 +148,31 @@ pub(super) fn open_parts(db: &Connection) -> Result<Vec<(PartKey, Address)>> {
     )
 }
 
+pub(super) fn inquiry(db: &Connection, id: Id) -> Result<Option<Inquiry>> {
+    one(db, "SELECT body, version FROM questions WHERE id = ?", [id.0], to_inquiry)
+}
+
+pub(super) fn inquiries(
+    db: &Connection,
+    chats: &[Address],
+    since: Timestamp,
+) -> Result<Vec<Inquiry>> {
+    let sql = "SELECT body, version FROM questions WHERE address = ? AND closed > ?";
+    let mut found = Vec::new();
+    for chat in chats {
+        found.extend(all(db, sql, params![chat.to_string(), since.as_millisecond()], to_inquiry)?);
+    }
+    found.sort_by_key(Inquiry::id);
+    Ok(found)
+}
+
+pub(super) fn timers(db: &Connection, prefix: &str, limit: u32) -> Result<Vec<Timer>> {
+    let sql = "SELECT key, due, data FROM timers WHERE substr(key, 1, length(?1)) = ?1 ORDER BY due LIMIT ?2";
+    all(db, sql, params![prefix, limit], |row| {
+        Ok(Timer { key: row.get(0)?, due: time(row, 1)?, data: json(row, 2)? })
+    })
+}
+
 pub(super) fn newest_id(db: &Connection) -> Result<Id> {
     // Only open parts are ordered against new ones, and they have an index.
     let sql = "SELECT max(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(id) FROM parts WHERE open), 0))";
@@ -173,6 +201,7 @@ fn to_job(row: &Row<'_>) -> Result<Job> {
     Ok(Job {
         id: row.get(0)?,
         event: json(row, 1)?,
+        followup: optional_json(row, 8)?,
         agent: optional_text(row, 2)?.map(Into::into),
         session: optional_text(row, 3)?.map(Into::into),
         audible: row.get(4)?,
@@ -199,6 +228,10 @@ fn to_part(row: &Row<'_>) -> Result<Part> {
         fate: json(row, 7)?,
         since: time(row, 8)?,
     })
+}
+
+fn to_inquiry(row: &Row<'_>) -> Result<Inquiry> {
+    Ok(Inquiry { version: row.get(1)?, ..json(row, 0)? })
 }
 
 fn reversed<T>(mut rows: Vec<T>) -> Vec<T> {

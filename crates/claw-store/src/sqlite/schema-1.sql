@@ -14,6 +14,7 @@ CREATE TABLE events (
     verdict    TEXT,           -- JSON; null until its handling ends
     outcome    TEXT,           -- null until its parts have fates too
     event      TEXT NOT NULL,  -- JSON
+    followup   TEXT,           -- JSON
     steps      TEXT NOT NULL   -- JSON lines
 ) STRICT;
 CREATE UNIQUE INDEX events_by_message ON events (message_id, place, key);
@@ -59,3 +60,20 @@ CREATE TABLE log (
     entry    TEXT NOT NULL,  -- JSON
     PRIMARY KEY (session, position)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE questions (
+    id      INTEGER PRIMARY KEY,
+    request INTEGER NOT NULL,
+    address TEXT NOT NULL,
+    closed  INTEGER NOT NULL,  -- milliseconds; the greatest integer while it is open
+    version INTEGER NOT NULL,
+    body    TEXT NOT NULL      -- JSON
+) STRICT;
+CREATE INDEX questions_by_chat ON questions (address, closed);
+
+CREATE TABLE timers (
+    key  TEXT PRIMARY KEY,
+    due  INTEGER NOT NULL,  -- milliseconds
+    data TEXT NOT NULL      -- JSON
+) STRICT;
+CREATE INDEX timers_by_due ON timers (due);

@@ -8,7 +8,12 @@ use super::{
     columns::{self, place},
     read::{all, one},
 };
-use crate::{Batch, Change, Fate, Id, Job, Outcome, Part, Settled, Step, StoreError, Verdict};
+use crate::{
+    Batch, Change, Fate, Id, Inquiry, Job, Outcome, Part, Settled, Step, StoreError, Verdict,
+};
+
+/// The `closed` of an open question.
+const OPEN: i64 = i64::MAX;
 
 /// Runs `work` in a transaction that is rolled back unless it succeeds.
 pub(super) fn transaction<T>(
@@ -86,6 +91,15 @@ pub(super) fn apply(db: &Connection, batch: &Batch) -> Result<Vec<Settled>, Stor
                 open.retain(|id| *id != key.request);
                 touched.push(key.request);
             }
+            Change::Inquire(inquiry) => inquire(db, inquiry)?,
+            Change::SetTimer(timer) => {
+                let values = params![timer.key, timer.due.as_millisecond(), json(&timer.data)?];
+                run(db, "INSERT OR REPLACE INTO timers VALUES (?, ?, ?)", values)?;
+            }
+            Change::ClearTimer(key) => _ = run(db, "DELETE FROM timers WHERE key = ?", [key])?,
+            Change::TakeTimer(key) => {
+                must_find(run(db, "DELETE FROM timers WHERE key = ?", [key])?, key)?
+            }
         }
     }
     touched.sort_unstable();
@@ -100,15 +114,17 @@ pub(super) fn apply(db: &Connection, batch: &Batch) -> Result<Vec<Settled>, Stor
 pub(super) fn prune(db: &Connection, before: Timestamp, limit: u32) -> Result<u32, StoreError> {
     transaction(db, || {
         let sql = "DELETE FROM events WHERE id IN (
-                       SELECT id FROM events WHERE id < ? AND outcome IS NOT NULL ORDER BY id LIMIT ?
+                       SELECT id FROM events WHERE id < ? AND outcome IS NOT NULL
+                       AND id NOT IN (SELECT request FROM questions WHERE closed = ?) ORDER BY id LIMIT ?
                    ) RETURNING id";
         let pruned: Vec<Id> =
-            all(db, sql, params![Id::at(before).0, limit], |row| Ok(row.get(0)?))?;
+            all(db, sql, params![Id::at(before).0, OPEN, limit], |row| Ok(row.get(0)?))?;
         for id in &pruned {
             run(db, "DELETE FROM parts WHERE request = ?", [id.0])?;
         }
         if pruned.len() < limit as usize {
             run(db, "DELETE FROM chats WHERE at < ?", [before.as_millisecond()])?;
+            run(db, "DELETE FROM questions WHERE closed < ?", [before.as_millisecond()])?;
         }
         Ok(pruned.len() as u32)
     })
@@ -124,17 +140,18 @@ fn accept(db: &Connection, job: &Job, steps: &[Step]) -> Result<(), StoreError> 
         job.id.0,
         event.message_id().as_str(),
         place(&address.account, &address.chat.id),
-        columns::key(event),
+        if job.followup.is_some() { job.id.to_string() } else { columns::key(event) },
         address.to_string(),
         job.agent.as_ref().map(|agent| agent.as_str()),
         job.session.as_ref().map(|session| session.as_str()),
         job.audible,
         job.crashes,
         json(event)?,
+        job.followup.as_ref().map(json).transpose()?,
         lines(steps)?,
     ];
-    run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?)", values)?;
-    if let Some(message) = event.message() {
+    run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?)", values)?;
+    if let Some(message) = event.message().filter(|_| job.followup.is_none()) {
         let sql = "INSERT INTO chats VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET message_id = ?3, at = ?4 WHERE at <= ?4";
         let (account, chat) = (address.account.to_string(), address.chat.to_string());
         run(db, sql, params![account, chat, message.id.as_str(), event.at.as_millisecond()])?;
@@ -160,6 +177,23 @@ fn post(db: &Connection, part: &Part) -> Result<(), StoreError> {
     run(db, "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
 }
 
+fn inquire(db: &Connection, inquiry: &Inquiry) -> Result<(), StoreError> {
+    let (id, closed) = (inquiry.id(), inquiry.closed.map_or(OPEN, |(at, _)| at.as_millisecond()));
+    if inquiry.version == 0 {
+        let values = params![
+            id.0,
+            inquiry.part.request.0,
+            inquiry.origin.address.to_string(),
+            closed,
+            json(inquiry)?
+        ];
+        return run(db, "INSERT INTO questions VALUES (?, ?, ?, ?, 1, ?)", values).map(drop);
+    }
+    let sql = "UPDATE questions SET closed = ?, body = ?, version = version + 1 WHERE id = ? AND version = ?";
+    let changed = run(db, sql, params![closed, json(inquiry)?, id.0, inquiry.version])?;
+    must_find(changed, format_args!("version {} of the question {id}", inquiry.version))
+}
+
 /// Brings an event's `outcome` up to date, and returns it if the event has just been settled.
 fn settle(db: &Connection, id: Id) -> Result<Option<Settled>, StoreError> {
     let sql = "SELECT verdict, outcome IS NOT NULL FROM events WHERE id = ?";
@@ -181,6 +215,6 @@ fn lines(steps: &[Step]) -> Result<String, StoreError> {
     steps.iter().map(|step| Ok(json(step)? + "\n")).collect()
 }
 
-fn must_find(changed: usize, id: Id) -> Result<(), StoreError> {
+fn must_find(changed: usize, id: impl std::fmt::Display) -> Result<(), StoreError> {
     if changed == 0 { Err(StoreError::Conflict(format!("{id} does not exist"))) } else { Ok(()) }
 }

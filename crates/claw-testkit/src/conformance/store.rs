@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use claw_binding::{Ballot, Question};
 use claw_protocol::{Address, Draft, Event, Message, Segment, Sender, transcript::Entry};
 use claw_store::{
-    Action, Batch, Fate, Id, Job, Outcome, Part, PartKey, SessionKey, Settled, Step, Store,
-    StoreError, Verdict,
+    Action, Batch, Cause, Closure, Fate, Followup, Id, Inquiry, Job, Outcome, Part, PartKey,
+    SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
 };
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -18,6 +19,8 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     a_session_is_read_from_its_window(&empty().await).await;
     overheard_talk_is_what_the_session_missed(&empty().await).await;
     only_old_settled_records_are_pruned(&empty().await).await;
+    a_question_is_consumed_once(&empty().await).await;
+    a_timer_is_taken_once(&empty().await).await;
 }
 
 const GROUP: &str = "test:default:group:1";
@@ -215,4 +218,65 @@ async fn only_old_settled_records_are_pruned(store: &dyn Store) {
         assert_eq!(store.record(id(n)).await.unwrap().is_some(), n == 1 || n == 5, "{n}");
     }
     assert_eq!(store.parts_sent_as(&"9".into()).await, Ok(vec![]));
+}
+
+async fn a_question_is_consumed_once(store: &dyn Store) {
+    let (origin, ballot) =
+        (job(1, GROUP, "7"), Ballot::new(Question::new([("✅", "yes")]).unwrap()));
+    commit(store, |batch| {
+        batch.accept(origin.clone(), Vec::new());
+        batch.conclude(id(1), Outcome::Silent.into(), Vec::new());
+        batch.inquire(Inquiry::new(
+            part(1, 2).key,
+            "main".into(),
+            Arc::clone(&origin.event),
+            ballot,
+        ));
+    })
+    .await
+    .unwrap();
+    assert_eq!(store.prune(time(99), 9).await, Ok(0), "its question is open");
+
+    let mut inquiry = store.inquiry(id(2)).await.unwrap().unwrap();
+    inquiry.closed = Some((time(5), Closure::Answered));
+    let results = join_all((3..5).map(|second| {
+        let mut decision = origin.clone();
+        (decision.id, decision.followup) =
+            (id(second), Some(Followup::new(id(1), Cause::Decision, "yes")));
+        commit(store, |batch| {
+            batch.accept(decision, Vec::new());
+            batch.inquire(inquiry.clone());
+        })
+    }))
+    .await;
+    assert_eq!(
+        results.iter().filter(|result| matches!(result, Err(StoreError::Conflict(_)))).count(),
+        1
+    );
+    let records = store.records_of(&"7".into()).await.unwrap();
+    assert_eq!(
+        records.iter().map(|record| record.job.followup.is_some()).collect::<Vec<_>>(),
+        [false, true]
+    );
+    assert_eq!(store.received(&address(GROUP).message("7")).await, Ok(Some(origin)));
+    for (chat, since, count) in [(GROUP, 4, 1), (GROUP, 5, 0), ("test:default:group:2", 0, 0)] {
+        assert_eq!(store.inquiries(vec![address(chat)], time(since)).await.unwrap().len(), count);
+    }
+}
+
+async fn a_timer_is_taken_once(store: &dyn Store) {
+    let timer =
+        |key: &str, second| Timer { key: key.into(), due: time(second), data: second.into() };
+    let set = [timer("a:1", 9), timer("b:1", 2), timer("a:2", 3), timer("a:1", 4)];
+    commit(store, |batch| set.iter().for_each(|timer| batch.set_timer(timer.clone())))
+        .await
+        .unwrap();
+    assert_eq!(store.timers("", 1).await, Ok(vec![timer("b:1", 2)]));
+    assert_eq!(store.timers("a:", 9).await, Ok(vec![timer("a:2", 3), timer("a:1", 4)]));
+    commit(store, |batch| batch.take_timer("b:1".into())).await.unwrap();
+    commit(store, |batch| batch.clear_timer("b:1".into())).await.unwrap();
+    assert!(matches!(
+        commit(store, |batch| batch.take_timer("b:1".into())).await,
+        Err(StoreError::Conflict(_))
+    ));
 }

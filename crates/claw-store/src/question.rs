@@ -1,0 +1,83 @@
+//! Questions that wait for a person.
+
+use std::sync::Arc;
+
+use claw_binding::Ballot;
+use claw_protocol::{AgentId, Event, UserId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Id, PartKey};
+
+/// A question in a chat. It has the id of the part that shows it, since some platforms return no message id.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Inquiry {
+    /// The part that shows it.
+    pub part: PartKey,
+    /// What people type to name it.
+    pub code: String,
+    /// The agent that is told the result.
+    pub agent: AgentId,
+    /// The message whose turn asked. It also says in which chat the question is.
+    pub origin: Arc<Event>,
+    /// Who may answer.
+    pub audience: Audience,
+    /// The options, the votes and, from delivery on, the deadline.
+    pub ballot: Ballot,
+    /// When and how it ended.
+    pub closed: Option<(Timestamp, Closure)>,
+    /// Who has been told that their answer came too late.
+    pub told: Vec<UserId>,
+    /// How often it has been written; zero for one that is new.
+    #[serde(skip)]
+    pub version: u32,
+}
+
+/// Who may answer an [`Inquiry`]. It is judged when they do, by the config of that moment.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Audience {
+    /// Anyone whom the account listens to.
+    Anyone,
+    /// The account's admins.
+    Admins,
+    /// Whoever started the turn that asked.
+    Asker,
+}
+
+/// How an [`Inquiry`] ended.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Closure {
+    /// An answer decided it.
+    Answered,
+    /// Its deadline passed.
+    Expired,
+    /// The chat never saw it.
+    Undelivered,
+}
+
+impl Inquiry {
+    /// A new, open question that anyone may answer.
+    pub fn new(part: PartKey, agent: AgentId, origin: Arc<Event>, ballot: Ballot) -> Self {
+        Self {
+            part,
+            code: String::new(),
+            agent,
+            origin,
+            audience: Audience::Anyone,
+            ballot,
+            closed: None,
+            told: Vec::new(),
+            version: 0,
+        }
+    }
+
+    /// Returns its id.
+    pub fn id(&self) -> Id {
+        self.part.id
+    }
+}
