@@ -1,5 +1,7 @@
 //! What a model can do besides talk.
 
+use std::{path::PathBuf, sync::Arc};
+
 use async_trait::async_trait;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
@@ -24,6 +26,14 @@ pub trait Tool: Send + Sync {
     }
 }
 
+/// Tools that come and go, such as those of a server.
+#[async_trait]
+pub trait Toolbox: Send + Sync {
+    /// Returns the tools as they are now, in a stable order. It is asked at each turn, so it must be quick, though it
+    /// may wait briefly for a server that is starting.
+    async fn tools(&self) -> Vec<Arc<dyn Tool>>;
+}
+
 /// A tool as a model is shown it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -46,6 +56,8 @@ pub struct Caller {
     pub address: Address,
     /// Who started the turn.
     pub sender: Sender,
+    /// The agent's own folder. A tool may use `files/` in it and read `skills/`, and nothing else.
+    pub workspace: PathBuf,
 }
 
 /// Why a call failed, in words for the model, which may try something else.
@@ -85,8 +97,8 @@ impl ToolSpec {
 
 impl Caller {
     /// A call by `agent`, in a turn that `sender` started at `address`.
-    pub fn new(agent: AgentId, address: Address, sender: Sender) -> Self {
-        Self { agent, address, sender }
+    pub fn new(agent: AgentId, address: Address, sender: Sender, workspace: PathBuf) -> Self {
+        Self { agent, address, sender, workspace }
     }
 }
 

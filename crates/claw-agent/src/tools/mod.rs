@@ -61,8 +61,12 @@ impl Handler for Arc<dyn Tool> {
         _: &mut Batch,
     ) -> Result<String, ToolError> {
         let event = &scope.job.event;
-        let caller =
-            Caller::new(scope.agent.config.id.clone(), event.address.clone(), event.sender.clone());
+        let caller = Caller::new(
+            scope.agent.config.id.clone(),
+            event.address.clone(),
+            event.sender.clone(),
+            scope.agent.config.workspace.clone(),
+        );
         Tool::call(&**self, parse(arguments)?, &caller).await
     }
 
