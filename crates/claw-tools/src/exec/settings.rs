@@ -1,0 +1,37 @@
+//! What an operator decides about `execute`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// How `execute` runs commands.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExecSettings {
+    /// Seconds that a command may run before it is killed.
+    #[schemars(range(min = 1))]
+    pub timeout_s: u64,
+    /// Confine commands with Landlock and seccomp. With `false` they can do all that the gateway's user can.
+    pub sandbox: bool,
+    /// Let confined commands use TCP and UDP, to any address, private ones included.
+    pub network: bool,
+    /// More files and folders that confined commands may read and run, such as a toolchain.
+    #[schemars(extend("items" = { "type": "string", "format": "path" }))]
+    pub readable: Vec<PathBuf>,
+    /// Environment variables for commands, which can print them. Nothing is inherited from the gateway.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Default for ExecSettings {
+    fn default() -> Self {
+        Self {
+            timeout_s: 120,
+            sandbox: true,
+            network: false,
+            readable: Vec::new(),
+            env: BTreeMap::new(),
+        }
+    }
+}

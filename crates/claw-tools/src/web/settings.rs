@@ -1,0 +1,71 @@
+//! What an operator decides about the web tools.
+
+use claw_protocol::Secret;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// How `web_fetch` and `web_search` reach the web.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WebSettings {
+    /// Seconds that one fetch or search may take, redirects included.
+    #[schemars(range(min = 1))]
+    pub timeout_s: u64,
+    /// Bytes of a page that are downloaded. The rest is left out, and the model is told so.
+    #[schemars(range(min = 1))]
+    pub max_bytes: usize,
+    /// An `http`, `https`, `socks5` or `socks5h` proxy URL. Without it, `web_fetch` connects directly.
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Secret>,
+    /// The search service. Without one, `web_search` is not offered.
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchSettings>,
+}
+
+/// The service behind `web_search`.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SearchSettings {
+    /// Whose API to speak.
+    pub provider: SearchProvider,
+    /// Where the service is. SearXNG needs it; the others know their own.
+    pub base_url: Option<String>,
+    /// The key, which Brave and Tavily need. SearXNG gets it as a bearer token, for a proxy in front of it.
+    pub api_key: Option<Secret>,
+    /// How many results the model reads, from 1 to 20.
+    #[serde(default = "default_max_results")]
+    #[schemars(range(min = 1, max = 20))]
+    pub max_results: u8,
+}
+
+/// A search API.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SearchProvider {
+    /// A SearXNG instance with the `json` format turned on.
+    Searxng,
+    /// The Brave Search API.
+    Brave,
+    /// The Tavily Search API.
+    Tavily,
+}
+
+impl Default for WebSettings {
+    fn default() -> Self {
+        Self { timeout_s: 30, max_bytes: 2 << 20, proxy: None, search: None }
+    }
+}
+
+impl SearchSettings {
+    /// Settings for `provider`, as yet without a URL or a key.
+    pub fn new(provider: SearchProvider) -> Self {
+        Self { provider, base_url: None, api_key: None, max_results: default_max_results() }
+    }
+}
+
+fn default_max_results() -> u8 {
+    5
+}
