@@ -66,6 +66,8 @@ pub enum Ignored {
     Removed,
     /// [`Ballot::MAX_VOTERS`](crate::Ballot::MAX_VOTERS) other people have answered.
     TooManyVoters,
+    /// No question is bound to the message, and there is no room to hold the reaction until one is.
+    TooManyHeld,
     /// The question names a predicate that is not known here, so nobody may answer.
     UnknownPredicate,
     /// The binding names a callback that is not known here, so it was left open.
@@ -105,6 +107,7 @@ impl Ignored {
             Self::OutOfOrder => "out_of_order",
             Self::Removed => "removed",
             Self::TooManyVoters => "too_many_voters",
+            Self::TooManyHeld => "too_many_held",
             Self::UnknownPredicate => "unknown_predicate",
             Self::UnknownCallback => "unknown_callback",
         }

@@ -1,12 +1,21 @@
-//! Questions and anchors.
+#![cfg_attr(feature = "router", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "router"), doc = "The rules for questions and anchors.")]
 
 pub mod anchor;
 
 mod ballot;
 mod decision;
 mod question;
+#[cfg(feature = "router")]
+mod router;
+#[cfg(feature = "router")]
+pub mod store;
 mod voter;
 
+#[cfg(feature = "router")]
+pub use self::router::{
+    BindError, Builder, Call, Callback, CallbackError, Dispatcher, Outcome, Router,
+};
 pub use self::{
     ballot::Ballot,
     decision::{Cast, Decision, Ignored, Tally},

@@ -1,0 +1,103 @@
+//! The one way in for answers.
+
+use claw_protocol::{Event, MessageId, Payload, Segment};
+use tokio::{sync::oneshot, task::JoinHandle};
+
+use super::{
+    Outcome, Router,
+    answer::{Answer, Given},
+    sweep::Sweeper,
+};
+use crate::{Ignored, store::StoreError};
+
+/// Takes answers. Keep it where the platform's events come in: it cannot be cloned or had from a [`Router`], so
+/// other code cannot consume a binding by accident.
+///
+/// Time-outs fire in the background for as long as it is kept.
+#[derive(Debug)]
+pub struct Dispatcher {
+    router: Router,
+    sweeper: Sweeper,
+    background: JoinHandle<()>,
+    /// Dropping this ends the background task between two sweeps, so never between a consume and its callback.
+    alive: oneshot::Sender<()>,
+}
+
+impl Dispatcher {
+    /// How often the store is asked for questions whose time has run out.
+    pub const SWEEP_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
+    /// The most time-out callbacks that run at once. Further questions wait in the store.
+    pub const MAX_TIME_OUTS: u32 = 256;
+
+    pub(super) fn start(router: Router) -> Self {
+        let (sweeper, (alive, dropped)) = (Sweeper::new(router.clone()), oneshot::channel());
+        let background = tokio::spawn(sweeper.clone().run(dropped));
+        Self { router, sweeper, background, alive }
+    }
+
+    /// Gives `event` to the question that it answers and, if that ends it, runs the callback.
+    ///
+    /// An answer is a reaction, a button press, or a reply to the question that [types](crate::Question::typed) a
+    /// choice. Any other event is ignored as [`NoBinding`](Ignored::NoBinding). Several dispatches may run at once.
+    ///
+    /// Let it finish: dropping it drops a running callback, whose question is closed already.
+    pub async fn dispatch(&self, event: &Event) -> Result<Outcome, StoreError> {
+        let Some((id, given)) = read(event) else {
+            return Ok(Outcome::Ignored(Ignored::NoBinding));
+        };
+        let (router, user) = (&self.router, &event.sender.id);
+        let (message, now) = (event.address.message(id.clone()), router.now());
+        let answer = Answer { user, given, at: event.at };
+
+        let bot = router.0.bots.get(&message.account);
+        let step = if event.self_id.as_ref() == Some(user) || bot == Some(user) {
+            Ignored::OwnReaction.into()
+        } else if event.sender.is_bot {
+            Ignored::FromBot.into()
+        } else {
+            let judge = |slot: &mut _| router.judge(slot, &message, &answer, now);
+            match router.update(&message, now, judge).await {
+                Ok(step) => step,
+                Err(StoreError::Full) => Ignored::TooManyHeld.into(),
+                Err(error) => {
+                    log!(error, message, user = user.as_str(), %error, "answer not stored");
+                    return Err(error);
+                }
+            }
+        };
+        Ok(router.conclude(step, &message, &answer).await)
+    }
+
+    /// Times out what is due without waiting for the next sweep, and waits for all running time-out callbacks.
+    pub async fn sweep(&self) -> Result<(), StoreError> {
+        let swept = self.sweeper.sweep().await;
+        self.sweeper.idle().await;
+        swept
+    }
+
+    /// Stops sweeping, and waits for running time-out callbacks. Open questions stay in the store.
+    pub async fn shutdown(self) {
+        drop(self.alive);
+        if let Err(error) = self.background.await {
+            tracing::error!(%error, "the sweep for time-outs had stopped");
+        }
+        self.sweeper.idle().await;
+    }
+}
+
+fn read(event: &Event) -> Option<(&MessageId, Given<'_>)> {
+    match &event.payload {
+        Payload::Reaction(reaction) => Some((&reaction.message, Given::Reaction(reaction))),
+        Payload::Message(message) => {
+            let quote = message.quote.as_ref()?;
+            // Clients put a mention into a reply by themselves. With anything else in it, it is no bare choice.
+            let text = message.segments.iter().map(|segment| match segment {
+                Segment::Text(text) => Some(text.as_str()),
+                Segment::Mention { .. } => Some(""),
+                _ => None,
+            });
+            Some((&quote.id, Given::Typed(text.collect::<Option<_>>().unwrap_or_default())))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,7 @@
+//! The crate, through its public API.
+
+#[cfg(feature = "redis")]
+mod redis;
+#[cfg(feature = "router")]
+mod router;
+mod rules;
