@@ -27,8 +27,9 @@ pub struct Ballot {
     deadline: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     voters: BTreeMap<UserId, Voter>,
+    /// Whose answer ended the question, and the position of their choice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    decided: Option<Box<Decision>>,
+    decided: Option<(UserId, usize)>,
 }
 
 impl Ballot {
@@ -94,33 +95,34 @@ impl Ballot {
         if !allowed {
             return Err(Ignored::NotAllowed);
         }
-        let decision = match self.question.mode() {
+        match self.question.mode() {
             Mode::Poll { .. } if reaction.removed => return self.voter(user)?.remove(choice, at),
             Mode::Poll { quorum } => {
                 let cast = self.voter(user)?.add(choice, at)?;
                 if quorum.is_none_or(|quorum| self.votes().count() < quorum.get()) {
                     return Ok(cast);
                 }
-                Decision::Tally(self.tally())
             }
             _ if reaction.removed => return Err(Ignored::Removed),
             Mode::Confirmed if !self.voter(user)?.confirms(choice, at) => {
                 return self.voter(user)?.add(choice, at).and(Ok(Cast::AwaitingConfirmation));
             }
-            Mode::First | Mode::Confirmed => Decision::Chosen {
-                user: user.clone(),
-                choice: self.question.choices()[choice].clone(),
-            },
-        };
-        self.decided = Some(Box::new(decision.clone()));
-        Ok(Cast::Decided(decision))
+            Mode::First | Mode::Confirmed => {}
+        }
+        self.decided = Some((user.clone(), choice));
+        Ok(Cast::Decided(self.close()))
     }
 
     /// Returns how the question ends if no further answer comes: call it at the deadline.
     pub fn close(&self) -> Decision {
         match (&self.decided, self.question.mode()) {
-            (Some(decision), _) => Decision::clone(decision),
-            (None, Mode::Poll { quorum: None }) => Decision::Tally(self.tally()),
+            (Some(_), Mode::Poll { .. }) | (None, Mode::Poll { quorum: None }) => {
+                Decision::Tally(self.tally())
+            }
+            (Some((user, choice)), _) => match self.question.choices().get(*choice) {
+                Some(choice) => Decision::Chosen { user: user.clone(), choice: choice.clone() },
+                None => Decision::TimedOut,
+            },
             (None, _) => Decision::TimedOut,
         }
     }

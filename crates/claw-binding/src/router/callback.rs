@@ -1,6 +1,6 @@
 //! The application's code, and the fence around it.
 
-use std::{any::Any, error::Error, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{any::Any, error::Error, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use claw_protocol::MessageRef;
 use futures::{FutureExt, future::BoxFuture};
@@ -77,8 +77,13 @@ impl From<&str> for Callback {
 
 /// Runs `handler`, and turns each way in which it can go wrong into an error.
 pub(super) async fn run(handler: &Handler, call: Call) -> Result<(), CallbackError> {
-    let caught = AssertUnwindSafe(async { handler(call).await }).catch_unwind();
-    match tokio::time::timeout(Callback::TIME_LIMIT, caught).await {
+    let mut caught = pin!(AssertUnwindSafe(async { handler(call).await }).catch_unwind());
+    // A callback that never waits needs no timer.
+    let ended = match caught.as_mut().now_or_never() {
+        Some(ended) => Ok(ended),
+        None => tokio::time::timeout(Callback::TIME_LIMIT, caught).await,
+    };
+    match ended {
         Ok(Ok(result)) => result.map_err(|error| CallbackError::Failed(error.to_string())),
         Ok(Err(panic)) => Err(CallbackError::Panicked(panic_message(&*panic).into())),
         Err(_) => Err(CallbackError::TooSlow),

@@ -10,7 +10,7 @@ use claw_protocol::{Address, MessageRef};
 use hashlink::LruCache;
 use jiff::Timestamp;
 
-use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, no_lines};
+use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, key::Key, no_lines};
 use crate::anchor::{Line, Options, Recent};
 
 /// A [`Store`] that lasts as long as the process. Its clones share their contents.
@@ -24,7 +24,7 @@ pub struct MemoryStore {
 struct Slots {
     limit: usize,
     /// Never `None` outside an update, which so changes a slot where it lies.
-    by_message: HashMap<MessageRef, Option<Slot>>,
+    by_message: HashMap<Key, Option<Slot>>,
     held: usize,
     agenda: Agenda,
 }
@@ -34,7 +34,7 @@ struct Slots {
 /// An entry stays when its slot moves on, because finding it would cost a dispatch more than all else does.
 #[derive(Debug, Default)]
 struct Agenda {
-    seconds: BTreeMap<i64, Vec<MessageRef>>,
+    seconds: BTreeMap<i64, Vec<Key>>,
     entries: usize,
 }
 
@@ -99,7 +99,7 @@ impl Store for MemoryStore {
 impl Slots {
     fn update(&mut self, message: &MessageRef, change: &mut Change<'_>) -> Result<(), StoreError> {
         let has_room = self.by_message.len() - self.held < self.limit;
-        let mut entry = match self.by_message.entry(message.clone()) {
+        let mut entry = match self.by_message.entry(Key::new(message)) {
             Entry::Occupied(entry) => entry,
             vacant => vacant.insert_entry(None),
         };
@@ -121,7 +121,7 @@ impl Slots {
         match slot.as_ref().map(Slot::due) {
             None => drop(entry.remove()),
             Some(due) if was_due.map(Timestamp::as_second) == Some(due.as_second()) => {}
-            Some(due) => self.agenda.push(due, message),
+            Some(due) => self.agenda.push(due, entry.key()),
         }
         if self.agenda.entries > 4 * self.by_message.len() + 64 {
             self.compact();
@@ -154,7 +154,7 @@ impl Slots {
         if self.by_message.capacity() > 4 * self.by_message.len() {
             self.by_message.shrink_to_fit();
         }
-        due.into_iter().collect()
+        due.iter().map(Key::message).collect()
     }
 
     /// Drops the agenda's stale entries, which bounds it however many questions are bound and cancelled.
@@ -168,7 +168,7 @@ impl Slots {
 }
 
 impl Agenda {
-    fn push(&mut self, due: Timestamp, message: &MessageRef) {
+    fn push(&mut self, due: Timestamp, message: &Key) {
         self.seconds.entry(due.as_second()).or_default().push(message.clone());
         self.entries += 1;
     }

@@ -2,6 +2,7 @@
 //!
 //! A store knows none of the rules. It changes one message's [`Slot`] atomically, and says which slots are due.
 
+mod key;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
