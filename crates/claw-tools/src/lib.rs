@@ -3,6 +3,7 @@
 mod error;
 mod exec;
 mod files;
+pub mod mcp;
 mod web;
 
 pub use self::{
