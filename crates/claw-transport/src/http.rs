@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Client, Proxy, header::LOCATION, redirect};
+use reqwest::{Client, ClientBuilder, Proxy, header::LOCATION, redirect};
 pub use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use url::Host;
 
@@ -66,9 +66,7 @@ pub fn parse_url(url: &str) -> Result<Url, TransportError> {
 impl Http {
     /// Checks `options`, without any I/O.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
-        let schemes = ["http", "https", "socks5", "socks5h"];
-        let url =
-            options.proxy.map(|url| parse_with_scheme(&url, "proxy", &schemes)).transpose()?;
+        let url = options.proxy.as_deref().map(parse_proxy).transpose()?;
         let tls_proxy = url.as_ref().map_or_else(tls_proxy_in_env, |url| url.scheme() == "https");
         Ok(Self(Arc::new(Inner {
             proxy: url.map(Proxy::all).transpose()?,
@@ -119,17 +117,8 @@ impl Http {
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let mut builder = Client::builder()
-            .user_agent(concat!("claw/", env!("CARGO_PKG_VERSION")))
-            // A WebSocket upgrade exists only in HTTP/1.1.
-            .http1_only()
-            .tcp_nodelay(true)
-            .referer(false)
-            .connect_timeout(self.0.connect_timeout)
-            .redirect(redirect::Policy::custom(within_origin));
-        if !tls {
-            builder = builder.tls_certs_only([]);
-        }
+        let mut builder =
+            builder(self.0.connect_timeout, tls).redirect(redirect::Policy::custom(within_origin));
         if direct {
             builder = builder.no_proxy();
         } else if let Some(proxy) = &self.0.proxy {
@@ -159,6 +148,22 @@ impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Http").finish_non_exhaustive()
     }
+}
+
+/// Starts a client, which loads the system's TLS roots only with `tls`.
+pub(crate) fn builder(connect_timeout: Duration, tls: bool) -> ClientBuilder {
+    let builder = Client::builder()
+        .user_agent(concat!("claw/", env!("CARGO_PKG_VERSION")))
+        // A WebSocket upgrade exists only in HTTP/1.1.
+        .http1_only()
+        .tcp_nodelay(true)
+        .referer(false)
+        .connect_timeout(connect_timeout);
+    if tls { builder } else { builder.tls_certs_only([]) }
+}
+
+pub(crate) fn parse_proxy(url: &str) -> Result<Url, TransportError> {
+    parse_with_scheme(url, "proxy", &["http", "https", "socks5", "socks5h"])
 }
 
 pub(crate) fn parse_with_scheme(
@@ -206,8 +211,8 @@ fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
     }
 }
 
-fn redirect_target(response: &Response) -> Option<Url> {
+pub(crate) fn redirect_target(response: &Response) -> Option<Url> {
     let location =
         response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
-    response.url().join(location.to_str().ok()?).ok()
+    response.url().join(str::from_utf8(location.as_bytes()).ok()?).ok()
 }

@@ -3,6 +3,7 @@
 mod backoff;
 mod error;
 pub mod http;
+mod pinned;
 pub mod public;
 pub mod ws;
 

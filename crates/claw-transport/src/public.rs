@@ -9,6 +9,7 @@ use std::{
 use futures::future::BoxFuture;
 use url::{Host, Url};
 
+pub use crate::pinned::PublicHttp;
 use crate::{TransportError, http::is_loopback};
 
 /// How long a name may take to resolve.
@@ -59,7 +60,16 @@ pub async fn resolve_public(
     url: &Url,
     resolver: &dyn Resolve,
 ) -> Result<Vec<IpAddr>, TransportError> {
-    let addresses = match url.host().filter(|_| may_be_public(url)) {
+    resolve_trusting(url, resolver, &[]).await
+}
+
+/// Like [`resolve_public`], but lets `trusted` pass too.
+pub(crate) async fn resolve_trusting(
+    url: &Url,
+    resolver: &dyn Resolve,
+    trusted: &[IpAddr],
+) -> Result<Vec<IpAddr>, TransportError> {
+    let addresses = match url.host().filter(|_| may_be_public(url) || !trusted.is_empty()) {
         Some(Host::Domain(name)) => tokio::time::timeout(RESOLVE_TIMEOUT, resolver.resolve(name))
             .await
             .map_err(|_| TransportError::Timeout)?
@@ -71,7 +81,8 @@ pub async fn resolve_public(
     if addresses.is_empty() {
         return Err(TransportError::Connect("the name has no address".into()));
     }
-    addresses.iter().copied().all(is_public).then_some(addresses).ok_or(TransportError::NotPublic)
+    let allowed = addresses.iter().all(|ip| is_public(*ip) || trusted.contains(ip));
+    allowed.then_some(addresses).ok_or(TransportError::NotPublic)
 }
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
