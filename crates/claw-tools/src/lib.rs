@@ -1,10 +1,14 @@
-//! Tools.
+#![doc = include_str!("../README.md")]
 
 mod error;
 mod exec;
 mod files;
 pub mod mcp;
+#[cfg(test)]
+mod testing;
 mod web;
+
+use claw_protocol::tool::ToolError;
 
 pub use self::{
     error::SettingsError,
@@ -23,3 +27,13 @@ pub const NAMES: &[&str] = &[
     "web_fetch",
     "web_search",
 ];
+
+/// The most text in one result, notes apart. It leaves room for them in the 32 KiB that an agent passes on.
+const MAX_RESULT_BYTES: usize = 30 << 10;
+
+/// Runs `work` off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
+) -> Result<T, ToolError> {
+    tokio::task::spawn_blocking(work).await.map_err(ToolError::new)?
+}

@@ -1,0 +1,41 @@
+//! Commands where there is no sandbox.
+
+use std::{ffi::OsString, io, process::Command};
+
+use super::{Folders, Policy};
+
+/// Returns a shell that runs `command`, if the operator has done without the sandbox.
+pub(super) fn shell(command: &str, policy: &Policy, _: &Folders) -> io::Result<Command> {
+    if policy.settings.sandbox {
+        return Err(io::Error::other(
+            "the sandbox needs Linux, and only `tools.exec.sandbox: false` runs commands without it",
+        ));
+    }
+    Ok(unconfined(command))
+}
+
+/// Returns what programs need from the gateway's environment.
+pub(super) fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
+    let names = ["PATH", "LANG", "PATHEXT", "SystemRoot", "ComSpec"];
+    names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+}
+
+#[cfg(unix)]
+fn unconfined(command: &str) -> Command {
+    use std::os::unix::process::CommandExt as _;
+    // A watcher waits for standard input to close, then kills the new process group.
+    const WATCHED: &str = r#"exec 3<&0 </dev/null 2>&1
+        (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL -- "-$$") >/dev/null 2>&1 &
+        exec /bin/sh -c -- "$1" 3<&-"#;
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", WATCHED, "sh", command]).process_group(0);
+    shell
+}
+
+#[cfg(windows)]
+fn unconfined(command: &str) -> Command {
+    use std::os::windows::process::CommandExt as _;
+    let mut shell = Command::new("cmd");
+    shell.args(["/D", "/S", "/C"]).raw_arg(format!("\"{command}\""));
+    shell
+}
