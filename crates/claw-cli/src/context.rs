@@ -30,11 +30,18 @@ impl Context {
         Ok(DataDir::new(Config::data_dir_only(&self.source, &process_env)?))
     }
 
+    /// Opens the store, which may be a running gateway's too.
+    pub(crate) fn store(&self) -> Result<SqliteStore> {
+        let folder = self.data_dir()?;
+        folder
+            .store()?
+            .with_context(|| format!("no gateway has run in {}", folder.path().display()))
+    }
+
     /// Returns the store and the records that `id` names, of which there is at least one.
     pub(crate) async fn find(&self, id: &str) -> Result<(SqliteStore, Vec<Record>)> {
-        let folder = self.data_dir()?;
+        let (folder, store) = (self.data_dir()?, self.store()?);
         let path = folder.path().display();
-        let store = folder.store()?.with_context(|| format!("no gateway has run in {path}"))?;
         let records = claw_store::find(&store, id).await?;
         ensure!(
             !records.is_empty(),

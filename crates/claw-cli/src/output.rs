@@ -24,6 +24,12 @@ pub(crate) fn print_json(value: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{json}")
 }
 
+/// Returns `names` with commas between them, or `none`.
+pub(crate) fn list(names: impl Iterator<Item = impl ToString>) -> String {
+    let names: Vec<_> = names.map(|name| name.to_string()).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
 /// Returns `text` with every control character escaped.
 pub(crate) fn one_line(text: impl Display) -> String {
     escape(text, &[], |c| c.escape_default().to_string())

@@ -15,6 +15,7 @@ use crate::{
     logging::LogHandle,
     metrics::Metrics,
     reload::{Reloader, Watch},
+    servers::Servers,
     terminal::Channel,
     token,
     wiring::Wiring,
@@ -36,7 +37,7 @@ impl GatewayBuilder {
         self
     }
 
-    /// Adds tools for the agents.
+    /// Adds tools, which presets can then name. One that has the name of a file, shell or web tool replaces it.
     pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
         self.0.tools.extend(tools);
         self
@@ -88,8 +89,9 @@ impl GatewayBuilder {
                 }
             }
         };
+        let servers = Servers::default().next(&running.config);
         let engine = Engine::builder(Arc::clone(&store)).observer(observer);
-        let engine = engine.start(wiring.engine_config(&running, &terminal)).await;
+        let engine = engine.start(wiring.engine_config(&running, &servers, &terminal)).await;
         let engine = engine.map_err(|error| folder.store_error(error))?;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -113,6 +115,7 @@ impl GatewayBuilder {
             address,
             terminal_only,
             live,
+            servers: Mutex::new(servers),
             stopping,
         });
         let reloader =

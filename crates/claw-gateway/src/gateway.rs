@@ -22,6 +22,7 @@ use crate::{
     data_dir::Claim,
     http, lock,
     metrics::Metrics,
+    servers::Servers,
     terminal::{self, Channel},
 };
 
@@ -52,6 +53,7 @@ pub(crate) struct Shared {
     pub(crate) address: SocketAddr,
     pub(crate) terminal_only: bool,
     pub(crate) live: Mutex<Live>,
+    pub(crate) servers: Mutex<Servers>,
     pub(crate) stopping: CancellationToken,
 }
 
@@ -102,6 +104,8 @@ impl Gateway {
         self.shared.stopping.cancel();
         while self.feeders.join_next().await.is_some() {}
         self.shared.engine.shutdown(grace).await;
+        let servers = lock(&self.shared.servers).clone();
+        servers.retire(&Servers::default()).await;
         drop(self.close_server);
         _ = timeout(HTTP_GRACE, self.server.join_next()).await;
         self.server.shutdown().await;

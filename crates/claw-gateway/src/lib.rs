@@ -9,6 +9,7 @@ mod http;
 pub mod logging;
 mod metrics;
 mod reload;
+mod servers;
 pub mod terminal;
 mod token;
 mod wiring;

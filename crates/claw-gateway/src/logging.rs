@@ -134,7 +134,10 @@ struct Fields(Vec<(&'static str, Value)>);
 impl<W: Fn(&str) + 'static> Layer<Registry> for Logger<W> {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, Registry>) -> bool {
         let level = Level::from(self.handle.state().level);
-        let limit = if !metadata.target().starts_with("claw") {
+        let limit = if metadata.target().starts_with("rmcp") {
+            // It narrates every session at `info`, without saying which server's.
+            level.min(Level::WARN)
+        } else if !metadata.target().starts_with("claw") {
             // HTTP and WebSocket libraries print headers and frames at `debug`.
             level.min(Level::INFO)
         } else if metadata.is_span() {

@@ -11,6 +11,7 @@ use claw_protocol::{
 use crate::{
     config::{Config, ConfigError, Source, process_env},
     logging::{LogHandle, LogLevel},
+    servers::Servers,
     terminal::Channel,
 };
 
@@ -31,7 +32,9 @@ pub(crate) struct Generation {
 
 impl Wiring {
     pub(crate) fn parse(&self, bytes: &[u8]) -> Result<Config, ConfigError> {
-        let mut config = Config::parse(&self.source, bytes, &self.platforms, &process_env)?;
+        let own: Vec<_> = self.tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+        let mut config =
+            Config::parse_with_tools(&self.source, bytes, &self.platforms, &own, &process_env)?;
         if self.terminal_only {
             config.accounts.clear();
             config.gateway.listen = ([127, 0, 0, 1], 0).into();
@@ -68,6 +71,7 @@ impl Wiring {
     pub(crate) fn engine_config(
         &self,
         Generation { config, adapters }: &Generation,
+        servers: &Servers,
         terminal: &Arc<Channel>,
     ) -> EngineConfig {
         // A config has at least one agent, and this one is replaced by them.
@@ -80,7 +84,9 @@ impl Wiring {
             AccountConfig::new(id, Arc::clone(adapter), policy)
         });
         engine.accounts = accounts.chain([terminal.account(config)]).collect();
-        engine.tools.clone_from(&self.tools);
+        engine.presets.clone_from(&config.presets);
+        engine.tools = self.all_tools(config);
+        engine.toolboxes = servers.toolboxes();
         engine.masker = config.masker.clone();
         let settings = &config.gateway;
         engine.max_concurrent_turns = settings.max_concurrent_turns.try_into().unwrap_or(u32::MAX);
@@ -88,6 +94,16 @@ impl Wiring {
         engine.retention = Duration::from_hours(24) * settings.retention_days;
         engine.leave_other_accounts = self.terminal_only;
         engine
+    }
+
+    fn all_tools(&self, config: &Config) -> Vec<Arc<dyn Tool>> {
+        let private = [self.source.path().to_owned(), config.gateway.data_dir.clone()];
+        let mut tools = claw_tools::files();
+        tools.push(claw_tools::execute(&config.tools.exec, &private));
+        tools.extend_from_slice(&config.tools.web);
+        tools.retain(|tool| self.tools.iter().all(|own| own.spec().name != tool.spec().name));
+        tools.extend_from_slice(&self.tools);
+        tools
     }
 
     async fn open_account(

@@ -32,16 +32,11 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     if args.print {
         output::print_json(&config.to_json())?;
     } else if source.path().exists() {
-        let agents = list(config.agents.iter().map(|agent| &agent.id));
-        let accounts = list(config.accounts.iter().map(|account| account.settings.id()));
+        let agents = output::list(config.agents.iter().map(|agent| &agent.id));
+        let accounts = output::list(config.accounts.iter().map(|account| account.settings.id()));
         output::print(format_args!("{path} is valid\nagents: {agents}\naccounts: {accounts}"))?;
     } else {
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn list(names: impl Iterator<Item = impl ToString>) -> String {
-    let names: Vec<_> = names.map(|name| name.to_string()).collect();
-    if names.is_empty() { "none".into() } else { names.join(", ") }
 }

@@ -3,7 +3,9 @@
 mod chat;
 mod check;
 mod gateway;
+mod pair;
 mod resend;
+mod route;
 mod schema;
 mod why;
 
@@ -21,6 +23,10 @@ pub(crate) enum Command {
     Chat(chat::Args),
     /// Check the config, and exit 2 if it has mistakes
     Check(check::Args),
+    /// Show which agent takes a message, and by which rule
+    Route(route::Args),
+    /// List, approve or revoke pairings
+    Pair(pair::Args),
     /// Explain what became of a message
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
@@ -35,6 +41,8 @@ impl Command {
             Self::Gateway => gateway::run(&context).await,
             Self::Chat(args) => chat::run(args, &context).await,
             Self::Check(args) => check::run(args, &context),
+            Self::Route(args) => route::run(args, &context),
+            Self::Pair(args) => pair::run(args, &context).await,
             Self::Why(args) => why::run(args, &context).await,
             Self::Resend(args) => resend::run(args, &context).await,
             Self::Schema => schema::run(&context),

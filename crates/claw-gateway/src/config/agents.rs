@@ -1,8 +1,11 @@
 //! The `agents` section.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use claw_agent::{AgentConfig, AgentSettings, Rule, Tier};
+use claw_agent::{AgentConfig, AgentSettings, Preset, Rule, Tier};
 use claw_llm::Catalog;
 use claw_protocol::{AccountId, AgentId};
 use schemars::JsonSchema;
@@ -45,6 +48,7 @@ pub(super) struct Context<'a> {
     /// Absent if the providers have mistakes of their own.
     pub(super) catalog: Option<&'a dyn Catalog>,
     pub(super) accounts: &'a [AccountId],
+    pub(super) presets: &'a BTreeMap<String, Preset>,
 }
 
 /// Reads the section, and rewrites it so that each agent has all its keys.
@@ -134,6 +138,13 @@ fn check_settings(
     if jiff::tz::db().get(zone).is_err() {
         let message = format!("`{zone}` is not a known IANA time zone, such as Europe/Berlin");
         report.add(&report.origin(layers, Some("timezone")), message);
+    }
+    for (scene, preset) in json!(settings.scenes).as_object().into_iter().flatten() {
+        if let Some(name) = preset.as_str().filter(|&name| !context.presets.contains_key(name)) {
+            let hint = did_you_mean(name, context.presets.keys().map(String::as_str));
+            let at = report.origin(layers, Some(&format!("scenes.{scene}")));
+            report.add(&at, format_args!("there is no preset `{name}`{hint}"));
+        }
     }
     let Some(catalog) = context.catalog else { return };
     let fallbacks = report.origin(layers, Some("fallback_models"));

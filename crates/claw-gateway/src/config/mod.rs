@@ -9,6 +9,7 @@ mod channels;
 mod env;
 mod error;
 mod gateway;
+mod presets;
 mod providers;
 mod report;
 mod scalar;
@@ -18,12 +19,13 @@ mod shape;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod tree;
 mod walk;
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
-use claw_agent::{AgentConfig, Routes, Rule};
+use claw_agent::{AgentConfig, Preset, Routes, Rule};
 use claw_llm::{Catalog, Providers};
 use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use serde_json::{Value, json};
@@ -37,7 +39,7 @@ pub use self::{
     schema::schema,
     source::Source,
 };
-use self::{error::Problem, report::Place, shape::Shape, walk::Walk};
+use self::{error::Problem, report::Place, shape::Shape, tools::Tools, walk::Walk};
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -50,11 +52,15 @@ pub struct Config {
     pub agents: Vec<AgentConfig>,
     /// Which agent takes which message.
     pub routes: Routes,
+    /// The rules that `routes` was made from, in the order of the file.
+    pub rules: Vec<Rule>,
+    /// The presets, built-in ones included.
+    pub presets: BTreeMap<String, Preset>,
     /// The enabled accounts.
     pub accounts: Vec<AccountConfig>,
     /// Masks every secret in the config.
     pub masker: Masker,
-    pub(crate) rules: Vec<Rule>,
+    pub(crate) tools: Tools,
     pub(crate) default_agent: AgentId,
     pub(crate) secrets: Vec<Secret>,
     /// The resolved config, masked.
@@ -80,6 +86,17 @@ impl Config {
         platforms: &[Arc<dyn Platform>],
         env: Env<'_>,
     ) -> Result<Self, ConfigError> {
+        Self::parse_with_tools(source, bytes, platforms, &[], env)
+    }
+
+    /// Does as [`parse`](Self::parse) does, for a program whose presets may also name `own_tools`.
+    pub fn parse_with_tools(
+        source: &Source,
+        bytes: &[u8],
+        platforms: &[Arc<dyn Platform>],
+        own_tools: &[&str],
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
         let schema = schema(platforms);
         let shape = Shape::new(&schema);
         let (mut file, Walk { mut report, mut secrets, .. }) =
@@ -98,10 +115,13 @@ impl Config {
         secrets.dedup();
         let masker = Masker::new(secrets.clone());
         let channels = channels::resolve(&mut file["channels"], platforms, &mut report);
+        let tools = tools::resolve(&mut file["tools"], &mut report);
+        let presets = presets::resolve(&mut file["presets"], &tools, own_tools, &mut report);
         let context = agents::Context {
             data_dir: &gateway.data_dir,
             catalog: providers.as_ref().map(|providers| providers as &dyn Catalog),
             accounts: &channels.known,
+            presets: &presets,
         };
         let (agents, rules, default_agent) =
             agents::resolve(&mut file["agents"], &context, &mut report);
@@ -121,6 +141,8 @@ impl Config {
             accounts,
             masker,
             rules,
+            presets,
+            tools,
             default_agent,
             secrets,
             shown,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use claw_agent::{AgentSettings, Policy, Rule};
+use claw_agent::{AgentSettings, Policy, Preset, Rule};
 use claw_llm::ProviderSettings;
 use claw_protocol::adapter::Platform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
@@ -12,6 +12,7 @@ use super::{
     GatewaySettings,
     agents::{Home, Identity},
     channels::{AccountKeys, ChannelKeys},
+    tools::ToolSettings,
 };
 
 /// Returns the JSON Schema of a config whose channels are `platforms`.
@@ -25,6 +26,8 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
         "gateway": generator.subschema_for::<GatewaySettings>(),
         "providers": generator.subschema_for::<BTreeMap<String, ProviderSettings>>(),
         "agents": agents(generator),
+        "presets": generator.subschema_for::<BTreeMap<String, Preset>>(),
+        "tools": generator.subschema_for::<ToolSettings>(),
         "channels": section(channels.into()),
     }));
     root["$schema"] = json!(dialect);

@@ -16,7 +16,8 @@ use crate::{gateway::Shared, lock};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// A failed reload is no reason for a 503: a supervisor would restart the gateway into the broken config.
+/// A failed reload is no reason for a 503: a supervisor would restart the gateway into the broken config. Nor is an
+/// MCP server that is down, which is being restarted already.
 pub(super) async fn health(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,
@@ -33,6 +34,7 @@ pub(super) async fn health(
     if has_token(&shared, &headers) {
         body = json!(health);
         body["reload_error"] = json!(lock(&shared.live).reload_error);
+        body["mcp_servers"] = lock(&shared.servers).health();
         body["version"] = env!("CARGO_PKG_VERSION").into();
     }
     body["status"] = status.into();

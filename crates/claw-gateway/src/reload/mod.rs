@@ -77,8 +77,12 @@ impl Reloader {
         self.wiring.apply_to_log(&next.config);
         // A withdrawn token stops working now, while a new agent is offered only once the engine has it.
         lock(&shared.live).token = live.token.clone();
-        shared.engine.configure(self.wiring.engine_config(&next, &shared.terminal)).await;
+        let earlier = lock(&shared.servers).clone();
+        let servers = earlier.next(&next.config);
+        shared.engine.configure(self.wiring.engine_config(&next, &servers, &shared.terminal)).await;
         *lock(&shared.live) = live;
+        lock(&shared.servers).clone_from(&servers);
+        earlier.retire(&servers).await;
         (self.running, self.bytes) = (next, bytes);
         for key in deferred {
             tracing::warn!("{key} has changed, which takes effect only after a restart");

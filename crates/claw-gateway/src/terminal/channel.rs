@@ -73,6 +73,7 @@ impl Channel {
             let (mut rule, sender) = (Rule::new(agent.id.clone()), sender(Some(&agent.id)));
             let is_needed = config.routes.route(&address(), &sender).agent != agent.id;
             (rule.channel, rule.sender_ids) = (Some(account_id().channel().into()), vec![sender]);
+            rule.label = Some("`claw chat --agent`".into());
             is_needed.then_some(rule)
         });
         let rules = config.rules.iter().cloned().chain(added);

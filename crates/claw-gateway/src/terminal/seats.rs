@@ -59,7 +59,8 @@ impl Seats {
             && self.taken.is_empty()
             && let Some(inbox) = &self.inbox
         {
-            inbox.link(Link::Down("no terminal is open; replies wait for `claw chat`".into()));
+            // It is no fault, so it has no reason.
+            inbox.link(Link::Down(String::new()));
         }
     }
 

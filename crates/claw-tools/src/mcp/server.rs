@@ -181,7 +181,16 @@ impl Keeper {
             }
             let wait = backoff.next_wait();
             let retry_in_ms = wait.as_millis() as u64;
-            tracing::error!(server = link.name, reason, retry_in_ms, "an MCP server is down");
+            if matches!(before, State::Down(_)) {
+                tracing::warn!(
+                    server = link.name,
+                    reason,
+                    retry_in_ms,
+                    "an MCP server is still down"
+                );
+            } else {
+                tracing::error!(server = link.name, reason, retry_in_ms, "an MCP server is down");
+            }
             if stop.run_until_cancelled(sleep(wait)).await.is_none() {
                 break;
             }

@@ -16,11 +16,17 @@ use crate::output;
 pub(super) struct Conversation {
     terminal: Terminal,
     agent: Option<AgentId>,
+    /// Whether the gateway is in this process, and so logs its errors to the same stream.
+    embedded: bool,
 }
 
 impl Conversation {
-    pub(super) async fn open(endpoint: Endpoint, agent: Option<AgentId>) -> Result<Self> {
-        Ok(Self { terminal: Terminal::open(endpoint).await?, agent })
+    pub(super) async fn open(
+        endpoint: Endpoint,
+        agent: Option<AgentId>,
+        embedded: bool,
+    ) -> Result<Self> {
+        Ok(Self { terminal: Terminal::open(endpoint).await?, agent, embedded })
     }
 
     /// Says each line of standard input. Returns false if they came from a pipe and one got no reply.
@@ -79,6 +85,10 @@ impl Conversation {
 
     async fn explain(&self, request: Id, verdict: &Verdict) -> Result<()> {
         output::warn(format_args!("no reply: {verdict}; see `claw why {request}`"));
+        if self.embedded && verdict.outcome == Outcome::Failed {
+            // The log has just said the detail.
+            return Ok(());
+        }
         for step in self.terminal.steps(request).await? {
             if let Action::Note { text } = step.action {
                 output::warn(format_args!("  {}", output::one_line(text)));

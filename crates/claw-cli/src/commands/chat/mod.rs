@@ -36,7 +36,8 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let (endpoint, embedded) = find_or_start(context).await?;
     let talk = async {
-        let mut conversation = Conversation::open(endpoint, args.agent.map(Into::into)).await?;
+        let agent = args.agent.map(Into::into);
+        let mut conversation = Conversation::open(endpoint, agent, embedded.is_some()).await?;
         match &args.message {
             Some(text) => conversation.exchange(text).await,
             None => conversation.follow_input().await,

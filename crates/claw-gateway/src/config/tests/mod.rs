@@ -3,6 +3,7 @@
 mod files;
 mod meaning;
 mod mistakes;
+mod rights;
 
 use std::{net::SocketAddr, sync::Arc};
 
