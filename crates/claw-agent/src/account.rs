@@ -133,6 +133,9 @@ impl Inbox for AccountInbox {
         };
         if self.state.link.send_replace(link.clone()) != link {
             match link {
+                Link::Down(why) if why.is_empty() => {
+                    tracing::debug!(account = %self.id, "not connected")
+                }
                 Link::Down(why) => tracing::warn!(account = %self.id, "not connected: {why}"),
                 _ => tracing::info!(account = %self.id, "connected"),
             }

@@ -1,11 +1,15 @@
 //! What an engine is given to run.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use claw_llm::Catalog;
-use claw_protocol::{AccountId, Masker, adapter::Adapter, tool::Tool};
+use claw_protocol::{
+    AccountId, Masker,
+    adapter::Adapter,
+    tool::{Tool, Toolbox},
+};
 
-use crate::{AgentConfig, Policy, Routes};
+use crate::{AgentConfig, Policy, Preset, Routes};
 
 /// Everything that can change while an [`Engine`](crate::Engine) runs.
 #[derive(Clone)]
@@ -19,8 +23,12 @@ pub struct EngineConfig {
     pub routes: Routes,
     /// The bots.
     pub accounts: Vec<AccountConfig>,
-    /// Tools besides the built-in ones.
+    /// Tools besides the built-in ones. Each is offered only where a preset lists it, as `admin` lists all.
     pub tools: Vec<Arc<dyn Tool>>,
+    /// Tools that come and go.
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    /// The presets that the agents' scenes name.
+    pub presets: BTreeMap<String, Preset>,
     /// Keeps secrets out of the journal, the models' input and the chats.
     pub masker: Masker,
     /// The most turns that run at once.
@@ -54,6 +62,8 @@ impl EngineConfig {
             agents: vec![agent],
             accounts: Vec::new(),
             tools: Vec::new(),
+            toolboxes: Vec::new(),
+            presets: Preset::built_in(),
             masker: Masker::default(),
             max_concurrent_turns: 256,
             max_age: Duration::from_secs(3600),

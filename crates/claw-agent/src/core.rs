@@ -1,6 +1,7 @@
 //! What all of the engine's tasks share, and the one way in which they change the store.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -34,6 +35,8 @@ pub(crate) struct Core {
     pub(crate) door: Door,
     pub(crate) anchors: Anchors,
     pub(crate) timers_changed: Notify,
+    /// The jobs in work that are to stop.
+    pub(crate) stopping: watch::Sender<HashSet<Id>>,
     pub(crate) lanes: Queues<SessionKey, Id, Job>,
     pub(crate) outbox: Queues<Address, PartKey, Part>,
     /// Each event at the door, job in a lane and part in the outbox.
@@ -136,6 +139,7 @@ impl Core {
                 Change::Post(part) if part.fate.is_open() => {
                     outbox::push(self, &part.address, part.key, Some(part.clone()))
                 }
+                Change::Stop(session, id) => lane::stop(self, session, *id),
                 Change::SetTimer(_) => self.timers_changed.notify_one(),
                 _ => {}
             }

@@ -59,6 +59,7 @@ impl EngineBuilder {
             door,
             anchors: Default::default(),
             timers_changed: Default::default(),
+            stopping: Default::default(),
             lanes: Default::default(),
             outbox: Default::default(),
             pending: Default::default(),
@@ -170,6 +171,10 @@ impl Engine {
         core.tasks.close();
         core.tasks.wait().await;
         lane::excuse(core, cut_off).await;
+    }
+
+    pub(crate) fn core(&self) -> &Arc<Core> {
+        &self.core
     }
 
     fn run_adapters(&self, adapters: &mut HashMap<AccountId, Running>) {

@@ -1,24 +1,41 @@
-//! A turn that ends badly: the operator gets the detail, and the chat one short notice.
+//! A turn that ends without an answer: the operator gets the detail, and the chat one short notice.
 
-use claw_protocol::Draft;
-use claw_store::{Batch, Id, Job, Outcome, Step, StoreError, Verdict};
+use claw_store::{Batch, Cause, Id, Job, Outcome, Step, StoreError, Verdict};
 
-use crate::{core::Core, outbox};
+use crate::{core::Core, outbox, subagent};
 
 #[derive(Debug)]
 pub(crate) struct Failure {
-    /// The fixed word in the journal.
-    reason: &'static str,
+    verdict: Verdict,
     /// For the log and `claw why`, and never for a chat.
     detail: String,
+    is_told: bool,
 }
 
 impl Failure {
     pub(crate) fn new(reason: &'static str, detail: impl ToString) -> Self {
-        Self { reason, detail: detail.to_string() }
+        Self {
+            verdict: Verdict::because(Outcome::Failed, reason),
+            detail: detail.to_string(),
+            is_told: true,
+        }
     }
 
-    /// Adds the verdict and, if the job is known, the notice to `batch`.
+    /// The end of a turn that `/stop` has overtaken. That command has told the chat.
+    pub(crate) fn stopped() -> Self {
+        Self {
+            verdict: Outcome::Cancelled.into(),
+            detail: "stopped by /stop".into(),
+            is_told: false,
+        }
+    }
+
+    /// For a failure that the chat has been told of before.
+    pub(crate) fn without_notice(self) -> Self {
+        Self { is_told: false, ..self }
+    }
+
+    /// Adds the verdict to `batch` and, if the job is known, the notice. A task's notice goes to its parent.
     pub(crate) fn conclude(
         self,
         core: &Core,
@@ -27,28 +44,37 @@ impl Failure {
         mut steps: Vec<Step>,
         batch: &mut Batch,
     ) {
-        tracing::error!(request = %id, reason = self.reason, "{}", core.setup().masker.mask(&self.detail));
+        let reason = self.verdict.reason.as_deref().unwrap_or_default();
+        match job.filter(|_| self.is_told) {
+            Some(task) if task.cause() == Some(&Cause::Task) => {
+                subagent::report(core, task, Err(reason), batch)
+            }
+            Some(job) => {
+                outbox::tell(core, job, format!("{} (request {id})", notice(reason)), batch)
+            }
+            None => {}
+        }
+        if self.is_told {
+            tracing::error!(request = %id, reason, "{}", core.setup().masker.mask(&self.detail));
+        }
         steps.push(core.note(&self.detail));
-        batch.conclude(id, Verdict::because(Outcome::Failed, self.reason), steps);
-        if let Some(job) = job {
-            let notice = Draft::plain(format!("{} (request {id})", self.notice()));
-            outbox::post(core, job, vec![notice], batch);
-        }
-    }
-
-    fn notice(&self) -> &'static str {
-        match self.reason {
-            "model_error" => "Sorry, I could not get an answer from the model.",
-            "no_model" => "Sorry, no model is set up for me yet.",
-            "tool_limit" => "Sorry, that took too many steps, so I stopped.",
-            "send_failed" => "Sorry, my answer could not be delivered.",
-            _ => "Sorry, something went wrong on my side.",
-        }
+        batch.conclude(id, self.verdict, steps);
     }
 }
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::new("store_error", error)
+    }
+}
+
+fn notice(reason: &str) -> &'static str {
+    match reason {
+        "model_error" => "Sorry, I could not get an answer from the model.",
+        "no_model" => "Sorry, no model is set up for me yet.",
+        "tool_limit" => "Sorry, that took too many steps, so I stopped.",
+        "budget" => "Sorry, today's budget is used up. I can answer again tomorrow.",
+        "send_failed" => "Sorry, my answer could not be delivered.",
+        _ => "Sorry, something went wrong on my side.",
     }
 }

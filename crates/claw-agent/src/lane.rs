@@ -8,6 +8,7 @@ use tracing::Instrument as _;
 
 use crate::{
     clock::later,
+    commands::Command,
     core::Core,
     failure::Failure,
     turn::{self, attachments},
@@ -31,8 +32,17 @@ pub(crate) fn push(core: &Arc<Core>, session: &SessionKey, id: Id, job: Option<J
                 serve(&lane, id, job)
                     .instrument(tracing::info_span!(parent: None, "turn", request = %id))
                     .await;
+                lane.stopping.send_if_modified(|stopping| stopping.remove(&id));
             }
         });
+    }
+}
+
+/// Makes a job whose stop is stored see it: one that waits is read again, and one in work is interrupted.
+pub(crate) fn stop(core: &Core, session: &SessionKey, id: Id) {
+    core.lanes.forget_waiting(session);
+    if core.lanes.current().contains(&id) {
+        core.stopping.send_modify(|stopping| _ = stopping.insert(id));
     }
 }
 
@@ -78,6 +88,9 @@ async fn serve(core: &Arc<Core>, id: Id, job: Option<Job>) {
 }
 
 async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
+    if job.stopped {
+        return Err(Failure::stopped());
+    }
     let max_age = core.setup().max_age;
     if job.followup.is_none() && core.clock.now() > later(job.event.at, max_age) {
         let mut batch = Batch::default();
@@ -101,7 +114,14 @@ async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     if crashes > 0 {
         count_crashes(core, job.id, crashes).await?;
     }
-    turn::run(core, job).await
+    let command = job.event.message().filter(|_| job.followup.is_none()).and_then(Command::parse);
+    let Some((command, agent)) = command.zip(job.agent.as_ref()) else {
+        return turn::run(core, job).await;
+    };
+    let mut batch = Batch::default();
+    let verdict = command.run(core, job, agent, &mut batch).await?;
+    batch.conclude(job.id, verdict, Vec::new());
+    Ok(core.commit(batch).await?)
 }
 
 async fn count_crashes(core: &Arc<Core>, id: Id, crashes: u32) -> Result<(), StoreError> {
@@ -114,6 +134,11 @@ async fn count_crashes(core: &Arc<Core>, id: Id, crashes: u32) -> Result<(), Sto
 async fn fail(core: &Arc<Core>, id: Id, job: Option<&Job>, failure: Failure) {
     let mut batch = Batch::default();
     failure.conclude(core, id, job, Vec::new(), &mut batch);
+    if let Some(session) =
+        job.and_then(|job| job.session.clone()).filter(|session| session.parent().is_some())
+    {
+        batch.erase_session(session);
+    }
     if let Err(error) = core.commit(batch).await {
         tracing::error!(%error, "the failure could not be recorded; the event stays pending until the next start");
     }

@@ -2,8 +2,11 @@
 
 mod account;
 mod agent;
+mod budget;
 mod clock;
+mod commands;
 mod config;
+mod conversation;
 mod core;
 mod door;
 mod engine;
@@ -11,7 +14,9 @@ mod failure;
 mod gauge;
 mod lane;
 mod outbox;
+pub mod pairing;
 mod policy;
+mod preset;
 mod questions;
 mod queues;
 mod report;
@@ -19,6 +24,7 @@ mod retention;
 mod routing;
 mod settings;
 mod setup;
+mod subagent;
 mod text;
 mod timers;
 mod tools;
@@ -29,14 +35,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::report::Observer;
 pub use self::{
+    budget::Budget,
     clock::Clock,
     config::{AccountConfig, EngineConfig},
+    conversation::Conversation,
     engine::{Engine, EngineBuilder},
     outbox::resend,
-    policy::{DmPolicy, FloodLimits, GroupPolicy, Policy},
+    policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
+    preset::{Preset, Scenes},
     report::{Health, Report},
     routing::{Route, Routes, Rule, Tier},
     settings::{AgentConfig, AgentSettings},
+    tools::BUILT_IN_TOOLS,
 };
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

@@ -1,6 +1,6 @@
 //! The settings that mean the same on every channel.
 
-use claw_protocol::{UserId, reply::ReplyRules};
+use claw_protocol::{ChatId, Event, UserId, reply::ReplyRules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 pub struct Policy {
     /// Who is answered in private.
     pub dm_policy: DmPolicy,
-    /// Who is answered under `dm_policy: allowlist`, besides `admins`.
+    /// Who is answered under `dm_policy: allowlist` or `pairing`, besides `admins`.
     pub allow_from: Vec<UserId>,
     /// What wakes the agent in a group.
     pub group_policy: GroupPolicy,
     /// If set, the only groups that the account listens to.
-    pub allow_groups: Option<Vec<claw_protocol::ChatId>>,
+    pub allow_groups: Option<Vec<ChatId>>,
     /// Words that wake the agent under `group_policy: name`.
     pub names: Vec<String>,
     /// The people who run this bot.
@@ -26,6 +26,8 @@ pub struct Policy {
     /// How many overheard group lines go with the next turn.
     #[schemars(range(max = 200))]
     pub context_messages: u32,
+    /// What becomes of messages that arrive during a turn.
+    pub queue: QueueMode,
     /// How an answer becomes chat messages.
     pub reply: ReplyRules,
     /// Whether the first part of an answer quotes the message that it answers.
@@ -47,6 +49,19 @@ pub enum DmPolicy {
     Open,
     /// Only `allow_from` and `admins`.
     Allowlist,
+    /// Those, and strangers whose code the operator has approved with `claw pair`.
+    Pairing,
+}
+
+/// What becomes of messages that arrive during a turn.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum QueueMode {
+    /// Each gets a turn.
+    Each,
+    /// One sender's waiting messages get one turn together.
+    Collect,
 }
 
 /// What wakes the agent in a group.
@@ -76,6 +91,20 @@ pub struct FloodLimits {
     pub sends_per_second: f64,
 }
 
+impl Policy {
+    /// Returns whether the lists in the config let the event's sender into its chat.
+    pub(crate) fn lists(&self, event: &Event) -> bool {
+        let (sender, chat) = (&event.sender.id, &event.address.chat);
+        if chat.is_private() {
+            self.dm_policy == DmPolicy::Open
+                || self.allow_from.contains(sender)
+                || self.admins.contains(sender)
+        } else {
+            self.allow_groups.as_ref().is_none_or(|groups| groups.contains(&chat.id))
+        }
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -87,6 +116,7 @@ impl Default for Policy {
             admins: Vec::new(),
             allow_bots: false,
             context_messages: 10,
+            queue: QueueMode::Each,
             reply: ReplyRules::default(),
             reply_to_message: false,
             react_emoji: None,

@@ -50,6 +50,31 @@ impl<K: Clone + Eq + Hash, I: Copy + Ord, T> Queues<K, I, T> {
         lock(&self.0).values().filter_map(|queue| Some(queue.current.as_ref()?.0)).collect()
     }
 
+    /// Returns every item, in work or waiting, of the queues whose keys pass `test`.
+    pub(crate) fn matching(&self, test: impl Fn(&K) -> bool) -> Vec<(K, I)> {
+        let queues = lock(&self.0);
+        let items = queues.iter().filter(|(key, _)| test(key)).flat_map(|(key, queue)| {
+            queue
+                .current
+                .iter()
+                .map(|(id, _)| id)
+                .chain(queue.waiting.keys())
+                .map(move |id| (key.clone(), *id))
+        });
+        items.collect()
+    }
+
+    /// Returns the ids that wait in a queue, and drops their items, so that each is read again when its time comes.
+    pub(crate) fn forget_waiting(&self, key: &K) -> Vec<I> {
+        let mut queues = lock(&self.0);
+        let waiting = queues.get_mut(key).into_iter().flat_map(|queue| &mut queue.waiting);
+        let forget = |(id, (item, _)): (&I, &mut (Option<_>, _))| {
+            *item = None;
+            *id
+        };
+        waiting.map(forget).collect()
+    }
+
     /// Returns how many items wait or are in work.
     pub(crate) fn len(&self, key: &K) -> usize {
         lock(&self.0)

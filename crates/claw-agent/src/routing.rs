@@ -26,6 +26,9 @@ pub struct Rule {
     /// Makes the agent the one that takes what no other rule does.
     #[serde(default)]
     pub default: bool,
+    /// What to call a rule that is not in the config.
+    #[serde(skip)]
+    pub label: Option<String>,
 }
 
 /// How specific a rule is. The earliest tier with a hit wins.
@@ -61,6 +64,7 @@ pub struct Route {
     pub tier: Tier,
     /// The index of the rule that decided, unless it was the default.
     pub rule: Option<usize>,
+    label: Option<String>,
 }
 
 impl Rule {
@@ -74,6 +78,7 @@ impl Rule {
             account_id: None,
             channel: None,
             default: false,
+            label: None,
         }
     }
 
@@ -109,10 +114,15 @@ impl Routes {
             .filter(|(_, rule)| rule.tier() != Tier::Default)
             .min_by_key(|(_, rule)| rule.tier())
         {
-            Some((index, rule)) => {
-                Route { agent: rule.agent_id.clone(), tier: rule.tier(), rule: Some(index) }
+            Some((index, rule)) => Route {
+                agent: rule.agent_id.clone(),
+                tier: rule.tier(),
+                rule: Some(index),
+                label: rule.label.clone(),
+            },
+            None => {
+                Route { agent: self.default.clone(), tier: Tier::Default, rule: None, label: None }
             }
-            None => Route { agent: self.default.clone(), tier: Tier::Default, rule: None },
         }
     }
 }
@@ -126,9 +136,10 @@ impl fmt::Display for Route {
             Tier::Channel => "channel",
             Tier::Default => "default",
         };
-        match self.rule {
-            Some(index) => write!(f, "bindings[{index}], by {tier}"),
-            None => f.write_str("the default agent"),
+        match (&self.label, self.rule) {
+            (Some(label), _) => f.write_str(label),
+            (None, Some(index)) => write!(f, "bindings[{index}], by {tier}"),
+            (None, None) => f.write_str("the default agent"),
         }
     }
 }

@@ -6,6 +6,8 @@ use claw_protocol::AgentId;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::{Budget, Scenes};
+
 /// One agent.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -46,6 +48,10 @@ pub struct AgentSettings {
     pub memory_window: u32,
     /// The IANA time zone that the agent lives in.
     pub timezone: String,
+    /// Which preset applies where.
+    pub scenes: Scenes,
+    /// Daily limits on tokens. There are none by default.
+    pub budget: Budget,
 }
 
 impl AgentConfig {
@@ -70,6 +76,8 @@ impl Default for AgentSettings {
             max_tool_iterations: 80,
             memory_window: 50,
             timezone: "Asia/Shanghai".into(),
+            scenes: Scenes::default(),
+            budget: Budget::default(),
         }
     }
 }

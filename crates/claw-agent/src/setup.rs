@@ -1,13 +1,17 @@
 //! One generation of the config, made ready for use. A turn keeps the generation that it began with.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use claw_llm::{Catalog, Cooldowns};
-use claw_protocol::{AccountId, AgentId, Masker};
+use claw_protocol::{AccountId, AgentId, Masker, tool::Toolbox};
 use tokio::sync::Semaphore;
 
 use crate::{
-    EngineConfig, Routes,
+    EngineConfig, Preset, Routes,
     account::Account,
     agent::Agent,
     tools::{self, Handler},
@@ -20,6 +24,8 @@ pub(crate) struct Setup {
     pub(crate) routes: Routes,
     pub(crate) accounts: HashMap<AccountId, Arc<Account>>,
     pub(crate) tools: Vec<Arc<dyn Handler>>,
+    pub(crate) toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub(crate) presets: BTreeMap<String, Preset>,
     pub(crate) masker: Masker,
     /// One permit for each turn that may run, and how many there are in all.
     pub(crate) slots: (Arc<Semaphore>, u32),
@@ -55,6 +61,8 @@ impl Setup {
                 .into_iter()
                 .chain(config.tools.into_iter().map(|tool| Arc::new(tool) as _))
                 .collect(),
+            toolboxes: config.toolboxes,
+            presets: config.presets,
             masker: config.masker,
             slots: slots.unwrap_or_else(|| (Arc::new(Semaphore::new(turns as usize)), turns)),
             max_age: config.max_age,

@@ -1,6 +1,14 @@
 //! Small operations on text that comes from outside.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    hash::{BuildHasher as _, RandomState},
+};
+
+use claw_protocol::{Message, Segment, UserId};
+
+/// Begins a prompt for an approval. [`without_header`] keeps it out of all that a model says.
+pub(crate) const APPROVAL_HEADER: &str = "🔐 [approval]";
 
 /// Returns `text` if it has at most `limit` bytes, and else its start and end around a mark that says what is gone.
 pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
@@ -12,11 +20,20 @@ pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{head}[… {} bytes cut …]{tail}", text.len() - head.len() - tail.len()).into()
 }
 
-/// Returns `text` without the mark that only the gateway may write, in any case.
+/// Returns text from outside without the mark that only the gateway may show a model.
 pub(crate) fn defuse(text: &str) -> Cow<'_, str> {
-    const WORD: &str = "decision]";
+    unmark(text, "decision]")
+}
+
+/// Returns a model's text without either half of [`APPROVAL_HEADER`].
+pub(crate) fn without_header(text: &str) -> String {
+    unmark(text, "approval]").replace('🔐', "🔒")
+}
+
+/// Turns the square brackets around `word`, which is given with its closing one, in any case, into round ones.
+fn unmark<'a>(text: &'a str, word: &str) -> Cow<'a, str> {
     let is_mark =
-        |rest: &str| rest.get(..WORD.len()).is_some_and(|word| word.eq_ignore_ascii_case(WORD));
+        |rest: &str| rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     if !text.split('[').skip(1).any(is_mark) {
         return text.into();
     }
@@ -26,6 +43,28 @@ pub(crate) fn defuse(text: &str) -> Cow<'_, str> {
         if is_mark(rest) { out + "(" + &rest.replacen(']', ")", 1) } else { out + "[" + rest }
     };
     pieces.fold(first, join).into()
+}
+
+/// Returns the message's text, if it has nothing else but mentions that `skip` allows.
+pub(crate) fn bare_words(message: &Message, skip: impl Fn(&UserId) -> bool) -> Option<String> {
+    let pieces = message.segments.iter().map(|segment| match segment {
+        Segment::Text(text) => Some(text.as_str()),
+        Segment::Mention { user, .. } if skip(user) => Some(""),
+        _ => None,
+    });
+    pieces.collect()
+}
+
+/// Returns four characters for a person to type. None is easily misread, and together they are no word or number.
+pub(crate) fn random_code() -> String {
+    const LETTERS: &[u8] = b"abcdefghjkmnpqrstuvwxyz";
+    const DIGITS: &[u8] = b"23456789";
+    let random = RandomState::new().hash_one(0).to_le_bytes();
+    [LETTERS, DIGITS, LETTERS, LETTERS]
+        .iter()
+        .zip(random)
+        .map(|(set, byte)| char::from(set[usize::from(byte) % set.len()]))
+        .collect()
 }
 
 /// Returns `text` as one line in quotes, so that it cannot pass for anything but data.

@@ -1,9 +1,9 @@
 //! Changes that commit together or not at all.
 
 use claw_protocol::transcript::Entry;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 
-use crate::{Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
+use crate::{Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
 
 /// Changes that commit together or not at all.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +39,16 @@ pub enum Change {
     ClearTimer(String),
     /// See [`Batch::take_timer`].
     TakeTimer(String),
+    /// See [`Batch::stop`].
+    Stop(SessionKey, Id),
+    /// See [`Batch::erase_session`].
+    EraseSession(SessionKey),
+    /// See [`Batch::put`].
+    Put(Document),
+    /// See [`Batch::delete`].
+    Delete(String),
+    /// See [`Batch::count`].
+    Count(Date, String, u64),
 }
 
 impl Batch {
@@ -105,6 +115,31 @@ impl Batch {
     /// Removes a timer. It is a conflict if it is not there, so only one batch does its work.
     pub fn take_timer(&mut self, key: String) {
         self.changes.push(Change::TakeTimer(key));
+    }
+
+    /// Sets [`Job::stopped`] on a job of `session`.
+    pub fn stop(&mut self, session: SessionKey, id: Id) {
+        self.changes.push(Change::Stop(session, id));
+    }
+
+    /// Deletes a session and its log.
+    pub fn erase_session(&mut self, session: SessionKey) {
+        self.changes.push(Change::EraseSession(session));
+    }
+
+    /// Writes a document. It is a conflict if another batch has written it since it was read.
+    pub fn put(&mut self, document: Document) {
+        self.changes.push(Change::Put(document));
+    }
+
+    /// Deletes a document, if it is there.
+    pub fn delete(&mut self, key: String) {
+        self.changes.push(Change::Delete(key));
+    }
+
+    /// Adds `amount` to one day's counter.
+    pub fn count(&mut self, day: Date, key: String, amount: u64) {
+        self.changes.push(Change::Count(day, key, amount));
     }
 
     /// Adds the changes of `other` after these.

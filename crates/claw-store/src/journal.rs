@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use claw_protocol::{Address, AgentId, Event};
+use claw_protocol::{Address, AgentId, Event, transcript::ToolCall};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{Id, Outcome, Part, Step, Verdict};
+
+/// A chat writes its own `%` as `%25`, so this is in no other key.
+const SUBAGENT: &str = "%task:";
 
 /// An event in the journal.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +29,8 @@ pub struct Job {
     pub audible: bool,
     /// How many times the process has died with this event in work.
     pub crashes: u32,
+    /// Whether someone has asked for its turn to be stopped.
+    pub stopped: bool,
 }
 
 /// A job that comes of an earlier one, and not from a platform.
@@ -38,6 +43,17 @@ pub struct Followup {
     pub cause: Cause,
     /// What the model is told.
     pub text: String,
+    /// The most that it may do.
+    pub grant: Grant,
+}
+
+/// What a turn hands down to those that come of it.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Grant {
+    /// The names of the tools that it had.
+    pub tools: Vec<String>,
+    /// How many turns have followed one another since a person last had a say.
+    pub depth: u32,
 }
 
 /// The sorts of [`Followup`].
@@ -47,6 +63,12 @@ pub struct Followup {
 pub enum Cause {
     /// A question has its result.
     Decision,
+    /// An admin has allowed this call, which the turn begins by running.
+    Approved(ToolCall),
+    /// A subagent is to do a task.
+    Task,
+    /// A subagent has ended.
+    Report,
 }
 
 /// Names one conversation of one agent: `agent:channel:account:chat`.
@@ -99,7 +121,13 @@ impl Job {
             session: None,
             audible: false,
             crashes: 0,
+            stopped: false,
         }
+    }
+
+    /// Returns why the gateway made this job, if it did.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.followup.as_ref().map(|followup| &followup.cause)
     }
 
     /// Returns when the gateway took the event.
@@ -110,8 +138,8 @@ impl Job {
 
 impl Followup {
     /// A followup of `parent`.
-    pub fn new(parent: Id, cause: Cause, text: impl Into<String>) -> Self {
-        Self { parent, cause, text: text.into() }
+    pub fn new(parent: Id, cause: Cause, text: impl Into<String>, grant: Grant) -> Self {
+        Self { parent, cause, text: text.into(), grant }
     }
 }
 
@@ -119,7 +147,9 @@ impl Cause {
     /// Returns the word that `claw why` uses.
     pub fn as_str(&self) -> &'static str {
         match self {
-            Self::Decision => "decision",
+            Self::Decision | Self::Approved(_) => "decision",
+            Self::Task => "task",
+            Self::Report => "report",
         }
     }
 }
@@ -128,6 +158,17 @@ impl SessionKey {
     /// The conversation that `agent` has at `address`.
     pub fn new(agent: &AgentId, address: &Address) -> Self {
         Self(format!("{agent}:{address}").into())
+    }
+
+    /// The session of a subagent of this one, for the job `task`.
+    #[must_use]
+    pub fn subagent(&self, task: Id) -> Self {
+        Self(format!("{self}{SUBAGENT}{task}").into())
+    }
+
+    /// Returns the session that started this one, if it is a subagent's.
+    pub fn parent(&self) -> Option<&str> {
+        self.0.rsplit_once(SUBAGENT).map(|(parent, _)| parent)
     }
 
     /// Returns the key as it is written.

@@ -2,6 +2,7 @@
 #![cfg_attr(not(feature = "sqlite"), doc = "claw's durable state behind one trait, [`Store`].")]
 
 mod batch;
+mod document;
 mod error;
 mod explain;
 mod id;
@@ -20,10 +21,11 @@ mod timer;
 pub use self::sqlite::SqliteStore;
 pub use self::{
     batch::{Batch, Change},
+    document::Document,
     error::StoreError,
     explain::{Anchoring, Explanation, explain, find},
     id::{Id, Ids, NotAnId},
-    journal::{Cause, Followup, Job, OpenJob, Record, SessionKey, Settled},
+    journal::{Cause, Followup, Grant, Job, OpenJob, Record, SessionKey, Settled},
     outbox::{Fate, Part, PartKey},
     outcome::{Outcome, Verdict},
     question::{Audience, Closure, Inquiry},

@@ -31,6 +31,8 @@ pub enum Outcome {
     Silent,
     /// It answered a question.
     Decided,
+    /// It was a subagent's task, and its report went to the parent.
+    Reported,
     /// It was not meant for the agent, or not allowed to wake it.
     Ignored,
     /// Something went wrong.
@@ -61,6 +63,7 @@ impl Outcome {
             Self::Expired => "expired",
             Self::Silent => "silent",
             Self::Decided => "decided",
+            Self::Reported => "reported",
             Self::Ignored => "ignored",
             Self::Failed => "failed",
         }

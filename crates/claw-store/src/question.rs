@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use claw_binding::Ballot;
-use claw_protocol::{AgentId, Event, UserId};
+use claw_protocol::{AgentId, Event, UserId, transcript::ToolCall};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, PartKey};
+use crate::{Grant, Id, PartKey};
 
 /// A question in a chat. It has the id of the part that shows it, since some platforms return no message id.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -23,6 +23,10 @@ pub struct Inquiry {
     pub origin: Arc<Event>,
     /// Who may answer.
     pub audience: Audience,
+    /// The call that a yes allows, if this asks for an approval.
+    pub call: Option<ToolCall>,
+    /// The most that the turn which gets the result may do.
+    pub grant: Grant,
     /// The options, the votes and, from delivery on, the deadline.
     pub ballot: Ballot,
     /// When and how it ended.
@@ -69,6 +73,8 @@ impl Inquiry {
             agent,
             origin,
             audience: Audience::Anyone,
+            call: None,
+            grant: Grant::default(),
             ballot,
             closed: None,
             told: Vec::new(),

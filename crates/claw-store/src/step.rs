@@ -45,6 +45,11 @@ pub enum Action {
     },
     /// Its turn began.
     Started,
+    /// An approved call is about to run.
+    Running {
+        /// The tool.
+        name: String,
+    },
     /// Its turn went on after a restart.
     Resumed {
         /// How many times the process has died with it in work.
@@ -122,6 +127,7 @@ impl fmt::Display for Action {
             Self::Anchored { level, message_id, reason } => {
                 write!(f, "about message {message_id} ({level}: {reason})")
             }
+            Self::Running { name } => write!(f, "running the approved call of {name}"),
             Self::Started => f.write_str("turn started"),
             Self::Resumed { crashes } => {
                 write!(f, "turn taken up after a restart (crashes so far: {crashes})")

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 
 use crate::{
-    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled,
-    StoreError, Timer,
+    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Settled, StoreError, Timer,
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
@@ -79,6 +79,18 @@ pub trait Store: Send + Sync {
 
     /// Returns the first `limit` timers whose keys start with `prefix`, the earliest first.
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError>;
+
+    /// Returns the id of the last message that was received at `address`.
+    async fn last_message(&self, address: &Address) -> Result<Option<MessageId>, StoreError>;
+
+    /// Returns one document.
+    async fn document(&self, key: &str) -> Result<Option<Document>, StoreError>;
+
+    /// Returns the first `limit` documents whose keys start with `prefix`, in the order of their keys.
+    async fn documents(&self, prefix: &str, limit: u32) -> Result<Vec<Document>, StoreError>;
+
+    /// Returns these counters of one day, with zero for one that was never counted.
+    async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError>;
 
     /// Returns the greatest id in use, or the default one in an empty store.
     async fn newest_id(&self) -> Result<Id, StoreError>;

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
-    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store,
-    StoreError, Timer,
+    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Settled, Store, StoreError, Timer,
 };
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 
 /// Passes every call to another store, except those that it has been told to fail.
 pub struct FaultyStore {
@@ -71,6 +71,10 @@ pass_on! {
     inquiry(id: Id) -> Option<Inquiry>;
     inquiries(chats: Vec<Address>, since: Timestamp) -> Vec<Inquiry>;
     timers(prefix: &str, limit: u32) -> Vec<Timer>;
+    last_message(address: &Address) -> Option<MessageId>;
+    document(key: &str) -> Option<Document>;
+    documents(prefix: &str, limit: u32) -> Vec<Document>;
+    counts(day: Date, keys: Vec<String>) -> Vec<u64>;
     newest_id() -> Id;
     prune(before: Timestamp, limit: u32) -> u32;
     changed_elsewhere() -> bool;

@@ -2,7 +2,7 @@
 
 use claw_protocol::{Event, Message, Segment, UserId};
 
-use crate::{DmPolicy, GroupPolicy, Policy};
+use crate::{GroupPolicy, Policy};
 
 /// Why a message gets no turn.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -53,26 +53,25 @@ impl Ignored {
 }
 
 /// Decides whether the account listens to this sender in this chat at all.
-pub(super) fn listens(event: &Event, policy: &Policy, bots: &Bots<'_>) -> Result<(), Ignored> {
-    let (sender, chat) = (&event.sender.id, &event.address.chat);
+pub(super) fn listens(
+    event: &Event,
+    policy: &Policy,
+    bots: &Bots<'_>,
+    is_let_in: bool,
+) -> Result<(), Ignored> {
+    let sender = &event.sender.id;
     if event.self_id.as_ref().zip(bots.this).is_some_and(|(claimed, bot)| claimed != bot) {
         return Err(Ignored::IdentityMismatch);
     }
     if Some(sender) == bots.this {
         return Err(Ignored::OwnMessage);
     }
-    let allowed = if chat.is_private() {
-        policy.dm_policy == DmPolicy::Open
-            || policy.allow_from.contains(sender)
-            || policy.admins.contains(sender)
-    } else {
-        policy.allow_groups.as_ref().is_none_or(|groups| groups.contains(&chat.id))
-    };
-    if !allowed {
-        return Err(Ignored::NotAllowed);
-    }
+
     if !policy.allow_bots && (event.sender.is_bot || bots.others.contains(sender)) {
         return Err(Ignored::FromBot);
+    }
+    if !is_let_in {
+        return Err(Ignored::NotAllowed);
     }
     Ok(())
 }
@@ -128,6 +127,7 @@ mod tests {
     use claw_protocol::{Quote, Sender};
 
     use super::*;
+    use crate::DmPolicy;
 
     fn judge(policy: &Policy, chat: &str, sender: &str, message: Message) -> Result<(), Ignored> {
         let address = format!("qq:default:{chat}").parse().unwrap();
@@ -138,7 +138,8 @@ mod tests {
             message.clone(),
         );
         let bots = Bots { this: Some(&"me".into()), others: &["other".into()] };
-        listens(&event, policy, &bots).and_then(|()| wakes(&event, &message, policy, &bots))
+        listens(&event, policy, &bots, policy.lists(&event))
+            .and_then(|()| wakes(&event, &message, policy, &bots))
     }
 
     fn saying(segment: Segment) -> Message {

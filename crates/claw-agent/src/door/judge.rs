@@ -13,7 +13,9 @@ use super::{
 };
 use crate::{
     Policy, Report, Route,
+    commands::Command,
     core::Core,
+    outbox, pairing,
     questions::{self, Typed},
 };
 
@@ -123,8 +125,20 @@ impl Judge {
             .filter(|other| other.id != *id && other.id.channel() == id.channel());
         let others: Vec<_> = others.filter_map(|other| other.bot()).collect();
         let (policy, bots) = (&account.policy, Bots { this: bot, others: &others });
-        if let Err(why) = admission::listens(event, policy, &bots) {
-            return Ok(Ruling::Ignored(why));
+        match admission::listens(
+            event,
+            policy,
+            &bots,
+            pairing::lets_in(&self.core, policy, event).await?,
+        ) {
+            Ok(()) => {}
+            Err(Ignored::NotAllowed)
+                if pairing::applies(policy, event) && event.message().is_some() =>
+            {
+                let reason = pairing::invite(&self.core, job, batch).await?;
+                return Ok(Ruling::Concluded(Verdict::because(Outcome::Ignored, reason)));
+            }
+            Err(why) => return Ok(Ruling::Ignored(why)),
         }
         let message = match &event.payload {
             Payload::Message(message) => message,
@@ -140,17 +154,30 @@ impl Judge {
                 Ok(Ruling::Concluded(questions::cast(&self.core, job, &reaction, *inquiry, batch)))
             }
             Some(Typed::Unclear(notice)) => self.count(event, message, policy).map(|()| {
-                questions::tell(&self.core, job, notice, batch);
+                outbox::tell(&self.core, job, notice, batch);
                 Ruling::Concluded(Verdict::because(Outcome::Ignored, "ambiguous_answer"))
             }),
-            None => admission::wakes(event, message, policy, &bots).and_then(|()| {
-                self.admit(
-                    setup.routes.route(&event.address, &event.sender.id),
-                    event,
-                    message,
-                    policy,
-                )
-            }),
+            None => match (
+                admission::wakes(event, message, policy, &bots),
+                setup.routes.route(&event.address, &event.sender.id),
+            ) {
+                (Err(why), _) => Err(why),
+                (Ok(()), route)
+                    if let Some(command) =
+                        Command::parse(message).filter(|command| !command.waits()) =>
+                {
+                    // Someone who has hit a limit must still be able to stop what they started.
+                    let is_needed = command == Command::Stop
+                        && self.core.lanes.len(&SessionKey::new(&route.agent, &event.address)) > 0;
+                    match self.count(event, message, policy) {
+                        Err(why) if !is_needed => Err(why),
+                        _ => Ok(Ruling::Concluded(
+                            command.run(&self.core, job, &route.agent, batch).await?,
+                        )),
+                    }
+                }
+                (Ok(()), route) => self.admit(route, event, message, policy),
+            },
         };
         Ok(ruling.unwrap_or_else(Ruling::Ignored))
     }

@@ -15,7 +15,7 @@ use futures::{FutureExt as _, future::try_join};
 use tokio::sync::{mpsc, oneshot};
 
 use self::judge::Judge;
-use crate::{clock::earlier, core::Core, gauge::Counted, questions};
+use crate::{clock::earlier, commands::Command, core::Core, gauge::Counted, questions};
 
 /// The most events that may wait for the journal.
 const CAPACITY: usize = 4096;
@@ -129,23 +129,31 @@ async fn judge_group(
             None => judge.judge(heard, &questions, &mut batch).await?,
         }
         judged += 1;
-        if batch.changes().iter().skip(before).any(|change| matches!(change, Change::Inquire(_))) {
+        if batch
+            .changes()
+            .iter()
+            .skip(before)
+            .any(|change| matches!(change, Change::Inquire(_) | Change::Put(_)))
+        {
             break;
         }
     }
     Ok((batch, judged))
 }
 
-/// Returns how many of the events can share a commit: up to the first that repeats or quotes one before it.
+/// Returns how many of the events can share a commit: up to the first that repeats or quotes one before it, or
+/// is a command, which may be about them.
 fn independent(heard: &[&Heard]) -> usize {
     let depends = |(index, later): &(usize, &&Heard)| {
         let quoted =
             later.event.message().and_then(|message| message.quote.as_ref()).map(|quote| &quote.id);
-        heard.iter().take(*index).map(|earlier| &earlier.event).any(|earlier| {
-            let id = earlier.message_id();
-            (id == later.event.message_id() || Some(id) == quoted)
-                && earlier.address.chat.id == later.event.address.chat.id
-        })
+        let is_command = *index > 0 && later.event.message().and_then(Command::parse).is_some();
+        is_command
+            || heard.iter().take(*index).map(|earlier| &earlier.event).any(|earlier| {
+                let id = earlier.message_id();
+                (id == later.event.message_id() || Some(id) == quoted)
+                    && earlier.address.chat.id == later.event.address.chat.id
+            })
     };
     heard.iter().enumerate().find(depends).map_or(heard.len(), |(index, _)| index)
 }

@@ -39,6 +39,11 @@ pub(crate) fn post(
     last
 }
 
+/// Adds a notice in the gateway's own words to `batch`.
+pub(crate) fn tell(core: &Core, job: &Job, text: String, batch: &mut Batch) {
+    post(core, job, vec![Draft::plain(text)], batch);
+}
+
 /// Queues a stored part. Without `part`, it is read from the store when its time comes.
 pub(crate) fn push(core: &Arc<Core>, address: &Address, key: PartKey, part: Option<Part>) {
     if core.outbox.push(address, key, part, core.pending.count()) {

@@ -6,8 +6,8 @@ use claw_binding::{Cast, Ignored};
 use claw_protocol::{Emoji, Reaction};
 use claw_store::{Audience, Batch, Closure, Id, Inquiry, Job, Outcome, StoreError, Verdict};
 
-use super::{decide, tell};
-use crate::{clock::later, core::Core, timers::Alarm};
+use super::decide;
+use crate::{clock::later, core::Core, outbox::tell, timers::Alarm};
 
 /// How long a reaction to an unknown message waits for the receipt of a question that is being sent.
 const HOLD: Duration = Duration::from_secs(5);
@@ -109,13 +109,7 @@ pub(crate) fn cast(
             }
             return ignored(Ignored::Expired.as_str());
         }
-        Err(why) => {
-            // A removal that overtook its reaction is remembered, so that the reaction does not count when it comes.
-            if reaction.removed {
-                batch.inquire(inquiry);
-            }
-            return ignored(why.as_str());
-        }
+        Err(why) => return ignored(why.as_str()),
     };
     tracing::info!(request = %job.id, question = inquiry.code, "an answer is matched");
     batch.inquire(inquiry);

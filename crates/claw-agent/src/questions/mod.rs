@@ -1,12 +1,13 @@
 //! A question's life in the gateway: posted, delivered, answered or expired, and then told to the agent in a new turn.
 
 mod answer;
+pub(crate) mod approval;
 mod typed;
 
 use std::{fmt::Write as _, sync::Arc, time::Duration};
 
 use claw_binding::{Ballot, Decision, Question};
-use claw_protocol::{Draft, MessageId, Sender};
+use claw_protocol::{Draft, MessageId, Sender, transcript::ToolCall};
 use claw_store::{
     Audience, Batch, Cause, Closure, Fate, Followup, Id, Inquiry, Job, Part, SessionKey, StoreError,
 };
@@ -15,22 +16,36 @@ pub(crate) use self::{
     answer::{cast, on_reaction, release},
     typed::{Typed, which},
 };
-use crate::{core::Core, outbox, text::quoted, timers::Alarm, turn::Scope};
+use crate::{
+    core::Core,
+    outbox,
+    text::{defuse, quoted, random_code},
+    timers::Alarm,
+    turn::Scope,
+};
 
 /// The most open questions in one chat.
 const MAX_OPEN: usize = 20;
 /// For how long after its end a question is looked for when someone types an answer without quoting it.
 pub(crate) const REMEMBERED: Duration = Duration::from_secs(600);
 
+/// A question that is about to be asked.
+pub(crate) struct Prompt {
+    pub(crate) text: String,
+    pub(crate) question: Question,
+    pub(crate) audience: Audience,
+    /// The call that it asks approval for.
+    pub(crate) call: Option<ToolCall>,
+}
+
 /// Adds a question and the messages that show it to `batch`, and returns its short code.
-pub(crate) async fn ask(
+pub(crate) async fn post(
     scope: Scope<'_>,
-    text: &str,
-    question: Question,
-    audience: Audience,
+    prompt: Prompt,
     batch: &mut Batch,
 ) -> Result<String, String> {
-    let Scope { core, job, account, .. } = scope;
+    let (Scope { core, job, account, .. }, Prompt { text, question, audience, call }) =
+        (scope, prompt);
     let address = &job.event.address;
     let admins = &account.policy.admins;
     if audience == Audience::Admins
@@ -44,7 +59,7 @@ pub(crate) async fn ask(
     if open.map_err(|error| error.to_string())?.len() >= MAX_OPEN {
         return Err(format!("this chat already has {MAX_OPEN} open questions"));
     }
-    let code = code(core.next_id());
+    let code = random_code();
     let mut text = format!("{text}\n");
     for (choice, number) in question.choices().iter().zip(1..) {
         // Writing to a string cannot fail.
@@ -58,7 +73,7 @@ pub(crate) async fn ask(
     let who = match audience {
         Audience::Admins => " Admins only.".into(),
         Audience::Asker if !address.chat.is_private() => {
-            format!(" For {} only.", job.event.sender.name)
+            format!(" For {} only.", scope.outgoing(&quoted(&job.event.sender.name, 80)))
         }
         _ => String::new(),
     };
@@ -68,7 +83,8 @@ pub(crate) async fn ask(
         "\n\n{how} to this with a number, or send \"{code} 1\", within {seconds} s.{who}"
     );
 
-    let mut drafts = scope.plain_drafts(&text);
+    let mut drafts =
+        if call.is_some() { vec![Draft::plain(text)] } else { scope.plain_drafts(&text) };
     drafts.last_mut().ok_or("the question is empty")?.choices = question.choices().to_vec();
     let part = outbox::post(core, job, drafts, batch).ok_or("the question is empty")?;
     let mut inquiry = Inquiry::new(
@@ -77,7 +93,8 @@ pub(crate) async fn ask(
         Arc::clone(&job.event),
         Ballot::new(question),
     );
-    (inquiry.audience, inquiry.code) = (audience, code.clone());
+    (inquiry.audience, inquiry.code, inquiry.call, inquiry.grant) =
+        (audience, code.clone(), call, scope.rights.grant());
     batch.inquire(inquiry);
     tracing::info!(question = code, "a question is bound");
     Ok(code)
@@ -156,7 +173,23 @@ fn decide(
     batch: &mut Batch,
 ) {
     let code = &inquiry.code;
+    let (mut cause, mut grant) = (Cause::Decision, inquiry.grant.clone());
+    if by.is_some() {
+        grant.depth = 0;
+    }
     let text = match (decision, by) {
+        (Decision::Chosen { choice, .. }, Some(by)) if let Some(call) = &inquiry.call => {
+            let (who, tool) = (format!("{} ({})", quoted(&by.name, 80), by.id), &call.name);
+            if choice.value == approval::YES {
+                cause = Cause::Approved(call.clone());
+                format!("Approval {code}: {who} approved the call of {tool}.")
+            } else {
+                format!("Approval {code}: {who} denied the call of {tool}. It was not run.")
+            }
+        }
+        _ if let Some(call) = &inquiry.call => {
+            format!("Approval {code} timed_out. The call of {} was not run.", call.name)
+        }
         (Decision::Chosen { choice, .. }, Some(by)) => {
             format!(
                 "Question {code}: {} ({}) chose {}.",
@@ -166,12 +199,12 @@ fn decide(
             )
         }
         (Decision::Tally(tally), _) => {
-            format!("Poll {code} has ended: {}", crate::text::defuse(&tally.to_string()))
+            format!("Poll {code} has ended: {}", defuse(&tally.to_string()))
         }
         _ => format!("Question {code} timed_out with no answer."),
     };
     let mut job = Job::new(core.next_id(), Arc::clone(&inquiry.origin));
-    job.followup = Some(Followup::new(inquiry.part.request, Cause::Decision, text));
+    job.followup = Some(Followup::new(inquiry.part.request, cause, text, grant));
     job.session = Some(SessionKey::new(&inquiry.agent, &inquiry.origin.address));
     job.agent = Some(inquiry.agent.clone());
     tracing::info!(request = %inquiry.part.request, question = code, decision = %job.id, "a question is consumed");
@@ -180,23 +213,4 @@ fn decide(
     inquiry.closed =
         Some((core.clock.now(), if by.is_some() { Closure::Answered } else { Closure::Expired }));
     batch.inquire(inquiry);
-}
-
-/// Tells the sender of `job` something about their answer.
-pub(crate) fn tell(core: &Core, job: &Job, text: String, batch: &mut Batch) {
-    outbox::post(core, job, vec![Draft::plain(text)], batch);
-}
-
-/// Returns a letter and three more characters, none of which is easily misread or can be an option's number.
-fn code(id: Id) -> String {
-    use std::hash::{BuildHasher as _, RandomState};
-
-    const LETTERS: &[u8] = b"abcdefghjkmnpqrstuvwxyz";
-    const DIGITS: &[u8] = b"23456789";
-    let random = RandomState::new().hash_one(id).to_le_bytes();
-    [LETTERS, DIGITS, LETTERS, LETTERS]
-        .iter()
-        .zip(random)
-        .map(|(set, byte)| char::from(set[usize::from(byte) % set.len()]))
-        .collect()
 }

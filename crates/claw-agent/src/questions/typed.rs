@@ -1,10 +1,10 @@
 //! Answers in text, for chats without reactions.
 
-use claw_protocol::{Message, Reaction, Segment, UserId};
+use claw_protocol::{Message, Reaction, UserId};
 use claw_store::{Closure, Fate, Inquiry, Job, StoreError};
 
 use super::answer::{MAX_TOLD, may_answer};
-use crate::core::Core;
+use crate::{core::Core, text::bare_words};
 
 /// What a message is to the questions of its chat.
 pub(crate) enum Typed {
@@ -24,8 +24,9 @@ pub(crate) async fn which(
 ) -> Result<Option<Typed>, StoreError> {
     let address = &job.event.address;
     let here: Vec<_> = recent.iter().filter(|inquiry| inquiry.origin.address == *address).collect();
-    let Some(text) =
-        (!here.is_empty() || message.quote.is_some()).then(|| words(message, bot)).flatten()
+    let Some(text) = (!here.is_empty() || message.quote.is_some())
+        .then(|| bare_words(message, |user| Some(user) == bot))
+        .flatten()
     else {
         return Ok(None);
     };
@@ -69,7 +70,7 @@ pub(crate) async fn which(
     let open: Vec<_> = fitting.iter().filter(|inquiry| inquiry.closed.is_none()).collect();
     Ok(match open[..] {
         [] => fitting.last().and_then(|expired| answer(expired, &text)),
-        [only] => answer(only, &text),
+        [only] if only.call.is_none() => answer(only, &text),
         _ => {
             let ways: Vec<_> = open
                 .iter()
@@ -81,16 +82,6 @@ pub(crate) async fn which(
             )))
         }
     })
-}
-
-/// Returns the message's text, if it has nothing else but mentions of the bot.
-fn words(message: &Message, bot: Option<&UserId>) -> Option<String> {
-    let pieces = message.segments.iter().map(|segment| match segment {
-        Segment::Text(text) => Some(text.as_str()),
-        Segment::Mention { user, .. } if Some(user) == bot => Some(""),
-        _ => None,
-    });
-    pieces.collect()
 }
 
 /// Returns the rest of a text that starts or ends with `code`.

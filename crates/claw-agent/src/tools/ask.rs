@@ -10,7 +10,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Handler, parse};
-use crate::{questions, turn::Scope};
+use crate::{
+    questions::{self, Prompt},
+    turn::Scope,
+};
 
 /// The longest that a question stays open: a week.
 const MAX_TTL_S: u64 = 7 * 86_400;
@@ -84,9 +87,8 @@ impl Handler for Ask {
             Some(Who::Admins) => Audience::Admins,
             Some(Who::Asker) => Audience::Asker,
         };
-        let code = questions::ask(scope, &scope.outgoing(&text), question, audience, batch)
-            .await
-            .map_err(ToolError::new)?;
+        let prompt = Prompt { text: scope.outgoing(&text), question, audience, call: None };
+        let code = questions::post(scope, prompt, batch).await.map_err(ToolError::new)?;
         Ok(format!(
             "Posted as question {code}. Do not repeat it or wait for it; answer NO_REPLY if there is no more to say."
         ))

@@ -1,7 +1,10 @@
 //! The tools that act on the engine itself, and the one interface that a turn has to those and all others.
 
 mod ask;
+mod message;
 mod react;
+mod read_skill;
+mod spawn;
 
 use std::sync::Arc;
 
@@ -11,6 +14,9 @@ use claw_store::Batch;
 use serde::de::DeserializeOwned;
 
 use crate::turn::Scope;
+
+/// The names of the tools that the engine brings itself.
+pub const BUILT_IN_TOOLS: &[&str] = &["ask", "react", "message", "read_skill", "spawn"];
 
 #[async_trait]
 pub(crate) trait Handler: Send + Sync {
@@ -28,6 +34,11 @@ pub(crate) trait Handler: Send + Sync {
         false
     }
 
+    /// Returns how many calls may succeed in one turn.
+    fn calls_per_turn(&self) -> usize {
+        usize::MAX
+    }
+
     /// Returns whether the tool can work in this turn at all.
     fn is_usable(&self, _: Scope<'_>) -> bool {
         true
@@ -35,7 +46,13 @@ pub(crate) trait Handler: Send + Sync {
 }
 
 pub(crate) fn built_in() -> Vec<Arc<dyn Handler>> {
-    vec![Arc::new(ask::Ask::new()), Arc::new(react::React::new())]
+    vec![
+        Arc::new(ask::Ask::new()),
+        Arc::new(react::React::new()),
+        Arc::new(message::Message::new()),
+        Arc::new(read_skill::ReadSkill::new()),
+        Arc::new(spawn::Spawn::new()),
+    ]
 }
 
 /// Reads a call's arguments, with an error that tells the model what to mend.
@@ -72,5 +89,13 @@ impl Handler for Arc<dyn Tool> {
 
     fn is_read_only(&self) -> bool {
         Tool::is_read_only(&**self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_list_of_names_is_current() {
+        assert!(super::built_in().iter().map(|tool| &tool.spec().name).eq(super::BUILT_IN_TOOLS));
     }
 }

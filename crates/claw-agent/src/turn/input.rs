@@ -3,9 +3,9 @@
 use std::{fmt::Write as _, time::Duration};
 
 use claw_protocol::{Message, Segment, Sender, UserId, readable, transcript::Input};
-use claw_store::Id;
+use claw_store::{Id, Job};
 
-use super::{Turn, attachments};
+use super::{Scope, Turn, attachments};
 use crate::{
     failure::Failure,
     text::{defuse, quoted},
@@ -19,40 +19,36 @@ const QUOTE: usize = 4000;
 const PATIENCE: Duration = Duration::from_secs(15);
 
 impl Turn<'_> {
-    /// Builds the input. `heard` is the newest event of the chat that the session knows of.
-    pub(super) async fn input(&mut self, message: &Message, heard: Id) -> Result<Input, Failure> {
-        let message = self.completed(message).await;
-        let (event, bot) = (&self.scope.job.event, self.scope.account.bot());
-        let mut input = Input::default();
-        let text = &mut input.text;
-        // Writing to a string cannot fail.
-        if !event.address.chat.is_private() && self.scope.account.policy.context_messages > 0 {
-            let (between, limit) =
-                ((heard, self.scope.job.id), self.scope.account.policy.context_messages);
-            for job in self
-                .scope
-                .core
-                .retrying(|store| {
-                    store.overheard(&event.address, self.scope.session, between, limit)
-                })
-                .await?
-            {
-                let (time, who) = (
-                    self.scope.zone.to_datetime(job.event.at).strftime("%H:%M"),
-                    who(&job.event.sender, &bot),
-                );
-                let words = job
-                    .event
-                    .message()
-                    .map(|message| words(&message.segments, &bot))
-                    .unwrap_or_default();
-                _ = writeln!(
-                    text,
-                    "[overheard in this chat, {time}] {who}: {}",
-                    quoted(&words, LINE)
-                );
-            }
+    /// Adds the group's talk since `heard`, the newest event of the chat that the session knows of.
+    pub(super) async fn overheard(&self, heard: Id, input: &mut Input) -> Result<(), Failure> {
+        let Scope { core, account, zone, job, session, .. } = self.scope;
+        let (address, limit) = (&job.event.address, account.policy.context_messages);
+        if address.chat.is_private() || limit == 0 {
+            return Ok(());
         }
+        let bot = account.bot();
+        for Job { event, .. } in
+            core.retrying(|store| store.overheard(address, session, (heard, job.id), limit)).await?
+        {
+            let (time, who) =
+                (zone.to_datetime(event.at).strftime("%H:%M"), who(&event.sender, &bot));
+            let words =
+                event.message().map(|message| words(&message.segments, &bot)).unwrap_or_default();
+            // Writing to a string cannot fail.
+            _ = writeln!(
+                input.text,
+                "[overheard in this chat, {time}] {who}: {}",
+                quoted(&words, LINE)
+            );
+        }
+        Ok(())
+    }
+
+    /// Adds the job's message, after the one that it replies to.
+    pub(super) async fn show(&mut self, job: &Job, input: &mut Input) {
+        let Some(message) = job.event.message() else { return };
+        let (message, bot, text) =
+            (self.completed(message).await, self.scope.account.bot(), &mut input.text);
         match &message.quote {
             Some(quote) if quote.segments.is_empty() => {
                 text.push_str("[quoted: a message that could not be fetched]\n")
@@ -62,40 +58,28 @@ impl Turn<'_> {
                     .sender
                     .as_ref()
                     .map_or_else(|| "someone".into(), |sender| who(sender, &bot));
-                _ = writeln!(
-                    text,
-                    "[quoted from this chat, id {}] {who}: {}",
-                    quoted(quote.id.as_str(), NAME),
-                    quoted(&words(&quote.segments, &bot), QUOTE)
-                );
+                let (id, words) =
+                    (quoted(quote.id.as_str(), NAME), quoted(&words(&quote.segments, &bot), QUOTE));
+                _ = writeln!(text, "[quoted from this chat, id {id}] {who}: {words}");
             }
             None => {}
         }
-        let time = self.scope.zone.to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
+        let time = self.scope.zone.to_datetime(job.event.at).strftime("%Y-%m-%d %a %H:%M");
         _ = write!(
             text,
             "[{time}, from {}]\n{}",
-            who(&event.sender, &bot),
+            who(&job.event.sender, &bot),
             defuse(&words(&message.segments, &bot))
         );
-        self.attach(&message, &mut input).await;
-        Ok(input)
+        self.attach(job, &message, input).await;
     }
 
     /// Adds the message's images to `input`, and a line for each attachment that says where it is.
-    pub(super) async fn attach(&mut self, message: &Message, input: &mut Input) {
+    pub(super) async fn attach(&mut self, job: &Job, message: &Message, input: &mut Input) {
+        let Scope { core, account, agent, .. } = self.scope;
         for (index, media) in attachments::of(message).enumerate() {
             let kind = media.kind.as_str();
-            _ = match attachments::fetch(
-                self.scope.core,
-                self.scope.account,
-                self.scope.agent,
-                self.scope.job,
-                index,
-                media,
-            )
-            .await
-            {
+            _ = match attachments::fetch(core, account, agent, job, index, media).await {
                 Ok(saved) => {
                     input.images.extend(saved.image);
                     write!(input.text, "\n[{kind} saved as {}]", saved.path.display())

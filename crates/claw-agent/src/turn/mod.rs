@@ -1,9 +1,11 @@
 //! One turn: the model and its tools take a message to an answer, and each step is stored as it ends.
 
 pub(crate) mod attachments;
+mod begin;
 mod calls;
 mod input;
 mod prompt;
+mod rights;
 mod scope;
 mod think;
 mod window;
@@ -13,13 +15,13 @@ use std::{mem, sync::Arc};
 use claw_llm::Chain;
 use claw_protocol::{
     reply::{is_no_reply, visible},
-    transcript::{Entry, Input},
+    transcript::Entry,
 };
-use claw_store::{Action, Batch, Id, Job, Outcome, Step, StoreError};
+use claw_store::{Action, Batch, Cause, Id, Job, Outcome, Step, StoreError};
 
 pub(crate) use self::scope::Scope;
-use self::window::Window;
-use crate::{core::Core, failure::Failure, outbox};
+use self::{rights::Rights, window::Window};
+use crate::{budget, core::Core, failure::Failure, outbox, subagent};
 
 /// Closes a turn in the log that has no answer, so that the model does not take its question up again.
 const UNANSWERED: &str = "[This message was not answered.]";
@@ -52,10 +54,26 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     let (agent, session) =
         agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
     let ready = agent.ready(&setup)?;
+    let character = agent
+        .workspace
+        .character()
+        .await
+        .map_err(|error| Failure::new("workspace_error", error))?;
+    let rights = Rights::of(core, &setup, account, agent, job).await?;
     let stored = core.retrying(|store| store.session(session)).await?;
     let (start, heard) = (stored.start, stored.heard);
     let mut turn = Turn {
-        scope: Scope { core, setup: &setup, account, agent, zone: &ready.zone, job, session },
+        scope: Scope {
+            core,
+            setup: &setup,
+            account,
+            agent,
+            zone: &ready.zone,
+            job,
+            session,
+            character: &character,
+            rights: &rights,
+        },
         models: &ready.models,
         has_posted: false,
         steps: vec![core.step(Action::Started)],
@@ -82,33 +100,54 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
             failure.conclude(core, job.id, Some(job), steps, &mut turn.batch);
         }
     }
+    if session.parent().is_some() {
+        // A subagent's steps stay in the journal, and nothing will read its log again.
+        turn.entries.clear();
+        turn.batch.erase_session(session.clone());
+    }
     Ok(turn.save().await?)
 }
 
 impl Turn<'_> {
     async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
-        let system = self.system_prompt().await?;
+        let (scope, system) = (self.scope, prompt::system(self.scope));
+        if scope.job.followup.is_none() {
+            // A message that is refused for its cost must not fill the window meanwhile.
+            budget::check(scope, &mut self.batch).await?;
+        }
         self.begin(window, heard).await?;
-        let scope = self.scope;
-        let tools: Vec<_> = scope
-            .setup
+        let specs: Vec<_> = scope
+            .rights
             .tools
             .iter()
-            .map(|tool| &**tool)
             .filter(|tool| tool.is_usable(scope))
+            .map(|tool| tool.spec())
             .collect();
-        let specs: Vec<_> = tools.iter().map(|tool| tool.spec()).collect();
-        let limit = self.scope.agent.config.settings.max_tool_iterations as usize;
+        let limit = scope.agent.config.settings.max_tool_iterations as usize;
+        let limit = if scope.job.cause() == Some(&Cause::Task) {
+            limit.min(subagent::MAX_ROUNDS)
+        } else {
+            limit
+        };
         let mut rounds =
             window.turn().iter().filter(|entry| matches!(entry, Entry::Assistant(_))).count();
         loop {
-            let completion = self.think(&system, &specs, window).await.map_err(|error| {
-                // A message that the provider refuses would make it refuse every later one too.
-                if matches!(error.kind, claw_llm::Failure::Rejected | claw_llm::Failure::Overflow) {
-                    self.entries.clear();
-                }
-                Failure::new("model_error", error)
-            })?;
+            if rounds > 0 || scope.job.followup.is_some() {
+                budget::check(scope, &mut self.batch).await?;
+            }
+            let completion = scope
+                .unless_stopped(self.think(&system, &specs, window))
+                .await?
+                .map_err(|error| {
+                    // A message that the provider refuses would make it refuse every later one too.
+                    if matches!(
+                        error.kind,
+                        claw_llm::Failure::Rejected | claw_llm::Failure::Overflow
+                    ) {
+                        self.entries.clear();
+                    }
+                    Failure::new("model_error", error)
+                })?;
             if completion.truncated {
                 self.warn("the answer was cut off at max_tokens");
             }
@@ -130,48 +169,17 @@ impl Turn<'_> {
             // The calls are stored before they run, so that none is ever run twice.
             self.log(Entry::Assistant(answer), window);
             self.save().await?;
-            self.call_tools(&tools, &calls, window).await?;
+            self.call_tools(&calls, window).await?;
         }
-    }
-
-    /// Puts the job's message in the window, unless it is there from before a restart.
-    async fn begin(&mut self, window: &mut Window, heard: Id) -> Result<(), Failure> {
-        let Scope { core, job, account, .. } = self.scope;
-        if let Some(followup) = &job.followup {
-            if window.input().is_none() {
-                self.log(
-                    Entry::user(format!("[{}] {}", followup.cause.as_str(), followup.text)),
-                    window,
-                );
-            }
-            return Ok(());
-        }
-        let message = job
-            .event
-            .message()
-            .ok_or_else(|| Failure::new("internal_error", "only messages get turns"))?;
-        if let Some(stored) = window.input() {
-            let mut again = Input::default();
-            self.attach(message, &mut again).await;
-            stored.images = again.images;
-        } else {
-            if let Some(emoji) = &account.policy.react_emoji {
-                outbox::react(
-                    core,
-                    job.id,
-                    &job.event.address,
-                    &message.id,
-                    vec![emoji.as_str().into()],
-                );
-            }
-            let input = self.input(message, heard).await?;
-            self.log(Entry::User(input), window);
-        }
-        Ok(())
     }
 
     /// Posts the model's last words, unless they say to keep quiet.
     fn answer(&mut self, text: &str) -> Result<Outcome, Failure> {
+        let Scope { core, job, .. } = self.scope;
+        if job.cause() == Some(&Cause::Task) {
+            subagent::report(core, job, Ok(text), &mut self.batch);
+            return Ok(Outcome::Reported);
+        }
         if is_no_reply(text) || text.is_empty() && self.has_posted {
             return Ok(Outcome::Silent);
         }
@@ -182,7 +190,7 @@ impl Turn<'_> {
                 "the model's answer was empty, or held only reasoning",
             ));
         }
-        outbox::post(self.scope.core, self.scope.job, drafts, &mut self.batch);
+        outbox::post(core, job, drafts, &mut self.batch);
         Ok(Outcome::Replied)
     }
 

@@ -1,15 +1,27 @@
 //! Whose turn it is, where, and under which config; and how its words become drafts there.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use claw_protocol::{
-    Draft, MediaKind, Segment,
+    Draft, MediaKind, MediaSource, Segment,
     reply::{shape, visible},
 };
 use claw_store::{Job, SessionKey};
-use jiff::tz::TimeZone;
+use jiff::{civil::Date, tz::TimeZone};
 
-use crate::{account::Account, agent::Agent, core::Core, setup::Setup, workspace};
+use super::rights::Rights;
+use crate::{
+    account::Account,
+    agent::Agent,
+    core::Core,
+    failure::Failure,
+    setup::Setup,
+    text::without_header,
+    workspace::{self, Character},
+};
 
 /// Room for a mention, where the platform has a limit on length.
 const MENTION_CHARS: usize = 64;
@@ -23,21 +35,51 @@ pub(crate) struct Scope<'a> {
     pub(crate) zone: &'a TimeZone,
     pub(crate) job: &'a Job,
     pub(crate) session: &'a SessionKey,
+    pub(crate) character: &'a Character,
+    pub(crate) rights: &'a Rights<'a>,
 }
 
 impl Scope<'_> {
-    /// Returns a model's text as a chat may see it: without reasoning or secrets.
+    /// Returns the date where the agent lives.
+    pub(crate) fn today(&self) -> Date {
+        self.zone.to_datetime(self.core.clock.now()).date()
+    }
+
+    /// Waits for `work`, or drops it as soon as the turn is told to stop.
+    pub(super) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        let mut stopping = self.core.stopping.subscribe();
+        tokio::select! {
+            biased;
+            _ = stopping.wait_for(|ids| ids.contains(&self.job.id)) => Err(Failure::stopped()),
+            value = work => Ok(value),
+        }
+    }
+
+    /// Returns a model's text as a chat may see it: without reasoning, secrets or the header of an approval.
     pub(crate) fn outgoing(&self, text: &str) -> String {
-        self.setup.masker.mask(&visible(text)).into_owned()
+        without_header(&self.setup.masker.mask(&visible(text)))
+    }
+
+    /// Returns the source for a file that may be sent. A turn that cannot read files sends only this chat's own.
+    pub(crate) fn attachable(&self, path: &Path) -> Result<MediaSource, String> {
+        let may_read = self.rights.tool("read_file").is_some()
+            && !self.rights.preset.needs_approval("read_file");
+        let within = if may_read {
+            PathBuf::new()
+        } else {
+            workspace::received_from(&self.job.event.address)
+        };
+        self.agent.workspace.attachable(path, &within)
     }
 
     /// Returns the messages for an answer, of which only the first mentions and quotes.
     pub(crate) fn drafts(&self, text: &str) -> Vec<Draft> {
         let (event, policy, adapter) =
             (&self.job.event, &self.account.policy, &self.account.adapter);
-        let attach = |path: PathBuf| {
-            self.agent.workspace.attachable(&path, &workspace::received_from(&event.address))
-        };
+        let attach = |path: PathBuf| self.attachable(&path).ok();
         let mentions = policy.reply.mention_sender && !event.address.chat.is_private();
         let limit = adapter
             .capabilities()

@@ -8,7 +8,7 @@ use super::{
     Turn,
     window::{self, Window, text_tokens},
 };
-use crate::Report;
+use crate::{Report, budget};
 
 /// How often a request that overflows is made shorter and tried again.
 const SHORTENINGS: u32 = 5;
@@ -38,7 +38,14 @@ impl Turn<'_> {
             (request.tools, request.temperature) = (tools, settings.temperature);
             let error =
                 match self.models.complete(&request, &mut |attempt| self.record(&attempt)).await {
-                    Ok(completion) => return Ok(completion),
+                    Ok(completion) => {
+                        let guess = || (fixed + size + text_tokens(&completion.answer.text)) as u64;
+                        let tokens = completion
+                            .usage
+                            .map_or_else(guess, |usage| usage.input.saturating_add(usage.output));
+                        budget::spend(self.scope, tokens, &mut self.batch);
+                        return Ok(completion);
+                    }
                     Err(error) => error,
                 };
             if error.kind == Failure::Overflow && shortenings < SHORTENINGS {

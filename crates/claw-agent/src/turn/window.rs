@@ -7,7 +7,7 @@ use claw_store::{Id, Session};
 
 use crate::text::cut;
 
-const INTERRUPTED: &str =
+pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
 const EARLIER: &str = "[Earlier messages are not shown.]\n";
 const ROUNDS: &str = "\n[Your earliest tool calls for this message were cut to save room.]";

@@ -1,9 +1,12 @@
 //! The engine from door to outbox, on a paused clock.
 
+mod control;
 mod delivery;
 mod door;
 mod lanes;
 mod questions;
+mod rights;
+mod subagents;
 mod turns;
 
 use std::{
@@ -15,6 +18,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use claw_agent::EngineConfig;
 use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
 use claw_testkit::Asked;
 use serde_json::{Value, json};
@@ -40,6 +44,12 @@ impl Probe {
             spec: ToolSpec::new("probe", "A tool for tests.", json!({"type": "object"})),
             runs: 0.into(),
         })
+    }
+
+    /// Offers the tool to everyone.
+    fn offer(self: &Arc<Self>, config: &mut EngineConfig) {
+        config.tools.push(self.clone());
+        config.presets.get_mut("member").unwrap().tools.push("probe".into());
     }
 
     fn runs(&self) -> usize {

@@ -13,7 +13,7 @@ fn png(bytes: usize) -> Vec<u8> {
 #[tokio::test(start_paused = true)]
 async fn a_call_that_had_started_is_not_run_again() {
     let probe = Probe::new();
-    let mut stage = Stage::start(|config| config.tools.push(probe.clone())).await;
+    let mut stage = Stage::start(|config| probe.offer(config)).await;
     let slow = json!({"seconds": 60});
     stage.model.script(move |asked| match asked.follows_tool() {
         false => Reply::call("probe", json!({"say": "first"}))
@@ -34,7 +34,7 @@ async fn a_call_that_had_started_is_not_run_again() {
 
 #[tokio::test(start_paused = true)]
 async fn bad_calls_come_back_as_errors_and_good_ones_run_side_by_side() {
-    let stage = Stage::start(|config| config.tools.push(Probe::new())).await;
+    let stage = Stage::start(|config| Probe::new().offer(config)).await;
     stage.model.script(|asked| match asked.follows_tool() {
         false => Reply::call("probe", "{\"say\": ")
             .and_call("nothing", "{}")
@@ -57,7 +57,7 @@ async fn bad_calls_come_back_as_errors_and_good_ones_run_side_by_side() {
 #[tokio::test(start_paused = true)]
 async fn an_endless_loop_ends_and_the_session_goes_on() {
     let stage = Stage::start(|config| {
-        config.tools.push(Probe::new());
+        Probe::new().offer(config);
         config.agents[0].settings.max_tool_iterations = 4;
     })
     .await;
@@ -152,7 +152,7 @@ async fn images_that_are_refused_or_too_large_become_words() {
 async fn every_request_fits_a_small_window_whether_or_not_it_is_declared() {
     for declared in [8000, 128_000] {
         let stage = Stage::start(|config| {
-            config.tools.push(Probe::new());
+            Probe::new().offer(config);
             config.agents[0].settings.context_tokens = declared;
         })
         .await;
@@ -208,5 +208,22 @@ async fn the_persona_is_read_from_the_workspace_and_a_bad_one_is_an_error() {
     assert_eq!(
         stage.outcome(stage.private("mei", "three").await).await,
         "failed (workspace_error)"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_program_can_talk_to_its_agent_without_a_platform() {
+    let stage = Stage::start(|config| config.tools.push(Probe::new())).await;
+    stage.model.call_on("stock", "probe", json!({"say": "seven"}));
+    let mut config = stage.config.clone();
+    config.accounts.clear();
+    let store = std::sync::Arc::new(claw_store::SqliteStore::in_memory().unwrap());
+    let record =
+        claw_agent::Conversation::start(store, config).await.unwrap().say("stock?").await.unwrap();
+    let steps: Vec<_> = record.steps.iter().map(|step| step.action.to_string()).collect();
+    assert!(
+        steps.iter().any(|step| step.ends_with("\"seven\""))
+            && steps.last().unwrap().ends_with("\"ok\""),
+        "{steps:?}"
     );
 }

@@ -17,13 +17,13 @@ use std::{
 
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use rusqlite::Connection;
 
 use self::worker::Worker;
 use crate::{
-    Batch, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey, Settled, Store,
-    StoreError, Timer,
+    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Settled, Store, StoreError, Timer,
 };
 
 /// A [`Store`] in one SQLite file, in WAL mode and synced at every commit.
@@ -150,6 +150,25 @@ impl Store for SqliteStore {
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError> {
         let prefix = prefix.to_owned();
         self.worker.call(move |db| read::timers(db, &prefix, limit)).await
+    }
+
+    async fn last_message(&self, address: &Address) -> Result<Option<MessageId>, StoreError> {
+        let address = address.clone();
+        self.worker.call(move |db| read::last_message(db, &address)).await
+    }
+
+    async fn document(&self, key: &str) -> Result<Option<Document>, StoreError> {
+        let key = key.to_owned();
+        self.worker.call(move |db| read::document(db, &key)).await
+    }
+
+    async fn documents(&self, prefix: &str, limit: u32) -> Result<Vec<Document>, StoreError> {
+        let prefix = prefix.to_owned();
+        self.worker.call(move |db| read::documents(db, &prefix, limit)).await
+    }
+
+    async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError> {
+        self.worker.call(move |db| read::counts(db, day, &keys)).await
     }
 
     async fn newest_id(&self) -> Result<Id, StoreError> {

@@ -1,13 +1,13 @@
 //! Queries.
 
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use rusqlite::{Connection, Params, Row, params};
 
 use super::columns::{self, MESSAGE, count, json, optional_json, optional_text, place, text, time};
 use crate::{
-    Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey, StoreError,
-    Timer,
+    Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    StoreError, Timer,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -15,7 +15,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 macro_rules! jobs {
     ($rest:literal) => {
         concat!(
-            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup FROM events ",
+            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup, stopped FROM events ",
             $rest
         )
     };
@@ -173,6 +173,30 @@ pub(super) fn timers(db: &Connection, prefix: &str, limit: u32) -> Result<Vec<Ti
     })
 }
 
+pub(super) fn last_message(db: &Connection, address: &Address) -> Result<Option<MessageId>> {
+    let sql = "SELECT message_id FROM chats WHERE account = ? AND chat = ?";
+    one(db, sql, [address.account.to_string(), address.chat.to_string()], |row| {
+        Ok(text(row, 0)?.into())
+    })
+}
+
+pub(super) fn document(db: &Connection, key: &str) -> Result<Option<Document>> {
+    one(db, "SELECT key, value, version FROM documents WHERE key = ?", [key], to_document)
+}
+
+pub(super) fn documents(db: &Connection, prefix: &str, limit: u32) -> Result<Vec<Document>> {
+    let sql =
+        "SELECT key, value, version FROM documents WHERE key >= ? AND key < ? ORDER BY key LIMIT ?";
+    all(db, sql, params![prefix, format!("{prefix}{}", char::MAX), limit], to_document)
+}
+
+pub(super) fn counts(db: &Connection, day: Date, keys: &[String]) -> Result<Vec<u64>> {
+    let (sql, day) = ("SELECT count FROM counters WHERE day = ? AND key = ?", day.to_string());
+    keys.iter()
+        .map(|key| Ok(one(db, sql, [&day, key], |row| count(row, 0))?.unwrap_or(0)))
+        .collect()
+}
+
 pub(super) fn newest_id(db: &Connection) -> Result<Id> {
     // Only open parts are ordered against new ones, and they have an index.
     let sql = "SELECT max(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(id) FROM parts WHERE open), 0))";
@@ -206,6 +230,7 @@ fn to_job(row: &Row<'_>) -> Result<Job> {
         session: optional_text(row, 3)?.map(Into::into),
         audible: row.get(4)?,
         crashes: row.get(5)?,
+        stopped: row.get(9)?,
     })
 }
 
@@ -232,6 +257,10 @@ fn to_part(row: &Row<'_>) -> Result<Part> {
 
 fn to_inquiry(row: &Row<'_>) -> Result<Inquiry> {
     Ok(Inquiry { version: row.get(1)?, ..json(row, 0)? })
+}
+
+fn to_document(row: &Row<'_>) -> Result<Document> {
+    Ok(Document { key: row.get(0)?, value: json(row, 1)?, version: count(row, 2)? })
 }
 
 fn reversed<T>(mut rows: Vec<T>) -> Vec<T> {

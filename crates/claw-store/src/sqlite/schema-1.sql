@@ -11,6 +11,7 @@ CREATE TABLE events (
     session    TEXT,
     audible    INTEGER NOT NULL,
     crashes    INTEGER NOT NULL,
+    stopped    INTEGER NOT NULL,
     verdict    TEXT,           -- JSON; null until its handling ends
     outcome    TEXT,           -- null until its parts have fates too
     event      TEXT NOT NULL,  -- JSON
@@ -77,3 +78,16 @@ CREATE TABLE timers (
     data TEXT NOT NULL      -- JSON
 ) STRICT;
 CREATE INDEX timers_by_due ON timers (due);
+
+CREATE TABLE documents (
+    key     TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    value   TEXT NOT NULL  -- JSON
+) STRICT;
+
+CREATE TABLE counters (
+    day   TEXT NOT NULL,  -- YYYY-MM-DD, in its owner's time zone
+    key   TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (day, key)
+) STRICT, WITHOUT ROWID;

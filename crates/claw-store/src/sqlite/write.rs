@@ -9,7 +9,8 @@ use super::{
     read::{all, one},
 };
 use crate::{
-    Batch, Change, Fate, Id, Inquiry, Job, Outcome, Part, Settled, Step, StoreError, Verdict,
+    Batch, Change, Document, Fate, Id, Inquiry, Job, Outcome, Part, Settled, Step, StoreError,
+    Verdict,
 };
 
 /// The `closed` of an open question.
@@ -91,6 +92,23 @@ pub(super) fn apply(db: &Connection, batch: &Batch) -> Result<Vec<Settled>, Stor
                 open.retain(|id| *id != key.request);
                 touched.push(key.request);
             }
+            Change::Stop(_, id) => {
+                _ = run(db, "UPDATE events SET stopped = 1 WHERE id = ?", [id.0])?
+            }
+            Change::EraseSession(session) => {
+                run(db, "DELETE FROM log WHERE session = ?", [session.as_str()])?;
+                run(db, "DELETE FROM sessions WHERE key = ?", [session.as_str()])?;
+            }
+            Change::Put(document) => put(db, document)?,
+            Change::Delete(key) => _ = run(db, "DELETE FROM documents WHERE key = ?", [key])?,
+            Change::Count(day, key, amount) => {
+                let sql = "INSERT INTO counters VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3";
+                run(
+                    db,
+                    sql,
+                    params![day.to_string(), key, u32::try_from(*amount).unwrap_or(u32::MAX)],
+                )?;
+            }
             Change::Inquire(inquiry) => inquire(db, inquiry)?,
             Change::SetTimer(timer) => {
                 let values = params![timer.key, timer.due.as_millisecond(), json(&timer.data)?];
@@ -125,6 +143,12 @@ pub(super) fn prune(db: &Connection, before: Timestamp, limit: u32) -> Result<u3
         if pruned.len() < limit as usize {
             run(db, "DELETE FROM chats WHERE at < ?", [before.as_millisecond()])?;
             run(db, "DELETE FROM questions WHERE closed < ?", [before.as_millisecond()])?;
+            // A day more, since a counter's day is in its owner's zone.
+            run(
+                db,
+                "DELETE FROM counters WHERE day < date(?, 'unixepoch', '-1 day')",
+                [before.as_second()],
+            )?;
         }
         Ok(pruned.len() as u32)
     })
@@ -146,11 +170,16 @@ fn accept(db: &Connection, job: &Job, steps: &[Step]) -> Result<(), StoreError> 
         job.session.as_ref().map(|session| session.as_str()),
         job.audible,
         job.crashes,
+        job.stopped,
         json(event)?,
         job.followup.as_ref().map(json).transpose()?,
         lines(steps)?,
     ];
-    run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?)", values)?;
+    run(
+        db,
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?)",
+        values,
+    )?;
     if let Some(message) = event.message().filter(|_| job.followup.is_none()) {
         let sql = "INSERT INTO chats VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET message_id = ?3, at = ?4 WHERE at <= ?4";
         let (account, chat) = (address.account.to_string(), address.chat.to_string());
@@ -192,6 +221,18 @@ fn inquire(db: &Connection, inquiry: &Inquiry) -> Result<(), StoreError> {
     let sql = "UPDATE questions SET closed = ?, body = ?, version = version + 1 WHERE id = ? AND version = ?";
     let changed = run(db, sql, params![closed, json(inquiry)?, id.0, inquiry.version])?;
     must_find(changed, format_args!("version {} of the question {id}", inquiry.version))
+}
+
+fn put(db: &Connection, Document { key, value, version }: &Document) -> Result<(), StoreError> {
+    if *version == 0 {
+        return run(db, "INSERT INTO documents VALUES (?, 1, ?)", params![key, json(value)?])
+            .map(drop);
+    }
+    let sql = "UPDATE documents SET value = ?, version = version + 1 WHERE key = ? AND version = ?";
+    must_find(
+        run(db, sql, params![json(value)?, key, version.cast_signed()])?,
+        format_args!("version {version} of {key}"),
+    )
 }
 
 /// Brings an event's `outcome` up to date, and returns it if the event has just been settled.

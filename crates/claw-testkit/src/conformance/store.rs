@@ -5,8 +5,8 @@ use std::sync::Arc;
 use claw_binding::{Ballot, Question};
 use claw_protocol::{Address, Draft, Event, Message, Segment, Sender, transcript::Entry};
 use claw_store::{
-    Action, Batch, Cause, Closure, Fate, Followup, Id, Inquiry, Job, Outcome, Part, PartKey,
-    SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
+    Action, Batch, Cause, Closure, Document, Fate, Followup, Id, Inquiry, Job, Outcome, Part,
+    PartKey, SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
 };
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     only_old_settled_records_are_pruned(&empty().await).await;
     a_question_is_consumed_once(&empty().await).await;
     a_timer_is_taken_once(&empty().await).await;
+    documents_have_versions_and_counters_add_up(&empty().await).await;
 }
 
 const GROUP: &str = "test:default:group:1";
@@ -101,7 +102,10 @@ async fn an_event_is_stored_once(store: &dyn Store) {
     let step = Step::new(time(6), Action::Redelivered);
     commit(store, |batch| batch.trace(id(1), vec![step.clone()])).await.unwrap();
     commit(store, |batch| batch.count_crashes(id(1), 2)).await.unwrap();
+    commit(store, |batch| batch.stop("main".into(), id(1))).await.unwrap();
+    assert_eq!(store.last_message(&address(GROUP)).await, Ok(Some("7".into())));
     let record = store.record(id(1)).await.unwrap().unwrap();
+    assert!(record.job.stopped);
     assert_eq!((record.job.event, record.job.crashes, record.steps), (first.event, 2, vec![step]));
 }
 
@@ -183,6 +187,9 @@ async fn a_session_is_read_from_its_window(store: &dyn Store) {
         session.window.iter().map(|logged| logged.entry.text()).collect::<Vec<_>>(),
         ["3", "4"]
     );
+    commit(store, |batch| batch.erase_session(key.clone())).await.unwrap();
+    assert_eq!(store.session(&key).await, Ok(Default::default()));
+    assert_eq!(store.session(&"other".into()).await.unwrap().end(), 1);
 }
 
 async fn overheard_talk_is_what_the_session_missed(store: &dyn Store) {
@@ -242,7 +249,7 @@ async fn a_question_is_consumed_once(store: &dyn Store) {
     let results = join_all((3..5).map(|second| {
         let mut decision = origin.clone();
         (decision.id, decision.followup) =
-            (id(second), Some(Followup::new(id(1), Cause::Decision, "yes")));
+            (id(second), Some(Followup::new(id(1), Cause::Decision, "yes", Default::default())));
         commit(store, |batch| {
             batch.accept(decision, Vec::new());
             batch.inquire(inquiry.clone());
@@ -279,4 +286,35 @@ async fn a_timer_is_taken_once(store: &dyn Store) {
         commit(store, |batch| batch.take_timer("b:1".into())).await,
         Err(StoreError::Conflict(_))
     ));
+}
+
+async fn documents_have_versions_and_counters_add_up(store: &dyn Store) {
+    let document =
+        |key: &str, version| Document { key: key.into(), value: "value".into(), version };
+    for (key, version, is_current) in [
+        ("a:2", 0, true),
+        ("a:2", 0, false),
+        ("a:2", 1, true),
+        ("a:2", 1, false),
+        ("a:1", 0, true),
+        ("b", 0, true),
+    ] {
+        assert_eq!(
+            commit(store, |batch| batch.put(document(key, version))).await.is_ok(),
+            is_current
+        );
+    }
+    assert_eq!(store.documents("a:", 9).await, Ok(vec![document("a:1", 1), document("a:2", 2)]));
+    commit(store, |batch| batch.delete("b".into())).await.unwrap();
+    assert_eq!(store.document("b").await, Ok(None));
+
+    let [day, next] = [1, 2].map(|day| jiff::civil::date(2027, 1, day));
+    commit(store, |batch| {
+        [(day, 2), (next, 7), (day, 3)]
+            .into_iter()
+            .for_each(|(day, n)| batch.count(day, "a".into(), n))
+    })
+    .await
+    .unwrap();
+    assert_eq!(store.counts(day, vec!["a".into(), "b".into()]).await, Ok(vec![5, 0]));
 }

@@ -1,5 +1,7 @@
 //! An agent's folder: the persona that is read from it, and the files that chats bring into it.
 
+mod character;
+
 use std::{
     fmt::Write as _,
     io::{self, ErrorKind, Read as _},
@@ -13,59 +15,70 @@ use claw_protocol::{Address, MediaSource};
 use jiff::Timestamp;
 use tokio::{sync::Mutex, time::Instant};
 
-/// The most bytes in one persona file.
-const MAX_PERSONA_BYTES: u64 = 64 << 10;
-/// How long the persona is used before its files are read again.
+pub(crate) use self::character::{Character, Skill};
+use crate::turn::attachments::MAX_BYTES;
+
+/// How long the character is used before its files are read again.
 const FRESH: Duration = Duration::from_secs(1);
 /// The folder under `files/` that holds one folder for each chat.
 const RECEIVED: &str = "received";
 
 pub(crate) struct Workspace {
     root: PathBuf,
-    persona: Mutex<Option<(Instant, Arc<str>)>>,
+    character: Mutex<Option<(Instant, Arc<Character>)>>,
 }
 
 impl Workspace {
     pub(crate) fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), persona: Mutex::default() }
+        Self { root: root.to_owned(), character: Mutex::default() }
     }
 
     pub(crate) fn files(&self) -> PathBuf {
         self.root.join("files")
     }
 
-    /// Returns the persona's files, joined. The first call creates the folders.
-    pub(crate) async fn persona(&self) -> io::Result<Arc<str>> {
-        let mut cached = self.persona.lock().await;
-        if let Some((read, persona)) = &*cached
+    /// Returns the persona and the skills. The first call creates the folders.
+    pub(crate) async fn character(&self) -> io::Result<Arc<Character>> {
+        let mut cached = self.character.lock().await;
+        if let Some((read, character)) = &*cached
             && read.elapsed() < FRESH
         {
-            return Ok(Arc::clone(persona));
+            return Ok(Arc::clone(character));
         }
         let (root, is_first) = (self.root.clone(), cached.is_none());
-        let persona: Arc<str> = blocking(move || {
+        let character = blocking(move || {
             for folder in ["persona", "skills", "memory", "files"].into_iter().filter(|_| is_first)
             {
                 std::fs::create_dir_all(root.join(folder)).map_err(at(&root))?;
             }
-            let dir = open(&root)?;
-            let read = |name| {
-                read_text(&dir, Path::new(name), MAX_PERSONA_BYTES).map_err(at(&root.join(name)))
-            };
-            Ok([read("persona/base.md")?, read("persona/profile.md")?].join("\n\n").trim().into())
+            Character::read(&root).map(Arc::new)
         })
         .await?;
-        *cached = Some((Instant::now(), Arc::clone(&persona)));
-        Ok(persona)
+        *cached = Some((Instant::now(), Arc::clone(&character)));
+        Ok(character)
+    }
+
+    pub(crate) async fn skill_text(&self, skill: &Skill) -> io::Result<String> {
+        let (root, path) = (self.root.clone(), skill.path());
+        blocking(move || read_text(&open(&root)?, &path, character::MAX_FILE_BYTES)).await
     }
 
     /// Returns the source for `path` if it is a file under `files/`, and there under `within`.
-    pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Option<MediaSource> {
+    pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Result<MediaSource, String> {
         let root = self.files();
-        let path = path.strip_prefix(&root).unwrap_or(path);
-        let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-        (plain && path.starts_with(within) && open(&root).ok()?.is_file(path))
-            .then(|| MediaSource::File { path: path.to_owned(), root })
+        let path = path.strip_prefix(&root).or_else(|_| path.strip_prefix(".")).unwrap_or(path);
+        if !path.components().all(|part| matches!(part, Component::Normal(_)))
+            || !path.starts_with(within)
+        {
+            return Err("it is not among the files that you may send here".into());
+        }
+        match open(&root).and_then(|files| files.metadata(path)) {
+            Ok(file) if file.len() > MAX_BYTES => {
+                Err(format!("it is larger than {MAX_BYTES} bytes"))
+            }
+            Ok(file) if file.is_file() => Ok(MediaSource::File { path: path.to_owned(), root }),
+            _ => Err("there is no such file".into()),
+        }
     }
 
     /// Deletes received files that were written before `before`.

@@ -1,0 +1,44 @@
+//! An agent with a tool of its own, and no gateway: `cargo run -p claw-agent --example embed -- provider/model`.
+
+use std::{collections::BTreeMap, env, sync::Arc};
+
+use claw_agent::{AgentConfig, AgentSettings, Conversation, EngineConfig};
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
+
+struct Stock(ToolSpec);
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Query {
+    /// What to look for
+    item: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for Stock {
+    fn spec(&self) -> &ToolSpec {
+        &self.0
+    }
+
+    async fn call(&self, input: serde_json::Value, _: &Caller) -> Result<String, ToolError> {
+        let Query { item } = arguments(input)?;
+        Ok(if item.contains("lamp") { "7 in stock" } else { "none in stock" }.into())
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let models = claw_llm::Providers::new(&BTreeMap::new(), &|name| env::var(name).ok())?;
+    let mut settings = AgentSettings::default();
+    settings.model = env::args().nth(1);
+    let agent = AgentConfig::new("shop", env::temp_dir().join("claw-shop"), settings);
+
+    let mut config = EngineConfig::new(Arc::new(models), agent);
+    config.tools.push(Arc::new(Stock(ToolSpec::of::<Query>("stock", "Look up our stock."))));
+
+    let store = Arc::new(claw_store::SqliteStore::in_memory()?);
+    let conversation = Conversation::start(store, config).await?;
+    for step in conversation.say("How many lamps do we have?").await?.steps {
+        println!("{}", step.action);
+    }
+    Ok(())
+}

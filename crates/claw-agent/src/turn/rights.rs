@@ -1,0 +1,73 @@
+//! What one turn may do. Tools are offered from this list, and run from no other.
+
+use std::sync::Arc;
+
+use claw_store::{Cause, Grant, Job};
+
+use crate::{
+    Preset, account::Account, agent::Agent, core::Core, failure::Failure, pairing, setup::Setup,
+    tools::Handler,
+};
+
+/// The most turns that follow one another with no person having a say.
+const MAX_DEPTH: u32 = 8;
+/// The tools that start such a turn, and those that a subagent lacks.
+const CHAINING: [&str; 2] = ["ask", "spawn"];
+const NOT_FOR_SUBAGENTS: [&str; 5] = ["message", "ask", "react", "cron", "spawn"];
+
+pub(crate) struct Rights<'a> {
+    pub(crate) preset: &'a Preset,
+    pub(crate) tools: Vec<Arc<dyn Handler>>,
+    depth: u32,
+}
+
+impl<'a> Rights<'a> {
+    /// Returns the sender's rights as they are now. A followup has no more than the turn that it comes of had.
+    pub(super) async fn of(
+        core: &Core,
+        setup: &'a Setup,
+        account: &Account,
+        agent: &Agent,
+        job: &Job,
+    ) -> Result<Self, Failure> {
+        let (event, grant) = (&job.event, job.followup.as_ref().map(|followup| &followup.grant));
+        let name = agent
+            .config
+            .settings
+            .scenes
+            .preset(&event.address.chat, account.policy.admins.contains(&event.sender.id));
+        let preset = setup
+            .presets
+            .get(name)
+            .ok_or_else(|| Failure::new("config_error", format!("there is no preset `{name}`")))?;
+        let depth = grant.map_or(0, |grant| grant.depth);
+        if grant.is_some() && !pairing::lets_in(core, &account.policy, event).await? {
+            return Ok(Self { preset, tools: Vec::new(), depth });
+        }
+        let mut tools = setup.tools.clone();
+        for toolbox in &setup.toolboxes {
+            tools.extend(toolbox.tools().await.into_iter().map(|tool| Arc::new(tool) as _));
+        }
+        tools.retain(|tool| {
+            let name = tool.spec().name.as_str();
+            preset.offers(name)
+                && grant.is_none_or(|grant| grant.tools.iter().any(|granted| granted == name))
+                && !(job.cause() == Some(&Cause::Task) && NOT_FOR_SUBAGENTS.contains(&name))
+                && !(depth >= MAX_DEPTH
+                    && (CHAINING.contains(&name) || preset.needs_approval(name)))
+        });
+        Ok(Self { preset, tools, depth })
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&dyn Handler> {
+        self.tools.iter().map(|tool| &**tool).find(|tool| tool.spec().name == name)
+    }
+
+    /// Returns what a turn that comes of this one may do.
+    pub(crate) fn grant(&self) -> Grant {
+        Grant {
+            tools: self.tools.iter().map(|tool| tool.spec().name.clone()).collect(),
+            depth: self.depth + 1,
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Small pieces of state that need no table of their own.
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::StoreError;
+
+/// A named JSON value, such as a pairing request.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    /// Its name. Those of one kind share a prefix.
+    pub key: String,
+    /// What it holds.
+    pub value: Value,
+    /// How often it has been written; zero for one that is new.
+    pub version: u64,
+}
+
+impl Document {
+    /// Returns `value` as the successor of the document with this `key` and `version`.
+    pub fn new(key: String, value: &impl Serialize, version: u64) -> Result<Self, StoreError> {
+        Ok(Self { key, value: serde_json::to_value(value)?, version })
+    }
+
+    /// Reads the value.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        T::deserialize(&self.value)
+            .map_err(|error| StoreError::Unreadable(format!("{}: {error}", self.key)))
+    }
+}
