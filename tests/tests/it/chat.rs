@@ -29,6 +29,12 @@ async fn an_agent_can_be_picked() {
         stage.run(&["chat", "--agent", agent, "-m", "say hi"]).await.expect(0, &["re hi"]);
         assert_eq!(stage.model.received(number).await.body["model"], model);
     }
+    stage.model.script([Reply::error(401, "invalid_api_key", "revoked")]);
+    let failed = stage.run(&["chat", "--agent", "backend", "-m", "hi"]).await.expect(1, &[]).err;
+    assert_eq!(failed.matches("revoked").count(), 1, "{failed}");
+    let request = failed.split("claw why ").nth(1).unwrap().split('`').next().unwrap();
+    let why = stage.run(&["why", request]).await.expect(0, &["claw chat --agent"]).out;
+    assert!(!why.contains("bindings["), "{why}");
     stage.run(&["chat", "--agent", "nobody", "-m", "hi"]).await.expect(1, &["lead, backend"]);
 }
 
@@ -44,13 +50,15 @@ async fn silence_and_failure_are_said() {
 
 #[tokio::test]
 async fn a_reply_that_nobody_was_there_to_read_waits_for_the_next_terminal() {
-    let stage = Stage::new().await;
+    let mut stage = Stage::new().await;
+    stage.config["gateway"]["log_level"] = "debug".into();
+    stage.save();
     stage.model.hold();
     let gateway = stage.start().await;
     let chat = stage.spawn(&["chat", "-m", "say missed"]);
     soon(stage.model.received(1)).await;
     chat.kill().await;
-    gateway.err.says("no terminal is open").await;
+    assert!(gateway.err.says("not connected account=terminal").await.contains("DEBUG"));
     stage.model.release();
     gateway.signal("TERM").await;
     assert!(!gateway.end().await.expect(0, &["work left"]).err.contains(" settled "));
