@@ -5,6 +5,7 @@ use std::{error::Error, future::pending, sync::Arc, time::Duration};
 use claw_transport::{
     TransportError,
     http::{Http, HttpOptions, Method, parse_url},
+    reqwest,
 };
 use rmcp::{
     ClientHandler, Peer, RoleClient,
@@ -17,8 +18,9 @@ use rmcp::{
         RunningService,
     },
     transport::{
-        IntoTransport, StreamableHttpClientTransport, async_rw::AsyncRwTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        IntoTransport, StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use tokio::sync::Notify;
@@ -125,7 +127,7 @@ pub(super) async fn subscribe(peer: &Peer<RoleClient>, changed: &Notify) -> Stri
 
 /// Returns the root cause of `error`, short and without the URL, which may hold a key.
 pub(super) fn reason(error: &(dyn Error + 'static), settings: &ServerSettings) -> String {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last();
+    let root = std::iter::successors(Some(error), |&error| source(error)).last();
     let mut text = root.unwrap_or(error).to_string();
     if let Some(url) = settings.url.as_ref().and_then(|url| parse_url(url.expose()).ok()) {
         text = text.replace(url.as_str(), &url.origin().ascii_serialization());
@@ -144,6 +146,14 @@ async fn shake_hands<E: Error + Send + Sync + 'static, A>(
     };
     let session = handler.serve_with_lifecycle(transport, lifecycle).await;
     session.map_err(|error| format!("the handshake failed: {}", reason(cause(&error), settings)))
+}
+
+/// The SDK keeps the HTTP client's error, which knows why a connection failed, out of the chain.
+fn source<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(error)) => Some(error),
+        _ => error.source(),
+    }
 }
 
 /// The SDK does not give these as the error's `source`.

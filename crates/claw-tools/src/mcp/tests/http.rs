@@ -12,7 +12,7 @@ use axum::{
 };
 use claw_protocol::tool::Toolbox as _;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use super::call;
 use crate::mcp::{Server, ServerSettings, Status};
@@ -67,6 +67,16 @@ async fn a_server_that_breaks_is_down_until_it_answers_again() {
     broken.store(false, Relaxed);
     server.until(|status| matches!(status, Status::Up { .. })).await;
     assert_eq!(echo().await.unwrap(), "hi");
+}
+
+#[tokio::test]
+async fn a_closed_port_is_said_without_the_url() {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/mcp?key=test-key", socket.local_addr().unwrap());
+    let server = Server::start("test", ServerSettings::url(url));
+    let status = format!("{:?}", server.until(|status| *status != Status::Starting).await);
+    assert!(status.contains("refused") && !status.contains("test-key"), "{status}");
 }
 
 #[tokio::test]
