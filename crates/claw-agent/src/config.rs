@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use claw_llm::Catalog;
+use claw_memory::{Backend, Embedder};
 use claw_protocol::{
-    AccountId, Masker,
+    AccountId, AgentId, Masker,
     adapter::Adapter,
     tool::{Tool, Toolbox},
 };
@@ -29,6 +30,10 @@ pub struct EngineConfig {
     pub toolboxes: Vec<Arc<dyn Toolbox>>,
     /// The presets that the agents' scenes name.
     pub presets: BTreeMap<String, Preset>,
+    /// The agents that recall by meaning as well as by words, and their models for that.
+    pub embedders: BTreeMap<AgentId, Arc<dyn Embedder>>,
+    /// The agents that also use a memory service, and their services.
+    pub backends: BTreeMap<AgentId, Arc<dyn Backend>>,
     /// Keeps secrets out of the journal, the models' input and the chats.
     pub masker: Masker,
     /// The most turns that run at once.
@@ -63,6 +68,8 @@ impl EngineConfig {
             accounts: Vec::new(),
             tools: Vec::new(),
             toolboxes: Vec::new(),
+            embedders: BTreeMap::new(),
+            backends: BTreeMap::new(),
             presets: Preset::built_in(),
             masker: Masker::default(),
             max_concurrent_turns: 256,

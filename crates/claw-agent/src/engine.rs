@@ -144,6 +144,7 @@ impl Engine {
         Health {
             store_error: lock(&self.core.store_error).clone(),
             accounts: accounts.collect(),
+            memory_errors: Default::default(),
             pending: self.pending(),
         }
     }

@@ -45,7 +45,7 @@ pub use self::{
     preset::{Preset, Scenes},
     report::{Health, Report},
     routing::{Route, Routes, Rule, Tier},
-    settings::{AgentConfig, AgentSettings},
+    settings::{AgentConfig, AgentSettings, MemorySettings},
     tools::BUILT_IN_TOOLS,
 };
 

@@ -35,6 +35,8 @@ pub struct Health {
     pub store_error: Option<String>,
     /// Each account's connection.
     pub accounts: BTreeMap<AccountId, Link>,
+    /// What is wrong with memory, by the agent and the part of it that last failed. Messages are answered meanwhile.
+    pub memory_errors: BTreeMap<String, String>,
     /// The same as [`Engine::pending`](crate::Engine::pending).
     pub pending: usize,
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use claw_memory::Isolation;
 use claw_protocol::AgentId;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Budget, Scenes};
 
@@ -52,6 +53,28 @@ pub struct AgentSettings {
     pub scenes: Scenes,
     /// Daily limits on tokens. There are none by default.
     pub budget: Budget,
+    /// What it remembers, and for whom.
+    pub memory: MemorySettings,
+}
+
+/// What an agent remembers, and for whom.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MemorySettings {
+    /// Notes are taken once this many rounds of a conversation have none.
+    #[schemars(range(min = 1, max = 100))]
+    pub batch_rounds: u32,
+    /// Which chats share their memories.
+    pub isolation: Isolation,
+    /// The model that takes notes, as `provider/model`. By default the agent's own.
+    pub model: Option<String>,
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        Self { batch_rounds: 10, isolation: Isolation::default(), model: None }
+    }
 }
 
 impl AgentConfig {
@@ -78,6 +101,7 @@ impl Default for AgentSettings {
             timezone: "Asia/Shanghai".into(),
             scenes: Scenes::default(),
             budget: Budget::default(),
+            memory: MemorySettings::default(),
         }
     }
 }

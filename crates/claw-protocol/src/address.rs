@@ -105,6 +105,17 @@ impl Chat {
 }
 
 impl Address {
+    /// Returns a name for a file or a folder that belongs to this chat, and to no other.
+    pub fn file_name(&self) -> String {
+        // Capitals are escaped too, since some file systems ignore case.
+        let escape = |byte| match byte {
+            b':' => ".".into(),
+            b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
+            _ => format!("%{byte:02x}"),
+        };
+        self.to_string().bytes().map(escape).collect()
+    }
+
     /// Names the message `id` in this chat.
     pub fn message(&self, id: impl Into<MessageId>) -> MessageRef {
         MessageRef { account: self.account.clone(), chat: self.chat.id.clone(), id: id.into() }

@@ -1,6 +1,7 @@
 //! Changes that commit together or not at all.
 
-use claw_protocol::transcript::Entry;
+use claw_memory::{Memory, Scope};
+use claw_protocol::{Address, transcript::Entry};
 use jiff::{Timestamp, civil::Date};
 
 use crate::{Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
@@ -49,6 +50,14 @@ pub enum Change {
     Delete(String),
     /// See [`Batch::count`].
     Count(Date, String, u64),
+    /// See [`Batch::mark_noted`].
+    MarkNoted(SessionKey, u64),
+    /// See [`Batch::redact`].
+    Redact(Address),
+    /// See [`Batch::remember`].
+    Remember(Scope, Memory),
+    /// See [`Batch::forget`].
+    Forget(Scope, Option<String>),
 }
 
 impl Batch {
@@ -140,6 +149,27 @@ impl Batch {
     /// Adds `amount` to one day's counter.
     pub fn count(&mut self, day: Date, key: String, amount: u64) {
         self.changes.push(Change::Count(day, key, amount));
+    }
+
+    /// Moves a session's [`noted`](crate::Session::noted).
+    pub fn mark_noted(&mut self, session: SessionKey, position: u64) {
+        self.changes.push(Change::MarkNoted(session, position));
+    }
+
+    /// Takes all words out of the records, parts and questions of one chat, its threads included, that are done with.
+    /// Their ids and outcomes stay.
+    pub fn redact(&mut self, chat: Address) {
+        self.changes.push(Change::Redact(chat));
+    }
+
+    /// Adds a memory whose id is new to its scope.
+    pub fn remember(&mut self, scope: Scope, memory: Memory) {
+        self.changes.push(Change::Remember(scope, memory));
+    }
+
+    /// Deletes the memories of one conversation in a scope, or all of the scope's, with their vectors.
+    pub fn forget(&mut self, scope: Scope, conversation: Option<String>) {
+        self.changes.push(Change::Forget(scope, conversation));
     }
 
     /// Adds the changes of `other` after these.

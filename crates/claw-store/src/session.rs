@@ -14,6 +14,8 @@ pub struct Session {
     pub start: u64,
     /// The newest event of the chat that the session has been shown, or has been spared.
     pub heard: Id,
+    /// The position up to which notes have been taken.
+    pub noted: u64,
 }
 
 /// One entry of a session's log.

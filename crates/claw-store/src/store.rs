@@ -7,7 +7,7 @@ use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::L
 use jiff::{Timestamp, civil::Date};
 
 use crate::{
-    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
     Settled, StoreError, Timer,
 };
 
@@ -91,6 +91,17 @@ pub trait Store: Send + Sync {
 
     /// Returns these counters of one day, with zero for one that was never counted.
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError>;
+
+    /// Returns up to `limit` entries of a session's log, from the position `start` on.
+    async fn log(
+        &self,
+        key: &SessionKey,
+        start: u64,
+        limit: u32,
+    ) -> Result<Vec<Logged>, StoreError>;
+
+    /// Returns the sessions that have a log and whose keys start with `prefix`, in order.
+    async fn sessions(&self, prefix: &str) -> Result<Vec<SessionKey>, StoreError>;
 
     /// Returns the greatest id in use, or the default one in an empty store.
     async fn newest_id(&self) -> Result<Id, StoreError>;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
-    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
     Settled, Store, StoreError, Timer,
 };
 use jiff::{Timestamp, civil::Date};
@@ -75,6 +75,8 @@ pass_on! {
     document(key: &str) -> Option<Document>;
     documents(prefix: &str, limit: u32) -> Vec<Document>;
     counts(day: Date, keys: Vec<String>) -> Vec<u64>;
+    log(key: &SessionKey, start: u64, limit: u32) -> Vec<Logged>;
+    sessions(prefix: &str) -> Vec<SessionKey>;
     newest_id() -> Id;
     prune(before: Timestamp, limit: u32) -> u32;
     changed_elsewhere() -> bool;

@@ -3,7 +3,6 @@
 mod character;
 
 use std::{
-    fmt::Write as _,
     io::{self, ErrorKind, Read as _},
     path::{Component, Path, PathBuf},
     sync::Arc,
@@ -109,16 +108,7 @@ impl Workspace {
 
 /// Returns the folder, relative to `files/`, for what arrives at `address`. No two chats share one.
 pub(crate) fn received_from(address: &Address) -> PathBuf {
-    let mut name = String::new();
-    for byte in address.to_string().bytes() {
-        // Capitals are escaped too, since some file systems ignore case.
-        _ = match byte {
-            b':' => name.write_char('.'),
-            b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => name.write_char(byte.into()),
-            _ => write!(name, "%{byte:02x}"),
-        };
-    }
-    Path::new(RECEIVED).join(name)
+    Path::new(RECEIVED).join(address.file_name())
 }
 
 /// Opens a folder as a handle that neither `..` nor a link can leave.

@@ -30,7 +30,8 @@ async fn stop_overtakes_the_lane_and_spares_other_peoples_turns() {
 async fn a_stop_that_arrives_with_its_message_still_stops_it_and_holds_across_a_crash() {
     let mut stage = Stage::start(|_| ()).await;
     stage.model.script(|_| Reply::from("late").after(60));
-    let (slow, _) = tokio::join!(biased; stage.private("mei", "think"), stage.private("mei", "/STOP"));
+    let (slow, _) =
+        tokio::join!(biased; stage.private("mei", "think"), stage.private("mei", "/STOP"));
     stage.crash(secs(1)).await;
     assert_eq!(stage.outcome(slow).await, "cancelled");
     assert_eq!(stage.platform.texts(), ["Stopped."]);

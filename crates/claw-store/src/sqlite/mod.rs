@@ -1,6 +1,7 @@
 //! The store for one node: a single SQLite file.
 
 mod columns;
+mod memories;
 mod migrate;
 mod read;
 mod worker;
@@ -22,7 +23,7 @@ use rusqlite::Connection;
 
 use self::worker::Worker;
 use crate::{
-    Batch, Document, Id, Inquiry, Job, OpenJob, Part, PartKey, Record, Session, SessionKey,
+    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
     Settled, Store, StoreError, Timer,
 };
 
@@ -53,6 +54,7 @@ impl SqliteStore {
              PRAGMA synchronous = FULL;
              PRAGMA fullfsync = ON;
              PRAGMA temp_store = MEMORY;
+             PRAGMA secure_delete = ON;
              PRAGMA journal_size_limit = 16777216;",
         )?;
         migrate::migrate(&mut db)?;
@@ -169,6 +171,21 @@ impl Store for SqliteStore {
 
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError> {
         self.worker.call(move |db| read::counts(db, day, &keys)).await
+    }
+
+    async fn log(
+        &self,
+        key: &SessionKey,
+        start: u64,
+        limit: u32,
+    ) -> Result<Vec<Logged>, StoreError> {
+        let key = key.clone();
+        self.worker.call(move |db| read::log(db, &key, start, limit)).await
+    }
+
+    async fn sessions(&self, prefix: &str) -> Result<Vec<SessionKey>, StoreError> {
+        let prefix = prefix.to_owned();
+        self.worker.call(move |db| read::sessions(db, &prefix)).await
     }
 
     async fn newest_id(&self) -> Result<Id, StoreError> {

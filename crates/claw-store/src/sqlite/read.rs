@@ -108,21 +108,29 @@ pub(super) fn recent_chats(
 }
 
 pub(super) fn session(db: &Connection, key: &SessionKey) -> Result<Session> {
-    let sql = "SELECT start, heard FROM sessions WHERE key = ?";
-    let (start, heard) =
-        one(db, sql, [key.as_str()], |row| Ok((count(row, 0)?, row.get(1)?)))?.unwrap_or_default();
-    let sql = "SELECT position, request, entry FROM log WHERE session = ? AND position >= ? ORDER BY position";
+    let sql = "SELECT start, heard, noted FROM sessions WHERE key = ?";
+    let (start, heard, noted) =
+        one(db, sql, [key.as_str()], |row| Ok((count(row, 0)?, row.get(1)?, count(row, 2)?)))?
+            .unwrap_or_default();
+    Ok(Session { window: log(db, key, start, u32::MAX)?, start, heard, noted })
+}
+
+pub(super) fn log(
+    db: &Connection,
+    key: &SessionKey,
+    start: u64,
+    limit: u32,
+) -> Result<Vec<Logged>> {
+    let sql = "SELECT position, request, entry FROM log WHERE session = ? AND position >= ? ORDER BY position LIMIT ?";
     let mut expected = start..;
-    let window =
-        all(db, sql, params![key.as_str(), start.cast_signed()], |row| match count(row, 0)? {
-            position if Some(position) == expected.next() => {
-                Ok(Logged { request: row.get(1)?, entry: json(row, 2)? })
-            }
-            position => Err(StoreError::Unreadable(format!(
-                "the log of {key} has a gap before entry {position}"
-            ))),
-        })?;
-    Ok(Session { window, start, heard })
+    all(db, sql, params![key.as_str(), start.cast_signed(), limit], |row| match count(row, 0)? {
+        position if Some(position) == expected.next() => {
+            Ok(Logged { request: row.get(1)?, entry: json(row, 2)? })
+        }
+        position => Err(StoreError::Unreadable(format!(
+            "the log of {key} has a gap before entry {position}"
+        ))),
+    })
 }
 
 pub(super) fn part(db: &Connection, key: PartKey) -> Result<Option<Part>> {
@@ -171,6 +179,12 @@ pub(super) fn timers(db: &Connection, prefix: &str, limit: u32) -> Result<Vec<Ti
     all(db, sql, params![prefix, limit], |row| {
         Ok(Timer { key: row.get(0)?, due: time(row, 1)?, data: json(row, 2)? })
     })
+}
+
+pub(super) fn sessions(db: &Connection, prefix: &str) -> Result<Vec<SessionKey>> {
+    let sql =
+        "SELECT DISTINCT session FROM log WHERE session >= ? AND session < ? ORDER BY session";
+    all(db, sql, [prefix, &format!("{prefix}{}", char::MAX)], |row| Ok(text(row, 0)?.into()))
 }
 
 pub(super) fn last_message(db: &Connection, address: &Address) -> Result<Option<MessageId>> {

@@ -51,7 +51,8 @@ CREATE INDEX parts_by_message ON parts (message_id, place) WHERE message_id IS N
 CREATE TABLE sessions (
     key   TEXT PRIMARY KEY,
     start INTEGER NOT NULL,
-    heard INTEGER NOT NULL
+    heard INTEGER NOT NULL,
+    noted INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE log (
@@ -91,3 +92,9 @@ CREATE TABLE counters (
     count INTEGER NOT NULL,
     PRIMARY KEY (day, key)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE memories (
+    scope        TEXT NOT NULL,
+    conversation TEXT,
+    body         TEXT NOT NULL  -- JSON
+) STRICT;

@@ -1,11 +1,13 @@
 //! Applies batches.
 
+use claw_protocol::Address;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde_json::to_string as json;
 
 use super::{
     columns::{self, place},
+    memories,
     read::{all, one},
 };
 use crate::{
@@ -69,7 +71,7 @@ pub(super) fn apply(db: &Connection, batch: &Batch) -> Result<Vec<Settled>, Stor
                 run(db, "INSERT INTO log VALUES (?, ?, ?, ?)", values)?;
             }
             Change::Advance(session, start, heard) => {
-                let sql = "INSERT INTO sessions (key, start, heard) VALUES (?1, ?2, ?3)
+                let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, 0)
                            ON CONFLICT DO UPDATE SET start = max(start, ?2), heard = max(heard, ?3)";
                 run(db, sql, params![session.as_str(), start.cast_signed(), heard.0])?;
             }
@@ -98,6 +100,15 @@ pub(super) fn apply(db: &Connection, batch: &Batch) -> Result<Vec<Settled>, Stor
             Change::EraseSession(session) => {
                 run(db, "DELETE FROM log WHERE session = ?", [session.as_str()])?;
                 run(db, "DELETE FROM sessions WHERE key = ?", [session.as_str()])?;
+            }
+            Change::MarkNoted(session, position) => {
+                let sql = "INSERT INTO sessions VALUES (?1, 0, 0, ?2) ON CONFLICT DO UPDATE SET noted = ?2";
+                run(db, sql, params![session.as_str(), position.cast_signed()])?;
+            }
+            Change::Redact(chat) => redact(db, chat)?,
+            Change::Remember(scope, memory) => memories::remember(db, scope, memory)?,
+            Change::Forget(scope, conversation) => {
+                memories::forget(db, scope, conversation.as_deref())?
             }
             Change::Put(document) => put(db, document)?,
             Change::Delete(key) => _ = run(db, "DELETE FROM documents WHERE key = ?", [key])?,
@@ -233,6 +244,26 @@ fn put(db: &Connection, Document { key, value, version }: &Document) -> Result<(
         run(db, sql, params![json(value)?, key, version.cast_signed()])?,
         format_args!("version {version} of {key}"),
     )
+}
+
+/// This is rare, so it scans an index where the message path would have to keep one more.
+fn redact(db: &Connection, chat: &Address) -> Result<(), StoreError> {
+    let mut whole = chat.clone();
+    whole.chat.thread = None;
+    for sql in [
+        "UPDATE parts SET draft = '{\"segments\":[]}' WHERE NOT open AND request IN (
+             SELECT id FROM events WHERE place = ?1 AND (address = ?2 OR address GLOB ?2 || '#*'))",
+        "DELETE FROM questions WHERE request IN (
+             SELECT id FROM events WHERE place = ?1 AND (address = ?2 OR address GLOB ?2 || '#*'))",
+        "UPDATE events SET steps = '',
+             event = json_remove(json_replace(event, '$.payload.message.segments', json('[]')), '$.payload.message.quote'),
+             followup = json_replace(followup, '$.text', '', '$.cause.approved.arguments', '')
+         WHERE verdict IS NOT NULL AND id IN (
+             SELECT id FROM events WHERE place = ?1 AND (address = ?2 OR address GLOB ?2 || '#*'))",
+    ] {
+        run(db, sql, [place(&chat.account, &chat.chat.id), whole.to_string()])?;
+    }
+    Ok(())
 }
 
 /// Brings an event's `outcome` up to date, and returns it if the event has just been settled.

@@ -21,6 +21,7 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     only_old_settled_records_are_pruned(&empty().await).await;
     a_question_is_consumed_once(&empty().await).await;
     a_timer_is_taken_once(&empty().await).await;
+    redaction_takes_one_chats_words_and_leaves_its_outcomes(&empty().await).await;
     documents_have_versions_and_counters_add_up(&empty().await).await;
 }
 
@@ -187,6 +188,19 @@ async fn a_session_is_read_from_its_window(store: &dyn Store) {
         session.window.iter().map(|logged| logged.entry.text()).collect::<Vec<_>>(),
         ["3", "4"]
     );
+    commit(store, |batch| batch.mark_noted(key.clone(), 2)).await.unwrap();
+    assert_eq!(store.session(&key).await.map(|session| (session.start, session.noted)), Ok((3, 2)));
+    assert_eq!(
+        store
+            .log(&key, 1, 2)
+            .await
+            .unwrap()
+            .iter()
+            .map(|logged| logged.entry.text())
+            .collect::<Vec<_>>(),
+        ["1", "2"]
+    );
+    assert_eq!(store.sessions("ma").await, Ok(vec![key.clone()]));
     commit(store, |batch| batch.erase_session(key.clone())).await.unwrap();
     assert_eq!(store.session(&key).await, Ok(Default::default()));
     assert_eq!(store.session(&"other".into()).await.unwrap().end(), 1);
@@ -317,4 +331,31 @@ async fn documents_have_versions_and_counters_add_up(store: &dyn Store) {
     .await
     .unwrap();
     assert_eq!(store.counts(day, vec!["a".into(), "b".into()]).await, Ok(vec![5, 0]));
+}
+
+async fn redaction_takes_one_chats_words_and_leaves_its_outcomes(store: &dyn Store) {
+    let chats =
+        [GROUP, "test:default:group:1#thread", "test:default:private:1", "test:default:group:10"];
+    commit(store, |batch| {
+        for (n, chat) in (1..).zip(chats) {
+            let (mut sent, note) =
+                (part(n, 10 + n), Step::new(time(n), Action::Note { text: "hello".into() }));
+            (sent.address, sent.fate) = (address(chat), Fate::Sent { message_id: None });
+            batch.accept(job(n, chat, &n.to_string()), vec![note]);
+            batch.conclude(id(n), Outcome::Replied.into(), Vec::new());
+            batch.post(sent);
+        }
+    })
+    .await
+    .unwrap();
+    commit(store, |batch| batch.redact(address(GROUP))).await.unwrap();
+    for n in 1..=4 {
+        let record = store.record(id(n)).await.unwrap().unwrap();
+        assert_eq!(
+            ["汉字", "hello"].map(|word| format!("{record:?}").contains(word)),
+            [n > 2; 2],
+            "{record:?}"
+        );
+        assert_eq!(record.outcome(), Outcome::Replied.into());
+    }
 }

@@ -1,0 +1,41 @@
+//! A memory service beside the built-in memory.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Hit, MemoryError};
+
+/// A service that is told an agent's shared conversations, and is searched with each message.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Hands over an exchange, which may take minutes. After an error the very same one is tried again.
+    async fn record(&self, exchange: &Exchange) -> Result<(), MemoryError>;
+
+    /// Returns up to `limit` hits, the best first.
+    async fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>, MemoryError>;
+}
+
+/// Some rounds of one conversation, frozen.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Exchange {
+    /// The same at each try, so that a repeat adds nothing.
+    pub id: String,
+    /// The conversation.
+    pub conversation: String,
+    /// What was said, in order.
+    pub utterances: Vec<Utterance>,
+}
+
+/// One message of an [`Exchange`].
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Utterance {
+    /// Its name within the conversation.
+    pub id: String,
+    /// Whether the agent said it. Other messages begin with a heading that names their sender.
+    pub by_agent: bool,
+    /// The words.
+    pub text: String,
+    /// When.
+    pub time: Timestamp,
+}

@@ -1,0 +1,19 @@
+//! What can go wrong with memory.
+
+/// Why something could not be remembered or recalled. No message holds a secret.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MemoryError {
+    /// The store of memories failed.
+    #[error("{0}")]
+    Archive(String),
+    /// The embedding model failed.
+    #[error("the embedder failed: {0}")]
+    Embedder(String),
+    /// The memory service failed.
+    #[error("the memory backend failed: {0}")]
+    Backend(String),
+    /// A notebook's file could not be read or written.
+    #[error("{0}")]
+    Notebook(String),
+}
