@@ -1,15 +1,19 @@
 //! Notebooks and recall.
 
+mod archive;
 mod backend;
 mod embedder;
 mod error;
 mod memory;
+mod recall;
 mod scope;
 
 pub use self::{
+    archive::{Archive, Merged, Page, Tally},
     backend::{Backend, Exchange, Utterance},
     embedder::{Embedder, Purpose},
     error::MemoryError,
     memory::{Hit, Memory},
+    recall::{Found, Query, Recall},
     scope::{Isolation, Scope},
 };

@@ -34,3 +34,9 @@ impl From<claw_protocol::ParseIdError> for StoreError {
         Self::Unreadable(error.to_string())
     }
 }
+
+impl From<StoreError> for claw_memory::MemoryError {
+    fn from(error: StoreError) -> Self {
+        Self::Archive(error.to_string())
+    }
+}

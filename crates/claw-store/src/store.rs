@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_memory::Archive;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use jiff::{Timestamp, civil::Date};
 
@@ -13,7 +14,7 @@ use crate::{
 
 /// claw's durable state. A read sees every commit that returned before it began.
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: Archive {
     /// Applies all of `batch` or none of it, durably, and returns the events that this settled.
     ///
     /// The batch may commit even if the future is dropped.

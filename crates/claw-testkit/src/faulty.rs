@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use claw_memory::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
     Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
@@ -22,7 +23,7 @@ impl FaultyStore {
         Self { inner, fault: Mutex::default() }
     }
 
-    /// Makes the [`Store`] method called `method` return `error`, until [`mend`](Self::mend) is called.
+    /// Makes the [`Store`] or [`Archive`] method called `method` return `error`, until [`mend`](Self::mend) is called.
     pub fn fail(&self, method: &'static str, error: StoreError) {
         *self.fault.lock().unwrap() = Some((method, error));
     }
@@ -43,10 +44,10 @@ impl FaultyStore {
 }
 
 macro_rules! pass_on {
-    ($($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
+    ($trait:ident, $error:ty; $($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
         #[async_trait]
-        impl Store for FaultyStore {
-            $(async fn $method(&self, $($name: $type),*) -> Result<$result, StoreError> {
+        impl $trait for FaultyStore {
+            $(async fn $method(&self, $($name: $type),*) -> Result<$result, $error> {
                 self.check(stringify!($method))?;
                 self.inner.$method($($name),*).await
             })*
@@ -55,6 +56,7 @@ macro_rules! pass_on {
 }
 
 pass_on! {
+    Store, StoreError;
     commit(batch: Arc<Batch>) -> Vec<Settled>;
     find_events(events: Vec<Arc<Event>>) -> Vec<Option<Id>>;
     record(id: Id) -> Option<Record>;
@@ -80,4 +82,15 @@ pass_on! {
     newest_id() -> Id;
     prune(before: Timestamp, limit: u32) -> u32;
     changed_elsewhere() -> bool;
+}
+
+pass_on! {
+    Archive, MemoryError;
+    memories(scope: &Scope, after: u64, limit: u32) -> Page;
+    memories_at(scope: &Scope, numbers: Vec<u64>) -> Vec<Option<Memory>>;
+    merge_memories(scope: &Scope, conversation: Option<&str>, memories: Vec<Memory>) -> Merged;
+    unembedded(scope: &Scope, model: &str, limit: u32) -> Vec<(u64, Memory)>;
+    put_vectors(scope: &Scope, model: &str, vectors: Vec<(u64, Vec<i8>)>) -> ();
+    vectors(scope: &Scope, model: &str, after: u64, limit: u32) -> Vec<(u64, Vec<i8>)>;
+    scopes(prefix: &str) -> Vec<Tally>;
 }

@@ -93,8 +93,30 @@ CREATE TABLE counters (
     PRIMARY KEY (day, key)
 ) STRICT, WITHOUT ROWID;
 
+-- Every turn writes here, so there is no index: searches use one in memory.
 CREATE TABLE memories (
     scope        TEXT NOT NULL,
+    number       INTEGER NOT NULL,
+    id           TEXT NOT NULL,
     conversation TEXT,
-    body         TEXT NOT NULL  -- JSON
+    speaker      TEXT,
+    time         TEXT,  -- RFC 3339
+    text         TEXT NOT NULL,
+    PRIMARY KEY (scope, number)
+) STRICT, WITHOUT ROWID;
+
+-- Only scopes that have lost memories have a row.
+CREATE TABLE memory_erasures (
+    scope    TEXT PRIMARY KEY,
+    revision INTEGER NOT NULL,
+    last     INTEGER NOT NULL  -- the greatest number used until then, so that none is used again
+) STRICT, WITHOUT ROWID;
+
+-- All vectors of one scope are by one model.
+CREATE TABLE memory_vectors (
+    scope  TEXT NOT NULL,
+    model  TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    vector BLOB NOT NULL,  -- a signed byte for each dimension
+    UNIQUE (scope, model, number)
 ) STRICT;

@@ -1,0 +1,91 @@
+//! Where memories are kept.
+
+use async_trait::async_trait;
+
+use crate::{Memory, MemoryError, Scope};
+
+/// The durable rows from which [`Recall`](crate::Recall) builds its indexes.
+///
+/// Each memory has a number. Within a scope, numbers start at 1, rise in the order of their commits and are never
+/// used twice, so a reader that asks for what follows the last number it saw misses nothing.
+#[async_trait]
+pub trait Archive: Send + Sync {
+    /// Returns the first `limit` memories whose numbers are greater than `after`.
+    async fn memories(&self, scope: &Scope, after: u64, limit: u32) -> Result<Page, MemoryError>;
+
+    /// Returns for each number its memory, unless that has been deleted.
+    async fn memories_at(
+        &self,
+        scope: &Scope,
+        numbers: Vec<u64>,
+    ) -> Result<Vec<Option<Memory>>, MemoryError>;
+
+    /// Adds all of `memories`, whose ids differ, or none. Each replaces one that has its id, unless they are equal.
+    ///
+    /// With a `conversation`, only that one's memories are compared, and those whose ids are not given are deleted.
+    async fn merge_memories(
+        &self,
+        scope: &Scope,
+        conversation: Option<&str>,
+        memories: Vec<Memory>,
+    ) -> Result<Merged, MemoryError>;
+
+    /// Returns the first `limit` memories that follow the last one with a vector by `model`.
+    async fn unembedded(
+        &self,
+        scope: &Scope,
+        model: &str,
+        limit: u32,
+    ) -> Result<Vec<(u64, Memory)>, MemoryError>;
+
+    /// Stores the vectors of those memories that still exist, and deletes the scope's vectors by other models.
+    async fn put_vectors(
+        &self,
+        scope: &Scope,
+        model: &str,
+        vectors: Vec<(u64, Vec<i8>)>,
+    ) -> Result<(), MemoryError>;
+
+    /// Returns the first `limit` vectors by `model` whose memories' numbers are greater than `after`.
+    async fn vectors(
+        &self,
+        scope: &Scope,
+        model: &str,
+        after: u64,
+        limit: u32,
+    ) -> Result<Vec<(u64, Vec<i8>)>, MemoryError>;
+
+    /// Returns the scopes that hold memories and start with `prefix`, in order.
+    async fn scopes(&self, prefix: &str) -> Result<Vec<Tally>, MemoryError>;
+}
+
+/// Some of a scope's memories.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Page {
+    /// Changes whenever memories of the scope are deleted, which makes earlier pages out of date.
+    pub revision: u64,
+    /// The memories with their numbers, in order.
+    pub memories: Vec<(u64, Memory)>,
+}
+
+/// What [`Archive::merge_memories`] did. A memory that was replaced counts as one added and one deleted.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Merged {
+    /// How many memories were written.
+    pub added: usize,
+    /// How many were deleted.
+    pub deleted: usize,
+}
+
+/// How much one scope holds.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Tally {
+    /// The scope.
+    pub scope: Scope,
+    /// How many memories.
+    pub memories: u64,
+    /// How many of them have a vector.
+    pub vectors: u64,
+    /// The model that made the vectors.
+    pub model: Option<String>,
+}

@@ -1,0 +1,50 @@
+//! What a search is asked, and what it answers.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::{Embedder, Hit, MemoryError, Scope};
+
+/// One search.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Query<'a> {
+    /// Where to look. No other scope is read.
+    pub scopes: &'a [Scope],
+    /// Plain words, of which none is syntax.
+    pub text: &'a str,
+    /// What `yesterday` is counted from.
+    pub now: Timestamp,
+    /// Where days begin and end.
+    pub zone: &'a TimeZone,
+    /// The most hits to return: 10 unless set, and never over [`MAX_LIMIT`](Self::MAX_LIMIT).
+    pub limit: usize,
+    /// Leaves out the memories of this conversation from this time on.
+    pub exclude: Option<(&'a str, Timestamp)>,
+    /// Adds a search by meaning to the search by words.
+    pub embedder: Option<&'a dyn Embedder>,
+    /// How long to wait for the embedder: 2 seconds unless set.
+    pub patience: Duration,
+}
+
+/// What a search found.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Found {
+    /// The best first.
+    pub hits: Vec<Hit>,
+    /// Why only words were searched, although the query has an embedder.
+    pub embedder_error: Option<MemoryError>,
+}
+
+impl<'a> Query<'a> {
+    /// The most hits that one search returns.
+    pub const MAX_LIMIT: usize = 1000;
+
+    /// Asks for the ten memories in `scopes` whose words fit `text` best.
+    pub fn new(scopes: &'a [Scope], text: &'a str, now: Timestamp, zone: &'a TimeZone) -> Self {
+        let patience = Duration::from_secs(2);
+        Self { scopes, text, now, zone, limit: 10, exclude: None, embedder: None, patience }
+    }
+}
