@@ -6,6 +6,7 @@ mod embedder;
 mod error;
 mod memory;
 mod recall;
+pub mod reme;
 mod scope;
 
 pub use self::{
