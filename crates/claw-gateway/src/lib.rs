@@ -3,6 +3,7 @@
 mod builder;
 pub mod config;
 mod data_dir;
+mod embeddings;
 mod error;
 mod gateway;
 mod http;

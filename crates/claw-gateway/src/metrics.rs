@@ -30,6 +30,7 @@ pub(crate) struct Metrics {
     connected: Family<Labels<1>, Gauge>,
     pending: Gauge,
     store_up: Gauge,
+    memory_errors: Gauge,
     config_current: Gauge,
 }
 
@@ -65,6 +66,7 @@ impl Metrics {
             connected: add(r, "connected", "Whether an account can send", Family::default()),
             pending: add(r, "pending", "Events and parts still in work", Gauge::default()),
             store_up: add(r, "store_up", "Whether the store works", Gauge::default()),
+            memory_errors: add(r, "memory_errors", "Parts of memory that fail", Gauge::default()),
             config_current: add(
                 r,
                 "config_current",
@@ -132,6 +134,7 @@ impl Metrics {
         }
         self.pending.set(health.pending.try_into().unwrap_or(i64::MAX));
         self.store_up.set(health.store_error.is_none().into());
+        self.memory_errors.set(health.memory_errors.len().try_into().unwrap_or(i64::MAX));
         self.config_current.set(config_current.into());
         let mut text = String::new();
         encode(&mut text, &self.registry).map(|()| text)

@@ -52,9 +52,12 @@ impl Wiring {
     /// Opens each account that `running` does not have with the same settings. If one fails, all are given back.
     pub(crate) async fn open(
         &self,
-        config: Config,
+        mut config: Config,
         running: Option<&Generation>,
     ) -> Result<Generation, SettingsError> {
+        if let Some(running) = running {
+            config.memories.keep(&running.config.memories);
+        }
         let mut adapters = Vec::new();
         for account in &config.accounts {
             adapters.push(match running.and_then(|running| running.adapter(&account.settings)) {
@@ -78,6 +81,12 @@ impl Wiring {
         let nobody = AgentConfig::new("", "", AgentSettings::default());
         let mut engine = EngineConfig::new(Arc::clone(&config.providers) as _, nobody);
         engine.agents.clone_from(&config.agents);
+        for AgentConfig { id, .. } in &config.agents {
+            engine.embedders.extend(config.embedder(id).map(|embedder| (id.clone(), embedder)));
+            engine
+                .backends
+                .extend(config.memories.backend(id).map(|service| (id.clone(), service)));
+        }
         engine.routes = Channel::routes(config);
         let accounts = config.accounts.iter().zip(adapters).map(|(account, adapter)| {
             let (id, policy) = (account.settings.id().clone(), account.policy.clone());

@@ -6,14 +6,16 @@ use std::{
 };
 
 use claw_agent::{AgentConfig, AgentSettings, Preset, Rule, Tier};
-use claw_llm::Catalog;
+use claw_llm::{Catalog as _, Providers};
 use claw_protocol::{AccountId, AgentId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    Env,
     env::normalize,
+    memory::{Memories, MemoryKeys},
     report::{Place, Report},
     scalar::did_you_mean,
     section::{check_name, merge, take},
@@ -45,18 +47,25 @@ pub(super) struct Home {
 /// What the section refers to.
 pub(super) struct Context<'a> {
     pub(super) data_dir: &'a Path,
+    /// Where relative paths start.
+    pub(super) folder: &'a Path,
+    pub(super) env: Env<'a>,
     /// Absent if the providers have mistakes of their own.
-    pub(super) catalog: Option<&'a dyn Catalog>,
+    pub(super) providers: Option<&'a Providers>,
     pub(super) accounts: &'a [AccountId],
     pub(super) presets: &'a BTreeMap<String, Preset>,
 }
 
+/// The section once it is checked.
+pub(super) struct Section {
+    pub(super) agents: Vec<AgentConfig>,
+    pub(super) memories: Memories,
+    pub(super) rules: Vec<Rule>,
+    pub(super) default_agent: AgentId,
+}
+
 /// Reads the section, and rewrites it so that each agent has all its keys.
-pub(super) fn resolve(
-    section: &mut Value,
-    context: &Context<'_>,
-    report: &mut Report,
-) -> (Vec<AgentConfig>, Vec<Rule>, AgentId) {
+pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut Report) -> Section {
     let defaults_at = Place::new("agents.defaults");
     let defaults = section.as_object_mut().and_then(|keys| keys.remove("defaults"));
     let mut list = section["list"].as_array().cloned().unwrap_or_default();
@@ -66,20 +75,24 @@ pub(super) fn resolve(
     let several = list.len() > 1;
 
     let mut agents = Vec::<AgentConfig>::new();
+    let mut memories = Memories::default();
     let mut marked = Vec::new();
     for (index, entry) in list.iter_mut().enumerate() {
         let at = Place::new("agents.list").index(index);
         let layers = [&at, &defaults_at];
         let inherits_workspace = entry.get("workspace").is_none();
-        let mut values = defaults.clone().unwrap_or_else(|| json!({}));
+        let mut values = json!({ "memory": {} });
+        defaults.iter().for_each(|defaults| merge(&mut values, defaults));
         merge(&mut values, entry);
         entry.clone_from(&values);
 
         let identity = report.typed(&layers, &take::<Identity>(&mut values));
         let home: Home = report.typed(&layers, &take::<Home>(&mut values)).unwrap_or_default();
-        let settings = report.typed(&layers, &values).unwrap_or_default();
+        let memory = take::<MemoryKeys>(&mut values["memory"]);
+        let settings: AgentSettings = report.typed(&layers, &values).unwrap_or_default();
         check_settings(&settings, &layers, context, report);
         let Some(Identity { id, name, default }) = identity else { continue };
+        memories.add(&id, (&settings.memory, &memory), &layers, context, report);
 
         let workspace = match home.workspace {
             Some(path) if inherits_workspace && several => {
@@ -121,7 +134,7 @@ pub(super) fn resolve(
         entry["default"] = (entry["id"] == default.as_str()).into();
     }
     section["list"] = list.into();
-    (agents, rules, default)
+    Section { agents, memories, rules, default_agent: default }
 }
 
 pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {
@@ -146,12 +159,15 @@ fn check_settings(
             report.add(&at, format_args!("there is no preset `{name}`{hint}"));
         }
     }
-    let Some(catalog) = context.catalog else { return };
+    let Some(providers) = context.providers else { return };
     let fallbacks = report.origin(layers, Some("fallback_models"));
-    let first = settings.model.iter().map(|model| (report.origin(layers, Some("model")), model));
+    let single = [("model", &settings.model), ("memory.model", &settings.memory.model)];
+    let first = single
+        .into_iter()
+        .filter_map(|(key, model)| Some((report.origin(layers, Some(key)), model.as_ref()?)));
     let rest = settings.fallback_models.iter().enumerate().map(|(i, m)| (fallbacks.index(i), m));
     for (at, model) in first.chain(rest).collect::<Vec<_>>() {
-        if let Err(error) = catalog.model(model) {
+        if let Err(error) = providers.model(model) {
             report.add(&at, error.message);
         }
     }

@@ -9,6 +9,7 @@ mod channels;
 mod env;
 mod error;
 mod gateway;
+mod memory;
 mod presets;
 mod providers;
 mod report;
@@ -26,7 +27,8 @@ mod walk;
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 use claw_agent::{AgentConfig, Preset, Routes, Rule};
-use claw_llm::{Catalog, Providers};
+use claw_llm::Providers;
+use claw_memory::Embedder;
 use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use serde_json::{Value, json};
 
@@ -39,7 +41,9 @@ pub use self::{
     schema::schema,
     source::Source,
 };
-use self::{error::Problem, report::Place, shape::Shape, tools::Tools, walk::Walk};
+use self::{
+    error::Problem, memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk,
+};
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -61,6 +65,7 @@ pub struct Config {
     /// Masks every secret in the config.
     pub masker: Masker,
     pub(crate) tools: Tools,
+    pub(crate) memories: Memories,
     pub(crate) default_agent: AgentId,
     pub(crate) secrets: Vec<Secret>,
     /// The resolved config, masked.
@@ -119,11 +124,13 @@ impl Config {
         let presets = presets::resolve(&mut file["presets"], &tools, own_tools, &mut report);
         let context = agents::Context {
             data_dir: &gateway.data_dir,
-            catalog: providers.as_ref().map(|providers| providers as &dyn Catalog),
+            folder: &source.folder(),
+            env,
+            providers: providers.as_ref(),
             accounts: &channels.known,
             presets: &presets,
         };
-        let (agents, rules, default_agent) =
+        let agents::Section { agents, memories, rules, default_agent } =
             agents::resolve(&mut file["agents"], &context, &mut report);
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
@@ -143,6 +150,7 @@ impl Config {
             rules,
             presets,
             tools,
+            memories,
             default_agent,
             secrets,
             shown,
@@ -179,6 +187,11 @@ impl Config {
             None if !document.complete => Err(ConfigError::new(source, document.problems)),
             None => env::claw_home(env).ok_or_else(|| fail(None, gateway::NO_DATA_DIR)),
         }
+    }
+
+    /// Returns the model that `memory.embeddings` names for `agent`. It is loaded when it is first used.
+    pub fn embedder(&self, agent: &AgentId) -> Option<Arc<dyn Embedder>> {
+        self.memories.embedder(agent)
     }
 
     /// Returns the config with inheritance and defaults worked out, and secrets masked.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use claw_agent::{AgentSettings, Policy, Preset, Rule};
+use claw_agent::{AgentSettings, MemorySettings, Policy, Preset, Rule};
 use claw_llm::ProviderSettings;
 use claw_protocol::adapter::Platform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
@@ -12,6 +12,7 @@ use super::{
     GatewaySettings,
     agents::{Home, Identity},
     channels::{AccountKeys, ChannelKeys},
+    memory::MemoryKeys,
     tools::ToolSettings,
 };
 
@@ -39,6 +40,10 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
 
 fn agents(generator: &mut SchemaGenerator) -> Value {
     let [settings, home] = [AgentSettings::json_schema(generator), Home::json_schema(generator)];
+    let memory = [MemorySettings::json_schema(generator), MemoryKeys::json_schema(generator)];
+    // One section holds the keys of both types, so it takes the place of the agent's own.
+    let name = MemorySettings::schema_name().into_owned();
+    generator.definitions_mut().insert(name, union(&memory.each_ref()));
     let identity = Identity::json_schema(generator);
     let mut entry = union(&[&settings, &home, &identity]);
     entry["required"] = identity.as_value()["required"].clone();

@@ -17,7 +17,7 @@ use crate::{gateway::Shared, lock};
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A failed reload is no reason for a 503: a supervisor would restart the gateway into the broken config. Nor is an
-/// MCP server that is down, which is being restarted already.
+/// MCP server that is down, which is being restarted already, or a part of memory, without which messages are answered.
 pub(super) async fn health(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,

@@ -2,6 +2,7 @@
 
 mod files;
 mod meaning;
+mod memory;
 mod mistakes;
 mod rights;
 
