@@ -16,6 +16,9 @@ pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
     cargo::run(cargo.command("fmt").args(["--all", "--check"]))?;
     let deny = "-Dwarnings";
     cargo::run(cargo.command("clippy").args(EVERYTHING).args(["--all-targets", "--", deny]))?;
+    // The only step that sees the code which stands in for a feature that is off.
+    let bare = ["--package=claw-cli", "--no-default-features", "--locked", "--", deny];
+    cargo::run(cargo.command("clippy").args(bare))?;
     cargo::run(cargo.command("test").args(EVERYTHING).arg("--no-fail-fast"))?;
     cargo::run(cargo.command("doc").args(EVERYTHING).arg("--no-deps").env("RUSTDOCFLAGS", deny))?;
     let guards = [
