@@ -65,6 +65,16 @@ impl Endpoint {
         Self { http, url, headers, blank: OnceLock::new(), idle, total }
     }
 
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Returns an endpoint with the same connections and headers, whose answers come whole.
+    pub(crate) fn unstreamed_at(&self, url: Url) -> Self {
+        let (http, headers) = (self.http.clone(), self.headers.clone());
+        Self { http, url, headers, blank: OnceLock::new(), idle: self.total, total: self.total }
+    }
+
     /// Posts `body` and gives the answer to `reader`.
     pub(crate) async fn post(
         &self,

@@ -4,6 +4,7 @@ mod anthropic;
 mod chain;
 mod client;
 mod cooldowns;
+mod embeddings;
 mod endpoint;
 mod fault;
 mod known;
@@ -20,6 +21,7 @@ mod wire;
 pub use self::{
     chain::{Attempt, Chain},
     cooldowns::Cooldowns,
+    embeddings::{Embeddings, MAX_EMBEDDING_BATCH, MAX_EMBEDDING_TEXT_BYTES},
     endpoint::{MAX_EVENT_BYTES, MAX_STREAM_BYTES},
     model::{Catalog, Completion, Failure, Model, ModelError, Request, Usage},
     providers::{ProviderError, Providers},

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use claw_protocol::Secret;
+use claw_protocol::{Masker, Secret};
 use claw_transport::{
     http::{Http, HttpOptions, Url, parse_url},
     reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 
 use crate::{
-    Api, HistoryNeeds, LimitField, ProviderError, ProviderSettings, endpoint::Endpoint,
+    Api, HistoryNeeds, LimitField, ModelError, ProviderError, ProviderSettings, endpoint::Endpoint,
     known::Known,
 };
 
@@ -27,6 +27,9 @@ pub(crate) struct Provider {
 
 /// A key to blame, and how to mend it.
 type Problem = (&'static str, String);
+
+/// The most characters in an error's message.
+const MAX_MESSAGE_CHARS: usize = 400;
 
 /// The later version refuses every `temperature`.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
@@ -56,6 +59,24 @@ impl Provider {
             return Err(error(None, "a provider's name cannot be empty or hold `/`".into()));
         }
         Self::resolve(name, settings, known, env).map_err(|(key, why)| error(Some(key), why))
+    }
+
+    /// Makes an error fit for a log. Masking comes first, since a key that is cut in two is no longer found.
+    pub(crate) fn tidy(&self, error: ModelError) -> ModelError {
+        let masked = Masker::new(self.secrets.iter().cloned()).mask(&error.message);
+        let mut chars = masked.chars().map(|c| if c.is_control() { ' ' } else { c });
+        let mut message: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
+        message.extend(chars.next().map(|_| '…'));
+        ModelError { message, ..error }
+    }
+
+    /// Returns where an OpenAI provider takes embeddings: `embeddings` in place of `chat/completions`.
+    pub(crate) fn embeddings_endpoint(&self) -> Endpoint {
+        let mut url = self.endpoint.url().clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop().pop().push("embeddings");
+        }
+        self.endpoint.unstreamed_at(url)
     }
 
     fn resolve(

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use claw_protocol::Secret;
 
 use crate::{
-    Catalog, Failure, Model, ModelError, ProviderSettings,
+    Catalog, Embeddings, Failure, Model, ModelError, ProviderSettings,
     client::Client,
     known::{KNOWN, UNKNOWN},
     provider::Provider,
@@ -57,6 +57,34 @@ impl Providers {
         self.secrets.clone()
     }
 
+    /// Returns the embedding model `name`, written as `provider/model`, without any I/O.
+    pub fn embeddings(&self, name: &str) -> Result<Embeddings, ModelError> {
+        let (provider, id) = self.find(name, "openai/text-embedding-3-small")?;
+        Embeddings::new(provider, id)
+    }
+
+    /// Returns the provider of the model `name`, and what that provider calls it.
+    fn find<'a>(
+        &self,
+        name: &'a str,
+        example: &str,
+    ) -> Result<(Arc<Provider>, &'a str), ModelError> {
+        let halves = name.split_once('/');
+        let Some((provider, id)) = halves.filter(|(a, b)| !a.is_empty() && !b.is_empty()) else {
+            return Err(misconfigured(format_args!(
+                "write the model `{name}` as provider/model, such as `{example}`"
+            )));
+        };
+        let Some(found) = self.by_name.get(provider) else {
+            let names: Vec<_> = self.by_name.keys().map(String::as_str).collect();
+            return Err(misconfigured(format_args!(
+                "there is no provider `{provider}`: set `providers.{provider}.base_url`, or use one of {}",
+                names.join(", ")
+            )));
+        };
+        Ok((found.clone()?, id))
+    }
+
     fn add(&mut self, provider: Provider) {
         self.secrets.extend_from_slice(&provider.secrets);
         let name = provider.name.clone();
@@ -73,20 +101,8 @@ impl Providers {
 
 impl Catalog for Providers {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        let halves = name.split_once('/');
-        let Some((provider, id)) = halves.filter(|(a, b)| !a.is_empty() && !b.is_empty()) else {
-            return Err(misconfigured(format_args!(
-                "write the model `{name}` as provider/model, such as `deepseek/deepseek-chat`"
-            )));
-        };
-        let Some(found) = self.by_name.get(provider) else {
-            let names: Vec<_> = self.by_name.keys().map(String::as_str).collect();
-            return Err(misconfigured(format_args!(
-                "there is no provider `{provider}`: set `providers.{provider}.base_url`, or use one of {}",
-                names.join(", ")
-            )));
-        };
-        Ok(Arc::new(Client::new(found.clone()?, id)))
+        let (provider, id) = self.find(name, "deepseek/deepseek-chat")?;
+        Ok(Arc::new(Client::new(provider, id)))
     }
 }
 

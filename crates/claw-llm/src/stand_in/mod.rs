@@ -24,6 +24,7 @@ mod received;
 mod render;
 mod reply;
 mod rules;
+mod vectors;
 
 use std::{
     collections::VecDeque,
@@ -42,7 +43,7 @@ use axum::{
 };
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
-pub use self::{received::Received, reply::Reply};
+pub use self::{received::Received, reply::Reply, vectors::vector};
 use crate::{Api, Catalog as _, Failure, Model, ModelError, ProviderSettings, Providers};
 
 /// The only key that a [`StandIn`] accepts.
@@ -55,6 +56,9 @@ const MAX_REQUEST_BYTES: usize = 32 << 20;
 ///
 /// A request gets the next reply of the [script](Self::script), or else that of [`Self::answer_with`], or else
 /// `echo: ` and its [newest](Received::newest) text. A refused request uses up no reply.
+///
+/// A request for embeddings gets the next reply of [its own script](Self::script_embeddings), or else a [`vector`]
+/// for each text.
 pub struct StandIn {
     address: SocketAddr,
     stage: watch::Sender<Stage>,
@@ -65,6 +69,7 @@ type Responder = Arc<dyn Fn(&Received) -> Reply + Send + Sync>;
 
 struct Stage {
     script: VecDeque<Reply>,
+    embeddings_script: VecDeque<Reply>,
     responder: Responder,
     requests: Vec<Received>,
     held: bool,
@@ -77,12 +82,14 @@ impl StandIn {
         let address = listener.local_addr()?;
         let stage = watch::Sender::new(Stage {
             script: VecDeque::new(),
+            embeddings_script: VecDeque::new(),
             responder: Arc::new(|request| Reply::text(format!("echo: {}", request.newest()))),
             requests: Vec::new(),
             held: false,
         });
         let service = Router::new()
             .route("/v1/chat/completions", post(serve))
+            .route("/v1/embeddings", post(serve))
             .route("/v1/messages", post(serve))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .with_state(stage.clone())
@@ -112,6 +119,11 @@ impl StandIn {
     /// Adds replies for the next requests, one each.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         self.stage.send_modify(|stage| stage.script.extend(replies));
+    }
+
+    /// Adds [errors](Reply::error) or [raw](Reply::raw) replies for the next requests for embeddings, one each.
+    pub fn script_embeddings(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.stage.send_modify(|stage| stage.embeddings_script.extend(replies));
     }
 
     /// Sets how requests are answered once the script has run out.
@@ -180,6 +192,7 @@ async fn serve(
     });
     let mut request = Received {
         api,
+        embeds: uri.path() == "/v1/embeddings",
         peer,
         headers: headers.collect(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
@@ -194,11 +207,14 @@ async fn serve(
     stage.send_modify(|stage| {
         stage.requests.push(request.clone());
         number = stage.requests.len();
-        reply = reply.take().or_else(|| stage.script.pop_front());
+        let script = if request.embeds { &mut stage.embeddings_script } else { &mut stage.script };
+        reply = reply.take().or_else(|| script.pop_front());
     });
     // The responder runs outside the lock, so that it may look at the server.
     let responder = stage.borrow().responder.clone();
-    let reply = reply.unwrap_or_else(|| responder(&request));
+    let reply = reply.unwrap_or_else(|| {
+        if request.embeds { vectors::reply(&request) } else { responder(&request) }
+    });
     _ = stage.subscribe().wait_for(|stage| !stage.held).await;
     render::response(reply, &request, number)
 }

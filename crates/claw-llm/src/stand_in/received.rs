@@ -12,6 +12,8 @@ use crate::Api;
 pub struct Received {
     /// The API that it was sent to.
     pub api: Api,
+    /// Whether it asks for embeddings, and not for an answer.
+    pub embeds: bool,
     /// Where it came from, which is the same for requests on one connection.
     pub peer: SocketAddr,
     /// Its headers, by their names in lower case.
@@ -28,6 +30,12 @@ impl Received {
     /// Returns its `messages`.
     pub fn messages(&self) -> &[Value] {
         list(&self.body["messages"])
+    }
+
+    /// Returns the texts that it wants embedded.
+    pub fn inputs(&self) -> Vec<&str> {
+        let input = &self.body["input"];
+        [input].into_iter().chain(list(input)).filter_map(Value::as_str).collect()
     }
 
     /// Returns all the words in it, the system prompt and tool results included.

@@ -20,10 +20,11 @@ pub(super) fn check(request: &Received) -> Result<(), (u16, &'static str, &'stat
     if key != Some(KEY) {
         return Err((401, "authentication_error", "the key is missing or wrong"));
     }
-    let verdict = common(request).and_then(|()| match request.api {
-        Api::OpenAi => openai(request),
-        Api::Anthropic => anthropic(request),
-    });
+    let verdict = match request.api {
+        Api::OpenAi if request.embeds => embeddings(request),
+        Api::OpenAi => common(request).and_then(|()| openai(request)),
+        Api::Anthropic => common(request).and_then(|()| anthropic(request)),
+    };
     verdict.map_err(|why| (400, "invalid_request_error", why))
 }
 
@@ -52,6 +53,15 @@ fn common(request: &Received) -> Verdict {
     let contents = request.messages().iter().map(|message| &message["content"]);
     let mut blocks = contents.chain([&body["system"]]).flat_map(list);
     require(!blocks.any(|b| b["type"] == "text" && is_blank(&b["text"])), "a text block is blank")
+}
+
+/// The batch is DashScope's, and the length is OpenAI's if each byte is a token.
+fn embeddings(request: &Received) -> Verdict {
+    let inputs = request.inputs();
+    require(request.body["model"].is_string(), "`model` is missing")?;
+    require((1..=10).contains(&inputs.len()), "`input` must hold 1 to 10 texts")?;
+    require(inputs.iter().all(|text| !text.trim().is_empty()), "an input is blank")?;
+    require(inputs.iter().all(|text| text.len() <= 8192), "an input is too long")
 }
 
 fn openai(request: &Received) -> Verdict {

@@ -5,6 +5,8 @@ mod answers;
 #[cfg(test)]
 mod dialects;
 #[cfg(test)]
+mod embeddings;
+#[cfg(test)]
 mod failures;
 #[cfg(test)]
 mod history;
