@@ -41,6 +41,8 @@ pub struct Found {
 impl<'a> Query<'a> {
     /// The most hits that one search returns.
     pub const MAX_LIMIT: usize = 1000;
+    /// How many characters of its text are read.
+    pub const MAX_CHARS: usize = 2000;
 
     /// Asks for the ten memories in `scopes` whose words fit `text` best.
     pub fn new(scopes: &'a [Scope], text: &'a str, now: Timestamp, zone: &'a TimeZone) -> Self {

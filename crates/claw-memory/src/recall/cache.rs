@@ -1,0 +1,94 @@
+//! The indexes that are in memory, and what is known to have changed under them.
+
+use std::sync::Arc;
+
+use hashlink::LinkedHashMap;
+use jiff::Timestamp;
+use tokio::sync::RwLock;
+
+use super::{extent::Extent, index::Index};
+use crate::Scope;
+
+/// Least recently used first.
+pub(super) struct Cache {
+    slots: LinkedHashMap<Scope, Slot>,
+    pub(super) bytes: usize,
+    pub(super) max_bytes: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub(super) index: Arc<RwLock<Index>>,
+    /// Counts the changes to the scope's rows. An index that has seen fewer must catch up.
+    pub(super) changes: u64,
+    /// Covers the rows that the index has yet to read, too.
+    pub(super) extent: Extent,
+    bytes: usize,
+}
+
+impl Cache {
+    pub(super) fn new(max_bytes: usize) -> Self {
+        Self { slots: LinkedHashMap::new(), bytes: 0, max_bytes }
+    }
+
+    /// Returns the slot of `scope`, which is now the most recently used.
+    pub(super) fn touch(&mut self, scope: &Scope) -> &Slot {
+        if self.slots.to_back(scope).is_none() {
+            let bytes = overhead(scope);
+            self.bytes += bytes;
+            let slot = Slot { index: Arc::default(), changes: 0, extent: Extent::Any, bytes };
+            self.slots.insert(scope.clone(), slot);
+        }
+        &self.slots[scope]
+    }
+
+    /// Records what `index` is like, having caught up with the changes that `read` knew of.
+    pub(super) fn caught_up(&mut self, scope: &Scope, read: &Slot, index: &Index) {
+        let slot = self.slots.get_mut(scope).filter(|slot| Arc::ptr_eq(&slot.index, &read.index));
+        let Some(slot) = slot else { return };
+        if slot.changes == read.changes {
+            slot.extent = index.extent;
+        }
+        let bytes = overhead(scope) + index.bytes();
+        self.bytes = self.bytes - slot.bytes + bytes;
+        slot.bytes = bytes;
+    }
+
+    /// Drops indexes until the rest fit. Those `in_use` stay, lest every search of a huge scope load it anew.
+    pub(super) fn trim(&mut self, in_use: &[Scope]) {
+        while self.bytes > self.max_bytes
+            && let Some(scope) = self.slots.keys().find(|scope| !in_use.contains(scope)).cloned()
+        {
+            self.remove(&scope);
+        }
+    }
+
+    pub(super) fn added(&mut self, scope: &Scope, memories: Option<(&str, Timestamp)>) {
+        if let Some(slot) = self.slots.get_mut(scope) {
+            slot.changes += 1;
+            slot.extent.add(memories);
+        }
+    }
+
+    pub(super) fn embedded(&mut self, scope: &Scope) {
+        if let Some(slot) = self.slots.get_mut(scope) {
+            slot.changes += 1;
+        }
+    }
+
+    pub(super) fn doubt_all(&mut self) {
+        for slot in self.slots.values_mut() {
+            slot.changes += 1;
+            slot.extent = Extent::Any;
+        }
+    }
+
+    pub(super) fn remove(&mut self, scope: &Scope) {
+        self.bytes -= self.slots.remove(scope).map_or(0, |slot| slot.bytes);
+    }
+}
+
+/// What a scope costs before it has any memories, with an allowance for the map's links and the allocator.
+fn overhead(scope: &Scope) -> usize {
+    size_of::<(Scope, Slot, RwLock<Index>)>() + scope.as_str().len() + 96
+}
