@@ -1,6 +1,6 @@
 //! One agent under one config. Nothing is read or created for it before its first message.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use claw_llm::Chain;
 use jiff::tz::TimeZone;
@@ -10,23 +10,46 @@ use crate::{AgentConfig, failure::Failure, setup::Setup, workspace::Workspace};
 pub(crate) struct Agent {
     pub(crate) config: AgentConfig,
     pub(crate) workspace: Workspace,
-    ready: std::sync::OnceLock<Ready>,
-}
-
-pub(crate) struct Ready {
-    pub(crate) models: Chain,
-    pub(crate) zone: TimeZone,
+    zone: OnceLock<Option<TimeZone>>,
+    models: OnceLock<Chain>,
 }
 
 impl Agent {
     pub(crate) fn new(config: AgentConfig) -> Self {
-        Self { workspace: Workspace::new(&config.workspace), config, ready: Default::default() }
+        Self {
+            workspace: Workspace::new(&config.workspace),
+            config,
+            zone: OnceLock::new(),
+            models: OnceLock::new(),
+        }
     }
 
-    pub(crate) fn ready(&self, setup: &Setup) -> Result<&Ready, Failure> {
-        if let Some(ready) = self.ready.get() {
-            return Ok(ready);
+    /// Returns the models that take its turns, once its settings are known to be usable.
+    pub(crate) fn models(&self, setup: &Setup) -> Result<&Chain, Failure> {
+        if let Some(models) = self.models.get() {
+            return Ok(models);
         }
+        TimeZone::get(&self.config.settings.timezone)
+            .map_err(|error| Failure::new("config_error", error))?;
+        let models = self.chain(setup, None)?;
+        Ok(self.models.get_or_init(|| models))
+    }
+
+    /// Returns the models that take its notes.
+    pub(crate) fn scribe(&self, setup: &Setup) -> Result<Chain, Failure> {
+        self.chain(setup, self.config.settings.memory.model.as_ref())
+    }
+
+    /// Returns its time zone. With one that is unknown it takes no turn, and this is UTC.
+    pub(crate) fn zone(&self) -> &TimeZone {
+        static UTC: TimeZone = TimeZone::UTC;
+        self.zone
+            .get_or_init(|| TimeZone::get(&self.config.settings.timezone).ok())
+            .as_ref()
+            .unwrap_or(&UTC)
+    }
+
+    fn chain(&self, setup: &Setup, first: Option<&String>) -> Result<Chain, Failure> {
         let settings = &self.config.settings;
         let unset = || {
             Failure::new(
@@ -34,16 +57,13 @@ impl Agent {
                 "no model is configured: set agents.defaults.model to provider/model",
             )
         };
-        let names = [settings.model.as_ref().ok_or_else(unset)?]
+        let names = [first.or(settings.model.as_ref()).ok_or_else(unset)?]
             .into_iter()
             .chain(&settings.fallback_models);
         let models = names.map(|name| setup.models.model(name)).collect::<Result<_, _>>();
-        let models = Chain::new(
+        Ok(Chain::new(
             models.map_err(|error| Failure::new("no_model", error))?,
             Arc::clone(&setup.cooldowns),
-        );
-        let zone = TimeZone::get(&settings.timezone)
-            .map_err(|error| Failure::new("config_error", error))?;
-        Ok(self.ready.get_or_init(|| Ready { models, zone }))
+        ))
     }
 }

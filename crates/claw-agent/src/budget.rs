@@ -1,12 +1,13 @@
 //! Daily token budgets. A day is the agent's own, and the counts are in the store.
 
+use claw_llm::Completion;
 use claw_protocol::{AgentId, Event};
 use claw_store::{Batch, StoreError};
-use jiff::civil::Date;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{core::Core, failure::Failure, turn::Scope};
+use crate::{agent::Agent, core::Core, failure::Failure, turn::Scope};
 
 /// The most tokens, prompts and answers together, that an agent uses in a day. A call that has begun may go past it.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -56,11 +57,37 @@ pub(crate) fn spend(scope: Scope<'_>, tokens: u64, batch: &mut Batch) {
     }
 }
 
-pub(crate) async fn used(core: &Core, agent: &AgentId, day: Date) -> Result<u64, StoreError> {
-    Ok(core.retrying(|store| store.counts(day, vec![agent_key(agent)])).await?.iter().sum())
+/// Counts `tokens` that no person's turn used.
+pub(crate) fn spend_behind(core: &Core, agent: &Agent, tokens: u64, batch: &mut Batch) {
+    batch.count(
+        agent.zone().to_datetime(core.clock.now()).date(),
+        agent_key(&agent.config.id),
+        tokens,
+    );
 }
 
-pub(crate) fn agent_key(agent: &AgentId) -> String {
+/// Returns what a call cost. If its provider does not say, `prompt` tokens and the answer's length stand in.
+pub(crate) fn cost(completion: &Completion, prompt: usize) -> u64 {
+    let guess = || (prompt + completion.answer.text.len().div_ceil(3)) as u64;
+    completion.usage.map_or_else(guess, |usage| usage.input.saturating_add(usage.output))
+}
+
+/// Returns the tokens that `agent` has used today.
+pub(crate) async fn used(core: &Core, agent: &Agent) -> Result<u64, StoreError> {
+    let day = agent.zone().to_datetime(core.clock.now()).date();
+    Ok(core
+        .retrying(|store| store.counts(day, vec![agent_key(&agent.config.id)]))
+        .await?
+        .iter()
+        .sum())
+}
+
+pub(crate) async fn is_spent(core: &Core, agent: &Agent) -> Result<bool, StoreError> {
+    let Some(limit) = agent.config.settings.budget.tokens_per_day else { return Ok(false) };
+    Ok(used(core, agent).await? >= limit)
+}
+
+fn agent_key(agent: &AgentId) -> String {
     format!("tokens:{agent}")
 }
 

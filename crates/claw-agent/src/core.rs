@@ -13,16 +13,19 @@ use claw_store::{
     StoreError,
 };
 use futures::future::BoxFuture;
-use tokio::sync::{Notify, RwLock, Semaphore, watch};
+use tokio::sync::{RwLock, Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Clock, Observer, Report,
     door::Door,
     gauge::{Counted, Gauge},
-    lane, lock, outbox,
+    lane, lock,
+    memory::Mind,
+    outbox,
     queues::Queues,
     setup::Setup,
+    timers::Bell,
 };
 
 pub(crate) struct Core {
@@ -34,7 +37,8 @@ pub(crate) struct Core {
     pub(crate) setup: watch::Sender<Arc<Setup>>,
     pub(crate) door: Door,
     pub(crate) anchors: Anchors,
-    pub(crate) timers_changed: Notify,
+    pub(crate) mind: Mind,
+    pub(crate) timers: Bell,
     /// The jobs in work that are to stop.
     pub(crate) stopping: watch::Sender<HashSet<Id>>,
     pub(crate) lanes: Queues<SessionKey, Id, Job>,
@@ -140,7 +144,9 @@ impl Core {
                     outbox::push(self, &part.address, part.key, Some(part.clone()))
                 }
                 Change::Stop(session, id) => lane::stop(self, session, *id),
-                Change::SetTimer(_) => self.timers_changed.notify_one(),
+                Change::SetTimer(timer) => self.timers.ring(self, timer.due),
+                Change::Remember(scope, _) => self.mind.recall.added(scope),
+                Change::Forget(scope, _) => self.mind.recall.erased(scope),
                 _ => {}
             }
         }

@@ -12,7 +12,9 @@ use crate::{
     account::Running,
     core::Core,
     door::{self, Door},
-    lane, lock, outbox, retention,
+    lane, lock,
+    memory::Mind,
+    outbox, retention,
     setup::Setup,
     timers,
     turn::attachments,
@@ -50,6 +52,7 @@ impl EngineBuilder {
         let first_id = self.store.newest_id().await?;
         let (door, arrivals) = Door::new();
         let core = Arc::new(Core {
+            mind: Mind::new(Arc::clone(&self.store)),
             store: self.store,
             store_error: Default::default(),
             clock: self.clock,
@@ -58,7 +61,7 @@ impl EngineBuilder {
             setup: watch::Sender::new(Arc::new(Setup::new(config, None))),
             door,
             anchors: Default::default(),
-            timers_changed: Default::default(),
+            timers: Default::default(),
             stopping: Default::default(),
             lanes: Default::default(),
             outbox: Default::default(),
@@ -103,6 +106,8 @@ impl Engine {
         });
         join_all(replaced.map(|(_, running)| running.stop()).collect::<Vec<_>>()).await;
         self.core.setup.send_replace(Arc::new(setup));
+        // The parts that failed may be gone or mended, and those that are not will say so again.
+        lock(&self.core.mind.errors).clear();
         self.run_adapters(&mut adapters);
     }
 
@@ -120,11 +125,12 @@ impl Engine {
         for job in jobs.iter().filter(|job| setup.answers_for(&job.address.account)) {
             lane::push(core, &job.session, job.id, None);
         }
-        core.timers_changed.notify_one();
+        core.timers.ring(core, core.clock.now());
+        core.mind.recall.changed_elsewhere();
         Ok(())
     }
 
-    /// Returns how much work there is, from events at the door to parts that wait to be sent.
+    /// Returns how much work there is, from events at the door to the last send and the last note.
     pub fn pending(&self) -> usize {
         self.core.pending.get()
     }
@@ -144,7 +150,7 @@ impl Engine {
         Health {
             store_error: lock(&self.core.store_error).clone(),
             accounts: accounts.collect(),
-            memory_errors: Default::default(),
+            memory_errors: lock(&self.core.mind.errors).clone(),
             pending: self.pending(),
         }
     }

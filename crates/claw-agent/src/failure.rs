@@ -35,7 +35,7 @@ impl Failure {
         Self { is_told: false, ..self }
     }
 
-    /// Adds the verdict to `batch` and, if the job is known, the notice. A task's notice goes to its parent.
+    /// Adds the verdict to `batch` and, if the job is known, the notice.
     pub(crate) fn conclude(
         self,
         core: &Core,
@@ -44,6 +44,13 @@ impl Failure {
         mut steps: Vec<Step>,
         batch: &mut Batch,
     ) {
+        steps.push(core.note(&self.detail));
+        let verdict = self.tell(core, id, job, batch);
+        batch.conclude(id, verdict, steps);
+    }
+
+    /// Logs the failure, adds the notice to `batch`, and returns the verdict. A task's notice goes to its parent.
+    pub(crate) fn tell(self, core: &Core, id: Id, job: Option<&Job>, batch: &mut Batch) -> Verdict {
         let reason = self.verdict.reason.as_deref().unwrap_or_default();
         match job.filter(|_| self.is_told) {
             Some(task) if task.cause() == Some(&Cause::Task) => {
@@ -57,8 +64,13 @@ impl Failure {
         if self.is_told {
             tracing::error!(request = %id, reason, "{}", core.setup().masker.mask(&self.detail));
         }
-        steps.push(core.note(&self.detail));
-        batch.conclude(id, self.verdict, steps);
+        self.verdict
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.detail)
     }
 }
 

@@ -13,6 +13,7 @@ mod engine;
 mod failure;
 mod gauge;
 mod lane;
+mod memory;
 mod outbox;
 pub mod pairing;
 mod policy;

@@ -38,7 +38,16 @@ impl Preset {
         let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
         let preset =
             |tools, approve| Self { tools: names(tools), approve: names(approve), prompt: None };
-        let member = &["ask", "react", "message", "read_skill", "web_search", "web_fetch"];
+        let member = &[
+            "ask",
+            "react",
+            "message",
+            "recall",
+            "remember",
+            "read_skill",
+            "web_search",
+            "web_fetch",
+        ];
         [("member".into(), preset(member, &[])), ("admin".into(), preset(&["*"], &["execute"]))]
             .into()
     }

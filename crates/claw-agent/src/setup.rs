@@ -7,6 +7,7 @@ use std::{
 };
 
 use claw_llm::{Catalog, Cooldowns};
+use claw_memory::{Backend, Embedder};
 use claw_protocol::{AccountId, AgentId, Masker, tool::Toolbox};
 use tokio::sync::Semaphore;
 
@@ -26,6 +27,8 @@ pub(crate) struct Setup {
     pub(crate) tools: Vec<Arc<dyn Handler>>,
     pub(crate) toolboxes: Vec<Arc<dyn Toolbox>>,
     pub(crate) presets: BTreeMap<String, Preset>,
+    pub(crate) embedders: BTreeMap<AgentId, Arc<dyn Embedder>>,
+    pub(crate) backends: BTreeMap<AgentId, Arc<dyn Backend>>,
     pub(crate) masker: Masker,
     /// One permit for each turn that may run, and how many there are in all.
     pub(crate) slots: (Arc<Semaphore>, u32),
@@ -63,6 +66,8 @@ impl Setup {
                 .collect(),
             toolboxes: config.toolboxes,
             presets: config.presets,
+            embedders: config.embedders,
+            backends: config.backends,
             masker: config.masker,
             slots: slots.unwrap_or_else(|| (Arc::new(Semaphore::new(turns as usize)), turns)),
             max_age: config.max_age,

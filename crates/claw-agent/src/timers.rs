@@ -1,15 +1,46 @@
 //! Fires the store's timers. A timer is removed in the commit that does its work, so that work is done once.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use claw_store::{Batch, Id, StoreError, Timer};
+use claw_memory::Scope;
+use claw_protocol::AgentId;
+use claw_store::{Batch, Id, SessionKey, StoreError, Timer};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 
-use crate::{clock::later, core::Core, gauge::Counted, questions};
+use crate::{
+    clock::later,
+    core::Core,
+    gauge::Counted,
+    lock,
+    memory::{
+        chores::{self, Chore},
+        notes,
+    },
+    questions,
+};
 
 /// How long a timer whose work failed is put off.
 const RETRY: Duration = Duration::from_secs(60);
+
+/// How long a timer whose work goes on in the background is put off. That work sets or clears it when it ends.
+const LEASE: Duration = Duration::from_secs(900);
+/// The most timers of one kind that a start looks through for work that was cut off. The rest wait for their lease.
+const CUT_OFF: u32 = 50_000;
+
+/// Wakes the timers' task when there is something earlier to do than it knows of.
+#[derive(Default)]
+pub(crate) struct Bell {
+    notify: Notify,
+    /// Until when the task sleeps, if it does.
+    asleep_until: Mutex<Option<Timestamp>>,
+    /// Counts as work from a ring until the task has looked, so that a drain cannot slip in between.
+    rung: Mutex<Option<[Counted; 2]>>,
+}
 
 /// What a timer is for.
 #[derive(Debug, Deserialize, Serialize)]
@@ -19,6 +50,10 @@ pub(crate) enum Alarm {
     Deadline(Id),
     /// The end of the wait for a receipt that would explain this reaction.
     Held(Id),
+    /// A look at whether a session needs notes, which `is_due` says it did.
+    Notes { session: SessionKey, is_due: bool },
+    /// Another try at handing an agent's exchanges to its backend.
+    Forward { agent: AgentId, failures: u32 },
 }
 
 impl Alarm {
@@ -26,23 +61,34 @@ impl Alarm {
         match self {
             Self::Deadline(id) => format!("deadline:{id}"),
             Self::Held(id) => format!("held:{id}"),
+            Self::Notes { session, .. } => format!("notes:{session}"),
+            Self::Forward { agent, .. } => format!("forward:{agent}"),
         }
     }
 
     pub(crate) fn at(&self, due: Timestamp) -> Timer {
-        // The store keeps milliseconds, and a timer must not fire early.
-        Timer {
-            key: self.key(),
-            due: later(due, Duration::from_nanos(999_999)),
-            data: serde_json::json!(self),
+        Timer { key: self.key(), due, data: serde_json::json!(self) }
+    }
+}
+
+impl Bell {
+    pub(crate) fn ring(&self, core: &Core, due: Timestamp) {
+        if lock(&self.asleep_until).is_none_or(|until| due < until) && !core.draining.is_cancelled()
+        {
+            *lock(&self.rung) = Some(core.busy());
+            self.notify.notify_one();
         }
     }
 }
 
 /// `busy` covers the timers that came due while the gateway was down.
 pub(crate) async fn serve(core: Arc<Core>, busy: [Counted; 2]) {
-    let mut busy = Some(busy);
+    let (mut busy, bell) = (Some(busy), &core.timers);
+    if let Err(error) = resume(&core).await {
+        core.store_failed(&error);
+    }
     loop {
+        drop(lock(&bell.rung).take());
         let due = match next(&core).await {
             Ok(Some(timer)) if timer.due <= core.clock.now() => {
                 fire(&core, timer).await;
@@ -54,14 +100,48 @@ pub(crate) async fn serve(core: Arc<Core>, busy: [Counted; 2]) {
                 later(core.clock.now(), RETRY)
             }
         };
+        *lock(&bell.asleep_until) = Some(due);
         drop(busy.take());
         tokio::select! {
             () = core.clock.sleep_until(due) => {}
-            () = core.timers_changed.notified() => {}
-            () = core.draining.cancelled() => return,
+            () = bell.notify.notified() => {}
+            () = core.draining.cancelled() => return drop(lock(&bell.rung).take()),
         }
+        *lock(&bell.asleep_until) = None;
         busy = Some(core.busy());
     }
+}
+
+/// Takes up the background work that the last run had in hand.
+async fn resume(core: &Arc<Core>) -> Result<(), StoreError> {
+    for prefix in ["notes:", "forward:"] {
+        for timer in core.retrying(|store| store.timers(prefix, CUT_OFF)).await? {
+            if let Ok(Alarm::Notes { is_due: true, .. } | Alarm::Forward { .. }) =
+                Alarm::deserialize(&timer.data)
+            {
+                fire(core, timer).await;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Puts the timer off and queues its chore; without one, it is dropped.
+async fn delegate(
+    core: &Arc<Core>,
+    timer: &Timer,
+    chore: Option<(Scope, Chore)>,
+) -> Result<(), StoreError> {
+    let mut batch = Batch::default();
+    match chore {
+        Some(_) => batch.set_timer(Timer { due: later(core.clock.now(), LEASE), ..timer.clone() }),
+        None => batch.clear_timer(timer.key.clone()),
+    }
+    core.commit(batch).await?;
+    if let Some((scope, chore)) = chore {
+        chores::push(core, scope, chore);
+    }
+    Ok(())
 }
 
 async fn next(core: &Core) -> Result<Option<Timer>, StoreError> {
@@ -73,6 +153,18 @@ async fn fire(core: &Arc<Core>, timer: Timer) {
         match Alarm::deserialize(&timer.data)? {
             Alarm::Deadline(question) => questions::expire(core, question).await,
             Alarm::Held(reaction) => questions::release(core, reaction).await,
+            Alarm::Notes { session, .. } => {
+                let scope = notes::scope_of(&core.setup(), &session).map(|(_, scope)| scope);
+                delegate(core, &timer, scope.map(|scope| (scope, Chore::Notes(session)))).await
+            }
+            Alarm::Forward { agent, failures } => {
+                delegate(
+                    core,
+                    &timer,
+                    Some((Scope::shared(&agent), Chore::Forward(agent, failures))),
+                )
+                .await
+            }
         }
     };
     // After a conflict the timer is gone or due again, and either way the next look at the table is right.

@@ -13,6 +13,9 @@ pub enum MemoryError {
     /// The memory service failed.
     #[error("the memory backend failed: {0}")]
     Backend(String),
+    /// The note-taking model gave no usable notes.
+    #[error("no notes were taken: {0}")]
+    Notes(String),
     /// A notebook's file could not be read or written.
     #[error("{0}")]
     Notebook(String),

@@ -7,6 +7,8 @@ mod error;
 mod memory;
 mod recall;
 pub mod reme;
+mod notebook;
+mod notes;
 mod scope;
 
 pub use self::{
@@ -16,5 +18,7 @@ pub use self::{
     error::MemoryError,
     memory::{Hit, Memory},
     recall::{Found, Query, Recall},
-    scope::{Isolation, Scope},
+    notebook::{Notebook, Stamp},
+notes::Notes,
+scope::{Isolation, Scope},
 };

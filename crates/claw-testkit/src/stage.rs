@@ -3,11 +3,14 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Clock, Engine, EngineConfig, Policy};
+use claw_llm::{Catalog, Model, ModelError};
 use claw_protocol::{AccountId, Chat, Message, MessageId, Reaction, Segment};
 use claw_store::{Explanation, SqliteStore, Store as _};
 use tempfile::TempDir;
 
-use crate::{FaultyStore, MemoryPlatform, ScriptedModel};
+use crate::{FaultyStore, MemoryPlatform, Reply, ScriptedModel};
+
+const SCRIBE: &str = "test/scribe";
 
 /// A running engine with one agent, `main`, and one account, `test:default`, whose bot is `bot` and whose admin is
 /// `admin`. It has no flood limits or gaps, and is meant for Tokio's paused clock.
@@ -17,8 +20,10 @@ pub struct Stage {
     pub engine: Engine,
     /// Its config. A change takes effect at [`reload`](Self::reload) or a restart.
     pub config: EngineConfig,
-    /// Every model.
+    /// Every model but the next.
     pub model: ScriptedModel,
+    /// The model that takes notes, `test/scribe`. Until it gets a script, its notes are `noted` and change nothing.
+    pub scribe: ScriptedModel,
     /// The account.
     pub platform: Arc<MemoryPlatform>,
     /// The store, which outlasts restarts.
@@ -26,6 +31,15 @@ pub struct Stage {
     /// The clock, which starts at 02:00 UTC on Monday, 4 January 2027.
     pub clock: Clock,
     folder: TempDir,
+}
+
+/// The agents' model and the note-taker.
+struct Models(ScriptedModel, ScriptedModel);
+
+impl Catalog for Models {
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
+        if name == SCRIBE { &self.1 } else { &self.0 }.model(name)
+    }
 }
 
 impl Stage {
@@ -37,12 +51,14 @@ impl Stage {
         let store = Arc::new(FaultyStore::new(Arc::new(SqliteStore::in_memory().unwrap())));
 
         let (mut settings, mut policy) = (AgentSettings::default(), Policy::default());
-        settings.model = Some("test/model".into());
+        (settings.model, settings.memory.model) = (Some("test/model".into()), Some(SCRIBE.into()));
+        let scribe = ScriptedModel::default();
+        scribe.script(|_| Reply::call("save_notes", r#"{"history": "noted", "memory": ""}"#));
         (policy.limits.messages_per_minute, policy.limits.sends_per_second, policy.reply.gap_ms) =
             (0, 0.0, 0);
         (policy.admins, policy.reply.quoted_lines) = (vec!["admin".into()], true);
         let agent = AgentConfig::new("main", folder.path().join("main"), settings);
-        let mut config = EngineConfig::new(Arc::new(model.clone()), agent);
+        let mut config = EngineConfig::new(Arc::new(Models(model.clone(), scribe.clone())), agent);
         config.accounts.push(AccountConfig::new(
             platform.account().clone(),
             platform.clone(),
@@ -52,7 +68,7 @@ impl Stage {
 
         let engine =
             Engine::builder(store.clone()).clock(clock).start(config.clone()).await.unwrap();
-        Self { engine, config, model, platform, store, clock, folder }
+        Self { engine, config, model, scribe, platform, store, clock, folder }
     }
 
     /// Returns the workspace of the agent `main`.

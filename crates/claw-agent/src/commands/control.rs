@@ -2,9 +2,9 @@
 
 use claw_store::{Batch, Job, SessionKey, StoreError};
 
-use crate::core::Core;
+use crate::{core::Core, memory::notes};
 
-/// `/new`. The log stays, and the window moves past all of it.
+/// `/new`. The log stays, and the window moves past all of it, which makes notes due.
 pub(super) async fn new(
     core: &Core,
     job: &Job,
@@ -12,6 +12,7 @@ pub(super) async fn new(
     batch: &mut Batch,
 ) -> Result<String, StoreError> {
     let end = core.retrying(|store| store.session(&session)).await?.end();
+    notes::take_now(core, &session, batch);
     batch.advance(session, end, job.id);
     Ok("This is a new conversation.".into())
 }

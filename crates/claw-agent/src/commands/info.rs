@@ -4,7 +4,6 @@ use std::fmt::Write as _;
 
 use claw_protocol::AgentId;
 use claw_store::{Action, Explanation, Id, Job, Record, SessionKey, StoreError};
-use jiff::tz::TimeZone;
 
 use crate::{budget, core::Core};
 
@@ -30,14 +29,13 @@ pub(super) async fn status(
     let tasks = core.lanes.matching(|key| key.parent() == Some(session.as_str())).len();
     let questions =
         core.retrying(|store| store.inquiries(vec![event.address.clone()], now)).await?.len();
-    let today = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC).to_datetime(now).date();
     let limit =
         settings.budget.tokens_per_day.map(|limit| format!(" of {limit}")).unwrap_or_default();
     Ok(format!(
         "Agent {id}, on {}, with the {preset} preset.\nIn work here: {} messages, {tasks} tasks, {questions} open questions.\nTokens today: {}{limit}.",
         settings.model.as_deref().unwrap_or("no model"),
         core.lanes.len(session),
-        budget::used(core, id, today).await?,
+        budget::used(core, agent).await?,
     ))
 }
 

@@ -3,15 +3,18 @@
 mod control;
 mod info;
 
-use claw_protocol::{AgentId, Message};
-use claw_store::{Batch, Job, Outcome, SessionKey, StoreError, Verdict};
+use std::sync::Arc;
 
-use crate::{core::Core, outbox, text::bare_words};
+use claw_protocol::{AgentId, Message};
+use claw_store::{Batch, Job, Outcome, SessionKey, Verdict};
+
+use crate::{core::Core, failure::Failure, memory::forget, outbox, text::bare_words};
 
 const HELP: &str = "/new starts an empty conversation
 /stop stops what I am doing for you
 /status shows my model, tools and use
 /why explains what became of your last message, or of the one you reply to
+/forget erases what we said in private
 /help shows this";
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -22,6 +25,7 @@ pub(crate) enum Command {
     /// With a request id or a message id, if one was given.
     Why(Option<String>),
     Help,
+    Forget,
 }
 
 impl Command {
@@ -35,23 +39,24 @@ impl Command {
             ("status", None, _) => Some(Self::Status),
             ("why", id, None) => Some(Self::Why(id.map(str::to_owned))),
             ("help", None, _) => Some(Self::Help),
+            ("forget", None, _) => Some(Self::Forget),
             _ => None,
         }
     }
 
     /// Returns whether it changes the session, and so waits its turn in the lane. The others are served at the door.
     pub(crate) fn waits(&self) -> bool {
-        matches!(self, Self::New)
+        matches!(self, Self::New | Self::Forget)
     }
 
     /// Adds the command's effects and its reply to `batch`, and returns the job's verdict.
     pub(crate) async fn run(
         &self,
-        core: &Core,
+        core: &Arc<Core>,
         job: &Job,
         agent: &AgentId,
         batch: &mut Batch,
-    ) -> Result<Verdict, StoreError> {
+    ) -> Result<Verdict, Failure> {
         let session = SessionKey::new(agent, &job.event.address);
         let reply = match self {
             Self::New => control::new(core, job, session, batch).await?,
@@ -59,6 +64,7 @@ impl Command {
             Self::Status => info::status(core, job, agent, &session).await?,
             Self::Why(id) => info::why(core, job, id.as_deref()).await?,
             Self::Help => HELP.into(),
+            Self::Forget => forget::run(core, job).await?,
         };
         outbox::tell(core, job, reply, batch);
         Ok(Outcome::Replied.into())

@@ -172,7 +172,10 @@ impl Judge {
                     match self.count(event, message, policy) {
                         Err(why) if !is_needed => Err(why),
                         _ => Ok(Ruling::Concluded(
-                            command.run(&self.core, job, &route.agent, batch).await?,
+                            match command.run(&self.core, job, &route.agent, batch).await {
+                                Ok(verdict) => verdict,
+                                Err(failure) => failure.tell(&self.core, job.id, Some(job), batch),
+                            },
                         )),
                     }
                 }

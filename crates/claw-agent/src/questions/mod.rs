@@ -17,6 +17,7 @@ pub(crate) use self::{
     typed::{Typed, which},
 };
 use crate::{
+    clock::later,
     core::Core,
     outbox,
     text::{defuse, quoted, random_code},
@@ -26,6 +27,8 @@ use crate::{
 
 /// The most open questions in one chat.
 const MAX_OPEN: usize = 20;
+/// The store keeps whole milliseconds, and a deadline must not fire early.
+const ROUNDING: Duration = Duration::from_nanos(999_999);
 /// For how long after its end a question is looked for when someone types an answer without quoting it.
 pub(crate) const REMEMBERED: Duration = Duration::from_secs(600);
 
@@ -117,7 +120,10 @@ pub(crate) async fn on_fate(
     if matches!(fate, Fate::Sent { .. } | Fate::Unconfirmed { .. }) {
         inquiry.closed = None;
         inquiry.ballot.start(now);
-        batch.set_timer(Alarm::Deadline(inquiry.id()).at(inquiry.ballot.deadline().unwrap_or(now)));
+        batch.set_timer(
+            Alarm::Deadline(inquiry.id())
+                .at(later(inquiry.ballot.deadline().unwrap_or(now), ROUNDING)),
+        );
     } else {
         inquiry.closed = Some((now, Closure::Undelivered));
         batch.trace(

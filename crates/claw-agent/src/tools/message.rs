@@ -72,6 +72,7 @@ impl Handler for Message {
         }
         outbox::post(scope.core, scope.job, drafts, batch)
             .ok_or_else(|| ToolError::new("there is nothing to send"))?;
+        scope.keep_own(&scope.outgoing(&text), batch);
         Ok("Queued for the chat. Do not repeat it; answer NO_REPLY if there is no more to say."
             .into())
     }

@@ -1,6 +1,7 @@
 //! The tools that act on the engine itself, and the one interface that a turn has to those and all others.
 
 mod ask;
+mod memory;
 mod message;
 mod react;
 mod read_skill;
@@ -16,7 +17,8 @@ use serde::de::DeserializeOwned;
 use crate::turn::Scope;
 
 /// The names of the tools that the engine brings itself.
-pub const BUILT_IN_TOOLS: &[&str] = &["ask", "react", "message", "read_skill", "spawn"];
+pub const BUILT_IN_TOOLS: &[&str] =
+    &["ask", "react", "message", "recall", "remember", "read_skill", "spawn"];
 
 #[async_trait]
 pub(crate) trait Handler: Send + Sync {
@@ -50,6 +52,8 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Handler>> {
         Arc::new(ask::Ask::new()),
         Arc::new(react::React::new()),
         Arc::new(message::Message::new()),
+        Arc::new(memory::Recall::new()),
+        Arc::new(memory::Remember::new()),
         Arc::new(read_skill::ReadSkill::new()),
         Arc::new(spawn::Spawn::new()),
     ]

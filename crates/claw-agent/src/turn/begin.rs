@@ -7,10 +7,19 @@ use claw_protocol::{
 use claw_store::{Action, Cause, Followup, Id, Job, Outcome};
 
 use super::{Scope, Turn, window::INTERRUPTED, window::Window};
-use crate::{QueueMode, commands::Command, failure::Failure, outbox};
+use crate::{
+    QueueMode,
+    commands::Command,
+    failure::Failure,
+    memory::recall::{self, Recalled},
+    outbox,
+};
 
 /// The most waiting messages that join one turn under `queue: collect`.
 const MAX_COLLECTED: usize = 20;
+
+/// The most memories that go with a message.
+const RECALLED: usize = 6;
 
 impl Turn<'_> {
     /// Puts the job's input in the window, unless it is there from before a restart.
@@ -59,6 +68,31 @@ impl Turn<'_> {
         }
         self.log(Entry::User(input), window);
         Ok(())
+    }
+
+    /// Puts what memory has on the turn's message before it. Only this turn's requests hold that; the log does not.
+    pub(super) async fn recall(&mut self, window: &mut Window) {
+        let job = self.scope.job;
+        let text = match (&job.followup, job.event.message()) {
+            (None, Some(message)) => message.text(),
+            _ => return,
+        };
+        let since = window.oldest().unwrap_or(job.id).time();
+        let recalled =
+            recall::search(self.scope, &text, RECALLED, Some(since), |text| window.shows(text))
+                .await;
+        let lines = self.unless_failed(recalled);
+        if let Some(input) = window.input() {
+            input.text.insert_str(0, &lines);
+        }
+    }
+
+    /// Notes what went wrong in memory, and returns what it gave all the same.
+    pub(super) fn unless_failed(&mut self, recalled: Recalled) -> String {
+        self.steps.extend(
+            recalled.problems.iter().map(|problem| self.scope.core.note(&problem.to_string())),
+        );
+        recalled.lines
     }
 
     /// Returns the sender's messages that wait in the lane, up to a command.

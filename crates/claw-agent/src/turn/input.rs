@@ -8,6 +8,7 @@ use claw_store::{Id, Job};
 use super::{Scope, Turn, attachments};
 use crate::{
     failure::Failure,
+    memory::recall,
     text::{defuse, quoted},
 };
 
@@ -20,20 +21,21 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 impl Turn<'_> {
     /// Adds the group's talk since `heard`, the newest event of the chat that the session knows of.
-    pub(super) async fn overheard(&self, heard: Id, input: &mut Input) -> Result<(), Failure> {
+    pub(super) async fn overheard(&mut self, heard: Id, input: &mut Input) -> Result<(), Failure> {
         let Scope { core, account, zone, job, session, .. } = self.scope;
         let (address, limit) = (&job.event.address, account.policy.context_messages);
         if address.chat.is_private() || limit == 0 {
             return Ok(());
         }
         let bot = account.bot();
-        for Job { event, .. } in
+        for Job { id, event, .. } in
             core.retrying(|store| store.overheard(address, session, (heard, job.id), limit)).await?
         {
             let (time, who) =
                 (zone.to_datetime(event.at).strftime("%H:%M"), who(&event.sender, &bot));
             let words =
                 event.message().map(|message| words(&message.segments, &bot)).unwrap_or_default();
+            self.keep(id, &event.sender, &words);
             // Writing to a string cannot fail.
             _ = writeln!(
                 input.text,
@@ -64,13 +66,10 @@ impl Turn<'_> {
             }
             None => {}
         }
+        let words = words(&message.segments, &bot);
         let time = self.scope.zone.to_datetime(job.event.at).strftime("%Y-%m-%d %a %H:%M");
-        _ = write!(
-            text,
-            "[{time}, from {}]\n{}",
-            who(&job.event.sender, &bot),
-            defuse(&words(&message.segments, &bot))
-        );
+        _ = write!(text, "[{time}, from {}]\n{}", who(&job.event.sender, &bot), defuse(&words));
+        self.keep(job.id, &job.event.sender, &words);
         self.attach(job, &message, input).await;
     }
 
@@ -93,6 +92,19 @@ impl Turn<'_> {
                 }
             };
         }
+    }
+
+    /// Makes words that the turn is shown searchable, from its first commit on.
+    fn keep(&mut self, id: Id, sender: &Sender, words: &str) {
+        let speaker = if sender.name.is_empty() { sender.id.as_str() } else { &sender.name };
+        recall::keep(
+            self.scope,
+            format!("{}-{id}", self.scope.job.id),
+            speaker,
+            id.time(),
+            words,
+            &mut self.memories,
+        );
     }
 
     /// Returns the message with what the adapter can add to it.

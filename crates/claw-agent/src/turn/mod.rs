@@ -21,7 +21,13 @@ use claw_store::{Action, Batch, Cause, Id, Job, Outcome, Step, StoreError};
 
 pub(crate) use self::scope::Scope;
 use self::{rights::Rights, window::Window};
-use crate::{budget, core::Core, failure::Failure, outbox, subagent};
+use crate::{
+    budget,
+    core::Core,
+    failure::Failure,
+    memory::{notes::Backlog, recall},
+    outbox, subagent,
+};
 
 /// Closes a turn in the log that has no answer, so that the model does not take its question up again.
 const UNANSWERED: &str = "[This message was not answered.]";
@@ -35,6 +41,8 @@ struct Turn<'a> {
     steps: Vec<Step>,
     entries: Vec<Entry>,
     batch: Batch,
+    /// What commits only together with `entries`.
+    memories: Batch,
     /// The position in the log of the first of `entries`.
     position: u64,
     /// The most tokens of conversation that the model has not refused.
@@ -53,7 +61,7 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     let agent = job.agent.as_ref().and_then(|id| setup.agents.get(id));
     let (agent, session) =
         agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
-    let ready = agent.ready(&setup)?;
+    let models = agent.models(&setup)?;
     let character = agent
         .workspace
         .character()
@@ -62,23 +70,25 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     let rights = Rights::of(core, &setup, account, agent, job).await?;
     let stored = core.retrying(|store| store.session(session)).await?;
     let (start, heard) = (stored.start, stored.heard);
+    let backlog = Backlog::of(&stored);
     let mut turn = Turn {
         scope: Scope {
             core,
             setup: &setup,
             account,
             agent,
-            zone: &ready.zone,
+            zone: agent.zone(),
             job,
             session,
             character: &character,
             rights: &rights,
         },
-        models: &ready.models,
+        models,
         has_posted: false,
         steps: vec![core.step(Action::Started)],
         entries: Vec::new(),
         batch: Batch::default(),
+        memories: Batch::default(),
         position: stored.end(),
         room: usize::MAX,
     };
@@ -104,18 +114,27 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
         // A subagent's steps stay in the journal, and nothing will read its log again.
         turn.entries.clear();
         turn.batch.erase_session(session.clone());
+    } else if is_logged {
+        backlog.add_round(core, agent, session, window.start(), &mut turn.batch);
     }
-    Ok(turn.save().await?)
+    turn.save().await?;
+    recall::embed_later(turn.scope);
+    Ok(())
 }
 
 impl Turn<'_> {
     async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
-        let (scope, system) = (self.scope, prompt::system(self.scope));
+        let (scope, mut system) = (self.scope, prompt::system(self.scope));
         if scope.job.followup.is_none() {
             // A message that is refused for its cost must not fill the window meanwhile.
             budget::check(scope, &mut self.batch).await?;
         }
         self.begin(window, heard).await?;
+        if scope.job.cause() != Some(&Cause::Task) {
+            let notebooks = recall::notebooks(scope).await;
+            system.push_str(&self.unless_failed(notebooks));
+            self.recall(window).await;
+        }
         let specs: Vec<_> = scope
             .rights
             .tools
@@ -191,6 +210,7 @@ impl Turn<'_> {
             ));
         }
         outbox::post(core, job, drafts, &mut self.batch);
+        self.scope.keep_own(text, &mut self.batch);
         Ok(Outcome::Replied)
     }
 
@@ -206,7 +226,9 @@ impl Turn<'_> {
 
     /// Commits all that has happened since the last commit.
     async fn save(&mut self) -> Result<(), StoreError> {
-        let mut batch = mem::take(&mut self.batch);
+        let memories = mem::take(&mut self.memories);
+        let mut batch = if self.entries.is_empty() { Batch::default() } else { memories };
+        batch.append(mem::take(&mut self.batch));
         for entry in self.entries.drain(..) {
             batch.log(self.scope.session.clone(), self.position, self.scope.job.id, entry);
             self.position += 1;

@@ -9,7 +9,7 @@ use claw_protocol::{
     Draft, MediaKind, MediaSource, Segment,
     reply::{shape, visible},
 };
-use claw_store::{Job, SessionKey};
+use claw_store::{Batch, Job, SessionKey};
 use jiff::{civil::Date, tz::TimeZone};
 
 use super::rights::Rights;
@@ -18,6 +18,7 @@ use crate::{
     agent::Agent,
     core::Core,
     failure::Failure,
+    memory::recall,
     setup::Setup,
     text::without_header,
     workspace::{self, Character},
@@ -43,6 +44,25 @@ impl Scope<'_> {
     /// Returns the date where the agent lives.
     pub(crate) fn today(&self) -> Date {
         self.zone.to_datetime(self.core.clock.now()).date()
+    }
+
+    /// Returns where what is said in this turn is remembered.
+    pub(crate) fn memory_scope(&self) -> claw_memory::Scope {
+        let config = &self.agent.config;
+        config.settings.memory.isolation.writes(&config.id, &self.job.event.address)
+    }
+
+    /// Adds to `batch` the memory of something that the agent says in this turn.
+    pub(crate) fn keep_own(&self, text: &str, batch: &mut Batch) {
+        let (config, id) = (&self.agent.config, self.core.next_id());
+        recall::keep(
+            *self,
+            id.to_string(),
+            config.name.as_deref().unwrap_or(config.id.as_str()),
+            id.time(),
+            text,
+            batch,
+        );
     }
 
     /// Waits for `work`, or drops it as soon as the turn is told to stop.

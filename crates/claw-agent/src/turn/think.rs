@@ -39,11 +39,11 @@ impl Turn<'_> {
             let error =
                 match self.models.complete(&request, &mut |attempt| self.record(&attempt)).await {
                     Ok(completion) => {
-                        let guess = || (fixed + size + text_tokens(&completion.answer.text)) as u64;
-                        let tokens = completion
-                            .usage
-                            .map_or_else(guess, |usage| usage.input.saturating_add(usage.output));
-                        budget::spend(self.scope, tokens, &mut self.batch);
+                        budget::spend(
+                            self.scope,
+                            budget::cost(&completion, fixed + size),
+                            &mut self.batch,
+                        );
                         return Ok(completion);
                     }
                     Err(error) => error,

@@ -17,8 +17,8 @@ const STUB: usize = 200;
 /// Every call in it has its result, and it starts with a user's message.
 pub(super) struct Window {
     entries: Vec<Entry>,
-    /// For each earlier turn, its position in the log and how many entries it has here.
-    earlier: Vec<(u64, usize)>,
+    /// For each earlier turn, its position in the log, how many entries it has here, and its request.
+    earlier: Vec<(u64, usize, Id)>,
     /// The position of the current turn in the log.
     current: u64,
 }
@@ -56,7 +56,7 @@ impl Window {
             if owner == request && window.earlier.is_empty() {
                 window.current = position;
             } else {
-                window.earlier.push((position, end - index));
+                window.earlier.push((position, end - index, owner));
             }
             end = index;
         }
@@ -66,7 +66,17 @@ impl Window {
 
     /// Returns the position in the log at which the window starts.
     pub(super) fn start(&self) -> u64 {
-        self.earlier.first().map_or(self.current, |(position, _)| *position)
+        self.earlier.first().map_or(self.current, |(position, ..)| *position)
+    }
+
+    /// Returns the request of the oldest earlier turn that the window holds.
+    pub(super) fn oldest(&self) -> Option<Id> {
+        self.earlier.first().map(|(.., request)| *request)
+    }
+
+    /// Returns whether a message in the window has `text`.
+    pub(super) fn shows(&self, text: &str) -> bool {
+        self.entries.iter().any(|entry| entry.text().contains(text))
     }
 
     /// Returns the entries of the current turn.
@@ -121,12 +131,12 @@ impl Window {
     }
 
     fn history_len(&self) -> usize {
-        self.earlier.iter().map(|(_, len)| len).sum()
+        self.earlier.iter().map(|(_, len, _)| len).sum()
     }
 
     /// Drops the oldest turn and returns its size in tokens.
     fn drop_oldest(&mut self) -> usize {
-        let (_, len) = self.earlier.remove(0);
+        let (_, len, _) = self.earlier.remove(0);
         tokens(self.entries.drain(..len).as_slice())
     }
 

@@ -80,6 +80,15 @@ impl Workspace {
         }
     }
 
+    /// Deletes all files that came from `address`.
+    pub(crate) async fn erase_received(&self, address: &Address) -> io::Result<()> {
+        let (root, folder) = (self.files(), received_from(address));
+        match blocking(move || open(&root)?.remove_dir_all(folder)).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
+    }
+
     /// Deletes received files that were written before `before`.
     pub(crate) async fn prune_received(&self, before: Timestamp) -> io::Result<()> {
         let root = self.files();
@@ -108,7 +117,9 @@ impl Workspace {
 
 /// Returns the folder, relative to `files/`, for what arrives at `address`. No two chats share one.
 pub(crate) fn received_from(address: &Address) -> PathBuf {
-    Path::new(RECEIVED).join(address.file_name())
+    let mut chat = address.clone();
+    chat.chat.thread = None;
+    Path::new(RECEIVED).join(chat.file_name())
 }
 
 /// Opens a folder as a handle that neither `..` nor a link can leave.

@@ -129,6 +129,8 @@ async fn a_budget_holds_across_a_crash_is_told_once_and_renews_at_the_agents_mid
             }) = Some(10);
         })
         .await;
+        // Notes would use the same budget.
+        stage.scribe.script(|_| Reply::error(claw_llm::Failure::Auth, "no"));
         assert_eq!(stage.outcome(stage.private("mei", "one").await).await, "replied");
         for text in ["two", "three"] {
             stage.crash(secs(1)).await;

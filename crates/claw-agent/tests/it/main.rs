@@ -4,6 +4,8 @@ mod control;
 mod delivery;
 mod door;
 mod lanes;
+mod memory;
+mod notes;
 mod questions;
 mod rights;
 mod subagents;

@@ -1,0 +1,138 @@
+use claw_testkit::{Reply, Stage};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::secs;
+
+async fn stage() -> Stage {
+    Stage::start(|config| config.agents[0].settings.memory.batch_rounds = 2).await
+}
+
+fn notes(history: &str, memory: &str) -> Reply {
+    Reply::call("save_notes", json!({"history": history, "memory": memory}))
+}
+
+fn file(stage: &Stage, name: &str) -> String {
+    std::fs::read_to_string(stage.workspace().join("memory").join(name)).unwrap_or_default()
+}
+
+fn edit(stage: &Stage, name: &str, text: &str) {
+    std::fs::create_dir_all(stage.workspace().join("memory")).unwrap();
+    std::fs::write(stage.workspace().join("memory").join(name), text).unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn notes_are_taken_behind_the_conversation_and_a_crash_loses_none() {
+    let mut stage = stage().await;
+    stage.scribe.script(|_| notes("They chose teal.", "Colour: teal").after(60));
+    for words in ["@bot our colour is teal", "@bot really", "@bot still there?"] {
+        stage.group("g", "mei", words).await;
+    }
+    sleep(secs(1)).await;
+    assert!(stage.platform.sent().len() == 3 && stage.engine.pending() > 0);
+    stage.crash(secs(1)).await;
+    stage.engine.drain().await;
+    assert!(stage.scribe.last().text().contains("our colour is teal"));
+    assert_eq!(
+        (file(&stage, "MEMORY.md"), file(&stage, "HISTORY.md").matches("chose teal").count()),
+        ("Colour: teal\n".into(), 1)
+    );
+    stage.outcome(stage.group("other", "lin", "@bot what was it they chose?").await).await;
+    assert!(
+        stage.model.last().system.ends_with("Colour: teal")
+            && stage.model.last().newest().contains("from your notes")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn three_failures_keep_the_words_and_leave_the_notebook() {
+    let stage = stage().await;
+    edit(&stage, "MEMORY.md", "Keep this line.\n");
+    stage.outcome(stage.group("g", "mei", "@bot ticket 7300 is closed").await).await;
+    let faults = [
+        "Here are my notes.".into(),
+        Reply::call("save_notes", json!({"history": {"a": 1}, "memory": "x"})),
+        Reply::from(""),
+    ];
+    for (reply, count) in faults.into_iter().zip(1..) {
+        assert_eq!(file(&stage, "HISTORY.md"), "");
+        stage.scribe.script(move |_| reply.clone());
+        stage.outcome(stage.group("g", "mei", &format!("@bot more {count}")).await).await;
+        assert_eq!(stage.scribe.requests().len(), count);
+    }
+    assert!(
+        file(&stage, "HISTORY.md").contains("ticket 7300")
+            && file(&stage, "MEMORY.md") == "Keep this line.\n"
+    );
+    assert!(stage.engine.health().memory_errors.contains_key("main/notes"));
+    stage.outcome(stage.group("other", "lin", "@bot which ticket?").await).await;
+    assert!(stage.model.last().newest().contains("7300"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_during_note_taking_is_kept_and_the_notes_are_taken_again() {
+    let stage = stage().await;
+    stage.scribe.script(|asked| {
+        notes("once", if asked.text().contains("by hand") { "by hand, and more" } else { "stale" })
+            .after(10)
+    });
+    stage.group("g", "mei", "@bot one").await;
+    stage.group("g", "mei", "@bot two").await;
+    stage.scribe.asked(1).await;
+    edit(&stage, "MEMORY.md", "by hand");
+    stage.engine.drain().await;
+    assert_eq!(
+        (file(&stage, "MEMORY.md"), file(&stage, "HISTORY.md").matches("once").count()),
+        ("by hand, and more\n".into(), 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_conversation_a_long_silence_and_a_moving_window_each_take_notes() {
+    let stage = Stage::start(|config| config.agents[0].settings.memory_window = 4).await;
+    stage.private("a", "before new").await;
+    stage.outcome(stage.private("a", "/new").await).await;
+    assert!(stage.scribe.last().text().contains("before new"));
+
+    stage.private("b", "before silence").await;
+    sleep(secs(1000)).await;
+    stage.private("b", "one more").await;
+    sleep(secs(1700)).await;
+    assert_eq!(stage.scribe.requests().len(), 1);
+    sleep(secs(200)).await;
+    assert!(stage.scribe.last().text().contains("before silence"));
+
+    for words in ["about to be dropped", "2", "3", "4"] {
+        stage.outcome(stage.private("c", words).await).await;
+    }
+    assert!(stage.scribe.last().text().contains("about to be dropped"));
+    sleep(secs(86_400)).await;
+    assert_eq!(stage.scribe.requests().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_of_the_history_reaches_the_index() {
+    let stage = stage().await;
+    for (text, chat) in
+        [("## 2026-05-01\nThe spare key is under the geranium.\n", "a"), ("Nothing here.", "b")]
+    {
+        edit(&stage, "HISTORY.md", text);
+        stage.outcome(stage.private(chat, "where is the spare key?").await).await;
+        assert_eq!(
+            stage.model.last().newest().contains("2026-05-01 00:00] \"The spare key"),
+            chat == "a"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn forget_during_note_taking_leaves_nothing_to_be_written() {
+    let stage = stage().await;
+    stage.scribe.script(|_| notes("salary", "salary").after(10));
+    for words in ["my salary", "is a secret"] {
+        stage.private("mei", words).await;
+    }
+    stage.scribe.asked(1).await;
+    stage.outcome(stage.private("mei", "/forget").await).await;
+    assert!(!stage.workspace().join("memory/chats").exists());
+}
