@@ -7,6 +7,7 @@ mod crashes;
 mod http;
 mod lifecycle;
 mod mcp;
+mod memory;
 mod messages;
 mod reload;
 mod rights;

@@ -106,7 +106,8 @@ impl Backend for Reme {
         self.check_version().await?;
         let reply = self.call("auto_memory", &body, self.record_timeout).await?;
         // ReMe's model may find nothing worth a note, and one that cannot call tools never does.
-        let note = reply.metadata["path"].as_str().unwrap_or("none");
+        let note = reply.metadata["path"].as_str().filter(|_| reply.metadata["modified"] == true);
+        let note = note.unwrap_or("none");
         tracing::info!(exchange = exchange.id, note, "ReMe recorded an exchange");
         Ok(())
     }
