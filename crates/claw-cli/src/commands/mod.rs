@@ -3,6 +3,7 @@
 mod chat;
 mod check;
 mod gateway;
+mod memory;
 mod pair;
 mod resend;
 mod route;
@@ -27,6 +28,8 @@ pub(crate) enum Command {
     Route(route::Args),
     /// List, approve or revoke pairings
     Pair(pair::Args),
+    /// Import, search or export an agent's memories
+    Memory(memory::Args),
     /// Explain what became of a message
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
@@ -43,6 +46,7 @@ impl Command {
             Self::Check(args) => check::run(args, &context),
             Self::Route(args) => route::run(args, &context),
             Self::Pair(args) => pair::run(args, &context).await,
+            Self::Memory(args) => memory::run(args, &context).await,
             Self::Why(args) => why::run(args, &context).await,
             Self::Resend(args) => resend::run(args, &context).await,
             Self::Schema => schema::run(&context),

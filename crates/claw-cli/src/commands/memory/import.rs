@@ -1,0 +1,85 @@
+//! `claw memory import`.
+
+use std::{
+    fs::{DirBuilder, File, OpenOptions},
+    io::Read as _,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context as _, Result, ensure};
+use claw_gateway::DataDir;
+use claw_memory::{Archive as _, Isolation, Merged, Recall};
+use claw_store::SqliteStore;
+
+use super::{Target, embed_all, records};
+use crate::output;
+
+/// An import is one transaction, for which a running gateway's commits wait.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// One JSON object a line, with `id` and `text`, and optionally `speaker`, `time` and `conversation`
+    #[arg(value_name = "FILE.jsonl")]
+    file: PathBuf,
+}
+
+pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
+    let (agent, scope) = (&target.agent, target.writes());
+    ensure!(
+        target.chat.is_some() || agent.settings.memory.isolation != Isolation::Chat,
+        "`{}` has `isolation: chat`, so no chat would recall these; name one with --chat",
+        agent.id
+    );
+    let records = read(&file)
+        .and_then(|bytes| records::parse(&bytes, &target.zone))
+        .with_context(|| format!("nothing was imported from {}", file.display()))?;
+    for (key, line) in &records.unknown_keys {
+        let key = output::one_line(key);
+        output::warn(format_args!("warning: the key `{key}`, first on line {line}, is ignored"));
+    }
+
+    let (store, total) = (Arc::new(create_store(&target.folder)?), records.memories.len());
+    let Merged { added, deleted } = store.merge_memories(&scope, None, records.memories).await?;
+    let (new, unchanged) = (added.saturating_sub(deleted), total - added);
+    output::print(format_args!("{scope}: {new} new, {deleted} replaced, {unchanged} unchanged"))?;
+
+    if let Some(embedder) = &target.embedder
+        && let Err(error) =
+            embed_all((&*store, &Recall::new(store.clone())), &scope, &**embedder).await
+    {
+        output::warn(format_args!(
+            "warning: {error}\nThe memories can be found by their words. Import again to embed the rest."
+        ));
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "it is over {} MiB; split it",
+        MAX_FILE_BYTES >> 20
+    );
+    Ok(bytes)
+}
+
+/// Opens the store, first creating it for its owner alone, as a gateway would.
+fn create_store(folder: &DataDir) -> Result<SqliteStore> {
+    if let Some(store) = folder.store()? {
+        return Ok(store);
+    }
+    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    let failed = || format!("could not create a store in {}", folder.path().display());
+    folders.recursive(true).create(folder.path()).with_context(failed)?;
+    file.create(true).append(true).open(folder.path().join("claw.db")).with_context(failed)?;
+    folder.store()?.with_context(failed)
+}

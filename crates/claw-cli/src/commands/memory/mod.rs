@@ -1,0 +1,145 @@
+//! `claw memory`.
+
+mod export;
+mod import;
+mod records;
+mod search;
+mod status;
+
+use std::{io, process::ExitCode, sync::Arc};
+
+use anyhow::{Context as _, Result};
+use claw_agent::AgentConfig;
+use claw_gateway::{
+    DataDir,
+    config::{Config, process_env},
+};
+use claw_memory::{Archive, Embedder, MemoryError, Recall, Scope};
+use claw_protocol::Address;
+use claw_store::SqliteStore;
+use indicatif::{ProgressBar, ProgressFinish};
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Whose memory [default: the default agent]
+    #[arg(long, global = true, value_name = "ID")]
+    agent: Option<String>,
+    /// Act as in this chat, such as onebot:default:private:200001 [default: what the agent's chats share]
+    #[arg(long, global = true, value_name = "ADDRESS")]
+    chat: Option<Address>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add the memories in a file of JSON lines: all of them, or none
+    Import(import::Args),
+    /// Search as a turn does
+    Search(search::Args),
+    /// Print the memories as JSON lines, which `import` reads
+    Export,
+    /// Show how many memories, vectors and bytes of notes each scope has
+    Status,
+}
+
+/// The memory that the command line names.
+struct Target {
+    folder: DataDir,
+    agent: AgentConfig,
+    chat: Option<Address>,
+    zone: TimeZone,
+    embedder: Option<Arc<dyn Embedder>>,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let config = Config::load(&context.source, &context.platforms, &process_env)?;
+    let agent = agent(&config, args.agent)?.clone();
+    let target = Target {
+        folder: DataDir::new(&config.gateway.data_dir),
+        chat: args.chat,
+        zone: TimeZone::get(&agent.settings.timezone)?,
+        embedder: config.embedder(&agent.id),
+        agent,
+    };
+    match args.command {
+        Command::Import(args) => import::run(args, &target).await?,
+        Command::Search(args) => search::run(args, &target).await?,
+        Command::Export => export::run(&target).await?,
+        Command::Status => status::run(&target).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Target {
+    fn writes(&self) -> Scope {
+        let (id, isolation) = (&self.agent.id, self.agent.settings.memory.isolation);
+        self.chat.as_ref().map_or_else(|| Scope::shared(id), |chat| isolation.writes(id, chat))
+    }
+
+    fn reads(&self) -> Vec<Scope> {
+        let (id, isolation) = (&self.agent.id, self.agent.settings.memory.isolation);
+        self.chat.as_ref().map_or_else(|| vec![Scope::shared(id)], |chat| isolation.reads(id, chat))
+    }
+
+    /// Opens the store. Where there is none, it says so and returns an empty one, since notebooks may exist.
+    fn store(&self) -> Result<SqliteStore> {
+        if let Some(store) = self.folder.store()? {
+            return Ok(store);
+        }
+        output::warn(format_args!("nothing is stored in {} yet", self.folder.path().display()));
+        Ok(SqliteStore::in_memory()?)
+    }
+}
+
+fn agent(config: &Config, id: Option<String>) -> Result<&AgentConfig> {
+    let id = id.or_else(|| {
+        let shown = config.to_json();
+        let default = shown["agents"]["list"].as_array()?.iter().find(|a| a["default"] == true)?;
+        default["id"].as_str().map(str::to_owned)
+    });
+    let id = id.context("the config has no default agent; choose one with --agent")?;
+    config.agents.iter().find(|agent| agent.id.as_str() == id).with_context(|| {
+        let known = output::list(config.agents.iter().map(|agent| &agent.id));
+        format!("there is no agent `{id}`; the config has {known}")
+    })
+}
+
+/// Embeds all of the scope's memories that need it, with a progress bar on a terminal.
+async fn embed_all(
+    (store, recall): (&dyn Archive, &Recall),
+    scope: &Scope,
+    embedder: &dyn Embedder,
+) -> Result<(), MemoryError> {
+    // The first batch may download a model, which draws a bar of its own.
+    if recall.embed_some(scope, embedder).await? == 0 {
+        return Ok(());
+    }
+    let tally = store.scopes(scope.as_str()).await?.into_iter().find(|t| t.scope == *scope);
+    let (done, all) = tally.map_or((0, 0), |tally| (tally.vectors, tally.memories));
+    let bar = ProgressBar::new(all).with_position(done).with_finish(ProgressFinish::AndClear);
+    loop {
+        match recall.embed_some(scope, embedder).await? {
+            0 => return Ok(()),
+            embedded => bar.inc(embedded as u64),
+        }
+    }
+}
+
+/// Writes JSON on one line. What [`output::print`] would escape in Rust's way is first escaped in JSON's.
+fn print_json_line(value: &Value) -> io::Result<()> {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        match c {
+            '\u{7F}'..='\u{9F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
+                line += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => line.push(c),
+        }
+    }
+    output::print(line)
+}

@@ -1,0 +1,118 @@
+//! `claw memory search`.
+
+use std::{
+    io::{self, IsTerminal as _},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result};
+use claw_memory::{Embedder, Hit, Memory, MemoryError, Notebook, Query, Recall, Scope};
+use claw_store::{SqliteStore, Store as _};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Target, embed_all, print_json_line};
+use crate::output;
+
+/// No chat is waiting, and the first query may have a model to download.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Plain words. Without them, each line of standard input is a query
+    query: Vec<String>,
+    /// Print one line for each query, with a JSON list of its hits
+    #[arg(long)]
+    json: bool,
+    /// The most hits for a query
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=Query::MAX_LIMIT as i64))]
+    limit: u16,
+}
+
+struct Searcher<'a> {
+    args: &'a Args,
+    target: &'a Target,
+    store: Arc<SqliteStore>,
+    recall: Recall,
+    scopes: Vec<Scope>,
+    embedder: Option<&'a dyn Embedder>,
+}
+
+pub(super) async fn run(args: Args, target: &Target) -> Result<()> {
+    let store = Arc::new(target.store()?);
+    let (recall, embedder) = (Recall::new(store.clone()), target.embedder.as_deref());
+    let mut searcher =
+        Searcher { args: &args, target, store, recall, scopes: target.reads(), embedder };
+    searcher.prepare().await?;
+    if !args.query.is_empty() {
+        return searcher.answer(&args.query.join(" ")).await;
+    }
+    if io::stdin().is_terminal() {
+        output::warn("Type one query a line. Ctrl-D ends.");
+    }
+    for (number, line) in (1..).zip(io::stdin().lines()) {
+        searcher.answer(&line.with_context(|| format!("line {number} of the input"))?).await?;
+    }
+    Ok(())
+}
+
+impl Searcher<'_> {
+    /// Does what a gateway does around a turn: indexes the notebooks' history, and embeds what is new.
+    async fn prepare(&mut self) -> Result<()> {
+        for scope in self.scopes.clone() {
+            let history =
+                Notebook::new(&self.target.agent.workspace, &scope).history(&self.target.zone)?;
+            self.recall.sync(&scope, Notebook::CONVERSATION, history).await?;
+            if let Some(embedder) = self.embedder
+                && let Err(error) = embed_all((&*self.store, &self.recall), &scope, embedder).await
+            {
+                self.do_without_embedder(&error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn answer(&mut self, text: &str) -> Result<()> {
+        if self.store.changed_elsewhere().await? {
+            self.recall.changed_elsewhere();
+        }
+        let mut query = Query::new(&self.scopes, text, Timestamp::now(), &self.target.zone);
+        (query.limit, query.embedder, query.patience) =
+            (self.args.limit.into(), self.embedder, PATIENCE);
+        let found = self.recall.search(&query).await?;
+        if let Some(error) = &found.embedder_error {
+            self.do_without_embedder(error);
+        }
+        if self.args.json {
+            print_json_line(&found.hits.iter().map(to_json).collect::<Result<_>>()?)?;
+        } else if found.hits.is_empty() {
+            output::print("nothing found")?;
+        } else {
+            found.hits.iter().try_for_each(|hit| output::print(self.describe(hit)))?;
+        }
+        Ok(())
+    }
+
+    fn do_without_embedder(&mut self, error: &MemoryError) {
+        output::warn(format_args!("warning: searching by words alone, because {error}"));
+        self.embedder = None;
+    }
+
+    fn describe(&self, Hit { memory, score }: &Hit) -> String {
+        let Memory { id, text, speaker, time, .. } = memory;
+        let time = time.map(|time| {
+            self.target.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M  ").to_string()
+        });
+        let speaker = speaker.as_ref().map(|speaker| format!("{speaker}: "));
+        let (time, speaker) = (time.unwrap_or_default(), speaker.unwrap_or_default());
+        output::one_line(format_args!("{score:5.2}  {id}  {time}{speaker}{text}"))
+    }
+}
+
+fn to_json(hit: &Hit) -> Result<Value> {
+    let mut value = serde_json::to_value(&hit.memory)?;
+    value["score"] = ((f64::from(hit.score) * 1e4).round() / 1e4).into();
+    Ok(value)
+}
