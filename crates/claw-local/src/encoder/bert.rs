@@ -3,7 +3,7 @@
 //! A batch is one matrix with a row for each token, text after text. Nothing is padded, so nothing is masked, and a
 //! text's vector does not depend on its neighbours.
 
-use std::path::Path;
+use std::{f32::consts::FRAC_1_SQRT_2, path::Path};
 
 use candle_core::{Module as _, Result, Tensor};
 use candle_nn::{LayerNorm, Linear, ops::softmax_last_dim};
@@ -101,7 +101,7 @@ impl Layer {
     fn forward(&self, states: &Tensor, lengths: &[usize]) -> Result<Tensor> {
         let attended = self.merge.forward(&self.attend(states, lengths)?)?;
         let states = self.attention_norm.forward(&(attended + states)?)?;
-        let output = self.narrow.forward(&self.widen.forward(&states)?.gelu_erf()?)?;
+        let output = self.narrow.forward(&gelu(&self.widen.forward(&states)?)?)?;
         self.output_norm.forward(&(output + states)?)
     }
 
@@ -131,4 +131,34 @@ fn layer_norm(weights: &Weights, config: &Architecture, owner: &str) -> Result<L
     let part =
         |name: &str| weights.tensor(&format!("{owner}.LayerNorm.{name}"), &[config.hidden_size]);
     Ok(LayerNorm::new(part("weight")?, part("bias")?, config.layer_norm_eps))
+}
+
+/// candle's own calls `erf` for one number at a time, which took a quarter of all the time. This loop is vectorised.
+fn gelu(input: &Tensor) -> Result<Tensor> {
+    /// Abramowitz and Stegun, formula 7.1.28, the highest power first.
+    const ERF: [f32; 7] =
+        [4.30638e-5, 2.765672e-4, 1.520143e-4, 9.270527e-3, 4.228201e-2, 7.052308e-2, 1.0];
+    let mut numbers = input.flatten_all()?.to_vec1::<f32>()?;
+    for x in &mut numbers {
+        let distance = x.abs() * FRAC_1_SQRT_2;
+        let base = ERF.iter().fold(0.0, |sum, factor| sum * distance + factor);
+        let tail = 0.5 / base.powi(16);
+        *x = x.max(0.0) - x.abs() * tail;
+    }
+    Tensor::from_vec(numbers, input.shape(), input.device())
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+
+    #[test]
+    fn gelu_is_that_of_the_library() -> Result<()> {
+        let input = Tensor::arange_step(-100f32, 100.0, 0.01, &Device::Cpu)?;
+        let error = (gelu(&input)? - input.gelu_erf()?)?.abs()?.max(0)?.to_scalar::<f32>()?;
+        assert!(error < 1e-5, "{error}");
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! Prints a vector for each line of the standard input, as JSON, and then how long that took.
 //!
-//! `cargo run --release -p claw-local --example embed [FOLDER] < texts.txt`
+//! `cargo run --release -p claw-local --example vectors [FOLDER] < texts.txt`
 
 use std::{env, error::Error, io, time::Instant};
 
