@@ -57,6 +57,7 @@ async fn what_left_the_window_is_recalled_once_and_never_written_back() {
         stage.outcome(stage.private("mei", words).await).await;
     }
     assert!(!stage.model.last().text().contains("[recalled"));
+    sleep(secs(1)).await;
     for words in ["/new", "猫对什么过敏来着？"] {
         stage.outcome(stage.private("mei", words).await).await;
     }
@@ -83,6 +84,8 @@ async fn each_isolation_shares_what_it_says_in_the_index_and_the_notebook() {
         stage.model.call_on("note", "remember", json!({"text": "fact 31415"}));
         stage.private("mei", "note: my salary is secret").await;
         stage.outcome(stage.private("mei", "/new").await).await;
+        stage.model.script(|_| "ok");
+        sleep(secs(1)).await;
         for (place, expected) in ["group", "bo", "mei"].into_iter().zip(expected) {
             let question = match place {
                 "group" => stage.group("h", "mei", "@bot salary?").await,
