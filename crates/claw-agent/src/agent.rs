@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use claw_llm::Chain;
+use claw_llm::{Chain, Model};
 use jiff::tz::TimeZone;
 
 use crate::{AgentConfig, failure::Failure, setup::Setup, workspace::Workspace};
@@ -50,6 +50,15 @@ impl Agent {
     }
 
     fn chain(&self, setup: &Setup, first: Option<&String>) -> Result<Chain, Failure> {
+        Ok(Chain::new(self.catalogued(setup, first)?, Arc::clone(&setup.cooldowns)))
+    }
+
+    /// Returns `first`, or else its own model, and then its fallbacks.
+    pub(crate) fn catalogued(
+        &self,
+        setup: &Setup,
+        first: Option<&String>,
+    ) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let settings = &self.config.settings;
         let unset = || {
             Failure::new(
@@ -61,9 +70,6 @@ impl Agent {
             .into_iter()
             .chain(&settings.fallback_models);
         let models = names.map(|name| setup.models.model(name)).collect::<Result<_, _>>();
-        Ok(Chain::new(
-            models.map_err(|error| Failure::new("no_model", error))?,
-            Arc::clone(&setup.cooldowns),
-        ))
+        models.map_err(|error| Failure::new("no_model", error))
     }
 }

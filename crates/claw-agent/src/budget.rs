@@ -26,7 +26,7 @@ pub(crate) async fn check(scope: Scope<'_>, batch: &mut Batch) -> Result<(), Fai
     let (budget, day) = (agent.config.settings.budget, scope.today());
     let limits = [
         budget.tokens_per_day.map(|limit| (limit, agent_key(&agent.config.id), "tokens_per_day")),
-        budget.tokens_per_user_per_day.map(|limit| {
+        budget.tokens_per_user_per_day.filter(|_| scope.errand.is_none()).map(|limit| {
             (limit, user_key(&agent.config.id, &job.event), "tokens_per_user_per_day")
         }),
     ];

@@ -21,7 +21,7 @@ pub struct Conversation {
 }
 
 /// A chat whose only copy is the outbox.
-struct Direct;
+pub(crate) struct Direct;
 
 impl Conversation {
     /// Starts an engine on `store`, with the account `direct:default` added to `config`.

@@ -1,16 +1,16 @@
 //! What all of the engine's tasks share, and the one way in which they change the store.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use claw_binding::anchor::Anchors;
-use claw_protocol::Address;
+use claw_protocol::{Address, AgentId};
 use claw_store::{
-    Action, Batch, Change, Id, Ids, Job, Outcome, Part, PartKey, SessionKey, Settled, Step, Store,
-    StoreError,
+    Action, Batch, Cause, Change, Id, Ids, Job, Outcome, Part, PartKey, SessionKey, Settled, Step,
+    Store, StoreError,
 };
 use futures::future::BoxFuture;
 use tokio::sync::{RwLock, Semaphore, watch};
@@ -38,6 +38,8 @@ pub(crate) struct Core {
     pub(crate) door: Door,
     pub(crate) anchors: Anchors,
     pub(crate) mind: Mind,
+    /// What each agent that lives by itself is told of its day.
+    pub(crate) days: Mutex<HashMap<AgentId, String>>,
     pub(crate) timers: Bell,
     /// The jobs in work that are to stop.
     pub(crate) stopping: watch::Sender<HashSet<Id>>,
@@ -136,7 +138,12 @@ impl Core {
         for change in batch.changes() {
             match change {
                 Change::Accept(job, _) if !self.draining.is_cancelled() => {
-                    if let Some(session) = &job.session {
+                    // An errand is run by whoever made it.
+                    if let Some(session) =
+                        job.session.as_ref().filter(|_| job.cause() != Some(&Cause::Beat))
+                        && (job.followup.is_none()
+                            || self.setup().answers_for(&job.event.address.account))
+                    {
                         lane::push(self, session, job.id, Some(job.clone()));
                     }
                 }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use crate::{
-    Clock, EngineConfig, Health, Observer, Report,
+    Clock, EngineConfig, Handle, Health, Observer, Report,
     account::Running,
     core::Core,
     door::{self, Door},
@@ -62,6 +62,7 @@ impl EngineBuilder {
             door,
             anchors: Default::default(),
             timers: Default::default(),
+            days: Default::default(),
             stopping: Default::default(),
             lanes: Default::default(),
             outbox: Default::default(),
@@ -128,6 +129,11 @@ impl Engine {
         core.timers.ring(core, core.clock.now());
         core.mind.recall.changed_elsewhere();
         Ok(())
+    }
+
+    /// Returns a handle for code that runs beside the engine.
+    pub fn handle(&self) -> Handle {
+        Handle(Arc::clone(&self.core))
     }
 
     /// Returns how much work there is, from events at the door to the last send and the last note.

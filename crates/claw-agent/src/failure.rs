@@ -21,11 +21,11 @@ impl Failure {
         }
     }
 
-    /// The end of a turn that `/stop` has overtaken. That command has told the chat.
-    pub(crate) fn stopped() -> Self {
+    /// The end of a turn that was told to stop. Whoever did that tells the chat.
+    pub(crate) fn stopped(by: &str) -> Self {
         Self {
             verdict: Outcome::Cancelled.into(),
-            detail: "stopped by /stop".into(),
+            detail: format!("stopped by {by}"),
             is_told: false,
         }
     }
@@ -53,6 +53,8 @@ impl Failure {
     pub(crate) fn tell(self, core: &Core, id: Id, job: Option<&Job>, batch: &mut Batch) -> Verdict {
         let reason = self.verdict.reason.as_deref().unwrap_or_default();
         match job.filter(|_| self.is_told) {
+            // Nobody has asked for these, so nobody is waiting to hear.
+            Some(own) if matches!(own.cause(), Some(Cause::Beat | Cause::Remark)) => {}
             Some(task) if task.cause() == Some(&Cause::Task) => {
                 subagent::report(core, task, Err(reason), batch)
             }

@@ -2,11 +2,12 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use claw_store::{Action, Batch, Id, Job, Outcome, SessionKey, StoreError};
+use claw_store::{Action, Batch, Cause, Id, Job, Outcome, SessionKey, StoreError};
 use futures::FutureExt as _;
 use tracing::Instrument as _;
 
 use crate::{
+    Errand,
     clock::later,
     commands::Command,
     core::Core,
@@ -78,21 +79,40 @@ async fn serve(core: &Arc<Core>, id: Id, job: Option<Job>) {
             Err(error) => return fail(core, id, None, error.into()).await,
         },
     };
-    // Boxed, so that a lane which only waits for a slot is small.
-    let result = AssertUnwindSafe(Box::pin(run(core, &job))).catch_unwind().await;
+    match job.cause() {
+        // A scan has found an errand that is under way.
+        Some(Cause::Beat) if id > core.first_id => {}
+        Some(Cause::Beat) => fail(core, id, Some(&job), Failure::stopped("a restart")).await,
+        // Boxed, so that a lane which only waits for a slot is small.
+        _ => conclude(core, &job, Box::pin(run(core, &job))).await,
+    }
+}
+
+pub(crate) async fn run_errand(core: &Arc<Core>, job: &Job, errand: &dyn Errand) {
+    let turn = Box::pin(turn::run(core, job, Some(errand)));
+    conclude(core, job, turn)
+        .instrument(tracing::info_span!(parent: None, "turn", request = %job.id))
+        .await;
+}
+
+/// Sees to it that `job` gets a verdict, even if `work` fails or panics.
+async fn conclude(core: &Arc<Core>, job: &Job, work: impl Future<Output = Result<(), Failure>>) {
+    let result = AssertUnwindSafe(work).catch_unwind().await;
     if let Err(failure) =
         result.unwrap_or_else(|_| Err(Failure::new("internal_error", "the turn panicked")))
     {
-        fail(core, id, Some(&job), failure).await;
+        fail(core, job.id, Some(job), failure).await;
     }
 }
 
 async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     if job.stopped {
-        return Err(Failure::stopped());
+        return Err(Failure::stopped("/stop"));
     }
     let max_age = core.setup().max_age;
-    if job.followup.is_none() && core.clock.now() > later(job.event.at, max_age) {
+    if matches!(job.cause(), None | Some(Cause::Remark))
+        && core.clock.now() > later(job.event.at, max_age)
+    {
         let mut batch = Batch::default();
         let note =
             core.note(&format!("it was more than {} s old when its turn came", max_age.as_secs()));
@@ -116,7 +136,7 @@ async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
     }
     let command = job.event.message().filter(|_| job.followup.is_none()).and_then(Command::parse);
     let Some((command, agent)) = command.zip(job.agent.as_ref()) else {
-        return turn::run(core, job).await;
+        return turn::run(core, job, None).await;
     };
     let mut batch = Batch::default();
     let verdict = command.run(core, job, agent, &mut batch).await?;

@@ -8,8 +8,10 @@ mod commands;
 mod config;
 mod conversation;
 mod core;
+pub mod cron;
 mod door;
 mod engine;
+mod errand;
 mod failure;
 mod gauge;
 mod lane;
@@ -41,6 +43,7 @@ pub use self::{
     config::{AccountConfig, EngineConfig},
     conversation::Conversation,
     engine::{Engine, EngineBuilder},
+    errand::{AgentError, Errand, Handle},
     outbox::resend,
     policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
     preset::{Preset, Scenes},

@@ -30,6 +30,8 @@ pub struct Scenes {
     pub private: String,
     /// In private with one of the account's admins.
     pub admin: String,
+    /// When the agent acts by itself.
+    pub world: String,
 }
 
 impl Preset {
@@ -38,6 +40,7 @@ impl Preset {
         let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
         let preset =
             |tools, approve| Self { tools: names(tools), approve: names(approve), prompt: None };
+        let world = &["message", "recall", "remember", "observe", "act", "wait", "note"];
         let member = &[
             "ask",
             "react",
@@ -48,8 +51,12 @@ impl Preset {
             "web_search",
             "web_fetch",
         ];
-        [("member".into(), preset(member, &[])), ("admin".into(), preset(&["*"], &["execute"]))]
-            .into()
+        [
+            ("member".into(), preset(member, &[])),
+            ("admin".into(), preset(&["*"], &["execute"])),
+            ("world".into(), preset(world, &[])),
+        ]
+        .into()
     }
 
     /// Returns whether the tool `name` is offered.
@@ -76,7 +83,12 @@ impl Scenes {
 
 impl Default for Scenes {
     fn default() -> Self {
-        Self { group: "member".into(), private: "member".into(), admin: "admin".into() }
+        Self {
+            group: "member".into(),
+            private: "member".into(),
+            admin: "admin".into(),
+            world: "world".into(),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use crate::{
     clock::later,
     core::Core,
+    cron::{self, CronJob},
     gauge::Counted,
     lock,
     memory::{
@@ -52,6 +53,8 @@ pub(crate) enum Alarm {
     Held(Id),
     /// A look at whether a session needs notes, which `is_due` says it did.
     Notes { session: SessionKey, is_due: bool },
+    /// The next occurrence of a job.
+    Job(Box<CronJob>),
     /// Another try at handing an agent's exchanges to its backend.
     Forward { agent: AgentId, failures: u32 },
 }
@@ -62,6 +65,7 @@ impl Alarm {
             Self::Deadline(id) => format!("deadline:{id}"),
             Self::Held(id) => format!("held:{id}"),
             Self::Notes { session, .. } => format!("notes:{session}"),
+            Self::Job(job) => cron::key(job.id),
             Self::Forward { agent, .. } => format!("forward:{agent}"),
         }
     }
@@ -157,6 +161,7 @@ async fn fire(core: &Arc<Core>, timer: Timer) {
                 let scope = notes::scope_of(&core.setup(), &session).map(|(_, scope)| scope);
                 delegate(core, &timer, scope.map(|scope| (scope, Chore::Notes(session)))).await
             }
+            Alarm::Job(job) => cron::fire(core, *job).await,
             Alarm::Forward { agent, failures } => {
                 delegate(
                     core,

@@ -101,7 +101,11 @@ pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, St
                 };
                 let others = store.records_of(&message).await?.into_iter();
                 family.extend(others.filter(|it| {
-                    it.job.id > since && !is_message(it) && here(it) && shown.insert(it.job.id)
+                    it.job.id > since
+                        && !is_message(it)
+                        && (here(it)
+                            || it.job.followup.as_ref().is_some_and(|it| it.parent == since))
+                        && shown.insert(it.job.id)
                 }));
             }
             next += 1;

@@ -50,7 +50,7 @@ pub struct Followup {
 /// What a turn hands down to those that come of it.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Grant {
-    /// The names of the tools that it had.
+    /// The names of the tools that it had; `*` stands for all.
     pub tools: Vec<String>,
     /// How many turns have followed one another since a person last had a say.
     pub depth: u32,
@@ -69,6 +69,12 @@ pub enum Cause {
     Task,
     /// A subagent has ended.
     Report,
+    /// A scheduled job is due.
+    Reminder,
+    /// The agent acts by itself.
+    Beat,
+    /// The agent, acting by itself, has something to say in this chat.
+    Remark,
 }
 
 /// Names one conversation of one agent: `agent:channel:account:chat`.
@@ -136,6 +142,18 @@ impl Job {
     }
 }
 
+impl Grant {
+    /// A grant that takes nothing away from a preset.
+    pub fn unlimited() -> Self {
+        Self { tools: vec!["*".into()], depth: 0 }
+    }
+
+    /// Returns whether the tool `name` was granted.
+    pub fn allows(&self, name: &str) -> bool {
+        self.tools.iter().any(|granted| granted == name || granted == "*")
+    }
+}
+
 impl Followup {
     /// A followup of `parent`.
     pub fn new(parent: Id, cause: Cause, text: impl Into<String>, grant: Grant) -> Self {
@@ -150,6 +168,9 @@ impl Cause {
             Self::Decision | Self::Approved(_) => "decision",
             Self::Task => "task",
             Self::Report => "report",
+            Self::Reminder => "reminder",
+            Self::Beat => "beat",
+            Self::Remark => "remark",
         }
     }
 }

@@ -14,7 +14,7 @@ use super::{
     fared,
 };
 use crate::{
-    lock,
+    errand, lock,
     text::{cut, defuse, quoted},
     turn::Scope,
 };
@@ -209,6 +209,7 @@ fn line(turn: Scope<'_>, memory: &Memory) -> String {
         .and_then(|key| key.split_once(':')?.1.parse::<Address>().ok());
     let place = match address {
         Some(address) if address == turn.job.event.address => "this chat".into(),
+        Some(address) if address.account.channel() == errand::CHANNEL => "your own life".into(),
         Some(address) => address.chat.to_string(),
         None => "your notes".into(),
     };

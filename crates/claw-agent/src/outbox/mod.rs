@@ -7,7 +7,7 @@ mod resend;
 use std::sync::Arc;
 
 use claw_protocol::{Address, Draft};
-use claw_store::{Batch, Fate, Job, Part, PartKey};
+use claw_store::{Batch, Cause, Fate, Job, Part, PartKey};
 use tokio::time::Instant;
 use tracing::Instrument as _;
 
@@ -29,7 +29,7 @@ pub(crate) fn post(
         draft.answers = Some(job.event.sender.id.clone());
         let mut part = Part::new(PartKey { id: core.next_id(), request }, address.clone(), draft);
         (part.number, part.of, part.lasting, last) =
-            (number, of, job.followup.is_some(), Some(part.key));
+            (number, of, job.cause().is_some_and(|cause| *cause != Cause::Remark), Some(part.key));
         // A part is marked before it is sent. If it can go at once, this commit does that too, and saves a sync.
         if number == 1 && is_clear(core, address) {
             part.fate = Fate::Sending;

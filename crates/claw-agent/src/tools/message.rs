@@ -8,12 +8,12 @@ use claw_protocol::{
     reply::is_no_reply,
     tool::{ToolError, ToolSpec},
 };
-use claw_store::Batch;
+use claw_store::{Batch, Cause, Followup, Grant, Job, SessionKey};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Handler, parse};
-use crate::{outbox, turn::Scope};
+use crate::{Errand, errand::own_event, outbox, turn::Scope};
 
 const MAX_FILES: usize = 10;
 
@@ -53,6 +53,9 @@ impl Handler for Message {
         batch: &mut Batch,
     ) -> Result<String, ToolError> {
         let (Arguments { text, to, files }, here) = (parse(arguments)?, &scope.job.event.address);
+        if let Some(errand) = scope.errand {
+            return remark(scope, errand, to.as_deref(), &text, &files, batch).await;
+        }
         if to.is_some_and(|to| {
             !to.is_empty() && to != here.to_string() && to != here.chat.id.as_str()
         }) {
@@ -80,6 +83,34 @@ impl Handler for Message {
     fn calls_per_turn(&self) -> usize {
         5
     }
+}
+
+/// Queues the words in the lane of the chat that they are for, so that they enter its conversation in order.
+async fn remark(
+    scope: Scope<'_>,
+    errand: &dyn Errand,
+    to: Option<&str>,
+    text: &str,
+    files: &[String],
+    batch: &mut Batch,
+) -> Result<String, ToolError> {
+    let (allowed, text, agent) = (errand.speak_to(), scope.outgoing(text), &scope.agent.config.id);
+    let address = match (to, allowed) {
+        (None, [only]) => Some(only),
+        _ => allowed.iter().find(|address| to == Some(&address.to_string())),
+    };
+    let names = || allowed.iter().map(ToString::to_string).collect::<Vec<_>>();
+    let address =
+        address.ok_or_else(|| ToolError::new(format!("`to` must be one of {:?}", names())))?;
+    if text.is_empty() || is_no_reply(&text) || !files.is_empty() {
+        return Err(ToolError::new("give a text, and no files"));
+    }
+    errand.may_speak(address, &text).await.map_err(ToolError::new)?;
+    let mut job = Job::new(scope.core.next_id(), own_event(agent, address.clone(), scope.job.id));
+    (job.agent, job.session) = (Some(agent.clone()), Some(SessionKey::new(agent, address)));
+    job.followup = Some(Followup::new(scope.job.id, Cause::Remark, text, Grant::default()));
+    batch.accept(job, Vec::new());
+    Ok("Queued for the chat.".into())
 }
 
 fn kind(name: &str) -> MediaKind {

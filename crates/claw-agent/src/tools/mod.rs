@@ -1,6 +1,7 @@
 //! The tools that act on the engine itself, and the one interface that a turn has to those and all others.
 
 mod ask;
+mod cron;
 mod memory;
 mod message;
 mod react;
@@ -18,7 +19,7 @@ use crate::turn::Scope;
 
 /// The names of the tools that the engine brings itself.
 pub const BUILT_IN_TOOLS: &[&str] =
-    &["ask", "react", "message", "recall", "remember", "read_skill", "spawn"];
+    &["ask", "react", "message", "recall", "remember", "read_skill", "spawn", "cron"];
 
 #[async_trait]
 pub(crate) trait Handler: Send + Sync {
@@ -56,6 +57,7 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Handler>> {
         Arc::new(memory::Remember::new()),
         Arc::new(read_skill::ReadSkill::new()),
         Arc::new(spawn::Spawn::new()),
+        Arc::new(cron::Cron::new()),
     ]
 }
 

@@ -1,5 +1,6 @@
 //! How each kind of job begins its turn.
 
+use claw_memory::Isolation;
 use claw_protocol::{
     Message,
     transcript::{Entry, Input, ToolCall},
@@ -11,8 +12,10 @@ use crate::{
     QueueMode,
     commands::Command,
     failure::Failure,
+    lock,
     memory::recall::{self, Recalled},
     outbox,
+    text::quoted,
 };
 
 /// The most waiting messages that join one turn under `queue: collect`.
@@ -20,6 +23,8 @@ const MAX_COLLECTED: usize = 20;
 
 /// The most memories that go with a message.
 const RECALLED: usize = 6;
+/// The most bytes in which an agent is told of its own day.
+const DAY_BYTES: usize = 1200;
 
 impl Turn<'_> {
     /// Puts the job's input in the window, unless it is there from before a restart.
@@ -81,7 +86,12 @@ impl Turn<'_> {
         let recalled =
             recall::search(self.scope, &text, RECALLED, Some(since), |text| window.shows(text))
                 .await;
-        let lines = self.unless_failed(recalled);
+        let (mut lines, config) = (self.unless_failed(recalled), &self.scope.agent.config);
+        if config.settings.memory.isolation != Isolation::Chat
+            && let Some(day) = lock(&self.scope.core.days).get(&config.id)
+        {
+            lines.insert_str(0, &format!("[your own day] {}\n", quoted(day, DAY_BYTES)));
+        }
         if let Some(input) = window.input() {
             input.text.insert_str(0, &lines);
         }

@@ -17,12 +17,12 @@ use claw_protocol::{
     reply::{is_no_reply, visible},
     transcript::Entry,
 };
-use claw_store::{Action, Batch, Cause, Id, Job, Outcome, Step, StoreError};
+use claw_store::{Action, Batch, Cause, Followup, Id, Job, Outcome, Step, StoreError};
 
 pub(crate) use self::scope::Scope;
 use self::{rights::Rights, window::Window};
 use crate::{
-    budget,
+    Errand, budget,
     core::Core,
     failure::Failure,
     memory::{notes::Backlog, recall},
@@ -31,6 +31,9 @@ use crate::{
 
 /// Closes a turn in the log that has no answer, so that the model does not take its question up again.
 const UNANSWERED: &str = "[This message was not answered.]";
+
+/// Comes before something that the agent said unasked, since a conversation cannot begin with the model.
+const REMARK: &str = "[Nobody had written. You spoke first:]";
 
 struct Turn<'a> {
     scope: Scope<'a>,
@@ -50,24 +53,28 @@ struct Turn<'a> {
 }
 
 /// Runs the turn of `job`, or what is left of it. An error means that nothing has been concluded.
-pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
+pub(crate) async fn run(
+    core: &Arc<Core>,
+    job: &Job,
+    errand: Option<&dyn Errand>,
+) -> Result<(), Failure> {
     let setup = core.setup();
     let gone =
         |reason, what| Failure::new(reason, format!("its {what} is no longer in the config"));
-    let account = setup
-        .accounts
-        .get(&job.event.address.account)
-        .ok_or_else(|| gone("no_account", "account"))?;
+    let account = errand
+        .map(|_| crate::errand::account())
+        .or_else(|| setup.accounts.get(&job.event.address.account).cloned());
+    let account = &account.ok_or_else(|| gone("no_account", "account"))?;
     let agent = job.agent.as_ref().and_then(|id| setup.agents.get(id));
     let (agent, session) =
         agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
-    let models = agent.models(&setup)?;
+    let models = errand.map_or_else(|| agent.models(&setup), |errand| Ok(errand.models()))?;
     let character = agent
         .workspace
         .character()
         .await
         .map_err(|error| Failure::new("workspace_error", error))?;
-    let rights = Rights::of(core, &setup, account, agent, job).await?;
+    let rights = Rights::of(core, &setup, account, agent, job, errand).await?;
     let stored = core.retrying(|store| store.session(session)).await?;
     let (start, heard) = (stored.start, stored.heard);
     let backlog = Backlog::of(&stored);
@@ -82,6 +89,7 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
             session,
             character: &character,
             rights: &rights,
+            errand,
         },
         models,
         has_posted: false,
@@ -111,7 +119,7 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
         }
     }
     if session.parent().is_some() {
-        // A subagent's steps stay in the journal, and nothing will read its log again.
+        // A subagent's or an errand's steps stay in the journal, and nothing will read its log again.
         turn.entries.clear();
         turn.batch.erase_session(session.clone());
     } else if is_logged {
@@ -125,6 +133,10 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
 impl Turn<'_> {
     async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
         let (scope, mut system) = (self.scope, prompt::system(self.scope));
+        if let Some(Followup { cause: Cause::Remark, text, .. }) = &scope.job.followup {
+            self.entries.extend([Entry::user(REMARK), Entry::assistant(text)]);
+            return self.answer(text);
+        }
         if scope.job.followup.is_none() {
             // A message that is refused for its cost must not fill the window meanwhile.
             budget::check(scope, &mut self.batch).await?;
@@ -189,12 +201,21 @@ impl Turn<'_> {
             self.log(Entry::Assistant(answer), window);
             self.save().await?;
             self.call_tools(&calls, window).await?;
+            if let Some(errand) = scope.errand
+                && !errand.goes_on().await
+            {
+                return Ok(Outcome::Silent);
+            }
         }
     }
 
     /// Posts the model's last words, unless they say to keep quiet.
     fn answer(&mut self, text: &str) -> Result<Outcome, Failure> {
         let Scope { core, job, .. } = self.scope;
+        if let Some(errand) = self.scope.errand {
+            errand.ends_with(if is_no_reply(text) { "" } else { text });
+            return Ok(Outcome::Silent);
+        }
         if job.cause() == Some(&Cause::Task) {
             subagent::report(core, job, Ok(text), &mut self.batch);
             return Ok(Outcome::Reported);

@@ -31,6 +31,10 @@ pub(super) fn system(scope: Scope<'_>) -> String {
     if let Some(text) = &scope.rights.preset.prompt {
         _ = write!(prompt, "\n\n{text}");
     }
+    if let Some(errand) = scope.errand {
+        _ = write!(prompt, "\n\n{}", errand.instructions());
+        return prompt;
+    }
     let kind = if address.chat.is_private() { "private" } else { "group" };
     let (channel, zone) = (address.account.channel(), &config.settings.timezone);
     _ = write!(

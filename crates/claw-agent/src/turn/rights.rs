@@ -5,14 +5,15 @@ use std::sync::Arc;
 use claw_store::{Cause, Grant, Job};
 
 use crate::{
-    Preset, account::Account, agent::Agent, core::Core, failure::Failure, pairing, setup::Setup,
-    tools::Handler,
+    Errand, Preset, account::Account, agent::Agent, core::Core, failure::Failure, pairing,
+    setup::Setup, tools::Handler,
 };
 
 /// The most turns that follow one another with no person having a say.
 const MAX_DEPTH: u32 = 8;
-/// The tools that start such a turn, and those that a subagent lacks.
+/// The tools that start such a turn, those that an errand lacks, and those that a subagent lacks.
 const CHAINING: [&str; 2] = ["ask", "spawn"];
+const NEED_A_CHAT: [&str; 4] = ["ask", "react", "cron", "spawn"];
 const NOT_FOR_SUBAGENTS: [&str; 5] = ["message", "ask", "react", "cron", "spawn"];
 
 pub(crate) struct Rights<'a> {
@@ -29,13 +30,16 @@ impl<'a> Rights<'a> {
         account: &Account,
         agent: &Agent,
         job: &Job,
+        errand: Option<&dyn Errand>,
     ) -> Result<Self, Failure> {
         let (event, grant) = (&job.event, job.followup.as_ref().map(|followup| &followup.grant));
-        let name = agent
-            .config
-            .settings
-            .scenes
-            .preset(&event.address.chat, account.policy.admins.contains(&event.sender.id));
+        let (scenes, is_admin) =
+            (&agent.config.settings.scenes, account.policy.admins.contains(&event.sender.id));
+        let name = if errand.is_some() {
+            &scenes.world
+        } else {
+            scenes.preset(&event.address.chat, is_admin)
+        };
         let preset = setup
             .presets
             .get(name)
@@ -45,14 +49,18 @@ impl<'a> Rights<'a> {
             return Ok(Self { preset, tools: Vec::new(), depth });
         }
         let mut tools = setup.tools.clone();
+        tools.extend(errand.into_iter().flat_map(Errand::tools).map(|tool| Arc::new(tool) as _));
         for toolbox in &setup.toolboxes {
             tools.extend(toolbox.tools().await.into_iter().map(|tool| Arc::new(tool) as _));
         }
         tools.retain(|tool| {
             let name = tool.spec().name.as_str();
             preset.offers(name)
-                && grant.is_none_or(|grant| grant.tools.iter().any(|granted| granted == name))
+                && grant.is_none_or(|grant| grant.allows(name))
                 && !(job.cause() == Some(&Cause::Task) && NOT_FOR_SUBAGENTS.contains(&name))
+                && !(job.cause() == Some(&Cause::Reminder) && name == "cron")
+                && !(errand.is_some()
+                    && (NEED_A_CHAT.contains(&name) || preset.needs_approval(name)))
                 && !(depth >= MAX_DEPTH
                     && (CHAINING.contains(&name) || preset.needs_approval(name)))
         });

@@ -10,10 +10,12 @@ use claw_protocol::{
     reply::{shape, visible},
 };
 use claw_store::{Batch, Job, SessionKey};
+use futures::future::OptionFuture;
 use jiff::{civil::Date, tz::TimeZone};
 
 use super::rights::Rights;
 use crate::{
+    Errand,
     account::Account,
     agent::Agent,
     core::Core,
@@ -38,6 +40,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) session: &'a SessionKey,
     pub(crate) character: &'a Character,
     pub(crate) rights: &'a Rights<'a>,
+    pub(crate) errand: Option<&'a dyn Errand>,
 }
 
 impl Scope<'_> {
@@ -73,7 +76,8 @@ impl Scope<'_> {
         let mut stopping = self.core.stopping.subscribe();
         tokio::select! {
             biased;
-            _ = stopping.wait_for(|ids| ids.contains(&self.job.id)) => Err(Failure::stopped()),
+            _ = stopping.wait_for(|ids| ids.contains(&self.job.id)) => Err(Failure::stopped("/stop")),
+            Some(()) = OptionFuture::from(self.errand.map(Errand::stopped)) => Err(Failure::stopped("the end of its time")),
             value = work => Ok(value),
         }
     }
@@ -100,7 +104,9 @@ impl Scope<'_> {
         let (event, policy, adapter) =
             (&self.job.event, &self.account.policy, &self.account.adapter);
         let attach = |path: PathBuf| self.attachable(&path).ok();
-        let mentions = policy.reply.mention_sender && !event.address.chat.is_private();
+        // A remark and an operator's job go back to no message.
+        let answers = event.message().is_some_and(|message| !message.segments.is_empty());
+        let mentions = answers && policy.reply.mention_sender && !event.address.chat.is_private();
         let limit = adapter
             .capabilities()
             .max_chars
@@ -111,7 +117,7 @@ impl Scope<'_> {
         let mut drafts: Vec<_> = parts.into_iter().map(Draft::new).collect();
         let is_file = |segment: &Segment| matches!(segment, Segment::Media(media) if media.kind != MediaKind::Image);
         if let Some(first) = drafts.iter_mut().find(|draft| !draft.segments.iter().any(is_file)) {
-            first.quote = policy.reply_to_message.then(|| event.message_id().clone());
+            first.quote = (answers && policy.reply_to_message).then(|| event.message_id().clone());
             if mentions {
                 first.segments.insert(0, Segment::mention(event.sender.id.clone()));
             }

@@ -1,6 +1,7 @@
 //! The engine from door to outbox, on a paused clock.
 
 mod control;
+mod cron;
 mod delivery;
 mod door;
 mod lanes;

@@ -1,0 +1,169 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use claw_llm::{Catalog as _, Chain};
+use claw_testkit::Reply;
+use claw_world::{BeatOutcome, WorldError};
+use serde_json::{Value, json};
+
+use crate::{Home, is_settling, pass};
+
+fn proposal(changes: Value) -> Reply {
+    Reply::call("change_world", json!({"outcome": "I baked a rye loaf.", "changes": changes}))
+}
+
+fn bread(location: &str) -> Reply {
+    proposal(
+        json!([{"op": "add_thing", "id": "bread", "description": "Warm.", "location": location}]),
+    )
+}
+
+/// Has the first beat do `first`, and later ones nothing.
+fn once(home: &Home, first: Reply, settling: impl Fn(&str) -> Reply + Send + Sync + 'static) {
+    let is_first = AtomicBool::new(true);
+    home.stage.model.script(move |asked| match () {
+        () if is_settling(asked) => settling(&asked.newest()),
+        () if asked.newest().starts_with("[beat]") && is_first.swap(false, Ordering::Relaxed) => {
+            first.clone()
+        }
+        () => "NO_REPLY".into(),
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_act_outlasts_a_crash_is_settled_with_one_retry_and_is_known_in_chats() {
+    let mut home = Home::new().await;
+    let act = Reply::call("act", json!({"action": "bake bread", "seconds": 300}));
+    once(&home, act, |input| {
+        bread(if input.contains("`oven`, which is no place") { "room" } else { "oven" })
+    });
+    home.live().await;
+    pass(100).await;
+    home.crash(1).await;
+    assert_eq!(home.status().await.entities, 1);
+    pass(600).await;
+    assert_eq!(
+        (
+            home.status().await.entities,
+            home.stage.model.requests().iter().filter(|asked| is_settling(asked)).count()
+        ),
+        (2, 2)
+    );
+
+    home.stage
+        .outcome(home.stage.group("g", "lin", "@bot what did you do this morning?").await)
+        .await;
+    assert!(home.stage.model.last().newest().contains("I baked a rye loaf"));
+    home.worlds.take().unwrap().shutdown().await;
+    home.stage.outcome(home.stage.private("lin", "how was the loaf?").await).await;
+    assert!(home.stage.model.last().newest().contains("[recalled from your own life"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_act_with_no_valid_end_changes_nothing_and_is_a_failed_beat() {
+    let mut home = Home::new().await;
+    once(&home, Reply::call("act", json!({"action": "bake bread", "seconds": 10})), |_| {
+        bread("oven")
+    });
+    home.live().await;
+    pass(300).await;
+    let status = home.status().await;
+    assert!(
+        status.entities == 1
+            && status.summary.contains("Nothing came of it")
+            && home.count(BeatOutcome::Failed) == 1
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn she_speaks_only_where_allowed_up_to_a_cap_and_it_enters_that_conversation() {
+    let mut home = Home::new().await;
+    home.settings.messages_per_hour = 2;
+    home.stage.config.accounts[0].policy.reply_to_message = true;
+    home.stage.reload().await;
+    let say = |to: &str, text: &str| json!({"to": format!("test:default:{to}"), "text": text});
+    let calls = [
+        say("group:g", "\"The lamp is lit.\"\n\"Come up.\""),
+        say("private:mei", "For you only."),
+        say("group:g", "Too many."),
+    ];
+    once(
+        &home,
+        calls.iter().fold(Reply::call("message", say("group:other", "No.")), |reply, call| {
+            reply.and_call("message", call)
+        }),
+        |_| "".into(),
+    );
+    home.live().await;
+    pass(10).await;
+    let mut texts = home.stage.platform.texts();
+    texts.sort();
+    assert_eq!(texts, ["Come up.", "For you only.", "The lamp is lit."]);
+    assert!(home.stage.platform.sent().iter().all(|sent| sent.draft.quote.is_none()));
+
+    home.stage.outcome(home.stage.group("g", "lin", "@bot pardon? only you?").await).await;
+    let asked = home.stage.model.last();
+    assert!(
+        asked.entries[1].text().contains("The lamp is lit.")
+            && !asked.text().contains("For you only")
+            && !asked.tools.contains(&"wait".into())
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn she_observes_her_groups_and_no_private_chat_and_keeps_a_diary() {
+    let mut home = Home::new().await;
+    home.stage.group("g", "lin", "lunch at noon?").await;
+    home.stage.outcome(home.stage.private("mei", "my salary is 31415").await).await;
+    let notes = [
+        json!({"action": "write", "text": "Fog all day."}),
+        json!({"action": "list"}),
+        json!({"action": "read"}),
+        json!({"action": "read", "date": "../x"}),
+    ];
+    let look = Reply::call("observe", "{}").and_call("recall", json!({"query": "salary"}));
+    once(&home, notes.iter().fold(look, |reply, note| reply.and_call("note", note)), |_| "".into());
+    home.live().await;
+    pass(10).await;
+    let seen = home.stage.model.last().text();
+    assert!(
+        [
+            "A plain room",
+            "lunch at noon?",
+            "2027-01-04\n",
+            "## 10:00\nFog all day.",
+            "give the date"
+        ]
+        .iter()
+        .all(|words| seen.contains(words)),
+        "{seen}"
+    );
+    assert!(
+        !seen.contains("31415")
+            && home.stage.workspace().join("memory/diary/2027-01-04.md").exists()
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn init_draws_once_and_a_failure_writes_nothing() {
+    let home = Home::new().await;
+    let models = Chain::new(vec![home.stage.model.model("test/model").unwrap()], Arc::default());
+    let init =
+        async || claw_world::init(&*home.stage.store, &home.stage.config.agents[0], &models).await;
+    assert!(matches!(init().await, Err(WorldError::Persona(_))));
+    home.write("world.md", "A lighthouse.");
+    let tower = json!({"op": "add_place", "id": "tower", "description": "Tall."});
+    let nowhere = proposal(json!([tower]));
+    home.stage.model.script(move |_| nowhere.clone());
+    assert!(
+        matches!(init().await, Err(WorldError::Invalid(_)))
+            && home.status().await.summary.starts_with("You are in room")
+    );
+    home.stage.model.script(move |_| {
+        proposal(json!([tower, {"op": "move", "id": "self", "location": "tower"}]))
+    });
+    assert!(init().await.unwrap().contains("tower (a place): Tall."));
+    assert_eq!((init().await, home.calls()), (Err(WorldError::Exists), 3));
+}

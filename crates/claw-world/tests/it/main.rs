@@ -1,0 +1,79 @@
+//! Worlds on a real engine and a paused clock.
+
+mod living;
+mod month;
+mod time;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use claw_testkit::{Asked, Stage};
+use claw_world::{BeatOutcome, Status, WorldSettings, Worlds};
+
+/// A stage whose agent lives from 10:00 to 12:00, its time. The stage's clock starts at 10:00.
+struct Home {
+    stage: Stage,
+    settings: WorldSettings,
+    worlds: Option<Worlds>,
+    beats: Arc<Mutex<Vec<BeatOutcome>>>,
+}
+
+impl Home {
+    async fn new() -> Self {
+        let mut settings = WorldSettings::default();
+        (settings.enabled, settings.windows) = (true, vec!["10:00-12:00".parse().unwrap()]);
+        settings.speak_to = ["test:default:group:g", "test:default:private:mei"]
+            .map(|chat| chat.parse().unwrap())
+            .into();
+        Self { stage: Stage::start(|_| ()).await, settings, worlds: None, beats: Arc::default() }
+    }
+
+    /// Starts the world, or gives it the settings as they are now.
+    async fn live(&mut self) {
+        let beats = Arc::clone(&self.beats);
+        let observer = move |_: &_, outcome| beats.lock().unwrap().push(outcome);
+        let worlds =
+            self.worlds.get_or_insert_with(|| Worlds::new(self.stage.engine.handle(), observer));
+        worlds.configure([("main".into(), self.settings.clone())]).await;
+    }
+
+    async fn crash(&mut self, down_s: u64) {
+        self.worlds = None;
+        self.stage.crash(Duration::from_secs(down_s)).await;
+        self.live().await;
+    }
+
+    fn count(&self, outcome: BeatOutcome) -> usize {
+        self.beats.lock().unwrap().iter().filter(|beat| **beat == outcome).count()
+    }
+
+    fn calls(&self) -> usize {
+        self.stage.model.requests().len()
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.stage.workspace().join("persona")).unwrap();
+        std::fs::write(self.stage.workspace().join("persona").join(name), text).unwrap();
+    }
+
+    async fn status(&self) -> Status {
+        claw_world::status(
+            &*self.stage.store,
+            &self.stage.config.agents[0],
+            &self.settings,
+            self.stage.clock.now(),
+        )
+        .await
+        .unwrap()
+    }
+}
+
+async fn pass(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+fn is_settling(asked: &Asked) -> bool {
+    asked.tools == ["change_world"]
+}
