@@ -73,11 +73,7 @@ impl Vectors {
 
 /// Returns what is embedded for `memory`. It is never empty, which some endpoints refuse.
 pub(super) fn passage(memory: &Memory) -> String {
-    match &memory.speaker {
-        Some(speaker) => format!("{speaker}: {}", memory.text),
-        None if memory.text.trim().is_empty() => "-".into(),
-        None => memory.text.clone(),
-    }
+    if memory.text.trim().is_empty() { "-".into() } else { memory.text.clone() }
 }
 
 /// Returns one vector for each of `texts`, and trusts the embedder with nothing.

@@ -28,7 +28,8 @@ pub(super) fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Records> {
         "it is in UTF-16; save it as UTF-8"
     );
     let (mut records, mut first_use) = (Records::default(), HashMap::new());
-    for (number, line) in (1..).zip(bytes.split(|byte| *byte == b'\n')) {
+    let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    for (number, line) in (1..).zip(bytes.split(|byte| *byte == line_end)) {
         let at = || format!("line {number}");
         let Some(mut keys) = object(line).with_context(at)? else { continue };
         let memory = memory(&mut keys, zone).with_context(at)?;
@@ -48,6 +49,7 @@ pub(super) fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Records> {
             None => records.memories.push(memory),
         }
     }
+    ensure!(!records.memories.is_empty(), "it holds no records");
     Ok(records)
 }
 
@@ -111,6 +113,7 @@ mod tests {
         expected.time = "2024-05-08T00:00:00Z".parse().ok();
         assert_eq!(records.memories, [expected]);
         assert_eq!(records.unknown_keys, [("speeker".into(), 3)].into());
+        assert_eq!(read(format!("{line}\r{line}\r")).unwrap().memories.len(), 1);
     }
 
     #[test]
@@ -134,7 +137,8 @@ mod tests {
     }
 
     #[test]
-    fn too_many_records_are_refused() {
+    fn no_records_or_too_many_are_refused() {
+        assert_eq!(read("\n").unwrap_err().to_string(), "it holds no records");
         let file: String =
             (0..=MAX_RECORDS).map(|id| format!("{{\"id\":{id},\"text\":\"x\"}}\n")).collect();
         assert!(read(file).unwrap_err().to_string().contains("split it"));

@@ -1,0 +1,3 @@
+//! Recall over a real store.
+
+mod recall;
