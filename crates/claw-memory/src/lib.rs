@@ -1,4 +1,4 @@
-//! Notebooks and recall.
+#![doc = include_str!("../README.md")]
 
 mod archive;
 mod backend;
