@@ -1,8 +1,9 @@
 //! What every command is given.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result, ensure};
+use claw_agent::AgentConfig;
 use claw_gateway::{
     DataDir, Gateway, GatewayBuilder,
     config::{Config, Source, process_env},
@@ -11,9 +12,19 @@ use claw_gateway::{
 use claw_protocol::adapter::Platform;
 use claw_store::{Record, SqliteStore};
 
+use crate::output;
+
 pub(crate) struct Context {
     pub(crate) source: Source,
     pub(crate) platforms: Vec<Arc<dyn Platform>>,
+}
+
+/// What runs on a data folder.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Gateway,
+    Chat,
+    Nothing,
 }
 
 impl Context {
@@ -23,6 +34,10 @@ impl Context {
 
     pub(crate) fn gateway(&self, log: LogHandle) -> GatewayBuilder {
         Gateway::builder(self.source.clone()).platforms(self.platforms.clone()).log(log)
+    }
+
+    pub(crate) fn config(&self) -> Result<Config> {
+        Ok(Config::load(&self.source, &self.platforms, &process_env)?)
     }
 
     /// Needs none of the config's secrets, which an operator's shell often lacks.
@@ -50,4 +65,33 @@ impl Context {
         );
         Ok((store, records))
     }
+}
+
+impl Presence {
+    pub(crate) fn of(folder: &DataDir) -> Result<Self> {
+        Ok(match folder.endpoint()? {
+            Some(running) if running.terminal_only => Self::Chat,
+            Some(_) => Self::Gateway,
+            None => Self::Nothing,
+        })
+    }
+}
+
+impl fmt::Display for Presence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gateway => "a gateway is running",
+            Self::Chat => "no gateway is running, only `claw chat`",
+            Self::Nothing => "no gateway is running",
+        })
+    }
+}
+
+/// Returns the agent that `--agent` names, or else the default one.
+pub(crate) fn agent<'a>(config: &'a Config, id: Option<&str>) -> Result<&'a AgentConfig> {
+    let id = id.unwrap_or(config.default_agent.as_str());
+    config.agents.iter().find(|agent| agent.id.as_str() == id).with_context(|| {
+        let known = output::list(config.agents.iter().map(|agent| &agent.id));
+        format!("there is no agent `{id}`; the config has {known}")
+    })
 }

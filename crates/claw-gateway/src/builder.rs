@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use claw_agent::{Engine, Report};
 use claw_protocol::{adapter::Platform, tool::Tool};
 use claw_store::Store;
+use claw_world::Worlds;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -31,7 +32,7 @@ impl GatewayBuilder {
         Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
     }
 
-    /// Adds platforms, each of which the config then knows as `channels.NAME`. The name `terminal` is taken.
+    /// Adds platforms, each of which the config then knows as `channels.NAME`. `terminal` and `world` are taken.
     pub fn platforms(mut self, platforms: impl IntoIterator<Item = Arc<dyn Platform>>) -> Self {
         self.0.platforms.extend(platforms);
         self
@@ -49,7 +50,7 @@ impl GatewayBuilder {
         self
     }
 
-    /// Runs only the terminal, on a free loopback port, and logs only errors.
+    /// Runs only the terminal, on a free loopback port, and logs only errors. No world runs.
     ///
     /// The other accounts' work stays in the store for a later gateway.
     pub fn terminal_only(mut self) -> Self {
@@ -105,9 +106,16 @@ impl GatewayBuilder {
             tracing::warn!("no channel is configured, so only `claw chat` reaches the agents");
         }
 
+        let worlds = Worlds::new(engine.handle(), {
+            let metrics = Arc::clone(&metrics);
+            move |agent, outcome| metrics.count_beat(agent, outcome)
+        });
+        worlds.configure(running.config.worlds.clone()).await;
+
         let (live, stopping) = (Mutex::new(live), CancellationToken::new());
         let shared = Arc::new(Shared {
             engine,
+            worlds,
             store,
             terminal,
             metrics,

@@ -23,7 +23,7 @@ const ENDPOINT: &str = "gateway.json";
 /// A command that asks whether a gateway runs holds the lock for an instant, which must not refuse a start.
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
 
-/// A gateway's data folder, as another process sees it. Nothing here creates a file.
+/// A gateway's data folder, as another process sees it. Only [`create_store`](Self::create_store) creates a file.
 #[derive(Clone, Debug)]
 pub struct DataDir(PathBuf);
 
@@ -62,6 +62,17 @@ impl DataDir {
         path.try_exists().map_err(blame(&path))?.then(|| self.open_store()).transpose()
     }
 
+    /// Opens the store, creating it and the folder for their owner alone if need be. This blocks.
+    pub fn create_store(&self) -> Result<SqliteStore, StartError> {
+        self.create()?;
+        // The folder may be an older one that others can enter. SQLite gives its side files this file's mode.
+        let path = self.0.join(STORE);
+        match owner_only().create_new(true).open(&path).map(drop) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
+            _ => self.open_store(),
+        }
+    }
+
     /// Returns how to reach the gateway that runs on this folder, if one does and has got that far.
     pub fn endpoint(&self) -> io::Result<Option<Endpoint>> {
         // A killed gateway leaves its file behind, and by now the port may be another program's.
@@ -78,11 +89,7 @@ impl DataDir {
 
     /// Creates the folder if need be, and locks it.
     pub(crate) async fn claim(self) -> Result<Claim, StartError> {
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.0).map_err(blame(&self.0))?;
-
+        self.create()?;
         let path = self.0.join(LOCK);
         let lock = owner_only().create(true).open(&path).map_err(blame(&path))?;
         let deadline = Instant::now() + LOCK_PATIENCE;
@@ -98,16 +105,6 @@ impl DataDir {
         let stale = self.0.join(ENDPOINT);
         if_found(fs::remove_file(&stale)).map_err(blame(&stale))?;
         Ok(Claim { folder: self, _lock: lock })
-    }
-
-    /// Opens the store, creating it if need be.
-    pub(crate) fn create_store(&self) -> Result<SqliteStore, StartError> {
-        // The folder may be an older one that others can enter. SQLite gives its side files this file's mode.
-        let path = self.0.join(STORE);
-        match owner_only().create_new(true).open(&path).map(drop) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
-            _ => self.open_store(),
-        }
     }
 
     pub(crate) fn store_error(&self, error: claw_store::StoreError) -> StartError {
@@ -126,6 +123,13 @@ impl DataDir {
             .and_then(|mut file| file.write_all(format!("{json}\n").as_bytes()))
             .and_then(|()| fs::rename(&draft, &path))
             .map_err(blame(&path))
+    }
+
+    fn create(&self) -> Result<(), StartError> {
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&self.0).map_err(blame(&self.0))
     }
 
     fn open_store(&self) -> Result<SqliteStore, StartError> {

@@ -9,10 +9,11 @@ use std::{
 use claw_agent::{Engine, Health};
 use claw_protocol::{AgentId, Secret};
 use claw_store::Store;
+use claw_world::Worlds;
 use tokio::{
     net::TcpListener,
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -31,7 +32,7 @@ const SCAN_EVERY: Duration = Duration::from_millis(500);
 /// How long HTTP requests get to end, once the engine has stopped.
 const HTTP_GRACE: Duration = Duration::from_secs(1);
 
-/// The engine with its store, its accounts, the HTTP API and a watch on the config.
+/// The engine with its store, its accounts, the worlds, the HTTP API and a watch on the config.
 ///
 /// Dropping it gives up the work in hand, as a crash would; the next gateway on its folder goes on from there.
 pub struct Gateway {
@@ -46,6 +47,7 @@ pub struct Gateway {
 /// What the HTTP API and the background tasks work with.
 pub(crate) struct Shared {
     pub(crate) engine: Engine,
+    pub(crate) worlds: Worlds,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) terminal: Arc<Channel>,
     pub(crate) metrics: Arc<Metrics>,
@@ -103,7 +105,10 @@ impl Gateway {
         tracing::info!(pending = self.pending(), grace_s = grace.as_secs(), "stopping");
         self.shared.stopping.cancel();
         while self.feeders.join_next().await.is_some() {}
-        self.shared.engine.shutdown(grace).await;
+        // A beat is stopped at once, but its last commit waits for as long as the store is unavailable.
+        let began = Instant::now();
+        _ = timeout(grace, self.shared.worlds.shutdown()).await;
+        self.shared.engine.shutdown(grace.saturating_sub(began.elapsed())).await;
         let servers = lock(&self.shared.servers).clone();
         servers.retire(&Servers::default()).await;
         drop(self.close_server);
@@ -158,7 +163,10 @@ async fn take_up_outside_work(shared: Arc<Shared>) {
             sleep(SCAN_EVERY).await;
             // A change is told only once, so a scan that failed is owed.
             let result = match shared.store.changed_elsewhere().await {
-                Ok(changed) if changed || failing => shared.engine.scan().await,
+                Ok(changed) if changed || failing => {
+                    shared.worlds.poke().await;
+                    shared.engine.scan().await
+                }
                 result => result.map(drop),
             };
             if !failing && let Err(error) = &result {

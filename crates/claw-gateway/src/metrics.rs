@@ -4,8 +4,9 @@ use std::fmt;
 
 use claw_agent::{Health, Report};
 use claw_binding::anchor::Level;
-use claw_protocol::adapter::Link;
+use claw_protocol::{AgentId, adapter::Link};
 use claw_store::Outcome;
+use claw_world::BeatOutcome;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
@@ -25,6 +26,7 @@ pub(crate) struct Metrics {
     model_latency: Histogram,
     tokens: Family<Labels<3>, Counter>,
     bad_input: Family<Labels<2>, Counter>,
+    beats: Family<Labels<2>, Counter>,
     reloads: Family<Labels<1>, Counter>,
     anchors: [(Level, Counter); 3],
     connected: Family<Labels<1>, Gauge>,
@@ -46,6 +48,7 @@ impl Metrics {
             model_latency: add(r, "model_seconds", "How long one try took", seconds()),
             tokens: add(r, "model_tokens", "Tokens, as providers count them", Family::default()),
             bad_input: add(r, "bad_input", "Input that could not be used", Family::default()),
+            beats: add(r, "world_beats", "Beats of the agents' worlds", Family::default()),
             reloads: add(r, "config_reloads", "Edits of the config", Family::default()),
             anchors: [
                 (Level::Explicit, "explicit_success"),
@@ -115,6 +118,11 @@ impl Metrics {
             }
             _ => {}
         }
+    }
+
+    pub(crate) fn count_beat(&self, agent: &AgentId, outcome: BeatOutcome) {
+        let labels = [label("agent", agent.as_str()), label("outcome", outcome.as_str())];
+        self.beats.get_or_create(&labels).inc();
     }
 
     pub(crate) fn count_reload(&self, result: &str) {

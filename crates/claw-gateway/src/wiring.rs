@@ -37,6 +37,7 @@ impl Wiring {
             Config::parse_with_tools(&self.source, bytes, &self.platforms, &own, &process_env)?;
         if self.terminal_only {
             config.accounts.clear();
+            config.worlds.clear();
             config.gateway.listen = ([127, 0, 0, 1], 0).into();
             config.gateway.log_level = LogLevel::Error;
         }

@@ -14,3 +14,4 @@ mod rights;
 mod stage;
 mod team;
 mod terminal;
+mod world;

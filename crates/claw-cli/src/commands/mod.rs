@@ -2,6 +2,7 @@
 
 mod chat;
 mod check;
+mod cron;
 mod gateway;
 mod memory;
 mod pair;
@@ -9,6 +10,7 @@ mod resend;
 mod route;
 mod schema;
 mod why;
+mod world;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,10 @@ pub(crate) enum Command {
     Pair(pair::Args),
     /// Import, search or export an agent's memories
     Memory(memory::Args),
+    /// Draw, watch, pause or resume an agent's world
+    World(world::Args),
+    /// Add, list or remove scheduled jobs
+    Cron(cron::Args),
     /// Explain what became of a message
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
@@ -47,6 +53,8 @@ impl Command {
             Self::Route(args) => route::run(args, &context),
             Self::Pair(args) => pair::run(args, &context).await,
             Self::Memory(args) => memory::run(args, &context).await,
+            Self::World(args) => world::run(args, &context).await,
+            Self::Cron(args) => cron::run(args, &context).await,
             Self::Why(args) => why::run(args, &context).await,
             Self::Resend(args) => resend::run(args, &context).await,
             Self::Schema => schema::run(&context),

@@ -8,6 +8,7 @@ use std::{
 use claw_agent::{AgentConfig, AgentSettings, Preset, Rule, Tier};
 use claw_llm::{Catalog as _, Providers};
 use claw_protocol::{AccountId, AgentId};
+use claw_world::WorldSettings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,6 +20,7 @@ use super::{
     report::{Place, Report},
     scalar::did_you_mean,
     section::{check_name, merge, take},
+    world::{self, WorldKeys},
 };
 
 /// The only agent of a config without a list.
@@ -59,6 +61,7 @@ pub(super) struct Context<'a> {
 /// The section once it is checked.
 pub(super) struct Section {
     pub(super) agents: Vec<AgentConfig>,
+    pub(super) worlds: BTreeMap<AgentId, WorldSettings>,
     pub(super) memories: Memories,
     pub(super) rules: Vec<Rule>,
     pub(super) default_agent: AgentId,
@@ -75,13 +78,14 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
     let several = list.len() > 1;
 
     let mut agents = Vec::<AgentConfig>::new();
+    let mut worlds = BTreeMap::new();
     let mut memories = Memories::default();
     let mut marked = Vec::new();
     for (index, entry) in list.iter_mut().enumerate() {
         let at = Place::new("agents.list").index(index);
         let layers = [&at, &defaults_at];
         let inherits_workspace = entry.get("workspace").is_none();
-        let mut values = json!({ "memory": {} });
+        let mut values = json!({ "memory": {}, "world": {} });
         defaults.iter().for_each(|defaults| merge(&mut values, defaults));
         merge(&mut values, entry);
         entry.clone_from(&values);
@@ -89,9 +93,12 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         let identity = report.typed(&layers, &take::<Identity>(&mut values));
         let home: Home = report.typed(&layers, &take::<Home>(&mut values)).unwrap_or_default();
         let memory = take::<MemoryKeys>(&mut values["memory"]);
+        let world = take::<WorldKeys>(&mut values);
+        let world = world::resolve(&world["world"], &layers, context.accounts, report);
         let settings: AgentSettings = report.typed(&layers, &values).unwrap_or_default();
         check_settings(&settings, &layers, context, report);
         let Some(Identity { id, name, default }) = identity else { continue };
+        worlds.insert(id.clone(), world);
         memories.add(&id, (&settings.memory, &memory), &layers, context, report);
 
         let workspace = match home.workspace {
@@ -134,7 +141,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         entry["default"] = (entry["id"] == default.as_str()).into();
     }
     section["list"] = list.into();
-    Section { agents, memories, rules, default_agent: default }
+    Section { agents, worlds, memories, rules, default_agent: default }
 }
 
 pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {

@@ -17,6 +17,9 @@ use super::{
     section::{check_name, merge, take},
 };
 
+/// The channels of `claw chat` and of an agent's own beats, whose work a platform of that name would be handed.
+const RESERVED: [&str; 2] = ["terminal", "world"];
+
 /// One enabled account, with all that it inherits. It may hold secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
@@ -79,6 +82,9 @@ pub(super) fn hide_defaults(section: &mut Value) {
 impl Channels {
     fn add(&mut self, platform: &dyn Platform, section: &mut Value, report: &mut Report) {
         let at = Place::new("channels").key(platform.name());
+        if RESERVED.contains(&platform.name()) {
+            return report.add(&at, "this name is reserved; the platform needs another");
+        }
         let keys = report.typed(&[&at], &take::<ChannelKeys>(section)).unwrap_or_default();
         let ChannelKeys { mut accounts, default_account } = keys;
         let has_accounts = !accounts.is_empty();

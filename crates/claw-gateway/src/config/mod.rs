@@ -23,6 +23,7 @@ mod tests;
 mod tools;
 mod tree;
 mod walk;
+mod world;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
@@ -30,6 +31,7 @@ use claw_agent::{AgentConfig, Preset, Routes, Rule};
 use claw_llm::Providers;
 use claw_memory::Embedder;
 use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
+use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
 pub(crate) use self::agents::default_workspace;
@@ -54,6 +56,10 @@ pub struct Config {
     pub providers: Arc<Providers>,
     /// The agents, of which there is at least one.
     pub agents: Vec<AgentConfig>,
+    /// Each agent's `world`, enabled or not.
+    pub worlds: BTreeMap<AgentId, WorldSettings>,
+    /// The agent that takes what no rule does.
+    pub default_agent: AgentId,
     /// Which agent takes which message.
     pub routes: Routes,
     /// The rules that `routes` was made from, in the order of the file.
@@ -66,7 +72,6 @@ pub struct Config {
     pub masker: Masker,
     pub(crate) tools: Tools,
     pub(crate) memories: Memories,
-    pub(crate) default_agent: AgentId,
     pub(crate) secrets: Vec<Secret>,
     /// The resolved config, masked.
     shown: Value,
@@ -130,7 +135,7 @@ impl Config {
             accounts: &channels.known,
             presets: &presets,
         };
-        let agents::Section { agents, memories, rules, default_agent } =
+        let agents::Section { agents, worlds, memories, rules, default_agent } =
             agents::resolve(&mut file["agents"], &context, &mut report);
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
@@ -144,6 +149,7 @@ impl Config {
             gateway,
             providers,
             agents,
+            worlds,
             routes,
             accounts,
             masker,

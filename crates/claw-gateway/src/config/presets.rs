@@ -20,7 +20,7 @@ pub(super) fn resolve(
     own: &[&str],
     report: &mut Report,
 ) -> BTreeMap<String, Preset> {
-    let known = [BUILT_IN_TOOLS, claw_tools::NAMES, own].concat();
+    let known = [BUILT_IN_TOOLS, claw_tools::NAMES, claw_world::TOOLS, own].concat();
     let prefixes: Vec<_> = tools.servers.keys().map(|server| mcp::prefix(server)).collect();
     let mut presets = Preset::built_in();
     for (name, given) in section.as_object().into_iter().flatten() {

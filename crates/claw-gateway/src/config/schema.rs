@@ -14,6 +14,7 @@ use super::{
     channels::{AccountKeys, ChannelKeys},
     memory::MemoryKeys,
     tools::ToolSettings,
+    world::WorldKeys,
 };
 
 /// Returns the JSON Schema of a config whose channels are `platforms`.
@@ -44,11 +45,11 @@ fn agents(generator: &mut SchemaGenerator) -> Value {
     // One section holds the keys of both types, so it takes the place of the agent's own.
     let name = MemorySettings::schema_name().into_owned();
     generator.definitions_mut().insert(name, union(&memory.each_ref()));
-    let identity = Identity::json_schema(generator);
-    let mut entry = union(&[&settings, &home, &identity]);
+    let [identity, world] = [Identity::json_schema(generator), WorldKeys::json_schema(generator)];
+    let mut entry = union(&[&settings, &home, &world, &identity]);
     entry["required"] = identity.as_value()["required"].clone();
     section(json!({
-        "defaults": union(&[&settings, &home]),
+        "defaults": union(&[&settings, &home, &world]),
         "list": { "type": "array", "items": entry },
         "bindings": generator.subschema_for::<Vec<Rule>>(),
     }))

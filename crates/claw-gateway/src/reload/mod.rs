@@ -80,6 +80,7 @@ impl Reloader {
         let earlier = lock(&shared.servers).clone();
         let servers = earlier.next(&next.config);
         shared.engine.configure(self.wiring.engine_config(&next, &servers, &shared.terminal)).await;
+        shared.worlds.configure(next.config.worlds.clone()).await;
         *lock(&shared.live) = live;
         lock(&shared.servers).clone_from(&servers);
         earlier.retire(&servers).await;

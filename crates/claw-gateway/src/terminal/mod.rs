@@ -34,6 +34,7 @@ pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
 pub const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(crate) fn account_id() -> AccountId {
+/// Returns `terminal:default`, the account that every gateway has.
+pub fn account_id() -> AccountId {
     AccountId::new("terminal", "default")
 }

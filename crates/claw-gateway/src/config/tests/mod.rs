@@ -5,6 +5,7 @@ mod meaning;
 mod memory;
 mod mistakes;
 mod rights;
+mod world;
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -19,7 +20,7 @@ use serde_json::Value;
 
 use super::{Config, ConfigError, Source};
 
-struct Chat;
+struct Chat(&'static str);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +36,7 @@ struct ChatSettings {
 #[async_trait]
 impl Platform for Chat {
     fn name(&self) -> &'static str {
-        "chat"
+        self.0
     }
 
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
@@ -63,7 +64,7 @@ impl Platform for Chat {
 }
 
 fn platforms() -> [Arc<dyn Platform>; 1] {
-    [Arc::new(Chat)]
+    [Arc::new(Chat("chat"))]
 }
 
 fn env(name: &str) -> Option<String> {

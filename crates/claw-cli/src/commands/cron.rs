@@ -1,0 +1,167 @@
+//! `claw cron`.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use claw_agent::cron::{self, CronJob, When};
+use claw_gateway::{DataDir, config::Config, terminal};
+use claw_protocol::{Address, Sender};
+use claw_store::Id;
+use jiff::{Span, SpanRelativeTo, Timestamp};
+use serde_json::{Value, json};
+
+use crate::{
+    Context,
+    context::{self, Presence},
+    output,
+};
+
+/// Who makes a job in a group, unless `--as` names someone.
+const OPERATOR: &str = "operator";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add a job, whose prompt becomes a turn in a chat when it is due
+    Add(Box<Add>),
+    /// List the jobs, the one that is due first first
+    List {
+        /// Only this agent's
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a job
+    Remove {
+        /// The id that `list` shows
+        id: Id,
+    },
+}
+
+#[derive(clap::Args)]
+struct Add {
+    /// The chat, such as onebot:default:group:300001
+    #[arg(long, value_name = "ADDRESS")]
+    to: Address,
+    /// Whose rights it runs with [default: in a private chat that person's, else a member's]
+    #[arg(long = "as", value_name = "USER", allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    maker: Option<String>,
+    /// Who takes its turns [default: the agent that routing picks]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    #[command(flatten)]
+    due: Due,
+    /// The IANA time zone of --at and --expr [default: the agent's]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// Print the job as a JSON object
+    #[arg(long)]
+    json: bool,
+    /// What the agent is told
+    prompt: String,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Due {
+    /// Once, after this long, such as 90s, 1h30m or 2d
+    #[arg(long = "in", value_name = "DURATION", value_parser = duration)]
+    delay: Option<Duration>,
+    /// Once, at a time such as 2027-01-04T08:30
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Whenever five cron fields match, such as "30 8 * * *"
+    #[arg(long)]
+    expr: Option<String>,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    match args.command {
+        Command::Add(args) => add(*args, &context.config()?).await?,
+        Command::List { agent, json } => list(agent, json, context).await?,
+        Command::Remove { id } => {
+            let was_there = cron::remove(&context.store()?, id).await?;
+            ensure!(was_there, "there is no job {id}; `claw cron list` shows those there are");
+            output::print(format_args!("removed {id}"))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn add(args: Add, config: &Config) -> Result<()> {
+    let Add { to, due: Due { delay, at, expr }, .. } = args;
+    let accounts = config.accounts.iter().map(|account| account.settings.id().clone());
+    let accounts: Vec<_> = accounts.chain([terminal::account_id()]).collect();
+    ensure!(
+        accounts.contains(&to.account),
+        "`{}` is not an enabled account; the accounts are: {}",
+        to.account,
+        output::list(accounts.iter())
+    );
+    let usual = if to.chat.is_private() { to.chat.id.as_str() } else { OPERATOR };
+    let maker = Sender::new(args.maker.as_deref().unwrap_or(usual), "");
+    let routed = config.routes.route(&to, &maker.id).agent;
+    let agent = context::agent(config, args.agent.as_deref().or(Some(routed.as_str())))?;
+    let zone = args.timezone.as_ref().unwrap_or(&agent.settings.timezone);
+    let when = delay.map(When::In).or(at.map(When::At)).or(expr.map(When::Expr));
+    let when = when.context("give --in, --at or --expr")?;
+    let job =
+        CronJob::new(agent.id.clone(), to, maker, &args.prompt, &when, zone, Timestamp::now())?;
+
+    let folder = DataDir::new(&config.gateway.data_dir);
+    cron::add(&folder.create_store()?, job.clone()).await?;
+    if args.json {
+        output::print_json(&to_json(&job))?;
+    } else {
+        output::print(describe(&job))?;
+    }
+    let gateway = Presence::of(&folder)?;
+    if gateway != Presence::Gateway {
+        output::warn(format_args!("{gateway}; a job that is missed fires when one starts"));
+    }
+    Ok(())
+}
+
+async fn list(agent: Option<String>, json: bool, context: &Context) -> Result<()> {
+    let folder = context.data_dir()?;
+    let mut jobs = match folder.store()? {
+        Some(store) => cron::list(&store).await?,
+        None => Vec::new(),
+    };
+    jobs.retain(|job| agent.as_ref().is_none_or(|id| id == job.agent.as_str()));
+    if json {
+        return Ok(output::print_json(&jobs.iter().map(to_json).collect())?);
+    }
+    if jobs.is_empty() {
+        let whose = agent.map(|id| format!(" of `{id}`")).unwrap_or_default();
+        output::warn(format_args!("there are no jobs{whose} in {}", folder.path().display()));
+    }
+    Ok(jobs.iter().try_for_each(|job| output::print(describe(job)))?)
+}
+
+fn describe(job: &CronJob) -> String {
+    let (chat, maker) = (&job.origin.address, &job.origin.sender.id);
+    let place = output::one_line(format_args!("{} in {chat}, as {maker}", job.agent));
+    format!("{}\n  {place}", output::one_line(job.summary()))
+}
+
+fn to_json(job: &CronJob) -> Value {
+    json!({
+        "id": job.id, "agent": job.agent, "to": job.origin.address, "as": job.origin.sender.id,
+        "next": job.next, "expr": job.expr, "timezone": job.timezone, "prompt": job.prompt,
+    })
+}
+
+/// A day is 24 hours here. Months and years have no fixed length, and are refused.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<Span>().ok();
+    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    signed.and_then(|signed| signed.try_into().ok()).ok_or("write it like 90s, 1h30m or 2d")
+}

@@ -1,0 +1,99 @@
+//! `claw world`.
+
+mod init;
+mod log;
+mod status;
+
+use std::{fmt::Display, process::ExitCode};
+
+use anyhow::{Context as _, Result, ensure};
+use claw_agent::AgentConfig;
+use claw_gateway::{DataDir, config::Config};
+use claw_store::SqliteStore;
+use claw_world::WorldSettings;
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::{
+    Context,
+    context::{self, Presence},
+    output,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Whose world [default: the default agent]
+    #[arg(long, global = true, value_name = "ID")]
+    agent: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Have the agent's model draw a world from persona/world.md. It never overwrites one
+    Init,
+    /// Show the window, the clock, the budget that is left, and what the agent is doing
+    Status(status::Args),
+    /// Show the latest beats, each with its outcome and its cost
+    Log(log::Args),
+    /// Stop the beats, in a window too, until `resume`
+    Pause,
+    /// Start the beats now, outside a window too, until the current or next window closes
+    Resume,
+}
+
+/// The world that the command line names.
+struct Target<'a> {
+    config: &'a Config,
+    folder: DataDir,
+    agent: &'a AgentConfig,
+    settings: &'a WorldSettings,
+    zone: TimeZone,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let config = context.config()?;
+    let agent = context::agent(&config, args.agent.as_deref())?;
+    let target = Target {
+        config: &config,
+        folder: DataDir::new(&config.gateway.data_dir),
+        agent,
+        settings: config.worlds.get(&agent.id).context("the agent has no world settings")?,
+        zone: TimeZone::get(&agent.settings.timezone)?,
+    };
+    match args.command {
+        Command::Init => init::run(&target).await?,
+        Command::Status(args) => status::run(args, &target).await?,
+        Command::Log(args) => log::run(args, &target).await?,
+        Command::Pause => pause(&target).await?,
+        Command::Resume => resume(&target).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Target<'_> {
+    /// Opens the store for reading. Where there is none, nothing has happened yet, which an empty one shows too.
+    fn store(&self) -> Result<SqliteStore> {
+        Ok(self.folder.store()?.map_or_else(SqliteStore::in_memory, Ok)?)
+    }
+
+    /// Times are shown in the agent's zone, as its windows are written.
+    fn local(&self, time: Timestamp) -> impl Display {
+        self.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S")
+    }
+}
+
+async fn pause(Target { folder, agent, .. }: &Target<'_>) -> Result<()> {
+    claw_world::pause(&folder.create_store()?, &agent.id).await?;
+    Ok(output::print(format_args!("{}: paused until `claw world resume`", agent.id))?)
+}
+
+async fn resume(target: &Target<'_>) -> Result<()> {
+    let Target { folder, agent, settings, .. } = target;
+    ensure!(settings.enabled, "the world of `{}` is off; set world.enabled first", agent.id);
+    let (store, now) = (folder.create_store()?, Timestamp::now());
+    claw_world::resume(&store, agent, settings, now).await?;
+    let activity = claw_world::status(&store, agent, settings, now).await?.activity;
+    let (activity, gateway) = (status::describe(&activity, target), Presence::of(folder)?);
+    Ok(output::print(output::one_line(format_args!("{}: {activity}; {gateway}", agent.id)))?)
+}

@@ -1,0 +1,70 @@
+//! An agent's `world` section.
+
+use claw_protocol::{AccountId, Address};
+use claw_world::{Window, WorldSettings};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    report::{Place, Report},
+    scalar::did_you_mean,
+};
+use crate::terminal;
+
+/// The inherited key that the agent's world reads.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "the field is here for its schema")]
+pub(super) struct WorldKeys {
+    /// The agent's life between messages.
+    #[serde(default)]
+    world: WorldSettings,
+}
+
+/// Reads one agent's section, whose keys were set under `world` in `layers`.
+pub(super) fn resolve(
+    section: &Value,
+    layers: &[&Place],
+    accounts: &[AccountId],
+    report: &mut Report,
+) -> WorldSettings {
+    let sections: Vec<_> = layers.iter().map(|layer| layer.key("world")).collect();
+    let layers: Vec<_> = sections.iter().collect();
+    let [windows_at, speak_to_at] =
+        ["windows", "speak_to"].map(|key| report.origin(&layers, Some(key)));
+
+    let before = report.problems.len();
+    check_items(&section["windows"], &windows_at, report, |_: Window| Ok(()));
+    check_items(&section["speak_to"], &speak_to_at, report, |to| check_account(&to, accounts));
+    if report.problems.len() > before {
+        return WorldSettings::default();
+    }
+    let settings: WorldSettings = report.typed(&layers, section).unwrap_or_default();
+    if settings.enabled && settings.windows.is_empty() {
+        report.add(&windows_at, "an enabled world needs a window, such as 14:00-18:00");
+    }
+    settings
+}
+
+/// Checks a list item by item, so that each wrong one is named with its own line.
+fn check_items<T: DeserializeOwned>(
+    list: &Value,
+    at: &Place,
+    report: &mut Report,
+    check: impl Fn(T) -> Result<(), String>,
+) {
+    for (index, item) in list.as_array().into_iter().flatten().enumerate() {
+        if let Err(message) = T::deserialize(item).map_err(|e| e.to_string()).and_then(&check) {
+            report.add(&at.index(index), message);
+        }
+    }
+}
+
+fn check_account(Address { account, .. }: &Address, accounts: &[AccountId]) -> Result<(), String> {
+    if accounts.contains(account) || *account == terminal::account_id() {
+        return Ok(());
+    }
+    let known: Vec<_> = accounts.iter().map(AccountId::to_string).collect();
+    let hint = did_you_mean(&account.to_string(), known.iter().map(String::as_str));
+    Err(format!("there is no account `{account}`{hint}"))
+}
