@@ -7,10 +7,10 @@ use std::{
 
 use async_trait::async_trait;
 use claw_protocol::{
-    AccountId, Event, UserId,
+    AccountId, Chat, Event, MessageId, UserId,
     adapter::{Ack, Adapter, BadInput, Inbox, LastSeen, Link, Refused},
 };
-use futures::FutureExt as _;
+use futures::{FutureExt as _, future::try_join};
 use tokio::{sync::watch, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument as _;
@@ -145,6 +145,18 @@ impl Inbox for AccountInbox {
     fn bad_input(&self, kind: BadInput, detail: &str) {
         tracing::warn!(account = %self.id, kind = kind.as_str(), detail, "input was dropped");
         (self.core.observer)(Report::BadInput(&self.id, kind));
+    }
+
+    async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {
+        let store = &self.core.store;
+        let (parts, records) = try_join(store.parts_sent_as(message), store.records_of(message))
+            .await
+            .map_err(|_| Refused::Store)?;
+        let mut addresses = parts
+            .iter()
+            .map(|part| &part.address)
+            .chain(records.iter().map(|record| &record.job.event.address));
+        Ok(addresses.find(|address| address.account == self.id).map(|address| address.chat.clone()))
     }
 
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {

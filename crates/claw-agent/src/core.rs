@@ -152,7 +152,14 @@ impl Core {
                 }
                 Change::Stop(session, id) => lane::stop(self, session, *id),
                 Change::SetTimer(timer) => self.timers.ring(self, timer.due),
-                Change::Remember(scope, _) => self.mind.recall.added(scope),
+                Change::Remember(scope, memory) => {
+                    match memory.conversation.as_deref().zip(memory.time) {
+                        Some((conversation, time)) => {
+                            self.mind.recall.added_in(scope, conversation, time)
+                        }
+                        None => self.mind.recall.added(scope),
+                    }
+                }
                 Change::Forget(scope, _) => self.mind.recall.erased(scope),
                 _ => {}
             }

@@ -6,7 +6,8 @@ use claw_protocol::Chat;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What an agent may do in one kind of place. A tool's name may end in `*`, which stands for any rest.
+/// What an agent may do in one kind of place. A tool's name may end in `*`, which stands for any rest,
+/// and `platform` stands for the tools that the chat's own platform brings.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -34,6 +35,9 @@ pub struct Scenes {
     pub world: String,
 }
 
+/// In a preset's lists, stands for the tools that the chat's own platform brings.
+pub(crate) const PLATFORM: &str = "platform";
+
 impl Preset {
     /// Returns the presets that need no config.
     pub fn built_in() -> BTreeMap<String, Self> {
@@ -42,6 +46,7 @@ impl Preset {
             |tools, approve| Self { tools: names(tools), approve: names(approve), prompt: None };
         let world = &["message", "recall", "remember", "observe", "act", "wait", "note"];
         let member = &[
+            PLATFORM,
             "ask",
             "react",
             "message",

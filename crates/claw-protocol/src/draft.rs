@@ -13,6 +13,15 @@ pub struct Draft {
     /// The message to show as quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<MessageId>,
+    /// The message that started its turn, whether or not that is quoted. Some platforms take a reply only through it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<MessageId>,
+    /// A preview that is to become this message; see [`Previews`](crate::adapter::Previews).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<MessageId>,
+    /// Whether its text is to be shown exactly as it is. Otherwise it is Markdown, on platforms that have any.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_literal: bool,
     /// Whom it answers. This does not mention them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answers: Option<UserId>,
@@ -36,9 +45,9 @@ impl Draft {
         Self { segments, ..Self::default() }
     }
 
-    /// A message of plain text.
+    /// A message of text that is shown exactly as it is.
     pub fn plain(text: impl Into<String>) -> Self {
-        Self::new(vec![Segment::text(text)])
+        Self { is_literal: true, ..Self::new(vec![Segment::text(text)]) }
     }
 
     /// Returns what a person would read.

@@ -64,6 +64,9 @@ pub struct Message {
     /// The message that it replies to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<Quote>,
+    /// Whether the platform says that it mentions a bot other than this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mentions_other_bot: bool,
 }
 
 /// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
@@ -161,7 +164,7 @@ impl Sender {
 impl Message {
     /// A message that quotes nothing.
     pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
-        Self { id: id.into(), segments, quote: None }
+        Self { id: id.into(), segments, quote: None, mentions_other_bot: false }
     }
 
     /// Returns what a person would read.

@@ -91,6 +91,7 @@ pub(super) fn wakes(
     let for_another = || {
         addressed().any(|user| bots.others.contains(user))
             || quoted.is_some_and(|sender| sender.is_bot)
+            || message.mentions_other_bot
     };
     match policy.group_policy {
         GroupPolicy::Never => Err(Ignored::GroupNever),

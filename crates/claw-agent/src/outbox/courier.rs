@@ -134,11 +134,13 @@ impl<'a> Courier<'a> {
                 );
             };
             if let Some(Doubt { since, why }) = &doubt {
-                let may_repeat = attempts < ATTEMPTS && core.clock.now() <= deadline;
+                let (can, now) = (account.adapter.capabilities(), core.clock.now());
+                let is_harmless = part.draft.replaces.is_some()
+                    || can.idempotent_sends
+                        && can.idempotent_for.is_none_or(|span| now < later(part.since, span));
+                let may_repeat = is_harmless && attempts < ATTEMPTS && now <= deadline;
                 match account.adapter.history() {
-                    _ if may_repeat && account.adapter.capabilities().idempotent_sends => {
-                        sleep(SETTLE * attempts).await
-                    }
+                    _ if may_repeat => sleep(SETTLE * attempts).await,
                     None => return Ok(Fate::Unconfirmed { reason: why.clone() }),
                     Some(history) => match self.look_for(history, part, *since).await? {
                         Ok(Some(id)) => return Ok(Fate::Sent { message_id: Some(id) }),

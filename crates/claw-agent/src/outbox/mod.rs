@@ -6,7 +6,7 @@ mod resend;
 
 use std::sync::Arc;
 
-use claw_protocol::{Address, Draft};
+use claw_protocol::{Address, Draft, MessageId};
 use claw_store::{Batch, Cause, Fate, Job, Part, PartKey};
 use tokio::time::Instant;
 use tracing::Instrument as _;
@@ -26,6 +26,7 @@ pub(crate) fn post(
     let (request, address, mut last) = (job.id, &job.event.address, None);
     let of = drafts.len() as u32;
     for (mut draft, number) in drafts.into_iter().zip(1..) {
+        draft.origin = origin(job);
         draft.answers = Some(job.event.sender.id.clone());
         let mut part = Part::new(PartKey { id: core.next_id(), request }, address.clone(), draft);
         (part.number, part.of, part.lasting, last) =
@@ -37,6 +38,13 @@ pub(crate) fn post(
         batch.post(part);
     }
     last
+}
+
+/// Returns the platform's message that `job` goes back to. A remark and an operator's job have none.
+pub(crate) fn origin(job: &Job) -> Option<MessageId> {
+    let is_made_up = job.followup.is_some()
+        && job.event.message().is_some_and(|message| message.segments.is_empty());
+    (!is_made_up).then(|| job.event.message_id().clone())
 }
 
 /// Adds a notice in the gateway's own words to `batch`.

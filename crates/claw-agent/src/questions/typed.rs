@@ -1,6 +1,6 @@
 //! Answers in text, for chats without reactions.
 
-use claw_protocol::{Message, Reaction, UserId};
+use claw_protocol::{Message, Reaction, UserId, readable};
 use claw_store::{Closure, Fate, Inquiry, Job, StoreError};
 
 use super::answer::{MAX_TOLD, may_answer};
@@ -52,7 +52,14 @@ pub(crate) async fn which(
     }
     if let Some(quote) = &message.quote {
         let quoted = address.message(quote.id.clone());
-        let Some(part) = core.retrying(|store| store.sent(&quoted)).await? else { return Ok(None) };
+        let Some(part) = core.retrying(|store| store.sent(&quoted)).await? else {
+            // Some platforms give only the quoted words. Anyone can write those, so they do not name an approval.
+            let words = readable(&quote.segments);
+            let shows = |inquiry: &&&Inquiry| {
+                inquiry.call.is_none() && words.contains(&format!("{} 1", inquiry.code))
+            };
+            return Ok(here.iter().find(shows).and_then(|inquiry| answer(inquiry, &text)));
+        };
         return Ok(core
             .retrying(|store| store.inquiry(part.key.id))
             .await?

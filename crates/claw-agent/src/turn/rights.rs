@@ -1,12 +1,14 @@
 //! What one turn may do. Tools are offered from this list, and run from no other.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
+
+use claw_protocol::tool::Tool;
 
 use claw_store::{Cause, Grant, Job};
 
 use crate::{
     Errand, Preset, account::Account, agent::Agent, core::Core, failure::Failure, pairing,
-    setup::Setup, tools::Handler,
+    preset::PLATFORM, setup::Setup, tools::Handler,
 };
 
 /// The most turns that follow one another with no person having a say.
@@ -17,7 +19,7 @@ const NEED_A_CHAT: [&str; 4] = ["ask", "react", "cron", "spawn"];
 const NOT_FOR_SUBAGENTS: [&str; 5] = ["message", "ask", "react", "cron", "spawn"];
 
 pub(crate) struct Rights<'a> {
-    pub(crate) preset: &'a Preset,
+    pub(crate) preset: Cow<'a, Preset>,
     pub(crate) tools: Vec<Arc<dyn Handler>>,
     depth: u32,
 }
@@ -46,10 +48,13 @@ impl<'a> Rights<'a> {
             .ok_or_else(|| Failure::new("config_error", format!("there is no preset `{name}`")))?;
         let depth = grant.map_or(0, |grant| grant.depth);
         if grant.is_some() && !pairing::lets_in(core, &account.policy, event).await? {
-            return Ok(Self { preset, tools: Vec::new(), depth });
+            return Ok(Self { preset: Cow::Borrowed(preset), tools: Vec::new(), depth });
         }
         let mut tools = setup.tools.clone();
         tools.extend(errand.into_iter().flat_map(Errand::tools).map(|tool| Arc::new(tool) as _));
+        let platform = account.adapter.tools();
+        let preset = with_platform_tools(preset, &platform);
+        tools.extend(platform.into_iter().map(|tool| Arc::new(tool) as _));
         for toolbox in &setup.toolboxes {
             tools.extend(toolbox.tools().await.into_iter().map(|tool| Arc::new(tool) as _));
         }
@@ -78,4 +83,15 @@ impl<'a> Rights<'a> {
             depth: self.depth + 1,
         }
     }
+}
+
+/// Spells out what `platform` stands for in this chat.
+fn with_platform_tools<'a>(preset: &'a Preset, tools: &[Arc<dyn Tool>]) -> Cow<'a, Preset> {
+    let mut spelt = Cow::Borrowed(preset);
+    for name in tools.iter().map(|tool| &tool.spec().name) {
+        let Preset { tools, approve, .. } = spelt.to_mut();
+        tools.extend(preset.offers(PLATFORM).then(|| name.clone()));
+        approve.extend(preset.needs_approval(PLATFORM).then(|| name.clone()));
+    }
+    spelt
 }

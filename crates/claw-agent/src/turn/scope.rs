@@ -21,6 +21,7 @@ use crate::{
     core::Core,
     failure::Failure,
     memory::recall,
+    outbox,
     setup::Setup,
     text::without_header,
     workspace::{self, Character},
@@ -104,8 +105,7 @@ impl Scope<'_> {
         let (event, policy, adapter) =
             (&self.job.event, &self.account.policy, &self.account.adapter);
         let attach = |path: PathBuf| self.attachable(&path).ok();
-        // A remark and an operator's job go back to no message.
-        let answers = event.message().is_some_and(|message| !message.segments.is_empty());
+        let answers = outbox::origin(self.job).is_some();
         let mentions = answers && policy.reply.mention_sender && !event.address.chat.is_private();
         let limit = adapter
             .capabilities()

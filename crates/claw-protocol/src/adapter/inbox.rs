@@ -28,6 +28,14 @@ pub trait Inbox: Send + Sync {
     ///
     /// Events that were submitted before this call are taken into account.
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused>;
+
+    /// Returns the chat of a message that this account has sent or received, for events that name only the message.
+    ///
+    /// It is for platforms whose message ids are unique across chats.
+    async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {
+        _ = message;
+        Ok(None)
+    }
 }
 
 /// Resolves when an event is safely stored, or was already.

@@ -15,7 +15,7 @@ pub use self::{
     inbox::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
     platform::{AccountSettings, Conventions, Platform, SettingsError},
 };
-use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment};
+use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, tool::Tool};
 
 /// One account's connection to its platform.
 #[async_trait]
@@ -67,6 +67,33 @@ pub trait Adapter: Send + Sync {
         _ = chat;
         None
     }
+
+    /// Returns `None` unless answers in `chat` are to be shown while they are written.
+    fn previews(&self, chat: &Chat) -> Option<&dyn Previews> {
+        _ = chat;
+        None
+    }
+
+    /// Returns the platform's own tools, which are offered in this account's chats.
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        Vec::new()
+    }
+}
+
+/// Showing an answer while it is written.
+///
+/// The last form comes through [`Adapter::send`], as a draft that [`replaces`](Draft::replaces) the preview. That edits
+/// it and returns its id; if it can no longer be edited, the draft is posted as a new message.
+#[async_trait]
+pub trait Previews: Send + Sync {
+    /// Returns the least time between two calls of [`show`](Self::show) for one preview.
+    fn interval(&self) -> Duration;
+
+    /// Posts `draft` as a preview under `key`, or rewrites the one that it replaces, and returns the preview's id.
+    async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError>;
+
+    /// Takes away a preview that no answer followed.
+    async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError>;
 }
 
 /// Putting reactions on messages.
@@ -100,6 +127,8 @@ pub struct Capabilities {
     pub max_chars: Option<usize>,
     /// Whether a second send with the same key is dropped.
     pub idempotent_sends: bool,
+    /// For how long a key is remembered, if not for ever.
+    pub idempotent_for: Option<Duration>,
 }
 
 /// Why a message was not sent, which tells the caller what to do next.

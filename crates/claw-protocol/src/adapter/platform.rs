@@ -26,6 +26,11 @@ pub trait Platform: Send + Sync {
         Conventions::default()
     }
 
+    /// Returns the names of all the tools that its adapters can bring.
+    fn tool_names(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Checks the settings of all enabled accounts, alone and together, without any I/O.
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError>;
 

@@ -1,0 +1,379 @@
+//! What an [`Adapter`] must do, shown against a stand-in for its platform.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    Chat, Choice, Draft, Media, MediaKind, MediaSource, MessageId, Segment, UserId,
+    adapter::{Adapter, CallError, Link, SendError},
+    readable,
+    reply::{ReplyRules, shape},
+};
+
+use crate::Recorder;
+
+/// How long a check may take before it counts as hung. Nothing waits this long when all is well.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A valid PNG of one pixel.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\0\0\0\nIDATx\x9cc`\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB`\x82";
+
+/// The platform's side of a test: a stand-in server with one bot, one person, a private chat and a group.
+#[async_trait]
+pub trait Counterpart: Send + Sync {
+    /// Opens the adapter under test. With `is_wrong` its secret is `wrong-secret`, which the stand-in refuses.
+    async fn open(&self, is_wrong: bool) -> Arc<dyn Adapter>;
+
+    /// Returns who is there.
+    fn cast(&self) -> Cast;
+
+    /// Has the person write, once the adapter is connected, and returns the id that the adapter is to report.
+    async fn say(&self, saying: Saying) -> MessageId;
+
+    /// Returns whether the adapter has acknowledged the message, or `None` on a platform without acknowledgements.
+    fn is_acknowledged(&self, message: &MessageId) -> Option<bool>;
+
+    /// Waits until it has. On a platform without acknowledgements it returns at once.
+    async fn acknowledged(&self, message: &MessageId);
+
+    /// Delivers a message again, as the platform does when it has missed the acknowledgement.
+    async fn redeliver(&self, message: &MessageId);
+
+    /// Sends something that breaks the platform's format.
+    async fn send_garbage(&self);
+
+    /// Drops the connection without a word, and waits until the adapter has made another.
+    async fn hang_up(&self);
+
+    /// Makes the next send fail in this way, in all the forms in which the adapter may try it.
+    fn fail_next_send(&self, fault: Fault);
+
+    /// Returns all that the bot has posted, in order.
+    fn posted(&self) -> Vec<Posted>;
+
+    /// Has the person pick the choice at `index` of the last question, by its button or by a reaction. Returns `false`
+    /// where the platform has neither.
+    async fn choose(&self, index: usize) -> bool;
+}
+
+/// Who is on a [`Counterpart`].
+#[derive(Clone, Debug)]
+pub struct Cast {
+    /// The bot.
+    pub bot: UserId,
+    /// The person.
+    pub person: UserId,
+    /// Their private chat.
+    pub private: Chat,
+    /// A group that both are in.
+    pub group: Chat,
+}
+
+/// A message from the person. In a group it mentions the bot.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Saying {
+    /// Where.
+    pub chat: Chat,
+    /// The words, as the person sees them. They are empty beside an attachment.
+    pub text: String,
+    /// An earlier message of theirs that it replies to, and that one's words.
+    pub quote: Option<(MessageId, String)>,
+    /// An image or a file, and its bytes.
+    pub attachment: Option<(MediaKind, Vec<u8>)>,
+}
+
+/// A message from the bot, as the people in its chat get it.
+#[derive(Clone, Debug, Default)]
+pub struct Posted {
+    /// The id of its chat.
+    pub chat: String,
+    /// What they read, with the platform's markup and escapes resolved.
+    pub text: String,
+    /// Whether it notifies anyone.
+    pub pings: bool,
+    /// The bytes of what is attached.
+    pub attachments: Vec<Vec<u8>>,
+}
+
+/// A way in which a platform does not post a message.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Fault {
+    /// It never will, as when the bot has been removed from the chat.
+    Refusal,
+    /// The bot is sending too fast.
+    RateLimit,
+}
+
+struct Run<C> {
+    platform: C,
+    adapter: Arc<dyn Adapter>,
+    inbox: Recorder,
+    cast: Cast,
+}
+
+/// Checks an [`Adapter`]. `new` is called for a fresh stand-in before each check.
+pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
+    macro_rules! check {
+        ($($name:ident),*) => {$(
+            let check = async {
+                let run = Run::start(new().await).await;
+                run.$name().await;
+                run.inbox.stop().await;
+            };
+            assert!(tokio::time::timeout(PATIENCE, Box::pin(check)).await.is_ok(), "{} hangs", stringify!($name));
+        )*};
+    }
+    check!(
+        messages_arrive_as_written_and_are_acknowledged_once_stored,
+        a_quote_brings_its_words,
+        attachments_arrive_within_their_limit,
+        garbage_and_a_lost_connection_cost_no_other_message,
+        text_stays_text_and_pings_nobody,
+        a_long_answer_arrives_whole,
+        attachments_go_out,
+        a_failed_send_says_what_to_do_next,
+        a_choice_names_its_question
+    );
+
+    let platform = new().await;
+    let inbox = Recorder::run(platform.open(true).await);
+    let refused = inbox.link(|link| matches!(link, Link::Down(why) if ["secret", "token", "credential"].iter().any(|word| why.contains(word))));
+    let link = tokio::time::timeout(PATIENCE, refused)
+        .await
+        .expect("a wrong secret is never named as the cause");
+    assert!(!format!("{link:?}").contains("wrong-secret"), "{link:?}");
+    inbox.stop().await;
+}
+
+impl Saying {
+    /// Plain words.
+    pub fn new(chat: Chat, text: impl Into<String>) -> Self {
+        Self { chat, text: text.into(), quote: None, attachment: None }
+    }
+}
+
+impl<C: Counterpart> Run<C> {
+    async fn start(platform: C) -> Self {
+        let (adapter, cast) = (platform.open(false).await, platform.cast());
+        let inbox = Recorder::run(Arc::clone(&adapter));
+        inbox.link(|link| *link == Link::Up).await;
+        Self { platform, adapter, inbox, cast }
+    }
+
+    /// Returns a draft that answers a new message in `chat`.
+    async fn answer(&self, chat: &Chat, segments: Vec<Segment>) -> Draft {
+        let asked = self.platform.say(Saying::new(chat.clone(), "hello")).await;
+        let mut draft = Draft::new(segments);
+        draft.origin =
+            Some(self.inbox.event(|event| *event.message_id() == asked).await.message_id().clone());
+        draft.answers = Some(self.cast.person.clone());
+        draft
+    }
+
+    /// Sends as the outbox does, waiting out the adapter's own pacing.
+    async fn send(&self, chat: &Chat, draft: &Draft, key: &str) -> Option<MessageId> {
+        loop {
+            match self.adapter.send(chat, draft, key).await {
+                Err(SendError::RateLimited { retry_after }) => {
+                    tokio::time::sleep(retry_after).await
+                }
+                result => {
+                    return result.unwrap_or_else(|error| panic!("{draft:?} was not sent: {error}"));
+                }
+            }
+        }
+    }
+
+    async fn messages_arrive_as_written_and_are_acknowledged_once_stored(&self) {
+        const TEXT: &str = "is a[0] < b & \"c\"? 你好 👍";
+        for chat in [&self.cast.private, &self.cast.group] {
+            self.inbox.hold_acks(true);
+            let id = self.platform.say(Saying::new(chat.clone(), TEXT)).await;
+            let event = self.inbox.event(|event| *event.message_id() == id).await;
+            let message = event.message().unwrap();
+            assert_eq!(
+                (&event.address.chat, &event.sender.id, event.sender.is_bot),
+                (chat, &self.cast.person, false)
+            );
+            assert_eq!(self.inbox.bot().as_ref(), Some(&self.cast.bot));
+            assert_eq!(message.mentions().any(|user| *user == self.cast.bot), !chat.is_private());
+            assert_eq!(
+                readable(
+                    message.segments.iter().filter(|segment| matches!(segment, Segment::Text(_)))
+                )
+                .trim(),
+                TEXT
+            );
+            assert_ne!(
+                self.platform.is_acknowledged(&id),
+                Some(true),
+                "it was acknowledged before it was stored"
+            );
+            self.inbox.hold_acks(false);
+            self.platform.acknowledged(&id).await;
+
+            self.platform.redeliver(&id).await;
+            let after = self.platform.say(Saying::new(chat.clone(), "next")).await;
+            self.inbox.event(|event| *event.message_id() == after).await;
+            let copies = self.inbox.events().into_iter().filter(|other| *other.message_id() == id);
+            assert!(
+                copies
+                    .into_iter()
+                    .all(|copy| (&copy.address, &copy.key) == (&event.address, &event.key)),
+                "a redelivery has another key"
+            );
+        }
+    }
+
+    async fn a_quote_brings_its_words(&self) {
+        let first =
+            self.platform.say(Saying::new(self.cast.group.clone(), "the total is 9120")).await;
+        let mut reply = Saying::new(self.cast.group.clone(), "sure?");
+        reply.quote = Some((first, "the total is 9120".into()));
+        let id = self.platform.say(reply).await;
+        let event = self.inbox.event(|event| *event.message_id() == id).await;
+        let mut message = event.message().unwrap().clone();
+        self.adapter.complete(&event.address.chat, &mut message).await.unwrap();
+        assert!(
+            readable(&message.quote.expect("there is no quote").segments)
+                .contains("the total is 9120")
+        );
+    }
+
+    async fn attachments_arrive_within_their_limit(&self) {
+        for (kind, bytes) in [
+            (MediaKind::Image, PNG),
+            (MediaKind::File, b"forty-two bytes, more or less, of any text"),
+        ] {
+            let mut saying = Saying::new(self.cast.private.clone(), "");
+            saying.attachment = Some((kind, bytes.into()));
+            let id = self.platform.say(saying).await;
+            let event = self.inbox.event(|event| *event.message_id() == id).await;
+            // It is fetched from what the journal holds, perhaps after a restart.
+            let event: claw_protocol::Event =
+                serde_json::from_value(serde_json::to_value(event).unwrap()).unwrap();
+            let media =
+                event.message().unwrap().segments.iter().find_map(|segment| match segment {
+                    Segment::Media(media) if media.kind == kind => Some(media),
+                    _ => None,
+                });
+            let download = async |limit| {
+                self.adapter
+                    .download(&event.address.chat, media.expect("it has no attachment"), limit)
+                    .await
+            };
+            assert_eq!(download(1 << 20).await.as_deref(), Ok(bytes));
+            assert!(matches!(download(8).await, Err(CallError::TooLarge { .. })));
+        }
+    }
+
+    async fn garbage_and_a_lost_connection_cost_no_other_message(&self) {
+        self.platform.send_garbage().await;
+        self.inbox.bad_input().await;
+        for text in ["after the garbage", "after the hang-up"] {
+            let id = self.platform.say(Saying::new(self.cast.private.clone(), text)).await;
+            self.inbox.event(|event| *event.message_id() == id).await;
+            self.platform.acknowledged(&id).await;
+            self.platform.hang_up().await;
+            self.inbox.link(|link| *link == Link::Up).await;
+        }
+    }
+
+    async fn text_stays_text_and_pings_nobody(&self) {
+        let hostile = [
+            "@everyone @here @all @所有人 end",
+            "<!channel> <!here|here> <@U0000000001> <@&1> end",
+            "<at user_id=\"all\">all</at> <at id=all></at> [CQ:at,qq=all] end",
+            "<b>open <a href=\"x\">a & b &amp; </i> **open [link]( `tick \\ end",
+            "**bold <at id=all></at>** [<!channel>](https://example.com/?a=<b>&c=\"d\") `<at id=all>` end",
+        ];
+        for (text, key) in hostile.into_iter().zip(["k1", "k2", "k3", "k4", "k5"]) {
+            let draft = self.answer(&self.cast.group, self.adapter.compose(text, &|_| None)).await;
+            self.send(&self.cast.group, &draft, key).await;
+            let posted = self.platform.posted().pop().unwrap();
+            assert!(
+                posted.chat == self.cast.group.id.as_str()
+                    && !posted.pings
+                    && posted.text.contains("end"),
+                "{text} became {posted:?}"
+            );
+        }
+        assert_eq!(self.platform.posted().len(), hostile.len());
+    }
+
+    async fn a_long_answer_arrives_whole(&self) {
+        let lines: Vec<_> =
+            (0..300).map(|number| format!("if a{number} < b && 值 {{ 👍 }}")).collect();
+        let (text, mut rules) = (format!("```\n{}\n```", lines.join("\n")), ReplyRules::default());
+        rules.max_chars = usize::MAX;
+        let parts = shape(&text, &rules, self.adapter.capabilities().max_chars, &|text| {
+            self.adapter.compose(text, &|_| None)
+        });
+        let mut draft = self.answer(&self.cast.private, Vec::new()).await;
+        for (segments, number) in parts.into_iter().zip(0..) {
+            draft.segments = segments;
+            self.send(&self.cast.private, &draft, &format!("k{number}")).await;
+        }
+        let read: String =
+            self.platform.posted().into_iter().map(|posted| posted.text + "\n").collect();
+        assert!(
+            read.lines()
+                .filter(|line| line.starts_with("if a"))
+                .eq(lines.iter().map(String::as_str)),
+            "{read}"
+        );
+    }
+
+    async fn attachments_go_out(&self) {
+        for (kind, name, bytes) in [
+            (MediaKind::Image, "dot.png", PNG),
+            (MediaKind::File, "报告 \"1\".pdf", b"%PDF-1.4 a report"),
+        ] {
+            let media = Segment::Media(Media::new(kind, name, MediaSource::Bytes(bytes.into())));
+            // With no origin, as for something that the agent says unasked.
+            self.answer(&self.cast.private, Vec::new()).await;
+            self.send(&self.cast.private, &Draft::new(vec![media]), kind.as_str()).await;
+            assert_eq!(self.platform.posted().pop().unwrap().attachments, [bytes]);
+        }
+    }
+
+    async fn a_failed_send_says_what_to_do_next(&self) {
+        let (chat, draft) =
+            (&self.cast.group, self.answer(&self.cast.group, vec![Segment::text("once")]).await);
+        self.send(chat, &draft, "k1").await;
+        if self.adapter.capabilities().idempotent_sends {
+            self.send(chat, &draft, "k1").await;
+        }
+        self.platform.fail_next_send(Fault::Refusal);
+        assert!(matches!(self.adapter.send(chat, &draft, "k2").await, Err(SendError::Refused(_))));
+        self.platform.fail_next_send(Fault::RateLimit);
+        assert!(matches!(
+            self.adapter.send(chat, &draft, "k3").await,
+            Err(SendError::RateLimited { .. })
+        ));
+        assert_eq!(self.platform.posted().len(), 1);
+    }
+
+    async fn a_choice_names_its_question(&self) {
+        let mut draft = self
+            .answer(&self.cast.group, vec![Segment::text("Deploy?\n\n1. ✅ ship\n2. ❌ hold")])
+            .await;
+        draft.choices = [("✅", "ship"), ("❌", "hold")]
+            .map(|(emoji, value)| Choice { emoji: emoji.into(), value: value.into() })
+            .into();
+        let id = self.send(&self.cast.group, &draft, "r0000000000001").await;
+        assert!(self.platform.posted().iter().any(|posted| posted.text.contains("Deploy?")));
+        if self.platform.choose(1).await {
+            let event = self.inbox.event(|event| event.reaction().is_some()).await;
+            let reaction = event.reaction().unwrap();
+            assert_eq!(
+                (Some(&reaction.message), &event.address.chat, &event.sender.id),
+                (id.as_ref(), &self.cast.group, &self.cast.person)
+            );
+            assert!(
+                reaction.emoji == "❌".into() || reaction.stands_for == Some("❌".into()),
+                "{reaction:?}"
+            );
+        }
+    }
+}
