@@ -6,6 +6,7 @@ mod files;
 mod layers;
 mod leaks;
 mod schema;
+mod sdks;
 
 use std::{io, path::PathBuf};
 
@@ -27,6 +28,11 @@ enum Task {
         /// Update the committed schema first.
         #[arg(long)]
         write: bool,
+    },
+    /// Run the platforms' own SDKs against the stand-ins. It needs Python and Node, and is no part of CI.
+    Sdks {
+        /// The platforms to check [default: all]
+        platforms: Vec<String>,
     },
     /// Check that no file holds a real identifier or key.
     Leaks {
@@ -56,6 +62,7 @@ fn main() -> Result<()> {
             }
             verdict("schema", schema::check(&root, &claw)?)
         }
+        Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
         Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {
             leaks::add(&root, &io::read_to_string(io::stdin())?)

@@ -81,7 +81,7 @@ impl Embeddings {
         let input: Vec<_> = texts.iter().map(|text| acceptable(text)).collect();
         let body = json!({ "model": self.id, "input": input, "encoding_format": "float" });
         let mut answer = Answer::default();
-        self.endpoint.post(encode(&body)?, &mut answer).await?;
+        self.endpoint.post(encode(&body)?, &mut answer, None).await?;
 
         answer.data.sort_by_key(|item| item.index);
         if !answer.data.iter().map(|item| item.index).eq(0..texts.len()) {

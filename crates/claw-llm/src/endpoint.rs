@@ -10,7 +10,7 @@ use claw_transport::{
 use serde::Serialize;
 use tokio::time::timeout;
 
-use crate::{Failure, ModelError, ProviderSettings, fault, sse::Decoder};
+use crate::{Failure, ModelError, Partial, ProviderSettings, fault, sse::Decoder};
 
 /// The most bytes in one event of a stream, or in an answer that is not streamed.
 pub const MAX_EVENT_BYTES: usize = 8 << 20;
@@ -32,6 +32,11 @@ pub(crate) trait Reader {
 
     /// Returns whether the model has said why it stopped, after which only usage can follow.
     fn has_stopped(&self) -> bool;
+
+    /// Returns the answer's words so far.
+    fn words(&self) -> String {
+        String::new()
+    }
 }
 
 pub(crate) struct Endpoint {
@@ -80,12 +85,13 @@ impl Endpoint {
         &self,
         body: Vec<u8>,
         reader: &mut impl Reader,
+        partial: Option<&Partial>,
     ) -> Result<(), ModelError> {
         let exchange = async {
             let sent = self.request().map_err(|error| self.broken(error))?.body(body).send();
             let response = self.within(self.idle, sent).await?;
             if response.status().is_success() {
-                return self.read(response, reader).await;
+                return self.read(response, reader, partial).await;
             }
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             let body = self.within(self.idle, read_body(response, MAX_ERROR_BYTES)).await;
@@ -114,6 +120,7 @@ impl Endpoint {
         &self,
         mut response: Response,
         reader: &mut impl Reader,
+        partial: Option<&Partial>,
     ) -> Result<(), ModelError> {
         let mut body = Body::Unseen;
         let mut received = 0;
@@ -130,6 +137,9 @@ impl Endpoint {
                 return Err(fault::too_large(MAX_STREAM_BYTES));
             }
             body.push(&chunk, reader)?;
+            if let Some(partial) = partial {
+                partial.set(reader.words());
+            }
         }
     }
 

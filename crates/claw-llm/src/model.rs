@@ -1,6 +1,9 @@
 //! One request to one model.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use claw_protocol::{
@@ -38,7 +41,13 @@ pub struct Request<'a> {
     pub max_tokens: u32,
     /// Sent only when set.
     pub temperature: Option<f64>,
+    /// Where the answer's text is kept up to date while it arrives.
+    pub partial: Option<&'a Partial>,
 }
+
+/// The text of an answer so far. Reasoning that comes in its own field is not in it. Another try starts it again.
+#[derive(Debug, Default)]
+pub struct Partial(Mutex<String>);
 
 /// What a model answered.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,7 +110,19 @@ pub enum Failure {
 impl<'a> Request<'a> {
     /// A request with no tools and room for 8,192 tokens of answer.
     pub fn new(system: &'a str, entries: &'a [Entry]) -> Self {
-        Self { system, entries, tools: &[], max_tokens: 8192, temperature: None }
+        Self { system, entries, tools: &[], max_tokens: 8192, temperature: None, partial: None }
+    }
+}
+
+impl Partial {
+    /// Returns the text.
+    pub fn get(&self) -> String {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Replaces the text.
+    pub fn set(&self, text: String) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
     }
 }
 

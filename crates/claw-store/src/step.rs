@@ -45,6 +45,11 @@ pub enum Action {
     },
     /// Its turn began.
     Started,
+    /// The answer began to be shown while it was written.
+    Previewed {
+        /// The message that shows it.
+        message_id: String,
+    },
     /// An approved call is about to run.
     Running {
         /// The tool.
@@ -128,6 +133,9 @@ impl fmt::Display for Action {
                 write!(f, "about message {message_id} ({level}: {reason})")
             }
             Self::Running { name } => write!(f, "running the approved call of {name}"),
+            Self::Previewed { message_id } => {
+                write!(f, "showing the answer as it is written, in message {message_id}")
+            }
             Self::Started => f.write_str("turn started"),
             Self::Resumed { crashes } => {
                 write!(f, "turn taken up after a restart (crashes so far: {crashes})")

@@ -110,7 +110,17 @@ impl Model for Named {
             (script(&asked), Usage::default(), self.1.asked.borrow().len());
         (usage.input, usage.output) = (asked.text().len() as u64 / 4, 8);
         self.1.asked.send_modify(|all| all.push(asked));
-        if !reply.delay.is_zero() {
+        if let Some((partial, answer)) = request
+            .partial
+            .zip(reply.result.as_ref().ok())
+            .filter(|(_, answer)| !answer.text.is_empty())
+        {
+            let count = answer.text.chars().count();
+            for length in 1..=count {
+                tokio::time::sleep(reply.delay / count as u32).await;
+                partial.set(answer.text.chars().take(length).collect());
+            }
+        } else if !reply.delay.is_zero() {
             tokio::time::sleep(reply.delay).await;
         }
         let mut completion = Completion::from(reply.result?);
@@ -180,7 +190,7 @@ impl Reply {
         self
     }
 
-    /// Takes this many seconds on Tokio's clock.
+    /// Takes this many seconds on Tokio's clock, over which its text arrives character by character.
     #[must_use]
     pub fn after(self, seconds: u64) -> Self {
         Self { delay: Duration::from_secs(seconds), ..self }

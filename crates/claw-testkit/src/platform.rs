@@ -12,7 +12,8 @@ use claw_protocol::{
     AccountId, Address, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource, Message,
     MessageId, Payload, Segment, Sender, UserId,
     adapter::{
-        Adapter, CallError, Capabilities, History, Inbox, Link, Reactions, Refused, SendError,
+        Adapter, CallError, Capabilities, History, Inbox, Link, Previews, Reactions, Refused,
+        SendError,
     },
 };
 use futures::future::BoxFuture;
@@ -81,6 +82,8 @@ struct State {
     mishaps: VecDeque<Mishap>,
     files: HashMap<String, Vec<u8>>,
     reactions: Vec<(MessageId, Emoji)>,
+    /// Each form that a preview has had, if there are previews.
+    previewed: Option<Vec<String>>,
     last_id: u64,
 }
 
@@ -137,6 +140,16 @@ impl MemoryPlatform {
         self.state.lock().unwrap().assurance = assurance;
     }
 
+    /// Switches previews on or off.
+    pub fn set_previews(&self, on: bool) {
+        self.state.lock().unwrap().previewed = on.then(Vec::new);
+    }
+
+    /// Returns each text that a preview has shown.
+    pub fn previewed(&self) -> Vec<String> {
+        self.state.lock().unwrap().previewed.clone().unwrap_or_default()
+    }
+
     /// Sets what happens to the next sends, in order.
     pub fn plan(&self, mishaps: impl IntoIterator<Item = Mishap>) {
         self.state.lock().unwrap().mishaps.extend(mishaps);
@@ -171,6 +184,13 @@ impl MemoryPlatform {
     }
 
     fn post(&self, chat: &Chat, draft: &Draft, key: &str) -> MessageId {
+        let edit = |all: &mut Vec<Sent>| {
+            let preview = all.iter_mut().find(|sent| draft.replaces.as_ref() == Some(&sent.id));
+            preview.map(|preview| preview.draft = draft.clone()).is_some()
+        };
+        if let Some(id) = draft.replaces.as_ref().filter(|_| self.sent.send_if_modified(edit)) {
+            return id.clone();
+        }
         if self.capabilities().idempotent_sends
             && let Some(first) = self.sent.borrow().iter().find(|sent| sent.key == key)
         {
@@ -267,6 +287,10 @@ impl Adapter for MemoryPlatform {
         (!chat.is_private()).then_some(self)
     }
 
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.state.lock().unwrap().previewed.is_some().then_some(self)
+    }
+
     fn history(&self) -> Option<&dyn History> {
         (self.state.lock().unwrap().assurance == Assurance::History).then_some(self)
     }
@@ -279,6 +303,23 @@ impl Reactions for MemoryPlatform {
             return Err(CallError::Failed(format!("{emoji} is no emoji")));
         }
         self.state.lock().unwrap().reactions.push((message.clone(), emoji.clone()));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Previews for MemoryPlatform {
+    fn interval(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
+        self.state.lock().unwrap().previewed.get_or_insert_default().push(draft.text());
+        Ok(self.post(chat, draft, key))
+    }
+
+    async fn retract(&self, _: &Chat, preview: &MessageId) -> Result<(), CallError> {
+        self.sent.send_modify(|all| all.retain(|sent| sent.id != *preview));
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod attachments;
 mod begin;
 mod calls;
 mod input;
+mod preview;
 mod prompt;
 mod rights;
 mod scope;
@@ -20,7 +21,7 @@ use claw_protocol::{
 use claw_store::{Action, Batch, Cause, Followup, Id, Job, Outcome, Step, StoreError};
 
 pub(crate) use self::scope::Scope;
-use self::{rights::Rights, window::Window};
+use self::{preview::Preview, rights::Rights, window::Window};
 use crate::{
     Errand, budget,
     core::Core,
@@ -38,6 +39,7 @@ const REMARK: &str = "[Nobody had written. You spoke first:]";
 struct Turn<'a> {
     scope: Scope<'a>,
     models: &'a Chain,
+    preview: Option<&'a Preview<'a>>,
     /// Whether a tool has put something in the chat, so that last words are not needed.
     has_posted: bool,
     /// What has happened since the last commit.
@@ -78,20 +80,23 @@ pub(crate) async fn run(
     let stored = core.retrying(|store| store.session(session)).await?;
     let (start, heard) = (stored.start, stored.heard);
     let backlog = Backlog::of(&stored);
+    let scope = Scope {
+        core,
+        setup: &setup,
+        account,
+        agent,
+        zone: agent.zone(),
+        job,
+        session,
+        character: &character,
+        rights: &rights,
+        errand,
+    };
+    let preview = Preview::of(scope).await?;
     let mut turn = Turn {
-        scope: Scope {
-            core,
-            setup: &setup,
-            account,
-            agent,
-            zone: agent.zone(),
-            job,
-            session,
-            character: &character,
-            rights: &rights,
-            errand,
-        },
+        scope,
         models,
+        preview: preview.as_ref(),
         has_posted: false,
         steps: vec![core.step(Action::Started)],
         entries: Vec::new(),
@@ -104,6 +109,7 @@ pub(crate) async fn run(
     window.keep(agent.config.settings.memory_window as usize);
 
     let result = turn.converse(&mut window, heard).await;
+    turn.retract_preview().await;
     // A followup is shown no overheard talk, which so waits for the next message.
     let has_heard = !job.event.address.chat.is_private() && job.followup.is_none();
     let is_logged = !turn.entries.is_empty() || window.turn().len() > 1;
@@ -201,6 +207,10 @@ impl Turn<'_> {
             self.log(Entry::Assistant(answer), window);
             self.save().await?;
             self.call_tools(&calls, window).await?;
+            if self.has_posted {
+                // The answer must come after what the tools have posted.
+                self.retract_preview().await;
+            }
             if let Some(errand) = scope.errand
                 && !errand.goes_on().await
             {
@@ -223,7 +233,10 @@ impl Turn<'_> {
         if is_no_reply(text) || text.is_empty() && self.has_posted {
             return Ok(Outcome::Silent);
         }
-        let drafts = self.scope.drafts(text);
+        let mut drafts = self.scope.drafts(text);
+        if let Some(preview) = self.preview {
+            preview.hand_over(drafts.first_mut());
+        }
         if drafts.is_empty() {
             return Err(Failure::new(
                 "model_error",
@@ -233,6 +246,14 @@ impl Turn<'_> {
         outbox::post(core, job, drafts, &mut self.batch);
         self.scope.keep_own(text, &mut self.batch);
         Ok(Outcome::Replied)
+    }
+
+    async fn retract_preview(&mut self) {
+        if let Some(preview) = self.preview
+            && let Some(problem) = preview.retract().await
+        {
+            self.warn(&problem);
+        }
     }
 
     fn log(&mut self, entry: Entry, window: &mut Window) {

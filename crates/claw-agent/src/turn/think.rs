@@ -36,18 +36,26 @@ impl Turn<'_> {
             request.max_tokens =
                 max_tokens.min(context.saturating_sub(fixed + size).max(context / 8)) as u32;
             (request.tools, request.temperature) = (tools, settings.temperature);
-            let error =
-                match self.models.complete(&request, &mut |attempt| self.record(&attempt)).await {
-                    Ok(completion) => {
-                        budget::spend(
-                            self.scope,
-                            budget::cost(&completion, fixed + size),
-                            &mut self.batch,
-                        );
-                        return Ok(completion);
-                    }
-                    Err(error) => error,
-                };
+            let (models, preview) = (self.models, self.preview);
+            request.partial = preview.map(|preview| &preview.partial);
+            let mut record = |attempt: Attempt<'_>| self.record(&attempt);
+            let result = match preview {
+                Some(preview) => {
+                    preview.during(Box::pin(models.complete(&request, &mut record))).await
+                }
+                None => models.complete(&request, &mut record).await,
+            };
+            let error = match result {
+                Ok(completion) => {
+                    budget::spend(
+                        self.scope,
+                        budget::cost(&completion, fixed + size),
+                        &mut self.batch,
+                    );
+                    return Ok(completion);
+                }
+                Err(error) => error,
+            };
             if error.kind == Failure::Overflow && shortenings < SHORTENINGS {
                 (shortenings, self.room) = (shortenings + 1, size * 2 / 3);
                 self.warn("the request was too long for the model and is tried shorter; context_tokens may be too high");

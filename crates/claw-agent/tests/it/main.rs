@@ -7,6 +7,7 @@ mod door;
 mod lanes;
 mod memory;
 mod notes;
+mod previews;
 mod questions;
 mod rights;
 mod subagents;

@@ -126,7 +126,10 @@ impl Config {
         let masker = Masker::new(secrets.clone());
         let channels = channels::resolve(&mut file["channels"], platforms, &mut report);
         let tools = tools::resolve(&mut file["tools"], &mut report);
-        let presets = presets::resolve(&mut file["presets"], &tools, own_tools, &mut report);
+        let platform_tools = platforms.iter().flat_map(|platform| platform.tool_names());
+        let own_tools: Vec<_> =
+            platform_tools.chain(own_tools).copied().chain(["platform"]).collect();
+        let presets = presets::resolve(&mut file["presets"], &tools, &own_tools, &mut report);
         let context = agents::Context {
             data_dir: &gateway.data_dir,
             folder: &source.folder(),

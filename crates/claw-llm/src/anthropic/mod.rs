@@ -18,7 +18,7 @@ pub(crate) async fn complete(
 ) -> Result<Completion, ModelError> {
     let ask = async |body: Vec<u8>| {
         let mut assembly = response::Assembly::default();
-        provider.endpoint.post(body, &mut assembly).await?;
+        provider.endpoint.post(body, &mut assembly, request.partial).await?;
         Ok(assembly.finish(&provider.name))
     };
     // A signature is bound to all that came before it, and between turns the window moves and images go.

@@ -107,6 +107,13 @@ impl Reader for Assembly {
         self.stop(&message.stop_reason)
     }
 
+    fn words(&self) -> String {
+        self.blocks
+            .values()
+            .map(|block| if let Block::Text(text) = block { text } else { "" })
+            .collect()
+    }
+
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
     }

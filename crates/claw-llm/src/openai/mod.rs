@@ -15,6 +15,6 @@ pub(crate) async fn complete(
 ) -> Result<Completion, ModelError> {
     let body = encode(&request::Body::new(provider, model, request))?;
     let mut assembly = response::Assembly::default();
-    provider.endpoint.post(body, &mut assembly).await?;
+    provider.endpoint.post(body, &mut assembly, request.partial).await?;
     assembly.finish(&provider.name)
 }

@@ -107,6 +107,10 @@ impl Reader for Assembly {
         self.take(body, true)
     }
 
+    fn words(&self) -> String {
+        self.text.clone()
+    }
+
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
     }

@@ -136,3 +136,22 @@ async fn what_is_switched_off_is_not_sent() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_words_so_far_are_kept_without_the_reasoning() {
+    use claw_llm::{
+        Api, Partial, Request,
+        stand_in::{Reply, StandIn},
+    };
+
+    let server = StandIn::start().await.unwrap();
+    for api in [Api::OpenAi, Api::Anthropic] {
+        server.script([Reply::text("Four, I think.").reasoning("hidden")]);
+        let (entries, partial) =
+            ([claw_protocol::transcript::Entry::user("2+2?")], Partial::default());
+        let mut request = Request::new("", &entries);
+        request.partial = Some(&partial);
+        server.model(api).unwrap().complete(&request).await.unwrap();
+        assert_eq!(partial.get(), "Four, I think.");
+    }
+}

@@ -24,7 +24,7 @@ mod tests;
 
 pub use self::{
     fence::split_fences,
-    reasoning::{is_no_reply, visible},
+    reasoning::{is_no_reply, visible, visible_so_far},
     rules::{MixedLines, ReplyRules},
     shape::shape,
 };

@@ -30,6 +30,19 @@ pub fn visible(answer: &str) -> Cow<'_, str> {
     Cow::Owned(kept.trim().to_owned())
 }
 
+/// Returns what can be shown of an answer that is still arriving.
+///
+/// The last run of ASCII without a space is held back, since it may yet turn out to be a tag, `NO_REPLY` or a secret.
+/// Reasoning whose opening tag the chat template has written cannot be told from an answer until it is closed.
+pub fn visible_so_far(start: &str) -> Cow<'_, str> {
+    let shown = visible(start.trim_end_matches(|c: char| c.is_ascii_graphic()));
+    if is_no_reply(&shown) || !shown.contains(char::is_alphanumeric) {
+        Cow::Borrowed("")
+    } else {
+        shown
+    }
+}
+
 /// Returns whether the [`visible`] text is just `NO_REPLY`, bare or in the quotes, emphasis or full stop that models
 /// put around a word.
 pub fn is_no_reply(visible: &str) -> bool {

@@ -1,16 +1,15 @@
 //! `claw memory import`.
 
 use std::{
-    fs::{DirBuilder, File, OpenOptions},
+    fs::File,
     io::Read as _,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context as _, Result, ensure};
-use claw_gateway::DataDir;
+
 use claw_memory::{Archive as _, Isolation, Merged, Recall};
-use claw_store::SqliteStore;
 
 use super::{Target, embed_all, records};
 use crate::output;
@@ -40,7 +39,7 @@ pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
         output::warn(format_args!("warning: the key `{key}`, first on line {line}, is ignored"));
     }
 
-    let (store, total) = (Arc::new(create_store(&target.folder)?), records.memories.len());
+    let (store, total) = (Arc::new(target.folder.create_store()?), records.memories.len());
     let Merged { added, deleted } = store.merge_memories(&scope, None, records.memories).await?;
     let (new, unchanged) = (added.saturating_sub(deleted), total - added);
     output::print(format_args!("{scope}: {new} new, {deleted} replaced, {unchanged} unchanged"))?;
@@ -65,21 +64,4 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         MAX_FILE_BYTES >> 20
     );
     Ok(bytes)
-}
-
-/// Opens the store, first creating it for its owner alone, as a gateway would.
-fn create_store(folder: &DataDir) -> Result<SqliteStore> {
-    if let Some(store) = folder.store()? {
-        return Ok(store);
-    }
-    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
-    }
-    let failed = || format!("could not create a store in {}", folder.path().display());
-    folders.recursive(true).create(folder.path()).with_context(failed)?;
-    file.create(true).append(true).open(folder.path().join("claw.db")).with_context(failed)?;
-    folder.store()?.with_context(failed)
 }

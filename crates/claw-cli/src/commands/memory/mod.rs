@@ -8,7 +8,7 @@ mod status;
 
 use std::{io, process::ExitCode, sync::Arc};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use claw_agent::AgentConfig;
 use claw_gateway::{
     DataDir,
@@ -21,7 +21,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::{Context, output};
+use crate::{Context, context::agent, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -58,7 +58,7 @@ struct Target {
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let config = Config::load(&context.source, &context.platforms, &process_env)?;
-    let agent = agent(&config, args.agent)?.clone();
+    let agent = agent(&config, args.agent.as_deref())?.clone();
     let target = Target {
         folder: DataDir::new(&config.gateway.data_dir),
         chat: args.chat,
@@ -94,19 +94,6 @@ impl Target {
         output::warn(format_args!("nothing is stored in {} yet", self.folder.path().display()));
         Ok(SqliteStore::in_memory()?)
     }
-}
-
-fn agent(config: &Config, id: Option<String>) -> Result<&AgentConfig> {
-    let id = id.or_else(|| {
-        let shown = config.to_json();
-        let default = shown["agents"]["list"].as_array()?.iter().find(|a| a["default"] == true)?;
-        default["id"].as_str().map(str::to_owned)
-    });
-    let id = id.context("the config has no default agent; choose one with --agent")?;
-    config.agents.iter().find(|agent| agent.id.as_str() == id).with_context(|| {
-        let known = output::list(config.agents.iter().map(|agent| &agent.id));
-        format!("there is no agent `{id}`; the config has {known}")
-    })
 }
 
 /// Embeds all of the scope's memories that need it, with a progress bar on a terminal.

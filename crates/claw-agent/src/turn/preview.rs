@@ -1,0 +1,127 @@
+//! Shows an answer while it is written. The outbox then turns the preview into the answer's first part.
+
+use std::sync::Mutex;
+
+use claw_llm::Partial;
+use claw_protocol::{Draft, MessageId, Segment, adapter::Previews, reply::visible_so_far};
+use claw_store::{Action, Batch, Cause, StoreError};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::Scope;
+use crate::{lock, outbox};
+
+/// At most one preview a turn. It is a courtesy: if it fails, the answer still goes out as usual.
+pub(super) struct Preview<'a> {
+    scope: Scope<'a>,
+    platform: &'a dyn Previews,
+    pub(super) partial: Partial,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    shown: Option<(MessageId, String)>,
+    has_ended: bool,
+}
+
+impl<'a> Preview<'a> {
+    /// Returns `None` unless the turn's answer goes to a chat that shows previews.
+    pub(super) async fn of(scope: Scope<'a>) -> Result<Option<Self>, StoreError> {
+        let Scope { core, job, account, .. } = scope;
+        let is_answer = !account.policy.dry_run
+            && !matches!(job.cause(), Some(Cause::Task | Cause::Beat | Cause::Remark));
+        let Some(platform) =
+            account.adapter.previews(&job.event.address.chat).filter(|_| is_answer)
+        else {
+            return Ok(None);
+        };
+        let mut state = State::default();
+        if job.id <= core.first_id
+            && let Some(record) = core.retrying(|store| store.record(job.id)).await?
+        {
+            state.shown = record.steps.into_iter().find_map(|step| match step.action {
+                Action::Previewed { message_id } => Some((message_id.into(), String::new())),
+                _ => None,
+            });
+        }
+        Ok(Some(Self { scope, platform, partial: Partial::default(), state: state.into() }))
+    }
+
+    /// Runs `call`, and shows what it writes to [`Self::partial`] meanwhile. An update under way is finished, since
+    /// it must neither be left without its id nor land after the answer.
+    pub(super) async fn during<T>(&self, call: impl Future<Output = T>) -> T {
+        let done = CancellationToken::new();
+        let follow = async {
+            while done.run_until_cancelled(sleep(self.platform.interval())).await.is_some() {
+                self.update().await;
+            }
+        };
+        let call = async {
+            let _done = done.drop_guard_ref();
+            call.await
+        };
+        tokio::join!(call, follow).0
+    }
+
+    /// Makes `first` replace the preview, if it can.
+    pub(super) fn hand_over(&self, first: Option<&mut Draft>) {
+        if let Some(first) = first.filter(|draft| is_words(draft)) {
+            first.replaces = lock(&self.state).shown.take().map(|(id, _)| id);
+        }
+    }
+
+    /// Takes away a preview that was not handed over, and shows no other. Returns what went wrong.
+    pub(super) async fn retract(&self) -> Option<String> {
+        let (id, _) =
+            std::mem::replace(&mut *lock(&self.state), State { shown: None, has_ended: true })
+                .shown?;
+        let error = self.platform.retract(&self.scope.job.event.address.chat, &id).await.err()?;
+        Some(format!("the preview {id} could not be taken away: {error}"))
+    }
+
+    async fn update(&self) {
+        let (Scope { core, job, .. }, State { shown, has_ended }) =
+            (self.scope, lock(&self.state).clone());
+        let address = &job.event.address;
+        // A preview that began before an earlier answer is out would stand above it.
+        if has_ended || shown.is_none() && core.outbox.len(address) > 0 {
+            return;
+        }
+        let draft = self
+            .scope
+            .drafts(&visible_so_far(&self.partial.get()))
+            .into_iter()
+            .next()
+            .filter(is_words);
+        let Some(mut draft) =
+            draft.filter(|draft| shown.as_ref().is_none_or(|(_, text)| *text != draft.text()))
+        else {
+            return;
+        };
+        (draft.origin, draft.replaces) = (outbox::origin(job), shown.map(|(id, _)| id));
+        let step = match self.platform.show(&address.chat, &draft, &job.id.to_string()).await {
+            Ok(id) => {
+                lock(&self.state).shown = Some((id.clone(), draft.text()));
+                draft
+                    .replaces
+                    .is_none()
+                    .then(|| core.step(Action::Previewed { message_id: id.to_string() }))
+            }
+            Err(error) => {
+                lock(&self.state).has_ended = true;
+                Some(core.note(&format!("the answer is no longer shown as it is written: {error}")))
+            }
+        };
+        if let Some(step) = step {
+            let mut batch = Batch::default();
+            batch.trace(job.id, vec![step]);
+            // A failure of the store is logged where it happens, and fails the turn's own next commit.
+            _ = core.commit(batch).await;
+        }
+    }
+}
+
+fn is_words(draft: &Draft) -> bool {
+    !draft.segments.iter().any(|segment| matches!(segment, Segment::Media(_)))
+}

@@ -1,0 +1,61 @@
+//! Runs each platform's own SDK against our stand-in for it, which shows that the stand-in speaks the real protocol.
+//!
+//! A platform crate takes part by having `sdk/check.py` or `sdk/check.mjs`, and an example `NAME_stand_in` that runs
+//! the command which it is given against the stand-in.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Result, ensure};
+
+use crate::cargo::{Cargo, run};
+
+/// Checks the platforms named in `only`, or all of them.
+pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
+    let mut checked = 0;
+    for package in cargo.packages()? {
+        let (name, sdk) =
+            (package.name.trim_start_matches("claw-"), package.manifest_path.with_file_name("sdk"));
+        if !sdk.is_dir() || !only.is_empty() && !only.iter().any(|wanted| wanted == name) {
+            continue;
+        }
+        let client = install(&sdk, &root.join("target/sdks").join(name))?;
+        let example = [
+            "--package",
+            &package.name,
+            "--features=stand-in",
+            &format!("--example={name}_stand_in"),
+            "--",
+        ];
+        run(cargo.command("run").args(example).args(client))?;
+        eprintln!("{name}: ok");
+        checked += 1;
+    }
+    ensure!(
+        checked > 0 && (only.is_empty() || checked == only.len()),
+        "not every one of {only:?} is a platform with an SDK check"
+    );
+    Ok(())
+}
+
+/// Installs the SDK in `folder`, and returns the command that runs its client.
+fn install(sdk: &Path, folder: &Path) -> Result<[PathBuf; 2]> {
+    fs::create_dir_all(folder)?;
+    if sdk.join("check.py").exists() {
+        let python = folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
+        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        run(Command::new(&python)
+            .args(["-m", "pip", "install", "--quiet", "-r"])
+            .arg(sdk.join("requirements.txt")))?;
+        return Ok([python, sdk.join("check.py")]);
+    }
+    // Node looks for packages beside the script.
+    for name in ["check.mjs", "package.json"] {
+        fs::copy(sdk.join(name), folder.join(name))?;
+    }
+    run(Command::new("npm").args(["install", "--silent"]).current_dir(folder))?;
+    Ok(["node".into(), folder.join("check.mjs")])
+}
