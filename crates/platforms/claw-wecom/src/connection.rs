@@ -1,0 +1,221 @@
+//! The long connection: subscribing, heartbeats, reconnecting, and handing events to the gateway.
+
+use std::{pin::pin, time::Duration};
+
+use claw_protocol::{
+    Event,
+    adapter::{BadInput, Inbox, Link, Refused},
+};
+use claw_transport::{
+    Backoff,
+    ws::{self, Incoming, Socket, SocketOptions},
+};
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    account::Account,
+    calls::{Failure, ReplyTo},
+    inbound::{self, Push},
+    limits::{BACKLOG, DEAD_AFTER, FRAME_BYTES, HEARTBEAT, RESPONSE_TIMEOUT},
+    lock,
+    wire::{self, Frame, NOT_SUBSCRIBED, RATE_LIMITED, SYSTEM_BUSY},
+};
+
+/// How long the backlog may take to reach the store when the account stops.
+const GRACE: Duration = Duration::from_secs(2);
+const EVICTED: &str = "another program has connected as this bot, and WeCom allows one connection; \
+    stop that program or give it a bot of its own, then restart claw";
+
+/// Why a connection ended.
+enum End {
+    Evicted,
+    /// WeCom turned the subscription down, so trying again soon would only use up its quota.
+    Refused(String),
+    Lost(String),
+}
+
+struct Connection<'a> {
+    account: &'a Account,
+    inbox: &'a dyn Inbox,
+    backlog: mpsc::Sender<Event>,
+    after_loss: Backoff,
+    after_refusal: Backoff,
+}
+
+impl Account {
+    pub(crate) async fn serve(&self, inbox: &dyn Inbox, stop: BoxFuture<'static, ()>) {
+        inbox.identify(self.settings.bot_id.clone());
+        let (backlog, events) = mpsc::channel(BACKLOG);
+        let connection = Connection {
+            account: self,
+            inbox,
+            backlog,
+            after_loss: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            after_refusal: Backoff::new(Duration::from_secs(30), Duration::from_secs(300)),
+        };
+        let mut storing = pin!(self.store(inbox, events));
+        let is_stored = tokio::select! {
+            () = stop => false,
+            () = connection.keep_up() => false,
+            () = &mut storing => true,
+        };
+        self.calls.close();
+        if !is_stored && timeout(GRACE, storing).await.is_err() {
+            tracing::error!(account = %self.id, "stopped before all received messages were stored");
+        }
+    }
+
+    /// WeCom has no acknowledgements and so no redelivery: each event is offered, in order, until it is stored.
+    async fn store(&self, inbox: &dyn Inbox, mut events: mpsc::Receiver<Event>) {
+        while let Some(event) = events.recv().await {
+            let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+            while let Err(refused) = async { inbox.submit(event.clone())?.await }.await {
+                if refused == Refused::Closed {
+                    tracing::error!(account = %self.id, message = %event.message_id(), "an event is lost: {refused}");
+                    break;
+                }
+                tracing::warn!(account = %self.id, "an event has to wait: {refused}");
+                sleep(backoff.next_wait()).await;
+            }
+        }
+    }
+}
+
+impl Connection<'_> {
+    /// Never returns.
+    async fn keep_up(mut self) {
+        let options =
+            SocketOptions { drop_over: FRAME_BYTES, dead_after: DEAD_AFTER, ..Default::default() };
+        loop {
+            let end =
+                match ws::connect(&self.account.http, &self.account.settings.url, &[], options)
+                    .await
+                {
+                    Ok(socket) => self.converse(socket).await,
+                    Err(error) => {
+                        End::Lost(format!("cannot reach WeCom: {error}; check url and proxy"))
+                    }
+                };
+            let (why, wait) = match end {
+                // Two programs that both reconnected would evict each other for ever.
+                End::Evicted => (EVICTED.into(), Duration::MAX),
+                End::Refused(why) => (why, self.after_refusal.next_wait()),
+                End::Lost(why) => (why, self.after_loss.next_wait()),
+            };
+            self.account.calls.close();
+            self.inbox.link(Link::Down(why));
+            sleep(wait).await;
+        }
+    }
+
+    async fn converse(&mut self, mut socket: Socket) -> End {
+        let (account, sender) = (self.account, socket.sender());
+        let subscription = wire::new_id("aibot_subscribe");
+        let credentials = json!({ "bot_id": account.settings.bot_id, "secret": account.settings.secret.expose() });
+        // The queue of a new socket is empty, and a socket that has closed says so below.
+        _ = sender.text(wire::request("aibot_subscribe", &subscription, &credentials));
+        socket.expect_messages_within(DEAD_AFTER);
+        let (mut is_subscribed, mut timer) = (false, pin!(sleep(RESPONSE_TIMEOUT)));
+        loop {
+            let incoming = tokio::select! {
+                incoming = socket.recv() => incoming,
+                () = &mut timer => {
+                    if !is_subscribed || account.calls.is_clogged() {
+                        return End::Lost("WeCom does not answer requests".into());
+                    }
+                    // With a full queue, the socket's own check for silence decides.
+                    _ = sender.text(wire::request("ping", &wire::new_id("ping"), &Value::Null));
+                    timer.as_mut().reset(Instant::now() + HEARTBEAT);
+                    continue;
+                }
+            };
+            let frame = match incoming {
+                Ok(incoming) => self.decode(incoming),
+                Err(closed) => return End::Lost(format!("lost the connection to WeCom: {closed}")),
+            };
+            let Some(frame) = frame else { continue };
+            let (None, Some(code)) = (&frame.cmd, frame.errcode) else {
+                match self.hear(&frame) {
+                    Some(end) => return end,
+                    None => continue,
+                }
+            };
+            let outcome = match code {
+                0 => Ok(frame.body),
+                code => {
+                    let message = frame
+                        .errmsg
+                        .unwrap_or_default()
+                        .replace(account.settings.secret.expose(), "***");
+                    Err(Failure::Code { code, message })
+                }
+            };
+            if frame.headers.req_id != subscription {
+                account.calls.resolve(&frame.headers.req_id, outcome);
+                if code == NOT_SUBSCRIBED {
+                    return End::Lost("WeCom has forgotten the subscription".into());
+                }
+            } else if let Err(failure) = outcome {
+                return End::Refused(match code {
+                    RATE_LIMITED | SYSTEM_BUSY => {
+                        format!("WeCom asks the bot to connect later ({failure})")
+                    }
+                    _ => format!(
+                        "WeCom refused the bot ({failure}); check bot_id and secret, and that the bot's API mode is the long connection"
+                    ),
+                });
+            } else if !std::mem::replace(&mut is_subscribed, true) {
+                self.after_loss.reset();
+                self.after_refusal.reset();
+                account.calls.open(sender.clone());
+                self.inbox.link(Link::Up);
+            }
+        }
+    }
+
+    fn decode(&self, incoming: Incoming) -> Option<Frame> {
+        let (kind, detail) = match incoming {
+            Incoming::Message(bytes) => match Frame::parse(&bytes) {
+                Ok(frame) => return Some(frame),
+                Err(_) => (BadInput::Malformed, "a frame is not WeCom's JSON".into()),
+            },
+            Incoming::Oversized(size) => (BadInput::Oversized, format!("a frame has {size} bytes")),
+        };
+        self.inbox.bad_input(kind, &detail);
+        None
+    }
+
+    fn hear(&self, frame: &Frame) -> Option<End> {
+        let (account, req_id) = (self.account, frame.headers.req_id.as_str());
+        match inbound::read(
+            frame,
+            &account.id,
+            &account.settings.bot_id,
+            &account.settings.bot_name,
+        ) {
+            Ok(Push::Evicted) => return Some(End::Evicted),
+            Ok(Push::Ignored) => {}
+            Ok(Push::Event(event)) => {
+                if event.message().is_some() && !req_id.is_empty() {
+                    let key = (event.address.chat.clone(), event.message_id().clone());
+                    let mut origins = lock(&account.origins);
+                    if origins.get(&key).is_none_or(|known| *known.req_id != *req_id) {
+                        origins.insert(key, ReplyTo::new(req_id));
+                    }
+                }
+                if self.backlog.try_send(*event).is_err() {
+                    let detail =
+                        format!("an event was dropped, since {BACKLOG} are waiting for the store");
+                    self.inbox.bad_input(BadInput::Oversized, &detail);
+                }
+            }
+            Err((kind, detail)) => self.inbox.bad_input(kind, &detail),
+        }
+        None
+    }
+}

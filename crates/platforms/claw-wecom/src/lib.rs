@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod calls;
+mod cipher;
+mod connection;
+mod inbound;
+pub mod limits;
+mod media;
+mod platform;
+mod render;
+mod send;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
+mod stream;
+mod wire;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::platform::WeCom;
+
+/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

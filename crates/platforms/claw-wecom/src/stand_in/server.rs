@@ -1,0 +1,114 @@
+//! The stand-in's sockets and its file host.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use axum::{Router, extract::Path, http::StatusCode, routing::get};
+use claw_transport::ws::{Admission, Gate, Handshake, Incoming, Refusal, Socket, SocketOptions};
+use futures::FutureExt as _;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::{Mishap, Shared, rules::State};
+use crate::wire::{NOT_SUBSCRIBED, STREAM_CONFLICT};
+
+/// WeCom's own code for a wrong secret is not known.
+const WRONG_SECRET: i64 = 40001;
+
+pub(super) struct Door(pub Shared);
+
+impl Gate for Door {
+    fn admit(&self, _: &Handshake<'_>) -> Result<Admission, Refusal> {
+        let state = Arc::clone(&self.0);
+        Ok(Admission::new(SocketOptions::default(), |socket| {
+            drop(tokio::spawn(converse(socket, state)))
+        }))
+    }
+}
+
+pub(super) async fn files(port: TcpListener, state: Shared) {
+    let file = move |Path(number): Path<usize>| {
+        let state = state.borrow();
+        let file = state
+            .files
+            .get(number)
+            .filter(|(since, _)| state.now - *since < Duration::from_secs(300));
+        std::future::ready(file.map(|(_, bytes)| bytes.clone()).ok_or(StatusCode::FORBIDDEN))
+    };
+    _ = axum::serve(port, Router::new().route("/{number}", get(file))).await;
+}
+
+pub(super) fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+    let mut result = None;
+    state.send_modify(|state| result = Some(change(state)));
+    result.expect("the closure has run")
+}
+
+async fn converse(mut socket: Socket, state: Shared) {
+    let (sender, mut changes) = (socket.sender(), state.subscribe());
+    // The bot, and which of its subscriptions this is.
+    let mut who: Option<(String, usize)> = None;
+    loop {
+        let is_over = |state: &State| {
+            who.as_ref().is_some_and(|(bot, number)| {
+                state.bots[bot].line.is_none() || state.bots[bot].subscriptions != *number
+            })
+        };
+        let first = tokio::select! {
+            biased;
+            () = changes.wait_for(is_over).map(drop) => break,
+            incoming = socket.recv() => incoming,
+        };
+        let Ok(first) = first else { break };
+        // Frames that are read before any of them is answered were in flight together.
+        let more = std::iter::from_fn(|| socket.recv().now_or_never()?.ok());
+        let mut in_flight = HashSet::new();
+        for incoming in std::iter::once(first).chain(more).collect::<Vec<_>>() {
+            let Incoming::Message(bytes) = incoming else { return };
+            let Ok(frame) = serde_json::from_slice::<Value>(&bytes) else { return };
+            let (Some(cmd), Some(req_id)) =
+                (frame["cmd"].as_str(), frame["headers"]["req_id"].as_str())
+            else {
+                return;
+            };
+            let body = &frame["body"];
+            change(&state, |state| {
+                let is_message = matches!(cmd, "aibot_respond_msg" | "aibot_send_msg");
+                let mishap = state.mishaps.pop_front_if(|_| is_message);
+                let outcome = match (&who, mishap) {
+                    (None, _) if cmd == "aibot_subscribe" => {
+                        who = state.subscribe(body, sender.clone());
+                        who.as_ref().map(|_| Value::Null).ok_or(WRONG_SECRET)
+                    }
+                    (None, _) => Err(NOT_SUBSCRIBED),
+                    _ if !in_flight.insert(req_id.to_owned()) => Err(STREAM_CONFLICT),
+                    (_, Some(Mishap::Code(code))) => Err(code),
+                    (Some((bot, _)), _) => state.handle(bot, cmd, req_id, body),
+                };
+                if let (Some((bot, _)), Some(Mishap::LostReceipt)) = (&who, mishap) {
+                    state.bots.entry(bot.clone()).or_default().line = None;
+                    return;
+                }
+                let mut response =
+                    json!({ "headers": { "req_id": req_id }, "errcode": 0, "errmsg": "ok" });
+                match outcome {
+                    Ok(Value::Null) => {}
+                    Ok(body) => response["body"] = body,
+                    Err(code) => {
+                        (response["errcode"], response["errmsg"]) = (code.into(), "refused".into())
+                    }
+                }
+                _ = sender.text(response.to_string());
+            });
+        }
+    }
+    if let Some((bot, number)) = who {
+        change(&state, |state| {
+            state
+                .bots
+                .get_mut(&bot)
+                .filter(|bot| bot.subscriptions == number)
+                .map(|bot| bot.line = None)
+        });
+    }
+    socket.close().await;
+}

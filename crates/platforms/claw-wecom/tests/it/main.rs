@@ -1,0 +1,60 @@
+//! The adapter against the stand-in.
+
+mod conformance;
+mod connection;
+mod sending;
+
+use std::sync::Arc;
+
+use claw_protocol::{
+    AccountId, Chat, Draft, Segment,
+    adapter::{AccountSettings, Adapter, Link, Platform as _},
+};
+use claw_testkit::Recorder;
+use claw_wecom::{WeCom, stand_in::StandIn};
+use serde_json::Value;
+
+const BOT: &str = "test-bot";
+const USER: &str = "test-user";
+
+struct Scene {
+    server: StandIn,
+    settings: Value,
+    adapter: Arc<dyn Adapter>,
+    inbox: Recorder,
+    chat: Chat,
+}
+
+impl Scene {
+    async fn start() -> Self {
+        let server = StandIn::start().await.unwrap();
+        let mut settings = server.add_bot(BOT, "test-key", "Claw");
+        settings["stream"] = true.into();
+        let adapter = open(settings.clone()).await;
+        let inbox = Recorder::run(Arc::clone(&adapter));
+        inbox.link(|link| *link == Link::Up).await;
+        Self { server, settings, adapter, inbox, chat: Chat::private(USER) }
+    }
+
+    /// Returns a draft that answers a new message.
+    async fn answer(&self, text: &str) -> Draft {
+        let id = self.server.say(BOT, &self.chat, USER, "hello").await;
+        self.inbox.event(|event| event.message_id().as_str() == id).await;
+        let mut draft = Draft::new(vec![Segment::text(text)]);
+        draft.origin = Some(id.into());
+        draft
+    }
+
+    /// Returns each post's text, and whether it is a reply.
+    fn posts(&self) -> Vec<(String, bool)> {
+        self.server.posts().into_iter().map(|post| (post.text, post.is_reply)).collect()
+    }
+}
+
+fn account(name: &str, settings: Value) -> AccountSettings {
+    AccountSettings::new(AccountId::new("wecom", name), settings)
+}
+
+async fn open(settings: Value) -> Arc<dyn Adapter> {
+    WeCom::default().open(&account("main", settings)).await.unwrap()
+}
