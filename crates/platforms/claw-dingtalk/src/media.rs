@@ -1,0 +1,70 @@
+//! Attachments, in both directions.
+
+use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
+use claw_transport::TransportError;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Api, Failure, required, under},
+    limits::{TRANSFER_TIMEOUT, UPLOAD_BYTES},
+};
+
+pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+    let MediaSource::Handle(code) = &media.source else {
+        return Err(CallError::Failed("the attachment did not come from DingTalk".into()));
+    };
+    let failed = |failure: Failure| CallError::Failed(failure.to_string());
+    let answer = api
+        .robot("messageFiles/download", json!({ "downloadCode": code }))
+        .await
+        .map_err(failed)?;
+    let url = required(&answer, "downloadUrl").map_err(failed)?;
+    api.app.http.download(url, limit, TRANSFER_TIMEOUT).await.map_err(|error| match error {
+        TransportError::TooLarge { limit } => CallError::TooLarge { limit },
+        error => CallError::Failed(error.to_string()),
+    })
+}
+
+/// Uploads `media`, and returns the `msgKey` and `msgParam` that post it.
+///
+/// Recordings and videos go as files: their own types need a duration, which only decoding them would tell.
+pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Value), Failure> {
+    let MediaSource::Bytes(bytes) = &media.source else {
+        return Err(Failure::Refused("only a file's bytes can be attached on DingTalk".into()));
+    };
+    if bytes.len() > UPLOAD_BYTES {
+        return Err(Failure::Refused(format!(
+            "DingTalk takes attachments of at most {} MiB",
+            UPLOAD_BYTES >> 20
+        )));
+    }
+    let kind = if media.kind == MediaKind::Image { "image" } else { "file" };
+    let name = if media.name.is_empty() { kind } else { &media.name };
+    let boundary = format!("claw{:032x}", fastrand::u128(..));
+    let head = format!(
+        "--{boundary}\r\nContent-Disposition: form-data; name=\"type\"\r\n\r\n{kind}\r\n\
+         --{boundary}\r\nContent-Disposition: form-data; name=\"media\"; filename=\"{}\"\r\n\
+         Content-Type: application/octet-stream\r\n\r\n",
+        name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_")
+    );
+    let request = |token: &str| {
+        let mut url = under(&api.app.oapi_base, "/media/upload");
+        url.query_pairs_mut().append_pair("access_token", token);
+        Ok(api
+            .post(&url)?
+            .timeout(TRANSFER_TIMEOUT)
+            .header("content-type", format!("multipart/form-data; boundary={boundary}"))
+            .body([head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat()))
+    };
+    let answer = api.with_token(request).await.map_err(Failure::before_posting)?;
+    let id = required(&answer, "media_id").map_err(Failure::before_posting)?;
+    Ok(if media.kind == MediaKind::Image {
+        ("sampleImageMsg", json!({ "photoURL": id }))
+    } else {
+        let extension = name.rsplit_once('.').map_or("file", |(_, extension)| extension);
+        (
+            "sampleFile",
+            json!({ "mediaId": id, "fileName": name, "fileType": extension.to_lowercase() }),
+        )
+    })
+}

@@ -1,0 +1,136 @@
+//! Sending: by which way, and in which form. Another is tried only after a definite refusal, so nothing posts twice.
+
+use claw_protocol::{Chat, Draft, MessageId, Segment};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    account::Account,
+    api::{Api, Failure},
+    limits::MESSAGE_BYTES,
+    markdown, media,
+    webhook::Webhook,
+};
+
+type Sent = Result<Option<MessageId>, Failure>;
+
+/// A text message in the forms that it can take.
+struct Text<'a> {
+    plain: Value,
+    markdown: Option<Value>,
+    mentions: Vec<&'a str>,
+}
+
+pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> Sent {
+    let api = &account.api;
+    if let [Segment::Media(media)] = draft.segments.as_slice() {
+        let (key, param) = media::upload(api, media).await?;
+        return proactive(api, chat, key, &param).await;
+    }
+    let text = Text::new(chat, draft)?;
+    let Some(webhook) = account.webhooks.get(chat, Timestamp::now()) else {
+        return text.by_api(api, chat).await;
+    };
+    // Only the API returns an id, by which a reply can quote the question that it answers.
+    if !draft.choices.is_empty() && text.mentions.is_empty() {
+        return match text.by_api(api, chat).await {
+            Err(Failure::Refused(why)) => {
+                tracing::warn!(account = %account.id, why, "a question goes by webhook, so a quote will not identify it");
+                text.by_webhook(api, &webhook).await
+            }
+            sent => sent,
+        };
+    }
+    match text.by_webhook(api, &webhook).await {
+        Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
+            tracing::info!(account = %account.id, why, "the session webhook refused; trying the robot API");
+            let sent = text.by_api(api, chat).await;
+            // If the API refuses too, the fault may lie with the message and the webhook still be good.
+            if sent.is_ok() {
+                account.webhooks.forget(chat, &webhook);
+            }
+            sent
+        }
+        sent => sent,
+    }
+}
+
+impl<'a> Text<'a> {
+    fn new(chat: &Chat, draft: &'a Draft) -> Result<Self, Failure> {
+        let (mut text, mut mentions) = (String::new(), Vec::new());
+        for segment in &draft.segments {
+            match segment {
+                Segment::Text(words) => text.push_str(words),
+                Segment::Mention { user, .. } if !chat.is_private() => {
+                    text.extend(["@", user.as_str(), " "]);
+                    mentions.push(user.as_str());
+                }
+                Segment::Media(_) => {
+                    return Err(Failure::Refused("an attachment needs a message of its own".into()));
+                }
+                other => text.push_str(&claw_protocol::readable([other])),
+            }
+        }
+        if !draft.choices.is_empty() && !chat.is_private() {
+            text.push_str("\n\nMention the bot in your answer, or it will not arrive.");
+        }
+        let markdown = (!draft.is_literal).then(|| markdown::render(&text)).flatten();
+        let markdown =
+            markdown.map(|rendered| json!({ "title": rendered.title, "text": rendered.text }));
+        Ok(Self {
+            plain: json!({ "content": text }),
+            markdown: markdown.filter(|param| param.to_string().len() <= MESSAGE_BYTES),
+            mentions,
+        })
+    }
+
+    async fn by_webhook(&self, api: &Api, webhook: &Webhook) -> Sent {
+        let body = |kind: &str, param| json!({ "msgtype": kind, kind: param, "at": { "atUserIds": self.mentions } });
+        if let Some(markdown) = &self.markdown {
+            match webhook.post(api, &body("markdown", markdown)).await {
+                Err(Failure::Refused(why)) => {
+                    tracing::warn!(why, "Markdown was refused; sending plain text")
+                }
+                sent => return sent.map(|()| None),
+            }
+        }
+        webhook.post(api, &body("text", &self.plain)).await.map(|()| None)
+    }
+
+    async fn by_api(&self, api: &Api, chat: &Chat) -> Sent {
+        if let Some(markdown) = &self.markdown {
+            match proactive(api, chat, "sampleMarkdown", markdown).await {
+                Err(Failure::Refused(why)) => {
+                    tracing::warn!(why, "Markdown was refused; sending plain text")
+                }
+                sent => return sent,
+            }
+        }
+        proactive(api, chat, "sampleText", &self.plain).await
+    }
+}
+
+async fn proactive(api: &Api, chat: &Chat, key: &str, param: &Value) -> Sent {
+    let mut body = json!({ "msgKey": key, "msgParam": param.to_string() });
+    let call = if chat.is_private() {
+        body["userIds"] = json!([chat.id]);
+        "oToMessages/batchSend"
+    } else {
+        body["openConversationId"] = json!(chat.id);
+        "groupMessages/send"
+    };
+    let answer = api.robot(call, body).await?;
+    // A person in one of these lists got nothing, though the call succeeded.
+    let lists = |key: &str| answer[key].as_array().is_some_and(|people| !people.is_empty());
+    if lists("invalidStaffIdList") {
+        return Err(Failure::Refused(
+            "DingTalk knows no such staff id; publish the robot to this person. Someone outside the organisation can \
+             only get text, for 90 minutes after writing"
+                .into(),
+        ));
+    }
+    if lists("flowControlledStaffIdList") {
+        return Err(Failure::Throttled(std::time::Duration::from_secs(60)));
+    }
+    crate::api::required(&answer, "processQueryKey").map(|key| Some(key.into()))
+}

@@ -1,0 +1,214 @@
+//! The two APIs and the session webhook.
+
+use axum::{
+    Router,
+    body::{Bytes, to_bytes},
+    extract::Request,
+    http::{Method, StatusCode, request::Parts},
+    response::{IntoResponse as _, Response},
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::{Fault, GROUP, MESSAGES, PERSON, Post, SECRET, Shared, State, change};
+
+type Answer = Result<Value, (u16, &'static str)>;
+
+const INVALID: (u16, &str) = (400, "invalidParameter");
+
+pub(super) async fn serve(listener: TcpListener, state: Shared) {
+    let handle = move |request: Request| async move {
+        let (head, body) = request.into_parts();
+        match to_bytes(body, 21 << 20).await {
+            Ok(body) => change(&state, |state| state.respond(&head, &body)),
+            Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
+        }
+    };
+    _ = axum::serve(listener, Router::new().fallback(handle)).await;
+}
+
+impl State {
+    fn respond(&mut self, head: &Parts, bytes: &Bytes) -> Response {
+        let header = |name: &str| {
+            head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        };
+        let query = |key: &str| {
+            head.uri.query().and_then(|query| query.strip_prefix(key)).unwrap_or_default()
+        };
+        let (path, token) = (head.uri.path(), header("x-acs-dingtalk-access-token"));
+        if head.method == Method::GET {
+            let file = path
+                .strip_prefix("/files/")
+                .and_then(|code| self.files.get(code))
+                .filter(|_| token.is_empty());
+            return file.cloned().ok_or(StatusCode::NOT_FOUND).into_response();
+        }
+        let is_json = header("content-type").starts_with("application/json");
+        let body: Value =
+            serde_json::from_slice(bytes).ok().filter(|_| is_json).unwrap_or_default();
+        let answer = match path {
+            "/v1.0/gateway/connections/open" if header("accept") != "application/json" => {
+                return "<Result/>".into_response();
+            }
+            "/v1.0/gateway/connections/open" => self.open(&body),
+            "/v1.0/oauth2/accessToken" => {
+                self.sign_in(&body["appKey"], &body["appSecret"]).map(|app| {
+                    let token = self.name("test-token");
+                    self.tokens.insert(token.clone(), app);
+                    json!({ "accessToken": token, "expireIn": 7200 })
+                })
+            }
+            "/robot/sendBySession" if bytes.len() > 20_000 => errcode(460_101),
+            "/robot/sendBySession" => self.webhook(query("session="), &body),
+            "/media/upload" if !self.tokens.contains_key(query("access_token=")) => errcode(40_014),
+            "/media/upload" => match uploaded(header("content-type"), bytes) {
+                Some(file) => Ok(json!({ "errcode": 0, "media_id": self.add_file(file.into()) })),
+                None => errcode(40_004),
+            },
+            _ => self.robot(path, token, &body),
+        };
+        let (status, body) = answer.map_or_else(
+            |(status, code)| (status, json!({ "code": code, "message": "refused" })),
+            |body| (200, body),
+        );
+        (
+            StatusCode::from_u16(status).unwrap_or_default(),
+            [("content-type", "application/json")],
+            body.to_string(),
+        )
+            .into_response()
+    }
+
+    fn sign_in(&self, app: &Value, secret: &Value) -> Result<String, (u16, &'static str)> {
+        self.apps
+            .iter()
+            .find(|known| app == *known && secret == SECRET)
+            .cloned()
+            .ok_or((401, "authFailed"))
+    }
+
+    fn open(&mut self, body: &Value) -> Answer {
+        let app = self.sign_in(&body["clientId"], &body["clientSecret"])?;
+        let wanted = json!({ "type": "CALLBACK", "topic": MESSAGES });
+        body["subscriptions"].as_array().filter(|all| all.contains(&wanted)).ok_or(INVALID)?;
+        // A client that does not encode it is turned away.
+        let ticket = self.name("test+ticket/");
+        self.tickets.insert(ticket.clone(), app);
+        Ok(json!({ "endpoint": self.endpoint, "ticket": ticket }))
+    }
+
+    fn webhook(&mut self, session: &str, body: &Value) -> Answer {
+        let Some((app, chat)) = self.sessions.get(session).cloned() else {
+            return errcode(300_001);
+        };
+        let kind = body["msgtype"].as_str().unwrap_or_default();
+        let Some(mut post) = self.read(app, chat, kind, &body[kind]) else {
+            return errcode(400_105);
+        };
+        post.pings = body["at"]["isAtAll"] == true
+            || body["at"]["atUserIds"].as_array().is_some_and(|ids| !ids.is_empty());
+        match self.fault {
+            Some(Fault::RateLimit) => errcode(130_101),
+            // An error that repeats the secret, which a client must not pass on.
+            Some(Fault::Refusal) => {
+                Ok(json!({ "errcode": 400_102, "errmsg": format!("no robot for {session}") }))
+            }
+            _ => self.publish(post).and(errcode(0)),
+        }
+    }
+
+    fn robot(&mut self, path: &str, token: &str, body: &Value) -> Answer {
+        let app = self.tokens.get(token).cloned().ok_or((401, "InvalidAuthentication"))?;
+        if body["robotCode"] != app {
+            return Err((400, "invalidParameter.robotCode.notExsit"));
+        }
+        let chat = match path.strip_prefix("/v1.0/robot/").unwrap_or_default() {
+            "messageFiles/download" => {
+                let code = body["downloadCode"]
+                    .as_str()
+                    .filter(|code| self.files.contains_key(*code))
+                    .ok_or(INVALID)?;
+                return Ok(json!({ "downloadUrl": format!("{}/files/{code}", self.url) }));
+            }
+            "groupMessages/send" if body["openConversationId"] == GROUP => GROUP,
+            "oToMessages/batchSend" if body["userIds"] == json!([PERSON]) => PERSON,
+            "oToMessages/batchSend" => {
+                return Ok(
+                    json!({ "processQueryKey": "none", "invalidStaffIdList": body["userIds"] }),
+                );
+            }
+            _ => return Err(INVALID),
+        };
+        let param = body["msgParam"].as_str().ok_or(INVALID)?;
+        if param.len() > 15_000 {
+            return Err((400, "invalidParameter.msgParam.tooLong"));
+        }
+        let kind = match body["msgKey"].as_str() {
+            Some("sampleText") => "text",
+            Some("sampleMarkdown") => "markdown",
+            Some(key @ ("sampleImageMsg" | "sampleFile")) => key,
+            _ => return Err(INVALID),
+        };
+        let mut post = self
+            .read(app, chat.into(), kind, &serde_json::from_str(param).unwrap_or_default())
+            .ok_or(INVALID)?;
+        let key = self.name("key");
+        post.key = Some(key.clone());
+        match self.fault {
+            Some(Fault::RateLimit) if chat == PERSON => {
+                Ok(json!({ "processQueryKey": key, "flowControlledStaffIdList": [PERSON] }))
+            }
+            Some(Fault::RateLimit) => Err((400, "send.too.fast")),
+            Some(Fault::Refusal) => Err((400, "robot.oto.notExist")),
+            Some(Fault::NoPermission) => {
+                Err((403, "Forbidden.AccessDenied.AccessTokenPermissionDenied"))
+            }
+            _ => self.publish(post).map(|()| json!({ "processQueryKey": key })),
+        }
+    }
+
+    fn read(&self, app: String, chat: String, kind: &str, param: &Value) -> Option<Post> {
+        let field = |key: &str| param[key].as_str().filter(|text| !text.is_empty());
+        let file = |key| self.files.get(field(key)?).cloned();
+        let (text, attachment) = match kind {
+            "text" => (field("content")?, None),
+            "markdown" if self.fault != Some(Fault::NoMarkdown) => {
+                (field("title").and(field("text"))?, None)
+            }
+            "sampleImageMsg" => ("", Some(file("photoURL")?)),
+            "sampleFile" => (field("fileType").and(field("fileName"))?, Some(file("mediaId")?)),
+            _ => return None,
+        };
+        Some(Post {
+            app,
+            chat,
+            key: None,
+            text: text.into(),
+            is_markdown: kind == "markdown",
+            pings: false,
+            attachment,
+        })
+    }
+
+    fn publish(&mut self, post: Post) -> Result<(), (u16, &'static str)> {
+        self.posts.push(post);
+        if self.fault == Some(Fault::LostReceipt) { Err((500, "system.error")) } else { Ok(()) }
+    }
+}
+
+fn errcode(code: u32) -> Answer {
+    Ok(json!({ "errcode": code, "errmsg": if code == 0 { "ok" } else { "refused" } }))
+}
+
+/// Returns the file of a form that has the fields `type` and `media`, in that order.
+fn uploaded<'a>(content_type: &str, body: &'a [u8]) -> Option<&'a [u8]> {
+    let boundary = content_type.strip_prefix("multipart/form-data; boundary=")?;
+    let after = |bytes: &'a [u8], mark: &str| {
+        bytes.get(
+            bytes.windows(mark.len()).position(|window| window == mark.as_bytes())? + mark.len()..,
+        )
+    };
+    let name = after(after(body, "name=\"type\"\r\n\r\n")?, "name=\"media\"; filename=\"")?;
+    let headers = after(name, "\"").filter(|rest| rest.starts_with(b"\r\n"))?;
+    after(headers, "\r\n\r\n")?.strip_suffix(format!("\r\n--{boundary}--\r\n").as_bytes())
+}
