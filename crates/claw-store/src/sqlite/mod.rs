@@ -27,6 +27,9 @@ use crate::{
     Settled, Store, StoreError, Timer,
 };
 
+/// A commit costs about the same whether it holds one batch or twenty, so a file takes at most one this often.
+const COMMIT_SPACING: Duration = Duration::from_millis(2);
+
 /// A [`Store`] in one SQLite file, in WAL mode and synced at every commit.
 ///
 /// Other processes may open the same file, as `claw why` does. Its calls need a Tokio runtime.
@@ -38,15 +41,15 @@ pub struct SqliteStore {
 impl SqliteStore {
     /// Opens the file at `path`, creating or migrating it as needed. This blocks.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        Self::set_up(Connection::open(path)?)
+        Self::set_up(Connection::open(path)?, COMMIT_SPACING)
     }
 
     /// Opens a store that lasts as long as the value does, for tests and examples.
     pub fn in_memory() -> Result<Self, StoreError> {
-        Self::set_up(Connection::open_in_memory()?)
+        Self::set_up(Connection::open_in_memory()?, Duration::ZERO)
     }
 
-    fn set_up(mut db: Connection) -> Result<Self, StoreError> {
+    fn set_up(mut db: Connection, spacing: Duration) -> Result<Self, StoreError> {
         db.busy_timeout(Duration::from_secs(5))?;
         db.set_prepared_statement_cache_capacity(96);
         db.execute_batch(
@@ -59,7 +62,7 @@ impl SqliteStore {
         )?;
         migrate::migrate(&mut db)?;
         let data_version = AtomicI64::new(data_version(&db)?);
-        Ok(Self { worker: Worker::new(db), data_version })
+        Ok(Self { worker: Worker::new(db, spacing), data_version })
     }
 }
 

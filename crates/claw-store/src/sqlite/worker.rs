@@ -6,6 +6,8 @@
 use std::{
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
@@ -21,7 +23,10 @@ type Call = Box<dyn FnOnce(&Connection) + Send>;
 type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>, StoreError>>);
 
 pub(super) struct Worker {
-    db: Mutex<Connection>,
+    /// The connection, and when it last began to commit.
+    db: Mutex<(Connection, Instant)>,
+    /// The least time between the starts of two commits. Under load, more of them then share each sync.
+    spacing: Duration,
     waiting: Mutex<Waiting>,
 }
 
@@ -33,8 +38,8 @@ struct Waiting {
 }
 
 impl Worker {
-    pub(super) fn new(db: Connection) -> Arc<Self> {
-        Arc::new(Self { db: Mutex::new(db), waiting: Mutex::default() })
+    pub(super) fn new(db: Connection, spacing: Duration) -> Arc<Self> {
+        Arc::new(Self { db: Mutex::new((db, Instant::now())), spacing, waiting: Mutex::default() })
     }
 
     /// Runs `call` between commits.
@@ -73,19 +78,30 @@ impl Worker {
     }
 
     fn work(&self) {
-        let db = lock(&self.db);
+        let (db, last_commit) = &mut *lock(&self.db);
         loop {
             let mut waiting = lock(&self.waiting);
+            let pause = self.spacing.saturating_sub(last_commit.elapsed());
+            if waiting.calls.is_empty() && !waiting.commits.is_empty() && !pause.is_zero() {
+                drop(waiting);
+                thread::sleep(pause);
+                continue;
+            }
             if waiting.calls.is_empty() && waiting.commits.is_empty() {
                 waiting.running = false;
                 return;
             }
-            let (calls, commits) = (mem::take(&mut waiting.calls), mem::take(&mut waiting.commits));
+            let calls = mem::take(&mut waiting.calls);
+            let commits =
+                if pause.is_zero() { mem::take(&mut waiting.commits) } else { Vec::new() };
+            if !commits.is_empty() {
+                *last_commit = Instant::now();
+            }
             drop(waiting);
             // A panic drops the senders, which fails these callers and no others.
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                calls.into_iter().for_each(|call| call(&db));
-                commit_group(&db, commits);
+                calls.into_iter().for_each(|call| call(db));
+                commit_group(db, commits);
             }));
         }
     }
