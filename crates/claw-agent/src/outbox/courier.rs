@@ -135,9 +135,8 @@ impl<'a> Courier<'a> {
             };
             if let Some(Doubt { since, why }) = &doubt {
                 let (can, now) = (account.adapter.capabilities(), core.clock.now());
-                let is_harmless = part.draft.replaces.is_some()
-                    || can.idempotent_sends
-                        && can.idempotent_for.is_none_or(|span| now < later(part.since, span));
+                let is_harmless = can.idempotent_sends
+                    && can.idempotent_for.is_none_or(|span| now < later(part.since, span));
                 let may_repeat = is_harmless && attempts < ATTEMPTS && now <= deadline;
                 match account.adapter.history() {
                     _ if may_repeat => sleep(SETTLE * attempts).await,
