@@ -17,6 +17,8 @@ use crate::{
 
 /// How long before its end a token is renewed.
 const TOKEN_MARGIN: Duration = Duration::from_secs(300);
+/// Calls count against a quota, so a failing server is not asked again at once.
+const SETBACK_WAIT: Duration = Duration::from_secs(15);
 const TOKEN_LIFE: u64 = 7200;
 /// The most characters of DingTalk's own words in an error.
 const REASON_CHARS: usize = 400;
@@ -30,8 +32,10 @@ pub(crate) struct Api {
 /// Why a call failed. Its text holds no secret.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Failure {
-    /// Nothing was posted, and a later try may work.
+    /// No connection was made.
     Unreachable(String),
+    /// A step before the posting failed, and a later try may work.
+    Setback(String),
     Throttled(Duration),
     /// The token, the session webhook or the app's secret is not accepted.
     Unauthorized(String),
@@ -201,7 +205,7 @@ impl Failure {
     /// For a step that posts nothing, whatever its outcome, and so is safe to repeat.
     pub(crate) fn before_posting(self) -> Self {
         match self {
-            Self::Unknown(why) => Self::Unreachable(why),
+            Self::Unknown(why) => Self::Setback(why),
             other => other,
         }
     }
@@ -211,6 +215,10 @@ impl Failure {
             Self::Unreachable(why) => {
                 tracing::warn!(%account, why, "DingTalk could not be reached for a send");
                 SendError::NotConnected
+            }
+            Self::Setback(why) => {
+                tracing::warn!(%account, why, "a token or an upload failed, and will be tried again");
+                SendError::RateLimited { retry_after: SETBACK_WAIT }
             }
             Self::Throttled(retry_after) => SendError::RateLimited { retry_after },
             Self::Unauthorized(why) | Self::Refused(why) => SendError::Refused(why),
@@ -234,6 +242,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Throttled(_) => f.write_str("DingTalk is limiting the app's calls"),
             Self::Unreachable(why)
+            | Self::Setback(why)
             | Self::Unauthorized(why)
             | Self::Refused(why)
             | Self::Unknown(why) => f.write_str(why),

@@ -66,7 +66,9 @@ impl<'a> Text<'a> {
                     mentions.push(user.as_str());
                 }
                 Segment::Media(_) => {
-                    return Err(Failure::Refused("an attachment needs a message of its own".into()));
+                    return Err(Failure::Refused(
+                        "an attachment needs a message of its own".into(),
+                    ));
                 }
                 other => text.push_str(&claw_protocol::readable([other])),
             }

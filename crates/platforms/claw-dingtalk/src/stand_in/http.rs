@@ -47,6 +47,7 @@ impl State {
         let body: Value =
             serde_json::from_slice(bytes).ok().filter(|_| is_json).unwrap_or_default();
         let answer = match path {
+            _ if self.fault == Some(Fault::Outage) => Err((503, "ServiceUnavailable")),
             "/v1.0/gateway/connections/open" if header("accept") != "application/json" => {
                 return "<Result/>".into_response();
             }

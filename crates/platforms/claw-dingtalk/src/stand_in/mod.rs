@@ -63,6 +63,8 @@ pub enum Fault {
     NoPermission,
     /// They are posted, and answered with HTTP 500.
     LostReceipt,
+    /// Every call is answered with HTTP 503.
+    Outage,
 }
 
 type Shared = Arc<watch::Sender<State>>;

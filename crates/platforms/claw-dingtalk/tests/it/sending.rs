@@ -71,6 +71,9 @@ async fn what_was_not_sent_says_why() {
     let (server, adapter, _inbox) = start().await;
     let to = async |person: &str, draft| adapter.send(&Chat::private(person), &draft, "k").await;
     let why = async |person, draft| to(person, draft).await.unwrap_err().to_string();
+    server.fail_sends(Some(Fault::Outage));
+    assert!(why(PERSON, Draft::plain("no token yet")).await.contains("15s"));
+    server.fail_sends(None);
     assert!(why("200002", Draft::plain("hi")).await.contains("staff id"));
     let huge =
         Media::new(MediaKind::File, "a", MediaSource::Bytes(vec![0; UPLOAD_BYTES + 1].into()));
