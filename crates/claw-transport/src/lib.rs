@@ -2,6 +2,8 @@
 
 mod backoff;
 mod error;
+#[cfg(feature = "hook")]
+pub mod hook;
 pub mod http;
 mod pinned;
 pub mod public;

@@ -34,8 +34,8 @@ pub struct Admission {
 /// A [`Gate`]'s no.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Refusal {
-    pub(super) status: u16,
-    pub(super) reason: String,
+    pub(crate) status: u16,
+    pub(crate) reason: String,
 }
 
 impl Handshake<'_> {

@@ -40,7 +40,7 @@ pub struct Listener<G> {
 /// The accepting task shares the port but does not own it, since an aborted task lets go only some time later.
 struct Port(Mutex<Option<TcpListener>>);
 
-impl<G: Gate + Default> Listeners<G> {
+impl<G: Default> Listeners<G> {
     /// Returns the listener on `address`, and binds it if nobody holds one. It must be called inside a runtime.
     pub fn bind(&self, address: SocketAddr) -> Result<Arc<Listener<G>>, TransportError> {
         let mut open = lock(&self.0);
@@ -66,6 +66,13 @@ impl<G> Default for Listeners<G> {
 }
 
 impl<G: Gate> Listener<G> {
+    /// Starts answering handshakes, unless it already has.
+    pub fn serve(&self) {
+        self.serve_with(|gate, stream| async move { handshake::answer(stream, &*gate).await });
+    }
+}
+
+impl<G> Listener<G> {
     /// Takes the port. Callers wait in the system's backlog until [`Self::serve`]. It must be called inside a runtime.
     pub fn bind(address: SocketAddr, gate: G) -> Result<Self, TransportError> {
         let bind = || {
@@ -80,10 +87,15 @@ impl<G: Gate> Listener<G> {
         Ok(Self { gate: Arc::new(gate), address, port, task: OnceLock::new() })
     }
 
-    /// Starts answering handshakes, unless it already has.
-    pub fn serve(&self) {
+    pub(crate) fn serve_with<F>(&self, answer: fn(Arc<G>, TcpStream) -> F)
+    where
+        G: Send + Sync + 'static,
+        F: Future<Output = Result<(), Refusal>> + Send + 'static,
+    {
         self.task.get_or_init(|| {
-            tokio::spawn(accept(self.port.clone(), self.gate.clone())).abort_handle()
+            let gate = self.gate.clone();
+            let answer = move |stream| answer(gate.clone(), stream);
+            tokio::spawn(accept(self.port.clone(), answer)).abort_handle()
         });
     }
 
@@ -114,7 +126,10 @@ impl Port {
     }
 }
 
-async fn accept(port: Arc<Port>, gate: Arc<dyn Gate>) {
+async fn accept<F>(port: Arc<Port>, answer: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = Result<(), Refusal>> + Send + 'static,
+{
     let mut handshakes = JoinSet::new();
     let mut unfinished = VecDeque::<AbortHandle>::new();
     let mut logged: Option<(Refusal, Instant)> = None;
@@ -126,9 +141,9 @@ async fn accept(port: Arc<Port>, gate: Arc<dyn Gate>) {
                     if unfinished.len() >= MAX_HANDSHAKES && let Some(oldest) = unfinished.pop_front() {
                         oldest.abort();
                     }
-                    let gate = gate.clone();
+                    let answering = answer(stream);
                     unfinished.push_back(handshakes.spawn(async move {
-                        (peer, tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake::answer(stream, &*gate)).await)
+                        (peer, tokio::time::timeout(HANDSHAKE_TIMEOUT, answering).await)
                     }));
                 }
                 Err(error) => {
