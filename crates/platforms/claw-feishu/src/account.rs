@@ -1,0 +1,168 @@
+//! One app, as an [`Adapter`].
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    AccountId, Chat, Draft, Emoji, Media, MediaKind, MediaSource, Message, MessageId,
+    adapter::{Adapter, CallError, Capabilities, Inbox, Link, Previews, Reactions, SendError},
+    tool::Tool,
+};
+use claw_transport::{Backoff, http::Method};
+use futures::future::BoxFuture;
+use hashlink::LruCache;
+use serde_json::json;
+
+use crate::{
+    api::{Api, Failure, lacks},
+    connection, emoji,
+    intake::Intake,
+    limits::MESSAGE_CHARS,
+    names::Names,
+    settings::IdKind,
+    team::{Bot, Profile, Team},
+    text,
+    webhook::Webhook,
+};
+
+/// How long to wait after a refusal that only the operator can mend.
+pub(crate) const AFTER_REFUSAL: Duration = Duration::from_secs(60);
+
+pub(crate) struct Account {
+    pub app: Arc<App>,
+    pub webhook: Option<Webhook>,
+    pub stream: bool,
+    pub tools: Vec<Arc<dyn Tool>>,
+}
+
+/// What receiving and sending share.
+pub(crate) struct App {
+    pub id: AccountId,
+    pub api: Arc<Api>,
+    pub bot: Arc<Bot>,
+    pub team: Arc<Team>,
+    pub id_kind: IdKind,
+    pub names: Names,
+    /// The chats of recent messages.
+    pub places: Mutex<LruCache<MessageId, Chat>>,
+}
+
+#[async_trait]
+impl Adapter for Account {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.max_chars = Some(MESSAGE_CHARS);
+        capabilities.idempotent_sends = true;
+        capabilities.idempotent_for = Some(Duration::from_secs(3600));
+        capabilities
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, mut stop: BoxFuture<'static, ()>) {
+        let intake = Arc::new(Intake::new(self.app.clone(), inbox.clone()));
+        // The console's challenge is answered even while the app's credentials are refused.
+        let route = self.webhook.as_ref().map(|webhook| webhook.serve(intake.clone()));
+        tokio::select! {
+            () = &mut stop => return,
+            () = self.app.identify(&*inbox) => {}
+        }
+        let receive = async {
+            if route.is_some() {
+                inbox.link(Link::Up);
+                stop.await;
+            } else {
+                connection::keep(&intake, stop).await;
+            }
+        };
+        tokio::select! {
+            () = receive => {}
+            never = self.app.names.look_up(&self.app.api) => { let _: Infallible = never; }
+        }
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        self.app.send(chat, draft, key).await.map(Some)
+    }
+
+    async fn complete(&self, _: &Chat, message: &mut Message) -> Result<(), CallError> {
+        Ok(self.app.complete(message).await?)
+    }
+
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        let handle = match &media.source {
+            MediaSource::Handle(handle) => handle.split_once('/'),
+            _ => None,
+        };
+        let (message, key) = handle
+            .ok_or_else(|| CallError::Failed("it is not an attachment from Feishu".into()))?;
+        let kind = if media.kind == MediaKind::Image { "image" } else { "file" };
+        let url =
+            self.app.api.url("im/v1/messages/{}/resources/{}", &[message, key], &[("type", kind)]);
+        Ok(self.app.api.download(&url, limit).await?)
+    }
+
+    fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.stream.then_some(&*self.app)
+    }
+
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        self.tools.clone()
+    }
+}
+
+#[async_trait]
+impl Reactions for Account {
+    async fn react(&self, _: &Chat, message: &MessageId, emoji: &Emoji) -> Result<(), CallError> {
+        let name = emoji::name(emoji)
+            .ok_or_else(|| CallError::Failed(format!("Feishu has no reaction for {emoji}")))?;
+        let url = self.app.api.url("im/v1/messages/{}/reactions", &[message.as_str()], &[]);
+        let body = json!({ "reaction_type": { "emoji_type": name } });
+        self.app.api.send(Method::POST, &url, &body).await?;
+        Ok(())
+    }
+}
+
+impl App {
+    /// Learns who the bot is, however long that takes.
+    async fn identify(&self, inbox: &dyn Inbox) {
+        let mut backoff = Backoff::new(Duration::from_secs(1), AFTER_REFUSAL);
+        loop {
+            match self.profile().await {
+                Ok(profile) => {
+                    inbox.identify(profile.open_id.as_str().into());
+                    _ = self.bot.profile.set(profile);
+                    return;
+                }
+                Err(failure) => {
+                    inbox.link(Link::Down(failure.to_string()));
+                    let wait = match failure {
+                        Failure::Credentials(_) => AFTER_REFUSAL,
+                        Failure::Limited(wait) => wait,
+                        _ => backoff.next_wait(),
+                    };
+                    tokio::time::sleep(wait).await;
+                }
+            }
+        }
+    }
+
+    async fn profile(&self) -> Result<Profile, Failure> {
+        let answer = self.api.get("bot/v3/info", &[], &[]).await?;
+        let open_id = text(&answer["bot"]["open_id"])
+            .ok_or_else(|| lacks("bot: turn on the Bot feature in the developer console"))?;
+        let name = text(&answer["bot"]["app_name"]).unwrap_or_default();
+        Ok(Profile { open_id: open_id.into(), name: name.into() })
+    }
+}

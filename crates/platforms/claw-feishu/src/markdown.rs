@@ -1,0 +1,235 @@
+//! From a model's Markdown to a card's.
+//!
+//! It is parsed and written anew, so that the only markup in a card is what is written here.
+
+use std::fmt::Write as _;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+#[derive(Default)]
+struct Writer {
+    out: String,
+    /// What each line starts with inside the open quotes and list items.
+    margins: Vec<&'static str>,
+    /// The next number of each open list.
+    lists: Vec<Option<u64>>,
+    /// What ends each open link.
+    links: Vec<String>,
+    /// The language and the text of the open code block.
+    code: Option<(String, String)>,
+    /// The columns of the open table.
+    columns: Option<usize>,
+    /// The line breaks that are due before anything else is written.
+    breaks: usize,
+    /// Whether a quote or an item has only its marker so far.
+    is_fresh: bool,
+}
+
+/// Returns whether `source` reads the same as plain text.
+pub(crate) fn is_plain(source: &str) -> bool {
+    parse(source).into_offset_iter().all(|(event, range)| match event {
+        Event::Text(text) => source.get(range) == Some(&*text),
+        Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph) | Event::SoftBreak => true,
+        _ => false,
+    })
+}
+
+pub(crate) fn render(source: &str) -> String {
+    let mut writer = Writer::default();
+    parse(source).for_each(|event| writer.event(event));
+    writer.out
+}
+
+/// Writes each character that a card could take for markup as an entity.
+pub(crate) fn escape(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if "&<>*_~`[]\\|#".contains(c) {
+            _ = write!(out, "&#{};", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+fn parse(source: &str) -> Parser<'_> {
+    Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+}
+
+/// Code shows entities as they are, so a mention in it is broken up by a zero-width space.
+fn defuse(code: &str) -> String {
+    let mut pieces = code.split('<');
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let tag = piece.trim_start().split(|c: char| !c.is_ascii_alphanumeric()).next();
+        let is_mention = tag.is_some_and(|tag| tag.eq_ignore_ascii_case("at"));
+        out.extend([if is_mention { "<\u{200b}" } else { "<" }, piece]);
+    }
+    out
+}
+
+/// Returns at least `least` backticks, and more than `code` has in a row.
+fn fence(code: &str, least: usize) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
+impl Writer {
+    fn write(&mut self, text: &str) {
+        for _ in 0..std::mem::take(&mut self.breaks) {
+            self.out.push('\n');
+            self.out.extend(self.margins.iter().copied());
+        }
+        self.out.push_str(text);
+        self.is_fresh = false;
+    }
+
+    fn gap(&mut self, breaks: usize) {
+        if !self.out.is_empty() && !self.is_fresh {
+            self.breaks = self.breaks.max(breaks);
+        }
+    }
+
+    fn nest(&mut self, marker: &str, margin: &'static str) {
+        self.write(marker);
+        self.margins.push(margin);
+        self.is_fresh = true;
+    }
+
+    fn lines(&mut self, text: &str) {
+        for (index, line) in text.split('\n').enumerate() {
+            self.breaks += usize::from(index > 0);
+            if !line.is_empty() {
+                self.write(line);
+            }
+        }
+    }
+
+    fn event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Start(tag) => self.start(tag),
+            Event::End(tag) => self.end(tag),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code
+            {
+                Some((_, code)) => code.push_str(&text),
+                None => self.lines(&escape(&text)),
+            },
+            Event::Code(code) => {
+                let (fence, mut code) = (fence(&code, 1), defuse(&code));
+                if self.columns.is_some() {
+                    code = code.replace('|', "\\|");
+                }
+                let pad = if fence.len() > 1 { " " } else { "" };
+                self.write(&format!("{fence}{pad}{code}{pad}{fence}"));
+            }
+            Event::SoftBreak | Event::HardBreak => self.gap(1),
+            Event::Rule => {
+                self.gap(2);
+                self.write("---");
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, tag: Tag<'_>) {
+        match tag {
+            Tag::Paragraph | Tag::HtmlBlock => self.gap(2),
+            Tag::Heading { level, .. } => {
+                self.gap(2);
+                self.write(&format!("{} ", "#".repeat(level as usize)));
+            }
+            Tag::BlockQuote(_) => {
+                self.gap(2);
+                self.nest("> ", "> ");
+            }
+            Tag::CodeBlock(kind) => {
+                let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
+                let language =
+                    info.chars().take_while(|c| c.is_ascii_alphanumeric() || "+#-".contains(*c));
+                self.code = Some((language.collect(), String::new()));
+            }
+            Tag::List(first) => {
+                self.gap(if self.lists.is_empty() { 2 } else { 1 });
+                self.lists.push(first);
+            }
+            Tag::Item => {
+                self.gap(1);
+                let mut marker = "- ".to_owned();
+                if let Some(Some(number)) = self.lists.last_mut() {
+                    marker = format!("{number}. ");
+                    *number += 1;
+                }
+                self.nest(&marker, "    ");
+            }
+            Tag::Table(columns) => {
+                self.gap(2);
+                self.columns = Some(columns.len());
+            }
+            Tag::TableHead | Tag::TableRow => {
+                self.gap(1);
+                self.write("|");
+            }
+            Tag::Emphasis => self.write("*"),
+            Tag::Strong => self.write("**"),
+            Tag::Strikethrough => self.write("~~"),
+            // A card refuses any image that was not uploaded, so an image becomes a link.
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                let is_web = dest_url.starts_with("https://") || dest_url.starts_with("http://");
+                if !is_web || !self.links.is_empty() {
+                    return self.links.push(format!(" ({})", escape(&dest_url)));
+                }
+                if self.out.ends_with('!') {
+                    self.out.pop();
+                    self.out.push_str("&#33;");
+                }
+                self.write("[");
+                let mut end = "](".to_owned();
+                for c in dest_url.chars() {
+                    if c.is_ascii_control() || " <>()\"\\`|".contains(c) {
+                        _ = write!(end, "%{:02X}", u32::from(c));
+                    } else {
+                        end.push(c);
+                    }
+                }
+                self.links.push(end + ")");
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::BlockQuote(_) | TagEnd::Item => {
+                self.margins.pop();
+                self.is_fresh = false;
+            }
+            TagEnd::CodeBlock => {
+                let (language, code) = self.code.take().unwrap_or_default();
+                let (fence, code) =
+                    (fence(&code, 3), defuse(code.strip_suffix('\n').unwrap_or(&code)));
+                self.gap(2);
+                self.lines(&format!("{fence}{language}\n{code}\n{fence}"));
+                self.gap(1);
+            }
+            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::Table => self.columns = None,
+            TagEnd::TableHead => {
+                self.gap(1);
+                self.write(&format!("|{}", "---|".repeat(self.columns.unwrap_or(1))));
+            }
+            TagEnd::TableCell => self.write(" |"),
+            TagEnd::Emphasis => self.write("*"),
+            TagEnd::Strong => self.write("**"),
+            TagEnd::Strikethrough => self.write("~~"),
+            TagEnd::Link | TagEnd::Image => {
+                let mut end = self.links.pop().unwrap_or_default();
+                if self.out.ends_with('[') {
+                    end.insert_str(0, "link");
+                }
+                self.write(&end);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Posting messages, and rewriting previews.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use claw_protocol::{
+    Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
+    adapter::{CallError, Previews, SendError},
+};
+use claw_transport::http::Method;
+use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
+
+use crate::{
+    account::App,
+    api::{Failure, lacks},
+    limits::{FILE_BYTES, IMAGE_BYTES, TRANSFER_TIMEOUT},
+    lock, render, text,
+};
+
+const CARD: &str = "interactive";
+
+impl App {
+    pub(crate) async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<MessageId, SendError> {
+        // Every form of one draft has the same uuid, so that at most one of them is ever shown.
+        let uuid = self.uuid("message", chat, draft, key);
+        if let [Segment::Media(media)] = draft.segments.as_slice() {
+            let (kind, content) = self.upload(media).await?;
+            return Ok(self.post(chat, draft, kind, &content.to_string(), &uuid).await?);
+        }
+        if draft.segments.iter().any(|segment| matches!(segment, Segment::Media(_))) {
+            return Err(SendError::Refused("an attachment must be alone in its message".into()));
+        }
+        let Some(preview) = &draft.replaces else {
+            return Ok(self.post_text(chat, draft, &uuid).await?);
+        };
+        if let Some(card) = render::card(draft) {
+            match self.rewrite(preview, &card).await {
+                Ok(()) => return Ok(preview.clone()),
+                Err(failure @ Failure::Code { .. }) => {
+                    tracing::info!(account = %self.id, "an answer goes as a new message: {failure}");
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        let id = self.post_text(chat, draft, &uuid).await?;
+        if let Err(error) = self.retract(chat, preview).await {
+            tracing::warn!(account = %self.id, %error, "an unfinished preview stays in the chat");
+        }
+        Ok(id)
+    }
+
+    async fn post_text(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        uuid: &str,
+    ) -> Result<MessageId, Failure> {
+        if render::needs_card(draft)
+            && let Some(card) = render::card(draft)
+        {
+            match self.post(chat, draft, CARD, &card, uuid).await {
+                Err(failure @ Failure::Code { code: 230099 | 230025 | 230001, .. }) => {
+                    tracing::info!(account = %self.id, "a card goes as plain text: {failure}");
+                }
+                result => return result,
+            }
+        }
+        self.post(chat, draft, "post", &render::post(draft), uuid).await
+    }
+
+    async fn post(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        kind: &str,
+        content: &str,
+        uuid: &str,
+    ) -> Result<MessageId, Failure> {
+        let body = json!({ "msg_type": kind, "content": content, "uuid": uuid });
+        let data = self.deliver(chat, draft, body).await?;
+        let id = MessageId::from(text(&data["message_id"]).ok_or_else(|| lacks("message_id"))?);
+        lock(&self.places).insert(id.clone(), chat.clone());
+        Ok(id)
+    }
+
+    async fn deliver(&self, chat: &Chat, draft: &Draft, mut body: Value) -> Result<Value, Failure> {
+        // A thread is entered only by replying to one of its messages.
+        let is_here =
+            |id: &&MessageId| lock(&self.places).peek(*id).is_none_or(|place| place == chat);
+        let origin = draft.origin.as_ref().filter(|_| chat.thread.is_some()).filter(is_here);
+        if let Some(anchor) = draft.quote.as_ref().or(origin) {
+            match self.reply(chat, anchor.as_str(), body.clone()).await {
+                // The message was recalled or deleted.
+                Err(Failure::Code { code: 230011 | 231003, .. }) => {}
+                result => return result,
+            }
+        }
+        if let Some(thread) = &chat.thread {
+            let query = [
+                ("container_id_type", "thread"),
+                ("container_id", thread.as_str()),
+                ("sort_type", "ByCreateTimeDesc"),
+            ];
+            let data = self.api.get("im/v1/messages", &[], &query).await?;
+            let mut left =
+                crate::list(&data["items"]).iter().filter(|item| item["deleted"] != true);
+            let anchor = left.find_map(|item| text(&item["message_id"]));
+            let gone =
+                || Failure::Code { code: 230011, message: "the thread has no message left".into() };
+            return self.reply(chat, anchor.ok_or_else(gone)?, body).await;
+        }
+        let kind = match chat.id.as_str().split_once('_') {
+            Some(("ou", _)) => "open_id",
+            Some(("on", _)) => "union_id",
+            Some(("oc", _)) => "chat_id",
+            _ if chat.is_private() => "user_id",
+            _ => "chat_id",
+        };
+        body["receive_id"] = chat.id.as_str().into();
+        let url = self.api.url("im/v1/messages", &[], &[("receive_id_type", kind)]);
+        self.api.send(Method::POST, &url, &body).await
+    }
+
+    async fn reply(&self, chat: &Chat, anchor: &str, mut body: Value) -> Result<Value, Failure> {
+        body["reply_in_thread"] = chat.thread.is_some().into();
+        self.api
+            .send(Method::POST, &self.api.url("im/v1/messages/{}/reply", &[anchor], &[]), &body)
+            .await
+    }
+
+    async fn rewrite(&self, message: &MessageId, card: &str) -> Result<(), Failure> {
+        let url = self.api.url("im/v1/messages/{}", &[message.as_str()], &[]);
+        self.api.send(Method::PATCH, &url, &json!({ "content": card })).await.map(drop)
+    }
+
+    /// Returns the type and the content of a message that shows `media`.
+    async fn upload(&self, media: &Media) -> Result<(&'static str, Value), SendError> {
+        let MediaSource::Bytes(bytes) = &media.source else {
+            return Err(SendError::Refused("Feishu takes an attachment only as bytes".into()));
+        };
+        if bytes.is_empty() || bytes.len() > FILE_BYTES {
+            return Err(SendError::Refused(format!(
+                "Feishu takes files of 1 to {FILE_BYTES} bytes"
+            )));
+        }
+        let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
+        let (kind, route, key, fields) = if media.kind == MediaKind::Image
+            && bytes.len() <= IMAGE_BYTES
+        {
+            ("image", "im/v1/images", "image_key", vec![("image_type", "message")])
+        } else {
+            ("file", "im/v1/files", "file_key", vec![("file_type", "stream"), ("file_name", name)])
+        };
+        let boundary = format!("{:032x}", fastrand::u128(..));
+        let part = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
+        let mut head = String::new();
+        for (name, value) in fields {
+            head += &format!("{part}\"{name}\"\r\n\r\n{value}\r\n");
+        }
+        head += &format!(
+            "{part}\"{kind}\"; filename=\"{kind}\"\r\nContent-Type: application/octet-stream\r\n\r\n"
+        );
+        let tail = format!("\r\n--{boundary}--\r\n");
+        let url = self.api.url(route, &[], &[]);
+        let uploading = self.api.call(Method::POST, &url, |request| {
+            request
+                .timeout(TRANSFER_TIMEOUT)
+                .header("content-type", format!("multipart/form-data; boundary={boundary}"))
+                .body([head.as_bytes(), bytes, tail.as_bytes()].concat())
+        });
+        let data = uploading.await?;
+        Ok((kind, json!({ key: text(&data[key]).ok_or_else(|| Failure::from(lacks(key)))? })))
+    }
+
+    /// Keys are unique only within one store, and Feishu does not say how widely a uuid counts.
+    fn uuid(&self, purpose: &str, chat: &Chat, draft: &Draft, key: &str) -> String {
+        let origin = draft.origin.as_ref().map_or("", MessageId::as_str);
+        let scope = format!("{purpose}\n{}\n{chat}\n{origin}\n{key}", self.api.app_id);
+        format!("{:.40x}", Sha256::digest(scope))
+    }
+}
+
+#[async_trait]
+impl Previews for App {
+    fn interval(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
+        let card = render::card(draft)
+            .ok_or_else(|| CallError::Failed("it is too large for a card".into()))?;
+        Ok(match &draft.replaces {
+            Some(preview) => self.rewrite(preview, &card).await.map(|()| preview.clone())?,
+            None => {
+                self.post(chat, draft, CARD, &card, &self.uuid("preview", chat, draft, key)).await?
+            }
+        })
+    }
+
+    async fn retract(&self, _: &Chat, preview: &MessageId) -> Result<(), CallError> {
+        let url = self.api.url("im/v1/messages/{}", &[preview.as_str()], &[]);
+        match self.api.call(Method::DELETE, &url, |request| request).await {
+            Ok(_) | Err(Failure::Code { code: 230011 | 231003, .. }) => Ok(()),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+}

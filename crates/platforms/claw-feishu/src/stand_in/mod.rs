@@ -1,0 +1,272 @@
+//! An imitation of one Feishu tenant on loopback, for tests.
+//!
+//! Apps and people go by name, and each app knows everyone by another open id. All apps are in [`StandIn::GROUP`],
+//! where they hear every message, each other's too. Events come in several parts, and one that was not acknowledged
+//! comes again on the next connection. Waits have no deadline, and misuse panics.
+
+mod message;
+mod rest;
+mod socket;
+mod view;
+mod world;
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use axum::Router;
+use claw_transport::ws::Listener;
+use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
+use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
+
+pub use self::message::{Posted, Say};
+use self::{
+    socket::Door,
+    world::{App, World, now},
+};
+
+/// The tenant. Dropping it closes its ports and connections.
+pub struct StandIn {
+    url: String,
+    world: watch::Sender<World>,
+    server: AbortHandle,
+    _sockets: Listener<Door>,
+}
+
+struct Page {
+    token: String,
+    parent: String,
+    title: String,
+    text: String,
+}
+
+impl StandIn {
+    /// The group that all apps and people are in.
+    pub const GROUP: &str = "oc_test_team";
+    /// Every app's secret.
+    pub const SECRET: &str = "test-key";
+
+    /// Starts a tenant with an app for each name, which is also its bot's name.
+    pub async fn start(apps: &[&str]) -> Self {
+        let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let apps = apps.iter().map(|&name| (name.into(), App::default())).collect();
+        let world = watch::Sender::new(World { apps, ..World::default() });
+        let sockets = Listener::bind(loopback, Door(world.clone())).expect("a free port");
+        sockets.serve();
+        world.send_modify(|world| world.socket_url = format!("ws://{}/ws", sockets.address()));
+        let port = TcpListener::bind(loopback).await.expect("a free port");
+        let url = format!("http://{}", port.local_addr().expect("it is bound"));
+        let router = Router::new().fallback(rest::answer).with_state(world.clone());
+        let server = tokio::spawn(axum::serve(port, router).into_future()).abort_handle();
+        Self { url, world, server, _sockets: sockets }
+    }
+
+    /// Returns an app's `app_id`.
+    pub fn app_id(app: &str) -> String {
+        format!("cli_000000{:.10x}", Sha256::digest(app))
+    }
+
+    /// Returns the open id by which `app` knows a person or a bot.
+    pub fn open_id(app: &str, who: &str) -> String {
+        format!("ou_test_{app}_{who}")
+    }
+
+    /// Returns the id by which all apps know a person.
+    pub fn union_id(who: &str) -> String {
+        format!("on_test_{who}")
+    }
+
+    /// Returns the id of a person's private chat with `app`.
+    pub fn private_chat(app: &str, who: &str) -> String {
+        format!("oc_test_p2p_{app}_{who}")
+    }
+
+    /// Returns the value for `api_base`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Returns the keys of an account for `app`.
+    pub fn settings(&self, app: &str) -> Value {
+        json!({ "app_id": Self::app_id(app), "app_secret": Self::SECRET, "api_base": self.url })
+    }
+
+    /// Waits until `app` has a long connection.
+    pub async fn connected(&self, app: &str) {
+        self.until(|world| world.apps[app].connection.as_ref().map(drop)).await;
+    }
+
+    /// Has a person write, and returns the message's id. An app that is away gets it when it connects.
+    pub fn say(&self, say: Say) -> String {
+        self.change(|world| {
+            let id = world.store(&say.from.clone(), say);
+            world.announce(&id);
+            id
+        })
+    }
+
+    /// Has a person react with one of Feishu's names, such as `THUMBSUP`. Returns an id for [`Self::acknowledged`].
+    pub fn react(&self, who: &str, message: &str, name: &str) -> String {
+        self.reaction("im.message.reaction.created_v1", who, message, name)
+    }
+
+    /// Has a person take a reaction back.
+    pub fn unreact(&self, who: &str, message: &str, name: &str) -> String {
+        self.reaction("im.message.reaction.deleted_v1", who, message, name)
+    }
+
+    /// Has a person press the button at `index` of a card. Returns an id for [`Self::acknowledged`].
+    pub fn click(&self, who: &str, message: &str, index: usize) -> String {
+        let card = self.posted().into_iter().find(|it| it.id == message).expect("no bot posted it");
+        self.change(|world| {
+            let event = json!({
+                "operator": world.ids(&card.app, who), "token": "c-test", "host": "im_message",
+                "action": { "tag": "button", "value": card.buttons[index] },
+                "context": { "open_message_id": message, "open_chat_id": card.chat },
+            });
+            let id = world.next_event_id();
+            world.deliver(&card.app, &id, "card.action.trigger", event);
+            id
+        })
+    }
+
+    /// Delivers a message again to all its apps, under a new event id.
+    pub fn redeliver(&self, message: &str) {
+        self.change(|world| world.announce(message));
+    }
+
+    /// Recalls a message.
+    pub fn recall(&self, message: &str) {
+        self.change(|world| world.recall(message));
+    }
+
+    /// Returns whether every delivery of a message, a reaction or a click has been acknowledged.
+    pub fn is_acknowledged(&self, id: &str) -> bool {
+        let world = self.world.borrow();
+        world.deliveries.iter().filter(|it| it.about == id).all(|it| it.is_acknowledged())
+    }
+
+    /// Waits until that is so.
+    pub async fn acknowledged(&self, id: &str) {
+        let is_done = |world: &World| {
+            world.deliveries.iter().all(|it| it.about != id || it.is_acknowledged())
+        };
+        self.until(|world| is_done(world).then_some(())).await;
+    }
+
+    /// Waits for the answer to the first delivery of `id`, be it an acknowledgement or not.
+    pub async fn answer_to(&self, id: &str) -> Value {
+        self.until(|world| world.deliveries.iter().find(|it| it.about == id)?.answer.clone()).await
+    }
+
+    /// Returns all that the bots have posted and not recalled, in order.
+    pub fn posted(&self) -> Vec<Posted> {
+        self.world.borrow().posted.clone()
+    }
+
+    /// Waits for a bot's message that passes `test`, and returns the first.
+    pub async fn post(&self, test: impl Fn(&Posted) -> bool) -> Posted {
+        self.until(|world| world.posted.iter().find(|posted| test(posted)).cloned()).await
+    }
+
+    /// Waits until `app` has reacted to `message`, and returns the name of its first reaction.
+    pub async fn reaction_on(&self, app: &str, message: &str) -> String {
+        self.until(|world| {
+            let mut reactions = world.reactions.iter();
+            reactions.find(|(by, on, _)| by == app && on == message).map(|(.., name)| name.clone())
+        })
+        .await
+    }
+
+    /// Returns the calls so far, such as `GET bot/v3/info`.
+    pub fn calls(&self) -> Vec<String> {
+        self.world.borrow().calls.clone()
+    }
+
+    /// Answers the next send with one of Feishu's codes. With 500 it is posted, and then answered with HTTP 500.
+    pub fn fail_next_send(&self, code: i64) {
+        self.change(|world| world.faults.push_back(code));
+    }
+
+    /// Makes every token that was given out invalid.
+    pub fn revoke_tokens(&self) {
+        self.change(|world| world.token_epoch += 1);
+    }
+
+    /// From now on, mentions say whether they are of a bot.
+    pub fn mark_bots(&self) {
+        self.change(|world| world.marks_bots = true);
+    }
+
+    /// Keeps a file, and returns its key for [`Say::with_content`].
+    pub fn upload(&self, bytes: &[u8]) -> String {
+        self.change(|world| world.keep("file", bytes))
+    }
+
+    /// Adds a wiki page under `parent`, or at the top if that is empty, and returns its token.
+    pub fn add_page(&self, parent: &str, title: &str, text: &str) -> String {
+        self.change(|world| {
+            let token = format!("wiktest{}", world.pages.len());
+            world.pages.push(Page {
+                token: token.clone(),
+                parent: parent.into(),
+                title: title.into(),
+                text: text.into(),
+            });
+            token
+        })
+    }
+
+    /// Writes `bytes` as they are on the long connection of `app`.
+    pub async fn send_raw(&self, app: &str, bytes: &[u8]) {
+        let sender = self.until(|world| Some(world.apps[app].connection.as_ref()?.0.clone())).await;
+        sender.binary(bytes.into()).expect("it is connected");
+    }
+
+    /// Drops the long connection of `app` without a word, and waits for its next one.
+    pub async fn hang_up(&self, app: &str) {
+        self.connected(app).await;
+        let before = self.change(|world| {
+            let app = world.apps.get_mut(app).expect("there is no such app");
+            app.connection.take().inspect(|(_, task)| task.abort());
+            app.connections
+        });
+        self.until(|world| (world.apps[app].connections > before).then_some(())).await;
+    }
+
+    fn reaction(&self, kind: &str, who: &str, message: &str, name: &str) -> String {
+        self.change(|world| {
+            let id = world.next_event_id();
+            for app in world.audience(message) {
+                let event = json!({
+                    "message_id": message, "reaction_type": { "emoji_type": name }, "operator_type": "user",
+                    "user_id": world.ids(&app, who), "action_time": now(),
+                });
+                world.deliver(&app, &id, kind, event);
+            }
+            id
+        })
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
+        let mut result = None;
+        self.world.send_modify(|world| result = Some(change(world)));
+        result.expect("it has run")
+    }
+
+    async fn until<T>(&self, find: impl Fn(&World) -> Option<T>) -> T {
+        let mut changes = self.world.subscribe();
+        let world =
+            changes.wait_for(|world| find(world).is_some()).await.expect("this is a sender");
+        find(&world).expect("it was just found")
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        self.server.abort();
+        for (_, task) in self.world.borrow().apps.values().filter_map(|app| app.connection.as_ref())
+        {
+            task.abort();
+        }
+    }
+}

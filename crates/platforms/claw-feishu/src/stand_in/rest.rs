@@ -1,0 +1,306 @@
+//! The REST calls.
+
+use std::collections::HashMap;
+
+use axum::{
+    body::{Bytes, to_bytes},
+    extract::{Request, State},
+    http::StatusCode,
+    response::{IntoResponse as _, Response},
+};
+use claw_transport::http::Url;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::{
+    Posted, Say, StandIn, view,
+    world::{SERVICE, Stored, World},
+};
+use crate::text;
+
+const REACTIONS: &str = "THUMBSUP OK DONE Yes CheckMark LGTM JIAYI ThumbsDown No CrossMark MinusOne Get OnIt Typing OneSecond THINKING GLANCE";
+
+struct Call {
+    method: String,
+    path: String,
+    query: HashMap<String, String>,
+    token: String,
+    boundary: Option<String>,
+    bytes: Bytes,
+    body: Value,
+}
+
+pub(super) async fn answer(
+    State(world): State<watch::Sender<World>>,
+    request: Request,
+) -> Response {
+    let (head, body) = request.into_parts();
+    let url = Url::parse(&format!("http://localhost{}", head.uri)).expect("a path and a query");
+    let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
+    let bytes = to_bytes(body, 31 << 20).await.unwrap_or_default();
+    let is_json = header("content-type").is_some_and(|kind| kind.starts_with("application/json"));
+    let call = Call {
+        method: head.method.to_string(),
+        path: url.path().trim_start_matches("/open-apis/").into(),
+        query: url.query_pairs().into_owned().collect(),
+        token: header("authorization").unwrap_or_default().into(),
+        boundary: header("content-type")
+            .and_then(|kind| kind.strip_prefix("multipart/form-data; boundary="))
+            .map(Into::into),
+        body: serde_json::from_slice(&bytes).ok().filter(|_| is_json).unwrap_or_default(),
+        bytes,
+    };
+    let mut result = Err(1);
+    world.send_modify(|world| {
+        world.calls.push(format!("{} {}", call.method, call.path));
+        result = call.route(world);
+    });
+    result.unwrap_or_else(|code| {
+        let status = match code {
+            99991400 => StatusCode::TOO_MANY_REQUESTS,
+            500 => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        (status, [("x-ogw-ratelimit-reset", "2")], reply(json!({ "code": code, "msg": "refused" })))
+            .into_response()
+    })
+}
+
+fn reply(body: Value) -> Response {
+    ([("content-type", "application/json")], body.to_string()).into_response()
+}
+
+impl Call {
+    fn route(&self, world: &mut World) -> Result<Response, i64> {
+        let token = |app: &str| format!("t-test-{app}-{}", world.token_epoch);
+        let login = |id: &str, secret: &str| {
+            let mut apps = world.apps.keys().filter(|_| self.body[secret] == StandIn::SECRET);
+            apps.find(|app| self.body[id] == StandIn::app_id(app))
+        };
+        match (self.method.as_str(), self.path.as_str()) {
+            ("POST", "auth/v3/tenant_access_token/internal") => {
+                let token = token(login("app_id", "app_secret").ok_or(10014)?);
+                return Ok(reply(
+                    json!({ "code": 0, "msg": "ok", "tenant_access_token": token, "expire": 7200 }),
+                ));
+            }
+            ("POST", "/callback/ws/endpoint") => {
+                let app = login("AppID", "AppSecret").ok_or(514)?;
+                let url = format!("{}?device_id={app}&service_id={SERVICE}", world.socket_url);
+                let config = json!({ "ReconnectCount": -1, "ReconnectInterval": 120, "ReconnectNonce": 30, "PingInterval": 120 });
+                return Ok(reply(
+                    json!({ "code": 0, "msg": "ok", "data": { "URL": url, "ClientConfig": config } }),
+                ));
+            }
+            _ => {}
+        }
+        let app = world.apps.keys().find(|app| self.token == format!("Bearer {}", token(app)));
+        let app = &app.ok_or(99991663)?.clone();
+        let data = match (self.method.as_str(), self.path.split('/').collect::<Vec<_>>().as_slice())
+        {
+            ("GET", ["bot", "v3", "info"]) => {
+                let bot = json!({ "open_id": StandIn::open_id(app, app), "app_name": app, "activate_status": 2 });
+                return Ok(reply(json!({ "code": 0, "msg": "ok", "bot": bot })));
+            }
+            ("GET", ["im", "v1", "messages", id, "resources", key]) => {
+                let content = &live(world, id)?.say.content;
+                (content[format!("{}_key", self.query("type"))] == *key)
+                    .then_some(())
+                    .ok_or(234003)?;
+                return Ok(world.files.get(*key).ok_or(234003)?.clone().into_response());
+            }
+            ("POST", ["im", "v1", "messages"]) => {
+                let to = text(&self.body["receive_id"]).ok_or(230034)?;
+                let private = |prefix: String| {
+                    to.strip_prefix(&prefix).map(|who| StandIn::private_chat(app, who))
+                };
+                let chat = match self.query("receive_id_type") {
+                    "chat_id" => Some(to.into()),
+                    "open_id" => private(StandIn::open_id(app, "")),
+                    "union_id" => private(StandIn::union_id("")),
+                    "user_id" => private("test_".into()),
+                    _ => None,
+                };
+                self.post(world, app, Say::new("", chat.ok_or(230034)?, ""))?
+            }
+            ("POST", ["im", "v1", "messages", id, "reply"]) => {
+                let parent = &live(world, id)?.say;
+                let mut say = Say::new("", &parent.chat, "").quoting(*id);
+                let opened = (self.body["reply_in_thread"] == true).then(|| format!("omt_{id}"));
+                say.thread = parent.thread.clone().or(opened);
+                self.post(world, app, say)?
+            }
+            ("PATCH", ["im", "v1", "messages", id]) => {
+                live(world, id)?;
+                let is_it =
+                    |it: &Posted| it.id == *id && it.app == *app && it.kind == "interactive";
+                let index = world.posted.iter().position(is_it).ok_or(230001)?;
+                let content = text(&self.body["content"])
+                    .filter(|card| card.contains(r#""update_multi":true"#));
+                let mut posted = world.posted[index].clone();
+                view::show(world, &mut posted, content.ok_or(230001)?)?;
+                posted.edits += 1;
+                world.posted[index] = posted;
+                json!({})
+            }
+            ("DELETE", ["im", "v1", "messages", id]) => {
+                (live(world, id)?.from == *app).then_some(()).ok_or(230026)?;
+                world.recall(id);
+                json!({})
+            }
+            ("POST", ["im", "v1", "messages", id, "reactions"]) => {
+                live(world, id)?;
+                let name = &self.body["reaction_type"]["emoji_type"];
+                let name = REACTIONS.split(' ').find(|known| name == known).ok_or(231001)?;
+                world.reactions.push((app.clone(), (*id).into(), name.into()));
+                let event = json!({ "message_id": id, "reaction_type": { "emoji_type": name }, "operator_type": "app", "app_id": StandIn::app_id(app) });
+                world.deliver(app, "", "im.message.reaction.created_v1", event);
+                json!({ "reaction_id": "test" })
+            }
+            ("GET", ["im", "v1", "messages", id]) => {
+                json!({ "items": [item(world, app, live(world, id)?)] })
+            }
+            ("GET", ["im", "v1", "messages"]) if self.query("container_id_type") == "thread" => {
+                let inside = world
+                    .messages
+                    .iter()
+                    .rev()
+                    .filter(|it| it.say.thread.as_deref() == Some(self.query("container_id")));
+                json!({ "items": inside.map(|message| item(world, app, message)).collect::<Vec<_>>() })
+            }
+            ("GET", ["im", "v1", "chats", id]) => {
+                json!({ "chat_mode": if *id == StandIn::GROUP { "group" } else { "p2p" } })
+            }
+            ("POST", ["im", "v1", "images"]) => {
+                self.part("image_type").filter(|kind| *kind == b"message").ok_or(234001)?;
+                json!({ "image_key": world.keep("img", self.part("image").ok_or(234001)?) })
+            }
+            ("POST", ["im", "v1", "files"]) => {
+                self.part("file_type").and(self.part("file_name")).ok_or(234001)?;
+                json!({ "file_key": world.keep("file", self.part("file").ok_or(234001)?) })
+            }
+            ("GET", ["contact", "v3", "users", id]) => {
+                json!({ "user": { "name": id.strip_prefix(&StandIn::open_id(app, "")).ok_or(41050)? } })
+            }
+            ("GET", path) => self.wiki(world, path)?,
+            _ => return Err(404),
+        };
+        Ok(reply(json!({ "code": 0, "msg": "success", "data": data })))
+    }
+
+    fn query(&self, name: &str) -> &str {
+        self.query.get(name).map_or("", String::as_str)
+    }
+
+    fn post(&self, world: &mut World, app: &str, mut say: Say) -> Result<Value, i64> {
+        let fault = world.faults.pop_front();
+        if let Some(code) = fault.filter(|&code| code != 500) {
+            return Err(code);
+        }
+        World::is_member(app, &say.chat).then_some(()).ok_or(230002)?;
+        let uuid = text(&self.body["uuid"]).map(|uuid| (app.to_owned(), uuid.to_owned()));
+        uuid.as_ref().is_none_or(|(_, uuid)| uuid.len() <= 50).then_some(()).ok_or(230001)?;
+        if let Some(id) = uuid.as_ref().and_then(|uuid| world.uuids.get(uuid)) {
+            return Ok(json!({ "message_id": id }));
+        }
+        say.kind = text(&self.body["msg_type"]).ok_or(230001)?.into();
+        if self.bytes.len() > if say.kind == "text" { 150_000 } else { 30_000 } {
+            return Err(230025);
+        }
+        let content = text(&self.body["content"]).ok_or(230001)?;
+        let mut posted = Posted {
+            app: app.into(),
+            chat: say.chat.clone(),
+            thread: say.thread.clone(),
+            parent: say.parent.clone(),
+            kind: say.kind.clone(),
+            ..Posted::default()
+        };
+        view::show(world, &mut posted, content)?;
+        say.content = serde_json::from_str(content).unwrap_or_default();
+        let id = world.store(app, say);
+        posted.id = id.clone();
+        world.uuids.extend(uuid.map(|uuid| (uuid, id.clone())));
+        world.posted.push(posted);
+        world.announce(&id);
+        fault.map_or(Ok(json!({ "message_id": id })), Err)
+    }
+
+    /// Returns a part of a form, unless it is empty.
+    fn part(&self, name: &str) -> Option<&[u8]> {
+        let find = |bytes: &[u8], what: &str| {
+            bytes.windows(what.len()).position(|it| it == what.as_bytes())
+        };
+        let rest = &self.bytes[find(&self.bytes, &format!("; name=\"{name}\""))?..];
+        let rest = &rest[find(rest, "\r\n\r\n")? + 4..];
+        Some(&rest[..find(rest, &format!("\r\n--{}", self.boundary.as_ref()?))?])
+            .filter(|part| !part.is_empty())
+    }
+
+    fn wiki(&self, world: &World, path: &[&str]) -> Result<Value, i64> {
+        let node = |page: &super::Page| {
+            let has_child = world.pages.iter().any(|child| child.parent == page.token);
+            json!({ "node_token": page.token, "obj_token": format!("doc{}", page.token), "obj_type": "docx", "title": page.title, "has_child": has_child })
+        };
+        let page = |token: &str| world.pages.iter().find(|page| page.token == token);
+        Ok(match path {
+            ["wiki", "v2", "spaces"] => {
+                json!({ "items": [{ "space_id": "1", "name": "Handbook" }], "has_more": false })
+            }
+            ["wiki", "v2", "spaces", "get_node"] => {
+                json!({ "node": node(page(self.query("token")).ok_or(131005)?) })
+            }
+            ["wiki", "v2", "spaces", "1", "nodes"] => {
+                let size = self
+                    .query("page_size")
+                    .parse()
+                    .ok()
+                    .filter(|size| *size <= 50)
+                    .ok_or(131002)?;
+                let from: usize = self.query("page_token").parse().unwrap_or(0);
+                let mut level = world
+                    .pages
+                    .iter()
+                    .filter(|page| page.parent == self.query("parent_node_token"))
+                    .skip(from);
+                let items: Vec<_> = level.by_ref().take(size).map(node).collect();
+                json!({ "items": items, "has_more": level.next().is_some(), "page_token": (from + size).to_string() })
+            }
+            ["docx", "v1", "documents", id, "raw_content"] => {
+                json!({ "content": id.strip_prefix("doc").and_then(page).ok_or(1770032)?.text })
+            }
+            _ => return Err(404),
+        })
+    }
+}
+
+impl World {
+    pub(super) fn keep(&mut self, prefix: &str, bytes: &[u8]) -> String {
+        let key = format!("{prefix}_test_{}", self.files.len());
+        self.files.insert(key.clone(), bytes.into());
+        key
+    }
+
+    pub(super) fn recall(&mut self, id: &str) {
+        self.messages.iter_mut().filter(|it| it.id == id).for_each(|it| it.is_recalled = true);
+        self.posted.retain(|posted| posted.id != id);
+    }
+}
+
+fn live<'a>(world: &'a World, id: &str) -> Result<&'a Stored, i64> {
+    Some(world.find(id).ok_or(230001)?).filter(|message| !message.is_recalled).ok_or(230011)
+}
+
+fn item(world: &World, viewer: &str, Stored { id, from, say, is_recalled }: &Stored) -> Value {
+    let sender = if world.apps.contains_key(from) {
+        json!({ "id": StandIn::app_id(from), "sender_type": "app" })
+    } else {
+        json!({ "id": StandIn::open_id(viewer, from), "sender_type": "user" })
+    };
+    let mut mentions = world.mentions(viewer, say);
+    mentions.iter_mut().for_each(|mention| mention["id"] = mention["id"]["open_id"].take());
+    json!({
+        "message_id": id, "chat_id": say.chat, "thread_id": say.thread, "msg_type": say.kind, "deleted": is_recalled,
+        "body": { "content": say.wire_content() }, "sender": sender, "mentions": mentions,
+    })
+}

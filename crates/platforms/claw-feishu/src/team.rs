@@ -1,0 +1,48 @@
+//! The apps of one gateway, so that each can tell the others from people.
+
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use crate::lock;
+
+#[derive(Default)]
+pub(crate) struct Team(Mutex<Vec<Weak<Bot>>>);
+
+pub(crate) struct Bot {
+    pub app_id: String,
+    pub profile: OnceLock<Profile>,
+}
+
+/// A bot as its own app sees it. Other apps may know it by another open id.
+pub(crate) struct Profile {
+    pub open_id: String,
+    pub name: String,
+}
+
+impl Team {
+    /// Adds a bot, which is a member until it is dropped.
+    pub(crate) fn join(&self, app_id: &str) -> Arc<Bot> {
+        let bot = Arc::new(Bot { app_id: app_id.into(), profile: OnceLock::new() });
+        let mut members = lock(&self.0);
+        members.retain(|member| member.strong_count() > 0);
+        members.push(Arc::downgrade(&bot));
+        bot
+    }
+
+    pub(crate) fn find(&self, test: impl Fn(&Bot) -> bool) -> Option<Arc<Bot>> {
+        lock(&self.0).iter().filter_map(Weak::upgrade).find(|bot| test(bot))
+    }
+}
+
+impl Bot {
+    pub(crate) fn has_id(&self, id: &str) -> bool {
+        self.app_id == id || self.open_id() == Some(id)
+    }
+
+    pub(crate) fn open_id(&self) -> Option<&str> {
+        self.profile.get().map(|profile| profile.open_id.as_str())
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.profile.get().map(|profile| profile.name.as_str())
+    }
+}

@@ -1,0 +1,266 @@
+//! Tools that search and read the wiki. Feishu's own search needs a user's token, so titles are walked instead.
+
+use std::{cmp::Reverse, collections::VecDeque, fmt::Write as _, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
+use claw_transport::http::parse_url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::{sync::Mutex, time::Instant};
+
+use crate::{
+    api::{Api, Failure},
+    limits::{DOCUMENT_CHARS, WIKI_CALLS, WIKI_FRESH_FOR, WIKI_PAGES, WIKI_RESULTS},
+    list, text,
+};
+
+pub(crate) const SEARCH: &str = "feishu_wiki_search";
+pub(crate) const READ: &str = "feishu_doc_read";
+/// The longest rate limit that a tool waits out, once for each call.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) fn tools(api: &Arc<Api>) -> Vec<Arc<dyn Tool>> {
+    let search = ToolSpec::of::<Query>(
+        SEARCH,
+        "Find pages of the Feishu wiki by words in their titles. Their text is not searched.",
+    );
+    let read = ToolSpec::of::<Passage>(READ, "Read a Feishu wiki page or document as plain text.");
+    vec![
+        Arc::new(Search { api: api.clone(), spec: search, index: Mutex::default() }),
+        Arc::new(Read { api: api.clone(), spec: read }),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Query {
+    /// Keywords, separated by spaces. Leave it empty to list the top pages.
+    query: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Passage {
+    /// A token from a search, or a /wiki/ or /docx/ link.
+    document: String,
+    /// How many characters to skip.
+    offset: Option<usize>,
+}
+
+struct Search {
+    api: Arc<Api>,
+    spec: ToolSpec,
+    index: Mutex<Option<(Index, Instant)>>,
+}
+
+struct Read {
+    api: Arc<Api>,
+    spec: ToolSpec,
+}
+
+#[derive(Default)]
+struct Index {
+    pages: Vec<Page>,
+    /// Why some pages are missing.
+    gap: Option<String>,
+}
+
+struct Page {
+    title: String,
+    space: Arc<str>,
+    token: String,
+    kind: String,
+}
+
+/// A listing that is still to be fetched: of the spaces, or of one level of one space.
+#[derive(Clone, Default)]
+struct Listing {
+    /// The id and the name.
+    space: Option<(String, Arc<str>)>,
+    parent: String,
+    page_token: String,
+}
+
+#[async_trait]
+impl Tool for Search {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Query { query } = arguments(given)?;
+        let mut kept = self.index.lock().await;
+        let fresh = match kept.take().filter(|(_, at)| at.elapsed() < WIKI_FRESH_FOR) {
+            Some(fresh) => fresh,
+            None => (walk(&self.api).await.map_err(ToolError::new)?, Instant::now()),
+        };
+        if fresh.0.pages.is_empty() {
+            let advice = "the app sees no wiki page: add it to a wiki space as a member";
+            return Err(ToolError::new(fresh.0.gap.as_deref().unwrap_or(advice)));
+        }
+        Ok(kept.insert(fresh).0.search(&query.to_lowercase()))
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Tool for Read {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Passage { document, offset } = arguments(given)?;
+        let id = self.resolve(document.trim()).await?;
+        let data = get(&self.api, "docx/v1/documents/{}/raw_content", &[&id], &[])
+            .await
+            .map_err(ToolError::new)?;
+        let (content, offset) = (text(&data["content"]).unwrap_or_default(), offset.unwrap_or(0));
+        let total = content.chars().count();
+        if offset >= total {
+            return Ok(format!("[Nothing to read: the document has {total} characters.]"));
+        }
+        let mut passage: String = content.chars().skip(offset).take(DOCUMENT_CHARS).collect();
+        if total - offset > DOCUMENT_CHARS {
+            _ = write!(
+                passage,
+                "\n[Of {total} characters. Read on at offset {}.]",
+                offset + DOCUMENT_CHARS
+            );
+        }
+        Ok(passage)
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}
+
+impl Read {
+    /// Returns the id of the document. A link only lends its token, and is never fetched.
+    async fn resolve(&self, document: &str) -> Result<String, ToolError> {
+        let link = parse_url(document).ok();
+        let path = link.as_ref().map_or(document, |link| link.path().trim_end_matches('/'));
+        let mut segments = path.rsplit('/');
+        let (token, kind) = (segments.next().unwrap_or_default(), segments.next());
+        let is_token =
+            !token.is_empty() && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match kind {
+            Some("docx") if is_token => return Ok(token.into()),
+            Some("wiki") | None if is_token => {}
+            _ => return Err(ToolError::new("give a token, or a /wiki/ or /docx/ link")),
+        }
+        let data = match get(&self.api, "wiki/v2/spaces/get_node", &[], &[("token", token)]).await {
+            // A bare token that the wiki does not know may be a document's own.
+            Err(Failure::Code { code: 131005, .. }) if kind.is_none() => return Ok(token.into()),
+            result => result.map_err(ToolError::new)?,
+        };
+        match (
+            text(&data["node"]["obj_type"]).unwrap_or("unknown"),
+            text(&data["node"]["obj_token"]),
+        ) {
+            ("docx", Some(id)) => Ok(id.into()),
+            (kind, _) => {
+                Err(ToolError::new(format!("its type is {kind}, and only docx can be read")))
+            }
+        }
+    }
+}
+
+impl Index {
+    fn search(&self, query: &str) -> String {
+        let score = |page: &Page| {
+            let title = page.title.to_lowercase();
+            query.split_whitespace().filter(|word| title.contains(word)).count()
+        };
+        let scored = self.pages.iter().map(|page| (score(page), page));
+        let mut found: Vec<_> =
+            scored.filter(|(score, _)| *score > 0 || query.trim().is_empty()).collect();
+        found.sort_by_key(|(score, _)| Reverse(*score));
+        let mut out = format!("{} of {} titles match.", found.len(), self.pages.len());
+        for (_, Page { title, space, token, kind }) in found.iter().take(WIKI_RESULTS) {
+            _ = write!(out, "\n- {title} ({kind} in {space}), token {token}");
+        }
+        if found.len() > WIKI_RESULTS {
+            _ = write!(out, "\n[Only the first {WIKI_RESULTS} are shown.]");
+        }
+        if let Some(gap) = &self.gap {
+            _ = write!(out, "\n[Not every page was searched: {gap}]");
+        }
+        out
+    }
+}
+
+/// Walks breadth first, so that a limit cuts off the deepest pages.
+async fn walk(api: &Api) -> Result<Index, Failure> {
+    let (mut index, mut queue) = (Index::default(), VecDeque::from([Listing::default()]));
+    for _ in 0..WIKI_CALLS {
+        let Some(listing) = queue.pop_front() else { break };
+        let mut query = vec![
+            ("page_size", "50"),
+            ("parent_node_token", &listing.parent),
+            ("page_token", &listing.page_token),
+        ];
+        query.retain(|(_, value)| !value.is_empty());
+        let data = match &listing.space {
+            None => get(api, "wiki/v2/spaces", &[], &query).await?,
+            Some((id, _)) => match get(api, "wiki/v2/spaces/{}/nodes", &[id], &query).await {
+                Err(failure @ Failure::Code { .. }) => {
+                    index.gap = Some(failure.to_string());
+                    continue;
+                }
+                result => result?,
+            },
+        };
+        for item in list(&data["items"]) {
+            let field = |name: &str| text(&item[name]).unwrap_or_default().to_owned();
+            let Some((_, space)) = &listing.space else {
+                queue.push_back(Listing {
+                    space: Some((field("space_id"), field("name").into())),
+                    ..Listing::default()
+                });
+                continue;
+            };
+            if index.pages.len() == WIKI_PAGES {
+                index.gap = Some(format!("the limit is {WIKI_PAGES} pages"));
+                return Ok(index);
+            }
+            if item["has_child"] == true {
+                queue.push_back(Listing {
+                    space: listing.space.clone(),
+                    parent: field("node_token"),
+                    ..Listing::default()
+                });
+            }
+            index.pages.push(Page {
+                title: field("title"),
+                space: space.clone(),
+                token: field("node_token"),
+                kind: field("obj_type"),
+            });
+        }
+        if let Some(next) = text(&data["page_token"]).filter(|_| data["has_more"] == true) {
+            queue.push_front(Listing { page_token: next.into(), ..listing });
+        }
+    }
+    if !queue.is_empty() {
+        index.gap = Some(format!("the limit is {WIKI_CALLS} listings"));
+    }
+    Ok(index)
+}
+
+async fn get(
+    api: &Api,
+    route: &str,
+    ids: &[&str],
+    query: &[(&str, &str)],
+) -> Result<Value, Failure> {
+    match api.get(route, ids, query).await {
+        Err(Failure::Limited(wait)) if wait <= PATIENCE => tokio::time::sleep(wait).await,
+        result => return result,
+    }
+    api.get(route, ids, query).await
+}
