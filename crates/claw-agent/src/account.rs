@@ -10,7 +10,9 @@ use claw_protocol::{
     AccountId, Chat, Event, MessageId, UserId,
     adapter::{Ack, Adapter, BadInput, Inbox, LastSeen, Link, Refused},
 };
+use claw_store::{Batch, Document};
 use futures::{FutureExt as _, future::try_join};
+use serde_json::Value;
 use tokio::{sync::watch, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument as _;
@@ -19,6 +21,8 @@ use crate::{Policy, Report, clock::earlier, core::Core, lock};
 
 /// How far back a chat counts as recently active, and so has its history fetched after a connect.
 const RECENT: Duration = Duration::from_secs(7 * 86_400);
+/// The most bytes that an adapter may save.
+const MAX_SAVED_BYTES: usize = 256 << 10;
 /// How long an adapter has to close its connections.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -145,6 +149,24 @@ impl Inbox for AccountInbox {
     fn bad_input(&self, kind: BadInput, detail: &str) {
         tracing::warn!(account = %self.id, kind = kind.as_str(), detail, "input was dropped");
         (self.core.observer)(Report::BadInput(&self.id, kind));
+    }
+
+    async fn saved(&self) -> Result<Value, Refused> {
+        let key = format!("adapter:{}", self.id);
+        let document =
+            self.core.retrying(|store| store.document(&key)).await.map_err(|_| Refused::Store)?;
+        Ok(document.map(|document| document.value).unwrap_or_default())
+    }
+
+    async fn save(&self, state: Value) -> Result<(), Refused> {
+        if state.to_string().len() > MAX_SAVED_BYTES {
+            tracing::error!(account = %self.id, "the adapter has more than {MAX_SAVED_BYTES} bytes to save, and none were");
+            return Err(Refused::Store);
+        }
+        let (key, mut batch) = (format!("adapter:{}", self.id), Batch::default());
+        batch.delete(key.clone());
+        batch.put(Document { key, value: state, version: 0 });
+        self.core.commit(batch).await.map_err(|_| Refused::Store)
     }
 
     async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {

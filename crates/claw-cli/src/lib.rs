@@ -45,9 +45,18 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// The platforms in this build, one a line.
+/// The platforms in this build. Each is a feature.
 fn platforms() -> Vec<Arc<dyn Platform>> {
-    vec![Arc::new(claw_onebot::OneBot::default())]
+    vec![
+        #[cfg(feature = "dingtalk")]
+        Arc::new(claw_dingtalk::DingTalk::default()),
+        #[cfg(feature = "feishu")]
+        Arc::new(claw_feishu::Feishu::default()),
+        #[cfg(feature = "onebot")]
+        Arc::new(claw_onebot::OneBot::default()),
+        #[cfg(feature = "wecom")]
+        Arc::new(claw_wecom::WeCom::default()),
+    ]
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {

@@ -84,6 +84,7 @@ struct State {
     reactions: Vec<(MessageId, Emoji)>,
     /// Each form that a preview has had, if there are previews.
     previewed: Option<Vec<String>>,
+    typing: usize,
     last_id: u64,
 }
 
@@ -138,6 +139,11 @@ impl MemoryPlatform {
     /// Sets how a lost receipt can be made up for.
     pub fn set_assurance(&self, assurance: Assurance) {
         self.state.lock().unwrap().assurance = assurance;
+    }
+
+    /// Returns how often the bot has been shown as typing.
+    pub fn typed(&self) -> usize {
+        self.state.lock().unwrap().typing
     }
 
     /// Switches previews on or off.
@@ -289,6 +295,11 @@ impl Adapter for MemoryPlatform {
 
     fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
         self.state.lock().unwrap().previewed.is_some().then_some(self)
+    }
+
+    async fn typing(&self, _: &Chat) -> Result<Option<Duration>, CallError> {
+        self.state.lock().unwrap().typing += 1;
+        Ok(Some(Duration::from_secs(5)))
     }
 
     fn history(&self) -> Option<&dyn History> {

@@ -8,6 +8,7 @@ use claw_protocol::{
     adapter::{Ack, Adapter, BadInput, Inbox, LastSeen, Link, Refused},
 };
 use futures::FutureExt as _;
+use serde_json::Value;
 use tokio::{
     sync::{oneshot, watch},
     task::JoinHandle,
@@ -32,18 +33,20 @@ struct State {
     holds_acks: bool,
     refusal: Option<Refused>,
     recent: Vec<LastSeen>,
+    saved: Value,
 }
 
 impl Recorder {
     /// Runs `adapter`.
     pub fn run(adapter: Arc<dyn Adapter>) -> Self {
-        Self::resume(adapter, Vec::new())
+        Self::resume(adapter, Vec::new(), Value::Null)
     }
 
-    /// Runs `adapter` as after a restart, with `recent` as the chats that the journal knows.
-    pub fn resume(adapter: Arc<dyn Adapter>, recent: Vec<LastSeen>) -> Self {
+    /// Runs `adapter` as after a restart, with `recent` as the chats that the journal knows and `saved` as what
+    /// the adapter had saved.
+    pub fn resume(adapter: Arc<dyn Adapter>, recent: Vec<LastSeen>, saved: Value) -> Self {
         let (heard, (stop, stopped)) = (
-            Arc::new(Heard(watch::Sender::new(State { recent, ..State::default() }))),
+            Arc::new(Heard(watch::Sender::new(State { recent, saved, ..State::default() }))),
             oneshot::channel(),
         );
         let inbox = Arc::clone(&heard);
@@ -73,6 +76,11 @@ impl Recorder {
     /// Returns the events so far, redeliveries included.
     pub fn events(&self) -> Vec<Event> {
         self.heard.0.borrow().events.clone()
+    }
+
+    /// Returns what the adapter has saved.
+    pub fn saved(&self) -> Value {
+        self.heard.0.borrow().saved.clone()
     }
 
     /// Returns who the adapter has said that the bot is.
@@ -126,6 +134,15 @@ impl Inbox for Heard {
 
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {
         Ok(self.0.borrow().recent.iter().take(limit).cloned().collect())
+    }
+
+    async fn saved(&self) -> Result<Value, Refused> {
+        Ok(self.0.borrow().saved.clone())
+    }
+
+    async fn save(&self, saved: Value) -> Result<(), Refused> {
+        self.0.send_modify(|state| state.saved = saved);
+        Ok(())
     }
 
     async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {

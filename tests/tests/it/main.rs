@@ -4,6 +4,7 @@
 mod chat;
 mod commands;
 mod crashes;
+mod feishu;
 mod http;
 mod lifecycle;
 mod mcp;

@@ -108,7 +108,11 @@ pub(crate) async fn run(
     let mut window = Window::new(stored, job.id);
     window.keep(agent.config.settings.memory_window as usize);
 
-    let result = turn.converse(&mut window, heard).await;
+    let result = tokio::select! {
+        biased;
+        result = turn.converse(&mut window, heard) => result,
+        never = scope.keep_typing() => match never {},
+    };
     turn.retract_preview().await;
     // A followup is shown no overheard talk, which so waits for the next message.
     let has_heard = !job.event.address.chat.is_private() && job.followup.is_none();

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use claw_llm::Partial;
 use claw_protocol::{Draft, MessageId, Segment, adapter::Previews, reply::visible_so_far};
-use claw_store::{Action, Batch, Cause, StoreError};
+use claw_store::{Action, Batch, StoreError};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -29,10 +29,8 @@ impl<'a> Preview<'a> {
     /// Returns `None` unless the turn's answer goes to a chat that shows previews.
     pub(super) async fn of(scope: Scope<'a>) -> Result<Option<Self>, StoreError> {
         let Scope { core, job, account, .. } = scope;
-        let is_answer = !account.policy.dry_run
-            && !matches!(job.cause(), Some(Cause::Task | Cause::Beat | Cause::Remark));
         let Some(platform) =
-            account.adapter.previews(&job.event.address.chat).filter(|_| is_answer)
+            account.adapter.previews(&job.event.address.chat).filter(|_| scope.is_watched())
         else {
             return Ok(None);
         };

@@ -1,15 +1,17 @@
 //! Whose turn it is, where, and under which config; and how its words become drafts there.
 
 use std::{
+    convert::Infallible,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use claw_protocol::{
     Draft, MediaKind, MediaSource, Segment,
     reply::{shape, visible},
 };
-use claw_store::{Batch, Job, SessionKey};
+use claw_store::{Batch, Cause, Job, SessionKey};
 use futures::future::OptionFuture;
 use jiff::{civil::Date, tz::TimeZone};
 
@@ -27,6 +29,8 @@ use crate::{
     workspace::{self, Character},
 };
 
+/// How long a turn runs before the chat is shown that the agent is typing.
+const TYPING_DELAY: Duration = Duration::from_millis(400);
 /// Room for a mention, where the platform has a limit on length.
 const MENTION_CHARS: usize = 64;
 
@@ -67,6 +71,27 @@ impl Scope<'_> {
             text,
             batch,
         );
+    }
+
+    /// Returns whether the turn's last words are meant for its chat, and will be sent there.
+    pub(super) fn is_watched(&self) -> bool {
+        !self.account.policy.dry_run
+            && !matches!(self.job.cause(), Some(Cause::Task | Cause::Beat | Cause::Remark))
+    }
+
+    /// Shows the chat that the agent is at work, for as long as this is polled. A quick answer needs no such sign.
+    pub(super) async fn keep_typing(&self) -> Infallible {
+        let mut pause = Some(TYPING_DELAY).filter(|_| self.is_watched());
+        while let Some(time) = pause {
+            tokio::time::sleep(time.max(TYPING_DELAY)).await;
+            pause = self.account.adapter.typing(&self.job.event.address.chat).await.unwrap_or_else(
+                |error| {
+                    tracing::warn!(%error, "could not show that the agent is typing");
+                    None
+                },
+            );
+        }
+        std::future::pending().await
     }
 
     /// Waits for `work`, or drops it as soon as the turn is told to stop.

@@ -137,3 +137,19 @@ async fn settled_records_are_pruned_and_the_conversation_stays() {
     stage.outcome(stage.private("mei", "which locker?").await).await;
     assert!(stage.model.last().text().contains("4417"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_adapter_gets_back_what_it_saved_and_the_chat_of_a_message() {
+    let mut stage = Stage::start(|_| ()).await;
+    stage.outcome(stage.group("g", "mei", "@bot hi").await).await;
+    let inbox = stage.platform.inbox().await;
+    for (state, result) in
+        [("one".into(), Ok(())), ("two".into(), Ok(())), ("x".repeat(300_000), Err(Refused::Store))]
+    {
+        assert_eq!(inbox.save(state.into()).await, result);
+    }
+    stage.crash(secs(1)).await;
+    let inbox = stage.platform.inbox().await;
+    assert_eq!(inbox.saved().await, Ok("two".into()));
+    assert_eq!(inbox.chat_of(&stage.platform.sent()[0].id).await, Ok(Some(Chat::group("g"))));
+}

@@ -69,3 +69,14 @@ async fn half_an_answer_is_taken_away_when_the_turn_fails_or_is_stopped() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn typing_is_shown_for_as_long_as_a_slow_turn_lasts() {
+    let stage = Stage::start(|_| ()).await;
+    for (seconds, typed) in [(0, 0), (12, 3)] {
+        stage.model.script(move |_| Reply::from("ok").after(seconds));
+        stage.outcome(stage.private("mei", &seconds.to_string()).await).await;
+        sleep(secs(60)).await;
+        assert_eq!(stage.platform.typed(), typed);
+    }
+}

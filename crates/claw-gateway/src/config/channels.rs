@@ -165,7 +165,9 @@ fn check(
 }
 
 fn conventions(platform: &dyn Platform) -> Value {
-    json!({ "reply": { "quoted_lines": platform.conventions().quoted_lines } })
+    let conventions = platform.conventions();
+    let dm_policy = if conventions.pairing { "pairing" } else { "open" };
+    json!({ "dm_policy": dm_policy, "reply": { "quoted_lines": conventions.quoted_lines } })
 }
 
 fn yes() -> bool {

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{Chat, Event, MessageId, UserId};
 
@@ -35,6 +36,17 @@ pub trait Inbox: Send + Sync {
     async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {
         _ = message;
         Ok(None)
+    }
+
+    /// Returns what this account's adapter last [saved](Self::save), or null.
+    async fn saved(&self) -> Result<Value, Refused> {
+        Ok(Value::Null)
+    }
+
+    /// Stores the little that an adapter must know after a restart: at most 256 KiB, and no secret.
+    async fn save(&self, state: Value) -> Result<(), Refused> {
+        _ = state;
+        Err(Refused::Store)
     }
 }
 

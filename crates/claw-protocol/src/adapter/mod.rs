@@ -74,6 +74,12 @@ pub trait Adapter: Send + Sync {
         None
     }
 
+    /// Shows that the bot is at work in `chat`, and returns when that must be done again; `None` where it cannot be shown.
+    async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
+        _ = chat;
+        Ok(None)
+    }
+
     /// Returns the platform's own tools, which are offered in this account's chats.
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
         Vec::new()

@@ -54,6 +54,8 @@ pub struct AccountSettings {
 pub struct Conventions {
     /// Whether `reply.quoted_lines` is on unless the config says otherwise.
     pub quoted_lines: bool,
+    /// Whether `dm_policy` is `pairing` unless the config says otherwise, as it should be where strangers find bots.
+    pub pairing: bool,
 }
 
 /// A setting that cannot work.

@@ -178,7 +178,8 @@ impl<C: Counterpart> Run<C> {
                     tokio::time::sleep(retry_after).await
                 }
                 result => {
-                    return result.unwrap_or_else(|error| panic!("{draft:?} was not sent: {error}"));
+                    return result
+                        .unwrap_or_else(|error| panic!("{draft:?} was not sent: {error}"));
                 }
             }
         }
