@@ -12,6 +12,8 @@ mod lookup;
 mod markdown;
 mod names;
 mod platform;
+#[cfg(test)]
+mod properties;
 mod render;
 mod send;
 mod settings;

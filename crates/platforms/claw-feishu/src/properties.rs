@@ -1,0 +1,109 @@
+//! Seeded property tests of the parsers and the renderer.
+
+use claw_protocol::{Segment, adapter::BadInput, readable};
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use prost::Message as _;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::{
+    content::{self, Mention},
+    frame::{CONTROL, DATA, Frame, Parts},
+    limits::{EVENT_BYTES, PARTIAL_EVENTS, PARTS, PARTS_WITHIN},
+    markdown,
+};
+
+const MARKUP: &[&str] = &[
+    "<at id=all>",
+    "</at>",
+    "<",
+    "at ",
+    "&lt;",
+    "`",
+    "```",
+    "\n",
+    "\n\n",
+    "*",
+    "**",
+    "[",
+    "](",
+    ")",
+    "!",
+    "\\",
+    "> ",
+    "- ",
+    "|",
+    "\n|---|\n",
+    "https://example.com",
+    " ",
+    "    ",
+    "好",
+    "![a](https://example.com)",
+];
+
+fn joined(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
+    prop::collection::vec(select(pieces), 0..24).prop_map(|pieces| pieces.concat())
+}
+
+fn part(id: usize, sum: usize, seq: usize, bytes: &[u8]) -> Frame {
+    let frame =
+        Frame::new(7, DATA, "event").with("message_id", id).with("sum", sum).with("seq", seq);
+    Frame { payload: Some(bytes.into()), ..frame }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_card_has_no_mention_and_no_image(source in joined(MARKUP)) {
+        let card = markdown::render(&source);
+        prop_assert!(!card.contains("<at "), "{card}");
+        let mut events = Parser::new_ext(&card, Options::ENABLE_TABLES);
+        prop_assert!(!events.any(|event| matches!(event, Event::Start(Tag::Image { .. }))), "{card}");
+    }
+
+    #[test]
+    fn received_text_loses_nothing(text in joined(&["@", "@_user_1", "@_user_", "0", "好", " "])) {
+        let mentions = [Mention { key: "@_user_1", open_id: "", segment: Segment::mention("_user_1") }];
+        let text = text + ".";
+        let content = json!({ "text": text }).to_string().into();
+        prop_assert_eq!(readable(&content::parse("om_test", "text", &content, &mentions)), text);
+    }
+
+    #[test]
+    fn parts_join_in_any_order(order in Just(Vec::from_iter(0..6)).prop_shuffle()) {
+        let (mut parts, bytes) = (Parts::default(), "分段事件".as_bytes());
+        let add = |seq: usize| parts.add(&mut part(1, 6, seq, &bytes[2 * seq..][..2]), Instant::now()).unwrap();
+        prop_assert_eq!(order.into_iter().filter_map(add).collect::<Vec<_>>(), [bytes]);
+    }
+}
+
+#[test]
+fn parts_are_bounded() {
+    let (mut parts, now) = (Parts::default(), Instant::now());
+    assert_eq!(parts.add(&mut part(0, PARTS + 1, 0, b""), now), Err(BadInput::Oversized));
+    assert_eq!(
+        parts.add(&mut part(0, 2, 0, &vec![0; EVENT_BYTES + 1]), now),
+        Err(BadInput::Oversized)
+    );
+    assert_eq!(parts.add(&mut part(0, 2, 2, b""), now), Err(BadInput::Malformed));
+    for id in 0..=PARTIAL_EVENTS {
+        assert_eq!(parts.add(&mut part(id, 2, 0, b"a"), now), Ok(None));
+    }
+    assert_eq!(parts.add(&mut part(1, 2, 1, b"b"), now), Ok(Some(b"ab".into())));
+    assert_eq!(parts.add(&mut part(0, 2, 1, b"b"), now), Ok(None));
+    assert_eq!(parts.add(&mut part(2, 2, 1, b"b"), now + PARTS_WITHIN), Ok(None));
+}
+
+#[test]
+fn a_ping_has_the_bytes_that_the_official_sdks_send() {
+    let ping = Frame::new(7, CONTROL, "ping").encode_to_vec();
+    assert_eq!(ping, b"\x08\0\x10\0\x18\x07\x20\0\x2a\x0c\x0a\x04type\x12\x04ping");
+}
+
+#[test]
+fn common_markdown_keeps_its_shape() {
+    let source = "# Plan\n\n**Ship** `a<b` [spec](https://example.com)\n\n1. one\n    - inner\n2. two\n\n> quoted\n\n```rust\nlet a = b < c;\n```";
+    assert_eq!(markdown::render(source), source);
+}
