@@ -38,7 +38,8 @@ pub(super) async fn answer(
     let url = Url::parse(&format!("http://localhost{}", head.uri)).expect("a path and a query");
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
     let bytes = to_bytes(body, 31 << 20).await.unwrap_or_default();
-    let is_json = header("content-type").is_some_and(|kind| kind.starts_with("application/json"));
+    // The official Python SDK asks for its token with no content type.
+    let is_json = header("content-type").is_none_or(|kind| kind.starts_with("application/json"));
     let call = Call {
         method: head.method.to_string(),
         path: url.path().trim_start_matches("/open-apis/").into(),
