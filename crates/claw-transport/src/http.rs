@@ -63,7 +63,27 @@ pub fn parse_url(url: &str) -> Result<Url, TransportError> {
     parse_with_scheme(url, "URL", &["http", "https"])
 }
 
+/// Returns `route` under `base`, which may have a path of its own. Each `{}` in it takes the next of `ids`, which stays
+/// one segment whatever it holds.
+pub fn under(base: &Url, route: &str, ids: &[&str]) -> Url {
+    let (mut url, mut ids) = (base.clone(), ids.iter().copied());
+    if let Ok(mut path) = url.path_segments_mut() {
+        let segments = route.trim_start_matches('/').split('/');
+        path.pop_if_empty().extend(
+            segments.map(
+                |segment| if segment == "{}" { ids.next().unwrap_or_default() } else { segment },
+            ),
+        );
+    }
+    url
+}
+
 impl Http {
+    /// A client with the default options and, if there is one, this proxy.
+    pub fn with_proxy(proxy: Option<&str>) -> Result<Self, TransportError> {
+        Self::new(HttpOptions { proxy: proxy.map(str::to_owned), ..HttpOptions::default() })
+    }
+
     /// Checks `options`, without any I/O.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         let url = options.proxy.as_deref().map(parse_proxy).transpose()?;

@@ -2,13 +2,15 @@
 
 mod backoff;
 mod error;
+mod form;
 #[cfg(feature = "hook")]
 pub mod hook;
 pub mod http;
 mod pinned;
 pub mod public;
+mod renewable;
 pub mod ws;
 
 pub use reqwest;
 
-pub use self::{backoff::Backoff, error::TransportError};
+pub use self::{backoff::Backoff, error::TransportError, form::Form, renewable::Renewable};

@@ -18,7 +18,8 @@ async fn team() -> (Stage, StandIn) {
         "accounts": { "lead": lead, "frontend": frontend, "backend": backend },
     }});
     stage.config["channels"]["feishu"]["accounts"]["lead"]["group_policy"] = "open".into();
-    stage.config["agents"]["list"] = APPS.map(|id| json!({ "id": id, "model": format!("test/{id}") })).into();
+    stage.config["agents"]["list"] =
+        APPS.map(|id| json!({ "id": id, "model": format!("test/{id}") })).into();
     stage.config["agents"]["bindings"] = json!([
         { "agent_id": "frontend", "channel": "feishu", "account_id": "frontend" },
         { "agent_id": "backend", "channel": "feishu", "account_id": "backend" },
@@ -28,7 +29,9 @@ async fn team() -> (Stage, StandIn) {
     stage.config["presets"] = json!({ "member": { "tools": ["execute"], "approve": ["execute"] } });
     stage.config["tools"] = json!({ "exec": { "sandbox": false } });
     stage.save();
-    stage.model.answer_with(|request| Reply::text(format!("by {}", request.body["model"].as_str().unwrap())));
+    stage.model.answer_with(|request| {
+        Reply::text(format!("by {}", request.body["model"].as_str().unwrap()))
+    });
     (stage, feishu)
 }
 
@@ -44,7 +47,12 @@ async fn start(stage: &Stage) -> Process {
 async fn messages_are_routed_by_sender_chat_and_account() {
     let (stage, feishu) = team().await;
     let _gateway = start(&stage).await;
-    for (app, who, agent) in [("frontend", "pm", "lead"), ("frontend", "mei", "backend"), ("frontend", "lin", "frontend"), ("lead", "mei", "lead")] {
+    for (app, who, agent) in [
+        ("frontend", "pm", "lead"),
+        ("frontend", "mei", "backend"),
+        ("frontend", "lin", "frontend"),
+        ("lead", "mei", "lead"),
+    ] {
         let chat = StandIn::private_chat(app, who);
         feishu.say(Say::new(who, chat.clone(), "hello"));
         let reply = soon(feishu.post(|posted| posted.chat == chat)).await;
@@ -56,13 +64,19 @@ async fn messages_are_routed_by_sender_chat_and_account() {
 async fn a_mention_wakes_only_its_agent_though_another_is_open() {
     let (stage, feishu) = team().await;
     let gateway = start(&stage).await;
-    let message = feishu.say(Say::new("mei", StandIn::GROUP, "is the page up?").mentioning("frontend"));
+    let message =
+        feishu.say(Say::new("mei", StandIn::GROUP, "is the page up?").mentioning("frontend"));
     gateway.err.says("outcome=replied").await;
     gateway.err.says("addressed_to_other_bot").await;
     gateway.err.says("not_mentioned").await;
     gateway.err.nth(2, "from_bot").await;
-    assert!(matches!(&feishu.posted()[..], [reply] if reply.app == "frontend" && reply.text == "by frontend"));
-    stage.run(&["why", &message]).await.expect(0, &["feishu:lead:", "feishu:frontend:", "feishu:backend:"]);
+    assert!(
+        matches!(&feishu.posted()[..], [reply] if reply.app == "frontend" && reply.text == "by frontend")
+    );
+    stage
+        .run(&["why", &message])
+        .await
+        .expect(0, &["feishu:lead:", "feishu:frontend:", "feishu:backend:"]);
 
     feishu.say(Say::new("mei", StandIn::GROUP, "my name?"));
     soon(feishu.post(|posted| posted.text == "by lead")).await;
@@ -72,7 +86,10 @@ async fn a_mention_wakes_only_its_agent_though_another_is_open() {
 #[tokio::test]
 async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_nothing() {
     let (stage, feishu) = team().await;
-    stage.model.script([Reply::call("execute", json!({ "command": "echo *ran* >> proof.txt" })), Reply::text("NO_REPLY")]);
+    stage.model.script([
+        Reply::call("execute", json!({ "command": "echo *ran* >> proof.txt" })),
+        Reply::text("NO_REPLY"),
+    ]);
     let gateway = start(&stage).await;
     let message = feishu.say(Say::new("mei", StandIn::GROUP, "do it").mentioning("backend"));
     let prompt = soon(feishu.post(|posted| posted.text.contains("echo *ran* >> proof.txt"))).await;
@@ -88,6 +105,9 @@ async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_not
     soon(feishu.post(|posted| posted.text == "by backend")).await;
     gateway.signal("TERM").await;
     gateway.end().await.expect(0, &[]);
-    assert_eq!(fs::read_to_string(stage.path("data/workspaces/backend/files/proof.txt")).unwrap(), "*ran*\n");
+    assert_eq!(
+        fs::read_to_string(stage.path("data/workspaces/backend/files/proof.txt")).unwrap(),
+        "*ran*\n"
+    );
     assert_eq!((feishu.posted().len(), stage.model.requests().len()), (2, 3));
 }

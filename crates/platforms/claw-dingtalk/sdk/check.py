@@ -1,4 +1,4 @@
-"""A robot on DingTalk's official SDK, which the `stand_in` example runs against the stand-in."""
+"""A robot on DingTalk's official SDK, which `cargo xtask sdks dingtalk` runs against the stand-in."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ class Pong(sdk.ChatbotHandler):
 
 def main() -> None:
     if not os.environ.get("DINGTALK_OPENAPI_ENDPOINT", "").startswith("http://127.0.0.1:"):
-        sys.exit("run this through the stand_in example")
+        sys.exit("run this through `cargo xtask sdks dingtalk`")
     os.environ["no_proxy"] = "127.0.0.1"
     # The SDK's own version points a socket at a public address.
     sdk.DingTalkStreamClient.get_host_ip = lambda _self: "127.0.0.1"

@@ -4,11 +4,10 @@ use std::{fmt, time::Duration};
 
 use claw_protocol::{AccountId, Masker, Secret, adapter::SendError};
 use claw_transport::{
-    TransportError,
-    http::{Method, RequestBuilder, StatusCode, Url, read_body},
+    Renewable, TransportError,
+    http::{Method, RequestBuilder, StatusCode, Url, read_body, under},
 };
 use serde_json::{Value, json};
-use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     limits::{CALL_TIMEOUT, FRAME_BYTES},
@@ -25,8 +24,7 @@ const REASON_CHARS: usize = 400;
 
 pub(crate) struct Api {
     pub app: App,
-    /// Held during a renewal, so that concurrent calls share it.
-    token: Mutex<Option<(Secret, Instant)>>,
+    token: Renewable<Secret>,
 }
 
 /// Why a call failed. Its text holds no secret.
@@ -46,13 +44,13 @@ pub(crate) enum Failure {
 
 impl Api {
     pub(crate) fn new(app: App) -> Self {
-        Self { app, token: Mutex::default() }
+        Self { app, token: Renewable::default() }
     }
 
     /// Calls `/v1.0/robot/{name}`, with the robot's code added to the object `body`.
     pub(crate) async fn robot(&self, name: &str, mut body: Value) -> Result<Value, Failure> {
         body["robotCode"] = self.app.robot_code.as_str().into();
-        let url = under(&self.app.api_base, &format!("/v1.0/robot/{name}"));
+        let url = under(&self.app.api_base, &format!("/v1.0/robot/{name}"), &[]);
         self.with_token(|token| {
             Ok(self.json(&url, &body)?.header("x-acs-dingtalk-access-token", token))
         })
@@ -76,7 +74,7 @@ impl Api {
 
     /// Makes a call that carries the app's secret, and says what to change if it is refused.
     pub(crate) async fn sign_in(&self, path: &str, body: &Value) -> Result<Value, Failure> {
-        match self.exchange(self.json(&under(&self.app.api_base, path), body)?, []).await {
+        match self.exchange(self.json(&under(&self.app.api_base, path, &[]), body)?, []).await {
             Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
                 Err(Failure::Unauthorized(format!(
                     "DingTalk refused the app ({why}); check client_id and client_secret against its credentials in \
@@ -122,13 +120,10 @@ impl Api {
     }
 
     async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
-        let mut slot = self.token.lock().await;
-        if let Some((token, renew_at)) = &*slot
-            && Some(token) != refused
-            && Instant::now() < *renew_at
-        {
-            return Ok(token.clone());
-        }
+        self.token.get(refused, self.fetch_token()).await
+    }
+
+    async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
         let body = json!({ "appKey": self.app.client_id, "appSecret": self.app.secret.expose() });
         let answer = self
             .sign_in("/v1.0/oauth2/accessToken", &body)
@@ -138,16 +133,8 @@ impl Api {
             Secret::from(required(&answer, "accessToken").map_err(Failure::before_posting)?);
         let life =
             Duration::from_secs(answer["expireIn"].as_u64().unwrap_or(TOKEN_LIFE).min(TOKEN_LIFE));
-        *slot = Some((token.clone(), Instant::now() + life.saturating_sub(TOKEN_MARGIN)));
-        Ok(token)
+        Ok((token, life.saturating_sub(TOKEN_MARGIN)))
     }
-}
-
-/// Returns `path` under `base`, which may have a path of its own.
-pub(crate) fn under(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(&format!("{}{path}", base.path().trim_end_matches('/')));
-    url
 }
 
 pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {

@@ -1,11 +1,11 @@
 //! Attachments, in both directions.
 
 use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
-use claw_transport::TransportError;
+use claw_transport::{Form, TransportError, http::under};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Api, Failure, required, under},
+    api::{Api, Failure, required},
     limits::{TRANSFER_TIMEOUT, UPLOAD_BYTES},
 };
 
@@ -40,21 +40,11 @@ pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Va
     }
     let kind = if media.kind == MediaKind::Image { "image" } else { "file" };
     let name = if media.name.is_empty() { kind } else { &media.name };
-    let boundary = format!("claw{:032x}", fastrand::u128(..));
-    let head = format!(
-        "--{boundary}\r\nContent-Disposition: form-data; name=\"type\"\r\n\r\n{kind}\r\n\
-         --{boundary}\r\nContent-Disposition: form-data; name=\"media\"; filename=\"{}\"\r\n\
-         Content-Type: application/octet-stream\r\n\r\n",
-        name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_")
-    );
+    let form = Form::default().text("type", kind).file("media", name, bytes);
     let request = |token: &str| {
-        let mut url = under(&api.app.oapi_base, "/media/upload");
+        let mut url = under(&api.app.oapi_base, "/media/upload", &[]);
         url.query_pairs_mut().append_pair("access_token", token);
-        Ok(api
-            .post(&url)?
-            .timeout(TRANSFER_TIMEOUT)
-            .header("content-type", format!("multipart/form-data; boundary={boundary}"))
-            .body([head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat()))
+        Ok(form.fill(api.post(&url)?.timeout(TRANSFER_TIMEOUT)))
     };
     let answer = api.with_token(request).await.map_err(Failure::before_posting)?;
     let id = required(&answer, "media_id").map_err(Failure::before_posting)?;

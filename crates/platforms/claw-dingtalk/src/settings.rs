@@ -4,7 +4,7 @@ use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, HttpOptions, Url, parse_url};
+use claw_transport::http::{Http, Url, parse_url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -61,14 +61,13 @@ impl App {
             Ok(_) => Err(account.error(key, format!("{key} cannot have a query or a fragment"))),
             Err(error) => Err(account.error(key, error)),
         };
-        let proxy = settings.proxy.map(|proxy| proxy.expose().to_owned());
         Ok(Self {
             client_id: settings.client_id,
             secret: settings.client_secret,
             robot_code,
             api_base: base("api_base", settings.api_base.as_deref().unwrap_or(API))?,
             oapi_base: base("oapi_base", settings.oapi_base.as_deref().unwrap_or(OAPI))?,
-            http: Http::new(HttpOptions { proxy, ..Default::default() })
+            http: Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
                 .map_err(|error| account.error("proxy", error))?,
         })
     }

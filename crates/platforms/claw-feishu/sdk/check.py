@@ -1,4 +1,4 @@
-"""An echo bot on the official SDK. The `stand_in` example runs it against the stand-in."""
+"""An echo bot on the official SDK. `cargo xtask sdks feishu` runs it against the stand-in."""
 
 import os
 

@@ -7,11 +7,10 @@ use claw_protocol::{
     adapter::{CallError, SendError},
 };
 use claw_transport::{
-    TransportError,
-    http::{Http, Method, RequestBuilder, Response, Url, read_body},
+    Renewable, TransportError,
+    http::{Http, Method, RequestBuilder, Response, Url, read_body, under},
 };
 use serde_json::{Value, json};
-use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     limits::{ANSWER_BYTES, CALL_TIMEOUT, TRANSFER_TIMEOUT},
@@ -26,8 +25,7 @@ pub(crate) struct Api {
     pub app_id: String,
     base: Url,
     secret: Secret,
-    /// The token and when to renew it. The lock is held while it is fetched, so that callers share one fetch.
-    token: Mutex<Option<(Secret, Instant)>>,
+    token: Renewable<Secret>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,21 +45,16 @@ pub(crate) enum Failure {
 
 impl Api {
     pub(crate) fn new(http: Http, base: Url, app_id: String, secret: Secret) -> Self {
-        Self { http, app_id, base, secret, token: Mutex::default() }
+        Self { http, app_id, base, secret, token: Renewable::default() }
     }
 
     /// Returns the URL of `route`, with each `{}` in it replaced by the next of `ids`, which stays one segment.
     pub(crate) fn url(&self, route: &str, ids: &[&str], query: &[(&str, &str)]) -> Url {
-        let (mut url, mut ids) = (self.base.clone(), ids.iter());
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty();
-            if !route.starts_with('/') {
-                path.push("open-apis");
-            }
-            for segment in route.trim_start_matches('/').split('/') {
-                path.push(if segment == "{}" { ids.next().unwrap_or(&"") } else { segment });
-            }
-        }
+        let mut url = if route.starts_with('/') {
+            under(&self.base, route, ids)
+        } else {
+            under(&self.base, &format!("open-apis/{route}"), ids)
+        };
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
@@ -146,13 +139,10 @@ impl Api {
     }
 
     async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
-        let mut kept = self.token.lock().await;
-        if let Some((token, renew_at)) = &*kept
-            && Instant::now() < *renew_at
-            && refused != Some(token)
-        {
-            return Ok(token.clone());
-        }
+        self.token.get(refused, self.fetch_token()).await
+    }
+
+    async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
         let body = json!({ "app_id": self.app_id, "app_secret": self.secret.expose() });
         let answer = self.with_secret("auth/v3/tenant_access_token/internal", &body).await;
         let answer = answer.map_err(|failure| match failure {
@@ -164,8 +154,7 @@ impl Api {
             .map(Secret::from)
             .ok_or_else(|| Failure::NoToken(lacks("token")))?;
         let life = Duration::from_secs(answer["expire"].as_u64().unwrap_or(0).min(7200));
-        *kept = Some((token.clone(), Instant::now() + life.saturating_sub(RENEW_EARLY)));
-        Ok(token)
+        Ok((token, life.saturating_sub(RENEW_EARLY)))
     }
 }
 

@@ -7,6 +7,7 @@ use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
     adapter::{CallError, Previews, SendError},
 };
+use claw_transport::Form;
 use claw_transport::http::Method;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
@@ -157,23 +158,14 @@ impl App {
         } else {
             ("file", "im/v1/files", "file_key", vec![("file_type", "stream"), ("file_name", name)])
         };
-        let boundary = format!("{:032x}", fastrand::u128(..));
-        let part = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
-        let mut head = String::new();
-        for (name, value) in fields {
-            head += &format!("{part}\"{name}\"\r\n\r\n{value}\r\n");
-        }
-        head += &format!(
-            "{part}\"{kind}\"; filename=\"{kind}\"\r\nContent-Type: application/octet-stream\r\n\r\n"
-        );
-        let tail = format!("\r\n--{boundary}--\r\n");
+        let form = fields
+            .into_iter()
+            .fold(Form::default(), |form, (name, value)| form.text(name, value))
+            .file(kind, kind, bytes);
         let url = self.api.url(route, &[], &[]);
-        let uploading = self.api.call(Method::POST, &url, |request| {
-            request
-                .timeout(TRANSFER_TIMEOUT)
-                .header("content-type", format!("multipart/form-data; boundary={boundary}"))
-                .body([head.as_bytes(), bytes, tail.as_bytes()].concat())
-        });
+        let uploading = self
+            .api
+            .call(Method::POST, &url, |request| form.fill(request.timeout(TRANSFER_TIMEOUT)));
         let data = uploading.await?;
         Ok((kind, json!({ key: text(&data[key]).ok_or_else(|| Failure::from(lacks(key)))? })))
     }

@@ -6,7 +6,7 @@ use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, HttpOptions, parse_url};
+use claw_transport::http::{Http, parse_url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -118,8 +118,7 @@ impl Checked {
             Some(Domain::Feishu) | None => "https://open.feishu.cn",
         });
         let base = parse_url(base).map_err(|error| account.error("api_base", error))?;
-        let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
-        let http = Http::new(HttpOptions { proxy, ..HttpOptions::default() })
+        let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
             .map_err(|error| account.error("proxy", error))?;
         Ok(Self {
             webhook: settings.endpoint(account)?,

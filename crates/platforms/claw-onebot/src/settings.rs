@@ -6,10 +6,7 @@ use claw_protocol::{
     Secret, UserId,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::{
-    http::{Http, HttpOptions},
-    ws,
-};
+use claw_transport::{http::Http, ws};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -130,13 +127,12 @@ impl Checked {
                 account.error("backfill_chats", format!("backfill_chats can be at most {GAPS}"))
             );
         }
-        let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
         Ok(Self {
             endpoint: settings.endpoint().map_err(|(key, message)| account.error(key, message))?,
             gestures: settings.gestures().map_err(|(key, message)| account.error(key, message))?,
             self_id: self_id.transpose()?,
             token: settings.access_token,
-            http: Http::new(HttpOptions { proxy, ..Default::default() })
+            http: Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
                 .map_err(|error| account.error("proxy", error))?,
             backfill_chats,
         })

@@ -1,4 +1,4 @@
-// WeCom's official SDK as a client of the stand-in. `examples/stand_in.rs` starts it.
+// WeCom's official SDK as a client of the stand-in. `examples/wecom_stand_in.rs` starts it.
 import { WSClient } from "@wecom/aibot-node-sdk";
 
 const { WECOM_URL: wsUrl, WECOM_BOT_ID: botId, WECOM_SECRET: secret } = process.env;

@@ -7,10 +7,7 @@ use claw_protocol::{
     Secret, UserId,
     adapter::{AccountSettings, Adapter, Platform, SettingsError},
 };
-use claw_transport::{
-    http::{Http, HttpOptions},
-    ws,
-};
+use claw_transport::{http::Http, ws};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
@@ -88,8 +85,7 @@ fn read(account: &AccountSettings) -> Result<(Settings, Http), SettingsError> {
         return Err(account.error("bot_name", "write bot_name without the @"));
     }
     ws::parse_url(&settings.url).map_err(|error| account.error("url", error))?;
-    let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
-    let http = Http::new(HttpOptions { proxy, ..Default::default() })
+    let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
         .map_err(|error| account.error("proxy", error))?;
     Ok((settings, http))
 }
