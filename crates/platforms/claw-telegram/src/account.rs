@@ -1,0 +1,85 @@
+//! One bot, as the gateway sees it.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    AccountId, Chat, Draft, Media, MessageId,
+    adapter::{Adapter, CallError, Capabilities, Inbox, Previews, Reactions, SendError},
+};
+use futures::future::BoxFuture;
+use serde::{Serialize, de::IgnoredAny};
+
+use crate::{
+    api::{Api, Method},
+    chats::{Chats, Target},
+    limits::MAX_CHARS,
+    poll,
+    reaction::Questions,
+};
+
+/// Telegram shows an action for five seconds.
+const TYPING_INTERVAL: Duration = Duration::from_secs(4);
+
+pub(crate) struct Account {
+    pub id: AccountId,
+    pub api: Api,
+    pub chats: Chats,
+    pub questions: Questions,
+    pub streams: bool,
+}
+
+#[derive(Serialize)]
+struct Action {
+    #[serde(flatten)]
+    target: Target,
+    action: &'static str,
+}
+
+#[async_trait]
+impl Adapter for Account {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.max_chars = Some(MAX_CHARS);
+        capabilities
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = poll::run(self, inbox) => {}
+        }
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        _: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        let id = self.deliver(chat, draft).await?;
+        if !draft.choices.is_empty() {
+            self.questions.add(chat, &id);
+        }
+        Ok(Some(id))
+    }
+
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        self.fetch(media, limit).await
+    }
+
+    fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.streams.then_some(self)
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
+        let action = Action { target: self.chats.target(chat)?, action: "typing" };
+        self.api.call::<IgnoredAny>(Method::SendChatAction, &action).await?;
+        Ok(Some(TYPING_INTERVAL))
+    }
+}

@@ -1,0 +1,251 @@
+//! Calls to the [Bot API](https://core.telegram.org/bots/api). The token is in every URL, and leaves this module in nothing.
+
+use std::{sync::OnceLock, time::Duration};
+
+use claw_protocol::adapter::{CallError, SendError};
+use claw_transport::{
+    Form, TransportError,
+    http::{self, RequestBuilder, read_body, under},
+    reqwest::header::{CONTENT_TYPE, HeaderValue},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    limits::{CALL_TIMEOUT, FILE_TIMEOUT, MAX_ANSWER_BYTES},
+    settings::Bot,
+};
+
+pub(crate) struct Api {
+    bot: Bot,
+    /// A request for each method that has been used, so that a call parses no URL.
+    requests: [OnceLock<Box<RequestBuilder>>; Method::COUNT],
+}
+
+/// The methods in use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Method {
+    AnswerCallbackQuery,
+    DeleteMessage,
+    EditMessageText,
+    GetFile,
+    GetMe,
+    GetUpdates,
+    SendChatAction,
+    SendDocument,
+    SendMessage,
+    SendPhoto,
+    SetMessageReaction,
+}
+
+#[derive(Debug)]
+pub(crate) enum Error {
+    /// Telegram did not do it.
+    Refused { code: u16, description: String },
+    /// Nor this, but it will later.
+    TooFast(Duration),
+    /// The group has become the supergroup with this id.
+    Migrated(i64),
+    /// No verdict came.
+    Transport(TransportError),
+}
+
+#[derive(Deserialize)]
+struct Success<T> {
+    result: T,
+}
+
+#[derive(Default, Deserialize)]
+struct Failure {
+    description: Option<String>,
+    #[serde(default)]
+    parameters: Parameters,
+}
+
+#[derive(Default, Deserialize)]
+struct Parameters {
+    retry_after: Option<u32>,
+    migrate_to_chat_id: Option<i64>,
+}
+
+impl Api {
+    pub(crate) fn new(bot: Bot) -> Self {
+        Self { bot, requests: Default::default() }
+    }
+
+    pub(crate) async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        arguments: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call_within(CALL_TIMEOUT, method, arguments).await
+    }
+
+    pub(crate) async fn call_within<T: DeserializeOwned>(
+        &self,
+        timeout: Duration,
+        method: Method,
+        arguments: &impl Serialize,
+    ) -> Result<T, Error> {
+        let body = serde_json::to_vec(arguments).map_err(Error::invalid)?;
+        let request = self
+            .request(method)?
+            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        self.finish(request.body(body), timeout).await
+    }
+
+    pub(crate) async fn upload<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        form: &Form,
+    ) -> Result<T, Error> {
+        self.finish(form.fill(self.request(method)?), FILE_TIMEOUT).await
+    }
+
+    pub(crate) async fn download(&self, path: &str, limit: u64) -> Result<Vec<u8>, Error> {
+        let route = format!("file/bot{}/{path}", self.bot.token.expose());
+        let url = under(&self.bot.api_base, &route, &[]);
+        Ok(self.bot.http.download(url.as_str(), limit, FILE_TIMEOUT).await?)
+    }
+
+    fn request(&self, method: Method) -> Result<RequestBuilder, TransportError> {
+        let slot = &self.requests[method as usize];
+        if let Some(request) = slot.get().and_then(|request| request.try_clone()) {
+            return Ok(request);
+        }
+        let url = under(
+            &self.bot.api_base,
+            &format!("bot{}/{}", self.bot.token.expose(), method.name()),
+            &[],
+        );
+        let request = self.bot.http.request(http::Method::POST, &url)?;
+        if let Some(copy) = request.try_clone() {
+            _ = slot.set(Box::new(copy));
+        }
+        Ok(request)
+    }
+
+    async fn finish<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        timeout: Duration,
+    ) -> Result<T, Error> {
+        let response = request.timeout(timeout).send().await.map_err(TransportError::from)?;
+        let code = response.status().as_u16();
+        let body = read_body(response, MAX_ANSWER_BYTES).await?;
+        match code {
+            200 => {
+                serde_json::from_slice(&body).map(|Success { result }| result).map_err(|error| {
+                    let why = format!(
+                        "the answer is not the Bot API's: {}",
+                        self.scrub(&error.to_string())
+                    );
+                    TransportError::Broken(why).into()
+                })
+            }
+            300..500 => Err(self.refusal(code, serde_json::from_slice(&body).unwrap_or_default())),
+            _ => Err(TransportError::Status(code).into()),
+        }
+    }
+
+    fn refusal(&self, code: u16, Failure { description, parameters }: Failure) -> Error {
+        match (code, parameters.migrate_to_chat_id) {
+            (429, _) => Error::TooFast(Duration::from_secs(
+                parameters.retry_after.unwrap_or(1).max(1).into(),
+            )),
+            (_, Some(chat)) => Error::Migrated(chat),
+            _ => Error::Refused {
+                code,
+                description: self.scrub(description.as_deref().unwrap_or("no reason given")),
+            },
+        }
+    }
+
+    /// Makes a server's words fit to show. A relay may quote the URL, with its colon escaped or not.
+    fn scrub(&self, text: &str) -> String {
+        let token = self.bot.token.expose();
+        let key = token.split_once(':').map_or(token, |(_, key)| key);
+        text.replace(key, "***").chars().take(300).collect()
+    }
+}
+
+impl Method {
+    const COUNT: usize = Self::SetMessageReaction as usize + 1;
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::AnswerCallbackQuery => "answerCallbackQuery",
+            Self::DeleteMessage => "deleteMessage",
+            Self::EditMessageText => "editMessageText",
+            Self::GetFile => "getFile",
+            Self::GetMe => "getMe",
+            Self::GetUpdates => "getUpdates",
+            Self::SendChatAction => "sendChatAction",
+            Self::SendDocument => "sendDocument",
+            Self::SendMessage => "sendMessage",
+            Self::SendPhoto => "sendPhoto",
+            Self::SetMessageReaction => "setMessageReaction",
+        }
+    }
+}
+
+impl Error {
+    /// A request that cannot be made.
+    pub(crate) fn invalid(why: impl ToString) -> Self {
+        TransportError::Invalid(why.to_string()).into()
+    }
+
+    /// Returns whether Telegram found fault with the request, in any of these lower-case words.
+    pub(crate) fn says(&self, words: &[&str]) -> bool {
+        let Self::Refused { code: 400, description } = self else { return false };
+        let description = description.to_ascii_lowercase();
+        words.iter().any(|words| description.contains(words))
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Refused { code: 401, .. } => f.write_str("Telegram refuses the token; copy the current one from BotFather"),
+            Self::Refused { code: 404, .. } => f.write_str("Telegram knows no such bot (404); check the token and api_base"),
+            Self::Refused { code: 409, description } if description.contains("webhook") => f.write_str(
+                "a webhook is set for this bot, so it cannot poll (409); remove it with the Bot API's deleteWebhook",
+            ),
+            Self::Refused { code: 409, .. } => f.write_str(
+                "another poller is running for this bot (409); stop it, or give each program a bot of its own",
+            ),
+            Self::Refused { code, description } => write!(f, "Telegram answered {code}: {description}"),
+            Self::TooFast(wait) => write!(f, "Telegram asks for a pause of {wait:?}"),
+            Self::Migrated(chat) => write!(f, "the group has become the supergroup {chat}"),
+            Self::Transport(error) => error.fmt(f),
+        }
+    }
+}
+
+impl From<TransportError> for Error {
+    fn from(error: TransportError) -> Self {
+        Self::Transport(error)
+    }
+}
+
+impl From<Error> for SendError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::TooFast(retry_after) => Self::RateLimited { retry_after },
+            Error::Transport(TransportError::Connect(_)) => Self::NotConnected,
+            Error::Refused { .. }
+            | Error::Migrated(_)
+            | Error::Transport(TransportError::Invalid(_)) => Self::Refused(error.to_string()),
+            Error::Transport(error) => Self::Unconfirmed(error.to_string()),
+        }
+    }
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Transport(TransportError::Connect(_)) => Self::NotConnected,
+            Error::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
+            error => Self::Failed(error.to_string()),
+        }
+    }
+}

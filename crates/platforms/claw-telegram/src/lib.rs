@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod api;
+mod chats;
+mod entities;
+pub mod limits;
+mod media;
+mod platform;
+mod poll;
+mod reaction;
+mod render;
+mod send;
+mod settings;
+mod update;
+mod wire;
+
+pub use self::platform::Telegram;

@@ -1,0 +1,76 @@
+//! Files, in both directions.
+
+use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
+use claw_transport::Form;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    account::Account,
+    api::{Error, Method},
+    chats::Target,
+    limits::{MAX_DOWNLOAD_BYTES, MAX_PHOTO_BYTES, MAX_UPLOAD_BYTES},
+    send::Reply,
+    wire::Sent,
+};
+
+#[derive(Deserialize)]
+struct Located {
+    file_path: String,
+}
+
+impl Account {
+    pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        let MediaSource::Handle(id) = &media.source else {
+            return Err(CallError::Failed("the attachment did not come from Telegram".into()));
+        };
+        let limit = limit.min(MAX_DOWNLOAD_BYTES);
+        if media.size.is_some_and(|size| size > limit) {
+            return Err(CallError::TooLarge { limit });
+        }
+        match self.api.call(Method::GetFile, &json!({ "file_id": id })).await {
+            Ok(Located { file_path }) => Ok(self.api.download(&file_path, limit).await?),
+            Err(error) if error.says(&["too big"]) => Err(CallError::TooLarge { limit }),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) async fn upload(
+        &self,
+        target: Target,
+        media: &Media,
+        reply: Option<Reply>,
+    ) -> Result<i64, Error> {
+        let MediaSource::Bytes(bytes) = &media.source else {
+            return Err(Error::invalid("only a local file can be attached on Telegram"));
+        };
+        if bytes.len() > MAX_UPLOAD_BYTES {
+            return Err(Error::invalid(format!(
+                "Telegram takes files of at most {MAX_UPLOAD_BYTES} bytes"
+            )));
+        }
+        let post = async |method, field| {
+            let mut form = Form::default().text("chat_id", &target.chat_id.to_string());
+            if let Some(topic) = target.message_thread_id {
+                form = form.text("message_thread_id", &topic.to_string());
+            }
+            if let Some(reply) = &reply {
+                form = form.text("reply_parameters", &json!(reply).to_string());
+            }
+            let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
+            self.api
+                .upload(method, &form.file(field, name, bytes))
+                .await
+                .map(|sent: Sent| sent.message_id)
+        };
+        if media.kind == MediaKind::Image && bytes.len() <= MAX_PHOTO_BYTES {
+            match post(Method::SendPhoto, "photo").await {
+                Err(error) if error.says(&["photo", "image"]) => {
+                    tracing::warn!(account = %self.id, %error, "an image was refused as a photo; sending it as a file");
+                }
+                sent => return sent,
+            }
+        }
+        post(Method::SendDocument, "document").await
+    }
+}

@@ -1,0 +1,320 @@
+//! Writing a draft as Telegram's HTML, or as plain text.
+//!
+//! Telegram makes any `@name` a ping by itself, except in code. So both forms mark such words as code.
+
+use std::{iter, ops::Range};
+
+use claw_protocol::{Segment, UserId, readable};
+use claw_transport::http::parse_url;
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TextMergeStream};
+use serde::Serialize;
+
+/// The text of a message, as `sendMessage` and `editMessageText` take it.
+#[derive(Serialize)]
+pub(crate) struct Text {
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parse_mode: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    entities: Vec<Entity>,
+}
+
+#[derive(Serialize)]
+struct Entity {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    offset: usize,
+    length: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+}
+
+#[derive(Default)]
+struct Html {
+    out: String,
+    /// What ends each open element.
+    open: Vec<End>,
+    /// The next number of each open list.
+    lists: Vec<Option<u64>>,
+    /// The line breaks that are owed before anything more is written.
+    breaks: usize,
+    /// Whether the current block has any content yet.
+    has_content: bool,
+}
+
+#[derive(PartialEq)]
+enum End {
+    Inline(&'static str),
+    Block(&'static str),
+    Link,
+    /// The address of something that cannot be a link.
+    Address(String),
+    Quote,
+    Code,
+    List,
+    Item,
+}
+
+/// Renders text as Markdown. HTML in it stays text.
+pub(crate) fn html(segments: &[Segment]) -> Text {
+    let mut html = Html::default();
+    for segment in segments {
+        match segment {
+            Segment::Text(text) if segments.len() == 1 => html.markdown(text),
+            // Markdown would drop the spaces that set it off from its neighbours.
+            Segment::Text(text) => {
+                html.out.push_str(text.strip_suffix(text.trim_start()).unwrap_or_default());
+                html.markdown(text.trim());
+                html.out.push_str(text.trim_start().strip_prefix(text.trim()).unwrap_or_default());
+            }
+            Segment::Mention { user, .. } => {
+                html.out.push_str("<a href=\"");
+                escape(&mut html.out, &profile(user));
+                html.out.push_str("\">");
+                escape(&mut html.out, &readable([segment]));
+                html.out.push_str("</a>");
+            }
+            other => html.text(&readable([other])),
+        }
+    }
+    Text { text: html.out, parse_mode: Some("HTML"), entities: Vec::new() }
+}
+
+/// Keeps every character as it is.
+pub(crate) fn plain(segments: &[Segment]) -> Text {
+    let (mut text, mut entities, mut units) = (String::new(), Vec::new(), 0);
+    let mut push = |words: &str, kind: Option<&'static str>, url| {
+        let length = words.encode_utf16().count();
+        entities.extend(kind.map(|kind| Entity { kind, offset: units, length, url }));
+        text.push_str(words);
+        units += length;
+    };
+    for segment in segments {
+        let words = readable([segment]);
+        match segment {
+            Segment::Mention { user, .. } => push(&words, Some("text_link"), Some(profile(user))),
+            _ => {
+                pieces(&words).for_each(|(words, pings)| push(words, pings.then_some("code"), None))
+            }
+        }
+    }
+    Text { text, parse_mode: None, entities }
+}
+
+impl Text {
+    pub(crate) fn is_html(&self) -> bool {
+        self.parse_mode.is_some()
+    }
+}
+
+impl Html {
+    fn markdown(&mut self, source: &str) {
+        for event in TextMergeStream::new(Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH)) {
+            match event {
+                Event::Start(tag) => {
+                    let end = self.start(tag);
+                    self.open.push(end);
+                }
+                Event::End(_) => self.end(),
+                // A link cannot hold code.
+                Event::Code(code) if !self.open.contains(&End::Link) => {
+                    self.write("<code>");
+                    escape(&mut self.out, &code);
+                    self.out.push_str("</code>");
+                }
+                Event::Text(text)
+                | Event::Code(text)
+                | Event::Html(text)
+                | Event::InlineHtml(text) => self.text(&text),
+                Event::SoftBreak | Event::HardBreak => self.write("\n"),
+                Event::Rule => {
+                    self.gap(2);
+                    self.write("———");
+                    self.gap(2);
+                }
+                // The rest belong to extensions that are off.
+                _ => {}
+            }
+        }
+        (self.breaks, self.has_content) = (0, false);
+    }
+
+    fn start(&mut self, tag: Tag<'_>) -> End {
+        let (markup, end) = match tag {
+            Tag::Strong => ("<b>", End::Inline("</b>")),
+            Tag::Emphasis => ("<i>", End::Inline("</i>")),
+            Tag::Strikethrough => ("<s>", End::Inline("</s>")),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                return self.link(&dest_url);
+            }
+            Tag::Heading { .. } => {
+                self.gap(1);
+                ("<b>", End::Block("</b>"))
+            }
+            // Quotes cannot nest.
+            Tag::BlockQuote(_) if !self.open.contains(&End::Quote) => {
+                self.gap(1);
+                self.write("<blockquote>");
+                self.has_content = false;
+                return End::Quote;
+            }
+            Tag::CodeBlock(kind) => return self.code(&kind),
+            Tag::List(first) => {
+                self.lists.push(first);
+                return End::List;
+            }
+            Tag::Item => return self.item(),
+            _ => {
+                self.gap(1);
+                return End::Block("");
+            }
+        };
+        self.write(markup);
+        end
+    }
+
+    fn link(&mut self, url: &str) -> End {
+        // Other schemes include `tg:`, which mentions people.
+        if parse_url(url).is_err() || self.open.contains(&End::Link) {
+            return End::Address(url.into());
+        }
+        self.write("<a href=\"");
+        escape(&mut self.out, url);
+        self.out.push_str("\">");
+        End::Link
+    }
+
+    fn code(&mut self, kind: &CodeBlockKind<'_>) -> End {
+        self.gap(1);
+        self.write("<pre><code");
+        if let CodeBlockKind::Fenced(info) = kind
+            && let Some(language) = info.split_whitespace().next()
+        {
+            self.out.push_str(" class=\"language-");
+            escape(&mut self.out, language);
+            self.out.push('"');
+        }
+        self.out.push('>');
+        End::Code
+    }
+
+    fn item(&mut self) -> End {
+        self.gap(1);
+        let indent = "  ".repeat(self.lists.len().saturating_sub(1));
+        let marker = match self.lists.last_mut() {
+            Some(Some(number)) => {
+                *number += 1;
+                format!("{indent}{}. ", *number - 1)
+            }
+            _ => format!("{indent}• "),
+        };
+        self.write(&marker);
+        self.has_content = false;
+        End::Item
+    }
+
+    fn end(&mut self) {
+        let (markup, breaks) = match self.open.pop() {
+            Some(End::Inline(markup)) => (markup, 0),
+            Some(End::Block(markup)) => (markup, 2),
+            Some(End::Link) => ("</a>", 0),
+            Some(End::Address(url)) => return self.text(&format!(" ({url})")),
+            Some(End::Quote) => ("</blockquote>", 2),
+            Some(End::Code) => {
+                if self.out.ends_with('\n') {
+                    self.out.pop();
+                }
+                ("</code></pre>", 2)
+            }
+            Some(End::List) => {
+                self.lists.pop();
+                ("", if self.lists.is_empty() { 2 } else { 1 })
+            }
+            Some(End::Item) | None => ("", 1),
+        };
+        self.out.push_str(markup);
+        self.has_content = true;
+        self.gap(breaks);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.write("");
+        if self.open.last() == Some(&End::Code) {
+            escape(&mut self.out, text);
+            return;
+        }
+        for (words, pings) in pieces(text) {
+            if !pings {
+                escape(&mut self.out, words);
+            } else if self.open.contains(&End::Link) {
+                // Telegram drops a link that it dislikes, and its label would then ping.
+                self.out.push_str(&words.replace('@', "＠"));
+            } else {
+                self.out.extend(["<code>", words, "</code>"]);
+            }
+        }
+    }
+
+    fn gap(&mut self, breaks: usize) {
+        if self.has_content {
+            self.breaks = self.breaks.max(breaks);
+        }
+    }
+
+    fn write(&mut self, markup: &str) {
+        self.out.extend(iter::repeat_n('\n', std::mem::take(&mut self.breaks)));
+        self.out.push_str(markup);
+        self.has_content = true;
+    }
+}
+
+fn profile(user: &UserId) -> String {
+    format!("tg://user?id={user}")
+}
+
+fn escape(out: &mut String, text: &str) {
+    out.reserve(text.len());
+    for character in text.chars() {
+        match character {
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            '"' => out.push_str("&quot;"),
+            _ => out.push(character),
+        }
+    }
+}
+
+/// Cuts `text` into pieces, and says of each whether it could ping someone.
+fn pieces(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let names = text.match_indices('@').filter_map(|(at, _)| name_at(text, at));
+    let mut done = 0;
+    names
+        .chain(iter::once(text.len()..text.len()))
+        .flat_map(move |name| {
+            [(std::mem::replace(&mut done, name.end)..name.start, false), (name, true)]
+        })
+        .filter_map(|(range, pings)| {
+            Some((text.get(range).filter(|words| !words.is_empty())?, pings))
+        })
+}
+
+fn name_at(text: &str, at: usize) -> Option<Range<usize>> {
+    let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    let (before, after) = (text.get(..at)?, text.get(at + 1..)?);
+    let length = after.len() - after.trim_start_matches(is_word).len();
+    // At the very end, the name may follow in another style.
+    let is_name = (length > 0 || after.is_empty()) && !before.ends_with(is_word);
+    (is_name && !ends_in_url(before)).then_some(at..at + 1 + length)
+}
+
+/// Returns whether `text` ends inside the path of a URL, where an `@` pings nobody and code would break the link.
+fn ends_in_url(text: &str) -> bool {
+    let word = text.rsplit(|c: char| !c.is_ascii_alphanumeric() && !":/.-_".contains(c)).next();
+    let host = word.and_then(|word| word.strip_prefix("https://")?.split_once('/'));
+    host.is_some_and(|(host, _)| {
+        let is_label =
+            |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphabetic());
+        host.split('.').all(is_label) && host.rsplit_once('.').is_some_and(|(_, top)| top.len() > 1)
+    })
+}

@@ -1,0 +1,61 @@
+//! An account's keys, and the rules that they must meet.
+
+use claw_protocol::{
+    Secret,
+    adapter::{AccountSettings, SettingsError},
+};
+use claw_transport::http::{Http, Url, parse_url};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const API: &str = "https://api.telegram.org";
+
+/// One Telegram bot.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "TelegramSettings")]
+pub(crate) struct Settings {
+    /// The token that BotFather gave.
+    token: Secret,
+    /// Where the Bot API is. The default is `https://api.telegram.org`.
+    api_base: Option<String>,
+    /// An HTTP or SOCKS5 proxy for all calls.
+    proxy: Option<Secret>,
+    /// Whether an answer is shown while it is written, by editing one message.
+    #[serde(default)]
+    stream: bool,
+}
+
+/// Settings that were found sound.
+pub(crate) struct Bot {
+    /// The part of the token that names the bot, which is no secret.
+    pub id: u64,
+    pub token: Secret,
+    pub api_base: Url,
+    pub http: Http,
+    pub streams: bool,
+}
+
+impl Bot {
+    pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
+        let Settings { token, api_base, proxy, stream } = account.parse()?;
+        let id = bot_id(token.expose()).ok_or_else(|| {
+            account
+                .error("token", "the token must be digits, a colon and a key, as BotFather gave it")
+        })?;
+        let api_base = parse_url(api_base.as_deref().unwrap_or(API))
+            .map_err(|error| account.error("api_base", error))?;
+        if api_base.query().is_some() || api_base.fragment().is_some() {
+            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
+        }
+        let http = Http::with_proxy(proxy.as_ref().map(Secret::expose))
+            .map_err(|error| account.error("proxy", error))?;
+        Ok(Self { id, token, api_base, http, streams: stream })
+    }
+}
+
+fn bot_id(token: &str) -> Option<u64> {
+    let (id, key) = token.split_once(':')?;
+    let fits_a_url = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    id.parse().ok().filter(|_| fits_a_url && !key.is_empty())
+}
