@@ -33,6 +33,9 @@ const LAYERS: &[(&str, &str)] = &[
 /// Edges that only a feature may bring: memory needs the network for a remote backend alone.
 const ONLY_OPTIONAL: &[(&str, &str)] = &[("claw-memory", "claw-transport")];
 
+/// Edges that only tests may have: memory is tested and measured on the real store, which implements its archive.
+const ONLY_IN_TESTS: &[(&str, &str)] = &[("claw-memory", "claw-store")];
+
 /// Returns each crate that has no layer, and each edge that its layer does not allow.
 pub(crate) fn check(packages: &[Package]) -> Vec<String> {
     let mut violations = Vec::new();
@@ -51,10 +54,11 @@ pub(crate) fn check(packages: &[Package]) -> Vec<String> {
             let used_layer = self::layer(used, dependency.path.as_deref());
             let fits = is_program
                 || allowed.is_some_and(|uses| uses.split(' ').any(|l| Some(l) == used_layer));
+            let is_for_tests = used == TESTKIT || ONLY_IN_TESTS.contains(&(name, used));
             let fault = match used {
                 "anyhow" if !MAY_USE_ANYHOW.contains(&name) => "; return typed errors",
-                TESTKIT if dependency.kind.as_deref() == Some("dev") => continue,
-                TESTKIT => " except as a dev-dependency",
+                _ if is_for_tests && dependency.kind.as_deref() == Some("dev") => continue,
+                _ if is_for_tests => " except as a dev-dependency",
                 _ if ONLY_OPTIONAL.contains(&(name, used)) && !dependency.optional => {
                     " except behind a feature"
                 }
