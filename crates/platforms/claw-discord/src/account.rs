@@ -1,0 +1,153 @@
+//! One bot, as the engine sees it.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    AccountId, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId,
+    adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
+};
+use claw_transport::{TransportError, http::Method};
+use futures::future::BoxFuture;
+use serde::de::IgnoredAny;
+
+use crate::{
+    api::{Api, Call, Failure, id},
+    channels::Channels,
+    gateway,
+    limits::{FILE_TIMEOUT, MAX_CHARS},
+    message,
+    settings::Settings,
+    wire::Id,
+};
+
+pub(crate) struct Account {
+    pub id: AccountId,
+    pub settings: Settings,
+    pub api: Api,
+    pub channels: Channels,
+    pub bot: OnceLock<Id>,
+}
+
+impl Account {
+    pub(crate) async fn channel(&self, chat: &Chat) -> Result<Id, Failure> {
+        self.channels.channel(&self.api, chat).await
+    }
+}
+
+#[async_trait]
+impl Adapter for Account {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.max_chars = Some(MAX_CHARS);
+        capabilities.idempotent_sends = true;
+        // Discord promises "a few minutes".
+        capabilities.idempotent_for = Some(Duration::from_secs(120));
+        capabilities
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        gateway::run(self, &*inbox, stop).await;
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        key: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        Ok(Some(self.post(chat, draft, key).await?))
+    }
+
+    async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
+        if let Some(quote) = message.quote.as_mut().filter(|quote| quote.sender.is_none()) {
+            let path = format!("/messages/{}", id(quote.id.as_str())?);
+            let call = Call::channel(Method::GET, "message", self.channel(chat).await?, &path);
+            *quote = message::quote(&self.api.call(call).await?);
+        }
+        Ok(())
+    }
+
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        let MediaSource::Handle(url) = &media.source else {
+            return Err(CallError::Failed("the attachment did not come from Discord".into()));
+        };
+        // The URL is signed, so the token stays here.
+        self.api.http.download(url, limit, FILE_TIMEOUT).await.map_err(|error| match error {
+            TransportError::TooLarge { limit } => CallError::TooLarge { limit },
+            error => CallError::Failed(error.to_string()),
+        })
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.settings.stream.then_some(self)
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
+        let call = Call::channel(Method::POST, "typing", self.channel(chat).await?, "/typing");
+        self.api.once::<IgnoredAny>(&call).await?;
+        Ok(Some(Duration::from_secs(8)))
+    }
+}
+
+#[async_trait]
+impl Reactions for Account {
+    async fn react(
+        &self,
+        chat: &Chat,
+        message: &MessageId,
+        emoji: &Emoji,
+    ) -> Result<(), CallError> {
+        // A URL's parser takes these for steps up the path, even when they are escaped.
+        if matches!(emoji.as_str(), "" | "." | "..") {
+            return Err(CallError::Failed("that is not an emoji".into()));
+        }
+        let emoji: String = emoji.as_str().bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let path = format!("/messages/{}/reactions/{emoji}/@me", id(message.as_str())?);
+        self.api
+            .call::<IgnoredAny>(Call::channel(
+                Method::PUT,
+                "react",
+                self.channel(chat).await?,
+                &path,
+            ))
+            .await?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Previews for Account {
+    fn interval(&self) -> Duration {
+        Duration::from_millis(1500)
+    }
+
+    async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
+        // The answer may come under the same key, and must not pass for a repeat of its preview.
+        Ok(self.post(chat, draft, &format!("preview {key}")).await?)
+    }
+
+    async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError> {
+        let path = format!("/messages/{}", id(preview.as_str())?);
+        self.api
+            .call::<IgnoredAny>(Call::channel(
+                Method::DELETE,
+                "delete",
+                self.channel(chat).await?,
+                &path,
+            ))
+            .await?;
+        Ok(())
+    }
+}

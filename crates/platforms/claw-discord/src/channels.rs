@@ -1,0 +1,89 @@
+//! Between Discord's channels and claw's chats.
+//!
+//! A private chat is named by its person. A thread is a thread of its parent channel, so that a rule for a channel
+//! covers its threads.
+
+use std::sync::Mutex;
+
+use claw_protocol::Chat;
+use claw_transport::http::Method;
+use hashlink::LruCache;
+use serde_json::json;
+
+use crate::{
+    api::{Api, Call, Failure, id},
+    limits::MAX_REMEMBERED,
+    lock,
+    wire::{Channel, Id, Object},
+};
+
+pub(crate) struct Channels {
+    /// The parent of each thread, and `None` for other channels.
+    parents: Mutex<LruCache<Id, Option<Id>>>,
+    /// The private channel of each person.
+    private: Mutex<LruCache<Id, Id>>,
+}
+
+impl Channels {
+    pub(crate) fn new() -> Self {
+        Self {
+            parents: Mutex::new(LruCache::new(MAX_REMEMBERED)),
+            private: Mutex::new(LruCache::new(MAX_REMEMBERED)),
+        }
+    }
+
+    /// Remembers a guild's channel, and returns its parent if it is a thread.
+    pub(crate) fn learn(&self, channel: &Channel) -> Option<Id> {
+        // The parent of any other channel is only a category.
+        let parent = channel.parent_id.filter(|_| matches!(channel.kind, 10..=12));
+        lock(&self.parents).insert(channel.id, parent);
+        parent
+    }
+
+    /// Returns the chat in which `person`, who is not the bot, did something.
+    pub(crate) async fn chat(
+        &self,
+        api: &Api,
+        guild: Option<Id>,
+        channel: Id,
+        person: Id,
+    ) -> Result<Chat, Failure> {
+        if guild.is_none() {
+            lock(&self.private).insert(person, channel);
+            return Ok(Chat::private(person.to_string()));
+        }
+        let known = lock(&self.parents).get(&channel).copied();
+        let parent = match known {
+            Some(parent) => parent,
+            None => {
+                self.learn(&api.call(Call::channel(Method::GET, "channel", channel, "")).await?)
+            }
+        };
+        Ok(match parent {
+            Some(parent) => Chat::group(parent.to_string()).in_thread(channel.to_string()),
+            None => Chat::group(channel.to_string()),
+        })
+    }
+
+    /// Returns the channel that holds the messages of `chat`.
+    pub(crate) async fn channel(&self, api: &Api, chat: &Chat) -> Result<Id, Failure> {
+        if !chat.is_private() {
+            return id(chat.thread.as_ref().map_or(chat.id.as_str(), |thread| thread.as_str()));
+        }
+        let person = id(chat.id.as_str())?;
+        if let Some(channel) = lock(&self.private).get(&person) {
+            return Ok(*channel);
+        }
+        let call = Call::new(Method::POST, "open", "/users/@me/channels")
+            .json(&json!({ "recipient_id": person }));
+        let channel = api.once::<Object>(&call).await.map_err(|failure| match failure {
+            // Opening a channel posts nothing, so it is safe to try again.
+            Failure::Unknown(why) => {
+                Failure::Unreached(claw_transport::TransportError::Broken(why))
+            }
+            failure => failure,
+        })?;
+        lock(&self.private).insert(person, channel.id);
+        Ok(channel.id)
+    }
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod api;
+mod buckets;
+mod channels;
+mod gateway;
+mod history;
+pub mod limits;
+mod markdown;
+mod message;
+mod platform;
+mod send;
+mod settings;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
+mod wire;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::platform::Discord;
+
+/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,57 @@
+//! An account's keys, and the rules that they must meet.
+
+use claw_protocol::{
+    Secret,
+    adapter::{AccountSettings, SettingsError},
+};
+use claw_transport::http::{Http, HttpOptions, parse_url};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// One Discord bot.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "DiscordSettings")]
+pub(crate) struct Settings {
+    /// The bot's token, from the Bot page of the Developer Portal.
+    pub token: Secret,
+    /// Whether to ask for the Message Content intent, without which only mentions and private messages have text.
+    /// The default is true.
+    message_content: Option<bool>,
+    /// Whether to show an answer while it is written, by editing one message.
+    #[serde(default)]
+    pub stream: bool,
+    /// Where the API is. The default is `https://discord.com/api/v10`.
+    api_base: Option<String>,
+    /// An HTTP or SOCKS5 proxy for the Gateway and for all calls.
+    proxy: Option<Secret>,
+}
+
+impl Settings {
+    pub(crate) fn read(account: &AccountSettings) -> Result<(Self, Http), SettingsError> {
+        let settings: Self = account.parse()?;
+        let token = settings.token.expose();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let why = "the token is empty or has a space or a stray character in it; copy it from the Developer Portal, with no `Bot ` before it";
+            return Err(account.error("token", why));
+        }
+        let base =
+            parse_url(settings.api_base()).map_err(|error| account.error("api_base", error))?;
+        if base.query().is_some() || base.fragment().is_some() {
+            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
+        }
+        let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
+        let http = Http::new(HttpOptions { proxy, ..Default::default() });
+        Ok((settings, http.map_err(|error| account.error("proxy", error))?))
+    }
+
+    pub(crate) fn api_base(&self) -> &str {
+        self.api_base.as_deref().unwrap_or("https://discord.com/api/v10").trim_end_matches('/')
+    }
+
+    /// Guilds, and messages and reactions both in guilds and in private.
+    pub(crate) fn intents(&self) -> u32 {
+        let content = u32::from(self.message_content.unwrap_or(true));
+        1 | 1 << 9 | 1 << 10 | 1 << 12 | 1 << 13 | content << 15
+    }
+}

@@ -1,0 +1,279 @@
+//! The API's side.
+
+use axum::{
+    Router,
+    body::Bytes,
+    extract::DefaultBodyLimit,
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::{IntoResponse as _, Response},
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, change, user};
+
+/// A status and Discord's error code.
+type Refusal = (u16, u32);
+const BAD_BODY: Refusal = (400, 50035);
+const NO_MESSAGE: Refusal = (404, 10008);
+
+pub(super) async fn serve(listener: TcpListener, state: Shared) {
+    let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+        change(&state, |state| respond(state, &method, &uri, &headers, &body))
+    };
+    _ = axum::serve(
+        listener,
+        Router::new().fallback(handle).layer(DefaultBodyLimit::max(25 << 20)),
+    )
+    .await;
+}
+
+fn respond(
+    state: &mut State,
+    method: &Method,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Response {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if let Some(index) = uri.path().strip_prefix("/attachments/") {
+        let file = index.parse().ok().and_then(|index: usize| state.files.get(index));
+        return file
+            .filter(|_| header("authorization").is_empty())
+            .cloned()
+            .ok_or(StatusCode::NOT_FOUND)
+            .into_response();
+    }
+    let result = match header("authorization")
+        .strip_prefix("Bot ")
+        .and_then(|token| state.bot_with(token))
+    {
+        _ if !header("user-agent").starts_with("DiscordBot (") => Err((403, 40333)),
+        None => Err((401, 0)),
+        Some(bot) => parse(header("content-type"), body)
+            .ok_or(BAD_BODY)
+            .and_then(|(body, files)| route(state, &bot, method, uri, body, files)),
+    };
+    let (status, body) = match result {
+        Ok(Value::Null) => return StatusCode::NO_CONTENT.into_response(),
+        Ok(body) => (200, body),
+        Err((429, _)) => (
+            429,
+            json!({ "message": "You are being rate limited.", "retry_after": 1.25, "global": false }),
+        ),
+        Err((status, code)) => (status, json!({ "message": "Refused", "code": code })),
+    };
+    let remaining = if state.fault == Some(Fault::LastOfBucket) { "0" } else { "4" };
+    let headers = [
+        ("content-type", "application/json"),
+        ("via", "1.1 stand-in"),
+        ("x-ratelimit-bucket", method.as_str()),
+        ("x-ratelimit-limit", "5"),
+        ("x-ratelimit-remaining", remaining),
+        ("x-ratelimit-reset-after", "60.0"),
+    ];
+    (StatusCode::from_u16(status).unwrap_or_default(), headers, body.to_string()).into_response()
+}
+
+/// Returns a request's JSON and its files.
+fn parse(content_type: &str, body: &[u8]) -> Option<(Value, Vec<Vec<u8>>)> {
+    let Some(boundary) = content_type.strip_prefix("multipart/form-data; boundary=") else {
+        let json = if content_type == "application/json" {
+            serde_json::from_slice(body).ok()?
+        } else {
+            Value::Null
+        };
+        return Some((json, Vec::new()));
+    };
+    fn split<'a>(bytes: &'a [u8], mark: &str) -> Option<(&'a [u8], &'a [u8])> {
+        let at = bytes.windows(mark.len()).position(|window| window == mark.as_bytes())?;
+        Some((bytes.get(..at)?, bytes.get(at + mark.len()..)?))
+    }
+    let (mut rest, mut json, mut files) = (body, Value::Null, Vec::new());
+    while !rest.starts_with(b"--\r\n") {
+        let (head, tail) = split(rest, "\r\n\r\n")?;
+        let (content, tail) = split(tail, &format!("\r\n--{boundary}"))?;
+        if split(head, "name=\"payload_json\"").is_some() {
+            json = serde_json::from_slice(content).ok()?;
+        } else {
+            split(head, &format!("name=\"files[{}]\"; filename=\"", files.len()))?;
+            files.push(content.to_vec());
+        }
+        rest = tail;
+    }
+    Some((json, files))
+}
+
+fn route(
+    state: &mut State,
+    bot: &str,
+    method: &Method,
+    uri: &Uri,
+    body: Value,
+    files: Vec<Vec<u8>>,
+) -> Result<Value, Refusal> {
+    let path: Vec<_> = uri.path().strip_prefix("/api/v10/").ok_or((404, 0))?.split('/').collect();
+    let find = |state: &State, channel: &str, id: &str| {
+        state
+            .messages
+            .iter()
+            .position(|message| message["id"] == id && message["channel_id"] == channel)
+            .ok_or(NO_MESSAGE)
+    };
+    Ok(match (method.as_str(), path.as_slice()) {
+        ("GET", ["users", "@me"]) => user(bot),
+        ("GET", ["oauth2", "applications", "@me"]) => json!({
+            "id": bot, "name": "claw", "description": "", "icon": null, "bot_public": false,
+            "bot_require_code_grant": false, "owner": user(PERSON), "verify_key": "test-key", "flags": 0,
+        }),
+        ("GET", ["gateway", "bot"]) => {
+            let remaining = if state.fault == Some(Fault::FewSessions) { 3 } else { 999 };
+            let limit = json!({ "total": 1000, "remaining": remaining, "reset_after": 3_600_000, "max_concurrency": 1 });
+            json!({ "url": state.gateway, "shards": 1, "session_start_limit": limit })
+        }
+        ("POST", ["users", "@me", "channels"]) if body["recipient_id"] == PERSON => {
+            json!({ "id": PRIVATE, "type": 1 })
+        }
+        (_, ["channels", channel, ..]) if ![CHANNEL, THREAD, PRIVATE].contains(channel) => {
+            return Err((404, 10003));
+        }
+        ("GET", ["channels", THREAD]) => json!({ "id": THREAD, "type": 11, "parent_id": CHANNEL }),
+        ("GET", ["channels", CHANNEL]) => json!({ "id": CHANNEL, "type": 0, "parent_id": GUILD }),
+        ("GET", ["channels", channel, "messages"]) => {
+            list(state, channel, uri.query().unwrap_or_default())?
+        }
+        ("GET", ["channels", channel, "messages", id]) => {
+            state.messages[find(state, channel, id)?].clone()
+        }
+        ("POST", ["channels", channel, "messages"]) => send(state, bot, channel, body, files)?,
+        ("PATCH", ["channels", channel, "messages", id]) => {
+            let (index, (text, pings)) = (find(state, channel, id)?, check(&body, false)?);
+            let post = state
+                .posts
+                .iter_mut()
+                .find(|post| post.id == *id && post.bot == bot)
+                .ok_or((403, 50005))?;
+            for field in ["content", "embeds"] {
+                state.messages[index][field] = body[field].clone();
+            }
+            (post.text, post.pings, post.body) = (text, pings, body);
+            state.messages[index].clone()
+        }
+        ("DELETE", ["channels", channel, "messages", id]) => {
+            state.messages.remove(find(state, channel, id)?);
+            state.posts.retain(|post| post.id != *id);
+            Value::Null
+        }
+        ("PUT", ["channels", _, "messages", _, "reactions", emoji, "@me"])
+            if !emoji.contains('%') =>
+        {
+            return Err((400, 10014));
+        }
+        ("POST", ["interactions", _, "test-token", "callback"]) if !body["type"].is_u64() => {
+            return Err(BAD_BODY);
+        }
+        ("PUT", ["channels", _, "messages", _, "reactions", _, "@me"])
+        | ("POST", ["channels", _, "typing"] | ["interactions", _, "test-token", "callback"]) => {
+            state.calls.push(format!("{method} {}", uri.path()));
+            Value::Null
+        }
+        _ => return Err((404, 0)),
+    })
+}
+
+fn list(state: &State, channel: &str, query: &str) -> Result<Value, Refusal> {
+    let number =
+        |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse::<u64>().ok());
+    let limit =
+        Some(number("limit=").unwrap_or(50)).filter(|limit| *limit <= 100).ok_or(BAD_BODY)?;
+    let is_wanted = |message: &&Value| {
+        let id = message["id"].as_str().and_then(|id| id.parse().ok());
+        message["channel_id"] == channel
+            && id > number("after=")
+            && state.fault != Some(Fault::NoHistory)
+    };
+    let page: Vec<_> =
+        state.messages.iter().filter(is_wanted).take(limit as usize).cloned().collect();
+    Ok(page.into_iter().rev().collect())
+}
+
+fn send(
+    state: &mut State,
+    bot: &str,
+    channel: &str,
+    body: Value,
+    files: Vec<Vec<u8>>,
+) -> Result<Value, Refusal> {
+    match state.fault {
+        Some(Fault::Refusal) => return Err((403, 50013)),
+        Some(Fault::RateLimit) => return Err((429, 0)),
+        Some(Fault::NoHistory) if body["message_reference"].is_object() => {
+            return Err((403, 160002));
+        }
+        _ if files.iter().any(|file| file.len() > 10 << 20) => return Err((413, 40005)),
+        _ => {}
+    }
+    let (text, pings) = check(&body, !files.is_empty())?;
+    let is_repeat =
+        |message: &&Value| message["nonce"] == body["nonce"] && message["author"]["id"] == bot;
+    if let Some(earlier) =
+        state.messages.iter().find(is_repeat).filter(|_| body["enforce_nonce"] == true)
+    {
+        return Ok(earlier.clone());
+    }
+    let mut message =
+        state.message(channel, bot, body["content"].as_str().unwrap_or_default().trim());
+    message["nonce"] = body["nonce"].clone();
+    message["embeds"] = body.get("embeds").cloned().unwrap_or(json!([]));
+    message["attachments"] =
+        files.iter().map(|file| state.add_file("application/octet-stream", file.clone())).collect();
+    let id = message["id"].as_str().unwrap_or_default().into();
+    state.posts.push(Post {
+        id,
+        bot: bot.into(),
+        channel: channel.into(),
+        text,
+        pings,
+        body,
+        files,
+    });
+    state.deliver(message.clone());
+    if state.fault == Some(Fault::LostReceipt) { Err((502, 0)) } else { Ok(message) }
+}
+
+/// Returns the text of a valid message, and whether it notifies anyone.
+fn check(body: &Value, has_files: bool) -> Result<(String, bool), Refusal> {
+    let length = |value: &Value| value.as_str().map_or(0, |text| text.encode_utf16().count());
+    let count = |value: &Value| value.as_array().map_or(0, Vec::len);
+    let (content, embed, rows) =
+        (&body["content"], &body["embeds"][0]["description"], &body["components"]);
+    let is_bad_row = |row: &Value| {
+        let mut buttons = row["components"].as_array().into_iter().flatten();
+        count(&row["components"]) > 5
+            || buttons.any(|button| {
+                length(&button["label"]) > 80 || !(1..=100).contains(&length(&button["custom_id"]))
+            })
+    };
+    if length(content) > 2000
+        || length(embed) > 4096
+        || length(&body["nonce"]) > 25
+        || count(rows) > 5
+        || rows.as_array().into_iter().flatten().any(is_bad_row)
+    {
+        return Err(BAD_BODY);
+    }
+    let (content, allowed) = (content.as_str().unwrap_or_default(), &body["allowed_mentions"]);
+    let text = embed.as_str().unwrap_or(content);
+    if text.trim().is_empty() && !has_files {
+        return Err((400, 50006));
+    }
+    let may_ping = allowed.is_null()
+        || ["parse", "users", "roles"].iter().any(|kind| count(&allowed[kind]) > 0);
+    let pings_author = body["message_reference"].is_object()
+        && (allowed.is_null() || allowed["replied_user"] == true);
+    Ok((
+        text.into(),
+        pings_author
+            || (may_ping && ["<@", "@everyone", "@here"].iter().any(|ping| content.contains(ping))),
+    ))
+}

@@ -1,0 +1,320 @@
+//! An imitation of Discord's servers on loopback, for tests. Its waits have no deadline.
+//!
+//! A bot is named by its user id, and its token is [`token`] of that.
+
+mod http;
+mod socket;
+
+use std::{collections::HashMap, io, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+use tokio_tungstenite::tungstenite::{Message, protocol::CloseFrame};
+
+use crate::wire::Id;
+
+/// The user id of the one person.
+pub const PERSON: &str = "100000000000200001";
+/// The one server.
+pub const GUILD: &str = "100000000000300000";
+/// Its text channel.
+pub const CHANNEL: &str = "100000000000300001";
+/// A thread in that channel.
+pub const THREAD: &str = "100000000000300002";
+/// The person's private channel.
+pub const PRIVATE: &str = "100000000000300003";
+
+/// The servers. They stop when this is dropped.
+pub struct StandIn {
+    state: Shared,
+    _tasks: JoinSet<()>,
+}
+
+/// A message that a bot has posted, as it now is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Post {
+    /// Its id.
+    pub id: String,
+    /// Its author.
+    pub bot: String,
+    /// Its channel.
+    pub channel: String,
+    /// Its content, or else the text of its embed, as it was sent.
+    pub text: String,
+    /// Whether it notifies anyone.
+    pub pings: bool,
+    /// The request's body.
+    pub body: Value,
+    /// The bytes of its attachments.
+    pub files: Vec<Vec<u8>>,
+}
+
+/// A way in which the servers misbehave.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// Sends are refused for want of a permission.
+    Refusal,
+    /// Sends are too fast.
+    RateLimit,
+    /// Each send empties its bucket for a minute.
+    LastOfBucket,
+    /// Sends are posted, and answered with HTTP 502.
+    LostReceipt,
+    /// Bots lack Read Message History.
+    NoHistory,
+    /// The Message Content intent is not switched on.
+    NoContentIntent,
+    /// Heartbeats are due each second, and are not answered.
+    Deaf,
+    /// Few of the day's sessions are left.
+    FewSessions,
+}
+
+type Shared = Arc<watch::Sender<State>>;
+
+#[derive(Default)]
+struct State {
+    url: String,
+    gateway: String,
+    bots: HashMap<String, Bot>,
+    last_id: u64,
+    messages: Vec<Value>,
+    posts: Vec<Post>,
+    files: Vec<Vec<u8>>,
+    /// Other calls that succeeded, as `METHOD path`.
+    calls: Vec<String>,
+    fault: Option<Fault>,
+}
+
+#[derive(Default)]
+struct Bot {
+    /// The session's id and all its events, whose sequence numbers count from 1.
+    session: Option<(String, Vec<Value>)>,
+    /// Dropping it hangs up.
+    connection: Option<mpsc::Sender<Message>>,
+    /// Each Identify and Resume that was accepted.
+    greetings: Vec<Value>,
+}
+
+/// Returns the token of `bot`.
+pub fn token(bot: &str) -> String {
+    format!("test-key-{bot}")
+}
+
+impl StandIn {
+    /// Starts the servers, with a bot for each user id in `bots`.
+    pub async fn start(bots: &[&str]) -> io::Result<Self> {
+        let (api, gateway) =
+            (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let state = Arc::new(watch::Sender::new(State {
+            url: format!("http://{}", api.local_addr()?),
+            gateway: format!("ws://{}", gateway.local_addr()?),
+            bots: bots.iter().map(|&bot| (bot.into(), Bot::default())).collect(),
+            ..State::default()
+        }));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(http::serve(api, Arc::clone(&state)));
+        tasks.spawn(socket::serve(gateway, Arc::clone(&state)));
+        Ok(Self { state, _tasks: tasks })
+    }
+
+    /// Returns the base of the API.
+    pub fn url(&self) -> String {
+        format!("{}/api/v10", self.state.borrow().url)
+    }
+
+    /// Returns the Gateway's address.
+    pub fn gateway_url(&self) -> String {
+        self.state.borrow().gateway.clone()
+    }
+
+    /// Returns the keys of an account for `bot`.
+    pub fn settings(&self, bot: &str) -> Value {
+        json!({ "token": token(bot), "api_base": self.url() })
+    }
+
+    /// Returns a message from [`PERSON`] to change or [`deliver`](Self::deliver). It mentions the bots in its text.
+    pub fn message(&self, channel: &str, text: &str) -> Value {
+        change(&self.state, |state| state.message(channel, PERSON, text))
+    }
+
+    /// Puts a message in its channel and tells every session, and returns its id. It may be an earlier one again.
+    pub fn deliver(&self, message: &Value) -> String {
+        change(&self.state, |state| state.deliver(message.clone()));
+        message["id"].as_str().unwrap_or_default().into()
+    }
+
+    /// Adds any event to every session.
+    pub fn dispatch(&self, name: &str, data: &Value) {
+        change(&self.state, |state| {
+            state.bots.values_mut().for_each(|bot| bot.dispatch(name, data))
+        });
+    }
+
+    /// Has the person press the button at `index` of `post`, and returns the interaction's id.
+    pub fn press(&self, post: &Post, index: usize) -> String {
+        change(&self.state, |state| {
+            let (id, button) =
+                (state.id(), &post.body["components"][index / 5]["components"][index % 5]);
+            let mut press = json!({
+                "id": id, "type": 3, "token": "test-token", "channel_id": post.channel, "message": { "id": post.id },
+                "data": { "component_type": 2, "custom_id": button["custom_id"] },
+            });
+            if post.channel == PRIVATE {
+                press["user"] = user(PERSON);
+            } else {
+                press["guild_id"] = GUILD.into();
+                press["member"] = json!({ "user": user(PERSON) });
+            }
+            state.bots.entry(post.bot.clone()).or_default().dispatch("INTERACTION_CREATE", &press);
+            id
+        })
+    }
+
+    /// Sends any text on the bot's connection, if it has one.
+    pub fn push_raw(&self, bot: &str, frame: &str) {
+        self.with(bot, |bot| bot.push(Message::text(frame)));
+    }
+
+    /// Closes the bot's connection with `code`, or drops it without a word.
+    pub fn close(&self, bot: &str, code: Option<u16>) {
+        self.with(bot, |bot| {
+            if let Some(code) = code {
+                bot.push(close(code));
+            }
+            bot.connection = None;
+        });
+    }
+
+    /// Forgets the bot's session, as Discord does after a few minutes, and drops its connection.
+    pub fn end_session(&self, bot: &str) {
+        self.with(bot, |bot| (bot.session, bot.connection) = (None, None));
+    }
+
+    /// Waits until the bot has identified or resumed `count` times in all, and returns all those frames.
+    pub async fn greetings(&self, bot: &str, count: usize) -> Vec<Value> {
+        self.until(|state| {
+            Some(state.bots.get(bot)?.greetings.clone()).filter(|all| all.len() >= count)
+        })
+        .await
+    }
+
+    /// Keeps a file, and returns it as an attachment.
+    pub fn add_file(&self, content_type: &str, bytes: Vec<u8>) -> Value {
+        change(&self.state, |state| state.add_file(content_type, bytes))
+    }
+
+    /// Makes the servers misbehave, until it is called again.
+    pub fn fail(&self, fault: Option<Fault>) {
+        change(&self.state, |state| state.fault = fault);
+    }
+
+    /// Returns all that is posted, in order.
+    pub fn posts(&self) -> Vec<Post> {
+        self.state.borrow().posts.clone()
+    }
+
+    /// Waits for a post that passes `test`, and returns the first.
+    pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
+        self.until(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+    }
+
+    /// Waits for a reaction, a typing notice or the answer to a press whose `METHOD path` contains `part`.
+    pub async fn called(&self, part: &str) {
+        self.until(|state| state.calls.iter().any(|call| call.contains(part)).then_some(())).await;
+    }
+
+    fn with(&self, bot: &str, action: impl FnOnce(&mut Bot)) {
+        change(&self.state, |state| state.bots.get_mut(bot).map(action));
+    }
+
+    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        let mut state = self.state.subscribe();
+        loop {
+            if let Some(found) = find(&state.borrow_and_update()) {
+                return found;
+            }
+            // `self` holds the sender, so this cannot fail.
+            _ = state.changed().await;
+        }
+    }
+}
+
+impl State {
+    fn id(&mut self) -> String {
+        self.last_id = Id::at(Timestamp::now()).0.max(self.last_id + 1);
+        self.last_id.to_string()
+    }
+
+    fn bot_with(&self, given: &str) -> Option<String> {
+        self.bots.keys().find(|bot| token(bot) == given).cloned()
+    }
+
+    fn message(&mut self, channel: &str, author: &str, text: &str) -> Value {
+        let mentions: Vec<_> = self
+            .bots
+            .keys()
+            .filter(|bot| text.contains(&format!("<@{bot}>")))
+            .map(|bot| user(bot))
+            .collect();
+        json!({
+            "id": self.id(), "type": 0, "channel_id": channel, "author": user(author), "content": text,
+            "mentions": mentions, "mention_roles": [], "mention_everyone": false, "attachments": [], "embeds": [],
+            "timestamp": Timestamp::now(), "edited_timestamp": null, "pinned": false, "tts": false,
+        })
+    }
+
+    /// Only the event names the guild: a fetched message does not.
+    fn deliver(&mut self, mut message: Value) {
+        if !self.messages.contains(&message) {
+            self.messages.push(message.clone());
+        }
+        if message["channel_id"] != PRIVATE {
+            message["guild_id"] = GUILD.into();
+        }
+        self.bots.values_mut().for_each(|bot| bot.dispatch("MESSAGE_CREATE", &message));
+    }
+
+    fn add_file(&mut self, content_type: &str, bytes: Vec<u8>) -> Value {
+        let (url, size) = (format!("{}/attachments/{}", self.url, self.files.len()), bytes.len());
+        self.files.push(bytes);
+        json!({ "id": self.id(), "filename": "file", "size": size, "content_type": content_type, "url": url, "proxy_url": url })
+    }
+}
+
+impl Bot {
+    fn dispatch(&mut self, name: &str, data: &Value) {
+        if let Some((_, events)) = &mut self.session {
+            let frame = json!({ "op": 0, "s": events.len() + 1, "t": name, "d": data });
+            events.push(frame.clone());
+            self.push(Message::text(frame.to_string()));
+        }
+    }
+
+    /// A client that falls too far behind is dropped.
+    fn push(&mut self, message: Message) {
+        self.connection.take_if(|connection| connection.try_send(message).is_err());
+    }
+}
+
+fn user(id: &str) -> Value {
+    let name = if id == PERSON { "tester" } else { "claw" };
+    json!({ "id": id, "username": name, "discriminator": "0", "avatar": null, "bot": id != PERSON })
+}
+
+fn close(code: u16) -> Message {
+    Message::Close(Some(CloseFrame { code: code.into(), reason: "".into() }))
+}
+
+fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+    let mut result = None;
+    state.send_modify(|state| result = Some(change(state)));
+    result.expect("send_modify runs its closure")
+}

@@ -1,0 +1,102 @@
+//! The Gateway's side: sessions, replay and close codes.
+
+use futures::{SinkExt as _, StreamExt as _};
+use serde_json::{Value, json};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+    task::JoinSet,
+};
+use tokio_tungstenite::tungstenite::{
+    Message,
+    handshake::server::{Request, Response},
+};
+
+use super::{Fault, Shared, State, change, close, user};
+
+pub(super) async fn serve(listener: TcpListener, state: Shared) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        connections.spawn(connection(stream, state.clone()));
+    }
+}
+
+#[allow(clippy::result_large_err, reason = "tungstenite chooses the callback's type")]
+async fn connection(stream: TcpStream, state: Shared) {
+    let mut is_v10 = false;
+    let admit = |request: &Request, response: Response| {
+        is_v10 = request.uri().query().is_some_and(|query| query.contains("v=10"));
+        Ok(response)
+    };
+    _ = stream.set_nodelay(true);
+    let Ok(mut socket) = tokio_tungstenite::accept_hdr_async(stream, admit).await else { return };
+    let is_deaf = state.borrow().fault == Some(Fault::Deaf);
+    let hello =
+        json!({ "op": 10, "d": { "heartbeat_interval": if is_deaf { 1000 } else { 41_250 } } });
+    _ = socket.send(if is_v10 { Message::text(hello.to_string()) } else { close(4012) }).await;
+    let (sender, mut frames) = mpsc::channel(1 << 14);
+    let (mut sender, mut bot) = (Some(sender), None);
+    loop {
+        let answer = tokio::select! {
+            frame = frames.recv() => match frame {
+                Some(frame) => Some(frame),
+                None => break,
+            },
+            message = socket.next() => match message {
+                Some(Ok(Message::Text(text))) => {
+                    let frame = serde_json::from_str(&text).ok().filter(|_| text.len() <= 4096).unwrap_or(Value::Null);
+                    match frame["op"].as_u64() {
+                        Some(1) => (!is_deaf).then(|| Message::text(r#"{"op":11}"#)),
+                        Some(2 | 6) if bot.is_some() => Some(close(4005)),
+                        Some(2 | 6) => change(&state, |state| greet(state, &frame, &mut sender)).map(|id| bot = Some(id)).err(),
+                        Some(_) => Some(close(4001)),
+                        None => Some(close(4002)),
+                    }
+                }
+                Some(Ok(Message::Close(Some(frame)))) if matches!(frame.code.into(), 1000_u16 | 1001) => {
+                    change(&state, |state| bot.and_then(|bot| state.bots.get_mut(&bot)?.session.take()));
+                    break;
+                }
+                Some(Ok(_)) => None,
+                _ => break,
+            },
+        };
+        if let Some(answer) = answer {
+            _ = socket.send(answer).await;
+        }
+    }
+}
+
+/// Takes an Identify or a Resume, and returns whose it is, or the refusal.
+fn greet(
+    state: &mut State,
+    frame: &Value,
+    sender: &mut Option<mpsc::Sender<Message>>,
+) -> Result<String, Message> {
+    let data = &frame["d"];
+    let id = state.bot_with(data["token"].as_str().unwrap_or_default()).ok_or(close(4004))?;
+    let session = state.id();
+    let bot = state.bots.entry(id.clone()).or_default();
+    if frame["op"] == 2 {
+        let intents = data["intents"].as_u64().ok_or(close(4013))?;
+        if intents & (1 << 15) != 0 && state.fault == Some(Fault::NoContentIntent) {
+            return Err(close(4014));
+        }
+        let ready = json!({
+            "v": 10, "user": user(&id), "guilds": [], "session_id": session, "resume_gateway_url": state.gateway,
+            "application": { "id": id, "flags": 0 },
+        });
+        (bot.session, bot.connection) = (Some((session, Vec::new())), sender.take());
+        bot.dispatch("READY", &ready);
+    } else {
+        let session = bot.session.clone().filter(|(id, _)| data["session_id"] == *id);
+        let (_, events) = session.ok_or(Message::text(r#"{"op":9,"d":false}"#))?;
+        let missed =
+            data["seq"].as_u64().and_then(|seq| events.get(seq as usize..)).ok_or(close(4007))?;
+        bot.connection = sender.take();
+        missed.iter().for_each(|event| bot.push(Message::text(event.to_string())));
+        bot.dispatch("RESUMED", &json!({}));
+    }
+    bot.greetings.push(frame.clone());
+    Ok(id)
+}

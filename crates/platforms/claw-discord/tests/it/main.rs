@@ -1,0 +1,34 @@
+//! The adapter against its stand-in.
+
+mod conformance;
+mod gateway;
+mod sending;
+
+use std::sync::Arc;
+
+use claw_discord::{Discord, stand_in::StandIn};
+use claw_protocol::{
+    AccountId,
+    adapter::{AccountSettings, Adapter, Link, Platform as _},
+};
+use claw_testkit::Recorder;
+use serde_json::Value;
+
+const BOT: &str = "100000000000010001";
+
+async fn open(keys: Value) -> Arc<dyn Adapter> {
+    Discord::default()
+        .open(&AccountSettings::new(AccountId::new("discord", "default"), keys))
+        .await
+        .unwrap()
+}
+
+async fn connected() -> (StandIn, Arc<dyn Adapter>, Recorder) {
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let mut keys = server.settings(BOT);
+    keys["stream"] = true.into();
+    let adapter = open(keys).await;
+    let inbox = Recorder::run(Arc::clone(&adapter));
+    inbox.link(|link| *link == Link::Up).await;
+    (server, adapter, inbox)
+}
