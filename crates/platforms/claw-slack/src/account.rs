@@ -1,0 +1,111 @@
+//! One account's adapter.
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use claw_protocol::{
+    AccountId, Chat, Draft, Emoji, Media, Message, MessageId, UserId,
+    adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
+};
+use futures::future::BoxFuture;
+use serde_json::json;
+
+use crate::{
+    api::{Api, Failure, required},
+    emoji,
+    intake::{self, Intake},
+    limits::MESSAGE_CHARS,
+    socket,
+};
+
+pub(crate) struct Account {
+    pub id: AccountId,
+    pub api: Api,
+    pub me: OnceLock<Identity>,
+}
+
+/// The two ids under which the bot's own messages come back.
+pub(crate) struct Identity {
+    pub user: UserId,
+    pub bot: Option<String>,
+}
+
+impl Account {
+    pub(crate) async fn identity(&self) -> Result<&Identity, Failure> {
+        if let Some(me) = self.me.get() {
+            return Ok(me);
+        }
+        let answer = self.api.call("auth.test", &json!({})).await?;
+        let user = required(&answer, "user_id")?.into();
+        Ok(self
+            .me
+            .get_or_init(|| Identity { user, bot: answer["bot_id"].as_str().map(Into::into) }))
+    }
+}
+
+#[async_trait]
+impl Adapter for Account {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.max_chars = Some(MESSAGE_CHARS);
+        capabilities
+    }
+
+    async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        let (intake, queue) = Intake::new(self, &*inbox);
+        tokio::select! {
+            () = socket::keep_connected(&intake, stop) => {}
+            () = intake::store(&intake, queue) => {}
+        }
+    }
+
+    async fn send(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        _: &str,
+    ) -> Result<Option<MessageId>, SendError> {
+        self.deliver(chat, draft).await
+    }
+
+    async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
+        match &mut message.quote {
+            Some(quote) if quote.segments.is_empty() => self.fill_root(chat, quote).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        self.fetch(media, limit).await
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.api.app.stream.then_some(self)
+    }
+}
+
+#[async_trait]
+impl Reactions for Account {
+    async fn react(
+        &self,
+        chat: &Chat,
+        message: &MessageId,
+        emoji: &Emoji,
+    ) -> Result<(), CallError> {
+        let name = emoji::name(emoji)
+            .ok_or_else(|| CallError::Failed(format!("Slack has no reaction {emoji:.40}")))?;
+        let arguments = json!({ "channel": chat.id, "timestamp": message, "name": name });
+        match self.api.call("reactions.add", &arguments).await {
+            Err(failure) if failure.code() != "already_reacted" => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+}

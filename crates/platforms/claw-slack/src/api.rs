@@ -1,0 +1,197 @@
+//! Calling the Web API, which reports most failures as HTTP 200.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use claw_protocol::adapter::{CallError, SendError};
+use claw_transport::{
+    TransportError,
+    http::{Method, read_body, under},
+};
+use serde_json::Value;
+use tokio::time::Instant;
+use url::form_urlencoded::Serializer;
+
+use crate::{limits::ANSWER_BYTES, settings::App};
+
+/// The one method that takes the app token.
+pub(crate) const OPEN: &str = "apps.connections.open";
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Api {
+    pub app: App,
+    /// Until when each method is paused. Slack counts by method and workspace, whatever the chat.
+    paused: Mutex<HashMap<&'static str, Instant>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("Slack's rate limit holds for another {0:.0?}")]
+    Throttled(Duration),
+    /// Slack did nothing.
+    #[error("Slack answered {code}{advice}")]
+    Refused { code: String, advice: String },
+    /// Slack may have done it.
+    #[error("{0}")]
+    Unknown(String),
+    #[error(transparent)]
+    Transport(#[from] TransportError),
+}
+
+impl Api {
+    pub(crate) fn new(app: App) -> Self {
+        Self { app, paused: Mutex::default() }
+    }
+
+    /// Sends `arguments` as a form, the one encoding that every method takes. Nulls are left out.
+    pub(crate) async fn call(
+        &self,
+        method: &'static str,
+        arguments: &Value,
+    ) -> Result<Value, Failure> {
+        if let Some(left) =
+            self.paused().get(method).and_then(|until| until.checked_duration_since(Instant::now()))
+        {
+            return Err(Failure::Throttled(left));
+        }
+        let (key, token) = match method {
+            OPEN => ("app_token", &self.app.app_token),
+            _ => ("bot_token", &self.app.bot_token),
+        };
+        let url = under(&self.app.api_base, method, &[]);
+        let request = self
+            .app
+            .http
+            .request(Method::POST, &url)?
+            .bearer_auth(token.expose())
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(form(arguments))
+            .timeout(TIMEOUT);
+        let response = request.send().await.map_err(TransportError::from)?;
+        let status = response.status().as_u16();
+        let wait = response
+            .headers()
+            .get("retry-after")
+            .and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let answer: Value = match status {
+            429 => Value::Null,
+            _ => serde_json::from_slice(&read_body(response, ANSWER_BYTES).await?)
+                .unwrap_or_default(),
+        };
+        if answer["ok"] == true {
+            return Ok(answer);
+        }
+        Err(match (status, answer["error"].as_str()) {
+            (429, _) | (_, Some("ratelimited" | "rate_limited")) => {
+                let wait = Duration::from_secs(wait.unwrap_or(5).clamp(1, 3600));
+                self.paused().insert(method, Instant::now() + wait);
+                Failure::Throttled(wait)
+            }
+            (
+                _,
+                Some(
+                    code @ ("fatal_error"
+                    | "internal_error"
+                    | "service_unavailable"
+                    | "request_timeout"),
+                ),
+            ) => Failure::Unknown(format!("Slack answered {code}")),
+            (..500, Some(code)) => {
+                Failure::Refused { code: format!("{code:.80}"), advice: advice(code, key, &answer) }
+            }
+            (300..500, None) => Failure::Refused {
+                code: format!("HTTP {status}"),
+                advice: "; check api_base and proxy".into(),
+            },
+            _ => {
+                Failure::Unknown(format!("{method} was answered with HTTP {status} and no result"))
+            }
+        })
+    }
+
+    fn paused(&self) -> MutexGuard<'_, HashMap<&'static str, Instant>> {
+        self.paused.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Failure {
+    /// Returns Slack's name for a refusal, and nothing for any other failure.
+    pub(crate) fn code(&self) -> &str {
+        match self {
+            Self::Refused { code, .. } => code,
+            _ => "",
+        }
+    }
+
+    /// Returns whether only another token can help.
+    pub(crate) fn needs_new_token(&self) -> bool {
+        is_about_token(self.code())
+    }
+}
+
+impl From<Failure> for SendError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Throttled(retry_after) => Self::RateLimited { retry_after },
+            Failure::Transport(TransportError::Connect(_)) => Self::NotConnected,
+            Failure::Refused { .. } | Failure::Transport(TransportError::Invalid(_)) => {
+                Self::Refused(failure.to_string())
+            }
+            _ => Self::Unconfirmed(failure.to_string()),
+        }
+    }
+}
+
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Transport(TransportError::Connect(_)) => Self::NotConnected,
+            Failure::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
+            _ => Self::Failed(failure.to_string()),
+        }
+    }
+}
+
+pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {
+    answer[key].as_str().ok_or_else(|| Failure::Unknown(format!("Slack's answer has no {key}")))
+}
+
+fn form(arguments: &Value) -> String {
+    let mut form = Serializer::new(String::new());
+    for (key, value) in arguments.as_object().into_iter().flatten() {
+        match value {
+            Value::Null => {}
+            Value::String(text) => _ = form.append_pair(key, text),
+            nested => _ = form.append_pair(key, &nested.to_string()),
+        }
+    }
+    form.finish()
+}
+
+fn is_about_token(code: &str) -> bool {
+    matches!(
+        code,
+        "not_authed"
+            | "invalid_auth"
+            | "account_inactive"
+            | "token_revoked"
+            | "token_expired"
+            | "not_allowed_token_type"
+            | "user_removed_from_team"
+            | "team_disabled"
+    )
+}
+
+fn advice(code: &str, key: &str, answer: &Value) -> String {
+    match (code, answer["needed"].as_str()) {
+        ("missing_scope", Some(scope)) => {
+            format!("; give the {key} the scope {scope:.120} and reinstall the app")
+        }
+        ("not_in_channel" | "channel_not_found", _) => "; invite the bot to the channel".into(),
+        _ if is_about_token(code) => format!("; copy a valid {key} from the app's settings"),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,115 @@
+//! Files, in both directions.
+
+use std::time::Duration;
+
+use claw_protocol::{
+    Chat, Media, MediaSource,
+    adapter::{CallError, SendError},
+};
+use claw_transport::{
+    TransportError,
+    http::{Method, RequestBuilder, Response, Url, parse_url, read_body},
+};
+use serde_json::json;
+
+use crate::{
+    account::Account,
+    api::{Failure, required},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+impl Account {
+    pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        let MediaSource::Handle(url) = &media.source else {
+            return Err(CallError::Failed("the attachment is not one of Slack's".into()));
+        };
+        let request = self.transfer(Method::GET, url)?.bearer_auth(self.api.app.bot_token.expose());
+        let response = request.send().await.map_err(|error| Failure::Transport(error.into()))?;
+        // Without the scope, Slack serves its sign-in page as if that were the file, or redirects to it.
+        let is_sign_in = is_html(&response) && !media.name.to_lowercase().contains(".htm");
+        match response.status().as_u16() {
+            200 if !is_sign_in => Ok(read_body(response, limit).await.map_err(Failure::from)?),
+            200 | 302 | 401 | 403 => Err(CallError::Failed(
+                "Slack withheld the file; give the bot the scope files:read and reinstall the app"
+                    .into(),
+            )),
+            status => Err(Failure::from(TransportError::Status(status)).into()),
+        }
+    }
+
+    pub(crate) async fn upload(&self, chat: &Chat, media: &Media) -> Result<(), SendError> {
+        let MediaSource::Bytes(bytes) = &media.source else {
+            return Err(SendError::Refused("the attachment has not been read".into()));
+        };
+        let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
+        // Nobody sees a file before the last step, so no failure until then leaves any doubt.
+        let id = self.stage(name, bytes).await.map_err(|failure| match failure.into() {
+            SendError::Unconfirmed(why) => SendError::Refused(format!("the upload failed: {why}")),
+            certain => certain,
+        })?;
+        let arguments =
+            json!({ "files": [{ "id": id }], "channel_id": chat.id, "thread_ts": chat.thread });
+        self.api.call("files.completeUploadExternal", &arguments).await?;
+        Ok(())
+    }
+
+    async fn stage(&self, name: &str, bytes: &[u8]) -> Result<String, Failure> {
+        let slot = self
+            .api
+            .call("files.getUploadURLExternal", &json!({ "filename": name, "length": bytes.len() }))
+            .await?;
+        let request = self
+            .transfer(Method::POST, required(&slot, "upload_url")?)?
+            .header("content-type", "application/octet-stream")
+            .body(bytes.to_vec());
+        request.send().await.and_then(Response::error_for_status).map_err(TransportError::from)?;
+        Ok(required(&slot, "file_id")?.into())
+    }
+
+    fn transfer(&self, method: Method, url: &str) -> Result<RequestBuilder, Failure> {
+        let url = parse_url(url)?;
+        if !is_trusted(&url, &self.api.app.api_base) {
+            return Err(TransportError::Invalid(
+                "the file's address is neither at Slack nor at api_base".into(),
+            )
+            .into());
+        }
+        Ok(self.api.app.http.request(method, &url)?.timeout(TIMEOUT))
+    }
+}
+
+fn is_html(response: &Response) -> bool {
+    response
+        .headers()
+        .get("content-type")
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+}
+
+/// A file's address can be of its sender's choosing, so the token does not follow it just anywhere.
+fn is_trusted(url: &Url, base: &Url) -> bool {
+    let is_slack =
+        url.scheme() == "https" && url.port().is_none() && url.domain() == Some("files.slack.com");
+    is_slack || url.origin() == base.origin()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_slack_and_the_base_are_trusted() {
+        let trusted = |url| {
+            is_trusted(&parse_url(url).unwrap(), &parse_url("http://127.0.0.1:1/api").unwrap())
+        };
+        assert!(trusted("https://files.slack.com/a") && trusted("http://127.0.0.1:1/files/a"));
+        for url in [
+            "http://files.slack.com/a",
+            "https://files.slack.com.example.com/",
+            "https://files.slack.com@example.com/",
+            "http://127.0.0.1:2/",
+        ] {
+            assert!(!trusted(url), "{url}");
+        }
+    }
+}

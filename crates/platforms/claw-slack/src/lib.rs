@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod api;
+mod content;
+mod emoji;
+mod files;
+mod history;
+mod intake;
+pub mod limits;
+mod message;
+mod mrkdwn;
+mod platform;
+mod send;
+mod settings;
+mod socket;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
+
+pub use self::platform::Slack;

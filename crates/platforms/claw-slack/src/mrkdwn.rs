@@ -1,0 +1,323 @@
+//! Slack's markup, in both directions.
+//!
+//! Slack has no list of allowed mentions: escaping `<` is all that keeps a model's text from pinging a channel.
+
+use claw_protocol::Segment;
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+const FENCE: &str = "```";
+
+pub(crate) fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+pub(crate) fn unescape(text: &str) -> String {
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+/// Reads a received text. Tokens are resolved before escapes, so that a typed `<@U…>` is no mention.
+pub(crate) fn parse(mut text: &str) -> Vec<Segment> {
+    let mut segments = Vec::new();
+    let mut push = |segment| match (segments.last_mut(), segment) {
+        (_, Segment::Text(more)) if more.is_empty() => {}
+        (Some(Segment::Text(last)), Segment::Text(more)) => last.push_str(&more),
+        (_, segment) => segments.push(segment),
+    };
+    while let Some((before, rest)) = text.split_once('<')
+        && let Some((inner, after)) = rest.split_once('>')
+    {
+        push(Segment::Text(unescape(before)));
+        push(token(inner));
+        text = after;
+    }
+    push(Segment::Text(unescape(text)));
+    segments
+}
+
+fn token(inner: &str) -> Segment {
+    let (target, label) = inner.split_once('|').unwrap_or((inner, ""));
+    let (target, label) =
+        (unescape(target), Some(unescape(label)).filter(|label| !label.is_empty()));
+    Segment::Text(match (target.split_at_checked(1), label) {
+        (Some(("@", user)), name) => return Segment::Mention { user: user.into(), name },
+        (Some(("!", "here" | "channel" | "everyone")), _) => return Segment::MentionAll,
+        (Some(("#", _)), Some(name)) => format!("#{name}"),
+        (Some(("!", _)), Some(label)) => label,
+        // Slack makes a link of a bare `example.com`, and keeps what was typed as its label.
+        (_, Some(label)) if target.ends_with(&label) => label,
+        (_, Some(label)) => format!("{label} ({target})"),
+        (_, None) => target,
+    })
+}
+
+/// Turns Markdown into mrkdwn. The only `<` in the result opens a link.
+pub(crate) fn render(markdown: &str) -> String {
+    let mut writer = Writer::default();
+    for event in Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES) {
+        writer.event(event);
+    }
+    writer.out.trim_end().into()
+}
+
+/// Cuts mrkdwn into pieces of at most `limit` bytes, at line ends where it can. A code block that is cut is reopened.
+pub(crate) fn split(text: &str, limit: usize) -> Vec<String> {
+    let room = limit - 2 * (FENCE.len() + 1);
+    let (mut pieces, mut rest, mut in_code) = (Vec::new(), text, false);
+    while !rest.is_empty() {
+        let head = rest.get(..rest.floor_char_boundary(room)).unwrap_or(rest);
+        let inside_escape = head.rfind('&').filter(|at| head.len() - at < "&amp;".len());
+        let cut = head
+            .rfind('\n')
+            .or_else(|| head.rfind(' '))
+            .map(|at| at + 1)
+            .filter(|at| *at > room / 2);
+        let (piece, after) = rest
+            .split_at(cut.or(inside_escape).filter(|_| rest.len() > room).unwrap_or(head.len()));
+        let opening = if in_code { "```\n" } else { "" };
+        in_code ^= piece.lines().filter(|line| *line == FENCE).count() % 2 == 1;
+        let closing = if in_code { "\n```" } else { "" };
+        pieces.push(format!("{opening}{}{closing}", piece.strip_suffix('\n').unwrap_or(piece)));
+        rest = after;
+    }
+    pieces.retain(|piece| !piece.trim().is_empty());
+    pieces
+}
+
+#[derive(Default)]
+struct Writer {
+    out: String,
+    /// The next number of each open list.
+    lists: Vec<Option<u64>>,
+    /// Where each open quote, and each open link with its target, starts in `out`.
+    quotes: Vec<usize>,
+    links: Vec<(usize, String)>,
+    bold: usize,
+    in_code: bool,
+}
+
+impl Writer {
+    fn event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.text(&text),
+            Event::Code(code) if code.contains('`') || !self.links.is_empty() => self.text(&code),
+            Event::Code(code) => self.out += &format!("`{}`", escape(&code)),
+            Event::SoftBreak | Event::HardBreak => self.out.push('\n'),
+            Event::Rule => self.out += "———\n\n",
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => self.mark('_'),
+            Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) => self.mark('~'),
+            Event::Start(tag) => self.start(tag),
+            Event::End(tag) => self.end(tag),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, tag: Tag<'_>) {
+        match tag {
+            Tag::Strong | Tag::Heading { .. } => {
+                if self.bold == 0 {
+                    self.mark('*');
+                }
+                self.bold += 1;
+            }
+            Tag::CodeBlock(_) => {
+                self.break_line();
+                self.out += "```\n";
+                self.in_code = true;
+            }
+            Tag::BlockQuote(_) => {
+                self.break_line();
+                self.quotes.push(self.out.len());
+            }
+            Tag::List(first) => self.lists.push(first),
+            Tag::Item => {
+                self.break_line();
+                self.out += &"    ".repeat(self.lists.len().saturating_sub(1).min(4));
+                match self.lists.last_mut() {
+                    Some(Some(number)) => {
+                        self.out += &format!("{number}. ");
+                        *number += 1;
+                    }
+                    _ => self.out += "• ",
+                }
+            }
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.links.push((self.out.len(), dest_url.into_string()))
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Strong | TagEnd::Heading(_) => {
+                self.bold = self.bold.saturating_sub(1);
+                if self.bold == 0 {
+                    self.mark('*');
+                }
+            }
+            TagEnd::CodeBlock => {
+                self.break_line();
+                self.out += FENCE;
+                self.in_code = false;
+            }
+            // Slack's quotes have one level, and cannot hold a code block.
+            TagEnd::BlockQuote(_) => {
+                if let Some(start) = self.quotes.pop().filter(|_| self.quotes.is_empty()) {
+                    let mut in_code = false;
+                    for line in self.out.split_off(start).trim_end().lines() {
+                        in_code ^= line == FENCE;
+                        let mark = if in_code || line == FENCE { "" } else { "> " };
+                        self.out.extend([mark, line, "\n"]);
+                    }
+                }
+            }
+            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::TableCell => self.out += " | ",
+            TagEnd::TableHead | TagEnd::TableRow => {
+                self.out.truncate(self.out.strip_suffix(" | ").map_or(self.out.len(), str::len));
+                self.out.push('\n');
+            }
+            TagEnd::Link | TagEnd::Image => self.link(),
+            _ => {}
+        }
+        if matches!(
+            tag,
+            TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::CodeBlock
+                | TagEnd::HtmlBlock
+                | TagEnd::BlockQuote(_)
+                | TagEnd::List(_)
+                | TagEnd::Table
+        ) {
+            self.break_line();
+            if self.lists.is_empty() && !self.out.ends_with("\n\n") {
+                self.out.push('\n');
+            }
+        }
+    }
+
+    /// Only the web and mail make links: to Slack, a target such as `!channel` or `@U…` is a ping.
+    fn link(&mut self) {
+        let Some((start, url)) = self.links.pop() else { return };
+        let label = self.out.split_off(start).replace('\n', " ");
+        let is_link = self.links.is_empty()
+            && ["https://", "http://", "mailto:"].iter().any(|scheme| url.starts_with(scheme));
+        let url = escape(&url)
+            .replace('|', "%7C")
+            .replace('`', "%60")
+            .replace(char::is_whitespace, "%20");
+        self.out += &match (is_link, label.is_empty() || label == url) {
+            (true, true) => format!("<{url}>"),
+            (true, false) => format!("<{url}|{label}>"),
+            (false, true) => url,
+            (false, false) => format!("{label} ({url})"),
+        };
+    }
+
+    fn text(&mut self, text: &str) {
+        // mrkdwn has no escape for a fence, so one in the text is broken with a zero-width space.
+        self.out += &escape(text).replace(FENCE, "`\u{200b}`\u{200b}`");
+    }
+
+    fn mark(&mut self, mark: char) {
+        if self.links.is_empty() && !self.in_code {
+            self.out.push(mark);
+        }
+    }
+
+    fn break_line(&mut self) {
+        if !self.out.is_empty() && !self.out.ends_with('\n') {
+            self.out.push('\n');
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn samples() -> impl Iterator<Item = String> {
+        const BITS: &[&str] = &[
+            "<",
+            ">",
+            "&",
+            "&lt;",
+            "&#60;",
+            "!channel",
+            "@U0000001",
+            "[",
+            "](",
+            ")",
+            "![",
+            "https://example.com",
+            "|",
+            "`",
+            "```",
+            "\n",
+            "\n\n",
+            "> ",
+            "- ",
+            "**",
+            "_",
+            "# ",
+            " ",
+            "值",
+            "\\",
+            "|-|\n",
+        ];
+        let mut rng = fastrand::Rng::with_seed(19);
+        (0..3000)
+            .map(move |_| (0..rng.usize(..40)).map(|_| BITS[rng.usize(..BITS.len())]).collect())
+    }
+
+    #[test]
+    fn markdown_becomes_mrkdwn() {
+        for (markdown, expected) in [
+            ("# A **b**\n**c** *d* ~~e~~ `<f>`", "*A b*\n\n*c* _d_ ~e~ `&lt;f&gt;`"),
+            ("[a **b**](https://example.com/?x=1&y=|)", "<https://example.com/?x=1&amp;y=%7C|a b>"),
+            ("[all](!channel)", "all (!channel)"),
+            ("3. a\n   - b\n4. c", "3. a\n    • b\n4. c"),
+            ("> a\n> b\n\nc", "> a\n> b\n\nc"),
+            ("```rust\na && b\n```", "```\na &amp;&amp; b\n```"),
+            ("|a|b|\n|-|-|\n|1|2|", "a | b\n1 | 2"),
+        ] {
+            assert_eq!(render(markdown), expected);
+        }
+    }
+
+    #[test]
+    fn no_markdown_yields_a_token_but_a_link() {
+        for markdown in samples() {
+            let text = render(&markdown);
+            assert!(
+                text.split('<').skip(1).all(|rest| rest.starts_with("https://")),
+                "{markdown:?} became {text:?}"
+            );
+            assert!(split(&text, 40).iter().all(|piece| piece.len() <= 40), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn escaped_text_is_read_as_it_was_typed() {
+        for text in samples().filter(|text| !text.is_empty()) {
+            assert_eq!(parse(&escape(&text)), [Segment::text(&text)]);
+            assert!(!parse(&text).contains(&Segment::text("")));
+        }
+    }
+
+    #[test]
+    fn tokens_are_resolved() {
+        let read = parse(
+            "<@U0000001><!here> <#C0000001|ops> <http://example.com|example.com> <https://example.com|docs>",
+        );
+        assert_eq!(
+            read,
+            [
+                Segment::mention("U0000001"),
+                Segment::MentionAll,
+                Segment::text(" #ops example.com docs (https://example.com)")
+            ]
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! An account's keys, and the rules that they must meet.
+
+use claw_protocol::{
+    Secret,
+    adapter::{AccountSettings, SettingsError},
+};
+use claw_transport::http::{Http, Url, parse_url};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// One Slack app in Socket Mode, installed in one workspace.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "SlackSettings")]
+pub(crate) struct Settings {
+    /// The app-level token (`xapp-...`), with the scope `connections:write`.
+    app_token: Secret,
+    /// The Bot User OAuth Token (`xoxb-...`).
+    bot_token: Secret,
+    /// Whether an answer is shown while it is written, by editing one message.
+    #[serde(default)]
+    stream: bool,
+    /// Where the Web API is. The default is `https://slack.com/api`.
+    api_base: Option<String>,
+    /// An HTTP or SOCKS5 proxy for the socket and for all calls.
+    proxy: Option<Secret>,
+}
+
+/// Settings that were found sound.
+pub(crate) struct App {
+    pub app_token: Secret,
+    pub bot_token: Secret,
+    pub stream: bool,
+    pub api_base: Url,
+    pub http: Http,
+}
+
+impl App {
+    pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
+        let Settings { app_token, bot_token, stream, api_base, proxy } = account.parse()?;
+        for (key, token, other, page) in [
+            ("app_token", app_token.expose(), "xoxb-", "Basic Information"),
+            ("bot_token", bot_token.expose(), "xapp-", "OAuth & Permissions"),
+        ] {
+            let problem = if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())
+            {
+                "is empty or has a stray character in it"
+            } else if token.starts_with(other) {
+                "holds the other kind of token"
+            } else {
+                continue;
+            };
+            return Err(
+                account.error(key, format!("{key} {problem}; copy it from the app's page {page}"))
+            );
+        }
+        let api_base = parse_url(api_base.as_deref().unwrap_or("https://slack.com/api"))
+            .map_err(|error| account.error("api_base", error))?;
+        if api_base.query().is_some() || api_base.fragment().is_some() {
+            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
+        }
+        let http = Http::with_proxy(proxy.as_ref().map(Secret::expose))
+            .map_err(|error| account.error("proxy", error))?;
+        Ok(Self { app_token, bot_token, stream, api_base, http })
+    }
+}

@@ -1,0 +1,274 @@
+//! The Web API and the file host.
+
+use axum::{
+    Router,
+    body::to_bytes,
+    extract::Request,
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse as _, Response},
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use url::form_urlencoded;
+
+use super::{CHANNEL, DIRECT, Fault, PERSON, Post, Shared, State, change};
+use crate::{message::time, mrkdwn::unescape};
+
+type Answer = Result<Value, &'static str>;
+
+/// What Slack gives the apps that it limits most.
+const PAGE: usize = 15;
+
+pub(super) async fn serve(listener: TcpListener, state: Shared) {
+    let handle = move |request: Request| async move {
+        let (head, body) = request.into_parts();
+        match to_bytes(body, 64 << 20).await {
+            Ok(body) => change(&state, |state| state.respond(&head, &body)),
+            Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
+        }
+    };
+    _ = axum::serve(listener, Router::new().fallback(handle)).await;
+}
+
+impl State {
+    fn respond(&mut self, head: &Parts, body: &[u8]) -> Response {
+        let header = |name: &str| {
+            head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        };
+        let (area, name) =
+            head.uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
+        let prefix =
+            if name == "apps.connections.open" { "Bearer xapp-test-" } else { "Bearer xoxb-test-" };
+        let app = header("authorization")
+            .strip_prefix(prefix)
+            .filter(|app| self.apps.iter().any(|known| known == app));
+        match (area, self.files.get_mut(name)) {
+            ("files", Some((_, bytes)))
+                if app.is_some() && self.fault != Some(Fault::NoFileScope) =>
+            {
+                return bytes.clone().into_response();
+            }
+            ("files", _) => {
+                return ([("content-type", "text/html")], "<html>Sign in</html>").into_response();
+            }
+            ("upload", Some((length, bytes))) if *length == body.len() => {
+                *bytes = body.into();
+                return "OK".into_response();
+            }
+            ("api", _) if name == "chat.postMessage" && self.fault == Some(Fault::RateLimit) => {
+                return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "30")], "slow down")
+                    .into_response();
+            }
+            ("api", _) => {}
+            _ => return StatusCode::NOT_FOUND.into_response(),
+        }
+        let takes_json =
+            !matches!(name, "conversations.replies" | "users.info" | "files.getUploadURLExternal");
+        let is_json = takes_json && header("content-type").starts_with("application/json");
+        let mut arguments = serde_json::from_slice(body)
+            .ok()
+            .filter(|body: &Value| is_json && body.is_object())
+            .unwrap_or_default();
+        let form = if header("content-type").starts_with("application/x-www-form-urlencoded") {
+            body
+        } else {
+            &[]
+        };
+        for (key, value) in form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+            .chain(form_urlencoded::parse(form))
+        {
+            let is_text = matches!(
+                &*key,
+                "text" | "ts" | "thread_ts" | "timestamp" | "oldest" | "name" | "filename"
+            );
+            arguments[&*key] = serde_json::from_str(&value)
+                .ok()
+                .filter(|_| !is_text)
+                .unwrap_or_else(|| value.into());
+        }
+        let answer = app.ok_or("invalid_auth").and_then(|app| self.call(app, name, &arguments));
+        let mut answer = answer.unwrap_or_else(|error| json!({ "error": error }));
+        answer["ok"] = answer.get("error").is_none().into();
+        ([("content-type", "application/json")], answer.to_string()).into_response()
+    }
+
+    fn call(&mut self, app: &str, method: &str, arguments: &Value) -> Answer {
+        let text = |key: &str| arguments[key].as_str().ok_or("invalid_arguments");
+        let channel = text("channel")
+            .or(text("channel_id"))
+            .ok()
+            .filter(|id| [CHANNEL, DIRECT].contains(id))
+            .ok_or("channel_not_found");
+        let own = self
+            .posts
+            .iter()
+            .position(|post| post.app == app && arguments["ts"] == post.ts)
+            .ok_or("message_not_found");
+        match method {
+            "auth.test" => Ok(
+                json!({ "user_id": app, "bot_id": app.replacen('U', "B", 1), "team_id": "T0000001" }),
+            ),
+            "apps.connections.open" => {
+                let ticket = self.ts();
+                self.tickets.insert(ticket.clone(), app.into());
+                Ok(json!({ "url": format!("{}?ticket={ticket}", self.endpoint) }))
+            }
+            "users.info" if text("user")? == PERSON => {
+                Ok(json!({ "user": { "profile": { "display_name": "", "real_name": "Tester" } } }))
+            }
+            "users.info" => Err("user_not_found"),
+            "chat.postMessage" => {
+                self.publish(app, channel?, self.read(arguments, 40_000)?, arguments)
+            }
+            "chat.update" => {
+                let (edit, post) = (self.read(arguments, 4000)?, &mut self.posts[own?]);
+                (post.text, post.buttons) = (edit.text, edit.buttons);
+                post.pings |=
+                    edit.pings || (arguments["parse"] != "none" && post.text.contains('@'));
+                for message in self.history.iter_mut().filter(|message| message["ts"] == post.ts) {
+                    message["metadata"] = arguments["metadata"].clone();
+                }
+                Ok(json!({ "channel": channel?, "ts": post.ts }))
+            }
+            "chat.delete" => {
+                let post = self.posts.remove(own?);
+                self.history.retain(|message| message["ts"] != post.ts);
+                Ok(json!({}))
+            }
+            "reactions.add" => {
+                match channel.and(Ok((text("timestamp")?.to_owned(), text("name")?.to_owned())))? {
+                    (_, name) if !name.is_ascii() || name.starts_with(':') => Err("invalid_name"),
+                    reaction if self.reactions.contains(&reaction) => Err("already_reacted"),
+                    reaction => {
+                        self.reactions.push(reaction);
+                        Ok(json!({}))
+                    }
+                }
+            }
+            "conversations.history" => Ok(self.page(channel?, None, arguments)),
+            "conversations.replies" => Ok(self.page(channel?, Some(text("ts")?), arguments)),
+            "files.getUploadURLExternal" => {
+                let length = text("filename")
+                    .ok()
+                    .and(arguments["length"].as_u64())
+                    .ok_or("invalid_arguments")?;
+                let id = self.ts();
+                self.files.insert(id.clone(), (length as usize, Vec::new()));
+                Ok(json!({ "file_id": id, "upload_url": format!("{}/upload/{id}", self.url) }))
+            }
+            "files.completeUploadExternal" => {
+                let file =
+                    arguments["files"][0]["id"].as_str().and_then(|id| self.files.remove(id));
+                let (_, bytes) = file
+                    .filter(|(length, bytes)| *length == bytes.len())
+                    .ok_or("file_not_found")?;
+                self.publish(
+                    app,
+                    channel?,
+                    Post { attachment: Some(bytes), ..Post::default() },
+                    arguments,
+                )?;
+                Ok(json!({ "files": arguments["files"] }))
+            }
+            _ => Err("unknown_method"),
+        }
+    }
+
+    fn read(&self, arguments: &Value, limit: usize) -> Result<Post, &'static str> {
+        let text = arguments["text"].as_str().filter(|text| !text.is_empty()).ok_or("no_text")?;
+        let pings = |text: &str, links_names| {
+            text.contains("<!") || text.contains("<@") || (links_names && text.contains('@'))
+        };
+        let mut post = Post {
+            pings: pings(text, arguments["link_names"] == true || arguments["parse"] == "full"),
+            ..Post::default()
+        };
+        let blocks = list(&arguments["blocks"]);
+        if text.chars().count() > limit {
+            return Err("msg_too_long");
+        } else if blocks.is_empty() {
+            post.text = unescape(text);
+        } else if blocks.len() > 50 || self.fault == Some(Fault::NoBlocks) {
+            return Err("invalid_blocks");
+        }
+        let fits = |text: &Value, limit| {
+            text.as_str().is_some_and(|text| (1..=limit).contains(&text.chars().count()))
+        };
+        for block in blocks {
+            let elements = list(&block["elements"]);
+            match block["type"].as_str() {
+                Some("section") if fits(&block["text"]["text"], 3000) => {
+                    let text = block["text"]["text"].as_str().unwrap_or_default();
+                    post.pings |= pings(text, block["text"]["verbatim"] != true);
+                    post.text += &(unescape(text) + "\n");
+                }
+                Some("rich_text") => {
+                    for element in elements.iter().flat_map(|section| list(&section["elements"])) {
+                        post.pings |= element["type"] != "text";
+                        post.text += element["text"].as_str().unwrap_or_default();
+                    }
+                }
+                Some("actions")
+                    if elements.len() <= 25
+                        && elements.iter().all(|button| fits(&button["text"]["text"], 75)) =>
+                {
+                    post.buttons = elements.into()
+                }
+                _ => return Err("invalid_blocks"),
+            }
+        }
+        Ok(post)
+    }
+
+    fn publish(&mut self, app: &str, channel: &str, post: Post, arguments: &Value) -> Answer {
+        if self.fault == Some(Fault::Refusal) {
+            return Err("not_in_channel");
+        }
+        let (ts, thread) = (self.ts(), arguments["thread_ts"].as_str());
+        let files = Vec::from_iter(post.attachment.as_ref().map(|_| json!({})));
+        self.history.push(json!({
+            "channel": channel, "ts": ts, "thread_ts": thread, "user": app, "bot_id": app.replacen('U', "B", 1),
+            "text": arguments["text"], "metadata": arguments["metadata"], "files": files,
+        }));
+        self.posts.push(Post {
+            app: app.into(),
+            channel: channel.into(),
+            ts: ts.clone(),
+            thread: thread.map(Into::into),
+            ..post
+        });
+        if self.fault == Some(Fault::LostReceipt) {
+            Err("fatal_error")
+        } else {
+            Ok(json!({ "channel": channel, "ts": ts }))
+        }
+    }
+
+    /// A channel comes newest first. A thread comes oldest first, and always with its root.
+    fn page(&self, channel: &str, root: Option<&str>, arguments: &Value) -> Value {
+        let at = |ts: &Value| ts.as_str().and_then(time);
+        let is_wanted = |message: &&Value| {
+            let is_there = message["thread_ts"].as_str() == root
+                && at(&message["ts"]) >= at(&arguments["oldest"]);
+            message["channel"] == channel && (is_there || message["ts"].as_str() == root)
+        };
+        let mut all: Vec<_> = self.history.iter().filter(is_wanted).cloned().collect();
+        if root.is_none() {
+            all.reverse();
+        }
+        for message in all.iter_mut().filter_map(Value::as_object_mut) {
+            message.retain(|key, _| {
+                key != "channel" && (key != "metadata" || arguments["include_all_metadata"] == true)
+            });
+        }
+        let start = arguments["cursor"].as_u64().unwrap_or_default() as usize;
+        let next =
+            if start + PAGE < all.len() { (start + PAGE).to_string() } else { String::new() };
+        let page: Vec<_> = all.into_iter().skip(start).take(PAGE).collect();
+        json!({ "messages": page, "has_more": !next.is_empty(), "response_metadata": { "next_cursor": next } })
+    }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,256 @@
+//! An imitation of Slack's servers on loopback, for tests. Its waits have no deadline.
+//!
+//! An app is named by its bot's user id, such as [`BOT`].
+
+mod http;
+mod socket;
+
+use std::{collections::HashMap, io, sync::Arc};
+
+use serde_json::{Value, json};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+/// A user id for an app's bot.
+pub const BOT: &str = "U0000001";
+/// The one person in the workspace.
+pub const PERSON: &str = "U0000002";
+/// The one channel.
+pub const CHANNEL: &str = "C0000001";
+/// The person's private chat.
+pub const DIRECT: &str = "D0000001";
+
+/// The servers. They stop when this is dropped.
+pub struct StandIn {
+    state: Shared,
+    _tasks: JoinSet<()>,
+}
+
+/// A message that a bot has posted, as it now stands.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Post {
+    /// The app.
+    pub app: String,
+    /// The channel's id.
+    pub channel: String,
+    /// The message's id.
+    pub ts: String,
+    /// The root of its thread.
+    pub thread: Option<String>,
+    /// What it shows, with escapes resolved.
+    pub text: String,
+    /// Whether it notifies anyone.
+    pub pings: bool,
+    /// Its buttons, as they were sent.
+    pub buttons: Vec<Value>,
+    /// The bytes of its file.
+    pub attachment: Option<Vec<u8>>,
+}
+
+/// A way in which calls fail.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The bot is not in the channel.
+    Refusal,
+    /// Posts are too fast.
+    RateLimit,
+    /// Blocks are refused.
+    NoBlocks,
+    /// Posts arrive, and are answered with `fatal_error`.
+    LostReceipt,
+    /// Downloads get the sign-in page.
+    NoFileScope,
+}
+
+type Shared = Arc<watch::Sender<State>>;
+
+#[derive(Default)]
+struct State {
+    url: String,
+    endpoint: String,
+    apps: Vec<String>,
+    clock: i64,
+    /// Tickets, each with its app.
+    tickets: HashMap<String, String>,
+    /// Files, each with its declared length.
+    files: HashMap<String, (usize, Vec<u8>)>,
+    /// Every connection that was ever made, with its app. Dropping a sender hangs up.
+    connections: Vec<(String, Option<mpsc::Sender<String>>)>,
+    /// Envelopes by id, each with its event's time and whether it has been acknowledged.
+    envelopes: HashMap<String, (Value, bool)>,
+    history: Vec<Value>,
+    posts: Vec<Post>,
+    reactions: Vec<(String, String)>,
+    fault: Option<Fault>,
+}
+
+impl StandIn {
+    /// Starts the servers, with an app for each of `apps`.
+    pub async fn start(apps: &[&str]) -> io::Result<Self> {
+        let (api, socket) =
+            (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let state = Arc::new(watch::Sender::new(State {
+            url: format!("http://{}", api.local_addr()?),
+            endpoint: format!("ws://{}/link/", socket.local_addr()?),
+            apps: apps.iter().map(|&app| app.into()).collect(),
+            ..State::default()
+        }));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(http::serve(api, Arc::clone(&state)));
+        tasks.spawn(socket::serve(socket, Arc::clone(&state)));
+        Ok(Self { state, _tasks: tasks })
+    }
+
+    /// Returns the keys of an account for `app`.
+    pub fn settings(&self, app: &str) -> Value {
+        let base = format!("{}/api/", self.state.borrow().url);
+        json!({ "app_token": format!("xapp-test-{app}"), "bot_token": format!("xoxb-test-{app}"), "api_base": base })
+    }
+
+    /// Has [`PERSON`] write `text`, in Slack's markup, and returns the event to [`deliver`](Self::deliver).
+    pub fn write(&self, channel: &str, thread: Option<&str>, text: &str) -> Value {
+        change(&self.state, |state| {
+            let kind = if channel == DIRECT { "im" } else { "channel" };
+            let mut event = json!({ "type": "message", "channel": channel, "channel_type": kind, "user": PERSON, "text": text, "ts": state.ts() });
+            if let Some(root) = thread {
+                event["thread_ts"] = root.into();
+            }
+            state.history.push(event.clone());
+            event
+        })
+    }
+
+    /// Keeps a file, and returns its entry for a message's `files`.
+    pub fn add_file(&self, name: &str, mimetype: &str, bytes: Vec<u8>) -> Value {
+        change(&self.state, |state| {
+            let (id, size) = (state.ts(), bytes.len());
+            state.files.insert(id.clone(), (size, bytes));
+            json!({ "id": id, "name": name, "mimetype": mimetype, "size": size, "url_private": format!("{}/files/{id}", state.url) })
+        })
+    }
+
+    /// Pushes an event once `app` is connected, and returns its `ts`, or else its `event_ts`.
+    pub async fn deliver(&self, app: &str, event: &Value) -> String {
+        let ts = event.get("ts").unwrap_or(&event["event_ts"]);
+        self.push(app, "events_api", ts, json!({ "type": "event_callback", "event": event })).await;
+        ts.as_str().unwrap_or_default().into()
+    }
+
+    /// Has [`PERSON`] press one of a post's buttons, and returns whether it has that one.
+    pub async fn press(&self, post: &Post, index: usize) -> bool {
+        let Some(mut action) = post.buttons.get(index).cloned() else { return false };
+        action["action_ts"] = change(&self.state, State::ts).into();
+        let payload = json!({
+            "type": "block_actions", "user": { "id": PERSON }, "channel": { "id": post.channel }, "actions": [action],
+            "container": { "message_ts": post.ts }, "message": { "ts": post.ts, "thread_ts": post.thread },
+        });
+        self.push(&post.app, "interactive", &action["action_ts"], payload).await;
+        true
+    }
+
+    /// Pushes any text on the app's oldest open connection, once there is one.
+    pub async fn push_raw(&self, app: &str, frame: String) {
+        let oldest = |state: &State| {
+            state
+                .connections
+                .iter()
+                .filter(|(owner, _)| owner == app)
+                .find_map(|(_, sender)| sender.clone())
+        };
+        _ = self.until(oldest).await.send(frame).await;
+    }
+
+    /// Returns whether any delivery of the event `ts` has been acknowledged.
+    pub fn is_acknowledged(&self, ts: &str) -> bool {
+        self.state.borrow().is_acknowledged(ts)
+    }
+
+    /// Waits until one has.
+    pub async fn acknowledged(&self, ts: &str) {
+        self.until(|state| state.is_acknowledged(ts).then_some(())).await;
+    }
+
+    /// Waits until `count` connections have been made in all, and returns how many are open.
+    pub async fn connections(&self, count: usize) -> usize {
+        let open =
+            |state: &State| state.connections.iter().filter(|(_, sender)| sender.is_some()).count();
+        self.until(|state| (state.connections.len() >= count).then(|| open(state))).await
+    }
+
+    /// Drops the app's connections without a word, and waits for a new connection.
+    pub async fn hang_up(&self, app: &str) {
+        let made = change(&self.state, |state| {
+            state
+                .connections
+                .iter_mut()
+                .filter(|(owner, _)| owner == app)
+                .for_each(|(_, sender)| *sender = None);
+            state.connections.len()
+        });
+        self.connections(made + 1).await;
+    }
+
+    /// Makes calls fail, until it is called again.
+    pub fn fail(&self, fault: Option<Fault>) {
+        change(&self.state, |state| state.fault = fault);
+    }
+
+    /// Returns all that was posted and not deleted, in order.
+    pub fn posts(&self) -> Vec<Post> {
+        self.state.borrow().posts.clone()
+    }
+
+    /// Waits for a post that passes `test`, and returns the first.
+    pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
+        self.until(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+    }
+
+    /// Waits until a bot has put the reaction `name` on the message `ts`.
+    pub async fn reacted(&self, ts: &str, name: &str) {
+        self.until(|state| state.reactions.contains(&(ts.into(), name.into())).then_some(())).await;
+    }
+
+    async fn push(&self, app: &str, kind: &str, ts: &Value, payload: Value) {
+        let id = change(&self.state, |state| {
+            let id = format!("test-envelope-{}", state.envelopes.len());
+            state.envelopes.insert(id.clone(), (ts.clone(), false));
+            id
+        });
+        let frame = json!({ "type": kind, "envelope_id": id, "accepts_response_payload": false, "retry_attempt": 0, "payload": payload });
+        self.push_raw(app, frame.to_string()).await;
+    }
+
+    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        let mut state = self.state.subscribe();
+        loop {
+            if let Some(found) = find(&state.borrow_and_update()) {
+                return found;
+            }
+            // `self` holds the sender, so this cannot fail.
+            _ = state.changed().await;
+        }
+    }
+}
+
+impl State {
+    /// Returns a time that is later than all before it.
+    fn ts(&mut self) -> String {
+        self.clock = jiff::Timestamp::now().as_microsecond().max(self.clock + 1);
+        format!("{}.{:06}", self.clock / 1_000_000, self.clock % 1_000_000)
+    }
+
+    fn is_acknowledged(&self, ts: &str) -> bool {
+        self.envelopes.values().any(|(time, is_acknowledged)| time == ts && *is_acknowledged)
+    }
+}
+
+fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+    let mut result = None;
+    state.send_modify(|state| result = Some(change(state)));
+    result.expect("send_modify runs its closure")
+}
