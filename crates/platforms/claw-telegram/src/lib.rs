@@ -12,6 +12,8 @@ mod reaction;
 mod render;
 mod send;
 mod settings;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
 mod update;
 mod wire;
 

@@ -1,0 +1,110 @@
+//! The methods other than `getUpdates`.
+
+use serde_json::{Value, json};
+
+use super::{Post, State, me, text};
+
+/// Every reaction that Telegram allows.
+const REACTIONS: &str = "👍 👎 ❤ 🔥 🥰 👏 😁 🤔 🤯 😱 🤬 😢 🎉 🤩 🤮 💩 🙏 👌 🕊 🤡 🥱 🥴 😍 🐳 ❤\u{200d}🔥 🌚 🌭 💯 🤣 ⚡ 🍌 🏆 💔 🤨 😐 🍓 🍾 \
+    💋 🖕 😈 😴 😭 🤓 👻 👨\u{200d}💻 👀 🎃 🙈 😇 😨 🤝 ✍ 🤗 🫡 🎅 🎄 ☃ 💅 🤪 🗿 🆒 💘 🙉 🦄 😘 💊 🙊 😎 👾 🤷\u{200d}♂ 🤷 🤷\u{200d}♀ 😡";
+
+/// A status, a description and parameters.
+pub(super) struct Refusal(pub u16, pub String, pub Value);
+
+impl Refusal {
+    pub(super) fn new(code: u16, description: &str) -> Self {
+        Self(code, description.into(), json!({}))
+    }
+
+    pub(super) fn bad(why: &str) -> Self {
+        Self::new(400, &format!("Bad Request: {why}"))
+    }
+}
+
+pub(super) fn call(
+    state: &mut State,
+    bot: i64,
+    method: &str,
+    arguments: Value,
+    file: Option<Vec<u8>>,
+) -> Result<Value, Refusal> {
+    match method {
+        "getMe" => return Ok(me(bot)),
+        "answerCallbackQuery" => {
+            return done(arguments["callback_query_id"].is_string(), "query ID is invalid");
+        }
+        "getFile" => {
+            let id = arguments["file_id"]
+                .as_str()
+                .filter(|id| state.files.contains_key(*id))
+                .ok_or(Refusal::bad("invalid file_id"))?;
+            return Ok(
+                json!({ "file_id": id, "file_unique_id": id, "file_path": format!("documents/{id}") }),
+            );
+        }
+        _ => {}
+    }
+    let chat = arguments["chat_id"].as_i64().ok_or(Refusal::bad("chat not found"))?;
+    if let Some(new) = state.migrations.get(&chat) {
+        let why = "Bad Request: group chat was upgraded to a supergroup chat";
+        return Err(Refusal(400, why.into(), json!({ "migrate_to_chat_id": new })));
+    }
+    done(arguments["message_thread_id"] != 1, "message thread not found")?;
+    let rows = arguments["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
+    let mut data = rows
+        .filter_map(Value::as_array)
+        .flatten()
+        .map(|button| button["callback_data"].as_str().map_or(0, str::len));
+    done(data.all(|bytes| (1..=64).contains(&bytes)), "BUTTON_DATA_INVALID")?;
+    let own = state.posts.iter().position(|post| {
+        (post.bot, post.chat) == (bot, chat) && arguments["message_id"] == post.id
+    });
+    let mut post = Post { bot, chat, id: state.next(), ..Post::default() };
+    match method {
+        "sendChatAction" => {
+            return done(arguments["action"] == "typing", "wrong parameter action in request");
+        }
+        "setMessageReaction" => {
+            let chosen = arguments["reaction"].as_array().map_or(&[][..], Vec::as_slice);
+            let is_allowed = |it: &Value| REACTIONS.split(' ').any(|emoji| it["emoji"] == emoji);
+            return done(chosen.len() <= 1 && chosen.iter().all(is_allowed), "REACTION_INVALID");
+        }
+        "deleteMessage" => {
+            state.posts.remove(own.ok_or(Refusal::bad("message to delete not found"))?);
+            return Ok(true.into());
+        }
+        "editMessageText" => {
+            let old = own
+                .and_then(|index| state.posts.get_mut(index))
+                .ok_or(Refusal::bad("message to edit not found"))?;
+            let differs =
+                ["text", "reply_markup"].iter().any(|key| old.arguments[key] != arguments[key]);
+            done(differs, "message is not modified")?;
+            (old.text, old.pings) = text::read(&arguments)?;
+            old.arguments = arguments;
+            return Ok(old.message());
+        }
+        "sendMessage" => (post.text, post.pings) = text::read(&arguments)?,
+        "sendPhoto" => {
+            let is_image =
+                |bytes: &Vec<u8>| bytes.starts_with(b"\x89PNG") || bytes.starts_with(b"\xff\xd8");
+            post.attachment =
+                Some(file.filter(is_image).ok_or(Refusal::bad("IMAGE_PROCESS_FAILED"))?);
+        }
+        "sendDocument" => {
+            post.attachment = Some(
+                file.filter(|bytes| !bytes.is_empty())
+                    .ok_or(Refusal::bad("file must be non-empty"))?,
+            )
+        }
+        _ => return Err(Refusal::new(404, "Not Found")),
+    }
+    post.arguments = arguments;
+    let message = post.message();
+    state.posts.push(post);
+    Ok(message)
+}
+
+fn done(is_sound: bool, otherwise: &str) -> Result<Value, Refusal> {
+    if is_sound { Ok(true.into()) } else { Err(Refusal::bad(otherwise)) }
+}

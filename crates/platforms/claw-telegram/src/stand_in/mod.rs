@@ -1,0 +1,278 @@
+//! An imitation of the Bot API on loopback, for tests. Its waits have no deadline.
+
+mod http;
+mod methods;
+mod text;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    io,
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+
+/// The one person, and their private chat.
+pub const PERSON: i64 = 200001;
+/// A basic group.
+pub const GROUP: i64 = -300001;
+/// A supergroup with topics.
+pub const FORUM: i64 = -1000000300002;
+/// The part of every bot's token that follows its id.
+pub const SECRET: &str = "test-key";
+
+/// The server. It stops when this is dropped.
+pub struct StandIn {
+    url: String,
+    state: Shared,
+    _tasks: JoinSet<()>,
+}
+
+/// A message that a bot has posted, as it reads now.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Post {
+    /// Its bot.
+    pub bot: i64,
+    /// Its id.
+    pub id: i64,
+    /// Its chat.
+    pub chat: i64,
+    /// What people read, with the markup resolved.
+    pub text: String,
+    /// Whether it notifies anyone by name.
+    pub pings: bool,
+    /// The bytes of its attachment.
+    pub attachment: Option<Vec<u8>>,
+    /// The arguments of the call that last wrote it.
+    pub arguments: Value,
+}
+
+/// A way in which a call fails.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// It is refused with this status and description.
+    Refusal(u16, &'static str),
+    /// It is too fast, and may be repeated in 7 s.
+    RateLimit,
+    /// It is carried out, and answered with HTTP 500.
+    LostReceipt,
+    /// It is never answered.
+    Hang,
+}
+
+type Shared = Arc<watch::Sender<State>>;
+
+#[derive(Default)]
+struct State {
+    serial: i64,
+    bots: HashMap<i64, Bot>,
+    files: HashMap<String, Vec<u8>>,
+    migrations: HashMap<i64, i64>,
+    posts: Vec<Post>,
+    calls: Vec<(String, Value)>,
+    faults: HashMap<String, VecDeque<Fault>>,
+}
+
+#[derive(Default)]
+struct Bot {
+    updates: Vec<Value>,
+    /// The number of the latest poll, which ends any earlier one.
+    poll: usize,
+    /// The number of the latest poll whose connection is to break.
+    hung_up: usize,
+    is_polling: bool,
+    allowed_updates: Vec<String>,
+}
+
+impl StandIn {
+    /// Starts a server for the bots with these ids. The bot 10001 is called `test10001_bot`.
+    pub async fn start(bots: &[i64]) -> io::Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let bots = bots.iter().map(|&id| (id, Bot::default())).collect();
+        let state = Arc::new(watch::Sender::new(State { bots, ..State::default() }));
+        let (router, mut tasks) = (
+            axum::Router::new().fallback(http::serve).with_state(Arc::clone(&state)),
+            JoinSet::new(),
+        );
+        tasks.spawn(async { _ = axum::serve(listener, router).await });
+        Ok(Self { url, state, _tasks: tasks })
+    }
+
+    /// Returns the `api_base`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Returns the keys of an account for `bot`.
+    pub fn settings(&self, bot: i64) -> Value {
+        json!({ "token": format!("{bot}:{SECRET}"), "api_base": self.url })
+    }
+
+    /// Returns a new message from the person, with an entity for each word that is a mention or a command.
+    pub fn message(&self, chat: i64, text: &str) -> Value {
+        let mut message = message(change(&self.state, State::next), chat, person(), text);
+        message["entities"] = text::entities(text);
+        message
+    }
+
+    /// Queues an update of this kind, such as `message`, and returns its id.
+    pub fn deliver(&self, bot: i64, kind: &str, content: &Value) -> i64 {
+        change(&self.state, |state| {
+            let id = state.next();
+            let bot = state.bot(bot);
+            // Reactions come only when asked for, and a list that is given excludes all else.
+            let allowed = &bot.allowed_updates;
+            if allowed.iter().any(|it| it == kind)
+                || (allowed.is_empty() && kind != "message_reaction")
+            {
+                bot.updates.push(json!({ "update_id": id, kind: content }));
+            }
+            id
+        })
+    }
+
+    /// Has the person press the button at `index` of `post`, and returns the update's id.
+    pub fn press(&self, post: &Post, index: usize) -> Option<i64> {
+        let rows = post.arguments["reply_markup"]["inline_keyboard"].as_array()?;
+        let button = rows.iter().filter_map(Value::as_array).flatten().nth(index)?;
+        let press = json!({
+            "id": change(&self.state, State::next).to_string(),
+            "from": person(),
+            "chat_instance": "1",
+            "message": post.message(),
+            "data": button["callback_data"],
+        });
+        Some(self.deliver(post.bot, "callback_query", &press))
+    }
+
+    /// Keeps a file, and returns its `file_id`.
+    pub fn add_file(&self, bytes: Vec<u8>) -> String {
+        change(&self.state, |state| {
+            let id = format!("file{}", state.next());
+            state.files.insert(id.clone(), bytes);
+            id
+        })
+    }
+
+    /// Upgrades `group`, so that sends to it fail. No update tells of it.
+    pub fn migrate(&self, group: i64, supergroup: i64) {
+        change(&self.state, |state| state.migrations.insert(group, supergroup));
+    }
+
+    /// Makes one more call of `method` fail.
+    pub fn fail_next(&self, method: &str, fault: Fault) {
+        change(&self.state, |state| {
+            state.faults.entry(method.into()).or_default().push_back(fault)
+        });
+    }
+
+    /// Waits until a poll of `bot` is being held.
+    pub async fn polling(&self, bot: i64) {
+        until(&self.state, |state| state.bots.get(&bot)?.is_polling.then_some(())).await;
+    }
+
+    /// Breaks the connection of a poll, and waits for the next poll that is held.
+    pub async fn hang_up(&self, bot: i64) {
+        self.polling(bot).await;
+        change(&self.state, |state| {
+            let bot = state.bot(bot);
+            (bot.hung_up, bot.is_polling) = (bot.poll, false);
+        });
+        self.polling(bot).await;
+    }
+
+    /// Returns whether `bot` has moved its offset past `update`.
+    pub fn is_confirmed(&self, bot: i64, update: i64) -> bool {
+        !self.state.borrow().holds(bot, update)
+    }
+
+    /// Waits until it has.
+    pub async fn confirmed(&self, bot: i64, update: i64) {
+        until(&self.state, |state| (!state.holds(bot, update)).then_some(())).await;
+    }
+
+    /// Returns all posts that were not deleted, in order.
+    pub fn posts(&self) -> Vec<Post> {
+        self.state.borrow().posts.clone()
+    }
+
+    /// Waits for a post that passes `test`, and returns the first.
+    pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
+        until(&self.state, |state| state.posts.iter().find(|post| test(post)).cloned()).await
+    }
+
+    /// Waits until `method` has been called `count` times, and returns the arguments of that call.
+    pub async fn call(&self, method: &str, count: usize) -> Value {
+        until(&self.state, |state| {
+            let mut calls = state.calls.iter().filter(|(name, _)| name == method);
+            calls.nth(count.saturating_sub(1)).map(|(_, arguments)| arguments.clone())
+        })
+        .await
+    }
+}
+
+impl Post {
+    fn message(&self) -> Value {
+        let mut message = message(self.id, self.chat, me(self.bot), &self.text);
+        if let Some(topic) = self.arguments.get("message_thread_id") {
+            (message["message_thread_id"], message["is_topic_message"]) =
+                (topic.clone(), true.into());
+        }
+        message
+    }
+}
+
+impl State {
+    fn next(&mut self) -> i64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn bot(&mut self, id: i64) -> &mut Bot {
+        self.bots.entry(id).or_default()
+    }
+
+    fn holds(&self, bot: i64, update: i64) -> bool {
+        self.bots
+            .get(&bot)
+            .is_some_and(|bot| bot.updates.iter().any(|it| it["update_id"] == update))
+    }
+}
+
+fn person() -> Value {
+    json!({ "id": PERSON, "is_bot": false, "first_name": "Tester" })
+}
+
+fn me(bot: i64) -> Value {
+    json!({ "id": bot, "is_bot": true, "first_name": "Test", "username": format!("test{bot}_bot"), "can_read_all_group_messages": true })
+}
+
+fn message(id: i64, chat: i64, from: Value, text: &str) -> Value {
+    let kind = match chat {
+        0.. => "private",
+        ..-1_000_000_000_000 => "supergroup",
+        _ => "group",
+    };
+    json!({ "message_id": id, "date": Timestamp::now().as_second(), "chat": { "id": chat, "type": kind }, "from": from, "text": text })
+}
+
+fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+    let mut result = None;
+    state.send_modify(|state| result = Some(change(state)));
+    result.expect("the closure has run")
+}
+
+async fn until<T>(state: &Shared, find: impl Fn(&State) -> Option<T>) -> T {
+    let mut changes = state.subscribe();
+    loop {
+        if let Some(found) = find(&changes.borrow_and_update()) {
+            return found;
+        }
+        _ = changes.changed().await;
+    }
+}
