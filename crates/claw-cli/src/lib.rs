@@ -50,10 +50,16 @@ fn platforms() -> Vec<Arc<dyn Platform>> {
     vec![
         #[cfg(feature = "dingtalk")]
         Arc::new(claw_dingtalk::DingTalk::default()),
+        #[cfg(feature = "discord")]
+        Arc::new(claw_discord::Discord::default()),
         #[cfg(feature = "feishu")]
         Arc::new(claw_feishu::Feishu::default()),
         #[cfg(feature = "onebot")]
         Arc::new(claw_onebot::OneBot::default()),
+        #[cfg(feature = "slack")]
+        Arc::new(claw_slack::Slack::default()),
+        #[cfg(feature = "telegram")]
+        Arc::new(claw_telegram::Telegram::default()),
         #[cfg(feature = "wecom")]
         Arc::new(claw_wecom::WeCom::default()),
     ]
