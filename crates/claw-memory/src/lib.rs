@@ -5,10 +5,10 @@ mod backend;
 mod embedder;
 mod error;
 mod memory;
-mod recall;
-pub mod reme;
 mod notebook;
 mod notes;
+mod recall;
+pub mod reme;
 mod scope;
 
 pub use self::{
@@ -17,8 +17,8 @@ pub use self::{
     embedder::{Embedder, Purpose},
     error::MemoryError,
     memory::{Hit, Memory},
-    recall::{Found, Query, Recall},
     notebook::{Notebook, Stamp},
-notes::Notes,
-scope::{Isolation, Scope},
+    notes::Notes,
+    recall::{Found, Query, Recall},
+    scope::{Isolation, Scope},
 };

@@ -1,6 +1,6 @@
 //! Answers in text, for chats without reactions.
 
-use claw_protocol::{Message, Reaction, UserId, readable};
+use claw_protocol::{Message, Reaction, ThreadId, UserId, readable};
 use claw_store::{Closure, Fate, Inquiry, Job, StoreError};
 
 use super::answer::{MAX_TOLD, may_answer};
@@ -50,7 +50,12 @@ pub(crate) async fn which(
     {
         return Ok(Some(named));
     }
-    if let Some(quote) = &message.quote {
+    // On some platforms all of a thread quotes its root, which is then no sign that the root is meant.
+    let root = address.chat.thread.as_ref().map(ThreadId::as_str);
+    let has_open = here.iter().any(|inquiry| inquiry.closed.is_none());
+    if let Some(quote) = &message.quote
+        && !(has_open && root == Some(quote.id.as_str()))
+    {
         let quoted = address.message(quote.id.clone());
         let Some(part) = core.retrying(|store| store.sent(&quoted)).await? else {
             // Some platforms give only the quoted words. Anyone can write those, so they do not name an approval.

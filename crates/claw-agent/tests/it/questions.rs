@@ -70,6 +70,21 @@ async fn the_first_valid_reaction_decides_once_even_after_a_crash() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_typed_answer_counts_in_a_thread_whose_messages_all_quote_its_root() {
+    let stage = Stage::start(|_| ()).await;
+    script(&stage, json!({}));
+    let mut thread = Chat::group("g");
+    thread.thread = Some("root".into());
+    for (text, outcome) in [(" please ask", "silent"), (" 1", "decided")] {
+        let mut message =
+            stage.platform.message(vec![Segment::mention("bot"), Segment::text(text)]);
+        message.quote = Some(Quote::new("root"));
+        let id = stage.deliver(thread.clone(), "mei", message).await;
+        assert_eq!(stage.outcome(id).await, outcome);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_the_named_may_answer() {
     for (who, allowed) in [("admins", "admin"), ("asker", "mei")] {
         let stage = Stage::start(|_| ()).await;
