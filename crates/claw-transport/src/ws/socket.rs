@@ -53,6 +53,7 @@ pub struct SocketOptions {
 /// An open WebSocket.
 ///
 /// It has no task of its own: queued messages are written, and pings sent, while its owner waits in [`Self::recv`].
+/// Dropping it sends no close frame.
 pub struct Socket {
     stream: WebSocketStream<Box<dyn Io>>,
     options: SocketOptions,
@@ -66,6 +67,7 @@ pub struct Socket {
     last_frame: Instant,
     last_message: Instant,
     messages_within: Option<Duration>,
+    close_code: Option<u16>,
 }
 
 /// Queues messages for a [`Socket`]. It is cheap to clone, and does not keep the socket open.
@@ -136,6 +138,11 @@ impl Socket {
         self.messages_within = Some(limit);
     }
 
+    /// Returns the code that the peer gave, once the socket is [`Closed::ByPeer`].
+    pub fn close_code(&self) -> Option<u16> {
+        self.close_code
+    }
+
     /// Waits for the next message. It is safe to cancel. After an error, drop the socket.
     pub async fn recv(&mut self) -> Result<Incoming, Closed> {
         poll_fn(|cx| self.poll_recv(cx)).await
@@ -191,13 +198,16 @@ impl Socket {
             last_frame: now,
             last_message: now,
             messages_within: None,
+            close_code: None,
         }
     }
 
     fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<Incoming, Closed>> {
         loop {
             let message = match ready!(self.stream.poll_next_unpin(cx)) {
-                Some(Ok(Message::Close(_))) | None => {
+                None => return Poll::Ready(Err(Closed::ByPeer)),
+                Some(Ok(Message::Close(frame))) => {
+                    self.close_code = frame.map(|frame| frame.code.into());
                     // This writes the answer to the goodbye, if the peer still takes it.
                     _ = self.stream.poll_flush_unpin(cx);
                     return Poll::Ready(Err(Closed::ByPeer));

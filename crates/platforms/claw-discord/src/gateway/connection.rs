@@ -75,7 +75,7 @@ impl Gateway<'_> {
                         return Err(End::Resume("Discord has stopped answering heartbeats".into()));
                     }
                     beat.as_mut().reset(Instant::now() + interval);
-                    self.heartbeat(socket).await?;
+                    self.heartbeat(socket)?;
                     continue;
                 }
             };
@@ -93,9 +93,9 @@ impl Gateway<'_> {
                     interval = Duration::from_millis(hello.heartbeat_interval.max(1000).into());
                     is_answered = true;
                     beat.as_mut().reset(Instant::now() + interval.mul_f64(fastrand::f64()));
-                    self.greet(socket, session.as_ref()).await?;
+                    self.greet(socket, session.as_ref())?;
                 }
-                (HEARTBEAT, ..) => self.heartbeat(socket).await?,
+                (HEARTBEAT, ..) => self.heartbeat(socket)?,
                 (HEARTBEAT_ACK, ..) => is_answered = true,
                 (RECONNECT, ..) => {
                     return Err(End::Resume("Discord asked for a new connection".into()));
@@ -134,23 +134,20 @@ impl Gateway<'_> {
         }
     }
 
-    async fn greet(&self, socket: &mut Socket, session: Option<&Session>) -> Result<(), End> {
+    fn greet(&self, socket: &Socket, session: Option<&Session>) -> Result<(), End> {
         let (token, intents) =
             (self.account.settings.token.expose(), self.account.settings.intents());
         if let Some(Session { id, taken, .. }) = session {
-            return socket
-                .send(RESUME, json!({ "token": token, "session_id": id, "seq": taken }))
-                .await;
+            return socket.send(RESUME, json!({ "token": token, "session_id": id, "seq": taken }));
         }
         let properties = json!({ "os": std::env::consts::OS, "browser": "claw", "device": "claw" });
         socket
             .send(IDENTIFY, json!({ "token": token, "intents": intents, "properties": properties }))
-            .await
     }
 
     /// Names the last event that was stored, not the last that was read, since Discord may forget all up to it.
-    async fn heartbeat(&self, socket: &mut Socket) -> Result<(), End> {
+    fn heartbeat(&self, socket: &Socket) -> Result<(), End> {
         let taken = lock(&self.state).session.as_ref().map(|session| session.taken);
-        socket.send(HEARTBEAT, json!(taken)).await
+        socket.send(HEARTBEAT, json!(taken))
     }
 }
