@@ -63,7 +63,8 @@ impl Agent {
         let unset = || {
             Failure::new(
                 "no_model",
-                "no model is configured: set agents.defaults.model to provider/model",
+                "no model is configured: set agents.defaults.model to provider/model, such as ollama/qwen3, \
+                 or set a provider's key, such as DEEPSEEK_API_KEY",
             )
         };
         let names = [first.or(settings.model.as_ref()).ok_or_else(unset)?]

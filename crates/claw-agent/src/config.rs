@@ -10,7 +10,7 @@ use claw_protocol::{
     tool::{Tool, Toolbox},
 };
 
-use crate::{AgentConfig, Policy, Preset, Routes};
+use crate::{AgentConfig, Language, Policy, Preset, Routes};
 
 /// Everything that can change while an [`Engine`](crate::Engine) runs.
 #[derive(Clone)]
@@ -36,6 +36,8 @@ pub struct EngineConfig {
     pub backends: BTreeMap<AgentId, Arc<dyn Backend>>,
     /// Keeps secrets out of the journal, the models' input and the chats.
     pub masker: Masker,
+    /// The language of the engine's own notices in chats.
+    pub language: Language,
     /// The most turns that run at once.
     pub max_concurrent_turns: u32,
     /// How long a message may wait for its turn, and a part for its connection.
@@ -72,6 +74,7 @@ impl EngineConfig {
             backends: BTreeMap::new(),
             presets: Preset::built_in(),
             masker: Masker::default(),
+            language: Language::default(),
             max_concurrent_turns: 256,
             max_age: Duration::from_secs(3600),
             retention: Duration::from_secs(30 * 86_400),

@@ -22,6 +22,7 @@ use crate::{
     gauge::{Counted, Gauge},
     lane, lock,
     memory::Mind,
+    notice::Notice,
     outbox,
     queues::Queues,
     setup::Setup,
@@ -79,6 +80,10 @@ impl Core {
 
     pub(crate) fn note(&self, text: &str) -> Step {
         self.step(Action::Note { text: self.setup().masker.mask(text).into_owned() })
+    }
+
+    pub(crate) fn say(&self, notice: Notice<'_>) -> String {
+        self.setup.borrow().language.say(notice)
     }
 
     /// Counts one piece of work as both pending and active.

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use claw_llm::{Chain, Completion, Model, Request};
-use claw_memory::{Isolation, Memory, Scope};
-use claw_protocol::{AccountId, Address, AgentId, Chat, Event, Message, Sender, tool::Tool};
-use claw_store::{Batch, Cause, Followup, Grant, Id, Job, Record, SessionKey, Store, StoreError};
+use claw_memory::{Isolation, Memory, Recall, Scope};
+use claw_protocol::{AccountId, Address, AgentId, Chat, Emoji, Event, Message, Sender, tool::Tool};
+use claw_store::{
+    Batch, Cause, Followup, Grant, Id, Job, Record, SessionKey, Store, StoreError, Verdict,
+};
 
 use crate::{
     AgentConfig, Clock, Policy, Report, account::Account, budget, conversation::Direct, core::Core,
@@ -97,6 +99,21 @@ impl Handle {
     /// Returns an agent's config as it is now.
     pub fn agent(&self, agent: &AgentId) -> Result<AgentConfig, AgentError> {
         Ok(self.find(agent)?.config.clone())
+    }
+
+    /// Returns the tokens that an agent has used today, as its budget counts them.
+    pub async fn tokens_today(&self, agent: &AgentId) -> Result<u64, AgentError> {
+        Ok(budget::used(&self.0, &*self.find(agent)?).await?)
+    }
+
+    /// Answers the question `id` as `operator`, whoever was asked. Returns what came of it, if there is such a question.
+    pub async fn answer(&self, id: Id, emoji: Emoji) -> Result<Option<Verdict>, StoreError> {
+        crate::questions::overrule(&self.0, id, emoji).await
+    }
+
+    /// Returns the index that turns search, which takes no second copy of it in memory.
+    pub fn recall(&self) -> &Recall {
+        &self.0.mind.recall
     }
 
     /// Returns an agent's model and then its fallbacks, unless its tokens for today are used up.

@@ -2,7 +2,7 @@
 
 use claw_store::{Batch, Cause, Id, Job, Outcome, Step, StoreError, Verdict};
 
-use crate::{core::Core, outbox, subagent};
+use crate::{core::Core, notice::Notice, outbox, subagent};
 
 #[derive(Debug)]
 pub(crate) struct Failure {
@@ -59,7 +59,7 @@ impl Failure {
                 subagent::report(core, task, Err(reason), batch)
             }
             Some(job) => {
-                outbox::tell(core, job, format!("{} (request {id})", notice(reason)), batch)
+                outbox::tell(core, job, core.say(Notice::Failed { reason, request: id }), batch)
             }
             None => {}
         }
@@ -79,16 +79,5 @@ impl std::fmt::Display for Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::new("store_error", error)
-    }
-}
-
-fn notice(reason: &str) -> &'static str {
-    match reason {
-        "model_error" => "Sorry, I could not get an answer from the model.",
-        "no_model" => "Sorry, no model is set up for me yet.",
-        "tool_limit" => "Sorry, that took too many steps, so I stopped.",
-        "budget" => "Sorry, today's budget is used up. I can answer again tomorrow.",
-        "send_failed" => "Sorry, my answer could not be delivered.",
-        _ => "Sorry, something went wrong on my side.",
     }
 }

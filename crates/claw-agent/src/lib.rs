@@ -16,6 +16,7 @@ mod failure;
 mod gauge;
 mod lane;
 mod memory;
+mod notice;
 mod outbox;
 pub mod pairing;
 mod policy;
@@ -44,6 +45,7 @@ pub use self::{
     conversation::Conversation,
     engine::{Engine, EngineBuilder},
     errand::{AgentError, Errand, Handle},
+    notice::Language,
     outbox::resend,
     policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
     preset::{Preset, Scenes},

@@ -7,7 +7,9 @@ use claw_store::{Batch, Document, Job, Store, StoreError};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{DmPolicy, Policy, clock::later, core::Core, outbox, text::random_code};
+use crate::{
+    DmPolicy, Policy, clock::later, core::Core, notice::Notice, outbox, text::random_code,
+};
 
 /// How long a code is good for.
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -116,12 +118,7 @@ pub(crate) async fn invite(
         sender.name.chars().take(80).collect(),
     );
     tracing::info!(%account, user = %sender.id, "someone asks to be let in; see `claw pair`");
-    outbox::tell(
-        core,
-        job,
-        format!("I only talk to people I know. Give my operator this code within an hour: {code}"),
-        batch,
-    );
+    outbox::tell(core, job, core.say(Notice::PairingCode(&code)), batch);
     let request =
         Request { account: account.clone(), user: sender.id.clone(), name, code, asked_at: now };
     batch.put(Document::new(key(WAITING, account, &sender.id), &request, 0)?);

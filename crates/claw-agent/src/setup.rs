@@ -12,7 +12,7 @@ use claw_protocol::{AccountId, AgentId, Masker, tool::Toolbox};
 use tokio::sync::Semaphore;
 
 use crate::{
-    EngineConfig, Preset, Routes,
+    EngineConfig, Language, Preset, Routes,
     account::Account,
     agent::Agent,
     tools::{self, Handler},
@@ -30,6 +30,7 @@ pub(crate) struct Setup {
     pub(crate) embedders: BTreeMap<AgentId, Arc<dyn Embedder>>,
     pub(crate) backends: BTreeMap<AgentId, Arc<dyn Backend>>,
     pub(crate) masker: Masker,
+    pub(crate) language: Language,
     /// One permit for each turn that may run, and how many there are in all.
     pub(crate) slots: (Arc<Semaphore>, u32),
     pub(crate) max_age: Duration,
@@ -69,6 +70,7 @@ impl Setup {
             embedders: config.embedders,
             backends: config.backends,
             masker: config.masker,
+            language: config.language,
             slots: slots.unwrap_or_else(|| (Arc::new(Semaphore::new(turns as usize)), turns)),
             max_age: config.max_age,
             retention: config.retention,

@@ -6,6 +6,7 @@ use claw_agent::{Engine, Report};
 use claw_protocol::{adapter::Platform, tool::Tool};
 use claw_store::Store;
 use claw_world::Worlds;
+use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +14,7 @@ use crate::{
     DataDir, Endpoint, Gateway, StartError,
     config::Source,
     gateway::{Live, Shared},
+    hours::Hours,
     logging::LogHandle,
     metrics::Metrics,
     reload::{Reloader, Watch},
@@ -32,7 +34,7 @@ impl GatewayBuilder {
         Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
     }
 
-    /// Adds platforms, each of which the config then knows as `channels.NAME`. `terminal` and `world` are taken.
+    /// Adds platforms, each of which the config then knows as `channels.NAME`. `console`, `terminal` and `world` are taken.
     pub fn platforms(mut self, platforms: impl IntoIterator<Item = Arc<dyn Platform>>) -> Self {
         self.0.platforms.extend(platforms);
         self
@@ -79,20 +81,25 @@ impl GatewayBuilder {
         let terminal_only = wiring.terminal_only;
         folder.publish(&Endpoint::new(address, live.token.clone(), terminal_only))?;
 
-        let metrics = Arc::new(Metrics::new());
-        let terminal = Arc::new(Channel::new(Arc::clone(&store)));
+        let (metrics, hours) = (Arc::new(Metrics::new()), Arc::new(Hours::default()));
+        let channels = Channel::both(&store);
         let observer = {
-            let (metrics, terminal) = (Arc::clone(&metrics), Arc::clone(&terminal));
+            let (metrics, hours, channels) =
+                (Arc::clone(&metrics), Arc::clone(&hours), channels.clone());
             move |report: Report<'_>| {
                 metrics.count(&report);
+                hours.count(&report, Timestamp::now());
                 if let Report::Settled(settled, _) = report {
-                    terminal.settled(settled.id, &settled.verdict);
+                    channels
+                        .iter()
+                        .for_each(|channel| channel.settled(settled.id, &settled.verdict));
                 }
             }
         };
         let servers = Servers::default().next(&running.config);
         let engine = Engine::builder(Arc::clone(&store)).observer(observer);
-        let engine = engine.start(wiring.engine_config(&running, &servers, &terminal)).await;
+        let engine =
+            engine.start(wiring.engine_config(&running, &servers, channels.each_ref())).await;
         let engine = engine.map_err(|error| folder.store_error(error))?;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -103,7 +110,9 @@ impl GatewayBuilder {
             "started"
         );
         if running.config.accounts.is_empty() {
-            tracing::warn!("no channel is configured, so only `claw chat` reaches the agents");
+            tracing::warn!(
+                "no channel is configured, so only the console and `claw chat` reach the agents"
+            );
         }
 
         let worlds = Worlds::new(engine.handle(), {
@@ -113,21 +122,23 @@ impl GatewayBuilder {
         worlds.configure(running.config.worlds.clone()).await;
 
         let (live, stopping) = (Mutex::new(live), CancellationToken::new());
+        let [terminal, console] = channels;
         let shared = Arc::new(Shared {
             engine,
             worlds,
             store,
             terminal,
+            console,
+            hours,
             metrics,
             folder,
             address,
-            terminal_only,
+            wiring,
             live,
             servers: Mutex::new(servers),
             stopping,
         });
-        let reloader =
-            Reloader { shared: Arc::clone(&shared), wiring, running, bytes, spare_token };
+        let reloader = Reloader { shared: Arc::clone(&shared), running, bytes, spare_token };
         Ok(Gateway::run(shared, claim, listener, reloader.follow(watch)))
     }
 }

@@ -10,11 +10,12 @@ use std::{
 
 use claw_protocol::Secret;
 use claw_store::SqliteStore;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::StartError;
+use crate::{StartError, token::Pass};
 
 const STORE: &str = "claw.db";
 const LOCK: &str = "gateway.lock";
@@ -138,6 +139,12 @@ impl DataDir {
 }
 
 impl Endpoint {
+    /// Returns a link that logs a browser in to the console. It is good for an hour, and does not hold the token.
+    pub fn console_link(&self) -> String {
+        let code = Pass::Link.issue(&self.token, Timestamp::now());
+        format!("http://{}/login?code={code}", self.address)
+    }
+
     /// The way from this machine to a listener that is bound to `address`.
     pub(crate) fn new(mut address: SocketAddr, token: Secret, terminal_only: bool) -> Self {
         match address {
@@ -156,7 +163,7 @@ impl Drop for Claim {
     }
 }
 
-fn owner_only() -> OpenOptions {
+pub(crate) fn owner_only() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

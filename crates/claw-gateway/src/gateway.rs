@@ -7,7 +7,7 @@ use std::{
 };
 
 use claw_agent::{Engine, Health};
-use claw_protocol::{AgentId, Secret};
+use claw_protocol::Secret;
 use claw_store::Store;
 use claw_world::Worlds;
 use tokio::{
@@ -21,14 +21,18 @@ use crate::{
     DataDir, Endpoint, GatewayBuilder,
     config::{Config, Source},
     data_dir::Claim,
+    hours::Hours,
     http, lock,
     metrics::Metrics,
     servers::Servers,
     terminal::{self, Channel},
+    wiring::Wiring,
 };
 
 /// How often the store is asked whether another process, such as `claw resend`, has left work in it.
 const SCAN_EVERY: Duration = Duration::from_millis(500);
+/// How often hourly figures are stored.
+const SAVE_EVERY: Duration = Duration::from_secs(30);
 /// How long HTTP requests get to end, once the engine has stopped.
 const HTTP_GRACE: Duration = Duration::from_secs(1);
 
@@ -50,10 +54,12 @@ pub(crate) struct Shared {
     pub(crate) worlds: Worlds,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) terminal: Arc<Channel>,
+    pub(crate) console: Arc<Channel>,
+    pub(crate) hours: Arc<Hours>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) folder: DataDir,
     pub(crate) address: SocketAddr,
-    pub(crate) terminal_only: bool,
+    pub(crate) wiring: Wiring,
     pub(crate) live: Mutex<Live>,
     pub(crate) servers: Mutex<Servers>,
     pub(crate) stopping: CancellationToken,
@@ -62,10 +68,9 @@ pub(crate) struct Shared {
 /// The part of that which a reload changes.
 pub(crate) struct Live {
     pub(crate) token: Secret,
-    pub(crate) agents: Vec<AgentId>,
+    pub(crate) config: Arc<Config>,
     /// Why the file's present contents are not in force.
     pub(crate) reload_error: Option<String>,
-    grace: Duration,
 }
 
 impl Gateway {
@@ -77,6 +82,11 @@ impl Gateway {
     /// Returns how to reach the HTTP API from this machine.
     pub fn endpoint(&self) -> Endpoint {
         self.shared.endpoint(&lock(&self.shared.live))
+    }
+
+    /// Returns whether the API's token was made up at the start, so that nobody knows it yet.
+    pub fn has_made_up_token(&self) -> bool {
+        self.shared.config().gateway.token.is_none()
     }
 
     /// Returns how the store and the configured accounts are doing.
@@ -96,7 +106,7 @@ impl Gateway {
 
     /// Finishes the work in hand for up to `gateway.shutdown_grace_s`, and stops. What is left stays in the store.
     pub async fn shutdown(self) {
-        let grace = lock(&self.shared.live).grace;
+        let grace = Duration::from_secs(self.shared.config().gateway.shutdown_grace_s);
         self.shutdown_within(grace).await;
     }
 
@@ -109,6 +119,7 @@ impl Gateway {
         let began = Instant::now();
         _ = timeout(grace, self.shared.worlds.shutdown()).await;
         self.shared.engine.shutdown(grace.saturating_sub(began.elapsed())).await;
+        _ = timeout(HTTP_GRACE, self.shared.hours.save(&*self.shared.store)).await;
         let servers = lock(&self.shared.servers).clone();
         servers.retire(&Servers::default()).await;
         drop(self.close_server);
@@ -126,6 +137,7 @@ impl Gateway {
         let (mut feeders, mut server) = (JoinSet::new(), JoinSet::new());
         feeders.spawn(reload);
         feeders.spawn(take_up_outside_work(Arc::clone(&shared)));
+        feeders.spawn(save_hours(Arc::clone(&shared)));
         let close = CancellationToken::new();
         server.spawn(http::serve(listener, Arc::clone(&shared), close.clone()));
         Self { shared, feeders, server, close_server: close.drop_guard(), _claim: claim }
@@ -134,13 +146,21 @@ impl Gateway {
 
 impl Shared {
     pub(crate) fn endpoint(&self, live: &Live) -> Endpoint {
-        Endpoint::new(self.address, live.token.clone(), self.terminal_only)
+        Endpoint::new(self.address, live.token.clone(), self.wiring.terminal_only)
     }
 
-    /// The terminal is left out, since it is no fault that nobody has one open.
+    pub(crate) fn config(&self) -> Arc<Config> {
+        Arc::clone(&lock(&self.live).config)
+    }
+
+    pub(crate) fn token(&self) -> Secret {
+        lock(&self.live).token.clone()
+    }
+
+    /// The terminal and the console are left out, since it is no fault that nobody has one open.
     pub(crate) fn health(&self) -> Health {
         let mut health = self.engine.health();
-        health.accounts.remove(&terminal::account_id());
+        health.accounts.retain(|id, _| !terminal::accounts().contains(id));
         health
     }
 }
@@ -149,9 +169,8 @@ impl Live {
     pub(crate) fn new(config: &Config, spare_token: &Secret) -> Self {
         Self {
             token: config.gateway.token.as_ref().unwrap_or(spare_token).clone(),
-            agents: config.agents.iter().map(|agent| agent.id.clone()).collect(),
+            config: Arc::new(config.clone()),
             reload_error: None,
-            grace: Duration::from_secs(config.gateway.shutdown_grace_s),
         }
     }
 }
@@ -176,4 +195,11 @@ async fn take_up_outside_work(shared: Arc<Shared>) {
         }
     };
     shared.stopping.run_until_cancelled(scan).await;
+}
+
+async fn save_hours(shared: Arc<Shared>) {
+    while shared.stopping.run_until_cancelled(sleep(SAVE_EVERY)).await.is_some() {
+        // The engine reports a store that fails, and the figures wait.
+        _ = shared.stopping.run_until_cancelled(shared.hours.save(&*shared.store)).await;
+    }
 }

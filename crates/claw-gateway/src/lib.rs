@@ -6,6 +6,7 @@ mod data_dir;
 mod embeddings;
 mod error;
 mod gateway;
+mod hours;
 mod http;
 pub mod logging;
 mod metrics;

@@ -1,9 +1,10 @@
 //! Logs to standard error: one write a line, without secrets or raw control characters.
 
 use std::{
+    collections::VecDeque,
     fmt::{self, Write as _},
     io::{self, IsTerminal as _, Write as _},
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
+    sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard},
 };
 
 use claw_protocol::{Masker, Secret};
@@ -22,14 +23,26 @@ use tracing_subscriber::{
     layer::{Context, SubscriberExt as _},
 };
 
-use crate::config::Config;
+use crate::{config::Config, lock};
 
 /// How many secrets of earlier configs stay masked. Past it the oldest are forgotten.
 pub const MAX_RETIRED_SECRETS: usize = 256;
 
+/// How many lines are kept for the console, and how many bytes of each.
+const KEPT_LINES: usize = 500;
+const KEPT_BYTES: usize = 2000;
+
 /// Changes the running logger.
 #[derive(Clone, Debug)]
-pub struct LogHandle(Arc<RwLock<State>>);
+pub struct LogHandle(Arc<RwLock<State>>, Arc<Mutex<VecDeque<Line>>>);
+
+/// A line that has been logged.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Line {
+    number: u64,
+    level: &'static str,
+    text: Box<str>,
+}
 
 /// How much is logged.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -80,8 +93,27 @@ impl LogHandle {
         self.set(config.gateway.log_level, config.gateway.log_format, &config.secrets);
     }
 
+    /// Returns the kept lines that follow the one with this number, and the newest one's number.
+    pub(crate) fn lines_after(&self, number: u64) -> (Vec<Line>, u64) {
+        let lines = lock(&self.1);
+        let newest = lines.back().map_or(0, |line| line.number);
+        // A greater number is of an earlier process.
+        let wanted = lines.iter().filter(|line| line.number > number || number > newest);
+        (wanted.cloned().collect(), newest)
+    }
+
+    fn keep(&self, level: Level, text: &str) {
+        let (mut lines, text) =
+            (lock(&self.1), text.split_at(text.floor_char_boundary(KEPT_BYTES)).0);
+        let number = lines.back().map_or(1, |line| line.number + 1);
+        if lines.len() == KEPT_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(Line { number, level: level.as_str(), text: text.into() });
+    }
+
     fn new(level: LogLevel, format: LogFormat) -> Self {
-        Self(Arc::new(RwLock::new(State { level, format, ..State::default() })))
+        Self(Arc::new(RwLock::new(State { level, format, ..State::default() })), Arc::default())
     }
 
     fn set(&self, level: LogLevel, format: LogFormat, current: &[Secret]) {
@@ -191,8 +223,12 @@ impl<W: Fn(&str) + 'static> Layer<Registry> for Logger<W> {
         }
         let format = state.format;
         drop(state);
+        let level = *event.metadata().level();
+        let plain = fields.text(level, false);
+        self.handle.keep(level, &plain);
         let line = match format {
-            LogFormat::Text => fields.text(*event.metadata().level(), self.colour),
+            LogFormat::Text if self.colour => fields.text(level, true),
+            LogFormat::Text => plain,
             LogFormat::Json => fields.json(event.metadata()),
         };
         (self.write)(&(line + "\n"));
@@ -342,6 +378,15 @@ mod tests {
             }
         });
         assert_eq!(without_time(&lines), ["DEBUG ours\n"]);
+    }
+
+    #[test]
+    fn the_newest_lines_are_kept_for_the_console() {
+        let log = LogHandle::new(LogLevel::Info, LogFormat::Text);
+        (0..=KEPT_LINES).for_each(|_| log.keep(Level::INFO, &"汉".repeat(KEPT_BYTES)));
+        let (lines, newest) = log.lines_after(0);
+        assert_eq!((lines.len(), lines[0].number, newest), (KEPT_LINES, 2, 501));
+        assert!(lines[0].text.len() <= KEPT_BYTES && log.lines_after(newest).0.is_empty());
     }
 
     #[test]

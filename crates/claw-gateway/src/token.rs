@@ -1,25 +1,74 @@
-//! The API's bearer token.
+//! The API's bearer token, and the passes that are signed with it.
 
-use std::io;
+use std::{io, time::Duration};
 
+use aws_lc_rs::hmac;
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 use claw_protocol::Secret;
+use jiff::Timestamp;
 use subtle::ConstantTimeEq as _;
+
+/// What stands for the token for a while. It is kept nowhere, so any process that has the token can make and check one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pass {
+    Link,
+    Cookie,
+}
+
+impl Pass {
+    pub(crate) fn lifetime(self) -> Duration {
+        match self {
+            Self::Link => Duration::from_hours(1),
+            Self::Cookie => Duration::from_hours(7 * 24),
+        }
+    }
+
+    pub(crate) fn issue(self, token: &Secret, now: Timestamp) -> String {
+        self.until(token, now.as_second().saturating_add_unsigned(self.lifetime().as_secs()))
+    }
+
+    pub(crate) fn is_valid(self, pass: &str, token: &Secret, now: Timestamp) -> bool {
+        let end = pass.split_once('-').and_then(|(end, _)| i64::from_str_radix(end, 16).ok());
+        end.is_some_and(|end| {
+            now.as_second() < end && same(pass.as_bytes(), &self.until(token, end))
+        })
+    }
+
+    fn until(self, token: &Secret, end: i64) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, token.expose().as_bytes());
+        let tag = hmac::sign(&key, format!("{self:?} {end}").as_bytes());
+        format!("{end:x}-{}", hex(tag.as_ref().iter().take(16)))
+    }
+}
 
 pub(crate) fn generate() -> io::Result<Secret> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+    Ok(hex(bytes.iter()).into())
 }
 
-/// Returns whether `headers` carry `token`. How long that takes tells nothing but the token's length.
+/// Returns whether `headers` carry `token`.
 pub(crate) fn is_presented(token: &Secret, headers: &HeaderMap) -> bool {
     const SCHEME: &[u8] = b"bearer ";
     let value = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
     value.and_then(|value| value.split_at_checked(SCHEME.len())).is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case(SCHEME)
-            && given.trim_ascii().ct_eq(token.expose().as_bytes()).into()
+        scheme.eq_ignore_ascii_case(SCHEME) && same(given.trim_ascii(), token.expose())
     })
+}
+
+/// How long this takes tells nothing but the secret's length.
+pub(crate) fn same(given: &[u8], secret: &str) -> bool {
+    given.ct_eq(secret.as_bytes()).into()
+}
+
+/// Names the contents of a file. It is keyed, so that it does not help to guess a secret in the file.
+pub(crate) fn version(token: &Secret, bytes: &[u8]) -> String {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, format!("version {}", token.expose()).as_bytes());
+    hex(hmac::sign(&key, bytes).as_ref().iter().take(12))
+}
+
+fn hex<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {
+    bytes.map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]
@@ -36,5 +85,16 @@ mod tests {
         for wrong in ["", "Bearer ", "Bearer test", "Bearer test-token2", "Digest test-token"] {
             assert!(!passes(wrong), "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_pass_is_good_only_for_its_purpose_its_token_and_its_time() {
+        let (token, now) = (Secret::from("test-token"), Timestamp::UNIX_EPOCH);
+        let link = Pass::Link.issue(&token, now);
+        assert!(Pass::Link.is_valid(&link, &token, now + Duration::from_secs(3599)));
+        assert!(!Pass::Link.is_valid(&link, &token, now + Duration::from_secs(3600)));
+        assert!(!Pass::Link.is_valid(&link, &"test-other".into(), now));
+        assert!(!Pass::Link.is_valid(&format!("f{link}"), &token, now));
+        assert!(!Pass::Cookie.is_valid(&link, &token, now));
     }
 }

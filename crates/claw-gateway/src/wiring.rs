@@ -76,7 +76,7 @@ impl Wiring {
         &self,
         Generation { config, adapters }: &Generation,
         servers: &Servers,
-        terminal: &Arc<Channel>,
+        [terminal, console]: [&Arc<Channel>; 2],
     ) -> EngineConfig {
         // A config has at least one agent, and this one is replaced by them.
         let nobody = AgentConfig::new("", "", AgentSettings::default());
@@ -93,13 +93,15 @@ impl Wiring {
             let (id, policy) = (account.settings.id().clone(), account.policy.clone());
             AccountConfig::new(id, Arc::clone(adapter), policy)
         });
-        engine.accounts = accounts.chain([terminal.account(config)]).collect();
+        let console = (!self.terminal_only).then(|| console.account(config));
+        engine.accounts = accounts.chain([terminal.account(config)]).chain(console).collect();
         engine.presets.clone_from(&config.presets);
         engine.tools = self.all_tools(config);
         engine.toolboxes = servers.toolboxes();
         engine.masker = config.masker.clone();
         let settings = &config.gateway;
         engine.max_concurrent_turns = settings.max_concurrent_turns.try_into().unwrap_or(u32::MAX);
+        engine.language = settings.language;
         engine.max_age = Duration::from_secs(settings.max_age_s);
         engine.retention = Duration::from_hours(24) * settings.retention_days;
         engine.leave_other_accounts = self.terminal_only;

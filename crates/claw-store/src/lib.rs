@@ -5,6 +5,7 @@ mod batch;
 mod document;
 mod error;
 mod explain;
+mod filter;
 mod id;
 mod journal;
 mod outbox;
@@ -24,6 +25,7 @@ pub use self::{
     document::Document,
     error::StoreError,
     explain::{Anchoring, Explanation, explain, find},
+    filter::{Filter, Listing},
     id::{Id, Ids, NotAnId},
     journal::{Cause, Followup, Grant, Job, OpenJob, Record, SessionKey, Settled},
     outbox::{Fate, Part, PartKey},

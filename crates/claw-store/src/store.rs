@@ -8,8 +8,8 @@ use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::L
 use jiff::{Timestamp, civil::Date};
 
 use crate::{
-    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
-    Settled, StoreError, Timer,
+    Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
+    Session, SessionKey, Settled, StoreError, Timer,
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
@@ -28,6 +28,9 @@ pub trait Store: Archive {
 
     /// Returns the newest 200 records, in any account and chat, that name the message `id`, oldest first.
     async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError>;
+
+    /// Returns up to `limit` records that pass `filter`, from the next [`Filter::MAX_SCANNED`] events.
+    async fn journal(&self, filter: &Filter, limit: u32) -> Result<Listing, StoreError>;
 
     /// Returns the newest received message with this id.
     async fn received(&self, message: &MessageRef) -> Result<Option<Job>, StoreError>;
@@ -78,6 +81,9 @@ pub trait Store: Archive {
         since: Timestamp,
     ) -> Result<Vec<Inquiry>, StoreError>;
 
+    /// Returns the oldest `limit` open questions of all chats.
+    async fn open_inquiries(&self, limit: u32) -> Result<Vec<Inquiry>, StoreError>;
+
     /// Returns the first `limit` timers whose keys start with `prefix`, the earliest first.
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError>;
 
@@ -92,6 +98,9 @@ pub trait Store: Archive {
 
     /// Returns these counters of one day, with zero for one that was never counted.
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError>;
+
+    /// Returns the counters of one day whose keys start with `prefix`, in the order of their keys.
+    async fn counters(&self, day: Date, prefix: &str) -> Result<Vec<(String, u64)>, StoreError>;
 
     /// Returns up to `limit` entries of a session's log, from the position `start` on.
     async fn log(

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use claw_memory::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
-    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
-    Settled, Store, StoreError, Timer,
+    Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
+    Session, SessionKey, Settled, Store, StoreError, Timer,
 };
 use jiff::{Timestamp, civil::Date};
 
@@ -62,6 +62,9 @@ pass_on! {
     record(id: Id) -> Option<Record>;
     records_of(id: &MessageId) -> Vec<Record>;
     received(message: &MessageRef) -> Option<Job>;
+    journal(filter: &Filter, limit: u32) -> Listing;
+    open_inquiries(limit: u32) -> Vec<Inquiry>;
+    counters(day: Date, prefix: &str) -> Vec<(String, u64)>;
     open_jobs() -> Vec<OpenJob>;
     overheard(address: &Address, session: &SessionKey, between: (Id, Id), limit: u32) -> Vec<Job>;
     recent_chats(account: &AccountId, since: Timestamp, limit: usize) -> Vec<LastSeen>;

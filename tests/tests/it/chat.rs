@@ -33,7 +33,7 @@ async fn an_agent_can_be_picked() {
     let failed = stage.run(&["chat", "--agent", "backend", "-m", "hi"]).await.expect(1, &[]).err;
     assert_eq!(failed.matches("revoked").count(), 1, "{failed}");
     let request = failed.split("claw why ").nth(1).unwrap().split('`').next().unwrap();
-    let why = stage.run(&["why", request]).await.expect(0, &["claw chat --agent"]).out;
+    let why = stage.run(&["why", request]).await.expect(0, &["the operator chose this agent"]).out;
     assert!(!why.contains("bindings["), "{why}");
     stage.run(&["chat", "--agent", "nobody", "-m", "hi"]).await.expect(1, &["lead, backend"]);
 }

@@ -1,6 +1,7 @@
 //! Drives the `claw` program against stand-ins for the model and for OneBot.
 #![cfg(unix)]
 
+mod api;
 mod chat;
 mod commands;
 mod crashes;

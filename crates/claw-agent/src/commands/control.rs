@@ -2,7 +2,7 @@
 
 use claw_store::{Batch, Job, SessionKey, StoreError};
 
-use crate::{core::Core, memory::notes};
+use crate::{core::Core, memory::notes, notice::Notice};
 
 /// `/new`. The log stays, and the window moves past all of it, which makes notes due.
 pub(super) async fn new(
@@ -14,7 +14,7 @@ pub(super) async fn new(
     let end = core.retrying(|store| store.session(&session)).await?.end();
     notes::take_now(core, &session, batch);
     batch.advance(session, end, job.id);
-    Ok("This is a new conversation.".into())
+    Ok(core.say(Notice::NewConversation))
 }
 
 /// `/stop`. It stops the sender's turns and tasks in this chat, running or waiting; from an admin, everyone's.
@@ -38,9 +38,5 @@ pub(super) async fn stop(core: &Core, job: &Job, batch: &mut Batch) -> Result<St
             stopped += 1;
         }
     }
-    Ok(match stopped {
-        0 => "I am not working on anything of yours.".into(),
-        1 => "Stopped.".into(),
-        _ => format!("Stopped {stopped} things."),
-    })
+    Ok(core.say(Notice::Stopped(stopped)))
 }

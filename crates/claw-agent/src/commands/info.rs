@@ -1,11 +1,9 @@
 //! The commands that only tell. A chat may read their replies, so these hold no error text and no tool's arguments.
 
-use std::fmt::Write as _;
-
 use claw_protocol::AgentId;
 use claw_store::{Action, Explanation, Id, Job, Record, SessionKey, StoreError};
 
-use crate::{budget, core::Core};
+use crate::{budget, core::Core, notice::Notice};
 
 /// How many of a group's messages `/why` looks back through for the sender's last one.
 const LOOK_BACK: u32 = 100;
@@ -20,7 +18,7 @@ pub(super) async fn status(
     let Some((agent, account)) =
         setup.agents.get(agent).zip(setup.accounts.get(&event.address.account))
     else {
-        return Ok("No agent is set up for this chat.".into());
+        return Ok(core.say(Notice::NoAgent));
     };
     let (id, settings) = (&agent.config.id, &agent.config.settings);
     let preset = settings
@@ -29,37 +27,32 @@ pub(super) async fn status(
     let tasks = core.lanes.matching(|key| key.parent() == Some(session.as_str())).len();
     let questions =
         core.retrying(|store| store.inquiries(vec![event.address.clone()], now)).await?.len();
-    let limit =
-        settings.budget.tokens_per_day.map(|limit| format!(" of {limit}")).unwrap_or_default();
-    Ok(format!(
-        "Agent {id}, on {}, with the {preset} preset.\nIn work here: {} messages, {tasks} tasks, {questions} open questions.\nTokens today: {}{limit}.",
-        settings.model.as_deref().unwrap_or("no model"),
-        core.lanes.len(session),
-        budget::used(core, agent).await?,
-    ))
+    let lines = [
+        Notice::Status { agent: id.as_str(), model: settings.model.as_deref(), preset },
+        Notice::InWork { messages: core.lanes.len(session), tasks, questions },
+        Notice::Tokens {
+            used: budget::used(core, agent).await?,
+            limit: settings.budget.tokens_per_day,
+        },
+    ];
+    Ok(lines.map(|line| core.say(line)).join("\n"))
 }
 
 pub(super) async fn why(core: &Core, job: &Job, id: Option<&str>) -> Result<String, StoreError> {
     let Some(record) = meant(core, job, id).await? else {
-        return Ok("I have no record of that message in this chat.".into());
+        return Ok(core.say(Notice::NoRecord));
     };
     let Explanation { request_id, verdict, agent, steps, .. } = record.into();
-    let mut text = format!("Request {request_id}: {verdict}.");
     let count = |test: fn(&Action) -> bool| steps.iter().filter(|step| test(&step.action)).count();
-    // Writing to a string cannot fail.
-    if let Some(agent) = agent {
-        let (answered, failed) = (
-            count(|it| matches!(it, Action::Model { .. })),
-            count(|it| matches!(it, Action::ModelFailed { .. })),
-        );
-        let tools = count(|it| matches!(it, Action::Tool { .. }));
-        _ = write!(
-            text,
-            " Agent {agent} had {answered} answers and {failed} failures from its model, and made {tools} tool calls."
-        );
-    }
-    _ = write!(text, " The operator can see more with: claw why {request_id}");
-    Ok(text)
+    let effort = agent.as_ref().map(|agent| Notice::Effort {
+        agent: agent.as_str(),
+        answers: count(|it| matches!(it, Action::Model { .. })),
+        failures: count(|it| matches!(it, Action::ModelFailed { .. })),
+        tools: count(|it| matches!(it, Action::Tool { .. })),
+    });
+    let outcome = Notice::Outcome { request: request_id, verdict: &verdict };
+    let sentences = [Some(outcome), effort, Some(Notice::SeeMore(request_id))];
+    Ok(sentences.into_iter().flatten().map(|sentence| core.say(sentence)).collect())
 }
 
 /// Returns the record that was named or quoted, or else that of the sender's last message. It is always of this chat.

@@ -8,14 +8,9 @@ use std::sync::Arc;
 use claw_protocol::{AgentId, Message};
 use claw_store::{Batch, Job, Outcome, SessionKey, Verdict};
 
-use crate::{core::Core, failure::Failure, memory::forget, outbox, text::bare_words};
-
-const HELP: &str = "/new starts an empty conversation
-/stop stops what I am doing for you
-/status shows my model, tools and use
-/why explains what became of your last message, or of the one you reply to
-/forget erases what we said in private
-/help shows this";
+use crate::{
+    core::Core, failure::Failure, memory::forget, notice::Notice, outbox, text::bare_words,
+};
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) enum Command {
@@ -63,7 +58,7 @@ impl Command {
             Self::Stop => control::stop(core, job, batch).await?,
             Self::Status => info::status(core, job, agent, &session).await?,
             Self::Why(id) => info::why(core, job, id.as_deref()).await?,
-            Self::Help => HELP.into(),
+            Self::Help => core.say(Notice::Help),
             Self::Forget => forget::run(core, job).await?,
         };
         outbox::tell(core, job, reply, batch);

@@ -6,13 +6,13 @@ use claw_memory::{Isolation, Notebook, Scope};
 use claw_store::{Batch, Job};
 
 use super::{blocking, notes};
-use crate::{core::Core, failure::Failure};
+use crate::{core::Core, failure::Failure, notice::Notice};
 
 /// Returns what the sender is told. Running it again after a crash finishes the work.
 pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<String, Failure> {
     let (setup, address) = (core.setup(), &job.event.address);
     if !address.chat.is_private() {
-        return Ok("Send me /forget in private, and I will erase what we said there.".into());
+        return Ok(core.say(Notice::ForgetInPrivate));
     }
     let (_pen, mut batch) = (core.mind.pen.lock().await, Batch::default());
     let mut is_in_shared_notes = false;
@@ -40,10 +40,6 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<String, Failure> 
     }
     batch.redact(address.clone());
     core.commit(batch).await?;
-    let rest = if is_in_shared_notes {
-        " Notes that I share between chats may still mention it; ask my operator to edit those."
-    } else {
-        ""
-    };
-    Ok(format!("I have erased this chat's history, files and notes.{rest}"))
+    let rest = is_in_shared_notes.then(|| core.say(Notice::SharedNotesRemain));
+    Ok(core.say(Notice::Forgotten) + &rest.unwrap_or_default())
 }

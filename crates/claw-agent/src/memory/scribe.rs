@@ -199,6 +199,10 @@ impl<'a> Scribe<'a> {
             .agent
             .scribe(self.setup)
             .map_err(|failure| MemoryError::Notes(failure.to_string()))?;
+        if models.is_plain() {
+            tracing::info!(session = %self.session, "the model cannot take notes, so the words themselves go to HISTORY.md");
+            return Ok(Notes::verbatim(notebook, conversation));
+        }
         let (entries, tool) =
             ([Entry::user(Notes::request(notebook, conversation))], Notes::tool());
         let (mut request, tools) = (Request::new(Notes::INSTRUCTIONS, &entries), [&tool]);

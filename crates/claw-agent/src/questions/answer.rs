@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use claw_binding::{Cast, Ignored};
-use claw_protocol::{Emoji, Reaction};
+use claw_protocol::{Emoji, Event, Reaction, Sender};
 use claw_store::{Audience, Batch, Closure, Id, Inquiry, Job, Outcome, StoreError, Verdict};
 
 use super::decide;
-use crate::{clock::later, core::Core, outbox::tell, timers::Alarm};
+use crate::{clock::later, core::Core, notice::Notice, outbox::tell, timers::Alarm};
 
 /// How long a reaction to an unknown message waits for the receipt of a question that is being sent.
 const HOLD: Duration = Duration::from_secs(5);
@@ -71,13 +71,47 @@ pub(crate) fn cast(
     core: &Core,
     job: &Job,
     reaction: &Reaction,
+    inquiry: Inquiry,
+    batch: &mut Batch,
+) -> Verdict {
+    match may_answer(core, job, &inquiry) {
+        true => count(core, job, reaction, inquiry, batch),
+        false => ignored(Ignored::NotAllowed.as_str()),
+    }
+}
+
+/// Answers for the operator, who is in no chat and may answer anything. The answer is an event like any other.
+pub(crate) async fn overrule(
+    core: &Arc<Core>,
+    id: Id,
+    emoji: Emoji,
+) -> Result<Option<Verdict>, StoreError> {
+    let Some(inquiry) = core.store.inquiry(id).await? else { return Ok(None) };
+    if inquiry.closed.is_some() {
+        return Ok(Some(ignored("already_decided")));
+    }
+    let shown = core.store.part(inquiry.part).await?;
+    let message = shown.as_ref().and_then(|part| part.fate.message_id());
+    let reaction = Reaction::new(message.unwrap_or(inquiry.origin.message_id()).clone(), emoji);
+    let (request, address) = (core.next_id(), inquiry.origin.address.clone());
+    let sender = Sender::new("operator", "operator");
+    let mut event = Event::new(address, sender, request.time(), reaction.clone());
+    event.key = request.to_string();
+    let (job, mut batch) = (Job::new(request, event), Batch::default());
+    let verdict = count(core, &job, &reaction, inquiry, &mut batch);
+    batch.accept(job, vec![core.note("the operator answered from outside the chat")]);
+    batch.conclude(request, verdict.clone(), Vec::new());
+    core.commit(batch).await.map(|()| Some(verdict))
+}
+
+fn count(
+    core: &Core,
+    job: &Job,
+    reaction: &Reaction,
     mut inquiry: Inquiry,
     batch: &mut Batch,
 ) -> Verdict {
     let sender = &job.event.sender;
-    if !may_answer(core, job, &inquiry) {
-        return ignored(Ignored::NotAllowed.as_str());
-    }
     let result = match inquiry.closed {
         Some((_, Closure::Expired)) => Err(Ignored::Expired),
         Some(_) => return ignored("already_decided"),
@@ -98,12 +132,7 @@ pub(crate) fn cast(
             let is_answer = !reaction.removed
                 && (offered(&reaction.emoji) || reaction.stands_for.as_ref().is_some_and(offered));
             if is_answer && !inquiry.told.contains(&sender.id) && inquiry.told.len() < MAX_TOLD {
-                tell(
-                    core,
-                    job,
-                    format!("Question {} has expired, so that answer did nothing.", inquiry.code),
-                    batch,
-                );
+                tell(core, job, core.say(Notice::QuestionExpired(&inquiry.code)), batch);
                 inquiry.told.push(sender.id.clone());
                 batch.inquire(inquiry);
             }

@@ -8,9 +8,9 @@ use claw_store::{Audience, Batch};
 use serde_json::{Map, Value};
 
 use super::{Prompt, post};
-use crate::{text::APPROVAL_HEADER, turn::Scope};
+use crate::{notice::Notice, text::APPROVAL_HEADER, turn::Scope};
 
-pub(super) const YES: &str = "approve";
+pub(super) const YES: &str = "✅";
 /// The most characters in a prompt. It is one message, so that nobody approves a call of which they saw only a part.
 const MAX_CHARS: usize = 3500;
 
@@ -24,9 +24,10 @@ pub(crate) async fn request(
     // Written out again, so that what is stored is what is shown, even if a key was given twice.
     let arguments: Map<String, Value> =
         serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
-    let (agent, sender) = (&scope.agent.config.id, &scope.job.event.sender.id);
-    let mut text =
-        format!("{APPROVAL_HEADER} {agent}, working for {sender}, wants to run {}", call.name);
+    let (agent, sender) = (scope.agent.config.id.as_str(), scope.job.event.sender.id.as_str());
+    let say = |notice| scope.core.say(notice);
+    let wish = say(Notice::WantsToRun { agent, sender, tool: &call.name });
+    let mut text = format!("{APPROVAL_HEADER} {wish}");
     for (key, value) in &arguments {
         // Writing to a string cannot fail.
         _ = write!(
@@ -49,7 +50,7 @@ pub(crate) async fn request(
     }
     let prompt = Prompt {
         text: scope.setup.masker.mask(&text).into_owned(),
-        question: Question::new([("✅", YES), ("❌", "deny")])
+        question: Question::new([(YES, say(Notice::Approve)), ("❌", say(Notice::Deny))])
             .map_err(|error| error.to_string())?,
         audience: Audience::Admins,
         call: Some(ToolCall { arguments: Value::Object(arguments).to_string(), ..call.clone() }),

@@ -13,12 +13,13 @@ use claw_store::{
 };
 
 pub(crate) use self::{
-    answer::{cast, on_reaction, release},
+    answer::{cast, on_reaction, overrule, release},
     typed::{Typed, which},
 };
 use crate::{
     clock::later,
     core::Core,
+    notice::Notice,
     outbox,
     text::{defuse, quoted, random_code},
     timers::Alarm,
@@ -68,23 +69,17 @@ pub(crate) async fn post(
         // Writing to a string cannot fail.
         _ = write!(text, "\n{number}. {} {}", choice.emoji, choice.value);
     }
-    let how = if account.adapter.reactions(&address.chat).is_some() {
-        "React, or reply"
-    } else {
-        "Reply"
-    };
+    let can_react = account.adapter.reactions(&address.chat).is_some();
+    let seconds = question.time_to_live().as_secs();
+    let how = core.say(Notice::HowToAnswer { can_react, code: &code, seconds });
     let who = match audience {
-        Audience::Admins => " Admins only.".into(),
+        Audience::Admins => core.say(Notice::AdminsOnly),
         Audience::Asker if !address.chat.is_private() => {
-            format!(" For {} only.", scope.outgoing(&quoted(&job.event.sender.name, 80)))
+            core.say(Notice::OnlyFor(&scope.outgoing(&quoted(&job.event.sender.name, 80))))
         }
         _ => String::new(),
     };
-    let seconds = question.time_to_live().as_secs();
-    _ = write!(
-        text,
-        "\n\n{how} to this with a number, or send \"{code} 1\", within {seconds} s.{who}"
-    );
+    _ = write!(text, "\n\n{how}{who}");
 
     let mut drafts =
         if call.is_some() { vec![Draft::plain(text)] } else { scope.plain_drafts(&text) };
@@ -186,7 +181,7 @@ fn decide(
     let text = match (decision, by) {
         (Decision::Chosen { choice, .. }, Some(by)) if let Some(call) = &inquiry.call => {
             let (who, tool) = (format!("{} ({})", quoted(&by.name, 80), by.id), &call.name);
-            if choice.value == approval::YES {
+            if choice.emoji == approval::YES.into() {
                 cause = Cause::Approved(call.clone());
                 format!("Approval {code}: {who} approved the call of {tool}.")
             } else {

@@ -4,7 +4,7 @@ use claw_protocol::{Message, Reaction, ThreadId, UserId, readable};
 use claw_store::{Closure, Fate, Inquiry, Job, StoreError};
 
 use super::answer::{MAX_TOLD, may_answer};
-use crate::{core::Core, text::bare_words};
+use crate::{core::Core, notice::Notice, text::bare_words};
 
 /// What a message is to the questions of its chat.
 pub(crate) enum Typed {
@@ -88,10 +88,7 @@ pub(crate) async fn which(
                 .iter()
                 .map(|inquiry| format!("\"{} {}\"", inquiry.code, text.trim()))
                 .collect();
-            Some(Typed::Unclear(format!(
-                "Which question do you mean? Reply to it, or send {}.",
-                ways.join(" or ")
-            )))
+            Some(Typed::Unclear(core.say(Notice::WhichQuestion(&ways))))
         }
     })
 }

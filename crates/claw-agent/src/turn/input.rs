@@ -68,7 +68,12 @@ impl Turn<'_> {
         }
         let words = words(&message.segments, &bot);
         let time = self.scope.zone.to_datetime(job.event.at).strftime("%Y-%m-%d %a %H:%M");
-        _ = write!(text, "[{time}, from {}]\n{}", who(&job.event.sender, &bot), defuse(&words));
+        let sender = who(&job.event.sender, &bot);
+        _ = match (self.models.is_plain(), job.event.address.chat.is_private()) {
+            (false, _) => write!(text, "[{time}, from {sender}]\n{}", defuse(&words)),
+            (true, false) => write!(text, "{sender}: {}", defuse(&words)),
+            (true, true) => write!(text, "{}", defuse(&words)),
+        };
         self.keep(job.id, &job.event.sender, &words);
         self.attach(job, &message, input).await;
     }

@@ -4,6 +4,7 @@ pub(crate) mod attachments;
 mod begin;
 mod calls;
 mod input;
+mod plain;
 mod preview;
 mod prompt;
 mod rights;
@@ -142,7 +143,8 @@ pub(crate) async fn run(
 
 impl Turn<'_> {
     async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
-        let (scope, mut system) = (self.scope, prompt::system(self.scope));
+        let (scope, is_plain) = (self.scope, self.models.is_plain());
+        let mut system = prompt::system(scope, is_plain);
         if let Some(Followup { cause: Cause::Remark, text, .. }) = &scope.job.followup {
             self.entries.extend([Entry::user(REMARK), Entry::assistant(text)]);
             return self.answer(text);
@@ -152,7 +154,9 @@ impl Turn<'_> {
             budget::check(scope, &mut self.batch).await?;
         }
         self.begin(window, heard).await?;
-        if scope.job.cause() != Some(&Cause::Task) {
+        if is_plain {
+            self.steps.push(scope.core.note(plain::NOTE));
+        } else if scope.job.cause() != Some(&Cause::Task) {
             let notebooks = recall::notebooks(scope).await;
             system.push_str(&self.unless_failed(notebooks));
             self.recall(window).await;
@@ -161,7 +165,7 @@ impl Turn<'_> {
             .rights
             .tools
             .iter()
-            .filter(|tool| tool.is_usable(scope))
+            .filter(|tool| !is_plain && tool.is_usable(scope))
             .map(|tool| tool.spec())
             .collect();
         let limit = scope.agent.config.settings.max_tool_iterations as usize;

@@ -15,7 +15,7 @@ const QUOTED_LINES: &str =
     " To send several short messages, put each on its own line in straight double quotes.";
 
 // Writing to a string cannot fail, so the results of `write!` are dropped throughout.
-pub(super) fn system(scope: Scope<'_>) -> String {
+pub(super) fn system(scope: Scope<'_>, is_plain: bool) -> String {
     if scope.job.cause() == Some(&Cause::Task) {
         return SUBAGENT.to_owned() + &skills(scope);
     }
@@ -27,12 +27,17 @@ pub(super) fn system(scope: Scope<'_>) -> String {
         (None, true) => "You are a helpful assistant.".into(),
         (None, false) => persona.clone(),
     };
-    prompt.push_str(&skills(scope));
+    if !is_plain {
+        prompt.push_str(&skills(scope));
+    }
     if let Some(text) = &scope.rights.preset.prompt {
         _ = write!(prompt, "\n\n{text}");
     }
     if let Some(errand) = scope.errand {
         _ = write!(prompt, "\n\n{}", errand.instructions());
+        return prompt;
+    }
+    if is_plain {
         return prompt;
     }
     let kind = if address.chat.is_private() { "private" } else { "group" };

@@ -5,7 +5,7 @@ use claw_protocol::tool::ToolSpec;
 use claw_store::Action;
 
 use super::{
-    Turn,
+    Turn, plain,
     window::{self, Window, text_tokens},
 };
 use crate::{Report, budget};
@@ -22,14 +22,17 @@ impl Turn<'_> {
         window: &mut Window,
     ) -> Result<Completion, ModelError> {
         let settings = &self.scope.agent.config.settings;
-        let (context, max_tokens) =
-            (settings.context_tokens as usize, settings.max_tokens as usize);
+        let context = settings.context_tokens.min(self.models.context_tokens().unwrap_or(u32::MAX));
+        let (context, max_tokens) = (context as usize, settings.max_tokens as usize);
         let fixed = text_tokens(system)
             + tools.iter().map(|tool| 100 + text_tokens(&tool.description)).sum::<usize>();
         let mut shortenings = 0;
         loop {
             let budget = self.room.min(context.saturating_sub(fixed + max_tokens.min(context / 4)));
-            let entries = window.fit(budget);
+            let mut entries = window.fit(budget);
+            if self.models.is_plain() {
+                entries = plain::conversation(&entries).into();
+            }
             let size = window::tokens(&entries);
             let mut request = Request::new(system, &entries);
             // Some servers refuse a request whose prompt and longest answer do not fit together.

@@ -9,7 +9,7 @@ use crate::text::cut;
 
 pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
-const EARLIER: &str = "[Earlier messages are not shown.]\n";
+pub(super) const EARLIER: &str = "[Earlier messages are not shown.]\n";
 const ROUNDS: &str = "\n[Your earliest tool calls for this message were cut to save room.]";
 /// What is left of an old tool result when room is short, in bytes.
 const STUB: usize = 200;

@@ -136,3 +136,34 @@ async fn forget_during_note_taking_leaves_nothing_to_be_written() {
     stage.outcome(stage.private("mei", "/forget").await).await;
     assert!(!stage.workspace().join("memory/chats").exists());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_model_gets_bare_talk_and_is_not_asked_for_notes() {
+    let stage = stage().await;
+    stage.model.be_plain();
+    stage.scribe.be_plain();
+    stage.model.script(|asked| match asked.newest().as_str() {
+        "lost" => Reply::error(claw_llm::Failure::Misconfigured, "no download"),
+        _ => "ok".into(),
+    });
+    for words in ["lost", "Hello", "our colour is teal", "Bye"] {
+        stage.outcome(stage.private("mei", words).await).await;
+    }
+    stage.engine.drain().await;
+    let asked = stage.model.last();
+    let talk: Vec<_> = asked.entries.iter().map(|entry| entry.text()).collect();
+    assert_eq!(talk, ["Hello", "ok", "our colour is teal", "ok", "Bye"]);
+    assert!(asked.tools.is_empty() && !asked.system.contains("NO_REPLY"), "{asked:?}");
+    assert!(stage.scribe.requests().is_empty() && stage.engine.health().memory_errors.is_empty());
+    assert!(history(&stage.workspace().join("memory")).contains("Hello"));
+}
+
+/// Returns every `HISTORY.md` under `folder`, joined.
+fn history(folder: &std::path::Path) -> String {
+    let read = |path: std::path::PathBuf| match path.is_dir() {
+        true => history(&path),
+        false if path.ends_with("HISTORY.md") => std::fs::read_to_string(path).unwrap(),
+        false => String::new(),
+    };
+    std::fs::read_dir(folder).unwrap().map(|entry| read(entry.unwrap().path())).collect()
+}

@@ -98,7 +98,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 async fn add(args: Add, config: &Config) -> Result<()> {
     let Add { to, due: Due { delay, at, expr }, .. } = args;
     let accounts = config.accounts.iter().map(|account| account.settings.id().clone());
-    let accounts: Vec<_> = accounts.chain([terminal::account_id()]).collect();
+    let accounts: Vec<_> = accounts.chain(terminal::accounts()).collect();
     ensure!(
         accounts.contains(&to.account),
         "`{}` is not an enabled account; the accounts are: {}",

@@ -2,6 +2,7 @@
 
 mod chat;
 mod check;
+mod console;
 mod cron;
 mod gateway;
 mod memory;
@@ -22,6 +23,8 @@ use crate::Context;
 pub(crate) enum Command {
     /// Run the gateway until SIGTERM or Ctrl-C
     Gateway,
+    /// Print a link that logs in to the running gateway's console
+    Console,
     /// Talk to an agent from this terminal
     Chat(chat::Args),
     /// Check the config, and exit 2 if it has mistakes
@@ -48,6 +51,7 @@ impl Command {
     pub(crate) async fn run(self, context: Context) -> Result<ExitCode> {
         match self {
             Self::Gateway => gateway::run(&context).await,
+            Self::Console => console::run(&context),
             Self::Chat(args) => chat::run(args, &context).await,
             Self::Check(args) => check::run(args, &context),
             Self::Route(args) => route::run(args, &context),

@@ -18,7 +18,7 @@ use super::{
 };
 
 /// The channels of `claw chat` and of an agent's own beats, whose work a platform of that name would be handed.
-const RESERVED: [&str; 2] = ["terminal", "world"];
+const RESERVED: [&str; 3] = ["console", "terminal", "world"];
 
 /// One enabled account, with all that it inherits. It may hold secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]

@@ -17,7 +17,7 @@ pub struct ConfigError {
 }
 
 /// One mistake.
-#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
 pub(super) struct Problem {
     line: Option<usize>,
     message: String,
@@ -32,6 +32,11 @@ impl ConfigError {
         problems.sort();
         problems.dedup();
         Self { path: source.path().to_owned(), problems }
+    }
+
+    /// Returns a list of `{line, message}`.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        serde_json::json!(self.problems.iter().take(Self::MAX_SHOWN).collect::<Vec<_>>())
     }
 
     /// Hides secrets that another crate's message quoted.

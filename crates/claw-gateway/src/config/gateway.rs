@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use claw_agent::Language;
 use claw_protocol::Secret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
@@ -27,13 +28,17 @@ pub struct GatewaySettings {
     /// The folder of the store and the workspaces. By default `$CLAW_HOME`, else `~/.claw`.
     #[schemars(extend("format" = "path"), skip_serializing_if = "is_unset")]
     pub data_dir: PathBuf,
-    /// Where health and metrics are served, as `IP:PORT` or `localhost:PORT`.
+    /// Where the console, the API, health and metrics are served, as `IP:PORT` or `localhost:PORT`.
     #[serde(deserialize_with = "socket_address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
     /// The bearer token of the HTTP API. It is required beyond loopback; otherwise one is made up at each start.
     #[schemars(length(min = 1))]
     pub token: Option<Secret>,
+    /// Host names, besides `localhost`, under which the console and the API are reached.
+    pub hosts: Vec<String>,
+    /// The language of the gateway's own notices in chats.
+    pub language: Language,
     /// The most turns that run at once.
     #[schemars(range(min = 1, max = 100_000))]
     pub max_concurrent_turns: usize,
@@ -58,6 +63,8 @@ impl Default for GatewaySettings {
             data_dir: PathBuf::new(),
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
             token: None,
+            hosts: Vec::new(),
+            language: Language::default(),
             max_concurrent_turns: 256,
             max_age_s: 3600,
             retention_days: 30,
@@ -81,6 +88,14 @@ pub(super) fn resolve(section: &mut Value, env: Env<'_>, report: &mut Report) ->
     }
     if !settings.listen.ip().to_canonical().is_loopback() && settings.token.is_none() {
         report.add(&at.key("listen"), "is open to other machines, so gateway.token must be set");
+    }
+    for (index, host) in settings.hosts.iter().enumerate() {
+        if host.contains(['/', '*']) || host.contains(':') && !host.starts_with('[') {
+            report.add(
+                &at.key("hosts").index(index),
+                "must be a bare name, such as claw.example.com",
+            );
+        }
     }
     settings
 }

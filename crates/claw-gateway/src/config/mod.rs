@@ -22,6 +22,7 @@ mod source;
 mod tests;
 mod tools;
 mod tree;
+mod veil;
 mod walk;
 mod world;
 
@@ -34,7 +35,7 @@ use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
-pub(crate) use self::agents::default_workspace;
+pub(crate) use self::{agents::default_workspace, veil::Veil};
 pub use self::{
     channels::AccountConfig,
     env::{Env, process_env},

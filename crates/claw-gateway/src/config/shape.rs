@@ -1,5 +1,7 @@
 //! Reads the parts of JSON Schema that schemars writes.
 
+use std::collections::BTreeSet;
+
 use claw_protocol::Masker;
 use serde_json::{Map, Value};
 
@@ -87,6 +89,16 @@ impl<'a> Shape<'a> {
         self.collect_homes(key, "", MAX_NESTING, &mut homes);
         homes.dedup();
         homes
+    }
+
+    /// Adds the names of the keys, at any depth, that take a secret.
+    pub(super) fn secret_keys(self, keys: &mut BTreeSet<&'a str>) {
+        for (name, shape) in self.properties() {
+            keys.extend(shape.forms().iter().any(|form| form.secret).then_some(name));
+        }
+        for schema in self.schema.as_object().into_iter().flat_map(Map::values) {
+            Self { schema, secret: false, ..self }.secret_keys(keys);
+        }
     }
 
     /// Returns `value` for printing: with the defaults that it leaves out, and without its secrets.

@@ -2,7 +2,7 @@
 //!
 //! Only the schema knows whether `0012345` is a number, so no scalar is given a type here.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{collections::HashMap, ops::Range, rc::Rc};
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
@@ -29,6 +29,8 @@ pub(super) struct Document {
 pub(super) struct Node {
     pub(super) line: usize,
     pub(super) kind: Kind,
+    /// The characters of the file that a scalar is written in.
+    pub(super) span: Range<usize>,
     weight: usize,
     depth: usize,
 }
@@ -44,6 +46,8 @@ pub(super) enum Kind {
 pub(super) struct Entry {
     pub(super) key: String,
     pub(super) line: usize,
+    /// The characters that the key is written in.
+    pub(super) span: Range<usize>,
     pub(super) value: Rc<Node>,
 }
 
@@ -73,7 +77,11 @@ pub(super) fn parse(bytes: &[u8]) -> Document {
     while !builder.open.is_empty() {
         builder.close();
     }
-    Document { root: builder.root.unwrap_or_else(|| Node::new(1, Kind::Null)), complete, problems }
+    Document {
+        root: builder.root.unwrap_or_else(|| Node::new(1, Kind::Null, 0..0)),
+        complete,
+        problems,
+    }
 }
 
 impl Node {
@@ -83,7 +91,7 @@ impl Node {
         entries.iter().find(|entry| entry.key == key).map(|entry| &*entry.value)
     }
 
-    fn new(line: usize, kind: Kind) -> Rc<Self> {
+    fn new(line: usize, kind: Kind, span: Range<usize>) -> Rc<Self> {
         let add = |(weight, depth): (usize, usize), key: &str, child: &Self| {
             (weight + key.len() + child.weight, depth.max(child.depth + 1))
         };
@@ -93,7 +101,7 @@ impl Node {
             Kind::List(items) => items.iter().fold((0, 1), |sum, item| add(sum, "", item)),
             Kind::Map(entries) => entries.iter().fold((0, 1), |sum, e| add(sum, &e.key, &e.value)),
         };
-        Rc::new(Self { line, kind, weight: weight + NODE_WEIGHT, depth })
+        Rc::new(Self { line, kind, span, weight: weight + NODE_WEIGHT, depth })
     }
 }
 
@@ -108,13 +116,13 @@ impl Builder {
                 let hint = near.find_map(odd_space).unwrap_or_default();
                 Problem::new(at.line(), format!("not valid YAML at column {column}: {info}{hint}"))
             })?;
-            self.event(event, span.start.line())
+            self.event(event, span.start.line(), span.start.index()..span.end.index())
                 .map_err(|message| Problem::new(span.start.line(), message))?;
         }
         Ok(())
     }
 
-    fn event(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
+    fn event(&mut self, event: Event<'_>, line: usize, span: Range<usize>) -> Result<(), String> {
         let is_map = matches!(event, Event::MappingStart { .. });
         if let Event::Scalar { tag: Some(tag), .. }
         | Event::SequenceStart { tag: Some(tag), .. }
@@ -131,7 +139,7 @@ impl Builder {
                     "" | "~" | "null" | "Null" | "NULL" if !quoted => Kind::Null,
                     text => Kind::Scalar { text: restore_braces(text), quoted },
                 };
-                self.add(Node::new(line, kind), anchor_id)
+                self.add(Node::new(line, kind, span), anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let node = self.anchors.get(&anchor_id).ok_or("an alias cannot contain itself")?;
@@ -185,7 +193,7 @@ impl Builder {
     fn close(&mut self) {
         let Some(Open { line, anchor, is_map, children }) = self.open.pop() else { return };
         let kind = if is_map { Kind::Map(self.entries(&children)) } else { Kind::List(children) };
-        self.attach(Node::new(line, kind), anchor);
+        self.attach(Node::new(line, kind, 0..0), anchor);
     }
 
     /// Pairs keys with values, and adds what `<<` brings under keys that the map lacks.
@@ -201,7 +209,12 @@ impl Builder {
                 let message = format!("`{}` is already set on line {first}", shown_key(text));
                 self.problems.push(Problem::new(line, message));
             } else if text != "<<" || *quoted {
-                entries.push(Entry { key: text.clone(), line, value: Rc::clone(value) });
+                entries.push(Entry {
+                    key: text.clone(),
+                    line,
+                    span: key.span.clone(),
+                    value: Rc::clone(value),
+                });
             } else if let Kind::List(maps) = &value.kind {
                 merged.extend(maps.iter().map(|map| (line, map)));
             } else {

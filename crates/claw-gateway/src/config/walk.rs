@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
 
     fn section(&mut self, entries: &[Entry], form: Shape<'a>, at: &Place) -> Value {
         let mut section = Map::new();
-        for Entry { key, line, value } in entries {
+        for Entry { key, line, value, .. } in entries {
             let Some(shape) = form.property(key) else {
                 // As in Compose files, `x-` keys at the top are a place to keep anchors.
                 if *at != Place::default() || !key.starts_with("x-") {
@@ -146,7 +146,7 @@ fn misfits(entries: &[Entry], form: Shape<'_>) -> usize {
 }
 
 /// Returns the password in a URL such as a proxy's, which is a secret whatever the schema says.
-fn url_password(text: &str) -> Option<&str> {
+pub(super) fn url_password(text: &str) -> Option<&str> {
     let authority = text.split_once("://")?.1.split(['/', '?', '#']).next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }

@@ -61,7 +61,7 @@ fn check_items<T: DeserializeOwned>(
 }
 
 fn check_account(Address { account, .. }: &Address, accounts: &[AccountId]) -> Result<(), String> {
-    if accounts.contains(account) || *account == terminal::account_id() {
+    if accounts.contains(account) || terminal::accounts().contains(account) {
         return Ok(());
     }
     let known: Vec<_> = accounts.iter().map(AccountId::to_string).collect();

@@ -1,59 +1,99 @@
-//! What `gateway.listen` serves.
+//! What `gateway.listen` serves. `docs/api.md` describes each route.
 
+mod access;
+mod changes;
+mod config;
+mod connections;
+mod files;
+mod memory;
+mod messages;
+mod overview;
+mod pages;
 mod refusal;
+mod sessions;
 mod status;
 mod terminal;
+mod waiting;
+mod worlds;
 
 use std::sync::Arc;
 
 use axum::{
-    Router,
-    extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderMap, StatusCode, header::WWW_AUTHENTICATE},
-    middleware::{self, Next},
-    response::{IntoResponse as _, Response},
-    routing::{get, post},
-    serve::ListenerExt as _,
+    Extension, Json, Router,
+    extract::{DefaultBodyLimit, State},
+    http::StatusCode,
+    middleware::{from_fn, from_fn_with_state},
+    routing::{delete, get, post},
 };
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::refusal::Refusal;
-use crate::{gateway::Shared, lock, terminal::MAX_REQUEST_BYTES, token};
+use crate::{
+    gateway::Shared,
+    terminal::{Channel, MAX_REQUEST_BYTES},
+};
+
+/// The most items in one answer.
+const PAGE: u32 = 200;
+
+type App = State<Arc<Shared>>;
+type Answer = Result<Json<Value>, Refusal>;
 
 pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: CancellationToken) {
+    // A layer guards only the routes above it.
     let router = Router::new()
+        .route("/", get(pages::index))
+        .route("/console/{*name}", get(pages::file))
         .route("/metrics", get(status::metrics))
-        .route("/api/why/{id}", get(status::why))
-        .route("/api/terminal", get(terminal::follow))
-        .route("/api/terminal/{terminal}/messages", post(terminal::say))
-        .route("/api/terminal/{terminal}/receipts/{message}", post(terminal::receipt))
+        .nest("/api", api(&shared).layer(from_fn(refusal::as_json)))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .layer(from_fn_with_state(Arc::clone(&shared), access::require_token))
+        .route("/login", get(access::follow_link).post(access::log_in))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-        .layer(middleware::from_fn_with_state(Arc::clone(&shared), require_token))
-        // Only what comes after the layer is open to all.
+        .layer(from_fn_with_state(Arc::clone(&shared), access::keep_to_this_site))
         .route("/healthz", get(status::health))
         .with_state(shared);
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let server = axum::serve(listener, router).with_graceful_shutdown(close.cancelled_owned());
-    if let Err(error) = server.await {
-        tracing::error!(%error, "the HTTP API has stopped");
-    }
+    connections::serve(listener, router, close).await;
 }
 
-async fn require_token(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if has_token(&shared, request.headers()) {
-        return next.run(request).await;
-    }
-    let hint =
-        "send `Authorization: Bearer TOKEN`; the token is in gateway.json in the data folder";
-    ([(WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, hint)).into_response()
+fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/overview", get(overview::show))
+        .route("/messages", get(messages::list))
+        .route("/messages/{id}/resend", post(messages::resend))
+        .route("/why/{id}", get(messages::why))
+        .route("/questions", get(waiting::questions))
+        .route("/questions/{id}/answer", post(waiting::answer))
+        .route("/pairings", get(waiting::pairings))
+        .route("/pairings/approve", post(waiting::approve))
+        .route("/pairings/revoke", post(waiting::revoke))
+        .route("/sessions", get(sessions::list))
+        .route("/sessions/{key}", get(sessions::show))
+        .route("/agents/{agent}/scopes", get(memory::scopes))
+        .route("/agents/{agent}/memory", get(memory::search))
+        .route("/agents/{agent}/files/{name}", get(files::read).put(files::write))
+        .route("/worlds", get(worlds::list))
+        .route("/worlds/{agent}/pause", post(worlds::pause))
+        .route("/worlds/{agent}/resume", post(worlds::resume))
+        .route("/jobs", get(worlds::jobs))
+        .route("/jobs/{id}", delete(worlds::remove_job))
+        .route("/log", get(status::log))
+        .route("/changes", get(changes::list))
+        .route("/logout", post(access::log_out))
+        .layer(from_fn_with_state(Arc::clone(shared), refusal::without_secrets))
+        // These hide secrets in ways of their own.
+        .route("/config", get(config::read).put(config::write))
+        .route("/config/check", post(config::check))
+        .nest("/terminal", chat(&shared.terminal))
+        .nest("/console", chat(&shared.console))
 }
 
-fn has_token(shared: &Shared, headers: &HeaderMap) -> bool {
-    token::is_presented(&lock(&shared.live).token, headers)
+fn chat(channel: &Arc<Channel>) -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/", get(terminal::follow))
+        .route("/{terminal}/messages", post(terminal::say))
+        .route("/{terminal}/receipts/{message}", post(terminal::receipt))
+        .layer(Extension(Arc::clone(channel)))
 }

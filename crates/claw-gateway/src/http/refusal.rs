@@ -1,12 +1,21 @@
-//! How the API says no.
+//! How the API says no, and what it never says.
 
 use axum::{
     Json,
-    http::StatusCode,
+    body::to_bytes,
+    extract::{Request, State},
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware::Next,
     response::{IntoResponse, Response},
 };
+use claw_agent::AgentError;
+use claw_memory::MemoryError;
+use claw_protocol::Masker;
 use claw_store::StoreError;
-use serde_json::json;
+use claw_world::WorldError;
+use serde_json::{Value, json};
+
+use super::App;
 
 /// A status and `{"error": "..."}`.
 pub(super) struct Refusal(StatusCode, String);
@@ -15,10 +24,43 @@ impl Refusal {
     pub(super) fn new(status: StatusCode, message: impl ToString) -> Self {
         Self(status, message.to_string())
     }
+
+    pub(super) fn missing(what: &str, name: impl ToString) -> Self {
+        Self(StatusCode::NOT_FOUND, format!("there is no {what} `{}`", name.to_string()))
+    }
+
+    pub(super) fn conflict(message: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
+    pub(super) fn broken(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
 }
 
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Conflict(_) => Self::conflict(error),
+            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+        }
+    }
+}
+
+impl From<AgentError> for Refusal {
+    fn from(error: AgentError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<MemoryError> for Refusal {
+    fn from(error: MemoryError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<WorldError> for Refusal {
+    fn from(error: WorldError) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }
@@ -27,4 +69,45 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.0, Json(json!({ "error": self.1 }))).into_response()
     }
+}
+
+/// Puts axum's own refusals, such as of a wrong query, in the form of ours.
+pub(super) async fn as_json(request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    let status = response.status();
+    if !status.is_client_error() || is_json(&response) {
+        return response;
+    }
+    match to_bytes(response.into_body(), usize::MAX).await {
+        Ok(text) if !text.is_empty() => Refusal::new(status, String::from_utf8_lossy(&text)),
+        _ => Refusal::new(status, status),
+    }
+    .into_response()
+}
+
+/// The journal keeps what people wrote, and someone may have pasted a key into a chat.
+pub(super) async fn without_secrets(State(shared): App, request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    if !is_json(&response) {
+        return response;
+    }
+    let (status, body) = (response.status(), to_bytes(response.into_body(), usize::MAX).await);
+    let Some(mut value) = body.ok().and_then(|json| serde_json::from_slice(&json).ok()) else {
+        return Refusal::broken("the answer could not be written").into_response();
+    };
+    mask(&mut value, &shared.config().masker);
+    (status, Json(value)).into_response()
+}
+
+fn mask(value: &mut Value, masker: &Masker) {
+    match value {
+        Value::String(text) => *text = masker.mask(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, masker)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, masker)),
+        _ => {}
+    }
+}
+
+fn is_json(response: &Response) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json")
 }

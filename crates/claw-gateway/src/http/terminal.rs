@@ -1,31 +1,28 @@
-//! The terminal's routes.
+//! The routes of the terminal's and the console's chats.
 
 use std::sync::Arc;
 
 use axum::{
-    Json,
+    Extension, Json,
     body::Body,
-    extract::{Path, State, rejection::JsonRejection},
+    extract::{Path, State},
     http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
 
-use super::{Refusal, has_token};
-use crate::{
-    gateway::Shared,
-    lock,
-    terminal::{Accepted, ChannelError, Say},
-};
+use super::{App, Refusal, access::is_let_in};
+use crate::terminal::{Accepted, Channel, ChannelError, Say};
 
 pub(super) async fn follow(
-    State(shared): State<Arc<Shared>>,
+    State(shared): App,
+    Extension(channel): Extension<Arc<Channel>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let seat = shared.terminal.open()?;
+    let seat = channel.open()?;
     let lines =
         futures::stream::unfold((seat, shared, headers), async |(mut seat, shared, headers)| {
             // A stream must not outlive the token that opened it.
-            let update = seat.next().await.filter(|_| has_token(&shared, &headers))?;
+            let update = seat.next().await.filter(|_| is_let_in(&shared, &headers))?;
             let line = serde_json::to_string(&update).map(|json| json + "\n");
             Some((line, (seat, shared, headers)))
         });
@@ -33,31 +30,31 @@ pub(super) async fn follow(
 }
 
 pub(super) async fn say(
-    State(shared): State<Arc<Shared>>,
+    State(shared): App,
+    Extension(channel): Extension<Arc<Channel>>,
     Path(terminal): Path<u64>,
-    body: Result<Json<Say>, JsonRejection>,
+    Json(say): Json<Say>,
 ) -> Result<(StatusCode, Json<Accepted>), Refusal> {
-    let Json(say) = body.map_err(|error| Refusal::new(error.status(), error.body_text()))?;
     if shared.stopping.is_cancelled() {
         return Err(ChannelError::Stopped.into());
     }
     if say.text.trim().is_empty() {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, "the message is empty"));
     }
-    let agents = lock(&shared.live).agents.clone();
+    let agents: Vec<_> = shared.config().agents.iter().map(|agent| agent.id.clone()).collect();
     if let Some(agent) = say.agent.as_ref().filter(|agent| !agents.contains(agent)) {
         let known = agents.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", ");
         let message = format!("there is no agent `{agent}`; the config has: {known}");
         return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
     }
-    Ok((StatusCode::ACCEPTED, Json(shared.terminal.say(terminal, say).await?)))
+    Ok((StatusCode::ACCEPTED, Json(channel.say(terminal, say).await?)))
 }
 
 pub(super) async fn receipt(
-    State(shared): State<Arc<Shared>>,
+    Extension(channel): Extension<Arc<Channel>>,
     Path((terminal, message)): Path<(u64, String)>,
 ) -> Result<StatusCode, Refusal> {
-    shared.terminal.confirm(terminal, &message.into())?;
+    channel.confirm(terminal, &message.into())?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -12,12 +12,11 @@ use crate::{
     config::{Config, ConfigError, default_workspace},
     gateway::{Live, Shared},
     lock,
-    wiring::{Generation, Wiring},
+    wiring::Generation,
 };
 
 pub(crate) struct Reloader {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) wiring: Wiring,
     pub(crate) running: Generation,
     /// What `running` was read from.
     pub(crate) bytes: Vec<u8>,
@@ -48,15 +47,15 @@ impl Reloader {
                 for problem in problems.lines() {
                     tracing::error!("{problem}");
                 }
-                let config = self.wiring.source.path().display();
+                let config = self.shared.wiring.source.path().display();
                 tracing::error!(%config, "the edit was not applied; the running config stays");
             }
         }
     }
 
     async fn reload(&mut self) -> Result<(), ReloadError> {
-        let bytes = self.wiring.source.read()?;
-        let path = self.wiring.source.path().display();
+        let bytes = self.shared.wiring.source.read()?;
+        let path = self.shared.wiring.source.path().display();
         if bytes == self.bytes {
             if lock(&self.shared.live).reload_error.take().is_some() {
                 tracing::info!(config = %path, "the file is the running config again");
@@ -66,20 +65,27 @@ impl Reloader {
         if bytes.trim_ascii().is_empty() {
             return Err(ReloadError::Empty(path.to_string()));
         }
-        let mut config = self.wiring.parse(&bytes)?;
+        let mut config = self.shared.wiring.parse(&bytes)?;
         let deferred = keep_fixed_keys(&mut config, &self.running.config);
-        let next = self.wiring.open(config, Some(&self.running)).await?;
+        let next = self.shared.wiring.open(config, Some(&self.running)).await?;
         let (shared, live) = (&self.shared, Live::new(&next.config, &self.spare_token));
         if live.token != lock(&shared.live).token {
             shared.folder.publish(&shared.endpoint(&live))?;
         }
 
-        self.wiring.apply_to_log(&next.config);
+        self.shared.wiring.apply_to_log(&next.config);
         // A withdrawn token stops working now, while a new agent is offered only once the engine has it.
         lock(&shared.live).token = live.token.clone();
         let earlier = lock(&shared.servers).clone();
         let servers = earlier.next(&next.config);
-        shared.engine.configure(self.wiring.engine_config(&next, &servers, &shared.terminal)).await;
+        shared
+            .engine
+            .configure(self.shared.wiring.engine_config(
+                &next,
+                &servers,
+                [&shared.terminal, &shared.console],
+            ))
+            .await;
         shared.worlds.configure(next.config.worlds.clone()).await;
         *lock(&shared.live) = live;
         lock(&shared.servers).clone_from(&servers);

@@ -1,20 +1,24 @@
-//! The terminal as the engine sees it: an adapter like any other.
+//! The terminal or the console as the engine sees it: an adapter like any other.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use claw_agent::{AccountConfig, Policy, Routes, Rule};
 use claw_protocol::{
-    Address, AgentId, Chat, Draft, Event, Media, Message, MessageId, Segment, Sender, UserId,
-    adapter::{Adapter, CallError, Capabilities, Inbox, Refused, SendError},
+    AccountId, Address, AgentId, Chat, Draft, Event, Media, Message, MessageId, Segment, Sender,
+    UserId,
+    adapter::{Adapter, CallError, Capabilities, Inbox, Previews, Refused, SendError},
 };
-use claw_store::{Id, Ids, Outcome, Store, StoreError, Verdict};
+use claw_store::{Id, Ids, Job, Outcome, Store, StoreError, Verdict};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::{sync::mpsc, time::timeout};
 
 use super::{
-    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, account_id, seats::Seats,
+    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, accounts, seats::Seats,
 };
 use crate::{config::Config, lock};
 
@@ -22,7 +26,11 @@ const OPERATOR: &str = "operator";
 /// A terminal scrolls, so an answer is cut only to keep an update within what a client reads.
 const MAX_CHARS: usize = 1_000_000;
 
+const PREVIEW_EVERY: Duration = Duration::from_millis(80);
+
 pub(crate) struct Channel {
+    account: AccountId,
+    shows_previews: bool,
     store: Arc<dyn Store>,
     seats: Mutex<Seats>,
     ids: Ids,
@@ -54,8 +62,13 @@ pub(crate) enum ChannelError {
 }
 
 impl Channel {
-    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, seats: Mutex::default(), ids: Ids::after(Id::default()) }
+    /// Returns the terminal's channel and the console's.
+    pub(crate) fn both(store: &Arc<dyn Store>) -> [Arc<Self>; 2] {
+        let [terminal, console] = accounts();
+        [(terminal, false), (console, true)].map(|(account, shows_previews)| {
+            let (store, ids) = (Arc::clone(store), Ids::after(Id::default()));
+            Arc::new(Self { account, shows_previews, store, seats: Mutex::default(), ids })
+        })
     }
 
     pub(crate) fn account(self: &Arc<Self>, config: &Config) -> AccountConfig {
@@ -64,16 +77,18 @@ impl Channel {
         policy.admins = agents.chain([None]).map(sender).collect();
         (policy.limits.messages_per_minute, policy.limits.sends_per_second) = (0, 0.0);
         (policy.reply.gap_ms, policy.reply.max_chars) = (0, MAX_CHARS);
-        AccountConfig::new(account_id(), Arc::clone(self) as _, policy)
+        AccountConfig::new(self.account.clone(), Arc::clone(self) as _, policy)
     }
 
     /// Returns the config's routes, with a rule behind them for each agent that a terminal could not reach otherwise.
     pub(crate) fn routes(config: &Config) -> Routes {
-        let added = config.agents.iter().filter_map(|agent| {
+        let pairs =
+            config.agents.iter().flat_map(|agent| accounts().map(|account| (agent, account)));
+        let added = pairs.filter_map(|(agent, account)| {
             let (mut rule, sender) = (Rule::new(agent.id.clone()), sender(Some(&agent.id)));
-            let is_needed = config.routes.route(&address(), &sender).agent != agent.id;
-            (rule.channel, rule.sender_ids) = (Some(account_id().channel().into()), vec![sender]);
-            rule.label = Some("`claw chat --agent`".into());
+            let is_needed = config.routes.route(&address(&account), &sender).agent != agent.id;
+            (rule.channel, rule.sender_ids) = (Some(account.channel().into()), vec![sender]);
+            rule.label = Some("the operator chose this agent".into());
             is_needed.then_some(rule)
         });
         let rules = config.rules.iter().cloned().chain(added);
@@ -92,7 +107,8 @@ impl Channel {
         let inbox = lock(&self.seats).ask(terminal, &id)?;
         let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
         let message = Message::new(id.clone(), vec![Segment::text(say.text)]);
-        let stored = self.submit(&*inbox, Event::new(address(), sender, now, message)).await;
+        let stored =
+            self.submit(&*inbox, Event::new(address(&self.account), sender, now, message)).await;
         lock(&self.seats).stored(terminal, &id, stored.as_ref().ok().copied());
         let request_id = stored?;
         // It may have settled before its request id was known here.
@@ -117,12 +133,22 @@ impl Channel {
         Ok(self.store.received(&message).await?.ok_or(Refused::Store)?.id)
     }
 
-    /// Returns the request and the message that the part with this key answers.
-    async fn cause(&self, key: &str) -> Option<(Id, MessageId)> {
+    /// Returns the job that the part with this key answers.
+    async fn cause(&self, key: &str) -> Option<Job> {
         let (id, parts) = (key.parse::<Id>().ok()?, self.store.open_parts().await.ok()?);
         let (part, _) = parts.into_iter().find(|(part, _)| part.id == id)?;
-        let record = self.store.record(part.request).await.ok()??;
-        Some((part.request, record.job.event.message_id().clone()))
+        Some(self.store.record(part.request).await.ok()??.job)
+    }
+
+    /// A preview is named as its request is.
+    async fn preview(&self, request: &str, text: String) -> Result<(), CallError> {
+        let failed = |error: &dyn ToString| CallError::Failed(error.to_string());
+        let request_id = request.parse().map_err(|error| failed(&error))?;
+        let record = self.store.record(request_id).await.map_err(|error| failed(&error))?;
+        let job = record.ok_or_else(|| failed(&"its request is gone"))?.job;
+        let preview = Update::Preview { request_id, agent: job.agent, text };
+        lock(&self.seats).preview(job.event.message_id(), preview);
+        Ok(())
     }
 }
 
@@ -154,7 +180,17 @@ impl Adapter for Channel {
         key: &str,
     ) -> Result<Option<MessageId>, SendError> {
         let (id, cause) = (MessageId::from(format!("t{key}")), self.cause(key).await);
-        let shown = lock(&self.seats).show(&id, cause, draft.text());
+        let message = Update::Message {
+            message_id: id.clone(),
+            request_id: cause.as_ref().map(|job| job.id),
+            text: draft.text(),
+            agent: cause.as_ref().and_then(|job| job.agent.clone()),
+            is_literal: draft.is_literal,
+            question: key.parse().ok().filter(|_| !draft.choices.is_empty()),
+            choices: draft.choices.clone(),
+        };
+        let asked = cause.as_ref().map(|job| job.event.message_id());
+        let shown = lock(&self.seats).show(&id, asked, message);
         let (terminal, receipt) = shown.ok_or(SendError::NotConnected)?;
         if timeout(RECEIPT_TIMEOUT, receipt).await == Ok(Ok(())) {
             return Ok(Some(id));
@@ -165,6 +201,25 @@ impl Adapter for Channel {
 
     async fn download(&self, _: &Chat, _: &Media, _: u64) -> Result<Vec<u8>, CallError> {
         Err(CallError::Failed("a terminal sends no attachments".into()))
+    }
+
+    fn previews(&self, _: &Chat) -> Option<&dyn Previews> {
+        self.shows_previews.then_some(self)
+    }
+}
+
+#[async_trait]
+impl Previews for Channel {
+    fn interval(&self) -> Duration {
+        PREVIEW_EVERY
+    }
+
+    async fn show(&self, _: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
+        self.preview(key, draft.text()).await.map(|()| key.into())
+    }
+
+    async fn retract(&self, _: &Chat, preview: &MessageId) -> Result<(), CallError> {
+        self.preview(preview.as_str(), String::new()).await
     }
 }
 
@@ -181,8 +236,8 @@ impl Drop for Seat {
     }
 }
 
-fn address() -> Address {
-    Address { account: account_id(), chat: Chat::private(OPERATOR) }
+fn address(account: &AccountId) -> Address {
+    Address { account: account.clone(), chat: Chat::private(OPERATOR) }
 }
 
 /// The sender's id carries the choice of agent, so that ordinary routing does the rest.

@@ -1,4 +1,4 @@
-//! The built-in channel that `claw chat` talks through: one private chat with an admin, at `terminal:default`.
+//! The built-in channels that `claw chat` and the console talk through. Each is one private chat with an admin.
 //!
 //! Several terminals may be open. A reply goes to the one that asked, or else to the oldest, and with none it waits in
 //! the outbox. It counts as sent only when a terminal [confirms](Terminal::confirm) that it has shown it.
@@ -34,7 +34,7 @@ pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
 pub const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Returns `terminal:default`, the account that every gateway has.
-pub fn account_id() -> AccountId {
-    AccountId::new("terminal", "default")
+/// Returns `terminal:default` and `console:default`, the accounts that every gateway has.
+pub fn accounts() -> [AccountId; 2] {
+    ["terminal", "console"].map(|channel| AccountId::new(channel, "default"))
 }

@@ -104,16 +104,27 @@ impl Seats {
     pub(super) fn show(
         &mut self,
         message_id: &MessageId,
-        cause: Option<(Id, MessageId)>,
-        text: String,
+        cause: Option<&MessageId>,
+        message: Update,
     ) -> Option<(u64, oneshot::Receiver<()>)> {
-        let (request_id, question) = cause.unzip();
-        let asked = |it: &Occupant| question.as_ref().is_some_and(|id| it.asked.contains_key(id));
-        let (&terminal, occupant) = self.taken.iter_mut().min_by_key(|(_, it)| !asked(it))?;
+        let (terminal, occupant) = self.asker(cause)?;
         let (confirm, receipt) = oneshot::channel();
         occupant.owed = Some((message_id.clone(), confirm));
-        let message = Update::Message { message_id: message_id.clone(), request_id, text };
         self.tell(terminal, message).then_some((terminal, receipt))
+    }
+
+    /// A terminal that is behind is spared a preview, since a later update says more.
+    pub(super) fn preview(&mut self, cause: &MessageId, preview: Update) {
+        if let Some((terminal, occupant)) = self.asker(Some(cause))
+            && occupant.updates.capacity() > MAX_UNREAD / 2
+        {
+            self.tell(terminal, preview);
+        }
+    }
+
+    fn asker(&mut self, cause: Option<&MessageId>) -> Option<(u64, &mut Occupant)> {
+        let asked = |it: &Occupant| cause.is_some_and(|id| it.asked.contains_key(id));
+        self.taken.iter_mut().min_by_key(|(_, it)| !asked(it)).map(|(terminal, it)| (*terminal, it))
     }
 
     pub(super) fn confirm(
@@ -144,7 +155,8 @@ mod tests {
     fn a_terminal_that_stops_reading_is_closed_and_the_next_one_is_used() {
         let mut seats = Seats::default();
         let ((deaf, _unread), (other, _updates)) = (seats.open().unwrap(), seats.open().unwrap());
-        let mut show = || seats.show(&"1".into(), None, "hi".into()).map(|(terminal, _)| terminal);
+        let update = || Update::Opened { terminal: 0 };
+        let mut show = || seats.show(&"1".into(), None, update()).map(|(terminal, _)| terminal);
         assert!((1..MAX_UNREAD).all(|_| show() == Some(deaf)));
         assert_eq!([show(), show()], [None, Some(other)]);
     }

@@ -1,6 +1,6 @@
 //! What a terminal and a gateway tell each other.
 
-use claw_protocol::{AgentId, MessageId};
+use claw_protocol::{AgentId, Choice, MessageId};
 use claw_store::{Id, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -15,12 +15,30 @@ pub enum Update {
         terminal: u64,
     },
     /// The bot says something. The next message waits until this one is confirmed.
+    #[non_exhaustive]
     Message {
         /// What to confirm.
         message_id: MessageId,
         /// The request that it answers, which may be one from an earlier terminal.
         request_id: Option<Id>,
         /// What it says.
+        text: String,
+        /// Who says it.
+        agent: Option<AgentId>,
+        /// Whether it is to be shown exactly as it is, and not as Markdown.
+        is_literal: bool,
+        /// The question that it asks, if it does.
+        question: Option<Id>,
+        /// The answers to that question.
+        choices: Vec<Choice>,
+    },
+    /// An answer as far as it is written. That request's next message replaces it.
+    Preview {
+        /// The request that it answers.
+        request_id: Id,
+        /// Who says it.
+        agent: Option<AgentId>,
+        /// What it says. An empty one takes the preview away.
         text: String,
     },
     /// A message from this terminal has got its outcome.

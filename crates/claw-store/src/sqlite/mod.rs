@@ -23,8 +23,8 @@ use rusqlite::Connection;
 
 use self::worker::Worker;
 use crate::{
-    Batch, Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
-    Settled, Store, StoreError, Timer,
+    Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
+    Session, SessionKey, Settled, Store, StoreError, Timer,
 };
 
 /// A commit costs about the same whether it holds one batch or twenty, so a file takes at most one this often.
@@ -85,6 +85,11 @@ impl Store for SqliteStore {
     async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError> {
         let id = id.clone();
         self.worker.call(move |db| read::records_of(db, &id)).await
+    }
+
+    async fn journal(&self, filter: &Filter, limit: u32) -> Result<Listing, StoreError> {
+        let filter = filter.clone();
+        self.worker.call(move |db| read::journal(db, &filter, limit)).await
     }
 
     async fn received(&self, message: &MessageRef) -> Result<Option<Job>, StoreError> {
@@ -152,6 +157,10 @@ impl Store for SqliteStore {
         self.worker.call(move |db| read::inquiries(db, &chats, since)).await
     }
 
+    async fn open_inquiries(&self, limit: u32) -> Result<Vec<Inquiry>, StoreError> {
+        self.worker.call(move |db| read::open_inquiries(db, limit)).await
+    }
+
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError> {
         let prefix = prefix.to_owned();
         self.worker.call(move |db| read::timers(db, &prefix, limit)).await
@@ -174,6 +183,11 @@ impl Store for SqliteStore {
 
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError> {
         self.worker.call(move |db| read::counts(db, day, &keys)).await
+    }
+
+    async fn counters(&self, day: Date, prefix: &str) -> Result<Vec<(String, u64)>, StoreError> {
+        let prefix = prefix.to_owned();
+        self.worker.call(move |db| read::counters(db, day, &prefix)).await
     }
 
     async fn log(

@@ -6,8 +6,8 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::columns::{self, MESSAGE, count, json, optional_json, optional_text, place, text, time};
 use crate::{
-    Document, Id, Inquiry, Job, Logged, OpenJob, Part, PartKey, Record, Session, SessionKey,
-    StoreError, Timer,
+    Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record, Session,
+    SessionKey, StoreError, Timer,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -47,6 +47,28 @@ pub(super) fn records_of(db: &Connection, id: &MessageId) -> Result<Vec<Record>>
         to_record(db, row)
     })
     .map(reversed)
+}
+
+pub(super) fn journal(db: &Connection, filter: &Filter, limit: u32) -> Result<Listing> {
+    let before = filter.before.map_or(i64::MAX, |id| id.0);
+    let sql = "SELECT id FROM events WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?";
+    let oldest: Option<Id> =
+        one(db, sql, params![before, Filter::MAX_SCANNED - 1], |row| Ok(row.get(0)?))?;
+    let sql = jobs!(
+        "WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR instr(place, ?3) = 1) AND (?4 IS NULL OR agent = ?4)
+         AND (?5 IS NULL OR coalesce(outcome, 'pending') = ?5)
+         AND (?6 IS NULL OR instr(lower(event || coalesce(followup, '')), ?6)) ORDER BY id DESC LIMIT ?7"
+    );
+    let values = params![
+        before,
+        oldest.unwrap_or_default().0,
+        filter.account.as_ref().map(|account| format!("{account}:")),
+        filter.agent.as_ref().map(|agent| agent.as_str()),
+        filter.outcome.map(|outcome| outcome.as_str()),
+        filter.needle(),
+        limit
+    ];
+    Ok(Listing::new(all(db, sql, values, |row| to_record(db, row))?, limit, oldest))
 }
 
 pub(super) fn received(db: &Connection, message: &MessageRef) -> Result<Option<Job>> {
@@ -174,6 +196,11 @@ pub(super) fn inquiries(
     Ok(found)
 }
 
+pub(super) fn open_inquiries(db: &Connection, limit: u32) -> Result<Vec<Inquiry>> {
+    let sql = "SELECT body, version FROM questions WHERE closed = ? ORDER BY id LIMIT ?";
+    all(db, sql, params![i64::MAX, limit], to_inquiry)
+}
+
 pub(super) fn timers(db: &Connection, prefix: &str, limit: u32) -> Result<Vec<Timer>> {
     let sql = "SELECT key, due, data FROM timers WHERE substr(key, 1, length(?1)) = ?1 ORDER BY due LIMIT ?2";
     all(db, sql, params![prefix, limit], |row| {
@@ -209,6 +236,12 @@ pub(super) fn counts(db: &Connection, day: Date, keys: &[String]) -> Result<Vec<
     keys.iter()
         .map(|key| Ok(one(db, sql, [&day, key], |row| count(row, 0))?.unwrap_or(0)))
         .collect()
+}
+
+pub(super) fn counters(db: &Connection, day: Date, prefix: &str) -> Result<Vec<(String, u64)>> {
+    let sql = "SELECT key, count FROM counters WHERE day = ? AND key >= ? AND key < ? ORDER BY key";
+    let values = params![day.to_string(), prefix, format!("{prefix}{}", char::MAX)];
+    all(db, sql, values, |row| Ok((row.get(0)?, count(row, 1)?)))
 }
 
 pub(super) fn newest_id(db: &Connection) -> Result<Id> {

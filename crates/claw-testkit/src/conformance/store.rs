@@ -5,8 +5,8 @@ use std::sync::Arc;
 use claw_binding::{Ballot, Question};
 use claw_protocol::{Address, Draft, Event, Message, Segment, Sender, transcript::Entry};
 use claw_store::{
-    Action, Batch, Cause, Closure, Document, Fate, Followup, Id, Inquiry, Job, Outcome, Part,
-    PartKey, SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
+    Action, Batch, Cause, Closure, Document, Fate, Filter, Followup, Id, Inquiry, Job, Outcome,
+    Part, PartKey, SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
 };
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     only_old_settled_records_are_pruned(&empty().await).await;
     a_question_is_consumed_once(&empty().await).await;
     a_timer_is_taken_once(&empty().await).await;
+    the_journal_is_paged_and_filtered(&empty().await).await;
     redaction_takes_one_chats_words_and_leaves_its_outcomes(&empty().await).await;
     documents_have_versions_and_counters_add_up(&empty().await).await;
 }
@@ -259,6 +260,7 @@ async fn a_question_is_consumed_once(store: &dyn Store) {
     assert_eq!(store.prune(time(99), 9).await, Ok(0), "its question is open");
 
     let mut inquiry = store.inquiry(id(2)).await.unwrap().unwrap();
+    assert_eq!(store.open_inquiries(9).await.unwrap(), [inquiry.clone()]);
     inquiry.closed = Some((time(5), Closure::Answered));
     let results = join_all((3..5).map(|second| {
         let mut decision = origin.clone();
@@ -358,4 +360,30 @@ async fn redaction_takes_one_chats_words_and_leaves_its_outcomes(store: &dyn Sto
         );
         assert_eq!(record.outcome(), Outcome::Replied.into());
     }
+}
+
+async fn the_journal_is_paged_and_filtered(store: &dyn Store) {
+    for (second, place) in [(1, GROUP), (2, "test:default2:group:1"), (3, GROUP)] {
+        accept(store, job(second, place, &format!("Message-{second}"))).await;
+    }
+    commit(store, |batch| batch.conclude(id(3), Outcome::Silent.into(), Vec::new())).await.unwrap();
+    let page = async |limit, adjust: &dyn Fn(&mut Filter)| {
+        let mut filter = Filter::default();
+        adjust(&mut filter);
+        let page = store.journal(&filter, limit).await.unwrap();
+        (page.records.iter().map(|record| record.job.id).collect::<Vec<_>>(), page.next)
+    };
+    assert_eq!(page(2, &|_| ()).await, (vec![id(3), id(2)], Some(id(2))));
+    assert_eq!(page(2, &|it| it.before = Some(id(2))).await, (vec![id(1)], None));
+    assert_eq!(page(9, &|it| it.account = Some(address(GROUP).account)).await.0, [id(3), id(1)]);
+    assert_eq!(page(9, &|it| it.agent = Some("other".into())).await.0, []);
+    assert_eq!(page(9, &|it| it.outcome = Some(Outcome::Pending)).await.0, [id(2), id(1)]);
+    assert_eq!(page(9, &|it| it.text = Some("mESSAGE-2".into())).await.0, [id(2)]);
+    assert_eq!(page(9, &|it| it.text = Some("\0 and 汉".into())).await.0.len(), 3);
+    assert_eq!(page(9, &|it| it.text = Some("%".into())).await.0, []);
+
+    let day = jiff::civil::date(2027, 1, 4);
+    let count = |batch: &mut Batch| ["b:2", "b:1", "c"].map(|key| batch.count(day, key.into(), 2));
+    commit(store, |batch| _ = count(batch)).await.unwrap();
+    assert_eq!(store.counters(day, "b:").await.unwrap(), [("b:1".into(), 2), ("b:2".into(), 2)]);
 }

@@ -54,7 +54,7 @@ impl Conversation {
         let request = self.terminal.say(text, self.agent.as_ref()).await?.request_id;
         loop {
             match self.terminal.next().await? {
-                Update::Message { message_id, request_id, text } => {
+                Update::Message { message_id, request_id, text, .. } => {
                     if request_id.is_none_or(|id| id == request) {
                         output::print(text)?;
                     } else {
@@ -76,7 +76,7 @@ impl Conversation {
 
     /// Shows a message that came while nothing was asked.
     async fn interject(&self, update: Update, keyboard: &mut Keyboard) -> Result<()> {
-        if let Update::Message { message_id, request_id, text } = update {
+        if let Update::Message { message_id, request_id, text, .. } = update {
             keyboard.show(&aside(request_id, &text))?;
             self.terminal.confirm(&message_id).await?;
         }

@@ -1,0 +1,224 @@
+//! The config's text with marks in place of its secrets, and the way back.
+
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
+
+use claw_protocol::{Masker, Secret, adapter::Platform};
+use serde_json::Value;
+
+use super::{
+    ConfigError, Source,
+    env::variable,
+    error::Problem,
+    schema,
+    shape::Shape,
+    source::decode,
+    tree::{self, Kind, Node, shown_key},
+    walk::url_password,
+};
+
+const MARK: &str = "<hidden:";
+
+/// One version of the file.
+pub(crate) struct Veil {
+    source: Source,
+    schema: Value,
+    known: Vec<Secret>,
+    text: String,
+    /// What each mark stands for. Marks count from 1.
+    hidden: Vec<Secret>,
+}
+
+/// For each character of a text, whether it is to be hidden.
+struct Cover(Vec<bool>);
+
+impl Veil {
+    /// Hides what the schema calls secret, what it does not know, and the `known` secrets wherever they stand.
+    pub(crate) fn new(
+        source: &Source,
+        bytes: &[u8],
+        platforms: &[Arc<dyn Platform>],
+        known: &[Secret],
+    ) -> Result<Self, ConfigError> {
+        let (source, schema, known) = (source.clone(), schema(platforms), known.to_vec());
+        let mut veil = Self { source, schema, known, text: String::new(), hidden: Vec::new() };
+        let text = decode(bytes).map_err(|problem| veil.error(vec![problem]))?;
+        let cover = veil.cover(&text)?;
+        // A mark never spans lines, so that a problem's line is the same with marks as without.
+        let chars: Vec<_> =
+            text.chars().zip(cover.0).map(|(c, hide)| (c, hide && !"\r\n".contains(c))).collect();
+        for run in chars.chunk_by(|a, b| a.1 == b.1) {
+            let piece: String = run.iter().map(|(c, _)| c).collect();
+            if run[0].1 {
+                veil.hidden.push(piece.into());
+                veil.text += &format!("{MARK}{}>", veil.hidden.len());
+            } else {
+                veil.text += &piece;
+            }
+        }
+        Ok(veil)
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Returns `edited` with what its marks stand for, unless a mark has been moved to where that would show.
+    pub(crate) fn lift(&self, edited: &str) -> Result<String, ConfigError> {
+        let mut pieces = edited.split(MARK);
+        let (mut text, mut lifted) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
+        let (mut line, mut at) = (1 + text.matches('\n').count(), text.chars().count());
+        for piece in pieces {
+            let found = piece.split_once('>').and_then(|(number, rest)| {
+                Some((
+                    self.hidden.get(number.parse::<usize>().ok()?.checked_sub(1)?)?.expose(),
+                    rest,
+                ))
+            });
+            let unknown = || self.error(vec![Problem::new(line, "this mark stands for nothing")]);
+            let (secret, rest) = found.ok_or_else(unknown)?;
+            let end = at + secret.chars().count();
+            lifted.push((line, at..end));
+            (line, at) = (line + rest.matches('\n').count(), end + rest.chars().count());
+            text.extend([secret, rest]);
+        }
+        let cover = self.cover(&text)?;
+        let bare = lifted.into_iter().filter(|(_, range)| !cover.hides(range.clone()));
+        let problems: Vec<_> = bare
+            .map(|(line, _)| Problem::new(line, "a hidden value would show here; type it instead"))
+            .collect();
+        if problems.is_empty() { Ok(text) } else { Err(self.error(problems)) }
+    }
+
+    /// Takes what is hidden out of a message that quotes it.
+    pub(crate) fn mask(&self, error: ConfigError) -> ConfigError {
+        error.masked(&Masker::new(self.known.iter().chain(&self.hidden).cloned()))
+    }
+
+    fn error(&self, problems: Vec<Problem>) -> ConfigError {
+        self.mask(ConfigError::new(&self.source, problems))
+    }
+
+    fn cover(&self, text: &str) -> Result<Cover, ConfigError> {
+        let document = tree::parse(text.as_bytes());
+        if !document.problems.is_empty() {
+            return Err(self.error(document.problems));
+        }
+        let (mut cover, shape) =
+            (Cover(vec![false; text.chars().count()]), Shape::new(&self.schema));
+        cover.value(&document.root, Some(shape));
+
+        let mut keys = BTreeSet::new();
+        shape.secret_keys(&mut keys);
+        let comments = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
+        let remarked =
+            comments.flat_map(|comment| keys.iter().filter_map(|key| value_of(key, comment)));
+        let passwords =
+            text.split(|c: char| c.is_whitespace() || c == ',').filter_map(url_password);
+        let known = self.known.iter().map(Secret::expose).filter(|it| it.len() >= Masker::MIN_LEN);
+        let starts: Vec<_> = text.char_indices().map(|(byte, _)| byte).collect();
+        let index = |byte| starts.partition_point(|start| *start < byte);
+        for secret in remarked.chain(passwords).chain(known).filter(|it| !is_variable(it)) {
+            for (byte, _) in text.match_indices(secret) {
+                cover.hide(index(byte)..index(byte + secret.len()));
+            }
+        }
+        Ok(cover)
+    }
+}
+
+impl Cover {
+    /// Without a `shape`, the value is an unknown key's.
+    fn value(&mut self, node: &Node, shape: Option<Shape<'_>>) {
+        let forms = shape.map(Shape::forms).unwrap_or_default();
+        match &node.kind {
+            Kind::Scalar { text, .. } => {
+                if !is_variable(text) && (shape.is_none() || forms.iter().any(|form| form.secret)) {
+                    self.hide(node.span.clone());
+                }
+            }
+            Kind::List(items) => {
+                let shape = forms.iter().find(|form| form.is("array")).map(|form| form.items());
+                items.iter().for_each(|item| self.value(item, shape));
+            }
+            Kind::Map(entries) => {
+                for entry in entries {
+                    let shape = forms.iter().find_map(|form| form.property(&entry.key));
+                    if shape.is_none() && shown_key(&entry.key) != entry.key {
+                        self.hide(entry.span.clone());
+                    }
+                    self.value(&entry.value, shape);
+                }
+            }
+            Kind::Null => {}
+        }
+    }
+
+    fn hide(&mut self, range: Range<usize>) {
+        self.0.iter_mut().take(range.end).skip(range.start).for_each(|hide| *hide = true);
+    }
+
+    fn hides(&self, range: Range<usize>) -> bool {
+        self.0.get(range).is_some_and(|range| range.iter().all(|hide| *hide))
+    }
+}
+
+/// Returns the value that a comment gives `key`.
+fn value_of<'a>(key: &str, comment: &'a str) -> Option<&'a str> {
+    let rest = comment.split_once(&format!("{key}:"))?.1;
+    let value = rest.split_whitespace().next()?.trim_end_matches(',').trim_matches(['"', '\'']);
+    Some(value).filter(|value| value.len() >= Masker::MIN_LEN)
+}
+
+/// Returns whether `text` is nothing, or only names a variable.
+fn is_variable(text: &str) -> bool {
+    let rest = text.strip_prefix("${").and_then(variable).map_or(text, |(_, rest)| rest);
+    rest.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = "# 密钥 api_key: test-old-key
+gateway: { token: \"test-\\x41-token\", log_level: info }
+providers:
+  a: { api_kye: test-misspelt, api_key: \"${KEY}\", base_url: 'http://me:test-password@example.com' }
+  b: {api_key:test-glued}
+  c:
+    api_key: |
+      test-block
+agents: { list: [{ id: main, name: test-known }] }
+";
+
+    fn veil(text: &str) -> Result<Veil, ConfigError> {
+        let source = Source::locate(Some("claw.yaml".into()), &|_| None);
+        Veil::new(&source, text.as_bytes(), &[], &["test-known".into()])
+    }
+
+    #[test]
+    fn no_secret_shows_and_all_come_back() {
+        let veil = veil(FILE).unwrap();
+        assert!(!veil.text().contains("test-"), "{}", veil.text());
+        assert!(veil.text().contains("\"${KEY}\"") && veil.text().contains("log_level: info"));
+        let edited = veil.text().replace("info", "warn");
+        assert_eq!(veil.lift(&edited).unwrap(), FILE.replace("info", "warn"));
+    }
+
+    #[test]
+    fn a_mark_cannot_be_moved_into_sight() {
+        let veil = veil("gateway: { token: test-token }").unwrap();
+        for (edited, problem) in [
+            ("\nagents: { list: [{ id: <hidden:1> }] }", "2: a hidden value would show"),
+            ("# <hidden:1>", "1: a hidden value would show"),
+            ("gateway: { token: <hidden:2> }", "1: this mark stands for nothing"),
+        ] {
+            assert!(veil.lift(edited).unwrap_err().to_string().contains(problem), "{edited}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_parsed_is_not_shown() {
+        assert!(veil("gateway: { token: test-token").is_err());
+        assert!(veil("gateway: { token: test-one, token: test-two }").is_err());
+    }
+}

@@ -1,0 +1,139 @@
+//! Editing personas and notebooks.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Read as _, Write as _},
+    path::{Path as FilePath, PathBuf},
+};
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
+    http::StatusCode,
+};
+use claw_protocol::{Address, AgentId};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Answer, App, Refusal, changes::Caller, memory};
+use crate::{gateway::Shared, token};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Whose {
+    chat: Option<Address>,
+}
+
+/// New contents, and the version of the file that they were made from.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Edit {
+    pub(super) text: String,
+    pub(super) version: String,
+}
+
+pub(super) async fn read(
+    State(shared): App,
+    Path((agent, name)): Path<(AgentId, String)>,
+    Query(Whose { chat }): Query<Whose>,
+) -> Answer {
+    let (path, limit) = locate(&shared, &agent, &name, chat.as_ref())?;
+    let text = blocking(move || contents(&path, limit)).await?;
+    // Saving it would write the mask over the secret.
+    if shared.config().masker.mask(&text) != text {
+        return Err(Refusal::conflict(
+            "this file holds a configured secret; edit it on the server",
+        ));
+    }
+    let version = token::version(&shared.token(), text.as_bytes());
+    Ok(Json(json!({ "text": text, "version": version, "max_bytes": limit })))
+}
+
+pub(super) async fn write(
+    State(shared): App,
+    caller: Caller,
+    Path((agent, name)): Path<(AgentId, String)>,
+    Query(Whose { chat }): Query<Whose>,
+    Json(edit): Json<Edit>,
+) -> Answer {
+    let ((path, limit), key) = (locate(&shared, &agent, &name, chat.as_ref())?, shared.token());
+    if edit.text.len() > limit {
+        let message = format!("{name} may have at most {limit} bytes");
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
+    let version = token::version(&key, edit.text.as_bytes());
+    blocking(move || {
+        replace(&path, edit.text.as_bytes(), || {
+            Ok(token::version(&key, contents(&path, limit)?.as_bytes()) == edit.version)
+        })
+    })
+    .await?;
+    caller.did("edit", format!("{} {name}", memory::scope(&agent, chat.as_ref()))).await;
+    Ok(Json(json!({ "version": version })))
+}
+
+/// Replaces a file whole, keeping its permissions and any link to it. `is_unchanged` is asked at the last moment.
+pub(super) fn replace(
+    path: &FilePath,
+    bytes: &[u8],
+    is_unchanged: impl FnOnce() -> Result<bool, Refusal>,
+) -> Result<(), Refusal> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let draft = path.with_extension(token::generate().map_err(blame(&path))?.expose());
+    let written = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = crate::data_dir::owner_only().create_new(true).open(&draft)?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes).and_then(|()| file.sync_all())
+    };
+    let result = written().map_err(blame(&path)).and_then(|()| match is_unchanged()? {
+        true => fs::rename(&draft, &path).map_err(blame(&path)),
+        false => Err(changed()),
+    });
+    result.inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+pub(super) fn changed() -> Refusal {
+    Refusal::conflict("the file has changed since it was read; load it again")
+}
+
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.map_err(Refusal::broken)?
+}
+
+/// Returns a file's path, and the most bytes that it can be edited at.
+fn locate(
+    shared: &Shared,
+    agent: &AgentId,
+    name: &str,
+    chat: Option<&Address>,
+) -> Result<(PathBuf, usize), Refusal> {
+    let (folder, limit) = match name {
+        "base.md" | "profile.md" | "world.md" => ("persona".into(), 64 << 10),
+        "MEMORY.md" => (memory::scope(agent, chat).folder(), 64 << 10),
+        "HISTORY.md" => (memory::scope(agent, chat).folder(), 512 << 10),
+        _ => return Err(Refusal::missing("editable file", name)),
+    };
+    Ok((memory::agent(shared, agent)?.workspace.join(folder).join(name), limit))
+}
+
+fn contents(path: &FilePath, limit: usize) -> Result<String, Refusal> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(blame(path)(error)),
+        Ok(length) if length > limit => {
+            let message = format!("the file has over {limit} bytes; edit it on the server");
+            return Err(Refusal::conflict(message));
+        }
+        _ => {}
+    }
+    String::from_utf8(bytes).map_err(|_| Refusal::conflict("the file is not UTF-8"))
+}
+
+fn blame(path: &FilePath) -> impl FnOnce(io::Error) -> Refusal {
+    move |error| Refusal::broken(format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,101 @@
+//! What waits for a person: questions, approvals and pairing requests.
+
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use claw_agent::pairing;
+use claw_protocol::{AccountId, Emoji, UserId};
+use claw_store::{Id, Outcome};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Answer, App, PAGE, Refusal, changes::Caller};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Choice {
+    emoji: Emoji,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Code {
+    code: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Person {
+    account: AccountId,
+    user: UserId,
+}
+
+pub(super) async fn questions(State(shared): App) -> Answer {
+    let mut questions = Vec::new();
+    for inquiry in shared.store.open_inquiries(PAGE).await? {
+        let (shown, question) = (shared.store.part(inquiry.part).await?, inquiry.ballot.question());
+        questions.push(json!({
+            "id": inquiry.id(),
+            "request_id": inquiry.part.request,
+            "code": inquiry.code,
+            "agent": inquiry.agent,
+            "address": inquiry.origin.address,
+            "text": shown.map(|part| part.draft.text()).unwrap_or_default(),
+            "is_approval": inquiry.call.is_some(),
+            "is_poll": question.is_poll(),
+            "choices": question.choices(),
+            "asked_at": inquiry.id().time(),
+            "deadline": inquiry.ballot.deadline(),
+        }));
+    }
+    Ok(Json(json!({ "questions": questions })))
+}
+
+pub(super) async fn answer(
+    State(shared): App,
+    caller: Caller,
+    Path(id): Path<Id>,
+    Json(Choice { emoji }): Json<Choice>,
+) -> Answer {
+    // In a task of its own, since a commit must be seen to its end even if the caller hangs up.
+    let answering = tokio::spawn(async move {
+        let verdict = shared.engine.handle().answer(id, emoji.clone()).await?;
+        let verdict = verdict.ok_or_else(|| Refusal::missing("question", id))?;
+        if verdict.outcome != Outcome::Decided {
+            return Err(Refusal::conflict(format!("that answer was {verdict}")));
+        }
+        caller.did("answer", format!("{id} {emoji}")).await;
+        Ok(Json(json!(verdict)))
+    });
+    answering.await.map_err(Refusal::broken)?
+}
+
+pub(super) async fn pairings(State(shared): App) -> Answer {
+    let waiting = pairing::requests(&*shared.store, Timestamp::now()).await?;
+    Ok(Json(json!({ "waiting": waiting, "paired": pairing::paired(&*shared.store).await? })))
+}
+
+pub(super) async fn approve(
+    State(shared): App,
+    caller: Caller,
+    Json(Code { code }): Json<Code>,
+) -> Answer {
+    let request = pairing::approve(&*shared.store, &code, Timestamp::now()).await?;
+    let request = request.ok_or_else(|| Refusal::missing("unexpired code", code))?;
+    caller.did("pair", format!("{} {}", request.account, request.user)).await;
+    Ok(Json(json!(request)))
+}
+
+pub(super) async fn revoke(
+    State(shared): App,
+    caller: Caller,
+    Json(Person { account, user }): Json<Person>,
+) -> Answer {
+    if !pairing::revoke(&*shared.store, &account, &user).await? {
+        return Err(Refusal::missing("pairing with", user));
+    }
+    caller.did("unpair", format!("{account} {user}")).await;
+    Ok(Json(json!({})))
+}

@@ -1,0 +1,140 @@
+//! What the console does, through the API.
+
+use std::fs;
+
+use claw_llm::stand_in::Reply;
+use claw_onebot::stand_in::Fate;
+use claw_transport::reqwest::{Client, RequestBuilder, redirect::Policy};
+use serde_json::{Value, json};
+
+use crate::stage::*;
+
+fn request(stage: &Stage, line: &str) -> RequestBuilder {
+    let (method, path) = line.split_once(' ').unwrap();
+    let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none());
+    let url = format!("http://{}{path}", stage.endpoint().address);
+    client.build().unwrap().request(method.parse().unwrap(), url)
+}
+
+async fn call(stage: &Stage, line: &str, body: Value) -> (u16, Value) {
+    let request = request(stage, line).bearer_auth(API_TOKEN);
+    let sent = request.header("content-type", "application/json").body(body.to_string()).send();
+    let response = soon(sent).await.unwrap();
+    (response.status().as_u16(), serde_json::from_str(&response.text().await.unwrap()).unwrap())
+}
+
+async fn get(stage: &Stage, path: &str) -> Value {
+    let (status, body) = call(stage, &format!("GET /api{path}"), Value::Null).await;
+    assert_eq!(status, 200, "{body}");
+    body
+}
+
+#[tokio::test]
+async fn only_the_token_or_a_link_lets_in_and_only_from_this_site() {
+    let stage = Stage::new().await;
+    let gateway = stage.start().await;
+    assert!(!gateway.out.says("Open the console").await.contains("code="));
+    let status = async |request: RequestBuilder| request.send().await.unwrap().status().as_u16();
+    for path in
+        ["/", "/console/index.html", "/api/overview", "/api/config", "/login?code=1-1", "/x"]
+    {
+        assert_eq!(status(request(&stage, &format!("GET {path}"))).await, 401, "{path}");
+    }
+    let link = stage.run(&["console"]).await.expect(0, &["/login?code="]).out;
+    let line = format!("GET /login{}", link.split_once("/login").unwrap().1);
+    let welcome = request(&stage, &line).send().await.unwrap();
+    let cookie = welcome.headers()["set-cookie"].to_str().unwrap();
+    assert!(cookie.contains("HttpOnly") && !(link + cookie).contains(API_TOKEN));
+    let cookie = cookie.split(';').next().unwrap();
+    let known = || request(&stage, "GET /api/overview").header("cookie", cookie);
+    assert_eq!(status(known()).await, 200);
+    assert_eq!(status(known().header("origin", "http://example.com")).await, 403);
+    assert_eq!(status(known().header("host", "example.com")).await, 403);
+}
+
+#[tokio::test]
+async fn a_lost_reply_is_found_and_sent_again_and_that_is_recorded() {
+    let stage = Stage::new().await;
+    let gateway = stage.start().await;
+    stage.qq.private(BOB, format!("my key is {QQ_TOKEN} ok"));
+    settled(&gateway, 1).await;
+    stage.qq.next_sends([Fate::Refused]);
+    stage.qq.private(ALICE, "say 你好");
+    settled(&gateway, 2).await;
+
+    assert!(!get(&stage, "/messages").await.to_string().contains(QQ_TOKEN));
+    assert_eq!(get(&stage, "/messages?q=segments").await["messages"], json!([]));
+    let found = get(&stage, "/messages?outcome=failed&q=你好&account=onebot:default").await;
+    let [message] = &found["messages"].as_array().unwrap()[..] else { panic!("{found}") };
+    let line = format!("POST /api/messages/{}/resend", message["request_id"].as_str().unwrap());
+    assert_eq!(call(&stage, &line, Value::Null).await, (200, json!({ "parts": 1 })));
+    assert!(settled(&gateway, 3).await.contains("outcome=replied"));
+    assert_eq!(call(&stage, &line, Value::Null).await.0, 409);
+    assert_eq!(get(&stage, "/changes").await["changes"][0]["action"], "resend");
+    assert!(get(&stage, "/log").await.to_string().contains("changed through the API"));
+
+    let overview = get(&stage, "/overview").await;
+    let replied = overview["hours"].as_array().unwrap().iter();
+    assert_eq!(replied.filter_map(|hour| hour["outcomes"]["replied"].as_u64()).sum::<u64>(), 2);
+    let session = get(&stage, "/sessions?q=200002").await["sessions"][0].take();
+    let log = get(&stage, &format!("/sessions/{}", session.as_str().unwrap())).await;
+    assert_eq!(log["entries"][1]["text"], "re 你好");
+    let hits = get(&stage, "/agents/main/memory?q=你好&chat=onebot:default:private:200002").await;
+    assert!(hits["hits"][0]["text"].as_str().unwrap().contains("你好"));
+    let (status, refusal) = call(&stage, "GET /api/messages?outcom=failed", Value::Null).await;
+    assert!(status == 400 && refusal["error"].as_str().unwrap().contains("outcom"));
+}
+
+#[tokio::test]
+async fn the_operator_answers_a_question_once_in_the_chats_language() {
+    let mut stage = Stage::new().await;
+    stage.config["gateway"]["language"] = "zh".into();
+    stage.config["channels"]["onebot"]["admins"] = json!([BOB]);
+    stage.save();
+    stage.model.answer_with(|_| Reply::text("NO_REPLY"));
+    stage.model.script([Reply::call("execute", json!({ "command": "true" }))]);
+    let gateway = stage.start().await;
+    stage.qq.private(BOB, "do it");
+    assert!(stage.replies(1).await[0].contains("仅限管理员"));
+    settled(&gateway, 1).await;
+
+    let question = get(&stage, "/questions").await["questions"][0].take();
+    let line = format!("POST /api/questions/{}/answer", question["id"].as_str().unwrap());
+    for (emoji, status) in [("🚀", 409), ("❌", 200), ("✅", 409)] {
+        assert_eq!(call(&stage, &line, json!({ "emoji": emoji })).await.0, status, "{emoji}");
+    }
+    settled(&gateway, 4).await;
+    assert!(stage.model.requests().pop().unwrap().newest().contains("(operator) denied"));
+    assert_eq!(get(&stage, "/questions").await["questions"], json!([]));
+}
+
+#[tokio::test]
+async fn files_are_saved_only_if_they_are_valid_and_unchanged() {
+    let stage = Stage::new().await;
+    let gateway = stage.start().await;
+    let (shown, before) =
+        (get(&stage, "/config").await, fs::read(stage.path("claw.yaml")).unwrap());
+    let text = shown["text"].as_str().unwrap();
+    assert!(!text.contains(API_TOKEN) && !text.contains(QQ_TOKEN));
+    let edit = |from, to| json!({ "text": text.replace(from, to), "version": shown["version"] });
+    let (status, refusal) = call(&stage, "PUT /api/config", edit("gap_ms", "gap_sm")).await;
+    assert!(status == 422 && refusal["problems"][0]["line"].is_u64(), "{refusal}");
+    assert_eq!(fs::read(stage.path("claw.yaml")).unwrap(), before);
+    assert_eq!(call(&stage, "PUT /api/config", edit("test/model", "test/other")).await.0, 200);
+    gateway.err.says("reloaded").await;
+    assert!(fs::read_to_string(stage.path("claw.yaml")).unwrap().contains(QQ_TOKEN));
+    assert_eq!(call(&stage, "PUT /api/config", edit("test/model", "test/third")).await.0, 409);
+
+    let version = get(&stage, "/agents/main/files/base.md").await["version"].take();
+    for (text, status) in
+        [("x".repeat(70_000), 413), ("Be brief.".into(), 200), ("No.".into(), 409)]
+    {
+        let edit = json!({ "text": text, "version": version });
+        assert_eq!(call(&stage, "PUT /api/agents/main/files/base.md", edit).await.0, status);
+    }
+    assert_eq!(
+        fs::read_to_string(stage.path("data/workspaces/main/persona/base.md")).unwrap(),
+        "Be brief."
+    );
+    assert_eq!(call(&stage, "GET /api/agents/main/files/..%2Fclaw.db", Value::Null).await.0, 404);
+}
