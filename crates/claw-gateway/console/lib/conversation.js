@@ -1,0 +1,153 @@
+// What has been said in the console's chat: the journal's records, with what the line brings laid over them.
+
+import { get, path, query } from "./api.js";
+import { Line } from "./line.js";
+import { Observable } from "./observable.js";
+import { LOST } from "./outcomes.js";
+import { status } from "./status.js";
+
+/** @import { Explanation, Message, MessagePage, Part, Question, Update } from "./types.js" */
+/**
+ * One request, with all that it brought. `text` is null unless the operator began it, and `notes` is null until read.
+ * @typedef {{id: string, agent: string | null, text: string | null, parts: Part[], preview: string, outcome: string,
+ *   reason?: string | null, notes: string[] | null}} Turn
+ */
+
+/** Past this many turns, the oldest are forgotten. Messages still has them. */
+const MAX_TURNS = 1000;
+
+class Conversation extends Observable {
+  /** @type {Map<string, Turn>} */
+  #turns = new Map();
+  /** @type {Map<string, string | null>} For each agent whose history was read, the cursor of what is older. */
+  #cursors = new Map();
+  #line = new Line((update) => this.#receive(update), (error) => this.#lose(error));
+  /** @type {Question[]} */
+  questions = [];
+  /** @type {Set<string>} The agents whose latest messages have not been looked at. */
+  unread = new Set();
+  /** @type {unknown} Why the line is down, if it is. */
+  error = null;
+  /** Counts the updates after which the journal has more to say. */
+  revision = 0;
+
+  /** Opens the line, which then stays open on every page. */
+  start() {
+    document.addEventListener("visibilitychange", this.#restIfIdle);
+    this.#line.open();
+  }
+
+  get isOpen() {
+    return this.#line.isOpen;
+  }
+
+  /** @param {string} agent */
+  turns(agent) {
+    return [...this.#turns.values()].filter((turn) => turn.agent === agent).sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  /** @param {string} agent */
+  isLoaded(agent) {
+    return this.#cursors.has(agent);
+  }
+
+  /** @param {string} agent */
+  hasOlder(agent) {
+    return Boolean(this.#cursors.get(agent)) && this.#turns.size < MAX_TURNS;
+  }
+
+  /** @param {string} agent */
+  markRead(agent) {
+    if (this.unread.delete(agent)) this.changed();
+  }
+
+  /** @param {string} agent @param {string} text */
+  async say(agent, text) {
+    Object.assign(this.#turn(await this.#line.say(agent, text), agent), { agent, text });
+    this.changed();
+  }
+
+  /**
+   * Reads the latest page of the journal, or the next older one, and which questions are open.
+   * @param {string} agent
+   */
+  async load(agent, older = false) {
+    const filter = query({ account: "console:default", agent, before: older ? this.#cursors.get(agent) : null });
+    /** @type {[MessagePage, {questions: Question[]}]} */
+    const [page, { questions }] = await Promise.all([get(`/messages${filter}`), get("/questions")]);
+    page.messages.forEach((message) => this.#merge(message));
+    if (older || !this.isLoaded(agent)) this.#cursors.set(agent, page.next);
+    this.questions = questions;
+    this.changed();
+    const unexplained = this.turns(agent).filter((turn) => turn.outcome === "failed" && !turn.notes);
+    await Promise.all(unexplained.map((turn) => this.#explain(turn)));
+  }
+
+  /** @param {Turn} turn */
+  async #explain(turn) {
+    /** @type {Explanation[]} */
+    const [{ steps }] = await get(path`/why/${turn.id}`);
+    const notes = steps.flatMap((step) => (step.step === "note" ? [step.text] : []));
+    const errors = steps.flatMap((step) => (step.step === "model_failed" ? [step.error] : []));
+    turn.notes = notes.length ? notes : errors.slice(-1);
+    this.changed();
+  }
+
+  /** @param {Message} message */
+  #merge(message) {
+    if (message.kind === "reaction") return;
+    const turn = this.#turn(message.request_id, message.agent);
+    if (message.kind === "message") turn.text = message.text;
+    // The line may be ahead of this page, so what it brought stays.
+    const ended = message.parts.filter((part) => part.fate === "sent" || LOST.includes(part.fate));
+    const isEnded = (/** @type {Part} */ part) =>
+      ended.some((it) => (it.message_id && part.message_id ? it.message_id === part.message_id : it.text === part.text));
+    turn.parts = [...ended, ...turn.parts.filter((part) => part.message_id && !isEnded(part))];
+    if (message.outcome !== "pending") Object.assign(turn, { outcome: message.outcome, reason: message.reason, preview: "" });
+  }
+
+  /** @param {Update} update */
+  #receive(update) {
+    if (update.type === "opened") {
+      this.error = null;
+    } else if (update.type === "settled") {
+      Object.assign(this.#turn(update.request_id, null), { outcome: update.outcome, reason: update.reason, preview: "" });
+    } else if (update.type === "preview") {
+      this.#turn(update.request_id, update.agent).preview = update.text;
+    } else {
+      const { message_id, text, choices, is_literal } = update;
+      const turn = this.#turn(update.request_id ?? message_id, update.agent ?? status.agent(undefined)?.id ?? null);
+      turn.parts = [...turn.parts.filter((part) => part.message_id !== message_id), { message_id, text, fate: "sent", choices, is_literal }];
+      turn.preview = "";
+      if (turn.agent) this.unread.add(turn.agent);
+    }
+    if (update.type !== "preview") this.revision++;
+    this.changed();
+    if (update.type === "settled") this.#restIfIdle();
+  }
+
+  /** @param {unknown} error */
+  #lose(error) {
+    this.error = error;
+    this.changed();
+  }
+
+  /** A browser has six connections to a host, and a hidden tab shows nothing, so one that awaits no answer lets go. */
+  #restIfIdle = () => {
+    const isAwaiting = [...this.#turns.values()].some((turn) => turn.outcome === "pending" && turn.text !== null);
+    if (!document.hidden) this.#line.open();
+    else if (!isAwaiting) this.#line.close();
+    this.changed();
+  };
+
+  /** @param {string} id @param {string | null} agent */
+  #turn(id, agent) {
+    const turn = this.#turns.get(id) ?? { id, agent, text: null, parts: [], preview: "", outcome: "pending", notes: null };
+    turn.agent ??= agent;
+    this.#turns.set(id, turn);
+    if (this.#turns.size > MAX_TURNS) this.#turns.delete([...this.#turns.keys()].sort()[0]);
+    return turn;
+  }
+}
+
+export const conversation = new Conversation();

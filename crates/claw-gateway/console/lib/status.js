@@ -1,0 +1,47 @@
+// The gateway's overview, which the shell and several pages share.
+
+import { get } from "./api.js";
+import { Observable } from "./observable.js";
+import { poll } from "./poll.js";
+
+/** @import { Overview } from "./types.js" */
+
+class Status extends Observable {
+  /** @type {Overview | undefined} The last one that came. */
+  overview;
+  /** @type {unknown} Why the last try failed, if it did. */
+  error = null;
+  /** Asks again at once. */
+  refresh = async () => {};
+
+  /** Starts to poll, and resolves after the first try. */
+  start() {
+    return new Promise((resolve) => {
+      this.refresh = poll({
+        signal: new AbortController().signal,
+        ms: 4000,
+        load: () => get("/overview"),
+        draw: (overview) => (this.overview = overview),
+        report: (error) => {
+          this.error = error;
+          this.changed();
+          resolve(undefined);
+        },
+      });
+    });
+  }
+
+  get agents() {
+    return this.overview?.agents ?? [];
+  }
+
+  /**
+   * Returns the agent `id`, or else the default one.
+   * @param {string | undefined} id
+   */
+  agent(id) {
+    return this.agents.find((agent) => agent.id === id) ?? this.agents.find((agent) => agent.is_default);
+  }
+}
+
+export const status = new Status();

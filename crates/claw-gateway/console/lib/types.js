@@ -1,0 +1,73 @@
+// The shapes of docs/api.md. Only the type checker reads this file.
+
+/**
+ * @typedef {{id: string, state: string, detail?: string | null}} Account
+ * @typedef {{id: string, name: string | null, is_default: boolean, model: string | null, is_starter: boolean,
+ *   tokens_today: number, tokens_per_day: number | null}} Agent
+ * @typedef {{at: string, outcomes: Record<string, number>, tokens: number, median_ms: number | null,
+ *   p95_ms: number | null}} Hour
+ * @typedef {{version: string, status: string, pending: number, store_error: string | null,
+ *   reload_error: string | null, memory_errors: Record<string, string>,
+ *   mcp_servers: Record<string, {state: string, reason?: string}>, accounts: Account[], agents: Agent[],
+ *   waiting: {questions: number, pairings: number}, hours: Hour[]}} Overview
+ */
+
+/**
+ * @typedef {{outcome: string, reason?: string | null}} Verdict
+ * @typedef {Verdict & {request_id: string, kind: string, message_id: string, account: string, chat: string,
+ *   sender: {id: string, name?: string}, text: string, received_at: string, agent: string | null,
+ *   session: string | null}} Heard
+ * @typedef {{emoji: string, value: string}} Choice
+ * @typedef {{message_id: string | null, text: string, fate: string, choices?: Choice[] | null,
+ *   is_literal?: boolean}} Part
+ * @typedef {Heard & {ms: number, can_resend: boolean, parts: Part[]}} Message
+ * @typedef {{messages: Message[], next: string | null}} MessagePage
+ * @typedef {Heard & {steps: Step[], related?: Explanation[]}} Explanation
+ */
+
+/**
+ * @typedef {{at: string} & (
+ *   | {step: "received" | "redelivered" | "started"}
+ *   | {step: "routed", agent: string, rule: string}
+ *   | {step: "anchored", level: string, message_id: string, reason: string}
+ *   | {step: "previewed", message_id: string}
+ *   | {step: "running", name: string}
+ *   | {step: "resumed", crashes: number}
+ *   | {step: "model", model: string, ms: number, input_tokens: number | null, cached_tokens: number | null,
+ *       output_tokens: number | null}
+ *   | {step: "model_failed", model: string, ms: number, error: string}
+ *   | {step: "tool", name: string, arguments: string, ms: number, failed: boolean, result: string}
+ *   | {step: "note", text: string}
+ *   | {step: "part", number: number, of: number, text: string, fate: string, message_id?: string | null,
+ *       reason?: string}
+ * )} Step
+ */
+
+/**
+ * @typedef {{id: string, request_id: string, code: string, agent: string, address: string, text: string,
+ *   is_approval: boolean, is_poll: boolean, choices: Choice[], asked_at: string, deadline: string | null}} Question
+ * @typedef {{account: string, user: string, name: string | null, code: string, asked_at: string}} Pairing
+ * @typedef {{position: number, request_id: string | null, role: string, text: string,
+ *   calls?: {name: string, arguments: unknown}[]}} Entry
+ * @typedef {{id: string, text: string, score: number, speaker?: string, time?: string}} Hit
+ * @typedef {{at: string, outcome: string, count: number, calls: number, tokens: number, request: string | null,
+ *   detail: string}} Beat
+ * @typedef {{agent: string, windows: string[], timezone: string, beats: Beat[], status: {
+ *   activity: {state: string, until?: string | null, reason?: string}, lived_s: number, calls_today: number,
+ *   calls_left: number, waiting_until: string | null, entities: number, summary: string}}} World
+ * @typedef {{id: string, agent: string, prompt: string, next: string, expr: string | null, timezone: string,
+ *   address: string}} Job
+ * @typedef {{number: number, level: string, text: string}} LogLine
+ * @typedef {{at: string, action: string, target: string, by: string}} Change
+ * @typedef {{line: number | null, message: string}} Problem
+ */
+
+/**
+ * @typedef {{type: "opened", terminal: number}
+ *   | {type: "message", message_id: string, request_id: string | null, text: string, agent: string | null,
+ *       is_literal: boolean, choices?: Choice[]}
+ *   | {type: "preview", request_id: string, agent: string | null, text: string}
+ *   | {type: "settled", request_id: string, outcome: string, reason: string | null}} Update
+ */
+
+export {};

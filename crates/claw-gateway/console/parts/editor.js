@@ -1,0 +1,129 @@
+// Edits a file that something else may change meanwhile.
+
+import { ApiError, call, get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { t } from "../lib/i18n.js";
+import { debounce } from "../lib/poll.js";
+import { codeArea } from "./code-area.js";
+import { live, messageOf, toast } from "./feedback.js";
+import { action, badge, notice } from "./widgets.js";
+
+/** @import { Problem } from "../lib/types.js" */
+/** @typedef {{text: string, version: string, path?: string, max_bytes?: number}} File */
+
+/**
+ * @param {{route: string, name: string, placeholder: string, signal: AbortSignal, checkRoute?: string}} options
+ *   A file with a `checkRoute` is checked as it is typed. Its hidden secrets belong to one version, so it is never saved
+ *   over another.
+ */
+export function editor({ route, name, placeholder, signal, checkRoute }) {
+  /** @type {File | undefined} */
+  let saved;
+  /** @type {Problem[]} */
+  let problems = [];
+  let isChecking = false;
+
+  const area = codeArea(name, placeholder);
+  const [title, state, alerts] = [h("code"), h("span", { class: "row", role: "status" }), h("div", { class: "contents" })];
+  const list = h("ul", { class: "problems", "aria-live": "polite" });
+  const saveButton = action(t("editor.save"), save, { class: "primary" });
+  const frame = h("div", { class: "editor card", hidden: true }, h("header", {}, title, state, saveButton), area.node, list);
+  const loader = live({ signal, load: () => get(route), draw: open });
+  const checkSoon = debounce(300, signal, check);
+
+  // A text area has only line feeds, so a file that has CRLF gets them back.
+  const text = () => (saved?.text.includes("\r\n") ? area.input.value.replaceAll("\n", "\r\n") : area.input.value);
+  const isDirty = () => saved !== undefined && area.input.value !== saved.text.replace(/\r\n?/g, "\n");
+
+  /** @param {File} file */
+  function open(file) {
+    [saved, problems, area.input.value, frame.hidden] = [file, [], file.text, false];
+    title.textContent = file.path ?? name;
+    draw();
+    check();
+  }
+
+  function draw() {
+    const [bytes, limit] = [new TextEncoder().encode(text()).length, saved?.max_bytes];
+    const isTooLong = limit !== undefined && bytes > limit;
+    area.draw(problems);
+    saveButton.disabled = !isDirty() || isTooLong || (problems.length > 0 && !isChecking);
+    fill(
+      state,
+      limit !== undefined && h("span", { class: "meta" }, t("editor.bytes", { bytes: number(bytes), limit: number(limit) })),
+      isTooLong && badge("bad", t("editor.too_long")),
+      problems.length > 0 && badge("bad", t("editor.problems", { n: problems.length })),
+      isDirty() ? badge("warn", t("editor.unsaved")) : badge("quiet", t("editor.unchanged")),
+    );
+  }
+
+  /** @param {Problem[]} found */
+  function report(found) {
+    [problems, isChecking] = [found, false];
+    const place = (/** @type {number} */ line) => action(t("editor.line", { line }), () => area.goTo(line));
+    fill(list, found.map(({ line, message }) => h("li", {}, line !== null && place(line), h("span", { class: "text" }, message))));
+    draw();
+  }
+
+  async function check() {
+    if (!checkRoute) return;
+    const checked = text();
+    try {
+      const answer = await call("POST", checkRoute, { text: checked, version: saved?.version });
+      if (checked === text()) report(answer.problems);
+      alerts.querySelector(".bad")?.remove();
+    } catch (error) {
+      await refused(error, t("editor.not_checked"));
+    }
+  }
+
+  async function save() {
+    const sent = text();
+    try {
+      const { version } = await call("PUT", route, { text: sent, version: saved?.version });
+      saved = { ...saved, text: sent, version };
+      fill(alerts);
+      toast(t("editor.saved"));
+    } catch (error) {
+      return refused(error, t("editor.not_saved"));
+    }
+    // A secret that was typed is hidden now, and the marks have new numbers.
+    if (checkRoute && !isDirty()) await loader.refresh();
+    report([]);
+  }
+
+  /** @param {unknown} error @param {string} what */
+  async function refused(error, what) {
+    if (error instanceof ApiError && error.problems.length) report(error.problems);
+    else if (error instanceof ApiError && error.status === 409) conflict(await get(route));
+    else fill(alerts, notice("bad", what, messageOf(error)));
+  }
+
+  /** @param {File} theirs */
+  function conflict(theirs) {
+    const copy = (/** @type {string} */ label, /** @type {string} */ content) => h("details", {}, h("summary", {}, label), h("pre", {}, content));
+    const take = action(t("editor.take_theirs"), () => {
+      fill(alerts, notice("info", t("editor.took_theirs"), copy(t("editor.yours"), area.input.value)));
+      open(theirs);
+    });
+    const overwrite = () => {
+      saved = theirs;
+      return save();
+    };
+    const keep = !checkRoute && action(t("editor.keep_mine"), overwrite);
+    fill(alerts, notice("warn", t("editor.conflict"), copy(t("editor.theirs"), theirs.text), take, keep));
+  }
+
+  area.input.addEventListener("input", () => {
+    isChecking = Boolean(checkRoute);
+    draw();
+    checkSoon();
+  });
+  frame.addEventListener("keydown", (event) => {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    saveButton.click();
+  });
+  return { node: h("div", { class: "contents" }, loader.node, alerts, frame), isDirty };
+}
