@@ -1,7 +1,7 @@
 //! Asks a model one question, to try a server.
 //!
 //! ```sh
-//! cargo run -p claw-llm --example ask -- deepseek/deepseek-chat 'Rain in Oslo?'
+//! cargo run -p claw-llm --example ask -- deepseek/deepseek-flash 'Rain in Oslo?'
 //! OPENAI_BASE_URL=http://127.0.0.1:8080/v1 cargo run -p claw-llm --example ask -- openai/any 'Rain in Oslo?'
 //! ```
 

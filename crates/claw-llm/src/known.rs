@@ -52,6 +52,41 @@ pub(crate) const KNOWN: &[Known] = &[
     plain("zhipu", "https://open.bigmodel.cn/api/paas/v4", &["ZHIPUAI_API_KEY", "ZAI_API_KEY"]),
 ];
 
+/// A model to start with at each hosted provider, in the order in which their keys are looked for.
+///
+/// `zai` comes before `zhipu`, which also takes its key.
+const SUGGESTED: [(&str, &str); 9] = [
+    ("anthropic", "claude-sonnet-4-6"),
+    ("openai", "gpt-4.1"),
+    ("deepseek", "deepseek-flash"),
+    ("qwen", "qwen-plus"),
+    ("gemini", "gemini-flash-latest"),
+    ("moonshot", "kimi-k2.6"),
+    ("zai", "glm-4.7"),
+    ("zhipu", "glm-4.7"),
+    ("openrouter", "openrouter/auto"),
+];
+
+/// A hosted provider, and a model to start with there.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// The provider's well-known name.
+    pub provider: &'static str,
+    /// What the provider calls the model.
+    pub model: &'static str,
+    /// The variables in which its key is looked for, in order.
+    pub key_variables: &'static [&'static str],
+}
+
+/// Returns a suggestion for each hosted provider, in a fixed order of preference.
+pub fn suggestions() -> impl Iterator<Item = Suggestion> {
+    SUGGESTED.into_iter().filter_map(|(provider, model)| {
+        let Known { key_variables, .. } = KNOWN.iter().find(|known| known.name == provider)?;
+        Some(Suggestion { provider, model, key_variables })
+    })
+}
+
 /// The defaults of any other name.
 pub(crate) const UNKNOWN: &Known = &plain("", "", &[]);
 

@@ -23,6 +23,7 @@ pub use self::{
     cooldowns::Cooldowns,
     embeddings::{Embeddings, MAX_EMBEDDING_BATCH, MAX_EMBEDDING_TEXT_BYTES},
     endpoint::{MAX_EVENT_BYTES, MAX_STREAM_BYTES},
+    known::{Suggestion, suggestions},
     model::{Catalog, Completion, Failure, Model, ModelError, Partial, Request, Usage},
     providers::{ProviderError, Providers},
     settings::{Api, HistoryNeeds, LimitField, ProviderSettings},

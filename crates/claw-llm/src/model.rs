@@ -17,6 +17,17 @@ pub trait Model: Send + Sync {
     /// Returns its name as the config writes it: `provider/model`.
     fn name(&self) -> &str;
 
+    /// Returns whether it can only chat. Such a model calls no tools, and would repeat headings and rules instead of
+    /// heeding them, so a caller should give it bare words.
+    fn is_plain(&self) -> bool {
+        false
+    }
+
+    /// Returns the most tokens that a request and its answer may have together, if it knows.
+    fn context_tokens(&self) -> Option<u32> {
+        None
+    }
+
     /// Makes one attempt, with no retry.
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError>;
 }

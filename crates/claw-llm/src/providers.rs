@@ -12,9 +12,12 @@ use crate::{
 };
 
 /// The configured providers, and the well-known ones that are not listed.
+#[derive(Clone)]
 pub struct Providers {
     /// A provider that cannot work is an error only for those who name it.
     by_name: BTreeMap<String, Result<Arc<Provider>, ModelError>>,
+    /// Models that no provider serves, by their whole names.
+    own: BTreeMap<String, Result<Arc<dyn Model>, ModelError>>,
     secrets: Vec<Secret>,
 }
 
@@ -36,7 +39,8 @@ impl Providers {
         configured: &BTreeMap<String, ProviderSettings>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderError> {
-        let mut providers = Self { by_name: BTreeMap::new(), secrets: Vec::new() };
+        let mut providers =
+            Self { by_name: BTreeMap::new(), own: BTreeMap::new(), secrets: Vec::new() };
         for (name, settings) in configured {
             let known = KNOWN.iter().find(|known| known.name == name).unwrap_or(UNKNOWN);
             providers.add(Provider::new(name, settings, known, env)?);
@@ -50,6 +54,11 @@ impl Providers {
             }
         }
         Ok(providers)
+    }
+
+    /// Makes `name` stand for a model that the program runs itself, or for the reason why it cannot.
+    pub fn insert(&mut self, name: &str, model: Result<Arc<dyn Model>, ModelError>) {
+        self.own.insert(name.into(), model);
     }
 
     /// Returns all that must be kept out of logs, keys from the environment included.
@@ -101,7 +110,10 @@ impl Providers {
 
 impl Catalog for Providers {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        let (provider, id) = self.find(name, "deepseek/deepseek-chat")?;
+        if let Some(own) = self.own.get(name) {
+            return own.clone();
+        }
+        let (provider, id) = self.find(name, "deepseek/deepseek-flash")?;
         Ok(Arc::new(Client::new(provider, id)))
     }
 }

@@ -1,12 +1,16 @@
 #![doc = include_str!("../README.md")]
 
+mod chat;
+mod decoder;
 mod download;
 mod embedder;
 mod encoder;
 mod error;
 mod source;
+mod weights;
 
 pub use self::{
+    chat::LocalChat,
     download::{PinnedFile, Repository},
     embedder::{LocalEmbedder, RETRY_AFTER},
     encoder::MAX_TEXT_BYTES,

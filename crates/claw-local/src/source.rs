@@ -25,6 +25,15 @@ const EMBEDDER_FILES: [(&str, u64, &str); 6] = [
     ("model.safetensors", 470_641_600, "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"),
 ];
 
+const STARTER: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const STARTER_REVISION: &str = "a10cc1512eabd3dde888204e902eca88bddb4951";
+#[rustfmt::skip]
+const STARTER_FILES: [(&str, u64, &str); 3] = [
+    ("config.json", 846, "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee"),
+    ("tokenizer.json", 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"),
+    ("model.safetensors", 723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
+];
+
 /// Returns the user's folder for downloads: `CLAW_CACHE`, or else `claw` in the platform's cache folder.
 pub fn default_cache_dir(env: &dyn Fn(&str) -> Option<String>) -> Result<PathBuf, LocalError> {
     let path = |name: &str| env(name).filter(|value| !value.is_empty()).map(PathBuf::from);
@@ -43,13 +52,17 @@ pub fn default_cache_dir(env: &dyn Fn(&str) -> Option<String>) -> Result<PathBuf
 impl ModelSource {
     /// paraphrase-multilingual-MiniLM-L12-v2, from `HF_ENDPOINT` or else from Hugging Face.
     pub fn default_embedder(cache_dir: &Path, env: &dyn Fn(&str) -> Option<String>) -> Self {
-        let mirror = env("HF_ENDPOINT").filter(|url| !url.trim().is_empty());
-        let files = EMBEDDER_FILES.map(|(path, size, sha256)| PinnedFile::new(path, size, sha256));
-        let endpoint = mirror.as_deref().unwrap_or(HUB);
-        Self::repository(cache_dir, Repository::new(endpoint, EMBEDDER, EMBEDDER_REVISION, files))
+        let files = EMBEDDER_FILES.map(pin);
+        Self::repository(cache_dir, Repository::new(&hub(env), EMBEDDER, EMBEDDER_REVISION, files))
     }
 
-    /// A folder as sentence-transformers saves it. Nothing is downloaded, and nothing is written there.
+    /// SmolLM2-360M-Instruct, from `HF_ENDPOINT` or else from Hugging Face.
+    pub fn default_chat(cache_dir: &Path, env: &dyn Fn(&str) -> Option<String>) -> Self {
+        let files = STARTER_FILES.map(pin);
+        Self::repository(cache_dir, Repository::new(&hub(env), STARTER, STARTER_REVISION, files))
+    }
+
+    /// A folder with the files of a model. Nothing is downloaded, and nothing is written there.
     pub fn folder(path: impl Into<PathBuf>) -> Self {
         Self { folder: path.into(), repository: None }
     }
@@ -75,4 +88,12 @@ impl ModelSource {
             None => format!("local:{}", self.folder.display()),
         }
     }
+}
+
+fn hub(env: &dyn Fn(&str) -> Option<String>) -> String {
+    env("HF_ENDPOINT").filter(|url| !url.trim().is_empty()).unwrap_or_else(|| HUB.into())
+}
+
+fn pin((path, size, sha256): (&str, u64, &str)) -> PinnedFile {
+    PinnedFile::new(path, size, sha256)
 }

@@ -1,7 +1,10 @@
 //! A model that follows a script, and is as strict about history as the real ones.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -18,6 +21,7 @@ type Script = Arc<dyn Fn(&Asked) -> Reply + Send + Sync>;
 pub struct ScriptedModel {
     script: Arc<Mutex<Script>>,
     asked: Arc<watch::Sender<Vec<Asked>>>,
+    plain: Arc<AtomicBool>,
 }
 
 /// A request that a [`ScriptedModel`] got.
@@ -59,6 +63,11 @@ impl ScriptedModel {
         });
     }
 
+    /// Makes it say that it [can only chat](Model::is_plain).
+    pub fn be_plain(&self) {
+        self.plain.store(true, Ordering::Relaxed);
+    }
+
     /// Returns the requests so far.
     pub fn requests(&self) -> Vec<Asked> {
         self.asked.borrow().clone()
@@ -78,7 +87,11 @@ impl ScriptedModel {
 
 impl Default for ScriptedModel {
     fn default() -> Self {
-        Self { script: Arc::new(Mutex::new(Arc::new(|_| "ok".into()))), asked: Arc::default() }
+        Self {
+            script: Arc::new(Mutex::new(Arc::new(|_| "ok".into()))),
+            asked: Arc::default(),
+            plain: Arc::default(),
+        }
     }
 }
 
@@ -92,6 +105,10 @@ impl Catalog for ScriptedModel {
 impl Model for Named {
     fn name(&self) -> &str {
         &self.0
+    }
+
+    fn is_plain(&self) -> bool {
+        self.1.plain.load(Ordering::Relaxed)
     }
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {

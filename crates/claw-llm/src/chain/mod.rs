@@ -49,6 +49,16 @@ impl Chain {
         Self { models, cooldowns }
     }
 
+    /// Returns whether its best model [is plain](Model::is_plain).
+    pub fn is_plain(&self) -> bool {
+        self.models.first().is_some_and(|model| model.is_plain())
+    }
+
+    /// Returns the [context window](Model::context_tokens) of its best model, if that knows it.
+    pub fn context_tokens(&self) -> Option<u32> {
+        self.models.first()?.context_tokens()
+    }
+
     /// Asks until a model answers or all have failed, and reports each try to `observe`.
     ///
     /// Models that are cooling down are asked last. [`Failure::Overflow`] comes back at once, for the caller to

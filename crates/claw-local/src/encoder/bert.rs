@@ -8,7 +8,8 @@ use std::{f32::consts::FRAC_1_SQRT_2, path::Path};
 use candle_core::{Module as _, Result, Tensor};
 use candle_nn::{LayerNorm, Linear, ops::softmax_last_dim};
 
-use super::{Tokens, recipe::Architecture, weights::Weights};
+use super::{Tokens, recipe::Architecture};
+use crate::weights::Weights;
 
 /// Four fifths of a multilingual model. It stays on the disk, and a batch reads the rows that it needs.
 const VOCABULARY: &str = "embeddings.word_embeddings.weight";

@@ -4,7 +4,6 @@ mod bert;
 mod recipe;
 mod tokenizer;
 mod unigram;
-mod weights;
 
 use std::path::Path;
 

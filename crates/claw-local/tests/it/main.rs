@@ -1,5 +1,7 @@
-//! The downloader against a stand-in hub, and the embedder against a tiny model with random weights.
+//! The downloader against a stand-in hub, and the embedder and the chat against tiny generated models.
 
+#[cfg(test)]
+mod chat;
 #[cfg(test)]
 mod download;
 #[cfg(test)]

@@ -17,7 +17,7 @@ const MAX_HEADER_BYTES: u64 = 8 << 20;
 /// What a model that was saved with a head has before each name.
 const PREFIXES: [&str; 3] = ["", "bert.", "roberta."];
 
-pub(super) struct Weights {
+pub(crate) struct Weights {
     file: Mutex<File>,
     tensors: Metadata,
     /// Where the header ends.
@@ -25,7 +25,7 @@ pub(super) struct Weights {
 }
 
 impl Weights {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
         let mut length = [0; 8];
         file.read_exact(&mut length)?;
@@ -44,7 +44,7 @@ impl Weights {
     }
 
     /// Reads a whole tensor, which must have `shape`.
-    pub(super) fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+    pub(crate) fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
         let info = self.info(name)?;
         if info.shape != shape {
             bail!("`{name}` has the shape {:?}, but config.json says {shape:?}", info.shape);
@@ -56,7 +56,7 @@ impl Weights {
     }
 
     /// Reads some rows of a matrix that is `width` wide.
-    pub(super) fn rows(&self, name: &str, width: usize, rows: &[u32]) -> Result<Tensor> {
+    pub(crate) fn rows(&self, name: &str, width: usize, rows: &[u32]) -> Result<Tensor> {
         let info = self.info(name)?;
         let height = match info.shape[..] {
             [height, found] if found == width => height,

@@ -1,0 +1,192 @@
+//! A chat model that is loaded at first use, takes its callers in turn, and is unloaded when they stay away.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use claw_llm::{Completion, Failure, Model, ModelError, Request};
+use claw_protocol::transcript::Entry;
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard, Semaphore, watch},
+    task::{AbortHandle, spawn_blocking},
+    time::sleep,
+};
+
+use crate::{
+    LocalError, ModelSource,
+    decoder::{Decoder, Said, Task, failed},
+};
+
+/// A request of more bytes cannot fit the context, and is refused before it is tokenized.
+const MAX_REQUEST_BYTES: usize = 32 * LocalChat::CONTEXT_TOKENS as usize;
+
+/// A small Llama-family instruct model with a ChatML template, such as SmolLM2, run on the CPU.
+///
+/// It [is plain](Model::is_plain): it ignores the tools on offer, and refuses images. Dropping a request stops its
+/// work within a few tokens, and a download that it began is resumed by the next.
+pub struct LocalChat {
+    name: String,
+    source: ModelSource,
+    advice: String,
+    /// One for the request that runs, and one for each that may wait.
+    places: Semaphore,
+    /// Whatever works for the model holds this lock, so abandoned work cannot pile up.
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    decoder: Option<Decoder>,
+    unloading: Option<AbortHandle>,
+}
+
+/// The right to use the model. Giving it up starts the wait for unloading.
+struct Turn {
+    state: OwnedMutexGuard<State>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl LocalChat {
+    /// The most tokens in a request and its answer. Past it a request fails with [`Failure::Overflow`].
+    pub const CONTEXT_TOKENS: u32 = 2048;
+    /// The most tokens in an answer, whatever the request allows.
+    pub const MAX_ANSWER_TOKENS: u32 = 384;
+    /// The most requests that wait for the one that runs. One more fails with [`Failure::RateLimited`].
+    pub const MAX_WAITING: usize = 8;
+    /// How long the model stays in memory after its last use.
+    pub const IDLE: Duration = Duration::from_mins(5);
+
+    /// Makes the model that is known as `name`, without any I/O.
+    pub fn new(name: impl Into<String>, source: ModelSource) -> Self {
+        Self {
+            name: name.into(),
+            source,
+            advice: String::new(),
+            places: Semaphore::new(Self::MAX_WAITING + 1),
+            state: Arc::default(),
+        }
+    }
+
+    /// Ends each failure to download or load with a sentence about what to do instead.
+    #[must_use]
+    pub fn with_advice(self, advice: &str) -> Self {
+        Self { advice: format!(". {advice}"), ..self }
+    }
+
+    /// Returns whether the model is in memory, once the requests that came before are done.
+    pub async fn is_loaded(&self) -> bool {
+        self.state.lock().await.decoder.is_some()
+    }
+
+    /// Waits for the model, and loads it if need be.
+    async fn turn(&self) -> Result<Turn, LocalError> {
+        let mut turn = Turn::take(&self.state).await;
+        if turn.state.decoder.is_some() {
+            return Ok(turn);
+        }
+        let (folder, model) = (self.source.fetch().await?.to_owned(), self.source.name());
+        crate::blocking(move || {
+            turn.state.decoder = Some(Decoder::load(&folder)?);
+            tracing::info!(model, "loaded the chat model");
+            Ok(turn)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Model for LocalChat {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn is_plain(&self) -> bool {
+        true
+    }
+
+    fn context_tokens(&self) -> Option<u32> {
+        Some(Self::CONTEXT_TOKENS)
+    }
+
+    async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
+        let show = |text: String| request.partial.into_iter().for_each(|to| to.set(text.clone()));
+        show(String::new());
+        let (text, mut so_far) = watch::channel(String::new());
+        let task = Task {
+            messages: messages(request)?,
+            max_tokens: request.max_tokens.min(Self::MAX_ANSWER_TOKENS) as usize,
+            temperature: request.temperature.unwrap_or_default() as f32,
+            text,
+        };
+        let _place = self.places.try_acquire().map_err(|_| {
+            let message = format!("{} requests wait for this model already", Self::MAX_WAITING);
+            ModelError::new(Failure::RateLimited, message)
+        })?;
+        let mut turn = self.turn().await.map_err(|error| {
+            ModelError::new(Failure::Misconfigured, format!("{error}{}", self.advice))
+        })?;
+        let work = spawn_blocking(move || {
+            // If it panics, the decoder is not put back.
+            let mut decoder =
+                turn.state.decoder.take().ok_or_else(|| failed("it is not loaded"))?;
+            let result = decoder.answer(&task);
+            turn.state.decoder = Some(decoder);
+            result
+        });
+        while so_far.changed().await.is_ok() {
+            show(so_far.borrow_and_update().clone());
+        }
+        work.await.map_err(failed)?
+    }
+}
+
+impl fmt::Debug for LocalChat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalChat").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl Turn {
+    async fn take(state: &Arc<Mutex<State>>) -> Self {
+        let mut state = Arc::clone(state).lock_owned().await;
+        if let Some(unloading) = state.unloading.take() {
+            unloading.abort();
+        }
+        Self { state, runtime: tokio::runtime::Handle::current() }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let state = Arc::downgrade(OwnedMutexGuard::mutex(&self.state));
+        let unloading = self.runtime.spawn(async move {
+            sleep(LocalChat::IDLE).await;
+            if let Some(state) = state.upgrade()
+                && state.lock().await.decoder.take().is_some()
+            {
+                tracing::info!("unloaded the chat model, which was idle");
+            }
+        });
+        self.state.unloading = Some(unloading.abort_handle());
+    }
+}
+
+/// Returns the words of a request. The calls and results that another model left in it are passed over.
+fn messages(request: &Request<'_>) -> Result<Vec<Said>, ModelError> {
+    let mut messages = vec![("system", request.system)];
+    for entry in request.entries {
+        match entry {
+            Entry::User(input) if !input.images.is_empty() => {
+                return Err(ModelError::new(Failure::Rejected, "this model cannot see images"));
+            }
+            Entry::User(input) => messages.push(("user", &input.text)),
+            Entry::Assistant(answer) => messages.push(("assistant", &answer.text)),
+            Entry::Tool(_) => {}
+        }
+    }
+    messages.retain(|(_, text)| !text.is_empty());
+    if messages.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_REQUEST_BYTES {
+        let message = format!("the request is longer than {MAX_REQUEST_BYTES} bytes");
+        return Err(ModelError::new(Failure::Overflow, message));
+    }
+    Ok(messages.into_iter().map(|(role, text)| (role, text.to_owned())).collect())
+}

@@ -1,0 +1,220 @@
+//! The Llama architecture, with its matrices kept in eight bits.
+
+use std::path::Path;
+
+use candle_core::{
+    Device, Module as _, Result, Tensor, bail,
+    quantized::{GgmlDType, QMatMul, QTensor},
+};
+use candle_nn::{RmsNorm, ops::softmax_last_dim, rotary_emb::rope};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::weights::Weights;
+
+const EMBEDDINGS: &str = "model.embed_tokens.weight";
+
+/// What is read of `config.json`.
+#[derive(Clone, Deserialize)]
+pub(super) struct Architecture {
+    model_type: String,
+    hidden_act: String,
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    num_key_value_heads: usize,
+    vocab_size: usize,
+    rms_norm_eps: f64,
+    rope_theta: f32,
+    pub(super) max_position_embeddings: usize,
+    rope_scaling: Option<Value>,
+    #[serde(default)]
+    tie_word_embeddings: bool,
+    #[serde(default)]
+    attention_bias: bool,
+    #[serde(default)]
+    mlp_bias: bool,
+}
+
+pub(super) struct Llama {
+    shape: Architecture,
+    /// The embeddings stay in the file, since a prompt needs few of their rows.
+    weights: Weights,
+    layers: Vec<Layer>,
+    norm: RmsNorm,
+    head: QMatMul,
+}
+
+/// The tokens that the model has read, with each layer's keys and values for them.
+#[derive(Default)]
+pub(super) struct Past {
+    tokens: Vec<u32>,
+    layers: Vec<(Tensor, Tensor)>,
+}
+
+struct Layer {
+    attention_norm: RmsNorm,
+    query: QMatMul,
+    key: QMatMul,
+    value: QMatMul,
+    output: QMatMul,
+    mlp_norm: RmsNorm,
+    gate: QMatMul,
+    up: QMatMul,
+    down: QMatMul,
+}
+
+/// Where the tokens that are being read stand.
+struct Positions {
+    cos: Tensor,
+    sin: Tensor,
+    /// Hides from each token those that come after it.
+    mask: Tensor,
+}
+
+impl Architecture {
+    /// Refuses what would load, and then give nonsense.
+    pub(super) fn check(&self) -> std::result::Result<(), &'static str> {
+        let divides = |part, whole: usize| whole > 0 && whole.is_multiple_of(part);
+        if self.model_type != "llama" || self.hidden_act != "silu" {
+            Err("only the Llama architecture is supported, as in SmolLM2")
+        } else if self.rope_scaling.is_some() || self.attention_bias || self.mlp_bias {
+            Err("rope_scaling, attention_bias and mlp_bias are not supported")
+        } else if !divides(self.num_attention_heads, self.hidden_size)
+            || !divides(self.num_key_value_heads, self.num_attention_heads)
+        {
+            Err("the numbers of heads do not fit hidden_size")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn head_size(&self) -> usize {
+        self.hidden_size / self.num_attention_heads
+    }
+}
+
+impl Past {
+    /// Forgets all but what `prompt` begins with, less its last token, and returns how many tokens are left.
+    pub(super) fn rewind(&mut self, prompt: &[u32]) -> Result<usize> {
+        let shared = self.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        let kept = shared.min(prompt.len().saturating_sub(1));
+        self.tokens.truncate(kept);
+        if kept == 0 {
+            self.layers.clear();
+        }
+        for (keys, values) in &mut self.layers {
+            (*keys, *values) = (keys.narrow(1, 0, kept)?, values.narrow(1, 0, kept)?);
+        }
+        Ok(kept)
+    }
+}
+
+impl Llama {
+    pub(super) fn load(path: &Path, shape: Architecture) -> Result<Self> {
+        let weights = Weights::open(path)?;
+        let (hidden, inner) = (shape.hidden_size, shape.intermediate_size);
+        let shared = shape.num_key_value_heads * shape.head_size();
+        let matrix = |name: &str, rows: usize, columns: usize| {
+            let floats = weights.tensor(&format!("{name}.weight"), &[rows, columns])?;
+            QMatMul::from_qtensor(QTensor::quantize(&floats, GgmlDType::Q8_0)?)
+        };
+        let norm = |name: &str| {
+            let scale = weights.tensor(&format!("{name}.weight"), &[hidden]);
+            scale.map(|scale| RmsNorm::new(scale, shape.rms_norm_eps))
+        };
+        let layer = |index| {
+            let name = |part| format!("model.layers.{index}.{part}");
+            Ok(Layer {
+                attention_norm: norm(&name("input_layernorm"))?,
+                query: matrix(&name("self_attn.q_proj"), hidden, hidden)?,
+                key: matrix(&name("self_attn.k_proj"), shared, hidden)?,
+                value: matrix(&name("self_attn.v_proj"), shared, hidden)?,
+                output: matrix(&name("self_attn.o_proj"), hidden, hidden)?,
+                mlp_norm: norm(&name("post_attention_layernorm"))?,
+                gate: matrix(&name("mlp.gate_proj"), inner, hidden)?,
+                up: matrix(&name("mlp.up_proj"), inner, hidden)?,
+                down: matrix(&name("mlp.down_proj"), hidden, inner)?,
+            })
+        };
+        // The largest matrix comes first, so that its floats are gone before the rest takes room.
+        let head = if shape.tie_word_embeddings { "model.embed_tokens" } else { "lm_head" };
+        let head = matrix(head, shape.vocab_size, hidden)?;
+        let layers = (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?;
+        let norm = norm("model.norm")?;
+        Ok(Self { shape, weights, layers, norm, head })
+    }
+
+    /// Reads `tokens` after `past`, and returns the score of each token that could come next.
+    ///
+    /// On an error `past` is left empty.
+    pub(super) fn read(&self, tokens: &[u32], past: &mut Past) -> Result<Vec<f32>> {
+        let Some(last) = tokens.len().checked_sub(1) else { bail!("there is nothing to read") };
+        let Past { tokens: mut seen, layers: earlier } = std::mem::take(past);
+        let positions = self.positions(seen.len(), tokens.len())?;
+        let mut states = self.weights.rows(EMBEDDINGS, self.shape.hidden_size, tokens)?;
+        let (mut earlier, mut layers) = (earlier.into_iter(), Vec::new());
+        for layer in &self.layers {
+            let (attended, memory) =
+                layer.attend(&states, &self.shape, &positions, earlier.next())?;
+            states = (states + attended)?;
+            states = (layer.think(&states)? + states)?;
+            layers.push(memory);
+        }
+        let scores = self.head.forward(&self.norm.forward(&states.narrow(0, last, 1)?)?)?;
+        seen.extend(tokens);
+        *past = Past { tokens: seen, layers };
+        scores.squeeze(0)?.to_vec1()
+    }
+
+    fn positions(&self, start: usize, count: usize) -> Result<Positions> {
+        let (pairs, end) = (self.shape.head_size() / 2, start + count);
+        let speed = |pair| self.shape.rope_theta.powf(-(pair as f32) / pairs as f32);
+        let angles =
+            (start..end).flat_map(|at| (0..pairs).map(move |pair| at as f32 * speed(pair)));
+        let angles = Tensor::from_vec(angles.collect(), (count, pairs), &Device::Cpu)?;
+        let mask = (start..end).flat_map(|at| {
+            (0..end).map(move |other| if other > at { f32::NEG_INFINITY } else { 0.0 })
+        });
+        let mask = Tensor::from_vec(mask.collect(), (count, end), &Device::Cpu)?;
+        Ok(Positions { cos: angles.cos()?, sin: angles.sin()?, mask })
+    }
+}
+
+impl Layer {
+    /// Returns what attention adds to `states`, and the keys and values of all tokens so far.
+    fn attend(
+        &self,
+        states: &Tensor,
+        shape: &Architecture,
+        Positions { cos, sin, mask }: &Positions,
+        earlier: Option<(Tensor, Tensor)>,
+    ) -> Result<(Tensor, (Tensor, Tensor))> {
+        let (heads, groups) = (shape.num_attention_heads, shape.num_key_value_heads);
+        let (count, size) = (states.dim(0)?, shape.head_size());
+        let states = self.attention_norm.forward(states)?;
+        let project = |matrix: &QMatMul, heads: usize| {
+            matrix.forward(&states)?.reshape((count, heads, size))?.transpose(0, 1)?.contiguous()
+        };
+        let rotate = |heads: Tensor| rope(&heads.unsqueeze(0)?, cos, sin)?.squeeze(0);
+        let queries = (rotate(project(&self.query, heads)?)? / (size as f64).sqrt())?;
+        let (keys, values) = (rotate(project(&self.key, groups)?)?, project(&self.value, groups)?);
+        let (keys, values) = match earlier {
+            Some((k, v)) => (Tensor::cat(&[k, keys], 1)?, Tensor::cat(&[v, values], 1)?),
+            None => (keys, values),
+        };
+        // The heads that share keys are stacked as rows, so the keys need no copying.
+        let (rows, total) = (heads / groups * count, keys.dim(1)?);
+        let scores = queries.reshape((groups, rows, size))?.matmul(&keys.t()?)?;
+        let scores = scores.reshape((heads, count, total))?.broadcast_add(mask)?;
+        let mixed = softmax_last_dim(&scores)?.reshape((groups, rows, total))?.matmul(&values)?;
+        let mixed = mixed.reshape((heads, count, size))?.transpose(0, 1)?.contiguous()?;
+        Ok((self.output.forward(&mixed.reshape((count, heads * size))?)?, (keys, values)))
+    }
+
+    fn think(&self, states: &Tensor) -> Result<Tensor> {
+        let states = self.mlp_norm.forward(states)?;
+        self.down.forward(&(self.gate.forward(&states)?.silu()? * self.up.forward(&states)?)?)
+    }
+}
