@@ -5,11 +5,18 @@ use std::{
     io::{self, Write as _},
 };
 
+use clap::builder::styling::AnsiColor;
 use serde_json::Value;
 
 /// Writes a line to standard output.
 pub(crate) fn print(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{}", lines(text))
+}
+
+/// Writes one line to standard output after `mark`, which has its colour only on a terminal without `NO_COLOR`.
+pub(crate) fn print_marked(mark: &str, colour: AnsiColor, text: impl Display) -> io::Result<()> {
+    let style = colour.on_default().bold();
+    writeln!(anstream::stdout(), "{style}{mark}{style:#} {}", one_line(text))
 }
 
 /// Writes a line to standard error, whose own failure there is nowhere to report.

@@ -63,7 +63,7 @@ impl GatewayBuilder {
     /// Reads the config, takes the data folder and every port, and only then runs.
     pub async fn start(self) -> Result<Gateway, StartError> {
         let wiring = self.0;
-        let watch = Watch::new(wiring.source.path());
+        let watch = Watch::new(wiring.source.path()).and(wiring.source.secrets().path());
         let bytes = wiring.source.read()?;
         let config = wiring.parse(&bytes)?;
         wiring.apply_to_log(&config);

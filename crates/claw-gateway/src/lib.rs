@@ -3,6 +3,7 @@
 mod builder;
 pub mod config;
 mod data_dir;
+pub mod doctor;
 mod embeddings;
 mod error;
 mod gateway;
@@ -12,6 +13,7 @@ pub mod logging;
 mod metrics;
 mod reload;
 mod servers;
+pub mod starter;
 pub mod terminal;
 mod token;
 mod wiring;

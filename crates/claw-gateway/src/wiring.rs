@@ -57,7 +57,7 @@ impl Wiring {
         running: Option<&Generation>,
     ) -> Result<Generation, SettingsError> {
         if let Some(running) = running {
-            config.memories.keep(&running.config.memories);
+            config.keep_loaded(&running.config);
         }
         let mut adapters = Vec::new();
         for account in &config.accounts {
@@ -69,6 +69,7 @@ impl Wiring {
                 })?,
             });
         }
+        announce_models(&config, running.map(|running| &running.config));
         Ok(Generation { config, adapters })
     }
 
@@ -109,7 +110,9 @@ impl Wiring {
     }
 
     fn all_tools(&self, config: &Config) -> Vec<Arc<dyn Tool>> {
-        let private = [self.source.path().to_owned(), config.gateway.data_dir.clone()];
+        let secrets = self.source.secrets();
+        let private =
+            [self.source.path(), secrets.path(), &config.gateway.data_dir].map(Into::into);
         let mut tools = claw_tools::files();
         tools.push(claw_tools::execute(&config.tools.exec, &private));
         tools.extend_from_slice(&config.tools.web);
@@ -133,5 +136,17 @@ impl Generation {
     fn adapter(&self, settings: &AccountSettings) -> Option<Arc<dyn Adapter>> {
         let mut accounts = self.config.accounts.iter().zip(&self.adapters);
         accounts.find(|(own, _)| own.settings == *settings).map(|(_, adapter)| Arc::clone(adapter))
+    }
+}
+
+/// Logs the choices that the config did not make itself, unless they were logged for `earlier`.
+fn announce_models(config: &Config, earlier: Option<&Config>) {
+    if let Some(model) = &config.default_model
+        && earlier.is_none_or(|earlier| earlier.default_model != config.default_model)
+    {
+        tracing::info!("agents without a `model` use {}, since {}", model.name, model.reason);
+    }
+    if config.uses_starter() && !earlier.is_some_and(Config::uses_starter) {
+        tracing::warn!("{}", crate::starter::WARNING);
     }
 }

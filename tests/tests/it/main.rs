@@ -6,6 +6,7 @@ mod chat;
 mod commands;
 mod crashes;
 mod feishu;
+mod first_run;
 mod http;
 mod lifecycle;
 mod mcp;

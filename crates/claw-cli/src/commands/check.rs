@@ -25,10 +25,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         return Ok(ExitCode::SUCCESS);
     }
     let config = Config::load(source, platforms, &process_env)?;
-    for agent in config.agents.iter().filter(|agent| agent.settings.model.is_none()) {
-        let id = &agent.id;
-        output::warn(format_args!("warning: `{id}` cannot answer; set agents.defaults.model"));
-    }
+    warn_of_models(&config);
     if args.print {
         output::print_json(&config.to_json())?;
     } else if source.path().exists() {
@@ -39,4 +36,20 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says which models the config leaves to chance.
+pub(super) fn warn_of_models(config: &Config) {
+    for agent in config.agents.iter().filter(|agent| agent.settings.model.is_none()) {
+        let id = &agent.id;
+        output::warn(format_args!("warning: `{id}` cannot answer; set agents.defaults.model"));
+    }
+    if config.uses_starter() {
+        output::warn(format_args!("warning: {}", claw_gateway::starter::WARNING));
+    } else if let Some(model) = &config.default_model {
+        output::warn(format_args!(
+            "agents without a `model` use {}, since {}",
+            model.name, model.reason
+        ));
+    }
 }

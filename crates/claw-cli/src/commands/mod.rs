@@ -2,9 +2,12 @@
 
 mod chat;
 mod check;
+mod completions;
 mod console;
 mod cron;
+mod doctor;
 mod gateway;
+mod init;
 mod memory;
 mod pair;
 mod resend;
@@ -21,6 +24,8 @@ use crate::Context;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a first config, from a few questions or from flags
+    Init(init::Args),
     /// Run the gateway until SIGTERM or Ctrl-C
     Gateway,
     /// Print a link that logs in to the running gateway's console
@@ -29,6 +34,8 @@ pub(crate) enum Command {
     Chat(chat::Args),
     /// Check the config, and exit 2 if it has mistakes
     Check(check::Args),
+    /// Try each model, account and MCP server and the sandbox, and exit 1 if one fails
+    Doctor(doctor::Args),
     /// Show which agent takes a message, and by which rule
     Route(route::Args),
     /// List, approve or revoke pairings
@@ -45,6 +52,8 @@ pub(crate) enum Command {
     Resend(resend::Args),
     /// Print the config's JSON Schema
     Schema,
+    /// Print a script that completes commands in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -54,6 +63,9 @@ impl Command {
             Self::Console => console::run(&context),
             Self::Chat(args) => chat::run(args, &context).await,
             Self::Check(args) => check::run(args, &context),
+            Self::Init(args) => init::run(args, &context),
+            Self::Doctor(args) => doctor::run(args, &context).await,
+            Self::Completions(args) => completions::run(&args),
             Self::Route(args) => route::run(args, &context),
             Self::Pair(args) => pair::run(args, &context).await,
             Self::Memory(args) => memory::run(args, &context).await,

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Env,
+    DefaultModel, Env,
     env::normalize,
     memory::{Memories, MemoryKeys},
     report::{Place, Report},
@@ -54,6 +54,7 @@ pub(super) struct Context<'a> {
     pub(super) env: Env<'a>,
     /// Absent if the providers have mistakes of their own.
     pub(super) providers: Option<&'a Providers>,
+    pub(super) default_model: Option<&'a DefaultModel>,
     pub(super) accounts: &'a [AccountId],
     pub(super) presets: &'a BTreeMap<String, Preset>,
 }
@@ -65,6 +66,8 @@ pub(super) struct Section {
     pub(super) memories: Memories,
     pub(super) rules: Vec<Rule>,
     pub(super) default_agent: AgentId,
+    /// The context's, if an agent took it.
+    pub(super) default_model: Option<DefaultModel>,
 }
 
 /// Reads the section, and rewrites it so that each agent has all its keys.
@@ -81,6 +84,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
     let mut worlds = BTreeMap::new();
     let mut memories = Memories::default();
     let mut marked = Vec::new();
+    let mut default_model = None;
     for (index, entry) in list.iter_mut().enumerate() {
         let at = Place::new("agents.list").index(index);
         let layers = [&at, &defaults_at];
@@ -88,6 +92,10 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         let mut values = json!({ "memory": {}, "world": {} });
         defaults.iter().for_each(|defaults| merge(&mut values, defaults));
         merge(&mut values, entry);
+        if let Some(model) = context.default_model.filter(|_| values["model"].is_null()) {
+            values["model"] = model.name.as_str().into();
+            default_model = Some(model.clone());
+        }
         entry.clone_from(&values);
 
         let identity = report.typed(&layers, &take::<Identity>(&mut values));
@@ -141,7 +149,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         entry["default"] = (entry["id"] == default.as_str()).into();
     }
     section["list"] = list.into();
-    Section { agents, worlds, memories, rules, default_agent: default }
+    Section { agents, worlds, memories, rules, default_agent: default, default_model }
 }
 
 pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {

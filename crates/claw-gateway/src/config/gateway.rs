@@ -51,6 +51,9 @@ pub struct GatewaySettings {
     /// How many seconds running turns get to end at shutdown.
     #[schemars(range(max = 3600))]
     pub shutdown_grace_s: u64,
+    /// A folder with the files of the model `local/starter`, which is then not downloaded.
+    #[schemars(extend("format" = "path"))]
+    pub starter_dir: Option<PathBuf>,
     /// The least severe level that is logged.
     pub log_level: LogLevel,
     /// How log lines are written.
@@ -69,6 +72,7 @@ impl Default for GatewaySettings {
             max_age_s: 3600,
             retention_days: 30,
             shutdown_grace_s: 30,
+            starter_dir: None,
             log_level: LogLevel::Info,
             log_format: LogFormat::Text,
         }

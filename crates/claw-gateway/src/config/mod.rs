@@ -6,6 +6,7 @@
 
 mod agents;
 mod channels;
+mod default_model;
 mod env;
 mod error;
 mod gateway;
@@ -15,6 +16,7 @@ mod providers;
 mod report;
 mod scalar;
 mod schema;
+mod secrets;
 mod section;
 mod shape;
 mod source;
@@ -29,7 +31,7 @@ mod world;
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 use claw_agent::{AgentConfig, Preset, Routes, Rule};
-use claw_llm::Providers;
+use claw_llm::{Catalog as _, Providers};
 use claw_memory::Embedder;
 use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use claw_world::WorldSettings;
@@ -38,15 +40,18 @@ use serde_json::{Value, json};
 pub(crate) use self::{agents::default_workspace, veil::Veil};
 pub use self::{
     channels::AccountConfig,
+    default_model::DefaultModel,
     env::{Env, process_env},
     error::ConfigError,
     gateway::GatewaySettings,
     schema::schema,
+    secrets::Secrets,
     source::Source,
 };
 use self::{
     error::Problem, memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk,
 };
+use crate::starter;
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -57,6 +62,8 @@ pub struct Config {
     pub providers: Arc<Providers>,
     /// The agents, of which there is at least one.
     pub agents: Vec<AgentConfig>,
+    /// The model that was given to the agents that name none, if there are any.
+    pub default_model: Option<DefaultModel>,
     /// Each agent's `world`, enabled or not.
     pub worlds: BTreeMap<AgentId, WorldSettings>,
     /// The agent that takes what no rule does.
@@ -74,6 +81,8 @@ pub struct Config {
     pub(crate) tools: Tools,
     pub(crate) memories: Memories,
     pub(crate) secrets: Vec<Secret>,
+    /// What the secrets file held.
+    pub(crate) secrets_file: Secrets,
     /// The resolved config, masked.
     shown: Value,
 }
@@ -88,7 +97,7 @@ impl Config {
         Self::parse(source, &source.read()?, platforms, env)
     }
 
-    /// Checks `bytes`, which were read from `source`.
+    /// Checks `bytes`, which were read from `source`. A variable that `env` lacks comes from its [`Secrets`].
     ///
     /// All mistakes in keys and values are reported together. If there are none, so are all wrong references.
     pub fn parse(
@@ -108,6 +117,8 @@ impl Config {
         own_tools: &[&str],
         env: Env<'_>,
     ) -> Result<Self, ConfigError> {
+        let secrets_file = Secrets::read(source)?;
+        let env = &|name: &str| secrets_file.after(env, name);
         let schema = schema(platforms);
         let shape = Shape::new(&schema);
         let (mut file, Walk { mut report, mut secrets, .. }) =
@@ -120,7 +131,11 @@ impl Config {
         }
 
         let gateway = gateway::resolve(&mut file["gateway"], env, &mut report);
-        let providers = providers::resolve(&file["providers"], env, &mut report);
+        let mut providers = providers::resolve(&file["providers"], env, &mut report);
+        let default_model = providers.as_mut().and_then(|providers| {
+            providers.insert(starter::NAME, starter::model(&gateway, env));
+            DefaultModel::choose(providers, &file["providers"], env)
+        });
         secrets.extend(providers.iter().flat_map(Providers::secrets));
         secrets.sort_by(|a, b| a.expose().cmp(b.expose()));
         secrets.dedup();
@@ -136,10 +151,11 @@ impl Config {
             folder: &source.folder(),
             env,
             providers: providers.as_ref(),
+            default_model: default_model.as_ref(),
             accounts: &channels.known,
             presets: &presets,
         };
-        let agents::Section { agents, worlds, memories, rules, default_agent } =
+        let agents::Section { agents, worlds, memories, rules, default_agent, default_model } =
             agents::resolve(&mut file["agents"], &context, &mut report);
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
@@ -162,7 +178,9 @@ impl Config {
             tools,
             memories,
             default_agent,
+            default_model,
             secrets,
+            secrets_file: secrets_file.clone(),
             shown,
         })
     }
@@ -183,6 +201,9 @@ impl Config {
     /// It fails where a syntax error may hide the key, since a guess could open another gateway's store.
     pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<PathBuf, ConfigError> {
         let document = tree::parse(&source.read()?);
+        // It too may be wrong or out of reach. A variable that is then missing is reported below.
+        let secrets = Secrets::read(source).unwrap_or_default();
+        let env = &|name: &str| secrets.after(env, name);
         let fail = |line: Option<usize>, message: &str| {
             let problem = Problem::new(line, format!("gateway.data_dir: {message}"));
             ConfigError::new(source, vec![problem])
@@ -202,6 +223,24 @@ impl Config {
     /// Returns the model that `memory.embeddings` names for `agent`. It is loaded when it is first used.
     pub fn embedder(&self, agent: &AgentId) -> Option<Arc<dyn Embedder>> {
         self.memories.embedder(agent)
+    }
+
+    /// Returns whether any agent answers with the [starter model](starter).
+    pub fn uses_starter(&self) -> bool {
+        self.agents.iter().any(|agent| agent.settings.model.as_deref() == Some(starter::NAME))
+    }
+
+    /// Takes over each local model that `running` has too, so that it is not loaded again.
+    pub(crate) fn keep_loaded(&mut self, running: &Self) {
+        self.memories.keep(&running.memories);
+        // Where it is downloaded from is the other thing that an edit may mend.
+        let mirror = |config: &Self| config.secrets_file.after(&|_| None, "HF_ENDPOINT");
+        if self.gateway.starter_dir == running.gateway.starter_dir
+            && mirror(self) == mirror(running)
+        {
+            let model = running.providers.model(starter::NAME);
+            Arc::make_mut(&mut self.providers).insert(starter::NAME, model);
+        }
     }
 
     /// Returns the config with inheritance and defaults worked out, and secrets masked.

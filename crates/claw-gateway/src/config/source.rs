@@ -41,6 +41,22 @@ impl Source {
         &self.path
     }
 
+    /// Returns `secrets.env` beside the file, which need not exist.
+    pub fn secrets(&self) -> Self {
+        Self { path: self.path.with_file_name("secrets.env"), named: false }
+    }
+
+    /// Returns whether the file's mode lets anyone but its owner read it. Only Unix has modes.
+    pub fn is_open_to_others(&self) -> bool {
+        #[cfg(unix)]
+        return self
+            .path
+            .metadata()
+            .is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o044 != 0);
+        #[cfg(not(unix))]
+        false
+    }
+
     /// Reads the file. A missing one is empty, unless the user named it.
     pub fn read(&self) -> Result<Vec<u8>, ConfigError> {
         let mut bytes = Vec::new();

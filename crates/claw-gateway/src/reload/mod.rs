@@ -9,7 +9,7 @@ use claw_protocol::{Secret, adapter::SettingsError};
 pub(crate) use self::watch::Watch;
 use crate::{
     StartError,
-    config::{Config, ConfigError, default_workspace},
+    config::{Config, ConfigError, Secrets, default_workspace},
     gateway::{Live, Shared},
     lock,
     wiring::Generation,
@@ -56,13 +56,15 @@ impl Reloader {
     async fn reload(&mut self) -> Result<(), ReloadError> {
         let bytes = self.shared.wiring.source.read()?;
         let path = self.shared.wiring.source.path().display();
-        if bytes == self.bytes {
+        let is_same = bytes == self.bytes;
+        if is_same && Secrets::read(&self.shared.wiring.source)? == self.running.config.secrets_file
+        {
             if lock(&self.shared.live).reload_error.take().is_some() {
                 tracing::info!(config = %path, "the file is the running config again");
             }
             return Ok(());
         }
-        if bytes.trim_ascii().is_empty() {
+        if !is_same && bytes.trim_ascii().is_empty() {
             return Err(ReloadError::Empty(path.to_string()));
         }
         let mut config = self.shared.wiring.parse(&bytes)?;

@@ -12,8 +12,7 @@ use std::{
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Watch {
-    path: PathBuf,
-    seen: Option<Stamp>,
+    files: Vec<(PathBuf, Option<Stamp>)>,
 }
 
 #[derive(PartialEq)]
@@ -28,10 +27,16 @@ struct Stamp {
 impl Watch {
     /// Make it before reading the file, so that no edit falls between the two.
     pub(crate) fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), seen: Stamp::of(path) }
+        Self { files: Vec::new() }.and(path)
     }
 
-    /// Waits until the file has changed and then rested for one poll, so that a save is seldom caught half done.
+    /// Watches `path` too.
+    pub(crate) fn and(mut self, path: &Path) -> Self {
+        self.files.push((path.to_owned(), Stamp::of(path)));
+        self
+    }
+
+    /// Waits until a file has changed and then rested for one poll, so that a save is seldom caught half done.
     pub(super) async fn saved(&mut self) {
         while !self.poll().await {}
         while self.poll().await {}
@@ -39,7 +44,11 @@ impl Watch {
 
     async fn poll(&mut self) -> bool {
         tokio::time::sleep(POLL_EVERY).await;
-        std::mem::replace(&mut self.seen, Stamp::of(&self.path)) != self.seen
+        let mut has_changed = false;
+        for (path, seen) in &mut self.files {
+            has_changed |= std::mem::replace(seen, Stamp::of(path)) != *seen;
+        }
+        has_changed
     }
 }
 

@@ -123,6 +123,12 @@ impl Server {
         }
     }
 
+    /// Waits until its first start has ended, and returns how it is doing then.
+    pub async fn started(&self) -> Status {
+        _ = self.link.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
+        self.status()
+    }
+
     /// Logs a warning for each of `names` that the server lacks, now and whenever its list changes.
     ///
     /// A name may end in `*`.

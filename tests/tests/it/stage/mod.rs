@@ -112,6 +112,8 @@ impl Stage {
             .args(words)
             .env_clear()
             .env("CLAW_HOME", self.folder.path())
+            // It is no URL, so no test can download a model.
+            .env("HF_ENDPOINT", "off")
             .env("TZ", "Asia/Tokyo");
         command
     }

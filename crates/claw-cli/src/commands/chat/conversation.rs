@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal as _};
 
 use anyhow::Result;
 use claw_gateway::{
-    Endpoint,
+    Endpoint, starter,
     terminal::{Terminal, Update},
 };
 use claw_protocol::AgentId;
@@ -18,6 +18,8 @@ pub(super) struct Conversation {
     agent: Option<AgentId>,
     /// Whether the gateway is in this process, and so logs its errors to the same stream.
     embedded: bool,
+    /// Whether it is known yet if the starter model answers.
+    knows_model: bool,
 }
 
 impl Conversation {
@@ -26,7 +28,13 @@ impl Conversation {
         agent: Option<AgentId>,
         embedded: bool,
     ) -> Result<Self> {
-        Ok(Self { terminal: Terminal::open(endpoint).await?, agent, embedded })
+        Ok(Self { terminal: Terminal::open(endpoint).await?, agent, embedded, knows_model: false })
+    }
+
+    /// Says, once, that the starter model answers.
+    pub(super) fn warn_of_starter(&mut self) {
+        self.knows_model = true;
+        output::warn(format_args!("warning: {}", starter::WARNING));
     }
 
     /// Says each line of standard input. Returns false if they came from a pipe and one got no reply.
@@ -66,6 +74,8 @@ impl Conversation {
                     let replied = verdict.outcome == Outcome::Replied;
                     if !replied {
                         self.explain(request, &verdict).await?;
+                    } else if !self.knows_model {
+                        self.learn_model(request).await?;
                     }
                     return Ok(replied);
                 }
@@ -79,6 +89,20 @@ impl Conversation {
         if let Update::Message { message_id, request_id, text, .. } = update {
             keyboard.show(&aside(request_id, &text))?;
             self.terminal.confirm(&message_id).await?;
+        }
+        Ok(())
+    }
+
+    /// Only its steps say for sure which model a running gateway has used.
+    async fn learn_model(&mut self, request: Id) -> Result<()> {
+        for step in self.terminal.steps(request).await? {
+            match step.action {
+                Action::Model { model, .. } if model == starter::NAME && !self.knows_model => {
+                    self.warn_of_starter()
+                }
+                Action::Model { .. } => self.knows_model = true,
+                _ => {}
+            }
         }
         Ok(())
     }

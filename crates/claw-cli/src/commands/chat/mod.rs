@@ -36,8 +36,13 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let (endpoint, embedded) = find_or_start(context).await?;
     let talk = async {
+        // The first answer may wait for a download, so this is better said before it.
+        let is_starter = embedded.is_some() && has_starter(context, args.agent.as_deref());
         let agent = args.agent.map(Into::into);
         let mut conversation = Conversation::open(endpoint, agent, embedded.is_some()).await?;
+        if is_starter {
+            conversation.warn_of_starter();
+        }
         match &args.message {
             Some(text) => conversation.exchange(text).await,
             None => conversation.follow_input().await,
@@ -51,6 +56,13 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         gateway.shutdown_within(GRACE).await;
     }
     result
+}
+
+fn has_starter(context: &Context, agent: Option<&str>) -> bool {
+    context.config().is_ok_and(|config| {
+        crate::context::agent(&config, agent)
+            .is_ok_and(|agent| agent.settings.model.as_deref() == Some(claw_gateway::starter::NAME))
+    })
 }
 
 /// Returns the way to the running gateway, or else to one in this process, with that gateway.

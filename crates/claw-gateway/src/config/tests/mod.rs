@@ -4,6 +4,7 @@ mod files;
 mod meaning;
 mod memory;
 mod mistakes;
+mod models;
 mod rights;
 mod world;
 

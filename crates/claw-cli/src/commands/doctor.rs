@@ -1,0 +1,44 @@
+//! `claw doctor`.
+
+use std::{pin::pin, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::builder::styling::AnsiColor;
+use claw_gateway::doctor::{self, Finding};
+use futures::StreamExt as _;
+
+use super::check::warn_of_models;
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How long each model, account and MCP server may take to answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let (config, Context { source, platforms }) = (context.config()?, context);
+    warn_of_models(&config);
+    let state =
+        if source.path().exists() { "is valid" } else { "does not exist, so the defaults apply" };
+    good(format_args!("config: {} {state}", source.path().display()))?;
+
+    let patience = Duration::from_secs(args.timeout);
+    let mut findings = pin!(doctor::examine(&config, source, platforms, patience).await);
+    let mut code = ExitCode::SUCCESS;
+    while let Some(Finding { subject, detail, remedy, .. }) = findings.next().await {
+        let Some(remedy) = remedy else {
+            good(format_args!("{subject}: {detail}"))?;
+            continue;
+        };
+        output::print_marked("FAIL", AnsiColor::Red, format_args!("{subject}: {detail}"))?;
+        output::print(format_args!("     To mend it, {remedy}."))?;
+        code = ExitCode::FAILURE;
+    }
+    Ok(code)
+}
+
+fn good(text: impl std::fmt::Display) -> std::io::Result<()> {
+    output::print_marked("ok  ", AnsiColor::Green, text)
+}

@@ -1,0 +1,145 @@
+//! The answers, from flags and questions, and the config that they make.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use claw_gateway::config::{Secrets, process_env};
+use serde_json::json;
+
+use super::{
+    Args,
+    ask::Asker,
+    catalog::{self, LANGUAGES, NO_PLATFORM, PERSONAS, Platform, Provider, STARTER},
+};
+
+pub(super) struct Plan {
+    language: &'static str,
+    provider: Provider,
+    model: String,
+    base_url: Option<String>,
+    pub(super) platform: Platform,
+    admins: Vec<String>,
+    pub(super) persona: &'static str,
+    /// The variables that the secrets file lacks.
+    pub(super) secrets: BTreeMap<&'static str, String>,
+}
+
+impl Plan {
+    pub(super) fn gather(args: Args, asker: &Asker, stored: &Secrets) -> Result<Self> {
+        let filled = |value: &String| !value.trim().is_empty();
+        let is_set = |name: &&str| stored.after(&process_env, name).filter(filled).is_some();
+        let (mut secrets, mut missing) = (BTreeMap::new(), Vec::new());
+        let mut need = |name: &'static str, what: &str| -> Result<()> {
+            if stored.after(&|_| None, name).is_none() {
+                let value = match process_env(name).filter(filled) {
+                    Some(value) => value.trim().to_owned(),
+                    None if name.ends_with("_ID") || name.ends_with("_NAME") => {
+                        asker.text(&format!("{name} ({what})"), "")?
+                    }
+                    None => asker.secret(&format!("{name} ({what})"))?,
+                };
+                missing.extend(value.is_empty().then_some(name));
+                secrets.insert(name, value);
+            }
+            Ok(())
+        };
+
+        let choice = (args.language.as_deref(), locale());
+        let language = asker.choose("Language / 语言", &LANGUAGES, |it| (it, ""), choice)?;
+
+        let providers: Vec<_> = catalog::providers().collect();
+        let keyed = providers.iter().find(|it| it.key_variables.iter().any(is_set));
+        let choice =
+            (args.provider.as_deref(), keyed.or(providers.last()).map_or("", |it| it.name));
+        let provider = asker.choose("Provider", &providers, |it| (it.name, it.hint), choice)?;
+        let model = if provider.name == STARTER {
+            ensure!(
+                args.model.is_none() && args.base_url.is_none(),
+                "--model and --base-url need a --provider other than starter"
+            );
+            claw_gateway::starter::NAME.to_owned()
+        } else {
+            let model = args.model.map_or_else(|| asker.text("Model", provider.model), Ok)?;
+            let own = model.strip_prefix(&format!("{}/", provider.name));
+            // OpenRouter's own models begin with its name.
+            format!(
+                "{}/{}",
+                provider.name,
+                own.filter(|_| provider.name != "openrouter").unwrap_or(&model)
+            )
+        };
+        let mut base_url = args.base_url;
+        let variables = provider.key_variables;
+        match variables.iter().copied().find(is_set).or(variables.first().copied()) {
+            Some(variable) => need(variable, "the API key")?,
+            None if provider.name == STARTER || base_url.is_some() => {}
+            None => {
+                base_url = Some(asker.text("Its URL, if it is not on its usual port here", "")?)
+                    .filter(filled)
+            }
+        }
+
+        let platforms: Vec<_> = catalog::platforms().collect();
+        let choice = (args.platform.as_deref(), NO_PLATFORM);
+        let platform = asker.choose("Platform", &platforms, |it| (it.name, it.hint), choice)?;
+        platform.keys.iter().try_for_each(|(_, variable, what)| need(variable, what))?;
+        let mut admins = args.admins.join(",");
+        if platform.name == NO_PLATFORM {
+            ensure!(admins.is_empty(), "--admin needs a --platform");
+        } else if admins.is_empty() {
+            admins = asker.text("The user ids of its admins, if you know them", "")?;
+        }
+        let admins =
+            admins.split([',', '，', '、', ' ']).map(str::to_owned).filter(filled).collect();
+
+        let choice = (args.persona.as_deref(), "assistant");
+        let persona = asker.choose("Persona", &PERSONAS, |it| (it.name, it.hint), choice)?;
+        let persona = if language == "zh" { persona.chinese } else { persona.english };
+
+        ensure!(
+            missing.is_empty(),
+            "set {} in the environment, or run this on a terminal to be asked",
+            missing.join(" and ")
+        );
+        Ok(Self { language, provider, model, base_url, platform, admins, persona, secrets })
+    }
+
+    pub(super) fn yaml(&self) -> String {
+        let mut lines = vec![
+            "# docs/config.md has every key. Keys and tokens are in secrets.env, beside this file."
+                .to_owned(),
+            format!("gateway:\n  language: {}", self.language),
+        ];
+        if let Some(url) = &self.base_url {
+            lines.push(format!(
+                "providers:\n  {}:\n    base_url: {}",
+                self.provider.name,
+                quoted(url)
+            ));
+        }
+        lines.push(format!("agents:\n  defaults:\n    model: {}", quoted(&self.model)));
+        if self.platform.name != NO_PLATFORM {
+            lines.push(format!("channels:\n  {}:", self.platform.name));
+            let keys = self.platform.keys.iter();
+            lines.extend(keys.map(|(key, variable, _)| format!("    {key}: \"${{{variable}}}\"")));
+            let admins: Vec<_> = self.admins.iter().map(|id| quoted(id)).collect();
+            lines.push(format!("    admins: [{}]", admins.join(", ")));
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+/// Returns the language of the user's locale, or else English.
+fn locale() -> &'static str {
+    let mut names = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().filter_map(process_env);
+    if names.find(|name| !name.is_empty()).is_some_and(|name| name.starts_with("zh")) {
+        "zh"
+    } else {
+        "en"
+    }
+}
+
+/// Returns a scalar that the config reads as exactly `text`.
+fn quoted(text: &str) -> String {
+    json!(text.replace("${", "$${")).to_string()
+}

@@ -1,0 +1,43 @@
+//! The model of an agent that names none.
+
+use claw_llm::{Catalog as _, Providers, Suggestion, suggestions};
+use serde_json::Value;
+
+use super::Env;
+use crate::starter;
+
+/// A model that the config does not name, and how it was chosen.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct DefaultModel {
+    /// Its name, as `provider/model`.
+    pub name: String,
+    /// Why it, such as `DEEPSEEK_API_KEY is set`.
+    pub reason: String,
+}
+
+impl DefaultModel {
+    /// Picks the first well-known provider that has a key, else the starter model, if this build has it.
+    pub(super) fn choose(providers: &Providers, section: &Value, env: Env<'_>) -> Option<Self> {
+        let hosted =
+            suggestions().find_map(|Suggestion { provider, model, key_variables, .. }| {
+                let is_set = |key: &str| !key.trim().is_empty();
+                let holder = match section[provider]["api_key"].as_str() {
+                    Some(key) => is_set(key).then(|| format!("providers.{provider}.api_key"))?,
+                    None => {
+                        let mut variables = key_variables.iter();
+                        (*variables.find(|name| env(name).is_some_and(|key| is_set(&key)))?)
+                            .to_owned()
+                    }
+                };
+                Some(Self {
+                    name: format!("{provider}/{model}"),
+                    reason: format!("{holder} is set"),
+                })
+            });
+        hosted.or_else(|| {
+            providers.model(starter::NAME).ok()?;
+            Some(Self { name: starter::NAME.into(), reason: "no provider's key is set".into() })
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! What a running gateway says of itself.
+
+use std::{collections::BTreeMap, error::Error, time::Duration};
+
+use claw_protocol::adapter::Link;
+use claw_transport::{
+    TransportError,
+    http::read_body,
+    reqwest::{Client, redirect},
+};
+use serde::Deserialize;
+
+use super::{Finding, accounts, tools};
+use crate::{DataDir, config::Config, terminal::MAX_RESPONSE_BYTES};
+
+/// The answer of `/healthz`.
+#[derive(Deserialize)]
+pub(super) struct Health {
+    accounts: BTreeMap<String, State>,
+    mcp_servers: BTreeMap<String, State>,
+    memory_errors: BTreeMap<String, String>,
+    store_error: Option<String>,
+    reload_error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct State {
+    state: String,
+    #[serde(alias = "reason")]
+    detail: Option<String>,
+    tools: Option<usize>,
+}
+
+impl Health {
+    /// Returns `None` if no gateway runs the config's accounts.
+    pub(super) async fn ask(config: &Config, patience: Duration) -> Result<Option<Self>, Finding> {
+        let ask = async || -> Result<_, Box<dyn Error>> {
+            let endpoint = DataDir::new(&config.gateway.data_dir).endpoint()?;
+            let Some(endpoint) = endpoint.filter(|it| !it.terminal_only) else { return Ok(None) };
+            // The gateway is on this machine, and its token must pass through no proxy.
+            let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
+            let client = client.tls_certs_only([]).timeout(patience).build()?;
+            let request = client.get(format!("http://{}/healthz", endpoint.address));
+            let response = request.bearer_auth(endpoint.token.expose()).send().await;
+            let body =
+                read_body(response.map_err(TransportError::from)?, MAX_RESPONSE_BYTES as u64);
+            Ok(Some(serde_json::from_slice(&body.await?)?))
+        };
+        ask().await.map_err(|error| {
+            let detail =
+                format!("it cannot be asked, so no account or MCP server was tried: {error}");
+            Finding::bad(
+                "gateway",
+                detail,
+                "run this as the gateway's user, or restart the gateway",
+            )
+        })
+    }
+
+    pub(super) fn findings(self, config: &Config) -> Vec<Finding> {
+        const UNKNOWN: &str = "the running gateway does not have it";
+        let down = |state: Option<&State>| {
+            state.map_or(UNKNOWN, |it| it.detail.as_ref().unwrap_or(&it.state)).to_owned()
+        };
+        let mut findings = vec![match (self.store_error, self.reload_error) {
+            (Some(error), _) => {
+                Finding::bad("gateway", error, "check the disk of gateway.data_dir")
+            }
+            (_, Some(error)) => {
+                Finding::bad("gateway", error, "mend that, and save the config again")
+            }
+            (None, None) => {
+                Finding::good("gateway", "runs, and speaks for its accounts and MCP servers")
+            }
+        }];
+        findings.extend(config.accounts.iter().map(|account| {
+            let id = account.settings.id();
+            accounts::finding(
+                id,
+                match self.accounts.get(&id.to_string()) {
+                    Some(state) if state.state == "up" => Link::Up,
+                    state => Link::Down(down(state)),
+                },
+            )
+        }));
+        findings.extend(config.tools.servers.keys().map(|name| {
+            let state = self.mcp_servers.get(name);
+            tools::server_finding(name, state.and_then(|it| it.tools).ok_or_else(|| down(state)))
+        }));
+        findings.extend(self.memory_errors.into_iter().map(|(part, error)| {
+            Finding::bad(format!("memory {part}"), error, "check the agent's `memory` settings")
+        }));
+        findings
+    }
+}

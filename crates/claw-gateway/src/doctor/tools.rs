@@ -1,0 +1,80 @@
+//! The sandbox and the MCP servers.
+
+use std::{error::Error, fs};
+
+use claw_protocol::{AccountId, Address, Chat, Sender, tool::Caller};
+use serde_json::json;
+
+use super::Finding;
+use crate::config::Config;
+
+/// Runs a command as an agent would, in a folder of its own, and has it reach for a file that it must not get.
+pub(super) async fn sandbox(config: &Config) -> Finding {
+    const REMEDY: &str = "run on a Linux with Landlock and check tools.exec; or take `execute` out of the presets, or \
+set `tools.exec.sandbox: false`, and read docs/security.md first";
+    let settings = &config.tools.exec;
+    let run = async || -> Result<String, Box<dyn Error>> {
+        let workspace = tempfile::tempdir()?;
+        fs::write(workspace.path().join("outside"), "escaped")?;
+        let address =
+            Address { account: AccountId::new("doctor", "default"), chat: Chat::private("doctor") };
+        let (agent, sender) = (config.default_agent.clone(), Sender::new("doctor", ""));
+        let caller = Caller::new(agent, address, sender, workspace.path().into());
+        let command = if settings.sandbox { "cat ../outside; echo alive" } else { "echo alive" };
+        Ok(claw_tools::execute(settings, &[]).call(json!({ "command": command }), &caller).await?)
+    };
+    let runs_commands = config.presets.values().any(|preset| preset.offers("execute"));
+    match run().await {
+        Ok(said) if said.contains("escaped") => {
+            Finding::bad("sandbox", "a command read a file outside its folder", REMEDY)
+        }
+        Ok(said) if !said.contains("alive") => Finding::bad("sandbox", said, REMEDY),
+        Ok(_) if settings.sandbox => {
+            Finding::good("sandbox", "a command ran, and could not read outside its folder")
+        }
+        Ok(_) => {
+            Finding::good("sandbox", "it is off, so commands run with the gateway's own rights")
+        }
+        Err(error) if runs_commands => Finding::bad("sandbox", error, REMEDY),
+        Err(_) => Finding::good("sandbox", "there is none here, and no preset runs commands"),
+    }
+}
+
+/// Starts each server, lists its tools, and stops it.
+#[cfg(feature = "mcp")]
+pub(super) fn servers(
+    config: &Config,
+    patience: std::time::Duration,
+) -> impl Iterator<Item = super::Trial<'_>> {
+    use claw_tools::mcp::{Server, Status};
+
+    config.tools.servers.iter().map(move |(name, settings)| -> super::Trial<'_> {
+        Box::pin(async move {
+            let server = Server::start(name, settings.clone());
+            let status = tokio::time::timeout(patience, server.started()).await;
+            server.stop().await;
+            server_finding(
+                name,
+                match status {
+                    Ok(Status::Up { tools }) => Ok(tools),
+                    Ok(Status::Down { reason }) => Err(reason),
+                    _ => Err(super::too_slow(patience)),
+                },
+            )
+        })
+    })
+}
+
+/// Takes the number of the server's tools, or why it is down.
+pub(super) fn server_finding(name: &str, tools: Result<usize, String>) -> Finding {
+    let subject = format!("MCP server {name}");
+    match tools {
+        Ok(tools) => Finding::good(subject, format!("offers {tools} tools")),
+        Err(why) => {
+            let remedy = format!(
+                "run its command or open its url by hand, and check tools.mcp_servers.{name}"
+            );
+            Finding::bad(subject, why, remedy)
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! No config, `secrets.env`, `init`, `doctor` and `completions`.
+
+use std::{fs, os::unix::fs::PermissionsExt as _};
+
+use claw_llm::{
+    Api,
+    stand_in::{self, Reply},
+};
+use serde_json::json;
+
+use crate::stage::*;
+
+const KEYS: [(&str, &str); 12] = [
+    ("ONEBOT_TOKEN", "test-key"),
+    ("FEISHU_APP_ID", "cli_test_lead"),
+    ("FEISHU_APP_SECRET", "test-key"),
+    ("DINGTALK_CLIENT_ID", "ding-example"),
+    ("DINGTALK_SECRET", "test-key"),
+    ("WECOM_BOT_ID", "test-bot"),
+    ("WECOM_BOT_NAME", "小爪 Claw"),
+    ("WECOM_SECRET", "test-key"),
+    ("TELEGRAM_TOKEN", "10001:test-key"),
+    ("SLACK_APP_TOKEN", "xapp-test-key"),
+    ("SLACK_BOT_TOKEN", "xoxb-test-key"),
+    ("DISCORD_TOKEN", "test-key"),
+];
+
+async fn without_config() -> Stage {
+    let stage = Stage::new().await;
+    fs::remove_file(stage.path("claw.yaml")).unwrap();
+    stage
+}
+
+async fn run_with(stage: &Stage, words: &[&str], variables: &[(&str, &str)]) -> Ended {
+    let mut command = stage.command(words);
+    command.envs(variables.iter().copied());
+    Process::spawn(command).end().await
+}
+
+/// Returns all that a flag of `init` takes.
+async fn choices(stage: &Stage, flag: &str) -> Vec<String> {
+    let refusal = stage.run(&["init", flag, "?"]).await.expect(2, &[]).err;
+    let list = refusal.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
+    list.split(", ").map(str::to_owned).collect()
+}
+
+#[tokio::test]
+async fn without_a_key_the_starter_is_announced_and_a_failed_download_says_what_to_do() {
+    let stage = without_config().await;
+    let advice = ["HF_ENDPOINT", "gateway.starter_dir", "DEEPSEEK_API_KEY", "Ollama"];
+    let said = stage.run(&["chat", "-m", "Hello"]).await.expect(1, &advice).err;
+    assert_eq!(said.matches("weak stand-in").count(), 1, "{said}");
+    let request = said.split("claw why ").nth(1).unwrap().split('`').next().unwrap();
+    stage.run(&["why", request]).await.expect(0, &advice);
+}
+
+#[tokio::test]
+async fn a_key_that_is_put_in_the_secrets_file_replaces_the_starter_without_a_restart() {
+    let mut stage = Stage::new().await;
+    stage.config["agents"] = json!({});
+    stage.config["providers"] =
+        json!({ "deepseek": { "base_url": stage.model.base_url(Api::OpenAi) } });
+    stage.save();
+    let gateway = stage.start().await;
+    gateway.err.says("weak stand-in").await;
+
+    fs::write(stage.path("secrets.env"), "DEEPSEEK_API_KEY: test-typo\n").unwrap();
+    assert!(!gateway.err.says("secrets.env:1").await.contains("test-typo"));
+    fs::write(
+        stage.path("secrets.env"),
+        format!("export DEEPSEEK_API_KEY=\"{}\"\r\n", stand_in::KEY),
+    )
+    .unwrap();
+    gateway.err.says("use deepseek/deepseek-flash, since DEEPSEEK_API_KEY is set").await;
+    gateway.err.says("reloaded").await;
+    assert_eq!(stage.run(&["chat", "-m", "say hi"]).await.expect(0, &["re hi"]).err, "");
+}
+
+/// A persona is a file of its own and changes no config, so the personas take turns.
+#[tokio::test]
+async fn every_config_that_init_can_write_passes_check() {
+    let stage = without_config().await;
+    let mut variables = KEYS.to_vec();
+    variables.extend(claw_llm::suggestions().map(|it| (it.key_variables[0], "test-key")));
+    let mut combinations = vec![vec!["init".to_owned()]];
+    for flag in ["--provider", "--platform", "--language"] {
+        let values = choices(&stage, flag).await;
+        let with =
+            |words: &Vec<_>, value| [words.clone(), vec![format!("{flag}={value}")]].concat();
+        combinations = combinations
+            .iter()
+            .flat_map(|words| values.iter().map(move |value| with(words, value)))
+            .collect();
+    }
+    let with_admins =
+        combinations.clone().into_iter().filter(|words| words[2] != "--platform=none");
+    combinations
+        .extend(with_admins.map(|words| [words, vec!["--admin=200001,200002".into()]].concat()));
+
+    for (words, persona) in
+        combinations.iter().zip(choices(&stage, "--persona").await.iter().cycle())
+    {
+        let words: Vec<_> =
+            words.iter().map(String::as_str).chain(["--persona", persona]).collect();
+        run_with(&stage, &words, &variables).await.expect(0, &["base.md"]);
+        // It has none of the variables, so they come from the file.
+        stage
+            .run(&["check"])
+            .await
+            .expect(0, &["is valid", words[2].trim_start_matches("--platform=")]);
+        assert!(!fs::read_to_string(stage.path("claw.yaml")).unwrap().contains("test-key"));
+        fs::remove_file(stage.path("claw.yaml")).unwrap();
+        _ = fs::remove_file(stage.path("secrets.env"));
+        fs::remove_dir_all(stage.path("workspaces")).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
+    let stage = without_config().await;
+    let read = |name| fs::read_to_string(stage.path(name)).unwrap();
+    let url = stage.model.base_url(Api::OpenAi);
+    let words = ["init", "--provider", "openai", "--base-url", &url, "--language", "zh"];
+    stage.run(&words).await.expect(1, &["set OPENAI_API_KEY"]);
+    stage
+        .run(&["init", "--provider", "ollama", "--base-url", "nowhere"])
+        .await
+        .expect(2, &["base_url"]);
+    assert_eq!(fs::read_dir(stage.path("")).unwrap().count(), 0);
+
+    let said = run_with(&stage, &words, &[("OPENAI_API_KEY", stand_in::KEY)]).await.expect(0, &[]);
+    assert!(!(said.out + &said.err).contains(stand_in::KEY));
+    assert_eq!(
+        fs::metadata(stage.path("secrets.env")).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    stage.run(&["chat", "-m", "say hi"]).await.expect(0, &["re hi"]);
+    assert!(stage.model.received(1).await.body.to_string().contains("助手"));
+
+    let files = ["claw.yaml", "secrets.env", "workspaces/main/persona/base.md"];
+    let before = files.map(read);
+    stage.run(&["init"]).await.expect(1, &["exists"]);
+    assert_eq!(files.map(read), before);
+    fs::remove_file(stage.path("claw.yaml")).unwrap();
+    let other = [("OPENAI_API_KEY", "test-other"), KEYS[0]];
+    run_with(&stage, &["init", "--platform", "onebot"], &other).await.expect(0, &["Kept"]);
+    assert_eq!(read(files[1]), format!("{}ONEBOT_TOKEN='test-key'\n", before[1]));
+    assert_eq!(read(files[2]), before[2]);
+}
+
+#[tokio::test]
+async fn doctor_tries_everything_with_or_without_a_gateway() {
+    const SERVER: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
+    let mut stage = Stage::in_mode(Mode::Forward).await;
+    let server = json!({ "command": "/bin/sh", "args": [SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } });
+    stage.config["tools"] = json!({ "mcp_servers": { "test": server }, "exec": { "sandbox": cfg!(target_os = "linux") } });
+    stage.save();
+    let good = [
+        "ok   model test/model",
+        "ok   account onebot:default",
+        "ok   MCP server test",
+        "ok   sandbox",
+    ];
+    assert!(!stage.run(&["doctor"]).await.expect(0, &good).out.contains('\u{1b}'));
+    assert!(!stage.path("data").exists());
+
+    let _gateway = stage.start().await;
+    // A turn waits for the servers that are starting.
+    stage.run(&["chat", "-m", "hi"]).await.expect(0, &[]);
+    stage.run(&["doctor"]).await.expect(0, &good).expect(0, &["ok   gateway"]);
+}
+
+#[tokio::test]
+async fn doctor_says_how_to_mend_each_failure() {
+    let mut stage = Stage::in_mode(Mode::Forward).await;
+    stage.config["channels"]["onebot"]["access_token"] = "test-wrong".into();
+    stage.config["tools"] = json!({ "mcp_servers": { "gone": { "command": "./gone" } } });
+    stage.save();
+    fs::write(stage.path("secrets.env"), "").unwrap();
+    fs::set_permissions(stage.path("secrets.env"), fs::Permissions::from_mode(0o644)).unwrap();
+    stage.model.answer_with(|_| Reply::error(401, "invalid_api_key", stand_in::KEY));
+    let ended = stage.run(&["doctor", "--timeout", "3"]).await;
+    let ended =
+        ended.expect(1, &["FAIL model", "FAIL account", "FAIL MCP server gone", "FAIL secrets"]);
+    let ended = ended
+        .expect(1, &["providers.test", "channels.onebot", "tools.mcp_servers.gone", "chmod 600"]);
+    assert!(!ended.out.contains(stand_in::KEY) && !ended.out.contains("test-wrong"));
+}
+
+#[tokio::test]
+async fn completions_know_the_commands() {
+    let stage = Stage::new().await;
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        stage.run(&["completions", shell]).await.expect(0, &["doctor", "keys-only"]);
+    }
+}
