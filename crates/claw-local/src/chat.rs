@@ -22,7 +22,7 @@ const MAX_REQUEST_BYTES: usize = 32 * LocalChat::CONTEXT_TOKENS as usize;
 /// A small Llama-family instruct model with a ChatML template, such as SmolLM2, run on the CPU.
 ///
 /// It [is plain](Model::is_plain): it ignores the tools on offer, and refuses images. Dropping a request stops its
-/// work within a few tokens, and a download that it began is resumed by the next.
+/// work at the next token, or the next piece of its prompt, and a download that it began is resumed by the next.
 pub struct LocalChat {
     name: String,
     source: ModelSource,

@@ -1,15 +1,13 @@
-//! The Llama architecture, with its matrices kept in eight bits.
+//! The Llama architecture.
 
 use std::path::Path;
 
-use candle_core::{
-    Device, Module as _, Result, Tensor, bail,
-    quantized::{GgmlDType, QMatMul, QTensor},
-};
+use candle_core::{Device, Module as _, Result, Tensor, bail};
 use candle_nn::{RmsNorm, ops::softmax_last_dim, rotary_emb::rope};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::matrix::Matrix;
 use crate::weights::Weights;
 
 const EMBEDDINGS: &str = "model.embed_tokens.weight";
@@ -43,7 +41,7 @@ pub(super) struct Llama {
     weights: Weights,
     layers: Vec<Layer>,
     norm: RmsNorm,
-    head: QMatMul,
+    head: Matrix,
 }
 
 /// The tokens that the model has read, with each layer's keys and values for them.
@@ -55,14 +53,14 @@ pub(super) struct Past {
 
 struct Layer {
     attention_norm: RmsNorm,
-    query: QMatMul,
-    key: QMatMul,
-    value: QMatMul,
-    output: QMatMul,
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
+    output: Matrix,
     mlp_norm: RmsNorm,
-    gate: QMatMul,
-    up: QMatMul,
-    down: QMatMul,
+    gate: Matrix,
+    up: Matrix,
+    down: Matrix,
 }
 
 /// Where the tokens that are being read stand.
@@ -117,8 +115,7 @@ impl Llama {
         let (hidden, inner) = (shape.hidden_size, shape.intermediate_size);
         let shared = shape.num_key_value_heads * shape.head_size();
         let matrix = |name: &str, rows: usize, columns: usize| {
-            let floats = weights.tensor(&format!("{name}.weight"), &[rows, columns])?;
-            QMatMul::from_qtensor(QTensor::quantize(&floats, GgmlDType::Q8_0)?)
+            Matrix::new(&weights.tensor(&format!("{name}.weight"), &[rows, columns])?)
         };
         let norm = |name: &str| {
             let scale = weights.tensor(&format!("{name}.weight"), &[hidden]);
@@ -194,7 +191,7 @@ impl Layer {
         let (heads, groups) = (shape.num_attention_heads, shape.num_key_value_heads);
         let (count, size) = (states.dim(0)?, shape.head_size());
         let states = self.attention_norm.forward(states)?;
-        let project = |matrix: &QMatMul, heads: usize| {
+        let project = |matrix: &Matrix, heads: usize| {
             matrix.forward(&states)?.reshape((count, heads, size))?.transpose(0, 1)?.contiguous()
         };
         let rotate = |heads: Tensor| rope(&heads.unsqueeze(0)?, cos, sin)?.squeeze(0);

@@ -1,6 +1,7 @@
 //! From a conversation to its answer. Everything here blocks.
 
 mod llama;
+mod matrix;
 mod sampler;
 mod template;
 
@@ -18,7 +19,7 @@ use self::{
 use crate::{LocalChat, LocalError};
 
 /// How many tokens of a prompt are read at a time, which bounds both memory and the wait for a cancellation.
-const CHUNK: usize = 64;
+const CHUNK: usize = 128;
 
 pub(crate) struct Decoder {
     template: Template,

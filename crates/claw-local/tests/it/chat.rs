@@ -108,9 +108,10 @@ async fn it_answers_up_to_its_end_token_and_no_text_becomes_one() {
 #[tokio::test]
 async fn what_was_read_before_is_reused_and_changes_no_answer() {
     let ((fresh, _a), (used, _b)) = (model(files(false)), model(files(false)));
-    let start = "a start that is longer than one chunk of the prompt, so that it is read in two: ";
+    let start =
+        "a start that is longer than one chunk of the prompt, so it is read in two. ".repeat(2);
     let other = ask(&used, &format!("{start}sun"), 12).await.unwrap();
-    let rain = format!("{start}rain");
+    let rain = format!("{start}rain, and then more rain");
     let (cold, warm) =
         (ask(&fresh, &rain, 12).await.unwrap(), ask(&used, &rain, 12).await.unwrap());
     assert!(cold.answer == warm.answer && cold.answer != other.answer, "{cold:?} {warm:?}");
@@ -141,6 +142,8 @@ async fn an_answer_streams_and_one_that_is_dropped_spoils_no_other() {
     let (entries, partial) = ([Entry::user("hi")], Partial::default());
     let mut request = Request::new("", &entries);
     request.partial = Some(&partial);
+    // A prompt that is read at once is rounded otherwise than one that is reused, which a long answer shows.
+    ask(&model, "hi", 1).await.unwrap();
     let whole = model.complete(&request).await.unwrap().answer.text;
     // On a busy machine an answer may be whole before this thread looks at it.
     let mut tries = 0..20;
