@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     cargo::{self, Cargo, EVERYTHING},
-    layers, leaks, schema, verdict,
+    layers, leaks, schema, verdict, web,
 };
 
 /// Dependencies are checked once, for clippy and the docs, and compiled once, for the tests and the binary.
@@ -25,6 +25,7 @@ pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
         verdict("layers", layers::check(&cargo.packages()?)),
         verdict("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
         verdict("leaks", leaks::check(root)?),
+        web::check(root, cargo),
     ];
     guards.into_iter().collect()
 }

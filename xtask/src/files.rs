@@ -12,7 +12,7 @@ use crate::cargo::stdout;
 
 /// Returns the path from `root` and the text of each file that is tracked, or that `git add` would track.
 ///
-/// In a copy without `.git`, that is every file outside a target folder.
+/// In a copy without `.git`, that is every file outside a target or `node_modules` folder.
 pub(crate) fn read_all(root: &Path) -> Result<Vec<(PathBuf, String)>> {
     let mut paths = Vec::new();
     if root.join(".git").exists() {
@@ -38,7 +38,10 @@ fn walk(root: &Path, folder: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {
         let path = folder.join(entry.file_name());
         if !entry.file_type()?.is_dir() {
             paths.push(path);
-        } else if path != Path::new("target") && !entry.path().join("CACHEDIR.TAG").exists() {
+        } else if path != Path::new("target")
+            && !path.ends_with("node_modules")
+            && !entry.path().join("CACHEDIR.TAG").exists()
+        {
             walk(root, &path, paths)?;
         }
     }

@@ -7,6 +7,7 @@ mod layers;
 mod leaks;
 mod schema;
 mod sdks;
+mod web;
 
 use std::{io, path::PathBuf};
 
@@ -19,7 +20,7 @@ use self::cargo::Cargo;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run all that CI runs: format, clippy, tests, docs and the guards.
+    /// Run all that CI runs: format, clippy, tests, docs, the guards and the console.
     Ci,
     /// Check that each crate uses only the crates that its layer allows.
     Layers,
@@ -34,6 +35,8 @@ enum Task {
         /// The platforms to check [default: all]
         platforms: Vec<String>,
     },
+    /// Lint and type-check the console, and test it in a browser. It needs Node and Chromium.
+    Web,
     /// Check that no file holds a real identifier or key.
     Leaks {
         #[command(subcommand)]
@@ -63,6 +66,7 @@ fn main() -> Result<()> {
             verdict("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
+        Task::Web => web::check(&root, &cargo),
         Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {
             leaks::add(&root, &io::read_to_string(io::stdin())?)

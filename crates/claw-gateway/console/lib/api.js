@@ -39,7 +39,8 @@ export function query(values) {
  * @returns {Promise<any>}
  */
 export async function call(method, route, body) {
-  const json = body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+  const json =
+    body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
   const response = await request(route, { method, signal: AbortSignal.timeout(TIMEOUT_MS), ...json });
   const text = await response.text();
   return text ? JSON.parse(text) : null;

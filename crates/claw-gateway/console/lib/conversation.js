@@ -21,7 +21,10 @@ class Conversation extends Observable {
   #turns = new Map();
   /** @type {Map<string, string | null>} For each agent whose history was read, the cursor of what is older. */
   #cursors = new Map();
-  #line = new Line((update) => this.#receive(update), (error) => this.#lose(error));
+  #line = new Line(
+    (update) => this.#receive(update),
+    (error) => this.#lose(error),
+  );
   /** @type {Question[]} */
   questions = [];
   /** @type {Set<string>} The agents whose latest messages have not been looked at. */
@@ -72,11 +75,17 @@ class Conversation extends Observable {
    * @param {string} agent
    */
   async load(agent, older = false) {
-    const filter = query({ account: "console:default", agent, before: older ? this.#cursors.get(agent) : null });
-    /** @type {[MessagePage, {questions: Question[]}]} */
-    const [page, { questions }] = await Promise.all([get(`/messages${filter}`), get("/questions")]);
-    page.messages.forEach((message) => this.#merge(message));
-    if (older || !this.isLoaded(agent)) this.#cursors.set(agent, page.next);
+    const read = async (/** @type {Record<string, string | null | undefined>} */ filter) => {
+      /** @type {MessagePage} */
+      const page = await get(`/messages${query({ account: "console:default", ...filter })}`);
+      page.messages.forEach((message) => this.#merge(message));
+      return page.next;
+    };
+    if (older || !this.isLoaded(agent)) {
+      this.#cursors.set(agent, await read({ agent, before: this.#cursors.get(agent) }));
+    }
+    // Commands and typed answers are routed to no agent, so the latest page is read whole.
+    const [{ questions }] = await Promise.all([get("/questions"), read({})]);
     this.questions = questions;
     this.changed();
     const unexplained = this.turns(agent).filter((turn) => turn.outcome === "failed" && !turn.notes);
@@ -96,14 +105,18 @@ class Conversation extends Observable {
   /** @param {Message} message */
   #merge(message) {
     if (message.kind === "reaction") return;
-    const turn = this.#turn(message.request_id, message.agent);
+    // The sender is `operator@AGENT`.
+    const turn = this.#turn(message.request_id, message.agent ?? message.sender.id.split("@")[1] ?? null);
     if (message.kind === "message") turn.text = message.text;
     // The line may be ahead of this page, so what it brought stays.
     const ended = message.parts.filter((part) => part.fate === "sent" || LOST.includes(part.fate));
     const isEnded = (/** @type {Part} */ part) =>
-      ended.some((it) => (it.message_id && part.message_id ? it.message_id === part.message_id : it.text === part.text));
+      ended.some((it) =>
+        it.message_id && part.message_id ? it.message_id === part.message_id : it.text === part.text,
+      );
     turn.parts = [...ended, ...turn.parts.filter((part) => part.message_id && !isEnded(part))];
-    if (message.outcome !== "pending") Object.assign(turn, { outcome: message.outcome, reason: message.reason, preview: "" });
+    if (message.outcome !== "pending")
+      Object.assign(turn, { outcome: message.outcome, reason: message.reason, preview: "" });
   }
 
   /** @param {Update} update */
@@ -111,15 +124,22 @@ class Conversation extends Observable {
     if (update.type === "opened") {
       this.error = null;
     } else if (update.type === "settled") {
-      Object.assign(this.#turn(update.request_id, null), { outcome: update.outcome, reason: update.reason, preview: "" });
+      Object.assign(this.#turn(update.request_id, null), {
+        outcome: update.outcome,
+        reason: update.reason,
+        preview: "",
+      });
     } else if (update.type === "preview") {
       this.#turn(update.request_id, update.agent).preview = update.text;
     } else {
-      const { message_id, text, choices, is_literal } = update;
+      const { message_id, text, question, is_literal } = update;
       const turn = this.#turn(update.request_id ?? message_id, update.agent ?? status.agent(undefined)?.id ?? null);
-      turn.parts = [...turn.parts.filter((part) => part.message_id !== message_id), { message_id, text, fate: "sent", choices, is_literal }];
+      turn.parts = [
+        ...turn.parts.filter((part) => part.message_id !== message_id),
+        { message_id, text, fate: "sent", question, is_literal },
+      ];
       turn.preview = "";
-      if (turn.agent) this.unread.add(turn.agent);
+      if (update.agent) this.unread.add(update.agent);
     }
     if (update.type !== "preview") this.revision++;
     this.changed();
@@ -142,7 +162,15 @@ class Conversation extends Observable {
 
   /** @param {string} id @param {string | null} agent */
   #turn(id, agent) {
-    const turn = this.#turns.get(id) ?? { id, agent, text: null, parts: [], preview: "", outcome: "pending", notes: null };
+    const turn = this.#turns.get(id) ?? {
+      id,
+      agent,
+      text: null,
+      parts: [],
+      preview: "",
+      outcome: "pending",
+      notes: null,
+    };
     turn.agent ??= agent;
     this.#turns.set(id, turn);
     if (this.#turns.size > MAX_TURNS) this.#turns.delete([...this.#turns.keys()].sort()[0]);

@@ -53,7 +53,7 @@ export function sync(parent, items, keyOf, draw) {
   /** @type {Element | undefined} */
   let refocus;
   for (const item of items) {
-    const [key, json] = [String(keyOf(item)), JSON.stringify(item)];
+    const [key, json] = [String(keyOf(item)), JSON.stringify(item ?? null)];
     const old = before.get(key);
     const node = old?.json === json ? old.node : draw(item);
     if (old && old.node !== node && old.node.contains(document.activeElement)) refocus = node;
@@ -76,7 +76,12 @@ export function sync(parent, items, keyOf, draw) {
  * @param {Element} parent @param {Value} value @param {(value: Value) => Child} draw
  */
 export function show(parent, value, draw) {
-  sync(parent, [value], () => "", (it) => h("div", { class: "contents" }, draw(it)));
+  sync(
+    parent,
+    [value],
+    () => "",
+    (it) => h("div", { class: "contents" }, draw(it)),
+  );
 }
 
 /**

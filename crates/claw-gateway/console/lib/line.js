@@ -59,7 +59,8 @@ export class Line {
         for await (const update of follow("/console", AbortSignal.any([signal, attempt.signal]))) {
           if (update.type === "opened") [this.#terminal, failures] = [update.terminal, 0];
           this.#receive(update);
-          if (update.type === "message") await call("POST", path`/console/${this.#terminal ?? 0}/receipts/${update.message_id}`);
+          if (update.type === "message")
+            await call("POST", path`/console/${this.#terminal ?? 0}/receipts/${update.message_id}`);
         }
       } catch (error) {
         reason = error;

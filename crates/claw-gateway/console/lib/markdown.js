@@ -72,7 +72,11 @@ function one(token) {
 /** @param {Tokens.Table} token */
 function table({ header, rows }) {
   const row = (/** @type {Tokens.TableCell[]} */ cells) =>
-    h("tr", {}, cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, all(cell.tokens))));
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, all(cell.tokens))),
+    );
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, row(header)), h("tbody", {}, rows.map(row))));
 }
 

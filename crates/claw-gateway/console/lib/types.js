@@ -19,7 +19,7 @@
  *   session: string | null}} Heard
  * @typedef {{emoji: string, value: string}} Choice
  * @typedef {{message_id: string | null, text: string, fate: string, choices?: Choice[] | null,
- *   is_literal?: boolean}} Part
+ *   is_literal: boolean, question?: string | null}} Part
  * @typedef {Heard & {ms: number, can_resend: boolean, parts: Part[]}} Message
  * @typedef {{messages: Message[], next: string | null}} MessagePage
  * @typedef {Heard & {steps: Step[], related?: Explanation[]}} Explanation
@@ -65,7 +65,7 @@
 /**
  * @typedef {{type: "opened", terminal: number}
  *   | {type: "message", message_id: string, request_id: string | null, text: string, agent: string | null,
- *       is_literal: boolean, choices?: Choice[]}
+ *       is_literal: boolean, choices?: Choice[], question?: string | null}
  *   | {type: "preview", request_id: string, agent: string | null, text: string}
  *   | {type: "settled", request_id: string, outcome: string, reason: string | null}} Update
  */

@@ -24,7 +24,11 @@ export function chat(route, signal) {
   if (!id) return { node: h("div", { class: "page" }, empty("chat", "error.no_agents")) };
   conversation.start();
 
-  const [bar, top, bottom] = [h("header", { class: "chat-bar" }), h("div", { class: "contents" }), h("div", { class: "contents" })];
+  const [bar, top, bottom] = [
+    h("header", { class: "chat-bar" }),
+    h("div", { class: "contents" }),
+    h("div", { class: "contents" }),
+  ];
   const turns = h("div", { class: "turns", role: "log", "aria-label": t("nav.chat") });
   const loader = live({ signal, ms: 5000, load: () => conversation.load(id), draw() {} });
   const scroller = h("div", { class: "scroller" }, h("div", { class: "thread" }, top, turns, loader.node));
@@ -40,7 +44,10 @@ export function chat(route, signal) {
   const draw = () => {
     const agent = status.agent(id);
     const all = conversation.turns(id);
-    const agents = status.agents.map((it) => [it.id, agentName(it) + (it.id !== id && conversation.unread.has(it.id) ? " •" : "")]);
+    const agents = status.agents.map((it) => [
+      it.id,
+      agentName(it) + (it.id !== id && conversation.unread.has(it.id) ? " •" : ""),
+    ]);
     show(bar, [agents, agent?.model], () => [
       h("h1", {}, t("nav.chat")),
       select(t("field.agent"), agents, id, (chosen) => (location.hash = href("chat", chosen))),
@@ -49,9 +56,20 @@ export function chat(route, signal) {
     ]);
     keepAtEnd(scroller, () => {
       const [isEmpty, hasOlder] = [conversation.isLoaded(id) && all.length === 0, conversation.hasOlder(id)];
-      show(top, [isEmpty, hasOlder], () => [hasOlder && action(t("messages.older"), () => conversation.load(id, true)), isEmpty && empty("chat", "chat.none", "chat.none_hint")]);
-      const items = all.map((turn) => ({ turn, questions: conversation.questions.filter((it) => it.request_id === turn.id) }));
-      sync(turns, items, (item) => item.turn.id, (item) => exchange(item.turn, item.questions, agent?.name || id, loader.refresh));
+      show(top, [isEmpty, hasOlder], () => [
+        hasOlder && action(t("messages.older"), () => conversation.load(id, true)),
+        isEmpty && empty("chat", "chat.none", "chat.none_hint"),
+      ]);
+      const items = all.map((turn) => ({
+        turn,
+        questions: conversation.questions.filter((it) => it.request_id === turn.id),
+      }));
+      sync(
+        turns,
+        items,
+        (item) => item.turn.id,
+        (item) => exchange(item.turn, item.questions, agent?.name || id, loader.refresh),
+      );
       const error = conversation.error ? messageOf(conversation.error) : "";
       show(bottom, error, () => error && notice("bad", t("chat.reconnecting"), error));
     });
@@ -72,12 +90,19 @@ export function chat(route, signal) {
     // On a phone, that would raise the keyboard over the page.
     if (matchMedia("(hover: hover)").matches) input.focus();
   };
-  return { node: h("div", { class: "chat" }, bar, starter, scroller, h("div", { class: "thread" }, bottom, form)), mounted };
+  return {
+    node: h("div", { class: "chat" }, bar, starter, scroller, h("div", { class: "thread" }, bottom, form)),
+    mounted,
+  };
 }
 
 /** @param {string} agent @param {(text: string) => Promise<void>} say */
 function composer(agent, say) {
-  const input = h("textarea", { rows: 1, "aria-label": t("chat.message"), placeholder: t("chat.placeholder") }, drafts.get(agent));
+  const input = h(
+    "textarea",
+    { rows: 1, "aria-label": t("chat.message"), placeholder: t("chat.placeholder") },
+    drafts.get(agent),
+  );
   // The words stay in the box until the gateway has stored them.
   async function submit() {
     const text = input.value;
@@ -101,25 +126,34 @@ function composer(agent, say) {
 /** @param {Turn} turn @param {Question[]} questions @param {string} name @param {() => unknown} refresh */
 function exchange(turn, questions, name, refresh) {
   const isPending = turn.outcome === "pending";
-  const isPlain = isPending || turn.outcome === "replied" || turn.outcome === "decided" || (turn.outcome === "silent" && turn.parts.length > 0);
+  const isPlain =
+    isPending ||
+    turn.outcome === "replied" ||
+    turn.outcome === "decided" ||
+    (turn.outcome === "silent" && turn.parts.length > 0);
   const answers = [
     ...turn.parts.map((part) => answer(part, questions, refresh)),
     turn.preview && h("div", { class: "answer preview", "aria-hidden": "true" }, markdown(turn.preview)),
     isPending && !turn.preview && turn.parts.length === 0 && h("div", { class: "pulse meta" }, t("chat.thinking")),
-    !isPlain && notice(toneOf(turn.outcome), word("outcome", turn.outcome), [h("p", {}, withCode(explain(turn))), ...(turn.notes ?? []).map((note) => h("pre", {}, note))]),
+    !isPlain &&
+      notice(toneOf(turn.outcome), word("outcome", turn.outcome), [
+        h("p", {}, withCode(explain(turn))),
+        ...(turn.notes ?? []).map((note) => h("pre", {}, note)),
+      ]),
   ];
   return h(
     "article",
     { class: "turn", "data-outcome": turn.outcome },
     turn.text !== null && h("div", { class: "mine text" }, turn.text),
-    answers.some(Boolean) && h("div", { class: "theirs" }, h("div", { class: "meta" }, h("strong", {}, name), whyLink(turn.id)), answers),
+    answers.some(Boolean) &&
+      h("div", { class: "theirs" }, h("div", { class: "meta" }, h("strong", {}, name), whyLink(turn.id)), answers),
   );
 }
 
 /** @param {Part} part @param {Question[]} questions @param {() => unknown} refresh */
 function answer(part, questions, refresh) {
-  const isQuestion = Boolean(part.choices?.length);
-  const open = isQuestion && questions.find((question) => part.text.includes(question.code));
+  const isQuestion = Boolean(part.question);
+  const open = questions.find((question) => question.id === part.question);
   return h(
     "div",
     { class: isQuestion ? "answer card" : "answer" },

@@ -7,6 +7,12 @@ import { heading } from "../parts/widgets.js";
 
 /** @type {import("./index.js").Draw} */
 export function config(_, signal) {
-  const { node, isDirty } = editor({ route: "/config", checkRoute: "/config/check", name: "claw.yaml", placeholder: t("config.blank"), signal });
+  const { node, isDirty } = editor({
+    route: "/config",
+    checkRoute: "/config/check",
+    name: "claw.yaml",
+    placeholder: t("config.blank"),
+    signal,
+  });
   return { node: h("div", { class: "page full" }, heading("nav.config", "config.lead"), node), isDirty };
 }

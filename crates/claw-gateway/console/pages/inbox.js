@@ -20,10 +20,19 @@ export function inbox(_, signal) {
     /** @returns {Promise<[{questions: Question[]}, {waiting: Pairing[], paired: Pairing[]}]>} */
     load: () => Promise.all([get("/questions"), get("/pairings")]),
     draw([open, { waiting, paired }]) {
-      sync(questions, open.questions, (it) => it.id, (it) => question(it, refresh));
+      sync(
+        questions,
+        open.questions,
+        (it) => it.id,
+        (it) => question(it, refresh),
+      );
       show(rest, [open.questions.length === 0, waiting, paired], () => [
-        open.questions.length === 0 && card(t("inbox.questions"), empty("check", "inbox.no_questions", "inbox.no_questions_hint")),
-        card(t("inbox.pairings"), waiting.length ? people(waiting, approve) : empty("check", "inbox.no_pairings", "inbox.no_pairings_hint")),
+        open.questions.length === 0 &&
+          card(t("inbox.questions"), empty("check", "inbox.no_questions", "inbox.no_questions_hint")),
+        card(
+          t("inbox.pairings"),
+          waiting.length ? people(waiting, approve) : empty("check", "inbox.no_pairings", "inbox.no_pairings_hint"),
+        ),
         paired.length > 0 && card(t("inbox.paired"), people(paired, revoke)),
       ]);
     },
@@ -45,7 +54,9 @@ export function inbox(_, signal) {
   /** @param {Pairing} pairing */
   function revoke({ account, name, user }) {
     const who = { name: name || user };
-    const work = async () => (await confirmed(t("inbox.revoke_ask", who), t("inbox.revoke"))) && change("revoke", { account, user }, t("inbox.revoked", who));
+    const work = async () =>
+      (await confirmed(t("inbox.revoke_ask", who), t("inbox.revoke"))) &&
+      change("revoke", { account, user }, t("inbox.revoked", who));
     return [action(t("inbox.revoke"), work)];
   }
 
@@ -54,11 +65,21 @@ export function inbox(_, signal) {
 
 /** @param {Question} it @param {() => unknown} refresh */
 function question(it, refresh) {
-  const kind = it.is_approval ? badge("warn", t("question.approval")) : badge("info", t(it.is_poll ? "question.poll" : "question.question"));
+  const kind = it.is_approval
+    ? badge("warn", t("question.approval"))
+    : badge("info", t(it.is_poll ? "question.poll" : "question.question"));
   return h(
     "article",
     { class: "card question" },
-    h("div", { class: "row meta" }, kind, h("strong", {}, it.agent), it.address, time(it.asked_at), whyLink(it.request_id)),
+    h(
+      "div",
+      { class: "row meta" },
+      kind,
+      h("strong", {}, it.agent),
+      it.address,
+      time(it.asked_at),
+      whyLink(it.request_id),
+    ),
     h(it.is_approval ? "pre" : "p", { class: "text" }, it.text),
     choices(it, refresh),
   );
@@ -66,6 +87,11 @@ function question(it, refresh) {
 
 /** @param {Pairing[]} pairings @param {(pairing: Pairing) => Element[]} controls */
 function people(pairings, controls) {
-  const rows = pairings.map((it) => [[h("strong", {}, it.name), " ", it.user], it.account, time(it.asked_at), h("div", { class: "row end" }, controls(it))]);
+  const rows = pairings.map((it) => [
+    [h("strong", {}, it.name), " ", it.user],
+    it.account,
+    time(it.asked_at),
+    h("div", { class: "row end" }, controls(it)),
+  ]);
   return table(["field.person", "field.account", "field.asked", null], rows);
 }

@@ -22,4 +22,7 @@ import { world } from "./world.js";
 
 const BY_NAME = { overview, messages, chat, inbox, sessions, memory, world, log, config };
 
-export const pages = Object.entries(BY_NAME).map(([name, draw]) => ({ name: /** @type {keyof typeof BY_NAME} */ (name), draw }));
+export const pages = Object.entries(BY_NAME).map(([name, draw]) => ({
+  name: /** @type {keyof typeof BY_NAME} */ (name),
+  draw,
+}));

@@ -25,7 +25,11 @@ export function memory({ item, params }, signal) {
   const chat = params.chat ?? "";
 
   /** A menu shows what is open until the page is really left, which the reader may yet refuse. */
-  const menu = (/** @type {"agent" | "chat"} */ name, /** @type {string[][]} */ options, /** @type {string} */ value) => {
+  const menu = (
+    /** @type {"agent" | "chat"} */ name,
+    /** @type {string[][]} */ options,
+    /** @type {string} */ value,
+  ) => {
     const node = select(t(`field.${name}`), options, value, (chosen) => {
       node.value = value;
       location.hash = href("memory", item, { agent, [name]: chosen });
@@ -37,7 +41,9 @@ export function memory({ item, params }, signal) {
     signal,
     load: () => get(path`/agents/${agent}/scopes`),
     draw(/** @type {{scopes: {chat: string | null, memories: number}[]}} */ answer) {
-      const all = answer.scopes.some((it) => !it.chat) ? answer.scopes : [{ chat: null, memories: 0 }, ...answer.scopes];
+      const all = answer.scopes.some((it) => !it.chat)
+        ? answer.scopes
+        : [{ chat: null, memories: 0 }, ...answer.scopes];
       const options = all.map((it) => [it.chat ?? "", `${it.chat ?? t("memory.shared")} (${number(it.memories)})`]);
       fill(scopeMenu, !isPersona && menu("chat", options, chat));
     },
@@ -48,8 +54,23 @@ export function memory({ item, params }, signal) {
   const node = h(
     "div",
     { class: "page full" },
-    heading("nav.memory", "memory.lead", menu("agent", status.agents.map((it) => [it.id, agentName(it)]), agent), scopeMenu),
-    tabs([undefined, ...NOTEBOOK, ...PERSONA].map((name) => ({ label: t(name ? `file.${name}` : "memory.search"), href: href("memory", name, { agent, chat }), isCurrent: name === file }))),
+    heading(
+      "nav.memory",
+      "memory.lead",
+      menu(
+        "agent",
+        status.agents.map((it) => [it.id, agentName(it)]),
+        agent,
+      ),
+      scopeMenu,
+    ),
+    tabs(
+      [undefined, ...NOTEBOOK, ...PERSONA].map((name) => ({
+        label: t(name ? `file.${name}` : "memory.search"),
+        href: href("memory", name, { agent, chat }),
+        isCurrent: name === file,
+      })),
+    ),
     scopes.node,
     edit ? [h("p", { class: "meta" }, rich(`about.${file}`)), edit.node] : search(agent, chat, signal),
   );
@@ -58,18 +79,26 @@ export function memory({ item, params }, signal) {
 
 /** @param {string} agent @param {string} chat @param {AbortSignal} signal */
 function search(agent, chat, signal) {
-  const box = searchBox(t("memory.query"), "", debounce(300, signal, () => refresh()));
+  const box = searchBox(
+    t("memory.query"),
+    "",
+    debounce(300, signal, () => refresh()),
+  );
   const results = h("div", { class: "card scroller", "aria-live": "polite" });
   const { node, refresh } = live({
     signal,
     /** @returns {Promise<{hits: Hit[], warning?: string | null} | null>} */
-    load: async () => (box.value.trim() ? get(path`/agents/${agent}/memory` + query({ q: box.value.trim(), chat })) : null),
+    load: async () =>
+      box.value.trim() ? get(path`/agents/${agent}/memory` + query({ q: box.value.trim(), chat })) : null,
     draw: (found) =>
       fill(
         results,
         !found && empty("search", "memory.start", "memory.start_hint"),
         found?.warning && notice("warn", t("memory.warning"), found.warning),
-        found && (found.hits.length ? h("ol", { class: "items hits" }, found.hits.map(hit)) : empty("search", "messages.no_match")),
+        found &&
+          (found.hits.length
+            ? h("ol", { class: "items hits" }, found.hits.map(hit))
+            : empty("search", "messages.no_match")),
       ),
   });
   return [h("search", { class: "row filters" }, box), node, results];
@@ -77,6 +106,12 @@ function search(agent, chat, signal) {
 
 /** @param {Hit} it */
 function hit(it) {
-  const meta = h("div", { class: "row meta" }, it.speaker && h("strong", {}, it.speaker), it.time && time(it.time), t("memory.score", { score: it.score.toPrecision(2) }));
+  const meta = h(
+    "div",
+    { class: "row meta" },
+    it.speaker && h("strong", {}, it.speaker),
+    it.time && time(it.time),
+    t("memory.score", { score: it.score.toPrecision(2) }),
+  );
   return h("li", {}, h("div", {}, meta, h("p", { class: "text" }, it.text)));
 }

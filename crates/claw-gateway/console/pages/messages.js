@@ -14,7 +14,7 @@ import { author, whyPanel } from "../parts/why.js";
 import { action, agentName, empty, heading, outcomeBadge, searchBox, select } from "../parts/widgets.js";
 
 /** @import { Route } from "../lib/route.js" */
-/** @import { Message, MessagePage } from "../lib/types.js" */
+/** @import { Explanation, Message, MessagePage } from "../lib/types.js" */
 
 /** Past this many rows, the reader is asked to filter. */
 const MAX_ROWS = 1000;
@@ -32,9 +32,17 @@ export function messages(route, signal) {
   let hasPaged = false;
 
   const list = h("ol", { class: "message-list", onkeydown: walk });
-  const [menus, foot, side] = [h("div", { class: "contents" }), h("div", { class: "foot" }), h("div", { class: "contents" })];
+  const [menus, foot, side] = [
+    h("div", { class: "contents" }),
+    h("div", { class: "foot" }),
+    h("div", { class: "contents" }),
+  ];
   const go = (item = selected, changed = {}) => (location.hash = href("messages", item, { ...filters, ...changed }));
-  const search = searchBox(t("messages.search"), filters.q, debounce(250, signal, () => go(selected, { q: search.value.trim() })));
+  const search = searchBox(
+    t("messages.search"),
+    filters.q,
+    debounce(250, signal, () => go(selected, { q: search.value.trim() })),
+  );
   const loader = live({
     signal,
     ms: 2000,
@@ -62,13 +70,34 @@ export function messages(route, signal) {
   function drawList() {
     const { messages: rows, next } = known;
     const isFiltered = query(filters) !== "";
-    sync(list, rows.map((message) => ({ message, link: href("messages", message.request_id, filters) })), (it) => it.message.request_id, row);
+    sync(
+      list,
+      rows.map((message) => ({ message, link: href("messages", message.request_id, filters) })),
+      (it) => it.message.request_id,
+      row,
+    );
     markSelected();
     show(foot, [rows.length === 0, rows.length < MAX_ROWS, next !== null, isFiltered], () => [
-      rows.length === 0 && (isFiltered ? empty("search", next ? "messages.no_recent_match" : "messages.no_match") : empty("messages", "messages.none", "messages.none_hint")),
+      rows.length === 0 &&
+        (isFiltered
+          ? empty("search", next ? "messages.no_recent_match" : "messages.no_match")
+          : empty("messages", "messages.none", "messages.none_hint")),
       rows.length === 0 && isFiltered && h("a", { href: href("messages") }, t("messages.clear")),
       next !== null && (rows.length < MAX_ROWS ? action(t("messages.older"), loadOlder) : t("messages.too_many")),
     ]);
+  }
+
+  /**
+   * Only the first page is polled, so an older row takes its outcome from its timeline.
+   * @param {Explanation[]} records
+   */
+  function learn(records) {
+    for (const { request_id, outcome, reason } of records) {
+      const message = known.messages.find((it) => it.request_id === request_id);
+      if (!message || message.outcome === outcome) continue;
+      Object.assign(message, { outcome, reason });
+      drawList();
+    }
   }
 
   function markSelected() {
@@ -76,14 +105,20 @@ export function messages(route, signal) {
   }
 
   function drawMenus() {
-    const accounts = new Set([...(status.overview?.accounts ?? []).map(({ id }) => id), "console:default", "terminal:default"]);
+    const accounts = new Set([
+      ...(status.overview?.accounts ?? []).map(({ id }) => id),
+      "console:default",
+      "terminal:default",
+    ]);
     const options = {
       outcome: OUTCOMES.map((outcome) => [outcome, word("outcome", outcome)]),
       account: [...accounts].map((id) => [id, id]),
       agent: status.agents.map((agent) => [agent.id, agentName(agent)]),
     };
     const menu = (/** @type {keyof typeof options} */ name) =>
-      select(t(`field.${name}`), [["", t(`messages.any_${name}`)], ...options[name]], filters[name], (value) => go(selected, { [name]: value }));
+      select(t(`field.${name}`), [["", t(`messages.any_${name}`)], ...options[name]], filters[name], (value) =>
+        go(selected, { [name]: value }),
+      );
     show(menus, options, () => [menu("outcome"), menu("account"), menu("agent")]);
   }
 
@@ -92,7 +127,9 @@ export function messages(route, signal) {
     if (query(filtersOf(wanted)) !== query(filters)) {
       [filters, hasPaged] = [filtersOf(wanted), false];
       if (document.activeElement !== search) search.value = filters.q;
-      menus.querySelectorAll("select").forEach((menu, index) => (menu.value = [filters.outcome, filters.account, filters.agent][index]));
+      menus
+        .querySelectorAll("select")
+        .forEach((menu, index) => (menu.value = [filters.outcome, filters.account, filters.agent][index]));
       loader.refresh();
     }
     if (wanted.item === selected) return;
@@ -100,7 +137,9 @@ export function messages(route, signal) {
     selected = wanted.item;
     panel.abort();
     panel = new AbortController();
-    const why = selected ? whyPanel(selected, AbortSignal.any([signal, panel.signal]), () => go("")) : null;
+    const why = selected
+      ? whyPanel(selected, AbortSignal.any([signal, panel.signal]), { close: () => go(""), learn })
+      : null;
     fill(side, why);
     markSelected();
     // Beside the list, the panel leaves the focus there, so that the arrow keys go on working.
@@ -111,7 +150,13 @@ export function messages(route, signal) {
   /** @param {KeyboardEvent} event */
   function walk(event) {
     const here = document.activeElement?.closest("li");
-    const link = (event.key === "ArrowDown" ? here?.nextElementSibling : event.key === "ArrowUp" ? here?.previousElementSibling : null)?.querySelector("a");
+    const link = (
+      event.key === "ArrowDown"
+        ? here?.nextElementSibling
+        : event.key === "ArrowUp"
+          ? here?.previousElementSibling
+          : null
+    )?.querySelector("a");
     if (!link) return;
     event.preventDefault();
     link.focus();
@@ -119,7 +164,11 @@ export function messages(route, signal) {
   }
 
   status.watch(signal, drawMenus);
-  addEventListener("keydown", (event) => event.key === "Escape" && selected && !document.querySelector("dialog") && go(""), { signal });
+  addEventListener(
+    "keydown",
+    (event) => event.key === "Escape" && selected && !document.querySelector("dialog") && go(""),
+    { signal },
+  );
   const node = h(
     "div",
     { class: "page full split" },
@@ -146,9 +195,21 @@ function row({ message, link }) {
     h(
       "a",
       { href: link, "data-id": message.request_id },
-      h("div", { class: "who meta" }, h("strong", { class: "clip" }, author(message)), time(message.received_at), h("span", { class: "clip" }, `${message.account} · ${message.chat}`)),
+      h(
+        "div",
+        { class: "who meta" },
+        h("strong", { class: "clip" }, author(message)),
+        time(message.received_at),
+        h("span", { class: "clip" }, `${message.account} · ${message.chat}`),
+      ),
       h("div", { class: "words clip" }, message.text || h("em", {}, t("messages.no_text"))),
-      reply && h("div", { class: "reply meta" }, icon("route"), h("span", { class: "clip" }, message.agent && `${message.agent}: `, reply.slice(0, 300))),
+      reply &&
+        h(
+          "div",
+          { class: "reply meta" },
+          icon("route"),
+          h("span", { class: "clip" }, message.agent && `${message.agent}: `, reply.slice(0, 300)),
+        ),
       h("div", { class: "result meta" }, outcomeBadge(message.outcome), result),
     ),
   );

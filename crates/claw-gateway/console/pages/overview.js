@@ -20,7 +20,9 @@ const GROUPS = ["good", "info", "quiet", "warn", "bad"];
 /** @type {import("./index.js").Draw} */
 export function overview(_, signal) {
   const body = h("div", { class: "contents" });
-  status.watch(signal, () => show(body, status.overview, (data) => data && [...faults(data), tiles(data), charts(data.hours), lists(data)]));
+  status.watch(signal, () =>
+    show(body, status.overview, (data) => data && [...faults(data), tiles(data), lists(data), charts(data.hours)]),
+  );
   return { node: h("div", { class: "page" }, heading("nav.overview", "overview.lead"), body) };
 }
 
@@ -28,8 +30,16 @@ export function overview(_, signal) {
 function faults({ store_error, reload_error, memory_errors, agents }) {
   return [
     store_error && notice("bad", t("overview.store_error"), store_error),
-    reload_error && notice("bad", t("overview.reload_error"), reload_error, h("a", { href: href("config") }, t("overview.open_config"))),
-    ...Object.entries(memory_errors).map(([part, error]) => notice("warn", t("overview.memory_error", { part }), error)),
+    reload_error &&
+      notice(
+        "bad",
+        t("overview.reload_error"),
+        reload_error,
+        h("a", { href: href("config") }, t("overview.open_config")),
+      ),
+    ...Object.entries(memory_errors).map(([part, error]) =>
+      notice("warn", t("overview.memory_error", { part }), error),
+    ),
     agents.some((agent) => agent.is_starter) && starterNotice(),
   ];
 }
@@ -42,9 +52,15 @@ const count = (hour, test) => sum(Object.entries(hour.outcomes).map(([outcome, n
 
 /** @param {Overview} data */
 function tiles({ hours, pending, waiting }) {
-  const total = (/** @type {string} */ outcome) => sum(hours.map((hour) => count(hour, (it) => !outcome || it === outcome)));
+  const total = (/** @type {string} */ outcome) =>
+    sum(hours.map((hour) => count(hour, (it) => !outcome || it === outcome)));
   const tile = (/** @type {Key} */ label, /** @type {number} */ value, /** @type {string} */ link, tone = "") =>
-    h("a", { class: `tile card ${value ? tone : ""}`, href: link }, h("span", {}, t(label)), h("strong", {}, number(value)));
+    h(
+      "a",
+      { class: `tile card ${value ? tone : ""}`, href: link },
+      h("span", {}, t(label)),
+      h("strong", {}, number(value)),
+    );
   const only = (/** @type {string} */ outcome) => href("messages", "", { outcome });
   return h(
     "div",
@@ -62,8 +78,17 @@ function charts(hours) {
   const times = hours.map((hour) => hour.at);
   /** @type {(key: Key, draw: typeof barChart, format: typeof number, series: import("../parts/charts.js").Series[]) => Element} */
   const chart = (key, draw, format, series) =>
-    card(t(key), series.some((it) => it.values.some(Boolean)) ? draw({ title: t(key), times, series, format }) : empty("clock", "overview.no_data"));
-  const outcomes = GROUPS.map((tone) => ({ name: t(`group.${tone}`), tone, values: hours.map((hour) => count(hour, (it) => toneOf(it) === tone)) }));
+    card(
+      t(key),
+      series.some((it) => it.values.some(Boolean))
+        ? draw({ title: t(key), times, series, format })
+        : empty("clock", "overview.no_data"),
+    );
+  const outcomes = GROUPS.map((tone) => ({
+    name: t(`group.${tone}`),
+    tone,
+    values: hours.map((hour) => count(hour, (it) => toneOf(it) === tone)),
+  }));
   return h(
     "div",
     { class: "charts" },
@@ -72,7 +97,9 @@ function charts(hours) {
       { name: t("overview.p95"), tone: "warn", values: hours.map((hour) => hour.p95_ms) },
       { name: t("overview.median"), tone: "accent", values: hours.map((hour) => hour.median_ms) },
     ]),
-    chart("overview.tokens", barChart, compact, [{ name: t("field.tokens"), tone: "accent", values: hours.map((hour) => hour.tokens) }]),
+    chart("overview.tokens", barChart, compact, [
+      { name: t("field.tokens"), tone: "accent", values: hours.map((hour) => hour.tokens) },
+    ]),
   );
 }
 
@@ -85,25 +112,42 @@ function lists({ accounts, agents, mcp_servers }) {
   return h(
     "div",
     { class: "columns" },
-    card(t("overview.accounts"), accounts.length ? list(accounts.map(account)) : empty("link", "overview.no_accounts", "overview.no_accounts_hint")),
+    card(
+      t("overview.accounts"),
+      accounts.length
+        ? list(accounts.map(account))
+        : empty("link", "overview.no_accounts", "overview.no_accounts_hint"),
+    ),
     card(t("overview.agents"), list(agents.map(agent))),
     servers.length > 0 && card(t("overview.servers"), list(servers)),
   );
 }
 
 /** @param {Child} name @param {Child} detail @param {Child} side */
-const item = (name, detail, side) => h("li", {}, h("div", {}, h("strong", {}, name), h("p", { class: "meta" }, detail)), side);
+const item = (name, detail, side) =>
+  h("li", {}, h("div", {}, h("strong", {}, name), h("p", { class: "meta" }, detail)), side);
 
 /** @param {Account} account */
 function account({ id, state, detail }) {
-  return item(h("a", { href: href("messages", "", { account: id }) }, id), detail, badge(state === "up" ? "good" : "bad", word("link", state)));
+  return item(
+    h("a", { href: href("messages", "", { account: id }) }, id),
+    detail,
+    badge(state === "up" ? "good" : "bad", word("link", state)),
+  );
 }
 
 /** @param {Agent} it */
 function agent(it) {
   const { tokens_today: used, tokens_per_day: budget } = it;
-  const label = budget === null ? t("overview.used", { used: compact(used) }) : t("overview.budget", { used: compact(used), budget: compact(budget) });
+  const label =
+    budget === null
+      ? t("overview.used", { used: compact(used) })
+      : t("overview.budget", { used: compact(used), budget: compact(budget) });
   const tone = budget !== null && used >= budget ? "bad" : budget !== null && used >= 0.8 * budget ? "warn" : "accent";
   const meter = budget !== null && h("progress", { class: tone, value: used, max: budget, "aria-label": label });
-  return item(h("a", { href: href("chat", it.id) }, agentName(it)), it.model ?? rich("chat.no_model"), h("div", { class: "budget meta" }, label, meter));
+  return item(
+    h("a", { href: href("chat", it.id) }, agentName(it)),
+    it.model ?? rich("chat.no_model"),
+    h("div", { class: "budget meta" }, label, meter),
+  );
 }

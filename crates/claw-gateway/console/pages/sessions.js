@@ -20,9 +20,23 @@ export function sessions(route, signal) {
   let panel = new AbortController();
   /** @type {string[]} */
   let keys = [];
-  const [list, foot, side] = [h("ol", { class: "message-list" }), h("div", { class: "foot" }), h("div", { class: "contents" })];
-  const search = searchBox(t("sessions.search"), "", debounce(250, signal, () => loader.refresh()));
-  const drawList = () => sync(list, keys.map((key) => ({ key, isCurrent: key === selected })), (it) => it.key, row);
+  const [list, foot, side] = [
+    h("ol", { class: "message-list" }),
+    h("div", { class: "foot" }),
+    h("div", { class: "contents" }),
+  ];
+  const search = searchBox(
+    t("sessions.search"),
+    "",
+    debounce(250, signal, () => loader.refresh()),
+  );
+  const drawList = () =>
+    sync(
+      list,
+      keys.map((key) => ({ key, isCurrent: key === selected })),
+      (it) => it.key,
+      row,
+    );
   const loader = live({
     signal,
     ms: 10_000,
@@ -31,7 +45,10 @@ export function sessions(route, signal) {
       keys = found;
       drawList();
       show(foot, [found.length, total, search.value], () => [
-        total === 0 && (search.value ? empty("search", "messages.no_match") : empty("sessions", "sessions.none", "sessions.none_hint")),
+        total === 0 &&
+          (search.value
+            ? empty("search", "messages.no_match")
+            : empty("sessions", "sessions.none", "sessions.none_hint")),
         total > found.length && t("sessions.more", { shown: found.length, total }),
       ]);
     },
@@ -48,7 +65,14 @@ export function sessions(route, signal) {
     node?.focus();
   }
 
-  const master = h("div", { class: "master" }, heading("nav.sessions", "sessions.lead"), h("search", { class: "row filters" }, search), loader.node, h("div", { class: "card scroller" }, list, foot));
+  const master = h(
+    "div",
+    { class: "master" },
+    heading("nav.sessions", "sessions.lead"),
+    h("search", { class: "row filters" }, search),
+    loader.node,
+    h("div", { class: "card scroller" }, list, foot),
+  );
   return { node: h("div", { class: "page full split" }, master, side), update, mounted: () => update(route) };
 }
 
@@ -83,14 +107,22 @@ function transcript(key, signal) {
       show(entries, page, () => [
         first > 0 && action(t("sessions.earlier"), () => turn(Math.max(0, first - PAGE))),
         page.entries.length === 0 && empty("sessions", "sessions.empty"),
-        page.entries.flatMap((it) => [it.position === page.window_start && h("p", { class: "divider meta" }, t("sessions.window")), entry(it)]),
+        page.entries.flatMap((it) => [
+          it.position === page.window_start && h("p", { class: "divider meta" }, t("sessions.window")),
+          entry(it),
+        ]),
         page.window_start === page.end && next === page.end && h("p", { class: "divider meta" }, t("sessions.window")),
         next < page.end && action(t("sessions.later"), () => turn(next + PAGE < page.end ? next : undefined)),
       ]);
     },
   });
   const close = iconButton("close", t("close"), () => (location.hash = href("sessions")));
-  return h("aside", { class: "why card", tabindex: -1, "aria-label": key }, h("header", {}, h("h2", {}, h("code", {}, key)), close), h("div", { class: "body" }, node, entries));
+  return h(
+    "aside",
+    { class: "why card", tabindex: -1, "aria-label": key },
+    h("header", {}, h("h2", {}, h("code", {}, key)), close),
+    h("div", { class: "body" }, node, entries),
+  );
 }
 
 /** @param {Entry} entry */
@@ -99,7 +131,12 @@ function entry({ role, text, calls = [], request_id }) {
   return h(
     "div",
     { class: `entry ${role}` },
-    h("div", { class: "row meta" }, h("strong", {}, word("role", role)), role === "user" && request_id && whyLink(request_id)),
+    h(
+      "div",
+      { class: "row meta" },
+      h("strong", {}, word("role", role)),
+      role === "user" && request_id && whyLink(request_id),
+    ),
     text && h(role === "tool" ? "pre" : "p", { class: "text" }, text),
     calls.map((it) => h("pre", {}, h("b", {}, it.name), " ", json(it.arguments))),
   );

@@ -2,7 +2,7 @@
 
 import { call, get, path } from "../lib/api.js";
 import { h, show, sync } from "../lib/dom.js";
-import { duration, moment, number, time } from "../lib/format.js";
+import { moment, number, time } from "../lib/format.js";
 import { t, word } from "../lib/i18n.js";
 import { confirmed, live, toast } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
@@ -12,11 +12,23 @@ import { action, badge, card, empty, facts, heading, notice, table, whyLink } fr
 /** @import { Beat, Job, World } from "../lib/types.js" */
 
 /** @type {Record<string, Tone | undefined>} The states of a world, and the outcomes of a beat. */
-const TONES = { running: "good", paused: "warn", halted: "bad", unwritten: "bad", acted: "good", budget: "warn", failed: "bad" };
+const TONES = {
+  running: "good",
+  paused: "warn",
+  halted: "bad",
+  unwritten: "bad",
+  acted: "good",
+  budget: "warn",
+  failed: "bad",
+};
 
 /** @type {import("./index.js").Draw} */
 export function world(_, signal) {
-  const [worldCards, none, jobCard] = [h("div", { class: "contents" }), h("div", { class: "contents" }), h("div", { class: "contents" })];
+  const [worldCards, none, jobCard] = [
+    h("div", { class: "contents" }),
+    h("div", { class: "contents" }),
+    h("div", { class: "contents" }),
+  ];
   const { node, refresh } = live({
     signal,
     ms: 4000,
@@ -24,9 +36,20 @@ export function world(_, signal) {
     load: () => Promise.all([get("/worlds"), get("/jobs")]),
     draw([{ worlds }, { jobs }]) {
       const enabled = worlds.filter((it) => it.status.activity.state !== "disabled");
-      sync(worldCards, enabled, (it) => it.agent, (it) => worldCard(it, refresh));
-      show(none, enabled.length === 0, (isNone) => isNone && card(t("world.worlds"), empty("world", "world.none", "world.none_hint")));
-      show(jobCard, jobs, () => card(t("jobs.title"), jobs.length ? jobTable(jobs, refresh) : empty("clock", "jobs.none", "jobs.none_hint")));
+      sync(
+        worldCards,
+        enabled,
+        (it) => it.agent,
+        (it) => worldCard(it, refresh),
+      );
+      show(
+        none,
+        enabled.length === 0,
+        (isNone) => isNone && card(t("world.worlds"), empty("world", "world.none", "world.none_hint")),
+      );
+      show(jobCard, jobs, () =>
+        card(t("jobs.title"), jobs.length ? jobTable(jobs, refresh) : empty("clock", "jobs.none", "jobs.none_hint")),
+      );
     },
   });
   return { node: h("div", { class: "page" }, heading("nav.world", "world.lead"), node, worldCards, none, jobCard) };
@@ -44,24 +67,37 @@ function worldCard({ agent, windows, timezone, status, beats }, refresh) {
   return h(
     "section",
     { class: "card world" },
-    h("header", { class: "row" }, title, state !== "paused" && control("pause"), state !== "running" && state !== "unwritten" && control("resume")),
+    h(
+      "header",
+      { class: "row" },
+      title,
+      state !== "paused" && control("pause"),
+      state !== "running" && state !== "unwritten" && control("resume"),
+    ),
     reason && notice("bad", word("activity", state), reason),
     facts([
       ["world.windows", `${windows.join(", ")} (${timezone})`],
       [state === "running" ? "world.until" : "world.next", until ? moment(until) : null],
       ["world.calls", t("world.calls_value", { made: number(status.calls_today), left: number(status.calls_left) })],
-      ["world.lived", duration(status.lived_s * 1000)],
+      ["world.lived", t("unit.hours", { n: number(Math.round(status.lived_s / 360) / 10) })],
       ["world.entities", number(status.entities)],
       ["world.waiting", status.waiting_until && moment(status.waiting_until)],
     ]),
     status.summary && h("blockquote", { class: "text" }, status.summary),
-    beats.length > 0 && table(["field.time", "world.beat", "field.tokens", "field.detail", null], beats.toReversed().map(beatRow)),
+    beats.length > 0 &&
+      table(["field.time", "world.beat", "field.tokens", "field.detail", null], beats.toReversed().map(beatRow)),
   );
 }
 
 /** @param {Beat} beat */
 function beatRow({ at, outcome, count, tokens, detail, request }) {
-  return [time(at), [badge(TONES[outcome] ?? "quiet", word("beat", outcome)), count > 1 && ` ×${count}`], number(tokens), detail, request && whyLink(request)];
+  return [
+    time(at),
+    [badge(TONES[outcome] ?? "quiet", word("beat", outcome)), count > 1 && ` ×${count}`],
+    number(tokens),
+    detail,
+    request && whyLink(request),
+  ];
 }
 
 /** @param {Job[]} jobs @param {() => unknown} refresh */
@@ -77,7 +113,11 @@ function jobTable(jobs, refresh) {
     [h("p", { class: "text" }, job.prompt), h("p", { class: "meta" }, `${job.agent} · ${job.address}`)],
     job.expr ? [h("code", {}, job.expr), h("p", { class: "meta" }, job.timezone)] : t("jobs.once"),
     time(job.next),
-    h("div", { class: "row end" }, action(t("jobs.remove"), () => remove(job))),
+    h(
+      "div",
+      { class: "row end" },
+      action(t("jobs.remove"), () => remove(job)),
+    ),
   ]);
   return table(["jobs.prompt", "jobs.schedule", "jobs.next", null], rows);
 }

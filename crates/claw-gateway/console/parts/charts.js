@@ -15,7 +15,9 @@ const HEIGHT = 100;
  * @param {Chart} chart
  */
 export function barChart(chart) {
-  const top = ceiling(Math.max(...chart.times.map((_, hour) => chart.series.reduce((sum, it) => sum + (it.values[hour] ?? 0), 0))));
+  const top = ceiling(
+    Math.max(...chart.times.map((_, hour) => chart.series.reduce((sum, it) => sum + (it.values[hour] ?? 0), 0))),
+  );
   const bars = chart.times.flatMap((_, hour) => {
     let y = HEIGHT;
     return chart.series.map(({ tone, values }) => {
@@ -34,7 +36,9 @@ export function barChart(chart) {
 export function lineChart(chart) {
   const top = ceiling(Math.max(...chart.series.flatMap((it) => it.values.map((value) => value ?? 0))));
   const lines = chart.series.flatMap(({ tone, values }) => {
-    const points = values.map((value, hour) => (value === null ? null : `${(hour + 0.5) * STEP} ${HEIGHT - (value / top) * HEIGHT}`));
+    const points = values.map((value, hour) =>
+      value === null ? null : `${(hour + 0.5) * STEP} ${HEIGHT - (value / top) * HEIGHT}`,
+    );
     const line = points.map((point, hour) => (point ? `${points[hour - 1] ? "L" : "M"}${point}` : "")).join("");
     const dots = points.map((point) => (point ? `M${point}h0` : "")).join("");
     return [svg("path", { class: `line ${tone}`, d: line }), svg("path", { class: `line dots ${tone}`, d: dots })];
@@ -52,16 +56,37 @@ function frame({ title, times, series, format }, top, marks) {
   const hours = times.map((at, hour) => {
     const figures = series.flatMap(({ name, values }) => (values[hour] ? [`${name} ${format(values[hour])}`] : []));
     const label = svg("title", {}, [clock(at), ...figures].join(" · "));
-    return figures.length > 0 && svg("rect", { class: "hour", role: "img", x: hour * STEP, width: STEP, height: HEIGHT }, label);
+    return (
+      figures.length > 0 &&
+      svg("rect", { class: "hour", role: "img", x: hour * STEP, width: STEP, height: HEIGHT }, label)
+    );
   });
   const grid = svg("path", { class: "grid", d: [0, HEIGHT / 2, HEIGHT].map((y) => `M0 ${y}H${width}`).join("") });
   return h(
     "figure",
     { class: "chart" },
-    h("div", { class: "y", "aria-hidden": "true" }, [top, top / 2, 0].map((value) => h("span", {}, value ? format(value) : "0"))),
-    svg("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, preserveAspectRatio: "none", role: "group", "aria-label": title }, grid, marks, hours),
-    h("div", { class: "x", "aria-hidden": "true" }, times.filter((_, hour) => hour % 4 === 3).map((at) => h("span", {}, clock(at)))),
-    h("figcaption", {}, series.map(({ name, tone }) => h("span", { class: tone }, name))),
+    h(
+      "div",
+      { class: "y", "aria-hidden": "true" },
+      [top, top / 2, 0].map((value) => h("span", {}, value ? format(value) : "0")),
+    ),
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${HEIGHT}`, preserveAspectRatio: "none", role: "group", "aria-label": title },
+      grid,
+      marks,
+      hours,
+    ),
+    h(
+      "div",
+      { class: "x", "aria-hidden": "true" },
+      times.filter((_, hour) => hour % 4 === 3).map((at) => h("span", {}, clock(at))),
+    ),
+    h(
+      "figcaption",
+      {},
+      series.map(({ name, tone }) => h("span", { class: tone }, name)),
+    ),
   );
 }
 

@@ -23,6 +23,7 @@ export function choices(question, refresh) {
       }
     });
   });
-  const deadline = question.deadline && h("span", { class: "meta" }, t("question.until", { time: moment(question.deadline) }));
+  const deadline =
+    question.deadline && h("span", { class: "meta" }, t("question.until", { time: moment(question.deadline) }));
   return h("div", { class: "row choices" }, buttons, deadline);
 }

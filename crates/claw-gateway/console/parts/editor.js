@@ -25,11 +25,21 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   let isChecking = false;
 
   const area = codeArea(name, placeholder);
-  const [title, state, alerts] = [h("code"), h("span", { class: "row", role: "status" }), h("div", { class: "contents" })];
+  const [title, state, alerts] = [
+    h("code"),
+    h("span", { class: "row", role: "status" }),
+    h("div", { class: "contents" }),
+  ];
   const list = h("ul", { class: "problems", "aria-live": "polite" });
   const saveButton = action(t("editor.save"), save, { class: "primary" });
-  const frame = h("div", { class: "editor card", hidden: true }, h("header", {}, title, state, saveButton), area.node, list);
-  const loader = live({ signal, load: () => get(route), draw: open });
+  const frame = h(
+    "div",
+    { class: "editor card", hidden: true },
+    h("header", {}, title, state, saveButton),
+    area.node,
+    list,
+  );
+  const loader = live({ signal, load: () => get(route), draw: (file) => isDirty() || open(file) });
   const checkSoon = debounce(300, signal, check);
 
   // A text area has only line feeds, so a file that has CRLF gets them back.
@@ -38,7 +48,12 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
 
   /** @param {File} file */
   function open(file) {
-    [saved, problems, area.input.value, frame.hidden] = [file, [], file.text, false];
+    const caret = area.input.selectionStart;
+    saved = file;
+    problems = [];
+    frame.hidden = false;
+    area.input.value = file.text;
+    area.input.setSelectionRange(caret, caret);
     title.textContent = file.path ?? name;
     draw();
     check();
@@ -51,7 +66,8 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
     saveButton.disabled = !isDirty() || isTooLong || (problems.length > 0 && !isChecking);
     fill(
       state,
-      limit !== undefined && h("span", { class: "meta" }, t("editor.bytes", { bytes: number(bytes), limit: number(limit) })),
+      limit !== undefined &&
+        h("span", { class: "meta" }, t("editor.bytes", { bytes: number(bytes), limit: number(limit) })),
       isTooLong && badge("bad", t("editor.too_long")),
       problems.length > 0 && badge("bad", t("editor.problems", { n: problems.length })),
       isDirty() ? badge("warn", t("editor.unsaved")) : badge("quiet", t("editor.unchanged")),
@@ -62,7 +78,12 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   function report(found) {
     [problems, isChecking] = [found, false];
     const place = (/** @type {number} */ line) => action(t("editor.line", { line }), () => area.goTo(line));
-    fill(list, found.map(({ line, message }) => h("li", {}, line !== null && place(line), h("span", { class: "text" }, message))));
+    fill(
+      list,
+      found.map(({ line, message }) =>
+        h("li", {}, line !== null && place(line), h("span", { class: "text" }, message)),
+      ),
+    );
     draw();
   }
 
@@ -102,7 +123,8 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
 
   /** @param {File} theirs */
   function conflict(theirs) {
-    const copy = (/** @type {string} */ label, /** @type {string} */ content) => h("details", {}, h("summary", {}, label), h("pre", {}, content));
+    const copy = (/** @type {string} */ label, /** @type {string} */ content) =>
+      h("details", {}, h("summary", {}, label), h("pre", {}, content));
     const take = action(t("editor.take_theirs"), () => {
       fill(alerts, notice("info", t("editor.took_theirs"), copy(t("editor.yours"), area.input.value)));
       open(theirs);

@@ -50,7 +50,8 @@ export function live(options) {
   const retry = () => h("button", { type: "button", onclick: () => refresh() }, t("retry"));
   const refresh = poll({
     ...options,
-    report: (error) => show(node, error ? messageOf(error) : "", (text) => text && notice("bad", t("error.load"), text, retry())),
+    report: (error) =>
+      show(node, error ? messageOf(error) : "", (text) => text && notice("bad", t("error.load"), text, retry())),
   });
   return { node, refresh };
 }
@@ -61,7 +62,12 @@ export function live(options) {
  */
 export function confirmed(question, verb) {
   const buttons = [h("button", { value: "no" }, t("cancel")), h("button", { value: "yes", class: "danger" }, verb)];
-  const dialog = h("dialog", { "aria-label": question }, h("p", {}, question), h("form", { method: "dialog", class: "row" }, buttons));
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
+    h("p", {}, question),
+    h("form", { method: "dialog", class: "row" }, buttons),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

@@ -20,7 +20,11 @@ import { action, badge, iconButton } from "./widgets.js";
 export function shell(main, signal, { mayLeave, switchLanguage }) {
   const links = pages.map(({ name }) => {
     const count = h("span", { class: "count" });
-    return { name, count, node: h("a", { href: href(name), onclick: () => setMenu(false) }, icon(name), t(`nav.${name}`), count) };
+    return {
+      name,
+      count,
+      node: h("a", { href: href(name), onclick: () => setMenu(false) }, icon(name), t(`nav.${name}`), count),
+    };
   });
   const state = h("div", { class: "state" });
   const outage = h("div", { class: "outage", role: "alert" });
@@ -37,22 +41,37 @@ export function shell(main, signal, { mayLeave, switchLanguage }) {
   function drawState() {
     const { overview, error } = status;
     /** @type {Record<string, number>} */
-    const counts = { inbox: overview ? overview.waiting.questions + overview.waiting.pairings : 0, chat: conversation.unread.size };
+    const counts = {
+      inbox: overview ? overview.waiting.questions + overview.waiting.pairings : 0,
+      chat: conversation.unread.size,
+    };
     for (const { name, count } of links) count.textContent = counts[name] ? String(counts[name]) : "";
     const name = error ? "unreachable" : overview?.status;
-    show(state, name, () => name && [badge(name === "ok" ? "good" : "bad", word("status", name)), overview && `v${overview.version}`]);
+    show(
+      state,
+      name,
+      () => name && [badge(name === "ok" ? "good" : "bad", word("status", name)), overview && `v${overview.version}`],
+    );
     show(outage, error ? messageOf(error) : "", (text) => text && `${text} ${t("error.stale")}`);
   }
   status.watch(signal, drawState);
   conversation.watch(signal, drawState);
-  addEventListener("pageshown", () => links.forEach(({ name, node }) => (node.ariaCurrent = name === main.dataset.page ? "page" : null)), { signal });
+  addEventListener(
+    "pageshown",
+    () => links.forEach(({ name, node }) => (node.ariaCurrent = name === main.dataset.page ? "page" : null)),
+    { signal },
+  );
 
   const other = language() === "zh" ? { name: "English", lang: "en" } : { name: "中文", lang: "zh-CN" };
   const sidebar = h(
     "header",
     { class: "sidebar" },
     h("div", { class: "brand" }, h("img", { src: "/console/icon.svg", alt: "" }), "claw", menu),
-    h("nav", { "aria-label": t("nav.menu") }, links.map((link) => link.node)),
+    h(
+      "nav",
+      { "aria-label": t("nav.menu") },
+      links.map((link) => link.node),
+    ),
     state,
     h(
       "div",
@@ -62,5 +81,10 @@ export function shell(main, signal, { mayLeave, switchLanguage }) {
       iconButton("leave", t("nav.logout"), logOut),
     ),
   );
-  return [action(t("nav.skip"), () => main.focus(), { class: "skip" }), sidebar, h("div", { class: "stage" }, outage, main), toasts];
+  return [
+    action(t("nav.skip"), () => main.focus(), { class: "skip" }),
+    sidebar,
+    h("div", { class: "stage" }, outage, main),
+    toasts,
+  ];
 }

@@ -16,7 +16,8 @@ import { icon } from "./icons.js";
  * Returns how long a record took, to its last step.
  * @param {Explanation} record
  */
-export const span = (record) => Math.max(0, ...record.steps.map((step) => Date.parse(step.at) - Date.parse(record.received_at)));
+export const span = (record) =>
+  Math.max(0, ...record.steps.map((step) => Date.parse(step.at) - Date.parse(record.received_at)));
 
 /** @param {Explanation} record */
 export function steps(record) {
@@ -28,11 +29,21 @@ export function steps(record) {
       "li",
       { class: tone, "data-step": step.step },
       h("span", { class: "mark" }, icon(mark)),
-      h("div", { class: "what" }, h("strong", {}, title), h("time", { datetime: step.at, title: fullTime(step.at) }, `+${duration(offset)}`)),
+      h(
+        "div",
+        { class: "what" },
+        h("strong", {}, title),
+        h("time", { datetime: step.at, title: fullTime(step.at) }, `+${duration(offset)}`),
+      ),
       h("div", { class: "detail" }, "ms" in step && stretch(offset, step.ms, total), body),
     );
   });
-  const waiting = h("li", { class: "info" }, h("span", { class: "mark pulse" }, icon("clock")), h("div", { class: "what" }, t("step.waiting")));
+  const waiting = h(
+    "li",
+    { class: "info" },
+    h("span", { class: "mark pulse" }, icon("clock")),
+    h("div", { class: "what" }, t("step.waiting")),
+  );
   return h("ol", { class: "steps" }, items, record.outcome === "pending" && waiting);
 }
 
@@ -57,10 +68,18 @@ function describe(step) {
     case "redelivered":
       return { mark: "again", title: t("step.redelivered") };
     case "routed":
-      return { mark: "route", title: t("step.routed", { agent: step.agent }), body: line(t("step.rule", { rule: step.rule })) };
+      return {
+        mark: "route",
+        title: t("step.routed", { agent: step.agent }),
+        body: line(t("step.rule", { rule: step.rule })),
+      };
     case "anchored": {
       const target = h("a", { href: href("messages", step.message_id) }, step.message_id);
-      return { mark: "link", title: word("anchor", step.level), body: line([target, ` · ${step.reason}`]) };
+      return {
+        mark: "link",
+        title: word("anchor", step.level),
+        body: line(step.level === "fallback" ? step.reason : [target, ` · ${step.reason}`]),
+      };
     }
     case "started":
       return { mark: "play", title: t("step.started") };
@@ -71,15 +90,27 @@ function describe(step) {
     case "resumed":
       return { mark: "again", tone: "warn", title: t("step.resumed", { crashes: step.crashes }) };
     case "model": {
-      const [input, cached, output] = [step.input_tokens, step.cached_tokens, step.output_tokens].map((count) => number(count ?? 0));
+      const [input, cached, output] = [step.input_tokens, step.cached_tokens, step.output_tokens].map((count) =>
+        number(count ?? 0),
+      );
       const tokens = step.input_tokens === null ? t("step.no_tokens") : t("step.tokens", { input, cached, output });
       return { mark: "model", tone: "accent", title: t("step.model", { model: step.model }), body: line(tokens) };
     }
     case "model_failed":
-      return { mark: "alert", tone: "bad", title: t("step.model_failed", { model: step.model }), body: h("pre", {}, step.error) };
+      return {
+        mark: "alert",
+        tone: "bad",
+        title: t("step.model_failed", { model: step.model }),
+        body: h("pre", {}, step.error),
+      };
     case "tool": {
       const title = t(step.failed ? "step.tool_failed" : "step.tool", { name: step.name });
-      return { mark: "tool", tone: step.failed ? "bad" : "info", title, body: h("pre", {}, h("b", {}, step.arguments), "\n", step.result) };
+      return {
+        mark: "tool",
+        tone: step.failed ? "bad" : "info",
+        title,
+        body: h("pre", {}, h("b", {}, step.arguments), "\n", step.result),
+      };
     }
     case "note":
       return { mark: "info", tone: "warn", title: t("step.note"), body: line(step.text) };

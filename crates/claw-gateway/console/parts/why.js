@@ -17,22 +17,40 @@ import { action, empty, facts, iconButton, notice, outcomeBadge } from "./widget
  * Returns who or what began a record.
  * @param {Heard} record
  */
-export const author = ({ kind, sender }) => (kind === "message" || kind === "reaction" ? sender.name || sender.id : word("kind", kind));
+export const author = ({ kind, sender }) =>
+  kind === "message" || kind === "reaction" ? sender.name || sender.id : word("kind", kind);
 
-/** @param {string} id A request's or a message's. @param {AbortSignal} signal @param {() => void} close */
-export function whyPanel(id, signal, close) {
+/**
+ * @param {string} id A request's or a message's. @param {AbortSignal} signal
+ * @param {{close: () => void, learn: (records: Explanation[]) => void}} page
+ */
+export function whyPanel(id, signal, { close, learn }) {
   const [records, missing] = [h("div", { class: "contents" }), h("div", { class: "contents" })];
   const { node, refresh } = live({
     signal,
     ms: 2000,
     /** @returns {Promise<Explanation[]>} */
-    load: () => get(path`/why/${id}`).catch((error) => (error instanceof ApiError && error.status === 404 ? [] : Promise.reject(error))),
+    load: () =>
+      get(path`/why/${id}`).catch((error) =>
+        error instanceof ApiError && error.status === 404 ? [] : Promise.reject(error),
+      ),
     draw(found) {
-      sync(records, found, (record) => record.request_id, (record) => explanation(record, refresh));
+      learn(found);
+      sync(
+        records,
+        found,
+        (record) => record.request_id,
+        (record) => explanation(record, refresh),
+      );
       missing.replaceChildren(found.length ? "" : empty("search", "why.unknown", "why.unknown_hint"));
     },
   });
-  const tools = h("div", { class: "row" }, iconButton("link", t("why.copy"), () => copyLink(id)), iconButton("close", t("close"), close));
+  const tools = h(
+    "div",
+    { class: "row" },
+    iconButton("link", t("why.copy"), () => copyLink(id)),
+    iconButton("close", t("close"), close),
+  );
   return h(
     "aside",
     { class: "why card", tabindex: -1, "aria-label": t("why.title") },
@@ -58,15 +76,30 @@ function explanation(record, refresh) {
   return h(
     "article",
     {},
-    h("div", { class: "said" }, h("div", { class: "meta" }, h("strong", {}, author(record)), fullTime(record.received_at)), h("p", { class: "text" }, record.text || t("messages.no_text"))),
+    h(
+      "div",
+      { class: "said" },
+      h("div", { class: "meta" }, h("strong", {}, author(record)), fullTime(record.received_at)),
+      h("p", { class: "text" }, record.text || t("messages.no_text")),
+    ),
     verdict(record, refresh),
     steps(record),
     related.length > 0 && [h("h3", {}, t("why.related")), ...related.map((other) => relative(other, refresh))],
     h("h3", {}, t("why.details")),
     facts([
       ["field.account", record.account],
-      ["field.chat", h("a", { href: href("messages", "", { account: record.account, q: record.chat.replace(/^\w+:|#.*/g, "") }) }, record.chat)],
-      ["field.sender", h("a", { href: href("messages", "", { account: record.account, q: record.sender.id }) }, record.sender.id)],
+      [
+        "field.chat",
+        h(
+          "a",
+          { href: href("messages", "", { account: record.account, q: record.chat.replace(/^\w+:|#.*/g, "") }) },
+          record.chat,
+        ),
+      ],
+      [
+        "field.sender",
+        h("a", { href: href("messages", "", { account: record.account, q: record.sender.id }) }, record.sender.id),
+      ],
       ["field.agent", record.agent],
       ["field.took", duration(span(record))],
       ["field.tokens", tokens ? number(tokens) : null],
@@ -96,6 +129,20 @@ function verdict(record, refresh) {
 
 /** @param {Explanation} record @param {() => unknown} refresh */
 function relative(record, refresh) {
-  const summary = h("summary", {}, h("strong", {}, author(record)), h("span", { class: "clip" }, record.text), time(record.received_at), outcomeBadge(record.outcome));
-  return h("details", { class: "related" }, summary, h("p", { class: "text" }, record.text), verdict(record, refresh), steps(record));
+  const summary = h(
+    "summary",
+    {},
+    h("strong", {}, author(record)),
+    h("span", { class: "clip" }, record.text),
+    time(record.received_at),
+    outcomeBadge(record.outcome),
+  );
+  return h(
+    "details",
+    { class: "related" },
+    summary,
+    h("p", { class: "text" }, record.text),
+    verdict(record, refresh),
+    steps(record),
+  );
 }

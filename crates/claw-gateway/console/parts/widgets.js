@@ -14,7 +14,12 @@ import { icon } from "./icons.js";
 
 /** @param {Key} title @param {Key} lead @param {Child[]} controls */
 export function heading(title, lead, ...controls) {
-  return h("header", { class: "heading" }, h("div", {}, h("h1", {}, t(title)), h("p", {}, rich(lead))), h("div", { class: "row" }, ...controls));
+  return h(
+    "header",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, t(title)), h("p", {}, rich(lead))),
+    h("div", { class: "row" }, ...controls),
+  );
 }
 
 /** @param {Child} title @param {Child[]} children */
@@ -30,7 +35,8 @@ export const outcomeBadge = (outcome) => badge(toneOf(outcome), word("outcome", 
 export const whyLink = (request) => h("a", { href: href("messages", request) }, t("why.open"));
 
 /** @param {Tone} tone */
-export const toneIcon = (tone) => icon(/** @type {const} */ ({ good: "check", info: "info", quiet: "minus", warn: "alert", bad: "alert" })[tone]);
+export const toneIcon = (tone) =>
+  icon(/** @type {const} */ ({ good: "check", info: "info", quiet: "minus", warn: "alert", bad: "alert" })[tone]);
 
 /** @param {Tone} tone @param {Child} title @param {Child} body @param {Child[]} actions */
 export function notice(tone, title, body, ...actions) {
@@ -43,7 +49,8 @@ export function notice(tone, title, body, ...actions) {
 }
 
 /** Says what the starter model is, and how to leave it. */
-export const starterNotice = () => notice("warn", t("starter.title"), [h("p", {}, t("starter.what")), h("p", {}, rich("starter.switch"))]);
+export const starterNotice = () =>
+  notice("warn", t("starter.title"), [h("p", {}, t("starter.what")), h("p", {}, rich("starter.switch"))]);
 
 /** @param {Icon} name @param {Key} title @param {Key} [hint] */
 export function empty(name, title, hint) {
@@ -69,12 +76,17 @@ export function action(label, work, attributes = {}) {
 }
 
 /** @param {Icon} name @param {string} label @param {() => unknown} work */
-export const iconButton = (name, label, work) => action(icon(name), work, { class: "plain", title: label, "aria-label": label });
+export const iconButton = (name, label, work) =>
+  action(icon(name), work, { class: "plain", title: label, "aria-label": label });
 
 /** @param {string} label @param {string[][]} options Pairs of value and text. @param {string} value @param {(value: string) => void} choose */
 export function select(label, options, value, choose) {
   const listed = options.some(([it]) => it === value) ? options : [...options, [value, value]];
-  const node = h("select", { "aria-label": label }, listed.map(([it, text]) => h("option", { value: it, selected: it === value }, text)));
+  const node = h(
+    "select",
+    { "aria-label": label },
+    listed.map(([it, text]) => h("option", { value: it, selected: it === value }, text)),
+  );
   node.addEventListener("change", () => choose(node.value));
   return node;
 }
@@ -83,21 +95,41 @@ export function select(label, options, value, choose) {
 export const agentName = (agent) => (agent.name && agent.name !== agent.id ? `${agent.name} (${agent.id})` : agent.id);
 
 /** @param {string} label @param {string} value @param {() => void} oninput */
-export const searchBox = (label, value, oninput) => h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput });
+export const searchBox = (label, value, oninput) =>
+  h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput });
 
 /** @param {{label: string, href: string, isCurrent: boolean}[]} items */
 export function tabs(items) {
-  return h("nav", { class: "tabs" }, items.map((it) => h("a", { href: it.href, "aria-current": it.isCurrent && "true" }, it.label)));
+  return h(
+    "nav",
+    { class: "tabs" },
+    items.map((it) => h("a", { href: it.href, "aria-current": it.isCurrent && "true" }, it.label)),
+  );
 }
 
 /** @param {[Key, Child][]} pairs Those without a value are left out. */
 export function facts(pairs) {
-  return h("dl", { class: "facts" }, pairs.map(([key, value]) => value !== null && h("div", {}, h("dt", {}, t(key)), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([key, value]) => value !== null && h("div", {}, h("dt", {}, t(key)), h("dd", {}, value))),
+  );
 }
 
 /** @param {(Key | null)[]} columns @param {Child[][]} rows */
 export function table(columns, rows) {
-  const head = h("tr", {}, columns.map((key) => (key ? h("th", { scope: "col" }, t(key)) : h("td"))));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+  const labels = columns.map((key) => key && t(key));
+  const head = h(
+    "tr",
+    {},
+    labels.map((label) => (label ? h("th", { scope: "col" }, label) : h("td"))),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, index) => h("td", { "data-label": labels[index] }, cell)),
+    ),
+  );
+  return h("div", { class: "scroll" }, h("table", { class: "rows" }, h("thead", {}, head), h("tbody", {}, body)));
 }

@@ -1,0 +1,9 @@
+// One process runs every case, so that they share one browser.
+
+import "./cases/chat.js";
+import "./cases/editors.js";
+import "./cases/login.js";
+import "./cases/messages.js";
+import "./cases/operating.js";
+import "./cases/shell.js";
+import "./cases/sources.js";
