@@ -67,6 +67,8 @@ pub enum Fate {
     Expired,
     /// It was logged in place of being sent.
     DryRun,
+    /// It was a notice that did not arrive, and is no longer true.
+    Withdrawn,
 }
 
 impl Part {
@@ -116,6 +118,7 @@ impl fmt::Display for Fate {
             Self::Unconfirmed { reason } => write!(f, "unconfirmed ({reason})"),
             Self::Expired => f.write_str("expired unsent"),
             Self::DryRun => f.write_str("not sent (dry run)"),
+            Self::Withdrawn => f.write_str("withdrawn"),
         }
     }
 }

@@ -58,7 +58,7 @@ async fn a_lost_reply_is_found_and_sent_again_and_that_is_recorded() {
     let gateway = stage.start().await;
     stage.qq.private(BOB, format!("my key is {QQ_TOKEN} ok"));
     settled(&gateway, 1).await;
-    stage.qq.next_sends([Fate::Refused]);
+    stage.qq.next_sends([Fate::Refused, Fate::Refused]);
     stage.qq.private(ALICE, "say 你好");
     settled(&gateway, 2).await;
 

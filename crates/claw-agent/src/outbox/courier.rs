@@ -260,7 +260,7 @@ impl<'a> Courier<'a> {
             && record
                 .parts
                 .iter()
-                .all(|part| part.key == key || matches!(part.fate, Fate::Refused { .. }))
+                .all(|part| part.key == key || matches!(part.fate, Fate::Refused { .. } | Fate::Withdrawn))
         {
             let failure =
                 Failure::new("send_failed", "the platform refused every part of the answer");

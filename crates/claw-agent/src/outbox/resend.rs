@@ -16,13 +16,14 @@ pub async fn resend(
         .as_ref()
         .is_some_and(|verdict| verdict.reason.as_deref() == Some("send_failed"));
     // The last part of such a record is the notice that the others were lost, which would no longer be true.
-    let parts = record
-        .parts
-        .split_last()
-        .filter(|_| is_undelivered)
-        .map_or(&*record.parts, |(_, answer)| answer);
+    let (mut batch, mut notes, mut parts) = (Batch::default(), Vec::new(), &*record.parts);
+    if is_undelivered && let Some((notice, answer)) = parts.split_last() {
+        parts = answer;
+        if notice.fate.is_lost() {
+            batch.mark(notice.key, Fate::Withdrawn, now);
+        }
+    }
     let lost = parts.iter().filter(|part| part.fate.is_lost());
-    let (mut batch, mut notes) = (Batch::default(), Vec::new());
     for part in lost {
         let text = format!(
             "the operator asked to send part {}/{} again; it was {}",

@@ -138,6 +138,7 @@ export const en = {
   "fate.refused": "refused",
   "fate.unconfirmed": "unconfirmed",
   "fate.expired": "expired unsent",
+  "fate.withdrawn": "withdrawn",
   "fate.dry_run": "not sent (dry run)",
 
   "outcome.pending": "Pending",

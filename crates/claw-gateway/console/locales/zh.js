@@ -139,6 +139,7 @@ export const zh = {
   "fate.refused": "被拒绝",
   "fate.unconfirmed": "未确认送达",
   "fate.expired": "过期未发送",
+  "fate.withdrawn": "已作废",
   "fate.dry_run": "未发送（演练）",
 
   "outcome.pending": "处理中",
