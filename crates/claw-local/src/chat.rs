@@ -163,10 +163,21 @@ impl Drop for Turn {
             if let Some(state) = state.upgrade()
                 && state.lock().await.decoder.take().is_some()
             {
+                give_back_memory();
                 tracing::info!("unloaded the chat model, which was idle");
             }
         });
         self.state.unloading = Some(unloading.abort_handle());
+    }
+}
+
+/// Has glibc return what is free to the system. By itself it would keep half of the model's memory for good.
+fn give_back_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "the standard library has no way to ask for this")]
+    // SAFETY: It takes no pointer, may be called from any thread, and releases only pages that are free.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
