@@ -35,7 +35,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut config = EngineConfig::new(Arc::new(models), agent);
     config.tools.push(Arc::new(Stock(ToolSpec::of::<Query>("stock", "Look up our stock."))));
 
-    let store = Arc::new(claw_store::SqliteStore::in_memory()?);
+    let store = Arc::new(claw_store::SqlStore::in_memory()?);
     let conversation = Conversation::start(store, config).await?;
     for step in conversation.say("How many lamps do we have?").await?.steps {
         println!("{}", step.action);

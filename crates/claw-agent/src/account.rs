@@ -10,14 +10,14 @@ use claw_protocol::{
     AccountId, Chat, Event, MessageId, UserId,
     adapter::{Ack, Adapter, BadInput, Inbox, LastSeen, Link, Refused},
 };
-use claw_store::{Batch, Document};
+use claw_store::{Batch, Document, Lease};
 use futures::{FutureExt as _, future::try_join};
 use serde_json::Value;
 use tokio::{sync::watch, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument as _;
 
-use crate::{Policy, Report, clock::earlier, core::Core, lock};
+use crate::{Policy, Report, clock::earlier, cluster, core::Core, lock};
 
 /// How far back a chat counts as recently active, and so has its history fetched after a connect.
 const RECENT: Duration = Duration::from_secs(7 * 86_400);
@@ -38,6 +38,8 @@ pub(crate) struct Account {
 pub(crate) struct AccountState {
     pub(crate) link: watch::Sender<Link>,
     pub(crate) bot: Mutex<Option<UserId>>,
+    /// Whether its adapter runs on this node.
+    pub(crate) is_running: Mutex<bool>,
     /// The earliest time for the next send.
     pub(crate) next_send: Mutex<Instant>,
 }
@@ -73,7 +75,12 @@ impl Account {
 impl Default for AccountState {
     fn default() -> Self {
         let link = watch::Sender::new(Link::Down("not connected yet".into()));
-        Self { link, bot: Mutex::default(), next_send: Mutex::new(Instant::now()) }
+        Self {
+            link,
+            bot: Mutex::default(),
+            is_running: false.into(),
+            next_send: Mutex::new(Instant::now()),
+        }
     }
 }
 
@@ -87,6 +94,14 @@ impl Running {
         let (stop, adapter) = (CancellationToken::new(), Arc::clone(&account.adapter));
         let stopped = stop.clone();
         let run = async move {
+            let lease = async {
+                match adapter.capabilities().listens {
+                    true => None,
+                    false => Some(inbox.core.lease(Lease::account(&inbox.id)).await),
+                }
+            };
+            let Some(_lease) = stopped.run_until_cancelled(lease).await else { return };
+            *lock(&inbox.state.is_running) = true;
             let run =
                 adapter.run(Arc::clone(&inbox) as _, stopped.clone().cancelled_owned().boxed());
             _ = std::panic::AssertUnwindSafe(run).catch_unwind().await;
@@ -96,6 +111,11 @@ impl Running {
                 ));
             }
         };
+        let run = core
+            .halted
+            .clone()
+            .run_until_cancelled_owned(cluster::fenced(core.store.node(), run))
+            .map(drop);
         let task =
             tokio::spawn(run.instrument(tracing::info_span!("adapter", account = %account.id)));
         Self { account, stop, task }
@@ -108,6 +128,7 @@ impl Running {
             self.task.abort();
             _ = (&mut self.task).await;
         }
+        *lock(&self.account.state.is_running) = false;
         self.account.state.link.send_replace(Link::Down("stopped".into()));
     }
 }
@@ -136,6 +157,7 @@ impl Inbox for AccountInbox {
             link => link,
         };
         if self.state.link.send_replace(link.clone()) != link {
+            self.core.nudge();
             match link {
                 Link::Down(why) if why.is_empty() => {
                     tracing::debug!(account = %self.id, "not connected")

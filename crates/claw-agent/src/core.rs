@@ -18,6 +18,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Clock, Observer, Report,
+    cluster::{self, Cluster},
     door::Door,
     gauge::{Counted, Gauge},
     lane, lock,
@@ -27,10 +28,12 @@ use crate::{
     queues::Queues,
     setup::Setup,
     timers::Bell,
+    turn::attachments,
 };
 
 pub(crate) struct Core {
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) cluster: Option<Cluster>,
     pub(crate) store_error: Mutex<Option<String>>,
     pub(crate) clock: Clock,
     pub(crate) ids: Ids,
@@ -56,7 +59,7 @@ pub(crate) struct Core {
     pub(crate) company: RwLock<()>,
     /// One permit for each attachment that may be fetched at once.
     pub(crate) downloads: Semaphore,
-    /// Jobs with greater ids came from this run, so no crash has cut them off.
+    /// Jobs with greater ids came from this run, so no crash has cut them off. Among nodes, the store says so.
     pub(crate) first_id: Id,
     /// From now on events are still stored, but wait for the next start.
     pub(crate) draining: CancellationToken,
@@ -94,7 +97,8 @@ impl Core {
     /// Runs `task` until it ends or the engine halts. A halt is like a crash, and the store is safe from those.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         // Boxed, because a future that is moved into another is stored twice.
-        let (halted, task) = (self.halted.clone(), Box::pin(task));
+        let (halted, task) =
+            (self.halted.clone(), cluster::fenced(self.store.node(), Box::pin(task)));
         self.tasks.spawn(async move {
             tokio::select! {
                 biased;
@@ -114,6 +118,12 @@ impl Core {
         loop {
             match call(&*self.store).await {
                 Err(error @ StoreError::Unavailable(_)) => self.store_failed(&error),
+                Err(StoreError::Evicted) => {
+                    self.evicted();
+                    // The engine's own tasks end here.
+                    tokio::task::yield_now().await;
+                    return Err(StoreError::Evicted);
+                }
                 result => {
                     if failed {
                         self.store_works();
@@ -142,6 +152,14 @@ impl Core {
         self.store_works();
         for change in batch.changes() {
             match change {
+                // Among nodes, whichever takes the lease does the work.
+                Change::Accept(job, _) if let Some(cluster) = &self.cluster => {
+                    if job.session.is_some() && job.followup.is_none() {
+                        attachments::prefetch(self, job);
+                    }
+                    cluster.ring(self);
+                }
+                Change::Post(_) if let Some(cluster) = &self.cluster => cluster.ring(self),
                 Change::Accept(job, _) if !self.draining.is_cancelled() => {
                     // An errand is run by whoever made it.
                     if let Some(session) =
@@ -179,7 +197,15 @@ impl Core {
         }
     }
 
-    fn store_works(&self) {
+    /// Stops all work, as a crash would.
+    pub(crate) fn evicted(&self) {
+        if !self.halted.is_cancelled() {
+            tracing::error!("{}", StoreError::Evicted);
+            self.halted.cancel();
+        }
+    }
+
+    pub(crate) fn store_works(&self) {
         if lock(&self.store_error).take().is_some() {
             tracing::info!("the store works again");
         }

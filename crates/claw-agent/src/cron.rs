@@ -223,7 +223,7 @@ pub(crate) async fn fire(core: &Arc<Core>, mut job: CronJob) -> Result<(), Store
         Some(Followup::new(job.id, Cause::Reminder, text, Grant { depth: 1, ..job.grant.clone() }));
     let (id, is_stuck) = (
         turn.id,
-        core.lanes.len(&session) + core.outbox.len(&job.origin.address) >= BACKLOG
+        core.backlog(&session) + core.outbox.len(&job.origin.address) >= BACKLOG
             && job.expr.is_some(),
     );
     (turn.agent, turn.session) = (Some(job.agent.clone()), Some(session).filter(|_| !is_stuck));

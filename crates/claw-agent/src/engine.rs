@@ -3,13 +3,14 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use claw_protocol::AccountId;
-use claw_store::{Ids, Store, StoreError};
+use claw_store::{Id, Ids, Store, StoreError};
 use futures::future::join_all;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use crate::{
     Clock, EngineConfig, Handle, Health, Observer, Report,
     account::Running,
+    cluster::{self, Cluster},
     core::Core,
     door::{self, Door},
     lane, lock,
@@ -37,7 +38,7 @@ pub struct EngineBuilder {
 }
 
 impl EngineBuilder {
-    /// Sets the clock.
+    /// Sets the clock. The nodes of a deployment go by their store's instead.
     pub fn clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
     }
@@ -49,14 +50,19 @@ impl EngineBuilder {
 
     /// Takes up the work that the store holds, and runs the adapters.
     pub async fn start(self, config: EngineConfig) -> Result<Engine, StoreError> {
-        let first_id = self.store.newest_id().await?;
+        let (newest, node) = (self.store.newest_id().await?, self.store.node());
+        let (first_id, slot, clock) = match &node {
+            Some(node) => (Id::default(), node.slot(), Clock::starting_at(node.now())),
+            None => (newest, 0, self.clock),
+        };
         let (door, arrivals) = Door::new();
         let core = Arc::new(Core {
             mind: Mind::new(Arc::clone(&self.store)),
             store: self.store,
+            cluster: node.map(Cluster::new),
             store_error: Default::default(),
-            clock: self.clock,
-            ids: Ids::after(first_id),
+            clock,
+            ids: Ids::after(newest).in_slot(slot),
             observer: self.observer,
             setup: watch::Sender::new(Arc::new(Setup::new(config, None))),
             door,
@@ -78,6 +84,11 @@ impl EngineBuilder {
         });
         let engine = Engine { core: Arc::clone(&core), adapters: Mutex::default() };
         engine.scan().await?;
+        if core.cluster.is_some() {
+            // Not fenced, since it is what learns of an eviction.
+            let (halted, dispatch) = (core.halted.clone(), cluster::serve(Arc::clone(&core)));
+            core.tasks.spawn(halted.run_until_cancelled_owned(dispatch));
+        }
         core.spawn(door::serve(Arc::clone(&core), arrivals));
         core.spawn(timers::serve(Arc::clone(&core), core.busy()));
         core.spawn(retention::serve(Arc::clone(&core)));
@@ -87,7 +98,7 @@ impl EngineBuilder {
 }
 
 impl Engine {
-    /// Begins an engine on `store`, which no other engine may be using.
+    /// Begins an engine on `store`, which no other engine may be using unless each has its own [`Store::node`].
     pub fn builder(store: Arc<dyn Store>) -> EngineBuilder {
         EngineBuilder { store, clock: Clock::default(), observer: Arc::new(|_| ()) }
     }
@@ -110,11 +121,16 @@ impl Engine {
         // The parts that failed may be gone or mended, and those that are not will say so again.
         lock(&self.core.mind.errors).clear();
         self.run_adapters(&mut adapters);
+        self.core.nudge();
     }
 
     /// Takes up work that another process has put in the store, as `claw resend` does.
     pub async fn scan(&self) -> Result<(), StoreError> {
         let core = &self.core;
+        if let Some(cluster) = &core.cluster {
+            cluster.ring(core);
+            return Ok(());
+        }
         let _handover = core.handover.write().await;
         let (parts, jobs, setup) =
             (core.store.open_parts().await?, core.store.open_jobs().await?, core.setup());
@@ -153,18 +169,41 @@ impl Engine {
             .accounts
             .iter()
             .map(|(id, account)| (id.clone(), account.state.link.borrow().clone()));
-        Health {
+        let mut health = Health {
             store_error: lock(&self.core.store_error).clone(),
             accounts: accounts.collect(),
             memory_errors: lock(&self.core.mind.errors).clone(),
             pending: self.pending(),
-        }
+            nodes: Vec::new(),
+        };
+        cluster::add_health(&self.core, &mut health);
+        health
+    }
+
+    /// Waits until the engine has stopped. Without a [`shutdown`](Self::shutdown), that means that its node was evicted:
+    /// drop it then, and start another on a new node.
+    pub async fn stopped(&self) {
+        self.core.halted.cancelled().await;
     }
 
     /// Finishes the work in hand for up to `grace`, and stops. What is left, or arrives meanwhile, stays in the store.
     pub async fn shutdown(&self, grace: Duration) {
         let (core, mut adapters) = (&self.core, self.adapters.lock().await);
         core.draining.cancel();
+        if core.halted.is_cancelled() {
+            return adapters.clear();
+        }
+        core.nudge();
+        if core.is_handing_over() {
+            // The accounts go to other nodes first, and those then send what the last turns here say.
+            let sending = async {
+                while !core.outbox.current().is_empty() {
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                }
+            };
+            _ = tokio::time::timeout(grace.min(Duration::from_secs(5)), sending).await;
+            join_all(adapters.drain().map(|(_, running)| running.stop()).collect::<Vec<_>>()).await;
+        }
         _ = tokio::time::timeout(grace, core.active.zero()).await;
         join_all(adapters.drain().map(|(_, running)| running.stop()).collect::<Vec<_>>()).await;
         if !matches!(
@@ -183,7 +222,13 @@ impl Engine {
         core.halted.cancel();
         core.tasks.close();
         core.tasks.wait().await;
-        lane::excuse(core, cut_off).await;
+        let Some(cluster) = &core.cluster else { return lane::excuse(core, cut_off).await };
+        if !matches!(
+            tokio::time::timeout(Duration::from_secs(5), cluster.node.leave()).await,
+            Ok(Ok(()))
+        ) {
+            tracing::warn!("could not tell the other nodes; they take over within seconds");
+        }
     }
 
     pub(crate) fn core(&self) -> &Arc<Core> {

@@ -7,7 +7,7 @@ use claw_llm::{Chain, Completion, Model, Request};
 use claw_memory::{Isolation, Memory, Recall, Scope};
 use claw_protocol::{AccountId, Address, AgentId, Chat, Emoji, Event, Message, Sender, tool::Tool};
 use claw_store::{
-    Batch, Cause, Followup, Grant, Id, Job, Record, SessionKey, Store, StoreError, Verdict,
+    Batch, Cause, Followup, Grant, Id, Job, Lease, Record, SessionKey, Store, StoreError, Verdict,
 };
 
 use crate::{
@@ -91,6 +91,11 @@ impl Handle {
         self.0.commit(batch).await
     }
 
+    /// Waits until no other node of the deployment has `lease`, and takes it. A node without others has every lease.
+    pub async fn lease(&self, lease: Lease) -> crate::Held {
+        self.0.lease(lease).await
+    }
+
     /// Returns `text` without any configured secret.
     pub fn mask(&self, text: &str) -> String {
         self.0.setup().masker.mask(text).into_owned()
@@ -154,8 +159,9 @@ impl Handle {
     ) -> Result<Record, StoreError> {
         let (core, id, _busy) = (&self.0, self.next_id(), self.0.busy());
         let mut job = Job::new(id, own_event(agent, address(), id));
-        (job.agent, job.session) =
-            (Some(agent.clone()), Some(SessionKey::new(agent, &address()).subagent(id)));
+        let session = SessionKey::new(agent, &address()).subagent(id);
+        let _lease = core.lease(Lease::session(&session)).await;
+        (job.agent, job.session) = (Some(agent.clone()), Some(session));
         job.followup = Some(Followup::new(id, Cause::Beat, input, Grant::unlimited()));
         let mut batch = Batch::default();
         batch.accept(job.clone(), Vec::new());

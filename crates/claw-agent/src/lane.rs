@@ -34,7 +34,12 @@ pub(crate) fn push(core: &Arc<Core>, session: &SessionKey, id: Id, job: Option<J
                     .instrument(tracing::info_span!(parent: None, "turn", request = %id))
                     .await;
                 lane.stopping.send_if_modified(|stopping| stopping.remove(&id));
+                if lane.is_handing_over() {
+                    lane.give_up(|| lane.lanes.abandon(&session));
+                    break;
+                }
             }
+            lane.nudge();
         });
     }
 }
@@ -80,8 +85,8 @@ async fn serve(core: &Arc<Core>, id: Id, job: Option<Job>) {
         },
     };
     match job.cause() {
-        // A scan has found an errand that is under way.
-        Some(Cause::Beat) if id > core.first_id => {}
+        // A scan has found an errand that is under way. Among nodes, that would have its session's lease.
+        Some(Cause::Beat) if id > core.first_id && core.cluster.is_none() => {}
         Some(Cause::Beat) => fail(core, id, Some(&job), Failure::stopped("a restart")).await,
         // Boxed, so that a lane which only waits for a slot is small.
         _ => conclude(core, &job, Box::pin(run(core, &job))).await,
@@ -120,7 +125,7 @@ async fn run(core: &Arc<Core>, job: &Job) -> Result<(), Failure> {
         return Ok(core.commit(batch).await?);
     }
     // Nothing is written when a new job starts, so one from an earlier run is taken to have been in work at its end.
-    let crashes = if job.id <= core.first_id { job.crashes + 1 } else { 0 };
+    let crashes = job.crashes + u32::from(job.id <= core.first_id);
     if crashes > CRASHES {
         return Err(Failure::new(
             "crashed",

@@ -4,6 +4,7 @@ mod account;
 mod agent;
 mod budget;
 mod clock;
+mod cluster;
 mod commands;
 mod config;
 mod conversation;
@@ -41,6 +42,7 @@ use self::report::Observer;
 pub use self::{
     budget::Budget,
     clock::Clock,
+    cluster::{Held, NodeHealth},
     config::{AccountConfig, EngineConfig},
     conversation::Conversation,
     engine::{Engine, EngineBuilder},

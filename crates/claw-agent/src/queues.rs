@@ -45,6 +45,11 @@ impl<K: Clone + Eq + Hash, I: Copy + Ord, T> Queues<K, I, T> {
         Some((id, item.map(|item| *item)))
     }
 
+    /// Drops a queue, whose task must end.
+    pub(crate) fn abandon(&self, key: &K) {
+        lock(&self.0).remove(key);
+    }
+
     /// Returns the item that each queue has in work.
     pub(crate) fn current(&self) -> Vec<I> {
         lock(&self.0).values().filter_map(|queue| Some(queue.current.as_ref()?.0)).collect()

@@ -37,6 +37,9 @@ pub struct Health {
     pub accounts: BTreeMap<AccountId, Link>,
     /// What is wrong with memory, by the agent and the part of it that last failed. Messages are answered meanwhile.
     pub memory_errors: BTreeMap<String, String>,
+    /// The nodes of the deployment, this one first. An account is up if any of them has its connection.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<crate::NodeHealth>,
     /// The same as [`Engine::pending`](crate::Engine::pending).
     pub pending: usize,
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::{clock::earlier, core::Core};
+use crate::{clock::earlier, cluster::relay, core::Core};
 
 /// Records deleted in one commit: few enough not to hold up a message.
 const AT_ONCE: u32 = 500;
@@ -19,6 +19,11 @@ pub(crate) async fn serve(core: Arc<Core>) {
                 Ok(_) => break,
                 Err(error) => break tracing::warn!(%error, "could not prune the journal"),
             }
+        }
+        if core.cluster.is_some()
+            && let Err(error) = relay::sweep(&core).await
+        {
+            tracing::warn!(%error, "could not prune the calls between nodes");
         }
         for agent in setup.agents.values() {
             if let Err(error) = agent.workspace.prune_received(before).await {

@@ -19,9 +19,14 @@ const IN_ALL: usize = 32;
 const MAX_REPORT_BYTES: usize = 16 << 10;
 
 /// Adds a task to `batch`, and returns what the model is told.
-pub(crate) fn start(scope: Scope<'_>, task: &str, batch: &mut Batch) -> Result<String, String> {
+pub(crate) async fn start(
+    scope: Scope<'_>,
+    task: &str,
+    batch: &mut Batch,
+) -> Result<String, String> {
     let Scope { core, job, session, .. } = scope;
-    let running = core.lanes.matching(|key| key.parent().is_some());
+    let running =
+        core.jobs_in(|key| key.parent().is_some()).await.map_err(|error| error.to_string())?;
     if running.len() >= IN_ALL
         || running.iter().filter(|(key, _)| key.parent() == Some(session.as_str())).count()
             >= PER_SESSION

@@ -7,7 +7,7 @@ use std::{
 
 use claw_memory::Scope;
 use claw_protocol::AgentId;
-use claw_store::{Batch, Id, SessionKey, StoreError, Timer};
+use claw_store::{Batch, Id, Lease, SessionKey, StoreError, Timer};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -29,8 +29,8 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(60);
 
 /// How long a timer whose work goes on in the background is put off. That work sets or clears it when it ends.
-const LEASE: Duration = Duration::from_secs(900);
-/// The most timers of one kind that a start looks through for work that was cut off. The rest wait for their lease.
+const PUT_OFF: Duration = Duration::from_secs(900);
+/// The most timers of one kind that a start looks through for work that was cut off. The rest wait out their time.
 const CUT_OFF: u32 = 50_000;
 
 /// Wakes the timers' task when there is something earlier to do than it knows of.
@@ -88,6 +88,14 @@ impl Bell {
 /// `busy` covers the timers that came due while the gateway was down.
 pub(crate) async fn serve(core: Arc<Core>, busy: [Counted; 2]) {
     let (mut busy, bell) = (Some(busy), &core.timers);
+    if core.cluster.is_some() {
+        // This node may never get the timers, so it is not busy with them, and no ring is for it.
+        *lock(&bell.asleep_until) = Some(Timestamp::MIN);
+        drop((busy.take(), lock(&bell.rung).take()));
+    }
+    let lease = core.draining.run_until_cancelled(core.lease(Lease::named("timers", "all")));
+    let Some(_lease) = lease.await else { return };
+    *lock(&bell.asleep_until) = None;
     if let Err(error) = resume(&core).await {
         core.store_failed(&error);
     }
@@ -138,7 +146,9 @@ async fn delegate(
 ) -> Result<(), StoreError> {
     let mut batch = Batch::default();
     match chore {
-        Some(_) => batch.set_timer(Timer { due: later(core.clock.now(), LEASE), ..timer.clone() }),
+        Some(_) => {
+            batch.set_timer(Timer { due: later(core.clock.now(), PUT_OFF), ..timer.clone() })
+        }
         None => batch.clear_timer(timer.key.clone()),
     }
     core.commit(batch).await?;

@@ -10,7 +10,7 @@ use claw_gateway::{
     logging::LogHandle,
 };
 use claw_protocol::adapter::Platform;
-use claw_store::{Record, SqliteStore};
+use claw_store::{Record, SqlStore};
 
 use crate::output;
 
@@ -42,21 +42,23 @@ impl Context {
 
     /// Needs none of the config's secrets, which an operator's shell often lacks.
     pub(crate) fn data_dir(&self) -> Result<DataDir> {
-        Ok(DataDir::new(Config::data_dir_only(&self.source, &process_env)?))
+        Ok(Config::data_dir_only(&self.source, &process_env)?)
     }
 
     /// Opens the store, which may be a running gateway's too.
-    pub(crate) fn store(&self) -> Result<SqliteStore> {
+    pub(crate) async fn store(&self) -> Result<SqlStore> {
         let folder = self.data_dir()?;
         folder
-            .store()?
+            .store()
+            .await?
             .with_context(|| format!("no gateway has run in {}", folder.path().display()))
     }
 
     /// Returns the store and the records that `id` names, of which there is at least one.
-    pub(crate) async fn find(&self, id: &str) -> Result<(SqliteStore, Vec<Record>)> {
-        let (folder, store) = (self.data_dir()?, self.store()?);
-        let path = folder.path().display();
+    pub(crate) async fn find(&self, id: &str) -> Result<(SqlStore, Vec<Record>)> {
+        let (folder, store) = (self.data_dir()?, self.store().await?);
+        let path =
+            if folder.is_shared() { "PostgreSQL".into() } else { folder.path().to_string_lossy() };
         let records = claw_store::find(&store, id).await?;
         ensure!(
             !records.is_empty(),
@@ -68,7 +70,12 @@ impl Context {
 }
 
 impl Presence {
-    pub(crate) fn of(folder: &DataDir) -> Result<Self> {
+    pub(crate) async fn of(folder: &DataDir) -> Result<Self> {
+        let is_chat = folder.endpoint()?.is_some_and(|running| running.terminal_only);
+        if folder.is_shared() && folder.create_store().await?.nodes().await?.len() > is_chat.into()
+        {
+            return Ok(Self::Gateway);
+        }
         Ok(match folder.endpoint()? {
             Some(running) if running.terminal_only => Self::Chat,
             Some(_) => Self::Gateway,

@@ -13,8 +13,8 @@ use claw_protocol::adapter::Platform;
 
 use self::{commands::Command, context::Context};
 
-/// The store needs one, and the others are for files and name lookups.
-const BLOCKING_THREADS: usize = 8;
+/// SQLite needs one and PostgreSQL eight, and the others are for files and name lookups.
+const BLOCKING_THREADS: usize = 12;
 /// The exit code for a wrong config, which is also clap's for a wrong command line.
 const WRONG_CONFIG: u8 = 2;
 

@@ -11,8 +11,9 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    DataDir, Endpoint, Gateway, StartError,
+    Endpoint, Gateway, StartError,
     config::Source,
+    database,
     gateway::{Live, Shared},
     hours::Hours,
     logging::LogHandle,
@@ -68,18 +69,24 @@ impl GatewayBuilder {
         let config = wiring.parse(&bytes)?;
         wiring.apply_to_log(&config);
 
-        let folder = DataDir::new(&config.gateway.data_dir);
-        let claim = folder.clone().claim().await?;
+        let folder = config.data_dir();
+        let claim = match folder.clone().claim().await {
+            // Nodes may share a folder. Commands then find the one that has the lock.
+            Err(StartError::InUse(_)) if folder.is_shared() && !wiring.terminal_only => None,
+            claim => Some(claim?),
+        };
+        let name = config.gateway.node.clone().unwrap_or_else(database::default_node_name);
         let address = config.gateway.listen;
         let cannot_listen = |error| StartError::Listen { address, error };
         let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let running = wiring.open(config, None).await?;
-        let store: Arc<dyn Store> = Arc::new(folder.create_store()?);
+        let store: Arc<dyn Store> = Arc::new(folder.store_for(Some(&name)).await?);
         let spare_token = token::generate().map_err(StartError::Token)?;
         let live = Live::new(&running.config, &spare_token);
         let terminal_only = wiring.terminal_only;
-        folder.publish(&Endpoint::new(address, live.token.clone(), terminal_only))?;
+        let endpoint = Endpoint::new(address, live.token.clone(), terminal_only);
+        claim.iter().try_for_each(|claim| claim.publish(&endpoint))?;
 
         let (metrics, hours) = (Arc::new(Metrics::new()), Arc::new(Hours::default()));
         let channels = Channel::both(&store);
@@ -106,6 +113,7 @@ impl GatewayBuilder {
             config = %wiring.source.path().display(),
             data_dir = %folder.path().display(),
             listen = %address,
+            node = store.node().map(|_| name),
             accounts = running.config.accounts.len(),
             "started"
         );
@@ -132,6 +140,7 @@ impl GatewayBuilder {
             hours,
             metrics,
             folder,
+            claim: Mutex::new(claim),
             address,
             wiring,
             live,
@@ -139,6 +148,6 @@ impl GatewayBuilder {
             stopping,
         });
         let reloader = Reloader { shared: Arc::clone(&shared), running, bytes, spare_token };
-        Ok(Gateway::run(shared, claim, listener, reloader.follow(watch)))
+        Ok(Gateway::run(shared, listener, reloader.follow(watch)))
     }
 }

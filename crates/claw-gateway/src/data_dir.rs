@@ -9,13 +9,13 @@ use std::{
 };
 
 use claw_protocol::Secret;
-use claw_store::SqliteStore;
+use claw_store::SqlStore;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::{StartError, token::Pass};
+use crate::{StartError, database, token::Pass};
 
 const STORE: &str = "claw.db";
 const LOCK: &str = "gateway.lock";
@@ -26,7 +26,11 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(200);
 
 /// A gateway's data folder, as another process sees it. Only [`create_store`](Self::create_store) creates a file.
 #[derive(Clone, Debug)]
-pub struct DataDir(PathBuf);
+pub struct DataDir {
+    path: PathBuf,
+    /// The URL of PostgreSQL, if the store is there.
+    database: Option<Secret>,
+}
 
 /// How to reach a running gateway.
 #[derive(Clone, Debug, Deserialize)]
@@ -49,25 +53,47 @@ pub(crate) struct Claim {
 impl DataDir {
     /// The folder at `path`, which need not exist.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self(path.into())
+        Self { path: path.into(), database: None }
+    }
+
+    /// Puts the store in the PostgreSQL database at `url`, or with `None` in the folder.
+    #[must_use]
+    pub fn with_database(self, url: Option<Secret>) -> Self {
+        Self { database: url, ..self }
+    }
+
+    /// Returns whether the store is in PostgreSQL, where other nodes may be using it.
+    pub fn is_shared(&self) -> bool {
+        self.database.is_some()
     }
 
     /// Returns the folder's path.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
-    /// Opens the store, if there is one. This blocks.
-    pub fn store(&self) -> Result<Option<SqliteStore>, StartError> {
-        let path = self.0.join(STORE);
+    /// Opens the store, if there is one.
+    pub async fn store(&self) -> Result<Option<SqlStore>, StartError> {
+        if self.is_shared() {
+            return self.create_store().await.map(Some);
+        }
+        let path = self.path.join(STORE);
         path.try_exists().map_err(blame(&path))?.then(|| self.open_store()).transpose()
     }
 
-    /// Opens the store, creating it and the folder for their owner alone if need be. This blocks.
-    pub fn create_store(&self) -> Result<SqliteStore, StartError> {
+    /// Opens the store, creating it and the folder for their owner alone if need be.
+    pub async fn create_store(&self) -> Result<SqlStore, StartError> {
+        self.store_for(None).await
+    }
+
+    /// With a `node`, a store that is shared is joined under that name.
+    pub(crate) async fn store_for(&self, node: Option<&str>) -> Result<SqlStore, StartError> {
+        if let Some(url) = &self.database {
+            return database::open(url, node).await.map_err(StartError::Database);
+        }
         self.create()?;
         // The folder may be an older one that others can enter. SQLite gives its side files this file's mode.
-        let path = self.0.join(STORE);
+        let path = self.path.join(STORE);
         match owner_only().create_new(true).open(&path).map(drop) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
             _ => self.open_store(),
@@ -77,12 +103,12 @@ impl DataDir {
     /// Returns how to reach the gateway that runs on this folder, if one does and has got that far.
     pub fn endpoint(&self) -> io::Result<Option<Endpoint>> {
         // A killed gateway leaves its file behind, and by now the port may be another program's.
-        let Some(lock) = if_found(File::open(self.0.join(LOCK)))? else { return Ok(None) };
+        let Some(lock) = if_found(File::open(self.path.join(LOCK)))? else { return Ok(None) };
         match lock.try_lock_shared() {
             Ok(()) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
             Err(TryLockError::WouldBlock) => {
-                let bytes = if_found(fs::read(self.0.join(ENDPOINT)))?;
+                let bytes = if_found(fs::read(self.path.join(ENDPOINT)))?;
                 Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
             }
         }
@@ -91,30 +117,33 @@ impl DataDir {
     /// Creates the folder if need be, and locks it.
     pub(crate) async fn claim(self) -> Result<Claim, StartError> {
         self.create()?;
-        let path = self.0.join(LOCK);
+        let path = self.path.join(LOCK);
         let lock = owner_only().create(true).open(&path).map_err(blame(&path))?;
         let deadline = Instant::now() + LOCK_PATIENCE;
         while let Err(error) = lock.try_lock() {
             match error {
                 TryLockError::Error(error) => return Err(blame(&path)(error)),
                 TryLockError::WouldBlock if Instant::now() > deadline => {
-                    return Err(StartError::InUse(self.0));
+                    return Err(StartError::InUse(self.path));
                 }
                 TryLockError::WouldBlock => sleep(LOCK_PATIENCE / 20).await,
             }
         }
-        let stale = self.0.join(ENDPOINT);
+        let stale = self.path.join(ENDPOINT);
         if_found(fs::remove_file(&stale)).map_err(blame(&stale))?;
         Ok(Claim { folder: self, _lock: lock })
     }
 
     pub(crate) fn store_error(&self, error: claw_store::StoreError) -> StartError {
-        StartError::Store { path: self.0.join(STORE), error }
+        match self.database {
+            Some(_) => StartError::Database(error),
+            None => StartError::Store { path: self.path.join(STORE), error },
+        }
     }
 
     /// Tells other processes how to reach this one.
-    pub(crate) fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
-        let path = self.0.join(ENDPOINT);
+    fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
+        let path = self.path.join(ENDPOINT);
         let draft = path.with_extension("json.new");
         let Endpoint { address, token, terminal_only } = endpoint;
         let json =
@@ -130,11 +159,11 @@ impl DataDir {
         let mut folders = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.0).map_err(blame(&self.0))
+        folders.recursive(true).create(&self.path).map_err(blame(&self.path))
     }
 
-    fn open_store(&self) -> Result<SqliteStore, StartError> {
-        SqliteStore::open(&self.0.join(STORE)).map_err(|error| self.store_error(error))
+    fn open_store(&self) -> Result<SqlStore, StartError> {
+        SqlStore::open(&self.path.join(STORE)).map_err(|error| self.store_error(error))
     }
 }
 
@@ -156,10 +185,16 @@ impl Endpoint {
     }
 }
 
+impl Claim {
+    pub(crate) fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
+        self.folder.publish(endpoint)
+    }
+}
+
 impl Drop for Claim {
     fn drop(&mut self) {
         // A file that stays is harmless: nobody trusts it without the lock.
-        _ = fs::remove_file(self.folder.0.join(ENDPOINT));
+        _ = fs::remove_file(self.folder.path.join(ENDPOINT));
     }
 }
 

@@ -33,6 +33,9 @@ pub enum StartError {
         /// The store's reason.
         error: StoreError,
     },
+    /// The database that `gateway.store` names cannot be used.
+    #[error("gateway.store: {0}")]
+    Database(StoreError),
     /// `gateway.listen` cannot be bound.
     #[error("gateway.listen: cannot listen on {address}: {error}")]
     Listen {

@@ -45,7 +45,17 @@ pub struct Gateway {
     feeders: JoinSet<()>,
     server: JoinSet<()>,
     close_server: DropGuard,
-    _claim: Claim,
+    _unclaim: Unclaim,
+}
+
+/// Frees the data folder with the gateway, though a task that is being aborted may hold the rest a little longer.
+struct Unclaim(Arc<Shared>);
+
+impl Drop for Unclaim {
+    fn drop(&mut self) {
+        self.0.stopping.cancel();
+        lock(&self.0.claim).take();
+    }
 }
 
 /// What the HTTP API and the background tasks work with.
@@ -58,6 +68,8 @@ pub(crate) struct Shared {
     pub(crate) hours: Arc<Hours>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) folder: DataDir,
+    /// Absent while another node has the folder.
+    pub(crate) claim: Mutex<Option<Claim>>,
     pub(crate) address: SocketAddr,
     pub(crate) wiring: Wiring,
     pub(crate) live: Mutex<Live>,
@@ -104,6 +116,13 @@ impl Gateway {
         self.shared.engine.drain().await;
     }
 
+    /// Waits until the other nodes have given this one up, as they do if it is frozen or cut off for some seconds.
+    ///
+    /// It does nothing from then on. Shut it down and start another, which joins them anew.
+    pub async fn evicted(&self) {
+        self.shared.engine.stopped().await;
+    }
+
     /// Finishes the work in hand for up to `gateway.shutdown_grace_s`, and stops. What is left stays in the store.
     pub async fn shutdown(self) {
         let grace = Duration::from_secs(self.shared.config().gateway.shutdown_grace_s);
@@ -130,7 +149,6 @@ impl Gateway {
 
     pub(crate) fn run(
         shared: Arc<Shared>,
-        claim: Claim,
         listener: TcpListener,
         reload: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
@@ -140,13 +158,28 @@ impl Gateway {
         feeders.spawn(save_hours(Arc::clone(&shared)));
         let close = CancellationToken::new();
         server.spawn(http::serve(listener, Arc::clone(&shared), close.clone()));
-        Self { shared, feeders, server, close_server: close.drop_guard(), _claim: claim }
+        let _unclaim = Unclaim(Arc::clone(&shared));
+        Self { shared, feeders, server, close_server: close.drop_guard(), _unclaim }
     }
 }
 
 impl Shared {
     pub(crate) fn endpoint(&self, live: &Live) -> Endpoint {
         Endpoint::new(self.address, live.token.clone(), self.wiring.terminal_only)
+    }
+
+    /// Tells terminals of outcomes that other nodes reached, and takes the folder if its holder has gone.
+    async fn follow_other_nodes(&self) {
+        self.terminal.look_for_outcomes().await;
+        self.console.look_for_outcomes().await;
+        if lock(&self.claim).is_none()
+            && let Ok(claim) = self.folder.clone().claim().await
+        {
+            if let Err(error) = claim.publish(&self.endpoint(&lock(&self.live))) {
+                tracing::warn!(%error, "commands will not find this node");
+            }
+            *lock(&self.claim) = Some(claim);
+        }
     }
 
     pub(crate) fn config(&self) -> Arc<Config> {
@@ -160,7 +193,9 @@ impl Shared {
     /// The terminal and the console are left out, since it is no fault that nobody has one open.
     pub(crate) fn health(&self) -> Health {
         let mut health = self.engine.health();
-        health.accounts.retain(|id, _| !terminal::accounts().contains(id));
+        let is_platform = |id: &_| !terminal::accounts().contains(id);
+        health.accounts.retain(|id, _| is_platform(id));
+        health.nodes.iter_mut().for_each(|node| node.accounts.retain(is_platform));
         health
     }
 }
@@ -192,6 +227,9 @@ async fn take_up_outside_work(shared: Arc<Shared>) {
                 tracing::error!(%error, "cannot look for work from other processes; still trying");
             }
             failing = result.is_err();
+            if shared.folder.is_shared() {
+                shared.follow_other_nodes().await;
+            }
         }
     };
     shared.stopping.run_until_cancelled(scan).await;

@@ -136,13 +136,13 @@ fn percentile(counts: &BTreeMap<u64, u64>, percent: u64) -> Option<u64> {
 mod tests {
     use std::time::Duration;
 
-    use claw_store::{Id, Settled, SqliteStore};
+    use claw_store::{Id, Settled, SqlStore};
 
     use super::*;
 
     #[tokio::test]
     async fn figures_outlast_the_process_and_stay_in_their_hour() {
-        let (store, hours) = (SqliteStore::in_memory().unwrap(), Hours::default());
+        let (store, hours) = (SqlStore::in_memory().unwrap(), Hours::default());
         let replied = Settled { id: Id::default(), verdict: Outcome::Replied.into() };
         for ms in [120, 180, 950, 4100] {
             let report = Report::Settled(&replied, Duration::from_millis(ms));

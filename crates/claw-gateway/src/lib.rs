@@ -3,6 +3,7 @@
 mod builder;
 pub mod config;
 mod data_dir;
+mod database;
 pub mod doctor;
 mod embeddings;
 mod error;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use claw_memory::{Memory, Query, Recall, Scope};
-use claw_store::{Batch, SqliteStore, Store as _};
+use claw_store::{Batch, SqlStore, Store as _};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
@@ -22,7 +22,7 @@ async fn main() {
     let shrink = if std::env::args().any(|argument| argument == "--bench") { 1 } else { 200 };
     let (memories, people, searches) = (100_000 / shrink, 10_000 / shrink, 2000 / shrink);
     let folder = tempfile::tempdir().unwrap();
-    let open = |name| Arc::new(SqliteStore::open(&folder.path().join(name)).unwrap());
+    let open = |name| Arc::new(SqlStore::open(&folder.path().join(name)).unwrap());
     let mut writer = Writer::new();
 
     let (store, scope) = (open("large.db"), Scope::from("main"));
@@ -91,7 +91,7 @@ impl Writer {
         (0..count).map(|_| &*words[zipf(&mut self.random, VOCABULARY)]).collect()
     }
 
-    async fn fill(&mut self, store: &SqliteStore, scope: &Scope, count: usize) {
+    async fn fill(&mut self, store: &SqlStore, scope: &Scope, count: usize) {
         let mut batch = Batch::default();
         for n in 0..count {
             let mut memory = Memory::new(n.to_string(), self.text(35));

@@ -13,6 +13,12 @@ pub enum StoreError {
     /// What was stored cannot be understood. Trying again will not help.
     #[error("the store holds something unreadable: {0}")]
     Unreadable(String),
+    /// The other nodes have given this one up, and have its work. It can commit nothing more.
+    #[error("this node was away for too long, and the others have taken over its work")]
+    Evicted,
+    /// The store's address, or something that it names, cannot work.
+    #[error("{0}")]
+    Misconfigured(String),
     /// A later release has written this store.
     #[error("the store has format {found}, and this release reads up to {supported}; upgrade claw")]
     TooNew {

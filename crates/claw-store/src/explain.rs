@@ -126,7 +126,9 @@ impl From<Record> for Explanation {
     fn from(record: Record) -> Self {
         let verdict = record.outcome();
         let Record { job, steps, parts, .. } = record;
-        let received = Step::new(job.received_at(), Action::Received);
+        // Only a store of several nodes keeps this step, to say which took the event.
+        let is_kept = steps.iter().any(|step| step.action == Action::Received);
+        let received = (!is_kept).then(|| Step::new(job.received_at(), Action::Received));
         let parts = parts.into_iter().map(|part| {
             let action = Action::Part {
                 number: part.number,
@@ -134,9 +136,9 @@ impl From<Record> for Explanation {
                 text: part.draft.text(),
                 fate: part.fate,
             };
-            Step::new(part.since, action)
+            Step { at: part.since, node: part.node, action }
         });
-        let mut steps: Vec<_> = [received].into_iter().chain(steps).chain(parts).collect();
+        let mut steps: Vec<_> = received.into_iter().chain(steps).chain(parts).collect();
         steps.sort_by_key(|step| step.at.as_millisecond());
         let anchor = steps.iter().find_map(|step| match &step.action {
             Action::Anchored { level, message_id, .. } => {

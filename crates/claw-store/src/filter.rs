@@ -34,7 +34,7 @@ impl Filter {
     pub const MAX_SCANNED: u32 = 5000;
 }
 
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl Filter {
     /// Returns the text as it would stand in lower-cased JSON.
     pub(crate) fn needle(&self) -> Option<String> {
@@ -43,7 +43,7 @@ impl Filter {
     }
 }
 
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl Listing {
     /// A page that ends at its last record if it is full, and else at the `oldest` that it could have held.
     pub(crate) fn new(records: Vec<Record>, limit: u32, oldest: Option<Id>) -> Self {

@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The low bits of an id count within one millisecond.
 const COUNTER_BITS: u32 = 18;
+/// The lowest of them tell apart the nodes of a deployment. A process that is no node has slot 0.
+pub(crate) const SLOTS: i64 = 64;
 /// Crockford's digits, which leave out the letters that are misread when someone types an id from a chat.
 const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 const LEN: usize = 13;
@@ -23,7 +25,11 @@ pub struct Id(pub(crate) i64);
 
 /// Makes ids that only ever grow, even when the clock is set back.
 #[derive(Debug)]
-pub struct Ids(AtomicI64);
+pub struct Ids {
+    /// The last id, without its slot.
+    last: AtomicI64,
+    slot: i64,
+}
 
 /// Text that is not an [`Id`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
@@ -46,13 +52,24 @@ impl Id {
 impl Ids {
     /// Makes ids greater than `newest`.
     pub fn after(newest: Id) -> Self {
-        Self(AtomicI64::new(newest.0))
+        Self { last: AtomicI64::new(newest.0 / SLOTS), slot: 0 }
+    }
+
+    /// Makes only ids that no node with another [slot](crate::Node::slot) makes.
+    #[must_use]
+    pub fn in_slot(self, slot: u8) -> Self {
+        Self { slot: i64::from(slot) % SLOTS, ..self }
+    }
+
+    /// Makes all later ids greater than `id`, which another node has made.
+    pub fn observe(&self, id: Id) {
+        self.last.fetch_max(id.0 / SLOTS, Ordering::Relaxed);
     }
 
     /// Returns a new id.
     pub fn next(&self, now: Timestamp) -> Id {
-        self.0.fetch_max(Id::at(now).0 - 1, Ordering::Relaxed);
-        Id(self.0.fetch_add(1, Ordering::Relaxed) + 1)
+        self.last.fetch_max(Id::at(now).0 / SLOTS - 1, Ordering::Relaxed);
+        Id((self.last.fetch_add(1, Ordering::Relaxed) + 1) * SLOTS + self.slot)
     }
 }
 

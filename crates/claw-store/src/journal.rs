@@ -98,6 +98,7 @@ pub struct Record {
 
 /// An event that waits for its turn, or is in it.
 #[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 pub struct OpenJob {
     /// The request id.
     pub id: Id,
@@ -105,6 +106,8 @@ pub struct OpenJob {
     pub session: SessionKey,
     /// Its chat.
     pub address: Address,
+    /// The same as [`Job::stopped`].
+    pub stopped: bool,
 }
 
 /// An event that has just got its outcome.

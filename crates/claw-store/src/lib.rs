@@ -8,18 +8,19 @@ mod explain;
 mod filter;
 mod id;
 mod journal;
+mod node;
 mod outbox;
 mod outcome;
 mod question;
 mod session;
-#[cfg(feature = "sqlite")]
-mod sqlite;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod sql;
 mod step;
 mod store;
 mod timer;
 
-#[cfg(feature = "sqlite")]
-pub use self::sqlite::SqliteStore;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use self::sql::SqlStore;
 pub use self::{
     batch::{Batch, Change},
     document::Document,
@@ -28,6 +29,7 @@ pub use self::{
     filter::{Filter, Listing},
     id::{Id, Ids, NotAnId},
     journal::{Cause, Followup, Grant, Job, OpenJob, Record, SessionKey, Settled},
+    node::{Lease, Node, Peer, Standing},
     outbox::{Fate, Part, PartKey},
     outcome::{Outcome, Verdict},
     question::{Audience, Closure, Inquiry},

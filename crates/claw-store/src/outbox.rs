@@ -28,6 +28,8 @@ pub struct Part {
     pub fate: Fate,
     /// When its fate last changed.
     pub since: Timestamp,
+    /// The node that changed it, where there are several. The store fills this in.
+    pub node: Option<String>,
 }
 
 /// Names a [`Part`]. The parts for one chat go in the order of their `id`.
@@ -83,6 +85,7 @@ impl Part {
             lasting: false,
             fate: Fate::Queued,
             since: key.id.time(),
+            node: None,
         }
     }
 }

@@ -13,6 +13,9 @@ use crate::Fate;
 pub struct Step {
     /// When.
     pub at: Timestamp,
+    /// Which node did it, where there are several. The store fills this in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     /// What.
     #[serde(flatten)]
     pub action: Action,
@@ -117,7 +120,7 @@ pub enum Action {
 impl Step {
     /// `action`, done at the time `at`.
     pub fn new(at: Timestamp, action: Action) -> Self {
-        Self { at, action }
+        Self { at, node: None, action }
     }
 }
 

@@ -8,8 +8,8 @@ use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::L
 use jiff::{Timestamp, civil::Date};
 
 use crate::{
-    Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
-    Session, SessionKey, Settled, StoreError, Timer,
+    Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, Node, OpenJob, Part, PartKey,
+    Record, Session, SessionKey, Settled, StoreError, Timer,
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
@@ -37,6 +37,14 @@ pub trait Store: Archive {
 
     /// Returns the events that have a session and no verdict, oldest first.
     async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError>;
+
+    /// Returns the newest `limit` messages since `after` that other nodes than the one in `slot` took in, oldest first.
+    async fn heard_elsewhere(
+        &self,
+        slot: u8,
+        after: Id,
+        limit: u32,
+    ) -> Result<Vec<Job>, StoreError>;
 
     /// Returns the last `limit` audible events at `address` that lie strictly between two ids and did not go to
     /// `session`, oldest first.
@@ -120,6 +128,11 @@ pub trait Store: Archive {
     /// A record with an open question stays.
     async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError>;
 
-    /// Returns whether another process has written to the store since this was last asked.
+    /// Returns whether another process may have written to the store since this was last asked.
     async fn changed_elsewhere(&self) -> Result<bool, StoreError>;
+
+    /// Returns this process's place among those that share the store's work, or `None` if it has all of it.
+    fn node(&self) -> Option<Arc<dyn Node>> {
+        None
+    }
 }

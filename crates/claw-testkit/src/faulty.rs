@@ -65,6 +65,7 @@ pass_on! {
     journal(filter: &Filter, limit: u32) -> Listing;
     open_inquiries(limit: u32) -> Vec<Inquiry>;
     counters(day: Date, prefix: &str) -> Vec<(String, u64)>;
+    heard_elsewhere(slot: u8, after: Id, limit: u32) -> Vec<Job>;
     open_jobs() -> Vec<OpenJob>;
     overheard(address: &Address, session: &SessionKey, between: (Id, Id), limit: u32) -> Vec<Job>;
     recent_chats(account: &AccountId, since: Timestamp, limit: usize) -> Vec<LastSeen>;

@@ -4,9 +4,13 @@ pub mod conformance;
 mod faulty;
 mod model;
 mod platform;
+#[cfg(unix)]
+mod postgres;
 mod recorder;
 mod stage;
 
+#[cfg(unix)]
+pub use self::postgres::Postgres;
 pub use self::{
     faulty::FaultyStore,
     model::{Asked, Reply, ScriptedModel, history_fault},

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Clock, Engine, EngineConfig, Policy};
 use claw_llm::{Catalog, Model, ModelError};
 use claw_protocol::{AccountId, Chat, Message, MessageId, Reaction, Segment};
-use claw_store::{Explanation, SqliteStore, Store as _};
+use claw_store::{Explanation, SqlStore, Store as _};
 use tempfile::TempDir;
 
 use crate::{FaultyStore, MemoryPlatform, Reply, ScriptedModel};
@@ -48,7 +48,7 @@ impl Stage {
         let (folder, model) = (tempfile::tempdir().unwrap(), ScriptedModel::default());
         let clock = Clock::starting_at("2027-01-04T02:00:00Z".parse().unwrap());
         let platform = MemoryPlatform::new(AccountId::new("test", "default"), "bot", clock);
-        let store = Arc::new(FaultyStore::new(Arc::new(SqliteStore::in_memory().unwrap())));
+        let store = Arc::new(FaultyStore::new(Arc::new(SqlStore::in_memory().unwrap())));
 
         let (mut settings, mut policy) = (AgentSettings::default(), Policy::default());
         (settings.model, settings.memory.model) = (Some("test/model".into()), Some(SCRIBE.into()));
@@ -84,7 +84,7 @@ impl Stage {
             AgentConfig::new("idle", self.workspace(), AgentSettings::default()),
         );
         self.engine =
-            Engine::builder(Arc::new(SqliteStore::in_memory().unwrap())).start(idle).await.unwrap();
+            Engine::builder(Arc::new(SqlStore::in_memory().unwrap())).start(idle).await.unwrap();
         tokio::time::sleep(down.max(Duration::from_millis(1))).await;
         self.engine = Engine::builder(self.store.clone())
             .clock(self.clock)

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use claw_agent::{AgentError, Handle};
 use claw_protocol::{AgentId, MessageId};
-use claw_store::{Batch, StoreError};
+use claw_store::{Batch, Lease, StoreError};
 use jiff::Timestamp;
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,7 @@ use crate::{
 const CHECKPOINT_S: u32 = 60;
 /// A gap of more than this many seconds in the clock is told to the agent.
 const ABSENCE_S: u32 = 300;
+const FOLLOW_EVERY: Duration = Duration::from_secs(2);
 /// How many happenings a chat's turn is told of.
 const TOLD: usize = 5;
 
@@ -64,9 +65,22 @@ pub(crate) async fn run(life: Arc<Life>) {
         activity: None,
         pruned: None,
     };
-    if let Ok(state) = life.state().await {
-        life.tell_chats(&state);
-    }
+    let follow = async || {
+        if let Ok(state) = life.state().await {
+            life.tell_chats(&state);
+        }
+    };
+    // While another node runs the world, this one's chats still hear of its day.
+    let mut lease = std::pin::pin!(life.engine.lease(Lease::named("world", &life.agent)));
+    let _lease = loop {
+        follow().await;
+        tokio::select! {
+            biased;
+            lease = &mut lease => break lease,
+            () = life.end.cancelled() => return life.engine.set_day(&life.agent, None),
+            () = tokio::time::sleep(FOLLOW_EVERY) => {}
+        }
+    };
     while !life.end.is_cancelled() {
         let wake = scheduler.step().await.unwrap_or_else(|error| {
             tracing::error!(%error, "the world cannot go on, and is tried again at the next beat");

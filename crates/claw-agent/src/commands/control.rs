@@ -29,7 +29,7 @@ pub(super) async fn stop(core: &Core, job: &Job, batch: &mut Batch) -> Result<St
         key.parent().unwrap_or(key.as_str()).split_once(':').is_some_and(|(_, chat)| chat == here)
     };
     let mut stopped = 0;
-    for (session, id) in core.lanes.matching(is_here) {
+    for (session, id) in core.jobs_in(is_here).await? {
         if let Some(record) = core.retrying(|store| store.record(id)).await?
             && record.verdict.is_none()
             && (is_admin || record.job.event.sender.id == event.sender.id)

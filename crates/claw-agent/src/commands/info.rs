@@ -24,12 +24,12 @@ pub(super) async fn status(
     let preset = settings
         .scenes
         .preset(&event.address.chat, account.policy.admins.contains(&event.sender.id));
-    let tasks = core.lanes.matching(|key| key.parent() == Some(session.as_str())).len();
+    let tasks = core.jobs_in(|key| key.parent() == Some(session.as_str())).await?.len();
     let questions =
         core.retrying(|store| store.inquiries(vec![event.address.clone()], now)).await?.len();
     let lines = [
         Notice::Status { agent: id.as_str(), model: settings.model.as_deref(), preset },
-        Notice::InWork { messages: core.lanes.len(session), tasks, questions },
+        Notice::InWork { messages: core.backlog(session), tasks, questions },
         Notice::Tokens {
             used: budget::used(core, agent).await?,
             limit: settings.budget.tokens_per_day,

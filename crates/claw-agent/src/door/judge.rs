@@ -1,10 +1,10 @@
 //! Decides what becomes of a new event: binding, admission, then routing.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use claw_binding::anchor::Line;
 use claw_protocol::{Event, Message, Payload, Sender, UserId};
-use claw_store::{Action, Batch, Inquiry, Job, Outcome, SessionKey, StoreError, Verdict};
+use claw_store::{Action, Batch, Id, Inquiry, Job, Outcome, SessionKey, StoreError, Verdict};
 
 use super::{
     Heard,
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Policy, Report, Route,
+    clock::earlier,
     commands::Command,
     core::Core,
     outbox, pairing,
@@ -23,6 +24,12 @@ use crate::{
 const LANE_BACKLOG: usize = 1000;
 /// The most work that may wait in all.
 const BACKLOG: usize = 200_000;
+
+/// How far back a node first looks for what others have heard, which is as far as flood limits do.
+const HORIZON: Duration = Duration::from_secs(120);
+/// How long after its id was made an event may be committed and still be seen, and the most that are read at once.
+const LATE: Duration = Duration::from_secs(3);
+const MAX_CAUGHT_UP: u32 = 5000;
 
 /// What is to become of an event.
 enum Ruling {
@@ -38,11 +45,45 @@ enum Ruling {
 pub(super) struct Judge {
     core: Arc<Core>,
     flood: Flood,
+    /// From where on other nodes' events are read, and those that have been.
+    elsewhere: (Id, BTreeSet<Id>),
 }
 
 impl Judge {
     pub(super) fn new(core: Arc<Core>) -> Self {
-        Self { core, flood: Flood::default() }
+        let elsewhere = (Id::at(earlier(core.clock.now(), HORIZON)), BTreeSet::new());
+        Self { core, flood: Flood::default(), elsewhere }
+    }
+
+    /// Takes what other nodes have heard into the flood limits and the anchors.
+    pub(super) async fn catch_up(&mut self) -> Result<(), StoreError> {
+        let (core, (after, seen)) = (&self.core, &mut self.elsewhere);
+        let Some(slot) = core.cluster.as_ref().map(|it| it.node.slot()) else { return Ok(()) };
+        let (now, setup) = (core.clock.now(), core.setup());
+        let since = Id::at(earlier(now, HORIZON)).max(*after);
+        let jobs = core.retrying(|store| store.heard_elsewhere(slot, since, MAX_CAUGHT_UP)).await?;
+        for Job { id, event, session, audible, .. } in
+            jobs.into_iter().filter(|job| seen.insert(job.id))
+        {
+            core.ids.observe(id);
+            if let Some(line) = Line::of(&event).filter(|_| audible || session.is_some()) {
+                core.anchors.observe(&event.address, &line);
+            }
+            if let Some((account, message)) =
+                setup.accounts.get(&event.address.account).zip(event.message())
+                && session.is_some()
+            {
+                // The other node has decided; this only counts it.
+                _ = self.flood.admit(
+                    &event,
+                    &message.text(),
+                    account.policy.limits.messages_per_minute,
+                );
+            }
+        }
+        *after = Id::at(earlier(now, LATE));
+        *seen = seen.split_off(after);
+        Ok(())
     }
 
     /// Adds the event to `batch`, with all that follows from it at once.
@@ -168,7 +209,7 @@ impl Judge {
                 {
                     // Someone who has hit a limit must still be able to stop what they started.
                     let is_needed = command == Command::Stop
-                        && self.core.lanes.len(&SessionKey::new(&route.agent, &event.address)) > 0;
+                        && self.core.backlog(&SessionKey::new(&route.agent, &event.address)) > 0;
                     match self.count(event, message, policy) {
                         Err(why) if !is_needed => Err(why),
                         _ => Ok(Ruling::Concluded(
@@ -192,7 +233,7 @@ impl Judge {
         message: &Message,
         policy: &Policy,
     ) -> Result<Ruling, Ignored> {
-        let waiting = self.core.lanes.len(&SessionKey::new(&route.agent, &event.address));
+        let waiting = self.core.backlog(&SessionKey::new(&route.agent, &event.address));
         if waiting >= LANE_BACKLOG || self.core.pending.get() >= BACKLOG {
             return Err(Ignored::BacklogFull);
         }

@@ -86,6 +86,7 @@ pub(crate) async fn serve(core: Arc<Core>, mut arrivals: mpsc::Receiver<Arrival>
 
 async fn store(core: &Arc<Core>, judge: &mut Judge, mut rest: &[&Heard]) -> Result<(), StoreError> {
     let mut conflicts = 0;
+    judge.catch_up().await?;
     while !rest.is_empty() {
         let (group, _) = rest.split_at(independent(rest));
         let (batch, judged) = judge_group(core, judge, group).await?;

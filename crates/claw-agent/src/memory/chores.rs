@@ -7,7 +7,7 @@ use std::{
 
 use claw_memory::Scope;
 use claw_protocol::AgentId;
-use claw_store::SessionKey;
+use claw_store::{Lease, SessionKey};
 use tokio::sync::Semaphore;
 
 use super::{fared, forward, notes};
@@ -56,6 +56,7 @@ pub(crate) fn push(core: &Arc<Core>, scope: Scope, chore: Chore) {
     core.spawn(async move {
         let (core, _counted) = (task, counted);
         let _slot = core.mind.chores.slots[kind].acquire().await;
+        let _lease = core.lease(Lease::named(["notes", "vectors", "backend"][kind], &key.1)).await;
         while let Some(chore) = next(&core, &key) {
             let result = match chore {
                 Chore::Notes(session) => notes::catch_up(&core, &session).await,

@@ -14,7 +14,7 @@ pub(crate) async fn run(core: &Arc<Core>, job: &Job) -> Result<String, Failure> 
     if !address.chat.is_private() {
         return Ok(core.say(Notice::ForgetInPrivate));
     }
-    let (_pen, mut batch) = (core.mind.pen.lock().await, Batch::default());
+    let (_pen, mut batch) = (super::pen(core).await, Batch::default());
     let mut is_in_shared_notes = false;
     for agent in setup.agents.values() {
         let (id, failed) =

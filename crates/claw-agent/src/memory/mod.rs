@@ -14,18 +14,18 @@ use std::{
 
 use claw_memory::{MemoryError, Recall, Scope, Stamp};
 use claw_protocol::AgentId;
-use claw_store::Store;
+use claw_store::{Lease, Store};
 use tokio::time::Instant;
 
 use self::chores::Chores;
-use crate::{core::Core, lock};
+use crate::{Held, core::Core, lock};
 
 /// The state that all agents' memory shares.
 pub(crate) struct Mind {
     pub(crate) recall: Recall,
     chores: Chores,
     /// Held while a notebook is written or erased, and never across a model call.
-    pub(crate) pen: tokio::sync::Mutex<()>,
+    pen: tokio::sync::Mutex<()>,
     /// How each `HISTORY.md` was when it was last indexed.
     stamps: Mutex<HashMap<Scope, Stamp>>,
     /// Until when an agent's backend is not searched, because it has just failed.
@@ -36,8 +36,17 @@ pub(crate) struct Mind {
 impl Mind {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         let (chores, pen, stamps, resting, errors) = Default::default();
-        Self { recall: Recall::new(store), chores, pen, stamps, resting, errors }
+        let recall = match store.node() {
+            Some(_) => Recall::new(store).shared(),
+            None => Recall::new(store),
+        };
+        Self { recall, chores, pen, stamps, resting, errors }
     }
+}
+
+/// Waits until no other task, on any node, is writing or erasing a notebook.
+pub(crate) async fn pen(core: &Core) -> (tokio::sync::MutexGuard<'_, ()>, Held) {
+    (core.mind.pen.lock().await, core.lease(Lease::named("pen", "all")).await)
 }
 
 /// Records for the health report how one `part` of an agent's memory last fared, and logs a change.

@@ -159,7 +159,7 @@ async fn index_history(
     if is_indexed() {
         return Ok(());
     }
-    let _pen = mind.pen.lock().await;
+    let _pen = super::pen(turn.core).await;
     if !is_indexed() {
         let (notebook, zone) =
             (Notebook::new(&turn.agent.config.workspace, scope), turn.zone.clone());

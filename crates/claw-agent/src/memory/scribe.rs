@@ -89,7 +89,7 @@ impl<'a> Scribe<'a> {
             None if budget::is_spent(core, self.agent).await? => return Ok(false),
             None => self.ask(&entries, progress.failures + 1 >= FAILURES, &mut batch).await,
         };
-        let _pen = core.mind.pen.lock().await;
+        let _pen = super::pen(core).await;
         if core
             .retrying(|store| store.log(self.session, stored.noted, 1))
             .await?

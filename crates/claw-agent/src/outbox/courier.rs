@@ -1,6 +1,6 @@
 //! Takes one part to its fate.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{borrow::Cow, ops::ControlFlow, sync::Arc, time::Duration};
 
 use claw_binding::anchor::Line;
 use claw_protocol::{
@@ -34,6 +34,8 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(900);
 pub(super) struct Courier<'a> {
     core: &'a Arc<Core>,
     active: Option<Counted>,
+    /// Whether the chat is another node's to send to.
+    has_yielded: bool,
 }
 
 /// A send that may have arrived.
@@ -44,13 +46,15 @@ struct Doubt {
 
 impl<'a> Courier<'a> {
     pub(super) fn new(core: &'a Arc<Core>, active: Counted) -> Self {
-        Self { core, active: Some(active) }
+        Self { core, active: Some(active), has_yielded: false }
     }
 
-    pub(super) async fn deliver(&mut self, key: PartKey, fresh: Option<Part>) {
+    /// Breaks if this part, and so those behind it, are left to another node.
+    pub(super) async fn deliver(&mut self, key: PartKey, fresh: Option<Part>) -> ControlFlow<()> {
         if let Err(error) = self.try_deliver(key, fresh).await {
             tracing::error!(%error, "a part could not be delivered; it stays in the outbox until the next start");
         }
+        if self.has_yielded { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     async fn try_deliver(&mut self, key: PartKey, fresh: Option<Part>) -> Result<(), StoreError> {
@@ -69,6 +73,9 @@ impl<'a> Courier<'a> {
             },
         };
         let fate = self.send(&mut part, doubt).await?;
+        if self.has_yielded {
+            return Ok(());
+        }
         if !matches!(fate, Fate::Sent { .. } | Fate::DryRun) {
             tracing::warn!(chat = %part.address, "part {}/{} {fate}", part.number, part.of);
         }
@@ -198,7 +205,8 @@ impl<'a> Courier<'a> {
         }
     }
 
-    /// Waits until `deadline` for the part's account to be configured and connected.
+    /// Waits until `deadline` for the part's account to be configured and connected, or until it is known
+    /// that another node is to send it.
     async fn connection(&mut self, part: &Part, deadline: Timestamp) -> Option<Arc<Account>> {
         let mut setups = self.core.setup.subscribe();
         loop {
@@ -216,6 +224,14 @@ impl<'a> Courier<'a> {
             let expired = tokio::select! {
                 () = up => false,
                 _ = setups.changed() => false,
+                () = self.core.connected_elsewhere(&part.address.account) => {
+                    self.has_yielded = true;
+                    true
+                }
+                () = self.core.draining.cancelled(), if self.core.cluster.is_some() => {
+                    self.has_yielded = true;
+                    true
+                }
                 () = self.core.clock.sleep_until(deadline) => true,
             };
             self.active = Some(self.core.active.count());
@@ -257,10 +273,9 @@ impl<'a> Courier<'a> {
     ) -> Result<(), StoreError> {
         if let Some(record) = self.core.retrying(|store| store.record(key.request)).await?
             && record.verdict.is_some_and(|verdict| verdict.outcome == Outcome::Replied)
-            && record
-                .parts
-                .iter()
-                .all(|part| part.key == key || matches!(part.fate, Fate::Refused { .. } | Fate::Withdrawn))
+            && record.parts.iter().all(|part| {
+                part.key == key || matches!(part.fate, Fate::Refused { .. } | Fate::Withdrawn)
+            })
         {
             let failure =
                 Failure::new("send_failed", "the platform refused every part of the answer");

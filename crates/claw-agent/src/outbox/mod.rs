@@ -59,17 +59,22 @@ pub(crate) fn push(core: &Arc<Core>, address: &Address, key: PartKey, part: Opti
         core.spawn(async move {
             let mut courier = Courier::new(&outbox, active);
             while let Some((key, part)) = outbox.outbox.next(&address) {
-                courier
-                    .deliver(key, part)
-                    .instrument(tracing::info_span!(parent: None, "send", request = %key.request))
-                    .await;
+                let span = tracing::info_span!(parent: None, "send", request = %key.request);
+                if courier.deliver(key, part).instrument(span).await.is_break()
+                    || outbox.is_handing_over()
+                {
+                    outbox.give_up(|| outbox.outbox.abandon(&address));
+                    break;
+                }
             }
+            outbox.nudge();
         });
     }
 }
 
 fn is_clear(core: &Core, address: &Address) -> bool {
-    core.outbox.len(address) == 0
+    core.cluster.is_none()
+        && core.outbox.len(address) == 0
         && core.setup().accounts.get(&address.account).is_some_and(|account| {
             account.is_up()
                 && !account.policy.dry_run

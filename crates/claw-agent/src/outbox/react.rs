@@ -5,7 +5,10 @@ use std::sync::Arc;
 use claw_protocol::{Address, Emoji, MessageId};
 use claw_store::{Batch, Id};
 
-use crate::core::Core;
+use crate::{
+    cluster::relay::{self, Call},
+    core::Core,
+};
 
 /// Puts `emoji` on `message` in the background, in order, where the platform allows it.
 pub(crate) fn react(
@@ -24,9 +27,12 @@ pub(crate) fn react(
         (Arc::clone(core), address.chat.clone(), message.clone(), core.busy());
     core.spawn(async move {
         let (core, _busy) = (task, busy);
-        let Some(reactions) = account.adapter.reactions(&chat) else { return };
+        if account.adapter.reactions(&chat).is_none() {
+            return;
+        }
         for emoji in emoji {
-            if let Err(error) = reactions.react(&chat, &message, &emoji).await {
+            let call = Call::React(message.clone(), emoji.clone());
+            if let Some(error) = relay::call(&core, &account, &chat, call).await.error {
                 let (mut batch, text) =
                     (Batch::default(), format!("could not react with {emoji}: {error}"));
                 tracing::warn!(%request, "{text}");

@@ -101,7 +101,7 @@ impl Handler for Remember {
         let notebook = Notebook::new(&scope.agent.config.workspace, &scope.memory_scope());
         let (id, time) =
             (scope.core.next_id().to_string(), scope.zone.to_datetime(scope.core.clock.now()));
-        let _pen = scope.core.mind.pen.lock().await;
+        let _pen = crate::memory::pen(scope.core).await;
         let is_in_view = blocking(move || {
             notebook.append(&id, time, &text)?;
             let old = notebook.read()?;

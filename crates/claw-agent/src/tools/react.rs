@@ -10,7 +10,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Handler, parse};
-use crate::turn::Scope;
+use crate::{
+    cluster::relay::{self, Call},
+    turn::Scope,
+};
 
 pub(super) struct React(ToolSpec);
 
@@ -53,16 +56,15 @@ impl Handler for React {
                 .is_some_and(|quote| quote.id == *message)
             || scope.core.store.received(&key).await.map_err(ToolError::new)?.is_some()
             || scope.core.store.sent(&key).await.map_err(ToolError::new)?.is_some();
-        let reactions = scope.account.adapter.reactions(&address.chat).filter(|_| is_here);
-        let reactions =
-            reactions.ok_or_else(|| ToolError::new("there is no such message in this chat"))?;
+        if !is_here {
+            return Err(ToolError::new("there is no such message in this chat"));
+        }
         if scope.account.policy.dry_run {
             tracing::info!(%message, "would react with {emoji}");
         } else {
-            reactions
-                .react(&address.chat, message, &emoji.as_str().into())
-                .await
-                .map_err(ToolError::new)?;
+            let call = Call::React(message.clone(), emoji.as_str().into());
+            let answer = relay::call(scope.core, scope.account, &address.chat, call).await;
+            answer.error.map_or(Ok(()), |error| Err(ToolError::new(error)))?;
         }
         Ok("Done.".into())
     }

@@ -43,6 +43,6 @@ impl Handler for Spawn {
         if task.trim().is_empty() {
             return Err(ToolError::new("the task is empty"));
         }
-        subagent::start(scope, &task, batch).map_err(ToolError::new)
+        subagent::start(scope, &task, batch).await.map_err(ToolError::new)
     }
 }

@@ -7,12 +7,15 @@ use std::{
     time::Duration,
 };
 
-use claw_protocol::{Media, MediaKind, Message, Segment, transcript::Image};
+use claw_protocol::{
+    Chat, Media, MediaKind, Message, Segment, adapter::CallError, transcript::Image,
+};
 use claw_store::Job;
 
 use crate::{
     account::Account,
     agent::Agent,
+    cluster::relay::{self, Call},
     core::Core,
     workspace::{self, blocking},
 };
@@ -64,7 +67,7 @@ pub(crate) fn prefetch(core: &Arc<Core>, job: &Job) {
 
 /// Returns the job's attachment number `index`, from the workspace if it is there already.
 pub(super) async fn fetch(
-    core: &Core,
+    core: &Arc<Core>,
     account: &Account,
     agent: &Agent,
     job: &Job,
@@ -82,16 +85,24 @@ pub(super) async fn fetch(
         job.id,
         safe(&media.name)
     ));
-    let (root, file) = (agent.workspace.files(), path.clone());
-    let bytes = match blocking(move || workspace::read(&workspace::open(&root)?, &file, MAX_BYTES))
-        .await
-    {
+    let read = || {
+        let (root, file) = (agent.workspace.files(), path.clone());
+        blocking(move || workspace::read(&workspace::open(&root)?, &file, MAX_BYTES))
+    };
+    let bytes = match read().await {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            let download = account.adapter.download(&job.event.address.chat, media, MAX_BYTES);
-            let bytes = tokio::time::timeout(TIMEOUT, download).await?.map_err(io::Error::other)?;
-            let (root, file, draft) =
-                (agent.workspace.files(), path.clone(), core.next_id().to_string());
-            blocking(move || save(&root, &file, &draft, &bytes).map(|()| bytes)).await?
+            let call = Call::Download(agent.config.id.clone(), media.clone(), path.clone());
+            if let Some(error) =
+                relay::call(core, account, &job.event.address.chat, call).await.error
+            {
+                return Err(io::Error::other(error));
+            }
+            read().await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => io::Error::other(
+                    "another node saved it, but not on a volume that this one shares",
+                ),
+                _ => error,
+            })?
         }
         bytes => bytes?,
     };
@@ -101,6 +112,23 @@ pub(super) async fn fetch(
         path,
         image: media_type.map(|media_type| Image { media_type, bytes: bytes.into() }),
     })
+}
+
+/// Fetches `media` into the agent's `files/`, as `path`.
+pub(crate) async fn download(
+    core: &Core,
+    account: &Account,
+    agent: &Agent,
+    chat: &Chat,
+    media: &Media,
+    path: PathBuf,
+) -> Result<(), CallError> {
+    let failed = |error: &dyn ToString| CallError::Failed(error.to_string());
+    let bytes =
+        tokio::time::timeout(TIMEOUT, account.adapter.download(chat, media, MAX_BYTES)).await;
+    let bytes = bytes.map_err(|error| failed(&error))??;
+    let (root, draft) = (agent.workspace.files(), core.next_id().to_string());
+    blocking(move || save(&root, &path, &draft, &bytes)).await.map_err(|error| failed(&error))
 }
 
 /// Writes under another name first, so that a crash leaves no half file to be taken for the whole.

@@ -6,6 +6,7 @@ use claw_protocol::{Message, Segment, Sender, UserId, readable, transcript::Inpu
 use claw_store::{Id, Job};
 
 use super::{Scope, Turn, attachments};
+use crate::cluster::relay::{self, Call};
 use crate::{
     failure::Failure,
     memory::recall,
@@ -117,16 +118,27 @@ impl Turn<'_> {
         let mut message = message.clone();
         let plain =
             |segment: &Segment| matches!(segment, Segment::Text(_) | Segment::Mention { .. });
+        let Scope { core, account, job, .. } = self.scope;
         if message.quote.is_some() || !message.segments.iter().all(plain) {
             // After a restart the turn may be here before the connection is.
-            _ = tokio::time::timeout(PATIENCE, self.scope.account.up()).await;
+            let connected = async {
+                tokio::select! {
+                    () = account.up() => {}
+                    () = core.connected_elsewhere(&account.id) => {}
+                }
+            };
+            _ = tokio::time::timeout(PATIENCE, connected).await;
+        } else if core.is_elsewhere(&account.id, Some(account)) {
+            return message;
         }
         let complete =
-            self.scope.account.adapter.complete(&self.scope.job.event.address.chat, &mut message);
-        match tokio::time::timeout(PATIENCE, complete).await {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => {
-                self.warn(&format!("a quote or a forward could not be fetched: {error}"))
+            relay::call(core, account, &job.event.address.chat, Call::Complete(message.clone()));
+        match tokio::time::timeout(PATIENCE, Box::pin(complete)).await {
+            Ok(answer) => {
+                if let Some(error) = answer.error {
+                    self.warn(&format!("a quote or a forward could not be fetched: {error}"));
+                }
+                message = answer.message.unwrap_or(message);
             }
             Err(_) => self.warn("a quote or a forward could not be fetched in time"),
         }

@@ -35,7 +35,7 @@ impl<'a> Preview<'a> {
             return Ok(None);
         };
         let mut state = State::default();
-        if job.id <= core.first_id
+        if (job.id <= core.first_id || core.cluster.is_some())
             && let Some(record) = core.retrying(|store| store.record(job.id)).await?
         {
             state.shown = record.steps.into_iter().find_map(|step| match step.action {

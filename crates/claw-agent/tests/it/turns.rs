@@ -217,7 +217,7 @@ async fn a_program_can_talk_to_its_agent_without_a_platform() {
     stage.model.call_on("stock", "probe", json!({"say": "seven"}));
     let mut config = stage.config.clone();
     config.accounts.clear();
-    let store = std::sync::Arc::new(claw_store::SqliteStore::in_memory().unwrap());
+    let store = std::sync::Arc::new(claw_store::SqlStore::in_memory().unwrap());
     let record =
         claw_agent::Conversation::start(store, config).await.unwrap().say("stock?").await.unwrap();
     let steps: Vec<_> = record.steps.iter().map(|step| step.action.to_string()).collect();

@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context as _, Result, ensure};
 use claw_agent::cron::{self, CronJob, When};
-use claw_gateway::{DataDir, config::Config, terminal};
+use claw_gateway::{config::Config, terminal};
 use claw_protocol::{Address, Sender};
 use claw_store::Id;
 use jiff::{Span, SpanRelativeTo, Timestamp};
@@ -87,7 +87,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Command::Add(args) => add(*args, &context.config()?).await?,
         Command::List { agent, json } => list(agent, json, context).await?,
         Command::Remove { id } => {
-            let was_there = cron::remove(&context.store()?, id).await?;
+            let was_there = cron::remove(&context.store().await?, id).await?;
             ensure!(was_there, "there is no job {id}; `claw cron list` shows those there are");
             output::print(format_args!("removed {id}"))?;
         }
@@ -115,14 +115,14 @@ async fn add(args: Add, config: &Config) -> Result<()> {
     let job =
         CronJob::new(agent.id.clone(), to, maker, &args.prompt, &when, zone, Timestamp::now())?;
 
-    let folder = DataDir::new(&config.gateway.data_dir);
-    cron::add(&folder.create_store()?, job.clone()).await?;
+    let folder = config.data_dir();
+    cron::add(&folder.create_store().await?, job.clone()).await?;
     if args.json {
         output::print_json(&to_json(&job))?;
     } else {
         output::print(describe(&job))?;
     }
-    let gateway = Presence::of(&folder)?;
+    let gateway = Presence::of(&folder).await?;
     if gateway != Presence::Gateway {
         output::warn(format_args!("{gateway}; a job that is missed fires when one starts"));
     }
@@ -131,7 +131,7 @@ async fn add(args: Add, config: &Config) -> Result<()> {
 
 async fn list(agent: Option<String>, json: bool, context: &Context) -> Result<()> {
     let folder = context.data_dir()?;
-    let mut jobs = match folder.store()? {
+    let mut jobs = match folder.store().await? {
         Some(store) => cron::list(&store).await?,
         None => Vec::new(),
     };

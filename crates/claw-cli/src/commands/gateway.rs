@@ -3,21 +3,63 @@
 use std::{
     io::{self, IsTerminal as _},
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::Result;
-use claw_gateway::logging::{self, LogFormat, LogLevel};
+use claw_gateway::{
+    Gateway, StartError,
+    logging::{self, LogFormat, LogHandle, LogLevel},
+};
+use claw_store::StoreError;
 
 use crate::{
     Context, output,
     signals::{INTERRUPTED, Signals},
 };
 
+const RETRY: Duration = Duration::from_millis(500);
+
 pub(super) async fn run(context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let log = logging::init(LogLevel::default(), LogFormat::default());
-    let gateway = context.gateway(log).start().await?;
-    // Standard output may be a service's log, which is no place for a way in that lasts beyond this process.
+    let mut gateway = context.gateway(log.clone()).start().await?;
+    loop {
+        show_the_way_in(&gateway);
+        tokio::select! {
+            () = signals.next() => break,
+            () = gateway.evicted() => {}
+        }
+        tokio::select! {
+            () = signals.next() => return Ok(ExitCode::SUCCESS),
+            next = rejoin(gateway, context, &log) => gateway = next?,
+        }
+    }
+    tokio::select! {
+        () = gateway.shutdown() => Ok(ExitCode::SUCCESS),
+        () = signals.next() => Ok(INTERRUPTED.into()),
+    }
+}
+
+/// What cut the node off may not be over, so this waits for the database.
+async fn rejoin(evicted: Gateway, context: &Context, log: &LogHandle) -> Result<Gateway> {
+    evicted.shutdown_within(Duration::ZERO).await;
+    let mut told = None;
+    loop {
+        tokio::time::sleep(RETRY).await;
+        match context.gateway(log.clone()).start().await {
+            Err(StartError::Database(error @ StoreError::Unavailable(_))) => {
+                if told.replace(error.clone()).as_ref() != Some(&error) {
+                    tracing::error!("cannot join the other nodes yet: {error}");
+                }
+            }
+            started => return Ok(started?),
+        }
+    }
+}
+
+/// Standard output may be a service's log, which is no place for a way in that lasts beyond this process.
+fn show_the_way_in(gateway: &Gateway) {
     let endpoint = gateway.endpoint();
     let way = match gateway.has_made_up_token() || io::stdout().is_terminal() {
         true => endpoint.console_link(),
@@ -27,9 +69,4 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
     };
     // The gateway is of use even if nobody reads this.
     _ = output::print(format_args!("Open the console: {way}"));
-    signals.next().await;
-    tokio::select! {
-        () = gateway.shutdown() => Ok(ExitCode::SUCCESS),
-        () = signals.next() => Ok(INTERRUPTED.into()),
-    }
 }

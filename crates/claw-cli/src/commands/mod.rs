@@ -13,6 +13,7 @@ mod pair;
 mod resend;
 mod route;
 mod schema;
+mod store;
 mod why;
 mod world;
 
@@ -50,6 +51,9 @@ pub(crate) enum Command {
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
     Resend(resend::Args),
+    /// Back the store up, or copy it between SQLite and PostgreSQL
+    #[command(subcommand)]
+    Store(store::Command),
     /// Print the config's JSON Schema
     Schema,
     /// Print a script that completes commands in a shell
@@ -73,6 +77,7 @@ impl Command {
             Self::Cron(args) => cron::run(args, &context).await,
             Self::Why(args) => why::run(args, &context).await,
             Self::Resend(args) => resend::run(args, &context).await,
+            Self::Store(command) => store::run(command, &context).await,
             Self::Schema => schema::run(&context),
         }
     }

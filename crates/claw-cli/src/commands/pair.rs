@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, bail};
 use claw_agent::pairing::{self, Request};
 use claw_protocol::AccountId;
-use claw_store::SqliteStore;
+use claw_store::SqlStore;
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{Context, output};
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let store = context.store()?;
+    let store = context.store().await?;
     if let Some(code) = args.code {
         let request = pairing::approve(&store, &code, Timestamp::now()).await?;
         let request = request.with_context(|| {
@@ -39,7 +39,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn list(store: &SqliteStore) -> Result<()> {
+async fn list(store: &SqlStore) -> Result<()> {
     let (zone, requests) = (TimeZone::system(), pairing::requests(store, Timestamp::now()).await?);
     output::print(format_args!("waiting: {}", requests.len()))?;
     for request in &requests {
@@ -54,7 +54,7 @@ async fn list(store: &SqliteStore) -> Result<()> {
     Ok(())
 }
 
-async fn revoke(store: &SqliteStore, user: &str, account: Option<AccountId>) -> Result<()> {
+async fn revoke(store: &SqlStore, user: &str, account: Option<AccountId>) -> Result<()> {
     let mut paired = pairing::paired(store).await?;
     paired.retain(|p| p.user.as_str() == user && account.as_ref().is_none_or(|a| *a == p.account));
     match &paired[..] {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use claw_store::Record;
 use jiff::Timestamp;
 
-use crate::{Context, output};
+use crate::{Context, context::Presence, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,12 +28,10 @@ pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode
     };
     let count = claw_agent::resend(&store, record, Timestamp::now()).await?;
     let parts = if count == 1 { "part" } else { "parts" };
-    let next = match context.data_dir()?.endpoint()? {
-        Some(running) if running.terminal_only => {
-            "only `claw chat` is running, which sends to no other channel"
-        }
-        Some(_) => "a gateway is running, and sends as soon as the account is connected",
-        None => "no gateway is running; start one within gateway.max_age_s",
+    let next = match Presence::of(&context.data_dir()?).await? {
+        Presence::Chat => "only `claw chat` is running, which sends to no other channel",
+        Presence::Gateway => "a gateway is running, and sends as soon as the account is connected",
+        Presence::Nothing => "no gateway is running; start one within gateway.max_age_s",
     };
     output::print(format_args!("queued {count} {parts} of request {}; {next}", record.job.id))?;
     Ok(ExitCode::SUCCESS)

@@ -52,7 +52,8 @@ fn timeline(record: &Explanation, zone: &TimeZone) -> String {
         if day.replace(at.date()) != Some(at.date()) {
             lines.push(format!("  {}", at.strftime("%Y-%m-%d (UTC%:z)")));
         }
-        lines.push(format!("    {}  {}", at.strftime("%H:%M:%S%.3f"), step.action));
+        let node = step.node.as_ref().map(|node| format!("[{node}] ")).unwrap_or_default();
+        lines.push(format!("    {}  {node}{}", at.strftime("%H:%M:%S%.3f"), step.action));
     }
     let mut text = lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n");
     for related in &record.related {

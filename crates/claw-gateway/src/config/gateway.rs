@@ -28,6 +28,12 @@ pub struct GatewaySettings {
     /// The folder of the store and the workspaces. By default `$CLAW_HOME`, else `~/.claw`.
     #[schemars(extend("format" = "path"), skip_serializing_if = "is_unset")]
     pub data_dir: PathBuf,
+    /// `sqlite`, the default, or a `postgres://` URL, which several nodes can share.
+    #[schemars(with = "Option<String>")]
+    pub store: Option<Secret>,
+    /// What this node is called, where there are several. By default its host's name and its process id.
+    #[schemars(length(min = 1, max = 64))]
+    pub node: Option<String>,
     /// Where the console, the API, health and metrics are served, as `IP:PORT` or `localhost:PORT`.
     #[serde(deserialize_with = "socket_address")]
     #[schemars(with = "String")]
@@ -64,6 +70,8 @@ impl Default for GatewaySettings {
     fn default() -> Self {
         Self {
             data_dir: PathBuf::new(),
+            store: None,
+            node: None,
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
             token: None,
             hosts: Vec::new(),
@@ -93,6 +101,10 @@ pub(super) fn resolve(section: &mut Value, env: Env<'_>, report: &mut Report) ->
     if !settings.listen.ip().to_canonical().is_loopback() && settings.token.is_none() {
         report.add(&at.key("listen"), "is open to other machines, so gateway.token must be set");
     }
+    match store(settings.store.take()) {
+        Ok(url) => settings.store = url,
+        Err(message) => report.add(&at.key("store"), message),
+    }
     for (index, host) in settings.hosts.iter().enumerate() {
         if host.contains(['/', '*']) || host.contains(':') && !host.starts_with('[') {
             report.add(
@@ -102,6 +114,13 @@ pub(super) fn resolve(section: &mut Value, env: Env<'_>, report: &mut Report) ->
         }
     }
     settings
+}
+
+/// Returns the URL of PostgreSQL, or `None` for SQLite.
+pub(super) fn store(written: Option<Secret>) -> Result<Option<Secret>, String> {
+    let url = written.filter(|it| it.expose() != "sqlite");
+    url.iter().try_for_each(crate::database::check).map_err(|error| error.to_string())?;
+    Ok(url)
 }
 
 fn is_unset(path: &Path) -> bool {

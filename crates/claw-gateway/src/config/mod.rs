@@ -28,7 +28,7 @@ mod veil;
 mod walk;
 mod world;
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use claw_agent::{AgentConfig, Preset, Routes, Rule};
 use claw_llm::{Catalog as _, Providers};
@@ -52,6 +52,8 @@ use self::{
     error::Problem, memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk,
 };
 use crate::starter;
+
+use crate::DataDir;
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -196,28 +198,42 @@ impl Config {
         walk(source, bytes, Shape::new(&schema(platforms)), None).map(drop)
     }
 
-    /// Returns `gateway.data_dir`, whatever is wrong elsewhere in the file or missing from the environment.
+    /// Returns the data folder and its store.
+    pub fn data_dir(&self) -> DataDir {
+        DataDir::new(&self.gateway.data_dir).with_database(self.gateway.store.clone())
+    }
+
+    /// Does as [`data_dir`](Self::data_dir) does, whatever is wrong elsewhere in the file or missing from the environment.
     ///
-    /// It fails where a syntax error may hide the key, since a guess could open another gateway's store.
-    pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<PathBuf, ConfigError> {
+    /// It fails where a syntax error may hide `gateway.data_dir`, since a guess could open another gateway's store.
+    pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<DataDir, ConfigError> {
         let document = tree::parse(&source.read()?);
         // It too may be wrong or out of reach. A variable that is then missing is reported below.
         let secrets = Secrets::read(source).unwrap_or_default();
         let env = &|name: &str| secrets.after(env, name);
-        let fail = |line: Option<usize>, message: &str| {
-            let problem = Problem::new(line, format!("gateway.data_dir: {message}"));
+        let node = |key| document.root.get("gateway").and_then(|gateway| gateway.get(key));
+        let fail = |key, message: String| {
+            let problem =
+                Problem::new(node(key).map(|node| node.line), format!("gateway.{key}: {message}"));
             ConfigError::new(source, vec![problem])
         };
-        let node = document.root.get("gateway").and_then(|gateway| gateway.get("data_dir"));
-        match node.map(|node| (Some(node.line), &node.kind)) {
-            Some((line, tree::Kind::Scalar { text, .. })) => env::expand(text, env)
-                .map_err(|errors| errors.join("; "))
-                .and_then(|path| env::resolve_path(&path.text, &source.folder(), env))
-                .map_err(|message| fail(line, &message)),
-            Some((line, _)) => Err(fail(line, "must be text")),
-            None if !document.complete => Err(ConfigError::new(source, document.problems)),
-            None => env::claw_home(env).ok_or_else(|| fail(None, gateway::NO_DATA_DIR)),
-        }
+        let text = |key| match node(key).map(|node| &node.kind) {
+            Some(tree::Kind::Scalar { text, .. }) => env::expand(text, env)
+                .map(|it| Some(it.text))
+                .map_err(|errors| fail(key, errors.join("; "))),
+            None | Some(tree::Kind::Null) => Ok(None),
+            Some(_) => Err(fail(key, "must be text".into())),
+        };
+        let path = match text("data_dir")? {
+            Some(path) => env::resolve_path(&path, &source.folder(), env),
+            None if !document.complete => {
+                return Err(ConfigError::new(source, document.problems.clone()));
+            }
+            None => env::claw_home(env).ok_or_else(|| gateway::NO_DATA_DIR.into()),
+        };
+        let url =
+            gateway::store(text("store")?.map(Secret::from)).map_err(|why| fail("store", why))?;
+        Ok(DataDir::new(path.map_err(|why| fail("data_dir", why))?).with_database(url))
     }
 
     /// Returns the model that `memory.embeddings` names for `agent`. It is loaded when it is first used.

@@ -147,6 +147,13 @@ fn misfits(entries: &[Entry], form: Shape<'_>) -> usize {
 
 /// Returns the password in a URL such as a proxy's, which is a secret whatever the schema says.
 pub(super) fn url_password(text: &str) -> Option<&str> {
-    let authority = text.split_once("://")?.1.split(['/', '?', '#']).next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+    let rest = text.split_once("://")?.1;
+    let user = rest
+        .split(['/', '?', '#'])
+        .next()?
+        .rsplit_once('@')
+        .and_then(|(user, _)| user.split_once(':'));
+    let in_query =
+        || rest.split(['?', '&']).skip(1).find_map(|pair| pair.strip_prefix("password="));
+    user.map(|(_, password)| password).or_else(in_query)
 }

@@ -72,7 +72,9 @@ impl Reloader {
         let next = self.shared.wiring.open(config, Some(&self.running)).await?;
         let (shared, live) = (&self.shared, Live::new(&next.config, &self.spare_token));
         if live.token != lock(&shared.live).token {
-            shared.folder.publish(&shared.endpoint(&live))?;
+            lock(&shared.claim)
+                .iter()
+                .try_for_each(|claim| claim.publish(&shared.endpoint(&live)))?;
         }
 
         self.shared.wiring.apply_to_log(&next.config);
@@ -109,6 +111,10 @@ fn keep_fixed_keys(config: &mut Config, running: &Config) -> Vec<&'static str> {
     if new.listen != old.listen {
         new.listen = old.listen;
         deferred.push("gateway.listen");
+    }
+    if (&new.store, &new.node) != (&old.store, &old.node) {
+        (new.store, new.node) = (old.store.clone(), old.node.clone());
+        deferred.push("gateway.store or gateway.node");
     }
     if new.data_dir != old.data_dir {
         for agent in &mut config.agents {

@@ -66,7 +66,8 @@ impl Channel {
     pub(crate) fn both(store: &Arc<dyn Store>) -> [Arc<Self>; 2] {
         let [terminal, console] = accounts();
         [(terminal, false), (console, true)].map(|(account, shows_previews)| {
-            let (store, ids) = (Arc::clone(store), Ids::after(Id::default()));
+            let ids = Ids::after(Id::default()).in_slot(store.node().map_or(0, |node| node.slot()));
+            let store = Arc::clone(store);
             Arc::new(Self { account, shows_previews, store, seats: Mutex::default(), ids })
         })
     }
@@ -112,11 +113,25 @@ impl Channel {
         lock(&self.seats).stored(terminal, &id, stored.as_ref().ok().copied());
         let request_id = stored?;
         // It may have settled before its request id was known here.
-        let verdict = self.store.record(request_id).await?.map(|record| record.outcome());
-        if let Some(verdict) = verdict.filter(|verdict| verdict.outcome != Outcome::Pending) {
-            self.settled(request_id, &verdict);
-        }
+        self.look_up(request_id).await?;
         Ok(Accepted { request_id })
+    }
+
+    /// Asks the store about each message that waits for its outcome, which another node may have reached.
+    pub(crate) async fn look_for_outcomes(&self) {
+        let waiting = lock(&self.seats).waiting();
+        for request in waiting {
+            // The engine reports a store that fails, and this is asked again.
+            _ = self.look_up(request).await;
+        }
+    }
+
+    async fn look_up(&self, request: Id) -> Result<(), StoreError> {
+        let verdict = self.store.record(request).await?.map(|record| record.outcome());
+        if let Some(verdict) = verdict.filter(|verdict| verdict.outcome != Outcome::Pending) {
+            self.settled(request, &verdict);
+        }
+        Ok(())
     }
 
     pub(crate) fn confirm(&self, terminal: u64, message: &MessageId) -> Result<(), ChannelError> {
@@ -155,7 +170,9 @@ impl Channel {
 #[async_trait]
 impl Adapter for Channel {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
+        let mut capabilities = Capabilities::default();
+        capabilities.listens = true;
+        capabilities
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {

@@ -89,6 +89,10 @@ impl Seats {
         }
     }
 
+    pub(super) fn waiting(&self) -> Vec<Id> {
+        self.taken.values().flat_map(|it| it.asked.values().flatten()).copied().collect()
+    }
+
     /// Tells the terminal that waits for this outcome, if one does, and only once.
     pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) {
         let waiter = self.taken.iter_mut().find_map(|(terminal, occupant)| {

@@ -45,6 +45,7 @@ type Exclusive = OwnedRwLockWriteGuard<Index>;
 pub struct Recall {
     archive: Arc<dyn Archive>,
     cache: Mutex<Cache>,
+    is_shared: bool,
 }
 
 impl Recall {
@@ -53,7 +54,7 @@ impl Recall {
 
     /// Reads nothing until a scope is searched.
     pub fn new(archive: Arc<dyn Archive>) -> Self {
-        Self { archive, cache: Mutex::new(Cache::new(Self::MAX_BYTES)) }
+        Self { archive, cache: Mutex::new(Cache::new(Self::MAX_BYTES)), is_shared: false }
     }
 
     /// Sets another limit than [`MAX_BYTES`](Self::MAX_BYTES). The scopes of the latest search stay even past it.
@@ -61,6 +62,12 @@ impl Recall {
     pub fn with_max_bytes(self, max_bytes: usize) -> Self {
         self.cache().max_bytes = max_bytes;
         self
+    }
+
+    /// For an archive that other processes write to all the time: each search then asks it what has changed.
+    #[must_use]
+    pub fn shared(self) -> Self {
+        Self { is_shared: true, ..self }
     }
 
     /// Returns about how much memory the indexes hold.
@@ -182,6 +189,9 @@ impl Recall {
     ) -> Result<Vec<(&'a Scope, Slot)>, MemoryError> {
         let mut scopes = Vec::new();
         for scope in query.scopes {
+            if self.is_shared {
+                self.added(scope);
+            }
             let slot = self.cache().touch(scope).clone();
             if !slot.extent.exceeds(query.exclude) {
                 continue;

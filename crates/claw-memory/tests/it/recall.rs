@@ -2,14 +2,14 @@ use std::{future::pending, sync::Arc};
 
 use async_trait::async_trait;
 use claw_memory::{Embedder, Found, Memory, MemoryError, Purpose, Query, Recall, Scope};
-use claw_store::{Batch, SqliteStore, Store as _};
+use claw_store::{Batch, SqlStore, Store as _};
 use futures::FutureExt as _;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 static ZONE: TimeZone = TimeZone::UTC;
 
 struct Mind {
-    store: Arc<SqliteStore>,
+    store: Arc<SqlStore>,
     recall: Recall,
     /// The shared scope, and a private one.
     scopes: [Scope; 2],
@@ -17,7 +17,7 @@ struct Mind {
 
 impl Mind {
     async fn with(memories: impl IntoIterator<Item = Memory>) -> Self {
-        let store = Arc::new(SqliteStore::in_memory().unwrap());
+        let store = Arc::new(SqlStore::in_memory().unwrap());
         let scopes = ["main".into(), "main:onebot:default:private:200001".into()];
         let mind = Self { recall: Recall::new(store.clone()), store, scopes };
         mind.write(0, memories).await;

@@ -135,6 +135,9 @@ pub struct Capabilities {
     pub idempotent_sends: bool,
     /// For how long a key is remembered, if not for ever.
     pub idempotent_for: Option<Duration>,
+    /// Whether the platform calls the gateway, so that every node of a deployment may run the account at once.
+    /// Otherwise one node at a time does.
+    pub listens: bool,
 }
 
 /// Why a message was not sent, which tells the caller what to do next.

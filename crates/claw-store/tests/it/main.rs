@@ -1,14 +1,16 @@
-//! The SQLite store passes the suites that every store must.
-#![cfg(feature = "sqlite")]
+//! Both databases pass the suites that every store must.
 
-use claw_store::SqliteStore;
+#[cfg(unix)]
+mod postgres;
+
+use claw_store::SqlStore;
 
 #[tokio::test]
 async fn sqlite_conforms() {
     let folder = tempfile::tempdir().unwrap();
     let empty = async || {
         let path = tempfile::tempdir_in(&folder).unwrap().keep().join("claw.db");
-        SqliteStore::open(&path).unwrap()
+        SqlStore::open(&path).unwrap()
     };
     claw_testkit::conformance::store(&empty).await;
     claw_testkit::conformance::archive(&empty).await;

@@ -56,6 +56,7 @@ impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         capabilities.max_chars = Some(MESSAGE_CHARS);
+        capabilities.listens = self.webhook.is_some();
         capabilities.idempotent_sends = true;
         capabilities.idempotent_for = Some(Duration::from_secs(3600));
         capabilities

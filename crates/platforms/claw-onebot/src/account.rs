@@ -45,7 +45,9 @@ impl Account {
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         // QQ does not publish its limit on length.
-        Capabilities::default()
+        let mut capabilities = Capabilities::default();
+        capabilities.listens = matches!(self.origin, Origin::Listen { .. });
+        capabilities
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {

@@ -8,7 +8,7 @@ use super::{Target, print_json_line};
 const PAGE: u32 = 1000;
 
 pub(super) async fn run(target: &Target) -> Result<()> {
-    let (store, scope) = (target.store()?, target.writes());
+    let (store, scope) = (target.store().await?, target.writes());
     let mut page = store.memories(&scope, 0, PAGE).await?;
     while let Some(&(last, _)) = page.memories.last() {
         for (_, memory) in &page.memories {

@@ -39,7 +39,7 @@ pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
         output::warn(format_args!("warning: the key `{key}`, first on line {line}, is ignored"));
     }
 
-    let (store, total) = (Arc::new(target.folder.create_store()?), records.memories.len());
+    let (store, total) = (Arc::new(target.folder.create_store().await?), records.memories.len());
     let Merged { added, deleted } = store.merge_memories(&scope, None, records.memories).await?;
     let (new, unchanged) = (added.saturating_sub(deleted), total - added);
     output::print(format_args!("{scope}: {new} new, {deleted} replaced, {unchanged} unchanged"))?;

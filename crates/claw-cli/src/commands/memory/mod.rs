@@ -16,7 +16,7 @@ use claw_gateway::{
 };
 use claw_memory::{Archive, Embedder, MemoryError, Recall, Scope};
 use claw_protocol::Address;
-use claw_store::SqliteStore;
+use claw_store::SqlStore;
 use indicatif::{ProgressBar, ProgressFinish};
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let config = Config::load(&context.source, &context.platforms, &process_env)?;
     let agent = agent(&config, args.agent.as_deref())?.clone();
     let target = Target {
-        folder: DataDir::new(&config.gateway.data_dir),
+        folder: config.data_dir(),
         chat: args.chat,
         zone: TimeZone::get(&agent.settings.timezone)?,
         embedder: config.embedder(&agent.id),
@@ -87,12 +87,12 @@ impl Target {
     }
 
     /// Opens the store. Where there is none, it says so and returns an empty one, since notebooks may exist.
-    fn store(&self) -> Result<SqliteStore> {
-        if let Some(store) = self.folder.store()? {
+    async fn store(&self) -> Result<SqlStore> {
+        if let Some(store) = self.folder.store().await? {
             return Ok(store);
         }
         output::warn(format_args!("nothing is stored in {} yet", self.folder.path().display()));
-        Ok(SqliteStore::in_memory()?)
+        Ok(SqlStore::in_memory()?)
     }
 }
 

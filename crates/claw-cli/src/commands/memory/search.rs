@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use claw_memory::{Embedder, Hit, Memory, MemoryError, Notebook, Query, Recall, Scope};
-use claw_store::{SqliteStore, Store as _};
+use claw_store::{SqlStore, Store as _};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -34,14 +34,14 @@ pub(super) struct Args {
 struct Searcher<'a> {
     args: &'a Args,
     target: &'a Target,
-    store: Arc<SqliteStore>,
+    store: Arc<SqlStore>,
     recall: Recall,
     scopes: Vec<Scope>,
     embedder: Option<&'a dyn Embedder>,
 }
 
 pub(super) async fn run(args: Args, target: &Target) -> Result<()> {
-    let store = Arc::new(target.store()?);
+    let store = Arc::new(target.store().await?);
     let (recall, embedder) = (Recall::new(store.clone()), target.embedder.as_deref());
     let mut searcher =
         Searcher { args: &args, target, store, recall, scopes: target.reads(), embedder };

@@ -10,7 +10,7 @@ use crate::output;
 
 pub(super) async fn run(target: &Target) -> Result<()> {
     let id = &target.agent.id;
-    let tallies = target.store()?.scopes(id.as_str()).await?;
+    let tallies = target.store().await?.scopes(id.as_str()).await?;
     let mut scopes = target.reads();
     if target.chat.is_none() {
         let prefix = format!("{id}:");

@@ -15,7 +15,7 @@ pub(super) async fn run(Target { config, folder, agent, settings, .. }: &Target<
     let names = [first].into_iter().chain(&agent.settings.fallback_models);
     let models = names.map(|name| config.providers.model(name)).collect::<Result<_, _>>()?;
     let drawn =
-        claw_world::init(&folder.create_store()?, agent, &Chain::new(models, Arc::default()))
+        claw_world::init(&folder.create_store().await?, agent, &Chain::new(models, Arc::default()))
             .await
             .map_err(|error| {
                 anyhow!("nothing was drawn: {}", config.masker.mask(&error.to_string()))

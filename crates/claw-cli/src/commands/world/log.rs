@@ -18,7 +18,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, target: &Target<'_>) -> Result<()> {
-    let beats = claw_world::log(&target.store()?, &target.agent.id, args.lines).await?;
+    let beats = claw_world::log(&target.store().await?, &target.agent.id, args.lines).await?;
     if args.json {
         return Ok(output::print_json(&json!(beats))?);
     }

@@ -9,7 +9,7 @@ use std::{fmt::Display, process::ExitCode};
 use anyhow::{Context as _, Result, ensure};
 use claw_agent::AgentConfig;
 use claw_gateway::{DataDir, config::Config};
-use claw_store::SqliteStore;
+use claw_store::SqlStore;
 use claw_world::WorldSettings;
 use jiff::{Timestamp, tz::TimeZone};
 
@@ -56,7 +56,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let agent = context::agent(&config, args.agent.as_deref())?;
     let target = Target {
         config: &config,
-        folder: DataDir::new(&config.gateway.data_dir),
+        folder: config.data_dir(),
         agent,
         settings: config.worlds.get(&agent.id).context("the agent has no world settings")?,
         zone: TimeZone::get(&agent.settings.timezone)?,
@@ -73,8 +73,8 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 impl Target<'_> {
     /// Opens the store for reading. Where there is none, nothing has happened yet, which an empty one shows too.
-    fn store(&self) -> Result<SqliteStore> {
-        Ok(self.folder.store()?.map_or_else(SqliteStore::in_memory, Ok)?)
+    async fn store(&self) -> Result<SqlStore> {
+        Ok(self.folder.store().await?.map_or_else(SqlStore::in_memory, Ok)?)
     }
 
     /// Times are shown in the agent's zone, as its windows are written.
@@ -84,16 +84,16 @@ impl Target<'_> {
 }
 
 async fn pause(Target { folder, agent, .. }: &Target<'_>) -> Result<()> {
-    claw_world::pause(&folder.create_store()?, &agent.id).await?;
+    claw_world::pause(&folder.create_store().await?, &agent.id).await?;
     Ok(output::print(format_args!("{}: paused until `claw world resume`", agent.id))?)
 }
 
 async fn resume(target: &Target<'_>) -> Result<()> {
     let Target { folder, agent, settings, .. } = target;
     ensure!(settings.enabled, "the world of `{}` is off; set world.enabled first", agent.id);
-    let (store, now) = (folder.create_store()?, Timestamp::now());
+    let (store, now) = (folder.create_store().await?, Timestamp::now());
     claw_world::resume(&store, agent, settings, now).await?;
     let activity = claw_world::status(&store, agent, settings, now).await?.activity;
-    let (activity, gateway) = (status::describe(&activity, target), Presence::of(folder)?);
+    let (activity, gateway) = (status::describe(&activity, target), Presence::of(folder).await?);
     Ok(output::print(output::one_line(format_args!("{}: {activity}; {gateway}", agent.id)))?)
 }

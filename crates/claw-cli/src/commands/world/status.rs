@@ -17,8 +17,9 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, target: &Target<'_>) -> Result<()> {
     let Target { folder, agent, settings, .. } = target;
-    let status = claw_world::status(&target.store()?, agent, settings, Timestamp::now()).await?;
-    let (gateway, zone) = (Presence::of(folder)?, &agent.settings.timezone);
+    let status =
+        claw_world::status(&target.store().await?, agent, settings, Timestamp::now()).await?;
+    let (gateway, zone) = (Presence::of(folder).await?, &agent.settings.timezone);
     if args.json {
         let mut answer = json!(status);
         (answer["agent"], answer["timezone"]) = (json!(agent.id), json!(zone));

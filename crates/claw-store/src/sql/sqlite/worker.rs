@@ -5,7 +5,7 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
@@ -13,8 +13,13 @@ use std::{
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::write;
-use crate::{Batch, Settled, StoreError};
+use crate::{
+    Batch, Settled, StoreError,
+    sql::{
+        db::{Access, Db},
+        lock, write,
+    },
+};
 
 /// The most calls that may wait. Callers bound their own concurrency, so this is reached only if the disk hangs.
 const MAX_WAITING: usize = 65_536;
@@ -45,7 +50,7 @@ impl Worker {
     /// Runs `call` between commits.
     pub(super) async fn call<T: Send + 'static>(
         self: &Arc<Self>,
-        call: impl FnOnce(&Connection) -> Result<T, StoreError> + Send + 'static,
+        call: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
         self.submit(|waiting| waiting.calls.push(Box::new(move |db| _ = reply.send(call(db)))))?;
@@ -100,7 +105,10 @@ impl Worker {
             drop(waiting);
             // A panic drops the senders, which fails these callers and no others.
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                calls.into_iter().for_each(|call| call(db));
+                for call in calls {
+                    let _rollback = Rollback(db);
+                    call(db);
+                }
                 commit_group(db, commits);
             }));
         }
@@ -109,23 +117,36 @@ impl Worker {
 
 /// Commits the group as one transaction. If a batch fails, each is tried alone, so that it harms no other.
 fn commit_group(db: &Connection, commits: Vec<Commit>) {
+    let commit = |commits: &[Commit]| {
+        let (_rollback, db) = (Rollback(db), db as &dyn Db);
+        let apply = || commits.iter().map(|(batch, _)| write::apply(db, batch, None)).collect();
+        db.transaction::<Vec<_>>(Access::Write(&[]), apply)
+    };
     if commits.len() > 1
-        && let Ok(results) = write::transaction(db, || {
-            commits.iter().map(|(batch, _)| write::apply(db, batch)).collect::<Result<Vec<_>, _>>()
-        })
+        && let Ok(results) = commit(&commits)
     {
         for ((_, reply), settled) in commits.into_iter().zip(results) {
             _ = reply.send(Ok(settled));
         }
         return;
     }
-    for (batch, reply) in commits {
-        _ = reply.send(write::transaction(db, || write::apply(db, &batch)));
+    for alone in commits {
+        let result = commit(std::slice::from_ref(&alone));
+        _ = alone.1.send(result.map(|mut results| results.pop().unwrap_or_default()));
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Ends a transaction that an error or a panic left open. SQLite may have done so already, as it does on a full disk.
+struct Rollback<'a>(&'a Connection);
+
+impl Drop for Rollback<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit()
+            && let Err(error) = self.0.execute_batch("ROLLBACK")
+        {
+            tracing::error!(%error, "could not roll a transaction back");
+        }
+    }
 }
 
 fn stopped() -> StoreError {

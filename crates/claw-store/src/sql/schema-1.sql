@@ -1,3 +1,4 @@
+-- Format 1, as SQLite takes it. PostgreSQL gets the same tables, in its own types.
 -- Each index costs a page write in every commit that touches it, so there are few, and most are partial.
 -- `place` is `channel:account:chat id`: a chat without its kind or thread, as a quote or a reaction names it.
 
@@ -20,7 +21,7 @@ CREATE TABLE events (
 ) STRICT;
 CREATE UNIQUE INDEX events_by_message ON events (message_id, place, key);
 CREATE INDEX events_open ON events (id) WHERE verdict IS NULL;
-CREATE INDEX events_audible ON events (address, id) WHERE audible;
+CREATE INDEX events_audible ON events (address, id) WHERE audible = 1;
 
 CREATE TABLE chats (
     account    TEXT NOT NULL,
@@ -43,9 +44,10 @@ CREATE TABLE parts (
     since      INTEGER NOT NULL,  -- milliseconds
     fate       TEXT NOT NULL,     -- JSON
     draft      TEXT NOT NULL,     -- JSON
+    node       TEXT,
     PRIMARY KEY (request, id)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX parts_open ON parts (id) WHERE open;
+CREATE INDEX parts_open ON parts (id) WHERE open = 1;
 CREATE INDEX parts_by_message ON parts (message_id, place) WHERE message_id IS NOT NULL;
 
 CREATE TABLE sessions (

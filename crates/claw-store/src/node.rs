@@ -1,0 +1,100 @@
+//! One of several processes that share a store.
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use claw_protocol::{AccountId, Address};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{SessionKey, StoreError};
+
+/// This process's place in a deployment, which it keeps by showing the store that it is alive.
+///
+/// A node that fails to is evicted by the others. That frees all its leases at once, and from then on each of its
+/// commits fails with [`StoreError::Evicted`], so it can never act on a lease that another node has.
+#[async_trait]
+pub trait Node: Send + Sync {
+    /// Returns the name that steps and logs show.
+    fn name(&self) -> &str;
+
+    /// Returns a number that no other live node has, for [`Ids::in_slot`](crate::Ids::in_slot).
+    fn slot(&self) -> u8;
+
+    /// Returns the time by the store's clock.
+    fn now(&self) -> Timestamp;
+
+    /// Returns whether the node's leases hold at this moment. It does no I/O.
+    fn standing(&self) -> Standing;
+
+    /// Waits until `standing` is no longer [`Standing::Lapsed`].
+    async fn renewed(&self);
+
+    /// Waits until some node may have added work or freed a lease, or for a second. It is for one caller.
+    async fn news(&self);
+
+    /// Takes the first `limit` of `wanted` that nobody holds, and returns those. After an error some may be held.
+    async fn acquire(&self, wanted: Vec<Lease>, limit: u32) -> Result<Vec<Lease>, StoreError>;
+
+    /// Frees all of the node's leases but `kept`.
+    async fn keep_only(&self, kept: Vec<Lease>) -> Result<(), StoreError>;
+
+    /// Sets what the other nodes see as this one's [`Peer::status`].
+    fn publish(&self, status: Value);
+
+    /// Returns the other nodes, as of at most a second ago.
+    fn peers(&self) -> Arc<[Peer]>;
+
+    /// Frees all leases at once, and ends the node. Unlike after an eviction, no job counts as having crashed.
+    async fn leave(&self) -> Result<(), StoreError>;
+}
+
+/// Whether a [`Node`] may act.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// Its leases hold.
+    Good,
+    /// Its leases hold for a little longer, but the store cannot be reached, for this reason.
+    Unreachable(String),
+    /// It may have been evicted, and must do nothing until it knows.
+    Lapsed(String),
+    /// It has been evicted, or has left.
+    Gone,
+}
+
+/// Another node.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Peer {
+    /// Its name.
+    pub name: String,
+    /// What it last [published](Node::publish), or null.
+    pub status: Value,
+}
+
+/// The right to be the only node that does something.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct Lease(pub(crate) String);
+
+impl Lease {
+    /// The right to run a session's turns. If its holder is evicted, the session's first open job has crashed.
+    pub fn session(session: &SessionKey) -> Self {
+        Self::named("session", session)
+    }
+
+    /// The right to send a chat's parts.
+    pub fn chat(address: &Address) -> Self {
+        Self::named("chat", address)
+    }
+
+    /// The right to connect an account.
+    pub fn account(account: &AccountId) -> Self {
+        Self::named("account", account)
+    }
+
+    /// Any other right.
+    pub fn named(kind: &str, name: impl fmt::Display) -> Self {
+        Self(format!("{kind}:{name}"))
+    }
+}

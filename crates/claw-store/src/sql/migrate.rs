@@ -1,0 +1,21 @@
+//! The store's formats.
+
+use super::db::Result;
+use crate::StoreError;
+
+/// The script at index `n` turns format `n` into format `n + 1`. A released script never changes.
+///
+/// Nodes of the release before go on running after a migration, so a script may only add to what is there.
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+pub(super) const FORMAT: u32 = MIGRATIONS.len() as u32;
+
+/// Returns the scripts that a store of the format `found` still needs.
+pub(super) fn pending(found: u32) -> Result<&'static [&'static str]> {
+    MIGRATIONS.get(found as usize..).ok_or(StoreError::TooNew { found, supported: FORMAT })
+}
+
+/// Returns the name of every table that holds stored state.
+pub(super) fn tables() -> impl Iterator<Item = &'static str> {
+    let lines = MIGRATIONS.iter().flat_map(|script| script.lines());
+    lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
+}

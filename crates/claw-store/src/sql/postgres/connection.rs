@@ -1,0 +1,228 @@
+//! PostgreSQL as the queries see it.
+
+use std::{borrow::Cow, cell::Cell, error::Error as _, fmt::Write as _, pin::pin, time::Duration};
+
+use deadpool_postgres::Object;
+use futures::TryStreamExt as _;
+use tokio::{runtime::Handle, time::timeout};
+use tokio_postgres::{
+    Error, RowStream,
+    error::SqlState,
+    types::{ToSql, Type},
+};
+
+use crate::{
+    StoreError,
+    sql::db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+};
+
+/// How long the database may take to answer, after which the connection is given up.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A connection of the pool, on a blocking thread.
+pub(super) struct Connection {
+    /// Present until it is dropped.
+    client: Option<Object>,
+    runtime: Handle,
+    in_transaction: Cell<bool>,
+    is_broken: Cell<bool>,
+}
+
+impl Connection {
+    pub(super) fn new(client: Object, runtime: Handle) -> Self {
+        Self {
+            client: Some(client),
+            runtime,
+            in_transaction: false.into(),
+            is_broken: false.into(),
+        }
+    }
+
+    pub(super) fn wait<T>(&self, call: impl AsyncFnOnce(&Object) -> Result<T, Error>) -> Result<T> {
+        let client = self.client.as_ref().filter(|_| !self.is_broken.get());
+        let client =
+            client.ok_or_else(|| StoreError::Unavailable("the connection is lost".into()))?;
+        let answer = self.runtime.block_on(async { timeout(PATIENCE, call(client)).await });
+        self.is_broken.set(answer.is_err());
+        Ok(answer.map_err(|_| silence())??)
+    }
+
+    fn start(&self, sql: &str, values: &[&dyn AsValue]) -> Result<RowStream> {
+        let values: Vec<_> = values.iter().map(|value| value.as_value()).collect();
+        let typed = values.iter().map(|value| -> (Type, Box<dyn ToSql + Sync>) {
+            match value {
+                Value::Integer(number) => (Type::INT8, Box::new(number)),
+                Value::Text(text) => (Type::TEXT, Box::new(text.as_deref().map(escape))),
+                Value::Bytes(bytes) => (Type::BYTEA, Box::new(&**bytes)),
+            }
+        });
+        let (types, values): (Vec<_>, Vec<_>) = typed.unzip();
+        self.wait(async |client| {
+            let statement = client.prepare_typed_cached(&in_own_dialect(sql), &types).await?;
+            client.query_raw(&statement, values.iter().map(|value| &**value as &dyn ToSql)).await
+        })
+    }
+
+    fn finish(&self, rows: RowStream, visit: Visit<'_>) -> Result<usize> {
+        let mut rows = pin!(rows);
+        while let Some(row) = self.wait(async |_| rows.try_next().await)? {
+            visit(&row)?;
+        }
+        Ok(rows.rows_affected().unwrap_or(0) as usize)
+    }
+}
+
+impl Db for Connection {
+    fn run(&self, sql: &str, values: &[&dyn AsValue]) -> Result<usize> {
+        self.finish(self.start(sql, values)?, &mut |_| Ok(()))
+    }
+
+    fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()> {
+        self.finish(self.start(sql, values)?, visit).map(drop)
+    }
+
+    fn begin(&self, access: Access<'_>) -> Result<()> {
+        let mut sql = String::from("BEGIN ISOLATION LEVEL ");
+        match access {
+            // A copy waits for its slower end, and its reader locks no row.
+            Access::Snapshot => {
+                sql +=
+                    "REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
+            }
+            Access::Write(names) => {
+                let mut keys: Vec<_> = names.iter().map(|name| fingerprint(name)).collect();
+                keys.sort_unstable();
+                keys.dedup();
+                // Writing to a string cannot fail.
+                _ = write!(
+                    sql,
+                    "READ COMMITTED; SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key"
+                );
+            }
+        }
+        self.in_transaction.set(true);
+        self.wait(async |client| client.batch_execute(&sql).await)
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.wait(async |client| client.batch_execute("COMMIT").await)?;
+        self.in_transaction.set(false);
+        Ok(())
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let is_clean = !self.in_transaction.get()
+            || !std::thread::panicking()
+                && self.wait(async |client| client.batch_execute("ROLLBACK").await).is_ok();
+        if let Some(client) = self.client.take().filter(|_| !is_clean || self.is_broken.get()) {
+            drop(Object::take(client));
+        }
+    }
+}
+
+impl Row for tokio_postgres::Row {
+    fn get(&self, column: usize) -> Result<Value<'_>> {
+        let value = match self.columns().get(column).map(|column| column.type_()) {
+            Some(&Type::INT8) => self.try_get(column).map(Value::Integer),
+            Some(&Type::BYTEA) => {
+                self.try_get(column).map(|bytes: &[u8]| Value::Bytes(bytes.into()))
+            }
+            _ => self.try_get(column).map(|text: Option<&str>| Value::Text(text.map(unescape))),
+        };
+        value.map_err(unreadable)
+    }
+
+    fn columns(&self) -> usize {
+        self.len()
+    }
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        let why = describe(&error);
+        match error.code() {
+            // Only what belongs to a node refers to another row.
+            Some(&SqlState::FOREIGN_KEY_VIOLATION) => Self::Evicted,
+            Some(&SqlState::UNIQUE_VIOLATION) => Self::Conflict(why),
+            // Wrong data, and values too large for an index.
+            Some(code)
+                if ["22", "23", "54", "XX"].iter().any(|class| code.code().starts_with(class)) =>
+            {
+                Self::Unreadable(why)
+            }
+            _ => Self::Unavailable(why),
+        }
+    }
+}
+
+/// A server's details are left out, since they quote the row.
+pub(super) fn describe(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+pub(super) fn silence() -> StoreError {
+    StoreError::Unavailable("the database does not answer".into())
+}
+
+/// Numbers the marks for values, and drops SQLite's one hint.
+fn in_own_dialect(sql: &str) -> String {
+    let sql = sql.replace(" INDEXED BY parts_open", "");
+    let mut pieces = sql.split('?');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.zip(1..).fold(first, |sql, (rest, number)| {
+        match rest.starts_with(|c: char| c.is_ascii_digit()) {
+            true => format!("{sql}${rest}"),
+            false => format!("{sql}${number}{rest}"),
+        }
+    })
+}
+
+/// PostgreSQL's text cannot hold U+0000. This spelling of it keeps the order of keys.
+pub(super) fn escape(text: &str) -> Cow<'_, str> {
+    match text.bytes().any(|byte| byte < 2) {
+        true => text.replace('\u{1}', "\u{1}1").replace('\0', "\u{1}0").into(),
+        false => text.into(),
+    }
+}
+
+pub(super) fn unescape(text: &str) -> Cow<'_, str> {
+    match text.contains('\u{1}') {
+        true => text.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}").into(),
+        false => text.into(),
+    }
+}
+
+/// FNV-1a, since nodes of different releases must agree on it.
+fn fingerprint(name: &str) -> i64 {
+    let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    (hash >> 1).cast_signed()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_and_keeps_its_order() {
+        let alphabet = ["", "\0", "\u{1}", "\u{2}", "0", "1"];
+        let mut texts: Vec<_> = alphabet
+            .iter()
+            .flat_map(|a| alphabet.iter().flat_map(move |b| alphabet.map(|c| [*a, *b, c].concat())))
+            .collect();
+        texts.sort();
+        assert!(texts.iter().map(|text| escape(text)).is_sorted());
+        assert!(
+            texts
+                .iter()
+                .all(|text| !escape(text).contains('\0') && unescape(&escape(text)) == *text)
+        );
+    }
+}

@@ -1,0 +1,164 @@
+//! The store for several nodes: PostgreSQL, which also does all their coordinating.
+
+mod connection;
+mod node;
+mod server;
+mod tls;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use self::{connection::Connection, node::Member, server::Server};
+use super::{
+    Backend, SqlStore,
+    db::{Access, Db, Result, values},
+    write,
+};
+use crate::{Batch, Change, Node, Settled, StoreError};
+
+pub(super) struct Postgres {
+    server: Arc<Server>,
+    member: Option<Arc<Member>>,
+}
+
+impl SqlStore {
+    /// The most connections that a store in PostgreSQL opens for its calls, each of which takes a blocking thread
+    /// while it is in use. A node has one more.
+    pub const CONNECTIONS: usize = 8;
+
+    /// Connects to the PostgreSQL database at `url`, creating or migrating the tables as needed, and takes on no work.
+    ///
+    /// `sslmode` and `sslrootcert` in the URL mean what they do to `psql`. No error repeats the URL.
+    pub async fn connect(url: &str) -> Result<Self, StoreError> {
+        let server = Server::reach(url).await?;
+        Ok(Self(Backend::Postgres(Postgres { server, member: None })))
+    }
+
+    /// Does as [`connect`](Self::connect) does, and makes this process the [`Node`] called `name`.
+    ///
+    /// Dropping the store without [leaving](Node::leave) is as a crash.
+    pub async fn join(url: &str, name: &str) -> Result<Self, StoreError> {
+        let server = Server::reach(url).await?;
+        let member = Some(Member::join(Arc::clone(&server), name).await?);
+        Ok(Self(Backend::Postgres(Postgres { server, member })))
+    }
+
+    /// Checks the form of a URL for [`connect`](Self::connect), without any I/O.
+    pub fn check_url(url: &str) -> Result<(), StoreError> {
+        server::parse(url).map(drop)
+    }
+
+    /// Returns the names of the nodes that work on this store now. A SQLite file has none.
+    pub async fn nodes(&self) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT name FROM nodes WHERE until > now() ORDER BY name";
+        match self.0 {
+            Backend::Postgres(_) => self.call(|db| db.all(sql, &[], |row| row.name(0))).await,
+            #[cfg(feature = "sqlite")]
+            Backend::Sqlite(_) => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Postgres {
+    pub(super) async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.server.call(|db| call(db)).await
+    }
+
+    /// A node's commit that fails has changed nothing: if its end is in doubt, this waits until it is known.
+    pub(super) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>> {
+        let has_work = batch.changes().iter().any(is_news);
+        let receipt = self.member.as_ref().map(Member::receipt);
+        let signature = receipt.as_ref().map(|it| (it.key(), it.name().to_owned()));
+        let attempt = move |db: &Connection| {
+            let names = names(&batch);
+            db.begin(Access::Write(&names.iter().map(String::as_str).collect::<Vec<_>>()))?;
+            if let Some(((node, number), _)) = signature {
+                db.run("INSERT INTO receipts VALUES (?, ?)", values![node, number])?;
+            }
+            let settled = write::apply(db, &batch, signature.as_ref().map(|(_, name)| &**name))?;
+            Ok((settled, db.commit()))
+        };
+        let (settled, ending) = self.server.call(attempt).await?;
+        match (ending, &receipt) {
+            (Ok(()), _) => {}
+            (Err(_), Some(receipt)) if self.has_committed(receipt.key()).await? => {}
+            (Err(error), Some(_)) => return Err(error),
+            (Err(error), None) => {
+                return Err(StoreError::Unavailable(format!(
+                    "it is not known whether this was stored: {error}"
+                )));
+            }
+        }
+        if let Some(member) = self.member.as_ref().filter(|_| has_work) {
+            member.announce();
+        }
+        Ok(settled)
+    }
+
+    /// The commit in doubt has written its receipt, so writing the same one waits for it to end, one way or the other.
+    async fn has_committed(&self, (node, number): (i64, i64)) -> Result<bool> {
+        let sql = "INSERT INTO receipts VALUES (?, ?) ON CONFLICT DO NOTHING";
+        loop {
+            // In a transaction that is rolled back, since this answer too may be lost.
+            let probe = move |db: &dyn Db| {
+                db.begin(Access::Write(&[])).and_then(|()| db.run(sql, values![node, number]))
+            };
+            match self.call(probe).await {
+                Err(StoreError::Unavailable(_)) => sleep(Duration::from_millis(200)).await,
+                result => return result.map(|added| added == 0),
+            }
+        }
+    }
+
+    pub(super) async fn changed_elsewhere(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    pub(super) fn node(&self) -> Option<Arc<dyn Node>> {
+        self.member.clone().map(|member| member as _)
+    }
+}
+
+/// Names each row that `batch` writes. They are locked first and in one order, so that no two commits deadlock.
+fn names(batch: &Batch) -> Vec<String> {
+    let mut names = Vec::new();
+    for change in batch.changes() {
+        names.push(match change {
+            Change::Accept(job, _) if job.followup.is_some() => continue,
+            Change::Accept(job, _) => job.event.address.to_string(),
+            Change::Redact(address) => address.to_string(),
+            Change::Trace(id, _)
+            | Change::Conclude(id, ..)
+            | Change::CountCrashes(id, _)
+            | Change::Stop(_, id) => id.to_string(),
+            Change::Post(part) => part.key.request.to_string(),
+            Change::Mark(part, ..) => part.request.to_string(),
+            Change::Inquire(inquiry) => inquiry.id().to_string(),
+            Change::Log(session, ..)
+            | Change::Advance(session, ..)
+            | Change::EraseSession(session)
+            | Change::MarkNoted(session, _) => session.to_string(),
+            Change::SetTimer(timer) => timer.key.clone(),
+            Change::Put(document) => document.key.clone(),
+            Change::ClearTimer(key)
+            | Change::TakeTimer(key)
+            | Change::Delete(key)
+            | Change::Count(_, key, _) => key.clone(),
+            Change::Remember(scope, _) | Change::Forget(scope, _) => scope.to_string(),
+        });
+    }
+    names
+}
+
+/// Returns whether another node may have something to do because of `change`.
+fn is_news(change: &Change) -> bool {
+    match change {
+        Change::Accept(job, _) => job.session.is_some(),
+        Change::Post(_) | Change::Stop(..) | Change::Put(_) => true,
+        _ => false,
+    }
+}

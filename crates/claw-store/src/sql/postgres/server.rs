@@ -1,0 +1,144 @@
+//! Reaching the database: its URL, a pool of connections, and the tables.
+
+use std::{sync::Arc, time::Duration};
+
+use deadpool_postgres::{Manager, Pool, PoolError, Runtime};
+use tokio::runtime::Handle;
+use tokio_postgres::{Config, config::SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use url::Url;
+
+use super::{connection::Connection, tls::Trust};
+use crate::{
+    SqlStore, StoreError,
+    sql::{
+        db::Result,
+        migrate::{FORMAT, pending},
+    },
+};
+
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a call waits for a free connection.
+const POOL_TIMEOUT: Duration = Duration::from_secs(10);
+/// A node that freezes in a transaction must not keep its locks.
+const OPTIONS: &str = "-c idle_in_transaction_session_timeout=4s -c client_min_messages=warning";
+/// These go with the scripts of the same number that both databases run.
+const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
+
+pub(super) struct Server {
+    pub(super) config: Config,
+    pub(super) tls: MakeRustlsConnect,
+    pool: Pool,
+}
+
+impl Server {
+    pub(super) async fn reach(url: &str) -> Result<Arc<Self>> {
+        let (config, trust) = parse(url)?;
+        let tls = trust.connector()?;
+        let pool = Pool::builder(Manager::new(config.clone(), tls.clone()))
+            .max_size(SqlStore::CONNECTIONS)
+            .wait_timeout(Some(POOL_TIMEOUT))
+            .create_timeout(Some(CONNECT_TIMEOUT * 2))
+            .runtime(Runtime::Tokio1);
+        let server = Self { config, tls, pool: pool.build().map_err(misconfigured)? };
+        server.migrate().await?;
+        Ok(Arc::new(server))
+    }
+
+    /// The queries are written as blocking code, which SQLite needs, so a connection is driven from a blocking thread.
+    pub(super) async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (client, runtime) = (self.pool.get().await?, Handle::current());
+        let done =
+            tokio::task::spawn_blocking(move || call(&Connection::new(client, runtime))).await;
+        done.map_err(|error| StoreError::Unavailable(error.to_string()))?
+    }
+
+    /// Nodes that start together take turns, and all but the first find nothing to do.
+    async fn migrate(&self) -> Result<()> {
+        let mut client = self.pool.get().await?;
+        let transaction = client.transaction().await?;
+        let encoding: String =
+            transaction.query_one("SHOW server_encoding", &[]).await?.try_get(0)?;
+        if encoding != "UTF8" {
+            return Err(misconfigured(format_args!(
+                "the database's encoding is {encoding}; create it as UTF8"
+            )));
+        }
+        let sql = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0);
+                   CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)";
+        transaction.batch_execute(sql).await?;
+        let row =
+            transaction.query_one("SELECT coalesce(max(version), 0) FROM format", &[]).await?;
+        let found = row.try_get::<_, i32>(0)?.unsigned_abs();
+        for (script, own) in pending(found)?.iter().zip(OWN_SCRIPTS.iter().skip(found as usize)) {
+            transaction.batch_execute(&(in_own_types(script) + own)).await?;
+        }
+        if found < FORMAT {
+            transaction.batch_execute(&format!("INSERT INTO format VALUES ({FORMAT})")).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}
+
+pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
+    let mut url = Url::parse(url)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "postgres" | "postgresql"))
+        .ok_or_else(|| {
+            misconfigured("must be a URL such as postgres://user:password@example.com/claw")
+        })?;
+    let take = |key: &str| {
+        url.query_pairs().find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
+    };
+    let (mode, roots) = (take("sslmode"), take("sslrootcert"));
+    let rest = url.query().unwrap_or_default().split('&');
+    let rest: Vec<_> =
+        rest.filter(|it| !it.starts_with("sslmode=") && !it.starts_with("sslrootcert=")).collect();
+    url.set_query(Some(rest.join("&")).filter(|rest| !rest.is_empty()).as_deref());
+    let mut config: Config =
+        url.as_str().parse().map_err(|error| misconfigured(super::connection::describe(&error)))?;
+    let (mode, trust) = match (mode.as_deref(), roots) {
+        (Some("disable"), _) => (SslMode::Disable, Trust::Anyone),
+        (None | Some("prefer"), None) => (SslMode::Prefer, Trust::Anyone),
+        (Some("require"), None) => (SslMode::Require, Trust::Anyone),
+        (None | Some("prefer" | "require" | "verify-full"), roots) => {
+            (SslMode::Require, roots.filter(|it| it != "system").map_or(Trust::System, Trust::File))
+        }
+        _ => return Err(misconfigured("sslmode must be disable, prefer, require or verify-full")),
+    };
+    let options = format!("{OPTIONS} {}", config.get_options().unwrap_or_default());
+    config.ssl_mode(mode).options(options).connect_timeout(CONNECT_TIMEOUT);
+    if config.get_application_name().is_none() {
+        config.application_name("claw");
+    }
+    Ok((config, trust))
+}
+
+/// Text compares by its bytes, as it does in SQLite, so that a range of keys is the same in both.
+fn in_own_types(script: &str) -> String {
+    let words = [
+        (" INTEGER", " BIGINT"),
+        (" TEXT", " TEXT COLLATE \"C\""),
+        (" BLOB", " BYTEA"),
+        (" STRICT, WITHOUT ROWID", ""),
+        (" STRICT", ""),
+    ];
+    words.iter().fold(script.to_owned(), |script, (sqlite, own)| script.replace(sqlite, own))
+}
+
+pub(super) fn misconfigured(why: impl ToString) -> StoreError {
+    StoreError::Misconfigured(why.to_string())
+}
+
+impl From<PoolError> for StoreError {
+    fn from(error: PoolError) -> Self {
+        match error {
+            // Whatever keeps a connection from opening, such as a changed password, may be mended.
+            PoolError::Backend(error) => Self::Unavailable(super::connection::describe(&error)),
+            error => Self::Unavailable(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Queries.
+
+use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
+use jiff::{Timestamp, civil::Date};
+
+use super::{
+    columns::{self, MESSAGE, end_of, place},
+    db::{AsValue, Db, Result, Row, values},
+};
+use crate::{
+    Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record, Session,
+    SessionKey, StoreError, Timer, id::SLOTS,
+};
+
+macro_rules! jobs {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup, stopped FROM events ",
+            $rest
+        )
+    };
+}
+
+macro_rules! parts {
+    ($rest:literal) => {
+        concat!(
+            "SELECT request, id, address, draft, number, count, lasting, fate, since, node FROM parts ",
+            $rest
+        )
+    };
+}
+
+pub(super) fn find_event(db: &dyn Db, event: &Event) -> Result<Option<Id>> {
+    let place = place(&event.address.account, &event.address.chat.id);
+    let values = values![event.message_id().as_str(), place, columns::key(event)];
+    db.one("SELECT id FROM events WHERE message_id = ? AND place = ? AND key = ?", values, |row| {
+        row.id(0)
+    })
+}
+
+pub(super) fn record(db: &dyn Db, id: Id) -> Result<Option<Record>> {
+    Ok(records(db, jobs!("WHERE id = ?"), values![id])?.pop())
+}
+
+pub(super) fn records_of(db: &dyn Db, id: &MessageId) -> Result<Vec<Record>> {
+    records(db, jobs!("WHERE message_id = ? ORDER BY id DESC LIMIT 200"), values![id.as_str()])
+        .map(reversed)
+}
+
+pub(super) fn journal(db: &dyn Db, filter: &Filter, limit: u32) -> Result<Listing> {
+    let before = filter.before.unwrap_or(Id(i64::MAX));
+    let sql = "SELECT id FROM events WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?";
+    let oldest: Option<Id> =
+        db.one(sql, values![before, Filter::MAX_SCANNED - 1], |row| row.id(0))?;
+    let sql = jobs!(
+        "WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR substr(place, 1, length(?3)) = ?3) AND (?4 IS NULL OR agent = ?4)
+         AND (?5 IS NULL OR coalesce(outcome, 'pending') = ?5)
+         AND (?6 IS NULL OR instr(lower(event || coalesce(followup, '')), ?6) > 0) ORDER BY id DESC LIMIT ?7"
+    );
+    let values = values![
+        before,
+        oldest.unwrap_or_default(),
+        filter.account.as_ref().map(|account| format!("{account}:")),
+        filter.agent.as_ref().map(|agent| agent.as_str()),
+        filter.outcome.map(|outcome| outcome.as_str()),
+        filter.needle(),
+        limit
+    ];
+    Ok(Listing::new(records(db, sql, values)?, limit, oldest))
+}
+
+pub(super) fn received(db: &dyn Db, message: &MessageRef) -> Result<Option<Job>> {
+    let sql = jobs!(
+        "WHERE message_id = ? AND place = ? AND substr(key, 1, 1) = ? ORDER BY id DESC LIMIT 1"
+    );
+    db.one(
+        sql,
+        values![message.id.as_str(), place(&message.account, &message.chat), MESSAGE],
+        to_job,
+    )
+}
+
+pub(super) fn open_jobs(db: &dyn Db) -> Result<Vec<OpenJob>> {
+    let sql = "SELECT id, session, address, stopped FROM events WHERE verdict IS NULL AND session IS NOT NULL ORDER BY id";
+    db.all(sql, values![], |row| {
+        Ok(OpenJob {
+            id: row.id(0)?,
+            stopped: row.flag(3)?,
+            session: row.name(1)?,
+            address: row.text(2)?.parse()?,
+        })
+    })
+}
+
+pub(super) fn heard_elsewhere(db: &dyn Db, slot: u8, after: Id, limit: u32) -> Result<Vec<Job>> {
+    let sql =
+        jobs!("WHERE id > ? AND id % ? <> ? AND substr(key, 1, 1) = ? ORDER BY id DESC LIMIT ?");
+    db.all(sql, values![after, SLOTS, slot, MESSAGE, limit], to_job).map(reversed)
+}
+
+pub(super) fn overheard(
+    db: &dyn Db,
+    address: &Address,
+    session: &SessionKey,
+    (after, before): (Id, Id),
+    limit: u32,
+) -> Result<Vec<Job>> {
+    let sql = jobs!(
+        "WHERE audible = 1 AND address = ? AND id > ? AND id < ? AND session IS DISTINCT FROM ? ORDER BY id DESC LIMIT ?"
+    );
+    db.all(sql, values![address.to_string(), after, before, session.as_str(), limit], to_job)
+        .map(reversed)
+}
+
+pub(super) fn recent_chats(
+    db: &dyn Db,
+    account: &AccountId,
+    since: Timestamp,
+    limit: usize,
+) -> Result<Vec<LastSeen>> {
+    let sql = "SELECT chat, message_id, at FROM chats WHERE account = ? AND at >= ? ORDER BY at DESC LIMIT ?";
+    let values = values![account.to_string(), since, limit as u64];
+    db.all(sql, values, |row| {
+        Ok(LastSeen { chat: row.text(0)?.parse()?, message_id: row.name(1)?, at: row.time(2)? })
+    })
+}
+
+pub(super) fn session(db: &dyn Db, key: &SessionKey) -> Result<Session> {
+    let sql = "SELECT start, heard, noted FROM sessions WHERE key = ?";
+    let (start, heard, noted) = db
+        .one(sql, values![key.as_str()], |row| Ok((row.number(0)?, row.id(1)?, row.number(2)?)))?
+        .unwrap_or_default();
+    Ok(Session { window: log(db, key, start, u32::MAX)?, start, heard, noted })
+}
+
+pub(super) fn log(db: &dyn Db, key: &SessionKey, start: u64, limit: u32) -> Result<Vec<Logged>> {
+    let sql = "SELECT position, request, entry FROM log WHERE session = ? AND position >= ? ORDER BY position LIMIT ?";
+    let mut expected = start..;
+    db.all(sql, values![key.as_str(), start, limit], |row| match row.number(0)? {
+        position if Some(position) == expected.next() => {
+            Ok(Logged { request: row.id(1)?, entry: row.json(2)? })
+        }
+        position => Err(StoreError::Unreadable(format!(
+            "the log of {key} has a gap before entry {position}"
+        ))),
+    })
+}
+
+pub(super) fn part(db: &dyn Db, key: PartKey) -> Result<Option<Part>> {
+    db.one(parts!("WHERE request = ? AND id = ?"), values![key.request, key.id], to_part)
+}
+
+pub(super) fn parts_sent_as(db: &dyn Db, id: &MessageId) -> Result<Vec<Part>> {
+    db.all(parts!("WHERE message_id = ? ORDER BY id DESC LIMIT 200"), values![id.as_str()], to_part)
+        .map(reversed)
+}
+
+pub(super) fn sent(db: &dyn Db, message: &MessageRef) -> Result<Option<Part>> {
+    let sql = parts!("WHERE message_id = ? AND place = ? ORDER BY id DESC LIMIT 1");
+    db.one(sql, values![message.id.as_str(), place(&message.account, &message.chat)], to_part)
+}
+
+pub(super) fn open_parts(db: &dyn Db) -> Result<Vec<(PartKey, Address)>> {
+    db.all(
+        "SELECT request, id, address FROM parts INDEXED BY parts_open WHERE open = 1 ORDER BY id",
+        values![],
+        |row| Ok((PartKey { request: row.id(0)?, id: row.id(1)? }, row.text(2)?.parse()?)),
+    )
+}
+
+pub(super) fn inquiry(db: &dyn Db, id: Id) -> Result<Option<Inquiry>> {
+    db.one("SELECT body, version FROM questions WHERE id = ?", values![id], to_inquiry)
+}
+
+pub(super) fn inquiries(db: &dyn Db, chats: &[Address], since: Timestamp) -> Result<Vec<Inquiry>> {
+    let sql = "SELECT body, version FROM questions WHERE address = ? AND closed > ?";
+    let mut found = Vec::new();
+    for chat in chats {
+        found.extend(db.all(sql, values![chat.to_string(), since], to_inquiry)?);
+    }
+    found.sort_by_key(Inquiry::id);
+    Ok(found)
+}
+
+pub(super) fn open_inquiries(db: &dyn Db, limit: u32) -> Result<Vec<Inquiry>> {
+    let sql = "SELECT body, version FROM questions WHERE closed = ? ORDER BY id LIMIT ?";
+    db.all(sql, values![i64::MAX, limit], to_inquiry)
+}
+
+pub(super) fn timers(db: &dyn Db, prefix: &str, limit: u32) -> Result<Vec<Timer>> {
+    let sql = "SELECT key, due, data FROM timers WHERE substr(key, 1, length(?1)) = ?1 ORDER BY due LIMIT ?2";
+    db.all(sql, values![prefix, limit], |row| {
+        Ok(Timer { key: row.name(0)?, due: row.time(1)?, data: row.json(2)? })
+    })
+}
+
+pub(super) fn sessions(db: &dyn Db, prefix: &str) -> Result<Vec<SessionKey>> {
+    let sql =
+        "SELECT DISTINCT session FROM log WHERE session >= ? AND session < ? ORDER BY session";
+    db.all(sql, values![prefix, end_of(prefix)], |row| row.name(0))
+}
+
+pub(super) fn last_message(db: &dyn Db, address: &Address) -> Result<Option<MessageId>> {
+    let sql = "SELECT message_id FROM chats WHERE account = ? AND chat = ?";
+    db.one(sql, values![address.account.to_string(), address.chat.to_string()], |row| row.name(0))
+}
+
+pub(super) fn document(db: &dyn Db, key: &str) -> Result<Option<Document>> {
+    db.one("SELECT key, value, version FROM documents WHERE key = ?", values![key], to_document)
+}
+
+pub(super) fn documents(db: &dyn Db, prefix: &str, limit: u32) -> Result<Vec<Document>> {
+    let sql =
+        "SELECT key, value, version FROM documents WHERE key >= ? AND key < ? ORDER BY key LIMIT ?";
+    db.all(sql, values![prefix, end_of(prefix), limit], to_document)
+}
+
+pub(super) fn counts(db: &dyn Db, day: Date, keys: &[String]) -> Result<Vec<u64>> {
+    let (sql, day) = ("SELECT count FROM counters WHERE day = ? AND key = ?", day.to_string());
+    keys.iter()
+        .map(|key| Ok(db.one(sql, values![&day, key], |row| row.number(0))?.unwrap_or(0)))
+        .collect()
+}
+
+pub(super) fn counters(db: &dyn Db, day: Date, prefix: &str) -> Result<Vec<(String, u64)>> {
+    let sql = "SELECT key, count FROM counters WHERE day = ? AND key >= ? AND key < ? ORDER BY key";
+    let values = values![day.to_string(), prefix, end_of(prefix)];
+    db.all(sql, values, |row| Ok((row.name(0)?, row.number(1)?)))
+}
+
+pub(super) fn newest_id(db: &dyn Db) -> Result<Id> {
+    // Only open parts are ordered against new ones, and they have an index.
+    let sql = "SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM events UNION ALL SELECT max(id) FROM parts WHERE open = 1) AS ids";
+    Ok(db.one(sql, values![], |row| row.id(0))?.unwrap_or_default())
+}
+
+fn to_job(row: &dyn Row) -> Result<Job> {
+    Ok(Job {
+        id: row.id(0)?,
+        event: row.json(1)?,
+        followup: row.optional_json(8)?,
+        agent: row.optional_name(2)?,
+        session: row.optional_name(3)?,
+        audible: row.flag(4)?,
+        crashes: row.number(5)?,
+        stopped: row.flag(9)?,
+    })
+}
+
+fn records(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Record>> {
+    let mut records = db.all(sql, values, |row| {
+        let steps =
+            row.text(7)?.lines().map(serde_json::from_str).collect::<serde_json::Result<_>>()?;
+        Ok(Record::new(to_job(row)?, row.optional_json(6)?, steps, Vec::new()))
+    })?;
+    for record in &mut records {
+        record.parts =
+            db.all(parts!("WHERE request = ? ORDER BY id"), values![record.job.id], to_part)?;
+    }
+    Ok(records)
+}
+
+fn to_part(row: &dyn Row) -> Result<Part> {
+    Ok(Part {
+        key: PartKey { request: row.id(0)?, id: row.id(1)? },
+        address: row.text(2)?.parse()?,
+        draft: row.json(3)?,
+        number: row.number(4)?,
+        of: row.number(5)?,
+        lasting: row.flag(6)?,
+        fate: row.json(7)?,
+        since: row.time(8)?,
+        node: row.optional_name(9)?,
+    })
+}
+
+fn to_inquiry(row: &dyn Row) -> Result<Inquiry> {
+    Ok(Inquiry { version: row.number(1)?, ..row.json(0)? })
+}
+
+fn to_document(row: &dyn Row) -> Result<Document> {
+    Ok(Document { key: row.name(0)?, value: row.json(1)?, version: row.number(2)? })
+}
+
+fn reversed<T>(mut rows: Vec<T>) -> Vec<T> {
+    rows.reverse();
+    rows
+}

@@ -1,0 +1,77 @@
+//! SQLite as the queries see it.
+
+use rusqlite::{CachedStatement, Connection, ErrorCode, types::ValueRef};
+
+use crate::{
+    StoreError,
+    sql::db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+};
+
+impl Db for Connection {
+    fn run(&self, sql: &str, values: &[&dyn AsValue]) -> Result<usize> {
+        Ok(bound(self, sql, values)?.raw_execute()?)
+    }
+
+    fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()> {
+        let mut statement = bound(self, sql, values)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
+    fn begin(&self, access: Access<'_>) -> Result<()> {
+        let sql = if matches!(access, Access::Snapshot) { "BEGIN" } else { "BEGIN IMMEDIATE" };
+        self.run(sql, &[]).map(drop)
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.run("COMMIT", &[]).map(drop)
+    }
+}
+
+impl Row for rusqlite::Row<'_> {
+    fn get(&self, column: usize) -> Result<Value<'_>> {
+        Ok(match self.get_ref(column)? {
+            ValueRef::Null => Value::Integer(None),
+            ValueRef::Integer(number) => Value::Integer(Some(number)),
+            ValueRef::Text(text) => {
+                Value::Text(Some(str::from_utf8(text).map_err(unreadable)?.into()))
+            }
+            ValueRef::Blob(bytes) => Value::Bytes(bytes.into()),
+            ValueRef::Real(_) => return Err(unreadable("a fraction")),
+        })
+    }
+
+    fn columns(&self) -> usize {
+        self.as_ref().column_count()
+    }
+}
+
+fn bound<'a>(
+    db: &'a Connection,
+    sql: &str,
+    values: &[&dyn AsValue],
+) -> Result<CachedStatement<'a>> {
+    let mut statement = db.prepare_cached(sql)?;
+    for (value, number) in values.iter().zip(1_usize..) {
+        match value.as_value() {
+            Value::Integer(integer) => statement.raw_bind_parameter(number, integer),
+            Value::Text(text) => statement.raw_bind_parameter(number, text.as_deref()),
+            Value::Bytes(bytes) => statement.raw_bind_parameter(number, &*bytes),
+        }?;
+    }
+    Ok(statement)
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::ConstraintViolation) => Self::Conflict(error.to_string()),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::TooBig)
+            | None => Self::Unreadable(error.to_string()),
+            Some(_) => Self::Unavailable(error.to_string()),
+        }
+    }
+}

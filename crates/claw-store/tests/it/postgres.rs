@@ -1,0 +1,160 @@
+use std::sync::Arc;
+
+use claw_memory::{Archive as _, Memory};
+use claw_protocol::{Event, Message, Sender};
+use claw_store::{Batch, Id, Job, Lease, SqlStore, Standing, Store as _, StoreError};
+use claw_testkit::{Postgres, conformance};
+use futures::future::join_all;
+use jiff::{Timestamp, civil::Date};
+use tokio::{
+    io::{AsyncReadExt as _, AsyncWriteExt as _},
+    net::{TcpListener, TcpStream},
+};
+
+fn job() -> (Id, Arc<Batch>) {
+    let (now, mut batch) = (Timestamp::now(), Batch::default());
+    let event = Event::new(
+        "test:default:group:1".parse().unwrap(),
+        Sender::new("mei", ""),
+        now,
+        Message::new("1", vec![]),
+    );
+    let mut job = Job::new(Id::at(now), event);
+    job.session = Some("main".into());
+    batch.accept(job, Vec::new());
+    batch.remember("main".into(), Memory::new("m1", "nul \0 and 汉字"));
+    (Id::at(now), batch.into())
+}
+
+fn count() -> Arc<Batch> {
+    let mut batch = Batch::default();
+    batch.count(Date::ZERO, "tokens".into(), 1);
+    batch.into()
+}
+
+#[tokio::test]
+async fn postgres_conforms() {
+    let Some(server) = Postgres::start() else { return };
+    let empty = async || SqlStore::connect(&server.database()).await.unwrap();
+    conformance::store(&empty).await;
+    conformance::archive(&empty).await;
+}
+
+#[tokio::test]
+async fn nodes_that_start_together_migrate_once_and_share_no_lease() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let stores = join_all(["a", "b", "c"].map(|name| SqlStore::join(&url, name))).await;
+    let nodes: Vec<_> =
+        stores.iter().map(|store| store.as_ref().unwrap().node().unwrap()).collect();
+    assert_eq!(nodes.iter().map(|node| node.slot()).sum::<u8>(), 6);
+    let wanted: Vec<_> = (0..10).map(|number| Lease::named("test", number)).collect();
+    let taken = join_all(nodes.iter().map(|node| node.acquire(wanted.clone(), 4))).await;
+    let mut counts: Vec<_> = taken.iter().map(|taken| taken.as_ref().unwrap().len()).collect();
+    counts.sort_unstable();
+    assert_eq!(counts, [2, 4, 4]);
+    nodes[0].leave().await.unwrap();
+    nodes[1].keep_only(Vec::new()).await.unwrap();
+    let left = 10 - taken[2].as_ref().unwrap().len();
+    assert_eq!(nodes[2].acquire(wanted, 99).await.unwrap().len(), left);
+
+    server.sql(&url, "INSERT INTO format VALUES (999)");
+    assert!(matches!(SqlStore::connect(&url).await, Err(StoreError::TooNew { found: 999, .. })));
+}
+
+#[tokio::test]
+async fn a_silent_node_is_evicted_and_then_commits_nothing() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let (dead, other) =
+        (SqlStore::join(&url, "dead").await.unwrap(), SqlStore::join(&url, "other").await.unwrap());
+    let ((id, batch), lease) = (job(), Lease::session(&"main".into()));
+    dead.commit(batch).await.unwrap();
+    dead.node().unwrap().acquire(vec![lease.clone()], 1).await.unwrap();
+    drop(dead);
+    server.sql(&url, "UPDATE nodes SET until = now() WHERE name = 'dead'");
+    let node = other.node().unwrap();
+    while node.acquire(vec![lease.clone()], 1).await.unwrap().is_empty() {
+        node.news().await;
+    }
+    let record = other.record(id).await.unwrap().unwrap();
+    assert_eq!((record.job.crashes, record.steps[0].node.as_deref()), (1, Some("dead")));
+
+    server.sql(&url, "DELETE FROM nodes");
+    assert_eq!(other.commit(count()).await, Err(StoreError::Evicted));
+    while node.standing() != Standing::Gone {
+        node.news().await;
+    }
+}
+
+#[tokio::test]
+async fn a_commit_whose_answer_is_lost_counts_once() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let (host, listener) = (
+        url.split(['@', '/']).nth(3).unwrap().to_owned(),
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+    );
+    let through = url.replace(&host, &listener.local_addr().unwrap().to_string());
+    let (cut, cuts) = std::sync::mpsc::channel::<bool>();
+    let cuts = Arc::new(std::sync::Mutex::new(cuts));
+    tokio::spawn(async move {
+        while let Ok((mut near, _)) = listener.accept().await {
+            let (mut far, cuts) = (TcpStream::connect(&host).await.unwrap(), Arc::clone(&cuts));
+            tokio::spawn(async move {
+                let (mut up, mut down) = (vec![0; 65_536], vec![0; 65_536]);
+                loop {
+                    tokio::select! {
+                        read = near.read(&mut up) => {
+                            let Ok(length @ 1..) = read else { return };
+                            let cut = up[..length].ends_with(b"COMMIT\0").then(|| cuts.lock().unwrap().try_recv().ok()).flatten();
+                            if cut != Some(false) {
+                                far.write_all(&up[..length]).await.unwrap();
+                            }
+                            if cut.is_some() {
+                                return;
+                            }
+                        }
+                        read = far.read(&mut down) => {
+                            let Ok(length @ 1..) = read else { return };
+                            _ = near.write_all(&down[..length]).await;
+                        }
+                    }
+                }
+            });
+        }
+    });
+    let store = SqlStore::join(&through, "a").await.unwrap();
+    for arrives in [true, false] {
+        cut.send(arrives).unwrap();
+        assert_eq!(store.commit(count()).await.is_ok(), arrives);
+        assert_eq!(store.counts(Date::ZERO, vec!["tokens".into()]).await.unwrap(), [1]);
+    }
+}
+
+#[tokio::test]
+async fn tls_is_demanded_and_checked_as_the_url_says() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let connects = async |query: &str| SqlStore::connect(&format!("{url}?{query}")).await.is_ok();
+    assert!(!connects("sslmode=require").await && !connects("sslmode=sure").await);
+    let root = format!("sslmode=verify-full&sslrootcert={}", server.offer_tls().display());
+    assert!(connects("sslmode=require").await && connects(&root).await);
+    assert!(!connects("sslmode=verify-full").await, "the system does not know this certificate");
+}
+
+#[tokio::test]
+async fn a_store_is_copied_there_and_back_but_only_into_an_empty_one() {
+    let Some(server) = Postgres::start() else { return };
+    let (first, last) = (SqlStore::in_memory().unwrap(), SqlStore::in_memory().unwrap());
+    let (middle, (id, batch), scope) =
+        (SqlStore::connect(&server.database()).await.unwrap(), job(), "main".into());
+    first.commit(batch).await.unwrap();
+    first.put_vectors(&scope, "model", vec![(1, vec![-1, 0, 1])]).await.unwrap();
+    assert!(first.copy_to(&middle).await.unwrap().contains(&("events", 1)));
+    middle.copy_to(&last).await.unwrap();
+    assert_eq!(last.record(id).await, first.record(id).await);
+    assert_eq!(last.memories(&scope, 0, 9).await, first.memories(&scope, 0, 9).await);
+    assert_eq!(last.vectors(&scope, "model", 0, 9).await.unwrap(), [(1, vec![-1, 0, 1])]);
+    assert!(first.copy_to(&middle).await.unwrap_err().to_string().contains("not empty"));
+}
