@@ -8,6 +8,7 @@
  *   p95_ms: number | null}} Hour
  * @typedef {{version: string, status: string, pending: number, store_error: string | null,
  *   reload_error: string | null, memory_errors: Record<string, string>,
+ *   nodes?: {name: string, is_this: boolean, is_stopping: boolean, version: string, accounts: string[]}[],
  *   mcp_servers: Record<string, {state: string, reason?: string}>, accounts: Account[], agents: Agent[],
  *   waiting: {questions: number, pairings: number}, hours: Hour[]}} Overview
  */
@@ -26,7 +27,7 @@
  */
 
 /**
- * @typedef {{at: string} & (
+ * @typedef {{at: string, node?: string} & (
  *   | {step: "received" | "redelivered" | "started"}
  *   | {step: "routed", agent: string, rule: string}
  *   | {step: "anchored", level: string, message_id: string, reason: string}

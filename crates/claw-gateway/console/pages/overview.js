@@ -104,7 +104,7 @@ function charts(hours) {
 }
 
 /** @param {Overview} data */
-function lists({ accounts, agents, mcp_servers }) {
+function lists({ accounts, agents, mcp_servers, nodes }) {
   const servers = Object.entries(mcp_servers).map(([id, { state, reason }]) =>
     item(id, reason, badge(state === "down" ? "bad" : state === "up" ? "good" : "quiet", word("link", state))),
   );
@@ -119,6 +119,7 @@ function lists({ accounts, agents, mcp_servers }) {
         : empty("link", "overview.no_accounts", "overview.no_accounts_hint"),
     ),
     card(t("overview.agents"), list(agents.map(agent))),
+    nodes && card(t("overview.nodes"), list(nodes.map(node))),
     servers.length > 0 && card(t("overview.servers"), list(servers)),
   );
 }
@@ -126,6 +127,14 @@ function lists({ accounts, agents, mcp_servers }) {
 /** @param {Child} name @param {Child} detail @param {Child} side */
 const item = (name, detail, side) =>
   h("li", {}, h("div", {}, h("strong", {}, name), h("p", { class: "meta" }, detail)), side);
+
+/** @param {NonNullable<Overview["nodes"]>[number]} node */
+function node({ name, is_this, is_stopping, version, accounts }) {
+  return item(name, [`v${version}`, ...accounts].join(" · "), [
+    is_stopping && badge("warn", t("overview.node_stopping")),
+    is_this && badge("quiet", t("overview.this_node")),
+  ]);
+}
 
 /** @param {Account} account */
 function account({ id, state, detail }) {

@@ -32,7 +32,7 @@ export function steps(record) {
       h(
         "div",
         { class: "what" },
-        h("strong", {}, title),
+        h("strong", {}, title, step.node && h("span", { class: "meta" }, ` · ${step.node}`)),
         h("time", { datetime: step.at, title: fullTime(step.at) }, `+${duration(offset)}`),
       ),
       h("div", { class: "detail" }, "ms" in step && stretch(offset, step.ms, total), body),

@@ -1,4 +1,4 @@
-//! Trying, for real, all that a config relies on. It sends no message and changes nothing in the store.
+//! Trying, for real, all that a config relies on. It sends no message and changes nothing that is stored.
 
 mod accounts;
 mod models;
@@ -44,9 +44,14 @@ pub async fn examine<'a>(
     let mut trials: Vec<Trial<'a>> = models::trials(config, patience);
     trials.push(tools::sandbox(config).boxed_local());
     let mut findings = Vec::from_iter(secrets_file(source));
+    let nodes = nodes(config, &mut findings).await;
     match Health::ask(config, patience).await {
         Ok(Some(health)) => findings.extend(health.findings(config)),
         Err(finding) => findings.push(finding),
+        Ok(None) if nodes > 0 => {
+            let detail = "not tried, since other nodes have them; run this beside one of those";
+            findings.push(Finding::good("accounts", detail));
+        }
         Ok(None) => {
             trials.extend(accounts::trials(config, platforms, patience));
             #[cfg(feature = "mcp")]
@@ -68,6 +73,23 @@ impl Finding {
     fn bad(subject: impl ToString, detail: impl ToString, remedy: impl ToString) -> Self {
         Self { remedy: Some(remedy.to_string()), ..Self::good(subject, detail) }
     }
+}
+
+/// Tries PostgreSQL, if the store is there, and returns how many nodes run on it.
+async fn nodes(config: &Config, findings: &mut Vec<Finding>) -> usize {
+    let Some(url) = &config.gateway.store else { return 0 };
+    let nodes = async { crate::database::open(url, None).await?.nodes().await }.await;
+    findings.push(match &nodes {
+        Ok(names) => {
+            Finding::good("store", format!("PostgreSQL answers; nodes: [{}]", names.join(", ")))
+        }
+        Err(error) => Finding::bad(
+            "store",
+            error,
+            "check gateway.store, and that the database exists and is running",
+        ),
+    });
+    nodes.map_or(0, |names| names.len())
 }
 
 fn secrets_file(config: &Source) -> Option<Finding> {

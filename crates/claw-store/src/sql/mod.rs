@@ -47,6 +47,11 @@ macro_rules! on_backend {
 }
 
 impl SqlStore {
+    /// Returns the names of the nodes that work on this store now. A SQLite file has none.
+    pub async fn nodes(&self) -> Result<Vec<String>, StoreError> {
+        on_backend!(self, backend => backend.nodes().await)
+    }
+
     /// Runs `call` on a connection of its own, off the async threads.
     async fn call<T: Send + 'static>(
         &self,

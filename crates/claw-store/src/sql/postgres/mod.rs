@@ -48,16 +48,6 @@ impl SqlStore {
     pub fn check_url(url: &str) -> Result<(), StoreError> {
         server::parse(url).map(drop)
     }
-
-    /// Returns the names of the nodes that work on this store now. A SQLite file has none.
-    pub async fn nodes(&self) -> Result<Vec<String>, StoreError> {
-        let sql = "SELECT name FROM nodes WHERE until > now() ORDER BY name";
-        match self.0 {
-            Backend::Postgres(_) => self.call(|db| db.all(sql, &[], |row| row.name(0))).await,
-            #[cfg(feature = "sqlite")]
-            Backend::Sqlite(_) => Ok(Vec::new()),
-        }
-    }
 }
 
 impl Postgres {
@@ -116,6 +106,11 @@ impl Postgres {
 
     pub(super) async fn changed_elsewhere(&self) -> Result<bool> {
         Ok(true)
+    }
+
+    pub(super) async fn nodes(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM nodes WHERE until > now() ORDER BY name";
+        self.call(|db| db.all(sql, &[], |row| row.name(0))).await
     }
 
     pub(super) fn node(&self) -> Option<Arc<dyn Node>> {

@@ -77,6 +77,10 @@ impl Sqlite {
         Ok(self.data_version.swap(version, Ordering::Relaxed) != version)
     }
 
+    pub(super) async fn nodes(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     pub(super) fn node(&self) -> Option<Arc<dyn Node>> {
         None
     }
