@@ -67,8 +67,17 @@ impl Cargo {
 
     /// Returns the debug `claw` binary. It is built as the tests build it, so after them this compiles nothing.
     pub(crate) fn claw(&self) -> Result<PathBuf> {
+        self.build_claw(&[EVERYTHING, &["--tests"]].concat())
+    }
+
+    /// Returns the `claw` binary as it is shipped.
+    pub(crate) fn release(&self) -> Result<PathBuf> {
+        self.build_claw(&["--release", "--locked"])
+    }
+
+    fn build_claw(&self, arguments: &[&str]) -> Result<PathBuf> {
         let mut build = self.command("build");
-        build.args(EVERYTHING).args(["--bin=claw", "--tests"]);
+        build.args(arguments).arg("--bin=claw");
         stdout(build.arg("--message-format=json-render-diagnostics"))?
             .lines()
             .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())

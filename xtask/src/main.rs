@@ -7,6 +7,7 @@ mod layers;
 mod leaks;
 mod schema;
 mod sdks;
+mod trials;
 mod web;
 
 use std::{io, path::PathBuf};
@@ -35,6 +36,8 @@ enum Task {
         /// The platforms to check [default: all]
         platforms: Vec<String>,
     },
+    /// Run three nodes under load through kills, freezes and database crashes, and measure how they scale. It needs PostgreSQL.
+    Cluster(trials::Size),
     /// Lint and type-check the console, and test it in a browser. It needs Node and Chromium.
     Web,
     /// Check that no file holds a real identifier or key.
@@ -66,6 +69,7 @@ fn main() -> Result<()> {
             verdict("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
+        Task::Cluster(size) => trials::cluster(&cargo, &size),
         Task::Web => web::check(&root, &cargo),
         Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {

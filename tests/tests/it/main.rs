@@ -3,6 +3,7 @@
 
 mod api;
 mod chat;
+mod cluster;
 mod commands;
 mod crashes;
 mod feishu;
@@ -17,4 +18,5 @@ mod rights;
 mod stage;
 mod team;
 mod terminal;
+mod trial;
 mod world;

@@ -28,7 +28,9 @@ mod vectors;
 
 use std::{
     collections::VecDeque,
-    fmt, io,
+    fmt,
+    future::ready,
+    io,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
 };
@@ -41,6 +43,7 @@ use axum::{
     response::Response,
     routing::post,
 };
+use futures::{FutureExt as _, future::BoxFuture};
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
 pub use self::{received::Received, reply::Reply, vectors::vector};
@@ -65,7 +68,7 @@ pub struct StandIn {
     server: JoinHandle<io::Result<()>>,
 }
 
-type Responder = Arc<dyn Fn(&Received) -> Reply + Send + Sync>;
+type Responder = Arc<dyn Fn(&Received) -> BoxFuture<'static, Reply> + Send + Sync>;
 
 struct Stage {
     script: VecDeque<Reply>,
@@ -83,7 +86,9 @@ impl StandIn {
         let stage = watch::Sender::new(Stage {
             script: VecDeque::new(),
             embeddings_script: VecDeque::new(),
-            responder: Arc::new(|request| Reply::text(format!("echo: {}", request.newest()))),
+            responder: Arc::new(|request| {
+                ready(Reply::text(format!("echo: {}", request.newest()))).boxed()
+            }),
             requests: Vec::new(),
             held: false,
         });
@@ -128,7 +133,16 @@ impl StandIn {
 
     /// Sets how requests are answered once the script has run out.
     pub fn answer_with(&self, responder: impl Fn(&Received) -> Reply + Send + Sync + 'static) {
-        self.stage.send_modify(|stage| stage.responder = Arc::new(responder));
+        self.answer_later(move |request| ready(responder(request)));
+    }
+
+    /// [`Self::answer_with`], for a model that takes its time. The future is dropped if the client goes away.
+    pub fn answer_later<F: Future<Output = Reply> + Send + 'static>(
+        &self,
+        responder: impl Fn(&Received) -> F + Send + Sync + 'static,
+    ) {
+        let responder: Responder = Arc::new(move |request| responder(request).boxed());
+        self.stage.send_modify(|stage| stage.responder = responder);
     }
 
     /// Keeps replies back until [`Self::release`]. Requests are still recorded, and each takes its reply on arrival.
@@ -212,9 +226,11 @@ async fn serve(
     });
     // The responder runs outside the lock, so that it may look at the server.
     let responder = stage.borrow().responder.clone();
-    let reply = reply.unwrap_or_else(|| {
-        if request.embeds { vectors::reply(&request) } else { responder(&request) }
-    });
+    let reply = match reply {
+        Some(reply) => reply,
+        None if request.embeds => vectors::reply(&request),
+        None => responder(&request).await,
+    };
     _ = stage.subscribe().wait_for(|stage| !stage.held).await;
     render::response(reply, &request, number)
 }

@@ -1,5 +1,6 @@
 //! A folder, a config, a model and a QQ account, made afresh for each test.
 
+mod deployment;
 mod process;
 
 use std::{fs, net::SocketAddr, panic::Location, path::PathBuf, time::Duration};
@@ -9,12 +10,15 @@ use claw_llm::{
     Api,
     stand_in::{self, Reply},
 };
-use claw_transport::reqwest::Client;
+use claw_transport::reqwest::{self, Client};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{net::TcpSocket, process::Command};
 
-pub(crate) use self::process::{Ended, Process};
+pub(crate) use self::{
+    deployment::Deployment,
+    process::{Ended, Process},
+};
 
 pub(crate) const ALICE: i64 = 200_002;
 pub(crate) const BOB: i64 = 200_003;
@@ -61,11 +65,7 @@ impl Stage {
         model.answer_with(|request| {
             Reply::text(format!("re {}", request.newest().split_whitespace().last().unwrap()))
         });
-        // Linux lets the gateway listen on a port that is held like this, and gives it to no other test meanwhile.
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.set_reuseaddr(true).unwrap();
-        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let reverse_address = socket.local_addr().unwrap();
+        let (reverse_address, _reserved) = reserve_port();
 
         let qq = claw_onebot::stand_in::StandIn::new(10_001);
         let mut onebot = json!({
@@ -85,8 +85,7 @@ impl Stage {
             "agents": { "defaults": { "model": "test/model" } },
             "channels": { "onebot": onebot },
         });
-        let (folder, _reserved) =
-            (tempfile::tempdir().unwrap(), cfg!(target_os = "linux").then_some(socket));
+        let folder = tempfile::tempdir().unwrap();
         let stage = Self { model, qq, config, reverse_address, folder, _reserved };
         stage.save();
         stage
@@ -106,8 +105,11 @@ impl Stage {
         fs::rename(self.path("draft"), self.path("claw.yaml")).unwrap();
     }
 
+    /// `CLAW_UNDER_TEST` may name another build.
     pub(crate) fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_claw-under-test"));
+        let program = std::env::var_os("CLAW_UNDER_TEST");
+        let mut command =
+            Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_claw-under-test").into()));
         command
             .args(words)
             .env_clear()
@@ -151,14 +153,43 @@ impl Stage {
     }
 
     pub(crate) async fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let mut request = client.get(format!("http://{}{path}", self.endpoint().address));
-        if let Some(token) = token {
-            request = request.bearer_auth(token);
-        }
-        let response = soon(request.send()).await.unwrap();
-        (response.status().as_u16(), response.text().await.unwrap())
+        get(self.endpoint().address, path, token).await.unwrap()
     }
+}
+
+async fn get(
+    address: SocketAddr,
+    path: &str,
+    token: Option<&str>,
+) -> reqwest::Result<(u16, String)> {
+    let client = Client::builder().no_proxy().tls_certs_only([]).build()?;
+    let mut request = client.get(format!("http://{address}{path}"));
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+    let response = soon(request.send()).await?;
+    Ok((response.status().as_u16(), response.text().await?))
+}
+
+/// Looks until there is something to see, for what no process announces.
+#[track_caller]
+pub(crate) fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> impl Future<Output = T> {
+    soon(async move {
+        loop {
+            match look().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    })
+}
+
+/// Linux lets the gateway listen on a port that is held like this, and gives it to no other test meanwhile.
+pub(crate) fn reserve_port() -> (SocketAddr, Option<TcpSocket>) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    (socket.local_addr().unwrap(), cfg!(target_os = "linux").then_some(socket))
 }
 
 /// Waits until `gateway` has settled `count` events.

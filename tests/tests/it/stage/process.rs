@@ -18,6 +18,7 @@ pub(crate) struct Process {
 }
 
 /// All that a stream has said so far.
+#[derive(Clone)]
 pub(crate) struct Lines(watch::Receiver<Vec<String>>);
 
 #[derive(Debug)]
@@ -28,11 +29,16 @@ pub(crate) struct Ended {
 }
 
 impl Process {
-    pub(crate) fn spawn(mut command: Command) -> Self {
+    pub(crate) fn spawn(command: Command) -> Self {
+        Self::labelled("", command)
+    }
+
+    /// `label` goes before each of its lines in the test's output.
+    pub(crate) fn labelled(label: &str, mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn().unwrap();
         let (out, err) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-        Self { child, out: Lines::follow(out), err: Lines::follow(err) }
+        Self { child, out: Lines::follow(label.into(), out), err: Lines::follow(label.into(), err) }
     }
 
     pub(crate) async fn input(&mut self, text: &str) {
@@ -71,18 +77,23 @@ impl Lines {
         self.nth(1, words).await
     }
 
+    /// Returns the lines so far that hold `words`.
+    pub(crate) fn holding(&self, words: &str) -> Vec<String> {
+        self.0.borrow().iter().filter(|line| line.contains(words)).cloned().collect()
+    }
+
     async fn all(mut self) -> String {
         while self.0.changed().await.is_ok() {}
         self.0.borrow().join("\n")
     }
 
-    fn follow(stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
+    fn follow(label: String, stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
         let (all, receiver) = watch::channel(Vec::new());
         tokio::spawn(async move {
             let mut lines = BufReader::new(stream).lines();
             while let Ok(Some(line)) = lines.next_line().await {
                 // The test harness shows this only if the test fails.
-                println!("{line}");
+                println!("{label}{line}");
                 all.send_modify(|all| all.push(line));
             }
         });

@@ -221,6 +221,11 @@ impl StandIn {
         self.until(|state| (state.sent.len() >= count).then(|| state.sent.clone())).await
     }
 
+    /// Waits for the `number`th message that was posted, counting from one, and returns it.
+    pub async fn nth_sent(&self, number: usize) -> Sent {
+        self.until(|state| state.sent.get(number.saturating_sub(1)).cloned()).await
+    }
+
     /// Decides what becomes of the coming sends, in order. Those after them are [`Fate::Posted`].
     pub fn next_sends(&self, fates: impl IntoIterator<Item = Fate>) {
         self.change(|state| state.fates.extend(fates));

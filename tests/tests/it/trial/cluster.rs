@@ -1,0 +1,242 @@
+//! Three nodes, while they and their database fail. `cargo xtask cluster` runs the ignored tests.
+
+use std::{cell::Cell, collections::BTreeMap, ops::Range, time::Duration};
+
+use claw_store::{Filter, Outcome};
+use claw_testkit::Postgres;
+use fastrand::Rng;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    audit::{Audit, journal},
+    ledger::{Entries, Ledger},
+    load::Load,
+    model, setting, show,
+};
+use crate::stage::*;
+
+const NODES: [&str; 3] = ["a", "b", "c"];
+/// How long a fault lasts that a node's lease outlives, and one that it does not.
+const BRIEF_MS: Range<u64> = 500..5000;
+const LONG_MS: Range<u64> = 10_000..13_000;
+const BETWEEN_FAULTS_MS: Range<u64> = 500..2000;
+/// How long the gateway has to catch up, before the audit says what is missing.
+const PATIENCE: Duration = Duration::from_secs(60);
+const TAKEOVER: Duration = Duration::from_secs(15);
+/// Well under a lease's term, so no node can have waited for one to run out.
+const HANDOVER: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+enum Fault {
+    Kill,
+    LongFreeze,
+    BriefFreeze,
+    Sigterm,
+    BriefOutage,
+    LongOutage,
+}
+
+struct Plan {
+    /// Are dealt in a new order each round, until there have been enough messages.
+    faults: Vec<Fault>,
+    messages: usize,
+    chats: i64,
+    per_second: u32,
+}
+
+/// For each kind of fault: how many there were, the longest wait for an answer, and the longest pause in the beats.
+type Delays = BTreeMap<Fault, (u32, Duration, Duration)>;
+
+#[tokio::test]
+async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
+    use Fault::*;
+    let faults = vec![Kill, LongFreeze, Sigterm, BriefOutage];
+    trial(Plan { faults, messages: 1, chats: 8, per_second: 6 }).await;
+}
+
+#[tokio::test]
+#[ignore = "takes minutes, and goes by the clock"]
+async fn at_full_size() {
+    use Fault::*;
+    let faults = vec![Kill, LongFreeze, BriefFreeze, Sigterm, BriefOutage, LongOutage];
+    let messages = setting("MESSAGES").unwrap_or(5000) as usize;
+    let delays = trial(Plan { faults, messages, chats: 60, per_second: 25 }).await;
+    let delays = delays.expect("this needs PostgreSQL");
+    for (fault, limit) in
+        [(Kill, TAKEOVER), (LongFreeze, TAKEOVER), (BriefFreeze, TAKEOVER), (Sigterm, HANDOVER)]
+    {
+        let (_, wait, pause) = delays[&fault];
+        assert!(wait.max(pause) <= limit, "work stood still for over {limit:?} after {fault:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "goes by the clock"]
+async fn three_nodes_answer_more_than_one() {
+    const TURNS: u32 = 4;
+    const THINKING: Duration = Duration::from_millis(500);
+    const SPAN: Duration = Duration::from_secs(15);
+
+    async fn answered_by(nodes: &[&'static str]) -> usize {
+        let deployment = Deployment::new(Mode::Forward, |config| {
+            config["gateway"]["max_concurrent_turns"] = TURNS.into()
+        });
+        let (mut deployment, ledger) =
+            (deployment.await.expect("this needs PostgreSQL"), Ledger::default());
+        model::play(&deployment.stage, &ledger, THINKING);
+        deployment.start(nodes).await;
+        // More than three nodes can answer in the time.
+        let mut load = Load::new(&deployment.stage, &ledger, 120, Rng::with_seed(0));
+        (0..4).for_each(|_| load.round());
+        sleep(SPAN).await;
+        ledger.entries().said.values().filter(|said| said.answers.len() == 1).count()
+    }
+
+    let (one, three) = (answered_by(&NODES[..1]).await, answered_by(&NODES).await);
+    let ratio = three as f64 / one as f64;
+    show(format_args!(
+        "\nanswers in {SPAN:?}, at {THINKING:?} a call and {TURNS} turns a node: {one} by one node, {three} by three ({ratio:.2} times)"
+    ));
+    assert!(one > 0 && ratio >= 2.5);
+}
+
+/// Runs `plan`, and fails unless the audit is clean.
+async fn trial(mut plan: Plan) -> Option<Delays> {
+    let seed = setting("SEED").unwrap_or_else(|| fastrand::u64(..1_000_000));
+    println!("CLAW_TRIAL_SEED={seed}");
+    let (mut rng, ledger) = (Rng::with_seed(seed), Ledger::default());
+    let deployment = Deployment::new(Mode::Forward, |config| {
+        config["agents"]["defaults"]["world"] = model::world()
+    });
+    let mut deployment = deployment.await?;
+    model::play(&deployment.stage, &ledger, Duration::from_millis(100));
+    deployment.start(&NODES).await;
+    let mut load = Load::new(&deployment.stage, &ledger, plan.chats, rng.fork());
+    load.warm_up().await;
+
+    let (is_over, mut starts) = (Cell::new(false), Vec::new());
+    let faults = async {
+        'rounds: for round in 0.. {
+            rng.shuffle(&mut plan.faults);
+            for &fault in &plan.faults {
+                if round > 0 && ledger.entries().said.len() >= plan.messages {
+                    break 'rounds;
+                }
+                sleep(Duration::from_millis(rng.u64(BETWEEN_FAULTS_MS))).await;
+                // The node with the connection has the most to lose.
+                let (connected, any) = (deployment.whole().await, NODES[rng.usize(..NODES.len())]);
+                let (victim, start) =
+                    (if round % 2 == 0 { connected } else { any }, Instant::now());
+                println!("fault: {fault:?}, node {victim}, while {connected} has the connection");
+                fault.inflict(&mut deployment, victim, &mut rng).await;
+                let now = Instant::now();
+                let has_recovered = |it: &Entries| {
+                    it.has_answered_all_before(now)
+                        && it.beats.last().is_some_and(|beat| beat.start > now)
+                };
+                if !comes_true(async || has_recovered(&ledger.entries())).await {
+                    return false;
+                }
+                starts.push((fault, start));
+            }
+        }
+        true
+    };
+    let faults = async {
+        let has_recovered = faults.await;
+        is_over.set(true);
+        has_recovered
+    };
+    let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, || is_over.get()));
+
+    let audit = wind_up(&mut deployment, &ledger).await;
+    let delays = delays(&ledger.entries(), &starts);
+    show(format_args!("\nseed {seed}\n{audit}\n{}", table(&delays)));
+    assert!(audit.is_clean(), "the audit failed");
+    assert!(has_recovered, "work did not resume after the last fault");
+    assert_eq!(deployment.stage.model.refusals(), [""; 0]);
+    assert_eq!(deployment.logged("panicked"), [""; 0]);
+    Some(delays)
+}
+
+impl Fault {
+    /// Returns once all three nodes are well again.
+    async fn inflict(self, deployment: &mut Deployment, victim: &'static str, rng: &mut Rng) {
+        let is_long = matches!(self, Self::LongFreeze | Self::LongOutage);
+        let span = Duration::from_millis(rng.u64(if is_long { LONG_MS } else { BRIEF_MS }));
+        match self {
+            Self::Kill | Self::Sigterm => {
+                match self {
+                    Self::Kill => deployment.kill(victim).await,
+                    _ => deployment.stop(victim).await,
+                }
+                sleep(span / 2).await;
+                deployment.start(&[victim]).await;
+            }
+            Self::LongFreeze | Self::BriefFreeze => {
+                deployment.node(victim).signal("STOP").await;
+                sleep(span).await;
+                deployment.node(victim).signal("CONT").await;
+            }
+            Self::BriefOutage | Self::LongOutage => {
+                deployment.database(Postgres::crash).await;
+                sleep(span).await;
+                deployment.database(Postgres::resume).await;
+            }
+        }
+        deployment.whole().await;
+    }
+}
+
+/// Lets the work run out and stops the nodes, so that nothing can follow the audit.
+async fn wind_up(deployment: &mut Deployment, ledger: &Ledger) -> Audit {
+    deployment.stage.run(&["world", "pause"]).await.expect(0, &[]);
+    let (store, now, mut pending) = (deployment.store().await, Instant::now(), Filter::default());
+    pending.outcome = Some(Outcome::Pending);
+    let is_done =
+        |entries: &Entries| entries.has_answered_all_before(now) && entries.has_decided_all();
+    // If these do not come true, the audit says why.
+    if comes_true(async || is_done(&ledger.entries())).await {
+        comes_true(async || journal(&store, pending.clone()).await.is_empty()).await;
+    }
+    for node in NODES {
+        deployment.stop(node).await;
+    }
+    let journal = journal(&store, Filter::default()).await;
+    Audit::of(&ledger.entries(), &journal, &deployment.logged(" settled "))
+}
+
+async fn comes_true(test: impl AsyncFn() -> bool) -> bool {
+    let deadline = Instant::now() + PATIENCE;
+    while !test().await {
+        if Instant::now() > deadline {
+            return false;
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+    true
+}
+
+/// A delay is put down to the last fault before its end.
+fn delays(entries: &Entries, faults: &[(Fault, Instant)]) -> Delays {
+    let mut delays = Delays::new();
+    let ends = faults.iter().skip(1).map(|(_, start)| *start).chain([Instant::now()]);
+    for ((fault, start), end) in faults.iter().zip(ends) {
+        let during = &(*start..end);
+        let (count, wait, pause) = delays.entry(*fault).or_default();
+        *count += 1;
+        *wait = entries.longest_wait(during).max(*wait);
+        *pause = entries.longest_pause(during).max(*pause);
+    }
+    delays
+}
+
+fn table(delays: &Delays) -> String {
+    let rows = delays.iter().map(|(fault, (count, wait, pause))| {
+        format!("\n{:<12}{count:>6}{wait:>29.1?}{pause:>25.1?}", format!("{fault:?}"))
+    });
+    format!(
+        "fault        times   longest wait for an answer   longest pause in beats{}",
+        rows.collect::<String>()
+    )
+}
