@@ -34,7 +34,7 @@ pub(crate) fn push(core: &Arc<Core>, session: &SessionKey, id: Id, job: Option<J
                     .instrument(tracing::info_span!(parent: None, "turn", request = %id))
                     .await;
                 lane.stopping.send_if_modified(|stopping| stopping.remove(&id));
-                if lane.is_handing_over() {
+                if lane.is_handing_over() || lane.is_crowded() {
                     lane.give_up(|| lane.lanes.abandon(&session));
                     break;
                 }

@@ -102,6 +102,23 @@ async fn stop_reaches_a_turn_on_another_node() {
 }
 
 #[tokio::test]
+async fn a_busy_chat_does_not_keep_a_full_node_from_the_others() {
+    let Some(deployment) = first_node(|_| ()).await else { return };
+    let stage = &deployment.stage;
+    stage.model.hold();
+    for (user, words) in [(ALICE, "say a1"), (BOB, "say b1"), (ALICE, "say a2"), (ALICE, "say a3")]
+    {
+        stage.qq.private(user, words);
+    }
+    // This needs no turn, and its answer shows that the node has looked at all the work before it.
+    stage.qq.private(CAROL, "/stop");
+    stage.replies(1).await;
+    stage.model.release();
+    stage.replies(5).await;
+    assert!(stage.model.received(2).await.newest().ends_with("b1"));
+}
+
+#[tokio::test]
 async fn a_flood_limit_counts_what_each_listening_node_hears() {
     let deployment = Deployment::new(Mode::Reverse, |config| {
         config["channels"]["onebot"]["limits"]["messages_per_minute"] = 2.into();

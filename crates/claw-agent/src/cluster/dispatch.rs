@@ -6,7 +6,7 @@
 use std::{
     collections::{HashMap, HashSet},
     hash::Hash,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
@@ -137,8 +137,7 @@ impl Dispatcher<'_> {
     async fn take_jobs(&mut self, jobs: &[OpenJob]) -> Result<(), StoreError> {
         let core = self.core;
         let room = core.setup().slots.1.saturating_sub(self.sessions.len() as u32);
-        let wanted =
-            jobs.iter().filter(|job| !self.sessions.contains(&job.session) && self.suits(job));
+        let wanted = jobs.iter().filter(|job| self.wants(job));
         let taken = self
             .acquire(wanted.map(|job| job.session.clone()).collect(), Lease::session, room)
             .await?;
@@ -146,12 +145,23 @@ impl Dispatcher<'_> {
             // This node's parts must come after the last holder's, whatever the two clocks say.
             core.ids.observe(core.store.newest_id().await?);
         }
-        self.sessions.extend(taken);
+        self.sessions.extend(taken.iter().cloned());
+        let is_crowded = taken.len() >= room as usize && jobs.iter().any(|job| self.wants(job));
+        self.cluster.is_crowded.store(is_crowded, Ordering::Relaxed);
         let _queueing = lock(&self.cluster.queueing);
-        for job in jobs.iter().filter(|job| self.sessions.contains(&job.session)) {
+        // A lane that has made way during this round is not started again.
+        let goes_on =
+            |session| !is_crowded || core.lanes.len(session) > 0 || taken.contains(session);
+        for job in
+            jobs.iter().filter(|job| self.sessions.contains(&job.session) && goes_on(&job.session))
+        {
             lane::push(core, &job.session, job.id, None);
         }
         Ok(())
+    }
+
+    fn wants(&self, job: &OpenJob) -> bool {
+        !self.sessions.contains(&job.session) && self.suits(job)
     }
 
     /// A turn is left to another node if that has its agent or account and this one lacks it, as during a change of

@@ -11,7 +11,10 @@ use std::{
     collections::HashMap,
     future::{pending, poll_fn},
     pin::pin,
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     task::Poll,
 };
 
@@ -30,6 +33,8 @@ pub(crate) struct Cluster {
     claims: Mutex<Vec<Claim>>,
     /// How many jobs each session had open at the last look.
     backlog: Mutex<HashMap<SessionKey, usize>>,
+    /// Whether the node had no room at the last look, while other sessions had work.
+    is_crowded: AtomicBool,
     wake: Arc<Notify>,
     /// Counts as work from a commit until its jobs and parts have been looked at, so that a drain cannot slip in between.
     rung: Mutex<Option<[Counted; 2]>>,
@@ -51,8 +56,8 @@ pub struct Held(Option<(Arc<()>, Arc<Notify>)>);
 
 impl Cluster {
     pub(crate) fn new(node: Arc<dyn Node>) -> Self {
-        let (peers, claims, backlog, wake, rung, queueing) = Default::default();
-        Self { node, peers, claims, backlog, wake, rung, queueing }
+        let (peers, claims, backlog, is_crowded, wake, rung, queueing) = Default::default();
+        Self { node, peers, claims, backlog, is_crowded, wake, rung, queueing }
     }
 
     /// Has the node look at the store for work.
@@ -100,6 +105,12 @@ impl Core {
     pub(crate) fn is_handing_over(&self) -> bool {
         self.draining.is_cancelled()
             && self.cluster.as_ref().is_some_and(|it| it.peers.borrow().any_staying)
+    }
+
+    /// Returns whether a session is to be given up after each turn, so that the oldest work goes next and a busy chat
+    /// cannot keep its place for ever.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|it| it.is_crowded.load(Ordering::Relaxed))
     }
 
     /// Returns whether another node has the account's connection, and this one does not.

@@ -62,7 +62,10 @@ impl Deployment {
     }
 
     /// Makes a call that blocks, while the stand-ins go on.
-    pub(crate) async fn database<T: Send + 'static>(&self, call: fn(&Postgres) -> T) -> T {
+    pub(crate) async fn database<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Postgres) -> T + Send + 'static,
+    ) -> T {
         let postgres = Arc::clone(&self.postgres);
         tokio::task::spawn_blocking(move || call(&postgres)).await.unwrap()
     }

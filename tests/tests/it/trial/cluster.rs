@@ -17,9 +17,9 @@ use crate::stage::*;
 
 const NODES: [&str; 3] = ["a", "b", "c"];
 /// How long a fault lasts that a node's lease outlives, and one that it does not.
-const BRIEF_MS: Range<u64> = 500..5000;
-const LONG_MS: Range<u64> = 10_000..13_000;
-const BETWEEN_FAULTS_MS: Range<u64> = 500..2000;
+const BRIEF_MS: Range<u64> = 500..4000;
+const LONG_MS: Range<u64> = 10_000..12_000;
+const BETWEEN_FAULTS_MS: Range<u64> = 500..1500;
 /// How long the gateway has to catch up, before the audit says what is missing.
 const PATIENCE: Duration = Duration::from_secs(60);
 const TAKEOVER: Duration = Duration::from_secs(15);
@@ -30,6 +30,8 @@ const HANDOVER: Duration = Duration::from_secs(4);
 enum Fault {
     Kill,
     LongFreeze,
+    /// A long one, of a node that has commits waiting for locks in the database.
+    JammedFreeze,
     BriefFreeze,
     Sigterm,
     BriefOutage,
@@ -58,14 +60,17 @@ async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
 #[ignore = "takes minutes, and goes by the clock"]
 async fn at_full_size() {
     use Fault::*;
-    let faults = vec![Kill, LongFreeze, BriefFreeze, Sigterm, BriefOutage, LongOutage];
+    let faults =
+        vec![Kill, LongFreeze, JammedFreeze, BriefFreeze, Sigterm, BriefOutage, LongOutage];
     let messages = setting("MESSAGES").unwrap_or(5000) as usize;
     let delays = trial(Plan { faults, messages, chats: 60, per_second: 25 }).await;
     let delays = delays.expect("this needs PostgreSQL");
-    for (fault, limit) in
-        [(Kill, TAKEOVER), (LongFreeze, TAKEOVER), (BriefFreeze, TAKEOVER), (Sigterm, HANDOVER)]
-    {
-        let (_, wait, pause) = delays[&fault];
+    for (fault, (_, wait, pause)) in delays {
+        let limit = match fault {
+            Sigterm => HANDOVER,
+            BriefOutage | LongOutage => continue,
+            _ => TAKEOVER,
+        };
         assert!(wait.max(pause) <= limit, "work stood still for over {limit:?} after {fault:?}");
     }
 }
@@ -178,6 +183,18 @@ impl Fault {
                 sleep(span).await;
                 deployment.node(victim).signal("CONT").await;
             }
+            Self::JammedFreeze => {
+                // Every turn's commit counts its tokens.
+                let (url, jam) = (deployment.url.clone(), "LOCK counters; SELECT pg_sleep(1.2)");
+                let freeze = async {
+                    sleep(Duration::from_secs(1)).await;
+                    deployment.node(victim).signal("STOP").await;
+                };
+                tokio::join!(deployment.database(move |it| it.sql(&url, jam)), freeze);
+                // If it woke sooner, it would itself free what the others cannot get.
+                sleep(TAKEOVER).await;
+                deployment.node(victim).signal("CONT").await;
+            }
             Self::BriefOutage | Self::LongOutage => {
                 deployment.database(Postgres::crash).await;
                 sleep(span).await;
@@ -233,7 +250,7 @@ fn delays(entries: &Entries, faults: &[(Fault, Instant)]) -> Delays {
 
 fn table(delays: &Delays) -> String {
     let rows = delays.iter().map(|(fault, (count, wait, pause))| {
-        format!("\n{:<12}{count:>6}{wait:>29.1?}{pause:>25.1?}", format!("{fault:?}"))
+        format!("\n{:<13}{count:>5}{wait:>29.1?}{pause:>25.1?}", format!("{fault:?}"))
     });
     format!(
         "fault        times   longest wait for an answer   longest pause in beats{}",

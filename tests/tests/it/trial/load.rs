@@ -17,7 +17,7 @@ use crate::stage::{ALICE, GROUP, Stage, eventually};
 
 /// One in so many messages in a group has the agent ask a question.
 const ASKING: u32 = 10;
-/// The longest that a question is left open, and how long people wait before others try.
+/// The longest that a question is left open, and how long people wait at first before others try.
 const PONDERING_MS: u64 = 6000;
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -103,13 +103,14 @@ async fn listen(stage: Arc<Stage>, ledger: Ledger, mut rng: Rng) {
 /// so those that no node hears are gone.
 async fn vote(stage: Arc<Stage>, ledger: Ledger, tag: Tag, question: i64, mut rng: Rng) {
     sleep(Duration::from_millis(rng.u64(..PONDERING_MS))).await;
-    let (mut voter, mut choices) = (ALICE, [YES, NO]);
+    let (mut voter, mut choices, mut patience) = (ALICE, [YES, NO], PATIENCE);
     while ledger.entries().said[&tag].decisions.is_empty() {
         rng.shuffle(&mut choices);
         for choice in choices {
             voter += 1;
             stage.qq.react(tag.chat, voter, question, choice, true);
         }
-        sleep(PATIENCE).await;
+        sleep(patience).await;
+        patience += PATIENCE;
     }
 }

@@ -18,6 +18,9 @@ use crate::{
 
 /// How long the database may take to answer, after which the connection is given up.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a write waits for a lock. It is less than a transaction may idle: otherwise the connections of a frozen node
+/// that wait for one lock would each get it in turn, and each keep it for that long.
+const LOCK_PATIENCE: &str = "3s";
 
 /// A connection of the pool, on a blocking thread.
 pub(super) struct Connection {
@@ -96,7 +99,8 @@ impl Db for Connection {
                 // Writing to a string cannot fail.
                 _ = write!(
                     sql,
-                    "READ COMMITTED; SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key"
+                    "READ COMMITTED; SET LOCAL lock_timeout = '{LOCK_PATIENCE}'; \
+                     SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key"
                 );
             }
         }
