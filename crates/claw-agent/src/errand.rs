@@ -96,6 +96,14 @@ impl Handle {
         self.0.lease(lease).await
     }
 
+    /// Drives `work` only while this node's leases hold, and drops it if the node is evicted. Whatever acts under a
+    /// [`lease`](Self::lease), other than by a commit, belongs in here.
+    pub async fn fenced<T>(&self, work: impl Future<Output = T>) -> Result<T, StoreError> {
+        let Some(node) = self.0.store.node() else { return Ok(work.await) };
+        let work = crate::cluster::fenced(Some(node), work);
+        self.0.halted.run_until_cancelled(work).await.ok_or(StoreError::Evicted)
+    }
+
     /// Returns `text` without any configured secret.
     pub fn mask(&self, text: &str) -> String {
         self.0.setup().masker.mask(text).into_owned()

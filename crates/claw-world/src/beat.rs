@@ -58,7 +58,11 @@ pub(crate) async fn run(life: Arc<Life>, description: String, stop: Cancellation
         Beat::free(life.now(), BeatOutcome::Idle, ""),
         Arc::new(Pulse { life, stop, tally: Mutex::default() }),
     );
-    let result = live(&pulse, &description, &mut beat).await.and(pulse.heed_provider().await);
+    let work =
+        async { live(&pulse, &description, &mut beat).await.and(pulse.heed_provider().await) };
+    // Boxed, because a future that is moved into another is stored twice.
+    let result = pulse.life.engine.fenced(Box::pin(work)).await;
+    let result = result.unwrap_or_else(|evicted| Err(evicted.into()));
     let tally = pulse.tally();
     (beat.calls, beat.tokens) = (tally.calls, tally.tokens);
     match result {
