@@ -88,7 +88,8 @@ impl Deployment {
     pub(crate) async fn whole(&self) -> &'static str {
         eventually(async || {
             let mut connected = None;
-            for name in self.nodes.keys() {
+            for (name, node) in &self.nodes {
+                assert!(!node.err.has_ended(), "{name} has exited");
                 let (_, health) = self.health(name).await.filter(|(status, _)| *status == 200)?;
                 let seen = health["nodes"].as_array().filter(|it| it.len() == self.nodes.len())?;
                 if seen.iter().any(|it| it["is_this"] == true && it["accounts"][0].is_string()) {

@@ -82,6 +82,10 @@ impl Lines {
         self.0.borrow().iter().filter(|line| line.contains(words)).cloned().collect()
     }
 
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.has_changed().is_err()
+    }
+
     async fn all(mut self) -> String {
         while self.0.changed().await.is_ok() {}
         self.0.borrow().join("\n")

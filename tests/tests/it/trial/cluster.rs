@@ -105,8 +105,12 @@ async fn three_nodes_answer_more_than_one() {
     assert!(one > 0 && ratio >= 2.5);
 }
 
-/// Runs `plan`, and fails unless the audit is clean.
+/// Runs `plan`, and fails unless the audit is clean. `CLAW_TRIAL_FAULT` narrows it to one kind of fault.
 async fn trial(mut plan: Plan) -> Option<Delays> {
+    if let Ok(only) = std::env::var("CLAW_TRIAL_FAULT") {
+        plan.faults.retain(|fault| format!("{fault:?}") == only);
+        assert!(!plan.faults.is_empty(), "this trial has no fault {only}");
+    }
     let seed = setting("SEED").unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("CLAW_TRIAL_SEED={seed}");
     let (mut rng, ledger) = (Rng::with_seed(seed), Ledger::default());
