@@ -169,6 +169,9 @@ impl<W: Fn(&str) + 'static> Layer<Registry> for Logger<W> {
         let limit = if metadata.target().starts_with("rmcp") {
             // It narrates every session at `info`, without saying which server's.
             level.min(Level::WARN)
+        } else if metadata.target().starts_with("deadpool") {
+            // It warns of each lost connection, where the engine says once that the store is away.
+            Level::ERROR
         } else if !metadata.target().starts_with("claw") {
             // HTTP and WebSocket libraries print headers and frames at `debug`.
             level.min(Level::INFO)

@@ -30,6 +30,9 @@ pub trait Node: Send + Sync {
     /// Waits until `standing` is no longer [`Standing::Lapsed`].
     async fn renewed(&self);
 
+    /// Waits until `standing` is [`Standing::Gone`].
+    async fn gone(&self);
+
     /// Waits until some node may have added work or freed a lease, or for a second. It is for one caller.
     async fn news(&self);
 

@@ -18,8 +18,8 @@ use tokio::time::{Instant, sleep};
 use super::{Cluster, peers, relay};
 use crate::{core::Core, lane, lock, outbox};
 
-/// The least time between two rounds, so that under load each serves several messages.
-const PAUSE: Duration = Duration::from_millis(4);
+/// A round is followed by a pause of three times its length, up to this. Under load each then serves many messages.
+const MAX_PAUSE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_millis(250);
 /// How often the timers that other nodes have set are looked at.
 const TIMERS_EVERY: Duration = Duration::from_millis(500);
@@ -36,11 +36,20 @@ struct Dispatcher<'a> {
 /// Returns when the node has been evicted.
 pub(crate) async fn serve(core: Arc<Core>) {
     let Some(cluster) = &core.cluster else { return };
+    // A round may be waiting for a connection that a fenced task is first in line for.
+    tokio::select! {
+        () = cluster.node.gone() => {}
+        () = dispatch(&core, cluster) => {}
+    }
+    core.evicted();
+}
+
+async fn dispatch(core: &Arc<Core>, cluster: &Cluster) {
     let (sessions, chats) = Default::default();
-    let mut dispatcher = Dispatcher { core: &core, cluster, sessions, chats, has_spare: false };
+    let mut dispatcher = Dispatcher { core, cluster, sessions, chats, has_spare: false };
     let (mut timers_seen, mut has_failed) = (Instant::now(), false);
     loop {
-        let rung = lock(&cluster.rung).take();
+        let (rung, began) = (lock(&cluster.rung).take(), Instant::now());
         let result = match cluster.node.standing() {
             Standing::Good => dispatcher.round().await,
             Standing::Unreachable(why) | Standing::Lapsed(why) => Err(StoreError::Unavailable(why)),
@@ -50,7 +59,7 @@ pub(crate) async fn serve(core: Arc<Core>) {
         match &result {
             Ok(()) if has_failed => core.store_works(),
             Ok(()) => {}
-            Err(StoreError::Evicted) => return core.evicted(),
+            Err(StoreError::Evicted) => return,
             Err(error) => core.store_failed(error),
         }
         has_failed = result.is_err();
@@ -61,9 +70,9 @@ pub(crate) async fn serve(core: Arc<Core>) {
         }
         if timers_seen.elapsed() >= TIMERS_EVERY {
             timers_seen = Instant::now();
-            core.timers.ring(&core, core.clock.now());
+            core.timers.ring(core, core.clock.now());
         }
-        sleep(PAUSE).await;
+        sleep(MAX_PAUSE.min(3 * began.elapsed())).await;
         tokio::select! {
             () = cluster.node.news() => {}
             () = cluster.wake.notified() => {}

@@ -16,10 +16,14 @@ use crate::{
 pub(super) const OPEN: i64 = i64::MAX;
 
 /// `node` signs the steps and the fates.
-pub(super) fn apply(db: &dyn Db, batch: &Batch, node: Option<&str>) -> Result<Vec<Settled>> {
+pub(super) fn apply<'a>(
+    db: &dyn Db,
+    changes: impl IntoIterator<Item = &'a Change>,
+    node: Option<&str>,
+) -> Result<Vec<Settled>> {
     // The events that may now be settled, and those that plainly are not.
     let (mut touched, mut open) = (Vec::new(), Vec::new());
-    for change in batch.changes() {
+    for change in changes {
         match change {
             Change::Accept(job, steps) => accept(db, job, steps, node)?,
             Change::Trace(id, steps) => {

@@ -1,6 +1,8 @@
 //! PostgreSQL as the queries see it.
 
-use std::{borrow::Cow, cell::Cell, error::Error as _, fmt::Write as _, pin::pin, time::Duration};
+use std::{
+    borrow::Cow, cell::Cell, collections::BTreeSet, error::Error as _, pin::pin, time::Duration,
+};
 
 use deadpool_postgres::Object;
 use futures::TryStreamExt as _;
@@ -50,6 +52,11 @@ impl Connection {
         Ok(answer.map_err(|_| silence())??)
     }
 
+    /// Takes more locks for the transaction. All writers must take theirs in the same stages.
+    pub(super) fn lock<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<()> {
+        self.wait(async |client| client.batch_execute(&locking(names)).await)
+    }
+
     fn start(&self, sql: &str, values: &[&dyn AsValue]) -> Result<RowStream> {
         let values: Vec<_> = values.iter().map(|value| value.as_value()).collect();
         let typed = values.iter().map(|value| -> (Type, Box<dyn ToSql + Sync>) {
@@ -85,25 +92,14 @@ impl Db for Connection {
     }
 
     fn begin(&self, access: Access<'_>) -> Result<()> {
-        let mut sql = String::from("BEGIN ISOLATION LEVEL ");
-        match access {
+        let sql = match access {
             // A copy waits for its slower end, and its reader locks no row.
-            Access::Snapshot => {
-                sql +=
-                    "REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
-            }
-            Access::Write(names) => {
-                let mut keys: Vec<_> = names.iter().map(|name| fingerprint(name)).collect();
-                keys.sort_unstable();
-                keys.dedup();
-                // Writing to a string cannot fail.
-                _ = write!(
-                    sql,
-                    "READ COMMITTED; SET LOCAL lock_timeout = '{LOCK_PATIENCE}'; \
-                     SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key"
-                );
-            }
-        }
+            Access::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0".into(),
+            Access::Write(names) => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{LOCK_PATIENCE}'; {}",
+                locking(names.iter().copied())
+            ),
+        };
         self.in_transaction.set(true);
         self.wait(async |client| client.batch_execute(&sql).await)
     }
@@ -200,6 +196,12 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
         true => text.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}").into(),
         false => text.into(),
     }
+}
+
+fn locking<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let keys: BTreeSet<_> = names.map(fingerprint).collect();
+    let keys = Vec::from_iter(keys);
+    format!("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key")
 }
 
 /// FNV-1a, since nodes of different releases must agree on it.

@@ -64,12 +64,20 @@ impl Postgres {
         let receipt = self.member.as_ref().map(Member::receipt);
         let signature = receipt.as_ref().map(|it| (it.key(), it.name().to_owned()));
         let attempt = move |db: &Connection| {
-            let names = names(&batch);
-            db.begin(Access::Write(&names.iter().map(String::as_str).collect::<Vec<_>>()))?;
+            // Most turns of an agent add to the same few rows, so those are locked last, and for the least time.
+            let is_hot = |it: &&Change| {
+                matches!(it, Change::Count(..) | Change::Remember(..) | Change::Forget(..))
+            };
+            let (hot, rest): (Vec<_>, Vec<_>) = batch.changes().iter().partition(is_hot);
+            db.begin(Access::Write(&names(&rest).iter().map(String::as_str).collect::<Vec<_>>()))?;
             if let Some(((node, number), _)) = signature {
                 db.run("INSERT INTO receipts VALUES (?, ?)", values![node, number])?;
             }
-            let settled = write::apply(db, &batch, signature.as_ref().map(|(_, name)| &**name))?;
+            let settled = write::apply(db, rest, signature.as_ref().map(|(_, name)| &**name))?;
+            if !hot.is_empty() {
+                db.lock(names(&hot).iter().map(String::as_str))?;
+                write::apply(db, hot, None)?;
+            }
             Ok((settled, db.commit()))
         };
         let (settled, ending) = self.server.call(attempt).await?;
@@ -118,10 +126,10 @@ impl Postgres {
     }
 }
 
-/// Names each row that `batch` writes. They are locked first and in one order, so that no two commits deadlock.
-fn names(batch: &Batch) -> Vec<String> {
+/// Names each row that `changes` write. They are locked beforehand and in one order, so that no two commits deadlock.
+fn names(changes: &[&Change]) -> Vec<String> {
     let mut names = Vec::new();
-    for change in batch.changes() {
+    for change in changes {
         names.push(match change {
             Change::Accept(job, _) if job.followup.is_some() => continue,
             Change::Accept(job, _) => job.event.address.to_string(),

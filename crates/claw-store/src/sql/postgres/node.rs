@@ -163,6 +163,10 @@ impl Node for Member {
         _ = term.wait_for(|term| !matches!(term.standing(), Standing::Lapsed(_))).await;
     }
 
+    async fn gone(&self) {
+        _ = self.state.term.subscribe().wait_for(|term| term.is_gone).await;
+    }
+
     async fn news(&self) {
         _ = timeout(RENEW_EVERY, self.state.news.notified()).await;
     }

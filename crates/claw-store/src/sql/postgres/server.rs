@@ -20,8 +20,9 @@ use crate::{
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a call waits for a free connection.
 const POOL_TIMEOUT: Duration = Duration::from_secs(10);
-/// A node that freezes in a transaction must not keep its locks.
-const OPTIONS: &str = "-c idle_in_transaction_session_timeout=4s -c client_min_messages=warning";
+/// A node that freezes in a transaction must not keep its locks. Plans are kept, so one that was made while its table
+/// was empty must still use the index.
+const OPTIONS: &str = "-c idle_in_transaction_session_timeout=4s -c client_min_messages=warning -c enable_seqscan=off -c jit=off";
 /// These go with the scripts of the same number that both databases run.
 const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
 

@@ -119,7 +119,8 @@ impl Worker {
 fn commit_group(db: &Connection, commits: Vec<Commit>) {
     let commit = |commits: &[Commit]| {
         let (_rollback, db) = (Rollback(db), db as &dyn Db);
-        let apply = || commits.iter().map(|(batch, _)| write::apply(db, batch, None)).collect();
+        let apply =
+            || commits.iter().map(|(batch, _)| write::apply(db, batch.changes(), None)).collect();
         db.transaction::<Vec<_>>(Access::Write(&[]), apply)
     };
     if commits.len() > 1
