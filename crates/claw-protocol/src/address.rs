@@ -108,12 +108,14 @@ impl Address {
     /// Returns a name for a file or a folder that belongs to this chat, and to no other.
     pub fn file_name(&self) -> String {
         // Capitals are escaped too, since some file systems ignore case.
-        let escape = |byte| match byte {
-            b':' => ".".into(),
-            b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-            _ => format!("%{byte:02x}"),
-        };
-        self.to_string().bytes().map(escape).collect()
+        self.to_string().bytes().fold(String::with_capacity(64), |mut name, byte| {
+            match byte {
+                b':' => name.push('.'),
+                b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => name.push(byte.into()),
+                _ => name += &format!("%{byte:02x}"),
+            }
+            name
+        })
     }
 
     /// Names the message `id` in this chat.

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{Address, AgentId, Sender};
 
@@ -35,15 +36,15 @@ pub trait Toolbox: Send + Sync {
 }
 
 /// A tool as a model is shown it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolSpec {
     /// At most 64 letters, digits, `_` and `-`.
     pub name: String,
     /// When to use the tool.
     pub description: String,
-    /// The JSON Schema of its arguments.
-    pub parameters: Value,
+    /// The JSON Schema of its arguments, written out once since it goes with every request.
+    pub parameters: Box<RawValue>,
 }
 
 /// On whose behalf a tool runs.
@@ -68,6 +69,8 @@ pub struct ToolError(String);
 impl ToolSpec {
     /// A tool with the given JSON Schema.
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        // A `Value` can always be written.
+        let parameters = to_raw_value(&parameters).unwrap_or_default();
         Self { name: name.into(), description: description.into(), parameters }
     }
 

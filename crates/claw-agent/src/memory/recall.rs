@@ -45,7 +45,9 @@ pub(crate) async fn notebooks(turn: Scope<'_>) -> Recalled {
     let notebooks: Vec<_> =
         scopes.iter().map(|scope| Notebook::new(&config.workspace, scope)).collect();
     let look = |notebook: &Notebook| notebook.stamp().map(|stamp| (stamp, notebook.read()));
-    let looks = blocking(move || Ok(notebooks.iter().map(look).collect::<Vec<_>>())).await;
+    let look = move || Ok(notebooks.iter().map(look).collect::<Vec<_>>());
+    // A small local file is read sooner than another thread is woken. Nodes share theirs over a network.
+    let looks = if turn.core.cluster.is_some() { blocking(look).await } else { look() };
     for (scope, look) in scopes.iter().zip(looks.unwrap_or_else(|error| {
         out.problems.push(error);
         Vec::new()

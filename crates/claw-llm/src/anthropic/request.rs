@@ -41,7 +41,7 @@ pub(super) struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: &'a RawValue,
 }
 
 #[derive(Serialize)]

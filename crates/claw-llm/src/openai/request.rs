@@ -43,7 +43,7 @@ struct StreamOptions {
 #[derive(Serialize)]
 #[serde(tag = "type", content = "function", rename_all = "snake_case")]
 enum Tool<'a> {
-    Function { name: &'a str, description: &'a str, parameters: &'a Value },
+    Function { name: &'a str, description: &'a str, parameters: &'a RawValue },
 }
 
 #[derive(Serialize)]

@@ -169,9 +169,9 @@ fn merge(
 
 /// The greatest number that the scope has ever used.
 fn last_number(db: &dyn Db, scope: &str) -> Result<i64> {
-    let sql = "SELECT coalesce(max(number), 0) FROM (SELECT max(number) AS number FROM memories WHERE scope = ?1
-                                               UNION ALL SELECT last FROM memory_erasures WHERE scope = ?1) AS used";
-    Ok(db.one(sql, values![scope], |row| row.integer(0))?.unwrap_or(0))
+    let sql = "SELECT coalesce((SELECT max(number) FROM memories WHERE scope = ?1), 0),
+                      coalesce((SELECT last FROM memory_erasures WHERE scope = ?1), 0)";
+    Ok(db.one(sql, values![scope], |row| Ok(row.integer(0)?.max(row.integer(1)?)))?.unwrap_or(0))
 }
 
 fn insert(db: &dyn Db, scope: &str, number: i64, memory: &Memory) -> Result<()> {

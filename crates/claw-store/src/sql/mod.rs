@@ -59,6 +59,14 @@ impl SqlStore {
     ) -> Result<T, StoreError> {
         on_backend!(self, backend => backend.call(call).await)
     }
+
+    /// Does as [`call`](Self::call) does, for one that neither writes nor begins a transaction.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        on_backend!(self, backend => backend.read(read).await)
+    }
 }
 
 #[async_trait]
@@ -68,30 +76,30 @@ impl Store for SqlStore {
     }
 
     async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError> {
-        self.call(move |db| events.iter().map(|event| read::find_event(db, event)).collect()).await
+        self.read(move |db| events.iter().map(|event| read::find_event(db, event)).collect()).await
     }
 
     async fn record(&self, id: Id) -> Result<Option<Record>, StoreError> {
-        self.call(move |db| read::record(db, id)).await
+        self.read(move |db| read::record(db, id)).await
     }
 
     async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError> {
         let id = id.clone();
-        self.call(move |db| read::records_of(db, &id)).await
+        self.read(move |db| read::records_of(db, &id)).await
     }
 
     async fn journal(&self, filter: &Filter, limit: u32) -> Result<Listing, StoreError> {
         let filter = filter.clone();
-        self.call(move |db| read::journal(db, &filter, limit)).await
+        self.read(move |db| read::journal(db, &filter, limit)).await
     }
 
     async fn received(&self, message: &MessageRef) -> Result<Option<Job>, StoreError> {
         let message = message.clone();
-        self.call(move |db| read::received(db, &message)).await
+        self.read(move |db| read::received(db, &message)).await
     }
 
     async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError> {
-        self.call(read::open_jobs).await
+        self.read(read::open_jobs).await
     }
 
     async fn overheard(
@@ -102,7 +110,7 @@ impl Store for SqlStore {
         limit: u32,
     ) -> Result<Vec<Job>, StoreError> {
         let (address, session) = (address.clone(), session.clone());
-        self.call(move |db| read::overheard(db, &address, &session, between, limit)).await
+        self.read(move |db| read::overheard(db, &address, &session, between, limit)).await
     }
 
     async fn recent_chats(
@@ -112,34 +120,34 @@ impl Store for SqlStore {
         limit: usize,
     ) -> Result<Vec<LastSeen>, StoreError> {
         let account = account.clone();
-        self.call(move |db| read::recent_chats(db, &account, since, limit)).await
+        self.read(move |db| read::recent_chats(db, &account, since, limit)).await
     }
 
     async fn session(&self, key: &SessionKey) -> Result<Session, StoreError> {
         let key = key.clone();
-        self.call(move |db| read::session(db, &key)).await
+        self.read(move |db| read::session(db, &key)).await
     }
 
     async fn part(&self, key: PartKey) -> Result<Option<Part>, StoreError> {
-        self.call(move |db| read::part(db, key)).await
+        self.read(move |db| read::part(db, key)).await
     }
 
     async fn parts_sent_as(&self, id: &MessageId) -> Result<Vec<Part>, StoreError> {
         let id = id.clone();
-        self.call(move |db| read::parts_sent_as(db, &id)).await
+        self.read(move |db| read::parts_sent_as(db, &id)).await
     }
 
     async fn sent(&self, message: &MessageRef) -> Result<Option<Part>, StoreError> {
         let message = message.clone();
-        self.call(move |db| read::sent(db, &message)).await
+        self.read(move |db| read::sent(db, &message)).await
     }
 
     async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError> {
-        self.call(read::open_parts).await
+        self.read(read::open_parts).await
     }
 
     async fn inquiry(&self, id: Id) -> Result<Option<Inquiry>, StoreError> {
-        self.call(move |db| read::inquiry(db, id)).await
+        self.read(move |db| read::inquiry(db, id)).await
     }
 
     async fn inquiries(
@@ -147,40 +155,40 @@ impl Store for SqlStore {
         chats: Vec<Address>,
         since: Timestamp,
     ) -> Result<Vec<Inquiry>, StoreError> {
-        self.call(move |db| read::inquiries(db, &chats, since)).await
+        self.read(move |db| read::inquiries(db, &chats, since)).await
     }
 
     async fn open_inquiries(&self, limit: u32) -> Result<Vec<Inquiry>, StoreError> {
-        self.call(move |db| read::open_inquiries(db, limit)).await
+        self.read(move |db| read::open_inquiries(db, limit)).await
     }
 
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError> {
         let prefix = prefix.to_owned();
-        self.call(move |db| read::timers(db, &prefix, limit)).await
+        self.read(move |db| read::timers(db, &prefix, limit)).await
     }
 
     async fn last_message(&self, address: &Address) -> Result<Option<MessageId>, StoreError> {
         let address = address.clone();
-        self.call(move |db| read::last_message(db, &address)).await
+        self.read(move |db| read::last_message(db, &address)).await
     }
 
     async fn document(&self, key: &str) -> Result<Option<Document>, StoreError> {
         let key = key.to_owned();
-        self.call(move |db| read::document(db, &key)).await
+        self.read(move |db| read::document(db, &key)).await
     }
 
     async fn documents(&self, prefix: &str, limit: u32) -> Result<Vec<Document>, StoreError> {
         let prefix = prefix.to_owned();
-        self.call(move |db| read::documents(db, &prefix, limit)).await
+        self.read(move |db| read::documents(db, &prefix, limit)).await
     }
 
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError> {
-        self.call(move |db| read::counts(db, day, &keys)).await
+        self.read(move |db| read::counts(db, day, &keys)).await
     }
 
     async fn counters(&self, day: Date, prefix: &str) -> Result<Vec<(String, u64)>, StoreError> {
         let prefix = prefix.to_owned();
-        self.call(move |db| read::counters(db, day, &prefix)).await
+        self.read(move |db| read::counters(db, day, &prefix)).await
     }
 
     async fn log(
@@ -190,16 +198,16 @@ impl Store for SqlStore {
         limit: u32,
     ) -> Result<Vec<Logged>, StoreError> {
         let key = key.clone();
-        self.call(move |db| read::log(db, &key, start, limit)).await
+        self.read(move |db| read::log(db, &key, start, limit)).await
     }
 
     async fn sessions(&self, prefix: &str) -> Result<Vec<SessionKey>, StoreError> {
         let prefix = prefix.to_owned();
-        self.call(move |db| read::sessions(db, &prefix)).await
+        self.read(move |db| read::sessions(db, &prefix)).await
     }
 
     async fn newest_id(&self) -> Result<Id, StoreError> {
-        self.call(read::newest_id).await
+        self.read(read::newest_id).await
     }
 
     async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError> {
@@ -212,7 +220,7 @@ impl Store for SqlStore {
         after: Id,
         limit: u32,
     ) -> Result<Vec<Job>, StoreError> {
-        self.call(move |db| read::heard_elsewhere(db, slot, after, limit)).await
+        self.read(move |db| read::heard_elsewhere(db, slot, after, limit)).await
     }
 
     async fn changed_elsewhere(&self) -> Result<bool, StoreError> {

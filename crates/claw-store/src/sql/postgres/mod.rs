@@ -58,6 +58,13 @@ impl Postgres {
         self.server.call(|db| call(db)).await
     }
 
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.call(read).await
+    }
+
     /// A node's commit that fails has changed nothing: if its end is in doubt, this waits until it is known.
     pub(super) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>> {
         let has_work = batch.changes().iter().any(is_news);

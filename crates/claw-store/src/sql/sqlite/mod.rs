@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
 
 use self::worker::Worker;
 use super::{
@@ -21,9 +21,6 @@ use super::{
     migrate::{FORMAT, pending},
 };
 use crate::{Batch, Node, Settled, StoreError};
-
-/// A commit costs about the same whether it holds one batch or twenty, so a file takes at most one this often.
-const COMMIT_SPACING: Duration = Duration::from_millis(2);
 
 pub(super) struct Sqlite {
     worker: Arc<Worker>,
@@ -35,19 +32,21 @@ impl SqlStore {
     ///
     /// The file is in WAL mode and synced at every commit. Other processes may open it too, as `claw why` does.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        Sqlite::set_up(Connection::open(path)?, COMMIT_SPACING)
+        Sqlite::set_up(Connection::open(path)?, true)
     }
 
     /// Opens a store that lasts as long as the value does, for tests and examples.
     pub fn in_memory() -> Result<Self, StoreError> {
-        Sqlite::set_up(Connection::open_in_memory()?, Duration::ZERO)
+        Sqlite::set_up(Connection::open_in_memory()?, false)
     }
 }
 
 impl Sqlite {
-    fn set_up(mut db: Connection, spacing: Duration) -> Result<SqlStore> {
+    fn set_up(mut db: Connection, is_on_disk: bool) -> Result<SqlStore> {
         db.busy_timeout(Duration::from_secs(5))?;
         db.set_prepared_statement_cache_capacity(96);
+        // Otherwise a statement with `LIMIT ?` is compiled again at every call.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         db.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
@@ -58,14 +57,21 @@ impl Sqlite {
         )?;
         migrate(&mut db)?;
         let data_version = AtomicI64::new(data_version(&db)?);
-        Ok(SqlStore(Backend::Sqlite(Self { worker: Worker::new(db, spacing), data_version })))
+        Ok(SqlStore(Backend::Sqlite(Self { worker: Worker::new(db, is_on_disk), data_version })))
     }
 
     pub(super) async fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.worker.call(call).await
+        self.worker.call(false, call).await
+    }
+
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.worker.call(true, read).await
     }
 
     pub(super) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>> {
@@ -73,7 +79,7 @@ impl Sqlite {
     }
 
     pub(super) async fn changed_elsewhere(&self) -> Result<bool> {
-        let version = self.worker.call(data_version).await?;
+        let version = self.call(data_version).await?;
         Ok(self.data_version.swap(version, Ordering::Relaxed) != version)
     }
 

@@ -5,8 +5,7 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex},
-    thread,
+    sync::{Arc, Condvar, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -27,33 +26,45 @@ const MAX_WAITING: usize = 65_536;
 type Call = Box<dyn FnOnce(&Connection) + Send>;
 type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>, StoreError>>);
 
+/// A commit costs about the same whether it holds one batch or twenty. So after one that several shared, which shows
+/// that more are coming, the next waits this long for each of them. A lone chat never waits.
+const PAUSE_PER_BATCH: Duration = Duration::from_micros(200);
+const MAX_PAUSE: Duration = Duration::from_millis(2);
+
 pub(super) struct Worker {
-    /// The connection, and when it last began to commit.
+    /// The connection, and the earliest time for its next commit.
     db: Mutex<(Connection, Instant)>,
-    /// The least time between the starts of two commits. Under load, more of them then share each sync.
-    spacing: Duration,
+    /// Whether a commit is synced, and so worth sharing.
+    is_on_disk: bool,
     waiting: Mutex<Waiting>,
+    /// Ends a pause for a call, which need not wait for the commits.
+    called: Condvar,
 }
 
 #[derive(Default)]
 struct Waiting {
+    reads: Vec<Call>,
     calls: Vec<Call>,
     commits: Vec<Commit>,
     running: bool,
+    pausing: bool,
 }
 
 impl Worker {
-    pub(super) fn new(db: Connection, spacing: Duration) -> Arc<Self> {
-        Arc::new(Self { db: Mutex::new((db, Instant::now())), spacing, waiting: Mutex::default() })
+    pub(super) fn new(db: Connection, is_on_disk: bool) -> Arc<Self> {
+        let (waiting, called) = Default::default();
+        Arc::new(Self { db: Mutex::new((db, Instant::now())), is_on_disk, waiting, called })
     }
 
-    /// Runs `call` between commits.
+    /// Runs `call` between commits. Those that only read share one transaction, which saves each its file locks.
     pub(super) async fn call<T: Send + 'static>(
         self: &Arc<Self>,
+        only_reads: bool,
         call: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
-        self.submit(|waiting| waiting.calls.push(Box::new(move |db| _ = reply.send(call(db)))))?;
+        let call: Call = Box::new(move |db| _ = reply.send(call(db)));
+        self.submit(|it| if only_reads { &mut it.reads } else { &mut it.calls }.push(call))?;
         result.await.unwrap_or_else(|_| Err(stopped()))
     }
 
@@ -68,7 +79,7 @@ impl Worker {
 
     fn submit(self: &Arc<Self>, add: impl FnOnce(&mut Waiting)) -> Result<(), StoreError> {
         let mut waiting = lock(&self.waiting);
-        if waiting.calls.len() + waiting.commits.len() >= MAX_WAITING {
+        if waiting.reads.len() + waiting.calls.len() + waiting.commits.len() >= MAX_WAITING {
             return Err(StoreError::Unavailable(format!(
                 "{MAX_WAITING} calls are already waiting for the disk"
             )));
@@ -78,40 +89,63 @@ impl Worker {
             drop(waiting);
             let worker = Arc::clone(self);
             tokio::task::spawn_blocking(move || worker.work());
+        } else if waiting.has_calls() && mem::take(&mut waiting.pausing) {
+            drop(waiting);
+            self.called.notify_one();
         }
         Ok(())
     }
 
     fn work(&self) {
-        let (db, last_commit) = &mut *lock(&self.db);
+        let (db, next_commit) = &mut *lock(&self.db);
         loop {
             let mut waiting = lock(&self.waiting);
-            let pause = self.spacing.saturating_sub(last_commit.elapsed());
-            if waiting.calls.is_empty() && !waiting.commits.is_empty() && !pause.is_zero() {
-                drop(waiting);
-                thread::sleep(pause);
-                continue;
+            let pause = next_commit.saturating_duration_since(Instant::now());
+            if !waiting.has_calls() {
+                if waiting.commits.is_empty() && pause.is_zero() {
+                    waiting.running = false;
+                    return;
+                }
+                if !pause.is_zero() {
+                    waiting.pausing = true;
+                    let woken = self.called.wait_timeout(waiting, pause);
+                    woken.unwrap_or_else(PoisonError::into_inner).0.pausing = false;
+                    continue;
+                }
             }
-            if waiting.calls.is_empty() && waiting.commits.is_empty() {
-                waiting.running = false;
-                return;
-            }
-            let calls = mem::take(&mut waiting.calls);
+            let (reads, calls) = (mem::take(&mut waiting.reads), mem::take(&mut waiting.calls));
             let commits =
                 if pause.is_zero() { mem::take(&mut waiting.commits) } else { Vec::new() };
-            if !commits.is_empty() {
-                *last_commit = Instant::now();
-            }
             drop(waiting);
+            let others = commits.len().checked_sub(1).filter(|_| self.is_on_disk);
             // A panic drops the senders, which fails these callers and no others.
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                read_group(db, reads);
                 for call in calls {
                     let _rollback = Rollback(db);
                     call(db);
                 }
                 commit_group(db, commits);
             }));
+            if let Some(others) = others {
+                *next_commit = Instant::now() + MAX_PAUSE.min(PAUSE_PER_BATCH * others as u32);
+            }
         }
+    }
+}
+
+impl Waiting {
+    fn has_calls(&self) -> bool {
+        !self.reads.is_empty() || !self.calls.is_empty()
+    }
+}
+
+fn read_group(db: &Connection, reads: Vec<Call>) {
+    if !reads.is_empty() {
+        let _rollback = Rollback(db);
+        // If it cannot begin, each read finds that out for itself.
+        _ = db.begin(Access::Snapshot);
+        reads.into_iter().for_each(|read| read(db));
     }
 }
 
@@ -137,13 +171,13 @@ fn commit_group(db: &Connection, commits: Vec<Commit>) {
     }
 }
 
-/// Ends a transaction that an error or a panic left open. SQLite may have done so already, as it does on a full disk.
+/// Ends a transaction that was left open. SQLite may have done so already, as it does on a full disk.
 struct Rollback<'a>(&'a Connection);
 
 impl Drop for Rollback<'_> {
     fn drop(&mut self) {
         if !self.0.is_autocommit()
-            && let Err(error) = self.0.execute_batch("ROLLBACK")
+            && let Err(error) = self.0.run("ROLLBACK", &[])
         {
             tracing::error!(%error, "could not roll a transaction back");
         }
