@@ -5,6 +5,7 @@ mod ci;
 mod files;
 mod layers;
 mod leaks;
+mod release;
 mod schema;
 mod sdks;
 mod trials;
@@ -38,6 +39,8 @@ enum Task {
     },
     /// Run three nodes under load through kills, freezes and database crashes, and measure how they scale. It needs PostgreSQL.
     Cluster(trials::Size),
+    /// Check that each crate builds alone and packages, and that the tests pass on an archive of the last commit.
+    Release,
     /// Lint and type-check the console, and test it in a browser. It needs Node and Chromium.
     Web,
     /// Check that no file holds a real identifier or key.
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
         Task::Cluster(size) => trials::cluster(&cargo, &size),
+        Task::Release => release::check(&root, &cargo),
         Task::Web => web::check(&root, &cargo),
         Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// How a question ended.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Decision {
     /// Someone answered.
     Chosen {
@@ -28,6 +29,7 @@ pub struct Tally(pub(crate) Vec<(Choice, usize)>);
 
 /// What an answer did to a [`Ballot`](crate::Ballot).
 #[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 pub enum Cast {
     /// It ended the question.
     Decided(Decision),

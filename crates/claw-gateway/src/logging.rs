@@ -26,7 +26,7 @@ use tracing_subscriber::{
 use crate::{config::Config, lock};
 
 /// How many secrets of earlier configs stay masked. Past it the oldest are forgotten.
-pub const MAX_RETIRED_SECRETS: usize = 256;
+const MAX_RETIRED_SECRETS: usize = 256;
 
 /// How many lines are kept for the console, and how many bytes of each.
 const KEPT_LINES: usize = 500;
@@ -47,6 +47,7 @@ pub(crate) struct Line {
 /// How much is logged.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum LogLevel {
     /// Only failures.
     Error,
@@ -64,6 +65,7 @@ pub enum LogLevel {
 /// How a log line is written.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum LogFormat {
     /// Time, level, message, then `key=value` pairs.
     #[default]

@@ -24,6 +24,7 @@ pub struct Providers {
 /// A provider's setting that cannot work.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[error("provider {provider}: {message}")]
+#[non_exhaustive]
 pub struct ProviderError {
     /// The provider's name.
     pub provider: String,

@@ -8,6 +8,7 @@ mod commands;
 mod crashes;
 mod feishu;
 mod first_run;
+mod formats;
 mod http;
 mod lifecycle;
 mod mcp;

@@ -26,13 +26,13 @@ pub const MAX_TERMINALS: usize = 16;
 /// The most messages of one terminal that may be without an outcome.
 pub const MAX_UNSETTLED: usize = 32;
 /// The most updates that may wait for one terminal to read them. Past it the terminal is closed.
-pub const MAX_UNREAD: usize = 128;
+const MAX_UNREAD: usize = 128;
 /// The largest request to the API, in bytes.
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// The largest update or answer that a [`Terminal`] reads, in bytes.
-pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
-pub const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
+const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns `terminal:default` and `console:default`, the accounts that every gateway has.
 pub fn accounts() -> [AccountId; 2] {

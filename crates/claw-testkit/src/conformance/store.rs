@@ -382,6 +382,9 @@ async fn the_journal_is_paged_and_filtered(store: &dyn Store) {
     assert_eq!(page(9, &|it| it.text = Some("\0 and 汉".into())).await.0.len(), 3);
     assert_eq!(page(9, &|it| it.text = Some("%".into())).await.0, []);
 
+    let elsewhere = async |slot| store.heard_elsewhere(slot, id(1), 9).await.unwrap().len();
+    assert_eq!((elsewhere(0).await, elsewhere(1).await), (0, 2));
+
     let day = jiff::civil::date(2027, 1, 4);
     let count = |batch: &mut Batch| ["b:2", "b:1", "c"].map(|key| batch.count(day, key.into(), 2));
     commit(store, |batch| _ = count(batch)).await.unwrap();
