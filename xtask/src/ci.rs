@@ -1,6 +1,6 @@
 //! All that must pass before a change is merged.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
@@ -14,6 +14,9 @@ use crate::{
 /// That is why warnings are not denied through `RUSTFLAGS`, which would make each step start over.
 pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
     cargo::run(cargo.command("fmt").args(["--all", "--check"]))?;
+    // It is outside the workspace, and cargo would resolve its dependencies first.
+    let fuzz = ["--edition=2024", "--check", "tests/fuzz/src/main.rs"];
+    cargo::run(Command::new("rustfmt").current_dir(root).args(fuzz))?;
     let deny = "-Dwarnings";
     cargo::run(cargo.command("clippy").args(EVERYTHING).args(["--all-targets", "--", deny]))?;
     // The only step that sees the code which stands in for a feature that is off.

@@ -50,7 +50,9 @@ pub(crate) struct Endpoint {
 }
 
 /// A body so far. Servers mislabel theirs and ignore `stream`, so its first byte decides what it is.
-enum Body {
+#[derive(Default)]
+pub(crate) enum Body {
+    #[default]
     Unseen,
     Events(Decoder),
     Document(Vec<u8>),
@@ -122,7 +124,7 @@ impl Endpoint {
         reader: &mut impl Reader,
         partial: Option<&Partial>,
     ) -> Result<(), ModelError> {
-        let mut body = Body::Unseen;
+        let mut body = Body::default();
         let mut received = 0;
         loop {
             let patience = if reader.has_stopped() { LINGER } else { self.idle };
@@ -162,11 +164,17 @@ impl Endpoint {
 }
 
 impl Body {
-    fn push(&mut self, chunk: &[u8], reader: &mut impl Reader) -> Result<(), ModelError> {
+    pub(crate) fn push(
+        &mut self,
+        chunk: &[u8],
+        reader: &mut impl Reader,
+    ) -> Result<(), ModelError> {
         match self {
             Self::Unseen => {
-                let chunk = chunk.strip_prefix("\u{feff}".as_bytes()).unwrap_or(chunk);
-                let chunk = chunk.trim_ascii_start();
+                // Byte by byte, since a chunk may end inside a byte order mark.
+                let is_lead =
+                    |byte: &&u8| byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(byte);
+                let (_, chunk) = chunk.split_at(chunk.iter().take_while(is_lead).count());
                 *self = match chunk.first() {
                     None => return Ok(()),
                     Some(b'{' | b'[') => Self::Document(Vec::new()),
@@ -186,7 +194,7 @@ impl Body {
         }
     }
 
-    fn end(self, reader: &mut impl Reader) -> Result<(), ModelError> {
+    pub(crate) fn end(self, reader: &mut impl Reader) -> Result<(), ModelError> {
         match self {
             Self::Unseen => Err(unavailable("the answer had no body".into())),
             Self::Document(body) => reader.document(&body),

@@ -7,6 +7,9 @@ mod cooldowns;
 mod embeddings;
 mod endpoint;
 mod fault;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod known;
 mod model;
 mod openai;

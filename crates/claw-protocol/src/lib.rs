@@ -5,6 +5,9 @@ mod address;
 mod draft;
 mod emoji;
 mod event;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod id;
 pub mod reply;
 mod secret;

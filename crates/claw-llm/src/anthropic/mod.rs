@@ -7,6 +7,7 @@ mod request;
 mod response;
 
 use self::request::{Body, Thinking};
+pub(crate) use self::response::Assembly;
 use crate::{
     Completion, Failure, HistoryNeeds, ModelError, Request, endpoint::encode, provider::Provider,
 };
@@ -17,7 +18,7 @@ pub(crate) async fn complete(
     request: &Request<'_>,
 ) -> Result<Completion, ModelError> {
     let ask = async |body: Vec<u8>| {
-        let mut assembly = response::Assembly::default();
+        let mut assembly = Assembly::default();
         provider.endpoint.post(body, &mut assembly, request.partial).await?;
         Ok(assembly.finish(&provider.name))
     };

@@ -14,9 +14,9 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Assembly {
-    /// By their `index`.
-    blocks: BTreeMap<usize, Block>,
+pub(crate) struct Assembly {
+    /// By their `index`, and then in the order of their starts: a relay may use an index twice, or give none.
+    blocks: BTreeMap<(usize, usize), Block>,
     calls: Vec<ToolCall>,
     /// Whether it ran into the length limit, once it has stopped.
     truncated: Option<bool>,
@@ -120,18 +120,18 @@ impl Reader for Assembly {
 }
 
 impl Assembly {
-    pub(super) fn finish(mut self, provider: &str) -> Completion {
+    pub(crate) fn finish(mut self, provider: &str) -> Completion {
         let truncated = self.truncated.unwrap_or(false);
         let thought =
             self.blocks.values().any(|b| matches!(b, Block::Thinking { .. } | Block::Redacted(_)));
         let data = thought.then(|| self.blocks.values().map(Block::place).collect());
         let mut words = String::new();
         let cut_off = self.blocks.keys().last().copied().filter(|_| truncated);
-        for (index, block) in self.blocks {
+        for (key, block) in self.blocks {
             match block {
                 Block::Text(text) => words.push_str(&text),
                 // `input` is an object even in a call that was cut off, which must not look whole for that.
-                Block::Call { at, input } if cut_off != Some(index) => {
+                Block::Call { at, input } if cut_off != Some(key) => {
                     if let Some(call) =
                         self.calls.get_mut(at).filter(|call| call.arguments.is_empty())
                     {
@@ -160,13 +160,14 @@ impl Assembly {
             // The provider's own tools, which only `extra_body` can switch on.
             _ => return Ok(()),
         };
-        self.blocks.insert(index, block);
+        self.blocks.insert((index, self.blocks.len()), block);
         self.extend(index, piece);
         Ok(())
     }
 
     fn extend(&mut self, index: usize, piece: &Piece<'_>) {
-        match self.blocks.get_mut(&index) {
+        let latest = self.blocks.range_mut((index, 0)..=(index, usize::MAX)).next_back();
+        match latest.map(|(_, block)| block) {
             Some(Block::Text(words)) => words.push_str(text(&piece.text)),
             Some(Block::Thinking { thinking, signature }) => {
                 thinking.push_str(text(&piece.thinking));
@@ -180,7 +181,8 @@ impl Assembly {
             }
             // Words are never dropped for want of a start.
             None if piece.text.is_some() => {
-                self.blocks.insert(index, Block::Text(text(&piece.text).into()));
+                let key = (index, self.blocks.len());
+                self.blocks.insert(key, Block::Text(text(&piece.text).into()));
             }
             Some(Block::Redacted(_)) | None => {}
         }

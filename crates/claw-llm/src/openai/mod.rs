@@ -6,6 +6,7 @@
 mod request;
 mod response;
 
+pub(crate) use self::response::Assembly;
 use crate::{Completion, ModelError, Request, endpoint::encode, provider::Provider};
 
 pub(crate) async fn complete(
@@ -14,7 +15,7 @@ pub(crate) async fn complete(
     request: &Request<'_>,
 ) -> Result<Completion, ModelError> {
     let body = encode(&request::Body::new(provider, model, request))?;
-    let mut assembly = response::Assembly::default();
+    let mut assembly = Assembly::default();
     provider.endpoint.post(body, &mut assembly, request.partial).await?;
     assembly.finish(&provider.name)
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Assembly {
+pub(crate) struct Assembly {
     text: String,
     refusal: String,
     /// `Some("")` is not `None`: a provider that sent an empty one wants it back.
@@ -117,7 +117,7 @@ impl Reader for Assembly {
 }
 
 impl Assembly {
-    pub(super) fn finish(mut self, provider: &str) -> Result<Completion, ModelError> {
+    pub(crate) fn finish(mut self, provider: &str) -> Result<Completion, ModelError> {
         if !self.refusal.is_empty() {
             let message = format!("the model refused: {}", self.refusal);
             return Err(ModelError::new(Failure::Rejected, message));

@@ -1,26 +1,12 @@
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
-use crate::{Media, MediaKind, MediaSource, Segment, readable};
+use crate::{
+    fuzz::{self, compose},
+    readable,
+};
 
 const FAMILY: &str = "👨‍👩‍👧";
-
-/// Reads `☺` as a face, `☎` as a mention, `▣` as an image and `▤` as a file.
-fn compose(text: &str) -> Vec<Segment> {
-    let media = |kind| Segment::Media(Media::new(kind, "", MediaSource::Handle("h".into())));
-    let mut segments = Vec::new();
-    for c in text.chars() {
-        match (c, segments.last_mut()) {
-            ('☺', _) => segments.push(Segment::Face("14".into())),
-            ('☎', _) => segments.push(Segment::mention("200001")),
-            ('▣', _) => segments.push(media(MediaKind::Image)),
-            ('▤', _) => segments.push(media(MediaKind::File)),
-            (c, Some(Segment::Text(text))) => text.push(c),
-            (c, _) => segments.push(Segment::text(c)),
-        }
-    }
-    segments
-}
 
 fn parts(text: &str, rules: &ReplyRules) -> Vec<String> {
     shape(text, rules, None, &compose).iter().map(readable).collect()
@@ -170,6 +156,16 @@ proptest! {
             without(&readable(shaped.iter().flatten()), markup),
             without(&readable(&compose(&text)), markup)
         );
+    }
+
+    #[test]
+    fn any_answer_is_filtered_and_split_soundly(
+        text in text_of(&[
+            "a", "3", "6", "字", " ", "\n", "\n\"a\"\n", "\n```\n", "`", "☎", "▤", "<think>", "</THINK>", "test-key",
+        ]),
+    ) {
+        fuzz::filter(&text);
+        fuzz::splitter(&text);
     }
 
     #[test]

@@ -2,6 +2,9 @@
 
 mod account;
 mod api;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod intake;
 pub mod limits;
 mod markdown;

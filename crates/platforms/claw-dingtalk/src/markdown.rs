@@ -5,7 +5,9 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
-const TITLE_CHARS: usize = 30;
+use crate::limits::MESSAGE_BYTES;
+
+pub(crate) const TITLE_CHARS: usize = 30;
 
 pub(crate) struct Rendered {
     /// What notifications and the chat list show.
@@ -13,7 +15,7 @@ pub(crate) struct Rendered {
     pub text: String,
 }
 
-/// Returns `None` where plain text is the better form: there is no markup, or it cannot be written safely.
+/// Returns `None` where plain text is the better form: there is no markup, or it is too large or cannot be written safely.
 pub(crate) fn render(source: &str) -> Option<Rendered> {
     let (mut title, mut out, mut has_markup) = (String::new(), String::new(), false);
     // Each open element, with all that was written before it.
@@ -50,6 +52,10 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
             Event::Rule => block("---", &mut out),
             _ => return None,
         }
+        // Each level of nesting copies all that is inside it, and lengthens every line.
+        if out.len() > MESSAGE_BYTES {
+            return None;
+        }
     }
     if title.is_empty() {
         title.push('…');
@@ -59,7 +65,7 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
         .then_some(Rendered { title, text: out })
 }
 
-fn parse(text: &str) -> Parser<'_> {
+pub(crate) fn parse(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES)
 }
 
@@ -152,7 +158,7 @@ fn is_web(url: &str) -> bool {
     })
 }
 
-fn is_inert(event: &Event<'_>) -> bool {
+pub(crate) fn is_inert(event: &Event<'_>) -> bool {
     match event {
         Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => false,
         Event::Start(Tag::Link { dest_url, .. }) => is_web(dest_url),
@@ -201,23 +207,17 @@ mod tests {
             "](https://example.com)",
             "&lt;",
         ];
-        let words = |text| {
-            let count = |event| match event {
-                Event::Text(text) | Event::Code(text) | Event::Html(text) => {
-                    text.matches('好').count()
-                }
-                _ => 0,
-            };
-            parse(String::as_str(&text)).map(|event| count(event.into_static())).sum::<usize>()
-        };
         let (mut rng, mut rendered) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
             let source: String = (0..14).filter_map(|_| rng.choice(PIECES)).collect();
-            let Some(Rendered { title, text }) = render(&source) else { continue };
-            assert!(!title.is_empty() && parse(&text).all(|event| is_inert(&event)));
-            assert_eq!(words(text.clone()), words(source.clone()), "{source:?} became {text:?}");
-            rendered += 1;
+            crate::fuzz::dingtalk(&source);
+            rendered += usize::from(render(&source).is_some());
         }
         assert!(rendered > 500);
+    }
+
+    #[test]
+    fn nesting_that_outgrows_a_message_is_given_up() {
+        assert!(render(&(">".repeat(1200) + &"a\n".repeat(600))).is_none());
     }
 }

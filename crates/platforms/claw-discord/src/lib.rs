@@ -4,6 +4,9 @@ mod account;
 mod api;
 mod buckets;
 mod channels;
+#[cfg(all(any(test, fuzzing), feature = "stand-in"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gateway;
 mod history;
 pub mod limits;

@@ -2,9 +2,12 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
+/// The most tables that are fenced. Each fence takes nine units, and an embed has under 300 to spare.
+const MAX_TABLES: usize = 25;
+
 /// Defuses mentions and Discord's other codes outside code, and fences tables, which Discord does not draw.
 pub(crate) fn render(text: &str, out: &mut String) {
-    let mut done = 0;
+    let (mut done, mut tables) = (0, 0);
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
         let (Some(before), Some(source)) = (text.get(done..range.start), text.get(range.clone()))
         else {
@@ -13,11 +16,12 @@ pub(crate) fn render(text: &str, out: &mut String) {
         let is_table = match event {
             Event::Code(_) => false,
             Event::Start(Tag::CodeBlock(_)) if source.starts_with("```") => false,
-            Event::Start(Tag::Table(_)) if !source.contains("```") => true,
+            Event::Start(Tag::Table(_)) if tables < MAX_TABLES && !source.contains("```") => true,
             _ => continue,
         };
         defuse(before, out);
         if is_table {
+            tables += 1;
             out.extend(["```\n", source.trim_end(), "\n```\n"]);
         } else {
             out.push_str(source);
@@ -59,6 +63,7 @@ fn defuse(text: &str, out: &mut String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{fuzz, limits::MAX_CHARS};
 
     fn with(change: fn(&str, &mut String), text: &str) -> String {
         let mut out = String::new();
@@ -76,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn any_text_keeps_its_characters_and_at_most_doubles() {
+    fn any_text_is_taken_shown_whole_and_pings_nobody() {
         let pieces = [
             "<@1>",
             "@here",
@@ -96,18 +101,13 @@ mod tests {
         for _ in 0..2000 {
             let text: String =
                 (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let (rendered, escaped) = (with(render, &text), with(escape, &text));
-            let words = |text: &str| text.replace(['\\', '`', '\n', ' ', '\u{200b}'], "");
-            assert_eq!(words(&rendered), words(&text));
-            for out in [&rendered, &escaped] {
-                assert!(out.encode_utf16().count() <= 2 * text.chars().count() + 2, "{text:?}");
-            }
-            let (mut chars, mut shown) = (escaped.chars(), String::new());
-            while let Some(c) = chars.next() {
-                assert!(!"<@`*|".contains(c), "{escaped:?}");
-                shown.extend(if c == '\\' { chars.next() } else { Some(c) });
-            }
-            assert_eq!(shown, text);
+            fuzz::discord(&text);
         }
+    }
+
+    #[test]
+    fn a_message_of_tiny_tables_fits_an_embed() {
+        let text = "👍|\n-|\n\n".repeat(MAX_CHARS / 7);
+        assert!(with(render, &text).encode_utf16().count() <= 4096);
     }
 }

@@ -96,7 +96,7 @@ impl<'a> Rendered<'a> {
     }
 
     /// Returns what a post and an edit have in common. Each field is given, since an edit keeps those left out.
-    fn body(&self, draft: &Draft) -> Value {
+    pub(crate) fn body(&self, draft: &Draft) -> Value {
         let (content, embeds) = match self.text.encode_utf16().count() {
             ..=MAX_CONTENT => (self.text.as_str(), json!([])),
             _ => ("", json!([{ "description": self.text }])),

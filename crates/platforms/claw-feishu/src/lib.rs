@@ -6,6 +6,9 @@ mod connection;
 mod content;
 mod emoji;
 mod frame;
+#[cfg(all(any(test, fuzzing), feature = "stand-in"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod intake;
 pub mod limits;
 mod lookup;

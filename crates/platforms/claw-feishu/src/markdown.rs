@@ -6,6 +6,8 @@ use std::fmt::Write as _;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use crate::limits::CONTENT_BYTES;
+
 #[derive(Default)]
 struct Writer {
     out: String,
@@ -34,10 +36,16 @@ pub(crate) fn is_plain(source: &str) -> bool {
     })
 }
 
-pub(crate) fn render(source: &str) -> String {
+/// Returns `None` as soon as the result is too large for a card, since nesting multiplies its size.
+pub(crate) fn render(source: &str) -> Option<String> {
     let mut writer = Writer::default();
-    parse(source).for_each(|event| writer.event(event));
-    writer.out
+    for event in parse(source) {
+        writer.event(event);
+        if writer.out.len() > CONTENT_BYTES {
+            return None;
+        }
+    }
+    Some(writer.out)
 }
 
 /// Writes each character that a card could take for markup as an entity.
@@ -53,7 +61,7 @@ pub(crate) fn escape(text: &str) -> String {
     out
 }
 
-fn parse(source: &str) -> Parser<'_> {
+pub(crate) fn parse(source: &str) -> Parser<'_> {
     Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
 }
 

@@ -3,13 +3,13 @@
 use claw_protocol::{Segment, adapter::BadInput, readable};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use prost::Message as _;
-use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
     content::{self, Mention},
     frame::{CONTROL, DATA, Frame, Parts},
+    fuzz,
     limits::{EVENT_BYTES, PARTIAL_EVENTS, PARTS, PARTS_WITHIN},
     markdown,
 };
@@ -56,11 +56,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_card_has_no_mention_and_no_image(source in joined(MARKUP)) {
-        let card = markdown::render(&source);
-        prop_assert!(!card.contains("<at "), "{card}");
-        let mut events = Parser::new_ext(&card, Options::ENABLE_TABLES);
-        prop_assert!(!events.any(|event| matches!(event, Event::Start(Tag::Image { .. }))), "{card}");
+    fn a_card_shows_all_and_has_no_mention_and_no_image(source in joined(MARKUP)) {
+        fuzz::feishu(&source);
+    }
+
+    #[test]
+    fn an_event_comes_whole_whatever_frames_came_before(
+        frames in prop::collection::vec((0..3_usize, 0..4_usize, 0..4_usize), 0..6),
+    ) {
+        let written = |(id, sum, seq)| part(id, sum, seq, b"a").encode_length_delimited_to_vec();
+        fuzz::frames(&Vec::from_iter(frames.into_iter().flat_map(written)));
     }
 
     #[test]
@@ -105,5 +110,10 @@ fn a_ping_has_the_bytes_that_the_official_sdks_send() {
 #[test]
 fn common_markdown_keeps_its_shape() {
     let source = "# Plan\n\n**Ship** `a<b` [spec](https://example.com)\n\n1. one\n    - inner\n2. two\n\n> quoted\n\n```rust\nlet a = b < c;\n```";
-    assert_eq!(markdown::render(source), source);
+    assert_eq!(markdown::render(source).unwrap(), source);
+}
+
+#[test]
+fn nesting_that_outgrows_a_card_is_given_up() {
+    assert_eq!(markdown::render(&(">".repeat(2000) + &"a\n".repeat(1000))), None);
 }

@@ -18,7 +18,7 @@ pub(crate) fn card(draft: &Draft) -> Option<String> {
     let mut elements = vec![if draft.is_literal {
         json!({ "tag": "div", "text": plain(draft.text()) })
     } else {
-        json!({ "tag": "markdown", "content": card_markdown(&draft.segments) })
+        json!({ "tag": "markdown", "content": card_markdown(&draft.segments)? })
     }];
     elements.extend(draft.choices.iter().map(|choice| {
         json!({
@@ -43,11 +43,11 @@ pub(crate) fn post(draft: &Draft) -> String {
     json!({ "zh_cn": { "content": [elements] } }).to_string()
 }
 
-fn card_markdown(segments: &[Segment]) -> String {
+fn card_markdown(segments: &[Segment]) -> Option<String> {
     let piece = |segment: &Segment| match (segment, pinged(segment)) {
-        (_, Some(user)) => format!(" <at id={user}></at> "),
+        (_, Some(user)) => Some(format!(" <at id={user}></at> ")),
         (Segment::Text(text), _) => markdown::render(text),
-        _ => markdown::escape(&readable([segment])),
+        _ => Some(markdown::escape(&readable([segment]))),
     };
     segments.iter().map(piece).collect()
 }

@@ -3,6 +3,9 @@
 mod account;
 mod compose;
 mod connection;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod history;
 mod intake;
 pub mod limits;

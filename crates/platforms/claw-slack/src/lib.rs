@@ -5,6 +5,9 @@ mod api;
 mod content;
 mod emoji;
 mod files;
+#[cfg(all(any(test, fuzzing), feature = "stand-in"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod history;
 mod intake;
 pub mod limits;

@@ -53,10 +53,14 @@ fn token(inner: &str) -> Segment {
 /// Turns Markdown into mrkdwn. The only `<` in the result opens a link.
 pub(crate) fn render(markdown: &str) -> String {
     let mut writer = Writer::default();
-    for event in Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES) {
+    for event in events(markdown) {
         writer.event(event);
     }
     writer.out.trim_end().into()
+}
+
+pub(crate) fn events(markdown: &str) -> Parser<'_> {
+    Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES)
 }
 
 /// Cuts mrkdwn into pieces of at most `limit` bytes, at line ends where it can. A code block that is cut is reopened.
@@ -65,22 +69,26 @@ pub(crate) fn split(text: &str, limit: usize) -> Vec<String> {
     let (mut pieces, mut rest, mut in_code) = (Vec::new(), text, false);
     while !rest.is_empty() {
         let head = rest.get(..rest.floor_char_boundary(room)).unwrap_or(rest);
-        let inside_escape = head.rfind('&').filter(|at| head.len() - at < "&amp;".len());
-        let cut = head
-            .rfind('\n')
-            .or_else(|| head.rfind(' '))
-            .map(|at| at + 1)
-            .filter(|at| *at > room / 2);
-        let (piece, after) = rest
-            .split_at(cut.or(inside_escape).filter(|_| rest.len() > room).unwrap_or(head.len()));
+        let (piece, after) = rest.split_at(if rest.len() > room { cut(head) } else { rest.len() });
         let opening = if in_code { "```\n" } else { "" };
-        in_code ^= piece.lines().filter(|line| *line == FENCE).count() % 2 == 1;
+        in_code ^= piece.matches(FENCE).count() % 2 == 1;
         let closing = if in_code { "\n```" } else { "" };
         pieces.push(format!("{opening}{}{closing}", piece.strip_suffix('\n').unwrap_or(piece)));
         rest = after;
     }
     pieces.retain(|piece| !piece.trim().is_empty());
     pieces
+}
+
+/// Returns where to end a piece that has room for `head`: never inside an escape, nor inside a link that could fit.
+fn cut(head: &str) -> usize {
+    let after = |mark| head.rfind(mark).map(|at| at + 1).filter(|at| *at > head.len() / 2);
+    let end = after('\n').or_else(|| after(' ')).unwrap_or(head.len());
+    let unclosed = |open, close| {
+        let piece = head.get(..end)?;
+        piece.rfind(open).filter(|at| *at > 0 && piece.rfind(close) < Some(*at))
+    };
+    unclosed('<', '>').or_else(|| unclosed('&', ';')).unwrap_or(end)
 }
 
 #[derive(Default)]
@@ -100,7 +108,7 @@ impl Writer {
         match event {
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.text(&text),
             Event::Code(code) if code.contains('`') || !self.links.is_empty() => self.text(&code),
-            Event::Code(code) => self.out += &format!("`{}`", escape(&code)),
+            Event::Code(code) => self.text(&format!("`{code}`")),
             Event::SoftBreak | Event::HardBreak => self.out.push('\n'),
             Event::Rule => self.out += "———\n\n",
             Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => self.mark('_'),
@@ -216,8 +224,13 @@ impl Writer {
     }
 
     fn text(&mut self, text: &str) {
-        // mrkdwn has no escape for a fence, so one in the text is broken with a zero-width space.
-        self.out += &escape(text).replace(FENCE, "`\u{200b}`\u{200b}`");
+        for c in escape(text).chars() {
+            // mrkdwn has no escape for a fence, so a third backtick in a row gets a zero-width space before it.
+            if c == '`' && self.out.ends_with("``") {
+                self.out.push('\u{200b}');
+            }
+            self.out.push(c);
+        }
     }
 
     fn mark(&mut self, mark: char) {
@@ -287,23 +300,24 @@ mod tests {
     }
 
     #[test]
-    fn no_markdown_yields_a_token_but_a_link() {
-        for markdown in samples() {
-            let text = render(&markdown);
-            assert!(
-                text.split('<').skip(1).all(|rest| rest.starts_with("https://")),
-                "{markdown:?} became {text:?}"
-            );
-            assert!(split(&text, 40).iter().all(|piece| piece.len() <= 40), "{text:?}");
-        }
+    fn any_text_is_taken_shown_whole_and_pings_nobody() {
+        samples().for_each(|text| crate::fuzz::slack(&text));
     }
 
     #[test]
-    fn escaped_text_is_read_as_it_was_typed() {
-        for text in samples().filter(|text| !text.is_empty()) {
-            assert_eq!(parse(&escape(&text)), [Segment::text(&text)]);
-            assert!(!parse(&text).contains(&Segment::text("")));
-        }
+    fn no_run_of_backticks_becomes_a_fence() {
+        assert_eq!(render("a`````"), "a``\u{200b}``\u{200b}`");
+        assert_eq!(render("\\`\\``a`"), "``\u{200b}`a`");
+    }
+
+    #[test]
+    fn a_cut_spares_a_link_and_sees_a_fence_after_a_mention() {
+        let link = "<https://example.com|a b c d>";
+        assert_eq!(split(&format!("words {link}"), 40), ["words ", link]);
+        assert_eq!(
+            split("<@U1>```\naaaaaaaa\nbbbbbbbb\n```", 30),
+            ["<@U1>```\naaaaaaaa\n```", "```\nbbbbbbbb\n```"]
+        );
     }
 
     #[test]

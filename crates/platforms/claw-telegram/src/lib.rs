@@ -4,6 +4,9 @@ mod account;
 mod api;
 mod chats;
 mod entities;
+#[cfg(all(any(test, fuzzing), feature = "stand-in"))]
+#[doc(hidden)]
+pub mod fuzz;
 pub mod limits;
 mod media;
 mod platform;

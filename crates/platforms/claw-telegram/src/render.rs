@@ -89,13 +89,12 @@ pub(crate) fn plain(segments: &[Segment]) -> Text {
         text.push_str(words);
         units += length;
     };
-    for segment in segments {
+    for (index, segment) in segments.iter().enumerate() {
         let words = readable([segment]);
         match segment {
             Segment::Mention { user, .. } => push(&words, Some("text_link"), Some(profile(user))),
-            _ => {
-                pieces(&words).for_each(|(words, pings)| push(words, pings.then_some("code"), None))
-            }
+            _ => pieces(&words, index > 0)
+                .for_each(|(words, pings)| push(words, pings.then_some("code"), None)),
         }
     }
     Text { text, parse_mode: None, entities }
@@ -109,7 +108,7 @@ impl Text {
 
 impl Html {
     fn markdown(&mut self, source: &str) {
-        for event in TextMergeStream::new(Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH)) {
+        for event in TextMergeStream::new(parse(source)) {
             match event {
                 Event::Start(tag) => {
                     let end = self.start(tag);
@@ -243,7 +242,7 @@ impl Html {
             escape(&mut self.out, text);
             return;
         }
-        for (words, pings) in pieces(text) {
+        for (words, pings) in pieces(text, self.is_in_word()) {
             if !pings {
                 escape(&mut self.out, words);
             } else if self.open.contains(&End::Link) {
@@ -253,6 +252,15 @@ impl Html {
                 self.out.extend(["<code>", words, "</code>"]);
             }
         }
+    }
+
+    /// Returns whether what is written next would be shown as the rest of a word.
+    fn is_in_word(&self) -> bool {
+        let mut shown = self.out.as_str();
+        while let Some((before, _)) = shown.strip_suffix('>').and_then(|it| it.rsplit_once('<')) {
+            shown = before;
+        }
+        shown.ends_with(|c: char| c.is_ascii_alphanumeric())
     }
 
     fn gap(&mut self, breaks: usize) {
@@ -266,6 +274,10 @@ impl Html {
         self.out.push_str(markup);
         self.has_content = true;
     }
+}
+
+pub(crate) fn parse(source: &str) -> Parser<'_> {
+    Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH)
 }
 
 fn profile(user: &UserId) -> String {
@@ -285,9 +297,9 @@ fn escape(out: &mut String, text: &str) {
     }
 }
 
-/// Cuts `text` into pieces, and says of each whether it could ping someone.
-fn pieces(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    let names = text.match_indices('@').filter_map(|(at, _)| name_at(text, at));
+/// Cuts `text` into pieces, and says of each whether it could ping someone. It `is_joined` if it may continue a word.
+fn pieces(text: &str, is_joined: bool) -> impl Iterator<Item = (&str, bool)> {
+    let names = text.match_indices('@').filter_map(move |(at, _)| name_at(text, at, is_joined));
     let mut done = 0;
     names
         .chain(iter::once(text.len()..text.len()))
@@ -299,22 +311,48 @@ fn pieces(text: &str) -> impl Iterator<Item = (&str, bool)> {
         })
 }
 
-fn name_at(text: &str, at: usize) -> Option<Range<usize>> {
+fn name_at(text: &str, at: usize, is_joined: bool) -> Option<Range<usize>> {
     let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
     let (before, after) = (text.get(..at)?, text.get(at + 1..)?);
     let length = after.len() - after.trim_start_matches(is_word).len();
     // At the very end, the name may follow in another style.
     let is_name = (length > 0 || after.is_empty()) && !before.ends_with(is_word);
-    (is_name && !ends_in_url(before)).then_some(at..at + 1 + length)
+    (is_name && !ends_in_url(before, is_joined)).then_some(at..at + 1 + length)
 }
 
 /// Returns whether `text` ends inside the path of a URL, where an `@` pings nobody and code would break the link.
-fn ends_in_url(text: &str) -> bool {
+fn ends_in_url(text: &str, is_joined: bool) -> bool {
     let word = text.rsplit(|c: char| !c.is_ascii_alphanumeric() && !":/.-_".contains(c)).next();
+    let word = word.filter(|word| !is_joined || word.len() < text.len());
     let host = word.and_then(|word| word.strip_prefix("https://")?.split_once('/'));
     host.is_some_and(|(host, _)| {
         let is_label =
             |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphabetic());
         host.split('.').all(is_label) && host.rsplit_once('.').is_some_and(|(_, top)| top.len() > 1)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz;
+
+    #[test]
+    fn any_text_is_taken_shown_whole_and_pings_nobody() {
+        let pieces = "@|a|好| |\n|\n\n|**|`|\n```\n|> |- |[|](tg:a)|](https://a.example)|https://a.example/|<|&";
+        let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(5));
+        for _ in 0..2000 {
+            fuzz::telegram(&String::from_iter((0..14).map(|_| pieces[rng.usize(..pieces.len())])));
+        }
+    }
+
+    #[test]
+    fn a_name_is_safe_in_a_url_only_if_that_starts_a_word() {
+        let rendered = |text| html(&[Segment::text(text)]).text;
+        assert_eq!(rendered("a **https://example.com/@b**"), "a <b>https://example.com/@b</b>");
+        assert_eq!(
+            rendered("a**https://example.com/@b**"),
+            "a<b>https://example.com/<code>@b</code></b>"
+        );
+    }
 }

@@ -4,6 +4,9 @@ mod account;
 mod calls;
 mod cipher;
 mod connection;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod inbound;
 pub mod limits;
 mod media;

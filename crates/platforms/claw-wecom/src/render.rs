@@ -5,7 +5,7 @@
 use claw_protocol::Draft;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
-const BREAK: char = '\u{200b}';
+pub(crate) const BREAK: char = '\u{200b}';
 
 pub(crate) fn render(draft: &Draft) -> String {
     if draft.is_literal { literal(&draft.text()) } else { markdown(&draft.text()) }
@@ -69,11 +69,11 @@ fn disarm(text: &str, mut is_code: impl FnMut(usize) -> bool) -> String {
     out
 }
 
-fn parse(text: &str) -> Parser<'_> {
+pub(crate) fn parse(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES)
 }
 
-fn is_active(event: &Event<'_>) -> bool {
+pub(crate) fn is_active(event: &Event<'_>) -> bool {
     matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
 }
 
@@ -98,20 +98,7 @@ mod tests {
         for _ in 0..4000 {
             let text: String =
                 (0..rng.usize(1..16)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            for out in [markdown(&text), literal(&text)] {
-                assert!(
-                    !out.contains("<@") && !parse(&out).any(|event| is_active(&event)),
-                    "{out:?}"
-                );
-                assert!(out.len() <= 4 * text.chars().count() + 8, "{out:?}");
-            }
-            assert_eq!(markdown(&text).replace(BREAK, ""), text);
-            let shown: String = parse(&literal(&text))
-                .filter_map(|event| {
-                    if let Event::Text(text) = event { Some(text.replace(BREAK, "")) } else { None }
-                })
-                .collect();
-            assert!(shown == text || shown == format!("{text}\n"), "{text:?} became {shown:?}");
+            crate::fuzz::wecom(&text);
         }
     }
 }

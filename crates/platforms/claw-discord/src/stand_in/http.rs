@@ -242,7 +242,7 @@ fn send(
 }
 
 /// Returns the text of a valid message, and whether it notifies anyone.
-fn check(body: &Value, has_files: bool) -> Result<(String, bool), Refusal> {
+pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Refusal> {
     let length = |value: &Value| value.as_str().map_or(0, |text| text.encode_utf16().count());
     let count = |value: &Value| value.as_array().map_or(0, Vec::len);
     let (content, embed, rows) =

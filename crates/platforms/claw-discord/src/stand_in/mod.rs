@@ -2,7 +2,7 @@
 //!
 //! A bot is named by its user id, and its token is [`token`] of that.
 
-mod http;
+pub(crate) mod http;
 mod socket;
 
 use std::{collections::HashMap, io, sync::Arc};

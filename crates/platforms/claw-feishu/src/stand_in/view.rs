@@ -46,6 +46,15 @@ pub(super) fn show(world: &World, posted: &mut Posted, content: &str) -> Result<
     Ok(())
 }
 
+#[cfg(any(test, fuzzing))]
+impl Posted {
+    /// Returns what a message of this `msg_type` and `content` would show.
+    pub(crate) fn read(kind: &str, content: &str) -> Result<Self, i64> {
+        let mut posted = Self { kind: kind.into(), ..Self::default() };
+        show(&World::default(), &mut posted, content).map(|()| posted)
+    }
+}
+
 fn markdown(posted: &mut Posted, source: &str) -> Result<(), i64> {
     // Whether code protects a mention is not documented, so here it does not.
     posted.pings |= source.to_lowercase().contains("<at ");

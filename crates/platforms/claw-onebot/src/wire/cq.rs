@@ -75,8 +75,9 @@ impl<'a> Code<'a> {
 #[cfg(test)]
 pub(crate) mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
 
-    use super::*;
+    use crate::fuzz;
 
     pub(crate) fn seeded() -> ProptestConfig {
         ProptestConfig {
@@ -110,29 +111,14 @@ pub(crate) mod tests {
         prop::collection::vec(prop::sample::select(words), 0..12).prop_map(|words| words.concat())
     }
 
-    fn escape(text: &str) -> String {
-        text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;")
-    }
-
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn pieces_join_up_to_the_original(text in tricky()) {
-            let written = pieces(&text).map(|piece| match piece {
-                Piece::Text(written) | Piece::Code(Code { written, .. }) => written,
-            });
-            prop_assert_eq!(&written.collect::<String>(), &text);
-        }
-
-        #[test]
-        fn what_was_escaped_comes_back(text in tricky(), value in tricky()) {
-            let message = format!("x{}[CQ:image,file={},url=u]", escape(&text), escape(&value).replace(',', "&#44;"));
-            let [Piece::Text(before), Piece::Code(code)] = pieces(&message).collect::<Vec<_>>()[..] else {
-                panic!("{message}");
-            };
-            prop_assert_eq!(unescape(before), format!("x{text}"));
-            prop_assert_eq!((code.get("file"), code.get("url")), (Some(value.into()), Some("u".into())));
+        fn pieces_join_up_and_what_was_escaped_comes_back(text in tricky()) {
+            fuzz::cq(&text);
+            let frame = json!({ "message_type": "private", "user_id": 200001, "message_id": 1, "time": 1, "message": text });
+            fuzz::cq(&frame.to_string());
         }
     }
 }

@@ -272,3 +272,11 @@ impl State {
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+#[cfg(any(test, fuzzing))]
+impl Post {
+    /// Returns what `chat.postMessage` would show for `arguments`.
+    pub(crate) fn read(arguments: &Value) -> Result<Self, &'static str> {
+        State::default().read(arguments, 40_000)
+    }
+}

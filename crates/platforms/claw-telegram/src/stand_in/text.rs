@@ -51,8 +51,27 @@ pub(super) fn read(arguments: &Value) -> Result<(String, bool), Refusal> {
             && !is_code
             && is_word(at + 1)
             && !at.checked_sub(1).is_some_and(is_word)
+            && !ends_in_path(&units[..at])
     });
     Ok((text, mentions || links_user))
+}
+
+/// Returns whether `units` end in the path of a URL. Telegram makes no mention of a name there.
+fn ends_in_path(units: &[u16]) -> bool {
+    let word = units.rsplit(|unit| !(0x21..0x7f).contains(unit)).next().unwrap_or_default();
+    let word = String::from_utf16_lossy(word);
+    word.match_indices("https://").any(|(at, _)| {
+        let (before, url) = word.split_at(at);
+        !before.ends_with(char::is_alphanumeric) && url.matches('/').count() > 2
+    })
+}
+
+#[cfg(any(test, fuzzing))]
+impl crate::render::Text {
+    /// Returns what [`read`] makes of it, or the description of the refusal.
+    pub(crate) fn read(&self) -> Result<(String, bool), String> {
+        read(&json!(self)).map_err(|refusal| refusal.1)
+    }
 }
 
 #[derive(Default)]

@@ -1,0 +1,35 @@
+//! What must hold of the renderer for any text. Tests and `cargo xtask fuzz` supply the texts.
+
+use pulldown_cmark::Event;
+
+use crate::{
+    limits::{MESSAGE_BYTES, MESSAGE_CHARS},
+    markdown::{Rendered, TITLE_CHARS, is_inert, parse, render},
+};
+
+/// Renders `text`. Unless it is to go plain, the result must have a title, show all of it and have nothing active.
+pub fn dingtalk(text: &str) {
+    let source = format!("{text:.MESSAGE_CHARS$}");
+    let Some(Rendered { title, text }) = render(&source) else { return };
+    assert!((1..=TITLE_CHARS).contains(&title.chars().count()), "{title:?}");
+    assert!(text.len() <= MESSAGE_BYTES);
+    let mut shown = String::new();
+    for event in parse(&text) {
+        assert!(is_inert(&event), "{text:?}");
+        if let Event::Text(words) | Event::Code(words) = event {
+            shown.push_str(&words);
+        }
+    }
+    assert!(has_letters_of(&source, &shown), "{text:?}");
+}
+
+/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
+fn has_letters_of(markdown: &str, shown: &str) -> bool {
+    let mut shown = shown.chars();
+    parse(markdown).all(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
+        }
+        _ => true,
+    })
+}

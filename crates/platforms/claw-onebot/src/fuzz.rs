@@ -1,0 +1,88 @@
+//! What must hold of CQ codes and frames for any text. Tests and `cargo xtask fuzz` supply the texts.
+
+use claw_protocol::{AccountId, Address, MediaKind, MediaSource, Segment};
+use claw_transport::{http::parse_url, public::may_be_public};
+use serde_json::{Value, json};
+
+use crate::{
+    compose::compose,
+    wire::{
+        Body, Frame,
+        cq::{Piece, pieces},
+        emoji::Gestures,
+        qq_number,
+    },
+};
+
+/// Reads `text` as a message in the string form, as what was escaped for one, as a model's answer and as a frame.
+pub fn cq(text: &str) {
+    let written = pieces(text).map(|piece| match piece {
+        Piece::Text(written) => written,
+        Piece::Code(code) => code.written,
+    });
+    assert_eq!(written.collect::<String>(), text);
+    assert!(read(&text.into()).is_some_and(|body| is_tidy(&body.segments)));
+
+    let escaped = text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;");
+    let string = format!("x{escaped}[CQ:image,file={},url=u]", escaped.replace(',', "&#44;"));
+    let array = json!([
+        { "type": "text", "data": { "text": format!("x{text}") } },
+        { "type": "image", "data": { "file": text, "url": "u" } },
+    ]);
+    let body = read(&string.into());
+    assert_eq!(body, read(&array));
+    assert!(body.is_some_and(|body| body.segments[0] == Segment::text(format!("x{text}"))));
+
+    check_answer(text);
+    check_frame(text);
+}
+
+/// Only a face, one person's mention and a public or attachable image may take effect, and all else stays as typed.
+fn check_answer(text: &str) {
+    let segments = compose(text, &|_| Some(MediaSource::Handle("attached".into())));
+    let mut rest = text;
+    for segment in &segments {
+        let is_allowed = match segment {
+            Segment::Text(_) => true,
+            Segment::Face(id) => id.parse::<u32>().is_ok(),
+            Segment::Mention { user, .. } => qq_number(user.as_str()).is_some(),
+            Segment::Media(media) if media.kind == MediaKind::Image => match &media.source {
+                MediaSource::Url(url) => parse_url(url).is_ok_and(|url| may_be_public(&url)),
+                source => *source == MediaSource::Handle("attached".into()),
+            },
+            _ => false,
+        };
+        let after = match segment {
+            Segment::Text(typed) => rest.strip_prefix(typed),
+            _ => rest.strip_prefix("[CQ:").and_then(|code| Some(code.split_once(']')?.1)),
+        };
+        assert!(is_allowed && after.is_some(), "{segments:?}");
+        rest = after.unwrap_or_default();
+    }
+    assert_eq!(rest, "");
+}
+
+/// Whatever event a frame makes must come back from the journal as it went in.
+fn check_frame(text: &str) {
+    let Ok(frame) = Frame::parse(text.as_bytes()) else { return };
+    let account = AccountId::new("onebot", "test");
+    _ = frame.meaning();
+    assert!(Body::read(frame.body()).is_none_or(|body| is_tidy(&body.segments)));
+    let gestures = Gestures { approve: vec![76], reject: vec![77] };
+    let mut events = frame.reactions(&account, &gestures).unwrap_or_default();
+    events.extend(frame.chat().and_then(|chat| frame.event(Address { account, chat }).ok()));
+    for event in events {
+        let stored = serde_json::to_vec(&event).unwrap_or_default();
+        assert_eq!(serde_json::from_slice(&stored).ok(), Some(event));
+    }
+}
+
+fn read(message: &Value) -> Option<Body> {
+    Body::read(serde_json::from_str(&message.to_string()).ok()?)
+}
+
+/// Returns whether no text is empty, or beside another.
+fn is_tidy(segments: &[Segment]) -> bool {
+    !segments.contains(&Segment::text(""))
+        && !segments.windows(2).any(|pair| matches!(pair, [Segment::Text(_), Segment::Text(_)]))
+}

@@ -1,0 +1,58 @@
+//! What must hold of mrkdwn, in both directions, for any text. Tests and `cargo xtask fuzz` supply the texts.
+
+use claw_protocol::{Draft, Segment};
+use pulldown_cmark::Event;
+
+use crate::{content, limits::MESSAGE_CHARS, mrkdwn, stand_in::Post};
+
+/// Receives `text`, and sends it as Markdown and as it is. The stand-in must take it, show all of it and ping nobody.
+pub fn slack(text: &str) {
+    let text = format!("{text:.MESSAGE_CHARS$}");
+    if text.trim().is_empty() {
+        return;
+    }
+    assert!(!mrkdwn::parse(&text).contains(&Segment::text("")));
+    assert_eq!(mrkdwn::parse(&mrkdwn::escape(&text)), [Segment::text(&text)]);
+
+    let draft = Draft::new(vec![Segment::text(&text)]);
+    for exact in [content::plain(&draft), content::formatted(&Draft::plain(&text))] {
+        assert_eq!(
+            Post::read(&exact).map(|post| (post.text, post.pings)),
+            Ok((text.clone(), false))
+        );
+    }
+    let formatted = content::formatted(&draft);
+    match Post::read(&formatted) {
+        Ok(post) => assert!(!post.pings && has_letters_of(&text, &post.text), "{formatted}"),
+        // Then the plain form is sent.
+        Err(why) => assert!(formatted["blocks"].get(50).is_some(), "{why}: {formatted}"),
+    }
+    check_pieces(&mrkdwn::render(&text));
+}
+
+/// Each piece must fit, and hold only whole escapes and whole links to the web or to mail.
+fn check_pieces(rendered: &str) {
+    const LIMIT: usize = 100;
+    let length = |token: &str| token.find('>').unwrap_or(token.len());
+    let links_fit = rendered.split('<').skip(1).all(|token| length(token) < LIMIT - 10);
+    for piece in mrkdwn::split(rendered, LIMIT) {
+        let all_go_on = |mark, ways: [&str; 3]| {
+            piece.split(mark).skip(1).all(|rest| ways.iter().any(|way| rest.starts_with(way)))
+        };
+        assert!(piece.len() <= LIMIT && all_go_on('&', ["amp;", "lt;", "gt;"]), "{piece:?}");
+        assert!(all_go_on('<', ["https://", "http://", "mailto:"]), "{piece:?}");
+        assert!(!links_fit || piece.split('<').skip(1).all(|it| it.contains('>')), "{piece:?}");
+        assert!(piece.matches("```").count().is_multiple_of(2), "{piece:?}");
+    }
+}
+
+/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
+fn has_letters_of(markdown: &str, shown: &str) -> bool {
+    let mut shown = shown.chars();
+    mrkdwn::events(markdown).all(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
+        }
+        _ => true,
+    })
+}

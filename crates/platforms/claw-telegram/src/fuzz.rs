@@ -1,0 +1,38 @@
+//! What must hold of the renderer for any text. Tests and `cargo xtask fuzz` supply the texts.
+
+use claw_protocol::Segment;
+use pulldown_cmark::Event;
+use serde_json::json;
+
+use crate::{limits::MAX_CHARS, render};
+
+/// Sends `text` as Markdown and as it is. The stand-in must take it, show all of it and ping nobody.
+pub fn telegram(text: &str) {
+    let text = format!("{text:.MAX_CHARS$}");
+    if text.trim().is_empty() {
+        return;
+    }
+    let segments = [Segment::text(&text)];
+    let plain = render::plain(&segments);
+    assert_eq!(plain.read(), Ok((text.clone(), false)), "{}", json!(plain));
+
+    let html = render::html(&segments);
+    match html.read() {
+        Ok((shown, pings)) => assert!(!pings && has_letters_of(&text, &shown), "{}", json!(html)),
+        // For these two the plain form is sent.
+        Err(why) => {
+            assert!(why.ends_with("too long") || why.ends_with("is empty"), "{}", json!(html));
+        }
+    }
+}
+
+/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
+fn has_letters_of(markdown: &str, shown: &str) -> bool {
+    let mut shown = shown.chars();
+    render::parse(markdown).all(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
+        }
+        _ => true,
+    })
+}

@@ -1,0 +1,32 @@
+//! Every fuzz target in one binary. The checks are in each crate's `fuzz` module, where CI compiles and runs them.
+
+#![no_main]
+
+mod stretch;
+
+use std::sync::LazyLock;
+
+use self::stretch::stretch;
+
+static TARGET: LazyLock<String> =
+    LazyLock::new(|| std::env::var("CLAW_FUZZ_TARGET").unwrap_or_default());
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+fn run(input: &[u8]) {
+    match TARGET.as_str() {
+        "cq" => claw_onebot::fuzz::cq(&stretch(input)),
+        "frames" => claw_feishu::fuzz::frames(input),
+        "openai" => claw_llm::fuzz::openai(input),
+        "anthropic" => claw_llm::fuzz::anthropic(input),
+        "splitter" => claw_protocol::fuzz::splitter(&stretch(input)),
+        "filter" => claw_protocol::fuzz::filter(&stretch(input)),
+        "telegram" => claw_telegram::fuzz::telegram(&stretch(input)),
+        "slack" => claw_slack::fuzz::slack(&stretch(input)),
+        "discord" => claw_discord::fuzz::discord(&stretch(input)),
+        "feishu" => claw_feishu::fuzz::feishu(&stretch(input)),
+        "dingtalk" => claw_dingtalk::fuzz::dingtalk(&stretch(input)),
+        "wecom" => claw_wecom::fuzz::wecom(&stretch(input)),
+        other => panic!("CLAW_FUZZ_TARGET names no target: {other:?}"),
+    }
+}
