@@ -3,6 +3,7 @@
 mod cargo;
 mod ci;
 mod files;
+mod fuzz;
 mod layers;
 mod leaks;
 mod release;
@@ -39,6 +40,8 @@ enum Task {
     },
     /// Run three nodes under load through kills, freezes and database crashes, and measure how they scale. It needs PostgreSQL.
     Cluster(trials::Size),
+    /// Fuzz the parsers, the splitter and the renderers. It needs a C++ compiler, and is no part of CI.
+    Fuzz(fuzz::Plan),
     /// Check that each crate builds alone and packages, and that the tests pass on an archive of the last commit.
     Release,
     /// Lint and type-check the console, and test it in a browser. It needs Node and Chromium.
@@ -73,6 +76,7 @@ fn main() -> Result<()> {
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
         Task::Cluster(size) => trials::cluster(&cargo, &size),
+        Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
         Task::Release => release::check(&root, &cargo),
         Task::Web => web::check(&root, &cargo),
         Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
