@@ -93,7 +93,7 @@ impl Question {
         let choices: Vec<_> = choices
             .into_iter()
             .take(Self::MAX_CHOICES + 1)
-            .map(|(emoji, value)| Choice { emoji: emoji.into(), value: value.into() })
+            .map(|(emoji, value)| Choice::new(emoji, value))
             .collect();
         Ok(Self(Arc::new(Rules {
             choices: choices.try_into()?,
@@ -195,7 +195,7 @@ impl TryFrom<Vec<Choice>> for Choices {
         if !(1..=Question::MAX_CHOICES).contains(&choices.len()) {
             return Err(InvalidQuestion::Count);
         }
-        for (number, Choice { emoji, value }) in (1..).zip(&choices) {
+        for (number, Choice { emoji, value, .. }) in (1..).zip(&choices) {
             if emoji.as_str().len() > Question::MAX_EMOJI_BYTES
                 || emoji.base().all(char::is_whitespace)
                 || emoji.base().any(breaks_a_line)

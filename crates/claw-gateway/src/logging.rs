@@ -105,8 +105,14 @@ impl LogHandle {
     }
 
     fn keep(&self, level: Level, text: &str) {
-        let (mut lines, text) =
-            (lock(&self.1), text.split_at(text.floor_char_boundary(KEPT_BYTES)).0);
+        let text = match text.len() {
+            ..=KEPT_BYTES => text.to_owned(),
+            _ => format!(
+                "{}…",
+                text.split_at(text.floor_char_boundary(KEPT_BYTES - '…'.len_utf8())).0
+            ),
+        };
+        let mut lines = lock(&self.1);
         let number = lines.back().map_or(1, |line| line.number + 1);
         if lines.len() == KEPT_LINES {
             lines.pop_front();
@@ -391,6 +397,7 @@ mod tests {
         (0..=KEPT_LINES).for_each(|_| log.keep(Level::INFO, &"汉".repeat(KEPT_BYTES)));
         let (lines, newest) = log.lines_after(0);
         assert_eq!((lines.len(), lines[0].number, newest), (KEPT_LINES, 2, 501));
+        assert!(lines[0].text.ends_with('…'));
         assert!(lines[0].text.len() <= KEPT_BYTES && log.lines_after(newest).0.is_empty());
     }
 

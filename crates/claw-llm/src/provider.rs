@@ -110,11 +110,9 @@ impl Provider {
         let headers = headers(api, key, settings)?;
         let needs_key = key.is_none() && moved.is_none() && !headers.contains_key(AUTHORIZATION);
 
-        let http = Http::new(HttpOptions {
-            proxy: settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned()),
-            connect_timeout: Duration::from_secs(settings.connect_timeout_s.into()),
-        })
-        .map_err(|error| ("proxy", error.to_string()))?;
+        let mut options = HttpOptions::with_proxy(settings.proxy.as_ref().map(|it| it.expose()));
+        options.connect_timeout = Duration::from_secs(settings.connect_timeout_s.into());
+        let http = Http::new(options).map_err(|error| ("proxy", error.to_string()))?;
 
         Ok(Self {
             name: name.into(),

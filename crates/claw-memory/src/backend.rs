@@ -18,6 +18,7 @@ pub trait Backend: Send + Sync {
 
 /// Some rounds of one conversation, frozen.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Exchange {
     /// The same at each try, so that a repeat adds nothing.
     pub id: String,
@@ -29,6 +30,7 @@ pub struct Exchange {
 
 /// One message of an [`Exchange`].
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Utterance {
     /// Its name within the conversation.
     pub id: String,
@@ -38,4 +40,22 @@ pub struct Utterance {
     pub text: String,
     /// When.
     pub time: Timestamp,
+}
+
+impl Exchange {
+    /// The exchange `id` of `conversation`.
+    pub fn new(
+        id: impl Into<String>,
+        conversation: impl Into<String>,
+        utterances: Vec<Utterance>,
+    ) -> Self {
+        Self { id: id.into(), conversation: conversation.into(), utterances }
+    }
+}
+
+impl Utterance {
+    /// The message `id`, by someone other than the agent.
+    pub fn new(id: impl Into<String>, text: impl Into<String>, time: Timestamp) -> Self {
+        Self { id: id.into(), by_agent: false, text: text.into(), time }
+    }
 }

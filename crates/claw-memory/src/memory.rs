@@ -24,11 +24,19 @@ pub struct Memory {
 
 /// A memory that a search found.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Hit {
     /// The memory.
     pub memory: Memory,
     /// How well it fits. Scores compare only within one search.
     pub score: f32,
+}
+
+impl Hit {
+    /// `memory`, found with `score`.
+    pub fn new(memory: Memory, score: f32) -> Self {
+        Self { memory, score }
+    }
 }
 
 impl Memory {

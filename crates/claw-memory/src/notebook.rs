@@ -245,4 +245,15 @@ mod tests {
             assert!(notebook.read().is_err() && notebook.replace("", "new").is_err());
         }
     }
+
+    #[test]
+    fn only_the_end_of_a_long_history_is_read() {
+        let (notebook, workspace) = notebook();
+        fs::create_dir(workspace.path().join("memory")).unwrap();
+        let text = format!("oldest\n\n{}\n\nnewest\n", "x".repeat(HISTORY_BYTES as usize));
+        fs::write(workspace.path().join("memory/HISTORY.md"), text).unwrap();
+        let memories = notebook.history(&TimeZone::UTC).unwrap();
+        let has = |text| memories.iter().any(|memory| memory.text == text);
+        assert!(has("newest") && !has("oldest"));
+    }
 }

@@ -32,11 +32,19 @@ pub struct Draft {
 
 /// One answer to a question.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Choice {
     /// The reaction that gives it.
     pub emoji: Emoji,
     /// What it means.
     pub value: String,
+}
+
+impl Choice {
+    /// The answer `value`, which `emoji` gives.
+    pub fn new(emoji: impl Into<Emoji>, value: impl Into<String>) -> Self {
+        Self { emoji: emoji.into(), value: value.into() }
+    }
 }
 
 impl Draft {

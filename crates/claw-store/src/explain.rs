@@ -6,9 +6,9 @@ use claw_protocol::{AccountId, AgentId, Chat, MessageId, Sender};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Action, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
+use crate::{Action, Batch, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
 
-/// Past this many related records, no more are looked for.
+/// Past this many related records, no more are looked for. It is also the most that a store finds for one message id.
 const MAX_RELATED: usize = 200;
 
 /// A [`Record`] as `claw why` shows it.
@@ -84,7 +84,7 @@ pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, St
         }
         let mut family = vec![record];
         let mut asked = HashSet::new();
-        let mut next = 0;
+        let (mut next, mut is_cut) = (0, false);
         // A decision can ask a question of its own, so those that are found are searched in their turn.
         while let Some(member) = family.get(next).filter(|_| family.len() < MAX_RELATED) {
             let (event, since) = (Arc::clone(&member.job.event), member.job.id);
@@ -100,6 +100,7 @@ pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, St
                         == event.address.message(message.clone())
                 };
                 let others = store.records_of(&message).await?.into_iter();
+                is_cut |= others.len() >= MAX_RELATED;
                 family.extend(others.filter(|it| {
                     it.job.id > since
                         && !is_message(it)
@@ -110,10 +111,20 @@ pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, St
             }
             next += 1;
         }
+        is_cut |= next < family.len();
         family.sort_by_key(|record| record.job.id);
         let mut family = family.into_iter().map(Explanation::from);
-        explanations
-            .extend(family.next().map(|first| Explanation { related: family.collect(), ..first }));
+        if let Some(mut first) = family.next() {
+            if is_cut {
+                add_note(
+                    &mut first.steps,
+                    format!(
+                        "{MAX_RELATED} or more records share its message ids, so some may not be shown"
+                    ),
+                );
+            }
+            explanations.push(Explanation { related: family.collect(), ..first });
+        }
     }
     Ok(explanations)
 }
@@ -122,10 +133,16 @@ fn is_message(record: &Record) -> bool {
     record.job.followup.is_none() && record.job.event.message().is_some()
 }
 
+fn add_note(steps: &mut Vec<Step>, text: String) {
+    steps.extend(steps.last().map(|last| Step::new(last.at, Action::Note { text })));
+}
+
 impl From<Record> for Explanation {
     fn from(record: Record) -> Self {
         let verdict = record.outcome();
         let Record { job, steps, parts, .. } = record;
+        let stored = |step| serde_json::to_string(step).map_or(0, |line| line.len() + 1);
+        let is_full = steps.iter().map(stored).sum::<usize>() >= Batch::MAX_TRACE_BYTES;
         // Only a store of several nodes keeps this step, to say which took the event.
         let is_kept = steps.iter().any(|step| step.action == Action::Received);
         let received = (!is_kept).then(|| Step::new(job.received_at(), Action::Received));
@@ -140,6 +157,12 @@ impl From<Record> for Explanation {
         });
         let mut steps: Vec<_> = received.into_iter().chain(steps).chain(parts).collect();
         steps.sort_by_key(|step| step.at.as_millisecond());
+        if is_full {
+            add_note(
+                &mut steps,
+                "the record is full, so steps before its end may be missing".into(),
+            );
+        }
         let anchor = steps.iter().find_map(|step| match &step.action {
             Action::Anchored { level, message_id, .. } => {
                 Some(Anchoring { level: level.clone(), message_id: message_id.clone() })

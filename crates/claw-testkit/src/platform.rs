@@ -65,6 +65,7 @@ pub enum Mishap {
 
 /// How a [`MemoryPlatform`] lets a sender learn whether a message arrived.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
 pub enum Assurance {
     /// The chat's history can be read.
     #[default]

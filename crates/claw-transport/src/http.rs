@@ -16,8 +16,9 @@ use crate::TransportError;
 /// The most redirects that one request or download follows.
 pub const MAX_REDIRECTS: usize = 5;
 
-/// How an [`Http`] connects. Start from `..Default::default()`.
+/// How an [`Http`] connects.
 #[derive(Clone, Eq, PartialEq)]
+#[non_exhaustive]
 pub struct HttpOptions {
     /// An `http`, `https`, `socks5` or `socks5h` URL, through which every request goes.
     ///
@@ -81,7 +82,7 @@ pub fn under(base: &Url, route: &str, ids: &[&str]) -> Url {
 impl Http {
     /// A client with the default options and, if there is one, this proxy.
     pub fn with_proxy(proxy: Option<&str>) -> Result<Self, TransportError> {
-        Self::new(HttpOptions { proxy: proxy.map(str::to_owned), ..HttpOptions::default() })
+        Self::new(HttpOptions::with_proxy(proxy))
     }
 
     /// Checks `options`, without any I/O.
@@ -146,6 +147,13 @@ impl Http {
         }
         let client = builder.build()?;
         Ok(slot.get_or_init(|| client))
+    }
+}
+
+impl HttpOptions {
+    /// The defaults and, if there is one, this proxy.
+    pub fn with_proxy(proxy: Option<&str>) -> Self {
+        Self { proxy: proxy.map(str::to_owned), ..Self::default() }
     }
 }
 

@@ -22,15 +22,19 @@ impl Diary {
 
     pub(crate) fn write(&self, time: DateTime, text: &str) -> io::Result<()> {
         std::fs::create_dir_all(&self.0)?;
-        let mut file =
-            std::fs::OpenOptions::new().create(true).append(true).open(self.page(time.date()))?;
+        let page = self.page(time.date());
         let entry = format!("## {}\n{}\n\n", time.strftime("%H:%M"), text.trim());
-        if file.metadata()?.len() + entry.len() as u64 > MAX_BYTES {
+        // A refused entry must leave no empty page behind.
+        if page.metadata().map_or(0, |file| file.len()) + entry.len() as u64 > MAX_BYTES {
             return Err(io::Error::other(format!(
                 "a day's page holds {MAX_BYTES} bytes, and this does not fit"
             )));
         }
-        file.write_all(entry.as_bytes())
+        std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(page)?
+            .write_all(entry.as_bytes())
     }
 
     pub(crate) fn read(&self, day: Date) -> io::Result<String> {
@@ -39,10 +43,14 @@ impl Diary {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Ok(format!("You wrote nothing on {day}."))
             }
-            file => file?
-                .take(MAX_BYTES)
-                .read_to_end(&mut bytes)
-                .map(|_| String::from_utf8_lossy(&bytes).into_owned()),
+            file => {
+                let file = file?;
+                // The operator may have added to it.
+                let is_whole = file.metadata()?.len() <= MAX_BYTES;
+                file.take(MAX_BYTES).read_to_end(&mut bytes)?;
+                let rest = if is_whole { "" } else { "\n[the rest of the page is left out]" };
+                Ok(String::from_utf8_lossy(&bytes).into_owned() + rest)
+            }
         }
     }
 
@@ -66,7 +74,9 @@ impl Diary {
         Ok(if days.is_empty() {
             "Your diary is empty.".into()
         } else {
-            days.iter().take(LISTED).map(|day| format!("{day}\n")).collect()
+            let earlier = days.len().saturating_sub(LISTED);
+            let earlier = (earlier > 0).then(|| format!("[and {earlier} before these]"));
+            days.iter().take(LISTED).map(|day| format!("{day}\n")).chain(earlier).collect()
         })
     }
 

@@ -228,8 +228,19 @@ mod tests {
                 "up to 200",
             ),
             (many.into(), "at most 30"),
+            (json!([{"op": "add_place", "id": "x".repeat(41), "description": "x"}]), "up to 40"),
         ] {
             assert!(after(changes).unwrap_err().contains(fault), "{fault}");
         }
+    }
+
+    #[test]
+    fn a_full_world_takes_nothing_more() {
+        let add = |scene: Scene, id: usize| {
+            let change = json!({"op": "add_place", "id": id.to_string(), "description": "x"});
+            scene.after(&[serde_json::from_value(change).unwrap()])
+        };
+        let full = (1..MAX_ENTITIES).try_fold(Scene::default(), add).unwrap();
+        assert!(add(full, 0).unwrap_err().contains("at most 60"));
     }
 }

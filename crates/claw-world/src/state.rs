@@ -81,12 +81,11 @@ impl State {
 
 /// Returns the first `limit` characters of `text` on one line, with no square bracket that could pass for a mark.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .replace('[', "(")
-        .replace(']', ")")
-        .chars()
-        .take(limit)
-        .collect()
+    let line =
+        text.split_whitespace().collect::<Vec<_>>().join(" ").replace('[', "(").replace(']', ")");
+    if line.chars().count() > limit {
+        format!("{line:.*}…", limit.saturating_sub(1))
+    } else {
+        line
+    }
 }

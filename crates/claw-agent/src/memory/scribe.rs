@@ -246,18 +246,15 @@ impl<'a> Scribe<'a> {
                 self.setup.masker.mask(said(logged)?).into_owned(),
                 matches!(logged.entry, Entry::Assistant(_)),
             );
-            Some(Utterance {
-                id: format!("{}-{position}", logged.request),
-                by_agent,
+            let mut utterance = Utterance::new(
+                format!("{}-{position}", logged.request),
                 text,
-                time: logged.request.time(),
-            })
+                logged.request.time(),
+            );
+            utterance.by_agent = by_agent;
+            Some(utterance)
         });
-        Exchange {
-            id: format!("{id}-{start}"),
-            conversation: self.session.to_string(),
-            utterances: utterances.collect(),
-        }
+        Exchange::new(format!("{id}-{start}"), self.session.to_string(), utterances.collect())
     }
 }
 

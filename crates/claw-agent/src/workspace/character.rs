@@ -97,7 +97,12 @@ fn summary(text: &str) -> String {
     let words = lines.iter().flat_map(|line| line.split_whitespace()).collect::<Vec<_>>().join(" ");
     let unquoted =
         ['"', '\''].iter().find_map(|quote| words.strip_prefix(*quote)?.strip_suffix(*quote));
-    unquoted.unwrap_or(&words).chars().take(MAX_SUMMARY_CHARS).collect()
+    match unquoted.unwrap_or(&words) {
+        words if words.chars().count() > MAX_SUMMARY_CHARS => {
+            format!("{words:.*}…", MAX_SUMMARY_CHARS - 1)
+        }
+        words => words.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -115,5 +120,11 @@ mod tests {
         ] {
             assert_eq!(summary(text), "Ship it: safely", "{text}");
         }
+    }
+
+    #[test]
+    fn a_long_summary_ends_in_a_mark() {
+        assert_eq!(summary(&"字".repeat(MAX_SUMMARY_CHARS)), "字".repeat(300));
+        assert_eq!(summary(&"字".repeat(MAX_SUMMARY_CHARS + 1)), "字".repeat(299) + "…");
     }
 }

@@ -5,6 +5,7 @@ mod cron;
 mod delivery;
 mod door;
 mod lanes;
+mod limits;
 mod memory;
 mod notes;
 mod previews;

@@ -33,7 +33,7 @@ impl Backend for Service {
         if *self.is_down.lock().unwrap() {
             std::future::pending::<()>().await;
         }
-        Ok(vec![Hit { memory: Memory::new("1", "from the service"), score: 1.0 }])
+        Ok(vec![Hit::new(Memory::new("1", "from the service"), 1.0)])
     }
 }
 

@@ -36,6 +36,7 @@ pub use self::{
 
 /// The message that another one is about.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Anchor {
     /// How it was found.
     pub level: Level,

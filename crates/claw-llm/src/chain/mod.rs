@@ -18,6 +18,7 @@ pub struct Chain {
 
 /// One try of one model.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Attempt<'a> {
     /// The model's name.
     pub model: &'a str,

@@ -59,6 +59,7 @@ impl Embedder for Cats {
         let vector = |text: &String| match self.0 {
             "nan" => vec![f32::NAN, 0.0],
             "empty" => vec![],
+            "huge" => vec![1.0; 16_385],
             "cats" if text.contains("wide") => vec![1.0; 3],
             _ if text.contains("kitten") || text.contains('猫') => vec![1.0, 0.1],
             _ => vec![0.1, 1.0],
@@ -230,6 +231,7 @@ async fn a_failing_embedder_leaves_word_search_working_and_says_why() {
         ("slow", "no answer within 2s"),
         ("nan", "not a number"),
         ("empty", "0 dimensions"),
+        ("huge", "1 to 16384"),
         ("none", "0 vectors for 1"),
         ("cats", "both 2 and 3 dimensions"),
     ] {

@@ -93,6 +93,7 @@ pub enum BadInput {
 
 /// The last stored message of a chat: where to fetch history from.
 #[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 pub struct LastSeen {
     /// The chat.
     pub chat: Chat,
@@ -100,6 +101,13 @@ pub struct LastSeen {
     pub message_id: MessageId,
     /// Its time, by the platform's clock.
     pub at: Timestamp,
+}
+
+impl LastSeen {
+    /// The message `message_id`, which was written in `chat` at `at`.
+    pub fn new(chat: Chat, message_id: impl Into<MessageId>, at: Timestamp) -> Self {
+        Self { chat, message_id: message_id.into(), at }
+    }
 }
 
 impl BadInput {

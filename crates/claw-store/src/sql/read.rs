@@ -121,7 +121,7 @@ pub(super) fn recent_chats(
     let sql = "SELECT chat, message_id, at FROM chats WHERE account = ? AND at >= ? ORDER BY at DESC LIMIT ?";
     let values = values![account.to_string(), since, limit as u64];
     db.all(sql, values, |row| {
-        Ok(LastSeen { chat: row.text(0)?.parse()?, message_id: row.name(1)?, at: row.time(2)? })
+        Ok(LastSeen::new(row.text(0)?.parse()?, row.name::<MessageId>(1)?, row.time(2)?))
     })
 }
 

@@ -1,5 +1,6 @@
 //! Both databases pass the suites that every store must.
 
+mod limits;
 #[cfg(unix)]
 mod postgres;
 

@@ -158,3 +158,13 @@ async fn a_store_is_copied_there_and_back_but_only_into_an_empty_one() {
     assert_eq!(last.vectors(&scope, "model", 0, 9).await.unwrap(), [(1, vec![-1, 0, 1])]);
     assert!(first.copy_to(&middle).await.unwrap_err().to_string().contains("not empty"));
 }
+
+#[tokio::test]
+async fn a_node_too_many_is_refused() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let _first = SqlStore::join(&url, "first").await.unwrap();
+    server.sql(&url, "INSERT INTO nodes (slot, name, until, status) SELECT slot, 'other', now() + interval '1 hour', 'null' FROM generate_series(2, 63) AS slot");
+    let refusal = SqlStore::join(&url, "last").await.err().unwrap();
+    assert!(refusal.to_string().contains("at most 63 nodes"), "{refusal}");
+}

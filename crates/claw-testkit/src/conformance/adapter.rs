@@ -359,9 +359,8 @@ impl<C: Counterpart> Run<C> {
         let mut draft = self
             .answer(&self.cast.group, vec![Segment::text("Deploy?\n\n1. ✅ ship\n2. ❌ hold")])
             .await;
-        draft.choices = [("✅", "ship"), ("❌", "hold")]
-            .map(|(emoji, value)| Choice { emoji: emoji.into(), value: value.into() })
-            .into();
+        draft.choices =
+            [("✅", "ship"), ("❌", "hold")].map(|(emoji, value)| Choice::new(emoji, value)).into();
         let id = self.send(&self.cast.group, &draft, "r0000000000001").await;
         assert!(self.platform.posted().iter().any(|posted| posted.text.contains("Deploy?")));
         if self.platform.choose(1).await {

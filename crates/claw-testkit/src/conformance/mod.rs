@@ -3,7 +3,8 @@
 mod adapter;
 mod archive;
 mod binding;
+mod calls;
 mod store;
 
 pub use self::adapter::{Cast, Counterpart, Fault, Posted, Saying, adapter};
-pub use self::{archive::archive, binding::binding, store::store};
+pub use self::{archive::archive, binding::binding, calls::calls, store::store};

@@ -28,9 +28,9 @@ use tokio::sync::Notify;
 use super::{ServerSettings, process::Process};
 
 /// The largest message that is read from a server. A larger answer fails its call.
-pub const MAX_MESSAGE_BYTES: usize = 8 * 1024 * 1024;
+pub(super) const MAX_MESSAGE_BYTES: usize = 8 * 1024 * 1024;
 /// The most tools that are taken from one server.
-pub const MAX_TOOLS: usize = 100;
+pub(super) const MAX_TOOLS: usize = 100;
 /// The most of a server's words that a reason repeats.
 const MAX_REASON_CHARS: usize = 500;
 /// The least time between two subscriptions to changes.

@@ -14,12 +14,6 @@ mod tests;
 #[cfg(feature = "mcp")]
 mod tool;
 
-pub use self::settings::{
-    InvalidSetting, MAX_SERVER_NAME_BYTES, ServerSettings, check_name, prefix,
-};
 #[cfg(feature = "mcp")]
-pub use self::{
-    connection::{MAX_MESSAGE_BYTES, MAX_TOOLS},
-    server::{Server, Status},
-    tool::{MAX_DESCRIPTION_BYTES, MAX_RESULT_BYTES, MAX_SCHEMA_BYTES},
-};
+pub use self::server::{Server, Status};
+pub use self::settings::{InvalidSetting, ServerSettings, check_name, prefix};

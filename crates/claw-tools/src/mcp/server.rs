@@ -13,7 +13,12 @@ use tokio::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{MAX_TOOLS, ServerSettings, connection, process::Process, tool};
+use super::{
+    ServerSettings,
+    connection::{self, MAX_TOOLS},
+    process::Process,
+    tool,
+};
 
 /// How long after its start a server is waited for by those who ask for its tools.
 const START_WAIT: Duration = Duration::from_secs(10);

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The longest name of a server, which leaves room for its tools' names.
-pub const MAX_SERVER_NAME_BYTES: usize = 24;
+const MAX_SERVER_NAME_BYTES: usize = 24;
 
 /// One MCP server: either a `command` or a `url`.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]

@@ -15,17 +15,18 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
-    MAX_MESSAGE_BYTES, connection, prefix,
+    connection::{self, MAX_MESSAGE_BYTES},
+    prefix,
     server::{Link, State},
     settings::is_name_char,
 };
 
 /// The most of a result that a model is given. It is told when there was more.
-pub const MAX_RESULT_BYTES: usize = 64 * 1024;
+pub(super) const MAX_RESULT_BYTES: usize = 64 * 1024;
 /// The most of a tool's description that a model is given.
-pub const MAX_DESCRIPTION_BYTES: usize = 4 * 1024;
+pub(super) const MAX_DESCRIPTION_BYTES: usize = 4 * 1024;
 /// The largest schema of a tool's arguments. A tool with a larger one is left out, with a warning.
-pub const MAX_SCHEMA_BYTES: usize = 32 * 1024;
+pub(super) const MAX_SCHEMA_BYTES: usize = 32 * 1024;
 /// The longest tool name that every model API takes.
 const MAX_NAME_BYTES: usize = 64;
 

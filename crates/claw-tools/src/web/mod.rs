@@ -29,8 +29,7 @@ pub fn web(settings: &WebSettings) -> Result<Vec<Arc<dyn Tool>>, SettingsError> 
             return Err(SettingsError::new(key, "must be at least 1"));
         }
     }
-    let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().into());
-    let options = HttpOptions { proxy, ..Default::default() };
+    let options = HttpOptions::with_proxy(settings.proxy.as_ref().map(|proxy| proxy.expose()));
     let bad_proxy = |error| SettingsError::new("proxy", error);
 
     let public = PublicHttp::new(options.clone()).map_err(bad_proxy)?;

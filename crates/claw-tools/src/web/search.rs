@@ -180,8 +180,8 @@ impl Tool for Search {
             (false, _) => Ok(shown.join("\n\n")),
             (true, failed) if failed.is_empty() => Ok("[no results]".into()),
             (true, failed) => Err(ToolError::new(format!(
-                "no results, and these engines failed: {:.MAX_FIELD_CHARS$}",
-                Value::from(failed).to_string()
+                "no results, and these engines failed: {}",
+                shortened(Value::from(failed).to_string())
             ))),
         }
     }
@@ -196,9 +196,14 @@ impl Hit {
         let fields =
             [self.title, self.url, self.content.or(self.description)].into_iter().flatten();
         let one_line = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        fields
-            .map(|text| format!("{:.MAX_FIELD_CHARS$}", one_line(text)))
-            .collect::<Vec<_>>()
-            .join("\n")
+        fields.map(|text| shortened(one_line(text))).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn shortened(text: String) -> String {
+    if text.chars().count() > MAX_FIELD_CHARS {
+        format!("{text:.*}…", MAX_FIELD_CHARS - 1)
+    } else {
+        text
     }
 }

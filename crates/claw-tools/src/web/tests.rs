@@ -225,6 +225,10 @@ async fn a_failed_search_is_not_an_empty_one() {
             .await
             .contains("engines failed: [[\"one\",\"CAPTCHA\"]]")
     );
+    let long = json!({ "results": [{ "title": "字".repeat(501), "url": "https://example.com" }] });
+    assert!(
+        answering("searxng", 200, &long.to_string()).await.contains(&("字".repeat(499) + "…\n"))
+    );
     let huge = " ".repeat(search::MAX_ANSWER_BYTES as usize + 1);
     assert!(answering("searxng", 200, &huge).await.contains("larger than"));
     assert!(

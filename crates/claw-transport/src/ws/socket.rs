@@ -35,8 +35,9 @@ const BUFFER: usize = 4 << 10;
 const FRAGMENT: usize = 256 << 10;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A socket's limits. Start from `..Default::default()`.
+/// A socket's limits.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 pub struct SocketOptions {
     /// A message of more bytes is dropped, and the socket stays open. The default is 16 MiB.
     pub drop_over: usize,
@@ -299,6 +300,13 @@ impl Sender {
             TrySendError::Full(_) => NotQueued::Full,
             TrySendError::Closed(_) => NotQueued::Closed,
         })
+    }
+}
+
+impl SocketOptions {
+    /// The defaults, with these sizes for [`drop_over`](Self::drop_over) and [`close_over`](Self::close_over).
+    pub fn with_sizes(drop_over: usize, close_over: usize) -> Self {
+        Self { drop_over, close_over, ..Self::default() }
     }
 }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use claw_transport::{
     TransportError,
-    http::{Http, HttpOptions, Method},
+    http::{Http, HttpOptions, MAX_REDIRECTS, Method},
 };
 use tokio::{
     io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader},
@@ -35,7 +35,7 @@ fn moved(to: &str) -> String {
 }
 
 fn http(proxy: Option<&str>) -> Result<Http, TransportError> {
-    Http::new(HttpOptions { proxy: proxy.map(Into::into), ..Default::default() })
+    Http::new(HttpOptions::with_proxy(proxy))
 }
 
 #[tokio::test]
@@ -81,5 +81,16 @@ async fn errors_give_the_cause_and_no_secret() {
     for (error, cause) in errors {
         assert!(error.to_string().contains(cause), "{error}");
         assert!(!format!("{error} {error:?}").contains("test-key"));
+    }
+}
+
+#[tokio::test]
+async fn a_download_follows_only_so_many_redirects() {
+    for (redirects, arrives) in [(MAX_REDIRECTS, true), (MAX_REDIRECTS + 1, false)] {
+        let mut url = serve_once(ok("")).await.0;
+        for _ in 0..redirects {
+            url = serve_once(moved(&url)).await.0;
+        }
+        assert_eq!(http(None).unwrap().download(&url, 5, TIMEOUT).await.is_ok(), arrives);
     }
 }

@@ -61,7 +61,7 @@ async fn get(
     honest_lookups: usize,
     proxy: Option<String>,
 ) -> Result<String, TransportError> {
-    let http = PublicHttp::new(HttpOptions { proxy, ..Default::default() })?;
+    let http = PublicHttp::new(HttpOptions::with_proxy(proxy.as_deref()))?;
     let http = http.with_resolver(Rebinding(honest_lookups, 0.into())).trusting(OUTER);
     // The system has another address for this name, so an answer shows that the checked address was used.
     let url = format!("http://localhost:{port}/").parse().unwrap();

@@ -101,3 +101,14 @@ async fn a_server_that_does_not_prove_the_handshake_is_refused() {
     let error = ws::connect(&http(), &url, &[], SocketOptions::default()).await.unwrap_err();
     assert!(error.to_string().contains("Sec-WebSocket-Accept"), "{error}");
 }
+
+#[tokio::test]
+async fn a_caller_that_says_nothing_is_closed_in_time() {
+    let (listener, began) = (serving(), tokio::time::Instant::now());
+    let mut idle = TcpStream::connect(listener.address()).await.unwrap();
+    // Callers are accepted in order, so the idle one has been by the end of this.
+    dial(&listener, "", Some("test-key")).await.unwrap();
+    tokio::time::pause();
+    assert_eq!(idle.read(&mut [0]).await.unwrap(), 0);
+    assert!(began.elapsed() >= ws::HANDSHAKE_TIMEOUT);
+}

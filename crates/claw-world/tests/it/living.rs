@@ -167,3 +167,41 @@ async fn init_draws_once_and_a_failure_writes_nothing() {
     assert!(init().await.unwrap().contains("tower (a place): Tall."));
     assert_eq!((init().await, home.calls()), (Err(WorldError::Exists), 3));
 }
+
+#[tokio::test(start_paused = true)]
+async fn her_tools_say_when_a_limit_is_reached() {
+    let mut home = Home::new().await;
+    let diary = home.stage.workspace().join("memory/diary");
+    std::fs::create_dir_all(&diary).unwrap();
+    for day in 1..=31 {
+        std::fs::write(diary.join(format!("2026-12-{day:02}.md")), "x".repeat((24 << 10) + 1))
+            .unwrap();
+    }
+    home.stage.group("g", "lin", &"好".repeat(301)).await;
+    let act = ("act", json!({"action": "knit", "seconds": 99_999}));
+    let calls = [
+        act.clone(),
+        act.clone(),
+        act.clone(),
+        act,
+        ("note", json!({"action": "write", "text": "x".repeat(24 << 10)})),
+        ("note", json!({"action": "list"})),
+        ("note", json!({"action": "read", "date": "2026-12-01"})),
+        ("observe", json!({})),
+    ];
+    let reply = calls.iter().fold(Reply::from(""), |reply, (tool, it)| reply.and_call(tool, it));
+    once(&home, reply, |_| "".into());
+    home.live().await;
+    pass(10).await;
+    let seen = home.stage.model.last().newest();
+    for words in [
+        "It takes 86400 s",
+        "at most 3 under way",
+        "does not fit",
+        "[and 1 before these]",
+        "page is left out",
+        "好…",
+    ] {
+        assert!(seen.contains(words), "{words}");
+    }
+}

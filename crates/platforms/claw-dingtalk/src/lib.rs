@@ -6,7 +6,7 @@ mod api;
 #[doc(hidden)]
 pub mod fuzz;
 mod intake;
-pub mod limits;
+mod limits;
 mod markdown;
 mod media;
 mod message;

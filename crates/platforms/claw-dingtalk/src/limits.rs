@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 /// The most code points in one message. At six bytes each, JSON's worst, they fit [`MESSAGE_BYTES`].
-pub const MESSAGE_CHARS: usize = 2400;
+pub(crate) const MESSAGE_CHARS: usize = 2400;
 /// The most bytes of one message as JSON. Markdown that would be larger is sent as plain text.
-pub const MESSAGE_BYTES: usize = 15_000;
+pub(crate) const MESSAGE_BYTES: usize = 15_000;
 /// The largest attachment that is sent.
-pub const UPLOAD_BYTES: usize = 20 << 20;
+pub(crate) const UPLOAD_BYTES: usize = 20 << 20;
 /// The largest frame that is read, and the largest answer to a call.
-pub const FRAME_BYTES: usize = 1 << 20;
+pub(crate) const FRAME_BYTES: usize = 1 << 20;
 /// How many received messages may wait while the journal is busy. Further ones are not acknowledged.
-pub const WAITING_MESSAGES: usize = 1024;
+pub(crate) const WAITING_MESSAGES: usize = 1024;
 /// How many chats' session webhooks are kept. The other chats are answered through the robot API.
-pub const WEBHOOKS: usize = 4096;
+pub(crate) const WEBHOOKS: usize = 4096;
 /// How long a call may take.
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long an upload or a download may take.
-pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);

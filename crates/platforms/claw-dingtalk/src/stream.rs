@@ -115,7 +115,6 @@ async fn dial(api: &Api) -> Result<Socket, Failure> {
     let answer = api.sign_in("/v1.0/gateway/connections/open", &body).await?;
     let mut url = ws::parse_url(required(&answer, "endpoint")?)?;
     url.query_pairs_mut().append_pair("ticket", required(&answer, "ticket")?);
-    let options =
-        SocketOptions { drop_over: FRAME_BYTES, close_over: 4 * FRAME_BYTES, ..Default::default() };
+    let options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
     Ok(ws::connect(&api.app.http, url.as_str(), &[], options).await?)
 }

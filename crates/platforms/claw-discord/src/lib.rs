@@ -9,7 +9,7 @@ mod channels;
 pub mod fuzz;
 mod gateway;
 mod history;
-pub mod limits;
+mod limits;
 mod markdown;
 mod message;
 mod platform;

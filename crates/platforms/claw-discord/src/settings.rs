@@ -4,7 +4,7 @@ use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, HttpOptions, parse_url};
+use claw_transport::http::{Http, parse_url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,8 +40,7 @@ impl Settings {
         if base.query().is_some() || base.fragment().is_some() {
             return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
         }
-        let proxy = settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned());
-        let http = Http::new(HttpOptions { proxy, ..Default::default() });
+        let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose));
         Ok((settings, http.map_err(|error| account.error("proxy", error))?))
     }
 

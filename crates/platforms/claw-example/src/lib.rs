@@ -1,7 +1,4 @@
-//! A complete adapter for an imaginary platform, to start a real one from. `docs/new-platform.md` walks through it.
-//!
-//! The platform has a bearer token and four routes: `me`, `events/N` (a long poll, which confirms the first `N`),
-//! `files/ID` and `send`. It shows text as it is, and drops a second send with the same key.
+#![doc = include_str!("../README.md")]
 
 use std::{sync::Arc, time::Duration};
 

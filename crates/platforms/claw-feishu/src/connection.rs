@@ -82,11 +82,7 @@ impl Connection {
             .find(|(key, _)| key == "service_id")
             .and_then(|(_, id)| id.parse().ok())
             .ok_or_else(|| lacks("service_id"))?;
-        let options = SocketOptions {
-            drop_over: EVENT_BYTES,
-            close_over: 4 * EVENT_BYTES,
-            ..SocketOptions::default()
-        };
+        let options = SocketOptions::with_sizes(EVENT_BYTES, 4 * EVENT_BYTES);
         let mut connection = Self {
             socket: ws::connect(&api.http, url, &[], options).await?,
             service,

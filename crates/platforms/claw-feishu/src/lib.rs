@@ -10,7 +10,7 @@ mod frame;
 #[doc(hidden)]
 pub mod fuzz;
 mod intake;
-pub mod limits;
+mod limits;
 mod lookup;
 mod markdown;
 mod names;

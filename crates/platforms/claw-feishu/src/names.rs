@@ -76,3 +76,17 @@ impl Names {
         lock(&self.known).peek(open_id).is_some_and(|(_, at)| at.elapsed() < FRESH_FOR)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_names_wait_and_are_known() {
+        let names = Names::new();
+        (0..=WANTED_NAMES).for_each(|id| names.want(id.to_string()));
+        assert_eq!(lock(&names.wanted).len(), WANTED_NAMES);
+        (0..=REMEMBERED).for_each(|id| names.learn(&id.to_string(), "Mei"));
+        assert_eq!([names.get("0"), names.get("1")], ["", "Mei"]);
+    }
+}

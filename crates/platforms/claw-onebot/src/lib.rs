@@ -8,7 +8,7 @@ mod connection;
 pub mod fuzz;
 mod history;
 mod intake;
-pub mod limits;
+mod limits;
 mod lookup;
 mod platform;
 mod react;

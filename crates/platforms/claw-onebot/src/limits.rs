@@ -3,46 +3,46 @@
 use std::time::Duration;
 
 /// The most connections of one account. One more closes the oldest.
-pub const CONNECTIONS: usize = 8;
+pub(crate) const CONNECTIONS: usize = 8;
 /// The most actions that await a response. One more is told to wait.
-pub const CALLS: usize = 1024;
+pub(crate) const CALLS: usize = 1024;
 /// How long an action other than a send may take.
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a send may take, before the allowance for attachments. NapCat itself gives up after 10 s.
-pub const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a download may take.
-pub const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most bytes attached to one message. In Base64 they stay under NapCat's frame limit of 50 MiB.
-pub const ATTACHMENT_BYTES: usize = 32 << 20;
+pub(crate) const ATTACHMENT_BYTES: usize = 32 << 20;
 
 /// The most messages that wait for room in the inbox. Past it, reading pauses; or, if the store is down, messages
 /// are left to be fetched from history.
-pub const WAITING: usize = 4096;
+pub(crate) const WAITING: usize = 4096;
 /// The most live messages that wait for their chat's backfill. Past it, they go ahead of the backfill.
-pub const HELD: usize = 2048;
+pub(crate) const HELD: usize = 2048;
 /// How long live messages wait for a backfill.
-pub const HOLD_TIME: Duration = Duration::from_secs(20);
+pub(crate) const HOLD_TIME: Duration = Duration::from_secs(20);
 /// The most chats that `backfill_chats` may name, and the most that await a backfill.
-pub const GAPS: usize = 4096;
+pub(crate) const GAPS: usize = 4096;
 /// How many chats are backfilled at a time.
-pub const BACKFILLS_AT_ONCE: usize = 4;
+pub(crate) const BACKFILLS_AT_ONCE: usize = 4;
 /// How often one chat's backfill is tried.
-pub const BACKFILL_ATTEMPTS: u32 = 3;
+pub(crate) const BACKFILL_ATTEMPTS: u32 = 3;
 /// The most pages read from one chat's history.
-pub const HISTORY_PAGES: usize = 11;
+pub(crate) const HISTORY_PAGES: usize = 11;
 /// The messages in the first page, which is nearly always the only one needed.
-pub const FIRST_PAGE: usize = 10;
+pub(crate) const FIRST_PAGE: usize = 10;
 /// The messages in each later page.
-pub const PAGE: usize = 50;
+pub(crate) const PAGE: usize = 50;
 
 /// The most emoji in one reaction notice. One with more is bad input.
-pub const LIKES: usize = 32;
+pub(crate) const LIKES: usize = 32;
 
 /// The most merged forwards fetched for one message.
-pub const FORWARDS: usize = 3;
+pub(crate) const FORWARDS: usize = 3;
 /// The most messages shown from one merged forward.
-pub const FORWARD_LINES: usize = 50;
+pub(crate) const FORWARD_LINES: usize = 50;
 /// How many levels of forwards within forwards are shown.
-pub const FORWARD_DEPTH: usize = 3;
+pub(crate) const FORWARD_DEPTH: usize = 3;
 /// The most code points shown of a forwarded message, a card or a file name.
-pub const LINE_CHARS: usize = 500;
+pub(crate) const LINE_CHARS: usize = 500;

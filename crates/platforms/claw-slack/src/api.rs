@@ -15,11 +15,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::form_urlencoded::Serializer;
 
-use crate::{limits::ANSWER_BYTES, settings::App};
+use crate::{
+    limits::{ANSWER_BYTES, CALL_TIMEOUT},
+    settings::App,
+};
 
 /// The one method that takes the app token.
 pub(crate) const OPEN: &str = "apps.connections.open";
-const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Api {
     pub app: App,
@@ -69,7 +71,7 @@ impl Api {
             .bearer_auth(token.expose())
             .header("content-type", "application/x-www-form-urlencoded")
             .body(form(arguments))
-            .timeout(TIMEOUT);
+            .timeout(CALL_TIMEOUT);
         let response = request.send().await.map_err(TransportError::from)?;
         let status = response.status().as_u16();
         let wait = response

@@ -1,7 +1,5 @@
 //! Files, in both directions.
 
-use std::time::Duration;
-
 use claw_protocol::{
     Chat, Media, MediaSource,
     adapter::{CallError, SendError},
@@ -15,9 +13,8 @@ use serde_json::json;
 use crate::{
     account::Account,
     api::{Failure, required},
+    limits::FILE_TIMEOUT,
 };
-
-const TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Account {
     pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
@@ -75,7 +72,7 @@ impl Account {
             )
             .into());
         }
-        Ok(self.api.app.http.request(method, &url)?.timeout(TIMEOUT))
+        Ok(self.api.app.http.request(method, &url)?.timeout(FILE_TIMEOUT))
     }
 }
 

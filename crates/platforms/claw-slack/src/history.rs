@@ -99,7 +99,11 @@ impl History for Account {
 pub(crate) async fn catch_up(intake: &Intake<'_>, last: &LastSeen) {
     let (account, chat) = (intake.account, &last.chat);
     let earliest = Timestamp::now().checked_sub(CATCH_UP_AGE).unwrap_or(last.at);
-    let since = time(last.message_id.as_str()).unwrap_or(last.at).max(earliest);
+    let seen = time(last.message_id.as_str()).unwrap_or(last.at);
+    if seen < earliest {
+        tracing::info!(account = %account.id, %chat, "a quiet chat is checked for missed messages only since {earliest:.0}");
+    }
+    let since = seen.max(earliest);
     let mut read = account.read_back(chat, since).await;
     for _ in 0..WAITS {
         let Err(Failure::Throttled(wait)) = read else { break };

@@ -10,7 +10,7 @@ mod files;
 pub mod fuzz;
 mod history;
 mod intake;
-pub mod limits;
+mod limits;
 mod message;
 mod mrkdwn;
 mod platform;

@@ -3,20 +3,26 @@
 use std::time::Duration;
 
 /// The most characters in one outgoing message, before it is rendered.
-pub const MESSAGE_CHARS: usize = 3000;
+pub(crate) const MESSAGE_CHARS: usize = 3000;
 /// The most buttons under one message. A question with more choices has none.
-pub const BUTTONS: usize = 25;
+pub(crate) const BUTTONS: usize = 25;
 /// The largest frame that is read. A larger one is reported and dropped.
-pub const FRAME_BYTES: usize = 1 << 20;
+pub(crate) const FRAME_BYTES: usize = 1 << 20;
 /// The largest answer from the Web API.
-pub const ANSWER_BYTES: u64 = 8 << 20;
+pub(crate) const ANSWER_BYTES: u64 = 8 << 20;
 /// The most events that wait for the journal. Further ones are not acknowledged, so Slack sends them again.
-pub const WAITING_EVENTS: usize = 1024;
+pub(crate) const WAITING_EVENTS: usize = 1024;
 /// The most names of people that are remembered.
-pub const NAMES: usize = 1024;
+pub(crate) const NAMES: usize = 1024;
 /// How many recently active chats are read back after a gap in the connection.
-pub const CATCH_UP_CHATS: usize = 20;
+pub(crate) const CATCH_UP_CHATS: usize = 20;
 /// How far back they are read.
-pub const CATCH_UP_AGE: Duration = Duration::from_secs(24 * 3600);
+pub(crate) const CATCH_UP_AGE: Duration = Duration::from_secs(24 * 3600);
 /// The most pages, of up to 100 messages, that are read from one chat.
-pub const HISTORY_PAGES: usize = 5;
+pub(crate) const HISTORY_PAGES: usize = 5;
+
+/// How long a call may take.
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How long an upload or a download may take.
+pub(crate) const FILE_TIMEOUT: Duration = Duration::from_secs(120);

@@ -125,11 +125,16 @@ async fn dial(intake: &Intake<'_>, gaps: &mpsc::Sender<LastSeen>) -> Result<Sock
     let (account, api) = (intake.account, &intake.account.api);
     intake.inbox.identify(account.identity().await?.user.clone());
     let answer = api.call(OPEN, &json!({})).await?;
-    let options =
-        SocketOptions { drop_over: FRAME_BYTES, close_over: 4 * FRAME_BYTES, ..Default::default() };
+    let options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
     let socket = ws::connect(&api.app.http, required(&answer, "url")?, &[], options).await?;
     // This comes before the first read, since a new message would hide the gap before it.
-    let recent = intake.inbox.recent_chats(CATCH_UP_CHATS).await;
+    let mut recent = intake.inbox.recent_chats(CATCH_UP_CHATS + 1).await;
+    if let Ok(recent) = &mut recent
+        && recent.len() > CATCH_UP_CHATS
+    {
+        recent.truncate(CATCH_UP_CHATS);
+        tracing::warn!(account = %account.id, "only the {CATCH_UP_CHATS} most recent chats are checked for missed messages");
+    }
     if !recent.is_ok_and(|recent| recent.into_iter().all(|last| gaps.try_send(last).is_ok())) {
         tracing::warn!(account = %account.id, "not all recent chats are read back: the store is unavailable, or too many wait already");
     }

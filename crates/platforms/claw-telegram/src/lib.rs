@@ -7,7 +7,7 @@ mod entities;
 #[cfg(all(any(test, fuzzing), feature = "stand-in"))]
 #[doc(hidden)]
 pub mod fuzz;
-pub mod limits;
+mod limits;
 mod media;
 mod platform;
 mod poll;

@@ -151,7 +151,7 @@ fn keyboard(choices: &[Choice]) -> Option<Value> {
     {
         return None;
     }
-    let button = |Choice { emoji, value }: &Choice| {
+    let button = |Choice { emoji, value, .. }: &Choice| {
         let label: String = value.chars().take(MAX_LABEL_CHARS).collect();
         json!({ "text": format!("{emoji} {label}"), "callback_data": emoji })
     };

@@ -89,8 +89,8 @@ impl Account {
 impl Connection<'_> {
     /// Never returns.
     async fn keep_up(mut self) {
-        let options =
-            SocketOptions { drop_over: FRAME_BYTES, dead_after: DEAD_AFTER, ..Default::default() };
+        let mut options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
+        options.dead_after = DEAD_AFTER;
         loop {
             let end =
                 match ws::connect(&self.account.http, &self.account.settings.url, &[], options)

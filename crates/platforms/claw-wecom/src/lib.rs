@@ -8,7 +8,7 @@ mod connection;
 #[doc(hidden)]
 pub mod fuzz;
 mod inbound;
-pub mod limits;
+mod limits;
 mod media;
 mod platform;
 mod render;

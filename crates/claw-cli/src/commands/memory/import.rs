@@ -65,3 +65,11 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     );
     Ok(bytes)
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    #[test]
+    fn an_endless_file_is_refused() {
+        assert!(super::read("/dev/zero".as_ref()).unwrap_err().to_string().contains("over 64 MiB"));
+    }
+}

@@ -100,7 +100,7 @@ impl Searcher<'_> {
         self.embedder = None;
     }
 
-    fn describe(&self, Hit { memory, score }: &Hit) -> String {
+    fn describe(&self, Hit { memory, score, .. }: &Hit) -> String {
         let Memory { id, text, speaker, time, .. } = memory;
         let time = time.map(|time| {
             self.target.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M  ").to_string()

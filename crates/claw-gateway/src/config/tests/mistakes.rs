@@ -146,3 +146,15 @@ fn slips_of_an_input_method_are_named() {
     refused("gateway:\n\u{3000}max_age_s: 1", &[(2, "U+3000")]);
     refused("gateway: { max_age_s：1 }", &[(1, "an ASCII colon")]);
 }
+
+#[test]
+fn a_name_or_a_number_past_its_limit_is_refused() {
+    for (yaml, words) in [
+        (format!("agents: {{ list: [{{ id: {} }}] }}", "a".repeat(65)), "up to 64 bytes"),
+        (format!("gateway: {{ node: {} }}", "a".repeat(65)), "64"),
+        ("gateway: { max_concurrent_turns: 100001 }".into(), "100000"),
+        ("agents: { defaults: { memory_window: 10001 } }".into(), "10000"),
+    ] {
+        refused(yaml, &[(1, words)]);
+    }
+}

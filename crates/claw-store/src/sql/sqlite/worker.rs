@@ -187,3 +187,17 @@ impl Drop for Rollback<'_> {
 fn stopped() -> StoreError {
     StoreError::Unavailable("its worker stopped".into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_call_too_many_is_refused_while_the_disk_hangs() {
+        let worker = Worker::new(Connection::open_in_memory().unwrap(), false);
+        let _hang = lock(&worker.db);
+        let submit = || worker.submit(|waiting| waiting.calls.push(Box::new(|_| ())));
+        assert!((0..MAX_WAITING).all(|_| submit().is_ok()));
+        assert!(matches!(submit(), Err(StoreError::Unavailable(_))));
+    }
+}

@@ -5,7 +5,11 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::call;
-use crate::mcp::{MAX_RESULT_BYTES, MAX_TOOLS, Server, ServerSettings, Status};
+use crate::mcp::{
+    Server, ServerSettings, Status,
+    connection::MAX_TOOLS,
+    tool::{MAX_DESCRIPTION_BYTES, MAX_RESULT_BYTES},
+};
 
 fn start(change: impl FnOnce(&mut ServerSettings)) -> (Server, TempDir) {
     let (mut settings, folder) = (ServerSettings::command("sh"), tempfile::tempdir().unwrap());
@@ -92,4 +96,14 @@ async fn stopping_ends_a_stubborn_server_and_its_children() {
     server.stop().await;
     assert_eq!(pipe.read(&mut [0]).unwrap(), 0);
     assert!(call(&server, "a.b", json!({})).await.unwrap_err().contains("not running"));
+}
+
+#[tokio::test]
+async fn a_long_description_is_cut_and_a_large_schema_is_left_out() {
+    let (server, _folder) = start(|s| drop(s.env.insert("LARGE".into(), "yes".into())));
+    let tools = server.tools().await;
+    let find = |name| tools.iter().map(|tool| tool.spec()).find(|spec| spec.name == name);
+    let mark = format!("[cut: {MAX_DESCRIPTION_BYTES} of 5000 bytes are shown]");
+    assert!(find("mcp_test_wordy").unwrap().description.ends_with(&mark));
+    assert!(find("mcp_test_bulky").is_none());
 }

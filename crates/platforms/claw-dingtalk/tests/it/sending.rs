@@ -1,14 +1,15 @@
-use claw_dingtalk::{
-    limits::{MESSAGE_CHARS, UPLOAD_BYTES},
-    stand_in::{Fault, GROUP, PERSON, ROBOT, StandIn},
-};
+use claw_dingtalk::stand_in::{Fault, GROUP, PERSON, ROBOT, StandIn};
 use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
     adapter::{Adapter, BadInput, SendError},
 };
 use serde_json::json;
 
-use crate::{APP, hear, start};
+use crate::{
+    APP, hear,
+    limits::{MESSAGE_CHARS, UPLOAD_BYTES},
+    start,
+};
 
 /// Sends Markdown to the group, and returns whether it went through the robot API.
 async fn send(adapter: &dyn Adapter) -> Result<bool, SendError> {
@@ -90,7 +91,7 @@ async fn a_reply_names_its_question_which_is_asked_even_without_the_permission()
     let (server, adapter, inbox) = start().await;
     hear(&server, server.message(APP, true, "deploy")).await;
     let (chat, mut question) = (Chat::group(GROUP), Draft::plain("Run `rm *`?"));
-    question.choices = vec![Choice { emoji: "✅".into(), value: "yes".into() }];
+    question.choices = vec![Choice::new("✅", "yes")];
     let id = adapter.send(&chat, &question, "k").await.unwrap().unwrap();
     let mut reply = server.message(APP, true, "yes");
     reply["originalProcessQueryKey"] = json!(id);

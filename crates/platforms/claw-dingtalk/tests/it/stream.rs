@@ -4,17 +4,18 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_dingtalk::{
-    limits::{FRAME_BYTES, WAITING_MESSAGES},
-    stand_in::StandIn,
-};
+use claw_dingtalk::stand_in::StandIn;
 use claw_protocol::{
     Event, UserId,
     adapter::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
 };
 use serde_json::json;
 
-use crate::{APP, hear, open, start};
+use crate::{
+    APP, hear,
+    limits::{FRAME_BYTES, WAITING_MESSAGES},
+    open, start,
+};
 
 #[tokio::test]
 async fn a_disconnect_frame_opens_a_new_connection_while_the_old_one_is_still_read() {

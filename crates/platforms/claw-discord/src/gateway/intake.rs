@@ -102,7 +102,11 @@ impl Gateway<'_> {
     /// would move the journal's mark past the gap.
     async fn catch_up(&self, bot: Id) -> Result<(), String> {
         let account = self.account;
-        for last in self.inbox.recent_chats(CATCH_UP_CHATS).await.map_err(not_stored)? {
+        let recent = self.inbox.recent_chats(CATCH_UP_CHATS + 1).await.map_err(not_stored)?;
+        if recent.len() > CATCH_UP_CHATS {
+            tracing::warn!(account = %account.id, "only the {CATCH_UP_CHATS} most recent chats are checked for missed messages");
+        }
+        for last in recent.into_iter().take(CATCH_UP_CHATS) {
             let (after, chat) =
                 (id(last.message_id.as_str()).unwrap_or(Id::at(last.at)), &last.chat);
             let mut fetched = account.messages_after(chat, after).await;

@@ -19,8 +19,7 @@ impl Socket {
     pub(super) async fn dial(http: &Http, url: &str) -> Result<Self, TransportError> {
         let mut url = ws::parse_url(url)?;
         url.set_query(Some("v=10&encoding=json"));
-        let options =
-            SocketOptions { drop_over: MAX_FRAME, close_over: MAX_FRAME, ..Default::default() };
+        let options = SocketOptions::with_sizes(MAX_FRAME, MAX_FRAME);
         ws::connect(http, url.as_str(), &[], options).await.map(Self)
     }
 

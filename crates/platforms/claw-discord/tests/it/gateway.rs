@@ -1,7 +1,4 @@
-use claw_discord::{
-    limits::{IDENTIFY_EVERY, MAX_WAITING},
-    stand_in::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, StandIn, THREAD},
-};
+use claw_discord::stand_in::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, StandIn, THREAD};
 use claw_protocol::{
     Chat, Event,
     adapter::{LastSeen, Link, Refused},
@@ -9,7 +6,11 @@ use claw_protocol::{
 use claw_testkit::Recorder;
 use serde_json::{Value, json};
 
-use crate::{BOT, connected, open};
+use crate::{
+    BOT, connected,
+    limits::{IDENTIFY_EVERY, MAX_WAITING},
+    open,
+};
 
 async fn heard(inbox: &Recorder, id: &str) -> Event {
     inbox.event(|event| event.message_id().as_str() == id).await
@@ -68,8 +69,7 @@ async fn a_new_session_first_fetches_what_was_missed() {
     let server = StandIn::start(&[BOT]).await.unwrap();
     let say = |text: &str| server.deliver(&server.message(THREAD, text));
     let chat = Chat::group(CHANNEL).in_thread(THREAD);
-    let last =
-        LastSeen { chat: chat.clone(), message_id: say("seen").into(), at: jiff::Timestamp::now() };
+    let last = LastSeen::new(chat.clone(), say("seen"), jiff::Timestamp::now());
     let mut ids: Vec<_> = (0..150).map(|_| say("missed")).collect();
     let inbox = Recorder::resume(open(server.settings(BOT)).await, vec![last], Value::Null);
     heard(&inbox, &ids[149]).await;

@@ -1,11 +1,11 @@
-use claw_discord::{
-    limits::{MAX_CHARS, MAX_UPLOAD},
-    stand_in::{CHANNEL, Fault, PERSON, THREAD},
-};
+use claw_discord::stand_in::{CHANNEL, Fault, PERSON, THREAD};
 use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::SendError};
 use jiff::Timestamp;
 
-use crate::connected;
+use crate::{
+    connected,
+    limits::{MAX_CHARS, MAX_UPLOAD},
+};
 
 #[tokio::test]
 async fn a_lost_receipt_is_settled_by_nonce_or_by_history() {

@@ -81,6 +81,12 @@ impl Say {
         Self { kind: kind.into(), content, ..self }
     }
 
+    /// Replaces the words with a bundle of earlier messages.
+    #[must_use]
+    pub fn forwarding(self, messages: &[String]) -> Self {
+        self.with_content("merge_forward", json!({ "forwarded": messages }))
+    }
+
     pub(super) fn wire_content(&self) -> String {
         let Some(words) = self.content["text"].as_str() else { return self.content.to_string() };
         let keys: String =

@@ -159,7 +159,14 @@ impl Call {
                 json!({ "reaction_id": "test" })
             }
             ("GET", ["im", "v1", "messages", id]) => {
-                json!({ "items": [item(world, app, live(world, id)?)] })
+                let message = live(world, id)?;
+                let mut items = vec![item(world, app, message)];
+                for inner in crate::list(&message.say.content["forwarded"]) {
+                    let mut inner = item(world, app, live(world, text(inner).ok_or(230001)?)?);
+                    inner["upper_message_id"] = (*id).into();
+                    items.push(inner);
+                }
+                json!({ "items": items })
             }
             ("GET", ["im", "v1", "messages"]) if self.query("container_id_type") == "thread" => {
                 let inside = world

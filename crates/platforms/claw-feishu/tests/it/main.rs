@@ -1,6 +1,10 @@
 //! The adapter against the stand-in.
 
+mod bounds;
 mod conformance;
+#[path = "../../src/limits.rs"]
+#[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
+mod limits;
 mod receiving;
 mod sending;
 mod webhook;

@@ -66,6 +66,13 @@ async fn three_apps_agree_on_who_is_who() {
         assert_eq!(message.mentions_other_bot, name != "frontend");
         assert!(!heard(inbox, &to_person).await.message().unwrap().mentions_other_bot);
     }
+    tenant.mark_bots();
+    for (who, is_bot) in [("frontend", true), ("guest", false)] {
+        let event =
+            heard(&apps[0].1, &tenant.say(Say::new("user", GROUP, "hi").mentioning(who))).await;
+        assert_eq!(event.message().unwrap().mentions_other_bot, is_bot);
+    }
+
     let sent =
         apps[1].0.send(&Chat::group(GROUP), &Draft::plain("fixed"), "k").await.unwrap().unwrap();
     let event = heard(&apps[0].1, sent.as_str()).await;

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
-use claw_feishu::{
-    limits::{FILE_BYTES, MESSAGE_CHARS},
-    stand_in::Say,
-};
+use claw_feishu::stand_in::Say;
 use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::SendError};
 use serde_json::json;
 
-use crate::{GROUP, Scene};
+use crate::{
+    GROUP, Scene,
+    limits::{FILE_BYTES, MESSAGE_CHARS},
+};
 
 fn markdown(text: &str) -> Draft {
     Draft::new(vec![Segment::text(text)])

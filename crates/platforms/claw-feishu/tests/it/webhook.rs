@@ -3,7 +3,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_feishu::{Feishu, stand_in::StandIn};
 use claw_protocol::adapter::{Platform as _, Refused};
 use claw_transport::{
-    hook::MAX_BODY,
+    hook::{MAX_BODY, MAX_HEAD},
     http::{Http, HttpOptions, Method},
 };
 use serde_json::{Value, json};
@@ -79,12 +79,16 @@ async fn two_accounts_share_a_listener_and_take_only_their_own_events() {
     backend.refuse(Some(Refused::Store));
     assert_eq!(post(&feishu, "backend", &event("backend", "vt"), None).await.0, 503);
 
-    let mut stream = TcpStream::connect(feishu.addresses()[0]).await.unwrap();
-    let head = format!("POST /feishu/lead HTTP/1.1\r\nContent-Length: {}\r\n\r\n", MAX_BODY + 1);
-    stream.write_all(head.as_bytes()).await.unwrap();
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).await.unwrap();
-    assert!(answer.starts_with("HTTP/1.1 413"), "{answer}");
+    let start = "POST /feishu/lead HTTP/1.1\r\nContent-Length: ";
+    for (head, status) in
+        [(format!("{start}{}\r\n\r\n", MAX_BODY + 1), 413), (format!("{start:0<MAX_HEAD$}"), 431)]
+    {
+        let mut stream = TcpStream::connect(feishu.addresses()[0]).await.unwrap();
+        stream.write_all(head.as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).await.unwrap();
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
+    }
 }
 
 #[tokio::test]

@@ -1,8 +1,10 @@
-use claw_feishu::limits::{DOCUMENT_CHARS, WIKI_CALLS};
 use claw_protocol::{Sender, tool::Caller};
 use serde_json::{Value, json};
 
-use crate::Scene;
+use crate::{
+    Scene,
+    limits::{DOCUMENT_CHARS, WIKI_CALLS, WIKI_PAGES},
+};
 
 async fn call(scene: &Scene, name: &str, arguments: Value) -> String {
     let address = "feishu:lead:group:oc_test".parse().unwrap();
@@ -43,4 +45,15 @@ async fn a_walk_that_is_cut_short_says_so() {
         .fold(String::new(), |parent, _| scene.tenant.add_page(&parent, "Deeper", ""));
     let found = call(&scene, "feishu_wiki_search", json!({ "query": "deeper" })).await;
     assert!(found.contains("Not every page was searched"), "{found}");
+}
+
+#[tokio::test]
+async fn pages_and_results_past_the_limit_are_said() {
+    let scene = Scene::new(json!({ "wiki_enabled": true })).await;
+    (0..=WIKI_PAGES).for_each(|_| drop(scene.tenant.add_page("", "Note", "")));
+    let found = call(&scene, "feishu_wiki_search", json!({ "query": "note" })).await;
+    assert!(
+        found.contains("first 20 are shown") && found.contains("limit is 2000 pages"),
+        "{found}"
+    );
 }

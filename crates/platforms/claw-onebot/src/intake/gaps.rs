@@ -117,3 +117,25 @@ impl Gaps {
         self.0.into_iter().filter_map(|(chat, gap)| gap.overtaken.then_some(chat))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_gaps_wait_and_each_is_tried_only_so_often() {
+        let (mut gaps, now) = (Gaps::default(), Instant::now());
+        let chat = |number: usize| Chat::group(number.to_string());
+        let mut open = |number| {
+            gaps.open(chat(number), Since { message: None, at: jiff::Timestamp::UNIX_EPOCH }, now)
+        };
+        assert!((0..GAPS).all(&mut open));
+        assert_eq!([open(GAPS), open(0)], [false, true]);
+
+        let fail = |_| {
+            gaps.0.get_mut(&chat(0)).unwrap().fetching = true;
+            gaps.retry(&chat(0), now)
+        };
+        assert!((0..BACKFILL_ATTEMPTS).map(fail).eq([true, true, false]));
+    }
+}

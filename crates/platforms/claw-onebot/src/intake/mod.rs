@@ -180,7 +180,7 @@ impl<'a> Intake<'a> {
                 "only the {limit} most recent chats are checked for missed messages; see backfill_chats"
             );
         }
-        for LastSeen { chat, message_id, at } in chats.into_iter().take(limit) {
+        for LastSeen { chat, message_id, at, .. } in chats.into_iter().take(limit) {
             self.open_gap(chat, Since { message: Some(message_id), at }, now);
         }
         self.release();

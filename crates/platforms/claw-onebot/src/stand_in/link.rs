@@ -122,10 +122,7 @@ async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
 
 /// NapCat's frame limit, and a queue that no test fills.
 fn options() -> SocketOptions {
-    SocketOptions {
-        drop_over: 50 << 20,
-        close_over: 50 << 20,
-        queue: 1 << 20,
-        ..Default::default()
-    }
+    let mut options = SocketOptions::with_sizes(50 << 20, 50 << 20);
+    options.queue = 1 << 20;
+    options
 }

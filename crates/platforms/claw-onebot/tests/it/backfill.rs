@@ -1,14 +1,14 @@
-use claw_onebot::{
-    limits::{BACKFILLS_AT_ONCE, FIRST_PAGE, HELD, HISTORY_PAGES, HOLD_TIME, PAGE, WAITING},
-    stand_in::StandIn,
-};
+use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Draft,
     adapter::{Platform as _, Refused, SendError},
 };
 use serde_json::json;
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    limits::{BACKFILLS_AT_ONCE, FIRST_PAGE, HELD, HISTORY_PAGES, HOLD_TIME, PAGE, WAITING},
+};
 
 fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
     range.map(|n| n.to_string()).collect()

@@ -1,4 +1,4 @@
-use claw_onebot::{limits::CONNECTIONS, stand_in::StandIn};
+use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Draft,
     adapter::{Platform as _, SendError},
@@ -10,7 +10,7 @@ use claw_transport::{
 };
 use serde_json::json;
 
-use crate::harness::*;
+use crate::{harness::*, limits::CONNECTIONS};
 
 const ID: (&str, &str) = ("X-Self-ID", "10001");
 const OTHER_ID: (&str, &str) = ("X-Self-ID", "10002");

@@ -175,11 +175,11 @@ impl Inbox for Recorder {
         let mut chats = Vec::<LastSeen>::new();
         for event in self.0.borrow().events.iter().rev().filter(|event| event.message().is_some()) {
             if chats.len() < limit && chats.iter().all(|seen| seen.chat != event.address.chat) {
-                chats.push(LastSeen {
-                    chat: event.address.chat.clone(),
-                    message_id: event.message_id().clone(),
-                    at: event.at,
-                });
+                chats.push(LastSeen::new(
+                    event.address.chat.clone(),
+                    event.message_id().clone(),
+                    event.at,
+                ));
             }
         }
         Ok(chats)

@@ -3,6 +3,9 @@
 mod backfill;
 mod connecting;
 mod harness;
+#[path = "../../src/limits.rs"]
+#[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
+mod limits;
 mod reacting;
 mod receiving;
 mod sending;

@@ -1,11 +1,11 @@
-use claw_onebot::{limits::LIKES, stand_in::StandIn};
+use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Event,
     adapter::{BadInput, CallError, Platform as _},
 };
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{harness::*, limits::LIKES};
 
 /// A message's text, or a reaction as `+👍=✅`.
 fn shown(event: &Event) -> String {

@@ -1,7 +1,4 @@
-use claw_onebot::{
-    limits::{FORWARDS, WAITING},
-    stand_in::{at, reply, text},
-};
+use claw_onebot::stand_in::{at, reply, text};
 use claw_protocol::{
     Chat, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender,
     adapter::{BadInput, CallError, Refused},
@@ -14,7 +11,10 @@ use tokio::{
     net::TcpListener,
 };
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    limits::{FORWARDS, WAITING},
+};
 
 #[tokio::test]
 async fn a_message_carries_its_facts() {

@@ -1,7 +1,4 @@
-use claw_onebot::{
-    limits::{ATTACHMENT_BYTES, CALLS, SEND_TIMEOUT},
-    stand_in::{Fate, at, reply, text},
-};
+use claw_onebot::stand_in::{Fate, at, reply, text};
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
     adapter::{CallError, SendError},
@@ -9,7 +6,10 @@ use claw_protocol::{
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    limits::{ATTACHMENT_BYTES, CALLS, SEND_TIMEOUT},
+};
 
 fn group() -> Chat {
     Chat::group("300001")

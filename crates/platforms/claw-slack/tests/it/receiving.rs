@@ -2,14 +2,11 @@ use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource,
     adapter::{BadInput, LastSeen},
 };
-use claw_slack::{
-    limits::FRAME_BYTES,
-    stand_in::{BOT, CHANNEL, DIRECT, Fault, PERSON, StandIn},
-};
+use claw_slack::stand_in::{BOT, CHANNEL, DIRECT, Fault, PERSON, StandIn};
 use claw_testkit::Recorder;
 use serde_json::{Value, json};
 
-use crate::start;
+use crate::{limits::FRAME_BYTES, start};
 
 async fn hear(server: &StandIn, event: &Value) {
     server.acknowledged(&server.deliver(BOT, event).await).await;
@@ -95,10 +92,10 @@ async fn what_was_said_while_down_is_fetched_in_order() {
     let (server, adapter) = start().await;
     let recent = [None, Some("1700.000100")].map(|root| {
         server.write(CHANNEL, root, "older");
-        let ts = server.write(CHANNEL, root, "seen")["ts"].as_str().unwrap().into();
+        let ts = server.write(CHANNEL, root, "seen")["ts"].as_str().unwrap().to_owned();
         let mut chat = Chat::group(CHANNEL);
         chat.thread = root.map(Into::into);
-        LastSeen { chat, message_id: ts, at: jiff::Timestamp::now() }
+        LastSeen::new(chat, ts, jiff::Timestamp::now())
     });
     for number in 0..40 {
         server.write(CHANNEL, (number >= 20).then_some("1700.000100"), &number.to_string());

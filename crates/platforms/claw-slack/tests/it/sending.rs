@@ -1,11 +1,11 @@
 use claw_protocol::{Chat, Draft, Segment, adapter::SendError};
-use claw_slack::{
-    limits::{HISTORY_PAGES, MESSAGE_CHARS},
-    stand_in::{BOT, CHANNEL, Fault},
-};
+use claw_slack::stand_in::{BOT, CHANNEL, Fault};
 use jiff::Timestamp;
 
-use crate::{open, start};
+use crate::{
+    limits::{HISTORY_PAGES, MESSAGE_CHARS},
+    open, start,
+};
 
 #[tokio::test]
 async fn a_send_without_a_receipt_is_found_in_history() {

@@ -3,12 +3,9 @@ use claw_protocol::{
     adapter::SendError,
     reply::{ReplyRules, shape},
 };
-use claw_telegram::{
-    limits::MAX_UPLOAD_BYTES,
-    stand_in::{Fault, PERSON},
-};
+use claw_telegram::stand_in::{Fault, PERSON};
 
-use crate::start;
+use crate::{limits::MAX_UPLOAD_BYTES, start};
 
 fn chat() -> Chat {
     Chat::private(PERSON.to_string())
@@ -137,7 +134,7 @@ async fn a_preview_becomes_the_answer_unless_it_is_gone() {
 async fn a_tick_is_a_thumb_except_where_a_button_offers_it() {
     let (server, adapter, _inbox) = start().await;
     let (reactions, mut question) = (adapter.reactions(&chat()).unwrap(), markdown("Deploy?"));
-    question.choices = vec![Choice { emoji: "❌".into(), value: "hold".into() }];
+    question.choices = vec![Choice::new("❌", "hold")];
     let asked = adapter.send(&chat(), &question, "k").await.unwrap().unwrap();
     reactions.react(&chat(), &asked, &"❌".into()).await.unwrap();
     reactions.react(&chat(), &"900".into(), &"✅".into()).await.unwrap();

@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use claw_protocol::adapter::{BadInput, Link, Platform as _, Refused, SendError};
 use claw_testkit::Recorder;
-use claw_wecom::{WeCom, limits, stand_in::Mishap};
+use claw_wecom::{WeCom, stand_in::Mishap};
 use serde_json::json;
 use tokio::{io::AsyncReadExt as _, net::TcpListener, time};
 
-use crate::{BOT, Scene, USER, account, open};
+use crate::{BOT, Scene, USER, account, limits, open};
 
 #[tokio::test]
 async fn an_evicted_account_says_so_and_stays_away() {

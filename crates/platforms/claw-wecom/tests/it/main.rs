@@ -1,7 +1,11 @@
 //! The adapter against the stand-in.
 
+mod bounds;
 mod conformance;
 mod connection;
+#[path = "../../src/limits.rs"]
+#[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
+mod limits;
 mod sending;
 
 use std::sync::Arc;

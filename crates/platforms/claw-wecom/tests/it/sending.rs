@@ -4,10 +4,10 @@ use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
     adapter::{Link, SendError},
 };
-use claw_wecom::{limits, stand_in::Mishap};
+use claw_wecom::stand_in::Mishap;
 use futures::future::join_all;
 
-use crate::{BOT, Scene, USER};
+use crate::{BOT, Scene, USER, limits};
 
 const SEVEN_MINUTES: Duration = Duration::from_secs(420);
 
@@ -97,7 +97,7 @@ async fn an_approval_prompt_is_shown_whole_or_not_at_all() {
     scene.answer("").await;
     let command = format!("echo *a* `b` <c> {}", "x".repeat(9000));
     let mut draft = Draft::plain(&command);
-    draft.choices = vec![Choice { emoji: "✅".into(), value: "approve".into() }];
+    draft.choices = vec![Choice::new("✅", "approve")];
     let id = scene.adapter.send(&scene.chat, &draft, "k1").await.unwrap().unwrap();
     draft.segments = vec![Segment::text("x".repeat(limits::TEXT_BYTES + 1))];
     assert!(matches!(
