@@ -18,6 +18,9 @@ pub(crate) struct Signals(CtrlC, CtrlBreak);
 
 impl Signals {
     pub(crate) fn catch() -> io::Result<Self> {
+        // From now on, a write past the limit on file sizes fails as on a full disk, and does not end the process.
+        #[cfg(unix)]
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
         #[cfg(unix)]
         return Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?));
         #[cfg(windows)]

@@ -61,9 +61,9 @@ pub(crate) fn push(core: &Arc<Core>, scope: Scope, chore: Chore) {
             let result = match chore {
                 Chore::Notes(session) => notes::catch_up(&core, &session).await,
                 Chore::Embed(agent) => {
-embed(&core, &agent, &key.1).await;
-Ok(())
-}
+                    embed(&core, &agent, &key.1).await;
+                    Ok(())
+                }
                 Chore::Forward(agent, failures) => forward::run(&core, &agent, failures).await,
             };
             if let Err(error) = result {
