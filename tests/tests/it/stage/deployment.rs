@@ -6,7 +6,7 @@ use claw_store::SqlStore;
 use claw_testkit::Postgres;
 use serde_json::Value;
 
-use super::{API_TOKEN, Mode, Process, Stage, eventually, get, process::Lines};
+use super::{API_TOKEN, Lines, Mode, Process, Stage, eventually, get};
 
 pub(crate) struct Deployment {
     nodes: BTreeMap<&'static str, Process>,

@@ -1,4 +1,4 @@
-//! A folder, a config, a model and a QQ account, made afresh for each test.
+//! A folder, a config, a model and the platforms, made afresh for each test.
 
 mod deployment;
 mod process;
@@ -17,9 +17,10 @@ use tokio::{net::TcpSocket, process::Command};
 
 pub(crate) use self::{
     deployment::Deployment,
-    process::{Ended, Process},
+    process::{Ended, Lines, Process},
 };
 
+pub(crate) const BOT: i64 = 10_001;
 pub(crate) const ALICE: i64 = 200_002;
 pub(crate) const BOB: i64 = 200_003;
 pub(crate) const GROUP: i64 = 300_001;
@@ -37,6 +38,8 @@ pub(crate) enum Mode {
 pub(crate) struct Stage {
     pub(crate) model: stand_in::StandIn,
     pub(crate) qq: claw_onebot::stand_in::StandIn,
+    /// Is in the config only after [`Self::add_telegram`].
+    pub(crate) telegram: claw_telegram::stand_in::StandIn,
     /// Is written by [`Self::save`].
     pub(crate) config: Value,
     pub(crate) reverse_address: SocketAddr,
@@ -67,9 +70,10 @@ impl Stage {
         });
         let (reverse_address, _reserved) = reserve_port();
 
-        let qq = claw_onebot::stand_in::StandIn::new(10_001);
+        let qq = claw_onebot::stand_in::StandIn::new(BOT);
+        let telegram = claw_telegram::stand_in::StandIn::start(&[BOT]).await.unwrap();
         let mut onebot = json!({
-            "self_id": 10_001, "access_token": QQ_TOKEN,
+            "self_id": BOT, "access_token": QQ_TOKEN,
             "reply": { "gap_ms": 0 }, "limits": { "messages_per_minute": 0, "sends_per_second": 0 },
         });
         if mode == Mode::Reverse {
@@ -86,9 +90,20 @@ impl Stage {
             "channels": { "onebot": onebot },
         });
         let folder = tempfile::tempdir().unwrap();
-        let stage = Self { model, qq, config, reverse_address, folder, _reserved };
+        let stage = Self { model, qq, telegram, config, reverse_address, folder, _reserved };
         stage.save();
         stage
+    }
+
+    /// Adds an account there to the config, which like QQ's is open to all and has no flood limits.
+    pub(crate) fn add_telegram(&mut self) {
+        let (mut account, channels) = (self.telegram.settings(BOT), &mut self.config["channels"]);
+        ["reply", "limits"]
+            .into_iter()
+            .for_each(|key| account[key] = channels["onebot"][key].clone());
+        account["dm_policy"] = "open".into();
+        channels["telegram"] = account;
+        self.save();
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

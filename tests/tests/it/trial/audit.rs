@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fmt};
 
 use claw_store::{Cause, Filter, Outcome, Record, Store};
 
-use super::ledger::{Entries, Said, Tag};
+use super::{
+    ledger::{Entries, Said, Tag},
+    platform::Platform,
+};
 
 /// The most faults of one kind that are shown.
 const SHOWN: usize = 5;
@@ -12,9 +15,18 @@ const SHOWN: usize = 5;
 /// Each promise, with how many things it was checked on and those that broke it.
 pub(super) struct Audit(Vec<(&'static str, usize, Vec<String>)>);
 
-/// Reads every record that passes `filter`.
-pub(super) async fn journal(store: &dyn Store, mut filter: Filter) -> Vec<Record> {
-    let mut records = Vec::new();
+/// The records of messages, by their chat and their id.
+struct Messages<'a>(BTreeMap<(&'a str, &'a str), Vec<&'a Record>>);
+
+/// Returns whether every event has its outcome.
+pub(super) async fn is_settled(store: &dyn Store) -> bool {
+    store.open_jobs().await.unwrap().is_empty() && store.open_parts().await.unwrap().is_empty()
+}
+
+/// Reads every record, or those with `outcome`.
+pub(super) async fn journal(store: &dyn Store, outcome: Option<Outcome>) -> Vec<Record> {
+    let (mut records, mut filter) = (Vec::new(), Filter::default());
+    filter.outcome = outcome;
     loop {
         let page = store.journal(&filter, 500).await.unwrap();
         records.extend(page.records);
@@ -26,9 +38,9 @@ pub(super) async fn journal(store: &dyn Store, mut filter: Filter) -> Vec<Record
 impl Audit {
     /// `settled` has every line in which a gateway announced an outcome.
     pub(super) fn of(entries: &Entries, journal: &[Record], settled: &[String]) -> Self {
-        let mut audit = Self(Vec::new());
-        audit.messages(entries);
-        audit.records(entries, journal, settled);
+        let (mut audit, messages) = (Self(Vec::new()), Messages::of(journal));
+        audit.messages(entries, &messages);
+        audit.records(journal, settled);
         audit.decisions(entries, journal);
         let beats = entries.beats.iter().enumerate();
         audit.check("beats that overlap", beats, |(number, beat)| {
@@ -43,9 +55,13 @@ impl Audit {
         self.0.iter().all(|(_, checked, faults)| *checked > 0 && faults.is_empty())
     }
 
-    fn messages(&mut self, Entries { said, answered, strays, garbled, .. }: &Entries) {
+    fn messages(&mut self, entries: &Entries, messages: &Messages<'_>) {
+        let Entries { said, answered, strays, garbled, .. } = entries;
         let named = |(tag, said): (&Tag, &Said)| format!("{tag}, id {}", said.id);
-        self.check("messages lost", said, |it| it.1.answers.is_empty().then(|| named(it)));
+        self.check("messages lost", said, |(tag, said)| {
+            (said.answers.is_empty() && !messages.is_unconfirmed(tag, said))
+                .then(|| named((tag, said)))
+        });
         self.check("messages answered twice", said, |it| {
             (it.1.answers.len() > 1).then(|| named(it))
         });
@@ -60,18 +76,15 @@ impl Audit {
             strays.clone(),
         ));
         self.0.push(("conversations garbled", said.len(), garbled.clone()));
+        self.check("messages recorded wrongly", said, |(tag, said)| {
+            let found = messages.outcomes(tag, said);
+            let due = if said.asks { Outcome::Silent } else { Outcome::Replied };
+            (found != [due] && !messages.is_unconfirmed(tag, said))
+                .then(|| format!("{tag}: {found:?}"))
+        });
     }
 
-    fn records(&mut self, entries: &Entries, journal: &[Record], settled: &[String]) {
-        let messages = journal
-            .iter()
-            .filter(|it| it.job.followup.is_none() && it.job.event.message().is_some());
-        let messages = group(messages, |record| record.job.event.message_id().to_string());
-        self.check("messages recorded wrongly", &entries.said, |(tag, said)| {
-            let found = outcomes(messages.get(&said.id.to_string()));
-            let due = if said.asks { Outcome::Silent } else { Outcome::Replied };
-            (found != [due]).then(|| format!("{tag}: {found:?}"))
-        });
+    fn records(&mut self, journal: &[Record], settled: &[String]) {
         let announced = group(settled, |line| {
             line.split_whitespace().find_map(|word| word.strip_prefix("request=")).unwrap()
         });
@@ -115,6 +128,26 @@ impl Audit {
     ) {
         let results: Vec<_> = things.into_iter().map(fault).collect();
         self.0.push((name, results.len(), results.into_iter().flatten().collect()));
+    }
+}
+
+impl<'a> Messages<'a> {
+    fn of(journal: &'a [Record]) -> Self {
+        let is_message =
+            |it: &&Record| it.job.followup.is_none() && it.job.event.message().is_some();
+        Self(group(journal.iter().filter(is_message), |Record { job, .. }| {
+            (job.event.address.chat.id.as_str(), job.event.message_id().as_str())
+        }))
+    }
+
+    fn outcomes(&self, tag: &Tag, said: &Said) -> Vec<Outcome> {
+        outcomes(self.0.get(&(&tag.chat.to_string(), &said.id.to_string())))
+    }
+
+    /// That is a right outcome only on a platform that cannot be asked what became of a send.
+    fn is_unconfirmed(&self, tag: &Tag, said: &Said) -> bool {
+        Platform::of(tag.chat) == Platform::Telegram
+            && self.outcomes(tag, said) == [Outcome::Unconfirmed]
     }
 }
 

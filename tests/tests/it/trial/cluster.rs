@@ -2,16 +2,18 @@
 
 use std::{cell::Cell, collections::BTreeMap, ops::Range, time::Duration};
 
-use claw_store::{Filter, Outcome};
 use claw_testkit::Postgres;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    audit::{Audit, journal},
+    audit::{Audit, is_settled, journal},
+    comes_true,
     ledger::{Entries, Ledger},
     load::Load,
-    model, setting, show,
+    model,
+    platform::qq_chats,
+    seed, setting, show,
 };
 use crate::stage::*;
 
@@ -20,8 +22,6 @@ const NODES: [&str; 3] = ["a", "b", "c"];
 const BRIEF_MS: Range<u64> = 500..4000;
 const LONG_MS: Range<u64> = 10_000..12_000;
 const BETWEEN_FAULTS_MS: Range<u64> = 500..1500;
-/// How long the gateway has to catch up, before the audit says what is missing.
-const PATIENCE: Duration = Duration::from_secs(60);
 const TAKEOVER: Duration = Duration::from_secs(15);
 /// Well under a lease's term, so no node can have waited for one to run out.
 const HANDOVER: Duration = Duration::from_secs(4);
@@ -42,7 +42,7 @@ struct Plan {
     /// Are dealt in a new order each round, until there have been enough messages.
     faults: Vec<Fault>,
     messages: usize,
-    chats: i64,
+    chats: usize,
     per_second: u32,
 }
 
@@ -91,7 +91,7 @@ async fn three_nodes_answer_more_than_one() {
         model::play(&deployment.stage, &ledger, THINKING);
         deployment.start(nodes).await;
         // More than three nodes can answer in the time.
-        let mut load = Load::new(&deployment.stage, &ledger, 120, Rng::with_seed(0));
+        let mut load = Load::new(&deployment.stage, &ledger, qq_chats(120), Rng::with_seed(0));
         (0..4).for_each(|_| load.round());
         sleep(SPAN).await;
         ledger.entries().said.values().filter(|said| said.answers.len() == 1).count()
@@ -111,8 +111,7 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
         plan.faults.retain(|fault| format!("{fault:?}") == only);
         assert!(!plan.faults.is_empty(), "this trial has no fault {only}");
     }
-    let seed = setting("SEED").unwrap_or_else(|| fastrand::u64(..1_000_000));
-    println!("CLAW_TRIAL_SEED={seed}");
+    let seed = seed();
     let (mut rng, ledger) = (Rng::with_seed(seed), Ledger::default());
     let deployment = Deployment::new(Mode::Forward, |config| {
         config["agents"]["defaults"]["world"] = model::world()
@@ -120,7 +119,7 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
     let mut deployment = deployment.await?;
     model::play(&deployment.stage, &ledger, Duration::from_millis(100));
     deployment.start(&NODES).await;
-    let mut load = Load::new(&deployment.stage, &ledger, plan.chats, rng.fork());
+    let mut load = Load::new(&deployment.stage, &ledger, qq_chats(plan.chats), rng.fork());
     load.warm_up().await;
 
     let (is_over, mut starts) = (Cell::new(false), Vec::new());
@@ -156,7 +155,7 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
         is_over.set(true);
         has_recovered
     };
-    let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, || is_over.get()));
+    let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, 1, || is_over.get()));
 
     let audit = wind_up(&mut deployment, &ledger).await;
     let delays = delays(&ledger.entries(), &starts);
@@ -212,30 +211,18 @@ impl Fault {
 /// Lets the work run out and stops the nodes, so that nothing can follow the audit.
 async fn wind_up(deployment: &mut Deployment, ledger: &Ledger) -> Audit {
     deployment.stage.run(&["world", "pause"]).await.expect(0, &[]);
-    let (store, now, mut pending) = (deployment.store().await, Instant::now(), Filter::default());
-    pending.outcome = Some(Outcome::Pending);
+    let (store, now) = (deployment.store().await, Instant::now());
     let is_done =
         |entries: &Entries| entries.has_answered_all_before(now) && entries.has_decided_all();
     // If these do not come true, the audit says why.
     if comes_true(async || is_done(&ledger.entries())).await {
-        comes_true(async || journal(&store, pending.clone()).await.is_empty()).await;
+        comes_true(async || is_settled(&store).await).await;
     }
     for node in NODES {
         deployment.stop(node).await;
     }
-    let journal = journal(&store, Filter::default()).await;
+    let journal = journal(&store, None).await;
     Audit::of(&ledger.entries(), &journal, &deployment.logged(" settled "))
-}
-
-async fn comes_true(test: impl AsyncFn() -> bool) -> bool {
-    let deadline = Instant::now() + PATIENCE;
-    while !test().await {
-        if Instant::now() > deadline {
-            return false;
-        }
-        sleep(Duration::from_millis(100)).await;
-    }
-    true
 }
 
 /// A delay is put down to the last fault before its end.

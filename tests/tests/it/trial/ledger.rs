@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use claw_llm::stand_in::Reply;
 use tokio::time::Instant;
 
 /// The word that names a message: its chat, and its place there from 0.
@@ -28,6 +29,8 @@ pub(super) struct Said {
     pub(super) answers: Vec<Instant>,
     /// What the agent said of each decision on its question.
     pub(super) decisions: Vec<String>,
+    /// How many of the model's calls for it were made to fail.
+    pub(super) mishaps: u32,
 }
 
 #[derive(Default)]
@@ -41,6 +44,8 @@ pub(super) struct Entries {
     pub(super) strays: Vec<String>,
     /// The conversations that the model was shown with a message missing, repeated or misplaced.
     pub(super) garbled: Vec<String>,
+    /// What the model is to give in place of its next answers.
+    pub(super) mishaps: Vec<Reply>,
 }
 
 /// Its clones are one ledger.
@@ -60,6 +65,13 @@ impl Tag {
 impl fmt::Display for Tag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "c{}n{}", self.chat, self.number)
+    }
+}
+
+impl Said {
+    pub(super) fn new(id: i64, asks: bool) -> Self {
+        let (answers, decisions) = Default::default();
+        Self { id, at: Instant::now(), asks, answers, decisions, mishaps: 0 }
     }
 }
 

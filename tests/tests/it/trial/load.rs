@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use claw_onebot::stand_in::Sent;
 use fastrand::Rng;
 use tokio::{
     task::JoinSet,
@@ -12,6 +11,7 @@ use tokio::{
 use super::{
     ledger::{Ledger, Said, Tag},
     model::{DECIDED, NO, YES},
+    platform::{self, Platform, Post},
 };
 use crate::stage::{ALICE, GROUP, Stage, eventually};
 
@@ -26,18 +26,22 @@ pub(super) struct Load {
     stage: Arc<Stage>,
     ledger: Ledger,
     rng: Rng,
-    /// Each chat's next message. Half are groups.
+    /// Each chat's next message.
     next: Vec<Tag>,
-    _listener: JoinSet<()>,
+    _listeners: JoinSet<()>,
 }
 
 impl Load {
-    pub(super) fn new(stage: &Arc<Stage>, ledger: &Ledger, chats: i64, mut rng: Rng) -> Self {
-        let chat = |index: i64| index / 2 + if index % 2 == 0 { GROUP } else { ALICE };
-        let next = (0..chats).map(|index| Tag { chat: chat(index), number: 0 }).collect();
-        let mut _listener = JoinSet::new();
-        _listener.spawn(listen(Arc::clone(stage), ledger.clone(), rng.fork()));
-        Self { stage: Arc::clone(stage), ledger: ledger.clone(), rng, next, _listener }
+    pub(super) fn new(
+        stage: &Arc<Stage>,
+        ledger: &Ledger,
+        chats: impl Iterator<Item = i64>,
+        mut rng: Rng,
+    ) -> Self {
+        let next = chats.map(|chat| Tag { chat, number: 0 }).collect();
+        let listen = |platform| listen(Arc::clone(stage), platform, ledger.clone(), rng.fork());
+        let _listeners = Platform::ALL.into_iter().map(listen).collect();
+        Self { stage: Arc::clone(stage), ledger: ledger.clone(), rng, next, _listeners }
     }
 
     /// Has each chat answered once, since a gateway looks for missed messages only in chats that it knows.
@@ -52,14 +56,16 @@ impl Load {
         (0..self.next.len()).for_each(|index| self.say(index, false));
     }
 
-    /// Talks at a steady rate, whatever becomes of it, until `is_over`.
-    pub(super) async fn talk(&mut self, per_second: u32, is_over: impl Fn() -> bool) {
-        let mut ticks = interval(Duration::from_secs(1) / per_second);
+    /// Talks at a steady rate, whatever becomes of it, until `is_over`. The messages come `at_once`.
+    pub(super) async fn talk(&mut self, per_second: u32, at_once: u32, is_over: impl Fn() -> bool) {
+        let mut ticks = interval(Duration::from_secs(1) * at_once / per_second);
         while !is_over() {
             ticks.tick().await;
-            let index = self.rng.usize(..self.next.len());
-            let asks = self.next[index].chat >= GROUP && self.rng.u32(..ASKING) == 0;
-            self.say(index, asks);
+            for _ in 0..at_once {
+                let index = self.rng.usize(..self.next.len());
+                let Tag { chat, number } = self.next[index];
+                self.say(index, chat >= GROUP && number % ASKING == 1);
+            }
         }
     }
 
@@ -67,22 +73,16 @@ impl Load {
         let tag = self.next[index];
         self.next[index].number += 1;
         let text = format!("{} {tag}", if asks { "ask" } else { "say" });
-        let id = match tag.chat >= GROUP {
-            // People take turns, or the loop breaker would pause them.
-            true => self.stage.qq.group(tag.chat, ALICE + i64::from(tag.number % 3), text),
-            false => self.stage.qq.private(tag.chat, text),
-        };
-        let said =
-            Said { id, at: Instant::now(), asks, answers: Vec::new(), decisions: Vec::new() };
-        self.ledger.entries().said.insert(tag, said);
+        let id = platform::say(&self.stage, tag.chat, tag.number, &text);
+        self.ledger.entries().said.insert(tag, Said::new(id, asks));
     }
 }
 
 /// Enters all that the bot posts in the ledger.
-async fn listen(stage: Arc<Stage>, ledger: Ledger, mut rng: Rng) {
+async fn listen(stage: Arc<Stage>, platform: Platform, ledger: Ledger, mut rng: Rng) {
     let mut voters = JoinSet::new();
     for number in 1.. {
-        let Sent { id, chat, text, .. } = stage.qq.nth_sent(number).await;
+        let Post { id, chat, text } = platform.nth_post(&stage, number).await;
         let entries = &mut *ledger.entries();
         let tag = Tag::find(&text).filter(|tag| tag.chat == chat);
         match tag.and_then(|tag| Some((tag, entries.said.get_mut(&tag)?))) {

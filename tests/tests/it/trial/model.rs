@@ -15,6 +15,8 @@ pub(super) const NO: char = '❌';
 pub(super) const DECIDED: &str = "decided";
 /// A beat makes two calls, and so is still running when the next is due.
 const BEAT_CALL: Duration = Duration::from_millis(600);
+/// Fewer than the tries that a model gets, so that every message can be answered.
+const MAX_MISHAPS: u32 = 2;
 
 /// Moves the end of a beat to when its call is answered or given up.
 struct Beating(Ledger, usize);
@@ -70,6 +72,9 @@ fn answer(request: &Received, ledger: &Ledger) -> Reply {
         ledger.entries().garbled.push(format!("{lines:?}"));
     }
     let line = lines.last().copied().unwrap_or_default();
+    if let Some(reply) = Tag::find(line).and_then(|tag| mishap(tag, ledger)) {
+        return reply;
+    }
     match (line.split_once(' '), line.split_once(" chose ")) {
         (Some(("say", tag)), _) => Reply::text(format!("re {tag}")),
         (Some(("ask", _)), _) if request.newest().starts_with("Posted as") => {
@@ -86,6 +91,12 @@ fn answer(request: &Received, ledger: &Ledger) -> Reply {
         (_, Some((_, choice))) => Reply::text(format!("{DECIDED} {choice}")),
         _ => Reply::text("I was not expecting that."),
     }
+}
+
+fn mishap(tag: Tag, ledger: &Ledger) -> Option<Reply> {
+    let entries = &mut *ledger.entries();
+    let said = entries.said.get_mut(&tag).filter(|said| said.mishaps < MAX_MISHAPS)?;
+    entries.mishaps.pop().inspect(|_| said.mishaps += 1)
 }
 
 fn said_by<'a>(request: &'a Received, role: &'a str) -> impl Iterator<Item = &'a str> {

@@ -117,12 +117,7 @@ impl State {
     }
 
     fn page(&self, group: bool, params: &Value) -> Outcome {
-        let chat = chat(group, params)?;
-        let belongs = |event: &&Value| match event["message_type"].as_str() {
-            Some("group") => group && event["group_id"] == chat,
-            _ => !group && *event.get("target_id").unwrap_or(&event["user_id"]) == chat,
-        };
-        let all: Vec<_> = self.history.iter().filter(belongs).collect();
+        let all = self.history.get(&(group, chat(group, params)?)).ok_or(NO_MESSAGE)?;
         let count = params["count"].as_u64().unwrap_or(20) as usize;
         let anchor = params
             .get("message_seq")

@@ -80,8 +80,8 @@ struct State {
     /// Sockets up to this number are told to close.
     cut: u64,
     away: bool,
-    /// Every message of every chat, oldest first.
-    history: Vec<Value>,
+    /// Each chat's messages, oldest first, by whether it is a group and by its number.
+    history: HashMap<(bool, i64), Vec<Value>>,
     sent: Vec<Sent>,
     reacted: Vec<Reacted>,
     fates: VecDeque<Fate>,
@@ -293,12 +293,14 @@ impl State {
             "sender": { "user_id": user, "nickname": format!("user{user}"), "card": "" },
         });
         let event = self.stamp(merged(usual, fields));
-        self.history.push(event.clone());
+        let place = ["group_id", "target_id", "user_id"].iter().find_map(|key| event[key].as_i64());
+        let chat = (event["message_type"] == "group", place.unwrap_or_default());
+        self.history.entry(chat).or_default().push(event.clone());
         (event["message_id"].as_i64().expect("a numeric message_id"), event)
     }
 
     fn find(&self, id: i64) -> Option<&Value> {
-        self.history.iter().rfind(|event| event["message_id"] == id)
+        self.history.values().flatten().filter(|event| event["message_id"] == id).last()
     }
 
     fn broadcast(&self, frame: &str) {

@@ -70,8 +70,8 @@ async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> 
         _ if method == "getUpdates" => poll(state, bot, &arguments).await?,
         _ => Some(change(state, |state| methods::call(state, bot, method, arguments, file))?),
     };
-    Ok(match result {
-        _ if fault.is_some() => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    Ok(match result.filter(|_| fault != Some(Fault::Dropped)) {
+        _ if fault == Some(Fault::LostReceipt) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         Some(result) => reply(200, &json!({ "ok": true, "result": result })),
         None => Body::from_stream(futures::stream::iter([Err::<Vec<u8>, _>(io::Error::other(
             "hung up",

@@ -60,6 +60,8 @@ pub enum Fault {
     RateLimit,
     /// It is carried out, and answered with HTTP 500.
     LostReceipt,
+    /// It is carried out, and its connection breaks.
+    Dropped,
     /// It is never answered.
     Hang,
 }
@@ -204,6 +206,11 @@ impl StandIn {
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
         until(&self.state, |state| state.posts.iter().find(|post| test(post)).cloned()).await
+    }
+
+    /// Waits for the `number`th of [`Self::posts`], counting from one, and returns it.
+    pub async fn nth_post(&self, number: usize) -> Post {
+        until(&self.state, |state| state.posts.get(number.saturating_sub(1)).cloned()).await
     }
 
     /// Waits until `method` has been called `count` times, and returns the arguments of that call.

@@ -1,0 +1,51 @@
+//! What a process has used, by `/proc`.
+
+use std::{fs, time::Duration};
+
+use crate::stage::Process;
+
+/// The unit of times in `/proc`, on every Linux.
+const TICK: Duration = Duration::from_millis(10);
+
+pub(super) struct Meter(u32);
+
+impl Meter {
+    pub(super) fn of(process: &Process) -> Self {
+        Self(process.id())
+    }
+
+    /// Returns the user and system time that is spent during `work`, for each of its results.
+    pub(super) async fn cpu_for_each<T>(&self, work: impl Future<Output = Vec<T>>) -> Duration {
+        let before = self.cpu();
+        let count = work.await.len();
+        (self.cpu() - before) / count as u32
+    }
+
+    pub(super) fn resident_mib(&self) -> f64 {
+        self.mib("VmRSS:")
+    }
+
+    pub(super) fn peak_mib(&self) -> f64 {
+        self.mib("VmHWM:")
+    }
+
+    fn cpu(&self) -> Duration {
+        let stat = self.read("stat");
+        let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+        TICK * fields.skip(11).take(2).map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+    }
+
+    fn mib(&self, name: &str) -> f64 {
+        let status = self.read("status");
+        let kib = status.split_whitespace().skip_while(|word| *word != name).nth(1).unwrap();
+        kib.parse::<f64>().unwrap() / 1024.0
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{file}", self.0)).expect("this needs Linux")
+    }
+}
+
+pub(super) fn percentile(times: &[Duration], percent: usize) -> Duration {
+    *times.to_vec().select_nth_unstable(times.len() * percent / 100).1
+}

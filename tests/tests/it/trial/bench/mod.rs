@@ -1,0 +1,135 @@
+//! What a message costs, seen from outside the process. `cargo xtask bench` runs these, which need Linux.
+//!
+//! They print their figures, and assert only that every message was answered.
+
+mod meter;
+mod past;
+mod talk;
+
+use std::time::Duration;
+
+use tokio::time::{Instant, interval, sleep};
+
+use self::{
+    meter::{Meter, percentile},
+    talk::Talk,
+};
+use super::{platform::Platform, show};
+use crate::stage::*;
+
+/// How many chats wait for an answer at a time.
+const AT_ONCE: usize = 20;
+const INSTANT: Duration = Duration::ZERO;
+
+#[tokio::test]
+#[ignore = "a benchmark"]
+async fn cost_of_a_message() {
+    show("\nplatform   CPU a message   idle memory   first reply   first prompt");
+    for platform in Platform::ALL {
+        let stage = stage(platform, INSTANT).await;
+        let (start, mut talk) = (Instant::now(), Talk::new(&stage, platform));
+        let gateway = stage.spawn(&["gateway"]);
+        if platform == Platform::OneBot {
+            soon(stage.qq.connections(1)).await;
+        }
+        talk.converse(1, 1, 1).await;
+        let (first, meter) = (start.elapsed(), Meter::of(&gateway));
+        sleep(Duration::from_secs(2)).await;
+        let (idle, prompt) = (meter.resident_mib(), stage.model.received(1).await.size);
+        let cpu = meter.cpu_for_each(talk.converse(600, 5, AT_ONCE)).await;
+        let platform = format!("{platform:?}");
+        show(format_args!("{platform:<9}{cpu:>15.0?}{idle:>10.1} MiB{first:>14.0?}{prompt:>13} B"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "a benchmark"]
+async fn cost_as_the_store_grows() {
+    const TALKING: usize = 100;
+    show("\nsessions   turns each     events   CPU a message   a chat's first   memory      start");
+    for (sessions, turns) in [(100, 100), (1000, 100), (100, 1000), (1000, 1000)] {
+        let stage = stage(Platform::Telegram, INSTANT).await;
+        let mut talk = Talk::new(&stage, Platform::Telegram);
+        let gateway = start(&stage, Platform::Telegram).await;
+        talk.converse(1, 1, 1).await;
+        gateway.signal("TERM").await;
+        gateway.end().await.expect(0, &[]);
+        past::fill(&stage, sessions, turns).await;
+
+        let began = Instant::now();
+        let gateway = start(&stage, Platform::Telegram).await;
+        let (started, meter) = (began.elapsed(), Meter::of(&gateway));
+        let first = meter.cpu_for_each(talk.converse(TALKING, 1, AT_ONCE)).await;
+        let cpu = meter.cpu_for_each(talk.converse(TALKING, 30, AT_ONCE)).await;
+        let (events, memory) = (sessions * turns, meter.resident_mib());
+        show(format_args!(
+            "{sessions:>8}{turns:>13}{events:>11}{cpu:>16.0?}{first:>17.1?}{memory:>5.0} MiB{started:>11.0?}"
+        ));
+    }
+}
+
+#[tokio::test]
+#[ignore = "a benchmark"]
+async fn a_flooding_chat_and_the_others() {
+    const QUIET: usize = 10;
+    const THINKING: Duration = Duration::from_millis(100);
+    show("\nplatform   flood a second   others' median   their 99th percentile");
+    for platform in Platform::ALL {
+        for per_second in [0, 500] {
+            let stage = stage(platform, THINKING).await;
+            let _gateway = start(&stage, platform).await;
+            let (mut talk, mut flooder) =
+                (Talk::new(&stage, platform), Talk::new(&stage, platform));
+            let flood = async {
+                let chat = platform.private_chats(QUIET + 1).last().unwrap();
+                let mut ticks = interval(Duration::from_millis(10));
+                loop {
+                    ticks.tick().await;
+                    (0..per_second / 100).for_each(|_| flooder.say(chat));
+                }
+            };
+            let waits = tokio::select! {
+                waits = talk.converse(QUIET, 80, QUIET) => waits,
+                never = flood => never,
+            };
+            let (median, p99) = (percentile(&waits, 50), percentile(&waits, 99));
+            let platform = format!("{platform:?}");
+            show(format_args!("{platform:<9}{per_second:>16}{median:>17.0?}{p99:>24.0?}"));
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "a benchmark"]
+async fn ten_thousand_chats() {
+    show("\nplatform   answers   peak memory");
+    for platform in Platform::ALL {
+        let stage = stage(platform, Duration::from_secs(1)).await;
+        let gateway = start(&stage, platform).await;
+        let answers = Talk::new(&stage, platform).converse(10_000, 2, 1000).await.len();
+        let (platform, peak) = (format!("{platform:?}"), Meter::of(&gateway).peak_mib());
+        show(format_args!("{platform:<9}{answers:>9}{peak:>10.1} MiB"));
+    }
+}
+
+/// The config has one account, and the defaults but for flood limits and the pause between parts.
+async fn stage(platform: Platform, thinking: Duration) -> Stage {
+    let mut stage = Stage::new().await;
+    if platform == Platform::Telegram {
+        stage.add_telegram();
+        stage.config["channels"].as_object_mut().unwrap().remove("onebot");
+        stage.qq.hang_up().await;
+        stage.save();
+    }
+    talk::play(&stage, thinking);
+    stage
+}
+
+async fn start(stage: &Stage, platform: Platform) -> Process {
+    if platform == Platform::OneBot {
+        return stage.start().await;
+    }
+    let gateway = stage.spawn(&["gateway"]);
+    gateway.err.says("connected account=").await;
+    gateway
+}

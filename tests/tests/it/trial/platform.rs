@@ -1,0 +1,69 @@
+//! The two platforms of a trial, behind the same few calls. A chat's number says which it is on.
+
+use crate::stage::{ALICE, BOT, GROUP, Stage};
+
+/// The first private chat on Telegram. Those below it, and all groups, are on QQ.
+const TELEGRAM: i64 = 250_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Platform {
+    /// Has a history in which to look for a send, but does not deliver a message again.
+    OneBot,
+    /// Is the other way about.
+    Telegram,
+}
+
+/// What the bot has posted.
+pub(super) struct Post {
+    pub(super) id: i64,
+    pub(super) chat: i64,
+    pub(super) text: String,
+}
+
+impl Platform {
+    pub(super) const ALL: [Self; 2] = [Self::OneBot, Self::Telegram];
+
+    pub(super) fn of(chat: i64) -> Self {
+        if (TELEGRAM..GROUP).contains(&chat) { Self::Telegram } else { Self::OneBot }
+    }
+
+    pub(super) fn private_chats(self, count: usize) -> impl Iterator<Item = i64> + Clone {
+        (if self == Self::Telegram { TELEGRAM } else { ALICE }..).take(count)
+    }
+
+    /// Waits for the `number`th post, counting from one.
+    pub(super) async fn nth_post(self, stage: &Stage, number: usize) -> Post {
+        match self {
+            Self::OneBot => {
+                let sent = stage.qq.nth_sent(number).await;
+                Post { id: sent.id, chat: sent.chat, text: sent.text }
+            }
+            Self::Telegram => {
+                let post = stage.telegram.nth_post(number).await;
+                Post { id: post.id, chat: post.chat, text: post.text }
+            }
+        }
+    }
+}
+
+/// Returns chats on QQ, of which half are groups.
+pub(super) fn qq_chats(count: usize) -> impl Iterator<Item = i64> {
+    (0..).flat_map(|index| [GROUP + index, ALICE + index]).take(count)
+}
+
+/// Says the `number`th message of `chat`, and returns its id.
+pub(super) fn say(stage: &Stage, chat: i64, number: u32, text: &str) -> i64 {
+    match Platform::of(chat) {
+        // People take turns, or the loop breaker would pause them.
+        Platform::OneBot if chat >= GROUP => {
+            stage.qq.group(chat, ALICE + i64::from(number % 3), text)
+        }
+        Platform::OneBot => stage.qq.private(chat, text),
+        Platform::Telegram => {
+            let mut message = stage.telegram.message(chat, text);
+            message["from"]["id"] = chat.into();
+            stage.telegram.deliver(BOT, "message", &message);
+            message["message_id"].as_i64().unwrap()
+        }
+    }
+}
