@@ -61,8 +61,24 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
         title.push('…');
     }
     // Pieces that are each harmless could join into markup, so the whole is read once more.
-    (has_markup && !out.trim().is_empty() && parse(&out).all(|event| is_inert(&event)))
+    (has_markup && !out.trim().is_empty() && is_faithful(&out, source))
         .then_some(Rendered { title, text: out })
+}
+
+/// Returns whether `out` has nothing active, and shows every letter that `source` does.
+fn is_faithful(out: &str, source: &str) -> bool {
+    let mut shown = letters(out);
+    parse(out).all(|event| is_inert(&event))
+        && letters(source).all(|letter| shown.any(|c| c == letter))
+}
+
+fn letters(markdown: &str) -> impl Iterator<Item = char> {
+    parse(markdown).flat_map(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            text.chars().filter(|c| c.is_alphabetic()).collect()
+        }
+        _ => Vec::new(),
+    })
 }
 
 pub(crate) fn parse(text: &str) -> Parser<'_> {
@@ -136,15 +152,19 @@ fn escape(text: &str, out: &mut String) {
         match c {
             '<' => out.push_str("&lt;"),
             '&' if chars.peek() != Some(&' ') => out.push_str("&amp;"),
-            '\n' => out.push_str("  \n"),
+            '\r' if chars.peek() == Some(&'\n') => {}
+            '\n' | '\r' => out.push_str("  \n"),
             '_' if in_word => out.push(c),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' => out.extend(['\\', c]),
-            '#' | '>' | '-' | '+' | '=' | '~' if out.is_empty() || out.ends_with('\n') => {
-                out.extend(['\\', c])
-            }
+            '#' | '>' | '-' | '+' | '=' | '~' if starts_line(out) => out.extend(['\\', c]),
             _ => out.push(c),
         }
     }
+}
+
+/// Returns whether only indentation stands before what is written next.
+fn starts_line(out: &str) -> bool {
+    matches!(out.trim_end_matches([' ', '\t']).chars().next_back(), None | Some('\n'))
 }
 
 /// Returns a run of backticks that is longer than any in `code`.
@@ -219,5 +239,15 @@ mod tests {
     #[test]
     fn nesting_that_outgrows_a_message_is_given_up() {
         assert!(render(&(">".repeat(1200) + &"a\n".repeat(600))).is_none());
+    }
+
+    #[test]
+    fn text_cannot_open_a_fence_that_hides_it() {
+        for (source, expected) in
+            [("*a*&#13;~~~b", "*a*  \n\\~~~b"), ("&#32;~~~b *a*", " \\~~~b *a*")]
+        {
+            assert_eq!(render(source).unwrap().text, expected);
+        }
+        assert!(!is_faithful("~~~b", "b"));
     }
 }

@@ -45,7 +45,26 @@ pub(crate) fn render(source: &str) -> Option<String> {
             return None;
         }
     }
-    Some(writer.out)
+    // Pieces that are each harmless could join into markup, so the whole is read once more.
+    Some(if is_faithful(&writer.out, source) { writer.out } else { escape(source) })
+}
+
+/// Returns whether `out` has no tag and no image, and shows every letter that `source` does.
+fn is_faithful(out: &str, source: &str) -> bool {
+    let is_active = |event| {
+        matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
+    };
+    let mut shown = letters(out);
+    !parse(out).any(is_active) && letters(source).all(|letter| shown.any(|c| c == letter))
+}
+
+fn letters(markdown: &str) -> impl Iterator<Item = char> {
+    parse(markdown).flat_map(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+            text.chars().filter(|c| c.is_alphabetic()).collect()
+        }
+        _ => Vec::new(),
+    })
 }
 
 /// Writes each character that a card could take for markup as an entity.

@@ -117,3 +117,11 @@ fn common_markdown_keeps_its_shape() {
 fn nesting_that_outgrows_a_card_is_given_up() {
     assert_eq!(markdown::render(&(">".repeat(2000) + &"a\n".repeat(1000))), None);
 }
+
+#[test]
+fn pieces_that_would_join_into_markup_are_escaped() {
+    for source in ["`![a](b)`[``` `` ```](e)", "&#9;1. \n&#13;`![a](b)`~~---"] {
+        assert_eq!(markdown::render(source), Some(markdown::escape(source)));
+        fuzz::feishu(source);
+    }
+}

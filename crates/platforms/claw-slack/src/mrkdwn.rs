@@ -83,7 +83,9 @@ pub(crate) fn split(text: &str, limit: usize) -> Vec<String> {
 /// Returns where to end a piece that has room for `head`: never inside an escape, nor inside a link that could fit.
 fn cut(head: &str) -> usize {
     let after = |mark| head.rfind(mark).map(|at| at + 1).filter(|at| *at > head.len() / 2);
-    let end = after('\n').or_else(|| after(' ')).unwrap_or(head.len());
+    // A link at the very start cannot be left to the next piece.
+    let first_link = head.find('>').filter(|_| head.starts_with('<')).map_or(0, |at| at + 1);
+    let end = after('\n').or_else(|| after(' ')).unwrap_or(head.len()).max(first_link);
     let unclosed = |open, close| {
         let piece = head.get(..end)?;
         piece.rfind(open).filter(|at| *at > 0 && piece.rfind(close) < Some(*at))
@@ -314,6 +316,7 @@ mod tests {
     fn a_cut_spares_a_link_and_sees_a_fence_after_a_mention() {
         let link = "<https://example.com|a b c d>";
         assert_eq!(split(&format!("words {link}"), 40), ["words ", link]);
+        assert_eq!(split(&format!("{link}and-some-more"), 40), [link, "and-some-more"]);
         assert_eq!(
             split("<@U1>```\naaaaaaaa\nbbbbbbbb\n```", 30),
             ["<@U1>```\naaaaaaaa\n```", "```\nbbbbbbbb\n```"]
