@@ -38,8 +38,8 @@ enum Task {
         /// The platforms to check [default: all]
         platforms: Vec<String>,
     },
-    /// Run three nodes under load through kills, freezes and database crashes, and measure how they scale. It needs PostgreSQL.
-    Cluster(trials::Size),
+    #[command(flatten)]
+    Trial(trials::Trial),
     /// Fuzz the parsers, the splitter and the renderers. It needs a C++ compiler, and is no part of CI.
     Fuzz(fuzz::Plan),
     /// Check that each crate builds alone and packages, and that the tests pass on an archive of the last commit.
@@ -75,7 +75,7 @@ fn main() -> Result<()> {
             verdict("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
-        Task::Cluster(size) => trials::cluster(&cargo, &size),
+        Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
         Task::Release => release::check(&root, &cargo),
         Task::Web => web::check(&root, &cargo),
