@@ -8,7 +8,7 @@ mod stretch;
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context as _, Result, ensure};
@@ -65,6 +65,7 @@ pub(crate) fn run_targets(root: &Path, cargo: &Cargo, plan: &Plan) -> Result<()>
         let mut fuzzer = Command::new(&binary);
         fuzzer
             .current_dir(&package)
+            .stderr(Stdio::inherit())
             .env("CLAW_FUZZ_TARGET", target)
             .args(BOUNDS)
             .args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"])
