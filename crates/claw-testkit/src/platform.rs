@@ -347,9 +347,13 @@ impl History for MemoryPlatform {
         if self.state.lock().unwrap().is_down {
             return Err(CallError::NotConnected);
         }
-        let matching = |sent: &Sent| {
-            sent.chat == *chat && sent.draft.text() == draft.text() && sent.at >= since
-        };
-        Ok(self.sent().into_iter().filter(matching).map(|sent| sent.id).collect())
+        let mut read = self.sent();
+        read.retain(|sent| sent.chat == *chat && sent.at >= since);
+        // Real platforms, too, are read only so far back.
+        if read.len() > 100 {
+            return Err(CallError::Failed("the chat has moved on too far".into()));
+        }
+        read.retain(|sent| sent.draft.text() == draft.text());
+        Ok(read.into_iter().map(|sent| sent.id).collect())
     }
 }

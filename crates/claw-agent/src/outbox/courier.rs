@@ -5,29 +5,20 @@ use std::{borrow::Cow, ops::ControlFlow, sync::Arc, time::Duration};
 use claw_binding::anchor::Line;
 use claw_protocol::{
     Draft, MediaSource, MessageId, Segment,
-    adapter::{CallError, History, SendError},
+    adapter::{CallError, SendError},
 };
 use claw_store::{Batch, Fate, Outcome, Part, PartKey, StoreError};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::search::{SETTLE, look_for};
 use crate::{
-    account::Account,
-    clock::{earlier, later},
-    core::Core,
-    failure::Failure,
-    gauge::Counted,
-    lock, questions,
-    turn::attachments::MAX_BYTES,
-    workspace,
+    account::Account, clock::later, core::Core, failure::Failure, gauge::Counted, lock, questions,
+    turn::attachments::MAX_BYTES, workspace,
 };
 
 /// How often a part is sent without getting a receipt before it is given up.
 const ATTEMPTS: u32 = 3;
-/// How long a send is given to show in the chat's history.
-const SETTLE: Duration = Duration::from_secs(3);
-/// How far the platform's clock may be behind ours.
-const SKEW: Duration = Duration::from_secs(300);
 /// A guard against an adapter that never returns; adapters have shorter time-outs of their own.
 const SEND_TIMEOUT: Duration = Duration::from_secs(900);
 
@@ -148,7 +139,7 @@ impl<'a> Courier<'a> {
                 match account.adapter.history() {
                     _ if may_repeat => sleep(SETTLE * attempts).await,
                     None => return Ok(Fate::Unconfirmed { reason: why.clone() }),
-                    Some(history) => match self.look_for(history, part, *since).await? {
+                    Some(history) => match look_for(core, history, part, *since).await? {
                         Ok(Some(id)) => return Ok(Fate::Sent { message_id: Some(id) }),
                         Ok(None) if attempts >= ATTEMPTS => {
                             return Ok(Fate::Refused {
@@ -239,30 +230,6 @@ impl<'a> Courier<'a> {
                 return None;
             }
         }
-    }
-
-    /// Returns the message in the chat's history that matches `part` and belongs to no other part.
-    async fn look_for(
-        &self,
-        history: &dyn History,
-        part: &Part,
-        doubted: Timestamp,
-    ) -> Result<Result<Option<MessageId>, CallError>, StoreError> {
-        self.core.clock.sleep_until(later(doubted, SETTLE)).await;
-        let found = match history
-            .find_sent(&part.address.chat, &part.draft, earlier(part.since, SKEW))
-            .await
-        {
-            Ok(found) => found,
-            Err(error) => return Ok(Err(error)),
-        };
-        for id in found.into_iter().rev() {
-            let message = part.address.message(id);
-            if self.core.retrying(|store| store.sent(&message)).await?.is_none() {
-                return Ok(Ok(Some(message.id)));
-            }
-        }
-        Ok(Ok(None))
     }
 
     /// If this refusal means that the chat saw none of the answer, adds a notice, which may get through.

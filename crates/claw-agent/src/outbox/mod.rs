@@ -3,6 +3,7 @@
 mod courier;
 mod react;
 mod resend;
+mod search;
 
 use std::sync::Arc;
 

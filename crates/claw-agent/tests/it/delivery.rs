@@ -110,6 +110,19 @@ async fn an_earlier_twin_in_the_history_is_not_taken_for_a_lost_part() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_busy_chat_is_searched_only_as_far_back_as_the_question() {
+    let stage =
+        Stage::start(|config| config.accounts[0].policy.limits.messages_per_minute = 0).await;
+    for number in 0..120 {
+        stage.outcome(stage.private("mei", &number.to_string()).await).await;
+    }
+    sleep(secs(10)).await;
+    stage.platform.plan([Mishap::LosesReceipt]);
+    assert_eq!(stage.outcome(stage.private("mei", "last").await).await, "replied");
+    assert_eq!(stage.platform.texts().len(), 121);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_operator_can_resend_what_is_unconfirmed() {
     let stage = Stage::start(|_| ()).await;
     stage.platform.set_assurance(Assurance::Neither);

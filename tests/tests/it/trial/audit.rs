@@ -103,10 +103,14 @@ impl Audit {
         let turns = group(turns, |record| record.job.event.message_id().to_string());
         let parts = journal.iter().flat_map(|record| &record.parts);
         let asked: BTreeMap<_, _> = parts
-            .filter_map(|it| Some((it.fate.message_id()?, Tag::find(&it.draft.text())?)))
+            .filter_map(|it| {
+                Some(((&it.address, it.fate.message_id()?), Tag::find(&it.draft.text())?))
+            })
             .collect();
         let votes = journal.iter().filter(|record| record.outcome().outcome == Outcome::Decided);
-        let votes = group(votes, |record| asked.get(record.job.event.message_id()).copied());
+        let votes = group(votes, |record| {
+            asked.get(&(&record.job.event.address, record.job.event.message_id())).copied()
+        });
         let questions = entries.said.iter().filter(|(_, said)| said.asks);
         self.check("decisions not made once", questions, |(tag, said)| {
             let turns = outcomes(turns.get(&said.id.to_string()));
