@@ -144,6 +144,14 @@ impl Scope<'_> {
         if let Some(first) = drafts.iter_mut().find(|draft| !draft.segments.iter().any(is_file)) {
             first.quote = (answers && policy.reply_to_message).then(|| event.message_id().clone());
             if mentions {
+                // A heading, a fence, a list, a quote or a table is one only at the start of a line.
+                if let Some(Segment::Text(text)) = first.segments.first_mut()
+                    && ["#", "```", "~~~", "- ", "* ", "+ ", "1. ", ">", "|"]
+                        .iter()
+                        .any(|mark| text.starts_with(mark))
+                {
+                    text.insert(0, '\n');
+                }
                 first.segments.insert(0, Segment::mention(event.sender.id.clone()));
             }
         }

@@ -80,6 +80,15 @@ async fn a_wholly_refused_answer_gets_one_notice_which_may_be_refused_too() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_mention_leaves_a_block_its_own_line() {
+    let stage = Stage::start(|config| config.accounts[0].policy.reply.mention_sender = true).await;
+    stage.model.script(|_| "# Plan");
+    stage.outcome(stage.group("g", "mei", "@bot go").await).await;
+    let expected = [Segment::mention("mei"), Segment::text("\n# Plan")];
+    assert_eq!(stage.platform.sent()[0].draft.segments, expected);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lost_receipt_never_shows_a_part_twice() {
     for (assurance, outcome) in [
         (Assurance::History, "replied"),
