@@ -5,6 +5,7 @@ mod patterns;
 use std::{collections::BTreeSet, fs, io, path::Path};
 
 use anyhow::{Context as _, Result, ensure};
+use regex_lite::Regex;
 use sha2::{Digest as _, Sha256};
 
 use self::patterns::Patterns;
@@ -22,8 +23,13 @@ pub(crate) fn check(root: &Path) -> Result<Vec<String>> {
         let is_banned = !banned.is_empty() && words(line).any(|word| banned.contains(&hash(word)));
         if is_banned { Some("a banned identifier") } else { patterns.find(line) }
     };
+    // In a database, a chat's placeholder runs straight into the next column.
+    let placeholder = Regex::new(r"\b(?:private:2|group:3)\d{5}")?;
     let mut violations = Vec::new();
-    for (path, text) in files::read_all(root)? {
+    for (path, mut text) in files::read_all(root)? {
+        if text.starts_with("SQLite format 3\0") {
+            text = placeholder.replace_all(&text, "$0 ").into_owned();
+        }
         let path = path.to_string_lossy();
         violations.extend(find(&path).map(|kind| format!("{path}: its name has {kind}")));
         let mut list_key = "";
