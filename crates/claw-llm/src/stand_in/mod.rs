@@ -42,6 +42,7 @@ use axum::{
     http::{HeaderMap, Uri},
     response::Response,
     routing::post,
+    serve::ListenerExt as _,
 };
 use futures::{FutureExt as _, future::BoxFuture};
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
@@ -99,6 +100,8 @@ impl StandIn {
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .with_state(stage.clone())
             .into_make_service_with_connect_info::<SocketAddr>();
+        // Otherwise a stream's second chunk waits for the first to be acknowledged.
+        let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
         let server = tokio::spawn(axum::serve(listener, service).into_future());
         Ok(Self { address, stage, server })
     }

@@ -15,10 +15,10 @@ impl Meter {
     }
 
     /// Returns the user and system time that is spent during `work`, for each of its results.
-    pub(super) async fn cpu_for_each<T>(&self, work: impl Future<Output = Vec<T>>) -> Duration {
+    pub(super) async fn cpu_ms_for_each<T>(&self, work: impl Future<Output = Vec<T>>) -> f64 {
         let before = self.cpu();
         let count = work.await.len();
-        (self.cpu() - before) / count as u32
+        (self.cpu() - before).as_secs_f64() * 1000.0 / count as f64
     }
 
     pub(super) fn resident_mib(&self) -> f64 {

@@ -27,6 +27,8 @@ async fn cost_of_a_message() {
     show("\nplatform   CPU a message   idle memory   first reply   first prompt");
     for platform in Platform::ALL {
         let stage = stage(platform, INSTANT).await;
+        // The stand-ins have their own start to finish.
+        sleep(Duration::from_secs(2)).await;
         let (start, mut talk) = (Instant::now(), Talk::new(&stage, platform));
         let gateway = stage.spawn(&["gateway"]);
         if platform == Platform::OneBot {
@@ -36,9 +38,11 @@ async fn cost_of_a_message() {
         let (first, meter) = (start.elapsed(), Meter::of(&gateway));
         sleep(Duration::from_secs(2)).await;
         let (idle, prompt) = (meter.resident_mib(), stage.model.received(1).await.size);
-        let cpu = meter.cpu_for_each(talk.converse(600, 5, AT_ONCE)).await;
+        let cpu = meter.cpu_ms_for_each(talk.converse(600, 5, AT_ONCE)).await;
         let platform = format!("{platform:?}");
-        show(format_args!("{platform:<9}{cpu:>15.0?}{idle:>10.1} MiB{first:>14.0?}{prompt:>13} B"));
+        show(format_args!(
+            "{platform:<9}{cpu:>12.2} ms{idle:>10.1} MiB{first:>14.0?}{prompt:>13} B"
+        ));
     }
 }
 
@@ -59,11 +63,11 @@ async fn cost_as_the_store_grows() {
         let began = Instant::now();
         let gateway = start(&stage, Platform::Telegram).await;
         let (started, meter) = (began.elapsed(), Meter::of(&gateway));
-        let first = meter.cpu_for_each(talk.converse(TALKING, 1, AT_ONCE)).await;
-        let cpu = meter.cpu_for_each(talk.converse(TALKING, 30, AT_ONCE)).await;
+        let first = meter.cpu_ms_for_each(talk.converse(TALKING, 1, AT_ONCE)).await;
+        let cpu = meter.cpu_ms_for_each(talk.converse(TALKING, 30, AT_ONCE)).await;
         let (events, memory) = (sessions * turns, meter.resident_mib());
         show(format_args!(
-            "{sessions:>8}{turns:>13}{events:>11}{cpu:>16.0?}{first:>17.1?}{memory:>5.0} MiB{started:>11.0?}"
+            "{sessions:>8}{turns:>13}{events:>11}{cpu:>13.2} ms{first:>14.1} ms{memory:>5.0} MiB{started:>11.0?}"
         ));
     }
 }
