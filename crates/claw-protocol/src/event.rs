@@ -21,7 +21,7 @@ pub struct Event {
     /// Who caused it.
     pub sender: Sender,
     /// The bot that the event says it is for, where the platform says. If that is not the connection's bot, the
-    /// event is recorded and not acted on.
+    /// event is recorded and not acted on. Left out, the engine stores the connection's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub self_id: Option<UserId>,
     /// What happened.

@@ -133,6 +133,10 @@ impl MemoryPlatform {
     pub fn set_connected(&self, connected: bool) {
         self.state.lock().unwrap().is_down = !connected;
         if let Some(inbox) = &*self.inbox.borrow() {
+            // Most platforms say who the bot is only on connecting.
+            if connected {
+                inbox.identify(self.bot.clone());
+            }
             inbox.link(if connected { Link::Up } else { Link::Down("unplugged".into()) });
         }
     }
@@ -236,7 +240,6 @@ impl Adapter for MemoryPlatform {
             }
         }
 
-        inbox.identify(self.bot.clone());
         self.inbox.send_replace(Some(inbox));
         let (_hangup, is_down) = (Hangup(self), self.state.lock().unwrap().is_down);
         self.set_connected(!is_down);

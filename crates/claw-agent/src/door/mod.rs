@@ -48,11 +48,13 @@ impl Door {
 
     pub(crate) fn submit(
         &self,
-        event: Event,
+        mut event: Event,
         bot: Option<UserId>,
         busy: [Counted; 2],
     ) -> Result<Ack, Refused> {
         let (ack, acked) = oneshot::channel();
+        // After a restart, its turn may run before the adapter has learnt who the bot is.
+        event.self_id = event.self_id.or_else(|| bot.clone());
         let heard = Some(Heard { event: Arc::new(event), bot, _busy: busy });
         self.0.try_send(Arrival { heard, ack }).map_err(|error| match error {
             mpsc::error::TrySendError::Full(_) => Refused::Full,

@@ -28,7 +28,7 @@ impl Turn<'_> {
         if address.chat.is_private() || limit == 0 {
             return Ok(());
         }
-        let bot = account.bot();
+        let bot = self.scope.bot();
         for Job { id, event, .. } in
             core.retrying(|store| store.overheard(address, session, (heard, job.id), limit)).await?
         {
@@ -51,7 +51,7 @@ impl Turn<'_> {
     pub(super) async fn show(&mut self, job: &Job, input: &mut Input) {
         let Some(message) = job.event.message() else { return };
         let (message, bot, text) =
-            (self.completed(message).await, self.scope.account.bot(), &mut input.text);
+            (self.completed(message).await, self.scope.bot(), &mut input.text);
         match &message.quote {
             Some(quote) if quote.segments.is_empty() => {
                 text.push_str("[quoted: a message that could not be fetched]\n")

@@ -8,7 +8,7 @@ use std::{
 };
 
 use claw_protocol::{
-    Draft, MediaKind, MediaSource, Segment,
+    Draft, MediaKind, MediaSource, Segment, UserId,
     reply::{shape, visible},
 };
 use claw_store::{Batch, Cause, Job, SessionKey};
@@ -123,6 +123,11 @@ impl Scope<'_> {
             workspace::received_from(&self.job.event.address)
         };
         self.agent.workspace.attachable(path, &within)
+    }
+
+    /// Returns who the bot is, or was when the event came.
+    pub(crate) fn bot(&self) -> Option<UserId> {
+        self.account.bot().or_else(|| self.job.event.self_id.clone())
     }
 
     /// Returns the messages for an answer, of which only the first mentions and quotes.

@@ -93,6 +93,19 @@ async fn collect_makes_one_turn_of_a_senders_waiting_messages_even_across_a_cras
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_turn_that_resumes_before_its_account_connects_still_knows_the_bot() {
+    let mut stage = Stage::start(|_| ()).await;
+    stage.model.script(|asked| Reply::from(echo(asked)).after(10));
+    stage.group("g", "mei", "@bot one").await;
+    stage.platform.set_connected(false);
+    stage.crash(secs(1)).await;
+    sleep(secs(30)).await;
+    stage.platform.set_connected(true);
+    stage.engine.drain().await;
+    assert_eq!(stage.platform.texts(), ["echo @you one"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stranger_gets_one_code_and_is_answered_once_it_is_approved() {
     let stage =
         Stage::start(|config| config.accounts[0].policy.dm_policy = DmPolicy::Pairing).await;
