@@ -26,6 +26,8 @@ mod questions;
 mod queues;
 mod report;
 mod retention;
+#[cfg(test)]
+mod rig;
 mod routing;
 mod settings;
 mod setup;

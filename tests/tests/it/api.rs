@@ -3,7 +3,10 @@
 use std::fs;
 
 use claw_llm::stand_in::Reply;
+use claw_memory::Memory;
 use claw_onebot::stand_in::Fate;
+use claw_protocol::transcript::Entry;
+use claw_store::{Batch, Document, Ids, SqlStore, Store as _};
 use claw_transport::reqwest::{Client, RequestBuilder, redirect::Policy};
 use serde_json::{Value, json};
 
@@ -137,4 +140,69 @@ async fn files_are_saved_only_if_they_are_valid_and_unchanged() {
         "Be brief."
     );
     assert_eq!(call(&stage, "GET /api/agents/main/files/..%2Fclaw.db", Value::Null).await.0, 404);
+}
+
+async fn count(stage: &Stage, path: &str, list: &str) -> usize {
+    get(stage, path).await.pointer(list).unwrap().as_array().unwrap().len()
+}
+
+#[tokio::test]
+async fn the_journal_comes_in_pages() {
+    let stage = Stage::new().await;
+    let gateway = stage.start().await;
+    for number in 0..201 {
+        stage.qq.group(GROUP, BOB, format!("line {number}"));
+    }
+    settled(&gateway, 201).await;
+    assert_eq!(count(&stage, "/messages", "/messages").await, 50);
+    let page = get(&stage, "/messages?limit=201").await;
+    assert_eq!(page["messages"].as_array().unwrap().len(), 200);
+    let rest = get(&stage, &format!("/messages?before={}", page["next"].as_str().unwrap())).await;
+    assert_eq!((&rest["messages"][0]["text"], &rest["next"]), (&json!("line 0"), &Value::Null));
+}
+
+#[tokio::test]
+async fn every_other_list_ends_at_its_limit() {
+    let mut stage = Stage::new().await;
+    stage.config["channels"]["onebot"]["admins"] = json!([BOB]);
+    stage.config["agents"]["defaults"]["world"] = json!({ "enabled": false });
+    stage.save();
+    stage.model.script([Reply::call("execute", json!({ "command": "true" }))]);
+    let gateway = stage.start().await;
+    stage.qq.private(BOB, "do it");
+    settled(&gateway, 1).await;
+    // A running gateway would not see at once what another process adds.
+    gateway.kill().await;
+
+    let (store, mut batch) =
+        (SqlStore::open(&stage.path("data/claw.db")).unwrap(), Batch::default());
+    let asked = store.open_inquiries(1).await.unwrap().remove(0);
+    let (ids, request) = (Ids::after(asked.id()), asked.part.request);
+    let beat = json!({ "at": request.time(), "outcome": "idle", "count": 1, "calls": 0, "tokens": 0, "detail": "" });
+    for number in 0..201 {
+        let mut question = asked.clone();
+        (question.part.id, question.version) = (ids.next(request.time()), 0);
+        batch.inquire(question);
+        batch.log(format!("many{number}").as_str().into(), 0, request, Entry::user("hi"));
+        batch.log("long".into(), number, request, Entry::user("hi"));
+        batch.remember("main".into(), Memory::new(number.to_string(), format!("walrus {number}")));
+        batch.put(Document::new(format!("change:{number}"), &json!({}), 0).unwrap());
+        batch.put(Document::new(format!("beat:main:{number}"), &beat, 0).unwrap());
+    }
+    store.commit(batch.into()).await.unwrap();
+    let _gateway = stage.start().await;
+
+    for (path, list, most) in [
+        ("/questions", "/questions", 200),
+        ("/sessions?q=many", "/sessions", 200),
+        ("/sessions/long", "/entries", 100),
+        ("/sessions/long?from=0", "/entries", 100),
+        ("/agents/main/memory?q=walrus", "/hits", 20),
+        ("/changes", "/changes", 200),
+        ("/worlds", "/worlds/0/beats", 20),
+    ] {
+        assert_eq!(count(&stage, path, list).await, most, "{path}");
+    }
+    assert_eq!(get(&stage, "/sessions?q=many").await["total"], 201);
+    assert_eq!(get(&stage, "/sessions/long").await["entries"][99]["position"], 200);
 }

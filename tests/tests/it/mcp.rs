@@ -81,3 +81,15 @@ async fn what_it_started_dies_with_a_killed_gateway() {
     gateway.kill().await;
     assert_eq!(soon(spawn_blocking(move || pipe.read(&mut [0]))).await.unwrap().unwrap(), 0);
 }
+
+#[tokio::test]
+async fn a_long_line_of_standard_error_is_logged_in_pieces() {
+    let mut stage = stage().await;
+    let script = format!("echo {}tail >&2; . \"$0\"", "x".repeat(8 << 10));
+    stage.config["tools"]["mcp_servers"]["test"]["args"] = json!(["-c", script, SERVER]);
+    stage.save();
+    let gateway = stage.start().await;
+    let first = gateway.err.nth(1, "an MCP server says").await;
+    assert!(first.contains(&"x".repeat(8 << 10)) && !first.contains("tail"));
+    assert!(gateway.err.nth(2, "an MCP server says").await.contains("text=tail"));
+}

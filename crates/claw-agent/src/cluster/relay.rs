@@ -128,3 +128,85 @@ async fn make(core: &Core, account: &Account, chat: &Chat, call: Call) -> Answer
     };
     Answer { error: result.err().map(|error| error.to_string()), ..answer }
 }
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+    use claw_store::{Lease, Node, Peer, Standing};
+    use jiff::Timestamp;
+    use serde_json::Value;
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::{cluster::Cluster, rig, setup::Setup};
+
+    /// A node whose calls nobody takes up.
+    struct Unheard;
+
+    #[async_trait]
+    impl Node for Unheard {
+        fn name(&self) -> &str {
+            "unheard"
+        }
+
+        fn slot(&self) -> u8 {
+            1
+        }
+
+        fn now(&self) -> Timestamp {
+            Timestamp::now()
+        }
+
+        fn standing(&self) -> Standing {
+            Standing::Good
+        }
+
+        async fn renewed(&self) {}
+
+        async fn gone(&self) {
+            std::future::pending().await
+        }
+
+        async fn news(&self) {
+            std::future::pending().await
+        }
+
+        async fn acquire(&self, wanted: Vec<Lease>, _: u32) -> Result<Vec<Lease>, StoreError> {
+            Ok(wanted)
+        }
+
+        async fn keep_only(&self, _: Vec<Lease>) -> Result<(), StoreError> {
+            Ok(())
+        }
+
+        fn publish(&self, _: Value) {}
+
+        fn peers(&self) -> Arc<[Peer]> {
+            Arc::new([])
+        }
+
+        async fn leave(&self) -> Result<(), StoreError> {
+            Ok(())
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_no_node_answers_fails_and_leaves_nothing() {
+        let (stage, mut config) = rig::stage().await;
+        let (whole, id) = (Setup::new(config.clone(), None), stage.platform.account());
+        // With no adapter and no task left, nothing else holds the core.
+        config.accounts.clear();
+        let engine = rig::engine(&stage, config).await;
+        engine.shutdown(Duration::ZERO).await;
+        let (mut core, cluster) = (Arc::clone(engine.core()), Cluster::new(Arc::new(Unheard)));
+        drop(engine);
+        cluster.peers.send_modify(|peers| _ = peers.connected.insert(id.clone()));
+        Arc::get_mut(&mut core).unwrap().cluster = Some(cluster);
+
+        let (began, react) = (Instant::now(), Call::React("1".into(), "✅".into()));
+        let answer = call(&core, &whole.accounts[id], &Chat::group("g"), react).await;
+        assert!(answer.error.unwrap().contains("did not answer"));
+        assert_eq!(began.elapsed().as_secs(), 120);
+        assert!(core.store.documents("relay:", 1).await.unwrap().is_empty());
+    }
+}

@@ -276,3 +276,24 @@ impl Judge {
         Ok(event.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::BACKLOG;
+    use crate::rig;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_message_is_ignored_while_there_is_too_much_work_in_all() {
+        let (stage, config) = rig::stage().await;
+        let engine = rig::engine(&stage, config).await;
+        // The message itself counts as one.
+        for (others, outcome) in [(BACKLOG - 1, "ignored (backlog_full)"), (BACKLOG - 2, "replied")]
+        {
+            let work: Vec<_> = (0..others).map(|_| engine.core().pending.count()).collect();
+            let id = stage.private("mei", "hi").await;
+            drop(work);
+            engine.drain().await;
+            assert_eq!(stage.explain(&id).await.verdict.to_string(), outcome);
+        }
+    }
+}

@@ -223,3 +223,46 @@ fn line(turn: Scope<'_>, memory: &Memory) -> String {
         memory.speaker.as_ref().map(|name| format!(" {}:", quoted(name, 80))).unwrap_or_default();
     format!("[recalled from {place}{time}]{speaker} {}\n", quoted(&memory.text, LINE_BYTES))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use claw_memory::Scope;
+    use claw_store::StoreError;
+
+    use super::MAX_STAMPS;
+    use crate::{lock, rig};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_notebook_too_many_has_the_others_compared_with_the_index_again() {
+        let (stage, config) = rig::stage().await;
+        let engine = rig::engine(&stage, config).await;
+        let (agent, stamps) = ("main".into(), &engine.core().mind.stamps);
+        let add_notebook = |scope: Scope| {
+            let folder = stage.workspace().join(scope.folder());
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("HISTORY.md"), "They chose teal.").unwrap();
+        };
+        // A comparison shows by failing.
+        let compares = async || {
+            stage.store.fail("merge_memories", StoreError::Unreadable("compared".into()));
+            stage.group("g", "mei", "@bot hi").await;
+            engine.drain().await;
+            stage.store.mend();
+            engine.health().memory_errors.contains_key("main/notebook")
+        };
+        add_notebook(Scope::shared(&agent));
+        stage.private("lin", "hi").await;
+        engine.drain().await;
+        let stamp = lock(stamps)[&Scope::shared(&agent)];
+        lock(stamps).extend((1..MAX_STAMPS).map(|n| (n.to_string().as_str().into(), stamp)));
+        assert!(!compares().await);
+
+        add_notebook(Scope::chat(&agent, &"test:default:private:lin".parse().unwrap()));
+        stage.private("lin", "hi again").await;
+        engine.drain().await;
+        assert_eq!(lock(stamps).len(), 1);
+        assert!(compares().await);
+    }
+}

@@ -11,8 +11,9 @@ use claw_llm::Failure;
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, Message, MessageId, Quote, Reaction, Segment, Sender,
     adapter::{Adapter, CallError, Capabilities, Inbox, SendError},
+    transcript::Entry,
 };
-use claw_store::{Batch, Store as _, Timer};
+use claw_store::{Batch, Id, Store as _, Timer};
 use claw_testkit::{Assurance, Mishap, Reply, Stage};
 use futures::future::BoxFuture;
 use serde_json::json;
@@ -343,4 +344,37 @@ async fn why_looks_back_only_so_far() {
         stage.outcome(stage.group("g", "mei", "@bot /why").await).await;
         assert_eq!(stage.platform.texts()[0].contains("not_mentioned"), is_found);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn notes_are_taken_of_only_so_many_entries_at_a_time() {
+    let stage = Stage::start(|config| config.agents[0].settings.memory.batch_rounds = 1).await;
+    let (mut batch, request) = (Batch::default(), Id::at(stage.clock.now()));
+    for position in 0..402 {
+        let entry = if position % 2 == 0 { Entry::user("ping") } else { Entry::assistant("pong") };
+        batch.log("main:test:default:private:mei".into(), position, request, entry);
+    }
+    stage.store.commit(batch.into()).await.unwrap();
+    stage.outcome(stage.private("mei", "hi").await).await;
+    let rounds: Vec<_> = stage
+        .scribe
+        .requests()
+        .iter()
+        .map(|asked| asked.newest().matches("pong").count())
+        .collect();
+    assert_eq!(rounds, [200, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_notes_of_a_fifth_chat_wait() {
+    let stage = Stage::start(|config| config.agents[0].settings.memory.batch_rounds = 1).await;
+    let notes = json!({"history": "noted", "memory": ""});
+    stage.scribe.script(move |_| Reply::call("save_notes", &notes).after(60));
+    for user in 0..5 {
+        stage.private(&user.to_string(), "hi").await;
+    }
+    sleep(secs(59)).await;
+    assert_eq!((stage.platform.sent().len(), stage.scribe.requests().len()), (5, 4));
+    stage.engine.drain().await;
+    assert_eq!(stage.scribe.requests().len(), 5);
 }

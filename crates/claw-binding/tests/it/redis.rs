@@ -8,7 +8,7 @@ use std::{
 use claw_binding::{
     Dispatcher, Outcome, Router,
     anchor::{Level, Line},
-    store::{RedisStore, StoreError},
+    store::{RedisStore, Slot, Store as _, StoreError},
 };
 use jiff::Timestamp;
 use redis::Commands;
@@ -168,4 +168,29 @@ async fn cached_lines_are_read_again_after_a_second() {
 async fn a_password_stays_out_of_errors() {
     let error = RedisStore::connect("redis://:test-key@127.0.0.1:port", "test").await.unwrap_err();
     assert!(!format!("{error} {error:?}").contains("test-key"), "{error:?}");
+}
+
+#[tokio::test]
+async fn a_change_that_loses_every_race_gives_up() {
+    let Some(server) = Server::start() else { return };
+    let (store, mut rival) = (server.store("test").await, server.client());
+    let (message, key) = (group().message("1"), r#"test:slot:["onebot:default","300001","1"]"#);
+    for (races, gives_up) in [(RedisStore::MAX_RACES - 1, false), (RedisStore::MAX_RACES, true)] {
+        let mut lost = 0;
+        let mut change = |slot: &mut Option<Slot>| {
+            *slot = None;
+            if lost < races {
+                lost += 1;
+                let due = Timestamp::from_second(lost as i64).unwrap();
+                rival
+                    .set::<_, _, ()>(key, format!(r#"{{"due":"{due}","state":"closed"}}"#))
+                    .unwrap();
+            }
+        };
+        match store.update(&message, Timestamp::now(), &mut change).await {
+            Err(StoreError::Contended) => assert!(gives_up),
+            result => assert!(result.is_ok() && !gives_up, "{result:?}"),
+        }
+        assert_eq!(rival.exists(key), Ok(gives_up));
+    }
 }

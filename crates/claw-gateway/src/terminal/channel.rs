@@ -261,3 +261,25 @@ fn address(account: &AccountId) -> Address {
 fn sender(agent: Option<&AgentId>) -> UserId {
     agent.map_or_else(|| OPERATOR.into(), |agent| format!("{OPERATOR}@{agent}").into())
 }
+
+#[cfg(test)]
+mod tests {
+    use claw_store::SqlStore;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_terminal_that_gives_no_receipt_is_closed_and_its_message_is_unconfirmed() {
+        let [channel, _] = Channel::both(&(Arc::new(SqlStore::in_memory().unwrap()) as _));
+        let (mut seat, began) = (channel.open().unwrap(), Instant::now());
+        let sent = channel.send(&Chat::private(OPERATOR), &Draft::plain("hi"), "k").await;
+        assert!(matches!(sent, Err(SendError::Unconfirmed(_))), "{sent:?}");
+        assert_eq!(began.elapsed().as_secs(), 30);
+        let updates = [seat.next().await, seat.next().await, seat.next().await];
+        assert!(matches!(
+            updates,
+            [Some(Update::Opened { .. }), Some(Update::Message { .. }), None]
+        ));
+    }
+}

@@ -140,3 +140,37 @@ async fn send(request: RequestBuilder) -> Result<Response, TerminalError> {
 async fn read<T: DeserializeOwned>(response: Response) -> Result<T, TerminalError> {
     Ok(serde_json::from_slice(&read_body(response, MAX_RESPONSE_BYTES as u64).await?)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::{Router, routing::get};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// Opens a terminal whose stream ends with `rest`, on a gateway whose other answers are too large.
+    async fn open(rest: &str) -> Terminal {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let stream = format!("{}\n{rest}", json!(Update::Opened { terminal: 1 }));
+        let api = Router::new()
+            .route("/api/terminal", get(stream))
+            .fallback(async || " ".repeat(MAX_RESPONSE_BYTES + 1));
+        tokio::spawn(axum::serve(listener, api).into_future());
+        let endpoint = Endpoint { address, token: "test-key".into(), terminal_only: false };
+        Terminal::open(endpoint).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn an_update_or_an_answer_that_is_too_large_is_an_error() {
+        const TOO_LARGE: &str = "larger than the limit of 16777216 bytes";
+        for (rest, words) in [("", "closed this terminal"), (" ", TOO_LARGE)] {
+            let mut terminal = open(rest).await;
+            terminal.unread.append(&mut vec![b' '; MAX_RESPONSE_BYTES]);
+            let error = terminal.next().await.unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+        let error = open("").await.steps(Id::default()).await.unwrap_err().to_string();
+        assert!(error.contains(TOO_LARGE), "{error}");
+    }
+}

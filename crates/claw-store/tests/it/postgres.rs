@@ -1,15 +1,17 @@
-use std::sync::Arc;
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use claw_memory::{Archive as _, Memory};
 use claw_protocol::{Event, Message, Sender};
 use claw_store::{Batch, Id, Job, Lease, SqlStore, Standing, Store as _, StoreError};
 use claw_testkit::{Postgres, conformance};
-use futures::future::join_all;
+use futures::{FutureExt as _, future::join_all};
 use jiff::{Timestamp, civil::Date};
 use tokio::{
     io::{AsyncReadExt as _, AsyncWriteExt as _},
     net::{TcpListener, TcpStream},
+    time::{self, Instant},
 };
+use tokio_postgres::{Client, NoTls};
 
 fn job() -> (Id, Arc<Batch>) {
     let (now, mut batch) = (Timestamp::now(), Batch::default());
@@ -167,4 +169,94 @@ async fn a_node_too_many_is_refused() {
     server.sql(&url, "INSERT INTO nodes (slot, name, until, status) SELECT slot, 'other', now() + interval '1 hour', 'null' FROM generate_series(2, 63) AS slot");
     let refusal = SqlStore::join(&url, "last").await.err().unwrap();
     assert!(refusal.to_string().contains("at most 63 nodes"), "{refusal}");
+}
+
+/// Returns a connection that keeps everyone else from the counters until it is dropped.
+async fn lock_counters(url: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client.batch_execute("BEGIN; LOCK TABLE counters").await.unwrap();
+    client
+}
+
+#[track_caller]
+fn assert_unavailable<T: Debug>(result: Result<T, StoreError>, words: &str) {
+    assert!(
+        matches!(&result, Err(StoreError::Unavailable(why)) if why.contains(words)),
+        "{result:?}"
+    );
+}
+
+/// Linux ignores a connection for which the listener's queue has no room.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn connecting_is_given_up() {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(0).unwrap();
+    let address = listener.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).await.unwrap();
+    time::pause();
+    let began = Instant::now();
+    let store = SqlStore::connect(&format!("postgres://claw@{address}/test")).await;
+    assert_unavailable(store.map(drop), "timed out");
+    assert_eq!(began.elapsed().as_secs(), 3);
+}
+
+#[tokio::test]
+async fn a_server_that_accepts_and_says_nothing_is_given_up() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("postgres://claw@{}/test", listener.local_addr().unwrap());
+    let serve = async {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.read_u8().await.unwrap();
+        time::pause();
+        stream
+    };
+    let began = Instant::now();
+    let (store, _open) = tokio::join!(SqlStore::connect(&url), serve);
+    assert_unavailable(store.map(drop), "creating");
+    assert!((6..12).contains(&began.elapsed().as_secs()));
+}
+
+#[tokio::test]
+async fn a_call_waits_only_so_long_for_a_connection_and_for_its_answer() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let store = SqlStore::connect(&url).await.unwrap();
+    let (rival, read) =
+        (lock_counters(&url).await, || store.counts(Date::ZERO, vec!["tokens".into()]));
+    let stuck = join_all((0..SqlStore::CONNECTIONS).map(|_| read()));
+    let one_more = async {
+        let sql = "SELECT FROM pg_locks WHERE NOT granted";
+        while rival.query(sql, &[]).await.unwrap().len() < SqlStore::CONNECTIONS {}
+        // The clock does not move by itself while calls are on blocking threads.
+        time::pause();
+        let mut waiting = read();
+        for seconds in [9, 2] {
+            assert!((&mut waiting).now_or_never().is_none());
+            time::advance(Duration::from_secs(seconds)).await;
+        }
+        assert_unavailable(waiting.await, "waiting for a slot");
+        time::advance(Duration::from_secs(20)).await;
+        time::resume();
+    };
+    for result in tokio::join!(stuck, one_more).0 {
+        assert_unavailable(result, "does not answer");
+    }
+    // The old connections still wait for the lock, so only a new one can answer.
+    assert_eq!(store.document("none").await.map(|found| found.is_none()), Ok(true));
+}
+
+#[tokio::test]
+async fn a_write_waits_only_so_long_for_a_lock_and_can_be_made_again() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let store = SqlStore::connect(&url).await.unwrap();
+    let (rival, began) = (lock_counters(&url).await, Instant::now());
+    assert_unavailable(store.commit(count()).await, "lock timeout");
+    assert!(began.elapsed() >= Duration::from_secs(3));
+    rival.batch_execute("ROLLBACK").await.unwrap();
+    store.commit(count()).await.unwrap();
+    assert_eq!(store.counts(Date::ZERO, vec!["tokens".into()]).await.unwrap(), [1]);
 }

@@ -95,4 +95,12 @@ mod tests {
         buckets.hold(None, now + 3 * SECOND);
         assert_eq!(buckets.admit(("read", None), now + SECOND), Err(2 * SECOND));
     }
+
+    #[test]
+    fn the_oldest_bucket_is_forgotten() {
+        let now = Instant::now();
+        let (mut buckets, route) = (Buckets::new(now), |n| ("send", Some(Id(n))));
+        (0..=MAX_REMEMBERED as u64).for_each(|n| buckets.hold(Some(route(n)), now + SECOND));
+        assert_eq!([0, 1].map(|n| buckets.admit(route(n), now)), [Ok(()), Err(SECOND)]);
+    }
 }

@@ -87,3 +87,41 @@ impl Channels {
         Ok(channel.id)
     }
 }
+
+#[cfg(all(test, feature = "stand-in"))]
+mod tests {
+    use claw_protocol::{AccountId, adapter::AccountSettings};
+
+    use super::*;
+    use crate::{
+        settings::Settings,
+        stand_in::{CHANNEL, GUILD, PERSON, PRIVATE, StandIn, THREAD},
+    };
+
+    const BOT: &str = "100000000000010001";
+
+    #[tokio::test]
+    async fn the_oldest_thread_and_private_chat_are_learnt_again() {
+        let server = StandIn::start(&[BOT]).await.unwrap();
+        let account =
+            AccountSettings::new(AccountId::new("discord", "default"), server.settings(BOT));
+        let (settings, http) = Settings::read(&account).unwrap();
+        let api = Api::new(http, &settings);
+        let [guild, thread, person] = [GUILD, THREAD, PERSON].map(|text| id(text).unwrap());
+        let most = MAX_REMEMBERED as u64;
+        // What is remembered is `1`, which the server would never say.
+        for (others, parent, private) in [(most - 1, "1", "1"), (most, CHANNEL, PRIVATE)] {
+            let channels = Channels::new();
+            for (channel, person) in
+                [(thread, person)].into_iter().chain((0..others).map(|n| (Id(n), Id(n))))
+            {
+                channels.learn(&Channel { id: channel, kind: 11, parent_id: Some(Id(1)) });
+                channels.chat(&api, None, Id(1), person).await.unwrap();
+            }
+            let chat = channels.chat(&api, Some(guild), thread, person).await.unwrap();
+            assert_eq!(chat, Chat::group(parent).in_thread(THREAD));
+            let channel = channels.channel(&api, &Chat::private(PERSON)).await.unwrap();
+            assert_eq!(channel.to_string(), private);
+        }
+    }
+}

@@ -143,3 +143,38 @@ impl From<PoolError> for StoreError {
         }
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{sync::mpsc, time::Instant};
+
+    use tokio::sync::oneshot;
+
+    use super::*;
+    use crate::sql::db::{Access, Db as _};
+
+    #[tokio::test]
+    async fn an_idle_transaction_is_ended_and_its_locks_are_freed() {
+        let Some(database) = claw_testkit::Postgres::start() else { return };
+        let server = Server::reach(&database.database()).await.unwrap();
+        let ((locked, is_locked), (thaw, thawed)) = (oneshot::channel(), mpsc::channel::<()>());
+        let began = Instant::now();
+        let frozen = server.call(move |db| {
+            db.begin(Access::Write(&["row"]))?;
+            locked.send(()).unwrap();
+            _ = thawed.recv();
+            db.commit()
+        });
+        let other = async {
+            is_locked.await.unwrap();
+            while server.call(|db| db.begin(Access::Write(&["row"]))).await.is_err() {
+                assert!(began.elapsed().as_secs() < 60, "the lock is still held");
+            }
+            drop(thaw);
+            began.elapsed()
+        };
+        let (committed, waited) = tokio::join!(frozen, other);
+        assert!(matches!(committed, Err(StoreError::Unavailable(_))), "{committed:?}");
+        assert!(waited >= Duration::from_secs(4), "{waited:?}");
+    }
+}

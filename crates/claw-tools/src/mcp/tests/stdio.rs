@@ -107,3 +107,12 @@ async fn a_long_description_is_cut_and_a_large_schema_is_left_out() {
     assert!(find("mcp_test_wordy").unwrap().description.ends_with(&mark));
     assert!(find("mcp_test_bulky").is_none());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_never_shakes_hands_is_down_after_a_minute() {
+    let began = tokio::time::Instant::now();
+    let (server, _folder) = start(|s| s.args[1] = "while read -r _; do :; done".into());
+    let reason = "it did not answer within 60 s".into();
+    assert_eq!(server.started().await, Status::Down { reason });
+    assert_eq!(began.elapsed().as_secs(), 60);
+}

@@ -1,14 +1,21 @@
 //! What happens past each limit.
 
+use std::future::pending;
+
+use axum::{Router, routing::post};
 use claw_dingtalk::stand_in::GROUP;
-use claw_protocol::Chat;
+use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::Link};
 use claw_testkit::conformance;
 use serde_json::json;
+use tokio::{
+    net::TcpListener,
+    time::{self, Instant},
+};
 
 use crate::{
-    APP,
-    limits::{CALL_TIMEOUT, FRAME_BYTES},
-    open,
+    APP, hear,
+    limits::{CALL_TIMEOUT, FRAME_BYTES, TRANSFER_TIMEOUT},
+    open, start,
 };
 
 #[tokio::test]
@@ -17,4 +24,54 @@ async fn a_call_is_bounded_in_time_and_size() {
         open(json!({ "client_id": APP, "client_secret": "test-key", "api_base": url })).await
     };
     conformance::calls(at, &Chat::group(GROUP), CALL_TIMEOUT, FRAME_BYTES as u64).await;
+}
+
+#[tokio::test]
+async fn a_transfer_is_bounded_in_time() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let answer =
+        json!({ "accessToken": "test-token", "downloadUrl": format!("{url}/file") }).to_string();
+    let api = Router::new()
+        .route("/v1.0/oauth2/accessToken", post(answer.clone()))
+        .route("/v1.0/robot/messageFiles/download", post(answer))
+        .fallback(async || {
+            time::pause();
+            pending::<()>().await;
+        });
+    tokio::spawn(axum::serve(listener, api).into_future());
+    let keys =
+        json!({ "client_id": APP, "client_secret": "test-key", "api_base": url, "oapi_base": url });
+    let adapter = open(keys).await;
+    let file = |source| Media::new(MediaKind::File, "a.txt", source);
+    let (chat, draft) = (
+        Chat::group(GROUP),
+        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
+    );
+    for is_upload in [true, false] {
+        let began = Instant::now();
+        let error = match is_upload {
+            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
+            false => adapter
+                .download(&chat, &file(MediaSource::Handle("code".into())), 9)
+                .await
+                .unwrap_err()
+                .to_string(),
+        };
+        let took = began.elapsed();
+        assert!((TRANSFER_TIMEOUT..2 * TRANSFER_TIMEOUT).contains(&took), "{error} after {took:?}");
+        time::resume();
+    }
+}
+
+#[tokio::test]
+async fn a_far_too_large_frame_costs_the_connection() {
+    let (server, _, inbox) = start().await;
+    server.push_raw(APP, " ".repeat(4 * FRAME_BYTES + 1)).await;
+    inbox
+        .link(|link| matches!(link, Link::Down(why) if why.contains("limit of 4194304 bytes")))
+        .await;
+    server.connections(2).await;
+    hear(&server, server.message(APP, false, "next")).await;
+    assert_eq!(inbox.events().len(), 1);
 }

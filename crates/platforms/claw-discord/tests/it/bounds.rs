@@ -1,17 +1,31 @@
 //! What happens past each limit.
 
+use std::{future::pending, sync::Arc};
+
+use axum::{
+    Router,
+    body::Bytes,
+    http::{HeaderMap, Method, Uri},
+    routing::post,
+};
 use claw_discord::stand_in::{CHANNEL, PERSON, PRIVATE, StandIn, THREAD};
 use claw_protocol::{
-    Chat, Choice, Draft,
-    adapter::{LastSeen, Link},
+    Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
+    adapter::{Adapter, LastSeen, Link},
 };
 use claw_testkit::{Recorder, conformance};
+use claw_transport::http::Http;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    time::{self, Instant},
+};
 
 use crate::{
     BOT, connected,
-    limits::{CALL_TIMEOUT, CATCH_UP_CHATS, MAX_BUTTONS, MAX_FRAME, MAX_PAGES},
+    limits::{CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT, MAX_BUTTONS, MAX_FRAME, MAX_PAGES},
     open,
 };
 
@@ -70,4 +84,81 @@ async fn only_so_many_chats_and_messages_are_read_back() {
 
     let lost = adapter.history().unwrap().find_sent(&busy, &Draft::plain("lost"), since).await;
     assert!(lost.unwrap_err().to_string().contains("more than 500"));
+}
+
+#[tokio::test]
+async fn a_transfer_is_bounded_in_time() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let api = Router::new().fallback(async || {
+        time::pause();
+        pending::<()>().await;
+    });
+    tokio::spawn(axum::serve(listener, api).into_future());
+    let adapter = open(json!({ "token": "test-key", "api_base": url })).await;
+    let file = |source| Media::new(MediaKind::File, "a.txt", source);
+    let (chat, draft) = (
+        Chat::group(CHANNEL),
+        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
+    );
+    for is_upload in [true, false] {
+        let began = Instant::now();
+        let error = match is_upload {
+            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
+            false => adapter
+                .download(&chat, &file(MediaSource::Handle(format!("{url}/file"))), 9)
+                .await
+                .unwrap_err()
+                .to_string(),
+        };
+        let took = began.elapsed();
+        assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
+        time::resume();
+    }
+}
+
+/// Returns an adapter whose calls go to `api`, and on to `server` where that has no route.
+async fn behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
+    let (mut keys, listener) =
+        (server.settings(BOT), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (base, http) =
+        (keys["api_base"].as_str().unwrap().to_owned(), Http::with_proxy(None).unwrap());
+    keys["api_base"] = format!("http://{}", listener.local_addr().unwrap()).into();
+    let forward = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+        let request = http.request(method, &format!("{base}{uri}")).unwrap();
+        request.headers(headers).body(body).send().await.unwrap().bytes().await.unwrap()
+    };
+    tokio::spawn(axum::serve(listener, api.fallback(forward)).into_future());
+    open(keys).await
+}
+
+#[tokio::test]
+async fn the_answer_to_a_seventeenth_press_waits() {
+    let (server, (arrived, mut answers)) =
+        (StandIn::start(&[BOT]).await.unwrap(), mpsc::channel(17));
+    // Each answer is held until its sender is dropped.
+    let hold = move || async move {
+        let (release, released) = oneshot::channel::<()>();
+        arrived.send(release).await.unwrap();
+        _ = released.await;
+    };
+    let api = Router::new().route("/interactions/{id}/{token}/callback", post(hold));
+    let adapter = behind(&server, api).await;
+    let inbox = Recorder::run(adapter.clone());
+    inbox.link(|link| *link == Link::Up).await;
+    let (chat, mut draft) = (Chat::group(CHANNEL), Draft::plain("Deploy?"));
+    draft.choices = vec![Choice::new("✅", "yes")];
+    adapter.send(&chat, &draft, "question").await.unwrap();
+
+    let presses: Vec<_> = (0..17).map(|_| server.press(&server.posts()[0], 0)).collect();
+    inbox.event(|event| event.key == presses[16]).await;
+    let mut held = Vec::new();
+    for _ in 0..16 {
+        held.push(answers.recv().await.unwrap());
+    }
+    // A call that was made before this one would have arrived by its end.
+    adapter.send(&chat, &draft, "later").await.unwrap();
+    assert!(answers.is_empty());
+    held.pop();
+    assert!(answers.recv().await.is_some());
 }

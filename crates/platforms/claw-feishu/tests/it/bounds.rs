@@ -1,21 +1,28 @@
 //! What happens past each limit.
 
+use std::future::pending;
+
+use axum::{Router, routing::post};
 use claw_feishu::{
     Feishu,
     stand_in::{Say, StandIn},
 };
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, Segment,
-    adapter::{BadInput, Platform as _},
+    adapter::{BadInput, Link, Platform as _},
 };
 use claw_testkit::conformance;
 use serde_json::json;
+use tokio::{
+    net::TcpListener,
+    time::{self, Instant},
+};
 
 use crate::{
     GROUP, Scene, account,
     limits::{
         ANSWER_BYTES, CALL_TIMEOUT, CONTENT_BYTES, EVENT_BYTES, FORWARDED_LINES, IMAGE_BYTES,
-        UNACKNOWLEDGED,
+        TRANSFER_TIMEOUT, UNACKNOWLEDGED,
     },
 };
 
@@ -80,4 +87,52 @@ async fn the_rest_of_a_long_bundle_is_counted() {
         text.matches("again").count() == FORWARDED_LINES && text.contains("2 more are not shown"),
         "{text}"
     );
+}
+
+#[tokio::test]
+async fn a_transfer_is_bounded_in_time() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let token =
+        json!({ "code": 0, "tenant_access_token": "test-token", "expire": 7200 }).to_string();
+    let api = Router::new()
+        .route("/open-apis/auth/v3/tenant_access_token/internal", post(token))
+        .fallback(async || {
+            time::pause();
+            pending::<()>().await;
+        });
+    tokio::spawn(axum::serve(listener, api).into_future());
+    let account = account(&StandIn::start(&["lead"]).await, "lead", json!({ "api_base": url }));
+    let adapter = Feishu::default().open(&account).await.unwrap();
+    let file = |source| Media::new(MediaKind::File, "a.txt", source);
+    let (chat, draft) = (
+        Chat::group(GROUP),
+        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
+    );
+    for is_upload in [true, false] {
+        let began = Instant::now();
+        let error = match is_upload {
+            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
+            false => adapter
+                .download(&chat, &file(MediaSource::Handle("om_test/file_test".into())), 9)
+                .await
+                .unwrap_err()
+                .to_string(),
+        };
+        let took = began.elapsed();
+        assert!((TRANSFER_TIMEOUT..2 * TRANSFER_TIMEOUT).contains(&took), "{error} after {took:?}");
+        time::resume();
+    }
+}
+
+#[tokio::test]
+async fn a_far_too_large_frame_costs_the_connection() {
+    let scene = Scene::new(json!({})).await;
+    scene.tenant.send_raw("lead", &vec![0; 4 * EVENT_BYTES + 1]).await;
+    scene
+        .inbox
+        .link(|link| matches!(link, Link::Down(why) if why.contains("limit of 4194304 bytes")))
+        .await;
+    scene.hear(Say::new("user", GROUP, "next")).await;
+    assert_eq!(scene.inbox.events().len(), 1);
 }

@@ -1,13 +1,39 @@
 //! What happens past each limit.
 
-use claw_protocol::{Chat, Choice, Draft, adapter::LastSeen};
-use claw_slack::stand_in::{BOT, CHANNEL};
+use std::{
+    future::{pending, ready},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::Bytes,
+    http::{HeaderMap, Method, Uri},
+    routing::post,
+};
+use claw_protocol::{
+    Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
+    adapter::{Adapter, LastSeen},
+};
+use claw_slack::stand_in::{BOT, CHANNEL, PERSON, StandIn};
 use claw_testkit::{Recorder, conformance};
+use claw_transport::http::Http;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::{
+    net::TcpListener,
+    time::{self, Instant},
+};
 
 use crate::{
-    limits::{ANSWER_BYTES, BUTTONS, CALL_TIMEOUT, CATCH_UP_CHATS, FRAME_BYTES, WAITING_EVENTS},
+    limits::{
+        ANSWER_BYTES, BUTTONS, CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT, FRAME_BYTES, NAMES,
+        WAITING_EVENTS,
+    },
     open, start,
 };
 
@@ -81,4 +107,113 @@ async fn only_the_most_recent_chats_are_read_back() {
     inbox.event(|event| event.message().unwrap().text() == "again").await;
     let skipped = CATCH_UP_CHATS.to_string();
     assert!(inbox.events().iter().all(|event| event.message().unwrap().text() != skipped));
+}
+
+#[tokio::test]
+async fn a_transfer_is_bounded_in_time() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let slot = json!({ "ok": true, "file_id": "F0000001", "upload_url": format!("{url}/file") })
+        .to_string();
+    let api = Router::new().route("/files.getUploadURLExternal", post(slot)).fallback(async || {
+        time::pause();
+        pending::<()>().await;
+    });
+    tokio::spawn(axum::serve(listener, api).into_future());
+    let adapter =
+        open(json!({ "app_token": "xapp-test", "bot_token": "xoxb-test", "api_base": url })).await;
+    let file = |source| Media::new(MediaKind::File, "a.txt", source);
+    let (chat, draft) = (
+        Chat::group(CHANNEL),
+        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
+    );
+    for is_upload in [true, false] {
+        let began = Instant::now();
+        let error = match is_upload {
+            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
+            false => adapter
+                .download(&chat, &file(MediaSource::Handle(format!("{url}/file"))), 9)
+                .await
+                .unwrap_err()
+                .to_string(),
+        };
+        let took = began.elapsed();
+        assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
+        time::resume();
+    }
+}
+
+/// Returns an adapter whose calls go to `api`, and on to `server` where that has no route.
+async fn behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
+    let (mut keys, listener) =
+        (server.settings(BOT), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (base, http) =
+        (keys["api_base"].as_str().unwrap().to_owned(), Http::with_proxy(None).unwrap());
+    keys["api_base"] = format!("http://{}", listener.local_addr().unwrap()).into();
+    let forward = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+        let request =
+            http.request(method, &format!("{}{uri}", base.trim_end_matches('/'))).unwrap();
+        request.headers(headers).body(body).send().await.unwrap().bytes().await.unwrap()
+    };
+    tokio::spawn(axum::serve(listener, api.fallback(forward)).into_future());
+    open(keys).await
+}
+
+/// Has `user` write, and returns the name that the message is given.
+async fn name_of(server: &StandIn, inbox: &Recorder, user: usize) -> String {
+    let mut message = server.write(CHANNEL, None, "hi");
+    message["user"] = format!("U000000{user:04}").into();
+    let ts = server.deliver(BOT, &message).await;
+    inbox.event(|event| event.message_id().as_str() == ts).await.sender.name
+}
+
+#[tokio::test]
+async fn only_the_last_day_is_read_back() {
+    let (server, now) = (StandIn::start(&[BOT]).await.unwrap(), Timestamp::now());
+    let ts = |hours: i64| format!("{}.000000", now.as_second() - hours * 3600);
+    let messages = [23, 25]
+        .map(|hours| json!({ "type": "message", "user": PERSON, "text": "hi", "ts": ts(hours) }));
+    let history = json!({ "ok": true, "messages": messages }).to_string();
+    let adapter =
+        behind(&server, Router::new().route("/conversations.history", post(history))).await;
+    let seen = LastSeen::new(Chat::group(CHANNEL), ts(48), now);
+    // What is read back comes oldest first.
+    let first = Recorder::resume(adapter, vec![seen], Value::Null).event(|_| true).await;
+    assert_eq!(first.message_id().as_str(), ts(23));
+}
+
+#[tokio::test]
+async fn a_message_does_not_wait_long_for_its_senders_name() {
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let api = Router::new().route("/users.info", post(pending::<()>));
+    let (inbox, began) = (Recorder::run(behind(&server, api).await), Instant::now());
+    assert_eq!(name_of(&server, &inbox, 0).await, "");
+    assert!((Duration::from_millis(800)..CALL_TIMEOUT).contains(&began.elapsed()));
+}
+
+#[tokio::test]
+async fn the_name_that_was_used_longest_ago_is_forgotten() {
+    let (server, lookups) = (StandIn::start(&[BOT]).await.unwrap(), Arc::new(AtomicUsize::new(0)));
+    // No two lookups give the same name.
+    let look_up = move || {
+        let name = lookups.fetch_add(1, Ordering::Relaxed).to_string();
+        ready(json!({ "ok": true, "user": { "profile": { "real_name": name } } }).to_string())
+    };
+    let inbox =
+        Recorder::run(behind(&server, Router::new().route("/users.info", post(look_up))).await);
+    // A lookup that was too slow is made again at the next message.
+    let learn = async |user| loop {
+        let name = name_of(&server, &inbox, user).await;
+        if !name.is_empty() {
+            break name;
+        }
+    };
+    let (first, second) = (learn(0).await, learn(1).await);
+    for user in 2..NAMES {
+        learn(user).await;
+    }
+    assert_eq!(learn(0).await, first);
+    learn(NAMES).await;
+    assert_ne!(learn(1).await, second);
+    assert_eq!(learn(0).await, first);
 }
