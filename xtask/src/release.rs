@@ -20,14 +20,11 @@ pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
     }
     run(cargo.command("package").args(["--workspace", "--locked"]))?;
 
-    let (archive, copy) =
-        (root.join("target/release-check.tar"), std::env::temp_dir().join("claw-release-check"));
-    if copy.exists() {
-        fs::remove_dir_all(&copy)?;
-    }
-    fs::create_dir(&copy)?;
+    let copy = tempfile::tempdir()?;
+    let archive = copy.path().join("claw.tar");
     run(Command::new("git").current_dir(root).args(["archive", "HEAD", "--output"]).arg(&archive))?;
     run(Command::new("tar").current_dir(&copy).arg("-xf").arg(&archive))?;
-    run(cargo.command("test").current_dir(&copy).args(EVERYTHING))?;
-    Ok(fs::remove_dir_all(&copy)?)
+    fs::remove_file(archive)?;
+    // A target folder that is shared with the repository could pass its own builds off as the copy's.
+    run(cargo.command("test").current_dir(&copy).env("CARGO_TARGET_DIR", "target").args(EVERYTHING))
 }
