@@ -22,6 +22,8 @@ const NODES: [&str; 3] = ["a", "b", "c"];
 const BRIEF_MS: Range<u64> = 500..4000;
 const LONG_MS: Range<u64> = 10_000..12_000;
 const BETWEEN_FAULTS_MS: Range<u64> = 500..1500;
+/// The longest wait for an answer that is no backlog.
+const CAUGHT_UP: Duration = Duration::from_secs(2);
 const TAKEOVER: Duration = Duration::from_secs(15);
 /// Well under a lease's term, so no node can have waited for one to run out.
 const HANDOVER: Duration = Duration::from_secs(4);
@@ -138,8 +140,9 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
                 println!("fault: {fault:?}, node {victim}, while {connected} has the connection");
                 fault.inflict(&mut deployment, victim, &mut rng).await;
                 let now = Instant::now();
+                // What has queued up behind the backlog must go too, or its wait is put down to the next fault.
                 let has_recovered = |it: &Entries| {
-                    it.has_answered_all_before(now)
+                    it.has_answered_all_before(now.max(Instant::now() - CAUGHT_UP))
                         && it.beats.last().is_some_and(|beat| beat.start > now)
                 };
                 if !comes_true(async || has_recovered(&ledger.entries())).await {
