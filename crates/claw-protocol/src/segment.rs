@@ -113,6 +113,32 @@ impl Segment {
     pub fn mention(user: impl Into<UserId>) -> Self {
         Self::Mention { user: user.into(), name: None }
     }
+
+    /// Words that the sender passed on from `author`.
+    ///
+    /// They are kept apart from the sender's own text, so they are never a command, a mention or an answer to a question.
+    pub fn forwarded(author: impl Into<String>, text: impl Into<String>) -> Self {
+        let line = Forwarded { sender: author.into(), text: text.into() };
+        Self::Forward { id: String::new(), lines: vec![line] }
+    }
+
+    /// A shared link or another kind of card. Blank and repeated parts are left out.
+    pub fn card(title: &str, text: &str, link: &str) -> Self {
+        let mut parts: Vec<&str> = Vec::new();
+        for part in [title, text, link].map(str::trim) {
+            if !part.is_empty() && !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
+        Self::Other { kind: "card".into(), summary: parts.join(" | ") }
+    }
+
+    /// Content that the adapter cannot read, under the platform's name for its `kind`.
+    ///
+    /// The model is told that it was there, so that it can say so to the sender.
+    pub fn unreadable(kind: impl Into<String>) -> Self {
+        Self::Other { kind: kind.into(), summary: "a kind of content that you cannot read".into() }
+    }
 }
 
 impl Media {
@@ -162,4 +188,24 @@ pub fn readable<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> String {
         };
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forwards_cards_and_unreadable_content_say_what_they_are() {
+        for (segment, expected) in [
+            (Segment::forwarded("Bo", "/new"), "[forwarded messages:\nBo: /new]"),
+            (
+                Segment::card("News", " News", "https://example.com"),
+                "[card: News | https://example.com]",
+            ),
+            (Segment::card("", "", ""), "[card]"),
+            (Segment::unreadable("story"), "[story: a kind of content that you cannot read]"),
+        ] {
+            assert_eq!(readable([&segment]), expected);
+        }
+    }
 }
