@@ -22,7 +22,7 @@ pub struct ProviderSettings {
     pub extra_body: Map<String, Value>,
     /// Headers to add to every request. They replace those of the same name.
     pub extra_headers: BTreeMap<String, Secret>,
-    /// An `http`, `https`, `socks5` or `socks5h` URL. Without it the environment's proxy is used, except for loopback.
+    /// An `http`, `https`, `socks5` or `socks5h` URL. Without it the environment's proxy is used. Loopback is always reached directly.
     pub proxy: Option<Secret>,
     /// How long connecting may take, in seconds.
     #[schemars(range(min = 1, max = 86_400))]

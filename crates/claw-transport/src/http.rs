@@ -7,22 +7,33 @@ use std::{
     time::Duration,
 };
 
+use hyper_util::client::proxy::matcher::Intercept;
 use reqwest::{Client, ClientBuilder, Proxy, header::LOCATION, redirect};
 pub use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use rustls::{
+    ClientConfig,
+    crypto::{CryptoProvider, aws_lc_rs},
+};
+use rustls_platform_verifier::BuilderVerifierExt as _;
+use tower::util::MapErrLayer;
 use url::Host;
 
-use crate::TransportError;
+use crate::{
+    TransportError,
+    proxy::{self, BoxError, ProxiedError, Proxies},
+};
 
 /// The most redirects that one request or download follows.
 pub const MAX_REDIRECTS: usize = 5;
+pub(crate) const USER_AGENT: &str = concat!("claw/", env!("CARGO_PKG_VERSION"));
 
 /// How an [`Http`] connects.
 #[derive(Clone, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct HttpOptions {
-    /// An `http`, `https`, `socks5` or `socks5h` URL, through which every request goes.
+    /// An `http`, `https`, `socks5` or `socks5h` URL, through which requests go.
     ///
-    /// Without it the environment's proxy is used, but never for a loopback host.
+    /// Without it the environment's proxy is used. Neither is ever used for a loopback host.
     pub proxy: Option<String>,
     /// How long connecting may take. The default is 10 s.
     pub connect_timeout: Duration,
@@ -37,10 +48,11 @@ pub struct Http(Arc<Inner>);
 
 struct Inner {
     proxy: Option<Proxy>,
+    proxies: Proxies,
     connect_timeout: Duration,
-    /// Whether the proxy is itself reached over TLS.
-    tls_proxy: bool,
-    /// One client for each answer to "needs TLS roots?" and "bypasses proxies?".
+    /// The TLS roots, which requests and WebSockets share.
+    tls: OnceLock<Arc<ClientConfig>>,
+    /// One client for each answer to "is it `https`?" and "has it a proxy?".
     clients: [[OnceLock<Client>; 2]; 2],
 }
 
@@ -88,11 +100,11 @@ impl Http {
     /// Checks `options`, without any I/O.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         let url = options.proxy.as_deref().map(parse_proxy).transpose()?;
-        let tls_proxy = url.as_ref().map_or_else(tls_proxy_in_env, |url| url.scheme() == "https");
         Ok(Self(Arc::new(Inner {
+            proxies: url.as_ref().map(Proxies::only).transpose()?.unwrap_or_default(),
             proxy: url.map(Proxy::all).transpose()?,
             connect_timeout: options.connect_timeout,
-            tls_proxy,
+            tls: OnceLock::new(),
             clients: Default::default(),
         })))
     }
@@ -114,36 +126,75 @@ impl Http {
         limit: u64,
         timeout: Duration,
     ) -> Result<Vec<u8>, TransportError> {
-        let fetch = async {
-            let mut url = parse_url(url)?;
-            for _ in 0..=MAX_REDIRECTS {
-                let response = self.request(Method::GET, &url)?.send().await?;
-                match redirect_target(&response) {
-                    Some(next) => url = next,
-                    None if response.status().is_success() => {
-                        return read_body(response, limit).await;
-                    }
-                    None => return Err(TransportError::Status(response.status().as_u16())),
-                }
-            }
-            Err(TransportError::Broken("too many redirects".into()))
-        };
+        let fetch = async { read_body(self.start_download(url).await?, limit).await };
         tokio::time::timeout(timeout, fetch).await.unwrap_or(Err(TransportError::Timeout))
     }
 
+    /// Follows redirects to any host, and returns the successful response with its body unread.
+    ///
+    /// The caller sets the deadline.
+    pub async fn start_download(&self, url: &str) -> Result<Response, TransportError> {
+        let mut url = parse_url(url)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.request(Method::GET, &url)?.send().await?;
+            match redirect_target(&response) {
+                Some(next) => url = next,
+                None if response.status().is_success() => return Ok(response),
+                None => return Err(TransportError::Status(response.status().as_u16())),
+            }
+        }
+        Err(TransportError::Broken("too many redirects".into()))
+    }
+
+    pub(crate) fn connect_timeout(&self) -> Duration {
+        self.0.connect_timeout
+    }
+
+    pub(crate) fn proxy_for(&self, url: &Url) -> Option<Intercept> {
+        self.0.proxies.choose(url)
+    }
+
+    /// Returns the TLS settings. The first call loads the system's roots.
+    pub(crate) fn tls(&self) -> Result<Arc<ClientConfig>, TransportError> {
+        if let Some(config) = self.0.tls.get() {
+            return Ok(Arc::clone(config));
+        }
+        let installed = CryptoProvider::get_default().cloned();
+        let provider = installed.unwrap_or_else(|| aws_lc_rs::default_provider().into());
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_platform_verifier())
+            .map_err(|error| TransportError::Invalid(format!("TLS cannot be set up: {error}")))?
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"http/1.1".into()];
+        Ok(Arc::clone(self.0.tls.get_or_init(|| config.into())))
+    }
+
     fn client(&self, url: &Url) -> Result<&Client, TransportError> {
-        let direct = self.0.proxy.is_none() && is_loopback(url);
-        let tls = url.scheme() == "https" || (self.0.tls_proxy && !direct);
-        let slot = &self.0.clients[usize::from(tls)][usize::from(direct)];
+        let proxy = self.proxy_for(url);
+        let is_https = url.scheme() == "https";
+        let slot = &self.0.clients[usize::from(is_https)][usize::from(proxy.is_some())];
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let mut builder =
-            builder(self.0.connect_timeout, tls).redirect(redirect::Policy::custom(within_origin));
-        if direct {
+        let needs_tls =
+            is_https || proxy.as_ref().is_some_and(|it| it.uri().scheme_str() == Some("https"));
+        let mut builder = builder(self.0.connect_timeout, needs_tls)
+            .redirect(redirect::Policy::custom(within_origin));
+        if needs_tls {
+            builder = builder.tls_backend_preconfigured(ClientConfig::clone(&*self.tls()?));
+        }
+        if let Some(proxy) = &proxy {
+            let route = proxy::route(proxy);
+            builder = builder.connector_layer(MapErrLayer::new(move |source| {
+                BoxError::from(ProxiedError { route, source })
+            }));
+            // Without a configured proxy, reqwest finds the environment's by the same rules.
+            if let Some(configured) = &self.0.proxy {
+                builder = builder.proxy(configured.clone());
+            }
+        } else {
             builder = builder.no_proxy();
-        } else if let Some(proxy) = &self.0.proxy {
-            builder = builder.proxy(proxy.clone());
         }
         let client = builder.build()?;
         Ok(slot.get_or_init(|| client))
@@ -181,8 +232,7 @@ impl fmt::Debug for Http {
 /// Starts a client, which loads the system's TLS roots only with `tls`.
 pub(crate) fn builder(connect_timeout: Duration, tls: bool) -> ClientBuilder {
     let builder = Client::builder()
-        .user_agent(concat!("claw/", env!("CARGO_PKG_VERSION")))
-        // A WebSocket upgrade exists only in HTTP/1.1.
+        .user_agent(USER_AGENT)
         .http1_only()
         .tcp_nodelay(true)
         .referer(false)
@@ -219,13 +269,6 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(ip)) => local(ip.to_canonical()),
         None => false,
     }
-}
-
-fn tls_proxy_in_env() -> bool {
-    ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
-        .into_iter()
-        .filter_map(|name| std::env::var(name).ok())
-        .any(|proxy| proxy.to_ascii_lowercase().starts_with("https:"))
 }
 
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {

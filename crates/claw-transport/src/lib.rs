@@ -7,6 +7,7 @@ mod form;
 pub mod hook;
 pub mod http;
 mod pinned;
+mod proxy;
 pub mod public;
 mod renewable;
 pub mod ws;

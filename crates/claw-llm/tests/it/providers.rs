@@ -82,10 +82,15 @@ async fn a_well_known_provider_works_from_the_environment_alone() {
 }
 
 #[tokio::test]
-async fn a_request_goes_through_its_provider_s_proxy() {
-    let (server, proxy) = (StandIn::start().await.unwrap(), StandIn::start().await.unwrap());
-    let settings = json!({ "base_url": server.base_url(Api::OpenAi), "api_key": KEY, "proxy": proxy.base_url(Api::Anthropic) });
-    let model = providers(json!({ "mine": settings }), &[]).unwrap().model("mine/x").unwrap();
-    model.complete(&Request::new("", &[Entry::user("hi")])).await.unwrap();
-    assert_eq!((server.requests().len(), proxy.requests().len()), (0, 1));
+async fn a_request_goes_through_its_provider_s_proxy_unless_it_is_for_loopback() {
+    let server = StandIn::start().await.unwrap();
+    let proxy = StandIn::start().await.unwrap();
+    let local = server.base_url(Api::OpenAi);
+    let remote = local.replace("127.0.0.1", "example.com");
+    for (base_url, expected) in [(remote, (0, 1)), (local, (1, 1))] {
+        let settings = json!({ "base_url": base_url, "api_key": KEY, "proxy": proxy.base_url(Api::Anthropic) });
+        let model = providers(json!({ "mine": settings }), &[]).unwrap().model("mine/x").unwrap();
+        model.complete(&Request::new("", &[Entry::user("hi")])).await.unwrap();
+        assert_eq!((server.requests().len(), proxy.requests().len()), expected);
+    }
 }

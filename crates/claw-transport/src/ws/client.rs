@@ -1,19 +1,44 @@
-//! Dialling. The upgrade goes through [`Http`], so a socket has the same proxy and TLS roots as a request.
+//! The client's handshake. A socket has the same proxy and TLS roots as the requests of its [`Http`].
+//!
+//! The request is written here because HTTP libraries change the case of header names, and some servers answer 404
+//! unless each name has its conventional case.
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use hyper_util::client::proxy::matcher::Intercept;
+use percent_encoding::percent_decode_str;
 use reqwest::{
-    Method, StatusCode, Url,
-    header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE},
+    StatusCode, Url,
+    header::{HeaderName, HeaderValue, LOCATION, SEC_WEBSOCKET_ACCEPT},
+};
+use tokio::{
+    io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
+    time::timeout,
 };
 use tokio_tungstenite::tungstenite::{
-    handshake::{client::generate_key, derive_accept_key},
+    handshake::{
+        client::{Response, generate_key},
+        derive_accept_key,
+        machine::TryParse as _,
+    },
     protocol::Role,
 };
+use url::Position;
 
-use super::{HANDSHAKE_TIMEOUT, Socket, SocketOptions};
+use super::{HANDSHAKE_TIMEOUT, Socket, SocketOptions, dial::dial, socket::Io};
 use crate::{
     TransportError,
-    http::{Http, parse_with_scheme},
+    error::chain,
+    http::{self, Http, MAX_REDIRECTS, USER_AGENT, parse_with_scheme},
+    proxy,
 };
+
+/// The most bytes in the head of the server's answer.
+const HEAD_BYTES: u64 = 64 << 10;
+/// The head is read through a buffer that is smaller than the socket's own, so that later reads bypass it.
+const HEAD_BUFFER: usize = 512;
+
+/// A connection. Its buffer keeps any frame that came right behind the head.
+type Stream = BufReader<Box<dyn Io>>;
 
 /// Parses a `ws` or `wss` URL, with an error that does not repeat it.
 pub fn parse_url(url: &str) -> Result<Url, TransportError> {
@@ -21,35 +46,122 @@ pub fn parse_url(url: &str) -> Result<Url, TransportError> {
 }
 
 /// Opens a WebSocket within [`HANDSHAKE_TIMEOUT`]. A refused handshake is [`TransportError::Status`].
+///
+/// The names of `headers` are sent in the case in which they are given. An HTTP proxy is asked for a tunnel, and a
+/// failure on the way names that proxy.
 pub async fn connect(
     http: &Http,
     url: &str,
     headers: &[(&str, &str)],
     options: SocketOptions,
 ) -> Result<Socket, TransportError> {
-    let url = parse_url(url)?.as_str().replacen("ws", "http", 1);
-    let key = generate_key();
-    let mut request = http
-        .request(Method::GET, &url)?
-        .header(CONNECTION, "Upgrade")
-        .header(UPGRADE, "websocket")
-        .header(SEC_WEBSOCKET_VERSION, "13")
-        .header(SEC_WEBSOCKET_KEY, &key);
-    for &(name, value) in headers {
-        request = request.header(name, value);
+    let url = http::parse_url(&parse_url(url)?.as_str().replacen("ws", "http", 1))?;
+    let proxy = http.proxy_for(&url);
+    let upgraded = timeout(HANDSHAKE_TIMEOUT, upgrade(http, url, headers, proxy.as_ref())).await;
+    match (upgraded.unwrap_or(Err(TransportError::Timeout)), proxy.as_ref().map(proxy::route)) {
+        (Ok(stream), _) => Ok(Socket::new(stream, Role::Client, options).await),
+        (Err(TransportError::Connect(cause)), Some(route)) => {
+            Err(TransportError::Connect(format!("{route}: {cause}")))
+        }
+        (Err(error @ (TransportError::Broken(_) | TransportError::Timeout)), Some(route)) => {
+            Err(TransportError::Broken(format!("{route}: {error}")))
+        }
+        (Err(error), _) => Err(error),
     }
-    let handshake = async {
-        let response = request.send().await?;
-        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return Err(TransportError::Status(response.status().as_u16()));
+}
+
+/// Like any request, it follows redirects only within its origin.
+async fn upgrade(
+    http: &Http,
+    mut url: Url,
+    headers: &[(&str, &str)],
+    proxy: Option<&Intercept>,
+) -> Result<Stream, TransportError> {
+    for _ in 0..=MAX_REDIRECTS {
+        let key = generate_key();
+        let request = request(&url, &key, headers)?;
+        let connection = timeout(http.connect_timeout(), dial(http, &url, proxy))
+            .await
+            .map_err(|_| TransportError::Connect("timed out".into()))?
+            .map_err(|error| TransportError::Connect(chain(&*error)))?;
+        let mut stream = BufReader::with_capacity(HEAD_BUFFER, connection);
+        let response = exchange(&mut stream, &request)
+            .await
+            .map_err(|error| TransportError::Broken(chain(&*error)))?;
+
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let expected = derive_accept_key(key.as_bytes());
+            return match response.headers().get(SEC_WEBSOCKET_ACCEPT) {
+                Some(accept) if *accept == expected => Ok(stream),
+                _ => {
+                    Err(TransportError::Broken("the server's Sec-WebSocket-Accept is wrong".into()))
+                }
+            };
         }
-        let expected = derive_accept_key(key.as_bytes());
-        if response.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != expected) {
-            return Err(TransportError::Broken(
-                "the server's Sec-WebSocket-Accept is wrong".into(),
-            ));
+        let location =
+            response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        let next = location.and_then(|location| url.join(location.to_str().ok()?).ok());
+        url = next
+            .filter(|next| next.origin() == url.origin())
+            .ok_or(TransportError::Status(response.status().as_u16()))?;
+    }
+    Err(TransportError::Broken("too many redirects".into()))
+}
+
+fn request(url: &Url, key: &str, headers: &[(&str, &str)]) -> Result<String, TransportError> {
+    let mut all = vec![
+        ("Host", &url[Position::BeforeHost..Position::AfterPort]),
+        ("Connection", "Upgrade"),
+        ("Upgrade", "websocket"),
+        ("Sec-WebSocket-Version", "13"),
+        ("Sec-WebSocket-Key", key),
+    ];
+    all.extend(headers);
+    let credentials = basic_credentials(url);
+    let defaults = [("User-Agent", Some(USER_AGENT)), ("Authorization", credentials.as_deref())];
+    for (name, value) in defaults {
+        if let Some(value) = value
+            && !headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name))
+        {
+            all.push((name, value));
         }
-        Ok(Socket::new(response.upgrade().await?, Role::Client, options).await)
-    };
-    tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await.unwrap_or(Err(TransportError::Timeout))
+    }
+
+    let target = &url[Position::BeforePath..Position::AfterQuery];
+    let mut request = format!("GET {target} HTTP/1.1\r\n");
+    for (name, value) in all {
+        if HeaderName::try_from(name).is_err() || HeaderValue::try_from(value).is_err() {
+            let problem = format!("the header {name:?} has a character that HTTP does not allow");
+            return Err(TransportError::Invalid(problem));
+        }
+        request.extend([name, ": ", value, "\r\n"]);
+    }
+    Ok(request + "\r\n")
+}
+
+/// Returns the `Authorization` value for a URL that has a user or a password.
+fn basic_credentials(url: &Url) -> Option<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let pair: Vec<u8> = percent_decode_str(&pair).collect();
+    Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+}
+
+/// Sends `request`, and reads the head of the answer and nothing after it.
+async fn exchange(stream: &mut Stream, request: &str) -> Result<Response, proxy::BoxError> {
+    stream.write_all(request.as_bytes()).await?;
+    stream.flush().await?;
+    let mut bounded = stream.take(HEAD_BYTES);
+    let mut head = Vec::new();
+    while bounded.read_until(b'\n', &mut head).await? > 0 {
+        if let Some((_, response)) = Response::try_parse(&head)? {
+            return Ok(response);
+        }
+    }
+    Err(match bounded.limit() {
+        0 => format!("the answer to the handshake is longer than {HEAD_BYTES} bytes").into(),
+        _ => "connection closed before the handshake was answered".into(),
+    })
 }

@@ -1,6 +1,7 @@
 //! WebSocket in both directions: [`connect`] dials, a [`Listener`] accepts, and each gives a [`Socket`].
 
 mod client;
+mod dial;
 mod handshake;
 mod listener;
 mod socket;

@@ -49,6 +49,10 @@ pub struct SocketOptions {
     pub dead_after: Duration,
     /// How many messages may wait to be written. The default is 1024.
     pub queue: usize,
+    /// Whether to send WebSocket pings. Without them, only the peer's own frames show that it is alive. The default is `true`.
+    pub pings: bool,
+    /// Whether a message of over 256 KiB is sent as several frames. The default is `true`.
+    pub fragments: bool,
 }
 
 /// An open WebSocket.
@@ -163,7 +167,7 @@ impl Socket {
             }
             ready!(self.ticks.poll_tick(cx));
             self.check_liveness()?;
-            self.ping_due = true;
+            self.ping_due = self.options.pings;
         }
     }
 
@@ -254,7 +258,7 @@ impl Socket {
             return Some(Message::Ping(Bytes::new()));
         }
         let Outgoing { kind, mut bytes } = self.writing.take()?;
-        if bytes.len() > FRAGMENT {
+        if self.options.fragments && bytes.len() > FRAGMENT {
             self.writing =
                 Some(Outgoing { kind: Data::Continue, bytes: bytes.split_off(FRAGMENT) });
         }
@@ -318,6 +322,8 @@ impl Default for SocketOptions {
             ping_every: Duration::from_secs(20),
             dead_after: Duration::from_secs(60),
             queue: 1024,
+            pings: true,
+            fragments: true,
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Answers one request with `response`, and returns the request's first line.
 pub(crate) async fn serve_once(response: String) -> (String, JoinHandle<String>) {
@@ -26,7 +26,7 @@ pub(crate) async fn serve_once(response: String) -> (String, JoinHandle<String>)
     (url, task)
 }
 
-fn ok(headers: &str) -> String {
+pub(crate) fn ok(headers: &str) -> String {
     format!("HTTP/1.1 200 OK\r\nConnection: close\r\n{headers}\r\n12345")
 }
 
@@ -63,8 +63,8 @@ async fn only_a_download_follows_a_redirect_to_another_origin() {
 #[tokio::test]
 async fn a_configured_proxy_carries_the_request() {
     let (proxy, request) = serve_once(ok("")).await;
-    let (target, _) = serve_once(String::new()).await;
-    http(Some(&proxy)).unwrap().download(&target, 5, TIMEOUT).await.unwrap();
+    let target = "http://example.com";
+    http(Some(&proxy)).unwrap().download(target, 5, TIMEOUT).await.unwrap();
     assert_eq!(request.await.unwrap(), format!("GET {target}/ HTTP/1.1"));
 }
 
@@ -72,7 +72,8 @@ async fn a_configured_proxy_carries_the_request() {
 async fn errors_give_the_cause_and_no_secret() {
     let (url, _) = serve_once(String::new()).await;
     let proxy = url.replace("//", "//user:test-key@");
-    let broken = http(Some(&proxy)).unwrap().download(&format!("{url}/test-key"), 5, TIMEOUT).await;
+    let broken =
+        http(Some(&proxy)).unwrap().download("http://example.com/test-key", 5, TIMEOUT).await;
     let errors = [
         (broken.unwrap_err(), "connection closed"),
         (http(Some("ftp://user:test-key@example.com")).unwrap_err(), "socks5"),

@@ -6,7 +6,11 @@ use claw_transport::{
         SocketOptions,
     },
 };
-use tokio::{io::AsyncReadExt as _, net::TcpStream};
+use tokio::{
+    io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
+    net::{TcpListener, TcpStream},
+};
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 /// Echoes to callers who know the token.
 #[derive(Default)]
@@ -111,4 +115,55 @@ async fn a_caller_that_says_nothing_is_closed_in_time() {
     tokio::time::pause();
     assert_eq!(idle.read(&mut [0]).await.unwrap(), 0);
     assert!(began.elapsed() >= ws::HANDSHAKE_TIMEOUT);
+}
+
+pub(crate) async fn read_head(stream: &mut BufReader<TcpStream>) -> String {
+    let mut head = String::new();
+    while stream.read_line(&mut head).await.unwrap() > 2 {}
+    head
+}
+
+/// Accepts a handshake, says "hi" in the same write, and returns the request as it was written.
+pub(crate) async fn accept(stream: &mut BufReader<TcpStream>) -> String {
+    let head = read_head(stream).await;
+    let key = head.lines().find_map(|line| line.strip_prefix("Sec-WebSocket-Key: ")).unwrap();
+    let proof = derive_accept_key(key.as_bytes());
+    let answer = format!("HTTP/1.1 101 OK\r\nSec-WebSocket-Accept: {proof}\r\n\r\n");
+    stream.write_all(&[answer.as_bytes(), b"\x81\x02hi"].concat()).await.unwrap();
+    head
+}
+
+#[tokio::test]
+async fn header_names_have_their_conventional_case_also_after_a_redirect() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("ws://a:b%40@{}/old", listener.local_addr().unwrap());
+    let server = tokio::spawn(async move {
+        let mut first = BufReader::new(listener.accept().await.unwrap().0);
+        read_head(&mut first).await;
+        first.write_all(b"HTTP/1.1 308 Moved\r\nLocation: /new?a=1\r\n\r\n").await.unwrap();
+        accept(&mut BufReader::new(listener.accept().await.unwrap().0)).await
+    });
+    let headers = [("X-Self-ID", "10001")];
+    let mut socket = ws::connect(&http(), &url, &headers, SocketOptions::default()).await.unwrap();
+    assert_eq!(socket.recv().await, Ok(Incoming::Message("hi".into())));
+
+    let head = server.await.unwrap();
+    assert!(head.starts_with("GET /new?a=1 HTTP/1.1\r\n"), "{head}");
+    assert!(head.contains("Authorization: Basic YTpiQA==\r\n"), "{head}");
+    let names: Vec<_> = head.lines().filter_map(|line| Some(line.split_once(": ")?.0)).collect();
+    assert_eq!(
+        names.join(" "),
+        "Host Connection Upgrade Sec-WebSocket-Version Sec-WebSocket-Key X-Self-ID User-Agent Authorization"
+    );
+}
+
+#[tokio::test]
+async fn a_header_cannot_start_another_and_an_endless_answer_is_refused() {
+    let error = dial(&serving(), "", Some("test-key\r\nA: b")).await.unwrap_err();
+    assert!(matches!(&error, TransportError::Invalid(why) if !why.contains("test-key")), "{error}");
+
+    let answer = format!("HTTP/1.1 101 OK\r\nA: {}", "a".repeat(64 << 10));
+    let url = crate::http::serve_once(answer).await.0.replace("http", "ws");
+    let error = ws::connect(&http(), &url, &[], SocketOptions::default()).await.unwrap_err();
+    assert!(error.to_string().contains("longer than"), "{error}");
 }

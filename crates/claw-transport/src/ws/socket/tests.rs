@@ -64,3 +64,19 @@ async fn the_queue_is_bounded_and_is_written_before_closing() {
     assert_eq!(far.recv().await, Ok(Incoming::Message("last".into())));
     assert_eq!(far.recv().await, Err(Closed::ByPeer));
 }
+
+#[tokio::test(start_paused = true)]
+async fn pings_and_fragments_can_be_turned_off() {
+    let (near, mut far) = tokio::io::duplex(4 * FRAGMENT);
+    let options = SocketOptions { pings: false, fragments: false, ..Default::default() };
+    let mut near = Socket::new(near, Role::Server, options).await;
+    near.sender().binary(vec![0; 2 * FRAGMENT]).unwrap();
+    assert_eq!(near.recv().await, Err(Closed::Silent(options.dead_after)));
+    drop(near);
+
+    let mut written = Vec::new();
+    tokio::io::AsyncReadExt::read_to_end(&mut far, &mut written).await.unwrap();
+    // All of it is one final binary frame, whose header has ten bytes.
+    assert_eq!(written[0], 0x82);
+    assert_eq!(written.len(), 10 + 2 * FRAGMENT);
+}

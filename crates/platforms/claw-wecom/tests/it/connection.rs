@@ -70,10 +70,11 @@ async fn the_connection_goes_through_the_proxy() {
     let (scene, proxy) = (Scene::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
     let mut settings = scene.settings.clone();
     settings["proxy"] = format!("http://{}", proxy.local_addr().unwrap()).into();
+    settings["url"] = "wss://wecom.example.com".into();
     let _inbox = Recorder::run(open(settings).await);
-    let mut request = [0; 64];
+    let mut request = [0; 29];
     proxy.accept().await.unwrap().0.read_exact(&mut request).await.unwrap();
-    assert!(String::from_utf8_lossy(&request).contains(&scene.server.url().replace("ws://", "")));
+    assert_eq!(&request, b"CONNECT wecom.example.com:443");
 }
 
 #[test]
