@@ -26,13 +26,14 @@ pub fn filter(text: &str) {
     let shown = visible(text);
     assert!(is_within(shown.chars(), text) && shown.trim() == shown, "{shown:?}");
     let lower = text.to_ascii_lowercase();
-    if !lower.contains("<think") && !lower.contains("</think") {
+    let has_no_reply = text.contains("NO_REPLY");
+    if !has_no_reply && !text.contains(['<', '[', '◁']) {
         assert_eq!(shown, text.trim());
     }
     let preview = visible_so_far(text);
     assert!(is_within(preview.chars(), text) && !is_no_reply(&preview), "{preview:?}");
 
-    if !lower.contains("</think") {
+    if !lower.contains("</") || !lower.contains("think") {
         assert_eq!(visible(&format!("A <think>{text}</think>B")), "A B");
         assert!(["A", ""].contains(&&*visible_so_far(&format!("A <think>{text}"))));
     }

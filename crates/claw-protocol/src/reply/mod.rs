@@ -15,16 +15,17 @@
 mod cut;
 mod fence;
 mod lines;
-mod reasoning;
+mod markup;
 mod rules;
 mod seam;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod visible;
 
 pub use self::{
     fence::split_fences,
-    reasoning::{is_no_reply, visible, visible_so_far},
     rules::{MixedLines, ReplyRules},
     shape::shape,
+    visible::{has_written_call, is_no_reply, visible, visible_so_far},
 };

@@ -33,7 +33,65 @@ fn reasoning_is_never_visible() {
         ("<think>a <think>b</think> c</think>Four.", "Four."),
         ("<think>\n```\nan open fence\n</think>Four.", "Four."),
         ("a stray ` tick\n<think>and ` another</think>Four.", "a stray ` tick\nFour."),
+        ("<thought>hm</thought>Four.", "Four."),
+        ("<Reasoning effort=\"low\">\nhm\n</reasoning>Four.", "Four."),
+        ("<seed:think>hm</seed:think>Four.", "Four."),
+        ("<思考>嗯</思考>四。", "四。"),
+        ("<think>hm</thinking>Four.", "Four."),
+        ("Four.\n <scratchpad>never closed", "Four."),
+        ("◁think▷hm◁/think▷Four.", "Four."),
+        ("[THINK]hm[/THINK]Four.", "Four."),
+        ("the template opened it[/THINK]Four.", "Four."),
+        ("<|channel|>analysis<|message|>hm<|end|><|channel|>final<|message|>Four.", "Four."),
         ("<think>hm</think>```\n<think>\n```", "```\n<think>\n```"),
+    ] {
+        assert_eq!(visible(answer), expected, "{answer:?}");
+    }
+}
+
+#[test]
+fn words_that_only_look_like_marks_are_kept() {
+    for answer in [
+        "Send /note <thought> to save one.",
+        "The <tool_call> tag wraps a call.",
+        "If a <think so b> c, stop.",
+        "A <function> is not called [here] or ◁ there.",
+    ] {
+        assert_eq!(visible(answer), answer);
+        assert!(!has_written_call(answer), "{answer}");
+    }
+}
+
+#[test]
+fn a_call_written_as_text_is_found_and_never_visible() {
+    for call in [
+        r#"<tool_call>{"name": "recall", "arguments": {}}</tool_call>"#,
+        r#"<tool_call>{"name": "recall", "argum"#,
+        "<function=recall>\n<parameter=query>tea</parameter>\n</function>",
+        r#"<minimax:tool_call><invoke name="recall"></invoke></minimax:tool_call>"#,
+        r#"<｜DSML｜function_calls><｜DSML｜invoke name="recall"></｜DSML｜invoke></｜DSML｜function_calls>"#,
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>recall<｜tool▁calls▁end｜>",
+        "<|tool_calls_section_begin|>functions.recall:0<|tool_calls_section_end|>",
+        r#"[TOOL_CALLS][{"name": "recall"}]"#,
+    ] {
+        let answer = format!("Let me look. {call}");
+        assert!(has_written_call(&answer), "{call}");
+        assert_eq!(visible(&answer), "Let me look.");
+        for quoted in [format!("```\n{call}\n```"), format!("<think>{call}</think>Four.")] {
+            assert!(!has_written_call(&quoted), "{quoted}");
+        }
+    }
+}
+
+#[test]
+fn no_reply_on_a_line_of_its_own_is_taken_out_except_in_code() {
+    for (answer, expected) in [
+        ("All is well.\n\nNO_REPLY", "All is well."),
+        ("**NO_REPLY**\r\nAll is well.", "All is well."),
+        ("\"晚安\"\n\"NO_REPLY\"\n\"好梦\"", "\"晚安\"\n\"好梦\""),
+        ("NO_REPLY\nNO_REPLY", "NO_REPLY"),
+        ("Write:\n```\nNO_REPLY\n```", "Write:\n```\nNO_REPLY\n```"),
+        ("Write:\n`NO_REPLY`", "Write:\n`NO_REPLY`"),
     ] {
         assert_eq!(visible(answer), expected, "{answer:?}");
     }
