@@ -24,11 +24,13 @@ const RUSTFLAGS: &str = "--cfg=fuzzing -Cpasses=sancov-module \
 const BOUNDS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
 
 /// Each target, and the name of its dictionary and of its folder of seeds.
-const TARGETS: [(&str, &str); 12] = [
+const TARGETS: [(&str, &str); 14] = [
     ("cq", "onebot"),
     ("frames", "frames"),
     ("openai", "streams"),
     ("anthropic", "streams"),
+    ("responses", "streams"),
+    ("ollama", "streams"),
     ("splitter", "answers"),
     ("filter", "answers"),
     ("telegram", "markdown"),

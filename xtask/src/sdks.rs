@@ -1,6 +1,6 @@
-//! Runs each platform's own SDK against our stand-in for it, which shows that the stand-in speaks the real protocol.
+//! Runs each platform's and model API's own SDK against our stand-in for it, which shows that the stand-in speaks the real protocol.
 //!
-//! A platform crate takes part by having `sdk/check.py` or `sdk/check.mjs`, and an example `NAME_stand_in` that runs
+//! A crate takes part by having `sdk/check.py` or `sdk/check.mjs`, and an example `NAME_stand_in` that runs
 //! the command which it is given against the stand-in.
 
 use std::{
@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 
 use crate::cargo::{Cargo, run};
 
-/// Checks the platforms named in `only`, or all of them.
+/// Checks the crates named in `only`, or all of them.
 pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
     let mut checked = 0;
     for package in cargo.packages()? {
@@ -36,7 +36,7 @@ pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
     }
     ensure!(
         checked > 0 && (only.is_empty() || checked == only.len()),
-        "not every one of {only:?} is a platform with an SDK check"
+        "not every one of {only:?} has an SDK check"
     );
     Ok(())
 }

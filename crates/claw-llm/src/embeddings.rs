@@ -66,7 +66,7 @@ impl Embeddings {
 
     pub(crate) fn new(provider: Arc<Provider>, id: &str) -> Result<Self, ModelError> {
         let name = format!("{}/{id}", provider.name);
-        if provider.api == Api::Anthropic {
+        if provider.route.api == Api::Anthropic {
             return Err(ModelError::new(
                 Failure::Misconfigured,
                 format!(

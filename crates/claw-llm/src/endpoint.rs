@@ -24,6 +24,9 @@ const LINGER: Duration = Duration::from_secs(3);
 
 /// Reads one API's answers.
 pub(crate) trait Reader {
+    /// Whether a stream is one JSON object a line, and not server-sent events.
+    const READS_JSON_LINES: bool = false;
+
     /// Takes the data of one event of a stream.
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError>;
 
@@ -72,14 +75,21 @@ impl Endpoint {
         Self { http, url, headers, blank: OnceLock::new(), idle, total }
     }
 
-    pub(crate) fn url(&self) -> &Url {
-        &self.url
+    /// Returns an endpoint with the same connections, headers and time limits.
+    pub(crate) fn at(&self, url: Url) -> Self {
+        Self {
+            http: self.http.clone(),
+            url,
+            headers: self.headers.clone(),
+            blank: OnceLock::new(),
+            idle: self.idle,
+            total: self.total,
+        }
     }
 
-    /// Returns an endpoint with the same connections and headers, whose answers come whole.
-    pub(crate) fn unstreamed_at(&self, url: Url) -> Self {
-        let (http, headers) = (self.http.clone(), self.headers.clone());
-        Self { http, url, headers, blank: OnceLock::new(), idle: self.total, total: self.total }
+    /// Returns this endpoint for answers that come whole.
+    pub(crate) fn unstreamed(self) -> Self {
+        Self { idle: self.total, ..self }
     }
 
     /// Posts `body` and gives the answer to `reader`.
@@ -99,12 +109,7 @@ impl Endpoint {
             let body = self.within(self.idle, read_body(response, MAX_ERROR_BYTES)).await;
             Err(fault::of_response(status, &headers, &body.unwrap_or_default()))
         };
-        timeout(self.total, exchange).await.unwrap_or_else(|_| {
-            Err(unavailable(format!(
-                "no whole answer within {} s (timeout_s)",
-                self.total.as_secs()
-            )))
-        })
+        timeout(self.total, exchange).await.unwrap_or_else(|_| Err(fault::too_slow(self.total)))
     }
 
     fn request(&self) -> Result<RequestBuilder, TransportError> {
@@ -164,10 +169,10 @@ impl Endpoint {
 }
 
 impl Body {
-    pub(crate) fn push(
+    pub(crate) fn push<R: Reader>(
         &mut self,
         chunk: &[u8],
-        reader: &mut impl Reader,
+        reader: &mut R,
     ) -> Result<(), ModelError> {
         match self {
             Self::Unseen => {
@@ -177,6 +182,7 @@ impl Body {
                 let (_, chunk) = chunk.split_at(chunk.iter().take_while(is_lead).count());
                 *self = match chunk.first() {
                     None => return Ok(()),
+                    Some(b'{') if R::READS_JSON_LINES => Self::Events(Decoder::of_json_lines()),
                     Some(b'{' | b'[') => Self::Document(Vec::new()),
                     Some(b'<') => return Err(fault::not_an_api()),
                     Some(_) => Self::Events(Decoder::default()),

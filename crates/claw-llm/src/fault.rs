@@ -17,6 +17,8 @@ const CODES: &[(&str, Failure)] = &[
     ("enforced_spend_limit_reached", Quota),
     ("exceeded_current_quota_error", Quota),
     ("billing_error", Quota),
+    ("Arrearage", Quota),
+    ("AccountOverdueError", Quota),
     ("context_length_exceeded", Overflow),
     ("exceed_context_size_error", Overflow),
     ("request_too_large", Overflow),
@@ -29,9 +31,25 @@ const CODES: &[(&str, Failure)] = &[
     ("rate_limit_exceeded", RateLimited),
     ("content_filter", Rejected),
     ("data_inspection_failed", Rejected),
+    ("invalid_prompt", Rejected),
+    ("model_decommissioned", Misconfigured),
+    // Groq's word for a call that the model wrote badly. Another sample may be sound.
+    ("tool_use_failed", Unavailable),
+    // Zhipu and Z.ai.
+    ("1113", Quota),
+    ("1261", Overflow),
+    ("1301", Rejected),
+    // MiniMax, which has its code in `base_resp`.
+    ("base_resp 1002", RateLimited),
+    ("base_resp 1004", Auth),
+    ("base_resp 1008", Quota),
+    ("base_resp 1026", Rejected),
+    ("base_resp 1027", Rejected),
+    ("base_resp 2013", Rejected),
 ];
 
-/// Words that do, for providers that have no code for the matter.
+/// Words that do, for providers that have no code for the matter. They are a short cut: a refusal in any other words
+/// is `Rejected`, and the caller then finds its cause by trying.
 const PHRASES: &[(&str, Failure)] = &[
     ("exceeds the context window", Overflow),
     ("exceeds the available context size", Overflow),
@@ -41,7 +59,10 @@ const PHRASES: &[(&str, Failure)] = &[
     ("input token count", Overflow),
     ("range of input length should be", Overflow),
     ("exceeded model token limit", Overflow),
+    ("exceeds the context length", Overflow),
     ("credit balance is too low", Quota),
+    ("insufficient balance", Quota),
+    ("余额不足", Quota),
     ("api key not valid", Auth),
     // These come as 500, 404 and 403, yet concern one request only.
     ("image input is not supported", Rejected),
@@ -75,7 +96,7 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
         (Unavailable, Some(false)) => Rejected,
         (kind, _) => kind,
     };
-    let hint = if matches!(status, 300..400 | 404 | 405) && kind == Misconfigured {
+    let hint = if matches!(status, 300..400 | 404 | 405 | 410) && kind == Misconfigured {
         " (check base_url and the model's name)"
     } else {
         ""
@@ -99,6 +120,11 @@ pub(crate) fn not_an_api() -> ModelError {
     ModelError::new(Misconfigured, "the answer is not in this API's form (check base_url and api)")
 }
 
+pub(crate) fn too_slow(limit: Duration) -> ModelError {
+    let message = format!("no whole answer within {} s (timeout_s)", limit.as_secs());
+    ModelError::new(Unavailable, message)
+}
+
 /// Asking again would cost as much again, so this counts as the request's own fault.
 pub(crate) fn too_large(limit: usize) -> ModelError {
     ModelError::new(Rejected, format!("the answer is larger than {} MiB", limit >> 20))
@@ -113,15 +139,26 @@ impl Complaint {
         let texts = |paths: &[&str]| -> Vec<String> {
             paths.iter().filter_map(|path| Some(error.pointer(path)?.as_str()?.into())).collect()
         };
-        let code = error.get("code").and_then(Value::as_u64);
-        Self {
-            // OpenRouter keeps the real provider's words in `raw`.
-            message: texts(&["", "/message", "/msg", "/detail", "/metadata/raw"]).join(": "),
-            codes: texts(&["/details/error_code", "/code", "/type"]),
-            status: code
-                .and_then(|code| code.try_into().ok())
-                .filter(|code| (400..600).contains(code)),
+        // OpenRouter keeps the real provider's words in `raw`.
+        let mut words =
+            texts(&["", "/message", "/msg", "/detail", "/metadata/raw", "/base_resp/status_msg"]);
+        // Servers that validate with Pydantic list the fields that they refuse.
+        let fields = ["/detail", "/message/detail"].iter().filter_map(|path| error.pointer(path));
+        words.extend(fields.filter(|list| list.is_array()).flat_map(refused_fields));
+        let mut message = words.join(": ");
+        if let Some(param) = error["param"].as_str().filter(|param| !message.contains(param)) {
+            message = format!("{message} (parameter '{param}')");
         }
+
+        let mut codes = texts(&["/details/error_code", "/code", "/type"]);
+        // Ollama's errors inside a stream have the status beside them.
+        let number = error["code"].as_u64().or(json["status"].as_u64());
+        let status = number.and_then(|number| u16::try_from(number).ok());
+        let status = status.filter(|status| (400..600).contains(status));
+        codes.extend(number.filter(|_| status.is_none()).map(|number| number.to_string()));
+        let minimax = json["base_resp"]["status_code"].as_u64();
+        codes.extend(minimax.map(|number| format!("base_resp {number}")));
+        Self { message, codes, status }
     }
 
     fn kind(&self, status: Option<u16>) -> Failure {
@@ -132,13 +169,14 @@ impl Complaint {
         let message = self.message.to_lowercase();
         let phrase = PHRASES.iter().find(|(phrase, _)| message.contains(phrase));
         match (status.or(self.status), phrase) {
+            (_, Some((_, Quota))) => Quota,
             // A rate limit may speak of too many tokens, and is no overflow for that.
             (Some(429), _) => RateLimited,
             (_, Some((_, kind))) => *kind,
             (Some(401 | 403), _) => Auth,
             (Some(402), _) => Quota,
             (Some(413), _) => Overflow,
-            (Some(..=399 | 404 | 405 | 407), _) => Misconfigured,
+            (Some(..=399 | 404 | 405 | 407 | 410), _) => Misconfigured,
             (Some(408 | 409 | 500..), _) => Unavailable,
             (Some(_), _) => Rejected,
             (None, _) if has("invalid_request_error") => Rejected,
@@ -159,6 +197,16 @@ impl Complaint {
             (message, Some(code)) => format!("{message} ({code})"),
         }
     }
+}
+
+/// Returns each of Pydantic's complaints as `place: message`, without the input that it quotes.
+fn refused_fields(list: &Value) -> Vec<String> {
+    let complaints = list.as_array().into_iter().flatten().map(|complaint| {
+        let steps = complaint["loc"].as_array().into_iter().flatten();
+        let steps: Vec<_> = steps.map(|step| step.to_string().replace('"', "")).collect();
+        format!("{}: {}", steps.join("."), complaint["msg"].as_str().unwrap_or_default())
+    });
+    complaints.collect()
 }
 
 fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
@@ -195,6 +243,11 @@ mod tests {
                 Quota,
             ),
             (402, "", Quota),
+            (400, r#"{"error":{"code":"Arrearage","message":"Access denied"}}"#, Quota),
+            (429, r#"{"error":{"code":"1113","message":"no resource package"}}"#, Quota),
+            (429, r#"{"error":{"code":1113,"message":"请充值"}}"#, Quota),
+            (429, r#"{"error":{"message":"Insufficient balance"}}"#, Quota),
+            (410, "", Misconfigured),
             (
                 400,
                 r#"{"error":{"type":"invalid_request_error","message":"Prompt is too long"}}"#,
@@ -233,6 +286,8 @@ mod tests {
             (r#"{"choices":[{"error":{"code":402,"message":"pay"}}]}"#, Quota),
             (r#"{"error":{"type":"invalid_request_error"}}"#, Rejected),
             (r#"{"error":{}}"#, Unavailable),
+            (r#"{"choices":null,"base_resp":{"status_code":1008,"status_msg":"no"}}"#, Quota),
+            (r#"{"error":"no such thing","status":400}"#, Rejected),
             (r#"{"status":"ok"}"#, Misconfigured),
         ] {
             assert_eq!(of_success(body.as_bytes()).kind, expected, "{body}");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     Completion, MAX_CALLS, ModelError, anthropic,
     endpoint::{Body, Reader},
-    openai,
+    ollama, openai, responses,
 };
 
 type Outcome = Result<Completion, ModelError>;
@@ -54,6 +54,16 @@ pub fn anthropic(input: &[u8]) {
         events.push(json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" } }));
         events
     });
+}
+
+/// Reads `input` as a body of Responses.
+pub fn responses(input: &[u8]) {
+    _ = check_body(input, |assembly: responses::Assembly| assembly.finish("test", "model"));
+}
+
+/// Reads `input` as a body of Ollama's chat API.
+pub fn ollama(input: &[u8]) {
+    _ = check_body(input, |assembly: ollama::Assembly| Ok(assembly.finish("test")));
 }
 
 /// Checks that the outcome is the same however the body is cut, and that an answer is fit to store.
@@ -146,6 +156,35 @@ mod tests {
             let body = picked.join(if rng.bool() { "\n\n" } else { "\r\n\r\n" });
             openai(body.as_bytes());
             anthropic(body.as_bytes());
+        }
+    }
+
+    #[test]
+    fn any_events_of_responses_or_ollama_give_one_sound_outcome() {
+        let call = r#"{"type":"function_call","call_id":"a","name":"f","arguments":""}"#;
+        let message = r#"{"type":"message","content":[{"type":"output_text","text":"好"}]}"#;
+        let events = [
+            r#"{"type":"response.output_text.delta","delta":"好"}"#.to_owned(),
+            format!(r#"{{"type":"response.output_item.done","item":{call}}}"#),
+            format!(r#"{{"type":"response.output_item.done","item":{message}}}"#),
+            r#"{"type":"response.output_item.done","item":7}"#.to_owned(),
+            format!(r#"{{"type":"response.completed","response":{{"output":[{message}]}}}}"#),
+            r#"{"type":"response.incomplete","response":7}"#.to_owned(),
+            "[DONE]".to_owned(),
+        ];
+        let lines = [
+            r#"{"message":{"content":"好","thinking":"hm"}}"#,
+            r#"{"message":{"tool_calls":[{"id":"a","function":{"name":"f"}}]}}"#,
+            r#"{"done":true,"done_reason":"length"}"#,
+            r#"{"error":"no"}"#,
+            "",
+        ];
+        let mut rng = fastrand::Rng::with_seed(4);
+        for _ in 0..300 {
+            let picked = (0..5).map(|_| format!("data: {}\n\n", events[rng.usize(..events.len())]));
+            responses(picked.collect::<String>().as_bytes());
+            let picked = Vec::from_iter((0..5).map(|_| lines[rng.usize(..lines.len())]));
+            ollama(picked.join("\n").as_bytes());
         }
     }
 

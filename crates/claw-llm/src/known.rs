@@ -6,11 +6,18 @@ use crate::{Api, HistoryNeeds, LimitField};
 pub(crate) struct Known {
     pub name: &'static str,
     pub api: Api,
+    /// A better API than `api`. It is used unless a setting shows that the config was written for `api`.
+    pub preferred_api: Option<Api>,
+    /// Empty if each customer has their own.
     pub base_url: &'static str,
     /// The variable by which the provider's own SDK is pointed elsewhere.
     pub url_variable: Option<&'static str>,
+    /// The path that is added to a URL that has none.
+    pub default_path: &'static str,
     /// Where the key is looked for, in order. None at all means that no key is needed.
     pub key_variables: &'static [&'static str],
+    /// The same company's service in another region, which has keys of its own.
+    pub other_region: Option<&'static str>,
     pub limit_field: LimitField,
     pub history_needs: HistoryNeeds,
 }
@@ -25,7 +32,14 @@ pub(crate) const KNOWN: &[Known] = &[
             &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         )
     },
-    plain("dashscope", DASHSCOPE, &["DASHSCOPE_API_KEY"]),
+    // https://learn.microsoft.com/en-us/azure/foundry/openai/api-version-lifecycle
+    Known {
+        url_variable: Some("AZURE_OPENAI_ENDPOINT"),
+        default_path: "/openai/v1",
+        ..plain("azure", "", &["AZURE_OPENAI_API_KEY"])
+    },
+    dashscope("dashscope", DASHSCOPE, "dashscope-intl"),
+    dashscope("dashscope-intl", DASHSCOPE_INTL, "dashscope"),
     Known {
         history_needs: HistoryNeeds::Reasoning,
         ..plain("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
@@ -34,20 +48,26 @@ pub(crate) const KNOWN: &[Known] = &[
         history_needs: HistoryNeeds::ThoughtSignature,
         ..plain("gemini", GEMINI, &["GEMINI_API_KEY"])
     },
+    plain("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
     plain("llamacpp", "http://localhost:8080/v1", &[]),
+    minimax("minimax", "https://api.minimax.io/v1", "minimax-cn"),
+    minimax("minimax-cn", "https://api.minimaxi.com/v1", "minimax"),
+    plain("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
+    moonshot("moonshot", "https://api.moonshot.ai/v1", "moonshot-cn"),
+    moonshot("moonshot-cn", "https://api.moonshot.cn/v1", "moonshot"),
+    Known { preferred_api: Some(Api::Ollama), ..plain("ollama", "http://localhost:11434/v1", &[]) },
     Known {
-        history_needs: HistoryNeeds::Reasoning,
-        ..plain("moonshot", "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"])
-    },
-    plain("ollama", "http://localhost:11434/v1", &[]),
-    Known {
+        preferred_api: Some(Api::Responses),
         url_variable: Some("OPENAI_BASE_URL"),
         limit_field: LimitField::MaxCompletionTokens,
         ..plain("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
     },
     plain("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
-    plain("qwen", DASHSCOPE, &["DASHSCOPE_API_KEY"]),
+    dashscope("qwen", DASHSCOPE, "qwen-intl"),
+    dashscope("qwen-intl", DASHSCOPE_INTL, "qwen"),
     plain("vllm", "http://localhost:8000/v1", &[]),
+    plain("volcengine", VOLCENGINE, &["ARK_API_KEY", "VOLCENGINE_API_KEY"]),
+    plain("xai", "https://api.x.ai/v1", &["XAI_API_KEY"]),
     plain("zai", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY"]),
     plain("zhipu", "https://open.bigmodel.cn/api/paas/v4", &["ZHIPUAI_API_KEY", "ZAI_API_KEY"]),
 ];
@@ -57,15 +77,19 @@ pub(crate) const KNOWN: &[Known] = &[
 /// `zai` comes before `zhipu`, which also takes its key.
 const SUGGESTED: [(&str, &str); 9] = [
     ("anthropic", "claude-sonnet-4-6"),
-    ("openai", "gpt-4.1"),
+    ("openai", "gpt-6-luna"),
     ("deepseek", "deepseek-flash"),
-    ("qwen", "qwen-plus"),
+    ("qwen", "qwen3.7-plus"),
     ("gemini", "gemini-flash-latest"),
     ("moonshot", "kimi-k2.6"),
     ("zai", "glm-4.7"),
     ("zhipu", "glm-4.7"),
     ("openrouter", "openrouter/auto"),
 ];
+
+/// Models that `claw init` has written into configs, each with the day on which it ends and its successor.
+const RETIRED: [(&str, &str, &str); 2] =
+    [("gpt-4.1", "2027-01-14", "gpt-6-luna"), ("qwen-plus", "2027-03-01", "qwen3.7-plus")];
 
 /// A hosted provider, and a model to start with there.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -87,11 +111,44 @@ pub fn suggestions() -> impl Iterator<Item = Suggestion> {
     })
 }
 
+/// Returns what to set in place of `model`, if it is known to be retired.
+pub(crate) fn retirement_advice(provider: &str, model: &str) -> Option<String> {
+    let (_, last_day, successor) = RETIRED.iter().find(|(retired, ..)| *retired == model)?;
+    Some(format!(
+        "`{model}` is retired as of {last_day}: set the agent's `model` to `{provider}/{successor}`"
+    ))
+}
+
+/// Returns what to set in place of a model that the provider does not serve.
+pub(crate) fn missing_model_advice(provider: &str, model: &str) -> String {
+    let suggested = SUGGESTED.iter().find(|(name, other)| *name == provider && *other != model);
+    let example = suggested.map(|(_, other)| format!(", such as `{provider}/{other}`"));
+    format!("set the agent's `model` to one that {provider} serves{}", example.unwrap_or_default())
+}
+
 /// The defaults of any other name.
 pub(crate) const UNKNOWN: &Known = &plain("", "", &[]);
 
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com/compatible-mode/v1";
+const DASHSCOPE_INTL: &str = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1";
 const GEMINI: &str = "https://generativelanguage.googleapis.com/v1beta/openai";
+const VOLCENGINE: &str = "https://ark.cn-beijing.volces.com/api/v3";
+
+const fn dashscope(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
+    Known { other_region: Some(other), ..plain(name, base_url, &["DASHSCOPE_API_KEY"]) }
+}
+
+const fn minimax(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
+    Known { other_region: Some(other), ..plain(name, base_url, &["MINIMAX_API_KEY"]) }
+}
+
+const fn moonshot(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
+    Known {
+        other_region: Some(other),
+        history_needs: HistoryNeeds::Reasoning,
+        ..plain(name, base_url, &["MOONSHOT_API_KEY"])
+    }
+}
 
 const fn plain(
     name: &'static str,
@@ -101,9 +158,12 @@ const fn plain(
     Known {
         name,
         api: Api::OpenAi,
+        preferred_api: None,
         base_url,
         url_variable: None,
+        default_path: "",
         key_variables,
+        other_region: None,
         limit_field: LimitField::MaxTokens,
         history_needs: HistoryNeeds::Nothing,
     }

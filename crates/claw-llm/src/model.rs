@@ -11,6 +11,8 @@ use claw_protocol::{
     transcript::{Answer, Entry},
 };
 
+use crate::ModelFacts;
+
 /// A language model.
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -28,7 +30,17 @@ pub trait Model: Send + Sync {
         None
     }
 
-    /// Makes one attempt, with no retry.
+    /// Returns what the operator has stated about it.
+    fn facts(&self) -> ModelFacts {
+        ModelFacts::default()
+    }
+
+    /// Returns how long a [`Chain`](crate::Chain) may spend on it for one request, all tries together.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Makes one attempt. It does not wait for an outage or a rate limit to pass.
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError>;
 }
 
@@ -54,6 +66,11 @@ pub struct Request<'a> {
     pub temperature: Option<f64>,
     /// Where the answer's text is kept up to date while it arrives.
     pub partial: Option<&'a Partial>,
+    /// The context window that the request was made to fit, for a server that must be told it.
+    pub context_tokens: Option<u32>,
+    /// Whether a [`Chain`](crate::Chain) treats an answer with neither words nor calls as a failure of the server.
+    /// Reasoning does not count as words.
+    pub needs_answer: bool,
 }
 
 /// The text of an answer so far. Reasoning that comes in its own field is not in it. Another try starts it again.
@@ -71,6 +88,8 @@ pub struct Completion {
     pub truncated: bool,
     /// What it cost, if the provider said.
     pub usage: Option<Usage>,
+    /// The parts of the request that the model was not sent, each as a phrase for the operator that gives the reason.
+    pub left_out: Vec<String>,
 }
 
 /// Tokens used by one request.
@@ -121,7 +140,16 @@ pub enum Failure {
 impl<'a> Request<'a> {
     /// A request with no tools and room for 8,192 tokens of answer.
     pub fn new(system: &'a str, entries: &'a [Entry]) -> Self {
-        Self { system, entries, tools: &[], max_tokens: 8192, temperature: None, partial: None }
+        Self {
+            system,
+            entries,
+            tools: &[],
+            max_tokens: 8192,
+            temperature: None,
+            partial: None,
+            context_tokens: None,
+            needs_answer: false,
+        }
     }
 }
 

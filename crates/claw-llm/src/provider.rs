@@ -1,28 +1,33 @@
 //! One provider: its settings, checked and with every default filled in.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use claw_protocol::{Masker, Secret};
 use claw_transport::{
-    http::{Http, HttpOptions, Url, parse_url},
+    http::{Http, HttpOptions, Url},
     reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
+use serde_json::Value;
 
 use crate::{
-    Api, HistoryNeeds, LimitField, ModelError, ProviderError, ProviderSettings, endpoint::Endpoint,
-    known::Known,
+    Api, HistoryNeeds, LimitField, ModelError, ProviderError, ProviderSettings,
+    adjustments::Learned, endpoint::Endpoint, known::Known, route::Route,
 };
 
 pub(crate) struct Provider {
     pub name: String,
-    pub api: Api,
+    pub route: Route,
     pub limit_field: LimitField,
     pub history_needs: HistoryNeeds,
     pub settings: ProviderSettings,
-    pub endpoint: Endpoint,
+    pub learned: Learned,
+    pub other_region: Option<&'static str>,
     pub secrets: Vec<Secret>,
     /// The variable that should have held a key.
     pub missing_key: Option<&'static str>,
+    endpoint: Endpoint,
+    /// For models that have asked to be called through Responses.
+    switched_endpoint: OnceLock<Box<Endpoint>>,
 }
 
 /// A key to blame, and how to mend it.
@@ -45,6 +50,16 @@ const OWN_FIELDS: [(&str, &str); 9] = [
     ("max_completion_tokens", "the agent's `max_tokens` and the provider's `limit_field`"),
     ("stream", "the provider's `stream`"),
     ("stream_options", "the provider's `stream_usage`"),
+];
+
+/// The same for the fields that only one API has, as JSON pointers.
+const OWN_FIELDS_OF_API: [(Api, &str, &str); 6] = [
+    (Api::Responses, "/input", "the conversation"),
+    (Api::Responses, "/instructions", "the agent's persona"),
+    (Api::Responses, "/max_output_tokens", "the agent's `max_tokens`"),
+    (Api::Ollama, "/options/num_ctx", "`context_tokens`"),
+    (Api::Ollama, "/options/num_predict", "the agent's `max_tokens`"),
+    (Api::Ollama, "/options/temperature", "the agent's `temperature`"),
 ];
 
 impl Provider {
@@ -70,13 +85,16 @@ impl Provider {
         ModelError { message, ..error }
     }
 
-    /// Returns where an OpenAI provider takes embeddings: `embeddings` in place of `chat/completions`.
-    pub(crate) fn embeddings_endpoint(&self) -> Endpoint {
-        let mut url = self.endpoint.url().clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop().pop().push("embeddings");
+    /// Returns where requests on `api` go.
+    pub(crate) fn endpoint(&self, api: Api) -> &Endpoint {
+        if api == self.route.api {
+            return &self.endpoint;
         }
-        self.endpoint.unstreamed_at(url)
+        self.switched_endpoint.get_or_init(|| self.endpoint.at(self.route.chat_url(api)).into())
+    }
+
+    pub(crate) fn embeddings_endpoint(&self) -> Endpoint {
+        self.endpoint.at(self.route.embeddings_url()).unstreamed()
     }
 
     fn resolve(
@@ -85,21 +103,10 @@ impl Provider {
         known: &Known,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, Problem> {
-        check(settings)?;
         let variable = |name: &str| env(name).filter(|value| !value.trim().is_empty());
-        let api = settings.api.unwrap_or(known.api);
-        let moved = settings.base_url.clone().or_else(|| known.url_variable.and_then(variable));
-        let base_url = match &moved {
-            Some(url) => url,
-            None if api == known.api && !known.base_url.is_empty() => known.base_url,
-            None => return Err(("base_url", "`base_url` is needed: where is this API?".into())),
-        };
-        let url = route(base_url, api).map_err(|why| match known.url_variable {
-            Some(variable) if settings.base_url.is_none() => {
-                ("base_url", format!("{variable}: {why}"))
-            }
-            _ => ("base_url", why),
-        })?;
+        let route = Route::new(settings, known, &variable).map_err(|why| ("base_url", why))?;
+        let url = route.chat_url(route.api);
+        check(settings, route.api)?;
 
         // An empty `api_key` means no key, so that the environment's can be kept from another server.
         let key = match &settings.api_key {
@@ -107,8 +114,8 @@ impl Provider {
             None => known.key_variables.iter().find_map(|name| variable(name)),
         };
         let key = key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-        let headers = headers(api, key, settings)?;
-        let needs_key = key.is_none() && moved.is_none() && !headers.contains_key(AUTHORIZATION);
+        let headers = headers(route.api, key, settings)?;
+        let needs_key = key.is_none() && !route.is_moved && !headers.contains_key(AUTHORIZATION);
 
         let mut options = HttpOptions::with_proxy(settings.proxy.as_ref().map(|it| it.expose()));
         options.connect_timeout = Duration::from_secs(settings.connect_timeout_s.into());
@@ -116,7 +123,10 @@ impl Provider {
 
         Ok(Self {
             name: name.into(),
-            api,
+            learned: Learned::default(),
+            other_region: known.other_region.filter(|_| !route.is_moved),
+            switched_endpoint: OnceLock::new(),
+            route,
             limit_field: settings.limit_field.unwrap_or(known.limit_field),
             history_needs: settings.history_needs.unwrap_or(known.history_needs),
             secrets: secrets(key, &url, settings),
@@ -127,8 +137,15 @@ impl Provider {
     }
 }
 
-fn check(settings: &ProviderSettings) -> Result<(), Problem> {
-    let own = OWN_FIELDS.iter().find(|(field, _)| settings.extra_body.contains_key(*field));
+fn check(settings: &ProviderSettings, api: Api) -> Result<(), Problem> {
+    let own = OWN_FIELDS.into_iter().find(|(field, _)| settings.extra_body.contains_key(*field));
+    let own = own.or_else(|| {
+        let extra_body = Value::Object(settings.extra_body.clone());
+        let mut fields = OWN_FIELDS_OF_API.into_iter();
+        let (_, pointer, source) =
+            fields.find(|(of, pointer, _)| *of == api && extra_body.pointer(pointer).is_some())?;
+        Some((pointer.trim_start_matches('/'), source))
+    });
     if let Some((field, source)) = own {
         return Err((
             "extra_body",
@@ -144,21 +161,6 @@ fn check(settings: &ProviderSettings) -> Result<(), Problem> {
         Some((key, _)) => Err((key, format!("`{key}` must be at least 1"))),
         None => Ok(()),
     }
-}
-
-/// Returns the URL that requests go to. A query, such as Azure's `api-version`, stays.
-fn route(base_url: &str, api: Api) -> Result<Url, String> {
-    let mut url = parse_url(base_url).map_err(|error| error.to_string())?;
-    let path = url.path().trim_end_matches('/');
-    let (path, route) = match api {
-        Api::OpenAi => (path, "/chat/completions"),
-        Api::Anthropic => (path.strip_suffix("/v1").unwrap_or(path), "/v1/messages"),
-    };
-    if path.ends_with(route) {
-        return Err(format!("leave `{route}` off the URL: it is added to each request"));
-    }
-    url.set_path(&format!("{path}{route}"));
-    Ok(url)
 }
 
 fn headers(api: Api, key: Option<&str>, settings: &ProviderSettings) -> Result<HeaderMap, Problem> {

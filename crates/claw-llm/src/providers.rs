@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use claw_protocol::Secret;
 
 use crate::{
-    Catalog, Embeddings, Failure, Model, ModelError, ProviderSettings,
+    Api, Catalog, Embeddings, Failure, Model, ModelError, ModelFacts, ProviderSettings,
     client::Client,
     known::{KNOWN, UNKNOWN},
     provider::Provider,
@@ -18,6 +18,8 @@ pub struct Providers {
     by_name: BTreeMap<String, Result<Arc<Provider>, ModelError>>,
     /// Models that no provider serves, by their whole names.
     own: BTreeMap<String, Result<Arc<dyn Model>, ModelError>>,
+    /// What the operator has stated about models, by their whole names.
+    facts: BTreeMap<String, ModelFacts>,
     secrets: Vec<Secret>,
 }
 
@@ -40,8 +42,12 @@ impl Providers {
         configured: &BTreeMap<String, ProviderSettings>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderError> {
-        let mut providers =
-            Self { by_name: BTreeMap::new(), own: BTreeMap::new(), secrets: Vec::new() };
+        let mut providers = Self {
+            by_name: BTreeMap::new(),
+            own: BTreeMap::new(),
+            facts: BTreeMap::new(),
+            secrets: Vec::new(),
+        };
         for (name, settings) in configured {
             let known = KNOWN.iter().find(|known| known.name == name).unwrap_or(UNKNOWN);
             providers.add(Provider::new(name, settings, known, env)?);
@@ -60,6 +66,27 @@ impl Providers {
     /// Makes `name` stand for a model that the program runs itself, or for the reason why it cannot.
     pub fn insert(&mut self, name: &str, model: Result<Arc<dyn Model>, ModelError>) {
         self.own.insert(name.into(), model);
+    }
+
+    /// States facts about the model `name`, for those who look it up from now on.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `name` is not `provider/model` with a configured or well-known provider. The provider needs no key yet.
+    pub fn set_facts(&mut self, name: &str, facts: ModelFacts) -> Result<(), ModelError> {
+        if let Err(error) = self.find(name, "deepseek/deepseek-flash")
+            && error.kind != Failure::Auth
+        {
+            return Err(error);
+        }
+        self.facts.insert(name.into(), facts);
+        Ok(())
+    }
+
+    /// Returns the API on which the model `name` is first asked, or `None` if no usable provider serves it.
+    pub fn api(&self, name: &str) -> Option<Api> {
+        let (provider, _) = self.find(name, "").ok()?;
+        Some(provider.route.api)
     }
 
     /// Returns all that must be kept out of logs, keys from the environment included.
@@ -115,7 +142,8 @@ impl Catalog for Providers {
             return own.clone();
         }
         let (provider, id) = self.find(name, "deepseek/deepseek-flash")?;
-        Ok(Arc::new(Client::new(provider, id)))
+        let facts = self.facts.get(name).copied().unwrap_or_default();
+        Ok(Arc::new(Client::new(provider, id, facts)))
     }
 }
 

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 pub struct ProviderSettings {
     /// The API that it speaks. The default is the well-known provider's own, or else `openai`.
     pub api: Option<Api>,
-    /// The URL to which `/chat/completions` or `/v1/messages` is added.
+    /// The URL to which the API's path, such as `/chat/completions`, is added.
     pub base_url: Option<String>,
     /// The key. Without it, a well-known provider reads its usual variable, such as `OPENAI_API_KEY`.
     pub api_key: Option<Secret>,
@@ -30,7 +30,7 @@ pub struct ProviderSettings {
     /// How long a stream may be silent, in seconds. Reasoning and keep-alives count as signs of life.
     #[schemars(range(min = 1, max = 86_400))]
     pub idle_timeout_s: u32,
-    /// How long one request may take in all, in seconds.
+    /// How long one model may take over a request, all of its tries together, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub timeout_s: u32,
     /// Whether answers are asked for as streams.
@@ -39,7 +39,8 @@ pub struct ProviderSettings {
     pub stream_usage: bool,
     /// The field that carries `max_tokens` on the `openai` API. The default is `max_tokens`, except for OpenAI itself.
     pub limit_field: Option<LimitField>,
-    /// Whether the prompt is marked for caching, with `cache_control`. For the `anthropic` API.
+    /// Whether the prompt is marked for caching, with `cache_control`. For the `anthropic` API, and for models
+    /// named `anthropic/...` on the `openai` API.
     pub prompt_cache: bool,
     /// What the provider demands of earlier answers, even of those that another provider made.
     pub history_needs: Option<HistoryNeeds>,
@@ -54,6 +55,10 @@ pub enum Api {
     OpenAi,
     /// Anthropic Messages.
     Anthropic,
+    /// OpenAI Responses.
+    Responses,
+    /// Ollama's own chat API, which can be told the size of the window.
+    Ollama,
 }
 
 /// The field that limits an answer's length.

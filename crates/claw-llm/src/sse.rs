@@ -1,6 +1,6 @@
 //! Server-sent events: <https://html.spec.whatwg.org/multipage/server-sent-events.html>.
 //!
-//! Only `data` is read, since both APIs repeat an event's name inside it.
+//! Only `data` is read, since the APIs repeat an event's name inside it. Ollama streams bare lines of JSON instead.
 
 use std::io::BufRead as _;
 
@@ -11,9 +11,15 @@ use crate::{MAX_EVENT_BYTES, ModelError, fault};
 pub(crate) struct Decoder {
     line: Vec<u8>,
     data: Vec<u8>,
+    /// Whether each line is an event's data by itself.
+    is_json_lines: bool,
 }
 
 impl Decoder {
+    pub(crate) fn of_json_lines() -> Self {
+        Self { is_json_lines: true, ..Self::default() }
+    }
+
     /// Calls `event` with the data of each event that `chunk` completes.
     pub(crate) fn push(
         &mut self,
@@ -26,6 +32,9 @@ impl Decoder {
             }
             if !self.line.ends_with(b"\n") {
                 break;
+            }
+            if self.is_json_lines {
+                self.data.append(&mut self.line);
             }
             if let Some(data) = self.line.strip_prefix(b"data:") {
                 self.data.extend_from_slice(data);

@@ -1,10 +1,11 @@
-//! What both APIs need done to a conversation on its way out, and to an answer on its way in.
+//! What all APIs need done to a conversation on its way out, and to an answer on its way in.
 
 use std::{borrow::Cow, collections::HashSet};
 
-use claw_protocol::transcript::{Answer, ToolCall};
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use base64::{display::Base64Display, engine::general_purpose::STANDARD};
+use claw_protocol::transcript::{Answer, Image, ToolCall};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::{Failure, ModelError};
 
@@ -17,6 +18,9 @@ pub(crate) const NO_WORDS: &str = "(no text)";
 /// A string that is borrowed unless it holds escapes. Serde would copy a bare `Cow` inside an `Option`.
 #[derive(Deserialize)]
 pub(crate) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Bytes that are written as Base64, without a copy.
+pub(crate) struct Base64<'a>(pub &'a [u8]);
 
 /// Gives the calls of one request ids that are distinct and that its API accepts, whoever made them.
 ///
@@ -31,6 +35,34 @@ pub(crate) struct Ids<'a> {
 /// Returns the text of a field, which is empty if the field is missing or null.
 pub(crate) fn text<'a>(field: &'a Option<Text<'_>>) -> &'a str {
     field.as_ref().map_or("", |text| &text.0)
+}
+
+/// Returns `text` unless it is blank, which the APIs refuse.
+pub(crate) fn words(text: &str) -> Option<&str> {
+    (!text.trim().is_empty()).then_some(text)
+}
+
+impl Serialize for Base64<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Base64Display::new(self.0, &STANDARD))
+    }
+}
+
+/// Writes an image as a `data:` URL.
+pub(crate) fn data_url<S: Serializer>(image: &&Image, serializer: S) -> Result<S::Ok, S::Error> {
+    let data = Base64Display::new(&image.bytes, &STANDARD);
+    serializer.collect_str(&format_args!("data:{};base64,{data}", image.media_type))
+}
+
+/// Writes what [`object`] returned, with an empty object for `None`.
+pub(crate) fn object_or_empty<S: Serializer>(
+    arguments: &Option<&RawValue>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match arguments {
+        Some(object) => object.serialize(serializer),
+        None => Map::new().serialize(serializer),
+    }
 }
 
 impl<'a> Ids<'a> {
@@ -54,7 +86,7 @@ impl<'a> Ids<'a> {
     }
 }
 
-/// Returns whether both APIs take `word` as a name or an id.
+/// Returns whether all APIs take `word` as a name or an id.
 pub(crate) fn is_plain(word: &str) -> bool {
     (1..=64).contains(&word.len()) && word.chars().all(is_plain_char)
 }
@@ -94,28 +126,57 @@ pub(crate) fn settle(calls: &mut Vec<ToolCall>, truncated: bool) {
 
 /// Starts another call, if there is room for one.
 pub(crate) fn open_call(calls: &mut Vec<ToolCall>) -> Result<(), ModelError> {
+    push_call(calls, ToolCall { id: String::new(), name: String::new(), arguments: String::new() })
+}
+
+/// Adds a call, if there is room for one.
+pub(crate) fn push_call(calls: &mut Vec<ToolCall>, call: ToolCall) -> Result<(), ModelError> {
     if calls.len() >= MAX_CALLS {
         let message = format!("the answer has more than {MAX_CALLS} tool calls");
         return Err(ModelError::new(Failure::Rejected, message));
     }
-    calls.push(ToolCall { id: String::new(), name: String::new(), arguments: String::new() });
+    calls.push(call);
     Ok(())
+}
+
+/// Returns the tokens of an answer. Gemini counts its thinking only in the total.
+pub(crate) fn output_tokens(input: u64, output: Option<u64>, total: Option<u64>) -> u64 {
+    output.unwrap_or(0).max(total.unwrap_or(0).saturating_sub(input))
 }
 
 /// Returns whether an answer that stopped for `reason` ran into the length limit, or why it is no answer at all.
 pub(crate) fn is_truncated(reason: &str) -> Result<bool, ModelError> {
-    let kind = match reason {
-        "length" | "max_tokens" | "pause_turn" => return Ok(true),
-        "content_filter" | "sensitive" | "refusal" | "schema_enforcement_failed" => {
-            Failure::Rejected
-        }
-        "model_context_window_exceeded" => Failure::Overflow,
-        "error" | "aborted" | "network_error" | "insufficient_system_resource" => {
-            Failure::Unavailable
-        }
-        _ => return Ok(false),
-    };
-    Err(ModelError::new(kind, format!("the provider stopped the answer: {reason}")))
+    // Gemini writes its own reason in capitals, sometimes after OpenAI's: `content_filter: SPII`.
+    let lower = reason.to_ascii_lowercase();
+    for word in lower.rsplit(':').map(str::trim) {
+        let kind = match word {
+            "length" | "max_tokens" | "max_output_tokens" | "model_length" | "pause_turn" => {
+                return Ok(true);
+            }
+            "content_filter"
+            | "sensitive"
+            | "refusal"
+            | "schema_enforcement_failed"
+            | "safety"
+            | "recitation"
+            | "blocklist"
+            | "prohibited_content"
+            | "spii"
+            | "image_safety"
+            | "missing_thought_signature" => Failure::Rejected,
+            "model_context_window_exceeded" => Failure::Overflow,
+            "error"
+            | "aborted"
+            | "network_error"
+            | "insufficient_system_resource"
+            | "malformed_function_call"
+            | "malformed_response"
+            | "unexpected_tool_call" => Failure::Unavailable,
+            _ => continue,
+        };
+        return Err(ModelError::new(kind, format!("the provider stopped the answer: {reason}")));
+    }
+    Ok(false)
 }
 
 fn is_plain_char(c: char) -> bool {

@@ -19,6 +19,8 @@ fn run(input: &[u8]) {
         "frames" => claw_feishu::fuzz::frames(input),
         "openai" => claw_llm::fuzz::openai(input),
         "anthropic" => claw_llm::fuzz::anthropic(input),
+        "responses" => claw_llm::fuzz::responses(input),
+        "ollama" => claw_llm::fuzz::ollama(input),
         "splitter" => claw_protocol::fuzz::splitter(&stretch(input)),
         "filter" => claw_protocol::fuzz::filter(&stretch(input)),
         "telegram" => claw_telegram::fuzz::telegram(&stretch(input)),

@@ -7,39 +7,37 @@ mod request;
 mod response;
 
 use self::request::{Body, Thinking};
-pub(crate) use self::response::Assembly;
-use crate::{
-    Completion, Failure, HistoryNeeds, ModelError, Request, endpoint::encode, provider::Provider,
-};
+pub(crate) use self::{request::Cache, response::Assembly};
+use crate::{Api, Completion, Failure, HistoryNeeds, ModelError, client::Call, endpoint::encode};
 
-pub(crate) async fn complete(
-    provider: &Provider,
-    model: &str,
-    request: &Request<'_>,
-) -> Result<Completion, ModelError> {
+pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
+    encode(&Body::new(call, thinking(call)))
+}
+
+pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
+    let provider = call.provider;
     let ask = async |body: Vec<u8>| {
         let mut assembly = Assembly::default();
-        provider.endpoint.post(body, &mut assembly, request.partial).await?;
+        provider.endpoint(Api::Anthropic).post(body, &mut assembly, call.request.partial).await?;
         Ok(assembly.finish(&provider.name))
     };
-    // A signature is bound to all that came before it, and between turns the window moves and images go.
-    let thinking = match provider.history_needs {
-        HistoryNeeds::Reasoning => Thinking::All,
-        _ => Thinking::ThisTurn,
-    };
-    let (body, has_thinking) = {
-        let body = Body::new(provider, model, request, thinking);
-        (encode(&body)?, body.has_thinking())
-    };
-    match ask(body).await {
-        Err(error) if has_thinking && blames_thinking(&error) => {
+    match ask(body(call)?).await {
+        Err(error) if blames_thinking(&error) && Body::new(call, thinking(call)).has_thinking() => {
             tracing::info!(
                 provider = provider.name,
                 "earlier thinking was refused; asking without it"
             );
-            ask(encode(&Body::new(provider, model, request, Thinking::None))?).await
+            ask(encode(&Body::new(call, Thinking::None))?).await
         }
         result => result,
+    }
+}
+
+/// A signature is bound to all that came before it, and between turns the window moves and images go.
+fn thinking(call: &Call<'_>) -> Thinking {
+    match call.provider.history_needs {
+        HistoryNeeds::Reasoning => Thinking::All,
+        _ => Thinking::ThisTurn,
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 
-use base64::{display::Base64Display, engine::general_purpose::STANDARD};
 use claw_protocol::transcript::{Answer, Entry, Input, ToolCall};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    Request,
-    provider::Provider,
-    wire::{self, Ids, NO_WORDS},
+    client::Call,
+    wire::{self, Base64, Ids, NO_WORDS},
 };
 
 /// Which answers go back with their thinking. None of these leaves a gap, which the API refuses.
@@ -68,7 +66,7 @@ struct Marked<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Cache {
+pub(crate) enum Cache {
     Ephemeral,
 }
 
@@ -84,7 +82,7 @@ enum Block<'a> {
     ToolUse {
         id: Cow<'a, str>,
         name: Cow<'a, str>,
-        #[serde(serialize_with = "object_or_empty")]
+        #[serde(serialize_with = "wire::object_or_empty")]
         input: Option<&'a RawValue>,
     },
     ToolResult {
@@ -101,8 +99,7 @@ enum Block<'a> {
 #[serde(tag = "type", rename = "base64")]
 struct Source<'a> {
     media_type: &'a str,
-    #[serde(serialize_with = "in_base64")]
-    data: &'a [u8],
+    data: Base64<'a>,
 }
 
 /// Messages that start with the user's, alternate, and hold no blank text.
@@ -113,12 +110,8 @@ struct Conversation<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(
-        provider: &'a Provider,
-        model: &'a str,
-        request: &Request<'a>,
-        thinking: Thinking,
-    ) -> Self {
+    pub(super) fn new(call: &Call<'a>, thinking: Thinking) -> Self {
+        let Call { provider, model, request, adjustments } = *call;
         let entries = request.entries;
         let thinking_from = match thinking {
             Thinking::All => 0,
@@ -153,7 +146,7 @@ impl<'a> Body<'a> {
         }
         let mut messages = conversation.end();
         let mut system: Vec<_> = text(request.system).map(Marked::from).into_iter().collect();
-        if provider.settings.prompt_cache {
+        if call.marks_cache() {
             // The first mark serves every chat of an agent, and the second the next request of this one.
             let newest = messages.last_mut().and_then(|message| message.content.last_mut());
             for marked in system.iter_mut().chain(newest) {
@@ -167,11 +160,11 @@ impl<'a> Body<'a> {
         });
         Self {
             model,
-            max_tokens: request.max_tokens,
+            max_tokens: request.max_tokens.min(adjustments.max_tokens.unwrap_or(u32::MAX)),
             system,
             tools: tools.collect(),
             messages,
-            temperature: request.temperature,
+            temperature: call.temperature(),
             stream: provider.settings.stream,
             extra: &provider.settings.extra_body,
         }
@@ -186,7 +179,7 @@ impl<'a> Body<'a> {
 impl<'a> Conversation<'a> {
     fn input(&mut self, input: &'a Input) {
         for image in &input.images {
-            let source = Source { media_type: image.media_type, data: &image.bytes };
+            let source = Source { media_type: image.media_type, data: Base64(&image.bytes) };
             self.push(Role::User, Block::Image { source });
         }
         match text(&input.text) {
@@ -260,19 +253,5 @@ impl<'a> From<Block<'a>> for Marked<'a> {
 }
 
 fn text(text: &str) -> Option<Block<'_>> {
-    (!text.trim().is_empty()).then_some(Block::Text { text })
-}
-
-fn object_or_empty<S: Serializer>(
-    input: &Option<&RawValue>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    match input {
-        Some(object) => object.serialize(serializer),
-        None => Map::new().serialize(serializer),
-    }
-}
-
-fn in_base64<S: Serializer>(data: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&Base64Display::new(data, &STANDARD))
+    wire::words(text).map(|text| Block::Text { text })
 }

@@ -81,6 +81,7 @@ impl Reader for Assembly {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
         // Relays add OpenAI's end marker.
         if data == b"[DONE]" {
+            self.end_without_reason();
             return Ok(());
         }
         let event = match parse(data) {
@@ -93,6 +94,7 @@ impl Reader for Assembly {
             ("content_block_start", Some(piece)) => self.start(index, &piece)?,
             ("content_block_delta", Some(piece)) => self.extend(index, &piece),
             ("message_delta", Some(piece)) => self.stop(&piece.stop_reason)?,
+            ("message_stop", _) => self.end_without_reason(),
             ("error", _) => return Err(fault::of_success(data)),
             _ => {}
         }
@@ -144,7 +146,12 @@ impl Assembly {
         wire::settle(&mut self.calls, truncated);
         let mut answer = Answer::new(words, self.calls);
         answer.replay = data.map(|data| Replay { provider: provider.into(), data });
-        Completion { answer, truncated, usage: self.tokens.map(Usage::from) }
+        Completion {
+            answer,
+            truncated,
+            usage: self.tokens.map(Usage::from),
+            ..Completion::default()
+        }
     }
 
     fn start(&mut self, index: usize, piece: &Piece<'_>) -> Result<(), ModelError> {
@@ -193,6 +200,13 @@ impl Assembly {
             self.truncated = Some(wire::is_truncated(text(reason))?);
         }
         Ok(())
+    }
+
+    /// Takes an end marker as the end of an answer that has begun, since not every relay gives a stop reason.
+    fn end_without_reason(&mut self) {
+        if !self.blocks.is_empty() {
+            self.truncated.get_or_insert(false);
+        }
     }
 
     /// The counts are running totals, and a later event may leave some out.

@@ -5,15 +5,17 @@ mod tests;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep};
+use claw_protocol::reply::{has_written_call, visible};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Completion, Cooldowns, Failure, Model, ModelError, Request};
+use crate::{Completion, Cooldowns, Failure, Model, ModelError, ModelFacts, Request, Usage, fault};
 
 /// A model and its fallbacks, in the order in which they are asked.
 #[derive(Clone)]
 pub struct Chain {
     models: Vec<Arc<dyn Model>>,
     cooldowns: Arc<Cooldowns>,
+    retries: bool,
 }
 
 /// One try of one model.
@@ -26,6 +28,8 @@ pub struct Attempt<'a> {
     pub elapsed: Duration,
     /// How it ended.
     pub result: Result<&'a Completion, &'a ModelError>,
+    /// The tokens that it used, if the provider said. An answer that was of no use is paid for too.
+    pub usage: Option<Usage>,
 }
 
 /// How long to keep at one model.
@@ -36,6 +40,9 @@ struct Patience {
 }
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// How many times `max_tokens` may be doubled for a model that spends all of them on reasoning.
+const MAX_DOUBLINGS: u32 = 2;
+const ONE_TRY: Patience = Patience { tries: 1, longest_wait: Duration::ZERO };
 const WITH_FALLBACK: Patience = Patience { tries: 2, longest_wait: Duration::from_secs(5) };
 const LAST_RESORT: Patience = Patience { tries: Chain::MAX_TRIES, longest_wait: Chain::MAX_WAIT };
 
@@ -47,7 +54,13 @@ impl Chain {
 
     /// A chain of `models`, best first. Chains that share `cooldowns` learn from each other's failures.
     pub fn new(models: Vec<Arc<dyn Model>>, cooldowns: Arc<Cooldowns>) -> Self {
-        Self { models, cooldowns }
+        Self { models, cooldowns, retries: true }
+    }
+
+    /// Gives each model a single try, for a caller that comes back later anyway.
+    #[must_use]
+    pub fn without_retries(self) -> Self {
+        Self { retries: false, ..self }
     }
 
     /// Returns whether its best model [is plain](Model::is_plain).
@@ -58,6 +71,19 @@ impl Chain {
     /// Returns the [context window](Model::context_tokens) of its best model, if that knows it.
     pub fn context_tokens(&self) -> Option<u32> {
         self.models.first()?.context_tokens()
+    }
+
+    /// Returns the [facts](Model::facts) about the model called `name`, if it is in the chain.
+    pub fn facts(&self, name: &str) -> Option<ModelFacts> {
+        self.models.iter().find(|model| model.name() == name).map(|model| model.facts())
+    }
+
+    /// Returns the window to which requests should be cut, given the one that the caller was `configured` with.
+    ///
+    /// A stated fact about the best model wins. A limit that the model knows itself can only make the window smaller.
+    pub fn window(&self, configured: u32) -> u32 {
+        let stated = self.models.first().and_then(|model| model.facts().context_tokens);
+        stated.unwrap_or(configured).min(self.context_tokens().unwrap_or(u32::MAX))
     }
 
     /// Asks until a model answers or all have failed, and reports each try to `observe`.
@@ -75,7 +101,11 @@ impl Chain {
 
         let mut errors = Vec::new();
         for (place, model) in order.iter().enumerate() {
-            let patience = if place + 1 < order.len() { WITH_FALLBACK } else { LAST_RESORT };
+            let patience = match (self.retries, place + 1 < order.len()) {
+                (false, _) => ONE_TRY,
+                (true, true) => WITH_FALLBACK,
+                (true, false) => LAST_RESORT,
+            };
             match persist(*model, patience, request, observe).await {
                 Ok(completion) => {
                     self.cooldowns.answered(model.name());
@@ -99,27 +129,65 @@ impl fmt::Debug for Chain {
     }
 }
 
+/// Tries one model until it answers, `patience` runs out, or its [time](Model::timeout) does.
 async fn persist(
     model: &dyn Model,
     patience: Patience,
     request: &Request<'_>,
     observe: &mut (dyn FnMut(Attempt<'_>) + Send),
 ) -> Result<Completion, ModelError> {
+    let first_started = Instant::now();
+    let time_limit = model.timeout().unwrap_or(Duration::MAX);
+    let time_left = || time_limit.saturating_sub(first_started.elapsed());
+    let mut request = *request;
     let mut tries = 0;
     loop {
         let started = Instant::now();
-        let result = model.complete(request).await;
+        let mut result = timeout(time_left(), model.complete(&request))
+            .await
+            .unwrap_or_else(|_| Err(fault::too_slow(time_limit)));
         tries += 1;
+        let usage = result.as_ref().ok().and_then(|completion| completion.usage);
+        if let Ok(completion) = &result
+            && request.needs_answer
+            && is_empty(completion)
+        {
+            let message = if completion.truncated {
+                format!(
+                    "all {} tokens were used before the answer began (max_tokens)",
+                    request.max_tokens
+                )
+            } else {
+                "the answer was empty, or held only reasoning".to_owned()
+            };
+            if completion.truncated && tries <= MAX_DOUBLINGS {
+                request.max_tokens = more_room(&request, usage);
+            }
+            result = Err(ModelError::new(Failure::Unavailable, message));
+        }
         observe(Attempt {
             model: model.name(),
             elapsed: started.elapsed(),
             result: result.as_ref(),
+            usage,
         });
         match result.as_ref().err().and_then(|error| patience.wait(error, tries)) {
-            Some(wait) => sleep(wait).await,
-            None => return result,
+            Some(wait) if wait < time_left() => sleep(wait).await,
+            _ => return result,
         }
     }
+}
+
+/// A call that was written as text counts as an answer, since the caller can do better than ask the same again.
+fn is_empty(Completion { answer, .. }: &Completion) -> bool {
+    answer.calls.is_empty() && visible(&answer.text).is_empty() && !has_written_call(&answer.text)
+}
+
+/// Returns twice the request's `max_tokens`, or as much of that as fits the window beside the prompt.
+fn more_room(request: &Request<'_>, usage: Option<Usage>) -> u32 {
+    let prompt = usage.map_or(0, |usage| u32::try_from(usage.input).unwrap_or(u32::MAX));
+    let free = request.context_tokens.unwrap_or(u32::MAX).saturating_sub(prompt);
+    request.max_tokens.saturating_mul(2).min(free).max(request.max_tokens)
 }
 
 impl Patience {

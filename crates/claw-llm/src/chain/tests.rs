@@ -90,3 +90,76 @@ async fn the_error_is_the_one_that_the_caller_can_act_on() {
     assert_eq!(ask(&chain([flaky("a", &[Auth]), flaky("b", &[Quota])])).await.1, Some(Auth));
     assert_eq!(ask(&chain([])).await.1, Some(Misconfigured));
 }
+
+/// Gives the answer for each request's `max_tokens` after `delay`, and has a minute for all tries.
+struct Scripted {
+    name: &'static str,
+    delay: Duration,
+    answer: fn(u32) -> Completion,
+}
+
+#[async_trait]
+impl Model for Scripted {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        Some(Duration::from_secs(60))
+    }
+
+    async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
+        sleep(self.delay).await;
+        Ok((self.answer)(request.max_tokens))
+    }
+}
+
+fn scripted(name: &'static str, seconds: u64, answer: fn(u32) -> Completion) -> Arc<dyn Model> {
+    Arc::new(Scripted { name, delay: Duration::from_secs(seconds), answer })
+}
+
+fn words(text: &str) -> Completion {
+    claw_protocol::transcript::Answer::new(text, Vec::new()).into()
+}
+
+/// Returns who was asked, and the answer's text if there was one.
+async fn demand(chain: &Chain) -> (String, Option<String>) {
+    let request = Request { needs_answer: true, max_tokens: 100, ..Request::new("", &[]) };
+    let mut asked = String::new();
+    let result = chain.complete(&request, &mut |tried| asked += tried.model).await;
+    (asked, result.ok().map(|completion| completion.answer.text))
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_without_words_is_retried_and_then_goes_to_the_fallback() {
+    let thinker = scripted("a", 0, |_| words("<think>hm</think>"));
+    let chain = chain([thinker, scripted("b", 0, |_| words("Four."))]);
+    assert_eq!(ask(&chain).await.0, "a");
+    assert_eq!(demand(&chain).await, ("aab".into(), Some("Four.".into())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn reasoning_that_uses_up_the_limit_gets_up_to_four_times_the_room() {
+    fn needs<const TOKENS: u32>(room: u32) -> Completion {
+        if room >= TOKENS { words("Four.") } else { Completion { truncated: true, ..words("") } }
+    }
+    assert_eq!(
+        demand(&chain([scripted("a", 0, needs::<400>)])).await,
+        ("aaa".into(), Some("Four.".into()))
+    );
+    assert_eq!(demand(&chain([scripted("a", 0, needs::<401>)])).await, ("aaaa".into(), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_tries_of_a_model_share_one_deadline() {
+    let started = Instant::now();
+    let chain = chain([scripted("a", 3600, |_| words("Late.")), scripted("b", 40, |_| words(""))]);
+    assert_eq!(demand(&chain).await, ("abb".into(), None));
+    assert_eq!(started.elapsed().as_secs(), 120);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_retries_each_model_gets_one_try() {
+    let chain = chain([flaky("a", &[Unavailable]), flaky("b", &[Unavailable])]).without_retries();
+    assert_eq!(ask(&chain).await, ("ab".into(), Some(Unavailable), 0));
+}

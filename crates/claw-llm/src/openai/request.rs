@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 
-use base64::{display::Base64Display, engine::general_purpose::STANDARD};
-use claw_protocol::transcript::{Answer, Entry, Image, Input};
-use serde::{Serialize, Serializer};
+use claw_protocol::{
+    tool::ToolSpec,
+    transcript::{Answer, Entry, Image, Input},
+};
+use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
-    HistoryNeeds, LimitField, Request,
-    provider::Provider,
-    wire::{self, Ids, NO_WORDS},
+    HistoryNeeds, LimitField,
+    anthropic::Cache,
+    client::Call,
+    wire::{self, Ids, NO_WORDS, words},
 };
 
 /// OpenAI refuses longer ids.
@@ -42,7 +45,7 @@ struct StreamOptions {
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "function", rename_all = "snake_case")]
-enum Tool<'a> {
+pub(crate) enum Tool<'a> {
     Function { name: &'a str, description: &'a str, parameters: &'a RawValue },
 }
 
@@ -50,7 +53,7 @@ enum Tool<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: &'a str,
+        content: Content<'a>,
     },
     User {
         content: Content<'a>,
@@ -58,7 +61,7 @@ enum Message<'a> {
     Assistant {
         content: Option<&'a str>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Call<'a>>,
+        tool_calls: Vec<FunctionCall<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reasoning_content: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,7 +71,7 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: Cow<'a, str>,
-        content: &'a str,
+        content: Content<'a>,
     },
 }
 
@@ -82,19 +85,25 @@ enum Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: ImageUrl<'a> },
+    Text {
+        text: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<Cache>,
+    },
+    ImageUrl {
+        image_url: ImageUrl<'a>,
+    },
 }
 
 #[derive(Serialize)]
 struct ImageUrl<'a> {
-    #[serde(serialize_with = "data_url")]
+    #[serde(serialize_with = "wire::data_url")]
     url: &'a Image,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Call<'a> {
+struct FunctionCall<'a> {
     id: Cow<'a, str>,
     function: Function<'a>,
     #[serde(flatten)]
@@ -108,38 +117,75 @@ struct Function<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(provider: &'a Provider, model: &'a str, request: &Request<'a>) -> Self {
+    pub(super) fn new(call: &Call<'a>) -> Self {
+        let Call { provider, model, request, adjustments } = *call;
         let mut ids = Ids::default();
         let mut messages = Vec::with_capacity(request.entries.len() + 1);
-        if !request.system.trim().is_empty() {
-            messages.push(Message::System { content: request.system });
+        if let Some(system) = words(request.system) {
+            messages.push(Message::System { content: Content::Text(system) });
         }
         messages.extend(request.entries.iter().filter_map(|entry| match entry {
             Entry::User(input) => Some(Message::User { content: content(input) }),
-            Entry::Assistant(answer) => assistant(answer, provider, &mut ids),
+            Entry::Assistant(answer) => assistant(answer, call, &mut ids),
             Entry::Tool(result) => Some(Message::Tool {
                 tool_call_id: ids.of_result(&result.call_id),
-                content: words(&result.text).unwrap_or(NO_WORDS),
+                content: Content::Text(words(&result.text).unwrap_or(NO_WORDS)),
             }),
         }));
-        let tools = request.tools.iter().map(|tool| Tool::Function {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: &tool.parameters,
-        });
+        // Relays such as OpenRouter name Claude's models so, and cache for them only what is marked.
+        if model.contains("anthropic/") && call.marks_cache() {
+            if let Some(system @ Message::System { .. }) = messages.first_mut() {
+                system.mark_for_cache();
+            }
+            if let Some(newest) = messages.last_mut() {
+                newest.mark_for_cache();
+            }
+        }
         let settings = &provider.settings;
-        let limit = |field| (provider.limit_field == field).then_some(request.max_tokens);
+        let limit_field = adjustments.limit_field.unwrap_or(provider.limit_field);
+        let limit = |field, name| {
+            (limit_field == field && adjustments.sends(name)).then_some(request.max_tokens)
+        };
+        let asks_usage =
+            settings.stream && settings.stream_usage && adjustments.sends("stream_options");
         Self {
             model,
             messages,
-            tools: tools.collect(),
-            max_tokens: limit(LimitField::MaxTokens),
-            max_completion_tokens: limit(LimitField::MaxCompletionTokens),
-            temperature: request.temperature,
+            tools: request.tools.iter().map(|tool| Tool::new(tool)).collect(),
+            max_tokens: limit(LimitField::MaxTokens, "max_tokens"),
+            max_completion_tokens: limit(LimitField::MaxCompletionTokens, "max_completion_tokens"),
+            temperature: call.temperature(),
             stream: settings.stream,
-            stream_options: (settings.stream && settings.stream_usage)
-                .then_some(StreamOptions { include_usage: true }),
+            stream_options: asks_usage.then_some(StreamOptions { include_usage: true }),
             extra: &settings.extra_body,
+        }
+    }
+}
+
+impl<'a> Tool<'a> {
+    pub(crate) fn new(spec: &'a ToolSpec) -> Self {
+        Self::Function {
+            name: &spec.name,
+            description: &spec.description,
+            parameters: &spec.parameters,
+        }
+    }
+}
+
+impl Message<'_> {
+    /// Asks for the prompt to be cached up to this message's words. Only a list of parts can hold the mark.
+    fn mark_for_cache(&mut self) {
+        let (Self::System { content } | Self::User { content } | Self::Tool { content, .. }) = self
+        else {
+            return;
+        };
+        if let Content::Text(text) = *content {
+            *content = Content::Parts(vec![Part::Text { text, cache_control: None }]);
+        }
+        if let Content::Parts(parts) = content
+            && let Some(Part::Text { cache_control, .. }) = parts.first_mut()
+        {
+            *cache_control = Some(Cache::Ephemeral);
         }
     }
 }
@@ -148,24 +194,22 @@ fn content(input: &Input) -> Content<'_> {
     if input.images.is_empty() {
         return Content::Text(words(&input.text).unwrap_or(NO_WORDS));
     }
-    let text = words(&input.text).map(|text| Part::Text { text });
+    let text = words(&input.text).map(|text| Part::Text { text, cache_control: None });
     let images = input.images.iter().map(|url| Part::ImageUrl { image_url: ImageUrl { url } });
     Content::Parts(text.into_iter().chain(images).collect())
 }
 
 /// Returns `None` for an answer with neither words nor calls, which servers refuse.
-fn assistant<'a>(
-    answer: &'a Answer,
-    provider: &Provider,
-    ids: &mut Ids<'a>,
-) -> Option<Message<'a>> {
+fn assistant<'a>(answer: &'a Answer, call: &Call<'_>, ids: &mut Ids<'a>) -> Option<Message<'a>> {
     let content = words(&answer.text);
     if content.is_none() && answer.calls.is_empty() {
         return None;
     }
+    let Call { provider, adjustments, .. } = *call;
+    let history_needs = adjustments.history_needs.unwrap_or(provider.history_needs);
     let replay = wire::replay(answer, &provider.name);
-    let kept = |field: &str| replay?.get(field);
-    let calls = answer.calls.iter().map(|call| Call {
+    let kept = |field: &str| replay?.get(field).filter(|_| adjustments.sends(field));
+    let calls = answer.calls.iter().map(|call| FunctionCall {
         // The provider's own reasoning may refer to its own ids, however long.
         id: ids.of_call(&call.id, replay.is_some() || call.id.len() <= MAX_ID_LEN),
         function: Function {
@@ -176,27 +220,20 @@ fn assistant<'a>(
     });
     let mut tool_calls: Vec<_> = calls.collect();
     // Gemini signs only the first call of a round, and checks only that one.
-    if provider.history_needs == HistoryNeeds::ThoughtSignature
+    if history_needs == HistoryNeeds::ThoughtSignature
         && let Some(first) = tool_calls.first_mut()
     {
         let google = json!({ "thought_signature": "skip_thought_signature_validator" });
         first.extra.get_or_insert(Cow::Owned(json!({ "extra_content": { "google": google } })));
     }
-    let placeholder = (provider.history_needs == HistoryNeeds::Reasoning).then_some("");
+    let needs_reasoning =
+        history_needs == HistoryNeeds::Reasoning && adjustments.sends("reasoning_content");
+    let placeholder = needs_reasoning.then_some("");
     Some(Message::Assistant {
-        content,
+        content: kept("content").and_then(Value::as_str).or(content),
         tool_calls,
         reasoning_content: kept("reasoning_content").and_then(Value::as_str).or(placeholder),
         reasoning: kept("reasoning"),
         reasoning_details: kept("reasoning_details"),
     })
-}
-
-fn words(text: &str) -> Option<&str> {
-    (!text.trim().is_empty()).then_some(text)
-}
-
-fn data_url<S: Serializer>(image: &&Image, serializer: S) -> Result<S::Ok, S::Error> {
-    let data = Base64Display::new(&image.bytes, &STANDARD);
-    serializer.collect_str(&format_args!("data:{};base64,{data}", image.media_type))
 }

@@ -1,6 +1,9 @@
 //! The answer, put together from chunks. One that is not streamed is read as a single chunk.
 
-use claw_protocol::transcript::{Answer, Replay, ToolCall};
+use claw_protocol::{
+    reply::visible,
+    transcript::{Answer, Replay, ToolCall},
+};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
 
@@ -24,6 +27,8 @@ pub(crate) struct Assembly {
     extras: Vec<(Option<u64>, Map<String, Value>)>,
     /// Whether it ran into the length limit, once it has stopped.
     truncated: Option<bool>,
+    /// Whether any piece of an answer has come.
+    has_begun: bool,
     usage: Option<Usage>,
 }
 
@@ -33,6 +38,13 @@ struct Chunk<'a> {
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<Tokens>,
     error: Option<IgnoredAny>,
+    /// Where MiniMax says how the request went, with a code of 0 if all is well.
+    base_resp: Option<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    status_code: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -49,8 +61,9 @@ struct Choice<'a> {
 
 #[derive(Deserialize)]
 struct Delta<'a> {
+    /// A string, though some servers send a list of blocks.
     #[serde(borrow)]
-    content: Option<Text<'a>>,
+    content: Option<&'a RawValue>,
     refusal: Option<Text<'a>>,
     reasoning_content: Option<Text<'a>>,
     reasoning: Option<Text<'a>>,
@@ -83,6 +96,7 @@ struct FunctionDelta<'a> {
 struct Tokens {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
     prompt_tokens_details: Option<PromptTokens>,
     /// DeepSeek's name.
     prompt_cache_hit_tokens: Option<u64>,
@@ -98,6 +112,10 @@ struct PromptTokens {
 impl Reader for Assembly {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
         if data == b"[DONE]" {
+            // Not every server gives a finish reason first.
+            if self.has_begun {
+                self.truncated.get_or_insert(false);
+            }
             return Ok(());
         }
         self.take(data, false)
@@ -129,7 +147,10 @@ impl Assembly {
         let calls: Map<_, _> =
             extras.map(|(call, (_, extra))| (call.id.clone(), extra.into())).collect();
         let details = Some(self.reasoning_details).filter(|details| !details.is_empty());
+        // The caller takes reasoning out of the text, but MiniMax needs it back with the results.
+        let has_tags = !self.calls.is_empty() && visible(&self.text) != self.text.trim();
         let fields = [
+            ("content", has_tags.then(|| self.text.as_str().into())),
             ("reasoning_content", self.reasoning_content.map(Value::from)),
             // The details hold the same words, with their signatures.
             ("reasoning", self.reasoning.filter(|_| details.is_none()).map(Value::from)),
@@ -144,14 +165,16 @@ impl Assembly {
         let mut answer = Answer::new(self.text, self.calls);
         answer.replay =
             (!data.is_empty()).then(|| Replay { provider: provider.into(), data: data.into() });
-        Ok(Completion { answer, truncated, usage: self.usage })
+        Ok(Completion { answer, truncated, usage: self.usage, ..Completion::default() })
     }
 
     fn take(&mut self, json: &[u8], whole: bool) -> Result<(), ModelError> {
         let no_answer = || fault::of_success(json);
         let chunk: Chunk<'_> = serde_json::from_slice(json).map_err(|_| no_answer())?;
         let choice = chunk.choices.into_iter().flatten().next();
-        if chunk.error.is_some() || choice.as_ref().map_or(whole, |choice| choice.error.is_some()) {
+        let status = chunk.base_resp.and_then(|status| status.status_code).unwrap_or(0);
+        let has_error = chunk.error.is_some() || status != 0;
+        if has_error || choice.as_ref().map_or(whole, |choice| choice.error.is_some()) {
             return Err(no_answer());
         }
         self.count(chunk.usage);
@@ -166,12 +189,31 @@ impl Assembly {
             if whole { choice.message.or(choice.delta) } else { choice.delta.or(choice.message) };
         let Some(delta) = delta else { return if whole { Err(no_answer()) } else { Ok(()) } };
 
-        self.text.push_str(text(&delta.content));
+        self.has_begun = true;
+        if let Some(content) = delta.content {
+            self.add_content(content).map_err(|_| no_answer())?;
+        }
         self.refusal.push_str(text(&delta.refusal));
         append(&mut self.reasoning_content, &delta.reasoning_content);
         append(&mut self.reasoning, &delta.reasoning);
         delta.reasoning_details.into_iter().flatten().for_each(|piece| self.add_detail(piece));
         delta.tool_calls.into_iter().flatten().try_for_each(|piece| self.add_call(piece, whole))
+    }
+
+    /// Takes the words of a string or of a list of blocks. Blocks of other types hold reasoning or references.
+    fn add_content(&mut self, content: &RawValue) -> Result<(), serde_json::Error> {
+        if content.get().starts_with('"') {
+            self.text.push_str(text(&serde_json::from_str(content.get())?));
+            return Ok(());
+        }
+        let content: Value = serde_json::from_str(content.get())?;
+        for block in content.as_array().map_or(std::slice::from_ref(&content), Vec::as_slice) {
+            let is_words = matches!(block["type"].as_str(), None | Some("text" | "output_text"));
+            let words = block.as_str().or(block["text"].as_str()).filter(|_| is_words);
+            self.text.push_str(words.unwrap_or_default());
+            self.refusal.push_str(block["refusal"].as_str().unwrap_or_default());
+        }
+        Ok(())
     }
 
     fn count(&mut self, tokens: Option<Tokens>) {
@@ -181,7 +223,7 @@ impl Assembly {
         self.usage = Some(Usage {
             input,
             cached: cached.or(tokens.prompt_cache_hit_tokens).or(tokens.cached_tokens).unwrap_or(0),
-            output: tokens.completion_tokens.unwrap_or(0),
+            output: wire::output_tokens(input, tokens.completion_tokens, tokens.total_tokens),
         });
     }
 

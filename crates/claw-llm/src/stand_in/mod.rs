@@ -1,7 +1,9 @@
-//! A scripted server of both APIs, for tests.
+//! A scripted server of all four APIs, for tests.
 //!
 //! It refuses what the vendors are documented to refuse: a wrong key, a call without its result, a result without
-//! its call, blank text, a bad id, and thinking that is sent back in another conversation.
+//! its call, blank text, a bad id, a bad schema, and reasoning that is sent back changed or in another conversation.
+//! A model named `gpt-6...` takes tools only through Responses. As Ollama it has a window of 4,096 tokens unless it is
+//! told another, and drops old messages without a word unless it is told not to.
 //!
 //! ```
 //! use claw_llm::{Api, Request, stand_in::{Reply, StandIn}};
@@ -20,9 +22,11 @@
 //! # }
 //! ```
 
+mod ollama;
 mod received;
 mod render;
 mod reply;
+mod responses;
 mod rules;
 mod vectors;
 
@@ -97,6 +101,8 @@ impl StandIn {
             .route("/v1/chat/completions", post(serve))
             .route("/v1/embeddings", post(serve))
             .route("/v1/messages", post(serve))
+            .route("/v1/responses", post(serve))
+            .route("/api/chat", post(serve))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .with_state(stage.clone())
             .into_make_service_with_connect_info::<SocketAddr>();
@@ -108,7 +114,8 @@ impl StandIn {
 
     /// Returns what a config gives as `base_url`.
     pub fn base_url(&self, api: Api) -> String {
-        format!("http://{}{}", self.address, if api == Api::OpenAi { "/v1" } else { "" })
+        let path = if matches!(api, Api::OpenAi | Api::Responses) { "/v1" } else { "" };
+        format!("http://{}{path}", self.address)
     }
 
     /// Returns the settings of a provider that is this server.
@@ -203,7 +210,12 @@ async fn serve(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let api = if uri.path() == "/v1/messages" { Api::Anthropic } else { Api::OpenAi };
+    let api = match uri.path() {
+        "/v1/messages" => Api::Anthropic,
+        "/v1/responses" => Api::Responses,
+        "/api/chat" => Api::Ollama,
+        _ => Api::OpenAi,
+    };
     let headers = headers.iter().map(|(name, value)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });
@@ -220,6 +232,9 @@ async fn serve(
         request.refusal = Some(why.into());
         Reply::error(status, code, why)
     });
+    if api == Api::Ollama && reply.is_none() {
+        ollama::drop_what_does_not_fit(&mut request);
+    }
     let mut number = 0;
     stage.send_modify(|stage| {
         stage.requests.push(request.clone());

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Api;
 
-/// A request as it arrived. Its methods read both APIs alike.
+/// A request as it arrived. Its methods read all APIs alike.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Received {
@@ -27,9 +27,9 @@ pub struct Received {
 }
 
 impl Received {
-    /// Returns its `messages`.
+    /// Returns its `messages`, or on Responses the items of its `input`.
     pub fn messages(&self) -> &[Value] {
-        list(&self.body["messages"])
+        list(&self.body[if self.api == Api::Responses { "input" } else { "messages" }])
     }
 
     /// Returns the texts that it wants embedded.
@@ -40,21 +40,24 @@ impl Received {
 
     /// Returns all the words in it, the system prompt and tool results included.
     pub fn text(&self) -> String {
-        let contents = self.messages().iter().map(|message| &message["content"]);
-        words([&self.body["system"]].into_iter().chain(contents))
+        let system = [&self.body["system"], &self.body["instructions"]];
+        words(system.into_iter().chain(self.messages().iter().map(content)))
     }
 
     /// Returns the words since the model last spoke: the user's, or its tools' results.
     pub fn newest(&self) -> String {
-        let mut since =
-            self.messages().rsplit(|m| m["role"] == "assistant" || m["role"] == "system");
-        words(since.next().unwrap_or_default().iter().map(|message| &message["content"]))
+        let mut since = self.messages().rsplit(|message| {
+            let role = &message["role"];
+            role == "assistant" || role == "system" || message["type"] == "function_call"
+        });
+        words(since.next().unwrap_or_default().iter().map(content))
     }
 
     /// Returns whether it ends with a tool's result.
     pub fn follows_tool(&self) -> bool {
         self.messages().last().is_some_and(|last| {
             last["role"] == "tool"
+                || last["type"] == "function_call_output"
                 || list(&last["content"]).last().is_some_and(|b| b["type"] == "tool_result")
         })
     }
@@ -68,12 +71,20 @@ impl Received {
     /// Returns how many images it carries.
     pub fn images(&self) -> usize {
         let parts = self.messages().iter().flat_map(|message| list(&message["content"]));
-        parts.filter(|part| part["type"] == "image" || part["type"] == "image_url").count()
+        let is_image = |part: &&Value| {
+            matches!(part["type"].as_str(), Some("image" | "image_url" | "input_image"))
+        };
+        let bare_images = self.messages().iter().flat_map(|message| list(&message["images"]));
+        parts.filter(is_image).count() + bare_images.count()
     }
 }
 
 pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn content(message: &Value) -> &Value {
+    message.get("output").unwrap_or(&message["content"])
 }
 
 fn words<'a>(contents: impl Iterator<Item = &'a Value>) -> String {

@@ -6,18 +6,18 @@ use axum::{body::Body, response::Response};
 use futures::{StreamExt as _, stream};
 use serde_json::{Value, json};
 
-use super::{Received, Reply, reply::Ending, rules::signature};
+use super::{Received, Reply, ollama, reply::Ending, responses, rules::signature};
 use crate::Api;
 
 /// One reply in both of its forms.
-struct Forms {
-    document: Value,
+pub(super) struct Forms {
+    pub document: Value,
     /// The events before the one that says why the answer stopped.
-    opening: Vec<Value>,
-    closing: Vec<Value>,
+    pub opening: Vec<Value>,
+    pub closing: Vec<Value>,
 }
 
-const OUTPUT_TOKENS: u64 = 8;
+pub(super) const OUTPUT_TOKENS: u64 = 8;
 
 pub(super) fn response(mut reply: Reply, request: &Received, number: usize) -> Response {
     let mut response = Response::builder().status(reply.status);
@@ -49,12 +49,19 @@ fn scripted(reply: &Reply, request: &Received, number: usize) -> (&'static str, 
         (Some((code, message)), api) => error(code, message, api),
         (None, Api::OpenAi) => openai(reply, request, number),
         (None, Api::Anthropic) => anthropic(reply, request, number),
+        (None, Api::Responses) => responses::forms(reply, request, number),
+        (None, Api::Ollama) => ollama::forms(reply, request, number),
     };
-    if reply.status != 200 || reply.unstreamed || request.body["stream"] != true {
+    // Only Ollama streams unasked.
+    let is_streamed = request.body["stream"].as_bool().unwrap_or(request.api == Api::Ollama);
+    if reply.status != 200 || reply.unstreamed || !is_streamed {
         return ("application/json", vec![forms.document.to_string()]);
     }
     let clean = reply.ending == Ending::Clean;
     let events = forms.opening.iter().chain(forms.closing.iter().filter(|_| clean));
+    if request.api == Api::Ollama {
+        return ("application/x-ndjson", events.map(|event| format!("{event}\n")).collect());
+    }
     let events = events.map(|event| match event["type"].as_str() {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
@@ -65,12 +72,19 @@ fn scripted(reply: &Reply, request: &Received, number: usize) -> (&'static str, 
 
 fn error(code: &str, message: &str, api: Api) -> Forms {
     let document = match api {
-        Api::OpenAi => {
+        Api::OpenAi | Api::Responses => {
             json!({ "error": { "message": message, "type": code, "param": null, "code": code } })
         }
         Api::Anthropic => json!({ "type": "error", "error": { "type": code, "message": message } }),
+        Api::Ollama => json!({ "error": message }),
     };
-    Forms { opening: vec![document.clone()], closing: Vec::new(), document }
+    let event = match api {
+        Api::Responses => {
+            json!({ "type": "error", "code": code, "message": message, "param": null })
+        }
+        _ => document.clone(),
+    };
+    Forms { opening: vec![event], closing: Vec::new(), document }
 }
 
 fn openai(reply: &Reply, request: &Received, number: usize) -> Forms {
@@ -184,7 +198,7 @@ fn anthropic(reply: &Reply, request: &Received, number: usize) -> Forms {
 }
 
 /// Returns `text` four characters at a time.
-fn pieces(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn pieces(text: &str) -> impl Iterator<Item = String> {
     let mut chars = text.chars();
     std::iter::from_fn(move || {
         Some(chars.by_ref().take(4).collect::<String>()).filter(|p| !p.is_empty())

@@ -53,12 +53,12 @@ impl Reply {
         self
     }
 
-    /// Adds reasoning: `reasoning_content`, or a signed thinking block.
+    /// Adds reasoning: `reasoning_content`, a signed thinking block, an encrypted item, or `thinking`.
     pub fn reasoning(self, reasoning: impl Into<String>) -> Self {
         Self { reasoning: Some(reasoning.into()), ..self }
     }
 
-    /// Sets the `finish_reason` or `stop_reason`.
+    /// Sets why the answer stopped, in the API's own word. On Responses it is why the answer is incomplete.
     pub fn stop(self, reason: impl Into<String>) -> Self {
         Self { stop: Some(reason.into()), ..self }
     }

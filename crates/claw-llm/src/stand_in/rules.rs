@@ -7,23 +7,26 @@ use std::{
 
 use serde_json::Value;
 
-use super::{KEY, Received, received::list};
+use super::{KEY, Received, ollama, received::list, responses};
 use crate::Api;
 
-type Verdict = Result<(), &'static str>;
+pub(super) type Verdict = Result<(), &'static str>;
 
 /// Returns the status, the code and the message with which `request` is refused.
 pub(super) fn check(request: &Received) -> Result<(), (u16, &'static str, &'static str)> {
     let header = |name: &str| request.headers.get(name).map(String::as_str);
     let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let key = header("x-api-key").filter(|_| request.api == Api::Anthropic).or(bearer);
-    if key != Some(KEY) {
+    // Ollama has no keys.
+    if key != Some(KEY) && request.api != Api::Ollama {
         return Err((401, "authentication_error", "the key is missing or wrong"));
     }
     let verdict = match request.api {
         Api::OpenAi if request.embeds => embeddings(request),
         Api::OpenAi => common(request).and_then(|()| openai(request)),
         Api::Anthropic => common(request).and_then(|()| anthropic(request)),
+        Api::Responses => common(request).and_then(|()| responses::check(request)),
+        Api::Ollama => ollama::check(request),
     };
     verdict.map_err(|why| (400, "invalid_request_error", why))
 }
@@ -50,6 +53,17 @@ fn common(request: &Received) -> Verdict {
     require(!request.messages().is_empty(), "`messages` is missing or empty")?;
     require(body["tools"].is_null() || !list(&body["tools"]).is_empty(), "`tools` is empty")?;
     require(request.tools().into_iter().all(is_name), "a tool's name is not valid")?;
+    require(list(&body["tools"]).len() <= 128, "Invalid 'tools': array too long")?;
+    for tool in list(&body["tools"]) {
+        let tool = tool.get("function").unwrap_or(tool);
+        let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);
+        let has_choice =
+            ["anyOf", "oneOf", "allOf", "enum", "not"].iter().any(|key| !schema[key].is_null());
+        require(
+            schema["type"] == "object" && !has_choice,
+            "a schema must be a plain object at the top level",
+        )?;
+    }
     let contents = request.messages().iter().map(|message| &message["content"]);
     let mut blocks = contents.chain([&body["system"]]).flat_map(list);
     require(!blocks.any(|b| b["type"] == "text" && is_blank(&b["text"])), "a text block is blank")
@@ -73,6 +87,10 @@ fn openai(request: &Received) -> Verdict {
     require(
         body["max_tokens"].is_null() || body["max_completion_tokens"].is_null(),
         "two limits are set",
+    )?;
+    require(
+        body["tools"].is_null() || !string(&body["model"]).starts_with("gpt-6"),
+        "Function tools are not supported for this model in /v1/chat/completions. Use /v1/responses.",
     )?;
     let mut waiting = HashSet::new();
     for message in request.messages() {
@@ -162,11 +180,11 @@ fn anthropic(request: &Received) -> Verdict {
     require(waiting.is_empty(), "a call has no result")
 }
 
-fn require(holds: bool, otherwise: &'static str) -> Verdict {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-fn string(value: &Value) -> &str {
+pub(super) fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
@@ -174,11 +192,11 @@ fn is_blank(value: &Value) -> bool {
     string(value).trim().is_empty()
 }
 
-fn has_content(message: &Value) -> bool {
+pub(super) fn has_content(message: &Value) -> bool {
     !is_blank(&message["content"]) || !list(&message["content"]).is_empty()
 }
 
-fn is_name(name: &str) -> bool {
+pub(super) fn is_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
 }

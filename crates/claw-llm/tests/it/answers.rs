@@ -2,11 +2,11 @@ use claw_llm::{Api, Request, stand_in::Reply};
 use claw_protocol::{
     reply::{is_no_reply, visible},
     tool::ToolSpec,
-    transcript::{Entry, Image, Input},
+    transcript::Entry,
 };
 use serde_json::json;
 
-use crate::support::{APIS, Pair, calls};
+use crate::support::{APIS, Pair, calls, picture};
 
 #[tokio::test]
 async fn words_calls_and_usage_arrive_streamed_or_not() {
@@ -42,7 +42,11 @@ async fn a_marker_that_the_stream_splits_is_still_found() {
 
 #[tokio::test]
 async fn a_call_that_was_cut_off_is_left_out() {
-    for (api, stop) in [(Api::OpenAi, "length"), (Api::Anthropic, "max_tokens")] {
+    for (api, stop) in [
+        (Api::OpenAi, "length"),
+        (Api::Anthropic, "max_tokens"),
+        (Api::Responses, "max_output_tokens"),
+    ] {
         let pair = Pair::new(api).await;
         for cut in ["", r#"{"path":"/ho"#] {
             let reply = Reply::call("clock", "{}").and_call("delete", cut).stop(stop);
@@ -79,10 +83,7 @@ async fn a_held_reply_comes_when_it_is_released() {
 
 #[tokio::test]
 async fn requests_have_each_api_s_form() {
-    let mut input = Input::default();
-    input.text = "Where?".into();
-    input.images.push(Image { media_type: "image/png", bytes: b"png".as_slice().into() });
-    let entries = [Entry::User(input)];
+    let entries = [picture("Where?")];
     let schema = json!({ "type": "object" });
     let tools = [&ToolSpec::new("map", "Finds places.", schema.clone())];
     let mut request = Request::new("Be brief.", &entries);
@@ -145,7 +146,7 @@ async fn the_words_so_far_are_kept_without_the_reasoning() {
     };
 
     let server = StandIn::start().await.unwrap();
-    for api in [Api::OpenAi, Api::Anthropic] {
+    for api in APIS {
         server.script([Reply::text("Four, I think.").reasoning("hidden")]);
         let (entries, partial) =
             ([claw_protocol::transcript::Entry::user("2+2?")], Partial::default());

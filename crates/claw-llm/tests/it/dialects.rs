@@ -1,5 +1,5 @@
 use claw_llm::{Api, stand_in::Reply};
-use claw_protocol::transcript::Answer;
+use claw_protocol::transcript::{Answer, Entry};
 use serde_json::json;
 
 use crate::support::{Pair, call, calls, events, round};
@@ -116,4 +116,63 @@ async fn openrouter_gets_its_details_back_whole() {
         { "type": "reasoning.encrypted", "index": 0, "data": "e" },
     ] });
     assert_eq!(pair.send(&round(&answer)).await.messages()[2], expected);
+}
+
+#[tokio::test]
+async fn an_end_marker_ends_an_answer_that_has_no_finish_reason() {
+    for (api, stream) in [
+        (Api::OpenAi, r#"{"choices":[{"delta":{"content":"Yes."}}]}"#.to_owned() + "\n[DONE]"),
+        (
+            Api::Anthropic,
+            r#"{"type":"content_block_delta","delta":{"text":"Yes."}}
+            {"type":"message_stop"}"#
+                .to_owned(),
+        ),
+    ] {
+        assert_eq!(Pair::new(api).await.read(events(&stream)).await.unwrap().answer.text, "Yes.");
+    }
+}
+
+#[tokio::test]
+async fn content_may_be_a_list_of_blocks() {
+    let stream = r#"
+        {"choices":[{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]}}]}
+        {"choices":[{"delta":{"content":[{"type":"text","text":"Four"}]}}],"base_resp":{"status_code":0}}
+        {"choices":[{"delta":{"content":"."},"finish_reason":"stop"}]}"#;
+    assert_eq!(
+        Pair::new(Api::OpenAi).await.read(events(stream)).await.unwrap().answer.text,
+        "Four."
+    );
+}
+
+#[tokio::test]
+async fn thinking_that_is_only_in_the_total_counts_as_output() {
+    let stream = r#"{"choices":[{"finish_reason":"stop"}],"usage":{"prompt_tokens":100,"completion_tokens":5,"total_tokens":2105}}"#;
+    let usage = Pair::new(Api::OpenAi).await.read(events(stream)).await.unwrap().usage;
+    assert_eq!(usage.unwrap().output, 2005);
+}
+
+#[tokio::test]
+async fn reasoning_in_tags_before_a_call_goes_back_to_its_provider() {
+    let pair = Pair::named("minimax", Api::OpenAi, |_| {}).await;
+    let text = "<think>Look it up.</think>\nWait.";
+    let mut answer = pair.read(Reply::text(text).and_call("clock", "{}")).await.unwrap().answer;
+    answer.text = "Wait.".into();
+    assert_eq!(pair.send(&round(&answer)).await.messages()[2]["content"], text);
+    let other = Pair::new(Api::OpenAi).await;
+    assert_eq!(other.send(&round(&answer)).await.messages()[2]["content"], "Wait.");
+}
+
+#[tokio::test]
+async fn claude_behind_a_relay_gets_cache_marks() {
+    let entries = [Entry::user("One?"), Entry::assistant("One."), Entry::user("Two?")];
+    for (model, expected) in [
+        ("openrouter/anthropic/claude-sonnet-4.6", [true, false, false, true]),
+        ("openrouter/deepseek/deepseek-flash", [false; 4]),
+    ] {
+        let request = Pair::with_model(model, Api::OpenAi, |_| {}).await.send(&entries).await;
+        let marks =
+            request.messages().iter().map(|it| it["content"][0]["cache_control"].is_object());
+        assert!(marks.eq(expected), "{:?}", request.body);
+    }
 }

@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use claw_llm::{Api, Failure, MAX_CALLS, MAX_EVENT_BYTES, MAX_STREAM_BYTES, stand_in::Reply};
 
-use crate::support::{APIS, Pair, events};
+use crate::support::{HOSTED_APIS, Pair, events};
 
 #[tokio::test]
 async fn what_is_no_answer_is_an_error() {
-    for api in APIS {
+    for api in HOSTED_APIS {
         let pair = Pair::new(api).await;
         let no_credit = Reply::error(200, "insufficient_quota", "no credit");
         for (reply, expected) in [
@@ -44,7 +44,7 @@ async fn a_stream_that_breaks_after_its_answer_has_answered() {
 
 #[tokio::test]
 async fn a_wrong_key_and_a_rate_limit_are_told_apart() {
-    for api in APIS {
+    for api in HOSTED_APIS {
         let wrong =
             Pair::named("local", api, |settings| settings.api_key = Some("wrong".into())).await;
         assert_eq!(wrong.read(Reply::text("hi")).await.unwrap_err().kind, Failure::Auth);
@@ -118,5 +118,31 @@ async fn an_answer_past_a_limit_is_refused() {
     ] {
         let error = pair.read(reply).await.unwrap_err();
         assert!(error.kind == Failure::Rejected && error.message.contains(limit), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn gemini_s_own_reasons_are_failures() {
+    let pair = Pair::new(Api::OpenAi).await;
+    for (reason, expected) in [
+        ("MALFORMED_FUNCTION_CALL", Failure::Unavailable),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", Failure::Unavailable),
+        ("content_filter: PROHIBITED_CONTENT", Failure::Rejected),
+        ("RECITATION", Failure::Rejected),
+    ] {
+        assert_eq!(pair.read(Reply::text("Well").stop(reason)).await.unwrap_err().kind, expected);
+    }
+}
+
+#[tokio::test]
+async fn ollama_s_errors_and_cut_streams_are_failures() {
+    let pair = Pair::new(Api::Ollama).await;
+    for (reply, expected) in [
+        (Reply::error(404, "", "model 'qwen3' not found"), Failure::Misconfigured),
+        (Reply::error(200, "", "error parsing tool call"), Failure::Unavailable),
+        (Reply::text("half an ans").cut(), Failure::Unavailable),
+        (Reply::raw(200, [r#"{"status":"ok"}"#]), Failure::Misconfigured),
+    ] {
+        assert_eq!(pair.read(reply.clone()).await.unwrap_err().kind, expected, "{reply:?}");
     }
 }

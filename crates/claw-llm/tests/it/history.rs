@@ -2,11 +2,11 @@ use claw_llm::{Api, Failure, Request, stand_in::Reply};
 use claw_protocol::transcript::{Answer, Entry};
 use serde_json::json;
 
-use crate::support::{APIS, Pair, call, events, result, round};
+use crate::support::{APIS, HOSTED_APIS, Pair, call, events, result, round};
 
 #[tokio::test]
 async fn the_stand_in_refuses_unpaired_calls_and_results() {
-    for api in APIS {
+    for api in HOSTED_APIS {
         let pair = Pair::new(api).await;
         let calling = Entry::Assistant(Answer::new("", vec![call("c1", "clock", "{}")]));
         for middle in [calling, result("c1", "noon")] {
@@ -51,7 +51,7 @@ async fn reasoning_goes_back_to_its_provider_and_no_other() {
 
 #[tokio::test]
 async fn empty_reasoning_goes_back_and_empty_text_does_not() {
-    for api in APIS {
+    for api in [Api::OpenAi, Api::Anthropic] {
         let pair = Pair::new(api).await;
         let answer = pair.read(Reply::call("clock", "{}").reasoning("")).await.unwrap().answer;
         let request = pair.send(&round(&answer)).await;

@@ -1,6 +1,8 @@
 //! The clients against the stand-in, over real sockets.
 
 #[cfg(test)]
+mod adjustments;
+#[cfg(test)]
 mod answers;
 #[cfg(test)]
 mod dialects;
@@ -11,6 +13,10 @@ mod failures;
 #[cfg(test)]
 mod history;
 #[cfg(test)]
+mod ollama;
+#[cfg(test)]
 mod providers;
+#[cfg(test)]
+mod responses;
 #[cfg(test)]
 mod support;

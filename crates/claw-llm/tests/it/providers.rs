@@ -40,6 +40,11 @@ fn a_wrong_setting_is_named_and_its_value_is_not() {
         ("openai", json!({ "proxy": "ftp://me:hidden@example.com" }), Some("proxy")),
         ("openai", json!({ "extra_headers": { "a b": "hidden" } }), Some("extra_headers")),
         ("openai", json!({ "extra_body": { "stream": false } }), Some("extra_body")),
+        (
+            "ollama",
+            json!({ "api": "ollama", "extra_body": { "options": { "num_ctx": 1 } } }),
+            Some("extra_body"),
+        ),
         ("openai", json!({ "timeout_s": 0 }), Some("timeout_s")),
         ("a/b", json!({}), None),
     ] {
@@ -92,5 +97,24 @@ async fn a_request_goes_through_its_provider_s_proxy_unless_it_is_for_loopback()
         let model = providers(json!({ "mine": settings }), &[]).unwrap().model("mine/x").unwrap();
         model.complete(&Request::new("", &[Entry::user("hi")])).await.unwrap();
         assert_eq!((server.requests().len(), proxy.requests().len()), expected);
+    }
+}
+
+#[test]
+fn each_well_known_name_needs_only_its_variables() {
+    for (name, variable) in [
+        ("azure", "AZURE_OPENAI_API_KEY"),
+        ("dashscope-intl", "DASHSCOPE_API_KEY"),
+        ("groq", "GROQ_API_KEY"),
+        ("minimax", "MINIMAX_API_KEY"),
+        ("mistral", "MISTRAL_API_KEY"),
+        ("moonshot-cn", "MOONSHOT_API_KEY"),
+        ("volcengine", "ARK_API_KEY"),
+        ("xai", "XAI_API_KEY"),
+    ] {
+        let model = format!("{name}/x");
+        let env = [(variable, KEY), ("AZURE_OPENAI_ENDPOINT", "https://example.com")];
+        assert!(providers(json!({}), &env).unwrap().model(&model).is_ok(), "{name}");
+        assert!(providers(json!({}), &[]).unwrap().model(&model).is_err(), "{name}");
     }
 }

@@ -4,9 +4,11 @@ use claw_llm::{
     Api, Catalog as _, Completion, Model, ModelError, ProviderSettings, Providers, Request,
     stand_in::{Received, Reply, StandIn},
 };
-use claw_protocol::transcript::{Answer, Entry, ToolCall, ToolResult};
+use claw_protocol::transcript::{Answer, Entry, Image, Input, ToolCall, ToolResult};
 
-pub(crate) const APIS: [Api; 2] = [Api::OpenAi, Api::Anthropic];
+pub(crate) const APIS: [Api; 4] = [Api::OpenAi, Api::Anthropic, Api::Responses, Api::Ollama];
+/// Those that have keys and check a conversation.
+pub(crate) const HOSTED_APIS: [Api; 3] = [Api::OpenAi, Api::Anthropic, Api::Responses];
 
 /// A stand-in and a client of it.
 pub(crate) struct Pair {
@@ -24,11 +26,20 @@ impl Pair {
         api: Api,
         adjust: impl Fn(&mut ProviderSettings),
     ) -> Self {
+        Self::with_model(&format!("{name}/org/model"), api, adjust).await
+    }
+
+    pub(crate) async fn with_model(
+        model: &str,
+        api: Api,
+        adjust: impl Fn(&mut ProviderSettings),
+    ) -> Self {
+        let (name, _) = model.split_once('/').unwrap();
         let server = StandIn::start().await.unwrap();
         let mut settings = server.settings(api);
         adjust(&mut settings);
         let providers = Providers::new(&[(name.into(), settings)].into(), &|_| None).unwrap();
-        Self { server, model: providers.model(&format!("{name}/org/model")).unwrap() }
+        Self { server, model: providers.model(model).unwrap() }
     }
 
     /// Returns what the client makes of `reply`.
@@ -66,4 +77,11 @@ pub(crate) fn round(answer: &Answer) -> Vec<Entry> {
 
 pub(crate) fn calls(answer: &Answer) -> Vec<(&str, &str)> {
     answer.calls.iter().map(|call| (call.name.as_str(), call.arguments.as_str())).collect()
+}
+
+pub(crate) fn picture(caption: &str) -> Entry {
+    let mut input = Input::default();
+    input.text = caption.into();
+    input.images.push(Image { media_type: "image/png", bytes: b"png".as_slice().into() });
+    Entry::User(input)
 }

@@ -17,7 +17,7 @@ fn the_first_key_decides_and_the_starter_comes_last() {
     let starter = cfg!(feature = "local").then_some("local/starter");
     check("", &[], starter);
     check("", &["OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"], Some("deepseek/deepseek-flash"));
-    check("providers: { qwen: { api_key: test-key } }", &[], Some("qwen/qwen-plus"));
+    check("providers: { qwen: { api_key: test-key } }", &[], Some("qwen/qwen3.7-plus"));
     check(
         "providers: { openai: { api_key: '', base_url: 'http://127.0.0.1' } }",
         &["OPENAI_API_KEY"],

@@ -1,0 +1,128 @@
+use claw_llm::{Api, Failure, Request, stand_in::Reply};
+use claw_protocol::{
+    tool::ToolSpec,
+    transcript::{Answer, Entry},
+};
+use serde_json::{Value, json};
+
+use crate::support::{Pair, calls, events, picture, round};
+
+async fn thoughtful_call(pair: &Pair) -> Answer {
+    let reply = Reply::text("Wait.").reasoning("pondering").and_call("clock", "{}");
+    pair.read(reply).await.unwrap().answer
+}
+
+fn types(items: &[Value]) -> Vec<&str> {
+    items.iter().filter_map(|item| item["type"].as_str()).collect()
+}
+
+#[tokio::test]
+async fn a_request_has_the_api_s_form_and_is_not_stored() {
+    let entries = [picture("Where?")];
+    let schema = json!({ "type": "object" });
+    let tools = [&ToolSpec::new("map", "Finds places.", schema.clone())];
+    let mut request = Request::new("Be brief.", &entries);
+    request.tools = &tools;
+    request.max_tokens = 1;
+    let pair = Pair::new(Api::Responses).await;
+    pair.model.complete(&request).await.unwrap();
+
+    let expected = json!({
+        "model": "org/model", "instructions": "Be brief.", "max_output_tokens": 16,
+        "stream": true, "store": false, "include": ["reasoning.encrypted_content"],
+        "tools": [{ "type": "function", "name": "map", "description": "Finds places.", "parameters": schema, "strict": false }],
+        "input": [{ "type": "message", "role": "user", "content": [
+            { "type": "input_text", "text": "Where?" },
+            { "type": "input_image", "image_url": "data:image/png;base64,cG5n", "detail": "auto" },
+        ] }],
+    });
+    assert_eq!(pair.server.received(1).await.body, expected);
+}
+
+#[tokio::test]
+async fn items_go_back_unchanged_and_in_order() {
+    let pair = Pair::new(Api::Responses).await;
+    let request = pair.send(&round(&thoughtful_call(&pair).await)).await;
+    let items = request.messages();
+    assert_eq!(
+        types(items),
+        ["message", "reasoning", "message", "function_call", "function_call_output"]
+    );
+    assert_eq!(items[2]["phase"], "commentary");
+    assert_eq!(json!([items[3]["id"], items[3]["status"]]), json!(["fc_rs_1_0", "completed"]));
+    assert_eq!(pair.server.refusals(), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_edited_answer_or_another_model_s_goes_back_without_reasoning_or_ids() {
+    let pair = Pair::new(Api::Responses).await;
+    let other = Pair::with_model("local/other", Api::Responses, |_| {}).await;
+    let answer = thoughtful_call(&pair).await;
+    let mut edited = answer.clone();
+    edited.text = "W…".into();
+    for (pair, answer) in [(&pair, &edited), (&other, &answer)] {
+        let request = pair.send(&round(answer)).await;
+        assert_eq!(
+            types(request.messages()),
+            ["message", "message", "function_call", "function_call_output"]
+        );
+        assert_eq!(request.messages()[1]["content"], answer.text);
+        assert_eq!(pair.server.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn reasoning_that_cannot_be_decrypted_costs_one_more_request() {
+    let pair = Pair::new(Api::Responses).await;
+    let mut answer = thoughtful_call(&pair).await;
+    answer.replay.as_mut().unwrap().data["items"][0]["encrypted_content"] = json!("another key's");
+    assert!(!types(pair.send(&round(&answer)).await.messages()).contains(&"reasoning"));
+    assert_eq!(pair.server.refusals(), ["The encrypted content could not be verified"]);
+}
+
+#[tokio::test]
+async fn reasoning_that_is_only_an_id_is_not_sent_back() {
+    let pair = Pair::named("local", Api::Responses, |settings| {
+        settings.extra_body.insert("include".into(), json!([]));
+    })
+    .await;
+    pair.send(&round(&thoughtful_call(&pair).await)).await;
+    assert_eq!(pair.server.refusals(), [""; 0]);
+}
+
+#[tokio::test]
+async fn items_come_from_the_end_or_from_their_own_events_but_never_from_pieces() {
+    let call = r#"{"type":"function_call","call_id":"a","name":"clock","arguments":"{}"}"#;
+    let pair = Pair::new(Api::Responses).await;
+    for (kind, output, expected) in [("done", "", 1), ("added", call, 1), ("added", "", 0)] {
+        let stream = format!(
+            r#"{{"type":"response.output_item.{kind}","item":{call}}}
+            {{"type":"response.a_later_invention","delta":[1]}}
+            {{"type":"response.completed","response":{{"output":[{output}],"usage":{{"input_tokens":80,"input_tokens_details":{{"cached_tokens":64}}}}}}}}"#
+        );
+        let completion = pair.read(events(&stream)).await.unwrap();
+        assert_eq!(calls(&completion.answer).len(), expected, "{stream}");
+        assert_eq!(completion.usage.unwrap().cached, 64);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_response_and_a_refusal_are_errors() {
+    let pair = Pair::new(Api::Responses).await;
+    for (event, expected) in [
+        (
+            r#"{"type":"response.failed","response":{"error":{"code":"server_error"}}}"#,
+            Failure::Unavailable,
+        ),
+        (
+            r#"{"type":"response.failed","response":{"error":{"code":"context_length_exceeded"}}}"#,
+            Failure::Overflow,
+        ),
+        (
+            r#"{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"refusal","refusal":"No."}]}]}}"#,
+            Failure::Rejected,
+        ),
+    ] {
+        assert_eq!(pair.read(events(event)).await.unwrap_err().kind, expected, "{event}");
+    }
+}
