@@ -1,6 +1,6 @@
 //! One agent under one config. Nothing is read or created for it before its first message.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, atomic::AtomicBool};
 
 use claw_llm::{Chain, Model};
 use jiff::tz::TimeZone;
@@ -10,6 +10,8 @@ use crate::{AgentConfig, failure::Failure, setup::Setup, workspace::Workspace};
 pub(crate) struct Agent {
     pub(crate) config: AgentConfig,
     pub(crate) workspace: Workspace,
+    /// Whether the log has said that it has more tools than a request takes.
+    pub(crate) has_warned_of_tools: AtomicBool,
     zone: OnceLock<Option<TimeZone>>,
     models: OnceLock<Chain>,
 }
@@ -19,6 +21,7 @@ impl Agent {
         Self {
             workspace: Workspace::new(&config.workspace),
             config,
+            has_warned_of_tools: AtomicBool::new(false),
             zone: OnceLock::new(),
             models: OnceLock::new(),
         }

@@ -148,8 +148,11 @@ impl Handle {
         request: &Request<'_>,
     ) -> Result<Completion, AgentError> {
         let (core, found, mut batch) = (&self.0, self.find(agent)?, Batch::default());
+        let mut request = *request;
+        // A local server loads its model again whenever it is told another window.
+        request.context_tokens.get_or_insert(models.window(found.config.settings.context_tokens));
         let completion = models
-            .complete(request, &mut |attempt| (core.observer)(Report::Model(agent, &attempt)))
+            .complete(&request, &mut |attempt| (core.observer)(Report::Model(agent, &attempt)))
             .await?;
         let bytes = request.system.len()
             + request.entries.iter().map(|entry| entry.text().len()).sum::<usize>();

@@ -36,6 +36,7 @@ mod text;
 mod timers;
 mod tools;
 mod turn;
+mod withheld;
 mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

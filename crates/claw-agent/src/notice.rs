@@ -19,6 +19,7 @@ pub enum Language {
 #[derive(Clone, Copy)]
 pub(crate) enum Notice<'a> {
     Failed { reason: &'a str, request: Id },
+    CutOff,
     Help,
     NewConversation,
     Stopped(usize),
@@ -66,6 +67,7 @@ fn english(notice: Notice<'_>) -> String {
             };
             format!("Sorry, {what} (request {request})")
         }
+        Notice::CutOff => "(That answer was cut off at its length limit. Ask me to go on.)".into(),
         Notice::Help => "/new starts an empty conversation
 /stop stops what I am doing for you
 /status shows my model, tools and use
@@ -136,6 +138,7 @@ fn chinese(notice: Notice<'_>) -> String {
             };
             format!("抱歉，{what}（请求 {request}）")
         }
+        Notice::CutOff => "（回答达到长度上限，被截断了。可以让我继续。）".into(),
         Notice::Help => "/new 开始新的对话
 /stop 停止正在为你做的事
 /status 查看我的模型、工具和用量

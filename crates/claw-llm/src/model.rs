@@ -67,6 +67,7 @@ pub struct Request<'a> {
     /// Where the answer's text is kept up to date while it arrives.
     pub partial: Option<&'a Partial>,
     /// The context window that the request was made to fit, for a server that must be told it.
+    /// A [`Chain`](crate::Chain) passes it to its best model only.
     pub context_tokens: Option<u32>,
     /// Whether a [`Chain`](crate::Chain) treats an answer with neither words nor calls as a failure of the server.
     /// Reasoning does not count as words.

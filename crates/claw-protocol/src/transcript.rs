@@ -50,6 +50,10 @@ pub struct Answer {
     /// Reasoning and signatures, to be sent back unchanged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
+    /// Fingerprints of what was left out of the request to get this answer, in a form of the caller's choosing.
+    /// No model is sent them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<u64>,
 }
 
 /// Data that only the provider that made it can read, and that goes back to no other.
@@ -108,6 +112,6 @@ impl Entry {
 impl Answer {
     /// An answer with nothing to replay.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
-        Self { text: text.into(), calls, replay: None }
+        Self { text: text.into(), calls, ..Self::default() }
     }
 }

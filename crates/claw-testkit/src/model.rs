@@ -45,6 +45,7 @@ pub struct Asked {
 pub struct Reply {
     result: Result<Answer, ModelError>,
     delay: Duration,
+    is_truncated: bool,
 }
 
 struct Named(String, ScriptedModel);
@@ -145,6 +146,7 @@ impl Model for Named {
             call.id = format!("call_{number}_{index}");
         }
         completion.usage = Some(usage);
+        completion.truncated = reply.is_truncated;
         Ok(completion)
     }
 }
@@ -191,7 +193,11 @@ impl Reply {
 
     /// Fails.
     pub fn error(kind: Failure, message: &str) -> Self {
-        Self { result: Err(ModelError::new(kind, message)), delay: Duration::ZERO }
+        Self {
+            result: Err(ModelError::new(kind, message)),
+            delay: Duration::ZERO,
+            is_truncated: false,
+        }
     }
 
     /// Calls one more tool.
@@ -207,6 +213,12 @@ impl Reply {
         self
     }
 
+    /// Ends at the limit on tokens.
+    #[must_use]
+    pub fn truncated(self) -> Self {
+        Self { is_truncated: true, ..self }
+    }
+
     /// Takes this many seconds on Tokio's clock, over which its text arrives character by character.
     #[must_use]
     pub fn after(self, seconds: u64) -> Self {
@@ -216,7 +228,11 @@ impl Reply {
 
 impl<T: Into<String>> From<T> for Reply {
     fn from(text: T) -> Self {
-        Self { result: Ok(Answer::new(text, Vec::new())), delay: Duration::ZERO }
+        Self {
+            result: Ok(Answer::new(text, Vec::new())),
+            delay: Duration::ZERO,
+            is_truncated: false,
+        }
     }
 }
 

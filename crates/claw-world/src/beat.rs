@@ -94,10 +94,9 @@ async fn live(pulse: &Arc<Pulse>, description: &str, beat: &mut Beat) -> Result<
         return Ok(());
     }
     let metered = |model| Arc::new(Metered { model, pulse: Arc::clone(pulse) }) as _;
-    let models = Chain::new(
-        life.engine.models(&life.agent).await?.into_iter().map(metered).collect(),
-        Arc::default(),
-    );
+    let models = life.engine.models(&life.agent).await?.into_iter().map(metered).collect();
+    // The next beat is the retry.
+    let models = Chain::new(models, Arc::default()).without_retries();
     while let Some(act) = state.acts.iter().find(|act| act.due <= life.now()) {
         let settled =
             pulse.stop.run_until_cancelled(settle(pulse, &models, description, &state, act)).await;

@@ -1,9 +1,9 @@
 //! Counts and paces the world's model calls. Each is stored before it is made, so no restart gives one back.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use claw_llm::{Completion, Failure, Model, ModelError, Request};
+use claw_llm::{Completion, Failure, Model, ModelError, ModelFacts, Request};
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ pub(crate) struct Meter {
     pub(crate) halt: Option<(Timestamp, String)>,
 }
 
-/// A model whose every try is counted, and that is never tried twice: the next beat is the retry.
+/// A model whose every try is counted.
 pub(crate) struct Metered {
     pub(crate) model: Arc<dyn Model>,
     pub(crate) pulse: Arc<Pulse>,
@@ -75,18 +75,19 @@ impl Model for Metered {
         self.model.name()
     }
 
+    fn facts(&self) -> ModelFacts {
+        self.model.facts()
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.model.timeout()
+    }
+
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
-        self.pulse.take_call().await.map_err(|why| ModelError::new(Failure::Rejected, why))?;
+        self.pulse.take_call().await.map_err(|why| ModelError::new(Failure::Quota, why))?;
         let result = self.model.complete(request).await;
         self.pulse.called(result.as_ref());
-        // A chain tries a rejected request on the next model, and not again on this one.
-        result.map_err(|error| {
-            if error.kind == Failure::Overflow {
-                error
-            } else {
-                ModelError::new(Failure::Rejected, error.to_string())
-            }
-        })
+        result
     }
 }
 

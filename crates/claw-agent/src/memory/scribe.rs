@@ -12,7 +12,15 @@ use super::{
     blocking, fared, forward,
     notes::{ends_round, progress_key},
 };
-use crate::{Report, agent::Agent, budget, core::Core, setup::Setup, text::cut};
+use crate::{
+    Report,
+    agent::Agent,
+    budget,
+    core::Core,
+    setup::Setup,
+    text::cut,
+    withheld::{Piece, Withheld},
+};
 
 /// After this many failures in a row, the words themselves are kept.
 const FAILURES: u32 = 3;
@@ -87,7 +95,10 @@ impl<'a> Scribe<'a> {
         let asked = match progress.taken.take() {
             Some(taken) => Ok(taken),
             None if budget::is_spent(core, self.agent).await? => return Ok(false),
-            None => self.ask(&entries, progress.failures + 1 >= FAILURES, &mut batch).await,
+            None => {
+                let withheld = Withheld::of(entries.iter().chain(&stored.window));
+                self.ask(&entries, &withheld, progress.failures + 1 >= FAILURES, &mut batch).await
+            }
         };
         let _pen = super::pen(core).await;
         if core
@@ -153,21 +164,28 @@ impl<'a> Scribe<'a> {
 
     /// A token is at least a byte, which leaves most of the window for the notebook and the answer.
     fn room(&self) -> usize {
-        MAX_BYTES.min(self.agent.config.settings.context_tokens as usize)
+        MAX_BYTES.min(self.context_tokens() as usize)
+    }
+
+    fn context_tokens(&self) -> u32 {
+        let configured = self.agent.config.settings.context_tokens;
+        self.agent.scribe(self.setup).map_or(configured, |models| models.window(configured))
     }
 
     async fn ask(
         &self,
         entries: &[Logged],
+        withheld: &Withheld,
         is_last_try: bool,
         batch: &mut Batch,
     ) -> Result<Taken, MemoryError> {
         let mut conversation = String::new();
-        for logged in entries {
+        for logged in entries.iter().filter(|logged| !withheld.has(Piece::Turn(logged.request))) {
             let speaker =
                 if matches!(logged.entry, Entry::Assistant(_)) { "[the assistant]\n" } else { "" };
             // Writing to a string cannot fail.
-            _ = said(logged).map(|text| write!(conversation, "{speaker}{text}\n\n"));
+            _ = said(logged)
+                .map(|text| write!(conversation, "{speaker}{}\n\n", withheld.mask(text)));
         }
         let conversation = self.setup.masker.mask(&conversation);
         let notebook = self.notebook.clone();
@@ -203,11 +221,14 @@ impl<'a> Scribe<'a> {
             tracing::info!(session = %self.session, "the model cannot take notes, so the words themselves go to HISTORY.md");
             return Ok(Notes::verbatim(notebook, conversation));
         }
-        let (entries, tool) =
-            ([Entry::user(Notes::request(notebook, conversation))], Notes::tool());
-        let (mut request, tools) = (Request::new(Notes::INSTRUCTIONS, &entries), [&tool]);
-        (request.tools, request.max_tokens) =
-            (&tools, config.settings.max_tokens.max(2048).min(config.settings.context_tokens / 3));
+        let entries = [Entry::user(Notes::request(notebook, conversation))];
+        let tools = [&Notes::tool()];
+        let context_tokens = self.context_tokens();
+        let mut request = Request::new(Notes::INSTRUCTIONS, &entries);
+        request.tools = &tools;
+        request.max_tokens = config.settings.max_tokens.max(2048).min(context_tokens / 3);
+        // The agent's window says nothing about another model.
+        request.context_tokens = config.settings.memory.model.is_none().then_some(context_tokens);
         let completion = models
             .complete(&request, &mut |attempt| (core.observer)(Report::Model(&config.id, &attempt)))
             .await;

@@ -1,6 +1,6 @@
 //! `ask`: posts a question and returns. No turn waits for a person.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use async_trait::async_trait;
 use claw_binding::Question;
@@ -24,14 +24,19 @@ pub(super) struct Ask(ToolSpec);
 #[serde(deny_unknown_fields)]
 struct Arguments {
     question: String,
-    /// Emoji to value, as {"✅":"yes","❌":"no"}
-    #[serde(deserialize_with = "in_order")]
-    #[schemars(with = "BTreeMap<String, String>")]
+    #[serde(deserialize_with = "list_or_object")]
+    #[schemars(with = "Vec<Choice>")]
     options: Vec<(String, String)>,
     /// Seconds to answer; default 300
     ttl_s: Option<u64>,
     mode: Option<Mode>,
     who: Option<Who>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Choice {
+    emoji: String,
+    value: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,15 +100,24 @@ impl Handler for Ask {
     }
 }
 
-/// Reads an object in the order in which it was written, since that numbers the options.
-fn in_order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, String)>, D::Error> {
+/// Reads the options in the order in which they were written, since that numbers them.
+///
+/// The schema offers a list, because Gemini refuses an object without fixed keys. An object from emoji to values is taken too.
+fn list_or_object<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<(String, String)>, D::Error> {
     struct Pairs;
 
     impl<'de> de::Visitor<'de> for Pairs {
         type Value = Vec<(String, String)>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object from emoji to values")
+            f.write_str("a list of objects with an emoji and a value")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let choices = std::iter::from_fn(|| list.next_element::<Choice>().transpose());
+            choices.map(|choice| choice.map(|Choice { emoji, value }| (emoji, value))).collect()
         }
 
         fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -111,5 +125,5 @@ fn in_order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, S
         }
     }
 
-    deserializer.deserialize_map(Pairs)
+    deserializer.deserialize_any(Pairs)
 }

@@ -67,8 +67,9 @@ impl Handler for Cron {
         if let Action::Add = action {
             let when = match (in_s, at, expr) {
                 (Some(seconds), None, None) => When::In(Duration::from_secs(seconds)),
-                (None, Some(time), None) => When::At(time),
-                (None, None, Some(expr)) => When::Expr(expr),
+                // A model that fills in every field writes 0 for a number that it does not mean.
+                (None | Some(0), Some(time), None) => When::At(time),
+                (None | Some(0), None, Some(expr)) => When::Expr(expr),
                 _ => return Err(ToolError::new("give exactly one of in_s, at and expr")),
             };
             let (maker, zone) = (

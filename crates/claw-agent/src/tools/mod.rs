@@ -62,7 +62,7 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Handler>> {
 }
 
 /// Reads a call's arguments, with an error that tells the model what to mend.
-fn parse<A: DeserializeOwned>(arguments: &str) -> Result<A, ToolError> {
+pub(crate) fn parse<A: DeserializeOwned>(arguments: &str) -> Result<A, ToolError> {
     serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(
         |error| match error.is_data() {
             true => ToolError::new(format!("bad arguments: {error}")),

@@ -8,9 +8,10 @@ use claw_protocol::{
 };
 use claw_store::{Action, Batch, Change};
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
+use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Scope, Turn, window::Window};
+use super::{Scope, Turn, arguments::without_blanks, offer, speech, window::Window};
 use crate::{
     failure::Failure,
     questions::approval,
@@ -23,6 +24,10 @@ const MAX_RESULT_BYTES: usize = 32 << 10;
 const MAX_CALLS: usize = 32;
 /// The most bytes of arguments and results in the journal.
 const TRACED_BYTES: usize = 500;
+
+/// Is added to the result of a call that has had the same result twice before, in a row.
+const REPEATED: &str = "\n[This same call has had this same result three times running. Do not make it again: try \
+something else, or say what is in the way.]";
 
 /// A call that has ended.
 pub(super) struct Ended<'c> {
@@ -49,32 +54,52 @@ impl Turn<'_> {
             let mut running = FuturesUnordered::new();
             for call in group {
                 count += 1;
-                let refusal = match scope.rights.tool(&call.name).map(|tool| tool.calls_per_turn())
-                {
-                    _ if count > MAX_CALLS => {
-                        Some(format!("not run: at most {MAX_CALLS} calls at a time"))
-                    }
-                    Some(limit) if successes(window.turn(), &call.name) >= limit => {
-                        Some(format!("not run: at most {limit} in one turn"))
-                    }
-                    _ => None,
+                let to_run = if count > MAX_CALLS {
+                    Err(ToolError::new(format!("not run: at most {MAX_CALLS} calls at a time")))
+                } else {
+                    self.admit(call, window)
                 };
                 running.push(async move {
-                    match refusal {
-                        Some(refusal) => {
-                            Ended { call, result: Err(ToolError::new(refusal)), ms: 0 }
+                    match to_run {
+                        Ok(to_run) => {
+                            let Ended { result, ms, .. } = run(scope, &to_run, false).await;
+                            Ended { call, result, ms }
                         }
-                        None => run(scope, call, false).await,
+                        Err(refusal) => Ended { call, result: Err(refusal), ms: 0 },
                     }
                 });
             }
             while let Some(ended) = scope.unless_stopped(running.next()).await? {
-                let result = self.finish_call(ended);
+                let call = ended.call;
+                let mut result = self.finish_call(ended);
+                if times_running(window.turn(), call, &result.text) >= 2 {
+                    result.text.push_str(REPEATED);
+                }
                 self.log(Entry::Tool(result), window);
                 self.save().await?;
             }
         }
         Ok(())
+    }
+
+    /// Returns the call as it is to run, or why it is not to.
+    fn admit(&self, call: &ToolCall, window: &Window) -> Result<ToolCall, ToolError> {
+        let mut call = call.clone();
+        let Some(tool) = self.scope.rights.tool(&call.name) else { return Ok(call) };
+        let limit = tool.calls_per_turn();
+        let successes = ended_calls(window.turn())
+            .filter(|(other, result)| other.name == call.name && !result.is_error);
+        if successes.count() >= limit {
+            return Err(ToolError::new(format!("not run: at most {limit} in one turn")));
+        }
+        if let Some(arguments) = without_blanks(&call.arguments, tool.spec()) {
+            call.arguments = arguments;
+        }
+        if !self.has_chat() {
+            return Ok(call);
+        }
+        speech::without_repeat(call, window.turn())
+            .ok_or_else(|| ToolError::new("not sent again: the chat has had these words already"))
     }
 
     /// Takes on the call's effects and its step, and returns what the model is shown.
@@ -102,6 +127,9 @@ impl Turn<'_> {
 pub(super) async fn run<'c>(scope: Scope<'_>, call: &'c ToolCall, is_approved: bool) -> Ended<'c> {
     let (began, mut batch) = (Instant::now(), Batch::default());
     let result = match scope.rights.tool(&call.name).filter(|tool| tool.is_usable(scope)) {
+        None if call.name == offer::FIND_TOOLS => {
+            offer::find(&call.arguments, &scope.usable_tools())
+        }
         None => Err(ToolError::new(format!("there is no tool named {:?} here", call.name))),
         Some(_) if !is_approved && scope.rights.preset.needs_approval(&call.name) => {
             approval::request(scope, call, &mut batch).await.map_err(ToolError::new)
@@ -116,19 +144,32 @@ pub(super) async fn run<'c>(scope: Scope<'_>, call: &'c ToolCall, is_approved: b
     Ended { call, result: result.map(|text| (text, batch)), ms: began.elapsed().as_millis() as u64 }
 }
 
-/// Counts the calls of the tool `name` that have succeeded in `turn`.
-fn successes(turn: &[Entry], name: &str) -> usize {
-    let (mut round, mut count): (&[ToolCall], _) = (&[], 0);
-    for entry in turn {
-        match entry {
-            Entry::Assistant(answer) => round = &answer.calls,
-            Entry::Tool(result) if !result.is_error => {
-                count += usize::from(
-                    round.iter().any(|call| call.id == result.call_id && call.name == name),
-                );
-            }
-            _ => {}
+/// Returns each call in `entries` that has a result, with that result.
+pub(super) fn ended_calls(entries: &[Entry]) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+    let mut round: &[ToolCall] = &[];
+    entries.iter().filter_map(move |entry| match entry {
+        Entry::Assistant(answer) => {
+            round = &answer.calls;
+            None
         }
-    }
-    count
+        Entry::Tool(result) => {
+            round.iter().find(|call| call.id == result.call_id).zip(Some(result))
+        }
+        Entry::User(_) => None,
+    })
+}
+
+/// Counts how often `call` has had `result` before, in this round and in the unbroken run of rounds before it.
+fn times_running(turn: &[Entry], call: &ToolCall, result: &str) -> usize {
+    let parsed = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).ok();
+    let is_same = |(other, other_result): &(&ToolCall, &ToolResult)| {
+        other.name == call.name
+            && other_result.text.trim_end_matches(REPEATED) == result
+            && (other.arguments == call.arguments
+                || parsed(other).is_some_and(|json| Some(json) == parsed(call)))
+    };
+    let rounds = turn.chunk_by(|_, next| matches!(next, Entry::Tool(_)));
+    let mut counts = rounds.rev().map(|round| ended_calls(round).filter(is_same).count());
+    let this_round = counts.next().unwrap_or(0);
+    this_round + counts.take_while(|count| *count > 0).sum::<usize>()
 }

@@ -1,34 +1,42 @@
 //! One turn: the model and its tools take a message to an answer, and each step is stored as it ends.
 
+mod arguments;
 pub(crate) mod attachments;
 mod begin;
 mod calls;
+mod context;
+mod estimate;
 mod input;
+mod offer;
 mod plain;
 mod preview;
 mod prompt;
+mod refusal;
 mod rights;
 mod scope;
+mod speech;
+mod suspects;
 mod think;
 mod window;
 
-use std::{mem, sync::Arc};
-
-use claw_llm::Chain;
-use claw_protocol::{
-    reply::{is_no_reply, visible},
-    transcript::Entry,
+use std::{
+    mem,
+    sync::{Arc, atomic::Ordering},
 };
+
+use claw_llm::{Chain, ModelError};
+use claw_protocol::{reply::visible, transcript::Entry};
 use claw_store::{Action, Batch, Cause, Followup, Id, Job, Outcome, Step, StoreError};
 
 pub(crate) use self::scope::Scope;
-use self::{preview::Preview, rights::Rights, window::Window};
+use self::{context::Context, preview::Preview, rights::Rights, window::Window};
 use crate::{
     Errand, budget,
     core::Core,
     failure::Failure,
     memory::{notes::Backlog, recall},
-    outbox, subagent,
+    subagent,
+    withheld::Withheld,
 };
 
 /// Closes a turn in the log that has no answer, so that the model does not take its question up again.
@@ -51,8 +59,9 @@ struct Turn<'a> {
     memories: Batch,
     /// The position in the log of the first of `entries`.
     position: u64,
-    /// The most tokens of conversation that the model has not refused.
-    room: usize,
+    withheld: Withheld,
+    /// The notes that are given only once a turn, and have been.
+    noted: Vec<String>,
 }
 
 /// Runs the turn of `job`, or what is left of it. An error means that nothing has been concluded.
@@ -104,17 +113,20 @@ pub(crate) async fn run(
         batch: Batch::default(),
         memories: Batch::default(),
         position: stored.end(),
-        room: usize::MAX,
+        withheld: Withheld::of(&stored.window),
+        noted: Vec::new(),
     };
     let mut window = Window::new(stored, job.id);
     window.keep(agent.config.settings.memory_window as usize);
+    let mut context = Context::new(window);
 
     let result = tokio::select! {
         biased;
-        result = turn.converse(&mut window, heard) => result,
+        result = turn.converse(&mut context, heard) => result,
         never = scope.keep_typing() => match never {},
     };
     turn.retract_preview().await;
+    let window = context.window;
     // A followup is shown no overheard talk, which so waits for the next message.
     let has_heard = !job.event.address.chat.is_private() && job.followup.is_none();
     let is_logged = !turn.entries.is_empty() || window.turn().len() > 1;
@@ -141,68 +153,50 @@ pub(crate) async fn run(
     Ok(())
 }
 
-impl Turn<'_> {
-    async fn converse(&mut self, window: &mut Window, heard: Id) -> Result<Outcome, Failure> {
-        let (scope, is_plain) = (self.scope, self.models.is_plain());
-        let mut system = prompt::system(scope, is_plain);
+impl<'a> Turn<'a> {
+    async fn converse(&mut self, context: &mut Context<'a>, heard: Id) -> Result<Outcome, Failure> {
+        let scope = self.scope;
         if let Some(Followup { cause: Cause::Remark, text, .. }) = &scope.job.followup {
             self.entries.extend([Entry::user(REMARK), Entry::assistant(text)]);
-            return self.answer(text);
+            return self.speak_last(text, false, &context.window);
         }
         if scope.job.followup.is_none() {
             // A message that is refused for its cost must not fill the window meanwhile.
             budget::check(scope, &mut self.batch).await?;
         }
-        self.begin(window, heard).await?;
-        if is_plain {
-            self.steps.push(scope.core.note(plain::NOTE));
-        } else if scope.job.cause() != Some(&Cause::Task) {
-            let notebooks = recall::notebooks(scope).await;
-            system.push_str(&self.unless_failed(notebooks));
-            self.recall(window).await;
+        self.begin(&mut context.window, heard).await?;
+        self.add_prompt(context).await;
+
+        let mut limit = scope.agent.config.settings.max_tool_iterations as usize;
+        if scope.job.cause() == Some(&Cause::Task) {
+            limit = limit.min(subagent::MAX_ROUNDS);
         }
-        let specs: Vec<_> = scope
-            .rights
-            .tools
-            .iter()
-            .filter(|tool| !is_plain && tool.is_usable(scope))
-            .map(|tool| tool.spec())
-            .collect();
-        let limit = scope.agent.config.settings.max_tool_iterations as usize;
-        let limit = if scope.job.cause() == Some(&Cause::Task) {
-            limit.min(subagent::MAX_ROUNDS)
-        } else {
-            limit
-        };
-        let mut rounds =
-            window.turn().iter().filter(|entry| matches!(entry, Entry::Assistant(_))).count();
+        let answers =
+            context.window.turn().iter().filter(|entry| matches!(entry, Entry::Assistant(_)));
+        let mut rounds = answers.count();
         loop {
             if rounds > 0 || scope.job.followup.is_some() {
                 budget::check(scope, &mut self.batch).await?;
             }
-            let completion = scope
-                .unless_stopped(self.think(&system, &specs, window))
-                .await?
-                .map_err(|error| {
-                    // A message that the provider refuses would make it refuse every later one too.
-                    if matches!(
-                        error.kind,
-                        claw_llm::Failure::Rejected | claw_llm::Failure::Overflow
-                    ) {
-                        self.entries.clear();
-                    }
-                    Failure::new("model_error", error)
-                })?;
+            self.offer_tools(context);
+            let completion = scope.unless_stopped(self.think(context)).await?;
+            let completion = completion.map_err(|error| self.model_failed(error))?;
             if completion.truncated {
                 self.warn("the answer was cut off at max_tokens");
             }
+            let window = &mut context.window;
             let mut answer = completion.answer;
             answer.text = visible(&answer.text).into_owned();
             if answer.calls.is_empty() {
-                let outcome = self.answer(&answer.text)?;
+                let outcome = self.speak_last(&answer.text, completion.truncated, window)?;
+                if answer.text.is_empty() {
+                    // Some APIs refuse a message from the user straight after a tool's result.
+                    answer.text = "NO_REPLY".into();
+                }
                 self.entries.push(Entry::Assistant(answer));
                 return Ok(outcome);
             }
+            self.speak_beside_calls(&answer.text, window);
             if rounds >= limit {
                 return Err(Failure::new(
                     "tool_limit",
@@ -227,33 +221,47 @@ impl Turn<'_> {
         }
     }
 
-    /// Posts the model's last words, unless they say to keep quiet.
-    fn answer(&mut self, text: &str) -> Result<Outcome, Failure> {
-        let Scope { core, job, .. } = self.scope;
-        if let Some(errand) = self.scope.errand {
-            errand.ends_with(if is_no_reply(text) { "" } else { text });
-            return Ok(Outcome::Silent);
+    /// Gives `context` its system prompt, and what memory has on the turn's message.
+    async fn add_prompt(&mut self, context: &mut Context<'a>) {
+        let scope = self.scope;
+        let is_plain = self.models.is_plain();
+        context.system = prompt::system(scope, is_plain);
+        if is_plain {
+            self.steps.push(scope.core.note(plain::NOTE));
+        } else if scope.job.cause() != Some(&Cause::Task) {
+            let notebooks = recall::notebooks(scope).await;
+            context.notebooks = self.unless_failed(notebooks);
+            context.system.push_str(&context.notebooks);
+            self.recall(&mut context.window).await;
         }
-        if job.cause() == Some(&Cause::Task) {
-            subagent::report(core, job, Ok(text), &mut self.batch);
-            return Ok(Outcome::Reported);
+    }
+
+    /// Chooses the tools for the next request.
+    fn offer_tools(&mut self, context: &mut Context<'a>) {
+        if self.models.is_plain() {
+            return;
         }
-        if is_no_reply(text) || text.is_empty() && self.has_posted {
-            return Ok(Outcome::Silent);
+        let all = self.scope.usable_tools();
+        let context_tokens = self.models.window(self.scope.agent.config.settings.context_tokens);
+        context.tools = offer::choose(&all, context.window.entries(), context_tokens as usize);
+        if context.tools.last().is_some_and(|tool| tool.name == offer::FIND_TOOLS) {
+            let note = format!(
+                "{} tools are too many for one request, so the model must look some up with find_tools",
+                all.len()
+            );
+            if !self.scope.agent.has_warned_of_tools.swap(true, Ordering::Relaxed) {
+                tracing::warn!(agent = %self.scope.agent.config.id, "{note}");
+            }
+            self.note_once(note);
         }
-        let mut drafts = self.scope.drafts(text);
-        if let Some(preview) = self.preview {
-            preview.hand_over(drafts.first_mut());
+    }
+
+    fn model_failed(&mut self, error: ModelError) -> Failure {
+        // A message that the provider refuses is not kept, since every later request would have to go without it.
+        if matches!(error.kind, claw_llm::Failure::Rejected | claw_llm::Failure::Overflow) {
+            self.entries.clear();
         }
-        if drafts.is_empty() {
-            return Err(Failure::new(
-                "model_error",
-                "the model's answer was empty, or held only reasoning",
-            ));
-        }
-        outbox::post(core, job, drafts, &mut self.batch);
-        self.scope.keep_own(text, &mut self.batch);
-        Ok(Outcome::Replied)
+        Failure::new("model_error", error)
     }
 
     async fn retract_preview(&mut self) {
@@ -272,6 +280,14 @@ impl Turn<'_> {
     fn warn(&mut self, text: &str) {
         tracing::warn!("{}", self.scope.setup.masker.mask(text));
         self.steps.push(self.scope.core.note(text));
+    }
+
+    /// Adds a note to the record, unless this turn has given it before.
+    fn note_once(&mut self, text: String) {
+        if !self.noted.contains(&text) {
+            self.steps.push(self.scope.core.note(&text));
+            self.noted.push(text);
+        }
     }
 
     /// Commits all that has happened since the last commit.

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::Scope;
 use crate::{lock, outbox};
 
-/// At most one preview a turn. It is a courtesy: if it fails, the answer still goes out as usual.
+/// At most one preview at a time. It is a courtesy: if it fails, the answer still goes out as usual.
 pub(super) struct Preview<'a> {
     scope: Scope<'a>,
     platform: &'a dyn Previews,
@@ -23,6 +23,8 @@ pub(super) struct Preview<'a> {
 struct State {
     shown: Option<(MessageId, String)>,
     has_ended: bool,
+    /// How many of the turn's previews have become messages.
+    handed_over: usize,
 }
 
 impl<'a> Preview<'a> {
@@ -38,10 +40,14 @@ impl<'a> Preview<'a> {
         if (job.id <= core.first_id || core.cluster.is_some())
             && let Some(record) = core.retrying(|store| store.record(job.id)).await?
         {
-            state.shown = record.steps.into_iter().find_map(|step| match step.action {
-                Action::Previewed { message_id } => Some((message_id.into(), String::new())),
+            let replaced: Vec<_> =
+                record.parts.into_iter().filter_map(|part| part.draft.replaces).collect();
+            let mut previews = record.steps.into_iter().filter_map(|step| match step.action {
+                Action::Previewed { message_id } => Some(MessageId::from(message_id)),
                 _ => None,
             });
+            state.shown = previews.find(|id| !replaced.contains(id)).map(|id| (id, String::new()));
+            state.handed_over = replaced.len();
         }
         Ok(Some(Self { scope, platform, partial: Partial::default(), state: state.into() }))
     }
@@ -49,6 +55,7 @@ impl<'a> Preview<'a> {
     /// Runs `call`, and shows what it writes to [`Self::partial`] meanwhile. An update under way is finished, since
     /// it must neither be left without its id nor land after the answer.
     pub(super) async fn during<T>(&self, call: impl Future<Output = T>) -> T {
+        self.partial.set(String::new());
         let done = CancellationToken::new();
         let follow = async {
             while done.run_until_cancelled(sleep(self.platform.interval())).await.is_some() {
@@ -65,22 +72,26 @@ impl<'a> Preview<'a> {
     /// Makes `first` replace the preview, if it can.
     pub(super) fn hand_over(&self, first: Option<&mut Draft>) {
         if let Some(first) = first.filter(|draft| is_words(draft)) {
-            first.replaces = lock(&self.state).shown.take().map(|(id, _)| id);
+            let mut state = lock(&self.state);
+            first.replaces = state.shown.take().map(|(id, _)| id);
+            state.handed_over += usize::from(first.replaces.is_some());
         }
     }
 
     /// Takes away a preview that was not handed over, and shows no other. Returns what went wrong.
     pub(super) async fn retract(&self) -> Option<String> {
-        let (id, _) =
-            std::mem::replace(&mut *lock(&self.state), State { shown: None, has_ended: true })
-                .shown?;
+        let (id, _) = std::mem::replace(
+            &mut *lock(&self.state),
+            State { has_ended: true, ..State::default() },
+        )
+        .shown?;
         let error = self.platform.retract(&self.scope.job.event.address.chat, &id).await.err()?;
         Some(format!("the preview {id} could not be taken away: {error}"))
     }
 
     async fn update(&self) {
-        let (Scope { core, job, .. }, State { shown, has_ended }) =
-            (self.scope, lock(&self.state).clone());
+        let Scope { core, job, .. } = self.scope;
+        let State { shown, has_ended, handed_over } = lock(&self.state).clone();
         let address = &job.event.address;
         // A preview that began before an earlier answer is out would stand above it.
         if has_ended || shown.is_none() && core.outbox.len(address) > 0 {
@@ -98,7 +109,11 @@ impl<'a> Preview<'a> {
             return;
         };
         (draft.origin, draft.replaces) = (outbox::origin(job), shown.map(|(id, _)| id));
-        let step = match self.platform.show(&address.chat, &draft, &job.id.to_string()).await {
+        let key = match handed_over {
+            0 => job.id.to_string(),
+            number => format!("{}-{number}", job.id),
+        };
+        let step = match self.platform.show(&address.chat, &draft, &key).await {
             Ok(id) => {
                 lock(&self.state).shown = Some((id.clone(), draft.text()));
                 draft

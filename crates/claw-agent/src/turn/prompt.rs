@@ -52,6 +52,11 @@ pub(super) fn system(scope: Scope<'_>, is_plain: bool) -> String {
     prompt
 }
 
+/// Returns the part of the system prompt that skills and tool servers wrote, and not the operator.
+pub(super) fn descriptions(scope: Scope<'_>) -> String {
+    skills(scope)
+}
+
 fn skills(scope: Scope<'_>) -> String {
     let how = match () {
         () if scope.character.skills.is_empty() => return String::new(),

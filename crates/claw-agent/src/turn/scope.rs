@@ -10,6 +10,7 @@ use std::{
 use claw_protocol::{
     Draft, MediaKind, MediaSource, Segment, UserId,
     reply::{shape, visible},
+    tool::ToolSpec,
 };
 use claw_store::{Batch, Cause, Job, SessionKey};
 use futures::future::OptionFuture;
@@ -48,7 +49,13 @@ pub(crate) struct Scope<'a> {
     pub(crate) errand: Option<&'a dyn Errand>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// Returns the tools that the turn may use, and that can work in it.
+    pub(super) fn usable_tools(self) -> Vec<&'a ToolSpec> {
+        let usable = self.rights.tools.iter().filter(|tool| tool.is_usable(self));
+        usable.map(|tool| tool.spec()).collect()
+    }
+
     /// Returns the date where the agent lives.
     pub(crate) fn today(&self) -> Date {
         self.zone.to_datetime(self.core.clock.now()).date()

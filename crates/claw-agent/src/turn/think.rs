@@ -1,89 +1,134 @@
 //! One answer from the model, however often the request must be changed to get it.
 
-use claw_llm::{Attempt, Completion, Failure, ModelError, Request};
-use claw_protocol::tool::ToolSpec;
+use std::time::Duration;
+
+use claw_llm::{Attempt, Chain, Completion, Failure, ModelError, Request};
+use claw_protocol::{
+    reply::{has_written_call, visible},
+    tool::ToolSpec,
+    transcript::Answer,
+};
 use claw_store::Action;
+use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
-    Turn, plain,
-    window::{self, Window, text_tokens},
+    Turn,
+    context::Context,
+    estimate::{text_tokens, tokens, tool_tokens},
+    plain,
+    preview::Preview,
 };
-use crate::{Report, budget};
+use crate::{Report, budget, text::cut};
 
 /// How often a request that overflows is made shorter and tried again.
 const SHORTENINGS: u32 = 5;
-const IMAGES_REFUSED: &str = "\n[You cannot see the images in this message.]";
+/// How often a model that writes a tool call as text is asked again.
+const REWRITES: u32 = 2;
+/// A failure that took longer than this was a time-out, and says nothing about the request's content.
+const QUICK_FAILURE: Duration = Duration::from_secs(60);
+/// The most bytes of an unused answer that `claw why` shows.
+const TRACED_BYTES: usize = 500;
 
-impl Turn<'_> {
+const CALL_PROPERLY: &str = "\n[Your last answer had a tool call written as text. Nobody saw it, and nothing was run. \
+Call the tool through tool calling, or answer without it.]";
+
+impl<'a> Turn<'a> {
+    /// Returns an answer that the turn can use.
     pub(super) async fn think(
         &mut self,
-        system: &str,
-        tools: &[&ToolSpec],
-        window: &mut Window,
+        context: &mut Context<'a>,
     ) -> Result<Completion, ModelError> {
-        let settings = &self.scope.agent.config.settings;
-        let context = settings.context_tokens.min(self.models.context_tokens().unwrap_or(u32::MAX));
-        let (context, max_tokens) = (context as usize, settings.max_tokens as usize);
-        let fixed = text_tokens(system)
-            + tools.iter().map(|tool| 100 + text_tokens(&tool.description)).sum::<usize>();
+        let mut withheld = Vec::new();
+        for _ in 0..=REWRITES {
+            let mut completion = self.get_answer(context).await?;
+            withheld.append(&mut completion.answer.withheld);
+            if !is_written_call(&completion.answer, &context.tools) {
+                completion.answer.withheld = withheld;
+                return Ok(completion);
+            }
+            let text = self.scope.setup.masker.mask(&completion.answer.text);
+            let text = cut(&text, TRACED_BYTES);
+            self.warn(&format!(
+                "the model wrote a tool call as text, which is neither run nor sent: {text:?}"
+            ));
+            context.window.remark(CALL_PROPERLY);
+        }
+        let message = "the model keeps writing its tool calls as text; its server may need a tool parser switched on";
+        Err(ModelError::new(Failure::Misconfigured, message))
+    }
+
+    async fn get_answer(&mut self, context: &mut Context<'a>) -> Result<Completion, ModelError> {
+        context.withhold(&self.withheld);
+        let started = Instant::now();
+        let room = context.room;
         let mut shortenings = 0;
         loop {
-            let budget = self.room.min(context.saturating_sub(fixed + max_tokens.min(context / 4)));
-            let mut entries = window.fit(budget);
-            if self.models.is_plain() {
-                entries = plain::conversation(&entries).into();
-            }
-            let size = window::tokens(&entries);
-            let mut request = Request::new(system, &entries);
-            // Some servers refuse a request whose prompt and longest answer do not fit together.
-            request.max_tokens =
-                max_tokens.min(context.saturating_sub(fixed + size).max(context / 8)) as u32;
-            (request.tools, request.temperature) = (tools, settings.temperature);
-            let (models, preview) = (self.models, self.preview);
-            request.partial = preview.map(|preview| &preview.partial);
-            let mut record = |attempt: Attempt<'_>| self.record(&attempt);
-            let result = match preview {
-                Some(preview) => {
-                    preview.during(Box::pin(models.complete(&request, &mut record))).await
-                }
-                None => models.complete(&request, &mut record).await,
-            };
-            let error = match result {
-                Ok(completion) => {
-                    budget::spend(
-                        self.scope,
-                        budget::cost(&completion, fixed + size),
-                        &mut self.batch,
-                    );
-                    return Ok(completion);
-                }
+            let error = match self.ask(self.models, context, self.preview).await {
+                Ok(completion) => return Ok(completion),
                 Err(error) => error,
             };
+            let size = tokens(context.window.entries()).min(context.room);
             if error.kind == Failure::Overflow && shortenings < SHORTENINGS {
-                (shortenings, self.room) = (shortenings + 1, size * 2 / 3);
+                shortenings += 1;
+                context.room = size * 2 / 3;
                 self.warn("the request was too long for the model and is tried shorter; context_tokens may be too high");
-            } else if matches!(
-                error.kind,
-                Failure::Rejected
-                    | Failure::Overflow
-                    | Failure::Unavailable
-                    | Failure::Misconfigured
-            ) && let Some(input) = window.input().filter(|input| !input.images.is_empty())
-            {
-                // Servers without vision refuse images with a 400, a 404 or a 500.
-                input.images.clear();
-                input.text.push_str(IMAGES_REFUSED);
-                self.warn("the model refused the request, which is tried again without its images");
-            } else {
-                return Err(error);
+                continue;
             }
+            // Cutting the conversation has not helped, so the prompt or the tools may be what does not fit.
+            context.room = room;
+            let may_be_content =
+                context.window.follows_failure() && started.elapsed() < QUICK_FAILURE;
+            // Boxed, since few turns come here and all would carry its size.
+            return Box::pin(self.get_past(error, may_be_content, context)).await;
         }
     }
 
-    fn record(&mut self, attempt: &Attempt<'_>) {
-        let (model, ms) = (attempt.model.to_owned(), attempt.elapsed.as_millis() as u64);
+    /// Fits `context` to the window and sends it.
+    pub(super) async fn ask(
+        &mut self,
+        models: &Chain,
+        context: &mut Context<'_>,
+        preview: Option<&Preview<'_>>,
+    ) -> Result<Completion, ModelError> {
+        let settings = &self.scope.agent.config.settings;
+        let context_tokens = models.window(settings.context_tokens);
+        let whole = context_tokens as usize;
+        let max_tokens = settings.max_tokens as usize;
+        let fixed = text_tokens(&context.system)
+            + context.tools.iter().map(|tool| tool_tokens(tool)).sum::<usize>();
+        let budget = context.room.min(whole.saturating_sub(fixed + max_tokens.min(whole / 4)));
+        let needs_answer = self.scope.errand.is_none() && !self.has_spoken(&context.window);
+
+        let mut entries = context.window.fit(budget);
+        if models.is_plain() {
+            entries = plain::conversation(&entries).into();
+        }
+        let size = fixed + tokens(&entries);
+        let mut request = Request::new(&context.system, &entries);
+        // Some servers refuse a request whose prompt and longest answer do not fit together.
+        request.max_tokens = max_tokens.min(whole.saturating_sub(size).max(whole / 8)) as u32;
+        request.context_tokens = Some(context_tokens);
+        request.tools = &context.tools;
+        request.temperature = settings.temperature;
+        request.needs_answer = needs_answer;
+        request.partial = preview.map(|preview| &preview.partial);
+
+        let mut record = |attempt: Attempt<'_>| self.record(&attempt, size);
+        match preview {
+            Some(preview) => preview.during(Box::pin(models.complete(&request, &mut record))).await,
+            None => models.complete(&request, &mut record).await,
+        }
+    }
+
+    /// Records one try, and counts its tokens. `prompt_tokens` stands in if the provider does not give them.
+    fn record(&mut self, attempt: &Attempt<'_>, prompt_tokens: usize) {
+        let scope = self.scope;
+        let model = attempt.model.to_owned();
+        let ms = attempt.elapsed.as_millis() as u64;
+        let usage = attempt.usage;
         let action = match attempt.result {
-            Ok(Completion { usage, .. }) => Action::Model {
+            Ok(_) => Action::Model {
                 model,
                 ms,
                 input_tokens: usage.map(|usage| usage.input),
@@ -93,10 +138,42 @@ impl Turn<'_> {
             Err(error) => Action::ModelFailed {
                 model,
                 ms,
-                error: self.scope.setup.masker.mask(&error.to_string()).into_owned(),
+                error: scope.setup.masker.mask(&error.to_string()).into_owned(),
             },
         };
-        self.steps.push(self.scope.core.step(action));
-        (self.scope.core.observer)(Report::Model(&self.scope.agent.config.id, attempt));
+        self.steps.push(scope.core.step(action));
+        (scope.core.observer)(Report::Model(&scope.agent.config.id, attempt));
+
+        let used = match attempt.result {
+            Ok(completion) => Some(budget::cost(completion, prompt_tokens)),
+            Err(_) => usage.map(|usage| usage.input.saturating_add(usage.output)),
+        };
+        if let Some(used) = used {
+            budget::spend(scope, used, &mut self.batch);
+        }
+        let price = self.models.facts(attempt.model).and_then(|facts| facts.price);
+        if let Some((price, usage)) = price.zip(usage) {
+            self.steps.push(scope.core.note(&format!("that call cost {:.6}", price.cost(&usage))));
+        }
+        for part in attempt.result.iter().flat_map(|completion| &completion.left_out) {
+            self.note_once(format!("{} was not sent {part}", attempt.model));
+        }
     }
+}
+
+/// Returns whether the model meant to call a tool, and wrote the call as words.
+fn is_written_call(answer: &Answer, tools: &[&ToolSpec]) -> bool {
+    if !answer.calls.is_empty() || tools.is_empty() {
+        return false;
+    }
+    // Llama writes a call as bare JSON, with no mark around it.
+    let is_bare_call = || {
+        let words = visible(&answer.text);
+        let json = words.starts_with('{').then(|| serde_json::from_str::<Value>(&words).ok());
+        json.flatten().is_some_and(|call| {
+            let has_arguments = !call["arguments"].is_null() || !call["parameters"].is_null();
+            has_arguments && tools.iter().any(|tool| call["name"] == tool.name)
+        })
+    };
+    has_written_call(&answer.text) || is_bare_call()
 }

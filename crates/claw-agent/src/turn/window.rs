@@ -5,6 +5,10 @@ use std::borrow::Cow;
 use claw_protocol::transcript::{Entry, Input, ToolResult};
 use claw_store::{Id, Session};
 
+use super::{
+    UNANSWERED,
+    estimate::{text_tokens, tokens},
+};
 use crate::text::cut;
 
 pub(super) const INTERRUPTED: &str =
@@ -15,18 +19,30 @@ const ROUNDS: &str = "\n[Your earliest tool calls for this message were cut to s
 const STUB: usize = 200;
 
 /// Every call in it has its result, and it starts with a user's message.
+#[derive(Clone)]
 pub(super) struct Window {
     entries: Vec<Entry>,
     /// For each earlier turn, its position in the log, how many entries it has here, and its request.
     earlier: Vec<(u64, usize, Id)>,
     /// The position of the current turn in the log.
     current: u64,
+    /// The request of the current turn.
+    request: Id,
+    follows_failure: bool,
 }
 
 impl Window {
     /// Repairs what crashes and stops have left in `session`. The entries that `request` wrote are the current turn.
     pub(super) fn new(session: Session, request: Id) -> Self {
-        let mut window = Self { entries: Vec::new(), earlier: Vec::new(), current: session.end() };
+        let last = session.window.last();
+        let follows_failure = last.is_some_and(|logged| logged.entry.text() == UNANSWERED);
+        let mut window = Self {
+            entries: Vec::new(),
+            earlier: Vec::new(),
+            current: session.end(),
+            request,
+            follows_failure,
+        };
         let (mut open, mut starts) = (Vec::<String>::new(), Vec::new());
         for (logged, position) in session.window.into_iter().zip(session.start..) {
             match &logged.entry {
@@ -72,6 +88,58 @@ impl Window {
     /// Returns the request of the oldest earlier turn that the window holds.
     pub(super) fn oldest(&self) -> Option<Id> {
         self.earlier.first().map(|(.., request)| *request)
+    }
+
+    /// Returns the request of the current turn.
+    pub(super) fn request(&self) -> Id {
+        self.request
+    }
+
+    /// Returns the requests of the earlier turns, oldest first.
+    pub(super) fn earlier_requests(&self) -> impl Iterator<Item = Id> {
+        self.earlier.iter().map(|(.., request)| *request)
+    }
+
+    /// Returns whether the turn before this one ended without an answer.
+    pub(super) fn follows_failure(&self) -> bool {
+        self.follows_failure
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Returns each entry with the request of its turn, and its place in that turn.
+    pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = (Id, usize, &mut Entry)> {
+        let earlier = self.earlier.iter().map(|(_, len, request)| (*request, *len));
+        let turns = earlier.chain([(self.request, usize::MAX)]);
+        let places = turns.flat_map(|(request, len)| (0..len).map(move |place| (request, place)));
+        places.zip(&mut self.entries).map(|((request, place), entry)| (request, place, entry))
+    }
+
+    /// Shows `replacement` in place of each earlier turn whose request `is_chosen`.
+    pub(super) fn replace_earlier(
+        &mut self,
+        is_chosen: impl Fn(Id) -> bool,
+        replacement: &[Entry],
+    ) {
+        let mut start = 0;
+        for (_, len, request) in &mut self.earlier {
+            if is_chosen(*request) {
+                self.entries.splice(start..start + *len, replacement.iter().cloned());
+                *len = replacement.len();
+            }
+            start += *len;
+        }
+    }
+
+    /// Adds `remark` to the newest entry, unless it ends with that already.
+    pub(super) fn remark(&mut self, remark: &str) {
+        if let Some(text) =
+            self.entries.last_mut().map(text_mut).filter(|text| !text.ends_with(remark))
+        {
+            text.push_str(remark);
+        }
     }
 
     /// Returns whether a message in the window has `text`.
@@ -150,7 +218,7 @@ impl Window {
     }
 }
 
-/// Shortens one turn: first its old results, then whole old rounds, and last whatever text is longest.
+/// Shortens one turn: first its old results, then whole old rounds, then reasoning, and last whatever text is longest.
 fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     let rounds = |turn: &[Entry]| {
         (0..turn.len())
@@ -173,6 +241,13 @@ fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     {
         question.text.push_str(ROUNDS);
     }
+    if tokens(&turn) > budget {
+        for entry in &mut turn {
+            if let Entry::Assistant(answer) = entry {
+                answer.replay = None;
+            }
+        }
+    }
     let mut limit = turn.iter().map(|entry| entry.text().len()).max().unwrap_or(0);
     loop {
         let mut shorter = turn.clone();
@@ -185,35 +260,23 @@ fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
 }
 
 fn shorten(entry: &mut Entry, limit: usize) {
-    let text = match entry {
-        Entry::User(input) => &mut input.text,
-        Entry::Assistant(answer) => &mut answer.text,
-        Entry::Tool(result) => &mut result.text,
-    };
+    let text = text_mut(entry);
     if let Cow::Owned(shorter) = cut(text, limit) {
         *text = shorter;
     }
 }
 
-/// Estimates on the high side, for any tokenizer: three bytes make a token, so a Chinese character is one.
-pub(super) fn text_tokens(text: &str) -> usize {
-    text.len().div_ceil(3)
-}
-
-pub(super) fn tokens(entries: &[Entry]) -> usize {
-    let extra = |entry: &Entry| match entry {
-        Entry::User(input) => 1000 * input.images.len(),
-        Entry::Assistant(answer) => {
-            answer.calls.iter().map(|call| 20 + text_tokens(&call.arguments)).sum()
-        }
-        Entry::Tool(_) => 10,
-    };
-    entries.iter().map(|entry| 8 + text_tokens(entry.text()) + extra(entry)).sum()
+fn text_mut(entry: &mut Entry) -> &mut String {
+    match entry {
+        Entry::User(input) => &mut input.text,
+        Entry::Assistant(answer) => &mut answer.text,
+        Entry::Tool(result) => &mut result.text,
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use claw_protocol::transcript::{Answer, ToolCall};
+    use claw_protocol::transcript::{Answer, Replay, ToolCall};
     use claw_store::Logged;
     use claw_testkit::history_fault;
 
@@ -266,6 +329,21 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn reasoning_counts_and_goes_before_any_words_do() {
+        let mut thoughtful = calls(&["a"]);
+        if let Entry::Assistant(answer) = &mut thoughtful {
+            let data = serde_json::json!([{ "thinking": "hm ".repeat(5000) }]);
+            answer.replay = Some(Replay { provider: "test".into(), data });
+        }
+        let mut window = window(&[], &"question ".repeat(100));
+        window.push(thoughtful);
+        window.push(result("a", "finding"));
+        assert!(tokens(window.entries()) > 5000);
+        let fitted = window.fit(1000);
+        assert!(tokens(&fitted) <= 1000 && !fitted[0].text().contains("cut"));
     }
 
     #[test]

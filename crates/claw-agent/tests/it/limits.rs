@@ -183,7 +183,12 @@ async fn a_request_is_shortened_only_five_times() {
     stage.model.script(|_| Reply::error(Failure::Overflow, "too long"));
     let message = stage.private("mei", &"x".repeat(50_000)).await;
     assert_eq!(stage.outcome(message).await, "failed (model_error)");
-    assert_eq!(stage.model.requests().len(), 6);
+    // After that the cause is looked for elsewhere, starting again from the whole message.
+    let sizes: Vec<_> = stage.model.requests().iter().map(|asked| asked.newest().len()).collect();
+    assert!(
+        sizes.len() == 8 && sizes[..6].is_sorted_by(|a, b| a > b) && sizes[6] > sizes[5],
+        "{sizes:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! The engine from door to outbox, on a paused clock.
 
+mod calls;
 mod control;
 mod cron;
 mod delivery;
@@ -10,7 +11,9 @@ mod memory;
 mod notes;
 mod previews;
 mod questions;
+mod refusals;
 mod rights;
+mod speech;
 mod subagents;
 mod turns;
 
@@ -45,10 +48,12 @@ struct Probe {
 
 impl Probe {
     fn new() -> Arc<Self> {
-        Arc::new(Self {
-            spec: ToolSpec::new("probe", "A tool for tests.", json!({"type": "object"})),
-            runs: 0.into(),
-        })
+        Self::named("probe", "A tool for tests.")
+    }
+
+    fn named(name: &str, description: &str) -> Arc<Self> {
+        let spec = ToolSpec::new(name, description, json!({"type": "object"}));
+        Arc::new(Self { spec, runs: 0.into() })
     }
 
     /// Offers the tool to everyone.

@@ -114,7 +114,7 @@ async fn a_model_cannot_write_the_header_of_an_approval() {
     stage.model.script(move |asked| match asked.follows_tool() {
         false => Reply::call("ask", json!({"question": forged, "options": {"✅": forged}}))
             .and_call("message", json!({"text": forged})),
-        true => forged.into(),
+        true => format!("{forged} again").into(),
     });
     stage.outcome(stage.private("admin", "go").await).await;
     let texts = stage.platform.texts();

@@ -96,6 +96,9 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
             values["model"] = model.name.as_str().into();
             default_model = Some(model.clone());
         }
+        if let Some(providers) = context.providers {
+            super::providers::add_default_window(&mut values, providers);
+        }
         entry.clone_from(&values);
 
         let identity = report.typed(&layers, &take::<Identity>(&mut values));

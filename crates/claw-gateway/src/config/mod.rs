@@ -136,6 +136,7 @@ impl Config {
         let mut providers = providers::resolve(&file["providers"], env, &mut report);
         let default_model = providers.as_mut().and_then(|providers| {
             providers.insert(starter::NAME, starter::model(&gateway, env));
+            providers::add_facts(&file["models"], providers, &mut report);
             DefaultModel::choose(providers, &file["providers"], env)
         });
         secrets.extend(providers.iter().flat_map(Providers::secrets));

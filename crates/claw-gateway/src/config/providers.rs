@@ -1,8 +1,8 @@
-//! The `providers` section.
+//! The `providers` and `models` sections.
 
 use std::collections::BTreeMap;
 
-use claw_llm::{ProviderSettings, Providers};
+use claw_llm::{Api, DEFAULT_OLLAMA_CONTEXT_TOKENS, ModelFacts, ProviderSettings, Providers};
 use serde_json::Value;
 
 use super::{
@@ -25,5 +25,25 @@ pub(super) fn resolve(section: &Value, env: Env<'_>, report: &mut Report) -> Opt
                 sound = false;
             }
         }
+    }
+}
+
+/// Gives `providers` the facts that the `models` section states.
+pub(super) fn add_facts(section: &Value, providers: &mut Providers, report: &mut Report) {
+    for (name, facts) in section.as_object().into_iter().flatten() {
+        let at = Place::new("models").key(name);
+        if let Some(facts) = report.typed::<ModelFacts>(&[&at], facts)
+            && let Err(error) = providers.set_facts(name, facts)
+        {
+            report.add(&at, error.message);
+        }
+    }
+}
+
+/// Gives an agent on Ollama a smaller window than the usual default, unless it sets one. Ollama takes memory for all of it.
+pub(super) fn add_default_window(agent: &mut Value, providers: &Providers) {
+    let api = agent["model"].as_str().and_then(|model| providers.api(model));
+    if api == Some(Api::Ollama) && agent["context_tokens"].is_null() {
+        agent["context_tokens"] = DEFAULT_OLLAMA_CONTEXT_TOKENS.into();
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use claw_agent::{AgentSettings, MemorySettings, Policy, Preset, Rule};
-use claw_llm::ProviderSettings;
+use claw_llm::{ModelFacts, ProviderSettings};
 use claw_protocol::adapter::Platform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
@@ -27,6 +27,7 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
     let mut root = section(json!({
         "gateway": generator.subschema_for::<GatewaySettings>(),
         "providers": generator.subschema_for::<BTreeMap<String, ProviderSettings>>(),
+        "models": generator.subschema_for::<BTreeMap<String, ModelFacts>>(),
         "agents": agents(generator),
         "presets": generator.subschema_for::<BTreeMap<String, Preset>>(),
         "tools": generator.subschema_for::<ToolSettings>(),

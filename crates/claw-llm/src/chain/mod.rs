@@ -106,6 +106,10 @@ impl Chain {
                 (true, true) => WITH_FALLBACK,
                 (true, false) => LAST_RESORT,
             };
+            // The window is that of the best model, and a local fallback may not have the memory for it.
+            let is_best = self.models.first().is_some_and(|best| best.name() == model.name());
+            let request =
+                Request { context_tokens: request.context_tokens.filter(|_| is_best), ..*request };
             match persist(*model, patience, request, observe).await {
                 Ok(completion) => {
                     self.cooldowns.answered(model.name());
@@ -133,13 +137,12 @@ impl fmt::Debug for Chain {
 async fn persist(
     model: &dyn Model,
     patience: Patience,
-    request: &Request<'_>,
+    mut request: Request<'_>,
     observe: &mut (dyn FnMut(Attempt<'_>) + Send),
 ) -> Result<Completion, ModelError> {
     let first_started = Instant::now();
     let time_limit = model.timeout().unwrap_or(Duration::MAX);
     let time_left = || time_limit.saturating_sub(first_started.elapsed());
-    let mut request = *request;
     let mut tries = 0;
     loop {
         let started = Instant::now();

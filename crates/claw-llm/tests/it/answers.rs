@@ -141,7 +141,7 @@ async fn what_is_switched_off_is_not_sent() {
 #[tokio::test]
 async fn the_words_so_far_are_kept_without_the_reasoning() {
     use claw_llm::{
-        Api, Partial, Request,
+        Partial, Request,
         stand_in::{Reply, StandIn},
     };
 

@@ -1,8 +1,5 @@
 use claw_llm::{Api, Failure, Request, stand_in::Reply};
-use claw_protocol::{
-    tool::ToolSpec,
-    transcript::{Answer, Entry},
-};
+use claw_protocol::{tool::ToolSpec, transcript::Answer};
 use serde_json::{Value, json};
 
 use crate::support::{Pair, calls, events, picture, round};

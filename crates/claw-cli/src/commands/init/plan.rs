@@ -116,6 +116,10 @@ impl Plan {
                 self.provider.name,
                 quoted(url)
             ));
+            if self.provider.name == "ollama" {
+                // With a URL alone it would get Chat Completions, which cannot be told the window.
+                lines.push("    api: ollama".to_owned());
+            }
         }
         lines.push(format!("agents:\n  defaults:\n    model: {}", quoted(&self.model)));
         if self.platform.name != NO_PLATFORM {

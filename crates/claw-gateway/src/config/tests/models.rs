@@ -1,4 +1,4 @@
-//! The model of an agent that names none.
+//! The model of an agent that names none, and facts about models.
 
 use super::{Config, platforms, source};
 
@@ -43,5 +43,44 @@ fn a_reload_keeps_the_starter_unless_its_folder_changes() {
         let mut next = super::parse(yaml).unwrap();
         next.keep_loaded(&running);
         assert_eq!(std::sync::Arc::ptr_eq(&starter(&next), &starter(&running)), is_kept);
+    }
+}
+
+#[test]
+fn a_model_s_stated_window_wins_and_ollama_s_default_is_smaller() {
+    use claw_llm::{Catalog as _, Chain};
+
+    for (yaml, expected) in [
+        ("agents: { defaults: { model: vllm/qwen3 } }", 128_000),
+        ("agents: { defaults: { model: ollama/qwen3 } }", 32_768),
+        ("agents: { defaults: { model: ollama/qwen3, context_tokens: 128000 } }", 128_000),
+        (
+            "models: { 'ollama/qwen3.5:9b': { context_tokens: 200000 } }\nagents: { defaults: { model: 'ollama/qwen3.5:9b', context_tokens: 8000 } }",
+            200_000,
+        ),
+    ] {
+        let config = super::parse(yaml).unwrap();
+        let settings = &config.agents[0].settings;
+        let model = config.providers.model(settings.model.as_ref().unwrap()).unwrap();
+        assert_eq!(
+            Chain::new(vec![model], Default::default()).window(settings.context_tokens),
+            expected,
+            "{yaml}"
+        );
+    }
+}
+
+#[test]
+fn facts_about_a_model_that_cannot_exist_are_a_mistake() {
+    assert!(
+        super::parse("models: { deepseek/x: { vision: false, price: { input: 1, output: 2 } } }")
+            .is_ok()
+    );
+    for (yaml, advice) in [
+        ("models:\n  deepseek-flash: { vision: false }", "provider/model"),
+        ("models:\n  nobody/x.1: { vision: false }", "no provider `nobody`"),
+    ] {
+        let error = super::parse(yaml).unwrap_err().to_string();
+        assert!(error.contains(advice) && error.contains(":2"), "{error}");
     }
 }

@@ -1,0 +1,175 @@
+//! Finding a request that passes, after a provider has refused one for a reason that is not known.
+//!
+//! The cause may be anywhere in the request, and providers word their refusals as they like. So this tries. It leaves out
+//! one kind of suspect after another until a request passes, and then gives back as much as a few more calls can clear.
+//! Each request that passes brings a whole answer, and the last such answer is the one that the turn uses.
+
+use claw_llm::{Chain, Completion, Failure, ModelError};
+
+use super::{
+    Turn,
+    context::Context,
+    estimate, prompt,
+    suspects::{self, Group, Kind},
+};
+
+/// How often the group that holds the cause is halved. Tools get more, since each one that is withheld is an ability lost.
+const HALVINGS: usize = 3;
+const HALVINGS_OF_TOOLS: usize = 7;
+
+/// A request that has passed, and what it went without.
+struct Passed<'a> {
+    context: Context<'a>,
+    completion: Completion,
+    without: Vec<Group>,
+}
+
+/// One search.
+struct Search<'s, 'a> {
+    turn: &'s mut Turn<'a>,
+    refused: &'s Context<'a>,
+    /// The class of the first failure. Another of the same class counts as a refusal too.
+    failure: Failure,
+}
+
+impl<'a> Turn<'a> {
+    /// Looks for a request that passes where `context` failed with `error`. If there is one, it becomes the context.
+    ///
+    /// With `may_be_content`, an error that looks like an outage or a bad key is checked for being about this
+    /// conversation. Firewalls and broken chat templates answer so.
+    pub(super) async fn get_past(
+        &mut self,
+        error: ModelError,
+        may_be_content: bool,
+        context: &mut Context<'a>,
+    ) -> Result<Completion, ModelError> {
+        let mut groups = suspects::of(context, &prompt::descriptions(self.scope), &self.withheld);
+        let has_images = groups.iter().any(|group| group.kind == Kind::Images);
+        let mut search = Search { turn: self, refused: context, failure: error.kind };
+        let passed = match error.kind {
+            Failure::Rejected | Failure::Overflow => search.run(&groups).await?,
+            // Servers without vision also answer 404.
+            Failure::Misconfigured if has_images && !may_be_content => {
+                groups.retain(|group| group.kind == Kind::Images);
+                search.run(&groups).await?
+            }
+            Failure::Unavailable if may_be_content => {
+                groups.retain(|group| group.kind != Kind::Images);
+                search.run_unless_all_fails(&groups).await?
+            }
+            Failure::Auth | Failure::Misconfigured if may_be_content => {
+                search.run_unless_all_fails(&groups).await?
+            }
+            _ => None,
+        };
+        let Some(mut passed) = passed else { return Err(error) };
+
+        for group in &passed.without {
+            self.warn(&format!(
+                "the provider refused the request, which passed without {}; later ones go without that too",
+                group.describe()
+            ));
+            self.withheld.add(&group.pieces);
+            passed.completion.answer.withheld.extend(&group.pieces);
+        }
+        *context = passed.context;
+        Ok(passed.completion)
+    }
+}
+
+impl<'a> Search<'_, 'a> {
+    /// Returns `None` if the request is refused even without all of `groups`.
+    async fn run(&mut self, groups: &[Group]) -> Result<Option<Passed<'a>>, ModelError> {
+        let mut without = Vec::new();
+        for group in groups {
+            without.push(group.clone());
+            if let Some(passed) = self.ask(self.turn.models, &without).await? {
+                return Ok(Some(self.give_back(passed).await));
+            }
+        }
+        self.turn.warn("the provider refuses this message even with all else left out");
+        Ok(None)
+    }
+
+    /// Searches only if the model answers the bare message and then fails on the whole request again.
+    ///
+    /// In a real outage this costs one call to each model.
+    async fn run_unless_all_fails(
+        &mut self,
+        groups: &[Group],
+    ) -> Result<Option<Passed<'a>>, ModelError> {
+        let impatient = self.turn.models.clone().without_retries();
+        if !matches!(self.ask(&impatient, groups).await, Ok(Some(_))) {
+            return Ok(None);
+        }
+        match self.ask(self.turn.models, &[]).await? {
+            Some(whole) => Ok(Some(whole)),
+            None => self.run(groups).await,
+        }
+    }
+
+    /// Returns a request that passes with less left out than `best`, if one is found. The last group holds a cause.
+    ///
+    /// There is an answer already, so any failure here only means that less is given back.
+    async fn give_back(&mut self, mut best: Passed<'a>) -> Passed<'a> {
+        let mut others = best.without.clone();
+        let Some(Group { kind, mut pieces }) = others.pop() else { return best };
+        if !others.is_empty() && self.improve(&mut best, &[], kind, &pieces).await {
+            others.clear();
+        }
+        // This takes for granted that one piece is the cause. If there are more, it finds nothing better.
+        let halvings = if kind == Kind::Tools { HALVINGS_OF_TOOLS } else { HALVINGS };
+        let mut is_confirmed = true;
+        for _ in 0..halvings {
+            if pieces.len() < 2 {
+                break;
+            }
+            let newer = pieces.split_off(pieces.len() / 2);
+            is_confirmed = self.improve(&mut best, &others, kind, &newer).await;
+            if is_confirmed {
+                pieces = newer;
+            }
+        }
+        if !is_confirmed {
+            self.improve(&mut best, &others, kind, &pieces).await;
+        }
+        best
+    }
+
+    /// Asks without `others` and `pieces`, and returns whether that passed. If so, it is the new `best`.
+    async fn improve(
+        &mut self,
+        best: &mut Passed<'a>,
+        others: &[Group],
+        kind: Kind,
+        pieces: &[u64],
+    ) -> bool {
+        let without = [others, &[Group { kind, pieces: pieces.to_vec() }]].concat();
+        let Ok(Some(passed)) = self.ask(self.turn.models, &without).await else { return false };
+        *best = passed;
+        true
+    }
+
+    /// Returns `None` if the request is refused without these groups too.
+    async fn ask(
+        &mut self,
+        models: &Chain,
+        without: &[Group],
+    ) -> Result<Option<Passed<'a>>, ModelError> {
+        let mut context = self.refused.clone();
+        if without.iter().any(|group| group.kind == Kind::Length) {
+            context.room = estimate::tokens(context.window.entries()).min(context.room) * 2 / 3;
+        }
+        context.withhold(&without.iter().flat_map(|group| &group.pieces).copied().collect());
+        // Most of these answers are thrown away, so none is shown while it is written.
+        match self.turn.ask(models, &mut context, None).await {
+            Ok(completion) => Ok(Some(Passed { context, completion, without: without.to_vec() })),
+            Err(error)
+                if [Failure::Rejected, Failure::Overflow, self.failure].contains(&error.kind) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

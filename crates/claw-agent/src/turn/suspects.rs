@@ -1,0 +1,99 @@
+//! The pieces of a refused request that may have caused the refusal.
+
+use claw_protocol::transcript::Entry;
+
+use super::{context::Context, estimate};
+use crate::withheld::{MEMORY_LINES, Piece, TALK_LINES, Withheld};
+
+/// A conversation of fewer tokens than this is not suspected of being too long.
+const LONG_TOKENS: usize = 2000;
+
+/// The kinds of suspect, in the order in which they are left out: the likeliest and the least missed first.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Kind {
+    Images,
+    /// No piece, but the size of all of them together.
+    Length,
+    Results,
+    Talk,
+    Memories,
+    History,
+    /// What skills and tool servers add to the system prompt. The persona is never left out.
+    Descriptions,
+    Tools,
+}
+
+/// Suspects of one kind, by their fingerprints, the oldest first.
+#[derive(Clone)]
+pub(super) struct Group {
+    pub(super) kind: Kind,
+    pub(super) pieces: Vec<u64>,
+}
+
+impl Group {
+    /// Returns what `claw why` says about going without this group.
+    pub(super) fn describe(&self) -> String {
+        let what = match self.kind {
+            Kind::Images => return "the message's images".into(),
+            Kind::Length => {
+                return "the older part of the conversation (context_tokens may be too high)"
+                    .into();
+            }
+            Kind::Results => "results of tools",
+            Kind::Talk => "overheard or quoted lines",
+            Kind::Memories => "recalled or notebook lines",
+            Kind::History => "earlier exchanges",
+            Kind::Descriptions => "lines about skills or tool servers",
+            Kind::Tools => "tools",
+        };
+        format!("{} of the {what}", self.pieces.len())
+    }
+}
+
+/// Returns all that can be left out of `context` and is not yet. Without all of it, the new message stands alone.
+///
+/// `descriptions` is the part of the system prompt that skills and tool servers wrote.
+pub(super) fn of(context: &Context<'_>, descriptions: &str, withheld: &Withheld) -> Vec<Group> {
+    let window = &context.window;
+    let request = window.request();
+    let input = window.turn().first();
+    let has_images = matches!(input, Some(Entry::User(input)) if !input.images.is_empty());
+    let added_lines = |starts: [&'static str; 2]| {
+        let lines = input.map_or("", Entry::text).split('\n');
+        lines
+            .filter(move |line| starts.iter().any(|start| line.starts_with(start)))
+            .map(Piece::Line)
+    };
+    let entries = |is_wanted: fn(&Entry) -> bool| {
+        let wanted = window.turn().iter().enumerate().filter(move |(_, entry)| is_wanted(entry));
+        wanted.map(move |(place, _)| Piece::Entry(request, place))
+    };
+    let own_calls = entries(|entry| matches!(entry, Entry::Assistant(_)));
+    let notebook_lines = system_lines(&context.system, &context.notebooks);
+
+    let groups: [(Kind, Vec<Piece<'_>>); 8] = [
+        (Kind::Images, has_images.then_some(Piece::Images(request)).into_iter().collect()),
+        (Kind::Length, Vec::new()),
+        (Kind::Results, entries(|entry| matches!(entry, Entry::Tool(_))).collect()),
+        (Kind::Talk, added_lines(TALK_LINES).collect()),
+        (Kind::Memories, notebook_lines.chain(added_lines(MEMORY_LINES)).collect()),
+        (Kind::History, window.earlier_requests().map(Piece::Turn).chain(own_calls).collect()),
+        (Kind::Descriptions, system_lines(&context.system, descriptions).collect()),
+        (Kind::Tools, context.tools.iter().map(|tool| Piece::Tool(&tool.name)).collect()),
+    ];
+    let is_long = estimate::tokens(window.entries()).min(context.room) >= LONG_TOKENS;
+    let groups = groups.into_iter().map(|(kind, pieces)| {
+        let pieces = pieces.into_iter().filter(|piece| !withheld.has(*piece));
+        Group { kind, pieces: pieces.map(Piece::fingerprint).collect() }
+    });
+    groups
+        .filter(|group| !group.pieces.is_empty() || (group.kind == Kind::Length && is_long))
+        .collect()
+}
+
+/// Returns the lines of `part` that stand nowhere else in `system`, so that a copy cannot take a line of the persona away.
+fn system_lines<'a>(system: &'a str, part: &'a str) -> impl Iterator<Item = Piece<'a>> {
+    let count = |text: &str, line: &str| text.split('\n').filter(|other| *other == line).count();
+    let lines = part.split('\n').filter(|line| !line.trim().is_empty());
+    lines.filter(move |line| count(system, line) == count(part, line)).map(Piece::Line)
+}
