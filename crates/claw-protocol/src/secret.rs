@@ -6,6 +6,40 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret as _, SecretString};
 use serde::{Deserialize, Deserializer};
 
+/// Values that are no secret wherever they stand: booleans, and what people type where a local server needs no key.
+///
+/// They are in lower case, without `-`, `_` and spaces. Weak passwords, such as `admin`, do not belong here.
+const NOT_SECRET: &[&str] = &[
+    "anything",
+    "disabled",
+    "dummy",
+    "dummykey",
+    "empty",
+    "enabled",
+    "false",
+    "llamacpp",
+    "lmstudio",
+    "localai",
+    "nokey",
+    "nokeyrequired",
+    "none",
+    "notneeded",
+    "notrequired",
+    "notused",
+    "null",
+    "ollama",
+    "placeholder",
+    "skdummy",
+    "sknokeyrequired",
+    "sknone",
+    "skxxx",
+    "true",
+    "unused",
+    "vllm",
+    "xxxx",
+    "yourapikey",
+];
+
 /// A key or a token. It has no `Display`, and its `Debug` is redacted.
 ///
 /// Its schema is marked `writeOnly`, which is how the gateway finds the values to mask.
@@ -69,12 +103,21 @@ impl Masker {
     /// Secrets shorter than this many bytes are left alone: masking `x` or `123` would garble all text.
     pub const MIN_LEN: usize = 4;
 
-    /// A masker for `secrets`.
+    /// A masker for those of `secrets` that it [`hides`](Self::hides).
     pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
-        let mut secrets: Vec<_> =
-            secrets.into_iter().filter(|s| s.expose().len() >= Self::MIN_LEN).collect();
+        let mut secrets: Vec<_> = secrets.into_iter().filter(Self::hides).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
         Self { secrets }
+    }
+
+    /// Returns whether a masker takes `secret` out of text. It leaves very short ones, booleans, and well-known
+    /// placeholders such as `ollama` and `EMPTY`, since those are everyday words too.
+    pub fn hides(secret: &Secret) -> bool {
+        let secret = secret.expose();
+        let letters = secret.bytes().filter(|byte| !matches!(byte, b'-' | b'_' | b' '));
+        let letters = letters.map(|byte| byte.to_ascii_lowercase());
+        secret.len() >= Self::MIN_LEN
+            && !NOT_SECRET.iter().any(|word| letters.clone().eq(word.bytes()))
     }
 
     /// Returns `text` without any of the secrets.
@@ -94,5 +137,14 @@ mod tests {
         let masker = Masker::new(["test-key", "test-key-two", "x"].map(Secret::from));
         assert_eq!(masker.mask("x test-key-two, test-key"), "x ***, ***");
         assert!(!format!("{masker:?}").contains("test-key"));
+    }
+
+    #[test]
+    fn booleans_and_placeholders_stay_but_weak_secrets_do_not() {
+        let kept = ["true", "False", "ollama", "EMPTY", "none", "lm-studio", "not_needed"];
+        let hidden = ["admin", "20270104", "/test/key", "ollama-test-key"];
+        let masker = Masker::new(kept.into_iter().chain(hidden).map(Secret::from));
+        assert_eq!(masker.mask(&kept.join(" ")), kept.join(" "));
+        assert_eq!(masker.mask(&hidden.join(" ")), "*** *** *** ***");
     }
 }

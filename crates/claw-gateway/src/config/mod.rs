@@ -10,6 +10,7 @@ mod default_model;
 mod env;
 mod error;
 mod gateway;
+mod masking;
 mod memory;
 mod presets;
 mod providers;
@@ -123,7 +124,7 @@ impl Config {
         let env = &|name: &str| secrets_file.after(env, name);
         let schema = schema(platforms);
         let shape = Shape::new(&schema);
-        let (mut file, Walk { mut report, mut secrets, .. }) =
+        let (mut file, Walk { mut report, mut secrets, ordinary, .. }) =
             walk(source, bytes, shape, Some(env))?;
         // Every section is then a map, so that its defaults are filled in and shown.
         for (name, _) in shape.properties() {
@@ -139,7 +140,9 @@ impl Config {
             providers::add_facts(&file["models"], providers, &mut report);
             DefaultModel::choose(providers, &file["providers"], env)
         });
-        secrets.extend(providers.iter().flat_map(Providers::secrets));
+        let of_providers = providers.iter().flat_map(Providers::secrets);
+        secrets.extend(of_providers.filter(|secret| !ordinary.contains(secret)));
+        secrets.retain(Masker::hides);
         secrets.sort_by(|a, b| a.expose().cmp(b.expose()));
         secrets.dedup();
         let masker = Masker::new(secrets.clone());

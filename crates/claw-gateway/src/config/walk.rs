@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use super::{
     Env,
-    env::{expand, resolve_path},
+    env::{expand, resolve_path, variable},
     error::Problem,
+    masking::is_ordinary,
     report::{Place, Report},
     scalar::{self, did_you_mean, expected},
     shape::Shape,
@@ -26,11 +27,20 @@ pub(super) struct Walk<'a> {
     folder: PathBuf,
     pub(super) report: Report,
     pub(super) secrets: Vec<Secret>,
+    /// Values that stand where secrets may, and are ordinary settings.
+    pub(super) ordinary: Vec<Secret>,
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(root: Shape<'a>, env: Option<Env<'a>>, folder: PathBuf) -> Self {
-        Self { root, env, folder, report: Report::default(), secrets: Vec::new() }
+        Self {
+            root,
+            env,
+            folder,
+            report: Report::default(),
+            secrets: Vec::new(),
+            ordinary: Vec::new(),
+        }
     }
 
     /// Returns `None` for a value that was refused.
@@ -75,7 +85,14 @@ impl<'a> Walk<'a> {
             };
             let at = at.key(key);
             self.report.lines.insert(at.clone(), *line);
-            section.extend(self.value(value, shape, &at).map(|value| (key.clone(), value)));
+            let secrets_before = self.secrets.len();
+            let Some(read) = self.value(value, shape, &at) else { continue };
+            // A key that the schema itself calls secret is one, whatever it holds.
+            let is_chosen_by_user = form.keyword("properties").get(key).is_none();
+            if is_chosen_by_user && is_ordinary_entry(key, value, &read) {
+                self.ordinary.extend(self.secrets.drain(secrets_before..));
+            }
+            section.insert(key.clone(), read);
         }
         section.into()
     }
@@ -132,6 +149,15 @@ impl<'a> Walk<'a> {
         }
         scalar::read(&text, quoted, forms).map_err(|error| self.report.add(at, error)).ok()
     }
+}
+
+/// Returns whether an entry of a map such as `env` is no secret, going by its key and the variables that it reads.
+fn is_ordinary_entry(key: &str, written: &Node, read: &Value) -> bool {
+    let (Kind::Scalar { text, .. }, Value::String(value)) = (&written.kind, read) else {
+        return false;
+    };
+    let variables = text.split("${").skip(1).filter_map(variable).map(|(name, _)| name);
+    url_password(value).is_none() && variables.chain([key]).all(|name| is_ordinary(name, value))
 }
 
 /// Counts the entries that do not fit `form`, to choose among the variants of an enum.

@@ -96,3 +96,25 @@ fn a_fragment_is_checked_without_environment_or_references() {
     assert!(!check("gateway: { max_age_s: soon }"));
     assert!(!check("max_age_s: 1"));
 }
+
+#[test]
+fn an_ordinary_setting_is_not_masked_and_a_secret_that_looks_like_one_is() {
+    let yaml = "
+providers:
+  ollama: { api_key: ollama, extra_headers: { X-Build: '2027', X-Debug: 'true', X-Pin: '4417' } }
+  local: { api: openai, base_url: 'http://example.com', api_key: '55667788' }
+channels: { chat: { access_token: /test/token } }";
+    let masked =
+        parse(yaml).unwrap().masker.mask("ollama 2027 true 4417 55667788 /test/token").into_owned();
+    assert_eq!(masked, "ollama 2027 true *** *** ***");
+}
+
+#[cfg(feature = "mcp")]
+#[test]
+fn a_variable_of_a_server_is_masked_by_its_name_and_its_value() {
+    let yaml = "tools: { mcp_servers: { notes: { command: notes, env: {
+        PORT: 8080, ROOT: '${HOME}/notes', PASSWORD: 4417, DOOR: '${NUMBER}${NUMBER}', LOGIN: '/${KEY}' } } } }";
+    let masked =
+        parse(yaml).unwrap().masker.mask("8080 /home/me/notes 4242 4417 test-key").into_owned();
+    assert_eq!(masked, "8080 /home/me/notes 4242 *** ***");
+}

@@ -1,0 +1,109 @@
+//! Tells ordinary settings from secrets in maps that hold both, such as an MCP server's `env`.
+
+/// A name with one of these in it is taken for that of a credential.
+const CREDENTIAL_PARTS: &[&str] = &[
+    "auth", "bearer", "cookie", "cred", "key", "pass", "private", "pwd", "salt", "secret", "seed",
+    "session", "sign", "token", "hook",
+];
+/// So is a name with one of these as a whole word. They are too short to look for inside other words.
+const CREDENTIAL_WORDS: &[&str] =
+    &["ak", "code", "cvv", "jwt", "otp", "pat", "pin", "psk", "pw", "sid", "sk", "totp"];
+/// A name that ends in one of these words is that of a quantity, as `TOKEN_TTL` and `MAX_TOKENS` are.
+const QUANTITIES: &[&str] = &[
+    "bytes", "count", "interval", "length", "limit", "ms", "port", "seconds", "size", "timeout",
+    "tokens", "ttl", "version",
+];
+/// A name that ends in one of these words says where a credential is kept, as `TOKEN_FILE` does.
+const PLACES: &[&str] = &["credentials", "dir", "directory", "file", "folder", "path", "sock"];
+/// From this length on, a run of letters and digits that has both, or both cases, may be a key.
+const MIN_KEY_CHARS: usize = 16;
+
+/// Returns whether `value` is a number or a path that `name` gives no reason to hide.
+pub(super) fn is_ordinary(name: &str, value: &str) -> bool {
+    let words = words(name);
+    let ends_in = |list: &[&str]| words.last().is_some_and(|word| list.contains(&word.as_str()));
+    let is_credential = words.iter().any(|word| {
+        CREDENTIAL_WORDS.contains(&word.as_str())
+            || CREDENTIAL_PARTS.iter().any(|part| word.contains(part))
+    });
+    let value = value.trim();
+    if is_number(value) {
+        return !is_credential || ends_in(QUANTITIES);
+    }
+    is_path(value) && (!is_credential || ends_in(PLACES))
+}
+
+/// Splits `API_KEY`, `X-Api-Key` and `apiKey` into words in lower case.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_lower_case = false;
+    for c in name.chars() {
+        if c.is_ascii_uppercase() && follows_lower_case {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+        follows_lower_case = c.is_ascii_lowercase();
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+fn is_number(value: &str) -> bool {
+    let unsigned = value.strip_prefix('-').unwrap_or(value);
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|c| c.is_ascii_digit());
+    unsigned.splitn(2, '.').all(is_digits)
+}
+
+/// A key in base64 may start with a slash too, and the path of a webhook may hold a token. Neither counts.
+fn is_path(value: &str) -> bool {
+    let has_drive =
+        matches!(value.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic());
+    let starts = ["/", "~/", "./", "../", ".\\", "..\\", "\\\\"];
+    let looks_random = |run: &str| {
+        let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
+        let kinds = kinds.into_iter().filter(|is_kind| run.as_bytes().iter().any(is_kind));
+        run.len() >= MIN_KEY_CHARS && kinds.count() > 1
+    };
+    (has_drive || starts.iter().any(|start| value.starts_with(start)))
+        && !value.contains(['=', '+', '?', '\n'])
+        && !value.split(|c: char| !c.is_ascii_alphanumeric()).any(looks_random)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_paths_are_ordinary() {
+        for (name, value) in [
+            ("PORT", "8080"),
+            ("RATIO", "-0.25"),
+            ("MAX_TOKENS", "4096"),
+            ("sessionTimeout", "3600"),
+            ("PATH", "/usr/local/bin:/usr/bin"),
+            ("NOTES", "~/My Notes/笔记"),
+            ("DATA", "C:\\Users\\me\\data"),
+            ("TOKEN_FILE", "/run/secrets/token"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "./account.json"),
+        ] {
+            assert!(is_ordinary(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_secret_that_looks_like_one_of_those_is_not() {
+        for (name, value) in [
+            ("PGPASSWORD", "20270104"),
+            ("X-Api-Key", "20270104"),
+            ("doorPin", "4417"),
+            ("DB_PW2", "4417"),
+            ("TOKEN", "/test/value"),
+            ("ACCESS", "/testK7MDENG0bPxRfiCY/example"),
+            ("ACCESS", "/test+example="),
+            ("ACCESS", "test/example"),
+            ("SECRET_PATH", "/hooks/test0000001example"),
+            ("REGION", "north"),
+        ] {
+            assert!(!is_ordinary(name, value), "{name}");
+        }
+    }
+}
