@@ -58,6 +58,7 @@ pub use self::{
     routing::{Route, Routes, Rule, Tier},
     settings::{AgentConfig, AgentSettings, MemorySettings},
     tools::BUILT_IN_TOOLS,
+    workspace::{WorkspaceProblem, check_workspace},
 };
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

@@ -10,6 +10,7 @@ mod notes;
 mod recall;
 pub mod reme;
 mod scope;
+mod text;
 
 pub use self::{
     archive::{Archive, Merged, Page, Tally},
@@ -21,4 +22,5 @@ pub use self::{
     notes::Notes,
     recall::{Found, Query, Recall},
     scope::{Isolation, Scope},
+    text::decode_text,
 };

@@ -7,9 +7,10 @@ use std::{
     time::SystemTime,
 };
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
-use crate::{Memory, MemoryError, Scope};
+use crate::{Memory, MemoryError, Scope, decode_text};
 
 const MEMORY: &str = "MEMORY.md";
 const HISTORY: &str = "HISTORY.md";
@@ -42,6 +43,20 @@ impl Notebook {
         Self { folder: workspace.join(scope.folder()) }
     }
 
+    /// Reads every notebook in an agent's workspace, and returns an error for each file that cannot be used.
+    pub fn check_all(workspace: &Path) -> Vec<MemoryError> {
+        let shared = workspace.join("memory");
+        let chats = fs::read_dir(shared.join("chats")).into_iter().flatten().flatten();
+        let folders = std::iter::once(shared).chain(chats.map(|chat| chat.path()));
+        let mut errors = Vec::new();
+        for folder in folders.filter(|folder| folder.is_dir()) {
+            let notebook = Self { folder };
+            errors.extend(notebook.read().err());
+            errors.extend(notebook.history_text().err());
+        }
+        errors
+    }
+
     /// Returns `MEMORY.md`; a missing one is empty.
     pub fn read(&self) -> Result<String, MemoryError> {
         self.on(MEMORY, |path| {
@@ -51,9 +66,7 @@ impl Notebook {
                     "larger than the limit of {MAX_READ_BYTES} bytes"
                 )));
             }
-            let text = String::from_utf8(bytes)
-                .map_err(|_| io::Error::other("not UTF-8; save it again in that encoding"))?;
-            Ok(text.trim_start_matches('\u{feff}').to_owned())
+            decode_text(&bytes)
         })
     }
 
@@ -86,10 +99,10 @@ impl Notebook {
     pub fn append(&self, id: &str, time: DateTime, text: &str) -> Result<(), MemoryError> {
         self.on(HISTORY, |path| {
             let mark = format!("<!-- {id} -->");
-            if String::from_utf8_lossy(&tail(path, HISTORY_BYTES)?.0)
-                .lines()
-                .any(|line| is_heading(line) && line.ends_with(&mark))
-            {
+            let (bytes, _) = tail(path, HISTORY_BYTES)?;
+            // A line in another encoding must not keep new entries from being saved.
+            let (written, encoding, _) = UTF_8.decode(&bytes);
+            if written.lines().any(|line| is_heading(line) && line.ends_with(&mark)) {
                 return Ok(());
             }
             // A line of the text must not pass for the heading of another entry.
@@ -100,10 +113,11 @@ impl Notebook {
                 .collect();
             fs::create_dir_all(&self.folder)?;
             let mut file = OpenOptions::new().create(true).append(true).open(path)?;
-            file.write_all(
-                format!("\n## {} {mark}\n{}\n", time.strftime(HEADING_TIME), lines.join("\n"))
-                    .as_bytes(),
-            )?;
+            let entry =
+                format!("\n## {} {mark}\n{}\n", time.strftime(HEADING_TIME), lines.join("\n"));
+            let length = file.metadata()?.len();
+            // A full disk could otherwise leave half a character, and so a file that is not text.
+            file.write_all(&encode(&entry, encoding)).inspect_err(|_| _ = file.set_len(length))?;
             file.sync_all()
         })
     }
@@ -120,11 +134,10 @@ impl Notebook {
 
     /// Returns each paragraph of `HISTORY.md`, dated by the heading above it. An id stays the same while its text does.
     pub fn history(&self, zone: &TimeZone) -> Result<Vec<Memory>, MemoryError> {
-        let (bytes, _) = self.on(HISTORY, |path| tail(path, HISTORY_BYTES))?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = self.history_text()?;
         let (mut memories, mut time, mut ids) =
             (Vec::new(), None, std::collections::HashSet::new());
-        let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
+        let lines: Vec<_> = text.lines().collect();
         let is_text = |line: &str| !line.trim().is_empty() && !is_heading(line);
         for lines in lines.chunk_by(|a, b| is_text(a) && is_text(b)) {
             let paragraph = lines.join("\n");
@@ -153,6 +166,15 @@ impl Notebook {
         })
     }
 
+    fn history_text(&self) -> Result<String, MemoryError> {
+        self.on(HISTORY, |path| match tail(path, HISTORY_BYTES)? {
+            (bytes, true) => decode_text(&bytes),
+            (bytes, false) => decode_text(&bytes).map_err(|error| {
+                io::Error::other(format!("in its last {HISTORY_BYTES} bytes, {error}"))
+            }),
+        })
+    }
+
     fn on<T>(
         &self,
         name: &str,
@@ -164,15 +186,41 @@ impl Notebook {
 }
 
 /// Returns the last `limit` bytes of a file, and whether those are all. A missing file is empty.
+///
+/// The end of a longer file starts at a whole line, after the file's byte-order mark, so that it can be decoded.
 fn tail(path: &Path, limit: u64) -> io::Result<(Vec<u8>, bool)> {
-    let mut file = match File::open(path) {
+    let length = match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok((Vec::new(), true)),
-        file => file?,
+        // Opening a named pipe would wait for ever.
+        Ok(found) if !found.is_file() => return Err(io::Error::other("not a regular file")),
+        found => found?.len(),
     };
-    let (start, mut bytes) = (file.metadata()?.len().saturating_sub(limit), Vec::new());
-    file.seek(SeekFrom::Start(start))?;
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if length <= limit {
+        file.take(limit).read_to_end(&mut bytes)?;
+        return Ok((bytes, true));
+    }
+    let mut head = [0; 3];
+    file.read_exact(&mut head)?;
+    let (encoding, mark_length) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
+    file.seek(SeekFrom::Start((length - limit).next_multiple_of(2)))?;
     file.take(limit).read_to_end(&mut bytes)?;
-    Ok((bytes, start == 0))
+    let newline = encode("\n", encoding);
+    let first_line = bytes.chunks(newline.len()).position(|unit| unit == newline);
+    let start = first_line.map_or(bytes.len(), |units| units * newline.len());
+    Ok(([&head[..mark_length], &bytes[start..]].concat(), false))
+}
+
+/// Returns `text` in the encoding that an editor has given the file. `encoding_rs` cannot write UTF-16.
+fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        text.into()
+    }
 }
 
 fn is_heading(line: &str) -> bool {
@@ -244,6 +292,46 @@ mod tests {
             fs::write(workspace.path().join("memory/MEMORY.md"), bytes).unwrap();
             assert!(notebook.read().is_err() && notebook.replace("", "new").is_err());
         }
+    }
+
+    #[test]
+    fn a_history_saved_as_utf_16_is_read_and_added_to() {
+        let (notebook, workspace) = notebook();
+        fs::create_dir(workspace.path().join("memory")).unwrap();
+        let bytes = encode("\u{feff}## 2027-01-03\r\n喝茶\r\n", UTF_16LE);
+        fs::write(workspace.path().join("memory/HISTORY.md"), bytes).unwrap();
+        for _ in 0..2 {
+            notebook.append("a", jiff::civil::date(2027, 1, 4).into(), "散步").unwrap();
+        }
+        assert_eq!(notebook.history_text().unwrap().matches("散步").count(), 1);
+        let history = notebook.history(&TimeZone::UTC).unwrap();
+        assert!(history.iter().map(|memory| &memory.text).eq(["喝茶", "散步"]));
+    }
+
+    #[test]
+    fn the_end_of_a_file_never_starts_inside_a_character() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for encoding in [UTF_8, UTF_16LE, UTF_16BE] {
+            fs::write(&file, encode("\u{feff}🍵🍵🍵🍵🍵\n茶", encoding)).unwrap();
+            for limit in 6..16 {
+                assert_eq!(decode_text(&tail(file.path(), limit).unwrap().0).unwrap(), "\n茶");
+            }
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn each_unusable_file_is_named_with_its_cause() {
+        let (notebook, workspace) = notebook();
+        let chat = workspace.path().join("memory/chats/one");
+        fs::create_dir_all(&chat).unwrap();
+        fs::write(workspace.path().join("memory/HISTORY.md"), b"tea\n\xc4\xe3").unwrap();
+        let pipe = std::process::Command::new("mkfifo").arg(chat.join(MEMORY)).status();
+        assert!(pipe.unwrap().success());
+        assert!(notebook.history(&TimeZone::UTC).is_err());
+        let errors = format!("{:?}", Notebook::check_all(workspace.path()));
+        assert!(errors.contains("HISTORY.md: line 2 is not UTF-8"), "{errors}");
+        assert!(errors.contains("one/MEMORY.md: not a regular file"), "{errors}");
     }
 
     #[test]

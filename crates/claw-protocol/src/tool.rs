@@ -33,6 +33,21 @@ pub trait Toolbox: Send + Sync {
     /// Returns the tools as they are now, in a stable order. It is asked at each turn, so it must be quick, though it
     /// may wait briefly for a server that is starting.
     async fn tools(&self) -> Vec<Arc<dyn Tool>>;
+
+    /// Returns what a model should know about these tools as a whole. It is shown only to a turn that has one of them.
+    fn instructions(&self) -> Option<Instructions> {
+        None
+    }
+}
+
+/// What the source of a [`Toolbox`] says about using its tools.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Instructions {
+    /// Whose words they are, such as `the MCP server wiki`.
+    pub source: String,
+    /// The words.
+    pub text: String,
 }
 
 /// A tool as a model is shown it.
@@ -95,6 +110,13 @@ impl ToolSpec {
         let mut schema = settings.into_generator().into_root_schema_for::<A>();
         schema.remove("description");
         Self::new(name, description, schema.to_value())
+    }
+}
+
+impl Instructions {
+    /// The words `text`, as said by `source`.
+    pub fn new(source: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { source: source.into(), text: text.into() }
     }
 }
 

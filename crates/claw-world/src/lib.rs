@@ -23,6 +23,7 @@ pub use self::{
     draw::init,
     error::WorldError,
     log::{Beat, BeatOutcome, log},
+    persona::check_persona,
     settings::WorldSettings,
     tools::TOOLS,
     window::{BadWindow, Window},

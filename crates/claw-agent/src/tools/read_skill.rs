@@ -1,4 +1,6 @@
-//! `read_skill`: the body of a skill, for presets with or without `read_file`.
+//! `read_skill`: the instructions and other files of a skill, for presets with or without `read_file`.
+
+use std::path::Path;
 
 use async_trait::async_trait;
 use claw_protocol::tool::{ToolError, ToolSpec};
@@ -7,7 +9,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Handler, parse};
-use crate::turn::Scope;
+use crate::{turn::Scope, workspace::Skill};
+
+/// The most text in one result. It leaves room for notes in the 32 KiB that a turn passes on.
+const PAGE_BYTES: usize = 28 << 10;
+/// What a skill writes for its own folder.
+const BASE_DIR: &str = "{baseDir}";
 
 pub(super) struct ReadSkill(ToolSpec);
 
@@ -15,6 +22,10 @@ pub(super) struct ReadSkill(ToolSpec);
 #[serde(deny_unknown_fields)]
 struct Arguments {
     name: String,
+    /// Another file or a folder of the skill.
+    file: Option<String>,
+    /// Where to go on in a long text.
+    offset: Option<usize>,
 }
 
 impl ReadSkill {
@@ -38,10 +49,27 @@ impl Handler for ReadSkill {
         scope: Scope<'_>,
         _: &mut Batch,
     ) -> Result<String, ToolError> {
-        let Arguments { name } = parse(arguments)?;
+        let Arguments { name, file, offset } = parse(arguments)?;
         let skill = scope.character.skills.iter().find(|skill| skill.name == name);
         let skill = skill.ok_or_else(|| ToolError::new("there is no such skill"))?;
-        scope.agent.workspace.skill_text(skill).await.map_err(ToolError::new)
+        let folder = folder_for_tools(skill, scope);
+        let file = file.as_deref().map(str::trim).filter(|file| !file.is_empty());
+        let path = file.map(|file| within_skill(file, &folder, skill));
+        let text = scope.agent.workspace.read_skill(skill, path).await;
+        let text =
+            text.map_err(|cause| ToolError::new(format!("{}: {cause}", file.unwrap_or(&name))))?;
+
+        // Secrets are masked first, since one that lies across two pages would not be found.
+        let text = scope.setup.masker.mask(&text).replace(BASE_DIR, &folder);
+        let offset = offset.unwrap_or(0);
+        let page = page(text.trim_end(), offset)?;
+        if file.is_some() || offset > 0 {
+            return Ok(page);
+        }
+        Ok(format!(
+            "[This skill's folder is {folder}, and the paths of its own files start there. \
+             Read one with `file`, or list them with \".\".]\n{page}"
+        ))
     }
 
     fn is_read_only(&self) -> bool {
@@ -51,4 +79,48 @@ impl Handler for ReadSkill {
     fn is_usable(&self, scope: Scope<'_>) -> bool {
         !scope.character.skills.is_empty()
     }
+}
+
+/// Returns the skill's folder in a form that both `execute` and `read_file` take.
+///
+/// An absolute path also works after a `cd`. It is told only to a turn that could find it out with `pwd`, and only if
+/// a shell needs no quotes around it.
+fn folder_for_tools(skill: &Skill, scope: Scope<'_>) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+    if scope.rights.tool("execute").is_some()
+        && let Ok(path) = std::path::absolute(scope.agent.config.workspace.join(&skill.folder))
+        && let Some(path) = path.to_str().filter(|path| path.chars().all(is_plain))
+    {
+        return path.to_owned();
+    }
+    Path::new("..").join(&skill.folder).display().to_string()
+}
+
+/// Returns `file` relative to the skill's folder, which the model may have written before it.
+fn within_skill<'a>(file: &'a str, folder: &str, skill: &Skill) -> &'a Path {
+    let file = Path::new(file);
+    let prefixes = [Path::new(folder), Path::new(BASE_DIR), &skill.folder];
+    match prefixes.into_iter().find_map(|prefix| file.strip_prefix(prefix).ok()) {
+        Some(rest) if rest.as_os_str().is_empty() => Path::new("."),
+        Some(rest) => rest,
+        None => file,
+    }
+}
+
+/// Returns the page that starts at the byte `offset`. It ends with a whole line if it can, and says where to go on.
+fn page(text: &str, offset: usize) -> Result<String, ToolError> {
+    let total = text.len();
+    if offset > total {
+        return Err(ToolError::new(format!("the offset is past the end, which is at {total}")));
+    }
+    let start = text.floor_char_boundary(offset);
+    let (_, rest) = text.split_at(start);
+    if rest.len() <= PAGE_BYTES {
+        return Ok(rest.to_owned());
+    }
+    let (longest, _) = rest.split_at(rest.floor_char_boundary(PAGE_BYTES));
+    let line_end = longest.rfind('\n').filter(|end| *end > PAGE_BYTES / 2);
+    let (page, _) = longest.split_at(line_end.map_or(longest.len(), |end| end + 1));
+    let next = start + page.len();
+    Ok(format!("{page}\n[{} more bytes follow. Call again with offset {next}.]", total - next))
 }

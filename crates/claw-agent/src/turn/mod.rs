@@ -116,6 +116,7 @@ pub(crate) async fn run(
         withheld: Withheld::of(&stored.window),
         noted: Vec::new(),
     };
+    turn.steps.extend(character.notes().iter().map(|note| core.note(note)));
     let mut window = Window::new(stored, job.id);
     window.keep(agent.config.settings.memory_window as usize);
     let mut context = Context::new(window);

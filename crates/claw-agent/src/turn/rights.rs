@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use claw_protocol::tool::Tool;
+use claw_protocol::tool::{Instructions, Tool};
 
 use claw_store::{Cause, Grant, Job};
 
@@ -21,6 +21,8 @@ const NOT_FOR_SUBAGENTS: [&str; 5] = ["message", "ask", "react", "cron", "spawn"
 pub(crate) struct Rights<'a> {
     pub(crate) preset: Cow<'a, Preset>,
     pub(crate) tools: Vec<Arc<dyn Handler>>,
+    /// What each toolbox that has a tool among `tools` says about using them.
+    pub(super) instructions: Vec<Instructions>,
     depth: u32,
 }
 
@@ -48,18 +50,15 @@ impl<'a> Rights<'a> {
             .ok_or_else(|| Failure::new("config_error", format!("there is no preset `{name}`")))?;
         let depth = grant.map_or(0, |grant| grant.depth);
         if grant.is_some() && !pairing::lets_in(core, &account.policy, event).await? {
-            return Ok(Self { preset: Cow::Borrowed(preset), tools: Vec::new(), depth });
+            let preset = Cow::Borrowed(preset);
+            return Ok(Self { preset, tools: Vec::new(), instructions: Vec::new(), depth });
         }
         let mut tools = setup.tools.clone();
         tools.extend(errand.into_iter().flat_map(Errand::tools).map(|tool| Arc::new(tool) as _));
         let platform = account.adapter.tools();
         let preset = with_platform_tools(preset, &platform);
         tools.extend(platform.into_iter().map(|tool| Arc::new(tool) as _));
-        for toolbox in &setup.toolboxes {
-            tools.extend(toolbox.tools().await.into_iter().map(|tool| Arc::new(tool) as _));
-        }
-        tools.retain(|tool| {
-            let name = tool.spec().name.as_str();
+        let is_allowed = |name: &str| {
             preset.offers(name)
                 && grant.is_none_or(|grant| grant.allows(name))
                 && !(job.cause() == Some(&Cause::Task) && NOT_FOR_SUBAGENTS.contains(&name))
@@ -68,8 +67,22 @@ impl<'a> Rights<'a> {
                     && (NEED_A_CHAT.contains(&name) || preset.needs_approval(name)))
                 && !(depth >= MAX_DEPTH
                     && (CHAINING.contains(&name) || preset.needs_approval(name)))
-        });
-        Ok(Self { preset, tools, depth })
+        };
+        tools.retain(|tool| is_allowed(&tool.spec().name));
+        let mut instructions = Vec::new();
+        for toolbox in &setup.toolboxes {
+            let mut offered = toolbox.tools().await;
+            // Providers refuse a request in which two tools share a name, so the first one keeps it.
+            offered.retain(|tool| {
+                let name = &tool.spec().name;
+                is_allowed(name) && tools.iter().all(|other| other.spec().name != *name)
+            });
+            if !offered.is_empty() {
+                instructions.extend(toolbox.instructions());
+            }
+            tools.extend(offered.into_iter().map(|tool| Arc::new(tool) as _));
+        }
+        Ok(Self { preset, tools, instructions, depth })
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&dyn Handler> {

@@ -1,6 +1,10 @@
 //! An agent's folder: the persona that is read from it, and the files that chats bring into it.
 
 mod character;
+mod front_matter;
+mod problem;
+mod skill_files;
+mod skills;
 
 use std::{
     io::{self, ErrorKind, Read as _},
@@ -14,13 +18,30 @@ use claw_protocol::{Address, MediaSource};
 use jiff::Timestamp;
 use tokio::{sync::Mutex, time::Instant};
 
-pub(crate) use self::character::{Character, Skill};
+pub use self::problem::WorkspaceProblem;
+pub(crate) use self::{character::Character, skills::Skill};
 use crate::turn::attachments::MAX_BYTES;
 
 /// How long the character is used before its files are read again.
 const FRESH: Duration = Duration::from_secs(1);
+/// The folders that are made in every workspace.
+const FOLDERS: [&str; 4] = ["persona", "skills", "memory", "files"];
 /// The folder under `files/` that holds one folder for each chat.
 const RECEIVED: &str = "received";
+
+/// Reads the persona and the skills in `root` as an agent would, and returns what it could not use.
+///
+/// It blocks, and creates nothing. A workspace that does not exist yet has no problems.
+///
+/// # Errors
+///
+/// If the folder itself cannot be opened, which fails the agent's turns too.
+pub fn check_workspace(root: &Path) -> io::Result<Vec<WorkspaceProblem>> {
+    match Character::read(root, &Character::default()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        character => Ok(character?.problems),
+    }
+}
 
 pub(crate) struct Workspace {
     root: PathBuf,
@@ -36,7 +57,7 @@ impl Workspace {
         self.root.join("files")
     }
 
-    /// Returns the persona and the skills. The first call creates the folders.
+    /// Returns the persona and the skills. The first call creates the folders, and each problem is logged when it appears.
     pub(crate) async fn character(&self) -> io::Result<Arc<Character>> {
         let mut cached = self.character.lock().await;
         if let Some((read, character)) = &*cached
@@ -44,22 +65,38 @@ impl Workspace {
         {
             return Ok(Arc::clone(character));
         }
-        let (root, is_first) = (self.root.clone(), cached.is_none());
+        let root = self.root.clone();
+        let is_first = cached.is_none();
+        let earlier = cached.as_ref().map(|(_, earlier)| Arc::clone(earlier)).unwrap_or_default();
         let character = blocking(move || {
-            for folder in ["persona", "skills", "memory", "files"].into_iter().filter(|_| is_first)
-            {
-                std::fs::create_dir_all(root.join(folder)).map_err(at(&root))?;
+            if is_first {
+                create_folders(&root).map_err(at(&root))?;
             }
-            Character::read(&root).map(Arc::new)
+            let character = Character::read(&root, &earlier).map_err(at(&root))?;
+            for problem in character.problems.iter().filter(|it| !earlier.problems.contains(it)) {
+                tracing::warn!(workspace = %root.display(), "{problem}");
+            }
+            Ok(Arc::new(character))
         })
         .await?;
         *cached = Some((Instant::now(), Arc::clone(&character)));
         Ok(character)
     }
 
-    pub(crate) async fn skill_text(&self, skill: &Skill) -> io::Result<String> {
-        let (root, path) = (self.root.clone(), skill.path());
-        blocking(move || read_text(&open(&root)?, &path, character::MAX_FILE_BYTES)).await
+    /// Returns a skill's `SKILL.md`, or else what `path` names in its folder. The error is for the model.
+    pub(crate) async fn read_skill(
+        &self,
+        skill: &Skill,
+        path: Option<&Path>,
+    ) -> Result<String, String> {
+        let root = self.root.clone();
+        let skill = skill.clone();
+        let path = path.map(Path::to_owned);
+        let read = move || match path {
+            Some(path) => skill_files::read(&open(&root)?.open_dir(&skill.folder)?, &path),
+            None => read_text(&open(&root)?, &skill.file, skills::MAX_FILE_BYTES),
+        };
+        blocking(read).await.map_err(|error| explain(&error))
     }
 
     /// Returns the source for `path` if it is a file under `files/`, and there under `within`.
@@ -141,15 +178,34 @@ pub(crate) fn read(dir: &Dir, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads a file that a person wrote; a missing one is empty.
+/// Reads a file that a person wrote.
 fn read_text(dir: &Dir, path: &Path, limit: u64) -> io::Result<String> {
-    let bytes = match read(dir, path, limit) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
-        bytes => bytes?,
-    };
-    let text = String::from_utf8(bytes)
-        .map_err(|_| io::Error::other("not UTF-8; save it again in that encoding"))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"))
+    claw_memory::decode_text(&read(dir, path, limit)?)
+}
+
+/// Says why something could not be read through a folder's handle.
+fn explain(error: &io::Error) -> String {
+    match error.kind() {
+        // The system's own refusals carry a code, and that of cap-std does not.
+        ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
+            "it is behind a link that is absolute or leads outside".into()
+        }
+        ErrorKind::NotFound => "it does not exist, or is a link to nothing".into(),
+        _ => error.to_string(),
+    }
+}
+
+/// Fails only without `root` itself: an agent can talk without any of the folders in it.
+fn create_folders(root: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(root)?;
+    for folder in FOLDERS.map(|folder| root.join(folder)) {
+        if let Err(error) = std::fs::create_dir(&folder)
+            && error.kind() != ErrorKind::AlreadyExists
+        {
+            tracing::warn!(folder = %folder.display(), %error, "a folder cannot be created");
+        }
+    }
+    Ok(())
 }
 
 pub(crate) async fn blocking<T: Send + 'static>(

@@ -109,25 +109,6 @@ async fn the_call_that_passes_a_limit_is_refused_in_words() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_workspace_past_its_limits_fails_the_turn() {
-    for (path, files, bytes, outcome) in [
-        ("persona/base.md", 1, 64 << 10, "replied"),
-        ("persona/base.md", 1, (64 << 10) + 1, "failed (workspace_error)"),
-        ("skills/#/SKILL.md", 1, (64 << 10) + 1, "failed (workspace_error)"),
-        ("skills/#/SKILL.md", 100, 1, "replied"),
-        ("skills/#/SKILL.md", 101, 1, "failed (workspace_error)"),
-    ] {
-        let stage = Stage::start(|_| ()).await;
-        (0..files).for_each(|n| write(&stage, &path.replace('#', &n.to_string()), bytes));
-        assert_eq!(
-            stage.outcome(stage.private("mei", "hi").await).await,
-            outcome,
-            "{files} {path}"
-        );
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_large_image_is_only_saved_and_an_eleventh_is_not_fetched() {
     let stage = Stage::start(|_| ()).await;
     let image = |bytes: usize| {

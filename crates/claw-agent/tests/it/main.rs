@@ -16,6 +16,7 @@ mod rights;
 mod speech;
 mod subagents;
 mod turns;
+mod workspace;
 
 use std::{
     sync::{

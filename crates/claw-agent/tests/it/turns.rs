@@ -203,12 +203,6 @@ async fn the_persona_is_read_from_the_workspace_and_a_bad_one_is_an_error() {
             .system
             .starts_with("You tend a lighthouse.\n\nYou are in a private chat")
     );
-    std::fs::write(stage.workspace().join("persona/profile.md"), b"\xc4\xe3\xba\xc3").unwrap();
-    sleep(secs(2)).await;
-    assert_eq!(
-        stage.outcome(stage.private("mei", "three").await).await,
-        "failed (workspace_error)"
-    );
 }
 
 #[tokio::test(start_paused = true)]

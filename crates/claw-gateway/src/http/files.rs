@@ -131,7 +131,7 @@ fn contents(path: &FilePath, limit: usize) -> Result<String, Refusal> {
         }
         _ => {}
     }
-    String::from_utf8(bytes).map_err(|_| Refusal::conflict("the file is not UTF-8"))
+    claw_memory::decode_text(&bytes).map_err(Refusal::conflict)
 }
 
 fn blame(path: &FilePath) -> impl FnOnce(io::Error) -> Refusal {
