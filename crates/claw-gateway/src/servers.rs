@@ -59,7 +59,11 @@ mod present {
                 if let Status::Down { reason } = &mut status {
                     *reason = self.masker.mask(reason).into_owned();
                 }
-                (name.clone(), json!(status))
+                let mut status = json!(status);
+                status["tool_names"] = json!(server.tool_names());
+                let warnings = server.warnings();
+                status["warnings"] = warnings.iter().map(|it| self.masker.mask(it)).collect();
+                (name.clone(), status)
             });
             Value::Object(statuses.collect())
         }

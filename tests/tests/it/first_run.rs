@@ -172,6 +172,38 @@ async fn doctor_tries_everything_with_or_without_a_gateway() {
 }
 
 #[tokio::test]
+async fn check_and_doctor_name_what_an_agent_cannot_use() {
+    const SERVER: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
+    let mut stage = Stage::in_mode(Mode::Forward).await;
+    let more: Vec<_> = (0..130).map(|number| format!("t{number}")).collect();
+    let many =
+        json!({ "command": "sh", "args": [SERVER], "cwd": ".", "env": { "MORE": more.join(" ") } });
+    stage.config["tools"] =
+        json!({ "mcp_servers": { "many": many, "gone": { "command": "test-gone" } } });
+    stage.config["agents"]["list"] =
+        json!([{ "id": "main", "workspace": "home", "world": { "enabled": true } }]);
+    stage.save();
+    for (path, content) in [
+        ("home/persona/world.md", &b"TODO: where she lives"[..]),
+        ("home/skills/tea/SKILL.md", b"---\ndescription: [tea\n---"),
+        ("home/memory/MEMORY.md", b"\xc4\xe3\xba\xc3"),
+    ] {
+        fs::create_dir_all(stage.path(path).parent().unwrap()).unwrap();
+        fs::write(stage.path(path), content).unwrap();
+    }
+    let named = ["world.md:1", "tea/SKILL.md", "MEMORY.md: line 1", "test-gone"];
+    let warnings = stage.run(&["check"]).await.expect(0, &["see the warnings"]).err;
+    assert!(named.iter().all(|name| warnings.contains(name)), "{warnings}");
+
+    let marked = ["FAIL world main", "FAIL workspace main", "warn preset admin", "mcp_many_greet2"];
+    stage.run(&["doctor"]).await.expect(1, &named).expect(1, &marked);
+    let gateway = stage.start().await;
+    gateway.err.says("an MCP server is up").await;
+    stage.run(&["doctor"]).await.expect(1, &marked);
+}
+
+#[tokio::test]
 async fn doctor_says_how_to_mend_each_failure() {
     let mut stage = Stage::in_mode(Mode::Forward).await;
     stage.config["channels"]["onebot"]["access_token"] = "test-wrong".into();

@@ -3,7 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use claw_gateway::config::{Config, process_env};
+use claw_gateway::{
+    config::{Config, process_env},
+    doctor,
+};
 
 use crate::{Context, output};
 
@@ -26,12 +29,20 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     }
     let config = Config::load(source, platforms, &process_env)?;
     warn_of_models(&config);
+    let problems = doctor::inspect(&config);
+    for problem in &problems {
+        let line = output::one_line(format_args!("{}: {}", problem.subject, problem.detail));
+        output::warn(format_args!("warning: {line}"));
+    }
     if args.print {
         output::print_json(&config.to_json())?;
     } else if source.path().exists() {
         let agents = output::list(config.agents.iter().map(|agent| &agent.id));
         let accounts = output::list(config.accounts.iter().map(|account| account.settings.id()));
-        output::print(format_args!("{path} is valid\nagents: {agents}\naccounts: {accounts}"))?;
+        let caveat = if problems.is_empty() { "" } else { ", but see the warnings" };
+        output::print(format_args!(
+            "{path} is valid{caveat}\nagents: {agents}\naccounts: {accounts}"
+        ))?;
     } else {
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
     }

@@ -27,7 +27,11 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let patience = Duration::from_secs(args.timeout);
     let mut findings = pin!(doctor::examine(&config, source, platforms, patience).await);
     let mut code = ExitCode::SUCCESS;
-    while let Some(Finding { subject, detail, remedy, .. }) = findings.next().await {
+    while let Some(Finding { subject, detail, remedy, is_warning, .. }) = findings.next().await {
+        if is_warning {
+            output::print_marked("warn", AnsiColor::Yellow, format_args!("{subject}: {detail}"))?;
+            continue;
+        }
         let Some(remedy) = remedy else {
             good(format_args!("{subject}: {detail}"))?;
             continue;

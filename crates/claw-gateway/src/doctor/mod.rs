@@ -3,7 +3,9 @@
 mod accounts;
 mod models;
 mod running;
+mod servers;
 mod tools;
+mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +13,7 @@ use claw_protocol::adapter::Platform;
 use futures::{
     FutureExt as _, Stream, StreamExt as _,
     future::{LocalBoxFuture, ready},
-    stream::FuturesUnordered,
+    stream::{self, FuturesUnordered},
 };
 
 use self::running::Health;
@@ -27,6 +29,8 @@ pub struct Finding {
     pub detail: String,
     /// How to mend it. Only a failure has one.
     pub remedy: Option<String>,
+    /// Whether the thing works, but not wholly as its operator may expect.
+    pub is_warning: bool,
 }
 
 type Trial<'a> = LocalBoxFuture<'a, Finding>;
@@ -44,9 +48,14 @@ pub async fn examine<'a>(
     let mut trials: Vec<Trial<'a>> = models::trials(config, patience);
     trials.push(tools::sandbox(config).boxed_local());
     let mut findings = Vec::from_iter(secrets_file(source));
+    findings.extend(workspaces::findings(config));
+    let mut outcomes = ready(Vec::new()).boxed_local();
     let nodes = nodes(config, &mut findings).await;
     match Health::ask(config, patience).await {
-        Ok(Some(health)) => findings.extend(health.findings(config)),
+        Ok(Some(health)) => {
+            outcomes = ready(health.servers(config)).boxed_local();
+            findings.extend(health.findings(config));
+        }
         Err(finding) => findings.push(finding),
         Ok(None) if nodes > 0 => {
             let detail = "not tried, since other nodes have them; run this beside one of those";
@@ -54,20 +63,40 @@ pub async fn examine<'a>(
         }
         Ok(None) => {
             trials.extend(accounts::trials(config, platforms, patience));
-            #[cfg(feature = "mcp")]
-            trials.extend(tools::servers(config, patience));
+            outcomes = servers::try_all(config, patience).boxed_local();
         }
     }
     trials.extend(findings.into_iter().map(|finding| ready(finding).boxed_local()));
-    FuturesUnordered::from_iter(trials).map(|finding| Finding {
-        detail: config.masker.mask(&finding.detail).into_owned(),
-        ..finding
-    })
+    let of_servers =
+        outcomes.map(|outcomes| stream::iter(servers::findings(config, platforms, &outcomes)));
+    stream::select(FuturesUnordered::from_iter(trials), of_servers.flatten_stream())
+        .map(|finding| finding.masked(config))
+}
+
+/// Returns the failures and warnings that show without starting or reaching anything: those of the workspaces, and MCP
+/// servers whose program or folder is missing. It blocks.
+pub fn inspect(config: &Config) -> Vec<Finding> {
+    let findings = workspaces::findings(config).into_iter().chain(servers::missing(config));
+    let problems = findings.filter(|finding| finding.remedy.is_some() || finding.is_warning);
+    problems.map(|finding| finding.masked(config)).collect()
 }
 
 impl Finding {
     fn good(subject: impl ToString, detail: impl ToString) -> Self {
-        Self { subject: subject.to_string(), detail: detail.to_string(), remedy: None }
+        Self {
+            subject: subject.to_string(),
+            detail: detail.to_string(),
+            remedy: None,
+            is_warning: false,
+        }
+    }
+
+    fn warning(subject: impl ToString, detail: impl ToString) -> Self {
+        Self { is_warning: true, ..Self::good(subject, detail) }
+    }
+
+    fn masked(self, config: &Config) -> Self {
+        Self { detail: config.masker.mask(&self.detail).into_owned(), ..self }
     }
 
     fn bad(subject: impl ToString, detail: impl ToString, remedy: impl ToString) -> Self {

@@ -10,7 +10,10 @@ use claw_transport::{
 };
 use serde::Deserialize;
 
-use super::{Finding, accounts, tools};
+use super::{
+    Finding, accounts,
+    servers::{Offer, Outcome},
+};
 use crate::{DataDir, config::Config, terminal::MAX_RESPONSE_BYTES};
 
 /// The answer of `/healthz`.
@@ -29,6 +32,10 @@ struct State {
     #[serde(alias = "reason")]
     detail: Option<String>,
     tools: Option<usize>,
+    #[serde(default)]
+    tool_names: Vec<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
 }
 
 impl Health {
@@ -57,11 +64,23 @@ impl Health {
         })
     }
 
-    pub(super) fn findings(self, config: &Config) -> Vec<Finding> {
-        const UNKNOWN: &str = "the running gateway does not have it";
-        let down = |state: Option<&State>| {
-            state.map_or(UNKNOWN, |it| it.detail.as_ref().unwrap_or(&it.state)).to_owned()
+    /// Returns what the gateway says of each MCP server of the config.
+    pub(super) fn servers<'a>(&self, config: &'a Config) -> Vec<Outcome<'a>> {
+        let offer = |state: &State| {
+            Some(Offer {
+                count: state.tools?,
+                names: state.tool_names.clone(),
+                warnings: state.warnings.clone(),
+            })
         };
+        let outcomes = config.tools.servers.keys().map(|name| {
+            let state = self.mcp_servers.get(name);
+            Outcome { name, offer: state.and_then(offer).ok_or_else(|| down(state)) }
+        });
+        outcomes.collect()
+    }
+
+    pub(super) fn findings(self, config: &Config) -> Vec<Finding> {
         let mut findings = vec![match (self.store_error, self.reload_error) {
             (Some(error), _) => {
                 Finding::bad("gateway", error, "check the disk of gateway.data_dir")
@@ -83,13 +102,15 @@ impl Health {
                 },
             )
         }));
-        findings.extend(config.tools.servers.keys().map(|name| {
-            let state = self.mcp_servers.get(name);
-            tools::server_finding(name, state.and_then(|it| it.tools).ok_or_else(|| down(state)))
-        }));
         findings.extend(self.memory_errors.into_iter().map(|(part, error)| {
             Finding::bad(format!("memory {part}"), error, "check the agent's `memory` settings")
         }));
         findings
     }
+}
+
+/// Returns why an account or a server is not up.
+fn down(state: Option<&State>) -> String {
+    const UNKNOWN: &str = "the running gateway does not have it";
+    state.map_or(UNKNOWN, |it| it.detail.as_ref().unwrap_or(&it.state)).to_owned()
 }

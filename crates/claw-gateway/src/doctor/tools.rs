@@ -1,4 +1,4 @@
-//! The sandbox and the MCP servers.
+//! The sandbox.
 
 use std::{error::Error, fs};
 
@@ -37,44 +37,5 @@ set `tools.exec.sandbox: false`, and read docs/security.md first";
         }
         Err(error) if runs_commands => Finding::bad("sandbox", error, REMEDY),
         Err(_) => Finding::good("sandbox", "there is none here, and no preset runs commands"),
-    }
-}
-
-/// Starts each server, lists its tools, and stops it.
-#[cfg(feature = "mcp")]
-pub(super) fn servers(
-    config: &Config,
-    patience: std::time::Duration,
-) -> impl Iterator<Item = super::Trial<'_>> {
-    use claw_tools::mcp::{Server, Status};
-
-    config.tools.servers.iter().map(move |(name, settings)| -> super::Trial<'_> {
-        Box::pin(async move {
-            let server = Server::start(name, settings.clone());
-            let status = tokio::time::timeout(patience, server.started()).await;
-            server.stop().await;
-            server_finding(
-                name,
-                match status {
-                    Ok(Status::Up { tools }) => Ok(tools),
-                    Ok(Status::Down { reason }) => Err(reason),
-                    _ => Err(super::too_slow(patience)),
-                },
-            )
-        })
-    })
-}
-
-/// Takes the number of the server's tools, or why it is down.
-pub(super) fn server_finding(name: &str, tools: Result<usize, String>) -> Finding {
-    let subject = format!("MCP server {name}");
-    match tools {
-        Ok(tools) => Finding::good(subject, format!("offers {tools} tools")),
-        Err(why) => {
-            let remedy = format!(
-                "run its command or open its url by hand, and check tools.mcp_servers.{name}"
-            );
-            Finding::bad(subject, why, remedy)
-        }
     }
 }

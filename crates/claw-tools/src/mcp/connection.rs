@@ -1,6 +1,6 @@
 //! One session with a server, from the handshake to its end.
 
-use std::{error::Error, future::pending, sync::Arc, time::Duration};
+use std::{collections::HashMap, error::Error, future::pending, sync::Arc, time::Duration};
 
 use claw_transport::{
     TransportError,
@@ -9,28 +9,20 @@ use claw_transport::{
 };
 use rmcp::{
     ClientHandler, Peer, RoleClient,
-    model::{
-        ClientConfig, ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams,
-        ProtocolVersion, ServerResult, SubscriptionFilter, Tool,
-    },
-    service::{
-        ClientInitializeError, ClientLifecycleMode, ClientServiceExt as _, NotificationContext,
-        RunningService,
-    },
+    model::{ClientConfig, Implementation, ProtocolVersion, SubscriptionFilter},
+    service::{NotificationContext, RunningService},
     transport::{
-        IntoTransport, StreamableHttpClientTransport,
+        StreamableHttpClientTransport,
         async_rw::AsyncRwTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use tokio::sync::Notify;
 
-use super::{ServerSettings, process::Process};
+use super::{ServerSettings, handshake, process::Process, sse::SseTransport};
 
 /// The largest message that is read from a server. A larger answer fails its call.
 pub(super) const MAX_MESSAGE_BYTES: usize = 8 * 1024 * 1024;
-/// The most tools that are taken from one server.
-pub(super) const MAX_TOOLS: usize = 100;
 /// The most of a server's words that a reason repeats.
 const MAX_REASON_CHARS: usize = 500;
 /// The least time between two subscriptions to changes.
@@ -39,6 +31,7 @@ const RESUBSCRIBE: Duration = Duration::from_secs(5);
 pub(super) type Session = RunningService<RoleClient, Handler>;
 
 /// Offers a server nothing: no roots, no sampling, no questions to the user.
+#[derive(Clone)]
 pub(super) struct Handler {
     changed: Arc<Notify>,
 }
@@ -52,50 +45,67 @@ pub(super) async fn open(
 ) -> Result<Session, String> {
     settings.check().map_err(|error| error.message)?;
     let handler = Handler { changed: Arc::clone(changed) };
-    if let Some(program) = &settings.command {
+    match &settings.command {
+        Some(program) => open_program(server, program, settings, handler, process).await,
+        None => open_url(server, settings, handler).await,
+    }
+}
+
+async fn open_program(
+    server: &str,
+    program: &str,
+    settings: &ServerSettings,
+    handler: Handler,
+    process: &mut Option<Process>,
+) -> Result<Session, String> {
+    let spawn = |process: &mut Option<Process>| -> Result<_, String> {
         let (started, output, input) = Process::spawn(server, program, settings)
             .map_err(|error| format!("cannot run `{program}`: {error}"))?;
         *process = Some(started);
-        let transport =
-            AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
-        return shake_hands(handler, transport, settings).await;
+        Ok(AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES))
+    };
+    let mut session = handshake::newest(handler.clone(), spawn(process)?).await;
+    if session.as_ref().is_err_and(|error| handshake::may_be_older(error)) {
+        if let Some(first) = process.take() {
+            first.end().await;
+        }
+        session = handshake::legacy(handler, spawn(process)?).await;
     }
+    session.map_err(|error| failed(&error, settings))
+}
+
+/// Tries streamable HTTP, and then HTTP+SSE, as the protocol's rules for backward compatibility say.
+async fn open_url(
+    server: &str,
+    settings: &ServerSettings,
+    handler: Handler,
+) -> Result<Session, String> {
     let url = settings.url.as_ref().map_or("", |url| url.expose());
     let client = || -> Result<_, TransportError> {
         Ok(Http::new(HttpOptions::default())?.request(Method::POST, url)?.build_split().0)
     };
-    let config = StreamableHttpClientTransportConfig::with_uri(url)
-        .custom_headers(settings.parsed_headers().flatten().collect())
-        .max_sse_event_size(MAX_MESSAGE_BYTES)
-        .max_json_response_size(MAX_MESSAGE_BYTES);
     let client = client().map_err(|error| error.to_string())?;
-    shake_hands(handler, StreamableHttpClientTransport::with_client(client, config), settings).await
-}
-
-/// Returns the server's tools. More than [`MAX_TOOLS`] of them mean that there may be yet more.
-pub(super) async fn list(
-    peer: &Peer<RoleClient>,
-    settings: &ServerSettings,
-) -> Result<Vec<Tool>, String> {
-    let (mut tools, mut cursor) = (Vec::new(), None);
-    for _ in 0..=MAX_TOOLS {
-        // `Peer::list_tools` may answer from a cache, and would hide that the server is gone.
-        let page = PaginatedRequestParams::default().with_cursor(cursor);
-        let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(page));
-        let page = match peer.send_request(request).await {
-            Ok(ServerResult::ListToolsResult(page)) => page,
-            Ok(_) => return Err("its list of tools is malformed".into()),
-            Err(error) => {
-                return Err(format!("cannot list its tools: {}", reason(&error, settings)));
-            }
-        };
-        tools.extend(page.tools);
-        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
-        if cursor.is_none() || tools.len() > MAX_TOOLS {
-            return Ok(tools);
-        }
+    let headers: HashMap<_, _> = settings.parsed_headers().flatten().collect();
+    let streamable = || {
+        let config = StreamableHttpClientTransportConfig::with_uri(url)
+            .custom_headers(headers.clone())
+            .max_sse_event_size(MAX_MESSAGE_BYTES)
+            .max_json_response_size(MAX_MESSAGE_BYTES);
+        StreamableHttpClientTransport::with_client(client.clone(), config)
+    };
+    let error = match handshake::newest(handler.clone(), streamable()).await {
+        Ok(session) => return Ok(session),
+        Err(error) => error,
+    };
+    if error.is_authorization_required() || is_unreachable(handshake::cause(&error)) {
+        return Err(failed(&error, settings));
     }
-    Err("its list of tools has no end".into())
+    let session = match SseTransport::open(server, client.clone(), url, headers.clone()).await? {
+        Some(transport) => handshake::legacy(handler, transport).await,
+        None if handshake::may_be_older(&error) => handshake::legacy(handler, streamable()).await,
+        None => Err(error),
+    };
+    session.map_err(|error| failed(&error, settings))
 }
 
 /// Subscribes to changes of the tools, which the newest protocol tells only on request. It never returns.
@@ -135,17 +145,13 @@ pub(super) fn reason(error: &(dyn Error + 'static), settings: &ServerSettings) -
     text.chars().take(MAX_REASON_CHARS).collect()
 }
 
-async fn shake_hands<E: Error + Send + Sync + 'static, A>(
-    handler: Handler,
-    transport: impl IntoTransport<RoleClient, E, A>,
-    settings: &ServerSettings,
-) -> Result<Session, String> {
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-    };
-    let session = handler.serve_with_lifecycle(transport, lifecycle).await;
-    session.map_err(|error| format!("the handshake failed: {}", reason(cause(&error), settings)))
+fn failed(error: &handshake::Failure, settings: &ServerSettings) -> String {
+    format!("the handshake failed: {}", reason(handshake::cause(error), settings))
+}
+
+fn is_unreachable(error: &(dyn Error + 'static)) -> bool {
+    let mut chain = std::iter::successors(Some(error), |&error| source(error));
+    chain.any(|error| error.downcast_ref().is_some_and(reqwest::Error::is_connect))
 }
 
 /// The SDK keeps the HTTP client's error, which knows why a connection failed, out of the chain.
@@ -153,15 +159,6 @@ fn source<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'stat
     match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(error)) => Some(error),
         _ => error.source(),
-    }
-}
-
-/// The SDK does not give these as the error's `source`.
-fn cause(error: &ClientInitializeError) -> &(dyn Error + 'static) {
-    match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => cause(fallback),
-        ClientInitializeError::TransportError { error, .. } => error,
-        _ => error,
     }
 }
 

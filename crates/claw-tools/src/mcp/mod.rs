@@ -5,10 +5,18 @@
 #[cfg(feature = "mcp")]
 mod connection;
 #[cfg(feature = "mcp")]
+mod handshake;
+#[cfg(feature = "mcp")]
+mod listing;
+#[cfg(feature = "mcp")]
 mod process;
+#[cfg(feature = "mcp")]
+mod schema;
 #[cfg(feature = "mcp")]
 mod server;
 mod settings;
+#[cfg(feature = "mcp")]
+mod sse;
 #[cfg(all(test, unix, feature = "mcp"))]
 mod tests;
 #[cfg(feature = "mcp")]

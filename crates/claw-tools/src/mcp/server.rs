@@ -3,10 +3,11 @@
 use std::{future::pending, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use claw_protocol::tool::{Tool, Toolbox};
+use claw_protocol::tool::{Instructions, Tool, Toolbox};
 use claw_transport::Backoff;
 use rmcp::{Peer, RoleClient};
 use serde::Serialize;
+use serde_json::Value;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout, timeout_at},
@@ -14,10 +15,9 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    ServerSettings,
-    connection::{self, MAX_TOOLS},
+    ServerSettings, connection, listing, prefix,
     process::Process,
-    tool,
+    tool::{Remote, cut},
 };
 
 /// How long after its start a server is waited for by those who ask for its tools.
@@ -28,6 +28,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const PROBE_EVERY: Duration = Duration::from_secs(60);
 /// The least time between two listings, however often a server says that they changed.
 const LISTING_GAP: Duration = Duration::from_millis(200);
+/// The most of a server's instructions that a model is given.
+const MAX_INSTRUCTIONS_BYTES: usize = 4 * 1024;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A server that has stayed up for this long starts over with short waits.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -84,6 +86,8 @@ pub(super) enum State {
 #[derive(Default)]
 struct Listing {
     tools: Option<Vec<Arc<dyn Tool>>>,
+    instructions: Option<Instructions>,
+    warnings: Vec<String>,
     expected: Vec<String>,
 }
 
@@ -91,7 +95,14 @@ struct Keeper {
     link: Arc<Link>,
     listing: watch::Sender<Listing>,
     /// What `listing` was made from.
-    listed: Option<Vec<rmcp::model::Tool>>,
+    offer: Option<Offer>,
+}
+
+/// What a server has said of its tools.
+#[derive(PartialEq)]
+struct Offer {
+    entries: Vec<Value>,
+    instructions: String,
 }
 
 impl Server {
@@ -100,7 +111,7 @@ impl Server {
         let state = watch::Sender::new(State::Starting);
         let link = Arc::new(Link { name: name.into(), settings, state, relist: Arc::default() });
         let (listing, stop) = (watch::Sender::default(), CancellationToken::new());
-        let keeper = Keeper { link: Arc::clone(&link), listing: listing.clone(), listed: None };
+        let keeper = Keeper { link: Arc::clone(&link), listing: listing.clone(), offer: None };
         tokio::spawn(keeper.run(stop.clone()));
         Self {
             link,
@@ -126,6 +137,16 @@ impl Server {
             State::Down(reason) => Status::Down { reason },
             State::Stopped => Status::Stopped,
         }
+    }
+
+    /// Returns the names of the tools that it offers now.
+    pub fn tool_names(&self) -> Vec<String> {
+        self.listing.borrow().names().map(str::to_owned).collect()
+    }
+
+    /// Returns what was left out or shortened of all that it offers, in one sentence each.
+    pub fn warnings(&self) -> Vec<String> {
+        self.listing.borrow().warnings.clone()
     }
 
     /// Waits until its first start has ended, and returns how it is doing then.
@@ -165,6 +186,10 @@ impl Toolbox for Server {
         let started = state.wait_for(|state| !matches!(state, State::Starting));
         _ = timeout_at(self.started + START_WAIT, started).await;
         self.listing.borrow().tools.clone().unwrap_or_default()
+    }
+
+    fn instructions(&self) -> Option<Instructions> {
+        self.listing.borrow().instructions.clone()
     }
 }
 
@@ -239,11 +264,12 @@ impl Keeper {
     async fn follow(&mut self, peer: &Peer<RoleClient>) -> String {
         let link = Arc::clone(&self.link);
         loop {
-            let listed = match in_time(connection::list(peer, &link.settings)).await {
-                Ok(listed) => listed,
+            let entries = match in_time(listing::list(peer, &link.settings)).await {
+                Ok(entries) => entries,
                 Err(reason) => return reason,
             };
-            self.offer(listed);
+            let instructions = peer.peer_info().and_then(|info| info.instructions.clone());
+            self.publish(Offer { entries, instructions: instructions.unwrap_or_default() });
             if !matches!(link.state.send_replace(State::Up(peer.clone())), State::Up(_)) {
                 let tools = self.listing.borrow().names().collect::<Vec<_>>().join(",");
                 tracing::info!(server = link.name, tools, "an MCP server is up");
@@ -257,21 +283,32 @@ impl Keeper {
         }
     }
 
-    fn offer(&mut self, mut listed: Vec<rmcp::model::Tool>) {
-        let too_many = listed.len() > MAX_TOOLS;
-        listed.truncate(MAX_TOOLS);
-        listed.sort_by(|a, b| a.name.cmp(&b.name));
-        if self.listed.as_ref() == Some(&listed) {
+    fn publish(&mut self, offer: Offer) {
+        if self.offer.as_ref() == Some(&offer) {
             return;
         }
         let server = &self.link.name;
-        if too_many {
-            tracing::warn!(server, "only the first {MAX_TOOLS} tools of an MCP server are offered");
+        let (definitions, mut warnings) = listing::define(server, &offer.entries);
+        let wrap = |definition| Arc::new(Remote { link: Arc::clone(&self.link), definition }) as _;
+        let tools = definitions.into_iter().map(wrap).collect();
+        let text = offer.instructions.trim();
+        if text.len() > MAX_INSTRUCTIONS_BYTES {
+            warnings.push(format!("its instructions are cut to {MAX_INSTRUCTIONS_BYTES} bytes"));
         }
-        let tools = tool::wrap(&self.link, &listed);
-        self.listing.send_modify(|listing| listing.tools = Some(tools));
+        let instructions = (!text.is_empty()).then(|| {
+            let source = format!("the MCP server `{server}` on its tools, {}*", prefix(server));
+            Instructions::new(source, cut(text.to_owned(), MAX_INSTRUCTIONS_BYTES))
+        });
+        for warning in warnings.iter().filter(|it| !self.listing.borrow().warnings.contains(it)) {
+            tracing::warn!(server, "not all that an MCP server offers is used: {warning}");
+        }
+        self.listing.send_modify(|listing| {
+            listing.tools = Some(tools);
+            listing.instructions = instructions;
+            listing.warnings = warnings;
+        });
         self.listing.borrow().warn_of_missing(server);
-        self.listed = Some(listed);
+        self.offer = Some(offer);
     }
 }
 

@@ -24,13 +24,13 @@ pub struct ServerSettings {
     /// Its arguments.
     #[serde(default)]
     pub args: Vec<String>,
-    /// Its environment, besides a few variables such as `PATH` and `HOME`. Every value counts as a secret.
+    /// Its environment, besides a few variables such as `PATH` and `HOME`. Values count as secrets, except for booleans, numbers and paths.
     #[serde(default)]
     pub env: BTreeMap<String, Secret>,
     /// The folder that it starts in. By default the gateway's own.
     #[schemars(extend("format" = "path"))]
     pub cwd: Option<PathBuf>,
-    /// The address of a server that speaks streamable HTTP.
+    /// The address of a server that speaks streamable HTTP, or the older HTTP+SSE.
     pub url: Option<Secret>,
     /// Headers for each request to it.
     #[serde(default)]

@@ -7,93 +7,44 @@ use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
 use rmcp::{
     ServiceError,
     model::{
-        self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
-        ResourceContents,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents,
     },
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::{
     connection::{self, MAX_MESSAGE_BYTES},
-    prefix,
+    listing::Definition,
     server::{Link, State},
-    settings::is_name_char,
 };
 
 /// The most of a result that a model is given. It is told when there was more.
 pub(super) const MAX_RESULT_BYTES: usize = 64 * 1024;
-/// The most of a tool's description that a model is given.
-pub(super) const MAX_DESCRIPTION_BYTES: usize = 4 * 1024;
-/// The largest schema of a tool's arguments. A tool with a larger one is left out, with a warning.
-pub(super) const MAX_SCHEMA_BYTES: usize = 32 * 1024;
-/// The longest tool name that every model API takes.
-const MAX_NAME_BYTES: usize = 64;
 
-struct Remote {
-    link: Arc<Link>,
-    /// What the server calls it.
-    name: String,
-    spec: ToolSpec,
-    read_only: bool,
-}
-
-/// Returns those of `listed` that can be offered, and logs the others.
-pub(super) fn wrap(link: &Arc<Link>, listed: &[model::Tool]) -> Vec<Arc<dyn Tool>> {
-    let mut tools = Vec::<Arc<dyn Tool>>::new();
-    for tool in listed {
-        let name = offered_name(&link.name, &tool.name);
-        // Some model APIs refuse the whole request over a schema that lacks these keys.
-        let mut schema = (*tool.input_schema).clone();
-        schema.insert("type".into(), "object".into());
-        schema.entry("properties").or_insert_with(|| json!({}));
-        let schema = Value::Object(schema);
-        let problem = if tools.iter().any(|other| other.spec().name == name) {
-            "another has its name"
-        } else if schema.to_string().len() > MAX_SCHEMA_BYTES {
-            "its schema is too large"
-        } else {
-            let description = tool.description.as_deref().or(tool.title.as_deref());
-            let description = cut(description.unwrap_or(&tool.name).into(), MAX_DESCRIPTION_BYTES);
-            tools.push(Arc::new(Remote {
-                link: Arc::clone(link),
-                name: tool.name.to_string(),
-                spec: ToolSpec::new(name, description, schema),
-                read_only: tool.annotations.as_ref().and_then(|a| a.read_only_hint) == Some(true),
-            }));
-            continue;
-        };
-        tracing::warn!(server = link.name, tool = name, "an MCP tool is left out: {problem}");
-    }
-    tools
-}
-
-/// A name that has to be changed ends in a hash of the original. It so never depends on the server's other tools,
-/// and a preset or a stored approval cannot come to mean another one.
-pub(super) fn offered_name(server: &str, tool: &str) -> String {
-    let name = prefix(server) + tool;
-    if name.len() <= MAX_NAME_BYTES && name.chars().all(is_name_char) {
-        return name;
-    }
-    // FNV-1a, since the standard hasher may change between releases.
-    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    let suffix = format!("_{:08x}", tool.bytes().fold(0x811c_9dc5, step));
-    let safe = name.chars().map(|c| if is_name_char(c) { c } else { '_' });
-    safe.take(MAX_NAME_BYTES - suffix.len()).chain(suffix.chars()).collect()
+pub(super) struct Remote {
+    pub(super) link: Arc<Link>,
+    pub(super) definition: Definition,
 }
 
 #[async_trait]
 impl Tool for Remote {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &self.definition.spec
     }
 
     async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
         let Link { name: server, settings, state, relist } = &*self.link;
         let fail = |what: &str| ToolError::new(format_args!("the MCP server `{server}` {what}"));
         let unsure = |what: &str| fail(&format!("{what}; the call may have taken effect"));
-        let mut request = CallToolRequestParams::new(self.name.clone());
-        request.arguments = Some(claw_protocol::tool::arguments(arguments)?);
+        let mut request = CallToolRequestParams::new(self.definition.name.clone());
+        let mut arguments: Map<String, Value> = claw_protocol::tool::arguments(arguments)?;
+        for (offered, original) in &self.definition.renamed {
+            if let Some(value) = arguments.remove(offered) {
+                arguments.insert(original.clone(), value);
+            }
+        }
+        request.arguments = Some(arguments);
         let peer = match state.borrow().clone() {
             State::Up(peer) => peer,
             State::Down(reason) => {
@@ -127,7 +78,7 @@ impl Tool for Remote {
     }
 
     fn is_read_only(&self) -> bool {
-        self.read_only
+        self.definition.read_only
     }
 }
 
@@ -160,7 +111,7 @@ fn describe(block: ContentBlock) -> String {
     }
 }
 
-fn cut(mut text: String, limit: usize) -> String {
+pub(super) fn cut(mut text: String, limit: usize) -> String {
     let whole = text.len();
     if whole > limit {
         text.truncate(text.floor_char_boundary(limit));

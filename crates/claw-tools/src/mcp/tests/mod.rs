@@ -1,6 +1,8 @@
 //! Against a shell script on standard streams, and a handler behind HTTP.
 
 mod http;
+mod odd;
+mod sse;
 mod stdio;
 
 use claw_protocol::{
@@ -9,7 +11,7 @@ use claw_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{Server, ServerSettings, check_name, tool::offered_name};
+use super::{Server, ServerSettings, check_name, listing::offered_name};
 
 async fn call(server: &Server, name: &str, arguments: Value) -> Result<String, String> {
     let address = "chat:default:private:200001".parse().unwrap();

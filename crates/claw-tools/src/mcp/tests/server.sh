@@ -6,7 +6,7 @@ say() { answer "\"result\":{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]$2}
 filler() { head -c "$1" /dev/zero | tr '\0' x; }
 extra=
 [ "$LARGE" ] && extra=$(tool wordy ",\"description\":\"$(filler 5000)\""
-  printf '{"name":"bulky","inputSchema":{"title":"%s"}},' "$(filler 33000)")
+  printf '{"name":"bulky","inputSchema":{"properties":{"%s":{}}}},' "$(filler 33000)")
 while read -r line; do
   printf '%s\n' "$line" >>requests
   id=${line#*\"id\":} id=${id%%,*}

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 use super::call;
 use crate::mcp::{
     Server, ServerSettings, Status,
-    connection::MAX_TOOLS,
-    tool::{MAX_DESCRIPTION_BYTES, MAX_RESULT_BYTES},
+    listing::{MAX_DESCRIPTION_BYTES, MAX_TOOLS},
+    tool::MAX_RESULT_BYTES,
 };
 
 fn start(change: impl FnOnce(&mut ServerSettings)) -> (Server, TempDir) {
@@ -106,6 +106,7 @@ async fn a_long_description_is_cut_and_a_large_schema_is_left_out() {
     let mark = format!("[cut: {MAX_DESCRIPTION_BYTES} of 5000 bytes are shown]");
     assert!(find("mcp_test_wordy").unwrap().description.ends_with(&mark));
     assert!(find("mcp_test_bulky").is_none());
+    assert!(server.warnings().iter().any(|it| it.starts_with("mcp_test_bulky is left out")));
 }
 
 #[tokio::test(start_paused = true)]

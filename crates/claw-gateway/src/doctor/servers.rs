@@ -1,0 +1,147 @@
+//! The MCP servers, and how many tools they bring each preset to.
+
+use std::{collections::BTreeSet, env, path::Path, sync::Arc, time::Duration};
+
+use claw_protocol::adapter::Platform;
+use claw_tools::mcp::ServerSettings;
+
+use super::Finding;
+use crate::config::Config;
+
+/// The most tools that providers take in one request.
+const MAX_OFFERED_TOOLS: usize = 128;
+
+/// What came of starting one server.
+pub(super) struct Outcome<'a> {
+    pub(super) name: &'a str,
+    /// What it offers, or why it is down.
+    pub(super) offer: Result<Offer, String>,
+}
+
+pub(super) struct Offer {
+    pub(super) count: usize,
+    /// A gateway of an earlier release tells only the count.
+    pub(super) names: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// Starts each server, lists its tools, and stops it.
+#[cfg(feature = "mcp")]
+pub(super) async fn try_all(config: &Config, patience: Duration) -> Vec<Outcome<'_>> {
+    use claw_tools::mcp::{Server, Status};
+
+    let trials = config.tools.servers.iter().map(|(name, settings)| async move {
+        let server = Server::start(name, settings.clone());
+        let offer = match tokio::time::timeout(patience, server.started()).await {
+            Ok(Status::Up { tools }) => {
+                Ok(Offer { count: tools, names: server.tool_names(), warnings: server.warnings() })
+            }
+            Ok(Status::Down { reason }) => Err(reason),
+            _ => Err(super::too_slow(patience)),
+        };
+        server.stop().await;
+        Outcome { name, offer }
+    });
+    futures::future::join_all(trials).await
+}
+
+/// Without the feature, a config that has servers is refused.
+#[cfg(not(feature = "mcp"))]
+pub(super) async fn try_all(_: &Config, _: Duration) -> Vec<Outcome<'_>> {
+    Vec::new()
+}
+
+pub(super) fn findings(
+    config: &Config,
+    platforms: &[Arc<dyn Platform>],
+    outcomes: &[Outcome<'_>],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut served = Vec::new();
+    for Outcome { name, offer } in outcomes {
+        match offer {
+            Ok(offer) => {
+                findings
+                    .push(Finding::good(subject(name), format!("offers {} tools", offer.count)));
+                findings
+                    .extend(offer.warnings.iter().map(|it| Finding::warning(subject(name), it)));
+                served.extend(offer.names.iter().map(String::as_str));
+            }
+            Err(reason) => findings.push(down(name, reason)),
+        }
+    }
+    findings.extend(crowded_presets(config, platforms, &served));
+    findings
+}
+
+/// Returns a finding for each server whose folder or program does not exist.
+pub(super) fn missing(config: &Config) -> impl Iterator<Item = Finding> {
+    config.tools.servers.iter().filter_map(|(name, settings)| {
+        if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.is_dir()) {
+            return Some(down(name, &format!("its `cwd`, {}, is no folder", folder.display())));
+        }
+        let program = settings.command.as_ref().filter(|program| is_missing(program, settings))?;
+        Some(down(name, &format!("its program `{program}` was not found")))
+    })
+}
+
+/// Looks for `program` as Unix does. Windows has more places and extensions, so nothing is said there.
+fn is_missing(program: &str, settings: &ServerSettings) -> bool {
+    if !cfg!(unix) {
+        return false;
+    }
+    let start = settings.cwd.as_deref().unwrap_or(Path::new("."));
+    if program.contains('/') {
+        return !start.join(program).is_file();
+    }
+    let own = settings.env.get("PATH").map(|path| path.expose().into());
+    own.or_else(|| env::var_os("PATH")).is_some_and(|path| {
+        !env::split_paths(&path).any(|folder| start.join(folder).join(program).is_file())
+    })
+}
+
+/// Warns of each preset in use that can offer more tools than one request takes.
+fn crowded_presets(
+    config: &Config,
+    platforms: &[Arc<dyn Platform>],
+    served: &[&str],
+) -> Vec<Finding> {
+    let mut own = [claw_agent::BUILT_IN_TOOLS, claw_tools::NAMES].concat();
+    own.retain(|name| {
+        *name != "web_search" || config.tools.web.iter().any(|tool| tool.spec().name == *name)
+    });
+    let is_used = |platform: &&Arc<dyn Platform>| {
+        config.accounts.iter().any(|account| account.settings.id().channel() == platform.name())
+    };
+    let scenes = config.agents.iter().map(|agent| &agent.settings.scenes);
+    let in_use: BTreeSet<_> =
+        scenes.flat_map(|it| [&it.group, &it.private, &it.admin, &it.world]).collect();
+    let mut findings = Vec::new();
+    for (name, preset) in config.presets.iter().filter(|(name, _)| in_use.contains(name)) {
+        let is_offered = |tool: &&&str| preset.offers("platform") || preset.offers(tool);
+        let of_platforms = platforms
+            .iter()
+            .filter(is_used)
+            .map(|it| it.tool_names().iter().filter(is_offered).count());
+        let count = own.iter().chain(served).filter(|tool| preset.offers(tool)).count()
+            + of_platforms.max().unwrap_or(0);
+        if count > MAX_OFFERED_TOOLS {
+            let detail = format!(
+                "it has up to {count} tools, and a request holds {MAX_OFFERED_TOOLS}, so the model reaches the rest \
+                 through a search tool"
+            );
+            findings.push(Finding::warning(format!("preset {name}"), detail));
+        }
+    }
+    findings
+}
+
+fn down(name: &str, reason: &str) -> Finding {
+    let remedy =
+        format!("run its command or open its url by hand, and check tools.mcp_servers.{name}");
+    Finding::bad(subject(name), reason, remedy)
+}
+
+fn subject(name: &str) -> String {
+    format!("MCP server {name}")
+}

@@ -1,0 +1,161 @@
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use super::{MAX_SCHEMA_BYTES, Schema, mend};
+
+/// Mends `schema`, and checks the result against the rules of the strictest providers.
+#[track_caller]
+fn mended(schema: Value) -> Value {
+    let mended = Value::from(mend(&schema).unwrap().schema);
+    assert!(mended["type"] == "object" && mended.get("enum").is_none(), "{mended}");
+    assert_strict(&mended);
+    mended
+}
+
+#[track_caller]
+fn assert_strict(schema: &Value) {
+    let allowed = match schema["type"].as_str() {
+        Some("object") => "type enum properties required additionalProperties",
+        Some("array") => "type enum items minItems maxItems",
+        Some(_) => "type enum minimum maximum minLength maxLength",
+        None => "anyOf",
+    };
+    for keyword in schema.as_object().unwrap().keys() {
+        let mut allowed = allowed.split(' ').chain(["description", "default"]);
+        assert!(allowed.any(|name| name == keyword), "{schema}");
+    }
+    if schema["type"] == "array" {
+        assert_strict(&schema["items"]);
+    } else if schema["type"] == "object" {
+        let properties = schema["properties"].as_object().unwrap();
+        properties.values().for_each(assert_strict);
+        let mut required = schema["required"].as_array().into_iter().flatten();
+        assert!(required.all(|name| properties.contains_key(name.as_str().unwrap())), "{schema}");
+    }
+    schema["anyOf"].as_array().into_iter().flatten().for_each(assert_strict);
+}
+
+#[test]
+fn a_plain_schema_stays_as_it_is() {
+    let schema = json!({
+        "type": "object", "required": ["city"], "additionalProperties": false,
+        "properties": {
+            "city": { "type": "string", "description": "Where.", "minLength": 1 },
+            "type": { "type": "string", "enum": ["rain", "sun"], "default": "sun" },
+            "days": { "anyOf": [{ "type": "array", "items": { "type": "integer" } }, { "type": "null" }] },
+        },
+    });
+    assert_eq!(mended(schema.clone()), schema);
+}
+
+#[test]
+fn choices_at_the_top_become_one_object() {
+    let choice = |kind: &str| json!({ "properties": { "kind": { "const": kind }, kind: { "type": "string" } }, "required": ["kind", kind] });
+    for keyword in ["anyOf", "oneOf"] {
+        assert_eq!(
+            mended(
+                json!({ keyword: [choice("page"), choice("url")], "not": { "required": ["x"] } })
+            ),
+            json!({
+                "type": "object", "required": ["kind"],
+                "description": r#"Give one of these sets: ["kind","page"] or ["kind","url"]."#,
+                "properties": {
+                    "kind": { "type": "string", "enum": ["page", "url"] },
+                    "page": { "type": "string" }, "url": { "type": "string" },
+                },
+            })
+        );
+    }
+    let all = mended(json!({ "allOf": [choice("page"), { "required": ["page", "absent"] }] }));
+    assert_eq!(all["required"], json!(["kind", "page"]));
+    assert_eq!(all["description"], r#"These are required too: ["absent"]."#);
+}
+
+#[test]
+fn references_are_written_out_until_they_recur() {
+    let schema = mended(json!({
+        "properties": { "tree": { "$ref": "#/$defs/A%20node", "description": "The root." } },
+        "$defs": { "A node": {
+            "type": "object", "description": "A node.",
+            "properties": { "children": { "type": "array", "items": { "$ref": "#/$defs/A%20node" } } },
+        } },
+    }));
+    let tree = &schema["properties"]["tree"];
+    assert_eq!(tree["description"], "The root.");
+    let child = &tree["properties"]["children"]["items"];
+    assert!(child["type"] == "object" && child["additionalProperties"] == true, "{child}");
+}
+
+#[test]
+fn an_odd_property_is_widened() {
+    let anything = json!({ "type": "object", "properties": {}, "additionalProperties": true });
+    for (given, expected) in [
+        (json!(true), json!({})),
+        (json!(false), Value::Null),
+        (json!({ "$ref": "https://example.com/schema" }), json!({})),
+        (json!({ "type": "array" }), json!({ "type": "array", "items": {} })),
+        (json!({ "type": "dict" }), anything.clone()),
+        (json!({ "patternProperties": { "^a": {} }, "additionalProperties": false }), anything),
+        (json!({ "enum": ["a"] }), json!({ "type": "string", "enum": ["a"] })),
+        (json!({ "type": "int", "minimum": "1", "enum": [] }), json!({ "type": "integer" })),
+        (
+            json!({ "type": "string", "format": "uri" }),
+            json!({ "type": "string", "description": "(format: uri)" }),
+        ),
+        (
+            json!({ "type": ["string", "null"], "maxLength": 3 }),
+            json!({ "anyOf": [{ "type": "string", "maxLength": 3 }, { "type": "null" }] }),
+        ),
+        (
+            json!({ "prefixItems": [{ "type": "number" }, { "type": "number" }], "items": false }),
+            json!({ "type": "array", "items": { "type": "number" } }),
+        ),
+    ] {
+        let schema = mended(json!({ "properties": { "it": given } }));
+        assert_eq!(schema["properties"]["it"], expected, "{given}");
+    }
+}
+
+#[test]
+fn a_large_schema_loses_detail_before_it_is_given_up() {
+    let wordy =
+        json!({ "properties": { "it": { "type": "string", "description": "茶".repeat(50_000) } } });
+    assert!(mend(&wordy).unwrap().is_shortened);
+
+    // Written out in full, this would have 2 to the 40th properties.
+    let level = |number: usize| {
+        let next = json!({ "$ref": format!("#/$defs/{}", number + 1) });
+        (number.to_string(), json!({ "type": "object", "properties": { "a": next, "b": next } }))
+    };
+    let doubling = json!({ "$ref": "#/$defs/0", "$defs": (0..40).map(level).collect::<Schema>() });
+    assert_eq!(mended(doubling)["properties"]["a"]["properties"]["b"]["type"], "object");
+
+    let name = "x".repeat(MAX_SCHEMA_BYTES);
+    assert!(mend(&json!({ "properties": { name: {} } })).is_none());
+}
+
+/// JSON made of the words of JSON Schema, in any arrangement.
+fn any_schema() -> impl Strategy<Value = Value> {
+    const KEYS: &str = "type properties required items prefixItems anyOf oneOf allOf not enum const $ref \
+        additionalProperties minimum description a";
+    let words = ["object", "array", "string", "null", "a", "#", "#/a", "#/anyOf/0"];
+    let mut leaves = words.map(Value::from).to_vec();
+    leaves.extend([Value::Null, true.into(), false.into(), 1.into()]);
+    select(leaves).prop_recursive(5, 48, 5, |inner| {
+        let key = select(KEYS.split(' ').map(String::from).collect::<Vec<_>>());
+        prop_oneof![
+            1 => prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            3 => prop::collection::vec((key, inner), 0..6).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_json_becomes_a_strict_schema(schema in any_schema()) {
+        mended(json!({ "properties": { "it": schema } }));
+        mended(schema);
+    }
+}
