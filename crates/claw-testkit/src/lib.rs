@@ -3,6 +3,7 @@
 pub mod conformance;
 mod faulty;
 mod model;
+mod odd_fields;
 mod platform;
 #[cfg(unix)]
 mod postgres;
@@ -14,6 +15,7 @@ pub use self::postgres::Postgres;
 pub use self::{
     faulty::FaultyStore,
     model::{Asked, Reply, ScriptedModel, history_fault},
+    odd_fields::{OddField, odd_fields},
     platform::{Assurance, MemoryPlatform, Mishap, Sent},
     recorder::Recorder,
     stage::Stage,

@@ -25,7 +25,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .kill_on_drop(true)
         .spawn()?;
     let exchange = async {
-        let file = json!({ "msgtype": "file", "file": server.host(TEXT.as_bytes()) });
+        let file =
+            json!({ "msgtype": "file", "file": server.host_named("周报 1.txt", TEXT.as_bytes()) });
         server.send("test-bot", &Chat::private("test-user"), "test-user", file).await;
         server.post(|post| post.text == TEXT && post.body["stream"]["finish"] == true).await;
         server.post(|post| post.text == TEXT && !post.is_reply).await;

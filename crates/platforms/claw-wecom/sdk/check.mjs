@@ -9,7 +9,8 @@ process.env.no_proxy = process.env.NO_PROXY = "127.0.0.1";
 const client = new WSClient({ botId, secret, wsUrl, heartbeatInterval: 500 });
 client.on("message.file", async (frame) => {
   const { file, from } = frame.body;
-  const { buffer } = await client.downloadFile(file.url, file.aeskey);
+  const { buffer, filename } = await client.downloadFile(file.url, file.aeskey);
+  if (filename !== "周报 1.txt") throw new Error(`the file is named ${filename}`);
   const content = buffer.toString();
   await client.replyStream(frame, "s1", "Reading", false);
   await client.replyStream(frame, "s1", content, true);

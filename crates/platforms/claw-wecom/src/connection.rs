@@ -10,7 +10,10 @@ use claw_transport::{
     Backoff,
     ws::{self, Incoming, Socket, SocketOptions},
 };
-use futures::future::BoxFuture;
+use futures::{
+    FutureExt as _,
+    future::{BoxFuture, Shared},
+};
 use serde_json::{Value, json};
 use tokio::{
     sync::mpsc,
@@ -58,7 +61,8 @@ impl Account {
             after_loss: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
             after_refusal: Backoff::new(Duration::from_secs(30), Duration::from_secs(300)),
         };
-        let mut storing = pin!(self.store(inbox, events));
+        let stop = stop.shared();
+        let mut storing = pin!(self.store(inbox, events, stop.clone()));
         let is_stored = tokio::select! {
             () = stop => false,
             () = connection.keep_up() => false,
@@ -71,8 +75,19 @@ impl Account {
     }
 
     /// WeCom has no acknowledgements and so no redelivery: each event is offered, in order, until it is stored.
-    async fn store(&self, inbox: &dyn Inbox, mut events: mpsc::Receiver<Event>) {
-        while let Some(event) = events.recv().await {
+    async fn store(
+        &self,
+        inbox: &dyn Inbox,
+        mut events: mpsc::Receiver<Event>,
+        stop: Shared<BoxFuture<'static, ()>>,
+    ) {
+        while let Some(mut event) = events.recv().await {
+            // Once the account stops, the time that is left goes to storing.
+            tokio::select! {
+                biased;
+                () = self.name_files(&mut event) => {}
+                () = stop.clone() => {}
+            }
             let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
             while let Err(refused) = async { inbox.submit(event.clone())?.await }.await {
                 if refused == Refused::Closed {
@@ -91,6 +106,10 @@ impl Connection<'_> {
     async fn keep_up(mut self) {
         let mut options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
         options.dead_after = DEAD_AFTER;
+        // WeCom answers a WebSocket ping with a masked frame, which ends the connection. Its own heartbeat is enough.
+        options.pings = false;
+        // The official SDK sends each message as one frame, so no other form is known to work.
+        options.fragments = false;
         loop {
             let end =
                 match ws::connect(&self.account.http, &self.account.settings.url, &[], options)
@@ -155,8 +174,8 @@ impl Connection<'_> {
                     Err(Failure::Code { code, message })
                 }
             };
-            if frame.headers.req_id != subscription {
-                account.calls.resolve(&frame.headers.req_id, outcome);
+            if frame.req_id != subscription {
+                account.calls.resolve(&frame.req_id, outcome);
                 if code == NOT_SUBSCRIBED {
                     return End::Lost("WeCom has forgotten the subscription".into());
                 }
@@ -191,7 +210,7 @@ impl Connection<'_> {
     }
 
     fn hear(&self, frame: &Frame) -> Option<End> {
-        let (account, req_id) = (self.account, frame.headers.req_id.as_str());
+        let (account, req_id) = (self.account, frame.req_id.as_str());
         match inbound::read(
             frame,
             &account.id,

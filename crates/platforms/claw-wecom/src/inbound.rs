@@ -1,13 +1,18 @@
 //! Turning pushes into events.
 
+use std::borrow::Cow;
+
 use claw_protocol::{
-    AccountId, Address, Chat, Event, Media, MediaKind, MediaSource, Message, Quote, Reaction,
-    Segment, Sender, UserId, adapter::BadInput,
+    AccountId, Address, Chat, Event, Message, Quote, Reaction, Segment, Sender, UserId,
+    adapter::BadInput,
 };
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::wire::Frame;
+use crate::{
+    content,
+    wire::{Frame, text},
+};
 
 pub(crate) enum Push {
     Event(Box<Event>),
@@ -26,30 +31,33 @@ pub(crate) fn read(
     bot_name: &str,
 ) -> Result<Push, Unusable> {
     let body = &frame.body;
-    match frame.cmd.as_deref() {
+    match command(frame) {
         Some("aibot_msg_callback") => {
-            let (id, chat) = (required(body, "/msgid")?, chat(body)?);
-            let mut message = Message::new(id, content(body)?);
+            let id = push_id(frame)?;
+            let chat = chat(body)?;
+            let mut message = Message::new(&*id, content::read(body));
             if !chat.is_private() {
                 message.segments = mark_mention(message.segments, bot, bot_name);
             }
             message.quote = body.get("quote").filter(|quote| quote.is_object()).map(|quoted| {
                 // WeCom gives no id, so this one is made to match no message.
                 let mut quote = Quote::new(format!("quoted-in-{id}"));
-                quote.segments = content(quoted).unwrap_or_default();
+                quote.segments = content::read(quoted);
                 quote
             });
             Ok(Push::Event(event(body, account, chat, message)?))
         }
-        Some("aibot_event_callback") => match required(body, "/event/eventtype")? {
+        Some("aibot_event_callback") => match &*required(body, "/event/eventtype")? {
             "disconnected_event" => Ok(Push::Evicted),
             "template_card_event" => {
                 // The documentation nests these fields, and the official SDK's types do not.
-                let press = body.pointer("/event/template_card_event").unwrap_or(&body["event"]);
+                let press =
+                    body.pointer("/event/template_card_event").filter(|press| press.is_object());
+                let press = press.unwrap_or(&body["event"]);
                 let reaction =
-                    Reaction::new(required(press, "/task_id")?, required(press, "/event_key")?);
+                    Reaction::new(&*required(press, "/task_id")?, &*required(press, "/event_key")?);
                 let mut event = event(body, account, chat(body)?, reaction)?;
-                event.key = required(body, "/msgid")?.into();
+                event.key = push_id(frame)?.into();
                 Ok(Push::Event(event))
             }
             "enter_chat" | "feedback_event" | "auth_change_event" => Ok(Push::Ignored),
@@ -60,58 +68,52 @@ pub(crate) fn read(
     }
 }
 
+/// Returns `cmd`, or what the body shows it to be if that is missing.
+fn command(frame: &Frame) -> Option<&str> {
+    frame.cmd.as_deref().or_else(|| match frame.body["msgtype"].as_str()? {
+        "event" => Some("aibot_event_callback"),
+        _ => Some("aibot_msg_callback"),
+    })
+}
+
+/// Returns `msgid`, or else the `req_id`, which also differs for each push.
+fn push_id(frame: &Frame) -> Result<Cow<'_, str>, Unusable> {
+    match required(&frame.body, "/msgid") {
+        Err(_) if !frame.req_id.is_empty() => Ok(frame.req_id.as_str().into()),
+        id => id,
+    }
+}
+
 fn event(
     body: &Value,
     account: &AccountId,
     chat: Chat,
     payload: impl Into<claw_protocol::Payload>,
 ) -> Result<Box<Event>, Unusable> {
-    let at = body["create_time"]
-        .as_i64()
+    let at = text(&body["create_time"])
+        .and_then(|at| at.parse().ok())
         .filter(|&at| at > 0)
         .and_then(|at| Timestamp::from_second(at).ok());
-    let sender = Sender::new(required(body, "/from/userid")?, "");
+    let sender = Sender::new(&*required(body, "/from/userid")?, "");
     let mut event = Event::new(
         Address { account: account.clone(), chat },
         sender,
         at.unwrap_or_else(Timestamp::now),
         payload,
     );
-    event.self_id = required(body, "/aibotid").ok().map(Into::into);
+    event.self_id = body["aibotid"].as_str().filter(|id| !id.is_empty()).map(Into::into);
     Ok(Box::new(event))
 }
 
+/// Events may lack `chattype`. Only a group has a `chatid` of its own, so that tells the two apart.
 fn chat(body: &Value) -> Result<Chat, Unusable> {
-    match required(body, "/chattype")? {
-        "single" => Ok(Chat::private(required(body, "/from/userid")?)),
-        "group" => Ok(Chat::group(required(body, "/chatid")?)),
-        other => Err((BadInput::Unknown, format!("the chat type {other:.64}"))),
-    }
-}
-
-fn content(body: &Value) -> Result<Vec<Segment>, Unusable> {
-    match body["mixed"]["msg_item"].as_array() {
-        Some(items) => items.iter().map(segment).collect(),
-        None => Ok(vec![segment(body)?]),
-    }
-}
-
-fn segment(item: &Value) -> Result<Segment, Unusable> {
-    let kind = required(item, "/msgtype")?;
-    let inner = &item[kind];
-    let media = |kind| {
-        required(inner, "/url")?;
-        Ok(Segment::Media(Media::new(kind, "", MediaSource::Handle(inner.to_string()))))
+    let user = required(body, "/from/userid")?;
+    let is_group = match body["chattype"].as_str() {
+        Some("single") => false,
+        Some("group") => true,
+        _ => text(&body["chatid"]).is_some_and(|chat| chat != user),
     };
-    match (kind, inner["content"].as_str()) {
-        // A recording comes only as its transcript.
-        ("text" | "voice", Some(text)) => Ok(Segment::text(text)),
-        ("text", None) => Err((BadInput::Malformed, "a text has no content".into())),
-        ("image", _) => media(MediaKind::Image),
-        ("video", _) => media(MediaKind::Video),
-        ("file", _) => media(MediaKind::File),
-        _ => Ok(Segment::Other { kind: kind.into(), summary: String::new() }),
-    }
+    Ok(if is_group { Chat::group(&*required(body, "/chatid")?) } else { Chat::private(&*user) })
 }
 
 /// WeCom delivers only the group messages that mention the bot, so each gets a mention even if the name is not found.
@@ -143,9 +145,9 @@ fn mark_mention(segments: Vec<Segment>, bot: &UserId, name: &str) -> Vec<Segment
     marked
 }
 
-fn required<'a>(value: &'a Value, path: &str) -> Result<&'a str, Unusable> {
-    let text = value.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
-    text.ok_or_else(|| (BadInput::Malformed, format!("a push has no {path}")))
+fn required<'a>(value: &'a Value, path: &str) -> Result<Cow<'a, str>, Unusable> {
+    let found = value.pointer(path).and_then(text);
+    found.ok_or_else(|| (BadInput::Malformed, format!("a push has no {path}")))
 }
 
 #[cfg(test)]
@@ -176,16 +178,85 @@ mod tests {
             "msgtype": "mixed", "mixed": { "msg_item": items },
             "quote": { "msgtype": "voice", "voice": { "content": "Friday" } },
         });
-        json!({ "cmd": "aibot_msg_callback", "body": body }).to_string()
+        json!({ "cmd": "aibot_msg_callback", "headers": { "req_id": "cb_1" }, "body": body })
+            .to_string()
     }
 
     #[test]
     fn a_mixed_message_survives_raw_control_characters() {
         let event = parse(sample().replace("now", "n\u{1}ow").as_bytes()).unwrap();
         let message = event.message().unwrap();
-        assert_eq!(message.text(), "@Claw Bots ask @Claw Bot\u{2005}now[image][location]");
+        assert_eq!(
+            message.text(),
+            "@Claw Bots ask @Claw Bot\u{2005}now[image][location: a kind of content that you cannot read]"
+        );
         assert_eq!(message.mentions().count(), 1);
         assert_eq!(readable(&message.quote.as_ref().unwrap().segments), "Friday");
+    }
+
+    fn private(content: Value) -> Value {
+        let mut body = content;
+        body["msgid"] = "m1".into();
+        body["aibotid"] = "bot".into();
+        body["chattype"] = "single".into();
+        body["create_time"] = 1_790_000_000.into();
+        body["from"] = json!({ "userid": "user", "corpid": "test" });
+        json!({ "cmd": "aibot_msg_callback", "headers": { "req_id": "cb_1" }, "body": body })
+    }
+
+    /// A push of each kind, and what the model reads of it.
+    fn kinds() -> Vec<(Value, &'static str)> {
+        let file = json!({ "url": "https://example.com/a", "aeskey": "test-key" });
+        let link = json!({ "title": "News", "description": "Rain", "url": "https://example.com" });
+        let kinds = [
+            ("text", json!({ "content": "hello" }), "hello"),
+            ("voice", json!({ "content": "Friday" }), "Friday"),
+            ("voice", json!({ "content": "" }), "[voice: a kind of content that you cannot read]"),
+            ("image", file.clone(), "[image]"),
+            ("video", file.clone(), "[video]"),
+            ("file", file, "[file]"),
+            ("link", link, "[card: News | Rain | https://example.com]"),
+            ("story", json!({ "id": 1 }), "[story: a kind of content that you cannot read]"),
+        ];
+        let push = |kind: &str, inner: Value| private(json!({ "msgtype": kind, kind: inner }));
+        kinds.map(|(kind, inner, read)| (push(kind, inner), read)).into()
+    }
+
+    #[test]
+    fn each_kind_is_read_or_named() {
+        for (push, expected) in kinds() {
+            let event = parse(push.to_string().as_bytes()).unwrap();
+            assert_eq!(event.message().unwrap().text(), expected);
+        }
+    }
+
+    #[test]
+    fn an_odd_field_costs_at_most_itself() {
+        let mut pushes: Vec<_> = kinds().into_iter().map(|(push, _)| push).collect();
+        pushes.push(serde_json::from_str(&sample()).unwrap());
+        for push in pushes {
+            let sound = parse(push.to_string().as_bytes()).unwrap();
+            for odd in claw_testkit::odd_fields(&push, 1) {
+                // These say what the push is, who sent it and where an answer goes. Without them it is counted.
+                if odd.touches(&["/body/from/userid", "/body/chatid"]) || odd.is_new_word("/cmd") {
+                    _ = parse(odd.payload.to_string().as_bytes());
+                    continue;
+                }
+                let event = parse(odd.payload.to_string().as_bytes()).expect(&odd.path);
+                let text = event.message().unwrap().text();
+                assert_eq!(event.address, sound.address, "{odd:?}");
+                assert!(!text.is_empty(), "{odd:?}");
+                let kind = push["body"]["msgtype"].as_str().unwrap();
+                let is_known = !matches!(kind, "link" | "story");
+                let is_content = odd.path.starts_with(&format!("/body/{kind}"));
+                if !is_content && (is_known || odd.path != "/body/msgtype") {
+                    assert_eq!(text, sound.message().unwrap().text(), "{odd:?}");
+                }
+                if kind == "mixed" && !odd.touches(&["/body/mixed/msg_item/0/text/content"]) {
+                    assert!(text.contains("now"), "{odd:?}");
+                }
+            }
+        }
     }
 
     #[test]

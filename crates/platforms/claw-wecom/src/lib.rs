@@ -4,6 +4,7 @@ mod account;
 mod calls;
 mod cipher;
 mod connection;
+mod content;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

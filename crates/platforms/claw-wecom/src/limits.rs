@@ -26,6 +26,8 @@ pub(crate) const REMEMBERED: usize = 4096;
 pub(crate) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a download may take.
 pub(crate) const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a message waits for the names of its files. After that they have none.
+pub(crate) const NAME_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often the heartbeat is sent.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(30);
 /// How long WeCom may be silent, which is two missed heartbeats and some slack.

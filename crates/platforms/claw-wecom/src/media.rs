@@ -2,35 +2,70 @@
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use claw_protocol::{
-    Media, MediaKind, MediaSource,
+    Event, Media, MediaKind, MediaSource, Payload, Segment,
     adapter::{CallError, SendError},
 };
-use claw_transport::TransportError;
+use claw_transport::{TransportError, reqwest::header::CONTENT_DISPOSITION};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
 use crate::{
     account::Account,
     calls::Failure,
     cipher,
-    limits::{CHUNK_BYTES, DOWNLOAD_TIMEOUT, FILE_BYTES, MIN_FILE_BYTES},
+    limits::{CHUNK_BYTES, DOWNLOAD_TIMEOUT, FILE_BYTES, MIN_FILE_BYTES, NAME_TIMEOUT},
 };
 
 /// What a [`MediaSource::Handle`] holds: the attachment's object, as it was received.
 #[derive(Deserialize)]
 struct Handle {
     url: String,
-    aeskey: String,
+    /// Without a key the bytes are taken as they come, as the official SDK takes them.
+    aeskey: Option<String>,
+}
+
+impl Handle {
+    fn of(media: &Media) -> Option<Self> {
+        match &media.source {
+            MediaSource::Handle(handle) => serde_json::from_str(handle).ok(),
+            _ => None,
+        }
+    }
 }
 
 impl Account {
+    /// Gives the files of a message their names, which only the host of each file knows.
+    ///
+    /// This comes before the message is stored, since a link may expire before the message has its turn.
+    pub(crate) async fn name_files(&self, event: &mut Event) {
+        let Payload::Message(message) = &mut event.payload else { return };
+        let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
+        let mut deadline = None;
+        for segment in message.segments.iter_mut().chain(quoted) {
+            let Segment::Media(media) = segment else { continue };
+            let Some(handle) = Handle::of(media).filter(|_| media.kind == MediaKind::File) else {
+                continue;
+            };
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + NAME_TIMEOUT);
+            let response = timeout_at(deadline, self.http.start_download(&handle.url)).await;
+            match response.unwrap_or(Err(TransportError::Timeout)) {
+                Ok(response) => {
+                    let header = response.headers().get(CONTENT_DISPOSITION);
+                    media.name = header.and_then(|it| file_name(it.as_bytes())).unwrap_or_default();
+                }
+                Err(error) => {
+                    tracing::warn!(account = %self.id, "a file's name could not be fetched: {error}");
+                }
+            }
+        }
+    }
+
     pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
-        let handle = match &media.source {
-            MediaSource::Handle(handle) => serde_json::from_str(handle).ok(),
-            _ => None,
-        };
-        let Handle { url, aeskey } = handle
-            .ok_or_else(|| CallError::Failed("the attachment has no link or no key".into()))?;
+        let Handle { url, aeskey } = Handle::of(media).ok_or_else(|| {
+            CallError::Failed("the attachment's link or key is not usable".into())
+        })?;
         let padded = limit.saturating_add(cipher::BLOCK.into());
         let bytes =
             self.http.download(&url, padded, DOWNLOAD_TIMEOUT).await.map_err(
@@ -42,7 +77,11 @@ impl Account {
                     _ => CallError::Failed(error.to_string()),
                 },
             )?;
-        match cipher::decrypt(bytes, &aeskey) {
+        let plain = match aeskey.filter(|key| !key.is_empty()) {
+            Some(key) => cipher::decrypt(bytes, &key),
+            None => Some(bytes),
+        };
+        match plain {
             Some(bytes) if bytes.len() as u64 > limit => Err(CallError::TooLarge { limit }),
             Some(bytes) => Ok(bytes),
             None => Err(CallError::Failed("the attachment could not be decrypted".into())),
@@ -88,6 +127,18 @@ impl Account {
     }
 }
 
+/// Reads the name in a `Content-Disposition` header. WeCom percent-encodes even the plain `filename`.
+fn file_name(header: &[u8]) -> Option<String> {
+    let parse = |header: &str| mailparse::parse_content_disposition(header).params;
+    let mut params = parse(&String::from_utf8_lossy(header));
+    // Where both forms are given, the library prefers the plain one, which HTTP has only for old clients.
+    if let Some(extended) = params.get("filename*") {
+        params = parse(&format!("attachment; filename*={extended}"));
+    }
+    let name = params.remove("filename")?;
+    Some(percent_decode_str(&name).decode_utf8_lossy().into())
+}
+
 /// What WeCom would not take as an image, a recording or a video goes as a file.
 fn wire_type(kind: MediaKind, bytes: &[u8]) -> &'static str {
     let fits = |mebibytes: usize| bytes.len() <= mebibytes << 20;
@@ -107,4 +158,24 @@ fn id(body: &Value, name: &str) -> Result<String, SendError> {
         .as_str()
         .map(Into::into)
         .ok_or_else(|| SendError::Refused(format!("WeCom gave the upload no {name}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::file_name;
+
+    #[test]
+    fn a_name_is_read_in_each_form() {
+        for (header, expected) in [
+            ("attachment; filename=a.txt", Some("a.txt")),
+            ("attachment;filename=\"周报 1.txt\"", Some("周报 1.txt")),
+            ("attachment; filename=%E5%91%A8.txt", Some("周.txt")),
+            ("attachment; filename*=UTF-8''%E5%91%A8.txt", Some("周.txt")),
+            ("attachment; filename=\"_.txt\"; filename*=UTF-8''%E5%91%A8.txt", Some("周.txt")),
+            ("attachment; filename=\"a;b.txt\"", Some("a;b.txt")),
+            ("inline", None),
+        ] {
+            assert_eq!(file_name(header.as_bytes()).as_deref(), expected, "{header}");
+        }
+    }
 }

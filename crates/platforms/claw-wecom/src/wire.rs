@@ -1,6 +1,7 @@
 //! The envelope of every frame, and WeCom's error codes.
 
-use serde::Deserialize;
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 pub(crate) const SYSTEM_BUSY: i64 = -1;
@@ -13,30 +14,38 @@ pub(crate) const STREAM_EXPIRED: i64 = 846_608;
 pub(crate) const NOT_SUBSCRIBED: i64 = 846_609;
 
 /// A push, which has a `cmd`, or a response, which has an `errcode`.
-#[derive(Deserialize)]
 pub(crate) struct Frame {
     pub cmd: Option<String>,
-    #[serde(default)]
-    pub headers: Headers,
-    #[serde(default)]
+    pub req_id: String,
     pub body: Value,
     pub errcode: Option<i64>,
     pub errmsg: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-pub(crate) struct Headers {
-    #[serde(default)]
-    pub req_id: String,
+impl Frame {
+    /// Reads any JSON. A field of an unexpected type counts as missing.
+    pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
+        let mut frame: Value = serde_json::from_slice(bytes).or_else(|_| {
+            // The official SDK removes these before parsing, so WeCom seems to let them through unescaped.
+            let is_control = |c| matches!(c, '\0'..='\x08' | '\x0b'..='\x1f');
+            serde_json::from_str(&String::from_utf8_lossy(bytes).replace(is_control, ""))
+        })?;
+        Ok(Self {
+            cmd: frame["cmd"].as_str().filter(|cmd| !cmd.is_empty()).map(Into::into),
+            req_id: text(&frame["headers"]["req_id"]).unwrap_or_default().into(),
+            errcode: text(&frame["errcode"]).and_then(|code| code.parse().ok()),
+            errmsg: text(&frame["errmsg"]).map(Into::into),
+            body: frame.get_mut("body").map(Value::take).unwrap_or_default(),
+        })
+    }
 }
 
-impl Frame {
-    pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice(bytes).or_else(|_| {
-            // The official SDK removes these before parsing, so WeCom seems to let them through unescaped.
-            let is_kept = |byte: &u8| !matches!(byte, 0..=8 | 0x0b..=0x1f);
-            serde_json::from_slice(&bytes.iter().copied().filter(is_kept).collect::<Vec<_>>())
-        })
+/// Reads a string that is not empty, or a number as it is written.
+pub(crate) fn text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(text.into()),
+        Value::Number(number) => Some(number.to_string().into()),
+        _ => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! An imitation of WeCom's server on loopback, for tests. Its waits have no deadline, and misuse panics.
 
+mod front;
 mod rules;
 mod server;
 
@@ -17,7 +18,8 @@ use self::{rules::State, server::Door};
 /// The server, which can host several bots.
 pub struct StandIn {
     state: Shared,
-    listener: Listener<Door>,
+    _listener: Listener<Door>,
+    front: (SocketAddr, AbortHandle),
     files: (SocketAddr, AbortHandle),
 }
 
@@ -62,12 +64,17 @@ impl StandIn {
             port.local_addr()?,
             tokio::spawn(server::files(port, Arc::clone(&state))).abort_handle(),
         );
-        Ok(Self { state, listener, files })
+        let port = TcpListener::bind(any).await?;
+        let front = (
+            port.local_addr()?,
+            tokio::spawn(front::serve(port, listener.address())).abort_handle(),
+        );
+        Ok(Self { state, _listener: listener, front, files })
     }
 
     /// Returns the URL to dial.
     pub fn url(&self) -> String {
-        format!("ws://{}", self.listener.address())
+        format!("ws://{}", self.front.0)
     }
 
     /// Creates a bot, and returns the settings of an account for it.
@@ -117,6 +124,11 @@ impl StandIn {
 
     /// Encrypts and hosts `bytes` for five minutes, and returns the object of an `image`, a `file` or a `video`.
     pub fn host(&self, bytes: &[u8]) -> Value {
+        self.host_named("", bytes)
+    }
+
+    /// Like [`Self::host`]. As on WeCom, `name` is only in the download's `Content-Disposition`.
+    pub fn host_named(&self, name: &str, bytes: &[u8]) -> Value {
         let (iv, rest) = (fastrand::u128(..).to_be_bytes(), fastrand::u128(..).to_be_bytes());
         let (key, pad) = ([iv, rest].concat(), 32 - bytes.len() % 32);
         let mut bytes = [bytes, &vec![pad as u8; pad]].concat();
@@ -125,7 +137,7 @@ impl StandIn {
             .and_then(|key| key.less_safe_encrypt(&mut bytes, EncryptionContext::Iv128(iv.into())))
             .expect("the key and the blocks have the right size");
         let number = self.change(|state| {
-            state.files.push((state.now, bytes));
+            state.files.push((state.now, name.into(), bytes));
             state.files.len() - 1
         });
         json!({ "url": format!("http://{}/{number}", self.files.0), "aeskey": STANDARD_NO_PAD.encode(key) })
@@ -181,6 +193,7 @@ impl StandIn {
 
 impl Drop for StandIn {
     fn drop(&mut self) {
+        self.front.1.abort();
         self.files.1.abort();
         self.change(|state| state.bots.values_mut().for_each(|bot| bot.line = None));
     }

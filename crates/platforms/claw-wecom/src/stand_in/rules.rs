@@ -22,7 +22,8 @@ pub(super) struct State {
     pub bots: HashMap<String, Bot>,
     /// By `req_id`.
     pub callbacks: HashMap<String, Callback>,
-    pub files: Vec<(Duration, Vec<u8>)>,
+    /// When each was hosted, its name and its encrypted bytes.
+    pub files: Vec<(Duration, String, Vec<u8>)>,
     pub mishaps: VecDeque<Mishap>,
     pub posts: Vec<Post>,
     pub is_pinged: bool,
@@ -73,7 +74,10 @@ impl State {
             if body["msgtype"] == "event" { "aibot_event_callback" } else { "aibot_msg_callback" };
         (body["msgid"], body["aibotid"], body["from"]) =
             (json!(id), json!(bot), json!({ "userid": user }));
-        body["chattype"] = if chat.is_private() { "single" } else { "group" }.into();
+        // The SDK's types make `chattype` optional in events.
+        if cmd == "aibot_msg_callback" {
+            body["chattype"] = if chat.is_private() { "single" } else { "group" }.into();
+        }
         if !chat.is_private() {
             body["chatid"] = chat.id.as_str().into();
         }

@@ -5,6 +5,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use axum::{Router, extract::Path, http::StatusCode, routing::get};
 use claw_transport::ws::{Admission, Gate, Handshake, Incoming, Refusal, Socket, SocketOptions};
 use futures::FutureExt as _;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -19,9 +20,11 @@ pub(super) struct Door(pub Shared);
 impl Gate for Door {
     fn admit(&self, _: &Handshake<'_>) -> Result<Admission, Refusal> {
         let state = Arc::clone(&self.0);
-        Ok(Admission::new(SocketOptions::default(), |socket| {
-            drop(tokio::spawn(converse(socket, state)))
-        }))
+        let mut options = SocketOptions::default();
+        options.pings = false;
+        options.fragments = false;
+        options.dead_after = Duration::MAX;
+        Ok(Admission::new(options, |socket| drop(tokio::spawn(converse(socket, state)))))
     }
 }
 
@@ -31,8 +34,12 @@ pub(super) async fn files(port: TcpListener, state: Shared) {
         let file = state
             .files
             .get(number)
-            .filter(|(since, _)| state.now - *since < Duration::from_secs(300));
-        std::future::ready(file.map(|(_, bytes)| bytes.clone()).ok_or(StatusCode::FORBIDDEN))
+            .filter(|(since, ..)| state.now - *since < Duration::from_secs(300));
+        let response = file.map(|(_, name, bytes)| {
+            let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
+            ([("content-disposition", format!("attachment; filename={name}"))], bytes.clone())
+        });
+        std::future::ready(response.ok_or(StatusCode::FORBIDDEN))
     };
     _ = axum::serve(port, Router::new().route("/{number}", get(file))).await;
 }

@@ -32,12 +32,15 @@ async fn a_forgotten_subscription_is_renewed_and_the_answer_goes_once() {
 }
 
 #[tokio::test]
-async fn heartbeats_are_sent() {
+async fn heartbeats_are_sent_without_websocket_pings() {
     let scene = Scene::start().await;
     time::pause();
     time::advance(limits::HEARTBEAT).await;
     time::resume();
     time::timeout(Duration::from_secs(10), scene.server.pinged()).await.unwrap();
+    // A ping would have been answered with a masked frame, and this message would need a new connection.
+    scene.answer("").await;
+    assert_eq!(scene.server.subscriptions(BOT), 1);
 }
 
 #[tokio::test]
