@@ -67,7 +67,7 @@ fn check_frame(text: &str) {
     let Ok(frame) = Frame::parse(text.as_bytes()) else { return };
     let account = AccountId::new("onebot", "test");
     _ = frame.meaning();
-    assert!(Body::read(frame.body()).is_none_or(|body| is_tidy(&body.segments)));
+    assert!(is_tidy(&Body::of(&frame).segments));
     let gestures = Gestures { approve: vec![76], reject: vec![77] };
     let mut events = frame.reactions(&account, &gestures).unwrap_or_default();
     events.extend(frame.chat().and_then(|chat| frame.event(Address { account, chat }).ok()));

@@ -1,4 +1,4 @@
-//! Reading a chat backwards, with NapCat's history actions.
+//! Reading a chat backwards, with the history actions that implementations add to the standard.
 
 use std::collections::HashSet;
 
@@ -50,10 +50,13 @@ struct Query<'a> {
     anchor: Option<Anchor<'a>>,
 }
 
-/// Asks for one message and those before it. Despite its name, `message_seq` takes a message's id.
+/// Asks for one message and those before it.
 #[derive(Serialize)]
 struct Anchor<'a> {
+    /// The message's own `message_seq`, which is a sequence number in LLBot and the id in NapCat.
     message_seq: Number<'a>,
+    /// Lagrange reads this instead.
+    message_id: Number<'a>,
     reverse_order: bool,
     #[serde(rename = "reverseOrder")]
     older_spelling: bool,
@@ -67,6 +70,12 @@ pub(crate) enum Number<'a> {
     Other(&'a str),
 }
 
+/// A message of a page.
+struct Listed {
+    event: Event,
+    seq: Option<i64>,
+}
+
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(borrow)]
@@ -76,21 +85,31 @@ struct Page<'a> {
 pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> Stretch {
     let mut stretch = Stretch { messages: Vec::new(), unreadable: 0, end: End::PageLimit };
     let mut seen = HashSet::new();
+    let mut anchor = None;
     for _ in 0..HISTORY_PAGES {
-        let anchor = stretch.messages.last().map(Event::message_id);
-        let (mut page, unreadable) = match page(account, chat, anchor).await {
+        let (mut page, unreadable) = match page(account, chat, anchor.as_ref()).await {
             Ok(page) => page,
             Err(failure) => {
                 stretch.end = End::Failed(failure);
                 break;
             }
         };
-        page.retain(|event| seen.insert((event.message_id().clone(), event.at)));
+        let is_long = page.len() >= FIRST_PAGE;
+        page.retain(|Listed { event, .. }| seen.insert((event.message_id().clone(), event.at)));
         stretch.unreadable += unreadable;
-        if page.is_empty() {
-            stretch.end = End::Exhausted;
+        let Some(oldest) = page.first() else {
+            // At the start of a chat only the anchor comes back. A long page of repeats shows that it was ignored.
+            stretch.end = if is_long {
+                End::Failed(Failure::Invalid(
+                    "the implementation does not page back through history".into(),
+                ))
+            } else {
+                End::Exhausted
+            };
             break;
-        }
+        };
+        anchor = Some((oldest.event.message_id().clone(), oldest.seq));
+        let mut page: Vec<_> = page.into_iter().map(|listed| listed.event).collect();
         // Times are not strictly ordered within a page, so the id decides where it is found.
         let last_known =
             page.iter().rposition(|event| Some(event.message_id()) == since.message.as_ref());
@@ -109,15 +128,16 @@ pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> 
 async fn page(
     account: &Account,
     chat: &Chat,
-    anchor: Option<&MessageId>,
-) -> Result<(Vec<Event>, usize), Failure> {
+    anchor: Option<&(MessageId, Option<i64>)>,
+) -> Result<(Vec<Listed>, usize), Failure> {
     let target = Target::of(chat).map_err(Failure::Invalid)?;
     let action = target.action("get_group_msg_history", "get_friend_msg_history");
     let query = Query {
         target,
         count: if anchor.is_some() { PAGE } else { FIRST_PAGE },
-        anchor: anchor.map(|id| Anchor {
-            message_seq: id.into(),
+        anchor: anchor.map(|(id, seq)| Anchor {
+            message_seq: seq.map_or_else(|| id.into(), Number::Integer),
+            message_id: id.into(),
             reverse_order: true,
             older_spelling: true,
         }),
@@ -136,15 +156,36 @@ async fn page(
         .parse::<Page<'_>>()
         .and_then(|page| page.messages)
         .ok_or_else(|| Failure::unreadable(action))?;
-    let read =
-        |item: &Field<'_>| item.parse::<Frame<'_>>()?.event(account.address(chat.clone())).ok();
-    let mut events: Vec<_> = listed.iter().filter_map(read).collect();
-    // Older builds take `reverseOrder` to mean the order of the page.
-    if events.len() > 1 && events.first().map(Event::message_id) == anchor {
-        events.reverse();
+    let frames: Vec<Frame<'_>> = listed.iter().filter_map(|item| item.object()).collect();
+    // A message without a time takes its neighbour's, which is the same each time that the page is read.
+    let mut at = frames.iter().find_map(|frame| frame.at().ok());
+    let mut page = Vec::new();
+    for frame in &frames {
+        at = frame.at().ok().or(at);
+        if let Some((id, at)) = frame.message_id.filled().zip(at)
+            && let Ok(event) = frame.event_with(account.address(chat.clone()), &id, at)
+        {
+            page.push(Listed { event, seq: frame.message_seq.int().filter(|&seq| seq > 0) });
+        }
     }
-    let unreadable = listed.len() - events.len();
-    Ok((events, unreadable))
+    if anchor.is_some_and(|(id, _)| is_newest_first(&page, id)) {
+        page.reverse();
+    }
+    let unreadable = listed.len() - page.len();
+    Ok((page, unreadable))
+}
+
+/// LLBot and older builds of NapCat take `reverseOrder` to mean the order of the page.
+fn is_newest_first(page: &[Listed], anchor: &MessageId) -> bool {
+    let [first, .., last] = page else { return false };
+    if first.event.message_id() == anchor || last.event.message_id() == anchor {
+        return first.event.message_id() == anchor;
+    }
+    // The anchor may have been recalled. NapCat's `message_seq` is a hash, so it says nothing of the order.
+    let position = |Listed { event, seq }: &Listed| {
+        (event.at, seq.filter(|seq| event.message_id().as_str().parse() != Ok(*seq)))
+    };
+    position(first) > position(last)
 }
 
 impl<'a> From<&'a MessageId> for Number<'a> {

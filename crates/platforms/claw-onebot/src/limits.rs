@@ -44,5 +44,7 @@ pub(crate) const FORWARDS: usize = 3;
 pub(crate) const FORWARD_LINES: usize = 50;
 /// How many levels of forwards within forwards are shown.
 pub(crate) const FORWARD_DEPTH: usize = 3;
-/// The most code points shown of a forwarded message, a card or a file name.
+/// The most code points shown of a forwarded message, a card's title or a file name.
 pub(crate) const LINE_CHARS: usize = 500;
+/// The most code points shown of a card's text, of its link, and of a summary such as that of a Markdown segment.
+pub(crate) const CARD_CHARS: usize = 4000;

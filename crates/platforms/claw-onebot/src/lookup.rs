@@ -13,8 +13,11 @@ use crate::{
     connection::Failure,
     history::Number,
     limits::{DOWNLOAD_TIMEOUT, FORWARDS},
-    wire::{Body, Field, Frame, Target, forwarded},
+    wire::{Body, Field, Frame, Target, forwarded, url_and_handle},
 };
+
+const ADVICE: &str =
+    "in NapCat, turn on enableLocalFile2Url, so that it hands over the bytes itself";
 
 /// The fields that the lookups' answers have.
 #[derive(Default, Deserialize)]
@@ -56,16 +59,40 @@ pub(crate) async fn download(
     media: &Media,
     limit: u64,
 ) -> Result<Vec<u8>, CallError> {
-    let handle = match &media.source {
+    let (url, handle) = match &media.source {
         _ if media.size.is_some_and(|size| size > limit) => {
             return Err(CallError::TooLarge { limit });
         }
-        MediaSource::Url(url) => return fetch(account, url, limit).await,
-        MediaSource::Handle(handle) => handle,
+        MediaSource::Url(source) => url_and_handle(source, &media.name),
+        MediaSource::Handle(handle) => {
+            return ask_for(account, chat, media.kind, handle, limit).await;
+        }
         _ => return Err(CallError::Failed("the attachment did not come from QQ".into())),
     };
+    // QQ's URLs expire, and its image host may offer only an RSA key exchange, which rustls lacks.
+    let first = match fetch(account, url, limit).await {
+        Err(CallError::Failed(why)) if !handle.is_empty() => why,
+        outcome => return outcome,
+    };
+    ask_for(account, chat, media.kind, handle, limit).await.map_err(|error| match error {
+        CallError::Failed(second) if second.ends_with(ADVICE) => {
+            CallError::Failed(format!("{first}; then {second}"))
+        }
+        CallError::Failed(second) => CallError::Failed(format!("{first}; then {second}; {ADVICE}")),
+        error => error,
+    })
+}
+
+/// Asks the implementation for an attachment. It answers with the bytes, or with a fresh URL.
+async fn ask_for(
+    account: &Account,
+    chat: &Chat,
+    kind: MediaKind,
+    handle: &str,
+    limit: u64,
+) -> Result<Vec<u8>, CallError> {
     let calls = &account.calls;
-    let data = match media.kind {
+    let data = match kind {
         MediaKind::Image => calls.call("get_image", json!({ "file": handle })).await,
         MediaKind::Audio => {
             calls.call("get_record", json!({ "file": handle, "out_format": "mp3" })).await
@@ -102,22 +129,21 @@ pub(crate) async fn download(
     }
     match answer.url.filled().filter(|url| url.starts_with("http")) {
         Some(url) => fetch(account, &url, limit).await,
-        None => Err(CallError::Failed(
-            "the implementation gave only a path on its own host; in NapCat, turn on enableLocalFile2Url".into(),
-        )),
+        None => Err(CallError::Failed(format!(
+            "the implementation gave only a path on its own host; {ADVICE}"
+        ))),
     }
 }
 
 async fn fill_quote(account: &Account, chat: &Chat, quote: &mut Quote) -> Result<(), Failure> {
     let data =
         account.calls.call("get_msg", json!({ "message_id": Number::from(&quote.id) })).await?;
-    let frame: Frame<'_> = data.field().parse().ok_or_else(|| Failure::unreadable("get_msg"))?;
+    let frame: Frame<'_> = data.field().object().ok_or_else(|| Failure::unreadable("get_msg"))?;
     // Ids collide, and `get_msg` looks in every chat. Another chat's words must not surface in this one.
     if frame.is_outside(chat, account.bot.get().copied()) {
         return Err(Failure::Invalid("the quoted id names a message of another chat".into()));
     }
-    quote.segments =
-        Body::read(frame.body()).ok_or_else(|| Failure::unreadable("get_msg"))?.segments;
+    quote.segments = Body::of(&frame).segments;
     quote.sender = frame.author();
     Ok(())
 }

@@ -147,6 +147,7 @@ fn parts<'a>(
     quote: Option<&'a MessageId>,
     segments: &'a [Segment],
 ) -> Result<Vec<Part<'a>>, SendError> {
+    let quote = quote.filter(|id| !id.as_str().starts_with(crate::wire::MADE_UP_ID));
     let mut parts: Vec<_> = quote.iter().map(|id| Part::Reply { id: id.as_str() }).collect();
     for segment in segments {
         parts.push(match segment {

@@ -119,6 +119,9 @@ impl State {
     fn page(&self, group: bool, params: &Value) -> Outcome {
         let all = self.history.get(&(group, chat(group, params)?)).ok_or(NO_MESSAGE)?;
         let count = params["count"].as_u64().unwrap_or(20) as usize;
+        if self.is_llbot {
+            return Ok(Some(llbot_page(all, count, params)));
+        }
         let anchor = params
             .get("message_seq")
             .map(|id| all.iter().position(|event| event["message_id"] == *id).ok_or(NO_MESSAGE));
@@ -129,6 +132,17 @@ impl State {
         };
         if range.is_empty() { Err(NO_MESSAGE) } else { Ok(Some(json!({ "messages": all[range] }))) }
     }
+}
+
+/// LLBot takes a number that is not positive for the newest message, and `reverseOrder` for the order of the page.
+fn llbot_page(all: &[Value], count: usize, params: &Value) -> Value {
+    let seq = params["message_seq"].as_u64().filter(|&seq| seq > 0);
+    let end = seq.map_or(all.len(), |seq| seq as usize);
+    let mut messages = all.get(end.saturating_sub(count)..end).unwrap_or_default().to_vec();
+    if params["reverseOrder"] == true {
+        messages.reverse();
+    }
+    json!({ "messages": messages })
 }
 
 fn chat(group: bool, params: &Value) -> Result<i64, Fault> {

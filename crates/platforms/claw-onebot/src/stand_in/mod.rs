@@ -80,6 +80,7 @@ struct State {
     /// Sockets up to this number are told to close.
     cut: u64,
     away: bool,
+    is_llbot: bool,
     /// Each chat's messages, oldest first, by whether it is a group and by its number.
     history: HashMap<(bool, i64), Vec<Value>>,
     sent: Vec<Sent>,
@@ -117,6 +118,11 @@ impl StandIn {
     pub fn new(self_id: i64) -> Self {
         let state = watch::Sender::new(State { self_id, last_id: 1000, ..State::default() });
         Self { state, dialers: Mutex::default(), listener: Mutex::default() }
+    }
+
+    /// From now on it imitates LLBot: ids are signed hashes, and history is paged by each chat's sequence numbers.
+    pub fn imitate_llbot(&self) {
+        self.change(|state| state.is_llbot = true);
     }
 
     /// Dials `url` as a `Universal` reverse WebSocket, and again after every loss.
@@ -285,17 +291,22 @@ impl State {
 
     fn keep(&mut self, fields: Value) -> (i64, Value) {
         self.last_id += 1;
+        let hash = (self.last_id as i32).wrapping_mul(-1_640_531_535);
+        let id = if self.is_llbot { hash.into() } else { self.last_id };
         let user = &fields["user_id"];
         let (kind, sub_type) =
             if fields["group_id"].is_null() { ("private", "friend") } else { ("group", "normal") };
         let usual = json!({
-            "post_type": "message", "message_type": kind, "sub_type": sub_type, "message_id": self.last_id, "font": 14,
+            "post_type": "message", "message_type": kind, "sub_type": sub_type, "message_id": id, "font": 14,
             "sender": { "user_id": user, "nickname": format!("user{user}"), "card": "" },
         });
-        let event = self.stamp(merged(usual, fields));
+        let mut event = self.stamp(merged(usual, fields));
         let place = ["group_id", "target_id", "user_id"].iter().find_map(|key| event[key].as_i64());
         let chat = (event["message_type"] == "group", place.unwrap_or_default());
-        self.history.entry(chat).or_default().push(event.clone());
+        let history = self.history.entry(chat).or_default();
+        event["message_seq"] =
+            if self.is_llbot { (history.len() + 1).into() } else { event["message_id"].clone() };
+        history.push(event.clone());
         (event["message_id"].as_i64().expect("a numeric message_id"), event)
     }
 

@@ -34,6 +34,21 @@ impl<'a> Field<'a> {
         self.text().filter(|text| !text.is_empty())
     }
 
+    /// Returns a string that is not empty, and never a number.
+    pub(crate) fn word(self) -> Option<Cow<'a, str>> {
+        self.filled().filter(|_| self.0.is_some_and(|json| json.get().starts_with('"')))
+    }
+
+    /// Returns the id of an account or a group.
+    pub(crate) fn qq_number(self) -> Option<Cow<'a, str>> {
+        self.text().filter(|id| super::qq_number(id).is_some())
+    }
+
+    /// Reads an object. Unlike [`Self::parse`], it does not fill a struct's fields from an array.
+    pub(crate) fn object<T: Deserialize<'a>>(self) -> Option<T> {
+        self.0.filter(|json| json.get().starts_with('{')).and_then(|_| self.parse())
+    }
+
     pub(crate) fn int(self) -> Option<i64> {
         self.text()?.parse().ok()
     }

@@ -1,6 +1,6 @@
 //! What the implementation sends: events and responses.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use claw_protocol::{AccountId, Address, Chat, Event, Message, MessageId, Quote, Sender, UserId};
 use jiff::Timestamp;
@@ -9,10 +9,16 @@ use serde::Deserialize;
 use super::{Body, Field, clip, emoji::Gestures, qq_number};
 use crate::limits::LIKES;
 
+/// How the id of a message begins if the implementation gave none.
+pub(crate) const MADE_UP_ID: &str = "unknown-";
+
 /// Notices of the standard, and of common implementations, that nothing here acts on.
-const UNUSED_NOTICES: [&str; 17] = [
+///
+/// `offline_file` is not among them: it may be the only sign of a file that someone sent, so it is logged and counted.
+const UNUSED_NOTICES: [&str; 18] = [
     "client_status",
     "essence",
+    "flash_file",
     "friend_add",
     "friend_recall",
     "group_admin",
@@ -21,10 +27,10 @@ const UNUSED_NOTICES: [&str; 17] = [
     "group_decrease",
     "group_dismiss",
     "group_increase",
+    "group_name_change",
     "group_recall",
     "group_upload",
     "notify",
-    "offline_file",
     "online_file_receive",
     "online_file_send",
     "reaction",
@@ -47,11 +53,18 @@ pub(crate) struct Frame<'a> {
     pub time: Field<'a>,
     message_type: Field<'a>,
     pub message_id: Field<'a>,
+    /// LLBot's sequence number in the chat. NapCat repeats `message_id` here.
+    pub message_seq: Field<'a>,
+    guild_id: Field<'a>,
     group_id: Field<'a>,
     pub user_id: Field<'a>,
     target_id: Field<'a>,
     sender: Field<'a>,
     nickname: Field<'a>,
+    /// This and `name` are go-cqhttp's words for the author of a forwarded message.
+    uin: Field<'a>,
+    name: Field<'a>,
+    pub raw_message: Field<'a>,
     /// The body of a message, and the reason in a response.
     pub message: Field<'a>,
     content: Field<'a>,
@@ -112,9 +125,11 @@ impl<'a> Frame<'a> {
     }
 
     pub(crate) fn meaning(&self) -> Meaning {
-        let Some(post_type) = self.post_type.text() else {
+        let Some(post_type) = self.post_type.word() else {
             return if self.retcode.or(self.echo).0.is_some() {
                 Meaning::Response
+            } else if self.message_type.word().is_some() {
+                Meaning::Message
             } else {
                 Meaning::Malformed
             };
@@ -143,17 +158,31 @@ impl<'a> Frame<'a> {
     }
 
     /// Returns the chat of a message from someone else. A temporary chat is private, though it names a group.
+    ///
+    /// If `message_type` is missing or unknown, the other fields decide.
     pub(crate) fn chat(&self) -> Option<Chat> {
-        match &*self.message_type.text()? {
-            "group" => Some(Chat::group(&*self.group_id.filled()?)),
-            "private" => Some(Chat::private(self.author()?.id.as_str())),
-            _ => None,
-        }
+        let sub_type = self.sub_type.word();
+        let is_group = match (self.message_type.word().as_deref(), sub_type.as_deref()) {
+            (Some("group"), _) => true,
+            (Some("private"), _) => false,
+            // A guild's channel is neither, and no action here can answer in it.
+            _ if self.guild_id.0.is_some() => return None,
+            (_, Some("friend" | "group" | "other")) => false,
+            (_, Some("normal" | "anonymous" | "notice")) => true,
+            _ => self.group_id.qq_number().is_some(),
+        };
+        Some(if is_group {
+            Chat::group(&*self.group_id.filled()?)
+        } else {
+            Chat::private(self.author()?.id.as_str())
+        })
     }
 
     /// Returns whether the message, which may be the bot's own, is known to be of another chat than `chat`.
     pub(crate) fn is_outside(&self, chat: &Chat, bot: Option<i64>) -> bool {
-        match self.chat() {
+        // A fetched message may leave out its group, so its chat is not guessed.
+        let is_stated = matches!(self.message_type.word().as_deref(), Some("group" | "private"));
+        match self.chat().filter(|_| is_stated) {
             Some(its) if its.is_private() && its.id.as_str().parse().ok() == bot => {
                 !chat.is_private()
                     || self.target_id.filled().is_some_and(|peer| peer != chat.id.as_str())
@@ -163,21 +192,43 @@ impl<'a> Frame<'a> {
     }
 
     pub(crate) fn author(&self) -> Option<Sender> {
-        let author = self.sender.parse::<Author<'_>>().unwrap_or_default();
-        let name = author.card.filled().or_else(|| author.nickname.or(self.nickname).filled());
-        Some(Sender::new(&*self.user_id.or(author.user_id).filled()?, name.unwrap_or_default()))
+        let author = self.sender.object::<Author<'_>>().unwrap_or_default();
+        let ids = [self.user_id, author.user_id, self.uin];
+        let id = ids.into_iter().find_map(Field::qq_number).or_else(|| self.user_id.filled())?;
+        Some(Sender::new(&*id, self.author_name(&author).unwrap_or_default()))
+    }
+
+    /// Returns the author's name, or else their id. A forwarded message may have only one of the two.
+    pub(crate) fn author_label(&self) -> Option<String> {
+        let name = self.author_name(&self.sender.object().unwrap_or_default());
+        name.map(Into::into).or_else(|| Some(self.author()?.id.to_string()))
+    }
+
+    fn author_name(&self, author: &Author<'a>) -> Option<Cow<'a, str>> {
+        [author.card, author.nickname, self.nickname, self.name].into_iter().find_map(Field::filled)
     }
 
     pub(crate) fn body(&self) -> Field<'a> {
         self.message.or(self.content)
     }
 
-    /// Reads a message of the chat at `address`, or names the field that it lacks.
+    /// Reads a live message of the chat at `address`. Only one without a sender is an error, which names that field.
     pub(crate) fn event(&self, address: Address) -> Result<Event, &'static str> {
-        let id = self.message_id.filled().ok_or("message_id")?;
-        let at = self.at()?;
-        let Body { segments, quote } = Body::read(self.body()).ok_or("message")?;
-        let mut message = Message::new(&*id, segments);
+        // A live message never comes twice, so an id that is made up costs only the ability to quote it.
+        let made_up = || format!("{MADE_UP_ID}{:x}", fastrand::u64(..)).into();
+        let id = self.message_id.filled().unwrap_or_else(made_up);
+        self.event_with(address, &id, self.at().unwrap_or_else(|_| Timestamp::now()))
+    }
+
+    /// Like [`Self::event`], with an id and a time that the caller has settled.
+    pub(crate) fn event_with(
+        &self,
+        address: Address,
+        id: &str,
+        at: Timestamp,
+    ) -> Result<Event, &'static str> {
+        let Body { segments, quote } = Body::of(self);
+        let mut message = Message::new(id, segments);
         message.quote = quote.map(Quote::new);
         let mut event = Event::new(address, self.author().ok_or("user_id")?, at, message);
         // NapCat's ids are 31-bit hashes, which collide within a busy chat's lifetime.
@@ -214,11 +265,15 @@ impl<'a> Frame<'a> {
         likes.ok_or("likes")?.iter().map(event).collect()
     }
 
-    fn at(&self) -> Result<Timestamp, &'static str> {
-        self.time.int().and_then(|time| Timestamp::from_second(time).ok()).ok_or("time")
+    pub(crate) fn at(&self) -> Result<Timestamp, &'static str> {
+        self.time
+            .int()
+            .filter(|&time| time > 0)
+            .and_then(|time| Timestamp::from_second(time).ok())
+            .ok_or("time")
     }
 
     fn bot(&self) -> Option<UserId> {
-        self.self_id.filled().map(|id| UserId::from(&*id))
+        self.self_id.qq_number().map(|id| UserId::from(&*id))
     }
 }

@@ -1,15 +1,20 @@
 //! The formats of [OneBot v11](https://github.com/botuniverse/onebot-11), without I/O.
 
+mod cards;
 pub(crate) mod cq;
 pub(crate) mod emoji;
 mod field;
 mod frame;
+mod kinds;
 mod outgoing;
 mod segments;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use self::{
     field::Field,
-    frame::{Frame, Meaning},
+    frame::{Frame, MADE_UP_ID, Meaning},
+    kinds::url_and_handle,
     outgoing::{Part, Target},
     segments::{Body, forwarded},
 };

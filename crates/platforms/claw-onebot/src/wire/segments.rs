@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use claw_protocol::{Forwarded, Media, MediaKind, MediaSource, MessageId, Segment, readable};
+use claw_protocol::{Forwarded, MessageId, Segment, readable};
 use serde::Deserialize;
 
 use super::{
     Field, Frame, clip,
     cq::{self, Piece},
+    kinds::{self, Params},
 };
 use crate::limits::{FORWARD_DEPTH, FORWARD_LINES, LINE_CHARS};
 
@@ -30,13 +31,16 @@ macro_rules! data {
         /// The parameters that are read from any kind of segment.
         #[derive(Default, Deserialize)]
         #[serde(default, bound(deserialize = "'de: 'a"))]
+        #[allow(non_snake_case, reason = "NapCat spells one key in camel case")]
         struct Data<'a> {
+            r#type: Field<'a>,
             $($key: Field<'a>,)*
         }
 
         impl<'a> Data<'a> {
             fn get(&self, key: &str) -> Option<Cow<'a, str>> {
                 match key {
+                    "type" => self.r#type.text(),
                     $(stringify!($key) => self.$key.text(),)*
                     _ => None,
                 }
@@ -45,18 +49,31 @@ macro_rules! data {
     };
 }
 
-data!(text qq name id file file_id file_size url summary title content data result);
-
-/// A share card's own line for chat lists.
-#[derive(Deserialize)]
-struct Card {
-    prompt: String,
-}
+data!(
+    text qq name id file file_id file_size filename file_name fileName url summary emoji_id
+    title content data result lat lon rows
+);
 
 impl Body {
-    /// Reads a string, an array of segments or a single one.
+    /// Reads a string, an array of segments or a single one. Returns `None` for anything else.
     pub(crate) fn read(message: Field<'_>) -> Option<Self> {
         Self::read_at(message, 0)
+    }
+
+    /// Reads the message of `frame`, or failing that its copy in the string form.
+    pub(crate) fn of(frame: &Frame<'_>) -> Self {
+        Self::of_at(frame, 0)
+    }
+
+    fn of_at(frame: &Frame<'_>, depth: usize) -> Self {
+        let body = Self::read_at(frame.body(), depth);
+        let has_copy = || frame.raw_message.word().is_some();
+        let body = match body {
+            Some(body) if body != Self::default() => Some(body),
+            _ if has_copy() => Self::read(frame.raw_message),
+            body => body,
+        };
+        body.unwrap_or_else(|| Self { segments: vec![Segment::unreadable("message")], quote: None })
     }
 
     fn read_at(message: Field<'_>, depth: usize) -> Option<Self> {
@@ -65,22 +82,41 @@ impl Body {
             for piece in cq::pieces(&text) {
                 match piece {
                     Piece::Text(text) => body.push_text(cq::unescape(text)),
-                    Piece::Code(code) => body.push(code.kind, &|key| code.get(key)),
+                    Piece::Code(code) => body.push(code.kind, Params(&|key| code.get(key))),
                 }
             }
-            return Some(body);
-        }
-        for item in message.parse::<Vec<Item<'_>>>().or_else(|| Some(vec![message.parse()?]))? {
-            let data = item.data.parse::<Data<'_>>().unwrap_or_default();
-            match &*item.r#type.text()? {
-                "forward" => body.segments.push(Segment::Forward {
-                    id: data.get("id").unwrap_or_default().into(),
-                    lines: forwarded(data.content, depth),
-                }),
-                kind => body.push(kind, &|key| data.get(key)),
-            }
+        } else if let Some(items) = message.parse::<Vec<Field<'_>>>() {
+            items.into_iter().for_each(|item| body.push_item(item, depth));
+        } else {
+            message.object::<Item<'_>>()?.r#type.word()?;
+            body.push_item(message, depth);
         }
         Some(body)
+    }
+
+    fn push_item(&mut self, field: Field<'_>, depth: usize) {
+        let item = field.object::<Item<'_>>().unwrap_or_default();
+        let data = item.data.object::<Data<'_>>().unwrap_or_default();
+        let kind = item.r#type.word();
+        let kind =
+            kind.as_deref().unwrap_or(if data.text.0.is_some() { "text" } else { "segment" });
+        let lines = match kind {
+            "forward" => forwarded(data.content, depth),
+            "node" if depth < FORWARD_DEPTH => vec![line(field, depth)],
+            _ => Vec::new(),
+        };
+        if !lines.is_empty() {
+            let id = data.get("id").unwrap_or_default().into();
+            return self.segments.push(Segment::Forward { id, lines });
+        }
+        // Cards and buttons are JSON, which comes inside a string or as it is.
+        let nested = |key: &str| match (kind, key) {
+            (_, "data") => data.data.0,
+            ("keyboard", "rows") => data.rows.0,
+            ("keyboard", "content") => data.content.0,
+            _ => None,
+        };
+        self.push(kind, Params(&|key| data.get(key).or_else(|| Some(nested(key)?.get().into()))));
     }
 
     fn push_text(&mut self, text: Cow<'_, str>) {
@@ -91,51 +127,19 @@ impl Body {
         }
     }
 
-    fn push<'a>(&mut self, kind: &str, get: &dyn Fn(&str) -> Option<Cow<'a, str>>) {
-        let first =
-            |keys: &[&str]| keys.iter().find_map(|key| get(key).filter(|value| !value.is_empty()));
-        let media = |kind| {
-            // NapCat's `url` can be a path on its own host, which means nothing on this one.
-            let source = match get("url")
-                .filter(|url| url.starts_with("http://") || url.starts_with("https://"))
-            {
-                Some(url) => MediaSource::Url(url.into()),
-                None => MediaSource::Handle(first(&["file_id", "file"]).unwrap_or_default().into()),
-            };
-            let mut media = Media::new(
-                kind,
-                clip(&first(&["name", "file"]).unwrap_or_default(), LINE_CHARS),
-                source,
-            );
-            media.size = get("file_size").and_then(|size| size.parse().ok());
-            Segment::Media(media)
-        };
-        let segment = match (kind, first(&["qq", "id"])) {
-            ("text", _) => return self.push_text(get("text").unwrap_or_default()),
-            ("reply", Some(id)) => return self.quote = Some(MessageId::from(&*id)),
-            ("at", Some(user)) if user == "all" => Segment::MentionAll,
-            ("at", Some(user)) => Segment::Mention {
-                user: (*user).into(),
-                name: first(&["name"]).map(|name| name.trim_start_matches('@').to_owned()),
-            },
-            ("face", Some(id)) => Segment::Face(id.into()),
-            ("forward", Some(id)) => Segment::Forward { id: id.into(), lines: Vec::new() },
-            ("image", _) => media(MediaKind::Image),
-            ("record", _) => media(MediaKind::Audio),
-            ("video", _) => media(MediaKind::Video),
-            ("file", _) => media(MediaKind::File),
-            _ => {
-                let card = get("data").and_then(|json| serde_json::from_str::<Card>(&json).ok());
-                let summary = card
-                    .map(|card| card.prompt.into())
-                    .or_else(|| first(&["summary", "title", "content", "result"]));
-                Segment::Other {
-                    kind: clip(kind, 40),
-                    summary: clip(&summary.unwrap_or_default(), LINE_CHARS),
-                }
-            }
-        };
-        self.segments.push(segment);
+    fn push(&mut self, kind: &str, params: Params<'_, '_>) {
+        if kind == "text"
+            && let Some(text) = params.0("text")
+        {
+            self.push_text(text);
+        } else if kind == "reply"
+            && let Some(id) = params.first(&["id"])
+        {
+            self.quote = Some(MessageId::from(&*id));
+        } else {
+            self.segments.push(kinds::read(kind, params));
+            self.segments.extend(kinds::rest_of_sticker(kind, params));
+        }
     }
 }
 
@@ -147,19 +151,8 @@ pub(crate) fn forwarded(list: Field<'_>, depth: usize) -> Vec<Forwarded> {
         return Vec::new();
     }
     let list: Vec<Field<'_>> = list.parse().unwrap_or_default();
-    let line = |item: &Field<'_>| {
-        let outer: Frame<'_> = item.parse().unwrap_or_default();
-        let frame = outer.data.parse().unwrap_or(outer);
-        let text = Body::read_at(frame.body(), depth + 1).map(|body| readable(&body.segments));
-        let name = frame
-            .author()
-            .map(|who| if who.name.is_empty() { who.id.to_string() } else { who.name });
-        Forwarded {
-            sender: clip(&name.unwrap_or_default(), 60),
-            text: clip(text.as_deref().unwrap_or("[unreadable]"), LINE_CHARS),
-        }
-    };
-    let mut lines: Vec<_> = list.iter().take(FORWARD_LINES).map(line).collect();
+    let mut lines: Vec<_> =
+        list.iter().take(FORWARD_LINES).map(|item| line(*item, depth)).collect();
     if list.len() > FORWARD_LINES {
         lines.push(Forwarded {
             sender: "…".into(),
@@ -169,8 +162,18 @@ pub(crate) fn forwarded(list: Field<'_>, depth: usize) -> Vec<Forwarded> {
     lines
 }
 
+fn line(item: Field<'_>, depth: usize) -> Forwarded {
+    let outer: Frame<'_> = item.object().unwrap_or_default();
+    let frame = outer.data.object().unwrap_or(outer);
+    Forwarded {
+        sender: clip(frame.author_label().as_deref().unwrap_or("someone"), 60),
+        text: clip(&readable(&Body::of_at(&frame, depth + 1).segments), LINE_CHARS),
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use claw_protocol::{Media, MediaKind, MediaSource};
     use serde_json::{Value, json};
 
     use super::*;
@@ -210,7 +213,7 @@ mod tests {
                 {"type":"record","data":{"file":"b","url":"/srv/b","file_size":{}}},
                 {"type":"json","data":{"data":"{\"prompt\":\"c\"}"}}]"#,
         );
-        assert_eq!(readable(&body.segments).replace('\u{fffd}', ""), "a[audio: b][json: c]");
+        assert_eq!(readable(&body.segments).replace('\u{fffd}', ""), "a[audio: b][card: c]");
         assert!(matches!(
             &body.segments[1],
             Segment::Media(Media { source: MediaSource::Handle(_), size: None, .. })

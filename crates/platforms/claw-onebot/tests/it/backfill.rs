@@ -205,3 +205,30 @@ async fn what_overflows_while_the_store_is_down_is_fetched_afterwards() {
     bot.inbox.0.send_modify(|record| record.refuse = None);
     assert_eq!(bot.inbox.texts(said.len()).await, said);
 }
+
+#[tokio::test]
+async fn llbots_history_is_paged_by_sequence_number() {
+    let (bot, qq) = connected().await;
+    qq.imitate_llbot();
+    qq.private(ALICE, "0");
+    bot.inbox.events(1).await;
+    qq.hang_up().await;
+    let count = FIRST_PAGE + 2 * PAGE + 5;
+    numbers(1..count).into_iter().for_each(|text| _ = qq.private(ALICE, text));
+    qq.come_back();
+    assert_eq!(bot.inbox.texts(count).await, numbers(0..count));
+}
+
+#[tokio::test]
+async fn a_history_that_repeats_its_newest_page_is_not_taken_for_complete() {
+    let (bot, qq) = connected().await;
+    let message =
+        |id| json!({ "message_id": id, "time": 1_790_000_000, "user_id": ALICE, "message": "a" });
+    let page: Vec<_> = (1..=FIRST_PAGE).map(message).collect();
+    qq.answer("get_friend_msg_history", Ok(json!({ "messages": page })));
+    let history = bot.adapter.history().unwrap();
+    let found = history
+        .find_sent(&Chat::private("200001"), &Draft::plain("b"), jiff::Timestamp::UNIX_EPOCH)
+        .await;
+    assert!(found.unwrap_err().to_string().contains("does not page back"));
+}

@@ -154,3 +154,40 @@ async fn the_bots_private_words_are_quoted_only_in_their_own_chat() {
         assert_eq!(bot.adapter.complete(&chat, &mut message).await.is_ok(), shown, "{chat}");
     }
 }
+
+#[tokio::test]
+async fn a_picture_whose_url_fails_is_asked_for_by_its_handle() {
+    let (bot, qq) = connected().await;
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/a", server.local_addr().unwrap());
+    tokio::spawn(async move {
+        loop {
+            let mut stream = BufReader::new(server.accept().await.unwrap().0);
+            while stream.read_line(&mut String::new()).await.unwrap() > 2 {}
+            stream.write_all(b"HTTP/1.1 400 Expired\r\nConnection: close\r\n\r\n").await.unwrap();
+        }
+    });
+    qq.private(
+        ALICE,
+        json!([{ "type": "image", "data": { "file": "a.png", "file_id": "h", "url": url } }]),
+    );
+    let event = bot.inbox.events(1).await.remove(0);
+    let Segment::Media(fresh) = &event.message().unwrap().segments[0] else { panic!() };
+    assert_eq!(fresh.source, MediaSource::Url(format!("{url}#handle=h")));
+    // A stored event may have only the URL, and the name that is also its handle.
+    let stored = Media::new(MediaKind::Image, "a.png", MediaSource::Url(url.clone()));
+
+    for media in [fresh, &stored] {
+        let download = async || bot.adapter.download(&event.address.chat, media, 5).await;
+        qq.answer("get_image", Ok(json!({ "base64": "MTIzNDU=" })));
+        assert_eq!(download().await.unwrap(), b"12345");
+        for answer in [Ok(json!({ "file": "/srv/a.png" })), Ok(json!({ "url": url })), Err(1200)] {
+            qq.answer("get_image", answer);
+            let error = download().await.unwrap_err().to_string();
+            assert!(
+                error.contains("HTTP 400") && error.matches("enableLocalFile2Url").count() == 1,
+                "{error}"
+            );
+        }
+    }
+}
