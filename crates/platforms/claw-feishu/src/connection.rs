@@ -133,7 +133,8 @@ impl Connection {
                     self.configure(&config);
                 }
             }
-            (DATA, Some("event")) => match self.parts.add(&mut frame, since) {
+            // A button press may come in a frame of its own type.
+            (DATA, Some("event" | "card")) => match self.parts.add(&mut frame, since) {
                 Ok(None) => {}
                 Ok(Some(_)) if self.acks.len() >= UNACKNOWLEDGED => {
                     tracing::warn!(account = %intake.app.id, "too many events wait to be stored");

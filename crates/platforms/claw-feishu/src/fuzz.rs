@@ -33,7 +33,14 @@ pub fn frames(input: &[u8]) {
         [Mention { key: "@_user_1", open_id: "ou_test", segment: Segment::mention("a") }];
     let content = String::from_utf8_lossy(input).into();
     for kind in ["text", "post", "interactive", "file"] {
-        let segments = content::parse("om_test", kind, &content, &mentions);
+        let source = content::Source {
+            id: "om_test",
+            kind: &kind.into(),
+            content: &content,
+            mentions: &mentions,
+            is_from_bot: true,
+        };
+        let segments = content::parse(&source);
         assert!(!segments.is_empty() && !segments.contains(&Segment::text("")), "{segments:?}");
     }
 }

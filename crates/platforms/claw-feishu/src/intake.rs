@@ -8,20 +8,42 @@ use claw_protocol::{
 };
 use futures::{
     FutureExt as _,
-    future::{BoxFuture, ready},
+    future::{BoxFuture, maybe_done, ready},
 };
 use jiff::Timestamp;
 use serde_json::Value;
+use tokio::sync::Mutex;
 
-use crate::{account::App, content, emoji, lock, text};
+use crate::{
+    account::App,
+    content::{self, Source, scalar},
+    emoji, lock,
+    place::Clues,
+    text,
+};
 
 /// A click is only handed on here; whether it counts is said in the chat.
 const CLICKED: &str = r#"{"toast":{"type":"info","content":"Received","i18n":{"zh_cn":"已收到","en_us":"Received"}}}"#;
+
+/// How the names begin of the routine events that need nothing: read receipts, recalls, and changes to chats.
+const ROUTINE: [&str; 8] = [
+    "im.message.message_read_v1",
+    "im.message.recalled_v1",
+    "im.chat.",
+    // These are of schema 1.0, which the developer console still offers.
+    "message_read",
+    "p2p_chat_create",
+    "add_bot",
+    "remove_bot",
+    "chat_disband",
+];
 
 pub(crate) struct Intake {
     pub app: Arc<App>,
     pub inbox: Arc<dyn Inbox>,
     missing_id: Once,
+    /// Keeps messages in order while one of them is being placed. It is granted in the order of asking.
+    order: Arc<Mutex<()>>,
 }
 
 /// What to tell Feishu.
@@ -34,25 +56,38 @@ pub(crate) enum Outcome {
     Again,
 }
 
+/// A message whose chat is yet to be added.
+struct Heard {
+    message: Message,
+    sender: Sender,
+    at: Timestamp,
+    /// The open id of a person whose name is to be looked up.
+    unnamed: Option<String>,
+}
+
 type Taking = BoxFuture<'static, Outcome>;
 
 impl Intake {
     pub(crate) fn new(app: Arc<App>, inbox: Arc<dyn Inbox>) -> Self {
-        Self { app, inbox, missing_id: Once::new() }
+        Self { app, inbox, missing_id: Once::new(), order: Arc::default() }
     }
 
-    /// A message is submitted before this returns, so that messages keep their order.
+    /// Messages are submitted in the order of these calls, and nearly always before the call returns.
     pub(crate) fn take(self: &Arc<Self>, envelope: Value) -> Taking {
         if self.app.bot.open_id().is_none() {
             return ready(Outcome::Again).boxed();
         }
         let (header, event) = (&envelope["header"], &envelope["event"]);
-        let kind = text(&header["event_type"]);
+        let kind = text(&header["event_type"]).or(text(&event["type"]));
+        let kind = kind.or(event["message"].is_object().then_some("im.message.receive_v1"));
         let taking = match kind {
-            Some("im.message.receive_v1") => self.message(event),
+            Some("im.message.receive_v1") => self.message(header, event),
             Some("im.message.reaction.created_v1") => self.reaction(header, event, false),
             Some("im.message.reaction.deleted_v1") => self.reaction(header, event, true),
             Some("card.action.trigger") => self.click(header, event),
+            Some(kind) if ROUTINE.iter().any(|start| kind.starts_with(start)) => {
+                Some(ready(Outcome::Done).boxed())
+            }
             Some(kind) => {
                 self.inbox.bad_input(BadInput::Unknown, &format!("the event {kind:.80}"));
                 Some(ready(Outcome::Done).boxed())
@@ -67,32 +102,58 @@ impl Intake {
         })
     }
 
-    fn message(&self, event: &Value) -> Option<Taking> {
-        let (wire, from) = (&event["message"], &event["sender"]);
-        let (id, chat) = (text(&wire["message_id"])?, text(&wire["chat_id"])?);
-        let mut chat =
-            if wire["chat_type"] == "p2p" { Chat::private(chat) } else { Chat::group(chat) };
-        // `root_id` is set by any quote, so it makes no thread.
-        chat.thread = text(&wire["thread_id"]).map(Into::into);
+    fn message(self: &Arc<Self>, header: &Value, event: &Value) -> Option<Taking> {
+        let wire = &event["message"];
+        let from = &event["sender"];
+        let id = text(&wire["message_id"]).or(text(&header["event_id"]))?;
         let sender = self.sender(&from["sender_id"], &from["sender_type"])?;
         let (mentions, mentions_other_bot) = self.app.mentions(&wire["mentions"]);
-        let segments =
-            content::parse(id, text(&wire["message_type"])?, &wire["content"], &mentions);
+        let segments = content::parse(&Source {
+            id,
+            kind: &wire["message_type"],
+            content: &wire["content"],
+            mentions: &mentions,
+            is_from_bot: sender.is_bot,
+        });
         let mut message = Message::new(id, segments);
         message.mentions_other_bot = mentions_other_bot;
         message.quote = text(&wire["parent_id"]).map(Quote::new);
-        lock(&self.app.places).insert(message.id.clone(), chat.clone());
-
         let unnamed =
             text(&from["sender_id"]["open_id"]).filter(|_| !sender.is_bot).map(String::from);
-        let stored = self.inbox.submit(Event::new(
-            self.address(chat),
-            sender,
-            time(&wire["create_time"]),
-            message,
-        ));
-        let app = self.app.clone();
+        let heard = Heard { message, sender, at: time(&wire["create_time"]), unnamed };
+
+        let clues = Clues::new(id.into(), wire);
+        let known = clues.known(&self.app);
+        if let Some(chat) = &known
+            && let Ok(_turn) = self.order.try_lock()
+        {
+            return Some(self.submit(chat.clone(), heard));
+        }
+        // Polling once takes this message's place in the line.
+        let mut turn = Box::pin(maybe_done(self.order.clone().lock_owned()));
+        tokio::task::coop::unconstrained(turn.as_mut()).now_or_never();
+        let this = self.clone();
         Some(Box::pin(async move {
+            let chat = match known {
+                Some(chat) => Some(chat),
+                None => clues.look_up(&this.app, &*this.inbox).await,
+            };
+            let Some(chat) = chat else {
+                this.inbox.bad_input(BadInput::Malformed, "a message names no chat");
+                return Outcome::Done;
+            };
+            turn.as_mut().await;
+            let stored = this.submit(chat, heard);
+            drop(turn);
+            stored.await
+        }))
+    }
+
+    fn submit(&self, chat: Chat, Heard { message, sender, at, unnamed }: Heard) -> Taking {
+        lock(&self.app.places).insert(message.id.clone(), chat.clone());
+        let stored = self.inbox.submit(Event::new(self.address(chat), sender, at, message));
+        let app = self.app.clone();
+        Box::pin(async move {
             if let Err(refused) = async { stored?.await }.await {
                 return again(&app, refused);
             }
@@ -100,7 +161,7 @@ impl Intake {
                 app.names.want(open_id);
             }
             Outcome::Done
-        }))
+        })
     }
 
     fn reaction(self: &Arc<Self>, header: &Value, event: &Value, removed: bool) -> Option<Taking> {
@@ -164,7 +225,8 @@ impl Intake {
         if let Some(bot) = app.bot_with_id(open_id) {
             return Some(bot);
         }
-        let mut sender = Sender::new(app.id_kind.pick(ids)?, app.names.get(open_id));
+        let id = app.id_kind.pick(ids).or(text(&ids["union_id"])).or(text(&ids["user_id"]))?;
+        let mut sender = Sender::new(id, app.names.get(open_id));
         sender.is_bot = kind == "bot" || kind == "app";
         let key = app.id_kind.as_str();
         if !sender.is_bot && text(&ids[key]).is_none() {
@@ -187,7 +249,7 @@ fn again(app: &App, refused: Refused) -> Outcome {
 
 /// Reads a string of milliseconds, or of microseconds as card callbacks have.
 fn time(value: &Value) -> Timestamp {
-    let number = text(value).and_then(|digits| digits.parse().ok());
+    let number = scalar(value).and_then(|digits| digits.parse().ok()).filter(|&time| time > 0);
     number
         .and_then(|number| {
             Timestamp::from_millisecond(number)

@@ -14,6 +14,7 @@ mod limits;
 mod lookup;
 mod markdown;
 mod names;
+mod place;
 mod platform;
 #[cfg(test)]
 mod properties;

@@ -24,6 +24,8 @@ pub(crate) const UNACKNOWLEDGED: usize = 512;
 pub(crate) const ANSWER_BYTES: u64 = 8 << 20;
 /// How long a call may take.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long finding a message's topic may take. Feishu wants its acknowledgement within 3 s.
+pub(crate) const PLACE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long an upload or a download may take.
 pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
 /// Messages whose chat is remembered, and people whose name is. The least recently used is forgotten.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     account::App,
     api::{Failure, lacks},
-    content::{self, Mention},
+    content::{self, Mention, Source, has_card},
     limits::FORWARDED_LINES,
     list, lock,
     settings::IdKind,
@@ -20,11 +20,9 @@ impl App {
         for mention in list(wire) {
             // An event has a set of ids here, and a fetched message has one.
             let ids = &mention["id"];
-            let (Some(key), Some(open_id)) =
-                (text(&mention["key"]), text(ids).or(text(&ids["open_id"])))
-            else {
-                continue;
-            };
+            let Some(open_id) = text(ids).or(text(&ids["open_id"])) else { continue };
+            // A post may name a mention by its id, so one without a key is kept too.
+            let key = text(&mention["key"]).unwrap_or(open_id);
             let name = text(&mention["name"]);
             let user = if self.bot.has_id(open_id) {
                 self.bot.open_id().unwrap_or(open_id)
@@ -60,25 +58,38 @@ impl App {
         Some(sender)
     }
 
+    /// Fills in all that it can, and then returns the first error.
     pub(crate) async fn complete(&self, message: &mut Message) -> Result<(), Failure> {
-        for segment in &mut message.segments {
-            self.unfold(segment).await?;
+        let mut outcome = Ok(());
+        if has_card(&message.segments) {
+            let item = self.item(&message.id).await;
+            outcome = item.map(|item| message.segments = self.segments(&item));
         }
-        if let Some(quote) = message.quote.as_mut().filter(|quote| quote.segments.is_empty()) {
-            let data = self.fetch(quote.id.as_str()).await?;
-            let item = list(&data["items"]).first().ok_or_else(|| lacks("message"))?;
-            (quote.sender, quote.segments) = (self.author(item), self.segments(item));
-            for segment in &mut quote.segments {
-                self.unfold(segment).await?;
-            }
+        // A quote that was filled in from the store has its card as the event had it.
+        if let Some(quote) = &mut message.quote
+            && (quote.segments.is_empty() || has_card(&quote.segments))
+        {
+            let filled = self.item(&quote.id).await.map(|item| {
+                quote.sender = quote.sender.take().or_else(|| self.author(&item));
+                quote.segments = self.segments(&item);
+            });
+            outcome = outcome.and(filled);
         }
-        Ok(())
+        let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
+        for segment in message.segments.iter_mut().chain(quoted) {
+            outcome = outcome.and(self.unfold(segment).await);
+        }
+        outcome
+    }
+
+    /// Asks Feishu for the topic of a message.
+    pub(crate) async fn thread_of(&self, message: &MessageId) -> Result<Option<String>, Failure> {
+        Ok(text(&self.item(message).await?["thread_id"]).map(Into::into))
     }
 
     /// Asks Feishu for the chat of a message.
     pub(crate) async fn locate(&self, message: &MessageId) -> Result<Chat, Failure> {
-        let data = self.fetch(message.as_str()).await?;
-        let item = &data["items"][0];
+        let item = self.item(message).await?;
         let id = text(&item["chat_id"]).ok_or_else(|| lacks("chat_id"))?;
         let about = self.api.get("im/v1/chats/{}", &[id], &[]).await?;
         let mut chat =
@@ -100,7 +111,7 @@ impl App {
                 let name =
                     |who: Sender| if who.name.is_empty() { who.id.to_string() } else { who.name };
                 Forwarded {
-                    sender: self.author(item).map(name).unwrap_or_default(),
+                    sender: self.author(item).map_or_else(|| "someone".into(), name),
                     text: readable(&self.segments(item)),
                 }
             }));
@@ -110,28 +121,47 @@ impl App {
                     text: format!("{more} more are not shown"),
                 });
             }
+            if lines.is_empty() {
+                return Err(lacks("forwarded messages").into());
+            }
         }
         Ok(())
     }
 
+    async fn item(&self, message: &MessageId) -> Result<Value, Failure> {
+        let data = self.fetch(message.as_str()).await?;
+        Ok(list(&data["items"]).first().ok_or_else(|| lacks("message"))?.clone())
+    }
+
     async fn fetch(&self, message: &str) -> Result<Value, Failure> {
-        let query = [("user_id_type", self.id_kind.as_str())];
-        let query = if self.id_kind == IdKind::Open { &[][..] } else { &query };
-        self.api.get("im/v1/messages/{}", &[message], query).await
+        // Without this, a newer card comes as a request to upgrade the client.
+        let mut query = vec![("card_msg_content_type", "user_card_content")];
+        if self.id_kind != IdKind::Open {
+            query.push(("user_id_type", self.id_kind.as_str()));
+        }
+        self.api.get("im/v1/messages/{}", &[message], &query).await
     }
 
     fn author(&self, item: &Value) -> Option<Sender> {
         let id = text(&item["sender"]["id"])?;
         self.bot_with_id(id).or_else(|| {
             let mut sender = Sender::new(id, self.names.get(id));
+            if let Some(name) = text(&item["sender"]["sender_name"]) {
+                sender.name = name.into();
+            }
             sender.is_bot = matches!(text(&item["sender"]["sender_type"]), Some("app" | "bot"));
             Some(sender)
         })
     }
 
     fn segments(&self, item: &Value) -> Vec<Segment> {
-        let field = |name: &str| text(&item[name]).unwrap_or_default();
         let (mentions, _) = self.mentions(&item["mentions"]);
-        content::parse(field("message_id"), field("msg_type"), &item["body"]["content"], &mentions)
+        content::parse(&Source {
+            id: text(&item["message_id"]).unwrap_or_default(),
+            kind: &item["msg_type"],
+            content: &item["body"]["content"],
+            mentions: &mentions,
+            is_from_bot: self.author(item).is_some_and(|author| author.is_bot),
+        })
     }
 }

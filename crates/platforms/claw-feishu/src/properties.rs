@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    content::{self, Mention},
+    content::{self, Mention, Source},
     frame::{CONTROL, DATA, Frame, Parts},
     fuzz,
     limits::{EVENT_BYTES, PARTIAL_EVENTS, PARTS, PARTS_WITHIN},
@@ -73,7 +73,17 @@ proptest! {
         let mentions = [Mention { key: "@_user_1", open_id: "", segment: Segment::mention("_user_1") }];
         let text = text + ".";
         let content = json!({ "text": text }).to_string().into();
-        prop_assert_eq!(readable(&content::parse("om_test", "text", &content, &mentions)), text);
+        let source = Source { id: "om_test", kind: &"text".into(), content: &content, mentions: &mentions, is_from_bot: false };
+        prop_assert_eq!(readable(&content::parse(&source)), text);
+    }
+
+    #[test]
+    fn received_markdown_loses_no_words(text in joined(MARKUP)) {
+        let content = json!({ "content": [[{ "tag": "md", "text": format!("{text}.") }]] });
+        let source = Source { id: "om_test", kind: &"post".into(), content: &content, mentions: &[], is_from_bot: false };
+        let read = readable(&content::parse(&source));
+        // Only a mention's tags, and the name between them, may go.
+        prop_assert!(read == format!("{text}.") || (text.contains("<at ") && read.ends_with('.')), "{read}");
     }
 
     #[test]

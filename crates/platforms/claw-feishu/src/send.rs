@@ -103,6 +103,10 @@ impl App {
             }
         }
         if let Some(thread) = &chat.thread {
+            // A topic whose id Feishu did not give goes by its first message.
+            if thread.as_str().starts_with("om_") {
+                return self.reply(chat, thread.as_str(), body).await;
+            }
             let query = [
                 ("container_id_type", "thread"),
                 ("container_id", thread.as_str()),

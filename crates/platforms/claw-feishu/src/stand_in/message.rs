@@ -12,6 +12,8 @@ pub struct Say {
     pub(super) mentions: Vec<String>,
     pub(super) parent: Option<String>,
     pub(super) thread: Option<String>,
+    /// The root that the event names in place of its thread.
+    pub(super) bare_root: Option<String>,
 }
 
 /// A message from a bot, as people see it now.
@@ -53,6 +55,7 @@ impl Say {
             mentions: Vec::new(),
             parent: None,
             thread: None,
+            bare_root: None,
         }
     }
 
@@ -75,6 +78,12 @@ impl Say {
         Self { thread: Some(thread.into()), ..self }
     }
 
+    /// Has the event name only `root`, and not the thread. Fetching the message still gives its thread.
+    #[must_use]
+    pub fn with_only_root(self, root: impl Into<String>) -> Self {
+        Self { bare_root: Some(root.into()), ..self }
+    }
+
     /// Replaces the words with another `message_type` and its content.
     #[must_use]
     pub fn with_content(self, kind: &str, content: Value) -> Self {
@@ -87,8 +96,16 @@ impl Say {
         self.with_content("merge_forward", json!({ "forwarded": messages }))
     }
 
-    pub(super) fn wire_content(&self) -> String {
-        let Some(words) = self.content["text"].as_str() else { return self.content.to_string() };
+    /// A card of schema 2.0 is a request to upgrade, unless its original is asked for.
+    pub(super) fn wire_content(&self, wants_original: bool) -> String {
+        if self.content["schema"] == "2.0" && !wants_original {
+            let picture = json!({ "tag": "img", "image_key": "img_test_upgrade" });
+            let words = json!({ "tag": "text", "text": "请升级至最新版本客户端，以查看内容" });
+            return json!({ "title": null, "elements": [[picture, words]] }).to_string();
+        }
+        let Some(words) = self.content["text"].as_str().filter(|_| self.kind == "text") else {
+            return self.content.to_string();
+        };
         let keys: String =
             (1..=self.mentions.len()).map(|number| format!("@_user_{number} ")).collect();
         json!({ "text": keys + words }).to_string()

@@ -2,7 +2,8 @@
 //!
 //! Apps and people go by name, and each app knows everyone by another open id. All apps are in [`StandIn::GROUP`],
 //! where they hear every message, each other's too. Events come in several parts, and one that was not acknowledged
-//! comes again on the next connection. Waits have no deadline, and misuse panics.
+//! comes again on the next connection. A button press comes in a frame of the type `card`, and a card of schema 2.0
+//! reads "please upgrade" unless its original is fetched. Waits have no deadline, and misuse panics.
 
 mod message;
 mod rest;
@@ -125,6 +126,15 @@ impl StandIn {
             });
             let id = world.next_event_id();
             world.deliver(&card.app, &id, "card.action.trigger", event);
+            id
+        })
+    }
+
+    /// Delivers an event of any `kind` to `app`. Returns an id for [`Self::acknowledged`].
+    pub fn send_event(&self, app: &str, kind: &str, event: Value) -> String {
+        self.change(|world| {
+            let id = world.next_event_id();
+            world.deliver(app, &id, kind, event);
             id
         })
     }

@@ -105,9 +105,10 @@ impl Call {
             }
             ("GET", ["im", "v1", "messages", id, "resources", key]) => {
                 let content = &live(world, id)?.say.content;
-                (content[format!("{}_key", self.query("type"))] == *key)
-                    .then_some(())
-                    .ok_or(234003)?;
+                let is_direct = content[format!("{}_key", self.query("type"))] == *key;
+                let is_in_post =
+                    live(world, id)?.say.kind == "post" && content.to_string().contains(key);
+                (is_direct || is_in_post).then_some(()).ok_or(234003)?;
                 return Ok(world.files.get(*key).ok_or(234003)?.clone().into_response());
             }
             ("POST", ["im", "v1", "messages"]) => {
@@ -160,9 +161,9 @@ impl Call {
             }
             ("GET", ["im", "v1", "messages", id]) => {
                 let message = live(world, id)?;
-                let mut items = vec![item(world, app, message)];
+                let mut items = vec![self.item(world, app, message)];
                 for inner in crate::list(&message.say.content["forwarded"]) {
-                    let mut inner = item(world, app, live(world, text(inner).ok_or(230001)?)?);
+                    let mut inner = self.item(world, app, live(world, text(inner).ok_or(230001)?)?);
                     inner["upper_message_id"] = (*id).into();
                     items.push(inner);
                 }
@@ -174,7 +175,7 @@ impl Call {
                     .iter()
                     .rev()
                     .filter(|it| it.say.thread.as_deref() == Some(self.query("container_id")));
-                json!({ "items": inside.map(|message| item(world, app, message)).collect::<Vec<_>>() })
+                json!({ "items": inside.map(|message| self.item(world, app, message)).collect::<Vec<_>>() })
             }
             ("GET", ["im", "v1", "chats", id]) => {
                 json!({ "chat_mode": if *id == StandIn::GROUP { "group" } else { "p2p" } })
@@ -194,6 +195,26 @@ impl Call {
             _ => return Err(404),
         };
         Ok(reply(json!({ "code": 0, "msg": "success", "data": data })))
+    }
+
+    fn item(
+        &self,
+        world: &World,
+        viewer: &str,
+        Stored { id, from, say, is_recalled }: &Stored,
+    ) -> Value {
+        let sender = if world.apps.contains_key(from) {
+            json!({ "id": StandIn::app_id(from), "sender_type": "app" })
+        } else {
+            json!({ "id": StandIn::open_id(viewer, from), "sender_type": "user" })
+        };
+        let mut mentions = world.mentions(viewer, say);
+        mentions.iter_mut().for_each(|mention| mention["id"] = mention["id"]["open_id"].take());
+        let wants_original = self.query("card_msg_content_type") == "user_card_content";
+        json!({
+            "message_id": id, "chat_id": say.chat, "thread_id": say.thread, "msg_type": say.kind, "deleted": is_recalled,
+            "body": { "content": say.wire_content(wants_original) }, "sender": sender, "mentions": mentions,
+        })
     }
 
     fn query(&self, name: &str) -> &str {
@@ -297,18 +318,4 @@ impl World {
 
 fn live<'a>(world: &'a World, id: &str) -> Result<&'a Stored, i64> {
     Some(world.find(id).ok_or(230001)?).filter(|message| !message.is_recalled).ok_or(230011)
-}
-
-fn item(world: &World, viewer: &str, Stored { id, from, say, is_recalled }: &Stored) -> Value {
-    let sender = if world.apps.contains_key(from) {
-        json!({ "id": StandIn::app_id(from), "sender_type": "app" })
-    } else {
-        json!({ "id": StandIn::open_id(viewer, from), "sender_type": "user" })
-    };
-    let mut mentions = world.mentions(viewer, say);
-    mentions.iter_mut().for_each(|mention| mention["id"] = mention["id"]["open_id"].take());
-    json!({
-        "message_id": id, "chat_id": say.chat, "thread_id": say.thread, "msg_type": say.kind, "deleted": is_recalled,
-        "body": { "content": say.wire_content() }, "sender": sender, "mentions": mentions,
-    })
 }

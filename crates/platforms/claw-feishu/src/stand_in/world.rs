@@ -96,10 +96,11 @@ impl World {
             let event = json!({
                 "sender": { "sender_id": self.ids(&app, from), "sender_type": kind },
                 "message": {
-                    "message_id": id, "root_id": say.parent, "parent_id": say.parent, "thread_id": say.thread,
+                    "message_id": id, "root_id": say.bare_root.as_ref().or(say.parent.as_ref()), "parent_id": say.parent,
+                    "thread_id": say.thread.as_ref().filter(|_| say.bare_root.is_none()),
                     "create_time": now(), "chat_id": say.chat,
                     "chat_type": if say.chat == StandIn::GROUP { "group" } else { "p2p" },
-                    "message_type": say.kind, "content": say.wire_content(), "mentions": self.mentions(&app, say),
+                    "message_type": say.kind, "content": say.wire_content(false), "mentions": self.mentions(&app, say),
                 },
             });
             self.deliver(&app, id, "im.message.receive_v1", event);
@@ -137,8 +138,9 @@ impl World {
         let payload = delivery.event.to_string().into_bytes();
         let parts = payload.chunks(512.max(payload.len() / 8));
         let sum = parts.len();
+        let is_press = delivery.event["header"]["event_type"] == "card.action.trigger";
         for (seq, part) in parts.enumerate().rev() {
-            let mut frame = Frame::new(SERVICE, DATA, "event")
+            let mut frame = Frame::new(SERVICE, DATA, if is_press { "card" } else { "event" })
                 .with("message_id", index)
                 .with("sum", sum)
                 .with("seq", seq)

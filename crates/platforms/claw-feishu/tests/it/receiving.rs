@@ -2,7 +2,11 @@ use claw_feishu::{
     Feishu,
     stand_in::{Say, StandIn},
 };
-use claw_protocol::{Chat, Draft, adapter::Refused};
+use claw_protocol::{
+    Chat, Draft, Quote, Segment,
+    adapter::{BadInput, Refused},
+    readable,
+};
 use serde_json::json;
 
 use crate::{GROUP, Scene, account, heard, run};
@@ -36,7 +40,7 @@ async fn an_event_that_was_not_stored_is_asked_for_again() {
 }
 
 #[tokio::test]
-async fn only_a_thread_id_makes_a_thread() {
+async fn a_quote_makes_no_thread() {
     let scene = Scene::new(json!({})).await;
     let first = scene.hear(Say::new("user", GROUP, "call me Lin")).await;
     let second =
@@ -132,4 +136,119 @@ async fn a_name_is_looked_up_once_behind_the_first_message() {
     }
     assert!(is_named);
     assert_eq!(scene.tenant.calls().iter().filter(|call| call.contains("contact")).count(), 1);
+}
+
+#[tokio::test]
+async fn a_reply_with_only_a_root_is_in_its_topic_and_keeps_its_order() {
+    let Scene { tenant, inbox, .. } = Scene::new(json!({})).await;
+    let in_topic = |text| Say::new("user", GROUP, text).in_thread("omt_test");
+    let root = tenant.say(in_topic("root"));
+    let quoted = tenant.say(Say::new("user", GROUP, "outside"));
+    let reply = tenant.say(in_topic("known root").with_only_root(&root).quoting(&root));
+    let topic = Chat::group(GROUP).in_thread("omt_test");
+    assert_eq!(heard(&inbox, &reply).await.address.chat, topic);
+    tenant.acknowledged(&reply).await;
+    assert!(!tenant.calls().iter().any(|call| call.contains("im/v1/messages")));
+    inbox.stop().await;
+
+    // A new run with an empty store knows neither root.
+    let (adapter, inbox) = run(&Feishu::default(), account(&tenant, "lead", json!({}))).await;
+    let said = [
+        tenant.say(in_topic("unknown root").with_only_root(&root)),
+        tenant.say(Say::new("user", GROUP, "plain quote").quoting(quoted)),
+        tenant.say(Say::new("user", GROUP, "last")),
+    ];
+    heard(&inbox, &said[2]).await;
+    let events =
+        inbox.events().into_iter().map(|it| (it.message_id().to_string(), it.address.chat));
+    let chats = [topic.clone(), Chat::group(GROUP), Chat::group(GROUP)];
+    assert_eq!(Vec::from_iter(events), Vec::from_iter(said.into_iter().zip(chats)));
+
+    // A topic that goes by its root is entered by replying to that.
+    for (chat, key) in [(topic, "a"), (Chat::group(GROUP).in_thread(&*root), "b")] {
+        adapter.send(&chat, &Draft::plain("here"), key).await.unwrap();
+        assert_eq!(tenant.posted().pop().unwrap().thread.as_deref(), Some("omt_test"));
+    }
+}
+
+#[tokio::test]
+async fn another_bots_card_is_fetched_in_its_original_form() {
+    let tenant = StandIn::start(&["lead", "frontend"]).await;
+    let (lead, inbox) = run(&Feishu::default(), account(&tenant, "lead", json!({}))).await;
+    let (other, _inbox) = run(&Feishu::default(), account(&tenant, "frontend", json!({}))).await;
+    let group = Chat::group(GROUP);
+    let draft = Draft::new(vec![Segment::text("**Fixed**")]);
+    let card = other.send(&group, &draft, "k").await.unwrap().unwrap();
+    let mut message = heard(&inbox, card.as_str()).await.message().unwrap().clone();
+    assert_eq!(message.text(), "[card: a kind of content that you cannot read]");
+
+    // The engine fills a quote in from the store where it can.
+    for stored in [Vec::new(), message.segments.clone()] {
+        message.quote.insert(Quote::new(card.clone())).segments = stored;
+        lead.complete(&group, &mut message).await.unwrap();
+        assert_eq!(readable(&message.quote.as_ref().unwrap().segments), "**Fixed**");
+        assert_eq!(message.text(), "**Fixed**");
+    }
+}
+
+#[tokio::test]
+async fn a_file_beside_a_caption_is_downloaded() {
+    let scene = Scene::new(json!({})).await;
+    let files = json!([{ "file_key": scene.tenant.upload(b"plan"), "file_name": "plan.txt" }]);
+    let post = json!({ "content": [[{ "tag": "text", "text": "read" }]], "files": files });
+    let event = scene.hear(Say::new("user", GROUP, "").with_content("post", post)).await;
+    let [_, Segment::Media(file)] = &event.message().unwrap().segments[..] else {
+        panic!("{event:?}")
+    };
+    assert_eq!(scene.adapter.download(&event.address.chat, file, 4).await.unwrap(), b"plan");
+}
+
+#[tokio::test]
+async fn routine_events_are_acknowledged_quietly_and_unknown_ones_are_counted() {
+    let Scene { tenant, inbox, .. } = Scene::new(json!({})).await;
+    for kind in
+        ["im.message.message_read_v1", "im.message.recalled_v1", "im.chat.member.bot.added_v1"]
+    {
+        tenant.acknowledged(&tenant.send_event("lead", kind, json!({}))).await;
+    }
+    assert_eq!(futures::FutureExt::now_or_never(inbox.bad_input()), None);
+    tenant.acknowledged(&tenant.send_event("lead", "new.kind_v1", json!({}))).await;
+    assert_eq!(inbox.bad_input().await, BadInput::Unknown);
+}
+
+#[tokio::test]
+async fn an_odd_field_costs_at_most_itself() {
+    let scene = Scene::new(json!({})).await;
+    let chat = StandIn::private_chat("lead", "user");
+    let id = scene.hear(Say::new("user", &chat, "hello")).await.message_id().to_string();
+    let ids = |who| json!({ "open_id": StandIn::open_id("lead", who), "union_id": StandIn::union_id(who) });
+    let sound = json!({
+        "sender": { "sender_id": ids("user"), "sender_type": "user", "tenant_key": "test" },
+        "message": {
+            "message_id": id, "create_time": "1790000000000", "chat_id": chat, "chat_type": "p2p",
+            "message_type": "text", "content": json!({ "text": "@_user_1 hello" }).to_string(),
+            "mentions": [{ "key": "@_user_1", "id": ids("lead"), "name": "lead" }],
+        },
+    });
+    // Without any id of its sender, a message is counted and cannot be answered.
+    for odd in claw_testkit::odd_fields(&sound, 1)
+        .iter()
+        .filter(|odd| !odd.touches(&["/sender/sender_id"]))
+    {
+        let before = scene.inbox.events().len();
+        let delivery =
+            scene.tenant.send_event("lead", "im.message.receive_v1", odd.payload.clone());
+        scene.tenant.acknowledged(&delivery).await;
+        if odd.path == "/message" {
+            continue;
+        }
+        let event =
+            scene.inbox.events().into_iter().nth(before).unwrap_or_else(|| panic!("{odd:?}"));
+        let text = event.message().unwrap().text();
+        assert!(event.address.chat.is_private(), "{odd:?}");
+        assert!(
+            text.contains(if odd.path == "/message/content" { "cannot read" } else { "hello" }),
+            "{odd:?}"
+        );
+    }
 }
