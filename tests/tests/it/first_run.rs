@@ -177,10 +177,10 @@ async fn check_and_doctor_name_what_an_agent_cannot_use() {
         concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
     let mut stage = Stage::in_mode(Mode::Forward).await;
     let more: Vec<_> = (0..130).map(|number| format!("t{number}")).collect();
+    let gone = json!({ "command": "test-gone", "env": { "PATH": "/usr/bin:/bin" } });
     let many =
         json!({ "command": "sh", "args": [SERVER], "cwd": ".", "env": { "MORE": more.join(" ") } });
-    stage.config["tools"] =
-        json!({ "mcp_servers": { "many": many, "gone": { "command": "test-gone" } } });
+    stage.config["tools"] = json!({ "mcp_servers": { "many": many, "gone": gone } });
     stage.config["agents"]["list"] =
         json!([{ "id": "main", "workspace": "home", "world": { "enabled": true } }]);
     stage.save();
