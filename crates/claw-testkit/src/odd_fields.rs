@@ -51,6 +51,27 @@ impl OddField {
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// Checks that `heard` has every word of the payload that starts with `kept`, which is how a sample marks the
+    /// words that must reach the model.
+    ///
+    /// # Panics
+    ///
+    /// If one is missing.
+    #[track_caller]
+    pub fn assert_kept(&self, heard: &str) {
+        let paths = paths(&self.payload, "");
+        let texts = paths.iter().filter_map(|path| self.payload.pointer(path)?.as_str());
+        let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
+        for word in words.filter(|word| word.starts_with("kept")) {
+            assert!(
+                heard.contains(word),
+                "an odd {} cost `{word}`\npayload: {}\nheard: {heard}",
+                self.path,
+                self.payload
+            );
+        }
+    }
+
     /// Returns whether the field at `path` was given the word that no platform knows.
     pub fn is_new_word(&self, path: &str) -> bool {
         self.payload.pointer(path).is_some_and(|value| value == NEW_WORD)

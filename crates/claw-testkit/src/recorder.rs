@@ -103,6 +103,11 @@ impl Recorder {
         self.until(|state| state.bad_input.last().copied()).await
     }
 
+    /// Returns the reports of bad input so far.
+    pub fn bad_inputs(&self) -> Vec<BadInput> {
+        self.heard.0.borrow().bad_input.clone()
+    }
+
     async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
         find(&self.heard.0.subscribe().wait_for(|state| find(state).is_some()).await.unwrap())
             .unwrap()

@@ -3,6 +3,7 @@
 //! A [`Platform`] is registered once. It opens one [`Adapter`] for each account, which reports to an [`Inbox`].
 
 mod inbox;
+pub mod json;
 mod platform;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
