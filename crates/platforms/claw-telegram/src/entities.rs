@@ -1,69 +1,70 @@
 //! Reading a text together with its entities.
 
-use claw_protocol::{Message, Segment};
+use claw_protocol::{Segment, adapter::json::Lenient as _};
+use serde_json::Value;
 
-use crate::wire::{Entity, EntityKind, Me};
+use crate::{content::Content, wire::Me};
 
-/// Appends `text` to `message`. An entity that does not fit the text is passed over, and its words stay.
-pub(crate) fn read(text: String, mut entities: Vec<Entity>, me: &Me, message: &mut Message) {
-    entities.retain(|entity| !matches!(entity.kind, EntityKind::Other));
-    if entities.is_empty() {
-        message.segments.extend((!text.is_empty()).then_some(Segment::Text(text)));
-        return;
-    }
-    entities.sort_by_key(|entity| entity.offset);
-    let (mut rest, mut position) = (text.as_str(), 0);
-    for entity in entities {
-        let Some((before, from)) =
-            entity.offset.checked_sub(position).and_then(|gap| split(rest, gap))
+/// Appends `text` to `content`. An entity that does not fit the text is passed over, and its words stay.
+pub(crate) fn read(text: &str, entities: &[Value], me: &Me, content: &mut Content) {
+    let mut spans: Vec<_> = entities.iter().filter_map(span).collect();
+    spans.sort_by_key(|&(offset, ..)| offset);
+    let mut rest = text;
+    let mut position = 0;
+    for (offset, length, entity) in spans {
+        let Some((before, from)) = offset.checked_sub(position).and_then(|gap| split(rest, gap))
         else {
             continue;
         };
-        let Some((words, after)) = split(from, entity.length) else { continue };
-        (rest, position) = (after, entity.offset + entity.length);
-        push(message, before);
-        read_one(entity, words, me, message);
+        let Some((words, after)) = split(from, length) else { continue };
+        rest = after;
+        position = offset + length;
+        content.push_text(before);
+        read_one(entity, words, me, content);
     }
-    push(message, rest);
+    content.push_text(rest);
 }
 
-fn read_one(entity: Entity, words: &str, me: &Me, message: &mut Message) {
-    match (entity, words.split_once('@')) {
-        (
-            Entity { kind: EntityKind::Mention | EntityKind::BotCommand, .. },
-            Some((command, name)),
-        ) => {
-            if name.eq_ignore_ascii_case(&me.username) {
-                let name = Some(me.username.clone());
-                message.segments.push(Segment::Mention { user: me.id.to_string().into(), name });
-                push(message, command);
-            } else {
-                // Telegram gives no id for a username, but it makes those of bots end alike.
-                message.mentions_other_bot |=
-                    !command.is_empty() || name.to_ascii_lowercase().ends_with("bot");
-                push(message, words);
-            }
+/// Appends the `words` that an entity, or a span of rich text, covers.
+pub(crate) fn read_one(entity: &Value, words: &str, me: &Me, content: &mut Content) {
+    let kind = entity["type"].as_str().unwrap_or_default();
+    if matches!(kind, "mention" | "bot_command")
+        && let Some((command, name)) = words.split_once('@')
+    {
+        if name.eq_ignore_ascii_case(&me.username) {
+            content.segments.push(mention_of(me));
+            content.push_text(command);
+        } else {
+            // Telegram gives no id for a username, but it makes those of bots end alike.
+            content.mentions_other_bot |=
+                !command.is_empty() || name.to_ascii_lowercase().ends_with("bot");
+            content.push_text(words);
         }
-        (Entity { kind: EntityKind::TextMention, user: Some(user), .. }, _) => {
-            message.mentions_other_bot |= user.is_bot && user.id != me.id;
-            message.segments.push(Segment::Mention {
-                user: user.id.to_string().into(),
-                name: Some(words.into()),
-            });
-        }
-        (Entity { kind: EntityKind::TextLink, url: Some(url), .. }, _) => {
-            push(message, &format!("{words} ({url})"))
-        }
-        _ => push(message, words),
+    } else if let Some(id) = entity["user"]["id"].integer() {
+        content.mentions_other_bot |= entity["user"]["is_bot"] == true && id != me.id;
+        content
+            .segments
+            .push(Segment::Mention { user: id.to_string().into(), name: Some(words.into()) });
+    } else if let Some(url) = entity["url"].as_str() {
+        content.push_text(&format!("{words} ({url})"));
+    } else {
+        content.push_text(words);
     }
 }
 
-fn push(message: &mut Message, text: &str) {
-    match message.segments.last_mut() {
-        Some(Segment::Text(last)) => last.push_str(text),
-        _ if text.is_empty() => {}
-        _ => message.segments.push(Segment::text(text)),
+pub(crate) fn mention_of(me: &Me) -> Segment {
+    Segment::Mention { user: me.id.to_string().into(), name: Some(me.username.clone()) }
+}
+
+/// Returns the offset and length, in UTF-16 units, of an entity that is more than a style.
+fn span(entity: &Value) -> Option<(usize, usize, &Value)> {
+    let kind = entity["type"].as_str()?;
+    if !matches!(kind, "mention" | "text_mention" | "text_link" | "bot_command") {
+        return None;
     }
+    let offset = entity["offset"].integer()?.try_into().ok()?;
+    let length = entity["length"].integer()?.try_into().ok()?;
+    Some((offset, length, entity))
 }
 
 /// Splits `text` after so many UTF-16 units, unless that is past its end or inside a character.
@@ -79,6 +80,9 @@ fn split(text: &str, mut units: usize) -> Option<(&str, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use claw_protocol::readable;
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -88,17 +92,13 @@ mod tests {
         for _ in 0..2000 {
             let text: String =
                 (0..8).map(|_| ["😀", "值", "a", " ", "@test_bot"][random.usize(..5)]).collect();
-            let mut number = || if random.u8(..20) == 0 { usize::MAX } else { random.usize(..20) };
-            let entities = (0..4).map(|_| Entity {
-                kind: EntityKind::TextLink,
-                offset: number(),
-                length: number(),
-                url: Some("u".into()),
-                user: None,
-            });
-            let mut message = Message::new("1", Vec::new());
-            read(text.clone(), entities.collect(), &me, &mut message);
-            assert_eq!(message.text().replace(" (u)", ""), text);
+            let mut number = || if random.u8(..20) == 0 { i64::MAX } else { random.i64(0..20) };
+            let entities: Vec<_> = (0..4)
+                .map(|_| json!({ "type": "text_link", "offset": number(), "length": number(), "url": "u" }))
+                .collect();
+            let mut content = Content::default();
+            read(&text, &entities, &me, &mut content);
+            assert_eq!(readable(&content.segments).replace(" (u)", ""), text);
         }
     }
 }

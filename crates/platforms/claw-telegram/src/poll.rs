@@ -2,9 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use claw_protocol::adapter::{Ack, BadInput, Inbox, Link, Refused};
+use claw_protocol::adapter::{
+    Ack, BadInput, Inbox, Link, Refused,
+    json::{Lenient as _, parse},
+};
 use claw_transport::{Backoff, TransportError};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Serialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 use tokio::{sync::mpsc, time::sleep};
 
@@ -37,11 +40,6 @@ struct Poll {
     timeout: u64,
     /// Telegram would otherwise keep the list of whichever program polled last.
     allowed_updates: [&'static str; 3],
-}
-
-#[derive(Deserialize)]
-struct Numbered {
-    update_id: i64,
 }
 
 /// An update on its way into the journal.
@@ -182,24 +180,14 @@ impl Poller<'_> {
 
     /// An update that cannot be used is reported and passed, since holding it back would block every chat.
     fn submit(&self, json: &str) -> Result<Option<Pending>, Refused> {
-        let update: wire::Update = match serde_json::from_str(json) {
-            Ok(update) => update,
-            Err(error) => {
-                // The error's own text could quote what someone wrote.
-                let detail = format!("an update breaks the format at byte {}", error.column());
-                self.inbox.bad_input(BadInput::Malformed, &detail);
-                let pass = |Numbered { update_id }| Pending {
-                    id: update_id,
-                    acks: Vec::new(),
-                    press: None,
-                };
-                return Ok(serde_json::from_str(json).ok().map(pass));
-            }
+        let update = parse(json.as_bytes()).unwrap_or_default();
+        let Some(id) = update["update_id"].integer() else {
+            self.inbox.bad_input(BadInput::Malformed, "an update without an id");
+            return Ok(None);
         };
-        let (id, press) =
-            (update.update_id, update.callback_query.as_ref().map(|press| press.id.clone()));
+        let press = update["callback_query"]["id"].as_str().map(str::to_owned);
         let mut events = Vec::with_capacity(1);
-        if let Err((kind, detail)) = self.reader.read(update, &mut events) {
+        if let Err((kind, detail)) = self.reader.read(id, &update, &mut events) {
             self.inbox.bad_input(kind, detail);
         }
         let acks =

@@ -1,15 +1,20 @@
 //! Turning updates into events.
 
 use claw_protocol::{
-    Address, Chat, Emoji, Event, Media, MediaKind, MediaSource, Message, Payload, Quote, Reaction,
-    Segment, Sender, adapter::BadInput,
+    Address, Chat, Emoji, Event, Message, Payload, Quote, Reaction, Segment, Sender,
+    adapter::{BadInput, json::Lenient as _},
 };
 use jiff::Timestamp;
+use serde_json::Value;
 
-use crate::{account::Account, chats::Target, entities, reaction, wire};
+use crate::{account::Account, chats::Target, commands, content, kinds, reaction, wire};
 
 /// Why an update gives no event.
 pub(crate) type Unusable = (BadInput, &'static str);
+
+const NO_CHAT: Unusable = (BadInput::Malformed, "an update without a chat");
+const NO_ID: Unusable = (BadInput::Malformed, "an update without a message id");
+const NO_SENDER: Unusable = (BadInput::Malformed, "an update without a sender");
 
 /// Reads the updates of one bot.
 pub(crate) struct Reader<'a> {
@@ -18,123 +23,105 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Appends the events of `update` to `events`. A notice about a chat has none.
+    /// Appends the events of `update`, whose id is `id`, to `events`. A notice about a chat has none.
     pub(crate) fn read(
         &self,
-        update: wire::Update,
+        id: i64,
+        update: &Value,
         events: &mut Vec<Event>,
     ) -> Result<(), Unusable> {
-        if let Some(message) = update.message {
-            events.extend(self.message(*message)?);
-        } else if let Some(change) = update.message_reaction {
-            self.reactions(update.update_id, *change, events)?;
-        } else if let Some(press) = update.callback_query {
-            events.push(self.press(*press)?);
+        if update["message"].is_object() {
+            events.extend(self.message(&update["message"])?);
+        } else if update["message_reaction"].is_object() {
+            self.reactions(id, &update["message_reaction"], events)?;
+        } else if update["callback_query"].is_object() {
+            events.push(self.press(&update["callback_query"])?);
+        } else if let Some(kind) = kinds::routine_update(update) {
+            tracing::debug!(account = %self.account.id, kind, "an update needs no answer");
         } else {
             return Err((BadInput::Unknown, "an update of a kind that was not asked for"));
         }
         Ok(())
     }
 
-    fn message(&self, mut wire: wire::Message) -> Result<Option<Event>, Unusable> {
-        let (here, chats) = (wire.chat.id, &self.account.chats);
-        let to = wire.migrate_to_chat_id.map(|supergroup| (here, supergroup));
-        if let Some((group, supergroup)) =
-            to.or(wire.migrate_from_chat_id.map(|group| (group, here)))
-        {
-            chats.migrate(group, supergroup);
+    fn message(&self, wire: &Value) -> Result<Option<Event>, Unusable> {
+        let here = wire::Chat::read(&wire["chat"]).ok_or(NO_CHAT)?;
+        if let Some(supergroup) = wire["migrate_to_chat_id"].integer() {
+            self.account.chats.migrate(here.id, supergroup);
+        } else if let Some(group) = wire["migrate_from_chat_id"].integer() {
+            self.account.chats.migrate(group, here.id);
+        }
+        if let Some(kind) = kinds::notice(wire) {
+            tracing::debug!(account = %self.account.id, kind, "a notice about a chat needs no answer");
             return Ok(None);
         }
-        if wire.notice.is_some() || wire.forum_topic_created.is_some() {
-            return Ok(None);
-        }
-        let (chat, target) = chats.known_as(&wire.chat, wire.topic());
-        let (sender, at) = (sender(wire.sender_chat.take(), wire.from.take())?, time(wire.date)?);
+        let (chat, target) = self.account.chats.known_as(&here, wire::topic(wire));
+        let id = target.message_id(wire["message_id"].integer().ok_or(NO_ID)?);
+        // A private chat has the id and the name of the only person who can write in it.
+        let sender = author(wire)
+            .or_else(|| sender(&wire["chat"]).filter(|_| chat.is_private()))
+            .ok_or(NO_SENDER)?;
+        let content = content::read(wire, &self.me);
+        let mut message = Message::new(id, content.segments);
+        message.mentions_other_bot = content.mentions_other_bot;
+        self.add_reply(target, wire, &mut message);
+        commands::adapt(&mut message, &self.me, chat.is_private());
+        Ok(Some(self.event(chat, sender, time(wire), message)))
+    }
+
+    /// Adds what `wire` replies to.
+    fn add_reply(&self, target: Target, wire: &Value, message: &mut Message) {
+        let parent = &wire["reply_to_message"];
+        let external = &wire["external_reply"];
+        let excerpt = wire["quote"]["text"].text();
         // In a topic, a message that replies to nothing is given the topic's opening notice as its parent.
-        let parent =
-            wire.reply_to_message.take().filter(|parent| parent.forum_topic_created.is_none());
-        let quote = parent.map(|parent| self.quote(target, *parent, wire.quote.take()));
-        let mut message = self.content(target, wire);
-        if message.segments.is_empty() {
-            return Err((BadInput::Unknown, "a message with content of an unknown kind"));
+        let has_parent = parent.is_object() && parent["forum_topic_created"].is_null();
+        if has_parent && !external.is_object() {
+            let segments = content::quoted(parent, &excerpt, &self.me);
+            if let Some(id) = parent["message_id"].integer() {
+                let quote = message.quote.insert(Quote::new(target.message_id(id)));
+                quote.sender = author(parent);
+                quote.segments = segments;
+            } else {
+                let name = author(parent).map(|author| author.name).unwrap_or_default();
+                message.segments.extend(content::passed_on(&name, segments));
+            }
+        } else if external.is_object() || !excerpt.is_empty() {
+            // A quote names a message of this chat, so one from elsewhere is shown like a forward.
+            let segments = content::quoted(external, &excerpt, &self.me);
+            message
+                .segments
+                .extend(content::passed_on(&content::origin(&external["origin"]), segments));
         }
-        message.quote = quote;
-        Ok(Some(self.event(chat, sender, at, message)))
-    }
-
-    fn quote(
-        &self,
-        target: Target,
-        mut parent: wire::Message,
-        excerpt: Option<wire::Excerpt>,
-    ) -> Quote {
-        let mut quote = Quote::new(target.message_id(parent.id));
-        quote.sender = sender(parent.sender_chat.take(), parent.from.take()).ok();
-        quote.segments = match excerpt {
-            Some(excerpt) => vec![Segment::Text(excerpt.text)],
-            None => self.content(target, parent).segments,
-        };
-        quote
-    }
-
-    fn content(&self, target: Target, wire: wire::Message) -> Message {
-        let mut message = Message::new(target.message_id(wire.id), Vec::new());
-        entities::read(wire.text, wire.entities, &self.me, &mut message);
-        let segments = &mut message.segments;
-        let mut attach = |kind, file: wire::File| {
-            let mut media = Media::new(
-                kind,
-                file.file_name.unwrap_or_default(),
-                MediaSource::Handle(file.file_id),
-            );
-            media.size = file.file_size;
-            segments.push(Segment::Media(media));
-        };
-        if let Some(photo) = wire.photo.into_iter().max_by_key(|size| size.width) {
-            attach(MediaKind::Image, photo);
-        } else if let Some(file) = wire.document {
-            let is_image = matches!(
-                file.mime_type.as_deref(),
-                Some("image/jpeg" | "image/png" | "image/webp")
-            );
-            attach(if is_image { MediaKind::Image } else { MediaKind::File }, *file);
-        } else if let Some(file) = wire.audio {
-            attach(MediaKind::Audio, *file);
-        } else if let Some(file) = wire.video {
-            attach(MediaKind::Video, *file);
+        if wire["reply_to_story"].is_object() {
+            message.segments.push(Segment::unreadable("quoted story"));
         }
-        let other = |kind: &str, summary| Segment::Other { kind: kind.into(), summary };
-        segments.extend(wire.sticker.map(|it| other("sticker", it.emoji.unwrap_or_default())));
-        segments.extend(
-            wire.location.map(|it| other("location", format!("{}, {}", it.latitude, it.longitude))),
-        );
-        segments.extend(
-            wire.contact
-                .map(|it| other("contact", format!("{} {}", it.first_name, it.phone_number))),
-        );
-        segments.extend(wire.poll.map(|it| other("poll", it.question)));
-        message
     }
 
     fn reactions(
         &self,
         update: i64,
-        change: wire::ReactionChange,
+        change: &Value,
         events: &mut Vec<Event>,
     ) -> Result<(), Unusable> {
-        let (chat, target) = self.account.chats.known_as(&change.chat, None);
-        let (sender, at) = (sender(change.actor_chat, change.user)?, time(change.date)?);
-        // Each list is all that this person has on the message.
-        let (old, new) = (&change.old_reaction, &change.new_reaction);
-        for (these, others, removed) in [(old, new, true), (new, old, false)] {
-            for emoji in
-                these.iter().filter(|it| !others.contains(it)).filter_map(|it| it.emoji.as_deref())
-            {
-                let mut reaction =
-                    Reaction::new(target.message_id(change.message_id), Emoji::from(emoji));
+        let here = wire::Chat::read(&change["chat"]).ok_or(NO_CHAT)?;
+        let (chat, target) = self.account.chats.known_as(&here, None);
+        let message = target.message_id(change["message_id"].integer().ok_or(NO_ID)?);
+        let sender =
+            sender(&change["actor_chat"]).or_else(|| sender(&change["user"])).ok_or(NO_SENDER)?;
+        // Each list is all that this person has on the message. A custom emoji has only a number, and a paid
+        // reaction has nothing.
+        let [old, new] = ["old_reaction", "new_reaction"].map(|list| {
+            let emoji =
+                change[list].items().iter().map(|it| it.first_text(&["emoji", "custom_emoji_id"]));
+            emoji.filter(|emoji| !emoji.is_empty()).collect::<Vec<_>>()
+        });
+        for (these, others, removed) in [(&old, &new, true), (&new, &old, false)] {
+            for emoji in these.iter().filter(|emoji| !others.contains(emoji)) {
+                let mut reaction = Reaction::new(message.clone(), Emoji::from(&**emoji));
                 reaction.stands_for = reaction::meaning(&reaction.emoji);
                 reaction.removed = removed;
-                let mut event = self.event(chat.clone(), sender.clone(), at, reaction);
+                let mut event = self.event(chat.clone(), sender.clone(), time(change), reaction);
                 event.key = format!("{update}:{emoji}");
                 events.push(event);
             }
@@ -142,17 +129,19 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn press(&self, press: wire::Press) -> Result<Event, Unusable> {
-        let (message, data) = press
-            .message
-            .zip(press.data)
-            .ok_or((BadInput::Unknown, "a press of an unknown button"))?;
-        let (chat, target) = self.account.chats.known_as(&message.chat, message.topic());
-        let reaction = Reaction::new(target.message_id(message.id), data.as_str());
+    fn press(&self, press: &Value) -> Result<Event, Unusable> {
+        let message = &press["message"];
+        let data = press["data"].text();
+        if data.is_empty() || message.is_null() {
+            return Err((BadInput::Unknown, "a press of an unknown button"));
+        }
+        let here = wire::Chat::read(&message["chat"]).ok_or(NO_CHAT)?;
+        let (chat, target) = self.account.chats.known_as(&here, wire::topic(message));
+        let id = target.message_id(message["message_id"].integer().ok_or(NO_ID)?);
+        let sender = sender(&press["from"]).ok_or(NO_SENDER)?;
         // A press has no time of its own.
-        let mut event =
-            self.event(chat, sender(None, Some(press.from))?, Timestamp::now(), reaction);
-        event.key = press.id;
+        let mut event = self.event(chat, sender, Timestamp::now(), Reaction::new(id, &*data));
+        event.key = press["id"].text().into();
         Ok(event)
     }
 
@@ -168,20 +157,18 @@ impl Reader<'_> {
 }
 
 /// Someone who writes as a chat is that chat: the user beside it is a placeholder that many people share.
-fn sender(chat: Option<wire::Chat>, user: Option<wire::User>) -> Result<Sender, Unusable> {
-    if let Some(chat) = chat {
-        return Ok(Sender::new(chat.id.to_string(), chat.title.unwrap_or_default()));
-    }
-    let user = user.ok_or((BadInput::Malformed, "an update without a sender"))?;
-    let mut sender = Sender::new(user.id.to_string(), user.first_name);
-    if let Some(last_name) = user.last_name {
-        sender.name.extend([" ", &last_name]);
-    }
-    sender.is_bot = user.is_bot;
-    Ok(sender)
+fn author(message: &Value) -> Option<Sender> {
+    sender(&message["sender_chat"]).or_else(|| sender(&message["from"]))
 }
 
-fn time(seconds: i64) -> Result<Timestamp, Unusable> {
-    Timestamp::from_second(seconds)
-        .map_err(|_| (BadInput::Malformed, "an update with an impossible date"))
+fn sender(who: &Value) -> Option<Sender> {
+    let mut sender = Sender::new(who["id"].integer()?.to_string(), wire::name(who));
+    sender.is_bot = who["is_bot"] == true;
+    Some(sender)
+}
+
+/// Returns the date of a message or a reaction, or the present if it has none that can be read.
+fn time(wire: &Value) -> Timestamp {
+    let date = wire["date"].integer().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    date.unwrap_or_else(Timestamp::now)
 }

@@ -122,6 +122,17 @@ impl StandIn {
         message
     }
 
+    /// Returns a new message from the person that has the fields of `content`, such as `dice`. Like Telegram, it
+    /// has no `text` unless that is one of them.
+    pub fn message_with(&self, chat: i64, content: &Value) -> Value {
+        let mut message = message(change(&self.state, State::next), chat, person(), "");
+        if let (Some(fields), Some(content)) = (message.as_object_mut(), content.as_object()) {
+            fields.remove("text");
+            fields.extend(content.clone());
+        }
+        message
+    }
+
     /// Queues an update of this kind, such as `message`, and returns its id.
     pub fn deliver(&self, bot: i64, kind: &str, content: &Value) -> i64 {
         change(&self.state, |state| {
