@@ -7,12 +7,13 @@ use std::{
 
 use async_trait::async_trait;
 use claw_protocol::{
-    AccountId, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId,
+    AccountId, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
 };
 use claw_transport::{TransportError, http::Method};
 use futures::future::BoxFuture;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::{
     api::{Api, Call, Failure, id},
@@ -35,6 +36,34 @@ pub(crate) struct Account {
 impl Account {
     pub(crate) async fn channel(&self, chat: &Chat) -> Result<Id, Failure> {
         self.channels.channel(&self.api, chat).await
+    }
+
+    async fn fetch_message(&self, channel: Id, message: Id) -> Result<Value, Failure> {
+        self.api
+            .call(Call::channel(Method::GET, "message", channel, &format!("/messages/{message}")))
+            .await
+    }
+
+    /// Learns who wrote a forwarded message, which only the original says.
+    async fn name_author(&self, segment: &mut Segment) -> Result<(), Failure> {
+        if let Segment::Forward { id, lines } = segment
+            && let Some((channel, original)) = message::original(id)
+            && let Some(line) = lines.first_mut()
+        {
+            match self.fetch_message(channel, original).await {
+                Ok(original) => {
+                    if let Some(author) = message::author(&original) {
+                        line.sender = author.name;
+                    }
+                }
+                // Many forwards come from a chat that the bot is not in.
+                Err(Failure::Refused { why, .. }) => {
+                    tracing::debug!(account = %self.id, "the author of a forward stays unknown: {why}");
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
     }
 }
 
@@ -64,9 +93,12 @@ impl Adapter for Account {
 
     async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
         if let Some(quote) = message.quote.as_mut().filter(|quote| quote.sender.is_none()) {
-            let path = format!("/messages/{}", id(quote.id.as_str())?);
-            let call = Call::channel(Method::GET, "message", self.channel(chat).await?, &path);
-            *quote = message::quote(&self.api.call(call).await?);
+            let id = id(quote.id.as_str())?;
+            *quote = message::quote(id, &self.fetch_message(self.channel(chat).await?, id).await?);
+        }
+        let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
+        for segment in message.segments.iter_mut().chain(quoted) {
+            self.name_author(segment).await?;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use crate::{
     api::{Api, Call, Failure, id},
     limits::MAX_REMEMBERED,
     lock,
+    roles::Roles,
     wire::{Channel, Id, Object},
 };
 
@@ -22,6 +23,8 @@ pub(crate) struct Channels {
     parents: Mutex<LruCache<Id, Option<Id>>>,
     /// The private channel of each person.
     private: Mutex<LruCache<Id, Id>>,
+    /// The roles of the guilds that the channels are in.
+    pub roles: Roles,
 }
 
 impl Channels {
@@ -29,6 +32,7 @@ impl Channels {
         Self {
             parents: Mutex::new(LruCache::new(MAX_REMEMBERED)),
             private: Mutex::new(LruCache::new(MAX_REMEMBERED)),
+            roles: Roles::new(),
         }
     }
 
@@ -40,15 +44,20 @@ impl Channels {
         parent
     }
 
+    /// Returns whether `channel` is remembered as part of a guild.
+    pub(crate) fn is_in_guild(&self, channel: Id) -> bool {
+        lock(&self.parents).contains_key(&channel)
+    }
+
     /// Returns the chat in which `person`, who is not the bot, did something.
     pub(crate) async fn chat(
         &self,
         api: &Api,
-        guild: Option<Id>,
+        is_in_guild: bool,
         channel: Id,
         person: Id,
     ) -> Result<Chat, Failure> {
-        if guild.is_none() {
+        if !is_in_guild {
             lock(&self.private).insert(person, channel);
             return Ok(Chat::private(person.to_string()));
         }
@@ -56,7 +65,8 @@ impl Channels {
         let parent = match known {
             Some(parent) => parent,
             None => {
-                self.learn(&api.call(Call::channel(Method::GET, "channel", channel, "")).await?)
+                let fetched = api.call(Call::channel(Method::GET, "channel", channel, "")).await?;
+                Channel::read(&fetched).and_then(|channel| self.learn(&channel))
             }
         };
         Ok(match parent {
@@ -95,7 +105,7 @@ mod tests {
     use super::*;
     use crate::{
         settings::Settings,
-        stand_in::{CHANNEL, GUILD, PERSON, PRIVATE, StandIn, THREAD},
+        stand_in::{CHANNEL, PERSON, PRIVATE, StandIn, THREAD},
     };
 
     const BOT: &str = "100000000000010001";
@@ -107,7 +117,7 @@ mod tests {
             AccountSettings::new(AccountId::new("discord", "default"), server.settings(BOT));
         let (settings, http) = Settings::read(&account).unwrap();
         let api = Api::new(http, &settings);
-        let [guild, thread, person] = [GUILD, THREAD, PERSON].map(|text| id(text).unwrap());
+        let [thread, person] = [THREAD, PERSON].map(|text| id(text).unwrap());
         let most = MAX_REMEMBERED as u64;
         // What is remembered is `1`, which the server would never say.
         for (others, parent, private) in [(most - 1, "1", "1"), (most, CHANNEL, PRIVATE)] {
@@ -116,9 +126,9 @@ mod tests {
                 [(thread, person)].into_iter().chain((0..others).map(|n| (Id(n), Id(n))))
             {
                 channels.learn(&Channel { id: channel, kind: 11, parent_id: Some(Id(1)) });
-                channels.chat(&api, None, Id(1), person).await.unwrap();
+                channels.chat(&api, false, Id(1), person).await.unwrap();
             }
-            let chat = channels.chat(&api, Some(guild), thread, person).await.unwrap();
+            let chat = channels.chat(&api, true, thread, person).await.unwrap();
             assert_eq!(chat, Chat::group(parent).in_thread(THREAD));
             let channel = channels.channel(&api, &Chat::private(PERSON)).await.unwrap();
             assert_eq!(channel.to_string(), private);

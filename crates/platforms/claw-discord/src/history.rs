@@ -3,17 +3,21 @@
 use async_trait::async_trait;
 use claw_protocol::{
     Chat, Draft, MessageId,
-    adapter::{CallError, History},
+    adapter::{
+        CallError, History,
+        json::{Lenient as _, parse},
+    },
 };
 use claw_transport::http::Method;
 use jiff::Timestamp;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     account::Account,
     api::{Call, Failure},
     limits::MAX_PAGES,
     send::Rendered,
-    wire::{Id, Message, Object},
+    wire::{Id, Object},
 };
 
 const PAGE: usize = 100;
@@ -24,15 +28,19 @@ impl Account {
         &self,
         chat: &Chat,
         mut after: Id,
-    ) -> Result<(Vec<Message>, bool), Failure> {
+    ) -> Result<(Vec<Value>, bool), Failure> {
         let (channel, mut messages) = (self.channel(chat).await?, Vec::new());
         for _ in 0..MAX_PAGES {
             let path = format!("/messages?after={after}&limit={PAGE}");
-            let mut page: Vec<Message> =
+            let page: Vec<Box<RawValue>> =
                 self.api.call(Call::channel(Method::GET, "list", channel, &path)).await?;
-            page.sort_by_key(|message| message.id);
+            let mut page: Vec<_> = page
+                .iter()
+                .map(|message| parse(message.get().as_bytes()).unwrap_or_default())
+                .collect();
+            page.sort_by_key(|message| Id::read(&message["id"]));
             let is_last = page.len() < PAGE;
-            after = page.last().map_or(after, |message| message.id);
+            after = page.last().and_then(|message| Id::read(&message["id"])).unwrap_or(after);
             messages.append(&mut page);
             if is_last {
                 return Ok((messages, true));
@@ -64,18 +72,22 @@ impl History for Account {
                 ));
             }
         }
-        let matches = |message: &&Message| {
-            let embedded = message.embeds.first().filter(|_| message.content.is_empty());
-            let text =
-                embedded.and_then(|embed| embed.description.as_ref()).unwrap_or(&message.content);
+        let matches = |message: &&Value| {
+            let mut text = message["content"].text();
+            if text.is_empty() {
+                text = message["embeds"][0]["description"].text();
+            }
             // Discord trims text and rewrites file names.
-            let sizes = wanted.files.iter().map(|(_, bytes)| bytes.len() as u64);
-            message.author.id == bot
+            let sizes = wanted.files.iter().map(|(_, bytes)| Some(bytes.len() as u64));
+            Id::read(&message["author"]["id"]) == Some(bot)
                 && text.trim() == wanted.text.trim()
-                && message.attachments.iter().map(|file| file.size).eq(sizes)
+                && message["attachments"].items().iter().map(|file| file["size"].as_u64()).eq(sizes)
         };
-        let found: Vec<_> =
-            messages.iter().filter(matches).map(|message| message.id.to_string().into()).collect();
+        let found: Vec<_> = messages
+            .iter()
+            .filter(matches)
+            .map(|message| message["id"].text().into_owned().into())
+            .collect();
         if found.is_empty() && !is_all {
             return Err(CallError::Failed(format!(
                 "more than {} messages have followed it",

@@ -13,10 +13,12 @@ mod limits;
 mod markdown;
 mod message;
 mod platform;
+mod roles;
 mod send;
 mod settings;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
+mod summary;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

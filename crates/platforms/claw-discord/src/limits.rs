@@ -12,7 +12,7 @@ pub(crate) const MAX_UPLOAD: usize = 25 << 20;
 pub(crate) const MAX_FRAME: usize = 16 << 20;
 /// How many events may wait for the journal. Past it the connection is dropped, and Discord replays them.
 pub(crate) const MAX_WAITING: usize = 1024;
-/// How many channels, private chats and rate-limit buckets are remembered, each. The rest are learnt again.
+/// How many channels, private chats, roles and rate-limit buckets are remembered, each. The rest are learnt again.
 pub(crate) const MAX_REMEMBERED: usize = 4096;
 /// How many recently active chats are read back after a new session.
 pub(crate) const CATCH_UP_CHATS: usize = 50;

@@ -1,92 +1,138 @@
-//! Reading Discord's messages.
+//! Reading Discord's messages field by field, so that an odd field never costs the rest.
+//!
+//! See <https://discord.com/developers/docs/resources/message>.
 
-use claw_protocol::{Forwarded, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender};
+use claw_protocol::{
+    Forwarded, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender,
+    adapter::json::Lenient as _, readable,
+};
+use serde_json::Value;
 
-use crate::wire::{self, Attachment, Id, User};
+use crate::{roles::Role, summary, wire::Id};
 
-const PLAIN: u32 = 0;
-const REPLY: u32 = 19;
+/// The `type` of a reply, and that of a forward's reference.
+const REPLY: i64 = 19;
+const FORWARD: i64 = 1;
+/// Discord leaves the author out of a forward.
+const UNKNOWN_AUTHOR: &str = "someone";
 
-/// Whether someone else said it, unlike a pin, a join or the bot's own message coming back.
-pub(crate) fn is_conversation(message: &wire::Message, bot: Id) -> bool {
-    matches!(message.kind, PLAIN | REPLY) && message.author.id != bot
+/// Returns whether it is a notice such as a pin, a join or a boost. An unknown type is not, so that its words are heard.
+pub(crate) fn is_notice(message: &Value) -> bool {
+    matches!(
+        message["type"].integer(),
+        Some(1..=12 | 14..=18 | 21 | 22 | 24..=32 | 36..=39 | 44 | 46)
+    )
 }
 
-pub(crate) fn read(wire: &wire::Message, bot: Id) -> Message {
-    let mut message = Message::new(wire.id.to_string(), segments(wire));
-    let bot_id = bot.to_string();
+/// Reads the message `id`, which mentions `roles`.
+pub(crate) fn read(id: Id, wire: &Value, roles: &[Role], bot: Id) -> Message {
+    let mut message = Message::new(id.to_string(), segments(wire, roles));
+    message.quote = reply(wire);
+    // Those whom a forward mentions were not mentioned by its sender.
+    if is_forward(wire) && wire["content"].text().is_empty() {
+        return message;
+    }
+    let users = wire["mentions"].items().iter();
+    let bots = users
+        .filter_map(|user| Id::read(&user["id"]).filter(|&id| id == bot || user["bot"] == true));
+    let bots: Vec<_> = bots.chain(roles.iter().filter_map(|role| role.bot)).collect();
     // A reply can notify the bot without naming it in the text.
-    if wire.mentions.iter().any(|user| user.id == bot)
-        && !message.mentions().any(|user| user.as_str() == bot_id)
-    {
+    let bot_id = bot.to_string();
+    if bots.contains(&bot) && !message.mentions().any(|user| user.as_str() == bot_id) {
         message.segments.insert(0, Segment::mention(bot_id));
     }
-    message.mentions_other_bot = wire.mentions.iter().any(|user| user.bot && user.id != bot);
-    // Forwards and crossposts have a reference too.
-    let reference = wire.message_reference.as_ref().filter(|_| wire.kind == REPLY);
-    message.quote = reference.and_then(|reference| reference.message_id).map(|id| {
-        wire.referenced_message.as_deref().map_or_else(|| Quote::new(id.to_string()), quote)
-    });
+    message.mentions_other_bot = bots.iter().any(|&id| id != bot);
     message
 }
 
-pub(crate) fn quote(wire: &wire::Message) -> Quote {
-    let mut quote = Quote::new(wire.id.to_string());
-    quote.sender = Some(author(wire));
-    quote.segments = segments(wire);
+pub(crate) fn quote(id: Id, wire: &Value) -> Quote {
+    let mut quote = Quote::new(id.to_string());
+    quote.sender = author(wire);
+    quote.segments = segments(wire, &[]);
     quote
 }
 
-pub(crate) fn author(wire: &wire::Message) -> Sender {
-    let mut sender =
-        sender(&wire.author, wire.member.as_ref().and_then(|member| member.nick.as_deref()));
-    sender.is_bot |= wire.webhook_id.is_some();
-    sender
+pub(crate) fn author(wire: &Value) -> Option<Sender> {
+    let mut sender = sender(&wire["author"], &wire["member"])?;
+    sender.is_bot |= Id::read(&wire["webhook_id"]).is_some();
+    Some(sender)
 }
 
-pub(crate) fn sender(user: &User, nick: Option<&str>) -> Sender {
-    let mut sender = Sender::new(
-        user.id.to_string(),
-        nick.or(user.global_name.as_deref()).unwrap_or(&user.username),
-    );
-    sender.is_bot = user.bot;
-    sender
+/// Returns `user`, under the nickname that they have as a `member` of a server.
+pub(crate) fn sender(user: &Value, member: &Value) -> Option<Sender> {
+    let mut name = member["nick"].text();
+    if name.is_empty() {
+        name = user.first_text(&["global_name", "username"]);
+    }
+    let mut sender = Sender::new(Id::read(&user["id"])?.to_string(), name);
+    sender.is_bot = user["bot"] == true;
+    Some(sender)
 }
 
-fn segments(wire: &wire::Message) -> Vec<Segment> {
-    let mut segments = text(&wire.content, &wire.mentions, wire.mention_everyone);
-    segments.extend(wire.attachments.iter().map(media));
-    for sticker in &wire.sticker_items {
-        segments.push(Segment::Other {
-            kind: "sticker".into(),
-            summary: sticker.name.clone().unwrap_or_default(),
-        });
+/// Returns the channel and the message that the `id` of a [`Segment::Forward`] names.
+pub(crate) fn original(id: &str) -> Option<(Id, Id)> {
+    let (channel, message) = id.split_once('/')?;
+    Id::parse(channel).zip(Id::parse(message))
+}
+
+fn is_forward(wire: &Value) -> bool {
+    !wire["message_snapshots"].items().is_empty()
+        || wire["message_reference"]["type"].integer() == Some(FORWARD)
+}
+
+fn reply(wire: &Value) -> Option<Quote> {
+    let parent = &wire["referenced_message"];
+    // Forwards and crossposts have a reference too.
+    if is_forward(wire) || !(wire["type"].integer() == Some(REPLY) || parent.is_object()) {
+        return None;
     }
-    // Other embeds are previews of links that are in the text.
-    for embed in wire.embeds.iter().filter(|embed| embed.kind.as_deref() == Some("rich")) {
-        let lines: Vec<_> =
-            embed.title.iter().chain(&embed.description).map(String::as_str).collect();
-        segments.push(Segment::Other { kind: "embed".into(), summary: lines.join("\n") });
+    let id = Id::read(&parent["id"]).or(Id::read(&wire["message_reference"]["message_id"]))?;
+    Some(if parent.is_object() { quote(id, parent) } else { Quote::new(id.to_string()) })
+}
+
+/// Returns at least one segment. Without the Message Content intent, Discord empties most messages.
+fn segments(wire: &Value, roles: &[Role]) -> Vec<Segment> {
+    let mut segments = text(&wire["content"].text(), wire, roles);
+    segments.extend(wire["attachments"].items().iter().map(media));
+    segments.extend(summary::of(wire));
+    for snapshot in wire["message_snapshots"].items() {
+        segments.extend(forward(&snapshot["message"], &wire["message_reference"]));
     }
-    for snapshot in &wire.message_snapshots {
-        let lines =
-            vec![Forwarded { sender: "someone".into(), text: snapshot.message.content.clone() }];
-        segments.push(Segment::Forward { id: wire.id.to_string(), lines });
-        segments.extend(snapshot.message.attachments.iter().map(media));
+    if segments.is_empty() {
+        let kind = match wire["type"].integer() {
+            _ if is_forward(wire) => "forwarded message".into(),
+            None | Some(0 | REPLY) => "message".into(),
+            Some(number) => format!("message of type {number}"),
+        };
+        segments.push(Segment::unreadable(kind));
     }
     segments
 }
 
-/// Splits `content` at the mentions that Discord vouches for.
-fn text(content: &str, mentions: &[User], mentions_everyone: bool) -> Vec<Segment> {
-    let (mut segments, mut plain, mut chars) = (Vec::new(), String::new(), content.chars());
+/// Returns a forwarded message, followed by its attachments.
+fn forward(snapshot: &Value, reference: &Value) -> Vec<Segment> {
+    let content = segments(snapshot, &[]);
+    let sender = author(snapshot).map_or_else(|| UNKNOWN_AUTHOR.into(), |author| author.name);
+    let lines = vec![Forwarded { sender, text: readable(&content) }];
+    let id = format!("{}/{}", reference["channel_id"].text(), reference["message_id"].text());
+    let media = content.into_iter().filter(|segment| matches!(segment, Segment::Media(_)));
+    [Segment::Forward { id, lines }].into_iter().chain(media).collect()
+}
+
+/// Splits `content` at the mentions that Discord vouches for in `wire`.
+fn text(content: &str, wire: &Value, roles: &[Role]) -> Vec<Segment> {
+    let mentions_everyone = wire["mention_everyone"] == true;
+    let users = wire["mentions"].items();
+    let mut segments = Vec::new();
+    let mut plain = String::new();
+    let mut chars = content.chars();
     loop {
         let rest = chars.as_str();
         let everyone = || {
             let after = rest.strip_prefix("@everyone").or_else(|| rest.strip_prefix("@here"));
             Some((Segment::MentionAll, after.filter(|_| mentions_everyone)?))
         };
-        if let Some((mention, after)) = mention(rest, mentions).or_else(everyone) {
+        if let Some((mention, after)) = mention(rest, users, roles).or_else(everyone) {
             segments.extend((!plain.is_empty()).then(|| Segment::Text(std::mem::take(&mut plain))));
             segments.push(mention);
             chars = after.chars();
@@ -99,43 +145,64 @@ fn text(content: &str, mentions: &[User], mentions_everyone: bool) -> Vec<Segmen
     }
 }
 
-fn mention<'a>(text: &'a str, mentions: &[User]) -> Option<(Segment, &'a str)> {
-    let text = text.strip_prefix("<@!").or_else(|| text.strip_prefix("<@"))?;
+/// Returns the mention that `text` starts with, and what follows it. A bot's own role stands for that bot.
+fn mention<'a>(text: &'a str, users: &[Value], roles: &[Role]) -> Option<(Segment, &'a str)> {
+    let text = text.strip_prefix("<@")?;
+    let is_role = text.starts_with('&');
+    let text = text.strip_prefix(['!', '&']).unwrap_or(text);
     let (id, after) = text.split_at_checked(text.find(|c: char| !c.is_ascii_digit())?)?;
-    let Sender { id, name, .. } =
-        sender(mentions.iter().find(|user| Some(user.id) == Id::parse(id))?, None);
-    Some((Segment::Mention { user: id, name: Some(name) }, after.strip_prefix('>')?))
+    let id = Id::parse(id)?;
+    let segment = if is_role {
+        let role = roles.iter().find(|role| role.id == id)?;
+        match role.bot {
+            Some(bot) => {
+                Segment::Mention { user: bot.to_string().into(), name: Some(role.name.clone()) }
+            }
+            None => Segment::Text(format!("@{}", role.name)),
+        }
+    } else {
+        let user = users.iter().find(|user| Id::read(&user["id"]) == Some(id))?;
+        let Sender { id, name, .. } = sender(user, &Value::Null)?;
+        Segment::Mention { user: id, name: Some(name) }
+    };
+    Some((segment, after.strip_prefix('>')?))
 }
 
-fn media(attachment: &Attachment) -> Segment {
-    let kind = match attachment.content_type.as_deref().and_then(|kind| kind.split('/').next()) {
+fn media(attachment: &Value) -> Segment {
+    let name = attachment.first_text(&["filename", "title"]);
+    let url = attachment.first_text(&["url", "proxy_url"]);
+    if url.is_empty() {
+        return Segment::Other { kind: "unavailable file".into(), summary: name.into() };
+    }
+    let kind = match attachment["content_type"].text().split('/').next() {
         Some("image") => MediaKind::Image,
         Some("audio") => MediaKind::Audio,
         Some("video") => MediaKind::Video,
         _ => MediaKind::File,
     };
-    let mut media =
-        Media::new(kind, &attachment.filename, MediaSource::Handle(attachment.url.clone()));
-    media.size = Some(attachment.size);
+    let mut media = Media::new(kind, name, MediaSource::Handle(url.into()));
+    media.size = attachment["size"].as_u64();
     Segment::Media(media)
 }
 
 #[cfg(test)]
 mod tests {
-    use claw_protocol::readable;
+    use serde_json::json;
 
     use super::*;
 
     #[test]
     fn only_vouched_mentions_are_taken_out_of_any_text() {
-        let pieces = ["<@7>", "<@!7>", "<@8>", "<@&7>", "<@", ">", "@everyone", "👍", " "];
-        let users = [User { id: Id(7), username: "bot".into(), global_name: None, bot: true }];
+        let pieces = ["<@7>", "<@!7>", "<@8>", "<@&7>", "<@&8>", "<@", ">", "@everyone", "👍", " "];
+        let wire = json!({ "mentions": [{ "id": "7", "username": "bot", "bot": true }] });
+        let roles = [Role { id: Id(8), name: "ops".into(), bot: None }];
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..2000 {
             let content: String =
                 (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let expected = content.replace("<@7>", "@bot").replace("<@!7>", "@bot");
-            assert_eq!(readable(&text(&content, &users, false)), expected);
+            let expected =
+                content.replace("<@7>", "@bot").replace("<@!7>", "@bot").replace("<@&8>", "@ops");
+            assert_eq!(readable(&text(&content, &wire, &roles)), expected);
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::{
 const MAX_CONTENT: usize = 2000;
 /// The message is gone, or its thread is archived.
 const NOT_EDITABLE: [u64; 2] = [10008, 50083];
+/// The flag that turns link previews off. It hides the message's own embeds too.
+const SUPPRESS_EMBEDS: u64 = 1 << 2;
 const NO_HISTORY_PERMISSION: u64 = 160002;
 
 /// A draft in Discord's terms.
@@ -97,12 +99,13 @@ impl<'a> Rendered<'a> {
 
     /// Returns what a post and an edit have in common. Each field is given, since an edit keeps those left out.
     pub(crate) fn body(&self, draft: &Draft) -> Value {
-        let (content, embeds) = match self.text.encode_utf16().count() {
-            ..=MAX_CONTENT => (self.text.as_str(), json!([])),
-            _ => ("", json!([{ "description": self.text }])),
+        let (content, embeds, flags) = match self.text.encode_utf16().count() {
+            ..=MAX_CONTENT => (self.text.as_str(), json!([]), SUPPRESS_EMBEDS),
+            // A link in an embed gets no preview.
+            _ => ("", json!([{ "description": self.text }]), 0),
         };
         json!({
-            "content": content, "embeds": embeds, "components": buttons(draft),
+            "content": content, "embeds": embeds, "flags": flags, "components": buttons(draft),
             "allowed_mentions": { "parse": [], "users": self.users, "replied_user": false },
         })
     }

@@ -1,9 +1,11 @@
-//! The parts of Discord's objects that are read. See <https://discord.com/developers/docs/resources/message>.
+//! Discord's ids, and the parts of channels and servers that are read.
 
 use std::fmt;
 
+use claw_protocol::adapter::json::Lenient as _;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
 
 const EPOCH_MS: i64 = 1_420_070_400_000;
 
@@ -17,137 +19,39 @@ pub(crate) struct Object {
     pub id: Id,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct User {
-    pub id: Id,
-    #[serde(default)]
-    pub username: String,
-    pub global_name: Option<String>,
-    #[serde(default)]
-    pub bot: bool,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Member {
-    pub nick: Option<String>,
-    pub user: Option<User>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Message {
-    pub id: Id,
-    #[serde(rename = "type")]
-    pub kind: u32,
-    pub channel_id: Id,
-    pub guild_id: Option<Id>,
-    pub author: User,
-    pub member: Option<Member>,
-    pub webhook_id: Option<Id>,
-    pub content: String,
-    #[serde(default)]
-    pub mentions: Vec<User>,
-    #[serde(default)]
-    pub mention_everyone: bool,
-    #[serde(default)]
-    pub attachments: Vec<Attachment>,
-    #[serde(default)]
-    pub embeds: Vec<Embed>,
-    #[serde(default)]
-    pub sticker_items: Vec<Named>,
-    pub message_reference: Option<Reference>,
-    pub referenced_message: Option<Box<Message>>,
-    #[serde(default)]
-    pub message_snapshots: Vec<Snapshot>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Attachment {
-    pub filename: String,
-    pub size: u64,
-    pub content_type: Option<String>,
-    pub url: String,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Embed {
-    #[serde(rename = "type")]
-    pub kind: Option<String>,
-    pub title: Option<String>,
-    pub description: Option<String>,
-}
-
-/// An emoji or a sticker.
-#[derive(Deserialize)]
-pub(crate) struct Named {
-    pub id: Option<Id>,
-    pub name: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Reference {
-    pub message_id: Option<Id>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Snapshot {
-    pub message: Forwarded,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Forwarded {
-    #[serde(default)]
-    pub content: String,
-    #[serde(default)]
-    pub attachments: Vec<Attachment>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Reaction {
-    pub user_id: Id,
-    pub channel_id: Id,
-    pub message_id: Id,
-    pub guild_id: Option<Id>,
-    pub member: Option<Member>,
-    pub emoji: Named,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Interaction {
-    pub id: Id,
-    pub token: String,
-    pub channel_id: Option<Id>,
-    pub guild_id: Option<Id>,
-    pub member: Option<Member>,
-    pub user: Option<User>,
-    pub message: Option<Object>,
-    pub data: Option<Component>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Component {
-    pub custom_id: Option<String>,
-}
-
-#[derive(Deserialize)]
 pub(crate) struct Channel {
     pub id: Id,
-    #[serde(rename = "type")]
-    pub kind: u32,
+    pub kind: i64,
     pub parent_id: Option<Id>,
 }
 
-/// A guild, or a list of its threads.
-#[derive(Deserialize)]
+/// A guild, or a list of its threads. The rest of a guild, which can be large, is skipped unread.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Guild {
-    #[serde(default)]
-    pub channels: Vec<Channel>,
-    #[serde(default)]
-    pub threads: Vec<Channel>,
+    pub channels: Value,
+    pub threads: Value,
+    pub roles: Value,
+}
+
+impl Channel {
+    pub(crate) fn read(channel: &Value) -> Option<Self> {
+        Some(Self {
+            id: Id::read(&channel["id"])?,
+            kind: channel["type"].integer()?,
+            parent_id: Id::read(&channel["parent_id"]),
+        })
+    }
 }
 
 impl Id {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         text.parse().ok().filter(|_| !text.starts_with('+')).map(Self)
+    }
+
+    /// Reads an id that is written as a string, as Discord documents, or as a number.
+    pub(crate) fn read(value: &Value) -> Option<Self> {
+        Self::parse(&value.text())
     }
 
     /// Returns the lowest id that was made at `time`.
@@ -175,7 +79,7 @@ impl Serialize for Id {
 
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(deserializer)?)
+        Self::read(&Value::deserialize(deserializer)?)
             .ok_or_else(|| de::Error::custom("an id is not a number"))
     }
 }

@@ -1,14 +1,13 @@
 //! From Gateway events to the journal, in order. An error ends the connection, and the resume replays the rest.
 
 use claw_protocol::{
-    Address, Chat, Event, Reaction, Sender,
-    adapter::{Ack, BadInput, Refused},
+    Event,
+    adapter::{Ack, Refused},
 };
-use claw_transport::{Backoff, http::Method};
+use claw_transport::Backoff;
 use futures::{StreamExt as _, stream};
-use jiff::Timestamp;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{json, value::RawValue};
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use tokio::{
     sync::mpsc,
     time::{Duration, sleep},
@@ -18,8 +17,8 @@ use super::Gateway;
 use crate::{
     api::{Call, Failure, id},
     limits::{CATCH_UP_CHATS, MAX_WAITING},
-    lock, message,
-    wire::{self, Id},
+    lock,
+    wire::Id,
 };
 
 /// How many button presses are answered at once.
@@ -32,9 +31,6 @@ pub(super) struct Dispatch {
     pub name: String,
     pub data: Option<Box<RawValue>>,
 }
-
-/// An event, and the call that tells Discord that it was taken, if it needs one.
-type Heard = (Event, Option<Call>);
 
 impl Gateway<'_> {
     /// Returns `Ok` when `dispatches` has ended and all of it is stored.
@@ -124,9 +120,10 @@ impl Gateway<'_> {
                 tracing::warn!(account = %account.id, %chat, "only the first {} missed messages were fetched", messages.len());
             }
             let mut acks = Vec::new();
-            for message in messages.iter().filter(|message| message::is_conversation(message, bot))
-            {
-                acks.push(self.submit(self.message(chat.clone(), message, bot)).await?);
+            for message in &messages {
+                if let Some(event) = self.missed(chat, message, bot).await {
+                    acks.push(self.submit(event).await?);
+                }
             }
             for ack in acks {
                 ack.await.map_err(not_stored)?;
@@ -137,123 +134,6 @@ impl Gateway<'_> {
         }
         self.save().await;
         Ok(())
-    }
-
-    async fn hear(&self, bot: Id, dispatch: &Dispatch) -> Result<Option<Heard>, Failure> {
-        let channels = &self.account.channels;
-        match dispatch.name.as_str() {
-            "MESSAGE_CREATE" => {
-                if let Some(said) =
-                    self.parse(dispatch).filter(|said| message::is_conversation(said, bot))
-                {
-                    let chat = self.chat(said.guild_id, said.channel_id, said.author.id).await?;
-                    return Ok(Some((self.message(chat, &said, bot), None)));
-                }
-            }
-            "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE" => {
-                if let Some(reaction) =
-                    self.parse::<wire::Reaction>(dispatch).filter(|it| it.user_id != bot)
-                {
-                    return Ok(Some((self.reaction(reaction, dispatch).await?, None)));
-                }
-            }
-            "INTERACTION_CREATE" => {
-                if let Some(interaction) = self.parse(dispatch) {
-                    return self.press(interaction).await;
-                }
-            }
-            "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
-                if let Some(wire::Guild { channels: plain, threads }) = self.parse(dispatch) {
-                    plain.iter().chain(&threads).for_each(|channel| _ = channels.learn(channel));
-                }
-            }
-            "CHANNEL_CREATE" | "THREAD_CREATE" => {
-                _ = self.parse(dispatch).map(|channel| channels.learn(&channel))
-            }
-            // The intents bring many more, such as edits and changes to roles.
-            _ => {}
-        }
-        Ok(None)
-    }
-
-    fn message(&self, chat: Chat, said: &wire::Message, bot: Id) -> Event {
-        Event::new(
-            self.address(chat),
-            message::author(said),
-            said.id.time(),
-            message::read(said, bot),
-        )
-    }
-
-    async fn reaction(&self, wire: wire::Reaction, dispatch: &Dispatch) -> Result<Event, Failure> {
-        let chat = self.chat(wire.guild_id, wire.channel_id, wire.user_id).await?;
-        let name = wire.emoji.name.unwrap_or_default();
-        let emoji = wire.emoji.id.map_or_else(|| name.clone(), |id| format!("{name}:{id}"));
-        let mut reaction = Reaction::new(wire.message_id.to_string(), emoji.as_str());
-        reaction.removed = dispatch.name.ends_with("REMOVE");
-        let sender = wire
-            .member
-            .and_then(|member| Some(message::sender(&member.user?, member.nick.as_deref())));
-        let sender = sender.unwrap_or_else(|| Sender::new(wire.user_id.to_string(), ""));
-        let mut event = Event::new(self.address(chat), sender, Timestamp::now(), reaction);
-        // A reaction has neither an id nor a time, but a replay keeps its place in the session.
-        let state = lock(&self.state);
-        event.key = format!(
-            "{}:{}",
-            state.session.as_ref().map_or("", |session| &session.id),
-            dispatch.sequence
-        );
-        Ok(event)
-    }
-
-    async fn press(&self, wire: wire::Interaction) -> Result<Option<Heard>, Failure> {
-        let (nick, member) = wire.member.map_or((None, None), |member| (member.nick, member.user));
-        let emoji = wire.data.and_then(|data| data.custom_id);
-        let (Some(user), Some(channel), Some(message), Some(emoji)) =
-            (member.or(wire.user), wire.channel_id, wire.message, emoji)
-        else {
-            self.inbox.bad_input(BadInput::Unknown, "an interaction that is not a button press");
-            return Ok(None);
-        };
-        let address = self.address(self.chat(wire.guild_id, channel, user.id).await?);
-        let reaction = Reaction::new(message.id.to_string(), emoji.as_str());
-        let mut event =
-            Event::new(address, message::sender(&user, nick.as_deref()), wire.id.time(), reaction);
-        event.key = wire.id.to_string();
-        // Type 6 takes the press and changes nothing.
-        let call = Call::new(
-            Method::POST,
-            "press",
-            format!("/interactions/{}/{}/callback", wire.id, wire.token),
-        );
-        Ok(Some((event, Some(call.limited_by(wire.id).json(&json!({ "type": 6 }))))))
-    }
-
-    async fn chat(&self, guild: Option<Id>, channel: Id, person: Id) -> Result<Chat, Failure> {
-        match self.account.channels.chat(&self.account.api, guild, channel, person).await {
-            // Asking again would not help, and would hold up every other chat.
-            Err(Failure::Refused { why, .. }) => {
-                tracing::warn!(account = %self.account.id, %channel, "taking a channel for no thread: {why}");
-                Ok(Chat::group(channel.to_string()))
-            }
-            result => result,
-        }
-    }
-
-    fn address(&self, chat: Chat) -> Address {
-        Address { account: self.account.id.clone(), chat }
-    }
-
-    fn parse<T: DeserializeOwned>(&self, dispatch: &Dispatch) -> Option<T> {
-        let parsed =
-            serde_json::from_str(dispatch.data.as_deref().map_or("null", RawValue::get)).ok();
-        if parsed.is_none() {
-            self.inbox.bad_input(
-                BadInput::Malformed,
-                &format!("a {} event cannot be read", dispatch.name),
-            );
-        }
-        parsed
     }
 }
 

@@ -1,6 +1,7 @@
 //! Staying connected. See <https://discord.com/developers/docs/events/gateway>.
 
 mod connection;
+mod events;
 mod intake;
 mod socket;
 

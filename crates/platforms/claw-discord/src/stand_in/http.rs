@@ -10,11 +10,14 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, change, user};
+use super::{
+    CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, change, role, user,
+};
 
 /// A status and Discord's error code.
 type Refusal = (u16, u32);
 const BAD_BODY: Refusal = (400, 50035);
+const SUPPRESS_EMBEDS: u64 = 1 << 2;
 const NO_MESSAGE: Refusal = (404, 10008);
 
 pub(super) async fn serve(listener: TcpListener, state: Shared) {
@@ -137,8 +140,17 @@ fn route(
         (_, ["channels", channel, ..]) if ![CHANNEL, THREAD, PRIVATE].contains(channel) => {
             return Err((404, 10003));
         }
-        ("GET", ["channels", THREAD]) => json!({ "id": THREAD, "type": 11, "parent_id": CHANNEL }),
-        ("GET", ["channels", CHANNEL]) => json!({ "id": CHANNEL, "type": 0, "parent_id": GUILD }),
+        ("GET", ["channels", THREAD]) => {
+            json!({ "id": THREAD, "type": 11, "parent_id": CHANNEL, "guild_id": GUILD })
+        }
+        ("GET", ["channels", CHANNEL]) => {
+            json!({ "id": CHANNEL, "type": 0, "parent_id": GUILD, "guild_id": GUILD })
+        }
+        ("GET", ["guilds", GUILD, "roles"]) => {
+            let managed = |bot: &String| json!({ "id": role(bot), "name": "claw", "managed": true, "tags": { "bot_id": bot } });
+            let everyone = json!({ "id": GUILD, "name": "@everyone", "managed": false });
+            state.bots.keys().map(managed).chain([everyone]).collect()
+        }
         ("GET", ["channels", channel, "messages"]) => {
             list(state, channel, uri.query().unwrap_or_default())?
         }
@@ -147,15 +159,22 @@ fn route(
         }
         ("POST", ["channels", channel, "messages"]) => send(state, bot, channel, body, files)?,
         ("PATCH", ["channels", channel, "messages", id]) => {
-            let (index, (text, pings)) = (find(state, channel, id)?, check(&body, false)?);
+            let index = find(state, channel, id)?;
+            // An edit keeps the flags that it leaves out.
+            let mut body = body;
+            if body.is_object() && body["flags"].is_null() {
+                body["flags"] = state.messages[index]["flags"].clone();
+            }
+            let (text, pings) = check(&body, false)?;
             let post = state
                 .posts
                 .iter_mut()
                 .find(|post| post.id == *id && post.bot == bot)
                 .ok_or((403, 50005))?;
-            for field in ["content", "embeds"] {
+            for field in ["content", "embeds", "flags"] {
                 state.messages[index][field] = body[field].clone();
             }
+            post.has_previews = has_previews(&body);
             (post.text, post.pings, post.body) = (text, pings, body);
             state.messages[index].clone()
         }
@@ -224,6 +243,7 @@ fn send(
     let mut message =
         state.message(channel, bot, body["content"].as_str().unwrap_or_default().trim());
     message["nonce"] = body["nonce"].clone();
+    message["flags"] = body["flags"].as_u64().unwrap_or(0).into();
     message["embeds"] = body.get("embeds").cloned().unwrap_or(json!([]));
     message["attachments"] =
         files.iter().map(|file| state.add_file("application/octet-stream", file.clone())).collect();
@@ -234,11 +254,21 @@ fn send(
         channel: channel.into(),
         text,
         pings,
+        has_previews: has_previews(&body),
         body,
         files,
     });
     state.deliver(message.clone());
     if state.fault == Some(Fault::LostReceipt) { Err((502, 0)) } else { Ok(message) }
+}
+
+fn suppresses_embeds(body: &Value) -> bool {
+    body["flags"].as_u64().is_some_and(|flags| flags & SUPPRESS_EMBEDS != 0)
+}
+
+fn has_previews(body: &Value) -> bool {
+    let content = body["content"].as_str().unwrap_or_default();
+    !suppresses_embeds(body) && (content.contains("https://") || content.contains("http://"))
 }
 
 /// Returns the text of a valid message, and whether it notifies anyone.
@@ -263,7 +293,8 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
         return Err(BAD_BODY);
     }
     let (content, allowed) = (content.as_str().unwrap_or_default(), &body["allowed_mentions"]);
-    let text = embed.as_str().unwrap_or(content);
+    // The flag hides the message's own embeds as well as previews.
+    let text = embed.as_str().filter(|_| !suppresses_embeds(body)).unwrap_or(content);
     if text.trim().is_empty() && !has_files {
         return Err((400, 50006));
     }

@@ -29,6 +29,11 @@ pub const THREAD: &str = "100000000000300002";
 /// The person's private channel.
 pub const PRIVATE: &str = "100000000000300003";
 
+/// Returns the id of the role that Discord has made for `bot` in [`GUILD`].
+pub fn role(bot: &str) -> String {
+    Id::parse(bot).map_or(0, |id| id.0.saturating_add(400_000)).to_string()
+}
+
 /// The servers. They stop when this is dropped.
 pub struct StandIn {
     state: Shared,
@@ -49,6 +54,8 @@ pub struct Post {
     pub text: String,
     /// Whether it notifies anyone.
     pub pings: bool,
+    /// Whether Discord shows previews of its links.
+    pub has_previews: bool,
     /// The request's body.
     pub body: Value,
     /// The bytes of its attachments.
@@ -140,7 +147,7 @@ impl StandIn {
         json!({ "token": token(bot), "api_base": self.url() })
     }
 
-    /// Returns a message from [`PERSON`] to change or [`deliver`](Self::deliver). It mentions the bots in its text.
+    /// Returns a message from [`PERSON`] to change or [`deliver`](Self::deliver). It mentions the bots and their roles in its text.
     pub fn message(&self, channel: &str, text: &str) -> Value {
         change(&self.state, |state| state.message(channel, PERSON, text))
     }
@@ -264,20 +271,26 @@ impl State {
             .filter(|bot| text.contains(&format!("<@{bot}>")))
             .map(|bot| user(bot))
             .collect();
+        // A mention of a bot's role is no mention of the bot.
+        let roles = self.bots.keys().map(|bot| role(bot));
+        let roles: Vec<_> = roles.filter(|role| text.contains(&format!("<@&{role}>"))).collect();
         json!({
             "id": self.id(), "type": 0, "channel_id": channel, "author": user(author), "content": text,
-            "mentions": mentions, "mention_roles": [], "mention_everyone": false, "attachments": [], "embeds": [],
+            "mentions": mentions, "mention_roles": roles, "mention_everyone": false, "attachments": [], "embeds": [],
             "timestamp": Timestamp::now(), "edited_timestamp": null, "pinned": false, "tts": false,
         })
     }
 
-    /// Only the event names the guild: a fetched message does not.
+    /// Only the event names the guild and the member: a fetched message does not.
     fn deliver(&mut self, mut message: Value) {
         if !self.messages.contains(&message) {
             self.messages.push(message.clone());
         }
         if message["channel_id"] != PRIVATE {
             message["guild_id"] = GUILD.into();
+            if message["member"].is_null() && message["webhook_id"].is_null() {
+                message["member"] = json!({ "nick": null, "roles": [], "flags": 0 });
+            }
         }
         self.bots.values_mut().for_each(|bot| bot.dispatch("MESSAGE_CREATE", &message));
     }

@@ -69,6 +69,19 @@ async fn a_preview_becomes_the_answer_or_is_replaced_if_it_is_gone() {
 }
 
 #[tokio::test]
+async fn links_get_no_previews_and_a_long_edit_stays_visible() {
+    let (server, adapter, _inbox) = connected().await;
+    let chat = Chat::group(CHANNEL);
+    let id = adapter.send(&chat, &Draft::plain("https://example.com"), "k1").await.unwrap();
+    assert!(!server.posts()[0].has_previews);
+    // Escaped, this needs an embed, which the flag against previews would hide.
+    let mut long = Draft::plain("*👍".repeat(MAX_CHARS / 2));
+    long.replaces = id.clone();
+    assert_eq!(adapter.send(&chat, &long, "k2").await, Ok(id));
+    assert!(server.posts()[0].text.ends_with('👍'));
+}
+
+#[tokio::test]
 async fn typing_and_reactions_reach_the_thread() {
     let (server, adapter, _inbox) = connected().await;
     let (chat, id) =

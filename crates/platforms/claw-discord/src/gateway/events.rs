@@ -1,0 +1,184 @@
+//! What each Gateway event means.
+
+use claw_protocol::{
+    Address, Chat, Event, Reaction, Sender,
+    adapter::{
+        BadInput,
+        json::{Lenient as _, parse},
+    },
+};
+use claw_transport::http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Gateway, intake::Dispatch};
+use crate::{
+    api::{Call, Failure},
+    lock, message,
+    wire::{Channel, Guild, Id},
+};
+
+/// An event, and the call that tells Discord that it was taken, if it needs one.
+type Heard = (Event, Option<Call>);
+
+/// What a message must have to be stored and answered.
+struct Said {
+    id: Id,
+    channel: Id,
+    person: Id,
+    sender: Sender,
+}
+
+impl Gateway<'_> {
+    pub(super) async fn hear(
+        &self,
+        bot: Id,
+        dispatch: &Dispatch,
+    ) -> Result<Option<Heard>, Failure> {
+        let json = dispatch.data.as_deref().map_or("null", RawValue::get);
+        let data = || parse(json.as_bytes()).unwrap_or_default();
+        match dispatch.name.as_str() {
+            "MESSAGE_CREATE" => {
+                let wire = data();
+                if let Some(said) = self.said(&wire, bot) {
+                    let chat = self.chat(&wire, said.channel, said.person).await?;
+                    return Ok(Some((self.message(chat, said, &wire, bot).await, None)));
+                }
+            }
+            "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE" => {
+                return Ok(self.reaction(&data(), dispatch, bot).await?.map(|event| (event, None)));
+            }
+            "INTERACTION_CREATE" => return self.press(&data()).await,
+            "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
+                // What cannot be read here is asked for when a message needs it.
+                let guild: Guild = serde_json::from_str(json).unwrap_or_default();
+                self.learn_channels(&guild.channels);
+                self.learn_channels(&guild.threads);
+                self.account.channels.roles.learn(&guild.roles);
+            }
+            "CHANNEL_CREATE" | "THREAD_CREATE" => self.learn_channels(&data()),
+            "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
+                self.account.channels.roles.learn(&data()["role"])
+            }
+            // The intents bring many more, such as edits and pins. None of them is a new message.
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Reads a message from the history of `chat`.
+    pub(super) async fn missed(&self, chat: &Chat, wire: &Value, bot: Id) -> Option<Event> {
+        Some(self.message(chat.clone(), self.said(wire, bot)?, wire, bot).await)
+    }
+
+    fn learn_channels(&self, channels: &Value) {
+        for channel in channels.items().iter().filter_map(Channel::read) {
+            self.account.channels.learn(&channel);
+        }
+    }
+
+    /// Returns `None` for a notice, for the bot's own message coming back, and for a message that cannot be used.
+    fn said(&self, wire: &Value, bot: Id) -> Option<Said> {
+        if message::is_notice(wire) {
+            tracing::debug!(account = %self.account.id, kind = %wire["type"], "a notice needs no answer");
+            return None;
+        }
+        let ids = [&wire["id"], &wire["channel_id"], &wire["author"]["id"]].map(Id::read);
+        let ([Some(id), Some(channel), Some(person)], Some(sender)) = (ids, message::author(wire))
+        else {
+            self.inbox.bad_input(BadInput::Malformed, "a message lacks its id, channel or author");
+            return None;
+        };
+        (person != bot).then_some(Said { id, channel, person, sender })
+    }
+
+    async fn message(&self, chat: Chat, said: Said, wire: &Value, bot: Id) -> Event {
+        let account = self.account;
+        if let Err(failure) =
+            account.channels.roles.fetch_unknown(&account.api, said.channel, wire).await
+        {
+            tracing::warn!(account = %account.id, %chat, "a mentioned role is unknown, and is not taken for the bot's: {failure}");
+        }
+        let message = message::read(said.id, wire, &account.channels.roles.mentioned(wire), bot);
+        Event::new(self.address(chat), said.sender, said.id.time(), message)
+    }
+
+    async fn reaction(
+        &self,
+        wire: &Value,
+        dispatch: &Dispatch,
+        bot: Id,
+    ) -> Result<Option<Event>, Failure> {
+        let ids = ["user_id", "channel_id", "message_id"].map(|key| Id::read(&wire[key]));
+        let [Some(person), Some(channel), Some(message)] = ids else {
+            self.inbox
+                .bad_input(BadInput::Malformed, "a reaction lacks its user, channel or message");
+            return Ok(None);
+        };
+        if person == bot {
+            return Ok(None);
+        }
+        let chat = self.chat(wire, channel, person).await?;
+        let name = wire["emoji"]["name"].text();
+        let emoji = Id::read(&wire["emoji"]["id"])
+            .map_or_else(|| name.to_string(), |id| format!("{name}:{id}"));
+        let mut reaction = Reaction::new(message.to_string(), emoji.as_str());
+        reaction.removed = dispatch.name.ends_with("REMOVE");
+        let sender = message::sender(&wire["member"]["user"], &wire["member"]);
+        let sender = sender.unwrap_or_else(|| Sender::new(person.to_string(), ""));
+        let mut event = Event::new(self.address(chat), sender, Timestamp::now(), reaction);
+        // A reaction has neither an id nor a time, but a replay keeps its place in the session.
+        let state = lock(&self.state);
+        event.key = format!(
+            "{}:{}",
+            state.session.as_ref().map_or("", |session| &session.id),
+            dispatch.sequence
+        );
+        Ok(Some(event))
+    }
+
+    async fn press(&self, wire: &Value) -> Result<Option<Heard>, Failure> {
+        let member = &wire["member"];
+        let user = if member["user"].is_object() { &member["user"] } else { &wire["user"] };
+        let ids =
+            [&wire["id"], &wire["channel_id"], &wire["message"]["id"], &user["id"]].map(Id::read);
+        let ([Some(id), Some(channel), Some(message), Some(person)], Some(sender), Some(emoji)) =
+            (ids, message::sender(user, member), wire["data"]["custom_id"].as_str())
+        else {
+            self.inbox.bad_input(BadInput::Unknown, "an interaction that is not a button press");
+            return Ok(None);
+        };
+        let address = self.address(self.chat(wire, channel, person).await?);
+        let mut event =
+            Event::new(address, sender, id.time(), Reaction::new(message.to_string(), emoji));
+        event.key = id.to_string();
+        // Type 6 takes the press and changes nothing.
+        let answer = wire["token"].as_str().map(|token| {
+            let call =
+                Call::new(Method::POST, "press", format!("/interactions/{id}/{token}/callback"));
+            call.limited_by(id).json(&json!({ "type": 6 }))
+        });
+        Ok(Some((event, answer)))
+    }
+
+    /// Returns the chat of the event `wire`.
+    async fn chat(&self, wire: &Value, channel: Id, person: Id) -> Result<Chat, Failure> {
+        let channels = &self.account.channels;
+        // Any sign of a guild counts, since a channel that passed for a private chat would get private answers.
+        let is_in_guild = Id::read(&wire["guild_id"]).is_some()
+            || wire["member"].is_object()
+            || channels.is_in_guild(channel);
+        match channels.chat(&self.account.api, is_in_guild, channel, person).await {
+            // Asking again would not help, and would hold up every other chat.
+            Err(Failure::Refused { why, .. }) => {
+                tracing::warn!(account = %self.account.id, %channel, "taking a channel for no thread: {why}");
+                Ok(Chat::group(channel.to_string()))
+            }
+            result => result,
+        }
+    }
+
+    fn address(&self, chat: Chat) -> Address {
+        Address { account: self.account.id.clone(), chat }
+    }
+}
