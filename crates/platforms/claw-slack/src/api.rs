@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use claw_protocol::adapter::{CallError, SendError};
+use claw_protocol::adapter::{CallError, SendError, json::parse};
 use claw_transport::{
     TransportError,
     http::{Method, read_body, under},
@@ -80,8 +80,7 @@ impl Api {
             .and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         let answer: Value = match status {
             429 => Value::Null,
-            _ => serde_json::from_slice(&read_body(response, ANSWER_BYTES).await?)
-                .unwrap_or_default(),
+            _ => parse(&read_body(response, ANSWER_BYTES).await?).unwrap_or_default(),
         };
         if answer["ok"] == true {
             return Ok(answer);

@@ -6,7 +6,6 @@ use claw_protocol::{
     adapter::{CallError, History, LastSeen},
 };
 use jiff::Timestamp;
-use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use crate::{
@@ -58,7 +57,7 @@ impl Account {
             }
         }
         // Each page of a thread starts with its root, however old.
-        all.retain(|message| time(&message.ts) >= Some(since));
+        all.retain(|message| time(&message.ts).is_none_or(|time| time >= since));
         all.sort_by_key(|message| time(&message.ts));
         all.dedup_by(|one, other| one.ts == other.ts);
         Ok((all, is_whole))
@@ -127,6 +126,8 @@ pub(crate) async fn catch_up(intake: &Intake<'_>, last: &LastSeen) {
 }
 
 fn messages(answer: &Value) -> Result<Vec<Posted>, Failure> {
-    Vec::deserialize(&answer["messages"])
-        .map_err(|_| Failure::Unknown("Slack's history cannot be read".into()))
+    let messages = answer["messages"].as_array();
+    let messages =
+        messages.ok_or_else(|| Failure::Unknown("Slack's history cannot be read".into()))?;
+    Ok(messages.iter().cloned().map(Posted::new).collect())
 }

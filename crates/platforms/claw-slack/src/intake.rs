@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use claw_protocol::{
     Address, Chat, Event, Reaction, Sender, UserId,
-    adapter::{BadInput, Inbox, Refused},
+    adapter::{
+        BadInput, Inbox, Refused,
+        json::{Lenient as _, parse},
+    },
 };
 use claw_transport::ws;
 use futures::{StreamExt as _, stream::unfold};
 use hashlink::LruCache;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{
     sync::mpsc,
@@ -19,7 +21,7 @@ use tokio::{
 use crate::{
     account::Account,
     content::CHOICE,
-    emoji,
+    emoji, kinds,
     limits::{NAMES, WAITING_EVENTS},
     message::{Posted, chat, time},
 };
@@ -52,16 +54,6 @@ struct Receipt {
     envelope: String,
 }
 
-#[derive(Deserialize)]
-struct Frame {
-    #[serde(rename = "type")]
-    kind: String,
-    envelope_id: Option<String>,
-    reason: Option<String>,
-    #[serde(default)]
-    payload: Value,
-}
-
 impl<'a> Intake<'a> {
     pub(crate) fn new(
         account: &'a Account,
@@ -72,21 +64,31 @@ impl<'a> Intake<'a> {
     }
 
     pub(crate) fn take(&self, frame: &[u8], socket: &ws::Sender) -> Option<Goodbye> {
-        let Ok(Frame { kind, envelope_id, reason, payload }) = serde_json::from_slice(frame) else {
+        let Some(mut frame) = parse(frame).filter(|frame| frame["type"].is_string()) else {
             self.inbox.bad_input(BadInput::Malformed, "a frame is not a Socket Mode frame");
             return None;
         };
+        let kind = frame["type"].text().into_owned();
+        let payload = &frame["payload"];
         let event = &payload["event"];
-        let what = event["type"].as_str().or(payload["type"].as_str()).unwrap_or_default();
-        let read = match (kind.as_str(), what) {
+        let what =
+            event["type"].as_str().or(payload["type"].as_str()).unwrap_or_default().to_owned();
+        let read = match (kind.as_str(), what.as_str()) {
             ("hello", _) => return None,
-            ("disconnect", _) if reason.as_deref() == Some("link_disabled") => {
+            ("disconnect", _) if frame["reason"] == "link_disabled" => {
                 return Some(Goodbye::Disabled);
             }
             ("disconnect", _) => return Some(Goodbye::Refresh),
-            ("events_api", "message" | "app_mention") => Posted::deserialize(event)
-                .map_err(|_| BadInput::Malformed)
-                .and_then(|message| self.message(&message, message.channel.as_deref())),
+            ("events_api", "message" | "app_mention") => {
+                let message = Posted::new(
+                    frame.pointer_mut("/payload/event").map(Value::take).unwrap_or_default(),
+                );
+                self.message(&message, message.channel())
+            }
+            ("events_api", what) if kinds::is_routine(what) => {
+                tracing::debug!(account = %self.account.id, what, "an event needs no answer");
+                Ok(None)
+            }
             ("events_api", "reaction_added" | "reaction_removed")
                 if event["item"]["type"] != "message" =>
             {
@@ -96,7 +98,7 @@ impl<'a> Intake<'a> {
                 self.reaction(event).map(Some).ok_or(BadInput::Malformed)
             }
             ("interactive", "block_actions") => {
-                self.press(&payload).map(Some).ok_or(BadInput::Unknown)
+                self.press(payload).map(Some).ok_or(BadInput::Unknown)
             }
             _ => Err(BadInput::Unknown),
         };
@@ -104,7 +106,9 @@ impl<'a> Intake<'a> {
             self.inbox.bad_input(problem, &format!("a {kind:.30} frame of type `{what:.60}`"));
             None
         });
-        let receipt = envelope_id.map(|envelope| Receipt { socket: socket.clone(), envelope });
+        let receipt = frame["envelope_id"]
+            .as_str()
+            .map(|id| Receipt { socket: socket.clone(), envelope: id.into() });
         // Offering choices makes the bot react, and Slack echoes that.
         match event
             .filter(|event| self.account.me.get().is_none_or(|me| me.user != event.sender.id))
@@ -131,12 +135,18 @@ impl<'a> Intake<'a> {
                 _ = self.queue.send(Box::new(Waiting { event, receipt: None })).await
             }
             Ok(None) => {}
-            Err(problem) => self.inbox.bad_input(problem, "a message in history lacks its sender"),
+            Err(problem) => {
+                self.inbox.bad_input(problem, "a message in history lacks its id or its sender")
+            }
         }
     }
 
     fn message(&self, message: &Posted, channel: Option<&str>) -> Result<Option<Event>, BadInput> {
-        if !message.is_speech() || self.account.me.get().is_some_and(|me| message.is_from(me)) {
+        if !message.is_speech() {
+            tracing::debug!(account = %self.account.id, ts = message.ts, "a notice needs no answer");
+            return Ok(None);
+        }
+        if self.account.me.get().is_some_and(|me| message.is_from(me)) {
             return Ok(None);
         }
         channel

@@ -2,6 +2,8 @@
 
 mod account;
 mod api;
+mod blocks;
+mod body;
 mod content;
 mod emoji;
 mod files;
@@ -10,6 +12,7 @@ mod files;
 pub mod fuzz;
 mod history;
 mod intake;
+mod kinds;
 mod limits;
 mod message;
 mod mrkdwn;

@@ -1,43 +1,21 @@
 //! Slack's messages, as events and history both give them.
 
 use claw_protocol::{
-    Address, Chat, Event, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender,
+    Address, Chat, Event, Message, Quote, Segment, Sender, adapter::json::Lenient as _,
 };
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     account::{Account, Identity},
-    mrkdwn,
+    body, kinds,
 };
 
-#[derive(Deserialize)]
+/// A message. It is read field by field, so that an odd field never costs the rest.
 pub(crate) struct Posted {
-    /// The id. It stays a string, since a float would lose digits.
+    /// The id, which is empty if it has none. It stays a string, since a float would lose digits.
     pub ts: String,
-    pub channel: Option<String>,
-    thread_ts: Option<String>,
-    parent_user_id: Option<String>,
-    subtype: Option<String>,
-    user: Option<String>,
-    bot_id: Option<String>,
-    username: Option<String>,
-    text: Option<String>,
-    #[serde(default)]
-    files: Vec<File>,
-    #[serde(default)]
-    metadata: Value,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct File {
-    name: Option<String>,
-    mimetype: Option<String>,
-    size: Option<u64>,
-    url_private: Option<String>,
-    is_external: bool,
+    json: Value,
 }
 
 /// Goes by the id alone, since reactions and `app_mention` do not give the channel's type.
@@ -55,69 +33,70 @@ pub(crate) fn time(ts: &str) -> Option<Timestamp> {
 }
 
 impl Posted {
+    pub(crate) fn new(json: Value) -> Self {
+        // A new message has the time of its event.
+        let mut stamps = ["ts", "event_ts"].into_iter().filter_map(|key| json[key].as_str());
+        let ts = stamps
+            .find(|ts| time(ts).is_some())
+            .map_or_else(|| json["ts"].text(), Into::into)
+            .into_owned();
+        Self { ts, json }
+    }
+
+    pub(crate) fn channel(&self) -> Option<&str> {
+        self.field("channel").or(self.json["channel"]["id"].as_str())
+    }
+
     /// Returns whether someone said it, which is not so of an edit or a notice.
     pub(crate) fn is_speech(&self) -> bool {
-        matches!(
-            self.subtype.as_deref(),
-            None | Some("file_share" | "thread_broadcast" | "me_message" | "bot_message")
-        )
+        self.json["hidden"] != true && !self.field("subtype").is_some_and(kinds::is_notice)
     }
 
     pub(crate) fn is_from(&self, me: &Identity) -> bool {
-        self.user.as_deref() == Some(me.user.as_str())
-            || (self.bot_id.is_some() && self.bot_id == me.bot)
+        self.field("user") == Some(me.user.as_str())
+            || self.field("bot_id").is_some_and(|bot| Some(bot) == me.bot.as_deref())
     }
 
     pub(crate) fn has_files(&self) -> bool {
-        !self.files.is_empty()
+        !self.json["files"].items().is_empty()
     }
 
     pub(crate) fn digest(&self) -> Option<&str> {
-        self.metadata["event_payload"]["digest"].as_str()
+        self.json["metadata"]["event_payload"]["digest"].as_str()
     }
 
     /// The key stays empty, so `message`, `app_mention` and history all give one and the same event.
     pub(crate) fn event(&self, account: &Account, channel: &str) -> Option<Event> {
+        if self.ts.is_empty() {
+            return None;
+        }
         // A root gains a `thread_ts` once it has replies, but stays in the channel.
-        let root = self.thread_ts.as_deref().filter(|root| *root != self.ts);
+        let root = self.field("thread_ts").filter(|root| *root != self.ts);
         let mut message = Message::new(self.ts.as_str(), self.segments());
         message.quote = root.map(|root| {
             let mut quote = Quote::new(root);
-            quote.sender = self.parent_user_id.as_deref().map(|user| Sender::new(user, ""));
+            quote.sender = self.field("parent_user_id").map(|user| Sender::new(user, ""));
             quote
         });
         let address = Address { account: account.id.clone(), chat: chat(channel, root) };
-        Some(Event::new(address, self.sender()?, time(&self.ts)?, message))
+        let at = time(&self.ts).unwrap_or_else(Timestamp::now);
+        Some(Event::new(address, self.sender()?, at, message))
     }
 
     pub(crate) fn sender(&self) -> Option<Sender> {
-        let id = self.user.as_deref().or(self.bot_id.as_deref())?;
-        let mut sender = Sender::new(id, self.username.as_deref().unwrap_or_default());
-        sender.is_bot = self.bot_id.is_some() || id == "USLACKBOT";
+        let bot = self.field("bot_id");
+        let id = self.field("user").or(self.json["user"]["id"].as_str()).or(bot)?;
+        let name = self.field("username").or(self.json["bot_profile"]["name"].as_str());
+        let mut sender = Sender::new(id, name.unwrap_or_default());
+        sender.is_bot = bot.is_some() || id == "USLACKBOT";
         Some(sender)
     }
 
     pub(crate) fn segments(&self) -> Vec<Segment> {
-        let mut segments = mrkdwn::parse(self.text.as_deref().unwrap_or_default());
-        segments.extend(self.files.iter().map(File::segment));
-        segments
+        body::read(&self.json)
     }
-}
 
-impl File {
-    fn segment(&self) -> Segment {
-        let name = self.name.clone().unwrap_or_default();
-        let Some(url) = self.url_private.clone().filter(|_| !self.is_external) else {
-            return Segment::Other { kind: "unavailable file".into(), summary: name };
-        };
-        let kind = match self.mimetype.as_deref().and_then(|kind| kind.split('/').next()) {
-            Some("image") => MediaKind::Image,
-            Some("audio") => MediaKind::Audio,
-            Some("video") => MediaKind::Video,
-            _ => MediaKind::File,
-        };
-        let mut media = Media::new(kind, name, MediaSource::Handle(url));
-        media.size = self.size;
-        Segment::Media(media)
+    fn field(&self, key: &str) -> Option<&str> {
+        self.json[key].as_str().filter(|text| !text.is_empty())
     }
 }

@@ -7,6 +7,7 @@ mod socket;
 
 use std::{collections::HashMap, io, sync::Arc};
 
+use claw_protocol::{Segment, readable};
 use serde_json::{Value, json};
 use tokio::{
     net::TcpListener,
@@ -117,6 +118,11 @@ impl StandIn {
         change(&self.state, |state| {
             let kind = if channel == DIRECT { "im" } else { "channel" };
             let mut event = json!({ "type": "message", "channel": channel, "channel_type": kind, "user": PERSON, "text": text, "ts": state.ts() });
+            // Slack sends what a person types twice: as `text`, and as rich text.
+            let section = json!({ "type": "rich_text_section", "elements": rich_text(text) });
+            if !text.is_empty() {
+                event["blocks"] = json!([{ "type": "rich_text", "elements": [section] }]);
+            }
             if let Some(root) = thread {
                 event["thread_ts"] = root.into();
             }
@@ -247,6 +253,16 @@ impl State {
     fn is_acknowledged(&self, ts: &str) -> bool {
         self.envelopes.values().any(|(time, is_acknowledged)| time == ts && *is_acknowledged)
     }
+}
+
+/// Returns the elements of the rich text that Slack derives `text` from.
+fn rich_text(text: &str) -> Vec<Value> {
+    let element = |segment: &Segment| match segment {
+        Segment::Mention { user, .. } => json!({ "type": "user", "user_id": user }),
+        Segment::MentionAll => json!({ "type": "broadcast", "range": "channel" }),
+        _ => json!({ "type": "text", "text": readable([segment]) }),
+    };
+    crate::mrkdwn::parse(text).iter().map(element).collect()
 }
 
 fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {

@@ -1,0 +1,135 @@
+//! What a received message says: its text, blocks, files and attachments.
+
+use claw_protocol::{
+    Media, MediaKind, MediaSource, Segment,
+    adapter::json::{Lenient as _, join},
+    readable,
+};
+use serde_json::Value;
+
+use crate::{blocks, mrkdwn};
+
+/// Reads a message. The result has at least one segment.
+pub(crate) fn read(message: &Value) -> Vec<Segment> {
+    let mut segments = words(message);
+    segments.extend(message["files"].items().iter().map(file));
+    segments.extend(message["attachments"].items().iter().flat_map(attachment));
+    if segments.is_empty() {
+        let kind = message["subtype"].as_str().filter(|kind| !kind.is_empty());
+        segments.push(Segment::unreadable(kind.unwrap_or("message")));
+    }
+    segments
+}
+
+/// Returns `text` and `blocks`, without saying twice what both hold.
+fn words(message: &Value) -> Vec<Segment> {
+    let text = mrkdwn::parse(&message["text"].text());
+    let is_rich_text = |block: &Value| block["type"] == "rich_text";
+    // Slack derives a person's `text` from their rich text. An app's `text` may be no more than a notification.
+    let is_complete = !text.is_empty() && message["bot_id"].is_null();
+    let others: Vec<_> = message["blocks"]
+        .items()
+        .iter()
+        .filter(|block| !(is_complete && is_rich_text(block)))
+        .collect();
+    if others.is_empty() {
+        return text;
+    }
+    let blocks = mrkdwn::parse(&blocks::read(others));
+    if repeats(&text, &blocks) {
+        text
+    } else if repeats(&blocks, &text) {
+        blocks
+    } else {
+        [text, vec![Segment::text("\n")], blocks].concat()
+    }
+}
+
+/// Returns whether `whole` has the words of `part` in the same order, whatever their styles and spacing.
+fn repeats(whole: &[Segment], part: &[Segment]) -> bool {
+    let bare = |segments| {
+        readable(segments).replace(|c: char| c.is_whitespace() || "*_~`".contains(c), "")
+    };
+    bare(whole).contains(&bare(part))
+}
+
+/// Reads a forwarded message, a pasted table, a link's preview or an app's alert, none of which the sender typed.
+fn attachment(attachment: &Value) -> Vec<Segment> {
+    let plain = |key: &str| readable(&mrkdwn::parse(&attachment[key].text()));
+    let mut main = words(attachment);
+    if main.is_empty() {
+        let shared = attachment["message_blocks"].items().iter();
+        main = mrkdwn::parse(&blocks::read(shared.flat_map(|it| it["message"]["blocks"].items())));
+    }
+    let nested: Vec<_> =
+        attachment["attachments"].items().iter().flat_map(self::attachment).collect();
+    let mut files: Vec<_> = attachment["files"].items().iter().map(file).collect();
+    let mut lines = vec![plain("pretext"), readable(&main), readable(&nested)];
+    lines.extend(attachment["fields"].items().iter().map(field));
+    let mut text = join(lines, "\n");
+    let title = plain("title");
+    if text.is_empty() && title.is_empty() && files.is_empty() {
+        text = plain("fallback");
+    }
+    let author = attachment.first_text(&["author_name", "author_subname", "author_id"]);
+    let link = attachment.first_text(&[
+        "title_link",
+        "original_url",
+        "from_url",
+        "app_unfurl_url",
+        "image_url",
+    ]);
+    let is_forward =
+        ["is_share", "is_msg_unfurl", "is_reply_unfurl"].iter().any(|&key| attachment[key] == true);
+
+    let segment = if is_forward {
+        let author = if author.is_empty() { "someone" } else { &author };
+        let mut text = join([title, text, readable(&files)], "\n");
+        if text.is_empty() {
+            text = readable([&Segment::unreadable("message")]);
+        }
+        Segment::forwarded(author, text)
+    } else {
+        let buttons = attachment["actions"]
+            .items()
+            .iter()
+            .map(|it| join([it["text"].text(), it["url"].text()], " "));
+        let text = join([author.into_owned(), text, plain("footer"), join(buttons, " | ")], "\n");
+        let is_table = attachment["blocks"][0]["type"] == "table";
+        match (title.is_empty() && link.is_empty(), text.is_empty()) {
+            (true, true) => Segment::unreadable("attachment"),
+            (true, false) if is_table => {
+                Segment::Other { kind: "table".into(), summary: format!("\n{text}") }
+            }
+            _ => Segment::card(&title, &text, &link),
+        }
+    };
+    files.extend(nested.into_iter().filter(|segment| matches!(segment, Segment::Media(_))));
+    [vec![segment], files].concat()
+}
+
+fn field(field: &Value) -> String {
+    join(["title", "value"].map(|key| readable(&mrkdwn::parse(&field[key].text()))), ": ")
+}
+
+fn file(file: &Value) -> Segment {
+    let name = file.first_text(&["name", "title"]);
+    let url = file.first_text(&["url_private", "url_private_download"]);
+    // An external file is a link to another service, which must not get the bot's token.
+    if url.is_empty() || file["is_external"] == true {
+        let link = file.first_text(&["external_url", "url_private"]);
+        return Segment::Other {
+            kind: "unavailable file".into(),
+            summary: join([name, link], " | "),
+        };
+    }
+    let kind = match file["mimetype"].text().split('/').next() {
+        Some("image") => MediaKind::Image,
+        Some("audio") => MediaKind::Audio,
+        Some("video") => MediaKind::Video,
+        _ => MediaKind::File,
+    };
+    let mut media = Media::new(kind, name, MediaSource::Handle(url.into()));
+    media.size = file["size"].as_u64();
+    Segment::Media(media)
+}
