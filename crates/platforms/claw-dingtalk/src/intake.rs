@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use claw_protocol::{
     Event,
-    adapter::{BadInput, Inbox, Refused},
+    adapter::{
+        BadInput, Inbox, Refused,
+        json::{Lenient as _, parse},
+    },
 };
 use claw_transport::ws::Sender;
 use futures::{StreamExt as _, stream::FuturesUnordered};
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::{account::Account, limits::WAITING_MESSAGES, message::RobotMessage};
+use crate::{account::Account, content, limits::WAITING_MESSAGES, message::RobotMessage};
 
 /// The topic of robot messages.
 pub(crate) const MESSAGES: &str = "/v1.0/im/bot/messages/get";
@@ -48,22 +50,6 @@ struct Receipt {
     frame: String,
 }
 
-#[derive(Deserialize)]
-struct Frame {
-    #[serde(rename = "type")]
-    kind: String,
-    headers: Headers,
-    #[serde(default)]
-    data: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Headers {
-    topic: String,
-    message_id: String,
-}
-
 pub(crate) fn new<'a>(account: &'a Account, inbox: &'a dyn Inbox) -> (Intake<'a>, Backlog<'a>) {
     let (sender, queue) = mpsc::channel(WAITING_MESSAGES);
     (Intake { account, inbox, queue: sender }, Backlog { account, inbox, queue, first: None })
@@ -71,14 +57,15 @@ pub(crate) fn new<'a>(account: &'a Account, inbox: &'a dyn Inbox) -> (Intake<'a>
 
 impl Intake<'_> {
     pub(crate) fn take(&self, frame: &[u8], socket: &Sender) -> Next {
-        let Ok(Frame { kind, headers, data }) = serde_json::from_slice(frame) else {
+        let Some(frame) = parse(frame).filter(Value::is_object) else {
             self.inbox.bad_input(BadInput::Malformed, "a frame is not a Stream frame");
             return Next::Read;
         };
-        let receipt = Receipt { socket: socket.clone(), frame: headers.message_id };
-        match (kind.as_str(), headers.topic.as_str()) {
-            ("CALLBACK", MESSAGES) => self.message(&data, receipt),
-            ("SYSTEM", "ping") => receipt.send(200, &data),
+        let headers = &frame["headers"];
+        let receipt = Receipt { socket: socket.clone(), frame: headers["messageId"].text().into() };
+        match (&*frame["type"].text(), &*headers["topic"].text()) {
+            (_, MESSAGES) => self.message(&content::decoded(&frame["data"]), receipt),
+            ("SYSTEM", "ping") => receipt.send(200, &frame["data"].text()),
             ("SYSTEM", "disconnect") => return Next::Redial,
             ("SYSTEM", _) => {}
             (kind, topic) => {
@@ -90,17 +77,11 @@ impl Intake<'_> {
         if self.queue.capacity() < WAITING_MESSAGES / 2 { Next::Yield } else { Next::Read }
     }
 
-    fn message(&self, data: &str, receipt: Receipt) {
+    fn message(&self, data: &Value, receipt: Receipt) {
         let account = self.account;
-        // serde's own text is left out, since it may quote the webhook.
-        let Some((event, webhook)) = serde_json::from_str::<RobotMessage>(data)
-            .ok()
-            .and_then(|message| message.read(&account.id, &account.bot))
-        else {
-            self.inbox.bad_input(
-                BadInput::Malformed,
-                "a robot message lacks its id, chat or sender, or has a field of the wrong type",
-            );
+        let Some((event, webhook)) = RobotMessage(data).read(&account.id, &account.bot) else {
+            self.inbox
+                .bad_input(BadInput::Malformed, "a robot message lacks its id, chat or sender");
             return receipt.send(500, NO_RESPONSE);
         };
         if let Some((url, expires)) = webhook

@@ -2,6 +2,7 @@
 
 mod account;
 mod api;
+mod content;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

@@ -1,88 +1,77 @@
 //! A robot message, and the event that it becomes.
 
+use std::borrow::Cow;
+
 use claw_protocol::{
-    AccountId, Address, Chat, Event, Media, MediaKind, MediaSource, Message, Quote, Secret,
-    Segment, Sender, UserId,
+    AccountId, Address, Chat, Event, Message, Quote, Secret, Segment, Sender, UserId,
+    adapter::json::Lenient as _,
 };
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 use serde_json::Value;
+
+use crate::content;
 
 /// How long a webhook lasts where the message does not say.
 const WEBHOOK_LIFE: SignedDuration = SignedDuration::from_mins(90);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct RobotMessage {
-    msg_id: String,
-    msgtype: String,
-    conversation_id: String,
-    conversation_type: String,
-    sender_id: String,
-    sender_staff_id: Option<String>,
-    sender_nick: Option<String>,
-    chatbot_user_id: Option<String>,
-    create_at: Option<i64>,
-    is_in_at_list: Option<bool>,
-    at_users: Option<Vec<AtUser>>,
-    session_webhook: Option<Secret>,
-    session_webhook_expired_time: Option<i64>,
-    original_msg_id: Option<String>,
-    original_process_query_key: Option<String>,
-    // These two vary with the type and are partly undocumented, so a surprise in them must not cost the message.
-    #[serde(default)]
-    text: Value,
-    #[serde(default)]
-    content: Value,
-}
+/// A robot message. It is read field by field, so that an odd field never costs the rest.
+pub(crate) struct RobotMessage<'a>(pub &'a Value);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AtUser {
-    dingtalk_id: Option<String>,
-    staff_id: Option<String>,
-}
-
-impl RobotMessage {
-    /// Returns the event, and apart from it the session webhook and its end. `None` means that it names no chat.
+impl RobotMessage<'_> {
+    /// Returns the event, and apart from it the session webhook and its end. `None` means that it lacks its id, its
+    /// chat or its sender.
     pub(crate) fn read(
-        self,
+        &self,
         account: &AccountId,
         bot: &UserId,
     ) -> Option<(Event, Option<(Secret, Timestamp)>)> {
-        let person = UserId::from(given(&self.sender_staff_id).unwrap_or(&self.sender_id));
+        let person = UserId::from(&*self.given("senderStaffId").or(self.given("senderId"))?);
         // The robot API addresses a private chat by staff id, so that is the chat's id.
-        let chat = match self.conversation_type.as_str() {
-            "1" => Chat::private(person.as_str()),
-            "2" => Chat::group(self.conversation_id.as_str()),
-            _ => return None,
+        let chat = if self.is_group() {
+            Chat::group(&*self.given("conversationId")?)
+        } else {
+            Chat::private(person.as_str())
         };
-        if [self.msg_id.as_str(), chat.id.as_str(), person.as_str()].contains(&"") {
-            return None;
-        }
         let mut message =
-            Message::new(self.msg_id.as_str(), self.segments(bot, !chat.is_private()));
-        message.quote = self.quote(bot, &person);
-        let time = |millis: Option<i64>| Timestamp::from_millisecond(millis?).ok();
-        let at = time(self.create_at).unwrap_or_else(Timestamp::now);
-        let expires = time(self.session_webhook_expired_time).or(at.checked_add(WEBHOOK_LIFE).ok());
-        let sender = Sender::new(person, self.sender_nick.unwrap_or_default());
+            Message::new(&*self.given("msgId")?, self.segments(bot, !chat.is_private()));
+        self.add_quote(bot, &person, &mut message);
+        let time = |key: &str| Timestamp::from_millisecond(self.0[key].integer()?).ok();
+        let at = time("createAt").unwrap_or_else(Timestamp::now);
+        let expires = time("sessionWebhookExpiredTime").or(at.checked_add(WEBHOOK_LIFE).ok());
+        let sender = Sender::new(person, self.0["senderNick"].text());
         let event = Event::new(Address { account: account.clone(), chat }, sender, at, message);
-        Some((event, self.session_webhook.zip(expires)))
+        let webhook = self.0["sessionWebhook"].as_str().map(Secret::from);
+        Some((event, webhook.zip(expires)))
+    }
+
+    fn is_group(&self) -> bool {
+        match self.0["conversationType"].integer() {
+            Some(kind) => kind != 1,
+            // Only a group's messages have these.
+            None => ["conversationTitle", "atUsers", "isInAtList"]
+                .iter()
+                .any(|&key| !self.0[key].is_null()),
+        }
+    }
+
+    fn content(&self) -> Vec<Segment> {
+        let kind = self.0["msgtype"].as_str().unwrap_or_default();
+        // The content is in a field that is named after its type, in `content`, or in `text`.
+        let field = [kind, "content", "text"].into_iter().find(|&key| !self.0[key].is_null());
+        let kind = if kind.is_empty() && field == Some("text") { "text" } else { kind };
+        content::read(kind, field.map_or(&Value::Null, |field| &self.0[field]))
     }
 
     fn segments(&self, bot: &UserId, is_group: bool) -> Vec<Segment> {
-        let mut segments =
-            content(&self.msgtype, if self.msgtype == "text" { &self.text } else { &self.content });
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .at_users
+        let mut segments = self.content();
+        let (own, others): (Vec<_>, Vec<_>) = self.0["atUsers"]
+            .items()
             .iter()
-            .flatten()
-            .partition(|user| user.dingtalk_id == self.chatbot_user_id);
-        let is_mentioned = is_group && self.is_in_at_list.unwrap_or(!own.is_empty());
+            .partition(|user| user["dingtalkId"] == self.0["chatbotUserId"]);
+        let is_mentioned = is_group && self.0["isInAtList"].as_bool().unwrap_or(!own.is_empty());
         if let Some(Segment::Text(text)) = segments.first_mut() {
             // Rich text keeps the robot's `@Name`, which would hide a command. Beside other names it cannot be told.
-            let has_name = is_mentioned && self.msgtype == "richText" && others.is_empty();
+            let has_name = is_mentioned && self.0["msgtype"] == "richText" && others.is_empty();
             let words = match text.trim_start().split_once(char::is_whitespace) {
                 Some((name, rest)) if has_name && name.starts_with('@') => rest,
                 _ => text,
@@ -92,83 +81,51 @@ impl RobotMessage {
         if is_mentioned {
             segments.insert(0, Segment::mention(bot.clone()));
         }
-        for id in
-            others.into_iter().filter_map(|user| given(&user.staff_id).or(given(&user.dingtalk_id)))
-        {
-            segments.extend([Segment::text(" "), Segment::mention(id)]);
+        let ids = others.into_iter().map(|user| user.first_text(&["staffId", "dingtalkId"]));
+        for id in ids.filter(|id| !id.is_empty()) {
+            segments.extend([Segment::text(" "), Segment::mention(&*id)]);
         }
         segments
     }
 
-    fn quote(&self, bot: &UserId, person: &UserId) -> Option<Quote> {
-        let replied = &self.text["repliedMsg"];
-        // A send returns this key and no message id, so it is how a reply names a question.
-        let key = given(&self.original_process_query_key);
-        let mut quote =
-            Quote::new(key.or(replied["msgId"].as_str()).or(given(&self.original_msg_id))?);
-        quote.sender = replied["senderId"].as_str().map(|id| match id {
-            _ if Some(id) == given(&self.chatbot_user_id) => {
+    fn add_quote(&self, bot: &UserId, person: &UserId, message: &mut Message) {
+        // The quote stands beside the message's own content, wherever that is.
+        let holder = if self.0["text"]["repliedMsg"].is_null() { "content" } else { "text" };
+        let replied = &self.0[holder]["repliedMsg"];
+        let name = replied.first_text(&["senderNick", "senderName"]);
+        let sender = replied["senderId"].as_str().map(|id| match id {
+            _ if self.0["chatbotUserId"] == id => {
                 let mut sender = Sender::new(bot.clone(), "");
                 sender.is_bot = true;
                 sender
             }
-            _ if id == self.sender_id => {
-                Sender::new(person.clone(), given(&self.sender_nick).unwrap_or_default())
+            _ if self.0["senderId"] == id => {
+                Sender::new(person.clone(), self.0["senderNick"].text())
             }
-            _ => Sender::new(id, ""),
+            _ => Sender::new(id, &*name),
         });
-        if !replied["content"].is_null() {
-            quote.segments =
-                content(replied["msgType"].as_str().unwrap_or("text"), &replied["content"]);
+        let segments = match (replied["msgType"].as_str().unwrap_or("text"), &replied["content"]) {
+            // The gateway may know these words from its own records.
+            ("text" | "markdown" | "interactiveCard", Value::Null) => Vec::new(),
+            (kind, content) => content::read(kind, content),
+        };
+        // A send returns this key and no message id, so it is how a reply names a question.
+        let key = self.given("originalProcessQueryKey");
+        let id = key.or(given(&replied["msgId"])).or(self.given("originalMsgId"));
+        if id.is_some() || !segments.is_empty() {
+            let quote = message.quote.insert(Quote::new(&*id.unwrap_or_default()));
+            quote.sender = sender;
+            quote.segments = segments;
         }
-        Some(quote)
+    }
+
+    fn given(&self, key: &str) -> Option<Cow<'_, str>> {
+        given(&self.0[key])
     }
 }
 
-fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
-}
-
-fn content(kind: &str, content: &Value) -> Vec<Segment> {
-    let words = |value: &Value| {
-        value["text"].as_str().or(value["content"].as_str()).or(value.as_str()).map(Segment::text)
-    };
-    let media = |kind, value: &Value| {
-        let code = value["downloadCode"].as_str().or(value["pictureDownloadCode"].as_str())?;
-        let name = value["fileName"].as_str().unwrap_or_default();
-        Some(Segment::Media(Media::new(kind, name, MediaSource::Handle(code.into()))))
-    };
-    let mut segments = Vec::new();
-    match kind {
-        "text" | "markdown" => segments.extend(words(content)),
-        "picture" => segments.extend(media(MediaKind::Image, content)),
-        "video" => segments.extend(media(MediaKind::Video, content)),
-        "file" => segments.extend(media(MediaKind::File, content)),
-        "audio" => {
-            segments.extend(content["recognition"].as_str().map(Segment::text));
-            segments.extend(media(MediaKind::Audio, content));
-        }
-        "richText" => {
-            for item in content["richText"].as_array().into_iter().flatten() {
-                match (segments.last_mut(), words(item)) {
-                    (Some(Segment::Text(last)), Some(Segment::Text(more))) => last.push_str(&more),
-                    (_, words) => segments.extend(words),
-                }
-                segments.extend(media(MediaKind::Image, item));
-            }
-        }
-        _ => {}
-    }
-    if segments.is_empty() {
-        let summary = ["text", "summary", "title", "fileName"]
-            .into_iter()
-            .find_map(|key| content[key].as_str());
-        segments.push(Segment::Other {
-            kind: kind.into(),
-            summary: summary.unwrap_or_default().into(),
-        });
-    }
-    segments
+fn given(field: &Value) -> Option<Cow<'_, str>> {
+    Some(field.text()).filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -183,11 +140,7 @@ mod tests {
             "isInAtList": true, "sessionWebhook": "https://example.com/?session=test-session",
             "text": { "content": " hi", "repliedMsg": content }, "content": content,
         });
-        RobotMessage::deserialize(wire)
-            .unwrap()
-            .read(&AccountId::new("dingtalk", "a"), &"bot".into())
-            .unwrap()
-            .0
+        RobotMessage(&wire).read(&AccountId::new("dingtalk", "a"), &"bot".into()).unwrap().0
     }
 
     #[test]
@@ -201,7 +154,11 @@ mod tests {
         );
         check("audio", json!({ "downloadCode": "c", "recognition": "你好" }), "@bot 你好[audio]");
         check("file", json!({ "downloadCode": "c", "fileName": "a.pdf" }), "@bot[file: a.pdf]");
-        check("chatRecord", json!({ "summary": "two lines" }), "@bot[chatRecord: two lines]");
+        check(
+            "chatRecord",
+            json!({ "summary": "two lines" }),
+            "@bot[forwarded messages:\nchat record: two lines]",
+        );
     }
 
     #[test]

@@ -143,6 +143,22 @@ impl StandIn {
         })
     }
 
+    /// Returns a message of the type `kind`. Like DingTalk, it has its `content` in place of `text`, and gives the
+    /// messages of a chat record as a string of JSON.
+    pub fn message_of(&self, app: &str, in_group: bool, kind: &str, content: &Value) -> Value {
+        let mut message = self.message(app, in_group, "");
+        let mut content = content.clone();
+        if let Some(record) = content.get_mut("chatRecord").filter(|record| record.is_array()) {
+            *record = record.to_string().into();
+        }
+        if let Some(fields) = message.as_object_mut() {
+            fields.remove("text");
+        }
+        message["msgtype"] = kind.into();
+        message[if kind == "text" { "text" } else { "content" }] = content;
+        message
+    }
+
     /// Pushes a robot message once `app` is connected, and returns its `msgId`. It may be an earlier one again.
     pub async fn deliver(&self, app: &str, message: &Value) -> String {
         self.push(app, "CALLBACK", MESSAGES, message).await;

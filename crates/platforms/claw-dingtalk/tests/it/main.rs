@@ -2,6 +2,7 @@
 
 mod bounds;
 mod conformance;
+mod kinds;
 #[path = "../../src/limits.rs"]
 #[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
 mod limits;
