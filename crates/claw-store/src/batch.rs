@@ -1,7 +1,7 @@
 //! Changes that commit together or not at all.
 
 use claw_memory::{Memory, Scope};
-use claw_protocol::{Address, transcript::Entry};
+use claw_protocol::{Address, Draft, transcript::Entry};
 use jiff::{Timestamp, civil::Date};
 
 use crate::{Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
@@ -58,6 +58,8 @@ pub enum Change {
     Remember(Scope, Memory),
     /// See [`Batch::forget`].
     Forget(Scope, Option<String>),
+    /// See [`Batch::revise`].
+    Revise(PartKey, Draft),
 }
 
 impl Batch {
@@ -104,6 +106,11 @@ impl Batch {
     /// Sets a part's fate. An open fate makes its event pending again.
     pub fn mark(&mut self, part: PartKey, fate: Fate, at: Timestamp) {
         self.changes.push(Change::Mark(part, fate, at));
+    }
+
+    /// Changes what a part says. The part keeps its place in its chat's order.
+    pub fn revise(&mut self, part: PartKey, draft: Draft) {
+        self.changes.push(Change::Revise(part, draft));
     }
 
     /// Writes a question. It is a conflict if another batch has written it since it was read.

@@ -6,7 +6,7 @@ use claw_protocol::{AccountId, AgentId, Chat, MessageId, Sender};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Action, Batch, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
+use crate::{Action, Batch, Fate, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
 
 /// Past this many related records, no more are looked for. It is also the most that a store finds for one message id.
 const MAX_RELATED: usize = 200;
@@ -17,8 +17,11 @@ const MAX_RELATED: usize = 200;
 pub struct Explanation {
     /// The id that logs and notices show.
     pub request_id: Id,
-    /// `message`, `reaction`, or the cause of a followup, such as `decision`.
+    /// `message`, `reaction`, or the cause of a followup, such as `decision`. It is `unknown` if only a newer release knows it.
     pub kind: &'static str,
+    /// What a newer release calls its kind, if that is `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
     /// The message that it is, is on, or goes back to.
     pub message_id: MessageId,
     /// The account that heard it.
@@ -130,7 +133,28 @@ pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, St
 }
 
 fn is_message(record: &Record) -> bool {
-    record.job.followup.is_none() && record.job.event.message().is_some()
+    let job = &record.job;
+    job.followup.is_none() && job.unknown.is_none() && job.event.message().is_some()
+}
+
+/// Says what in `record` only a newer release knows, and whether work waits for one.
+fn notes_on_unknown(record: &Record) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(name) = &record.job.unknown {
+        let waits = if record.verdict.is_none() { ", so it waits for one" } else { "" };
+        notes.push(format!("its kind is `{name}`, which only a newer release knows{waits}"));
+    }
+    for part in record.parts.iter().filter(|part| part.fate.is_open()) {
+        let name = match &part.fate {
+            Fate::Unknown { name, .. } => Some(name),
+            _ => part.unknown.as_ref(),
+        };
+        if let Some(name) = name {
+            let number = part.number;
+            notes.push(format!("part {number} waits for a newer release, which knows `{name}`"));
+        }
+    }
+    notes
 }
 
 fn add_note(steps: &mut Vec<Step>, text: String) {
@@ -140,6 +164,7 @@ fn add_note(steps: &mut Vec<Step>, text: String) {
 impl From<Record> for Explanation {
     fn from(record: Record) -> Self {
         let verdict = record.outcome();
+        let notes = notes_on_unknown(&record);
         let Record { job, steps, parts, .. } = record;
         let stored = |step| serde_json::to_string(step).map_or(0, |line| line.len() + 1);
         let is_full = steps.iter().map(stored).sum::<usize>() >= Batch::MAX_TRACE_BYTES;
@@ -157,6 +182,9 @@ impl From<Record> for Explanation {
         });
         let mut steps: Vec<_> = received.into_iter().chain(steps).chain(parts).collect();
         steps.sort_by_key(|step| step.at.as_millisecond());
+        for note in notes {
+            add_note(&mut steps, note);
+        }
         if is_full {
             add_note(
                 &mut steps,
@@ -171,6 +199,7 @@ impl From<Record> for Explanation {
         });
         let (kind, text) = match (&job.followup, job.event.reaction()) {
             (Some(followup), _) => (followup.cause.as_str(), followup.text.clone()),
+            (None, _) if job.unknown.is_some() => ("unknown", String::new()),
             (None, Some(reaction)) => (
                 "reaction",
                 format!("{}{}", reaction.emoji, if reaction.removed { " (removed)" } else { "" }),
@@ -182,6 +211,7 @@ impl From<Record> for Explanation {
         Self {
             request_id: job.id,
             kind,
+            unknown: job.unknown.clone(),
             message_id: job.event.message_id().clone(),
             account: job.event.address.account.clone(),
             chat: job.event.address.chat.clone(),

@@ -31,6 +31,8 @@ pub struct Job {
     pub crashes: u32,
     /// Whether someone has asked for its turn to be stopped.
     pub stopped: bool,
+    /// The name of its cause or kind of event, if only a newer release knows that. Such a job must not be run.
+    pub unknown: Option<String>,
 }
 
 /// A job that comes of an earlier one, and not from a platform.
@@ -75,6 +77,12 @@ pub enum Cause {
     Beat,
     /// The agent, acting by itself, has something to say in this chat.
     Remark,
+    /// A cause that only a newer release knows.
+    #[non_exhaustive]
+    Unknown {
+        /// What that release calls it.
+        name: String,
+    },
 }
 
 /// Names one conversation of one agent: `agent:channel:account:chat`.
@@ -131,6 +139,7 @@ impl Job {
             audible: false,
             crashes: 0,
             stopped: false,
+            unknown: None,
         }
     }
 
@@ -174,6 +183,7 @@ impl Cause {
             Self::Reminder => "reminder",
             Self::Beat => "beat",
             Self::Remark => "remark",
+            Self::Unknown { .. } => "unknown",
         }
     }
 }

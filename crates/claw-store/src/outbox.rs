@@ -30,6 +30,8 @@ pub struct Part {
     pub since: Timestamp,
     /// The node that changed it, where there are several. The store fills this in.
     pub node: Option<String>,
+    /// The name of a segment of its draft that only a newer release knows. Such a part must not be sent.
+    pub unknown: Option<String>,
 }
 
 /// Names a [`Part`]. The parts for one chat go in the order of their `id`.
@@ -71,6 +73,14 @@ pub enum Fate {
     DryRun,
     /// It was a notice that did not arrive, and is no longer true.
     Withdrawn,
+    /// A fate that only a newer release knows.
+    #[non_exhaustive]
+    Unknown {
+        /// What that release calls it.
+        name: String,
+        /// Whether that release still has work to do on the part.
+        is_open: bool,
+    },
 }
 
 impl Part {
@@ -86,6 +96,7 @@ impl Part {
             fate: Fate::Queued,
             since: key.id.time(),
             node: None,
+            unknown: None,
         }
     }
 }
@@ -93,7 +104,7 @@ impl Part {
 impl Fate {
     /// Returns whether the outbox still has work to do on the part.
     pub fn is_open(&self) -> bool {
-        matches!(self, Self::Queued | Self::Sending)
+        matches!(self, Self::Queued | Self::Sending | Self::Unknown { is_open: true, .. })
     }
 
     /// Returns whether the part was given up without being known to have arrived.
@@ -122,6 +133,7 @@ impl fmt::Display for Fate {
             Self::Expired => f.write_str("expired unsent"),
             Self::DryRun => f.write_str("not sent (dry run)"),
             Self::Withdrawn => f.write_str("withdrawn"),
+            Self::Unknown { name, .. } => write!(f, "unknown ({name})"),
         }
     }
 }

@@ -37,6 +37,8 @@ pub enum Outcome {
     Ignored,
     /// Something went wrong.
     Failed,
+    /// An outcome that only a newer release knows. The verdict's reason has its name.
+    Unknown,
 }
 
 /// An outcome and the reason for it.
@@ -66,6 +68,7 @@ impl Outcome {
             Self::Reported => "reported",
             Self::Ignored => "ignored",
             Self::Failed => "failed",
+            Self::Unknown => "unknown",
         }
     }
 }
@@ -86,6 +89,11 @@ impl Verdict {
         }
         if !matches!(self.outcome, Outcome::Replied | Outcome::Silent) {
             return self.clone();
+        }
+        for fate in fates.clone() {
+            if let Fate::Unknown { name, .. } = fate {
+                return Self { outcome: Outcome::Unknown, reason: Some(name.clone().into()) };
+            }
         }
         let sent = any(|fate| matches!(fate, Fate::Sent { .. }));
         let refused = any(|fate| matches!(fate, Fate::Refused { .. }));

@@ -49,6 +49,8 @@ pub enum Audience {
     Admins,
     /// Whoever started the turn that asked.
     Asker,
+    /// An audience that only a newer release knows. This release takes nobody's answer.
+    Unknown,
 }
 
 /// How an [`Inquiry`] ended.
@@ -62,6 +64,8 @@ pub enum Closure {
     Expired,
     /// The chat never saw it.
     Undelivered,
+    /// An end that only a newer release knows.
+    Unknown,
 }
 
 impl Inquiry {

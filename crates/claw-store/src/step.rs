@@ -115,6 +115,14 @@ pub enum Action {
         #[serde(flatten)]
         fate: Fate,
     },
+    /// A step that only a newer release knows.
+    #[non_exhaustive]
+    Unknown {
+        /// What that release calls it.
+        name: String,
+        /// Its fields, as JSON.
+        detail: String,
+    },
 }
 
 impl Step {
@@ -163,6 +171,9 @@ impl fmt::Display for Action {
             Self::Note { text } => f.write_str(text),
             Self::Part { number, of, text, fate } => {
                 write!(f, "part {number}/{of} {fate}: {text:?}")
+            }
+            Self::Unknown { name, detail } => {
+                write!(f, "unknown step `{name}`, from a newer release: {detail}")
             }
         }
     }

@@ -1,13 +1,16 @@
 //! Copying a whole store, and checking the copy.
 
-use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash as _, Hasher as _},
+};
 
 use tokio::sync::mpsc;
 
 use super::{
     SqlStore,
     db::{Access, AsValue, Db, Result, Row, Value},
-    migrate::tables,
+    migrate::{columns, tables},
 };
 use crate::StoreError;
 
@@ -44,18 +47,31 @@ impl SqlStore {
 fn read(db: &dyn Db, pieces: &mpsc::Sender<Piece>) -> Result<()> {
     let send = |piece| pieces.blocking_send(piece).map_err(|_| cut_off());
     for table in tables() {
+        check_columns(db, table)?;
         let sum = scan(db, table, |row| send(Piece::Row(table, row)))?;
         send(Piece::End(table, sum))?;
     }
     Ok(())
 }
 
+/// Refuses a table with a column that the copy would lose.
+fn check_columns(db: &dyn Db, table: &str) -> Result<()> {
+    let found = db.one(&format!("SELECT * FROM {table} LIMIT 1"), &[], |row| Ok(row.columns()))?;
+    if found.is_some_and(|found| found > columns(table).len()) {
+        return Err(StoreError::Misconfigured(format!(
+            "`{table}` has a column that this release does not know; copy the store with the release that added it"
+        )));
+    }
+    Ok(())
+}
+
 fn write(db: &dyn Db, mut pieces: mpsc::Receiver<Piece>) -> Result<Vec<(&'static str, u64)>> {
     for table in tables() {
-        if db.one(&format!("SELECT * FROM {table} LIMIT 1"), &[], |_| Ok(()))?.is_some() {
+        if db.one(&format!("SELECT 1 FROM {table} LIMIT 1"), &[], |_| Ok(()))?.is_some() {
             return Err(StoreError::Misconfigured("the target is not empty".into()));
         }
     }
+    let names: HashMap<_, _> = tables().map(|table| (table, columns(table).join(", "))).collect();
     let mut counts = Vec::new();
     while counts.len() < tables().count() {
         match pieces.blocking_recv().ok_or_else(cut_off)? {
@@ -65,7 +81,9 @@ fn write(db: &dyn Db, mut pieces: mpsc::Receiver<Piece>) -> Result<Vec<(&'static
                     row.iter().map(|it| if is_null(it) { "NULL" } else { "?" }).collect();
                 let values: Vec<_> =
                     row.iter().filter(|it| !is_null(it)).map(|it| it as &dyn AsValue).collect();
-                db.run(&format!("INSERT INTO {table} VALUES ({})", marks.join(", ")), &values)?;
+                let sql =
+                    format!("INSERT INTO {table} ({}) VALUES ({})", names[table], marks.join(", "));
+                db.run(&sql, &values)?;
             }
             Piece::End(table, sum) if scan(db, table, |_| Ok(()))? == sum => {
                 counts.push((table, sum.0))
@@ -86,7 +104,8 @@ fn scan(
     mut take: impl FnMut(Vec<Value<'static>>) -> Result<()>,
 ) -> Result<Sum> {
     let mut sum = Sum::default();
-    db.each(&format!("SELECT * FROM {table}"), &[], &mut |row| {
+    let sql = format!("SELECT {} FROM {table}", columns(table).join(", "));
+    db.each(&sql, &[], &mut |row| {
         let (row, hash) = owned(row)?;
         sum = Sum(sum.0 + 1, sum.1.wrapping_add(hash));
         take(row)

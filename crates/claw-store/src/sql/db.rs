@@ -141,10 +141,6 @@ impl dyn Row + '_ {
     pub(super) fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         Ok(serde_json::from_str(&self.text(column)?)?)
     }
-
-    pub(super) fn optional_json<T: DeserializeOwned>(&self, column: usize) -> Result<Option<T>> {
-        Ok(self.optional_text(column)?.map(|text| serde_json::from_str(&text)).transpose()?)
-    }
 }
 
 pub(super) fn unreadable(why: impl ToString) -> StoreError {

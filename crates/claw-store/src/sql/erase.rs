@@ -1,15 +1,16 @@
 //! Taking things out of the journal: old records, and one chat's words.
 
-use claw_protocol::{Address, Draft, Event, Payload};
+use claw_protocol::{Address, Draft, Payload};
 use jiff::{Timestamp, tz::Offset};
-use serde_json::to_string as json;
+use serde_json::{to_string as json, to_value};
 
 use super::{
     columns::{end_of, place},
     db::{Access, Db, Result, values},
+    newer,
     write::OPEN,
 };
-use crate::{Cause, Followup, Id};
+use crate::{Cause, Id};
 
 pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
     db.transaction(Access::Write(&["prune"]), || {
@@ -45,28 +46,42 @@ pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
         let sql = "UPDATE parts SET draft = ? WHERE open = 0 AND request = ?";
         db.run(sql, values![json(&Draft::default())?, id])?;
         let sql = "SELECT event, followup FROM events WHERE id = ? AND verdict IS NOT NULL";
-        let found = db.one(sql, values![id], |row| Ok((row.json(0)?, row.optional_json(1)?)))?;
+        let found = db.one(sql, values![id], |row| {
+            let followup = row.optional_text(1)?.map(|text| without_text(&text)).transpose()?;
+            Ok((without_words(&row.text(0)?)?, followup))
+        })?;
         if let Some((event, followup)) = found {
-            let followup = followup.map(|it| json(&without_text(it))).transpose()?;
             let sql = "UPDATE events SET steps = '', event = ?, followup = ? WHERE id = ?";
-            db.run(sql, values![json(&without_words(event))?, followup, id])?;
+            db.run(sql, values![event, followup, id])?;
         }
     }
     let sql = "DELETE FROM questions WHERE address = ? OR address > ? AND address < ?";
     db.run(sql, values![whole.to_string(), threads, end_of(&threads)]).map(drop)
 }
 
-fn without_words(mut event: Event) -> Event {
+/// Fields that only a newer release knows may hold words, so they go too. The name of an unknown kind stays.
+fn without_words(stored: &str) -> Result<String> {
+    let (mut event, unknown) = newer::event(stored, "")?;
     if let Payload::Message(message) = &mut event.payload {
-        (message.segments, message.quote) = (Vec::new(), None);
+        message.segments.clear();
+        message.quote = None;
     }
-    event
+    let mut erased = to_value(event)?;
+    if let Some(name) = unknown {
+        erased["payload"] = name.into();
+    }
+    Ok(erased.to_string())
 }
 
-fn without_text(mut followup: Followup) -> Followup {
+fn without_text(stored: &str) -> Result<String> {
+    let mut followup = newer::followup(stored)?;
     followup.text.clear();
     if let Cause::Approved(call) = &mut followup.cause {
         call.arguments.clear();
     }
-    followup
+    let mut erased = to_value(&followup)?;
+    if let Cause::Unknown { name } = followup.cause {
+        erased["cause"] = name.into();
+    }
+    Ok(erased.to_string())
 }

@@ -178,14 +178,16 @@ fn insert(db: &dyn Db, scope: &str, number: i64, memory: &Memory) -> Result<()> 
     let Memory { id, text, speaker, time, conversation, .. } = memory;
     let values =
         values![scope, number, id, conversation, speaker, time.map(|t| t.to_string()), text];
-    db.run("INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    let sql = "INSERT INTO memories (scope, number, id, conversation, speaker, time, text)
+               VALUES (?, ?, ?, ?, ?, ?, ?)";
+    db.run(sql, values).map(drop)
 }
 
 fn delete(db: &dyn Db, scope: &str, numbers: &[i64]) -> Result<()> {
     if numbers.is_empty() {
         return Ok(());
     }
-    let sql = "INSERT INTO memory_erasures VALUES (?1, 1, ?2)
+    let sql = "INSERT INTO memory_erasures (scope, revision, last) VALUES (?1, 1, ?2)
                ON CONFLICT (scope) DO UPDATE SET revision = memory_erasures.revision + 1, last = ?2";
     db.run(sql, values![scope, last_number(db, scope)?])?;
     let sql = "SELECT model FROM memory_vectors WHERE scope = ? LIMIT 1";
@@ -206,7 +208,8 @@ fn put_vectors(db: &dyn Db, scope: &str, model: &str, vectors: Vec<(u64, Vec<i8>
     db.run("DELETE FROM memory_vectors WHERE scope = ? AND model > ?", values![scope, model])?;
     for (number, vector) in vectors {
         let bytes: Vec<u8> = vector.into_iter().map(i8::cast_unsigned).collect();
-        let sql = "INSERT INTO memory_vectors SELECT scope, ?2, number, ?4 FROM memories WHERE scope = ?1 AND number = ?3
+        let sql = "INSERT INTO memory_vectors (scope, model, number, vector)
+                   SELECT scope, ?2, number, ?4 FROM memories WHERE scope = ?1 AND number = ?3
                    ON CONFLICT (scope, model, number) DO UPDATE SET vector = ?4";
         db.run(sql, values![scope, model, number, bytes])?;
     }

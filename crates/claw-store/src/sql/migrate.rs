@@ -19,3 +19,15 @@ pub(super) fn tables() -> impl Iterator<Item = &'static str> {
     let lines = MIGRATIONS.iter().flat_map(|script| script.lines());
     lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
 }
+
+/// Returns the names of the columns of `table` that this release knows.
+pub(super) fn columns(table: &str) -> Vec<&'static str> {
+    let heading = format!("CREATE TABLE {table} (");
+    let lines = MIGRATIONS.iter().flat_map(|script| script.lines());
+    let body = lines.skip_while(|line| *line != heading).skip(1);
+    body.take_while(|line| !line.starts_with(')'))
+        .filter_map(|line| line.split_whitespace().next())
+        // Constraints begin with a keyword in capitals.
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_lowercase()))
+        .collect()
+}

@@ -6,6 +6,7 @@ mod db;
 mod erase;
 mod memories;
 mod migrate;
+mod newer;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;

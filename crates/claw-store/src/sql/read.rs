@@ -6,16 +6,17 @@ use jiff::{Timestamp, civil::Date};
 use super::{
     columns::{self, MESSAGE, end_of, place},
     db::{AsValue, Db, Result, Row, values},
+    newer,
 };
 use crate::{
-    Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record, Session,
-    SessionKey, StoreError, Timer, id::SLOTS,
+    Cause, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
+    Session, SessionKey, StoreError, Timer, id::SLOTS,
 };
 
 macro_rules! jobs {
     ($rest:literal) => {
         concat!(
-            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup, stopped FROM events ",
+            "SELECT id, event, agent, session, audible, crashes, verdict, steps, followup, stopped, message_id FROM events ",
             $rest
         )
     };
@@ -24,7 +25,7 @@ macro_rules! jobs {
 macro_rules! parts {
     ($rest:literal) => {
         concat!(
-            "SELECT request, id, address, draft, number, count, lasting, fate, since, node FROM parts ",
+            "SELECT request, id, address, draft, number, count, lasting, fate, since, node, open FROM parts ",
             $rest
         )
     };
@@ -176,7 +177,7 @@ pub(super) fn inquiries(db: &dyn Db, chats: &[Address], since: Timestamp) -> Res
     let sql = "SELECT body, version FROM questions WHERE address = ? AND closed > ?";
     let mut found = Vec::new();
     for chat in chats {
-        found.extend(db.all(sql, values![chat.to_string(), since], to_inquiry)?);
+        found.extend(readable_inquiries(db, sql, values![chat.to_string(), since])?);
     }
     found.sort_by_key(Inquiry::id);
     Ok(found)
@@ -184,7 +185,18 @@ pub(super) fn inquiries(db: &dyn Db, chats: &[Address], since: Timestamp) -> Res
 
 pub(super) fn open_inquiries(db: &dyn Db, limit: u32) -> Result<Vec<Inquiry>> {
     let sql = "SELECT body, version FROM questions WHERE closed = ? ORDER BY id LIMIT ?";
-    db.all(sql, values![i64::MAX, limit], to_inquiry)
+    readable_inquiries(db, sql, values![i64::MAX, limit])
+}
+
+/// Every message is checked against its chat's questions, so one that cannot be read must not fail the whole list.
+fn readable_inquiries(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Inquiry>> {
+    let rows = db.all(sql, values, |row| {
+        let inquiry = to_inquiry(row).inspect_err(|error| {
+            tracing::warn!(%error, "a question cannot be read, so this node takes no answer to it");
+        });
+        Ok(inquiry.ok())
+    })?;
+    Ok(rows.into_iter().flatten().collect())
 }
 
 pub(super) fn timers(db: &dyn Db, prefix: &str, limit: u32) -> Result<Vec<Timer>> {
@@ -235,10 +247,17 @@ pub(super) fn newest_id(db: &dyn Db) -> Result<Id> {
 }
 
 fn to_job(row: &dyn Row) -> Result<Job> {
+    let (event, unknown_event) = newer::event(&row.text(1)?, &row.text(10)?)?;
+    let followup = row.optional_text(8)?.map(|text| newer::followup(&text)).transpose()?;
+    let unknown = match followup.as_ref().map(|followup| &followup.cause) {
+        Some(Cause::Unknown { name }) => Some(name.clone()),
+        _ => unknown_event,
+    };
     Ok(Job {
         id: row.id(0)?,
-        event: row.json(1)?,
-        followup: row.optional_json(8)?,
+        event: event.into(),
+        followup,
+        unknown,
         agent: row.optional_name(2)?,
         session: row.optional_name(3)?,
         audible: row.flag(4)?,
@@ -249,9 +268,9 @@ fn to_job(row: &dyn Row) -> Result<Job> {
 
 fn records(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Record>> {
     let mut records = db.all(sql, values, |row| {
-        let steps =
-            row.text(7)?.lines().map(serde_json::from_str).collect::<serde_json::Result<_>>()?;
-        Ok(Record::new(to_job(row)?, row.optional_json(6)?, steps, Vec::new()))
+        let steps = row.text(7)?.lines().map(newer::step).collect::<Result<_>>()?;
+        let verdict = row.optional_text(6)?.map(|text| newer::verdict(&text)).transpose()?;
+        Ok(Record::new(to_job(row)?, verdict, steps, Vec::new()))
     })?;
     for record in &mut records {
         record.parts =
@@ -261,21 +280,23 @@ fn records(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Record
 }
 
 fn to_part(row: &dyn Row) -> Result<Part> {
+    let (draft, unknown) = newer::draft(&row.text(3)?)?;
     Ok(Part {
         key: PartKey { request: row.id(0)?, id: row.id(1)? },
         address: row.text(2)?.parse()?,
-        draft: row.json(3)?,
+        draft,
+        unknown,
         number: row.number(4)?,
         of: row.number(5)?,
         lasting: row.flag(6)?,
-        fate: row.json(7)?,
+        fate: newer::fate(&row.text(7)?, row.flag(10)?)?,
         since: row.time(8)?,
         node: row.optional_name(9)?,
     })
 }
 
 fn to_inquiry(row: &dyn Row) -> Result<Inquiry> {
-    Ok(Inquiry { version: row.number(1)?, ..row.json(0)? })
+    Ok(Inquiry { version: row.number(1)?, ..newer::inquiry(&row.text(0)?)? })
 }
 
 fn to_document(row: &dyn Row) -> Result<Document> {

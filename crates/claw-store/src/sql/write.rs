@@ -1,15 +1,16 @@
 //! Applies batches.
 
+use claw_protocol::Draft;
 use serde_json::to_string as json;
 
 use super::{
     columns::{self, place},
     db::{Db, Result, values},
-    erase, memories,
+    erase, memories, newer,
 };
 use crate::{
-    Action, Batch, Change, Document, Fate, Id, Inquiry, Job, Outcome, Part, Settled, Step,
-    StoreError, Verdict,
+    Action, Batch, Change, Document, Id, Inquiry, Job, Outcome, Part, PartKey, Settled, Step,
+    StoreError,
 };
 
 /// The `closed` of an open question.
@@ -44,10 +45,11 @@ pub(super) fn apply<'a>(
             }
             Change::Log(session, position, request, entry) => {
                 let values = values![session.as_str(), position, request, json(entry)?];
-                db.run("INSERT INTO log VALUES (?, ?, ?, ?)", values)?;
+                let sql = "INSERT INTO log (session, position, request, entry) VALUES (?, ?, ?, ?)";
+                db.run(sql, values)?;
             }
             Change::Advance(session, start, heard) => {
-                let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, 0)
+                let sql = "INSERT INTO sessions (key, start, heard, noted) VALUES (?1, ?2, ?3, 0)
                            ON CONFLICT (key) DO UPDATE SET
                            start = CASE WHEN sessions.start < ?2 THEN ?2 ELSE sessions.start END,
                            heard = CASE WHEN sessions.heard < ?3 THEN ?3 ELSE sessions.heard END";
@@ -66,6 +68,7 @@ pub(super) fn apply<'a>(
                 open.retain(|id| *id != key.request);
                 touched.push(key.request);
             }
+            Change::Revise(key, draft) => revise(db, *key, draft)?,
             Change::Stop(_, id) => {
                 _ = db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?
             }
@@ -74,7 +77,8 @@ pub(super) fn apply<'a>(
                 db.run("DELETE FROM sessions WHERE key = ?", values![session.as_str()])?;
             }
             Change::MarkNoted(session, position) => {
-                let sql = "INSERT INTO sessions VALUES (?1, 0, 0, ?2) ON CONFLICT (key) DO UPDATE SET noted = ?2";
+                let sql = "INSERT INTO sessions (key, start, heard, noted) VALUES (?1, 0, 0, ?2)
+                           ON CONFLICT (key) DO UPDATE SET noted = ?2";
                 db.run(sql, values![session.as_str(), position])?;
             }
             Change::Redact(chat) => erase::redact(db, chat)?,
@@ -87,7 +91,8 @@ pub(super) fn apply<'a>(
                 _ = db.run("DELETE FROM documents WHERE key = ?", values![key])?
             }
             Change::Count(day, key, amount) => {
-                let sql = "INSERT INTO counters VALUES (?1, ?2, ?3) ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
+                let sql = "INSERT INTO counters (day, key, count) VALUES (?1, ?2, ?3)
+                           ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
                 db.run(
                     sql,
                     values![day.to_string(), key, u32::try_from(*amount).unwrap_or(u32::MAX)],
@@ -96,7 +101,8 @@ pub(super) fn apply<'a>(
             Change::Inquire(inquiry) => inquire(db, inquiry)?,
             Change::SetTimer(timer) => {
                 let values = values![timer.key, timer.due, json(&timer.data)?];
-                let sql = "INSERT INTO timers VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET due = ?2, data = ?3";
+                let sql = "INSERT INTO timers (key, due, data) VALUES (?1, ?2, ?3)
+                           ON CONFLICT (key) DO UPDATE SET due = ?2, data = ?3";
                 db.run(sql, values)?;
             }
             Change::ClearTimer(key) => {
@@ -134,12 +140,13 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
         job.followup.as_ref().map(json).transpose()?,
         lines(received.iter().chain(steps), node)?,
     ];
-    db.run(
-        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?)",
-        values,
-    )?;
+    let sql = "INSERT INTO events
+               (id, message_id, place, key, address, agent, session, audible, crashes, stopped, event, followup, steps)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    db.run(sql, values)?;
     if let Some(message) = event.message().filter(|_| job.followup.is_none()) {
-        let sql = "INSERT INTO chats VALUES (?1, ?2, ?3, ?4) ON CONFLICT (account, chat) DO UPDATE SET message_id = ?3, at = ?4 WHERE chats.at <= ?4";
+        let sql = "INSERT INTO chats (account, chat, message_id, at) VALUES (?1, ?2, ?3, ?4)
+                   ON CONFLICT (account, chat) DO UPDATE SET message_id = ?3, at = ?4 WHERE chats.at <= ?4";
         let (account, chat) = (address.account.to_string(), address.chat.to_string());
         db.run(sql, values![account, chat, message.id.as_str(), event.at])?;
     }
@@ -162,7 +169,21 @@ fn post(db: &dyn Db, part: &Part, node: Option<&str>) -> Result<()> {
         json(&part.draft)?,
         node,
     ];
-    db.run("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    let sql = "INSERT INTO parts
+               (request, id, place, address, number, count, lasting, open, message_id, since, fate, draft, node)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    db.run(sql, values).map(drop)
+}
+
+fn revise(db: &dyn Db, key: PartKey, draft: &Draft) -> Result<()> {
+    let sql = "SELECT draft FROM parts WHERE request = ? AND id = ?";
+    let revised = db.one(sql, values![key.request, key.id], |row| {
+        let stored = row.text(0)?;
+        let (read, _) = newer::draft(&stored)?;
+        newer::rewrite(&stored, &read, draft)
+    })?;
+    let sql = "UPDATE parts SET draft = ? WHERE request = ? AND id = ?";
+    must_find(db.run(sql, values![revised, key.request, key.id])?, key.id)
 }
 
 fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
@@ -175,18 +196,22 @@ fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
             closed,
             json(inquiry)?
         ];
-        return db.run("INSERT INTO questions VALUES (?, ?, ?, ?, 1, ?)", values).map(drop);
+        let sql = "INSERT INTO questions (id, request, address, closed, version, body) VALUES (?, ?, ?, ?, 1, ?)";
+        return db.run(sql, values).map(drop);
     }
+    let body = db.one("SELECT body FROM questions WHERE id = ?", values![id], |row| {
+        let stored = row.text(0)?;
+        newer::rewrite(&stored, &newer::inquiry(&stored)?, inquiry)
+    })?;
     let sql = "UPDATE questions SET closed = ?, body = ?, version = version + 1 WHERE id = ? AND version = ?";
-    let changed = db.run(sql, values![closed, json(inquiry)?, id, inquiry.version])?;
+    let changed = db.run(sql, values![closed, body, id, inquiry.version])?;
     must_find(changed, format_args!("version {} of the question {id}", inquiry.version))
 }
 
 fn put(db: &dyn Db, Document { key, value, version }: &Document) -> Result<()> {
     if *version == 0 {
-        return db
-            .run("INSERT INTO documents VALUES (?, 1, ?)", values![key, json(value)?])
-            .map(drop);
+        let sql = "INSERT INTO documents (key, version, value) VALUES (?, 1, ?)";
+        return db.run(sql, values![key, json(value)?]).map(drop);
     }
     let sql = "UPDATE documents SET value = ?, version = version + 1 WHERE key = ? AND version = ?";
     must_find(
@@ -199,13 +224,19 @@ fn put(db: &dyn Db, Document { key, value, version }: &Document) -> Result<()> {
 fn settle(db: &dyn Db, id: Id) -> Result<Option<Settled>> {
     let sql = "SELECT verdict, outcome FROM events WHERE id = ?";
     let found = db.one(sql, values![id], |row| {
-        Ok((row.optional_json::<Verdict>(0)?, row.optional_text(1)?.is_some()))
+        Ok((row.optional_name::<String>(0)?, row.optional_text(1)?.is_some()))
     })?;
-    let Some((Some(verdict), was_settled)) = found else { return Ok(None) };
-    let fates: Vec<Fate> =
-        db.all("SELECT fate FROM parts WHERE request = ?", values![id], |row| row.json(0))?;
-    let verdict = verdict.given(fates.iter());
-    let outcome = (verdict.outcome != Outcome::Pending).then(|| verdict.outcome.as_str());
+    let Some((Some(stored), was_settled)) = found else { return Ok(None) };
+    let fates = db.all("SELECT fate, open FROM parts WHERE request = ?", values![id], |row| {
+        newer::fate(&row.text(0)?, row.flag(1)?)
+    })?;
+    let verdict = newer::verdict(&stored)?.given(fates.iter());
+    let outcome = match verdict.outcome {
+        Outcome::Pending => None,
+        // The newer release finds its records by its own word for the outcome.
+        Outcome::Unknown => Some(newer::outcome_name(&stored)?),
+        known => Some(known.as_str().to_owned()),
+    };
     if outcome.is_some() || was_settled {
         db.run("UPDATE events SET outcome = ? WHERE id = ?", values![outcome, id])?;
     }

@@ -1,6 +1,7 @@
 //! Both databases pass the suites that every store must.
 
 mod limits;
+mod newer;
 #[cfg(unix)]
 mod postgres;
 

@@ -78,7 +78,8 @@ impl Postgres {
             let (hot, rest): (Vec<_>, Vec<_>) = batch.changes().iter().partition(is_hot);
             db.begin(Access::Write(&names(&rest).iter().map(String::as_str).collect::<Vec<_>>()))?;
             if let Some(((node, number), _)) = signature {
-                db.run("INSERT INTO receipts VALUES (?, ?)", values![node, number])?;
+                let sql = "INSERT INTO receipts (node, number) VALUES (?, ?)";
+                db.run(sql, values![node, number])?;
             }
             let settled = write::apply(db, rest, signature.as_ref().map(|(_, name)| &**name))?;
             if !hot.is_empty() {
@@ -106,7 +107,7 @@ impl Postgres {
 
     /// The commit in doubt has written its receipt, so writing the same one waits for it to end, one way or the other.
     async fn has_committed(&self, (node, number): (i64, i64)) -> Result<bool> {
-        let sql = "INSERT INTO receipts VALUES (?, ?) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO receipts (node, number) VALUES (?, ?) ON CONFLICT DO NOTHING";
         loop {
             // In a transaction that is rolled back, since this answer too may be lost.
             let probe = move |db: &dyn Db| {
@@ -146,7 +147,7 @@ fn names(changes: &[&Change]) -> Vec<String> {
             | Change::CountCrashes(id, _)
             | Change::Stop(_, id) => id.to_string(),
             Change::Post(part) => part.key.request.to_string(),
-            Change::Mark(part, ..) => part.request.to_string(),
+            Change::Mark(part, ..) | Change::Revise(part, _) => part.request.to_string(),
             Change::Inquire(inquiry) => inquiry.id().to_string(),
             Change::Log(session, ..)
             | Change::Advance(session, ..)

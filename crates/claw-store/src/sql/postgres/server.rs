@@ -78,7 +78,9 @@ impl Server {
             transaction.batch_execute(&(in_own_types(script) + own)).await?;
         }
         if found < FORMAT {
-            transaction.batch_execute(&format!("INSERT INTO format VALUES ({FORMAT})")).await?;
+            transaction
+                .batch_execute(&format!("INSERT INTO format (version) VALUES ({FORMAT})"))
+                .await?;
         }
         Ok(transaction.commit().await?)
     }
