@@ -3,6 +3,8 @@
 mod limits;
 mod newer;
 #[cfg(unix)]
+mod pooler;
+#[cfg(unix)]
 mod postgres;
 
 use claw_store::SqlStore;

@@ -143,6 +143,15 @@ async fn tls_is_demanded_and_checked_as_the_url_says() {
     let root = format!("sslmode=verify-full&sslrootcert={}", server.offer_tls().display());
     assert!(connects("sslmode=require").await && connects(&root).await);
     assert!(!connects("sslmode=verify-full").await, "the system does not know this certificate");
+
+    // The certificate is for 127.0.0.1, so under another name only `verify-ca` takes it.
+    let by_name = url.replace("127.0.0.1", "localhost");
+    assert!(SqlStore::connect(&format!("{by_name}?{root}")).await.is_err());
+    let root = root.replace("verify-full", "verify-ca");
+    SqlStore::connect(&format!("{by_name}?{root}")).await.unwrap();
+    let Some(stranger) = Postgres::start() else { return };
+    let wrong = format!("sslmode=verify-ca&sslrootcert={}", stranger.offer_tls().display());
+    assert!(!connects(&wrong).await && !connects("sslmode=verify-ca").await);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ use tokio_postgres::{AsyncMessage, Client};
 
 use super::{
     connection::{escape, silence, unescape},
-    server::{CONNECT_TIMEOUT, Server, misconfigured},
+    server::{CONNECT_TIMEOUT, SET_UP, Server, misconfigured},
 };
 use crate::{
     Lease, Node, Peer, Standing, StoreError,
@@ -296,7 +296,7 @@ impl State {
             })
             .abort_handle(),
         );
-        client.batch_execute("LISTEN claw").await?;
+        client.batch_execute(&format!("{SET_UP}; LISTEN claw")).await?;
         Ok((client, driver))
     }
 

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use deadpool_postgres::{Manager, Pool, PoolError, Runtime};
-use tokio::runtime::Handle;
+use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolError, Runtime};
+use tokio::{runtime::Handle, time::timeout};
 use tokio_postgres::{Config, config::SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
@@ -22,7 +22,13 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const POOL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A node that freezes in a transaction must not keep its locks. Plans are kept, so one that was made while its table
 /// was empty must still use the index.
-const OPTIONS: &str = "-c idle_in_transaction_session_timeout=4s -c client_min_messages=warning -c enable_seqscan=off -c jit=off";
+///
+/// These are set after connecting, since PgBouncer refuses the `options` start-up parameter. A setting that the URL's
+/// own `options` gives is left as it is.
+pub(super) const SET_UP: &str = "SELECT set_config(name, wanted, false) FROM (VALUES
+        ('idle_in_transaction_session_timeout', '4s'), ('client_min_messages', 'warning'),
+        ('enable_seqscan', 'off'), ('jit', 'off')
+    ) AS own (name, wanted) JOIN pg_settings USING (name) WHERE source <> 'client'";
 /// These go with the scripts of the same number that both databases run.
 const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
 
@@ -36,7 +42,16 @@ impl Server {
     pub(super) async fn reach(url: &str) -> Result<Arc<Self>> {
         let (config, trust) = parse(url)?;
         let tls = trust.connector()?;
+        let set_up = Hook::async_fn(|client, _| {
+            Box::pin(async move {
+                match timeout(CONNECT_TIMEOUT, client.batch_execute(SET_UP)).await {
+                    Ok(result) => result.map_err(HookError::Backend),
+                    Err(_) => Err(HookError::message("the database does not answer")),
+                }
+            })
+        });
         let pool = Pool::builder(Manager::new(config.clone(), tls.clone()))
+            .post_create(set_up)
             .max_size(SqlStore::CONNECTIONS)
             .wait_timeout(Some(POOL_TIMEOUT))
             .create_timeout(Some(CONNECT_TIMEOUT * 2))
@@ -107,13 +122,20 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
         (Some("disable"), _) => (SslMode::Disable, Trust::Anyone),
         (None | Some("prefer"), None) => (SslMode::Prefer, Trust::Anyone),
         (Some("require"), None) => (SslMode::Require, Trust::Anyone),
-        (None | Some("prefer" | "require" | "verify-full"), roots) => {
+        (Some("verify-ca"), Some(path)) if path != "system" => {
+            (SslMode::Require, Trust::FileForAnyName(path))
+        }
+        // Anyone can get a certificate from the system's roots, so with those the name is always checked.
+        (None | Some("prefer" | "require" | "verify-ca" | "verify-full"), roots) => {
             (SslMode::Require, roots.filter(|it| it != "system").map_or(Trust::System, Trust::File))
         }
-        _ => return Err(misconfigured("sslmode must be disable, prefer, require or verify-full")),
+        _ => {
+            return Err(misconfigured(
+                "sslmode must be disable, prefer, require, verify-ca or verify-full",
+            ));
+        }
     };
-    let options = format!("{OPTIONS} {}", config.get_options().unwrap_or_default());
-    config.ssl_mode(mode).options(options).connect_timeout(CONNECT_TIMEOUT);
+    config.ssl_mode(mode).connect_timeout(CONNECT_TIMEOUT);
     if config.get_application_name().is_none() {
         config.application_name("claw");
     }
@@ -140,7 +162,9 @@ impl From<PoolError> for StoreError {
     fn from(error: PoolError) -> Self {
         match error {
             // Whatever keeps a connection from opening, such as a changed password, may be mended.
-            PoolError::Backend(error) => Self::Unavailable(super::connection::describe(&error)),
+            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
+                Self::Unavailable(super::connection::describe(&error))
+            }
             error => Self::Unavailable(error.to_string()),
         }
     }
@@ -154,6 +178,15 @@ mod tests {
 
     use super::*;
     use crate::sql::db::{Access, Db as _};
+
+    #[tokio::test]
+    async fn the_options_in_the_url_win_over_our_settings() {
+        let Some(database) = claw_testkit::Postgres::start() else { return };
+        let url = format!("{}?options=-c%20jit%3Don", database.database());
+        let client = Server::reach(&url).await.unwrap().pool.get().await.unwrap();
+        let sql = "SELECT current_setting('jit') || ' ' || current_setting('enable_seqscan')";
+        assert_eq!(client.query_one(sql, &[]).await.unwrap().get::<_, &str>(0), "on off");
+    }
 
     #[tokio::test]
     async fn an_idle_transaction_is_ended_and_its_locks_are_freed() {
