@@ -23,6 +23,7 @@ use crate::{
     gauge::{Counted, Gauge},
     lane, lock,
     memory::Mind,
+    newer::LeftForNewer,
     notice::Notice,
     outbox,
     queues::Queues,
@@ -49,6 +50,7 @@ pub(crate) struct Core {
     pub(crate) stopping: watch::Sender<HashSet<Id>>,
     pub(crate) lanes: Queues<SessionKey, Id, Job>,
     pub(crate) outbox: Queues<Address, PartKey, Part>,
+    pub(crate) left_for_newer: LeftForNewer,
     /// Each event at the door, job in a lane and part in the outbox.
     pub(crate) pending: Gauge,
     /// Each task that is getting on with those, as one that waits for a connection is not.

@@ -39,6 +39,9 @@ pub struct CronJob {
     /// The message that made it, which says in which chat it runs and with whose rights.
     pub origin: Arc<Event>,
     grant: Grant,
+    /// Fields that only a newer release knows, which must survive each occurrence.
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 /// When a job is due.
@@ -128,6 +131,7 @@ impl CronJob {
             timezone: timezone.into(),
             origin,
             grant,
+            unknown: serde_json::Map::new(),
         })
     }
 
@@ -161,14 +165,17 @@ pub async fn add(store: &dyn Store, job: CronJob) -> Result<(), CronError> {
 
 /// Returns all jobs, the one that is due first first.
 pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
-    let jobs =
-        store.timers(PREFIX, IN_ALL).await?.into_iter().map(|timer| {
-            match Alarm::deserialize(timer.data)? {
-                Alarm::Job(job) => Ok(*job),
-                _ => Err(StoreError::Unreadable(format!("the timer {} is no job", timer.key))),
-            }
-        });
-    jobs.collect()
+    let mut jobs = Vec::new();
+    for timer in store.timers(PREFIX, IN_ALL).await? {
+        match Alarm::deserialize(timer.data) {
+            Ok(Alarm::Job(job)) => jobs.push(*job),
+            _ => tracing::warn!(
+                timer = timer.key,
+                "this job is from a newer release, and is not listed"
+            ),
+        }
+    }
+    Ok(jobs)
 }
 
 /// Removes a job, and returns whether it was there.

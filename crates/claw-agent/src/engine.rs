@@ -72,6 +72,7 @@ impl EngineBuilder {
             stopping: Default::default(),
             lanes: Default::default(),
             outbox: Default::default(),
+            left_for_newer: Default::default(),
             pending: Default::default(),
             active: Default::default(),
             handover: Default::default(),
@@ -132,8 +133,10 @@ impl Engine {
             return Ok(());
         }
         let _handover = core.handover.write().await;
-        let (parts, jobs, setup) =
-            (core.store.open_parts().await?, core.store.open_jobs().await?, core.setup());
+        let mut parts = core.store.open_parts().await?;
+        let mut jobs = core.store.open_jobs().await?;
+        core.left_for_newer.remove_from(&mut jobs, &mut parts);
+        let setup = core.setup();
         for (key, address) in
             parts.iter().filter(|(_, address)| setup.answers_for(&address.account))
         {
@@ -174,6 +177,7 @@ impl Engine {
             accounts: accounts.collect(),
             memory_errors: lock(&self.core.mind.errors).clone(),
             pending: self.pending(),
+            left_for_newer: self.core.left_for_newer.count(),
             nodes: Vec::new(),
         };
         cluster::add_health(&self.core, &mut health);

@@ -84,6 +84,9 @@ async fn serve(core: &Arc<Core>, id: Id, job: Option<Job>) {
             Err(error) => return fail(core, id, None, error.into()).await,
         },
     };
+    if let Some(name) = &job.unknown {
+        return core.left_for_newer.add(id, id, name);
+    }
     match job.cause() {
         // A scan has found an errand that is under way. Among nodes, that would have its session's lease.
         Some(Cause::Beat) if id > core.first_id && core.cluster.is_none() => {}

@@ -17,6 +17,7 @@ mod failure;
 mod gauge;
 mod lane;
 mod memory;
+mod newer;
 mod notice;
 mod outbox;
 pub mod pairing;
@@ -38,6 +39,7 @@ mod tools;
 mod turn;
 mod withheld;
 mod workspace;
+mod written_id;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

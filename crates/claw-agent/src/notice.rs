@@ -43,6 +43,8 @@ pub(crate) enum Notice<'a> {
     OnlyFor(&'a str),
     QuestionExpired(&'a str),
     WhichQuestion(&'a [String]),
+    Repeating,
+    Paused { minutes: i64 },
 }
 
 impl Language {
@@ -122,6 +124,13 @@ fn english(notice: Notice<'_>) -> String {
         Notice::WhichQuestion(ways) => {
             format!("Which question do you mean? Reply to it, or send {}.", ways.join(" or "))
         }
+        Notice::Repeating => {
+            "I keep getting the same message, so I will not answer it again. Anything else is fine."
+                .into()
+        }
+        Notice::Paused { minutes } => format!(
+            "This looks like a loop, so I will not answer that sender here for {minutes} minutes. Commands such as /why still work."
+        ),
     }
 }
 
@@ -189,6 +198,12 @@ fn chinese(notice: Notice<'_>) -> String {
         Notice::QuestionExpired(code) => format!("问题 {code} 已过期，这个回答没有生效。"),
         Notice::WhichQuestion(ways) => {
             format!("你回答的是哪个问题？请引用它回复，或发送 {}。", ways.join(" 或 "))
+        }
+        Notice::Repeating => "我一直收到同样的消息，就不再回复它了。说点别的就可以继续。".into(),
+        Notice::Paused { minutes } => {
+            format!(
+                "这看起来像是循环，{minutes} 分钟内我不会在这里回复这位发送者。/why 等命令仍然可用。"
+            )
         }
     }
 }

@@ -4,6 +4,8 @@ use claw_protocol::{ChatId, Event, UserId, reply::ReplyRules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::written_id::names_chat;
+
 /// Whom an account listens to, and how it answers.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -100,7 +102,8 @@ impl Policy {
                 || self.allow_from.contains(sender)
                 || self.admins.contains(sender)
         } else {
-            self.allow_groups.as_ref().is_none_or(|groups| groups.contains(&chat.id))
+            let groups = self.allow_groups.as_ref();
+            groups.is_none_or(|groups| groups.iter().any(|id| names_chat(id, &event.address)))
         }
     }
 }

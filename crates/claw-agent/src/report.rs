@@ -42,6 +42,8 @@ pub struct Health {
     pub nodes: Vec<crate::NodeHealth>,
     /// The same as [`Engine::pending`](crate::Engine::pending).
     pub pending: usize,
+    /// How many jobs and parts this node has left in the store, because only a newer release can do them.
+    pub left_for_newer: usize,
 }
 
 impl Health {

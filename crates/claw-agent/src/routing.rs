@@ -6,6 +6,8 @@ use claw_protocol::{Address, AgentId, ChatId, UserId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::written_id::{names_chat, names_sender};
+
 /// Sends some messages to one agent. Every condition that is given must hold.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -94,8 +96,9 @@ impl Rule {
     }
 
     fn matches(&self, address: &Address, sender: &UserId) -> bool {
-        (self.sender_ids.is_empty() || self.sender_ids.contains(sender))
-            && (self.chat_ids.is_empty() || self.chat_ids.contains(&address.chat.id))
+        (self.sender_ids.is_empty()
+            || self.sender_ids.iter().any(|id| names_sender(id, address, sender)))
+            && (self.chat_ids.is_empty() || self.chat_ids.iter().any(|id| names_chat(id, address)))
             && self.account_id.as_ref().is_none_or(|name| name == address.account.name())
             && self.channel.as_ref().is_none_or(|channel| channel == address.account.channel())
     }

@@ -99,9 +99,10 @@ pub(crate) async fn serve(core: Arc<Core>, busy: [Counted; 2]) {
     if let Err(error) = resume(&core).await {
         core.store_failed(&error);
     }
+    let mut unknown = 0;
     loop {
         drop(lock(&bell.rung).take());
-        let due = match next(&core).await {
+        let due = match next(&core, &mut unknown).await {
             Ok(Some(timer)) if timer.due <= core.clock.now() => {
                 fire(&core, timer).await;
                 continue;
@@ -158,8 +159,28 @@ async fn delegate(
     Ok(())
 }
 
-async fn next(core: &Core) -> Result<Option<Timer>, StoreError> {
-    Ok(core.retrying(|store| store.timers("", 1)).await?.pop())
+/// Returns the first timer of a kind that this release knows. Others stay as they are, for a newer one.
+///
+/// `unknown` is how many of those stood before it at the last look.
+async fn next(core: &Core, unknown: &mut u32) -> Result<Option<Timer>, StoreError> {
+    let mut limit = *unknown + 1;
+    loop {
+        let mut timers = core.retrying(|store| store.timers("", limit)).await?;
+        let known = timers.iter().position(|timer| Alarm::deserialize(&timer.data).is_ok());
+        if known.is_none() && timers.len() >= limit as usize {
+            limit = limit.saturating_mul(2);
+            continue;
+        }
+        let skipped = known.unwrap_or(timers.len());
+        for timer in timers.iter().take(skipped).skip(*unknown as usize) {
+            tracing::warn!(
+                timer = timer.key,
+                "this timer is from a newer release, and waits for one"
+            );
+        }
+        *unknown = skipped as u32;
+        return Ok(known.map(|index| timers.swap_remove(index)));
+    }
 }
 
 async fn fire(core: &Arc<Core>, timer: Timer) {

@@ -86,7 +86,9 @@ impl Dispatcher<'_> {
         peers::exchange(core, self.cluster);
         self.free().await?;
         // What is listed may be done by the time its lease is taken, so each queue reads its items again.
-        let (jobs, parts) = try_join(core.store.open_jobs(), core.store.open_parts()).await?;
+        let (mut jobs, mut parts) =
+            try_join(core.store.open_jobs(), core.store.open_parts()).await?;
+        core.left_for_newer.remove_from(&mut jobs, &mut parts);
         let mut backlog = HashMap::new();
         jobs.iter().for_each(|job| *backlog.entry(job.session.clone()).or_default() += 1);
         *lock(&self.cluster.backlog) = backlog;

@@ -18,6 +18,7 @@ pub(super) enum Ignored {
     Loop,
     BacklogFull,
     Unsupported,
+    Empty,
 }
 
 /// The bots that the gateway knows on the message's channel.
@@ -40,6 +41,7 @@ impl Ignored {
             Self::Loop => "loop",
             Self::BacklogFull => "backlog_full",
             Self::Unsupported => "unsupported",
+            Self::Empty => "empty",
         }
     }
 
@@ -47,7 +49,11 @@ impl Ignored {
     pub(super) fn is_audible(self) -> bool {
         !matches!(
             self,
-            Self::IdentityMismatch | Self::OwnMessage | Self::NotAllowed | Self::Unsupported
+            Self::IdentityMismatch
+                | Self::OwnMessage
+                | Self::NotAllowed
+                | Self::Unsupported
+                | Self::Empty
         )
     }
 }
@@ -74,6 +80,16 @@ pub(super) fn listens(
         return Err(Ignored::NotAllowed);
     }
     Ok(())
+}
+
+/// Returns whether the message has nothing to answer: no quote, and no segment but text that shows nothing.
+pub(super) fn is_empty(message: &Message) -> bool {
+    let is_blank = |c: char| {
+        c.is_whitespace() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}')
+    };
+    let shows_nothing =
+        |it: &Segment| matches!(it, Segment::Text(text) if text.chars().all(is_blank));
+    message.quote.is_none() && message.segments.iter().all(shows_nothing)
 }
 
 /// Decides whether a message that the account listens to is meant for it.

@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    hash::{BuildHasher as _, Hash, RandomState},
+    hash::{BuildHasher as _, Hash, Hasher, RandomState},
     mem,
 };
 
-use claw_protocol::Event;
+use claw_protocol::{Event, Message, Segment};
 
 use super::admission::Ignored;
+use crate::{commands::Command, notice::Notice};
 
 /// A sender who takes this many turns of a group in a row, within [`STREAK_SECONDS`], is paused there.
 const STREAK: usize = 20;
@@ -17,6 +18,9 @@ const PAUSE_SECONDS: i64 = 600;
 /// A sender who says the same this many times running, never [`REPEAT_SECONDS`] apart, must say something else.
 const REPEATS: u32 = 10;
 const REPEAT_SECONDS: i64 = 3600;
+/// How long after a notice about repeats there is no other. A bot may answer the notice with something new and so start
+/// again, and this is longer than it can take to reach [`REPEATS`], so the second time it meets silence.
+const REPEAT_NOTICE_SECONDS: i64 = 24 * 3600;
 /// At least this many of the most recent senders and chats are remembered, and at most twice as many.
 const REMEMBERED: usize = 20_000;
 
@@ -32,10 +36,20 @@ pub(super) struct Flood {
 /// One sender in one chat.
 #[derive(Default)]
 struct Speaker {
-    words: u64,
+    /// The fingerprint of their last message.
+    content: u64,
     repeats: u32,
     last: i64,
     paused_until: i64,
+    knows_of_pause: bool,
+    next_repeat_notice: i64,
+}
+
+/// What is counted against `messages_per_minute`, each by itself.
+#[derive(Hash)]
+enum Allowance {
+    Turns,
+    Commands,
 }
 
 /// A map that forgets what has not been used for longest, half at a time.
@@ -46,55 +60,113 @@ struct Recent<T> {
 }
 
 impl Flood {
-    /// Counts a turn for the event's sender, unless it is one too many.
+    /// Counts a turn or a command for the event's sender, unless it is one too many.
+    ///
+    /// Commands have an allowance of their own, so that someone who has hit a limit can still ask `/why`.
     pub(super) fn admit(
         &mut self,
         event: &Event,
-        words: &str,
+        message: &Message,
         per_minute: u32,
     ) -> Result<(), Ignored> {
-        let (now, sender) = (event.at.as_second(), &event.sender.id);
-        let (words, speaker_key) = (self.hash(words.trim()), self.hash((&event.address, sender)));
-        let (sender_key, chat_key) =
-            (self.hash((&event.address.account, sender)), self.hash(&event.address));
+        if !event.sender.is_bot && Command::parse(message).is_some() {
+            return self.count(event, Allowance::Commands, per_minute);
+        }
+        let now = event.at.as_second();
+        let content = self.fingerprint(message);
+        let speaker_key = self.speaker_key(event);
+        let chat_key = self.hash(&event.address);
 
         let speaker = self.speakers.entry(speaker_key);
-        let repeats = if speaker.words == words && now - speaker.last < REPEAT_SECONDS {
-            speaker.repeats
-        } else {
-            0
-        };
-        (speaker.words, speaker.repeats, speaker.last) = (words, repeats.saturating_add(1), now);
+        let is_repeat = speaker.content == content && now - speaker.last < REPEAT_SECONDS;
+        let repeats = if is_repeat { speaker.repeats } else { 0 };
+        speaker.content = content;
+        speaker.repeats = repeats.saturating_add(1);
+        speaker.last = now;
         if repeats >= REPEATS || now < speaker.paused_until {
             return Err(Ignored::Loop);
         }
-        let mut streak = None;
-        if !event.address.chat.is_private() {
-            let (holder, times) = self.streaks.entry(chat_key);
-            let same_holder = mem::replace(holder, speaker_key) == speaker_key;
-            times.retain(|time| same_holder && now - time < STREAK_SECONDS);
-            if times.len() >= STREAK {
-                speaker.paused_until = now + PAUSE_SECONDS;
-                return Err(Ignored::Loop);
-            }
-            streak = Some(times);
+        if event.address.chat.is_private() {
+            return self.count(event, Allowance::Turns, per_minute);
         }
-        if per_minute > 0 {
-            let times = self.turns.entry(sender_key);
-            times.retain(|time| now - time < 60);
-            if times.len() >= per_minute as usize {
-                return Err(Ignored::RateLimited);
-            }
-            times.push_back(now);
+        let (holder, times) = self.streaks.entry(chat_key);
+        let same_holder = mem::replace(holder, speaker_key) == speaker_key;
+        times.retain(|time| same_holder && now - time < STREAK_SECONDS);
+        if times.len() >= STREAK {
+            speaker.paused_until = now + PAUSE_SECONDS;
+            speaker.knows_of_pause = false;
+            return Err(Ignored::Loop);
         }
-        if let Some(times) = streak {
-            times.push_back(now);
-        }
+        self.count(event, Allowance::Turns, per_minute)?;
+        let (_, times) = self.streaks.entry(chat_key);
+        times.push_back(now);
         Ok(())
+    }
+
+    /// Returns what to tell a sender whose message was taken for a loop, unless they have been told.
+    pub(super) fn take_notice(&mut self, event: &Event) -> Option<Notice<'static>> {
+        let now = event.at.as_second();
+        let speaker = self.speakers.entry(self.speaker_key(event));
+        if now < speaker.paused_until {
+            let knew = mem::replace(&mut speaker.knows_of_pause, true);
+            return (!knew).then_some(Notice::Paused { minutes: PAUSE_SECONDS / 60 });
+        }
+        if now < speaker.next_repeat_notice {
+            return None;
+        }
+        speaker.next_repeat_notice = now + REPEAT_NOTICE_SECONDS;
+        Some(Notice::Repeating)
+    }
+
+    fn count(
+        &mut self,
+        event: &Event,
+        allowance: Allowance,
+        per_minute: u32,
+    ) -> Result<(), Ignored> {
+        if per_minute == 0 {
+            return Ok(());
+        }
+        let now = event.at.as_second();
+        let key = self.hash((&event.address.account, &event.sender.id, allowance));
+        let times = self.turns.entry(key);
+        times.retain(|time| now - time < 60);
+        if times.len() >= per_minute as usize {
+            return Err(Ignored::RateLimited);
+        }
+        times.push_back(now);
+        Ok(())
+    }
+
+    /// Hashes all that tells one message from another, which is more than its readable text.
+    fn fingerprint(&self, message: &Message) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        hash_segments(&message.segments, &mut hasher);
+        if let Some(quote) = &message.quote {
+            quote.id.hash(&mut hasher);
+            // Some platforms give only the quoted words.
+            hash_segments(&quote.segments, &mut hasher);
+        }
+        hasher.finish()
+    }
+
+    fn speaker_key(&self, event: &Event) -> u64 {
+        self.hash((&event.address, &event.sender.id))
     }
 
     fn hash(&self, value: impl Hash) -> u64 {
         self.hasher.hash_one(value)
+    }
+}
+
+fn hash_segments(segments: &[Segment], hasher: &mut impl Hasher) {
+    for segment in segments {
+        match segment {
+            Segment::Text(text) => text.trim().hash(hasher),
+            Segment::Mention { user, .. } => user.hash(hasher),
+            // This has a picture's handle, a forward's id and every field that is added later.
+            other => format!("{other:?}").hash(hasher),
+        }
     }
 }
 
@@ -109,7 +181,7 @@ impl<T: Default> Recent<T> {
 
 #[cfg(test)]
 mod tests {
-    use claw_protocol::{Message, Sender};
+    use claw_protocol::Sender;
 
     use super::*;
 
@@ -125,11 +197,9 @@ mod tests {
             format!("qq:default:{chat}").parse().unwrap(),
             jiff::Timestamp::from_second(second).unwrap(),
         );
-        flood.admit(
-            &Event::new(address, Sender::new(sender, ""), at, Message::new("1", vec![])),
-            words,
-            limit,
-        )
+        let message = Message::new("1", vec![Segment::text(words)]);
+        let event = Event::new(address, Sender::new(sender, ""), at, message.clone());
+        flood.admit(&event, &message, limit)
     }
 
     #[test]

@@ -74,11 +74,7 @@ impl Judge {
                 && session.is_some()
             {
                 // The other node has decided; this only counts it.
-                _ = self.flood.admit(
-                    &event,
-                    &message.text(),
-                    account.policy.limits.messages_per_minute,
-                );
+                _ = self.flood.admit(&event, message, account.policy.limits.messages_per_minute);
             }
         }
         *after = Id::at(earlier(now, LATE));
@@ -135,6 +131,11 @@ impl Judge {
                     let sender = &event.sender.id;
                     tracing::warn!(request = %id, chat = %address, %sender, reason = why.as_str(), "a sender is not being answered");
                 }
+                if why == Ignored::Loop
+                    && let Some(notice) = self.flood.take_notice(&event)
+                {
+                    outbox::tell(&self.core, &job, self.core.say(notice), batch);
+                }
                 Some(Verdict::because(Outcome::Ignored, why.as_str()))
             }
         };
@@ -182,6 +183,9 @@ impl Judge {
             Err(why) => return Ok(Ruling::Ignored(why)),
         }
         let message = match &event.payload {
+            Payload::Message(message) if admission::is_empty(message) => {
+                return Ok(Ruling::Ignored(Ignored::Empty));
+            }
             Payload::Message(message) => message,
             Payload::Reaction(reaction) => {
                 return Ok(questions::on_reaction(&self.core, job, reaction, batch)
@@ -241,7 +245,7 @@ impl Judge {
     }
 
     fn count(&mut self, event: &Event, message: &Message, policy: &Policy) -> Result<(), Ignored> {
-        self.flood.admit(event, &message.text(), policy.limits.messages_per_minute)
+        self.flood.admit(event, message, policy.limits.messages_per_minute)
     }
 
     /// Fills in a bare quote from the journal or the outbox, so that a reply to the bot is known as one.

@@ -11,7 +11,10 @@ use claw_store::{Batch, Fate, Outcome, Part, PartKey, StoreError};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::search::{SETTLE, look_for};
+use super::{
+    search::{SETTLE, look_for},
+    simplify::simplify,
+};
 use crate::{
     account::Account, clock::later, core::Core, failure::Failure, gauge::Counted, lock, questions,
     turn::attachments::MAX_BYTES, workspace,
@@ -52,6 +55,13 @@ impl<'a> Courier<'a> {
         let (mut part, doubt) = match fresh {
             Some(part) => (part, None),
             None => match self.core.retrying(|store| store.part(key)).await? {
+                Some(
+                    Part { unknown: Some(name), fate: Fate::Queued | Fate::Sending, .. }
+                    | Part { fate: Fate::Unknown { name, is_open: true, .. }, .. },
+                ) => {
+                    self.core.left_for_newer.add(key.id, key.request, &name);
+                    return Ok(());
+                }
                 Some(part) if part.fate == Fate::Queued => (part, None),
                 Some(part) if part.fate == Fate::Sending => {
                     let doubt = Doubt {
@@ -179,7 +189,12 @@ impl<'a> Courier<'a> {
                     continue;
                 }
                 Err(SendError::Refused(why)) => {
-                    return Ok(Fate::Refused { reason: self.masked(&why) });
+                    let reason = self.masked(&why);
+                    // After a send that may have arrived, another form of it could show the words twice.
+                    if doubt.is_some() || !self.queue_plainer(part, &reason, queued).await {
+                        return Ok(Fate::Refused { reason });
+                    }
+                    continue;
                 }
                 Err(error) => {
                     return Ok(Fate::Unconfirmed { reason: self.masked(&error.to_string()) });
@@ -194,6 +209,21 @@ impl<'a> Courier<'a> {
             }
             sleep(pause).await;
         }
+    }
+
+    /// Stores a plainer form of a refused part as queued, and returns whether there is one.
+    async fn queue_plainer(&self, part: &mut Part, reason: &str, queued: Timestamp) -> bool {
+        let mut batch = Batch::default();
+        let Some(draft) = simplify(self.core, part, reason, &mut batch) else { return false };
+        batch.mark(part.key, Fate::Queued, queued);
+        if let Err(error) = self.core.commit(batch).await {
+            tracing::error!(%error, "the plainer form of a refused part could not be stored");
+            return false;
+        }
+        part.draft = draft;
+        part.fate = Fate::Queued;
+        part.since = queued;
+        true
     }
 
     /// Waits until `deadline` for the part's account to be configured and connected, or until it is known

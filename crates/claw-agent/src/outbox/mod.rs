@@ -4,6 +4,7 @@ mod courier;
 mod react;
 mod resend;
 mod search;
+mod simplify;
 
 use std::sync::Arc;
 

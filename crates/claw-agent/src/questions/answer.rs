@@ -149,6 +149,7 @@ pub(super) fn may_answer(core: &Core, job: &Job, inquiry: &Inquiry) -> bool {
     let (account, sender) = (&job.event.address.account, &job.event.sender.id);
     match inquiry.audience {
         Audience::Anyone => true,
+        Audience::Unknown => false,
         Audience::Asker => *sender == inquiry.origin.sender.id,
         _ => core
             .setup()

@@ -164,5 +164,6 @@ async fn an_auto_responder_is_stopped_within_a_fixed_count() {
         turns += 1;
         sleep(secs(8)).await;
     }
-    assert_eq!((turns, stage.platform.sent().len()), (10, 10));
+    assert_eq!(turns, 10);
+    assert_eq!(stage.platform.sent().len(), 11, "ten answers and one notice");
 }

@@ -1,18 +1,22 @@
 //! The engine from door to outbox, on a paused clock.
 
 mod calls;
+mod content;
 mod control;
 mod cron;
 mod delivery;
 mod door;
 mod lanes;
 mod limits;
+mod loops;
 mod memory;
+mod newer;
 mod notes;
 mod previews;
 mod questions;
 mod refusals;
 mod rights;
+mod segments;
 mod speech;
 mod subagents;
 mod turns;
