@@ -17,7 +17,7 @@
  * @typedef {{outcome: string, reason?: string | null}} Verdict
  * @typedef {Verdict & {request_id: string, kind: string, message_id: string, account: string, chat: string,
  *   sender: {id: string, name?: string}, text: string, received_at: string, agent: string | null,
- *   session: string | null}} Heard
+ *   session: string | null, unknown?: string}} Heard
  * @typedef {{emoji: string, value: string}} Choice
  * @typedef {{message_id: string | null, text: string, fate: string, choices?: Choice[] | null,
  *   is_literal: boolean, question?: string | null}} Part
@@ -39,8 +39,9 @@
  *   | {step: "model_failed", model: string, ms: number, error: string}
  *   | {step: "tool", name: string, arguments: string, ms: number, failed: boolean, result: string}
  *   | {step: "note", text: string}
+ *   | {step: "unknown", name: string, detail: string}
  *   | {step: "part", number: number, of: number, text: string, fate: string, message_id?: string | null,
- *       reason?: string}
+ *       reason?: string, name?: string}
  * )} Step
  */
 

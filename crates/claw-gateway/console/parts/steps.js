@@ -117,9 +117,12 @@ function describe(step) {
     case "part": {
       const name = step.of > 1 ? t("step.part", { number: step.number, of: step.of }) : t("step.reply");
       const tone = step.fate === "sent" ? "good" : LOST.includes(step.fate) ? "bad" : "quiet";
-      const body = [step.reason && line(step.reason), h("blockquote", { class: "text" }, step.text)];
+      const detail = step.reason ?? step.name;
+      const body = [detail && line(detail), h("blockquote", { class: "text" }, step.text)];
       return { mark: "send", tone, title: `${name} · ${word("fate", step.fate)}`, body };
     }
+    case "unknown":
+      return { mark: "info", title: t("step.unknown", { name: step.name }), body: h("pre", {}, step.detail) };
     default:
       return { mark: "info", title: JSON.stringify(step) };
   }

@@ -17,8 +17,10 @@ import { action, empty, facts, iconButton, notice, outcomeBadge } from "./widget
  * Returns who or what began a record.
  * @param {Heard} record
  */
-export const author = ({ kind, sender }) =>
-  kind === "message" || kind === "reaction" ? sender.name || sender.id : word("kind", kind);
+export function author({ kind, sender, unknown }) {
+  if (unknown) return t("kind.unknown", { name: unknown });
+  return kind === "message" || kind === "reaction" ? sender.name || sender.id : word("kind", kind);
+}
 
 /**
  * @param {string} id A request's or a message's. @param {AbortSignal} signal
