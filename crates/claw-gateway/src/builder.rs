@@ -117,6 +117,9 @@ impl GatewayBuilder {
             accounts = running.config.accounts.len(),
             "started"
         );
+        for warning in running.config.warnings() {
+            tracing::warn!("{warning}");
+        }
         if running.config.accounts.is_empty() {
             tracing::warn!(
                 "no channel is configured, so only the console and `claw chat` reach the agents"

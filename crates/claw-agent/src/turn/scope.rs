@@ -146,7 +146,7 @@ impl<'a> Scope<'a> {
         let mentions = answers && policy.reply.mention_sender && !event.address.chat.is_private();
         let limit = adapter
             .capabilities()
-            .max_chars
+            .max_chars_of(text)
             .map(|limit| limit.saturating_sub(if mentions { MENTION_CHARS } else { 0 }));
         let parts = shape(&self.outgoing(text), &policy.reply, limit, &|text| {
             adapter.compose(text, &attach)
@@ -174,9 +174,10 @@ impl<'a> Scope<'a> {
     pub(crate) fn plain_drafts(&self, text: &str) -> Vec<Draft> {
         let mut rules = self.account.policy.reply.clone();
         rules.quoted_lines = false;
-        let parts = shape(text, &rules, self.account.adapter.capabilities().max_chars, &|text| {
-            vec![Segment::text(text)]
-        });
+        let parts =
+            shape(text, &rules, self.account.adapter.capabilities().max_chars_of(text), &|text| {
+                vec![Segment::text(text)]
+            });
         parts.into_iter().map(Draft::new).collect()
     }
 }

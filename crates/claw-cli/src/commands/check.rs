@@ -28,6 +28,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         return Ok(ExitCode::SUCCESS);
     }
     let config = Config::load(source, platforms, &process_env)?;
+    warn_of_config(&config);
     warn_of_models(&config);
     let problems = doctor::inspect(&config);
     for problem in &problems {
@@ -47,6 +48,13 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says what in the config is surely not meant.
+pub(super) fn warn_of_config(config: &Config) {
+    for warning in config.warnings() {
+        output::warn(format_args!("warning: {warning}"));
+    }
 }
 
 /// Says which models the config leaves to chance.

@@ -19,6 +19,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (config, Context { source, platforms }) = (context.config()?, context);
+    super::check::warn_of_config(&config);
     warn_of_models(&config);
     let state =
         if source.path().exists() { "is valid" } else { "does not exist, so the defaults apply" };

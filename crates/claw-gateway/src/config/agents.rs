@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use claw_agent::{AgentConfig, AgentSettings, Preset, Rule, Tier};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use super::{
     DefaultModel, Env,
     env::normalize,
+    ids::{self, AccountForms},
     memory::{Memories, MemoryKeys},
     report::{Place, Report},
     scalar::did_you_mean,
@@ -55,7 +57,7 @@ pub(super) struct Context<'a> {
     /// Absent if the providers have mistakes of their own.
     pub(super) providers: Option<&'a Providers>,
     pub(super) default_model: Option<&'a DefaultModel>,
-    pub(super) accounts: &'a [AccountId],
+    pub(super) accounts: &'a [Arc<AccountForms>],
     pub(super) presets: &'a BTreeMap<String, Preset>,
 }
 
@@ -139,7 +141,9 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
     let mut rules = Vec::new();
     for (index, rule) in section["bindings"].as_array().into_iter().flatten().enumerate() {
         let at = Place::new("agents.bindings").index(index);
-        let Some(rule) = report.typed::<Rule>(&[&at], rule) else { continue };
+        let Some(mut rule) = report.typed::<Rule>(&[&at], rule) else { continue };
+        split_account(&mut rule);
+        ids::check_rule(&rule, &at, context.accounts, report);
         check_rule(&rule, &at, &agents, context.accounts, report);
         if rule.default {
             marked.push((rule.agent_id.clone(), at.key("default")));
@@ -191,13 +195,24 @@ fn check_settings(
     }
 }
 
+/// Takes `account_id: CHANNEL:NAME`, as the console shows an account, for those two conditions.
+fn split_account(rule: &mut Rule) {
+    if let Some(Ok(account)) = rule.account_id.as_deref().map(str::parse::<AccountId>)
+        && rule.channel.as_ref().is_none_or(|channel| channel == account.channel())
+    {
+        rule.channel = Some(account.channel().to_owned());
+        rule.account_id = Some(account.name().to_owned());
+    }
+}
+
 fn check_rule(
     rule: &Rule,
     at: &Place,
     agents: &[AgentConfig],
-    accounts: &[AccountId],
+    accounts: &[Arc<AccountForms>],
     report: &mut Report,
 ) {
+    let accounts = accounts.iter().map(|account| account.id());
     if rule.tier() == Tier::Default && !rule.default {
         report.add(at, "has no condition; give it one, or `default: true`");
     }
@@ -212,11 +227,11 @@ fn check_rule(
     let ids = agents.iter().map(|agent| agent.id.as_str());
     exists("agent_id", "agent", rule.agent_id.as_str(), ids.collect());
     let channel = rule.channel.as_deref();
-    let channels = accounts.iter().map(AccountId::channel).collect();
+    let channels = accounts.clone().map(AccountId::channel).collect();
     if channel.is_none_or(|channel| exists("channel", "configured channel", channel, channels))
         && let Some(name) = &rule.account_id
     {
-        let accounts = accounts.iter().filter(|id| channel.is_none_or(|c| c == id.channel()));
+        let accounts = accounts.filter(|id| channel.is_none_or(|c| c == id.channel()));
         exists("account_id", "account", name, accounts.map(AccountId::name).collect());
     }
 }

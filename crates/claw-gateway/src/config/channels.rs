@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    ids::{self, AccountForms, Entries},
     report::{Place, Report, culprit},
     scalar::did_you_mean,
     section::{check_name, merge, take},
@@ -54,7 +55,7 @@ pub(super) struct ChannelKeys {
 pub(super) struct Channels {
     pub(super) enabled: Vec<AccountConfig>,
     /// Disabled accounts too, so that switching one off does not break the rules that name it.
-    pub(super) known: Vec<AccountId>,
+    pub(super) known: Vec<Arc<AccountForms>>,
 }
 
 /// Reads the section, and rewrites it so that each account has all its keys.
@@ -96,6 +97,7 @@ impl Channels {
 
         let mut enabled = Vec::new();
         let mut names = Vec::new();
+        let mut entries = Entries::default();
         for (name, account) in &mut accounts {
             let layers = [&place(name), &at];
             if let Err(message) = check_name(name, names.iter().copied()) {
@@ -103,7 +105,6 @@ impl Channels {
             }
             names.push(name.as_str());
             let id = AccountId::new(platform.name(), name);
-            self.known.push(id.clone());
 
             let mut values = conventions(platform);
             merge(&mut values, section);
@@ -111,11 +112,23 @@ impl Channels {
             account.clone_from(&values);
             let keys = report.typed::<AccountKeys>(&layers, &take::<AccountKeys>(&mut values));
             let policy = report.typed::<Policy>(&layers, &take::<Policy>(&mut values));
+            let mut policy = policy.unwrap_or_default();
+            let settings = AccountSettings::new(id.clone(), values.clone());
+            let forms = Arc::new(AccountForms::new(platform, &settings));
+            entries.add_policy(&policy, &forms, &layers, report);
+            self.known.push(forms);
+            ids::resolve_people(&mut policy.admins, &id);
+            ids::resolve_people(&mut policy.allow_from, &id);
             if keys.is_some_and(|keys| keys.enabled) {
-                enabled.push((id, values, policy.unwrap_or_default()));
+                enabled.push((id, values, policy));
             }
         }
+        entries.check(report);
 
+        // The console shows an account with its channel.
+        let own_prefix = format!("{}:", platform.name());
+        let default_account = default_account
+            .map(|name| name.strip_prefix(&own_prefix).map(str::to_owned).unwrap_or(name));
         if let Some(name) = &default_account {
             let at = at.key("default_account");
             if !names.contains(&name.as_str()) {
@@ -167,7 +180,11 @@ fn check(
 fn conventions(platform: &dyn Platform) -> Value {
     let conventions = platform.conventions();
     let dm_policy = if conventions.pairing { "pairing" } else { "open" };
-    json!({ "dm_policy": dm_policy, "reply": { "quoted_lines": conventions.quoted_lines } })
+    let mut reply = json!({ "quoted_lines": conventions.quoted_lines });
+    if let Some(max_chars) = conventions.max_chars {
+        reply["max_chars"] = max_chars.into();
+    }
+    json!({ "dm_policy": dm_policy, "reply": reply })
 }
 
 fn yes() -> bool {

@@ -10,6 +10,7 @@ mod default_model;
 mod env;
 mod error;
 mod gateway;
+mod ids;
 mod masking;
 mod memory;
 mod presets;
@@ -86,6 +87,7 @@ pub struct Config {
     pub(crate) secrets: Vec<Secret>,
     /// What the secrets file held.
     pub(crate) secrets_file: Secrets,
+    warnings: Vec<String>,
     /// The resolved config, masked.
     shown: Value,
 }
@@ -168,6 +170,7 @@ impl Config {
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
             return Err(ConfigError::new(source, report.problems).masked(&masker));
         };
+        let warnings = ConfigError::new(source, report.warnings).masked(&masker).to_string();
         let mut shown = shape.display(&file, &masker);
         channels::hide_defaults(&mut shown["channels"]);
         let (providers, accounts) = (Arc::new(providers), channels.enabled);
@@ -187,6 +190,7 @@ impl Config {
             default_model,
             secrets,
             secrets_file: secrets_file.clone(),
+            warnings: warnings.lines().map(str::to_owned).collect(),
             shown,
         })
     }
@@ -200,6 +204,11 @@ impl Config {
         platforms: &[Arc<dyn Platform>],
     ) -> Result<(), ConfigError> {
         walk(source, bytes, Shape::new(&schema(platforms)), None).map(drop)
+    }
+
+    /// Returns what is surely not meant, such as an id that can never match, each as `path/claw.yaml:LINE: ...`.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Returns the data folder and its store.

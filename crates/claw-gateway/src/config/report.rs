@@ -16,6 +16,8 @@ pub(super) struct Place(String);
 pub(super) struct Report {
     pub(super) lines: HashMap<Place, usize>,
     pub(super) problems: Vec<Problem>,
+    /// What is surely not meant, but keeps nothing from starting.
+    pub(super) warnings: Vec<Problem>,
 }
 
 impl Place {
@@ -41,10 +43,19 @@ impl fmt::Display for Place {
 impl Report {
     /// Adds a problem at `place`, or at the nearest section around it that the file has.
     pub(super) fn add(&mut self, place: &Place, message: impl fmt::Display) {
+        self.problems.push(self.locate(place, message));
+    }
+
+    /// Adds a warning as [`add`](Self::add) does a problem.
+    pub(super) fn warn(&mut self, place: &Place, message: impl fmt::Display) {
+        self.warnings.push(self.locate(place, message));
+    }
+
+    fn locate(&self, place: &Place, message: impl fmt::Display) -> Problem {
         let whole = place.0.as_str();
         let line = std::iter::successors(Some(whole), |at| Some(at.rsplit_once(['.', '['])?.0))
             .find_map(|at| self.lines.get(&Place::new(at)).copied());
-        self.problems.push(Problem::new(line, format!("{place}: {message}")));
+        Problem::new(line, format!("{place}: {message}"))
     }
 
     /// Returns where `key` was set, among sections that inherit from those after them.

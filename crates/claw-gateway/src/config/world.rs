@@ -1,12 +1,15 @@
 //! An agent's `world` section.
 
-use claw_protocol::{AccountId, Address};
+use std::sync::Arc;
+
+use claw_protocol::Address;
 use claw_world::{Window, WorldSettings};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
+    ids::{self, AccountForms, Names},
     report::{Place, Report},
     scalar::did_you_mean,
 };
@@ -25,7 +28,7 @@ pub(super) struct WorldKeys {
 pub(super) fn resolve(
     section: &Value,
     layers: &[&Place],
-    accounts: &[AccountId],
+    accounts: &[Arc<AccountForms>],
     report: &mut Report,
 ) -> WorldSettings {
     let sections: Vec<_> = layers.iter().map(|layer| layer.key("world")).collect();
@@ -42,6 +45,12 @@ pub(super) fn resolve(
     let settings: WorldSettings = report.typed(&layers, section).unwrap_or_default();
     if settings.enabled && settings.windows.is_empty() {
         report.add(&windows_at, "an enabled world needs a window, such as 14:00-18:00");
+    }
+    for (index, to) in settings.speak_to.iter().enumerate() {
+        // The terminal and the console are not among these, so their one chat is not checked.
+        let own: Vec<_> = accounts.iter().filter(|it| *it.id() == to.account).cloned().collect();
+        let at = speak_to_at.index(index);
+        ids::warn_unless_it_can_match(&at, Names::Chats, &to.to_string(), &own, report);
     }
     settings
 }
@@ -60,11 +69,14 @@ fn check_items<T: DeserializeOwned>(
     }
 }
 
-fn check_account(Address { account, .. }: &Address, accounts: &[AccountId]) -> Result<(), String> {
-    if accounts.contains(account) || terminal::accounts().contains(account) {
+fn check_account(
+    Address { account, .. }: &Address,
+    accounts: &[Arc<AccountForms>],
+) -> Result<(), String> {
+    if accounts.iter().any(|it| it.id() == account) || terminal::accounts().contains(account) {
         return Ok(());
     }
-    let known: Vec<_> = accounts.iter().map(AccountId::to_string).collect();
+    let known: Vec<_> = accounts.iter().map(|it| it.id().to_string()).collect();
     let hint = did_you_mean(&account.to_string(), known.iter().map(String::as_str));
     Err(format!("there is no account `{account}`{hint}"))
 }

@@ -95,6 +95,9 @@ impl Reloader {
         lock(&shared.servers).clone_from(&servers);
         earlier.retire(&servers).await;
         (self.running, self.bytes) = (next, bytes);
+        for warning in self.running.config.warnings() {
+            tracing::warn!("{warning}");
+        }
         for key in deferred {
             tracing::warn!("{key} has changed, which takes effect only after a restart");
         }

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 pub use self::{
     inbox::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
-    platform::{AccountSettings, Conventions, Platform, SettingsError},
+    platform::{AccountSettings, Conventions, IdForm, IdKind, Platform, SettingsError},
 };
 use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, tool::Tool};
 
@@ -132,6 +132,8 @@ pub trait History: Send + Sync {
 pub struct Capabilities {
     /// The most code points in one message, if the platform has a limit.
     pub max_chars: Option<usize>,
+    /// The most UTF-16 units in one message, if that is how the platform counts. `max_chars` is then the worst case.
+    pub max_utf16_units: Option<usize>,
     /// Whether a second send with the same key is dropped.
     pub idempotent_sends: bool,
     /// For how long a key is remembered, if not for ever.
@@ -139,6 +141,16 @@ pub struct Capabilities {
     /// Whether the platform calls the gateway, so that every node of a deployment may run the account at once.
     /// Otherwise one node at a time does.
     pub listens: bool,
+}
+
+impl Capabilities {
+    /// Returns the most code points of `text` that are sure to fit in one message.
+    pub fn max_chars_of(&self, text: &str) -> Option<usize> {
+        let Some(units) = self.max_utf16_units else { return self.max_chars };
+        // At worst, all the characters that take two units fall in one part.
+        let wide = text.chars().filter(|c| c.len_utf16() == 2).count();
+        Some(units.saturating_sub(wide).max(units / 2))
+    }
 }
 
 /// Why a message was not sent, which tells the caller what to do next.

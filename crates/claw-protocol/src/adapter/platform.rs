@@ -26,6 +26,14 @@ pub trait Platform: Send + Sync {
         Conventions::default()
     }
 
+    /// Returns what the ids of one `kind` look like for `account`, so that the config can warn of one that is not such.
+    ///
+    /// By default any id is taken to be possible.
+    fn id_form(&self, account: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        _ = (account, kind);
+        None
+    }
+
     /// Returns the names of all the tools that its adapters can bring.
     fn tool_names(&self) -> &'static [&'static str] {
         &[]
@@ -56,6 +64,27 @@ pub struct Conventions {
     pub quoted_lines: bool,
     /// Whether `dm_policy` is `pairing` unless the config says otherwise, as it should be where strangers find bots.
     pub pairing: bool,
+    /// What `reply.max_chars` is unless the config says otherwise. `None` leaves the common default.
+    pub max_chars: Option<usize>,
+}
+
+/// What an id in the config names.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum IdKind {
+    /// A sender.
+    User,
+    /// A group chat.
+    Group,
+    /// A private chat, which on some platforms has its person's id.
+    PrivateChat,
+}
+
+/// What a platform's ids of one [`IdKind`] look like.
+#[derive(Clone, Debug)]
+pub struct IdForm {
+    description: &'static str,
+    fits: fn(&str) -> bool,
 }
 
 /// A setting that cannot work.
@@ -69,6 +98,28 @@ pub struct SettingsError {
     pub key: Option<&'static str>,
     /// What is wrong and how to mend it, without any secret.
     pub message: String,
+}
+
+impl IdForm {
+    /// The ids for which `fits` holds. `description` is a clause for the operator, such as "a user id is a number".
+    pub fn new(description: &'static str, fits: fn(&str) -> bool) -> Self {
+        Self { description, fits }
+    }
+
+    /// Returns the clause that tells the operator what to write.
+    pub fn description(&self) -> &'static str {
+        self.description
+    }
+
+    /// Returns whether `id` could be such an id.
+    pub fn fits(&self, id: &str) -> bool {
+        (self.fits)(id)
+    }
+
+    /// Returns whether `id` is a positive number as a program prints it: ASCII digits, of which the first is not zero.
+    pub fn is_number(id: &str) -> bool {
+        !id.is_empty() && !id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit())
+    }
 }
 
 impl AccountSettings {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ReplyRules {
-    /// The most code points in one message. The platform's own limit holds too.
+    /// The most code points in one message. Each platform has its own default, and its own limit holds too.
     #[schemars(range(min = 20))]
     pub max_chars: usize,
     /// The most messages that quoted lines make. Further lines join the last one.

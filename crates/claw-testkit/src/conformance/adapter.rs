@@ -307,9 +307,10 @@ impl<C: Counterpart> Run<C> {
             (0..300).map(|number| format!("if a{number} < b && 值 {{ 👍 }}")).collect();
         let (text, mut rules) = (format!("```\n{}\n```", lines.join("\n")), ReplyRules::default());
         rules.max_chars = usize::MAX;
-        let parts = shape(&text, &rules, self.adapter.capabilities().max_chars, &|text| {
-            self.adapter.compose(text, &|_| None)
-        });
+        let parts =
+            shape(&text, &rules, self.adapter.capabilities().max_chars_of(&text), &|text| {
+                self.adapter.compose(text, &|_| None)
+            });
         let mut draft = self.answer(&self.cast.private, Vec::new()).await;
         for (segments, number) in parts.into_iter().zip(0..) {
             draft.segments = segments;

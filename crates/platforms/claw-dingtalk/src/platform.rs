@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
     account::Account,
     api::Api,
+    limits::MESSAGE_CHARS,
     settings::{App, Settings},
     webhook::Webhooks,
 };
@@ -26,6 +29,23 @@ impl Platform for DingTalk {
 
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
         Settings::json_schema(generator)
+    }
+
+    fn conventions(&self) -> Conventions {
+        let mut conventions = Conventions::default();
+        conventions.max_chars = Some(MESSAGE_CHARS);
+        conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        Some(match kind {
+            IdKind::Group => {
+                IdForm::new("a group goes by its conversationId, which starts with cid", |id| {
+                    id.starts_with("cid") && is_id(id)
+                })
+            }
+            _ => IdForm::new("a person goes by their staff id, not their name", is_id),
+        })
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
@@ -49,5 +69,31 @@ impl Platform for DingTalk {
             webhooks: Webhooks::new(&app),
             api: Api::new(app),
         }))
+    }
+}
+
+fn is_id(id: &str) -> bool {
+    !id.starts_with('@') && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "manager01", true),
+            (IdKind::User, "小美", false),
+            (IdKind::Group, "cidTest/Ops+1==", true),
+            (IdKind::Group, "300001", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("dingtalk", "default"), Default::default());
+            let form = DingTalk.id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Conventions, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
-use crate::{account::Account, api::Api, channels::Channels, settings::Settings};
+use crate::{
+    account::Account, api::Api, channels::Channels, limits::MAX_CHARS, settings::Settings,
+};
 
 /// The `discord` channel.
 #[derive(Debug, Default)]
@@ -26,7 +30,13 @@ impl Platform for Discord {
     fn conventions(&self) -> Conventions {
         let mut conventions = Conventions::default();
         conventions.pairing = true;
+        conventions.max_chars = Some(MAX_CHARS);
         conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, _: IdKind) -> Option<IdForm> {
+        let description = "an id is a number of 17 to 20 digits, from Copy ID in Developer Mode";
+        Some(IdForm::new(description, |id| IdForm::is_number(id) && (17..=20).contains(&id.len())))
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
@@ -53,5 +63,27 @@ impl Platform for Discord {
             channels: Channels::new(),
             bot: Default::default(),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "100000000000200001", true),
+            (IdKind::User, "mei#1234", false),
+            (IdKind::User, "1234", false),
+            (IdKind::Group, "#general", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("discord", "default"), Default::default());
+            let form = Discord.id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

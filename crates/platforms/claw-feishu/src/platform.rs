@@ -6,13 +6,16 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use claw_transport::ws::Listeners;
 use hashlink::LruCache;
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
     account::{Account, App},
+    limits::MESSAGE_CHARS,
     limits::REMEMBERED,
     names::Names,
     settings::{Checked, Settings, check_together},
@@ -49,6 +52,37 @@ impl Platform for Feishu {
         &[wiki::SEARCH, wiki::READ]
     }
 
+    fn conventions(&self) -> Conventions {
+        let mut conventions = Conventions::default();
+        conventions.max_chars = Some(MESSAGE_CHARS);
+        conventions
+    }
+
+    fn id_form(&self, account: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        if kind != IdKind::User {
+            return Some(IdForm::new("a chat's id starts with oc_", |id| has_prefix(id, "oc_")));
+        }
+        let settings: serde_json::Value = account.parse().ok()?;
+        Some(match settings["sender_id"].as_str() {
+            Some("union_id") => {
+                IdForm::new("under sender_id: union_id a person's id starts with on_", |id| {
+                    has_prefix(id, "on_")
+                })
+            }
+            Some("user_id") => IdForm::new(
+                "under sender_id: user_id a person goes by the User ID of the admin console",
+                |id| {
+                    has_prefix(id, "")
+                        && !["ou_", "on_", "oc_", "cli_"].iter().any(|it| id.starts_with(it))
+                },
+            ),
+            _ => IdForm::new(
+                "a person goes by their open id, which starts with ou_, unless sender_id says otherwise",
+                |id| has_prefix(id, "ou_"),
+            ),
+        })
+    }
+
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
         check_together(accounts)
     }
@@ -73,5 +107,38 @@ impl Platform for Feishu {
             places: Mutex::new(LruCache::new(REMEMBERED)),
         });
         Ok(Arc::new(Account { app, webhook, stream, tools }))
+    }
+}
+
+/// Returns whether `id` is printable ASCII without spaces, as all of Feishu's ids are, and starts with `prefix`.
+fn has_prefix(id: &str, prefix: &str) -> bool {
+    id.starts_with(prefix) && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (sender_id, kind, id, expected) in [
+            ("open_id", IdKind::User, "ou_test_pm", true),
+            ("open_id", IdKind::User, "on_test_pm", false),
+            ("union_id", IdKind::User, "on_test_pm", true),
+            ("union_id", IdKind::User, "ou_test_pm", false),
+            ("user_id", IdKind::User, "test01", true),
+            ("user_id", IdKind::User, "ou_test_pm", false),
+            ("open_id", IdKind::Group, "oc_test", true),
+            ("open_id", IdKind::PrivateChat, "ou_test_pm", false),
+        ] {
+            let account = AccountSettings::new(
+                AccountId::new("feishu", "default"),
+                serde_json::json!({ "sender_id": sender_id }),
+            );
+            let form = Feishu::default().id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

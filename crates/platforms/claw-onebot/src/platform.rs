@@ -3,7 +3,9 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Conventions, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use claw_transport::{
     public::{Resolve, SystemResolver},
     ws::Listeners,
@@ -56,6 +58,18 @@ impl Platform for OneBot {
         conventions
     }
 
+    fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        Some(match kind {
+            IdKind::Group => {
+                IdForm::new("a group goes by its number, not its name", IdForm::is_number)
+            }
+            _ => IdForm::new(
+                "a person goes by their QQ number, not their nickname",
+                IdForm::is_number,
+            ),
+        })
+    }
+
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
         check_together(accounts)
     }
@@ -82,5 +96,27 @@ impl Platform for OneBot {
             gestures,
             calls: Calls::default(),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "200001", true),
+            (IdKind::User, "小美", false),
+            (IdKind::Group, "300001", true),
+            (IdKind::Group, "0300001", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("onebot", "default"), Default::default());
+            let form = OneBot::default().id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

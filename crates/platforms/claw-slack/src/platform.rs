@@ -3,12 +3,15 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
     account::Account,
     api::Api,
+    limits::MESSAGE_CHARS,
     settings::{App, Settings},
 };
 
@@ -25,6 +28,26 @@ impl Platform for Slack {
 
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
         Settings::json_schema(generator)
+    }
+
+    fn conventions(&self) -> Conventions {
+        let mut conventions = Conventions::default();
+        conventions.max_chars = Some(MESSAGE_CHARS);
+        conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        Some(match kind {
+            IdKind::User => IdForm::new("a member id looks like U0000001, and is no @name", |id| {
+                is_id(id, "UWB")
+            }),
+            IdKind::Group => {
+                IdForm::new("a channel id looks like C0000001, and is no #name", |id| {
+                    is_id(id, "CG")
+                })
+            }
+            _ => IdForm::new("a direct message's id looks like D0000001", |id| is_id(id, "D")),
+        })
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
@@ -45,5 +68,35 @@ impl Platform for Slack {
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
         let api = Api::new(App::new(account)?);
         Ok(Arc::new(Account { id: account.id().clone(), api, me: OnceLock::new() }))
+    }
+}
+
+/// Slack's ids are capitals and digits, and the first letter says what they name.
+fn is_id(id: &str, first_letters: &str) -> bool {
+    id.starts_with(|c| first_letters.contains(c))
+        && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "U0000001", true),
+            (IdKind::User, "Ursula", false),
+            (IdKind::User, "D0000001", false),
+            (IdKind::Group, "C0000001", true),
+            (IdKind::Group, "#general", false),
+            (IdKind::PrivateChat, "U0000001", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("slack", "default"), Default::default());
+            let form = Slack.id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

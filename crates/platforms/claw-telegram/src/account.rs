@@ -41,6 +41,8 @@ impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         capabilities.max_chars = Some(MAX_CHARS);
+        // Telegram counts UTF-16 units, and `MAX_CHARS` allows two for each code point.
+        capabilities.max_utf16_units = Some(2 * MAX_CHARS);
         capabilities
     }
 

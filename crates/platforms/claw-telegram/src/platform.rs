@@ -3,7 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use claw_protocol::adapter::{AccountSettings, Adapter, Conventions, Platform, SettingsError};
+use claw_protocol::adapter::{
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+};
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
@@ -32,7 +34,25 @@ impl Platform for Telegram {
     fn conventions(&self) -> Conventions {
         let mut conventions = Conventions::default();
         conventions.pairing = true;
+        conventions.max_chars = Some(4000);
         conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        Some(match kind {
+            IdKind::Group => IdForm::new(
+                "a group's id is a negative number, such as -1000000300001",
+                is_negative,
+            ),
+            // An anonymous administrator writes under the group's id.
+            IdKind::User => IdForm::new("a user id is a number, not an @name", |id| {
+                IdForm::is_number(id) || is_negative(id)
+            }),
+            _ => IdForm::new(
+                "a private chat has its person's id, which is a number",
+                IdForm::is_number,
+            ),
+        })
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
@@ -57,5 +77,32 @@ impl Platform for Telegram {
             questions: Questions::default(),
             api: Api::new(bot),
         }))
+    }
+}
+
+fn is_negative(id: &str) -> bool {
+    id.strip_prefix('-').is_some_and(IdForm::is_number)
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "200001", true),
+            (IdKind::User, "@mei", false),
+            (IdKind::Group, "-1000000300001", true),
+            (IdKind::Group, "1000000300001", false),
+            (IdKind::PrivateChat, "-300001", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("telegram", "default"), Default::default());
+            let form = Telegram.id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use claw_protocol::{
     Secret, UserId,
-    adapter::{AccountSettings, Adapter, Platform, SettingsError},
+    adapter::{AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError},
 };
 use claw_transport::{http::Http, ws};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
-use crate::account::Account;
+use crate::{account::Account, limits::TEXT_CHARS};
 
 /// The `wecom` channel.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +47,19 @@ impl Platform for WeCom {
 
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
         Settings::json_schema(generator)
+    }
+
+    fn conventions(&self) -> Conventions {
+        let mut conventions = Conventions::default();
+        conventions.max_chars = Some(TEXT_CHARS);
+        conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
+        Some(match kind {
+            IdKind::Group => IdForm::new("a group goes by its chatid, not its name", is_id),
+            _ => IdForm::new("a person goes by their userid, not their name", is_id),
+        })
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
@@ -92,4 +105,30 @@ fn read(account: &AccountSettings) -> Result<(Settings, Http), SettingsError> {
 
 fn public_url() -> String {
     "wss://openws.work.weixin.qq.com".into()
+}
+
+fn is_id(id: &str) -> bool {
+    !id.starts_with(['@', '#']) && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::AccountId;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_told_from_names() {
+        for (kind, id, expected) in [
+            (IdKind::User, "mei.lin", true),
+            (IdKind::User, "@mei", false),
+            (IdKind::Group, "wrTest", true),
+            (IdKind::Group, "运维群", false),
+        ] {
+            let account =
+                AccountSettings::new(AccountId::new("wecom", "default"), Default::default());
+            let form = WeCom.id_form(&account, kind).unwrap();
+            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
+        }
+    }
 }

@@ -66,6 +66,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         files::create_unless_there(&agent.workspace.join("persona/base.md"), plan.persona)?;
     }
     files::create(path, &yaml)?;
+    super::check::warn_of_config(&config);
     if let Some(guide) = plan.platform.guide() {
         output::print(format_args!("The steps on the platform's side are in {guide}."))?;
     }

@@ -1,6 +1,7 @@
 //! The config as its users meet it, with a made-up platform called `chat`.
 
 mod files;
+mod ids;
 mod meaning;
 mod memory;
 mod mistakes;
@@ -13,7 +14,7 @@ use std::{net::SocketAddr, sync::Arc};
 use async_trait::async_trait;
 use claw_protocol::{
     Secret, UserId,
-    adapter::{AccountSettings, Adapter, Conventions, Platform, SettingsError},
+    adapter::{AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError},
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
@@ -47,7 +48,12 @@ impl Platform for Chat {
     fn conventions(&self) -> Conventions {
         let mut conventions = Conventions::default();
         conventions.quoted_lines = true;
+        conventions.max_chars = Some(3000);
         conventions
+    }
+
+    fn id_form(&self, _: &AccountSettings, _: IdKind) -> Option<IdForm> {
+        Some(IdForm::new("an id is a number", IdForm::is_number))
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
