@@ -2,6 +2,7 @@
 
 mod cargo;
 mod ci;
+mod compat;
 mod files;
 mod fuzz;
 mod layers;
@@ -25,6 +26,8 @@ use self::cargo::Cargo;
 enum Task {
     /// Run all that CI runs: format, clippy, tests, docs, the guards and the console.
     Ci,
+    /// Check that every released API, config key, flag and route is still there. It is no part of CI.
+    Compat(compat::Plan),
     /// Check that each crate uses only the crates that its layer allows.
     Layers,
     /// Check every YAML example against the config schema, and that the committed schema is current.
@@ -66,6 +69,7 @@ fn main() -> Result<()> {
     let cargo = Cargo::new(&root);
     match Task::parse() {
         Task::Ci => ci::run(&root, &cargo),
+        Task::Compat(plan) => verdict("compat", compat::check(&root, &cargo, &plan)?),
         Task::Layers => verdict("layers", layers::check(&cargo.packages()?)),
         Task::Schema { write } => {
             let claw = schema::Binary(cargo.claw()?);

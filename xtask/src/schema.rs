@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 
 use crate::{cargo::stdout, files};
 
-const COMMITTED: &str = "docs/claw.schema.json";
+pub(crate) const COMMITTED: &str = "docs/claw.schema.json";
 
 /// What knows the config.
 pub(crate) trait Checker {
