@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{
     SqlStore,
-    db::{Access, AsValue, Db, Result, Row, Value},
+    db::{Access, AsValue, Db, Result, Row, Value, values},
     migrate::{columns, tables},
 };
 use crate::StoreError;
@@ -56,7 +56,7 @@ fn read(db: &dyn Db, pieces: &mpsc::Sender<Piece>) -> Result<()> {
 
 /// Refuses a table with a column that the copy would lose.
 fn check_columns(db: &dyn Db, table: &str) -> Result<()> {
-    let found = db.one(&format!("SELECT * FROM {table} LIMIT 1"), &[], |row| Ok(row.columns()))?;
+    let found = db.one(db.count_columns_sql(), values![table], |row| row.number::<usize>(0))?;
     if found.is_some_and(|found| found > columns(table).len()) {
         return Err(StoreError::Misconfigured(format!(
             "`{table}` has a column that this release does not know; copy the store with the release that added it"

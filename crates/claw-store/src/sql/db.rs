@@ -29,6 +29,9 @@ pub(super) trait Db {
     fn begin(&self, access: Access<'_>) -> Result<()>;
 
     fn commit(&self) -> Result<()>;
+
+    /// Returns a query that takes the name of a table, and counts its columns.
+    fn count_columns_sql(&self) -> &'static str;
 }
 
 #[derive(Clone, Copy)]

@@ -109,6 +109,10 @@ impl Db for Connection {
         self.in_transaction.set(false);
         Ok(())
     }
+
+    fn count_columns_sql(&self) -> &'static str {
+        "SELECT count(*) FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped"
+    }
 }
 
 impl Drop for Connection {

@@ -29,6 +29,10 @@ impl Db for Connection {
     fn commit(&self) -> Result<()> {
         self.run("COMMIT", &[]).map(drop)
     }
+
+    fn count_columns_sql(&self) -> &'static str {
+        "SELECT count(*) FROM pragma_table_info(?)"
+    }
 }
 
 impl Row for rusqlite::Row<'_> {
