@@ -1,6 +1,6 @@
 //! Ids in lists and rules.
 
-use super::parse;
+use super::{parse, refused};
 
 /// Asserts that `yaml` is valid, with exactly these warnings: each a line and a part of its message.
 #[track_caller]
@@ -52,8 +52,8 @@ channels:
   chat:
     admins:
       - '@mei'
-      - ' 200001'
-      - 20000２
+      - \u{200B}200001
+      - private：200002
       - group:300001
       - chat:gone:private:200001
     allow_from: ['<@200004>']
@@ -63,7 +63,7 @@ agents:
   defaults: { world: { speak_to: [chat:lead:group:general] } }
   list: [{ id: main }, { id: other }]
   bindings:
-    - { agent_id: main, chat_ids: ['group： 300001'] }
+    - { agent_id: main, chat_ids: ['group：300001'] }
     - { agent_id: main, chat_ids: [main:chat:lead:group:300001] }
     - { agent_id: main, account_id: lead, chat_ids: [chat:front:group:300001] }
     - { agent_id: main, sender_ids: [小美] }";
@@ -72,7 +72,7 @@ agents:
         &[
             (6, "channels.chat.admins[0]: `@mei` can never match; on chat, an id is a number"),
             (7, "write `200001`"),
-            (8, "write `200002`"),
+            (8, "write `private:200002`"),
             (9, "this list is of people"),
             (10, "an account `chat:gone`"),
             (11, "write `200004`"),
@@ -83,6 +83,16 @@ agents:
             (20, "an account `chat:front`"),
             (21, "an id is a number"),
         ],
+    );
+}
+
+#[test]
+fn a_space_or_a_full_width_digit_is_never_passed_over() {
+    refused("channels: { chat: { admins: [' 200001'] } }", &[(1, "without spaces")]);
+    refused("channels: { chat: { admins: [20000２] } }", &[(1, "wide digits")]);
+    warned(
+        "channels: { chat: {} }\nagents: { defaults: { world: { speak_to: ['chat:default:group: 30000１'] } } }",
+        &[(2, "write `chat:default:group:300001`")],
     );
 }
 
