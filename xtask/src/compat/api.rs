@@ -48,6 +48,7 @@ pub(super) fn check(root: &Path, cargo: &Cargo, releases: &[Release]) -> Result<
         let lost = lost(&released, &crates).into_iter();
         breaks.extend(lost.map(|what| format!("{what} of {commit} is gone")));
         for name in released.keys().filter(|name| crates.contains_key(*name)) {
+            eprintln!("{name}, against {commit}");
             let file = json_name(name);
             if !is_compatible(cargo, &baseline(release).join(&file), &current.join(&file))? {
                 breaks
