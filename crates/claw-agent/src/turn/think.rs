@@ -1,6 +1,6 @@
 //! One answer from the model, however often the request must be changed to get it.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use claw_llm::{Attempt, Chain, Completion, Failure, ModelError, Request};
 use claw_protocol::{
@@ -97,10 +97,16 @@ impl<'a> Turn<'a> {
         let max_tokens = settings.max_tokens as usize;
         let fixed = text_tokens(&context.system)
             + context.tools.iter().map(|tool| tool_tokens(tool)).sum::<usize>();
-        let budget = context.room.min(whole.saturating_sub(fixed + max_tokens.min(whole / 4)));
+        // The conversation keeps a quarter of the window, however long the prompt is. If that overflows, the search for
+        // the cause takes from the prompt.
+        let free = whole.saturating_sub(fixed + max_tokens.min(whole / 4)).max(whole / 4);
+        let budget = context.room.min(free);
         let needs_answer = self.scope.errand.is_none() && !self.has_spoken(&context.window);
 
         let mut entries = context.window.fit(budget);
+        if matches!(entries, Cow::Owned(_)) {
+            self.note_once("this turn did not fit the model's window, so the model was shown it with marked cuts".into());
+        }
         if models.is_plain() {
             entries = plain::conversation(&entries).into();
         }
