@@ -20,14 +20,25 @@ struct Queue<I, T> {
 
 impl<K: Clone + Eq + Hash, I: Copy + Ord, T> Queues<K, I, T> {
     /// Queues `id` unless it is there already, and returns whether the caller must start the queue's task.
+    ///
+    /// In a long queue `item` is dropped, and is read from the store when its time comes.
     pub(crate) fn push(&self, key: &K, id: I, item: Option<T>, pending: Counted) -> bool {
+        self.insert(key, id, item, KEPT, pending)
+    }
+
+    /// Does as [`push`](Self::push) does, for an item that says more than its stored copy would, and so is always kept.
+    pub(crate) fn push_whole(&self, key: &K, id: I, item: T, pending: Counted) -> bool {
+        self.insert(key, id, Some(item), usize::MAX, pending)
+    }
+
+    fn insert(&self, key: &K, id: I, item: Option<T>, most_kept: usize, pending: Counted) -> bool {
         let mut queues = lock(&self.0);
         let is_new = !queues.contains_key(key);
         let queue = queues
             .entry(key.clone())
             .or_insert_with(|| Queue { current: None, waiting: BTreeMap::new() });
         if queue.current.as_ref().is_none_or(|(current, _)| *current != id) {
-            let item = item.filter(|_| queue.waiting.len() < KEPT).map(Box::new);
+            let item = item.filter(|_| queue.waiting.len() < most_kept).map(Box::new);
             queue.waiting.entry(id).or_insert((item, pending));
         }
         is_new

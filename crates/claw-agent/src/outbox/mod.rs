@@ -56,7 +56,15 @@ pub(crate) fn tell(core: &Core, job: &Job, text: String, batch: &mut Batch) {
 
 /// Queues a stored part. Without `part`, it is read from the store when its time comes.
 pub(crate) fn push(core: &Arc<Core>, address: &Address, key: PartKey, part: Option<Part>) {
-    if core.outbox.push(address, key, part, core.pending.count()) {
+    let pending = core.pending.count();
+    let is_first = match part {
+        // Read from the store, a part that is marked as sending is taken for one that a crash has cut off.
+        Some(part) if part.fate == Fate::Sending => {
+            core.outbox.push_whole(address, key, part, pending)
+        }
+        part => core.outbox.push(address, key, part, pending),
+    };
+    if is_first {
         let (outbox, address, active) = (Arc::clone(core), address.clone(), core.active.count());
         core.spawn(async move {
             let mut courier = Courier::new(&outbox, active);

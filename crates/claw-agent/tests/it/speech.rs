@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use claw_testkit::{Reply, Stage};
+use claw_testkit::{Assurance, Reply, Stage};
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -92,6 +92,14 @@ async fn a_cut_answer_is_marked() {
         &["Whatever you do, never", mark],
     )
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_notice_behind_a_long_answer_is_sent_where_nothing_can_be_confirmed() {
+    let stage = stage(vec![Reply::from("\"One.\"\n\"Two.\"\n\"Three.\"").truncated()]).await;
+    stage.platform.set_assurance(Assurance::Neither);
+    assert_eq!(stage.outcome(stage.private("mei", "go").await).await, "replied");
+    assert_eq!(stage.platform.texts().len(), 4);
 }
 
 #[tokio::test(start_paused = true)]
