@@ -113,9 +113,7 @@ impl Wiring {
         let secrets = self.source.secrets();
         let private =
             [self.source.path(), secrets.path(), &config.gateway.data_dir].map(Into::into);
-        let mut tools = claw_tools::files();
-        tools.push(claw_tools::execute(&config.tools.exec, &private));
-        tools.extend_from_slice(&config.tools.web);
+        let mut tools = config.tools.built_in(&private);
         tools.retain(|tool| self.tools.iter().all(|own| own.spec().name != tool.spec().name));
         tools.extend_from_slice(&self.tools);
         tools

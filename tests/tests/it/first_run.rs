@@ -148,12 +148,16 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
     assert_eq!(read(files[2]), before[2]);
 }
 
-#[tokio::test]
-async fn doctor_tries_everything_with_or_without_a_gateway() {
+fn test_server() -> serde_json::Value {
     const SERVER: &str =
         concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
+    json!({ "command": "/bin/sh", "args": [SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } })
+}
+
+#[tokio::test]
+async fn doctor_tries_everything_with_or_without_a_gateway() {
     let mut stage = Stage::in_mode(Mode::Forward).await;
-    let server = json!({ "command": "/bin/sh", "args": [SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } });
+    let server = test_server();
     stage.config["tools"] = json!({ "mcp_servers": { "test": server }, "exec": { "sandbox": cfg!(target_os = "linux") } });
     stage.save();
     let good = [
@@ -218,6 +222,35 @@ async fn doctor_says_how_to_mend_each_failure() {
     let ended = ended
         .expect(1, &["providers.test", "channels.onebot", "tools.mcp_servers.gone", "chmod 600"]);
     assert!(!ended.out.contains(stand_in::KEY) && !ended.out.contains("test-wrong"));
+}
+
+#[tokio::test]
+async fn doctor_sends_the_agent_s_real_request_and_fails_on_any_refused_part() {
+    let mut stage = Stage::in_mode(Mode::Forward).await;
+    stage.config["agents"]["defaults"]["temperature"] = 0.1.into();
+    stage.config["tools"] =
+        json!({ "mcp_servers": { "test": test_server() }, "exec": { "sandbox": false } });
+    stage.save();
+    for (field, refusal, named) in [
+        ("temperature", "only a temperature of 1 is allowed", "`temperature`"),
+        ("tools", "this model does not support tools", "all tools"),
+        ("tools", "E_4417", "E_4417"),
+    ] {
+        stage.model.answer_with(move |request| match request.body[field].is_null() {
+            true => Reply::text("OK"),
+            false => Reply::error(400, "invalid_request_error", refusal),
+        });
+        stage.run(&["doctor"]).await.expect(1, &["FAIL model test/model", named]);
+    }
+    let request = stage.model.received(1).await;
+    assert!(
+        request.tools().contains(&"execute")
+            && request.tools().iter().any(|name| name.starts_with("mcp_test_"))
+    );
+
+    stage.model.answer_with(|_| Reply::call("write_file", json!({ "path": "a", "content": "b" })));
+    stage.run(&["doctor"]).await.expect(0, &["ok   model test/model"]);
+    assert!(stage.model.requests().iter().all(|request| !request.follows_tool()));
 }
 
 #[tokio::test]

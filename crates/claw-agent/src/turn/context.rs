@@ -56,7 +56,7 @@ impl Context<'_> {
                 }
                 _ if !withheld.has(Piece::Entry(request, place)) => {}
                 Entry::Assistant(answer) => blank(answer),
-                Entry::Tool(result) => result.text = MARK.into(),
+                Entry::Tool(result) => result.text = format!("{MARK} Do not make this call again."),
             }
         }
     }

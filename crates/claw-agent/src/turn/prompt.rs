@@ -60,7 +60,7 @@ pub(super) fn system(scope: Scope<'_>, is_plain: bool) -> String {
 
 /// Returns the part of the system prompt that skills and tool servers wrote, and not the operator.
 pub(super) fn descriptions(scope: Scope<'_>) -> String {
-    skills(scope)
+    skills(scope) + &tool_instructions(scope)
 }
 
 fn skills(scope: Scope<'_>) -> String {

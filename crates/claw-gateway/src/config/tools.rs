@@ -68,3 +68,13 @@ fn servers(section: &Value, at: &Place, report: &mut Report) -> BTreeMap<String,
     }
     servers
 }
+
+impl Tools {
+    /// Returns the tools for files, commands and the web. Commands cannot reach the `private` paths.
+    pub(crate) fn built_in(&self, private: &[std::path::PathBuf]) -> Vec<Arc<dyn Tool>> {
+        let mut tools = claw_tools::files();
+        tools.push(claw_tools::execute(&self.exec, private));
+        tools.extend_from_slice(&self.web);
+        tools
+    }
+}

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod models;
+mod probe;
 mod running;
 mod servers;
 mod tools;
@@ -45,8 +46,7 @@ pub async fn examine<'a>(
     platforms: &'a [Arc<dyn Platform>],
     patience: Duration,
 ) -> impl Stream<Item = Finding> + 'a {
-    let mut trials: Vec<Trial<'a>> = models::trials(config, patience);
-    trials.push(tools::sandbox(config).boxed_local());
+    let mut trials: Vec<Trial<'a>> = vec![tools::sandbox(config).boxed_local()];
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
@@ -67,9 +67,14 @@ pub async fn examine<'a>(
         }
     }
     trials.extend(findings.into_iter().map(|finding| ready(finding).boxed_local()));
-    let of_servers =
-        outcomes.map(|outcomes| stream::iter(servers::findings(config, platforms, &outcomes)));
-    stream::select(FuturesUnordered::from_iter(trials), of_servers.flatten_stream())
+    // The models are asked once the servers have said which tools go into the requests.
+    let after_servers = outcomes.map(move |outcomes| {
+        let offers = outcomes.iter().filter_map(|outcome| outcome.offer.as_ref().ok());
+        let toolboxes: Vec<_> = offers.filter_map(|offer| offer.toolbox.clone()).collect();
+        let of_models = FuturesUnordered::from_iter(models::trials(config, &toolboxes, patience));
+        stream::iter(servers::findings(config, platforms, &outcomes)).chain(of_models)
+    });
+    stream::select(FuturesUnordered::from_iter(trials), after_servers.flatten_stream())
         .map(|finding| finding.masked(config))
 }
 

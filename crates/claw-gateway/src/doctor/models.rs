@@ -1,52 +1,84 @@
-//! One short request to each model that an agent uses.
+//! Each agent's real request, to each model that it uses.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use claw_llm::{Catalog as _, Failure, ModelError, Request};
+use claw_agent::AgentConfig;
+use claw_llm::{Catalog as _, Failure};
 use claw_memory::{Embedder, Purpose};
-use claw_protocol::transcript::Entry;
-use futures::FutureExt as _;
+use claw_protocol::tool::Toolbox;
+use futures::{FutureExt as _, future::ready};
 use tokio::time::{Instant, timeout};
 
-use super::{Finding, Trial, too_slow};
+use super::{Finding, Trial, probe, too_slow};
 use crate::{config::Config, starter};
 
-const MAX_TOKENS: u32 = 16;
-
-pub(super) fn trials(config: &Config, patience: Duration) -> Vec<Trial<'_>> {
-    let (mut names, mut embedders, mut trials) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
+/// `toolboxes` are the MCP servers whose tools go into the requests.
+pub(super) fn trials<'a>(
+    config: &'a Config,
+    toolboxes: &[Arc<dyn Toolbox>],
+    patience: Duration,
+) -> Vec<Trial<'a>> {
+    let mut trials = Vec::new();
+    let mut embedders = BTreeMap::new();
     for agent in &config.agents {
         let settings = &agent.settings;
-        names.extend(
-            settings.model.iter().chain(&settings.memory.model).chain(&settings.fallback_models),
-        );
-        embedders.extend(config.embedder(&agent.id).map(|it| (it.name().to_owned(), it)));
+        let mut names: Vec<_> = settings.model.iter().chain(&settings.fallback_models).collect();
+        names.sort();
+        names.dedup();
+        for name in &names {
+            trials.push(
+                chat(config, agent.clone(), name, toolboxes.to_vec(), patience).boxed_local(),
+            );
+        }
+        if let Some(name) = settings.memory.model.as_ref().filter(|name| !names.contains(name)) {
+            // Notes are taken with a tool too, but without a temperature and without the servers' tools.
+            let mut note_taker = agent.clone();
+            note_taker.settings.temperature = None;
+            trials.push(chat(config, note_taker, name, Vec::new(), patience).boxed_local());
+        }
         if settings.model.is_none() {
             let remedy = "run `claw init`, set a provider's key, or set agents.defaults.model";
             let finding = Finding::bad(format!("agent {}", agent.id), "it has no model", remedy);
-            trials.push(async { finding }.boxed_local());
+            trials.push(ready(finding).boxed_local());
         }
+        embedders.extend(config.embedder(&agent.id).map(|it| (it.name().to_owned(), it)));
     }
-    trials.extend(names.into_iter().map(|name| chat(config, name, patience).boxed_local()));
     trials.extend(embedders.into_values().map(|it| embed(it, patience).boxed_local()));
     trials
 }
 
-async fn chat(config: &Config, name: &str, patience: Duration) -> Finding {
-    let (subject, started, entries) =
-        (format!("model {name}"), Instant::now(), [Entry::user("Say OK.")]);
-    let mut request = Request::new("You are a helpful assistant.", &entries);
-    request.max_tokens = MAX_TOKENS;
-    let asked = async { config.providers.model(name)?.complete(&request).await };
-    let patience = if name == starter::NAME { Duration::MAX } else { patience };
-    let late = |_| Err(ModelError::new(Failure::Unavailable, too_slow(patience)));
-    match timeout(patience, asked).await.unwrap_or_else(late) {
-        Ok(_) => Finding::good(subject, format!("answered in {:.1?}", started.elapsed())),
-        Err(error) => Finding::bad(subject, &error, remedy(name, error.kind)),
+async fn chat(
+    config: &Config,
+    agent: AgentConfig,
+    name: &str,
+    toolboxes: Vec<Arc<dyn Toolbox>>,
+    patience: Duration,
+) -> Finding {
+    let subject = match config.agents.len() {
+        1 => format!("model {name}"),
+        _ => format!("model {name}, for {}", agent.id),
+    };
+    let started = Instant::now();
+    let patience = (name != starter::NAME).then_some(patience);
+    let outcome = match config.providers.model(name) {
+        Ok(model) => probe::ask(config, agent, &toolboxes, model, patience).await,
+        Err(error) => Ok(Err(error)),
+    };
+    match outcome {
+        Ok(Ok(completion)) if completion.left_out.is_empty() => {
+            Finding::good(subject, format!("answered in {:.1?}", started.elapsed()))
+        }
+        Ok(Ok(completion)) => Finding::bad(
+            subject,
+            format!("it answers only without {}", completion.left_out.join(", and without ")),
+            "take that out of the agent's settings or presets, or choose another model",
+        ),
+        Ok(Err(error)) => Finding::bad(subject, &error, remedy(name, error.kind)),
+        Err(error) => Finding::bad(
+            subject,
+            format!("it was not asked: {error}"),
+            "check the agent's settings and workspace",
+        ),
     }
 }
 
@@ -81,6 +113,12 @@ fn remedy(model: &str, kind: Failure) -> String {
         }
         (Failure::Unavailable, _) => {
             format!("check the network, {section}.base_url and {section}.proxy")
+        }
+        (Failure::Overflow, _) => {
+            "set context_tokens to the model's window, give it a larger one, or offer it fewer tools and skills".into()
+        }
+        (Failure::Rejected, _) => {
+            format!("check the agent's settings and tools against what the error says, and the settings in {section}")
         }
         (Failure::Misconfigured, "ollama") => format!("run `ollama pull {id}`"),
         _ => format!("check that {provider} has a model `{id}`, and the settings in {section}"),

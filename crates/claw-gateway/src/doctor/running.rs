@@ -71,6 +71,7 @@ impl Health {
                 count: state.tools?,
                 names: state.tool_names.clone(),
                 warnings: state.warnings.clone(),
+                toolbox: None,
             })
         };
         let outcomes = config.tools.servers.keys().map(|name| {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, env, path::Path, sync::Arc, time::Duration};
 
-use claw_protocol::adapter::Platform;
+use claw_protocol::{adapter::Platform, tool::Toolbox};
 use claw_tools::mcp::ServerSettings;
 
 use super::Finding;
@@ -23,6 +23,8 @@ pub(super) struct Offer {
     /// A gateway of an earlier release tells only the count.
     pub(super) names: Vec<String>,
     pub(super) warnings: Vec<String>,
+    /// The stopped server, which still lists its tools. A running gateway does not hand those over.
+    pub(super) toolbox: Option<Arc<dyn Toolbox>>,
 }
 
 /// Starts each server, lists its tools, and stops it.
@@ -31,11 +33,14 @@ pub(super) async fn try_all(config: &Config, patience: Duration) -> Vec<Outcome<
     use claw_tools::mcp::{Server, Status};
 
     let trials = config.tools.servers.iter().map(|(name, settings)| async move {
-        let server = Server::start(name, settings.clone());
+        let server = Arc::new(Server::start(name, settings.clone()));
         let offer = match tokio::time::timeout(patience, server.started()).await {
-            Ok(Status::Up { tools }) => {
-                Ok(Offer { count: tools, names: server.tool_names(), warnings: server.warnings() })
-            }
+            Ok(Status::Up { tools }) => Ok(Offer {
+                count: tools,
+                names: server.tool_names(),
+                warnings: server.warnings(),
+                toolbox: Some(Arc::clone(&server) as _),
+            }),
             Ok(Status::Down { reason }) => Err(reason),
             _ => Err(super::too_slow(patience)),
         };
