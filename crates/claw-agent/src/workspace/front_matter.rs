@@ -22,7 +22,8 @@ pub(super) fn description(text: &str) -> Result<String, String> {
 
     // Empty lines stand in for those above, so that an error has the line number of the file.
     let yaml = "\n".repeat(start + 1) + &lines[start + 1..end].join("\n") + "\n";
-    let described = parse(&yaml).or_else(|error| parse(&allow_colons(&yaml)).map_err(|_| error))?;
+    let described =
+        parse(&yaml).or_else(|error| parse(&allow_bare_values(&yaml)).map_err(|_| error))?;
     match described.map(|text| one_line(&text)) {
         Some(description) if !description.is_empty() => Ok(description),
         _ => Ok(first_paragraph(&lines[end + 1..])),
@@ -38,15 +39,18 @@ fn parse(yaml: &str) -> Result<Option<String>, String> {
     }
 }
 
-/// Turns each unquoted value that holds a colon into a folded block.
+/// Turns each unquoted value that YAML would trip over into a folded block.
 ///
-/// Many published skills have a line like `description: Use when: asked`, which YAML does not allow.
-fn allow_colons(yaml: &str) -> String {
+/// Many published skills have lines like `description: Use when: asked` or `argument-hint: [file] [line]`.
+fn allow_bare_values(yaml: &str) -> String {
+    let is_bare = |key: &str, value: &str| {
+        let has_colon = value.contains(": ") || value.ends_with(':');
+        let is_hint = value.starts_with('[') && !key.eq_ignore_ascii_case("description");
+        is_hint || (value.starts_with(char::is_alphanumeric) && has_colon)
+    };
     let rewrite = |line: &str| match line.split_once(": ") {
         Some((key, value))
-            if key.starts_with(char::is_alphabetic)
-                && value.trim_start().starts_with(char::is_alphanumeric)
-                && (value.contains(": ") || value.ends_with(':')) =>
+            if key.starts_with(char::is_alphabetic) && is_bare(key, value.trim_start()) =>
         {
             format!("{key}: >-\n {}\n", value.trim_start())
         }
@@ -82,6 +86,7 @@ mod tests {
             "---\ndescription: |\n  Ship it:\n\n  safely\nmetadata:\n  description: Other\n---",
             "---\n{name: 7, tags: [a, b], description: \"Ship it: safely\"}\n---\nBody",
             "---\nname: x\ndescription:\n---\n\n# Title\nShip it: safely",
+            "---\nargument-hint: [file] [line]\ndescription: Ship it: safely\n---\nBody",
             "---\n---\nShip it: safely",
             "# Title\n\nShip it:\nsafely\n\nBody",
         ] {
