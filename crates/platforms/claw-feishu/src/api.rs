@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use claw_protocol::{
     Secret,
-    adapter::{CallError, SendError},
+    adapter::{CallError, SendError, json},
 };
 use claw_transport::{
     Renewable, TransportError,
@@ -219,7 +219,7 @@ async fn read(response: Response) -> Result<Value, Failure> {
     let wait = header("x-ogw-ratelimit-reset").and_then(|seconds| seconds.parse().ok());
     let log = header("x-tt-logid").map(|id| format!("; log id {id}")).unwrap_or_default();
     let body = read_body(response, ANSWER_BYTES).await?;
-    let mut answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let mut answer = json::parse(&body).unwrap_or_default();
     match (status, answer["code"].as_i64()) {
         (429, _) | (_, Some(99991400 | 230020 | 11232)) => {
             Err(Failure::Limited(Duration::from_secs(wait.unwrap_or(1).clamp(1, 300))))

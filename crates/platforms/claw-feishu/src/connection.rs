@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use claw_protocol::adapter::{BadInput, Link};
+use claw_protocol::adapter::{BadInput, Link, json};
 use claw_transport::{
     Backoff,
     ws::{self, Closed, Incoming, Socket, SocketOptions},
@@ -141,7 +141,7 @@ impl Connection {
                     self.write(&ack(frame, Outcome::Again, since));
                 }
                 Ok(Some(payload)) => {
-                    let event = serde_json::from_slice(&payload).unwrap_or_default();
+                    let event = json::parse(&payload).unwrap_or_default();
                     self.acks.push(
                         intake.take(event).map(move |outcome| ack(frame, outcome, since)).boxed(),
                     );

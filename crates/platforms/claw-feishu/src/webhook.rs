@@ -7,7 +7,7 @@ use std::{
 
 use aes::cipher::{BlockDecryptMut as _, KeyIvInit as _, block_padding::Pkcs7};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use claw_protocol::Secret;
+use claw_protocol::{Secret, adapter::json};
 use claw_transport::{
     hook::{Hook, Post},
     ws::{Listener, Refusal, same_token},
@@ -83,7 +83,7 @@ impl Hook for Routes {
 impl Keys {
     /// Returns the event, if it is Feishu's.
     fn open(&self, post: &Post) -> Option<Value> {
-        let mut event: Value = serde_json::from_slice(post.body()).ok()?;
+        let mut event = json::parse(post.body())?;
         if let Some(key) = self.key.as_ref().map(Secret::expose) {
             let offered = post.header("x-lark-signature");
             if let Some(offered) = offered {
@@ -94,7 +94,7 @@ impl Keys {
                     .chain_update(post.body());
                 same_token(offered, &format!("{:x}", digest.finalize())).then_some(())?;
             }
-            event = serde_json::from_slice(&decrypt(key, text(&event["encrypt"])?)?).ok()?;
+            event = json::parse(&decrypt(key, text(&event["encrypt"])?)?)?;
             // Only the challenge comes unsigned.
             (offered.is_some() || is_challenge(&event)).then_some(())?;
         }

@@ -200,8 +200,8 @@ impl Connection<'_> {
     fn decode(&self, incoming: Incoming) -> Option<Frame> {
         let (kind, detail) = match incoming {
             Incoming::Message(bytes) => match Frame::parse(&bytes) {
-                Ok(frame) => return Some(frame),
-                Err(_) => (BadInput::Malformed, "a frame is not WeCom's JSON".into()),
+                Some(frame) => return Some(frame),
+                None => (BadInput::Malformed, "a frame is not WeCom's JSON".into()),
             },
             Incoming::Oversized(size) => (BadInput::Oversized, format!("a frame has {size} bytes")),
         };

@@ -159,7 +159,7 @@ mod tests {
 
     fn parse(bytes: &[u8]) -> Option<Event> {
         let push = read(
-            &Frame::parse(bytes).ok()?,
+            &Frame::parse(bytes)?,
             &AccountId::new("wecom", "main"),
             &"bot".into(),
             "Claw Bot",
@@ -192,6 +192,12 @@ mod tests {
         );
         assert_eq!(message.mentions().count(), 1);
         assert_eq!(readable(&message.quote.as_ref().unwrap().segments), "Friday");
+    }
+
+    #[test]
+    fn half_an_emoji_costs_only_itself() {
+        let event = parse(sample().replace("now", r"now\ud83d").as_bytes()).unwrap();
+        assert!(event.message().unwrap().text().contains("now\u{fffd}"));
     }
 
     fn private(content: Value) -> Value {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use claw_protocol::adapter::json::{self, Lenient as _};
 use serde_json::{Value, json};
 
 pub(crate) const SYSTEM_BUSY: i64 = -1;
@@ -24,13 +25,13 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// Reads any JSON. A field of an unexpected type counts as missing.
-    pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
-        let mut frame: Value = serde_json::from_slice(bytes).or_else(|_| {
+    pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut frame = json::parse(bytes).or_else(|| {
             // The official SDK removes these before parsing, so WeCom seems to let them through unescaped.
             let is_control = |c| matches!(c, '\0'..='\x08' | '\x0b'..='\x1f');
-            serde_json::from_str(&String::from_utf8_lossy(bytes).replace(is_control, ""))
+            json::parse(String::from_utf8_lossy(bytes).replace(is_control, "").as_bytes())
         })?;
-        Ok(Self {
+        Some(Self {
             cmd: frame["cmd"].as_str().filter(|cmd| !cmd.is_empty()).map(Into::into),
             req_id: text(&frame["headers"]["req_id"]).unwrap_or_default().into(),
             errcode: text(&frame["errcode"]).and_then(|code| code.parse().ok()),
@@ -42,11 +43,7 @@ impl Frame {
 
 /// Reads a string that is not empty, or a number as it is written.
 pub(crate) fn text(value: &Value) -> Option<Cow<'_, str>> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.into()),
-        Value::Number(number) => Some(number.to_string().into()),
-        _ => None,
-    }
+    Some(value.text()).filter(|text| !text.is_empty())
 }
 
 pub(crate) fn request(cmd: &str, req_id: &str, body: &Value) -> String {

@@ -9,7 +9,10 @@ mod tests;
 
 use std::borrow::Cow;
 
-use claw_protocol::{Media, MediaKind, MediaSource, Segment};
+use claw_protocol::{
+    Media, MediaKind, MediaSource, Segment,
+    adapter::json::{self, Lenient as _},
+};
 use serde_json::Value;
 
 pub(crate) use self::card::has_card;
@@ -72,14 +75,14 @@ pub(crate) fn parse(source: &Source<'_>) -> Vec<Segment> {
 /// Decodes JSON inside a string, and takes any other value as it is.
 fn decoded(value: &Value) -> Cow<'_, Value> {
     match value.as_str() {
-        Some(json) => Cow::Owned(serde_json::from_str(json).unwrap_or_default()),
+        Some(inner) => Cow::Owned(json::parse(inner.as_bytes()).unwrap_or_default()),
         None => Cow::Borrowed(value),
     }
 }
 
 /// Reads a string that is not empty, or a number as it is written.
 pub(crate) fn scalar(value: &Value) -> Option<Cow<'_, str>> {
-    text(value).map(Into::into).or_else(|| Some(value.as_number()?.to_string().into()))
+    Some(value.text()).filter(|text| !text.is_empty())
 }
 
 /// Tells the common kinds by their keys, for a message that does not say its own.

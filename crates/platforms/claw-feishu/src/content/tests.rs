@@ -167,3 +167,12 @@ fn odd_content_always_leaves_something_and_spares_the_other_fields() {
         }
     }
 }
+
+#[test]
+fn half_an_emoji_costs_only_itself() {
+    let content = json!(r#"{"text":"hello \ud83d"}"#);
+    let kind = json!("text");
+    let source =
+        Source { id: "om_test", kind: &kind, content: &content, mentions: &[], is_from_bot: false };
+    assert!(readable(&parse(&source)).starts_with("hello \u{fffd}"));
+}

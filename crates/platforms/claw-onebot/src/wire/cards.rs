@@ -1,7 +1,7 @@
 //! Share cards, which QQ writes as JSON or as XML, and the buttons under a bot's message.
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use claw_protocol::Segment;
+use claw_protocol::{Segment, adapter};
 use serde_json::Value;
 
 use super::clip;
@@ -19,7 +19,7 @@ pub(super) fn card(title: &str, text: &str, link: &str) -> Option<Segment> {
 
 /// Reads a JSON card. Each app has its own layout, as one object under `meta`, but they share most of their keys.
 pub(super) fn json(source: &str) -> Option<Segment> {
-    let root: Value = serde_json::from_str(source).ok()?;
+    let root = adapter::json::parse(source.as_bytes())?;
     let views = root["meta"].as_object().into_iter().flat_map(|views| views.values());
     let first = |keys: &[&str]| {
         let mut values = keys.iter().flat_map(|key| views.clone().map(move |view| &view[*key]));
