@@ -1,6 +1,6 @@
 use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
-    adapter::SendError,
+    adapter::{Platform as _, SendError},
     reply::{ReplyRules, shape},
 };
 use claw_telegram::stand_in::{Fault, PERSON};
@@ -91,6 +91,26 @@ async fn a_long_code_block_goes_in_valid_parts_that_rejoin() {
     let posts = server.posts();
     assert!(posts.iter().all(|post| post.arguments["text"].as_str().unwrap().starts_with("<pre>")));
     assert_eq!(posts.iter().map(|post| post.text.as_str()).collect::<Vec<_>>().join("\n"), code);
+}
+
+#[tokio::test]
+async fn an_answer_is_cut_only_where_telegram_s_own_count_needs_it() {
+    let (_server, adapter, _inbox) = start().await;
+    let mut rules = ReplyRules::default();
+    rules.max_chars = claw_telegram::Telegram::default().conventions().max_chars.unwrap();
+    for (text, expected) in [
+        ("word ".repeat(700), 1),
+        ("字".repeat(3400) + &"😀".repeat(100), 1),
+        ("😀".repeat(3500), 2),
+        ("a".repeat(3000) + &"😀".repeat(900), 2),
+    ] {
+        let limit = adapter.capabilities().max_chars_of(&text);
+        let parts = shape(&text, &rules, limit, &|text| adapter.compose(text, &|_| None));
+        assert_eq!(parts.len(), expected);
+        for part in parts {
+            adapter.send(&chat(), &Draft::new(part), "k").await.unwrap();
+        }
+    }
 }
 
 #[tokio::test]
