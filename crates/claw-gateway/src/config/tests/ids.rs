@@ -89,7 +89,7 @@ agents:
 #[test]
 fn a_space_or_a_full_width_digit_is_never_passed_over() {
     refused("channels: { chat: { admins: [' 200001'] } }", &[(1, "without spaces")]);
-    refused("channels: { chat: { admins: [20000２] } }", &[(1, "wide digits")]);
+    refused("channels: { chat: { admins: [２００００２] } }", &[(1, "wide digits")]);
     warned(
         "channels: { chat: {} }\nagents: { defaults: { world: { speak_to: ['chat:default:group: ３００００１'] } } }",
         &[(2, "write `chat:default:group:300001`")],
