@@ -56,6 +56,7 @@ const PHRASES: &[(&str, Failure)] = &[
     ("maximum context length", Overflow),
     ("prompt is too long", Overflow),
     ("prompt too long", Overflow),
+    ("request too large", Overflow),
     ("input token count", Overflow),
     ("range of input length should be", Overflow),
     ("exceeded model token limit", Overflow),
@@ -101,7 +102,9 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
     } else {
         ""
     };
-    ModelError { kind, message: format!("HTTP {status}{hint}: {}", complaint.words()), retry_after }
+    let message = format!("HTTP {status}{hint}: {}", complaint.words());
+    let may_be_refusal = status == 403 && kind == Auth;
+    ModelError { kind, message, retry_after, may_be_refusal }
 }
 
 /// Judges an event or a document that came with a 200 and is no answer.
@@ -113,7 +116,10 @@ pub(crate) fn of_success(body: &[u8]) -> ModelError {
     if complaint.message.is_empty() && complaint.codes.is_empty() && json.get("error").is_none() {
         return not_an_api();
     }
-    ModelError::new(complaint.kind(None), format!("error inside a 200: {}", complaint.words()))
+    let kind = complaint.kind(None);
+    let message = format!("error inside a 200: {}", complaint.words());
+    let may_be_refusal = kind == Unavailable && complaint.status.is_none();
+    ModelError { may_be_refusal, ..ModelError::new(kind, message) }
 }
 
 pub(crate) fn not_an_api() -> ModelError {
@@ -292,6 +298,14 @@ mod tests {
         ] {
             assert_eq!(of_success(body.as_bytes()).kind, expected, "{body}");
         }
+    }
+
+    #[test]
+    fn a_403_and_an_unexplained_error_inside_a_200_may_be_refusals() {
+        assert!(of_response(403, &HeaderMap::new(), b"<html>").may_be_refusal);
+        assert!(of_success(br#"{"error":{"message":"not that"}}"#).may_be_refusal);
+        assert!(!of_response(401, &HeaderMap::new(), b"").may_be_refusal);
+        assert!(!of_success(br#"{"error":{"code":503,"message":"busy"}}"#).may_be_refusal);
     }
 
     #[test]

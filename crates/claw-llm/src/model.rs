@@ -116,6 +116,10 @@ pub struct ModelError {
     pub message: String,
     /// How long the provider asked us to wait.
     pub retry_after: Option<Duration>,
+    /// Whether this may be a refusal of the request's content, although `kind` blames the key or the server.
+    ///
+    /// Firewalls answer so with a 403, and content filters with an error inside a 200.
+    pub may_be_refusal: bool,
 }
 
 /// The classes of [`ModelError`].
@@ -175,7 +179,7 @@ impl From<Answer> for Completion {
 impl ModelError {
     /// A failure with no `retry_after`.
     pub fn new(kind: Failure, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), retry_after: None, may_be_refusal: false }
     }
 }
 

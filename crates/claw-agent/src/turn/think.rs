@@ -77,8 +77,8 @@ impl<'a> Turn<'a> {
             }
             // Cutting the conversation has not helped, so the prompt or the tools may be what does not fit.
             context.room = room;
-            let may_be_content =
-                context.window.follows_failure() && started.elapsed() < QUICK_FAILURE;
+            let is_suspect = error.may_be_refusal || context.window.follows_failure();
+            let may_be_content = is_suspect && started.elapsed() < QUICK_FAILURE;
             // Boxed, since few turns come here and all would carry its size.
             return Box::pin(self.get_past(error, may_be_content, context)).await;
         }
