@@ -8,6 +8,7 @@ mod event;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
+pub mod hook;
 mod id;
 pub mod reply;
 mod secret;

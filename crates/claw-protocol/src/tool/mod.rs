@@ -1,5 +1,8 @@
 //! What a model can do besides talk.
 
+mod closure;
+mod output;
+
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
@@ -8,9 +11,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+pub use self::{
+    closure::{FnTool, from_fn},
+    output::{ToolFile, ToolOutput},
+};
 use crate::{Address, AgentId, Sender};
 
-/// Something that a model can call.
+/// Something that a model can call. [`from_fn`] makes one from a closure.
 #[async_trait]
 pub trait Tool: Send + Sync {
     /// Returns what the model is told about this tool.
@@ -20,6 +27,14 @@ pub trait Tool: Send + Sync {
     ///
     /// The future is dropped when the turn is stopped, and a call is never repeated after a crash.
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError>;
+
+    /// Runs one call, and returns its pictures and files as well as its text.
+    ///
+    /// This is the method that the engine calls. The default returns the text of [`Tool::call`], so only a tool that
+    /// has files needs to implement it.
+    async fn run(&self, arguments: Value, caller: &Caller) -> Result<ToolOutput, ToolError> {
+        self.call(arguments, caller).await.map(ToolOutput::from)
+    }
 
     /// Returns whether a call changes nothing, so that it may run beside the others of its round.
     fn is_read_only(&self) -> bool {
@@ -62,7 +77,7 @@ pub struct ToolSpec {
     pub parameters: Box<RawValue>,
 }
 
-/// On whose behalf a tool runs.
+/// On whose behalf a tool or a hook runs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Caller {
@@ -74,6 +89,8 @@ pub struct Caller {
     pub sender: Sender,
     /// The agent's own folder. A tool may use `files/` in it and read `skills/`, and nothing else.
     pub workspace: PathBuf,
+    /// The id of the request that the turn answers, as `claw why` takes it. The engine always sets it.
+    pub request: Option<String>,
 }
 
 /// Why a call failed, in words for the model, which may try something else.
@@ -123,7 +140,13 @@ impl Instructions {
 impl Caller {
     /// A call by `agent`, in a turn that `sender` started at `address`.
     pub fn new(agent: AgentId, address: Address, sender: Sender, workspace: PathBuf) -> Self {
-        Self { agent, address, sender, workspace }
+        Self { agent, address, sender, workspace, request: None }
+    }
+
+    /// Sets the id of the request that the turn answers.
+    #[must_use]
+    pub fn with_request(self, request: impl Into<String>) -> Self {
+        Self { request: Some(request.into()), ..self }
     }
 }
 
