@@ -83,7 +83,7 @@ pub(crate) fn run_targets(root: &Path, cargo: &Cargo, plan: &Plan) -> Result<()>
             failed.push(target);
         }
     }
-    ensure!(failed.is_empty(), "{} failed; see docs/contributing.md", failed.join(", "));
+    ensure!(failed.is_empty(), "{} failed; see docs/contributing/README.md", failed.join(", "));
     Ok(())
 }
 

@@ -93,7 +93,7 @@ fn main() -> Result<()> {
 /// Prints what a guard found, and fails if it found anything.
 fn verdict(guard: &str, violations: Vec<String>) -> Result<()> {
     violations.iter().for_each(|violation| eprintln!("{violation}"));
-    ensure!(violations.is_empty(), "the {guard} guard failed; see docs/contributing.md");
+    ensure!(violations.is_empty(), "the {guard} guard failed; see docs/contributing/README.md");
     eprintln!("{guard}: ok");
     Ok(())
 }

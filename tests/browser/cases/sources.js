@@ -15,7 +15,7 @@ test("both languages have the same keys, with the same blanks and code", () => {
 });
 
 test("every outcome and reason in the manual is explained", () => {
-  const section = read("../../../docs/operating.md")
+  const section = read("../../../docs/guide/operating.md")
     .split("\n## ")
     .find((text) => text.startsWith("Outcomes"));
   const firstCells = section

@@ -1,4 +1,4 @@
-// The shapes of docs/api.md. Only the type checker reads this file.
+// The shapes of docs/reference/api.md. Only the type checker reads this file.
 
 /**
  * @typedef {{id: string, state: string, detail?: string | null}} Account

@@ -37,7 +37,7 @@ pub(super) fn finding(id: &AccountId, link: Link) -> Finding {
     let (subject, channel) = (format!("account {id}"), id.channel());
     let Link::Down(why) = link else { return Finding::good(subject, "connected") };
     let remedy = format!(
-        "check the keys in channels.{channel}, the network, and the steps in docs/{channel}.md"
+        "check the keys in channels.{channel}, the network, and the steps in docs/platforms/{channel}.md"
     );
     Finding::bad(subject, why, remedy)
 }

@@ -11,7 +11,7 @@ use crate::config::Config;
 /// Runs a command as an agent would, in a folder of its own, and has it reach for a file that it must not get.
 pub(super) async fn sandbox(config: &Config) -> Finding {
     const REMEDY: &str = "run on a Linux with Landlock and check tools.exec; or take `execute` out of the presets, or \
-set `tools.exec.sandbox: false`, and read docs/security.md first";
+set `tools.exec.sandbox: false`, and read docs/reference/security.md first";
     let settings = &config.tools.exec;
     let run = async || -> Result<String, Box<dyn Error>> {
         let workspace = tempfile::tempdir()?;

@@ -1,4 +1,4 @@
-//! What `gateway.listen` serves. `docs/api.md` describes each route.
+//! What `gateway.listen` serves. `docs/reference/api.md` describes each route.
 
 mod access;
 mod changes;

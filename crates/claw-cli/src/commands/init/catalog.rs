@@ -105,6 +105,6 @@ pub(super) fn platforms() -> impl Iterator<Item = Platform> {
 
 impl Platform {
     pub(super) fn guide(&self) -> Option<String> {
-        (self.name != NO_PLATFORM).then(|| format!("docs/{}.md", self.name))
+        (self.name != NO_PLATFORM).then(|| format!("docs/platforms/{}.md", self.name))
     }
 }

@@ -106,7 +106,7 @@ impl Plan {
 
     pub(super) fn yaml(&self) -> String {
         let mut lines = vec![
-            "# docs/config.md has every key. Keys and tokens are in secrets.env, beside this file."
+            "# docs/reference/config.md has every key. Keys and tokens are in secrets.env, beside this file."
                 .to_owned(),
             format!("gateway:\n  language: {}", self.language),
         ];
