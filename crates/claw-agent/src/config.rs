@@ -7,6 +7,7 @@ use claw_memory::{Backend, Embedder};
 use claw_protocol::{
     AccountId, AgentId, Masker,
     adapter::Adapter,
+    hook::Hook,
     tool::{Tool, Toolbox},
 };
 
@@ -26,6 +27,8 @@ pub struct EngineConfig {
     pub accounts: Vec<AccountConfig>,
     /// Tools besides the built-in ones. Each is offered only where a preset lists it, as `admin` lists all.
     pub tools: Vec<Arc<dyn Tool>>,
+    /// Code that sees, changes or stops what passes through a turn. Hooks run in this order.
+    pub hooks: Vec<Arc<dyn Hook>>,
     /// Tools that come and go.
     pub toolboxes: Vec<Arc<dyn Toolbox>>,
     /// The presets that the agents' scenes name.
@@ -69,6 +72,7 @@ impl EngineConfig {
             agents: vec![agent],
             accounts: Vec::new(),
             tools: Vec::new(),
+            hooks: Vec::new(),
             toolboxes: Vec::new(),
             embedders: BTreeMap::new(),
             backends: BTreeMap::new(),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tool::Caller;
+use crate::{AgentId, tool::Caller};
 
 /// Code that the engine calls at five points of every turn.
 ///
@@ -45,6 +45,11 @@ pub trait Hook: Send + Sync {
     /// While any hook wants [`HookEvent::BeforeSend`], answers are not shown as they are written, because that would
     /// show unchecked text. A hook that leaves answers alone should say so here.
     fn handles(&self, event: HookEvent) -> bool {
+        true
+    }
+
+    /// Returns whether the hook is called in the turns of `agent`. The default is called for every agent.
+    fn applies_to(&self, agent: &AgentId) -> bool {
         true
     }
 

@@ -24,9 +24,10 @@ pub trait Adapter: Send + Sync {
     /// Returns the platform's limits.
     fn capabilities(&self) -> Capabilities;
 
-    /// Receives events until `stop` resolves, and then closes its connections and returns. It is called once.
+    /// Receives events until `stop` resolves, and then closes its connections and returns.
     ///
-    /// It reconnects by itself, and says how it is doing through [`Inbox::link`].
+    /// It reconnects by itself, and says how it is doing through [`Inbox::link`]. It is called once, unless it panics:
+    /// the engine then calls it again after a pause.
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>);
 
     /// Sends one message, and returns its id where the platform gives one.

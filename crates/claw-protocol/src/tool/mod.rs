@@ -15,7 +15,7 @@ pub use self::{
     closure::{FnTool, from_fn},
     output::{ToolFile, ToolOutput},
 };
-use crate::{Address, AgentId, Sender};
+use crate::{Address, AgentId, Sender, transcript::ToolCall};
 
 /// Something that a model can call. [`from_fn`] makes one from a closure.
 #[async_trait]
@@ -39,6 +39,11 @@ pub trait Tool: Send + Sync {
     /// Returns whether a call changes nothing, so that it may run beside the others of its round.
     fn is_read_only(&self) -> bool {
         false
+    }
+
+    /// Returns how many calls may succeed in one turn, if there is a limit.
+    fn max_calls_per_turn(&self) -> Option<usize> {
+        None
     }
 }
 
@@ -91,6 +96,8 @@ pub struct Caller {
     pub workspace: PathBuf,
     /// The id of the request that the turn answers, as `claw why` takes it. The engine always sets it.
     pub request: Option<String>,
+    /// The call that is running, with its id and the text of its arguments. The engine sets it for a tool.
+    pub call: Option<ToolCall>,
 }
 
 /// Why a call failed, in words for the model, which may try something else.
@@ -140,7 +147,7 @@ impl Instructions {
 impl Caller {
     /// A call by `agent`, in a turn that `sender` started at `address`.
     pub fn new(agent: AgentId, address: Address, sender: Sender, workspace: PathBuf) -> Self {
-        Self { agent, address, sender, workspace, request: None }
+        Self { agent, address, sender, workspace, request: None, call: None }
     }
 
     /// Sets the id of the request that the turn answers.
