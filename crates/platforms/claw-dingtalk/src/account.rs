@@ -11,9 +11,11 @@ use futures::future::BoxFuture;
 
 use crate::{api::Api, intake, limits::MESSAGE_CHARS, media, send, stream, webhook::Webhooks};
 
+/// The adapter for one DingTalk robot.
 pub(crate) struct Account {
     pub id: AccountId,
-    /// The Client ID. The robot's user id is told only in messages, so it is mapped to this, which is known at start.
+    /// The bot's id for claw, which is the Client ID. DingTalk gives the robot's own user id only inside messages, so
+    /// that id is mapped to this one, which is known from the start.
     pub bot: UserId,
     pub api: Api,
     pub webhooks: Webhooks,
@@ -43,7 +45,7 @@ impl Adapter for Account {
         draft: &Draft,
         _: &str,
     ) -> Result<Option<MessageId>, SendError> {
-        send::send(self, chat, draft).await.map_err(|failure| failure.for_send(&self.id))
+        send::send(self, chat, draft).await.map_err(|failure| failure.into_send_error(&self.id))
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {

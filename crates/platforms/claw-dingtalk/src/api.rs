@@ -1,6 +1,6 @@
 //! HTTP calls: the access token, and what each kind of answer means.
 
-use std::{fmt, time::Duration};
+use std::{error::Error, fmt, time::Duration};
 
 use claw_protocol::{AccountId, Masker, Secret, adapter::SendError};
 use claw_transport::{
@@ -14,32 +14,39 @@ use crate::{
     settings::App,
 };
 
-/// How long before its end a token is renewed.
+/// How long before it expires a token is renewed.
 const TOKEN_MARGIN: Duration = Duration::from_secs(300);
-/// Calls count against a quota, so a failing server is not asked again at once.
-const SETBACK_WAIT: Duration = Duration::from_secs(15);
-const TOKEN_LIFE: u64 = 7200;
+/// How long a send waits after a step before it has failed. Calls count against a quota, so a failing server is not
+/// asked again at once.
+const RETRY_WAIT: Duration = Duration::from_secs(15);
+/// The longest that a token is taken to last, and the default if DingTalk does not say.
+const TOKEN_LIFETIME_SECS: u64 = 7200;
 /// The most characters of DingTalk's own words in an error.
 const REASON_CHARS: usize = 400;
 
+/// A client for DingTalk's HTTP APIs that keeps its access token fresh.
 pub(crate) struct Api {
     pub app: App,
     token: Renewable<Secret>,
 }
 
 /// Why a call failed. Its text holds no secret.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) enum Failure {
     /// No connection was made.
-    Unreachable(String),
-    /// A step before the posting failed, and a later try may work.
-    Setback(String),
+    Unreachable(TransportError),
+    /// A step that posts nothing has failed, such as an upload. It is safe to try again.
+    Retryable(Box<Failure>),
+    /// DingTalk asks the app to wait this long.
     Throttled(Duration),
     /// The token, the session webhook or the app's secret is not accepted.
     Unauthorized(String),
+    /// The call had no effect.
     Refused(String),
-    /// The call may have taken effect.
+    /// DingTalk's answer does not show whether the call took effect.
     Unknown(String),
+    /// The answer did not arrive whole, so the call may have taken effect.
+    Interrupted(TransportError),
 }
 
 impl Api {
@@ -57,7 +64,7 @@ impl Api {
         .await
     }
 
-    /// Makes a request that needs the token, and once more with a new one if the token is refused.
+    /// Makes a request that needs the access token. If the token is refused, it tries once more with a new one.
     pub(crate) async fn with_token(
         &self,
         request: impl Fn(&str) -> Result<RequestBuilder, Failure>,
@@ -74,7 +81,8 @@ impl Api {
 
     /// Makes a call that carries the app's secret, and says what to change if it is refused.
     pub(crate) async fn sign_in(&self, path: &str, body: &Value) -> Result<Value, Failure> {
-        match self.exchange(self.json(&under(&self.app.api_base, path, &[]), body)?, []).await {
+        let url = under(&self.app.api_base, path, &[]);
+        match self.exchange(self.json(&url, body)?, []).await {
             Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
                 Err(Failure::Unauthorized(format!(
                     "DingTalk refused the app ({why}); check client_id and client_secret against its credentials in \
@@ -85,11 +93,13 @@ impl Api {
         }
     }
 
+    /// Starts a POST request that has neither a body nor a timeout yet.
     pub(crate) fn post(&self, url: &Url) -> Result<RequestBuilder, Failure> {
         // Without this header some calls answer in XML.
         Ok(self.app.http.request(Method::POST, url)?.header("accept", "application/json"))
     }
 
+    /// Builds a POST request with a JSON body.
     pub(crate) fn json(&self, url: &Url, body: &Value) -> Result<RequestBuilder, Failure> {
         Ok(self
             .post(url)?
@@ -98,7 +108,8 @@ impl Api {
             .body(body.to_string()))
     }
 
-    /// Sends `request`. An error that echoes the app's secret, or one of `secrets`, is masked.
+    /// Sends `request` and returns the JSON answer. If an error repeats the app's secret or one of `secrets`, that is
+    /// masked.
     pub(crate) async fn exchange(
         &self,
         request: RequestBuilder,
@@ -106,50 +117,58 @@ impl Api {
     ) -> Result<Value, Failure> {
         let response = request.send().await.map_err(TransportError::from)?;
         let status = response.status();
-        let wait = response
+        let retry_after = response
             .headers()
             .get("retry-after")
-            .and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok());
+            .and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         let body = serde_json::from_slice(&read_body(response, FRAME_BYTES as u64).await?)
             .unwrap_or_default();
         let mask = |text: &str| {
             let masker = Masker::new(secrets.into_iter().chain([self.app.secret.clone()]));
             masker.mask(text).chars().take(REASON_CHARS).collect()
         };
-        judge(status, body, wait, mask)
+        classify(status, body, retry_after, mask)
     }
 
+    /// Returns the access token. It fetches a new one if the cached one is about to expire or is the one that was
+    /// `refused`.
     async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
         self.token.get(refused, self.fetch_token()).await
     }
 
+    /// Fetches an access token, and returns it with how long it may be used.
     async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
         let body = json!({ "appKey": self.app.client_id, "appSecret": self.app.secret.expose() });
         let answer = self
             .sign_in("/v1.0/oauth2/accessToken", &body)
             .await
-            .map_err(Failure::before_posting)?;
+            .map_err(Failure::into_retryable)?;
         let token =
-            Secret::from(required(&answer, "accessToken").map_err(Failure::before_posting)?);
-        let life =
-            Duration::from_secs(answer["expireIn"].as_u64().unwrap_or(TOKEN_LIFE).min(TOKEN_LIFE));
-        Ok((token, life.saturating_sub(TOKEN_MARGIN)))
+            Secret::from(required(&answer, "accessToken").map_err(Failure::into_retryable)?);
+        let lifetime = Duration::from_secs(
+            answer["expireIn"].as_u64().unwrap_or(TOKEN_LIFETIME_SECS).min(TOKEN_LIFETIME_SECS),
+        );
+        Ok((token, lifetime.saturating_sub(TOKEN_MARGIN)))
     }
 }
 
+/// Returns the string field `key` of a successful answer, or an error if it is missing.
 pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {
     answer[key].as_str().ok_or_else(|| Failure::Unknown(format!("DingTalk's answer has no {key}")))
 }
 
-/// The API fails with a status and a string `code`; webhooks and uploads with HTTP 200 and a numeric `errcode`.
-fn judge(
+/// Turns an answer into its body or a [`Failure`].
+///
+/// The API reports an error with an HTTP status and a string `code`. Webhooks and uploads report one with HTTP 200 and
+/// a numeric `errcode`.
+fn classify(
     status: StatusCode,
     body: Value,
-    wait: Option<u64>,
+    retry_after: Option<u64>,
     mask: impl FnOnce(&str) -> String,
 ) -> Result<Value, Failure> {
-    let (code, errcode) =
-        (body["code"].as_str().unwrap_or_default(), body["errcode"].as_i64().unwrap_or(0));
+    let code = body["code"].as_str().unwrap_or_default();
+    let errcode = body["errcode"].as_i64().unwrap_or(0);
     if status.is_success() && errcode == 0 {
         return if body.is_object() {
             Ok(body)
@@ -163,8 +182,9 @@ fn judge(
         _ => format!("error {errcode} {words}"),
     });
     let why = why.trim_end().to_owned();
-    let throttled =
-        |default| Failure::Throttled(Duration::from_secs(wait.unwrap_or(default).clamp(1, 3600)));
+    let throttled = |default| {
+        Failure::Throttled(Duration::from_secs(retry_after.unwrap_or(default).clamp(1, 3600)))
+    };
     Err(match (status.as_u16(), code, errcode) {
         (_, _, 130_101) => throttled(60),
         (429, ..)
@@ -189,27 +209,31 @@ fn judge(
 }
 
 impl Failure {
-    /// For a step that posts nothing, whatever its outcome, and so is safe to repeat.
-    pub(crate) fn before_posting(self) -> Self {
+    /// Marks an uncertain outcome as safe to retry. Use it for a step that posts nothing, whatever its outcome.
+    pub(crate) fn into_retryable(self) -> Self {
         match self {
-            Self::Unknown(why) => Self::Setback(why),
+            Self::Unknown(_) | Self::Interrupted(_) => Self::Retryable(Box::new(self)),
             other => other,
         }
     }
 
-    pub(crate) fn for_send(self, account: &AccountId) -> SendError {
+    /// Converts the failure for the gateway, and logs the reason where [`SendError`] has no place for it.
+    pub(crate) fn into_send_error(self, account: &AccountId) -> SendError {
         match self {
-            Self::Unreachable(why) => {
+            Self::Unreachable(error) => {
+                let why = error.to_string();
                 tracing::warn!(%account, why, "DingTalk could not be reached for a send");
                 SendError::NotConnected
             }
-            Self::Setback(why) => {
+            Self::Retryable(cause) => {
+                let why = cause.to_string();
                 tracing::warn!(%account, why, "a token or an upload failed, and will be tried again");
-                SendError::RateLimited { retry_after: SETBACK_WAIT }
+                SendError::RateLimited { retry_after: RETRY_WAIT }
             }
             Self::Throttled(retry_after) => SendError::RateLimited { retry_after },
             Self::Unauthorized(why) | Self::Refused(why) => SendError::Refused(why),
             Self::Unknown(why) => SendError::Unconfirmed(why),
+            Self::Interrupted(error) => SendError::Unconfirmed(error.to_string()),
         }
     }
 }
@@ -217,9 +241,19 @@ impl Failure {
 impl From<TransportError> for Failure {
     fn from(error: TransportError) -> Self {
         match error {
-            TransportError::Connect(_) => Self::Unreachable(error.to_string()),
+            TransportError::Connect(_) => Self::Unreachable(error),
             TransportError::Invalid(why) => Self::Refused(why),
-            _ => Self::Unknown(error.to_string()),
+            _ => Self::Interrupted(error),
+        }
+    }
+}
+
+impl Error for Failure {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Unreachable(error) | Self::Interrupted(error) => Some(error),
+            Self::Retryable(cause) => Some(cause.as_ref()),
+            _ => None,
         }
     }
 }
@@ -228,11 +262,9 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Throttled(_) => f.write_str("DingTalk is limiting the app's calls"),
-            Self::Unreachable(why)
-            | Self::Setback(why)
-            | Self::Unauthorized(why)
-            | Self::Refused(why)
-            | Self::Unknown(why) => f.write_str(why),
+            Self::Unreachable(error) | Self::Interrupted(error) => write!(f, "{error}"),
+            Self::Retryable(cause) => write!(f, "{cause}"),
+            Self::Unauthorized(why) | Self::Refused(why) | Self::Unknown(why) => f.write_str(why),
         }
     }
 }

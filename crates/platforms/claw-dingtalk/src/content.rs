@@ -1,4 +1,5 @@
-//! What each type of message says. Most types are undocumented, so each is read by its fields, under all known names.
+//! Reading the content of each type of message. Most types are undocumented, so every field is looked for under all of
+//! its known names.
 
 use std::borrow::Cow;
 
@@ -10,11 +11,13 @@ use claw_protocol::{
 use serde_json::Value;
 
 /// The fields that may hold the messages of a forwarded chat record.
-const RECORDS: [&str; 3] = ["chatRecord", "records", "messages"];
-/// The fields that may hold a card's words and its link.
-const CARD_TEXTS: [&str; 8] =
+const RECORD_FIELDS: [&str; 3] = ["chatRecord", "records", "messages"];
+/// The fields that may hold a card's text.
+const CARD_TEXT_FIELDS: [&str; 8] =
     ["text", "content", "markdown", "summary", "description", "address", "fileName", "recognition"];
-const CARD_LINKS: [&str; 5] = ["messageUrl", "singleURL", "url", "link", "biz_custom_action_url"];
+/// The fields that may hold a card's link.
+const CARD_LINK_FIELDS: [&str; 5] =
+    ["messageUrl", "singleURL", "url", "link", "biz_custom_action_url"];
 
 /// Reads the `content` of a message whose `msgtype` is `kind`. The result has at least one segment.
 pub(crate) fn read(kind: &str, content: &Value) -> Vec<Segment> {
@@ -34,7 +37,7 @@ pub(crate) fn read(kind: &str, content: &Value) -> Vec<Segment> {
         _ if kind == "chatRecord" || !content["chatRecord"].is_null() => {
             segments = chat_record(content)
         }
-        // DingTalk sends this in place of what it does not pass to robots.
+        // DingTalk sends this type in place of content that it does not pass on to robots.
         "unknownMsgType" if content["fileName"].is_null() => {
             return vec![Segment::unreadable(kind)];
         }
@@ -47,7 +50,8 @@ pub(crate) fn read(kind: &str, content: &Value) -> Vec<Segment> {
     segments
 }
 
-/// DingTalk sends some objects and lists as strings of JSON.
+/// Parses `value` if it is a string that holds a JSON object or list, which is how DingTalk sends some of them. Any
+/// other value is returned as it is.
 pub(crate) fn decoded(value: &Value) -> Cow<'_, Value> {
     let inner = value.as_str().and_then(|json| parse(json.as_bytes()));
     inner
@@ -59,8 +63,9 @@ fn text(text: &str) -> Option<Segment> {
     (!text.is_empty()).then(|| Segment::text(text))
 }
 
+/// Returns the text of `value`, which is in one of its fields or is the value itself.
 fn words(value: &Value) -> Option<Segment> {
-    [&value["text"], &value["content"], value].into_iter().find_map(|it| text(&it.text()))
+    [&value["text"], &value["content"], value].into_iter().find_map(|field| text(&field.text()))
 }
 
 fn media(kind: MediaKind, value: &Value) -> Option<Segment> {
@@ -100,13 +105,15 @@ fn rich_text(items: &[Value]) -> Vec<Segment> {
 fn chat_record(content: &Value) -> Vec<Segment> {
     let mut lines = Vec::new();
     let mut attachments = Vec::new();
-    for key in RECORDS {
+    for key in RECORD_FIELDS {
         for record in decoded(&content[key]).items() {
             let sender = record.first_text(&["senderName", "senderNick", "sender", "senderId"]);
             let sender = if sender.is_empty() { "someone".into() } else { sender.into_owned() };
-            let segments = recorded(record);
+            let segments = read_record(record);
             lines.push(Forwarded { sender, text: readable(&segments) });
-            attachments.extend(segments.into_iter().filter(|it| matches!(it, Segment::Media(_))));
+            attachments.extend(
+                segments.into_iter().filter(|segment| matches!(segment, Segment::Media(_))),
+            );
         }
     }
     if lines.is_empty() {
@@ -123,22 +130,23 @@ fn chat_record(content: &Value) -> Vec<Segment> {
 }
 
 /// Reads one message of a chat record, whose content is a field of it or the record itself.
-fn recorded(record: &Value) -> Vec<Segment> {
+fn read_record(record: &Value) -> Vec<Segment> {
     let kind = record.first_text(&["msgType", "msgtype"]);
     let kind = if kind.is_empty() { "text" } else { &kind };
     let inner = ["content", "text", "message", "body"].map(|key| &record[key]);
     let has_download = record["downloadCode"].is_string();
-    read(kind, inner.into_iter().find(|it| !it.is_null() && !has_download).unwrap_or(record))
+    let content = inner.into_iter().find(|field| !field.is_null() && !has_download);
+    read(kind, content.unwrap_or(record))
 }
 
-/// Returns whatever words and link a card, a place or an unknown type has, or else only its name.
+/// Summarises a card, a place or an unknown type by its text and its link. If it has neither, only its type is named.
 fn summary(kind: &str, content: &Value) -> Segment {
     let title = content.first_text(&["title", "name"]);
     let mut parts = vec![content.text().into_owned()];
-    parts.extend(CARD_TEXTS.map(|key| content[key].text().into_owned()));
+    parts.extend(CARD_TEXT_FIELDS.map(|key| content[key].text().into_owned()));
     parts.push(join([content["latitude"].text(), content["longitude"].text()], ", "));
     let text = join(parts, " | ");
-    let link = content.first_text(&CARD_LINKS);
+    let link = content.first_text(&CARD_LINK_FIELDS);
     let summary = join([&*title, &text, &link], " | ");
     let kind = if kind.is_empty() { "message" } else { kind };
     match kind {

@@ -1,13 +1,14 @@
-//! What must hold of the renderer for any text. Tests and `cargo xtask fuzz` supply the texts.
+//! Properties of the renderer that hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
 use pulldown_cmark::Event;
 
 use crate::{
     limits::{MESSAGE_BYTES, MESSAGE_CHARS},
-    markdown::{Rendered, TITLE_CHARS, is_inert, parse, render},
+    markdown::{Rendered, TITLE_CHARS, is_harmless, parse, render},
 };
 
-/// Renders `text`. Unless it is to go plain, the result must have a title, show all of it and have nothing active.
+/// Renders `text`. Unless the renderer falls back to plain text, the result must have a title, show all of the text,
+/// and hold no HTML, image or unsafe link.
 pub fn dingtalk(text: &str) {
     let source = format!("{text:.MESSAGE_CHARS$}");
     let Some(Rendered { title, text }) = render(&source) else { return };
@@ -15,7 +16,7 @@ pub fn dingtalk(text: &str) {
     assert!(text.len() <= MESSAGE_BYTES);
     let mut shown = String::new();
     for event in parse(&text) {
-        assert!(is_inert(&event), "{text:?}");
+        assert!(is_harmless(&event), "{text:?}");
         if let Event::Text(words) | Event::Code(words) = event {
             shown.push_str(&words);
         }
@@ -27,9 +28,10 @@ pub fn dingtalk(text: &str) {
 fn has_letters_of(markdown: &str, shown: &str) -> bool {
     let mut shown = shown.chars();
     parse(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
-        }
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text
+            .chars()
+            .filter(|letter| letter.is_alphabetic())
+            .all(|letter| shown.any(|other| other == letter)),
         _ => true,
     })
 }

@@ -1,4 +1,4 @@
-//! Frames: what each means, and acknowledging a message once it is stored.
+//! Turning Stream frames into events, and acknowledging each message once it is stored.
 
 use std::time::Duration;
 
@@ -17,56 +17,66 @@ use tokio::sync::mpsc;
 use crate::{account::Account, content, limits::WAITING_MESSAGES, message::RobotMessage};
 
 /// The topic of robot messages.
-pub(crate) const MESSAGES: &str = "/v1.0/im/bot/messages/get";
+pub(crate) const MESSAGES_TOPIC: &str = "/v1.0/im/bot/messages/get";
+/// The `data` of an acknowledgement that has nothing to report.
 const NO_RESPONSE: &str = r#"{"response":null}"#;
-const RETRY_FULL: Duration = Duration::from_millis(50);
+/// How long to wait before a message is offered again to an inbox that was full.
+const FULL_INBOX_WAIT: Duration = Duration::from_millis(50);
 
-/// Takes the frames of all of an account's connections.
+/// Reads the frames from all of an account's connections, and queues their messages for the [`Backlog`].
 pub(crate) struct Intake<'a> {
     pub account: &'a Account,
     pub inbox: &'a dyn Inbox,
-    queue: mpsc::Sender<Box<(Event, Receipt)>>,
+    queue: mpsc::Sender<Box<QueuedEvent>>,
 }
 
 /// Messages on their way to the journal. It outlives connections, since DingTalk may never send a message again.
 pub(crate) struct Backlog<'a> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
-    queue: mpsc::Receiver<Box<(Event, Receipt)>>,
-    /// The message that the journal had no room for.
-    first: Option<Box<(Event, Receipt)>>,
+    queue: mpsc::Receiver<Box<QueuedEvent>>,
+    /// The message that the journal had no room for. It is offered again before any other.
+    held: Option<Box<QueuedEvent>>,
 }
 
-/// What a connection's reader is to do.
+/// What a connection's reader should do after a frame.
 pub(crate) enum Next {
     Read,
     /// Let the backlog, which shares the reader's task, catch up.
     Yield,
-    Redial,
+    Reconnect,
 }
 
+struct QueuedEvent {
+    event: Event,
+    receipt: Receipt,
+}
+
+/// What is needed to acknowledge a frame on the connection that delivered it.
 struct Receipt {
     socket: Sender,
-    frame: String,
+    frame_id: String,
 }
 
+/// Creates the two ends of an account's queue of received messages.
 pub(crate) fn new<'a>(account: &'a Account, inbox: &'a dyn Inbox) -> (Intake<'a>, Backlog<'a>) {
     let (sender, queue) = mpsc::channel(WAITING_MESSAGES);
-    (Intake { account, inbox, queue: sender }, Backlog { account, inbox, queue, first: None })
+    (Intake { account, inbox, queue: sender }, Backlog { account, inbox, queue, held: None })
 }
 
 impl Intake<'_> {
-    pub(crate) fn take(&self, frame: &[u8], socket: &Sender) -> Next {
+    pub(crate) fn handle_frame(&self, frame: &[u8], socket: &Sender) -> Next {
         let Some(frame) = parse(frame).filter(Value::is_object) else {
             self.inbox.bad_input(BadInput::Malformed, "a frame is not a Stream frame");
             return Next::Read;
         };
         let headers = &frame["headers"];
-        let receipt = Receipt { socket: socket.clone(), frame: headers["messageId"].text().into() };
+        let receipt =
+            Receipt { socket: socket.clone(), frame_id: headers["messageId"].text().into() };
         match (&*frame["type"].text(), &*headers["topic"].text()) {
-            (_, MESSAGES) => self.message(&content::decoded(&frame["data"]), receipt),
+            (_, MESSAGES_TOPIC) => self.message(&content::decoded(&frame["data"]), receipt),
             ("SYSTEM", "ping") => receipt.send(200, &frame["data"].text()),
-            ("SYSTEM", "disconnect") => return Next::Redial,
+            ("SYSTEM", "disconnect") => return Next::Reconnect,
             ("SYSTEM", _) => {}
             (kind, topic) => {
                 self.inbox
@@ -77,6 +87,7 @@ impl Intake<'_> {
         if self.queue.capacity() < WAITING_MESSAGES / 2 { Next::Yield } else { Next::Read }
     }
 
+    /// Queues a robot message, and remembers its session webhook.
     fn message(&self, data: &Value, receipt: Receipt) {
         let account = self.account;
         let Some((event, webhook)) = RobotMessage(data).read(&account.id, &account.bot) else {
@@ -85,12 +96,13 @@ impl Intake<'_> {
             return receipt.send(500, NO_RESPONSE);
         };
         if let Some((url, expires)) = webhook
-            && !account.webhooks.keep(&event.address.chat, url.expose(), expires)
+            && !account.webhooks.remember(&event.address.chat, url.expose(), expires)
         {
-            self.inbox.bad_input(BadInput::Malformed, "a session webhook is neither at DingTalk nor at api_base or oapi_base, and is not used");
+            let detail = "a session webhook is neither at DingTalk nor at api_base or oapi_base, and is not used";
+            self.inbox.bad_input(BadInput::Malformed, detail);
         }
-        if self.queue.try_send(Box::new((event, receipt))).is_err() {
-            unstored(account, Refused::Full);
+        if self.queue.try_send(Box::new(QueuedEvent { event, receipt })).is_err() {
+            log_not_stored(account, Refused::Full);
         }
     }
 }
@@ -98,32 +110,33 @@ impl Intake<'_> {
 impl Backlog<'_> {
     /// Submits messages in order, and acknowledges each when it is stored.
     pub(crate) async fn store(&mut self) {
-        let (account, mut storing) = (self.account, FuturesUnordered::new());
+        let account = self.account;
+        let mut storing = FuturesUnordered::new();
         loop {
             tokio::select! {
                 Some(()) = storing.next() => continue,
-                () = async { tokio::time::sleep(RETRY_FULL).await }, if self.first.is_some() => {}
-                next = self.queue.recv(), if self.first.is_none() => self.first = next,
+                () = async { tokio::time::sleep(FULL_INBOX_WAIT).await }, if self.held.is_some() => {}
+                next = self.queue.recv(), if self.held.is_none() => self.held = next,
             }
-            let Some(first) = self.first.take() else { return };
-            match self.inbox.submit(first.0.clone()) {
+            let Some(held) = self.held.take() else { return };
+            match self.inbox.submit(held.event.clone()) {
                 Ok(ack) => storing.push(async move {
                     match ack.await {
-                        Ok(()) => first.1.send(200, NO_RESPONSE),
-                        Err(why) => unstored(account, why),
+                        Ok(()) => held.receipt.send(200, NO_RESPONSE),
+                        Err(why) => log_not_stored(account, why),
                     }
                 }),
-                Err(Refused::Full) => self.first = Some(first),
-                Err(why) => unstored(account, why),
+                Err(Refused::Full) => self.held = Some(held),
+                Err(why) => log_not_stored(account, why),
             }
         }
     }
 
-    /// Gives what still waits a last try.
+    /// Offers each message that is still waiting to the inbox one last time.
     pub(crate) fn finish(mut self) {
-        while let Some(next) = self.first.take().or_else(|| self.queue.try_recv().ok()) {
-            if let Err(why) = self.inbox.submit(next.0) {
-                unstored(self.account, why);
+        while let Some(next) = self.held.take().or_else(|| self.queue.try_recv().ok()) {
+            if let Err(why) = self.inbox.submit(next.event) {
+                log_not_stored(self.account, why);
             }
         }
     }
@@ -132,15 +145,13 @@ impl Backlog<'_> {
 impl Receipt {
     fn send(&self, code: u16, data: &str) {
         let message = if code == 200 { "OK" } else { "not handled" };
-        let headers = json!({ "messageId": self.frame, "contentType": "application/json" });
+        let headers = json!({ "messageId": self.frame_id, "contentType": "application/json" });
         // A lost acknowledgement costs at most a redelivery, which the journal drops.
-        _ = self.socket.text(
-            json!({ "code": code, "message": message, "headers": headers, "data": data })
-                .to_string(),
-        );
+        let ack = json!({ "code": code, "message": message, "headers": headers, "data": data });
+        _ = self.socket.text(ack.to_string());
     }
 }
 
-fn unstored(account: &Account, why: Refused) {
+fn log_not_stored(account: &Account, why: Refused) {
     tracing::error!(account = %account.id, %why, "a message was not stored, and DingTalk may not send it again");
 }

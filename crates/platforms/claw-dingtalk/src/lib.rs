@@ -23,7 +23,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::platform::DingTalk;
 
-/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+/// Locks `mutex` even if it is poisoned. That is safe, because no code in this crate leaves locked data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

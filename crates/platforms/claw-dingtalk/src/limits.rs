@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// The most code points in one message. At six bytes each, JSON's worst, they fit [`MESSAGE_BYTES`].
+/// The most code points in one message. JSON needs at most six bytes for each, so they fit in [`MESSAGE_BYTES`].
 pub(crate) const MESSAGE_CHARS: usize = 2400;
 /// The most bytes of one message as JSON. Markdown that would be larger is sent as plain text.
 pub(crate) const MESSAGE_BYTES: usize = 15_000;

@@ -1,23 +1,28 @@
-//! A model's Markdown, rewritten in DingTalk's dialect.
+//! Rewriting a model's Markdown in DingTalk's dialect.
 //!
-//! HTML becomes text, an image a link, and only web and mail links stay links: DingTalk's own schemes act in the name
-//! of whoever taps them.
+//! HTML becomes text, and an image becomes a link. Only web and mail links stay links, because a link with one of
+//! DingTalk's own schemes acts in the name of whoever taps it.
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use crate::limits::MESSAGE_BYTES;
 
+/// The most characters in a message's title.
 pub(crate) const TITLE_CHARS: usize = 30;
 
+/// A Markdown message as DingTalk takes it.
 pub(crate) struct Rendered {
     /// What notifications and the chat list show.
     pub title: String,
     pub text: String,
 }
 
-/// Returns `None` where plain text is the better form: there is no markup, or it is too large or cannot be written safely.
+/// Rewrites `source`. Returns `None` if it should be sent as plain text, because it has no markup, is too large or
+/// cannot be written safely.
 pub(crate) fn render(source: &str) -> Option<Rendered> {
-    let (mut title, mut out, mut has_markup) = (String::new(), String::new(), false);
+    let mut title = String::new();
+    let mut out = String::new();
+    let mut has_markup = false;
     // Each open element, with all that was written before it.
     let mut open: Vec<(Tag<'_>, String)> = Vec::new();
     for event in parse(source) {
@@ -29,11 +34,16 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
             Event::End(_) => {
                 let (tag, before) = open.pop()?;
                 let inner = std::mem::replace(&mut out, before);
-                close(&tag, &inner, open.last_mut().map(|(parent, _)| parent), &mut out);
+                write_element(&tag, &inner, open.last_mut().map(|(parent, _)| parent), &mut out);
             }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 if title.is_empty() {
-                    title.extend(text.trim().chars().take_while(|&c| c != '\n').take(TITLE_CHARS));
+                    title.extend(
+                        text.trim()
+                            .chars()
+                            .take_while(|&character| character != '\n')
+                            .take(TITLE_CHARS),
+                    );
                 }
                 match open.last() {
                     Some((Tag::CodeBlock(_), _)) => out.push_str(&text),
@@ -44,12 +54,13 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
                 has_markup = true;
                 let in_table = open.iter().any(|(tag, _)| *tag == Tag::TableCell);
                 let code = if in_table { code.replace('|', "\\|") } else { code.into_string() };
-                let (ticks, pad) = (fence(&code, 1), if code.contains('`') { " " } else { "" });
+                let ticks = fence(&code, 1);
+                let pad = if code.contains('`') { " " } else { "" };
                 out.extend([&*ticks, pad, &code, pad, &ticks]);
             }
             // DingTalk joins lines that do not end in two spaces.
             Event::SoftBreak | Event::HardBreak => out.push_str("  \n"),
-            Event::Rule => block("---", &mut out),
+            Event::Rule => write_block("---", &mut out),
             _ => return None,
         }
         // Each level of nesting copies all that is inside it, and lengthens every line.
@@ -60,22 +71,23 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
     if title.is_empty() {
         title.push('…');
     }
-    // Pieces that are each harmless could join into markup, so the whole is read once more.
-    (has_markup && !out.trim().is_empty() && is_faithful(&out, source))
+    // Pieces that are each harmless could join into markup, so the whole result is parsed and checked again.
+    (has_markup && !out.trim().is_empty() && is_safe_and_complete(&out, source))
         .then_some(Rendered { title, text: out })
 }
 
-/// Returns whether `out` has nothing active, and shows every letter that `source` does.
-fn is_faithful(out: &str, source: &str) -> bool {
+/// Returns whether everything in `out` is harmless, and it shows every letter that `source` does.
+fn is_safe_and_complete(out: &str, source: &str) -> bool {
     let mut shown = letters(out);
-    parse(out).all(|event| is_inert(&event))
-        && letters(source).all(|letter| shown.any(|c| c == letter))
+    parse(out).all(|event| is_harmless(&event))
+        && letters(source).all(|letter| shown.any(|other| other == letter))
 }
 
+/// Returns the letters that a reader of `markdown` would see.
 fn letters(markdown: &str) -> impl Iterator<Item = char> {
     parse(markdown).flat_map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).collect()
+            text.chars().filter(|letter| letter.is_alphabetic()).collect()
         }
         _ => Vec::new(),
     })
@@ -85,26 +97,32 @@ pub(crate) fn parse(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES)
 }
 
-fn close(tag: &Tag<'_>, inner: &str, parent: Option<&mut Tag<'_>>, out: &mut String) {
+/// Appends an element that has just ended, whose rendered content is `inner`.
+fn write_element(tag: &Tag<'_>, inner: &str, parent: Option<&mut Tag<'_>>, out: &mut String) {
     match tag {
         Tag::Heading { level, .. } => {
-            block(&format!("{} {}", "#".repeat(*level as usize), inner.replace("  \n", " ")), out)
+            let marks = "#".repeat(*level as usize);
+            let one_line = inner.replace("  \n", " ");
+            write_block(&format!("{marks} {one_line}"), out);
         }
-        Tag::BlockQuote(_) => block(&format!("> {}", inner.replace('\n', "\n> ")), out),
+        Tag::BlockQuote(_) => write_block(&format!("> {}", inner.replace('\n', "\n> ")), out),
         Tag::CodeBlock(kind) => {
             let language = match kind {
                 CodeBlockKind::Fenced(info) => {
-                    info.split(|c: char| !c.is_ascii_alphanumeric()).next()
+                    info.split(|character: char| !character.is_ascii_alphanumeric()).next()
                 }
                 CodeBlockKind::Indented => None,
             };
-            let (ticks, code) = (fence(inner, 3), inner.strip_suffix('\n').unwrap_or(inner));
-            block(&format!("{ticks}{}\n{code}\n{ticks}", language.unwrap_or_default()), out);
+            let ticks = fence(inner, 3);
+            let code = inner.strip_suffix('\n').unwrap_or(inner);
+            write_block(&format!("{ticks}{}\n{code}\n{ticks}", language.unwrap_or_default()), out);
         }
         Tag::Item => {
             let marker = match parent {
                 Some(Tag::List(Some(number))) => {
-                    format!("{}. ", std::mem::replace(number, *number + 1))
+                    let marker = format!("{number}. ");
+                    *number += 1;
+                    marker
                 }
                 _ => "- ".into(),
             };
@@ -121,11 +139,11 @@ fn close(tag: &Tag<'_>, inner: &str, parent: Option<&mut Tag<'_>>, out: &mut Str
         Tag::Strong => out.extend(["**", inner, "**"]),
         Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } if is_web(dest_url) => {
             out.extend(["[", if inner.is_empty() { "link" } else { inner }, "]("]);
-            for c in dest_url.chars() {
-                if c.is_ascii_control() || " ()<>\\|`".contains(c) {
-                    out.push_str(&format!("%{:02X}", u32::from(c)));
+            for character in dest_url.chars() {
+                if character.is_ascii_control() || " ()<>\\|`".contains(character) {
+                    out.push_str(&format!("%{:02X}", u32::from(character)));
                 } else {
-                    out.push(c);
+                    out.push(character);
                 }
             }
             out.push(')');
@@ -136,28 +154,30 @@ fn close(tag: &Tag<'_>, inner: &str, parent: Option<&mut Tag<'_>>, out: &mut Str
                 escape(&format!(" ({dest_url})"), out);
             }
         }
-        _ => block(inner.trim_end(), out),
+        _ => write_block(inner.trim_end(), out),
     }
 }
 
-fn block(text: &str, out: &mut String) {
+/// Appends `text` as a block, with a blank line before it unless it is the first.
+fn write_block(text: &str, out: &mut String) {
     out.extend([if out.is_empty() { "" } else { "\n\n" }, text]);
 }
 
+/// Appends `text`, escaping whatever DingTalk would read as markup.
 fn escape(text: &str, out: &mut String) {
     let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
+    while let Some(character) = chars.next() {
         let in_word = out.ends_with(char::is_alphanumeric)
             && chars.peek().is_some_and(|next| next.is_alphanumeric());
-        match c {
+        match character {
             '<' => out.push_str("&lt;"),
             '&' if chars.peek() != Some(&' ') => out.push_str("&amp;"),
             '\r' if chars.peek() == Some(&'\n') => {}
             '\n' | '\r' => out.push_str("  \n"),
-            '_' if in_word => out.push(c),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' => out.extend(['\\', c]),
-            '#' | '>' | '-' | '+' | '=' | '~' if starts_line(out) => out.extend(['\\', c]),
-            _ => out.push(c),
+            '_' if in_word => out.push(character),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' => out.extend(['\\', character]),
+            '#' | '>' | '-' | '+' | '=' | '~' if starts_line(out) => out.extend(['\\', character]),
+            _ => out.push(character),
         }
     }
 }
@@ -168,8 +188,9 @@ fn starts_line(out: &str) -> bool {
 }
 
 /// Returns a run of backticks that is longer than any in `code`.
-fn fence(code: &str, least: usize) -> String {
-    "`".repeat(code.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+fn fence(code: &str, min_length: usize) -> String {
+    let longest_run = code.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(min_length.max(longest_run + 1))
 }
 
 fn is_web(url: &str) -> bool {
@@ -178,7 +199,8 @@ fn is_web(url: &str) -> bool {
     })
 }
 
-pub(crate) fn is_inert(event: &Event<'_>) -> bool {
+/// Returns `false` for HTML, for an image, and for a link that is neither to the web nor to mail.
+pub(crate) fn is_harmless(event: &Event<'_>) -> bool {
     match event {
         Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => false,
         Event::Start(Tag::Link { dest_url, .. }) => is_web(dest_url),
@@ -192,8 +214,9 @@ mod tests {
 
     #[test]
     fn markdown_is_rewritten_for_dingtalk() {
-        let check =
-            |source, expected| assert_eq!(render(source).map(|it| it.text).as_deref(), expected);
+        let check = |source, expected| {
+            assert_eq!(render(source).map(|rendered| rendered.text).as_deref(), expected)
+        };
         check("a < b\nsnake_case", None);
         check("**a**\nb <font>", Some("**a**  \nb &lt;font>"));
         check("# T\n|a|b|\n|-|-|\n|1|2|", Some("# T\n\n| a | b |\n|:-:|:-:|\n| 1 | 2 |"));
@@ -227,7 +250,8 @@ mod tests {
             "](https://example.com)",
             "&lt;",
         ];
-        let (mut rng, mut rendered) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut rendered = 0;
         for _ in 0..2000 {
             let source: String = (0..14).filter_map(|_| rng.choice(PIECES)).collect();
             crate::fuzz::dingtalk(&source);
@@ -248,6 +272,6 @@ mod tests {
         {
             assert_eq!(render(source).unwrap().text, expected);
         }
-        assert!(!is_faithful("~~~b", "b"));
+        assert!(!is_safe_and_complete("~~~b", "b"));
     }
 }

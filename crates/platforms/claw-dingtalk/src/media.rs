@@ -1,4 +1,4 @@
-//! Attachments, in both directions.
+//! Downloading and uploading attachments.
 
 use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
 use claw_transport::{Form, TransportError, http::under};
@@ -9,6 +9,7 @@ use crate::{
     limits::{TRANSFER_TIMEOUT, UPLOAD_BYTES},
 };
 
+/// Downloads an attachment of at most `limit` bytes.
 pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
     let MediaSource::Handle(code) = &media.source else {
         return Err(CallError::Failed("the attachment did not come from DingTalk".into()));
@@ -27,7 +28,8 @@ pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec
 
 /// Uploads `media`, and returns the `msgKey` and `msgParam` that post it.
 ///
-/// Recordings and videos go as files: their own types need a duration, which only decoding them would tell.
+/// Recordings and videos are sent as files. Their own message types need a duration, which could be learnt only by
+/// decoding them.
 pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Value), Failure> {
     let MediaSource::Bytes(bytes) = &media.source else {
         return Err(Failure::Refused("only a file's bytes can be attached on DingTalk".into()));
@@ -46,8 +48,8 @@ pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Va
         url.query_pairs_mut().append_pair("access_token", token);
         Ok(form.fill(api.post(&url)?.timeout(TRANSFER_TIMEOUT)))
     };
-    let answer = api.with_token(request).await.map_err(Failure::before_posting)?;
-    let id = required(&answer, "media_id").map_err(Failure::before_posting)?;
+    let answer = api.with_token(request).await.map_err(Failure::into_retryable)?;
+    let id = required(&answer, "media_id").map_err(Failure::into_retryable)?;
     Ok(if media.kind == MediaKind::Image {
         ("sampleImageMsg", json!({ "photoURL": id }))
     } else {

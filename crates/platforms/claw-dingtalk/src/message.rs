@@ -12,32 +12,34 @@ use serde_json::Value;
 use crate::content;
 
 /// How long a webhook lasts where the message does not say.
-const WEBHOOK_LIFE: SignedDuration = SignedDuration::from_mins(90);
+const WEBHOOK_LIFETIME: SignedDuration = SignedDuration::from_mins(90);
 
-/// A robot message. It is read field by field, so that an odd field never costs the rest.
+/// A robot message as DingTalk sends it. It is read field by field, so that one malformed field does not lose the
+/// others.
 pub(crate) struct RobotMessage<'a>(pub &'a Value);
 
 impl RobotMessage<'_> {
-    /// Returns the event, and apart from it the session webhook and its end. `None` means that it lacks its id, its
-    /// chat or its sender.
+    /// Returns the event, and separately the session webhook with its expiry time. Returns `None` if the message lacks
+    /// its id, its chat or its sender.
     pub(crate) fn read(
         &self,
         account: &AccountId,
         bot: &UserId,
     ) -> Option<(Event, Option<(Secret, Timestamp)>)> {
-        let person = UserId::from(&*self.given("senderStaffId").or(self.given("senderId"))?);
+        let person =
+            UserId::from(&*self.non_empty("senderStaffId").or(self.non_empty("senderId"))?);
         // The robot API addresses a private chat by staff id, so that is the chat's id.
         let chat = if self.is_group() {
-            Chat::group(&*self.given("conversationId")?)
+            Chat::group(&*self.non_empty("conversationId")?)
         } else {
             Chat::private(person.as_str())
         };
         let mut message =
-            Message::new(&*self.given("msgId")?, self.segments(bot, !chat.is_private()));
+            Message::new(&*self.non_empty("msgId")?, self.segments(bot, !chat.is_private()));
         self.add_quote(bot, &person, &mut message);
         let time = |key: &str| Timestamp::from_millisecond(self.0[key].integer()?).ok();
         let at = time("createAt").unwrap_or_else(Timestamp::now);
-        let expires = time("sessionWebhookExpiredTime").or(at.checked_add(WEBHOOK_LIFE).ok());
+        let expires = time("sessionWebhookExpiredTime").or(at.checked_add(WEBHOOK_LIFETIME).ok());
         let sender = Sender::new(person, self.0["senderNick"].text());
         let event = Event::new(Address { account: account.clone(), chat }, sender, at, message);
         let webhook = self.0["sessionWebhook"].as_str().map(Secret::from);
@@ -62,6 +64,7 @@ impl RobotMessage<'_> {
         content::read(kind, field.map_or(&Value::Null, |field| &self.0[field]))
     }
 
+    /// Returns the content, with a mention of the bot before it and mentions of other people after it.
     fn segments(&self, bot: &UserId, is_group: bool) -> Vec<Segment> {
         let mut segments = self.content();
         let (own, others): (Vec<_>, Vec<_>) = self.0["atUsers"]
@@ -70,7 +73,8 @@ impl RobotMessage<'_> {
             .partition(|user| user["dingtalkId"] == self.0["chatbotUserId"]);
         let is_mentioned = is_group && self.0["isInAtList"].as_bool().unwrap_or(!own.is_empty());
         if let Some(Segment::Text(text)) = segments.first_mut() {
-            // Rich text keeps the robot's `@Name`, which would hide a command. Beside other names it cannot be told.
+            // Rich text keeps the robot's `@Name`, which would hide a command after it. The name is removed only if
+            // nobody else is mentioned, since it cannot be told from other names.
             let has_name = is_mentioned && self.0["msgtype"] == "richText" && others.is_empty();
             let words = match text.trim_start().split_once(char::is_whitespace) {
                 Some((name, rest)) if has_name && name.starts_with('@') => rest,
@@ -88,8 +92,9 @@ impl RobotMessage<'_> {
         segments
     }
 
+    /// Sets the quote of `message`, if it is a reply.
     fn add_quote(&self, bot: &UserId, person: &UserId, message: &mut Message) {
-        // The quote stands beside the message's own content, wherever that is.
+        // The quote is in the same field as the message's own content, which is `text` or `content`.
         let holder = if self.0["text"]["repliedMsg"].is_null() { "content" } else { "text" };
         let replied = &self.0[holder]["repliedMsg"];
         let name = replied.first_text(&["senderNick", "senderName"]);
@@ -105,13 +110,13 @@ impl RobotMessage<'_> {
             _ => Sender::new(id, &*name),
         });
         let segments = match (replied["msgType"].as_str().unwrap_or("text"), &replied["content"]) {
-            // The gateway may know these words from its own records.
+            // The quoted text is missing, but the gateway may have it in its own records.
             ("text" | "markdown" | "interactiveCard", Value::Null) => Vec::new(),
             (kind, content) => content::read(kind, content),
         };
-        // A send returns this key and no message id, so it is how a reply names a question.
-        let key = self.given("originalProcessQueryKey");
-        let id = key.or(given(&replied["msgId"])).or(self.given("originalMsgId"));
+        // A send returns this key rather than a message id, so the key is what links a reply to a question.
+        let key = self.non_empty("originalProcessQueryKey");
+        let id = key.or(non_empty(&replied["msgId"])).or(self.non_empty("originalMsgId"));
         if id.is_some() || !segments.is_empty() {
             let quote = message.quote.insert(Quote::new(&*id.unwrap_or_default()));
             quote.sender = sender;
@@ -119,12 +124,12 @@ impl RobotMessage<'_> {
         }
     }
 
-    fn given(&self, key: &str) -> Option<Cow<'_, str>> {
-        given(&self.0[key])
+    fn non_empty(&self, key: &str) -> Option<Cow<'_, str>> {
+        non_empty(&self.0[key])
     }
 }
 
-fn given(field: &Value) -> Option<Cow<'_, str>> {
+fn non_empty(field: &Value) -> Option<Cow<'_, str>> {
     Some(field.text()).filter(|text| !text.is_empty())
 }
 
@@ -174,18 +179,20 @@ mod tests {
             "@好 a",
             "",
         ];
-        fn any(rng: &mut fastrand::Rng, depth: u8) -> Value {
+        fn random_json(rng: &mut fastrand::Rng, depth: u8) -> Value {
             match rng.u8(..if depth == 0 { 3 } else { 6 }) {
                 0 => Value::Null,
                 1 => rng.i64(..).into(),
                 2 => rng.choice(WORDS).into(),
-                3 => (0..3).map(|_| any(rng, depth - 1)).collect(),
-                _ => (0..4).map(|_| (rng.choice(WORDS).unwrap(), any(rng, depth - 1))).collect(),
+                3 => (0..3).map(|_| random_json(rng, depth - 1)).collect(),
+                _ => (0..4)
+                    .map(|_| (rng.choice(WORDS).unwrap(), random_json(rng, depth - 1)))
+                    .collect(),
             }
         }
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let event = read(rng.choice(WORDS).unwrap(), any(&mut rng, 3));
+            let event = read(rng.choice(WORDS).unwrap(), random_json(&mut rng, 3));
             assert!(event.message().unwrap().segments.len() >= 2);
             assert!(!serde_json::to_string(&event).unwrap().contains("test-session"));
         }

@@ -1,4 +1,4 @@
-//! The entry point.
+//! The entry point, through which the gateway checks and opens accounts.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::{
     webhook::Webhooks,
 };
 
-/// The `dingtalk` channel.
+/// The `dingtalk` channel. It checks the settings of DingTalk accounts and opens an adapter for each.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct DingTalk;

@@ -1,4 +1,6 @@
-//! Sending: by which way, and in which form. Another is tried only after a definite refusal, so nothing posts twice.
+//! Sending messages, through the chat's session webhook or the robot API, as Markdown or as plain text.
+//!
+//! Another route or form is tried only after a definite refusal, so nothing is posted twice.
 
 use claw_protocol::{Chat, Draft, MessageId, Segment};
 use jiff::Timestamp;
@@ -12,7 +14,7 @@ use crate::{
     webhook::Webhook,
 };
 
-type Sent = Result<Option<MessageId>, Failure>;
+type SendResult = Result<Option<MessageId>, Failure>;
 
 /// A text message in the forms that it can take.
 struct Text<'a> {
@@ -21,31 +23,32 @@ struct Text<'a> {
     mentions: Vec<&'a str>,
 }
 
-pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> Sent {
+/// Sends `draft`. Only a message that goes through the robot API gets an id.
+pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> SendResult {
     let api = &account.api;
     if let [Segment::Media(media)] = draft.segments.as_slice() {
         let (key, param) = media::upload(api, media).await?;
-        return proactive(api, chat, key, &param).await;
+        return post_by_api(api, chat, key, &param).await;
     }
     let text = Text::new(chat, draft)?;
     let Some(webhook) = account.webhooks.get(chat, Timestamp::now()) else {
-        return text.by_api(api, chat).await;
+        return text.send_by_api(api, chat).await;
     };
     // Only the API returns an id, by which a reply can quote the question that it answers.
     if !draft.choices.is_empty() && text.mentions.is_empty() {
-        return match text.by_api(api, chat).await {
+        return match text.send_by_api(api, chat).await {
             Err(Failure::Refused(why)) => {
                 tracing::warn!(account = %account.id, why, "a question goes by webhook, so a quote will not identify it");
-                text.by_webhook(api, &webhook).await
+                text.send_by_webhook(api, &webhook).await
             }
             sent => sent,
         };
     }
-    match text.by_webhook(api, &webhook).await {
+    match text.send_by_webhook(api, &webhook).await {
         Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
             tracing::info!(account = %account.id, why, "the session webhook refused; trying the robot API");
-            let sent = text.by_api(api, chat).await;
-            // If the API refuses too, the fault may lie with the message and the webhook still be good.
+            let sent = text.send_by_api(api, chat).await;
+            // If the API refuses too, the message may be at fault rather than the webhook, so the webhook is kept.
             if sent.is_ok() {
                 account.webhooks.forget(chat, &webhook);
             }
@@ -57,7 +60,8 @@ pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> Sent 
 
 impl<'a> Text<'a> {
     fn new(chat: &Chat, draft: &'a Draft) -> Result<Self, Failure> {
-        let (mut text, mut mentions) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut mentions = Vec::new();
         for segment in &draft.segments {
             match segment {
                 Segment::Text(words) => text.push_str(words),
@@ -86,7 +90,7 @@ impl<'a> Text<'a> {
         })
     }
 
-    async fn by_webhook(&self, api: &Api, webhook: &Webhook) -> Sent {
+    async fn send_by_webhook(&self, api: &Api, webhook: &Webhook) -> SendResult {
         let body = |kind: &str, param| json!({ "msgtype": kind, kind: param, "at": { "atUserIds": self.mentions } });
         if let Some(markdown) = &self.markdown {
             match webhook.post(api, &body("markdown", markdown)).await {
@@ -99,20 +103,21 @@ impl<'a> Text<'a> {
         webhook.post(api, &body("text", &self.plain)).await.map(|()| None)
     }
 
-    async fn by_api(&self, api: &Api, chat: &Chat) -> Sent {
+    async fn send_by_api(&self, api: &Api, chat: &Chat) -> SendResult {
         if let Some(markdown) = &self.markdown {
-            match proactive(api, chat, "sampleMarkdown", markdown).await {
+            match post_by_api(api, chat, "sampleMarkdown", markdown).await {
                 Err(Failure::Refused(why)) => {
                     tracing::warn!(why, "Markdown was refused; sending plain text")
                 }
                 sent => return sent,
             }
         }
-        proactive(api, chat, "sampleText", &self.plain).await
+        post_by_api(api, chat, "sampleText", &self.plain).await
     }
 }
 
-async fn proactive(api: &Api, chat: &Chat, key: &str, param: &Value) -> Sent {
+/// Posts through the robot API. `key` names the type of message, and `param` is its content.
+async fn post_by_api(api: &Api, chat: &Chat, key: &str, param: &Value) -> SendResult {
     let mut body = json!({ "msgKey": key, "msgParam": param.to_string() });
     let call = if chat.is_private() {
         body["userIds"] = json!([chat.id]);
@@ -123,15 +128,15 @@ async fn proactive(api: &Api, chat: &Chat, key: &str, param: &Value) -> Sent {
     };
     let answer = api.robot(call, body).await?;
     // A person in one of these lists got nothing, though the call succeeded.
-    let lists = |key: &str| answer[key].as_array().is_some_and(|people| !people.is_empty());
-    if lists("invalidStaffIdList") {
+    let has_entries = |key: &str| answer[key].as_array().is_some_and(|people| !people.is_empty());
+    if has_entries("invalidStaffIdList") {
         return Err(Failure::Refused(
             "DingTalk knows no such staff id; publish the robot to this person. Someone outside the organisation can \
              only get text, for 90 minutes after writing"
                 .into(),
         ));
     }
-    if lists("flowControlledStaffIdList") {
+    if has_entries("flowControlledStaffIdList") {
         return Err(Failure::Throttled(std::time::Duration::from_secs(60)));
     }
     crate::api::required(&answer, "processQueryKey").map(|key| Some(key.into()))

@@ -30,7 +30,7 @@ pub(crate) struct Settings {
     proxy: Option<Secret>,
 }
 
-/// Settings that were found sound.
+/// An account's settings after they have been checked, with the HTTP client that they describe.
 pub(crate) struct App {
     pub client_id: String,
     pub secret: Secret,

@@ -15,15 +15,16 @@ use crate::{
     settings::{API, App, OAPI},
 };
 
-/// How long before its end a webhook is given up, to allow for clock skew.
-const MARGIN: SignedDuration = SignedDuration::from_secs(60);
+/// How long before it expires a webhook stops being used, to allow for clock skew.
+const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(60);
 
-/// The newest webhook of each chat. It serves every message to the chat, whichever one that answers.
+/// The newest webhook of each chat. It is used for every message to that chat, whichever message is being answered.
 pub(crate) struct Webhooks {
-    homes: Vec<Url>,
+    trusted_bases: Vec<Url>,
     by_chat: Mutex<LruCache<Chat, Webhook>>,
 }
 
+/// A URL that posts to one chat until it expires.
 #[derive(Clone)]
 pub(crate) struct Webhook {
     url: Url,
@@ -32,42 +33,46 @@ pub(crate) struct Webhook {
 
 impl Webhooks {
     pub(crate) fn new(app: &App) -> Self {
-        let own = [API, OAPI].into_iter().flat_map(parse_url);
+        let defaults = [API, OAPI].into_iter().flat_map(parse_url);
         Self {
-            homes: own.chain([app.api_base.clone(), app.oapi_base.clone()]).collect(),
+            trusted_bases: defaults.chain([app.api_base.clone(), app.oapi_base.clone()]).collect(),
             by_chat: Mutex::new(LruCache::new(WEBHOOKS)),
         }
     }
 
-    /// Returns `false`, and keeps nothing, if `url` is neither at DingTalk nor at a configured base.
-    pub(crate) fn keep(&self, chat: &Chat, url: &str, expires: Timestamp) -> bool {
-        let is_home = |url: &Url| self.homes.iter().any(|home| home.origin() == url.origin());
-        let Some(url) = parse_url(url).ok().filter(is_home) else { return false };
+    /// Remembers the webhook of `chat`. Returns `false`, and stores nothing, if `url` is neither at DingTalk nor at a
+    /// configured base.
+    pub(crate) fn remember(&self, chat: &Chat, url: &str, expires: Timestamp) -> bool {
+        let is_trusted =
+            |url: &Url| self.trusted_bases.iter().any(|base| base.origin() == url.origin());
+        let Some(url) = parse_url(url).ok().filter(is_trusted) else { return false };
         let mut by_chat = lock(&self.by_chat);
         // A redelivery must not put an older one back.
-        if by_chat.get(chat).is_none_or(|kept| kept.expires <= expires) {
+        if by_chat.get(chat).is_none_or(|known| known.expires <= expires) {
             by_chat.insert(chat.clone(), Webhook { url, expires });
         }
         true
     }
 
+    /// Returns the webhook of `chat`, unless it is about to expire.
     pub(crate) fn get(&self, chat: &Chat, now: Timestamp) -> Option<Webhook> {
         lock(&self.by_chat)
             .get(chat)
-            .filter(|kept| kept.expires.duration_since(now) > MARGIN)
+            .filter(|known| known.expires.duration_since(now) > EXPIRY_MARGIN)
             .cloned()
     }
 
     /// Forgets `stale`, unless a newer one has taken its place.
     pub(crate) fn forget(&self, chat: &Chat, stale: &Webhook) {
         let mut by_chat = lock(&self.by_chat);
-        if by_chat.peek(chat).is_some_and(|kept| kept.url == stale.url) {
+        if by_chat.peek(chat).is_some_and(|known| known.url == stale.url) {
             by_chat.remove(chat);
         }
     }
 }
 
 impl Webhook {
+    /// Posts `body`. The URL and the values in its query are masked in any error.
     pub(crate) async fn post(&self, api: &Api, body: &Value) -> Result<(), Failure> {
         let values = self.url.query_pairs().map(|(_, value)| Secret::from(&*value));
         let secrets: Vec<_> = values.chain([self.url.as_str().into()]).collect();
@@ -95,23 +100,24 @@ mod tests {
 
     #[test]
     fn only_dingtalks_own_origins_are_kept() {
-        let keep = |url| webhooks().keep(&Chat::group("a"), url, Timestamp::MAX);
-        assert!(keep("https://oapi.dingtalk.com/robot/sendBySession?session=test"));
+        let remember = |url| webhooks().remember(&Chat::group("a"), url, Timestamp::MAX);
+        assert!(remember("https://oapi.dingtalk.com/robot/sendBySession?session=test"));
         for url in [
             "http://oapi.dingtalk.com/",
             "https://oapi.dingtalk.com.example.com/",
             "https://oapi.dingtalk.com@example.com/",
             "",
         ] {
-            assert!(!keep(url), "{url}");
+            assert!(!remember(url), "{url}");
         }
     }
 
     #[test]
     fn the_quietest_chat_makes_room_and_time_ends_the_rest() {
-        let (webhooks, chat) = (webhooks(), |number: usize| Chat::group(number.to_string()));
+        let webhooks = webhooks();
+        let chat = |number: usize| Chat::group(number.to_string());
         let at = |second| Timestamp::from_second(second).unwrap();
-        (0..=WEBHOOKS).for_each(|number| assert!(webhooks.keep(&chat(number), OAPI, at(5400))));
+        (0..=WEBHOOKS).for_each(|number| assert!(webhooks.remember(&chat(number), OAPI, at(5400))));
         assert!(webhooks.get(&chat(0), at(0)).is_none());
         assert!(webhooks.get(&chat(1), at(5339)).is_some());
         assert!(webhooks.get(&chat(1), at(5340)).is_none());

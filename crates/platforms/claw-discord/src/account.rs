@@ -25,27 +25,29 @@ use crate::{
     wire::Id,
 };
 
+/// The adapter for one Discord bot.
 pub(crate) struct Account {
     pub id: AccountId,
     pub settings: Settings,
     pub api: Api,
     pub channels: Channels,
+    /// The bot's user id, once Discord has been asked for it.
     pub bot: OnceLock<Id>,
 }
 
 impl Account {
+    /// Returns the channel that holds the messages of `chat`.
     pub(crate) async fn channel(&self, chat: &Chat) -> Result<Id, Failure> {
         self.channels.channel(&self.api, chat).await
     }
 
     async fn fetch_message(&self, channel: Id, message: Id) -> Result<Value, Failure> {
-        self.api
-            .call(Call::channel(Method::GET, "message", channel, &format!("/messages/{message}")))
-            .await
+        let path = format!("/messages/{message}");
+        self.api.call(Call::channel(Method::GET, "message", channel, &path)).await
     }
 
-    /// Learns who wrote a forwarded message, which only the original says.
-    async fn name_author(&self, segment: &mut Segment) -> Result<(), Failure> {
+    /// Fills in who wrote a forwarded message. Discord gives the author only in the original, which has to be fetched.
+    async fn fill_forward_author(&self, segment: &mut Segment) -> Result<(), Failure> {
         if let Segment::Forward { id, lines } = segment
             && let Some((channel, original)) = message::original(id)
             && let Some(line) = lines.first_mut()
@@ -94,11 +96,13 @@ impl Adapter for Account {
     async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
         if let Some(quote) = message.quote.as_mut().filter(|quote| quote.sender.is_none()) {
             let id = id(quote.id.as_str())?;
-            *quote = message::quote(id, &self.fetch_message(self.channel(chat).await?, id).await?);
+            let channel = self.channel(chat).await?;
+            let quoted = self.fetch_message(channel, id).await?;
+            *quote = message::quote(id, &quoted);
         }
         let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
         for segment in message.segments.iter_mut().chain(quoted) {
-            self.name_author(segment).await?;
+            self.fill_forward_author(segment).await?;
         }
         Ok(())
     }
@@ -107,7 +111,7 @@ impl Adapter for Account {
         let MediaSource::Handle(url) = &media.source else {
             return Err(CallError::Failed("the attachment did not come from Discord".into()));
         };
-        // The URL is signed, so the token stays here.
+        // The URL is signed, so the token is not sent with it.
         self.api.http.download(url, limit, FILE_TIMEOUT).await.map_err(|error| match error {
             TransportError::TooLarge { limit } => CallError::TooLarge { limit },
             error => CallError::Failed(error.to_string()),
@@ -128,7 +132,7 @@ impl Adapter for Account {
 
     async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
         let call = Call::channel(Method::POST, "typing", self.channel(chat).await?, "/typing");
-        self.api.once::<IgnoredAny>(&call).await?;
+        self.api.call_once::<IgnoredAny>(&call).await?;
         Ok(Some(Duration::from_secs(8)))
     }
 }
@@ -141,20 +145,14 @@ impl Reactions for Account {
         message: &MessageId,
         emoji: &Emoji,
     ) -> Result<(), CallError> {
-        // A URL's parser takes these for steps up the path, even when they are escaped.
+        // A URL parser treats these as path navigation, even when they are escaped.
         if matches!(emoji.as_str(), "" | "." | "..") {
             return Err(CallError::Failed("that is not an emoji".into()));
         }
         let emoji: String = emoji.as_str().bytes().map(|byte| format!("%{byte:02X}")).collect();
         let path = format!("/messages/{}/reactions/{emoji}/@me", id(message.as_str())?);
-        self.api
-            .call::<IgnoredAny>(Call::channel(
-                Method::PUT,
-                "react",
-                self.channel(chat).await?,
-                &path,
-            ))
-            .await?;
+        let channel = self.channel(chat).await?;
+        self.api.call::<IgnoredAny>(Call::channel(Method::PUT, "react", channel, &path)).await?;
         Ok(())
     }
 }
@@ -166,19 +164,15 @@ impl Previews for Account {
     }
 
     async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
-        // The answer may come under the same key, and must not pass for a repeat of its preview.
+        // The answer may be sent with the same key, and Discord must not drop it as a duplicate of its preview.
         Ok(self.post(chat, draft, &format!("preview {key}")).await?)
     }
 
     async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError> {
         let path = format!("/messages/{}", id(preview.as_str())?);
+        let channel = self.channel(chat).await?;
         self.api
-            .call::<IgnoredAny>(Call::channel(
-                Method::DELETE,
-                "delete",
-                self.channel(chat).await?,
-                &path,
-            ))
+            .call::<IgnoredAny>(Call::channel(Method::DELETE, "delete", channel, &path))
             .await?;
         Ok(())
     }

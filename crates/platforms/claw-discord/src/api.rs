@@ -24,10 +24,11 @@ use crate::{
 };
 
 pub(crate) const BAD_TOKEN: &str = "Discord refused the token; reset it on the Bot page of the Developer Portal and put the new one in `token`";
-const AGENT: &str = concat!("DiscordBot (claw, ", env!("CARGO_PKG_VERSION"), ")");
+const USER_AGENT_VALUE: &str = concat!("DiscordBot (claw, ", env!("CARGO_PKG_VERSION"), ")");
 /// The longest rate limit that [`Api::call`] waits out.
-const PATIENCE: Duration = Duration::from_secs(6);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(6);
 
+/// A client for the HTTP API that keeps to Discord's rate limits.
 pub(crate) struct Api {
     pub http: Http,
     base: String,
@@ -35,6 +36,7 @@ pub(crate) struct Api {
     buckets: Mutex<Buckets>,
 }
 
+/// A request that can be made more than once.
 pub(crate) struct Call {
     method: Method,
     route: Route,
@@ -48,29 +50,42 @@ enum Body {
     Form(Form),
 }
 
+/// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    /// Nothing left this process.
+    /// The call did not reach Discord, or is safe to repeat.
     #[error("Discord cannot be reached: {0}")]
-    Unreached(TransportError),
+    Unreachable(#[source] TransportError),
     #[error("rate limited by Discord for {0:?}")]
-    Limited(Duration),
+    RateLimited(Duration),
     #[error("{BAD_TOKEN}")]
     Token,
-    /// Discord did not do it. `code` is its error code, or 0.
+    /// The call had no effect. `code` is Discord's error code, or 0 if there is none.
     #[error("{why}")]
     Refused { code: u64, why: String },
-    /// Discord may have done it.
-    #[error("{0}")]
-    Unknown(String),
+    /// The call may or may not have taken effect.
+    #[error(transparent)]
+    Unknown(Unconfirmed),
+}
+
+/// Why the outcome of a call is not known.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unconfirmed {
+    #[error("Discord's answer cannot be read: {0}")]
+    Unreadable(#[source] serde_json::Error),
+    #[error("Discord answered HTTP {0}")]
+    ServerError(u16),
+    #[error(transparent)]
+    Transport(TransportError),
 }
 
 impl Call {
-    /// `kind` names the route, for rate limits.
+    /// Creates a call without a body. Calls of the same `kind` share a rate limit.
     pub(crate) fn new(method: Method, kind: &'static str, path: impl Into<String>) -> Self {
         Self { method, route: (kind, None), path: path.into(), body: Body::None }
     }
 
+    /// Creates a call to a path under `channel`, which counts against that channel's rate limit.
     pub(crate) fn channel(method: Method, kind: &'static str, channel: Id, rest: &str) -> Self {
         Self::new(method, kind, format!("/channels/{channel}{rest}")).limited_by(channel)
     }
@@ -98,74 +113,80 @@ impl Api {
     /// Makes a call, and waits out a few short rate limits.
     pub(crate) async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, Failure> {
         for _ in 0..3 {
-            match self.once(&call).await {
-                Err(Failure::Limited(wait)) if wait <= PATIENCE => tokio::time::sleep(wait).await,
+            match self.call_once(&call).await {
+                Err(Failure::RateLimited(wait)) if wait <= MAX_RETRY_WAIT => {
+                    tokio::time::sleep(wait).await
+                }
                 result => return result,
             }
         }
-        self.once(&call).await
+        self.call_once(&call).await
     }
 
     /// Makes a call, unless its bucket is known to be empty.
-    pub(crate) async fn once<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
-        lock(&self.buckets).admit(call.route, Instant::now()).map_err(Failure::Limited)?;
+    pub(crate) async fn call_once<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
+        lock(&self.buckets).admit(call.route, Instant::now()).map_err(Failure::RateLimited)?;
         let mut token = HeaderValue::try_from(format!("Bot {}", self.token.expose()))
             .map_err(|_| Failure::Token)?;
         token.set_sensitive(true);
         let request =
             self.http.request(call.method.clone(), &format!("{}{}", self.base, call.path))?;
-        let request =
-            request.header(AUTHORIZATION, token).header(USER_AGENT, AGENT).timeout(CALL_TIMEOUT);
+        let request = request
+            .header(AUTHORIZATION, token)
+            .header(USER_AGENT, USER_AGENT_VALUE)
+            .timeout(CALL_TIMEOUT);
         let request = match &call.body {
             Body::Json(json) => request.header(CONTENT_TYPE, "application/json").body(json.clone()),
             Body::Form(form) => form.fill(request).timeout(FILE_TIMEOUT),
-            // Discord's front end answers 411 to a PUT or a POST of no stated length.
+            // Discord's front end answers HTTP 411 to a PUT or a POST that has no `Content-Length`.
             Body::None if call.method != Method::GET => request.header("content-length", "0"),
             Body::None => request,
         };
         let response = request.send().await.map_err(TransportError::from)?;
         let header = |name| response.headers().get(name)?.to_str().ok();
-        let (status, retry_after) =
-            (response.status(), header("retry-after").and_then(|text| text.parse().ok()));
+        let status = response.status();
+        let retry_after = header("retry-after").and_then(|text| text.parse().ok());
         if let Some(bucket) = header("x-ratelimit-bucket") {
-            lock(&self.buckets).name(call.route, bucket);
+            lock(&self.buckets).set_bucket(call.route, bucket);
         }
         if header("x-ratelimit-remaining") == Some("0") {
-            self.hold(
-                Some(call.route),
-                header("x-ratelimit-reset-after").and_then(|text| text.parse().ok()),
-            );
+            let reset_after = header("x-ratelimit-reset-after").and_then(|text| text.parse().ok());
+            self.pause(Some(call.route), reset_after);
         }
         let body = read_body(response, MAX_FRAME as u64).await;
         if status.is_success() {
             let body = body?;
-            return serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(
-                |error| Failure::Unknown(format!("Discord's answer cannot be read: {error}")),
-            );
+            let json: &[u8] = if body.is_empty() { b"null" } else { &body };
+            return serde_json::from_slice(json)
+                .map_err(|error| Failure::Unknown(Unconfirmed::Unreadable(error)));
         }
         let error: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
         Err(match status.as_u16() {
             401 => Failure::Token,
             429 => {
-                // An answer that is not JSON is the front end's, and is about the whole address.
+                // An answer that is not JSON comes from Discord's front end, and limits every call from this IP
+                // address.
                 let route = (error["global"] != true && !error.is_null()).then_some(call.route);
-                Failure::Limited(self.hold(route, error["retry_after"].as_f64().or(retry_after)))
+                Failure::RateLimited(
+                    self.pause(route, error["retry_after"].as_f64().or(retry_after)),
+                )
             }
-            status @ 500.. => Failure::Unknown(format!("Discord answered HTTP {status}")),
+            status @ 500.. => Failure::Unknown(Unconfirmed::ServerError(status)),
             status => refusal(status, &error),
         })
     }
 
-    fn hold(&self, route: Option<Route>, seconds: Option<f64>) -> Duration {
-        let wait = Duration::from_secs_f64(
-            seconds.filter(|s| s.is_finite()).unwrap_or(5.0).clamp(0.001, 86_400.0),
-        );
-        lock(&self.buckets).hold(route, Instant::now() + wait);
+    /// Pauses `route`, or every route if it is `None`, and returns the length of the pause.
+    fn pause(&self, route: Option<Route>, seconds: Option<f64>) -> Duration {
+        let seconds = seconds.filter(|seconds| seconds.is_finite()).unwrap_or(5.0);
+        let wait = Duration::from_secs_f64(seconds.clamp(0.001, 86_400.0));
+        lock(&self.buckets).pause(route, Instant::now() + wait);
         wait
     }
 }
 
 impl Failure {
+    /// Creates a refusal that has no error code from Discord.
     pub(crate) fn refused(why: impl Into<String>) -> Self {
         Self::Refused { code: 0, why: why.into() }
     }
@@ -176,6 +197,7 @@ pub(crate) fn id(text: &str) -> Result<Id, Failure> {
     Id::parse(text).ok_or_else(|| Failure::refused(format!("`{text}` is not a Discord id")))
 }
 
+/// Describes an error answer, with advice for the operator where its code is a known one.
 fn refusal(status: u16, error: &Value) -> Failure {
     let code = error["code"].as_u64().unwrap_or(0);
     let advice = match code {
@@ -199,9 +221,9 @@ fn refusal(status: u16, error: &Value) -> Failure {
 impl From<TransportError> for Failure {
     fn from(error: TransportError) -> Self {
         match error {
-            TransportError::Connect(_) => Self::Unreached(error),
+            TransportError::Connect(_) => Self::Unreachable(error),
             TransportError::Invalid(why) => Self::refused(why),
-            error => Self::Unknown(error.to_string()),
+            error => Self::Unknown(Unconfirmed::Transport(error)),
         }
     }
 }
@@ -209,9 +231,9 @@ impl From<TransportError> for Failure {
 impl From<Failure> for SendError {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Unreached(_) => Self::NotConnected,
-            Failure::Limited(retry_after) => Self::RateLimited { retry_after },
-            Failure::Unknown(why) => Self::Unconfirmed(why),
+            Failure::Unreachable(_) => Self::NotConnected,
+            Failure::RateLimited(retry_after) => Self::RateLimited { retry_after },
+            Failure::Unknown(cause) => Self::Unconfirmed(cause.to_string()),
             Failure::Token | Failure::Refused { .. } => Self::Refused(failure.to_string()),
         }
     }
@@ -220,7 +242,7 @@ impl From<Failure> for SendError {
 impl From<Failure> for CallError {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Unreached(_) => Self::NotConnected,
+            Failure::Unreachable(_) => Self::NotConnected,
             failure => Self::Failed(failure.to_string()),
         }
     }

@@ -1,23 +1,24 @@
-//! Between Discord's channels and claw's chats.
+//! Mapping between Discord's channels and claw's chats.
 //!
-//! A private chat is named by its person. A thread is a thread of its parent channel, so that a rule for a channel
-//! covers its threads.
+//! A private chat has the id of the person in it. A Discord thread becomes a thread of its parent channel's chat, so
+//! that a rule for a channel covers its threads.
 
 use std::sync::Mutex;
 
 use claw_protocol::Chat;
-use claw_transport::http::Method;
+use claw_transport::{TransportError, http::Method};
 use hashlink::LruCache;
 use serde_json::json;
 
 use crate::{
     api::{Api, Call, Failure, id},
-    limits::MAX_REMEMBERED,
+    limits::MAX_CACHED,
     lock,
     roles::Roles,
     wire::{Channel, Id, Object},
 };
 
+/// A cache of what is known about channels.
 pub(crate) struct Channels {
     /// The parent of each thread, and `None` for other channels.
     parents: Mutex<LruCache<Id, Option<Id>>>,
@@ -30,16 +31,17 @@ pub(crate) struct Channels {
 impl Channels {
     pub(crate) fn new() -> Self {
         Self {
-            parents: Mutex::new(LruCache::new(MAX_REMEMBERED)),
-            private: Mutex::new(LruCache::new(MAX_REMEMBERED)),
+            parents: Mutex::new(LruCache::new(MAX_CACHED)),
+            private: Mutex::new(LruCache::new(MAX_CACHED)),
             roles: Roles::new(),
         }
     }
 
     /// Remembers a guild's channel, and returns its parent if it is a thread.
-    pub(crate) fn learn(&self, channel: &Channel) -> Option<Id> {
-        // The parent of any other channel is only a category.
-        let parent = channel.parent_id.filter(|_| matches!(channel.kind, 10..=12));
+    pub(crate) fn remember(&self, channel: &Channel) -> Option<Id> {
+        // The parent of a channel that is not a thread is only a category.
+        let is_thread = matches!(channel.kind, 10..=12);
+        let parent = channel.parent_id.filter(|_| is_thread);
         lock(&self.parents).insert(channel.id, parent);
         parent
     }
@@ -66,7 +68,7 @@ impl Channels {
             Some(parent) => parent,
             None => {
                 let fetched = api.call(Call::channel(Method::GET, "channel", channel, "")).await?;
-                Channel::read(&fetched).and_then(|channel| self.learn(&channel))
+                Channel::read(&fetched).and_then(|channel| self.remember(&channel))
             }
         };
         Ok(match parent {
@@ -86,10 +88,10 @@ impl Channels {
         }
         let call = Call::new(Method::POST, "open", "/users/@me/channels")
             .json(&json!({ "recipient_id": person }));
-        let channel = api.once::<Object>(&call).await.map_err(|failure| match failure {
+        let channel = api.call_once::<Object>(&call).await.map_err(|failure| match failure {
             // Opening a channel posts nothing, so it is safe to try again.
-            Failure::Unknown(why) => {
-                Failure::Unreached(claw_transport::TransportError::Broken(why))
+            Failure::Unknown(cause) => {
+                Failure::Unreachable(TransportError::Broken(cause.to_string()))
             }
             failure => failure,
         })?;
@@ -118,14 +120,16 @@ mod tests {
         let (settings, http) = Settings::read(&account).unwrap();
         let api = Api::new(http, &settings);
         let [thread, person] = [THREAD, PERSON].map(|text| id(text).unwrap());
-        let most = MAX_REMEMBERED as u64;
-        // What is remembered is `1`, which the server would never say.
-        for (others, parent, private) in [(most - 1, "1", "1"), (most, CHANNEL, PRIVATE)] {
+        let capacity = MAX_CACHED as u64;
+        // The cache is filled with the id `1`, which the server never returns. That tells a cached answer from a
+        // fetched one.
+        for (others, parent, private) in [(capacity - 1, "1", "1"), (capacity, CHANNEL, PRIVATE)] {
             let channels = Channels::new();
-            for (channel, person) in
-                [(thread, person)].into_iter().chain((0..others).map(|n| (Id(n), Id(n))))
+            for (channel, person) in [(thread, person)]
+                .into_iter()
+                .chain((0..others).map(|number| (Id(number), Id(number))))
             {
-                channels.learn(&Channel { id: channel, kind: 11, parent_id: Some(Id(1)) });
+                channels.remember(&Channel { id: channel, kind: 11, parent_id: Some(Id(1)) });
                 channels.chat(&api, false, Id(1), person).await.unwrap();
             }
             let chat = channels.chat(&api, true, thread, person).await.unwrap();

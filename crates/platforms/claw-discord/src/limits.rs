@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// The most code points in one message. Escaped, they are at most twice as many UTF-16 units, which an embed holds.
+/// The most code points in one message. After escaping they take at most twice as many UTF-16 units, which fit in an
+/// embed.
 pub(crate) const MAX_CHARS: usize = 1900;
 /// The most buttons on one message. A question with more choices has none.
 pub(crate) const MAX_BUTTONS: usize = 25;
@@ -10,18 +11,19 @@ pub(crate) const MAX_BUTTONS: usize = 25;
 pub(crate) const MAX_UPLOAD: usize = 25 << 20;
 /// The largest Gateway frame or API answer that is read.
 pub(crate) const MAX_FRAME: usize = 16 << 20;
-/// How many events may wait for the journal. Past it the connection is dropped, and Discord replays them.
+/// How many events may wait for the journal. If more arrive, the connection is dropped and Discord replays them.
 pub(crate) const MAX_WAITING: usize = 1024;
-/// How many channels, private chats, roles and rate-limit buckets are remembered, each. The rest are learnt again.
-pub(crate) const MAX_REMEMBERED: usize = 4096;
-/// How many recently active chats are read back after a new session.
+/// The size of each cache: channels, private chats, roles and rate-limit buckets. A dropped entry is learnt again when
+/// needed.
+pub(crate) const MAX_CACHED: usize = 4096;
+/// How many recently active chats are checked for missed messages when a new session starts.
 pub(crate) const CATCH_UP_CHATS: usize = 50;
 /// How many pages of 100 messages are read back from one chat.
 pub(crate) const MAX_PAGES: usize = 5;
 /// How many of the day's sessions are left unused. Discord resets the token of a bot that uses them all.
 pub(crate) const IDENTIFY_RESERVE: u64 = 20;
 /// The least time between two new sessions.
-pub(crate) const IDENTIFY_EVERY: Duration = Duration::from_secs(5);
+pub(crate) const IDENTIFY_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a call may take.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long an upload or a download may take.

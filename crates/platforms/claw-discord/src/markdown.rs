@@ -1,15 +1,18 @@
-//! Text as Discord shows it. Discord reads Markdown itself, so only what it would misread is changed.
+//! Preparing text for Discord. Discord renders Markdown itself, so only what it would misread is changed.
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-/// The most tables that are fenced. Each fence takes nine units, and an embed has under 300 to spare.
+/// The most tables that are put in code blocks. Each block adds nine UTF-16 units, and an embed has under 300 to spare.
 const MAX_TABLES: usize = 25;
 
-/// Defuses mentions and Discord's other codes outside code, and fences tables, which Discord does not draw.
+/// Appends Markdown to `out`. Mentions and Discord's other `<...>` codes are escaped, except inside code. Tables are
+/// put in code blocks, because Discord does not draw them.
 pub(crate) fn render(text: &str, out: &mut String) {
-    let (mut done, mut tables) = (0, 0);
+    let mut copied_to = 0;
+    let mut tables = 0;
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
-        let (Some(before), Some(source)) = (text.get(done..range.start), text.get(range.clone()))
+        let (Some(before), Some(source)) =
+            (text.get(copied_to..range.start), text.get(range.clone()))
         else {
             continue;
         };
@@ -19,44 +22,47 @@ pub(crate) fn render(text: &str, out: &mut String) {
             Event::Start(Tag::Table(_)) if tables < MAX_TABLES && !source.contains("```") => true,
             _ => continue,
         };
-        defuse(before, out);
+        escape_mentions(before, out);
         if is_table {
             tables += 1;
             out.extend(["```\n", source.trim_end(), "\n```\n"]);
         } else {
             out.push_str(source);
         }
-        done = range.end;
+        copied_to = range.end;
     }
-    defuse(text.get(done..).unwrap_or_default(), out);
+    escape_mentions(text.get(copied_to..).unwrap_or_default(), out);
 }
 
 /// Escapes all markup, so that `text` is shown as it is.
 pub(crate) fn escape(text: &str, out: &mut String) {
     let mut previous = ' ';
-    for c in text.chars() {
-        // A colon is escaped since backslashes would show inside a link.
-        if "\\*_~`|<>#-[]:@".contains(c) || (c == '.' && previous.is_ascii_digit()) {
+    for character in text.chars() {
+        // A colon is escaped so that no URL becomes a link, inside which the backslashes would show.
+        if "\\*_~`|<>#-[]:@".contains(character) || (character == '.' && previous.is_ascii_digit())
+        {
             out.push('\\');
         }
-        out.push(c);
-        previous = c;
+        out.push(character);
+        previous = character;
     }
 }
 
-fn defuse(text: &str, out: &mut String) {
-    let (mut chars, mut is_escaped) = (text.chars(), false);
-    while let Some(c) = chars.next() {
+/// Escapes Discord's `<...>` codes, and breaks `@everyone` and `@here` with a zero-width space.
+fn escape_mentions(text: &str, out: &mut String) {
+    let mut chars = text.chars();
+    let mut is_escaped = false;
+    while let Some(character) = chars.next() {
         let next_is =
             |starts: &[&str]| starts.iter().any(|start| chars.as_str().starts_with(start));
-        if c == '<' && !is_escaped && next_is(&["@", "#", ":", "/", "a:", "t:", "id:"]) {
+        if character == '<' && !is_escaped && next_is(&["@", "#", ":", "/", "a:", "t:", "id:"]) {
             out.push('\\');
         }
-        out.push(c);
-        if c == '@' && next_is(&["everyone", "here"]) {
+        out.push(character);
+        if character == '@' && next_is(&["everyone", "here"]) {
             out.push('\u{200b}');
         }
-        is_escaped = c == '\\' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
     }
 }
 
@@ -65,19 +71,19 @@ mod tests {
     use super::*;
     use crate::{fuzz, limits::MAX_CHARS};
 
-    fn with(change: fn(&str, &mut String), text: &str) -> String {
+    fn apply(write: fn(&str, &mut String), text: &str) -> String {
         let mut out = String::new();
-        change(text, &mut out);
+        write(text, &mut out);
         out
     }
 
     #[test]
     fn only_what_discord_would_misread_changes() {
         assert_eq!(
-            with(render, "**a** <@1> \\<@2> `<@3>` @here"),
+            apply(render, "**a** <@1> \\<@2> `<@3>` @here"),
             "**a** \\<@1> \\<@2> `<@3>` @\u{200b}here"
         );
-        assert_eq!(with(render, "|a|\n|-|\n|`b`|\n\nc"), "```\n|a|\n|-|\n|`b`|\n```\n\nc");
+        assert_eq!(apply(render, "|a|\n|-|\n|`b`|\n\nc"), "```\n|a|\n|-|\n|`b`|\n```\n\nc");
     }
 
     #[test]
@@ -108,6 +114,6 @@ mod tests {
     #[test]
     fn a_message_of_tiny_tables_fits_an_embed() {
         let text = "👍|\n-|\n\n".repeat(MAX_CHARS / 7);
-        assert!(with(render, &text).encode_utf16().count() <= 4096);
+        assert!(apply(render, &text).encode_utf16().count() <= 4096);
     }
 }

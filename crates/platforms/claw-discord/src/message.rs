@@ -1,4 +1,4 @@
-//! Reading Discord's messages field by field, so that an odd field never costs the rest.
+//! Reading Discord's messages. They are read field by field, so that one malformed field does not lose the others.
 //!
 //! See <https://discord.com/developers/docs/resources/message>.
 
@@ -10,13 +10,15 @@ use serde_json::Value;
 
 use crate::{roles::Role, summary, wire::Id};
 
-/// The `type` of a reply, and that of a forward's reference.
+/// The `type` of a message that is a reply.
 const REPLY: i64 = 19;
+/// The `type` of the `message_reference` of a forward.
 const FORWARD: i64 = 1;
 /// Discord leaves the author out of a forward.
 const UNKNOWN_AUTHOR: &str = "someone";
 
-/// Returns whether it is a notice such as a pin, a join or a boost. An unknown type is not, so that its words are heard.
+/// Returns whether `message` is a notice such as a pin, a join or a boost. An unknown type is not one, so that its text
+/// is still delivered.
 pub(crate) fn is_notice(message: &Value) -> bool {
     matches!(
         message["type"].integer(),
@@ -28,7 +30,7 @@ pub(crate) fn is_notice(message: &Value) -> bool {
 pub(crate) fn read(id: Id, wire: &Value, roles: &[Role], bot: Id) -> Message {
     let mut message = Message::new(id.to_string(), segments(wire, roles));
     message.quote = reply(wire);
-    // Those whom a forward mentions were not mentioned by its sender.
+    // The mentions in a forwarded message were not made by the person who forwarded it.
     if is_forward(wire) && wire["content"].text().is_empty() {
         return message;
     }
@@ -45,6 +47,7 @@ pub(crate) fn read(id: Id, wire: &Value, roles: &[Role], bot: Id) -> Message {
     message
 }
 
+/// Reads the message `id` as a quote.
 pub(crate) fn quote(id: Id, wire: &Value) -> Quote {
     let mut quote = Quote::new(id.to_string());
     quote.sender = author(wire);
@@ -52,6 +55,7 @@ pub(crate) fn quote(id: Id, wire: &Value) -> Quote {
     quote
 }
 
+/// Returns who wrote a message. A webhook counts as a bot.
 pub(crate) fn author(wire: &Value) -> Option<Sender> {
     let mut sender = sender(&wire["author"], &wire["member"])?;
     sender.is_bot |= Id::read(&wire["webhook_id"]).is_some();
@@ -80,6 +84,7 @@ fn is_forward(wire: &Value) -> bool {
         || wire["message_reference"]["type"].integer() == Some(FORWARD)
 }
 
+/// Returns the message that `wire` replies to, if it is a reply.
 fn reply(wire: &Value) -> Option<Quote> {
     let parent = &wire["referenced_message"];
     // Forwards and crossposts have a reference too.
@@ -119,7 +124,7 @@ fn forward(snapshot: &Value, reference: &Value) -> Vec<Segment> {
     [Segment::Forward { id, lines }].into_iter().chain(media).collect()
 }
 
-/// Splits `content` at the mentions that Discord vouches for in `wire`.
+/// Splits `content` into text and mentions. Only the mentions that Discord lists in `wire` count.
 fn text(content: &str, wire: &Value, roles: &[Role]) -> Vec<Segment> {
     let mentions_everyone = wire["mention_everyone"] == true;
     let users = wire["mentions"].items();
@@ -133,13 +138,17 @@ fn text(content: &str, wire: &Value, roles: &[Role]) -> Vec<Segment> {
             Some((Segment::MentionAll, after.filter(|_| mentions_everyone)?))
         };
         if let Some((mention, after)) = mention(rest, users, roles).or_else(everyone) {
-            segments.extend((!plain.is_empty()).then(|| Segment::Text(std::mem::take(&mut plain))));
+            if !plain.is_empty() {
+                segments.push(Segment::Text(std::mem::take(&mut plain)));
+            }
             segments.push(mention);
             chars = after.chars();
-        } else if let Some(c) = chars.next() {
-            plain.push(c);
+        } else if let Some(character) = chars.next() {
+            plain.push(character);
         } else {
-            segments.extend((!plain.is_empty()).then_some(Segment::Text(plain)));
+            if !plain.is_empty() {
+                segments.push(Segment::Text(plain));
+            }
             return segments;
         }
     }
@@ -150,7 +159,8 @@ fn mention<'a>(text: &'a str, users: &[Value], roles: &[Role]) -> Option<(Segmen
     let text = text.strip_prefix("<@")?;
     let is_role = text.starts_with('&');
     let text = text.strip_prefix(['!', '&']).unwrap_or(text);
-    let (id, after) = text.split_at_checked(text.find(|c: char| !c.is_ascii_digit())?)?;
+    let id_end = text.find(|character: char| !character.is_ascii_digit())?;
+    let (id, after) = text.split_at_checked(id_end)?;
     let id = Id::parse(id)?;
     let segment = if is_role {
         let role = roles.iter().find(|role| role.id == id)?;

@@ -1,4 +1,4 @@
-//! The entry point.
+//! The entry point, through which the gateway checks and opens accounts.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::{
     account::Account, api::Api, channels::Channels, limits::MAX_CHARS, settings::Settings,
 };
 
-/// The `discord` channel.
+/// The `discord` channel. It checks the settings of Discord accounts and opens an adapter for each.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Discord;
@@ -42,7 +42,8 @@ impl Platform for Discord {
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
         let mut earlier = Vec::new();
         for account in accounts {
-            let token = Settings::read(account)?.0.token;
+            let (settings, _) = Settings::read(account)?;
+            let token = settings.token;
             if let Some((_, other)) = earlier.iter().find(|(other, _)| *other == token) {
                 let why = format!(
                     "the account `{other}` has the same token, and both would answer each message"

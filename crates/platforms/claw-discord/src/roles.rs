@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     api::{Api, Call, Failure},
-    limits::MAX_REMEMBERED,
+    limits::MAX_CACHED,
     lock,
     wire::Id,
 };
@@ -24,15 +24,16 @@ pub(crate) struct Role {
     pub bot: Option<Id>,
 }
 
+/// A cache of roles by their ids.
 pub(crate) struct Roles(Mutex<LruCache<Id, Role>>);
 
 impl Roles {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_REMEMBERED)))
+        Self(Mutex::new(LruCache::new(MAX_CACHED)))
     }
 
     /// Remembers a role, or a list of them.
-    pub(crate) fn learn(&self, roles: &Value) {
+    pub(crate) fn remember(&self, roles: &Value) {
         for role in roles.items() {
             if let Some(id) = Id::read(&role["id"]) {
                 let bot = Id::read(&role["tags"]["bot_id"]);
@@ -41,7 +42,7 @@ impl Roles {
         }
     }
 
-    /// Returns those of the roles that `message` mentions which are remembered.
+    /// Returns the roles that `message` mentions, leaving out any that are not in the cache.
     pub(crate) fn mentioned(&self, message: &Value) -> Vec<Role> {
         mentioned_ids(message).filter_map(|id| lock(&self.0).get(&id).cloned()).collect()
     }
@@ -65,7 +66,7 @@ impl Roles {
         }
         if let Some(guild) = guild {
             let call = Call::new(Method::GET, "roles", format!("/guilds/{guild}/roles"));
-            self.learn(&api.call(call.limited_by(guild)).await?);
+            self.remember(&api.call(call.limited_by(guild)).await?);
         }
         Ok(())
     }

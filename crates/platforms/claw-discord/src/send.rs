@@ -14,22 +14,24 @@ use crate::{
 
 /// The most UTF-16 units of a message's content. Longer text goes in an embed, which holds 4,096.
 const MAX_CONTENT: usize = 2000;
-/// The message is gone, or its thread is archived.
+/// The error codes that say that a message is gone, or that its thread is archived.
 const NOT_EDITABLE: [u64; 2] = [10008, 50083];
 /// The flag that turns link previews off. It hides the message's own embeds too.
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
+/// The error code for quoting a message without the Read Message History permission.
 const NO_HISTORY_PERMISSION: u64 = 160002;
 
 /// A draft in Discord's terms.
 pub(crate) struct Rendered<'a> {
     pub text: String,
+    /// The name and the bytes of each attachment.
     pub files: Vec<(&'a str, &'a [u8])>,
     /// The only people who may be notified.
     users: Vec<Id>,
 }
 
 impl Account {
-    /// Posts `draft`, or edits the message that it replaces while that can be done.
+    /// Posts `draft`. If it replaces a preview that can still be edited, the preview is edited instead.
     pub(crate) async fn post(
         &self,
         chat: &Chat,
@@ -37,31 +39,29 @@ impl Account {
         key: &str,
     ) -> Result<MessageId, Failure> {
         let rendered = Rendered::new(draft)?;
-        let (channel, mut body) = (self.channel(chat).await?, rendered.body(draft));
+        let channel = self.channel(chat).await?;
+        let mut body = rendered.body(draft);
         if let Some(preview) = draft.replaces.as_ref().filter(|_| rendered.files.is_empty()) {
             let path = format!("/messages/{}", id(preview.as_str())?);
-            match self
-                .api
-                .once::<Object>(&Call::channel(Method::PATCH, "edit", channel, &path).json(&body))
-                .await
-            {
+            let edit = Call::channel(Method::PATCH, "edit", channel, &path).json(&body);
+            match self.api.call_once::<Object>(&edit).await {
                 Err(Failure::Refused { code, .. }) if NOT_EDITABLE.contains(&code) => {}
                 result => return result.map(|_| preview.clone()),
             }
         }
-        body["nonce"] =
-            nonce(&format!("{channel} {key} {:?}", draft.replaces.as_ref().map(MessageId::as_str)))
-                .into();
+        let replaces = draft.replaces.as_ref().map(MessageId::as_str);
+        body["nonce"] = nonce(&format!("{channel} {key} {replaces:?}")).into();
         body["enforce_nonce"] = true.into();
-        let mut quoting = body.clone();
+        let mut body_with_quote = body.clone();
         if let Some(quote) = &draft.quote {
-            quoting["message_reference"] =
+            body_with_quote["message_reference"] =
                 json!({ "message_id": id(quote.as_str())?, "fail_if_not_exists": false });
         }
-        let sent = match self.api.once::<Object>(&rendered.call(channel, &quoting)).await {
+        let call = rendered.call(channel, &body_with_quote);
+        let sent = match self.api.call_once::<Object>(&call).await {
             Err(Failure::Refused { code: NO_HISTORY_PERMISSION, why }) => {
                 tracing::warn!(account = %self.id, "sending without the quote: {why}");
-                self.api.once(&rendered.call(channel, &body)).await
+                self.api.call_once(&rendered.call(channel, &body)).await
             }
             result => result,
         };
@@ -71,14 +71,18 @@ impl Account {
 
 impl<'a> Rendered<'a> {
     pub(crate) fn new(draft: &'a Draft) -> Result<Self, Failure> {
-        let (mut text, mut files, mut users) = (String::new(), Vec::new(), Vec::new());
+        let mut text = String::new();
+        let mut files = Vec::new();
+        let mut users = Vec::new();
         for segment in &draft.segments {
             match segment {
                 Segment::Text(words) if !draft.is_literal => markdown::render(words, &mut text),
                 Segment::Mention { user, .. } => {
                     let user = id(user.as_str())?;
                     text += &format!("<@{user}>");
-                    users.extend((!users.contains(&user)).then_some(user));
+                    if !users.contains(&user) {
+                        users.push(user);
+                    }
                 }
                 Segment::Media(Media { name, source: MediaSource::Bytes(bytes), .. }) => {
                     if bytes.len() > MAX_UPLOAD {
@@ -86,7 +90,8 @@ impl<'a> Rendered<'a> {
                             "a file is over the limit of {MAX_UPLOAD} bytes"
                         )));
                     }
-                    files.push((if name.is_empty() { "file" } else { name.as_str() }, &**bytes));
+                    let name = if name.is_empty() { "file" } else { name.as_str() };
+                    files.push((name, &**bytes));
                 }
                 Segment::Media(_) => {
                     return Err(Failure::refused("an attachment came without its bytes"));
@@ -97,7 +102,8 @@ impl<'a> Rendered<'a> {
         Ok(Self { text, files, users })
     }
 
-    /// Returns what a post and an edit have in common. Each field is given, since an edit keeps those left out.
+    /// Returns the JSON body that a post and an edit share. Every field is set, since an edit keeps the old value of a
+    /// missing one.
     pub(crate) fn body(&self, draft: &Draft) -> Value {
         let (content, embeds, flags) = match self.text.encode_utf16().count() {
             ..=MAX_CONTENT => (self.text.as_str(), json!([]), SUPPRESS_EMBEDS),
@@ -110,6 +116,7 @@ impl<'a> Rendered<'a> {
         })
     }
 
+    /// Returns the call that posts `body`, as a multipart form if there are files.
     fn call(&self, channel: Id, body: &Value) -> Call {
         let call = Call::channel(Method::POST, "send", channel, "/messages");
         if self.files.is_empty() {
@@ -130,7 +137,8 @@ impl<'a> Rendered<'a> {
     }
 }
 
-/// A button's id is its emoji. The emoji goes in the label too, since Discord refuses one that it does not know as an icon.
+/// Returns rows of buttons for the draft's choices. A button's id is its emoji. The emoji is shown in the label rather
+/// than as an icon, since Discord refuses an icon that it does not know.
 fn buttons(draft: &Draft) -> Vec<Value> {
     let choices = if draft.choices.len() > MAX_BUTTONS { &[][..] } else { &draft.choices };
     let button = |choice: &claw_protocol::Choice| {
@@ -144,7 +152,8 @@ fn buttons(draft: &Draft) -> Vec<Value> {
         .collect()
 }
 
-/// Fits a key into the 25 characters of a nonce. FNV-1a is the same in every build, unlike the standard hasher.
+/// Hashes a key to fit the 25 characters of a nonce. It uses FNV-1a, which unlike the standard hasher is the same in
+/// every build.
 fn nonce(key: &str) -> String {
     let hash = key.bytes().fold(0x6c62_272e_07bb_0142_62b8_2175_6295_c58d_u128, |hash, byte| {
         (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b)

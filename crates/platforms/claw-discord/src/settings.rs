@@ -28,6 +28,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Parses and checks an account's settings, and builds the HTTP client that they describe.
     pub(crate) fn read(account: &AccountSettings) -> Result<(Self, Http), SettingsError> {
         let settings: Self = account.parse()?;
         let token = settings.token.expose();
@@ -48,9 +49,20 @@ impl Settings {
         self.api_base.as_deref().unwrap_or("https://discord.com/api/v10").trim_end_matches('/')
     }
 
-    /// Guilds, and messages and reactions both in guilds and in private.
+    /// Returns the Gateway intents, which choose the events that Discord sends.
     pub(crate) fn intents(&self) -> u32 {
-        let content = u32::from(self.message_content.unwrap_or(true));
-        1 | 1 << 9 | 1 << 10 | 1 << 12 | 1 << 13 | content << 15
+        const GUILDS: u32 = 1;
+        const GUILD_MESSAGES: u32 = 1 << 9;
+        const GUILD_MESSAGE_REACTIONS: u32 = 1 << 10;
+        const DIRECT_MESSAGES: u32 = 1 << 12;
+        const DIRECT_MESSAGE_REACTIONS: u32 = 1 << 13;
+        const MESSAGE_CONTENT: u32 = 1 << 15;
+
+        let intents = GUILDS
+            | GUILD_MESSAGES
+            | GUILD_MESSAGE_REACTIONS
+            | DIRECT_MESSAGES
+            | DIRECT_MESSAGE_REACTIONS;
+        if self.message_content.unwrap_or(true) { intents | MESSAGE_CONTENT } else { intents }
     }
 }

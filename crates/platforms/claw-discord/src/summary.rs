@@ -1,4 +1,4 @@
-//! Words for the parts of a message that are neither text nor a file.
+//! Summarising the parts of a message that are neither text nor a file.
 
 use claw_protocol::{
     Segment,
@@ -6,21 +6,22 @@ use claw_protocol::{
 };
 use serde_json::Value;
 
-/// The fields of a component that hold words, and those that hold further components.
-const WORDS: [&str; 5] = ["content", "label", "placeholder", "description", "url"];
-const CHILDREN: [&str; 8] =
+/// The fields of a component that hold text.
+const TEXT_FIELDS: [&str; 5] = ["content", "label", "placeholder", "description", "url"];
+/// The fields of a component that hold further components.
+const CHILD_FIELDS: [&str; 8] =
     ["components", "component", "accessory", "options", "groups", "items", "media", "file"];
 
 /// Summarises the stickers, poll, embeds, components and invitation of `message`.
 pub(crate) fn of(message: &Value) -> Vec<Segment> {
     let stickers = message["sticker_items"].items().iter();
     let mut segments: Vec<_> =
-        stickers.map(|it| summary("sticker", it["name"].text().into())).collect();
+        stickers.map(|sticker| summary("sticker", sticker["name"].text().into())).collect();
     if !message["poll"].is_null() {
         segments.push(summary("poll", poll(&message["poll"])));
     }
     let content = message["content"].text();
-    segments.extend(message["embeds"].items().iter().filter_map(|it| embed(it, &content)));
+    segments.extend(message["embeds"].items().iter().filter_map(|item| embed(item, &content)));
     if !message["components"].items().is_empty() {
         segments.push(summary("card", components(&message["components"])));
     }
@@ -47,7 +48,7 @@ fn poll(poll: &Value) -> String {
     join([words(&poll["question"]), join(answers, " / ")], " | ")
 }
 
-/// Returns nothing for a preview that only repeats a link in `content`.
+/// Summarises an embed. Returns `None` for a preview that only repeats a link in `content`.
 fn embed(embed: &Value, content: &str) -> Option<Segment> {
     let mut lines =
         vec![embed["author"]["name"].text().into_owned(), embed["description"].text().into()];
@@ -58,7 +59,7 @@ fn embed(embed: &Value, content: &str) -> Option<Segment> {
     let text = join(lines, "\n");
     let title = embed["title"].text();
     let linked = [embed, &embed["image"], &embed["video"], &embed["audio"], &embed["thumbnail"]];
-    let link = linked.into_iter().find_map(|it| it["url"].as_str()).unwrap_or_default();
+    let link = linked.into_iter().find_map(|part| part["url"].as_str()).unwrap_or_default();
     match (title.is_empty() && text.is_empty(), link) {
         (true, "") => Some(Segment::unreadable("embed")),
         (true, _) if content.contains(link) => None,
@@ -66,11 +67,12 @@ fn embed(embed: &Value, content: &str) -> Option<Segment> {
     }
 }
 
-/// Components are read by their fields rather than by their type, so that a new type keeps its words.
+/// Returns the text in a list of components. They are read by their fields rather than by their type, so that the text
+/// of a new type is kept too.
 fn components(list: &Value) -> String {
     let lines = list.items().iter().flat_map(|component| {
-        let words = join(WORDS.map(|key| component[key].text()), " ");
-        [words].into_iter().chain(CHILDREN.map(|key| components(&component[key])))
+        let words = join(TEXT_FIELDS.map(|key| component[key].text()), " ");
+        [words].into_iter().chain(CHILD_FIELDS.map(|key| components(&component[key])))
     });
     join(lines, "\n")
 }

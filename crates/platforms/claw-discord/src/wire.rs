@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
+/// The start of 2015 as Unix time. The time in an id counts from here.
 const EPOCH_MS: i64 = 1_420_070_400_000;
 
-/// A snowflake. It is a number, so it is safe in a path and in markup.
+/// A Discord id, also called a snowflake. It is a number, so it is safe in a path and in markup.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Id(pub u64);
 
@@ -19,6 +20,7 @@ pub(crate) struct Object {
     pub id: Id,
 }
 
+/// The fields of a channel that tell whether it is a thread, and of which parent.
 pub(crate) struct Channel {
     pub id: Id,
     pub kind: i64,
@@ -59,6 +61,7 @@ impl Id {
         Self(u64::try_from(time.as_millisecond() - EPOCH_MS).unwrap_or(0).saturating_mul(1 << 22))
     }
 
+    /// Returns when the id was made.
     pub(crate) fn time(self) -> Timestamp {
         Timestamp::from_millisecond((self.0 >> 22).cast_signed() + EPOCH_MS)
             .unwrap_or(Timestamp::MAX)

@@ -18,10 +18,12 @@ use crate::{
     socket,
 };
 
+/// The adapter for one Slack app.
 pub(crate) struct Account {
     pub id: AccountId,
     pub api: Api,
-    pub me: OnceLock<Identity>,
+    /// The bot's own ids, once Slack has been asked for them.
+    pub identity: OnceLock<Identity>,
 }
 
 /// The two ids under which the bot's own messages come back.
@@ -31,15 +33,15 @@ pub(crate) struct Identity {
 }
 
 impl Account {
+    /// Returns the bot's own ids. Only the first successful call asks Slack.
     pub(crate) async fn identity(&self) -> Result<&Identity, Failure> {
-        if let Some(me) = self.me.get() {
-            return Ok(me);
+        if let Some(identity) = self.identity.get() {
+            return Ok(identity);
         }
         let answer = self.api.call("auth.test", &json!({})).await?;
         let user = required(&answer, "user_id")?.into();
-        Ok(self
-            .me
-            .get_or_init(|| Identity { user, bot: answer["bot_id"].as_str().map(Into::into) }))
+        let bot = answer["bot_id"].as_str().map(Into::into);
+        Ok(self.identity.get_or_init(|| Identity { user, bot }))
     }
 }
 
@@ -70,7 +72,7 @@ impl Adapter for Account {
 
     async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
         match &mut message.quote {
-            Some(quote) if quote.segments.is_empty() => self.fill_root(chat, quote).await,
+            Some(quote) if quote.segments.is_empty() => self.fill_thread_root(chat, quote).await,
             _ => Ok(()),
         }
     }

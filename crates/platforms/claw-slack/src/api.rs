@@ -20,23 +20,25 @@ use crate::{
     settings::App,
 };
 
-/// The one method that takes the app token.
-pub(crate) const OPEN: &str = "apps.connections.open";
+/// The only method that takes the app token. All others take the bot token.
+pub(crate) const OPEN_CONNECTION: &str = "apps.connections.open";
 
+/// A client for the Web API that remembers which methods are rate limited.
 pub(crate) struct Api {
     pub app: App,
-    /// Until when each method is paused. Slack counts by method and workspace, whatever the chat.
-    paused: Mutex<HashMap<&'static str, Instant>>,
+    /// When each rate-limited method may be called again. Slack counts calls by method and workspace, not by chat.
+    paused_until: Mutex<HashMap<&'static str, Instant>>,
 }
 
+/// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("Slack's rate limit holds for another {0:.0?}")]
     Throttled(Duration),
-    /// Slack did nothing.
+    /// Slack refused the call, so it had no effect.
     #[error("Slack answered {code}{advice}")]
     Refused { code: String, advice: String },
-    /// Slack may have done it.
+    /// The call may or may not have taken effect.
     #[error("{0}")]
     Unknown(String),
     #[error(transparent)]
@@ -45,22 +47,23 @@ pub(crate) enum Failure {
 
 impl Api {
     pub(crate) fn new(app: App) -> Self {
-        Self { app, paused: Mutex::default() }
+        Self { app, paused_until: Mutex::default() }
     }
 
-    /// Sends `arguments` as a form, the one encoding that every method takes. Nulls are left out.
+    /// Calls `method`. The `arguments` are sent as a form, which is the only encoding that every method accepts. Null
+    /// arguments are left out.
     pub(crate) async fn call(
         &self,
         method: &'static str,
         arguments: &Value,
     ) -> Result<Value, Failure> {
-        if let Some(left) =
-            self.paused().get(method).and_then(|until| until.checked_duration_since(Instant::now()))
+        let resumes_at = self.paused_until().get(method).copied();
+        if let Some(remaining) = resumes_at.and_then(|at| at.checked_duration_since(Instant::now()))
         {
-            return Err(Failure::Throttled(left));
+            return Err(Failure::Throttled(remaining));
         }
-        let (key, token) = match method {
-            OPEN => ("app_token", &self.app.app_token),
+        let (token_key, token) = match method {
+            OPEN_CONNECTION => ("app_token", &self.app.app_token),
             _ => ("bot_token", &self.app.bot_token),
         };
         let url = under(&self.app.api_base, method, &[]);
@@ -70,7 +73,7 @@ impl Api {
             .request(Method::POST, &url)?
             .bearer_auth(token.expose())
             .header("content-type", "application/x-www-form-urlencoded")
-            .body(form(arguments))
+            .body(encode_form(arguments))
             .timeout(CALL_TIMEOUT);
         let response = request.send().await.map_err(TransportError::from)?;
         let status = response.status().as_u16();
@@ -88,21 +91,16 @@ impl Api {
         Err(match (status, answer["error"].as_str()) {
             (429, _) | (_, Some("ratelimited" | "rate_limited")) => {
                 let wait = Duration::from_secs(wait.unwrap_or(5).clamp(1, 3600));
-                self.paused().insert(method, Instant::now() + wait);
+                self.paused_until().insert(method, Instant::now() + wait);
                 Failure::Throttled(wait)
             }
-            (
-                _,
-                Some(
-                    code @ ("fatal_error"
-                    | "internal_error"
-                    | "service_unavailable"
-                    | "request_timeout"),
-                ),
-            ) => Failure::Unknown(format!("Slack answered {code}")),
-            (..500, Some(code)) => {
-                Failure::Refused { code: format!("{code:.80}"), advice: advice(code, key, &answer) }
+            (_, Some(code)) if is_server_error(code) => {
+                Failure::Unknown(format!("Slack answered {code}"))
             }
+            (..500, Some(code)) => Failure::Refused {
+                code: format!("{code:.80}"),
+                advice: advice(code, token_key, &answer),
+            },
             (300..500, None) => Failure::Refused {
                 code: format!("HTTP {status}"),
                 advice: "; check api_base and proxy".into(),
@@ -113,13 +111,13 @@ impl Api {
         })
     }
 
-    fn paused(&self) -> MutexGuard<'_, HashMap<&'static str, Instant>> {
-        self.paused.lock().unwrap_or_else(PoisonError::into_inner)
+    fn paused_until(&self) -> MutexGuard<'_, HashMap<&'static str, Instant>> {
+        self.paused_until.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Failure {
-    /// Returns Slack's name for a refusal, and nothing for any other failure.
+    /// Returns Slack's error code for a refusal, and an empty string for any other failure.
     pub(crate) fn code(&self) -> &str {
         match self {
             Self::Refused { code, .. } => code,
@@ -127,9 +125,9 @@ impl Failure {
         }
     }
 
-    /// Returns whether only another token can help.
+    /// Returns whether retrying is pointless until the operator supplies a new token.
     pub(crate) fn needs_new_token(&self) -> bool {
-        is_about_token(self.code())
+        is_token_error(self.code())
     }
 }
 
@@ -156,23 +154,29 @@ impl From<Failure> for CallError {
     }
 }
 
+/// Returns the string field `key` of a successful answer, or an error if it is missing.
 pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {
     answer[key].as_str().ok_or_else(|| Failure::Unknown(format!("Slack's answer has no {key}")))
 }
 
-fn form(arguments: &Value) -> String {
-    let mut form = Serializer::new(String::new());
+fn encode_form(arguments: &Value) -> String {
+    let mut serializer = Serializer::new(String::new());
     for (key, value) in arguments.as_object().into_iter().flatten() {
         match value {
             Value::Null => {}
-            Value::String(text) => _ = form.append_pair(key, text),
-            nested => _ = form.append_pair(key, &nested.to_string()),
+            Value::String(text) => _ = serializer.append_pair(key, text),
+            nested => _ = serializer.append_pair(key, &nested.to_string()),
         }
     }
-    form.finish()
+    serializer.finish()
 }
 
-fn is_about_token(code: &str) -> bool {
+/// Returns whether `code` reports trouble on Slack's side, after which the call may still have taken effect.
+fn is_server_error(code: &str) -> bool {
+    matches!(code, "fatal_error" | "internal_error" | "service_unavailable" | "request_timeout")
+}
+
+fn is_token_error(code: &str) -> bool {
     matches!(
         code,
         "not_authed"
@@ -186,13 +190,15 @@ fn is_about_token(code: &str) -> bool {
     )
 }
 
-fn advice(code: &str, key: &str, answer: &Value) -> String {
+/// Returns what the operator can do about the error `code`, as an ending for its message. `token_key` is the config key
+/// of the token that the call used.
+fn advice(code: &str, token_key: &str, answer: &Value) -> String {
     match (code, answer["needed"].as_str()) {
         ("missing_scope", Some(scope)) => {
-            format!("; give the {key} the scope {scope:.120} and reinstall the app")
+            format!("; give the {token_key} the scope {scope:.120} and reinstall the app")
         }
         ("not_in_channel" | "channel_not_found", _) => "; invite the bot to the channel".into(),
-        _ if is_about_token(code) => format!("; copy a valid {key} from the app's settings"),
+        _ if is_token_error(code) => format!("; copy a valid {token_key} from the app's settings"),
         _ => String::new(),
     }
 }

@@ -1,4 +1,4 @@
-//! What a received message says: its text, blocks, files and attachments.
+//! Reading the body of a received message: its text, blocks, files and attachments.
 
 use claw_protocol::{
     Media, MediaKind, MediaSource, Segment,
@@ -11,7 +11,7 @@ use crate::{blocks, mrkdwn};
 
 /// Reads a message. The result has at least one segment.
 pub(crate) fn read(message: &Value) -> Vec<Segment> {
-    let mut segments = words(message);
+    let mut segments = text_and_blocks(message);
     segments.extend(message["files"].items().iter().map(file));
     segments.extend(message["attachments"].items().iter().flat_map(attachment));
     if segments.is_empty() {
@@ -21,24 +21,24 @@ pub(crate) fn read(message: &Value) -> Vec<Segment> {
     segments
 }
 
-/// Returns `text` and `blocks`, without saying twice what both hold.
-fn words(message: &Value) -> Vec<Segment> {
+/// Reads a message's `text` and `blocks`. If one of them only repeats the other, it is left out.
+fn text_and_blocks(message: &Value) -> Vec<Segment> {
     let text = mrkdwn::parse(&message["text"].text());
     let is_rich_text = |block: &Value| block["type"] == "rich_text";
     // Slack derives a person's `text` from their rich text. An app's `text` may be no more than a notification.
-    let is_complete = !text.is_empty() && message["bot_id"].is_null();
+    let text_is_complete = !text.is_empty() && message["bot_id"].is_null();
     let others: Vec<_> = message["blocks"]
         .items()
         .iter()
-        .filter(|block| !(is_complete && is_rich_text(block)))
+        .filter(|block| !(text_is_complete && is_rich_text(block)))
         .collect();
     if others.is_empty() {
         return text;
     }
     let blocks = mrkdwn::parse(&blocks::read(others));
-    if repeats(&text, &blocks) {
+    if contains_words(&text, &blocks) {
         text
-    } else if repeats(&blocks, &text) {
+    } else if contains_words(&blocks, &text) {
         blocks
     } else {
         [text, vec![Segment::text("\n")], blocks].concat()
@@ -46,20 +46,23 @@ fn words(message: &Value) -> Vec<Segment> {
 }
 
 /// Returns whether `whole` has the words of `part` in the same order, whatever their styles and spacing.
-fn repeats(whole: &[Segment], part: &[Segment]) -> bool {
-    let bare = |segments| {
-        readable(segments).replace(|c: char| c.is_whitespace() || "*_~`".contains(c), "")
+fn contains_words(whole: &[Segment], part: &[Segment]) -> bool {
+    let without_styles = |segments| {
+        readable(segments)
+            .replace(|character: char| character.is_whitespace() || "*_~`".contains(character), "")
     };
-    bare(whole).contains(&bare(part))
+    without_styles(whole).contains(&without_styles(part))
 }
 
-/// Reads a forwarded message, a pasted table, a link's preview or an app's alert, none of which the sender typed.
+/// Reads an attachment, which is a forwarded message, a pasted table, a link's preview or an app's alert. The sender
+/// typed none of these.
 fn attachment(attachment: &Value) -> Vec<Segment> {
     let plain = |key: &str| readable(&mrkdwn::parse(&attachment[key].text()));
-    let mut main = words(attachment);
+    let mut main = text_and_blocks(attachment);
     if main.is_empty() {
-        let shared = attachment["message_blocks"].items().iter();
-        main = mrkdwn::parse(&blocks::read(shared.flat_map(|it| it["message"]["blocks"].items())));
+        let shared_messages = attachment["message_blocks"].items().iter();
+        let shared_blocks = shared_messages.flat_map(|shared| shared["message"]["blocks"].items());
+        main = mrkdwn::parse(&blocks::read(shared_blocks));
     }
     let nested: Vec<_> =
         attachment["attachments"].items().iter().flat_map(self::attachment).collect();
@@ -93,7 +96,7 @@ fn attachment(attachment: &Value) -> Vec<Segment> {
         let buttons = attachment["actions"]
             .items()
             .iter()
-            .map(|it| join([it["text"].text(), it["url"].text()], " "));
+            .map(|button| join([button["text"].text(), button["url"].text()], " "));
         let text = join([author.into_owned(), text, plain("footer"), join(buttons, " | ")], "\n");
         let is_table = attachment["blocks"][0]["type"] == "table";
         match (title.is_empty() && link.is_empty(), text.is_empty()) {
@@ -108,10 +111,13 @@ fn attachment(attachment: &Value) -> Vec<Segment> {
     [vec![segment], files].concat()
 }
 
+/// Reads one of an attachment's fields as `title: value`.
 fn field(field: &Value) -> String {
-    join(["title", "value"].map(|key| readable(&mrkdwn::parse(&field[key].text()))), ": ")
+    let parts = ["title", "value"].map(|key| readable(&mrkdwn::parse(&field[key].text())));
+    join(parts, ": ")
 }
 
+/// Reads a file as an attachment that can be downloaded, or as a note if it cannot be.
 fn file(file: &Value) -> Segment {
     let name = file.first_text(&["name", "title"]);
     let url = file.first_text(&["url_private", "url_private_download"]);

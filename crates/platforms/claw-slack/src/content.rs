@@ -1,4 +1,4 @@
-//! What a draft becomes: the arguments that posting and editing share.
+//! Turning a draft into the arguments that `chat.postMessage` and `chat.update` share.
 
 use claw_protocol::{Draft, Segment, UserId, readable};
 use serde_json::{Value, json};
@@ -6,71 +6,81 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{limits::BUTTONS, mrkdwn};
 
-/// Starts the `action_id` of each of our buttons.
-pub(crate) const CHOICE: &str = "claw_choice_";
-/// Slack's limits are 4,000 and 3,000 characters. Bytes are within them however it counts.
+/// The prefix of the `action_id` of every button that claw sends.
+pub(crate) const CHOICE_PREFIX: &str = "claw_choice_";
+/// The most bytes in a message's `text`. Slack's limit is 4,000 characters, and counting bytes stays within it however
+/// Slack counts characters.
 const TEXT_BYTES: usize = 4000;
+/// The most bytes in a section block, for which Slack's limit is 3,000 characters.
 const SECTION_BYTES: usize = 3000;
 
-/// Returns `text`, with `blocks` where that is not enough.
+/// Returns the arguments that show `draft` with its formatting. Blocks are added only for literal text, for buttons and
+/// for text that is too long for `text` alone.
 pub(crate) fn formatted(draft: &Draft) -> Value {
-    let text =
-        if draft.is_literal { joined(draft, mrkdwn::escape) } else { joined(draft, rendered) };
+    let text = if draft.is_literal {
+        join_segments(draft, mrkdwn::escape)
+    } else {
+        join_segments(draft, render_markdown)
+    };
     let buttons = buttons(draft);
     let mut blocks = if draft.is_literal {
         // Nothing in rich text is markup, not even `:name:`.
-        let element = |segment| match mentioned(segment) {
+        let element = |segment| match mentioned_user(segment) {
             Some(user) => json!({ "type": "user", "user_id": user }),
             None => json!({ "type": "text", "text": readable([segment]) }),
         };
         let elements: Vec<_> =
             draft.segments.iter().map(element).filter(|element| element["text"] != "").collect();
-        vec![
-            json!({ "type": "rich_text", "elements": [{ "type": "rich_text_section", "elements": elements }] }),
-        ]
+        let section = json!({ "type": "rich_text_section", "elements": elements });
+        vec![json!({ "type": "rich_text", "elements": [section] })]
     } else if buttons.is_some() || text.len() > TEXT_BYTES {
-        // Without `verbatim`, Slack makes a ping of a plain `@here`.
-        let section = |text| json!({ "type": "section", "text": { "type": "mrkdwn", "text": text, "verbatim": true } });
+        // Without `verbatim`, Slack turns a plain `@here` into a ping.
+        let section = |text| {
+            let text = json!({ "type": "mrkdwn", "text": text, "verbatim": true });
+            json!({ "type": "section", "text": text })
+        };
         mrkdwn::split(&text, SECTION_BYTES).into_iter().map(section).collect()
     } else {
         return json!({ "text": text, "blocks": [] });
     };
     blocks.extend(buttons);
-    // Beside blocks, `text` is only what a notification shows.
+    // When a message has blocks, its `text` is shown only in notifications.
     json!({ "text": mrkdwn::split(&text, TEXT_BYTES).first(), "blocks": blocks })
 }
 
-/// Returns the form for when Slack has refused the blocks.
+/// Returns the arguments that show `draft` as plain text. They are the fallback when Slack refuses the blocks.
 pub(crate) fn plain(draft: &Draft) -> Value {
-    json!({ "text": joined(draft, mrkdwn::escape), "mrkdwn": false })
+    json!({ "text": join_segments(draft, mrkdwn::escape), "mrkdwn": false })
 }
 
-/// Returns the mark by which a sent draft is known again. Its text would not do: Slack rewrites links and emoji.
+/// Returns a hash by which a sent draft can be found in the chat's history. Comparing texts would not work, because
+/// Slack rewrites links and emoji.
 pub(crate) fn digest(draft: &Draft) -> String {
     format!("{:.32x}", Sha256::digest(draft.text()))
 }
 
-fn joined(draft: &Draft, write: fn(&str) -> String) -> String {
-    let piece = |segment| {
-        mentioned(segment).map_or_else(|| write(&readable([segment])), |user| format!("<@{user}>"))
+/// Joins the segments of `draft`. Mentions are written in Slack's syntax, and all else goes through `write`.
+fn join_segments(draft: &Draft, write: fn(&str) -> String) -> String {
+    let piece = |segment| match mentioned_user(segment) {
+        Some(user) => format!("<@{user}>"),
+        None => write(&readable([segment])),
     };
     draft.segments.iter().map(piece).collect()
 }
 
-/// Renders Markdown, and keeps the spaces that set it off from a mention.
-fn rendered(text: &str) -> String {
-    let space = |is_there| if is_there { " " } else { "" };
-    let body = Some(mrkdwn::render(text))
-        .filter(|body| !body.is_empty())
-        .unwrap_or_else(|| mrkdwn::escape(text));
-    format!(
-        "{}{body}{}",
-        space(text.starts_with(' ') && !body.starts_with("```")),
-        space(text.ends_with(' '))
-    )
+/// Renders Markdown, and keeps the space at either end that separates it from a mention.
+fn render_markdown(text: &str) -> String {
+    let mut body = mrkdwn::render(text);
+    if body.is_empty() {
+        body = mrkdwn::escape(text);
+    }
+    let leading = if text.starts_with(' ') && !body.starts_with("```") { " " } else { "" };
+    let trailing = if text.ends_with(' ') { " " } else { "" };
+    format!("{leading}{body}{trailing}")
 }
 
-fn mentioned(segment: &Segment) -> Option<&UserId> {
+/// Returns the user whom `segment` mentions, if their id is safe to put in markup.
+fn mentioned_user(segment: &Segment) -> Option<&UserId> {
     match segment {
         Segment::Mention { user, .. }
             if user.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
@@ -81,14 +91,17 @@ fn mentioned(segment: &Segment) -> Option<&UserId> {
     }
 }
 
+/// Returns a block with a button for each choice, or `None` if there are no choices or too many.
 fn buttons(draft: &Draft) -> Option<Value> {
+    if !(1..=BUTTONS).contains(&draft.choices.len()) {
+        return None;
+    }
     let elements = draft.choices.iter().enumerate().map(|(index, choice)| {
         let label = format!("{} {}", choice.emoji, choice.value);
-        // A label may have 75 characters, and each of these may count as two.
+        // Slack allows a label 75 characters, and may count one code point as two.
         let label = json!({ "type": "plain_text", "text": format!("{label:.37}") });
-        json!({ "type": "button", "action_id": format!("{CHOICE}{index}"), "text": label, "value": choice.emoji })
+        let action_id = format!("{CHOICE_PREFIX}{index}");
+        json!({ "type": "button", "action_id": action_id, "text": label, "value": choice.emoji })
     });
-    (1..=BUTTONS)
-        .contains(&draft.choices.len())
-        .then(|| json!({ "type": "actions", "elements": elements.collect::<Vec<_>>() }))
+    Some(json!({ "type": "actions", "elements": elements.collect::<Vec<_>>() }))
 }

@@ -1,8 +1,8 @@
-//! Reactions, which Slack knows by name.
+//! Converting between emoji and the names that Slack uses for them in reactions.
 
 use claw_protocol::Emoji;
 
-/// Slack's names that GitHub, whose table `emojis` holds, lacks or gives to another emoji.
+/// The `emojis` crate holds GitHub's names. These are the Slack names that it lacks or gives to another emoji.
 const ALIASES: &[(&str, &str)] = &[
     ("thinking_face", "🤔"),
     ("robot_face", "🤖"),
@@ -39,13 +39,14 @@ const ALIASES: &[(&str, &str)] = &[
     ("spock-hand", "🖖"),
 ];
 
-/// Returns the emoji called `name`, less its skin tone, or `:name:` for a workspace's own.
-pub(crate) fn named(name: &str) -> Emoji {
+/// Returns the emoji called `name`, without its skin tone. A workspace's custom emoji is returned as `:name:`.
+pub(crate) fn from_name(name: &str) -> Emoji {
     let name = name.split("::").next().unwrap_or(name);
     let alias = ALIASES.iter().find(|(alias, _)| *alias == name).map(|(_, emoji)| *emoji);
-    alias
-        .or_else(|| Some(emojis::get_by_shortcode(name)?.as_str()))
-        .map_or_else(|| format!(":{name}:").as_str().into(), Emoji::from)
+    match alias.or_else(|| Some(emojis::get_by_shortcode(name)?.as_str())) {
+        Some(emoji) => Emoji::from(emoji),
+        None => Emoji::from(format!(":{name}:").as_str()),
+    }
 }
 
 /// Returns Slack's name for `emoji`, which may itself be a name, with or without colons.
@@ -74,9 +75,9 @@ mod tests {
             ("party-parrot", ":party-parrot:"),
         ];
         for &(word, emoji) in common.iter().chain(ALIASES) {
-            assert_eq!((named(word), name(&emoji.into())), (emoji.into(), Some(word)));
+            assert_eq!((from_name(word), name(&emoji.into())), (emoji.into(), Some(word)));
         }
-        assert_eq!(named("thumbsup::skin-tone-3"), "👍".into());
+        assert_eq!(from_name("thumbsup::skin-tone-3"), "👍".into());
         assert_eq!(name(&"好".into()), None);
     }
 }

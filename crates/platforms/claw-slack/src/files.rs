@@ -1,4 +1,4 @@
-//! Files, in both directions.
+//! Downloading and uploading files.
 
 use claw_protocol::{
     Chat, Media, MediaSource,
@@ -17,11 +17,13 @@ use crate::{
 };
 
 impl Account {
+    /// Downloads an attachment of at most `limit` bytes.
     pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
         let MediaSource::Handle(url) = &media.source else {
             return Err(CallError::Failed("the attachment is not one of Slack's".into()));
         };
-        let request = self.transfer(Method::GET, url)?.bearer_auth(self.api.app.bot_token.expose());
+        let request =
+            self.file_request(Method::GET, url)?.bearer_auth(self.api.app.bot_token.expose());
         let response = request.send().await.map_err(|error| Failure::Transport(error.into()))?;
         // Without the scope, Slack serves its sign-in page as if that were the file, or redirects to it.
         let is_sign_in = is_html(&response) && !media.name.to_lowercase().contains(".htm");
@@ -35,13 +37,14 @@ impl Account {
         }
     }
 
+    /// Uploads a file and shares it in `chat`.
     pub(crate) async fn upload(&self, chat: &Chat, media: &Media) -> Result<(), SendError> {
         let MediaSource::Bytes(bytes) = &media.source else {
             return Err(SendError::Refused("the attachment has not been read".into()));
         };
         let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
-        // Nobody sees a file before the last step, so no failure until then leaves any doubt.
-        let id = self.stage(name, bytes).await.map_err(|failure| match failure.into() {
+        // Nobody sees the file until the last call, so after an earlier failure it is certain that nothing was posted.
+        let id = self.upload_bytes(name, bytes).await.map_err(|failure| match failure.into() {
             SendError::Unconfirmed(why) => SendError::Refused(format!("the upload failed: {why}")),
             certain => certain,
         })?;
@@ -51,20 +54,22 @@ impl Account {
         Ok(())
     }
 
-    async fn stage(&self, name: &str, bytes: &[u8]) -> Result<String, Failure> {
+    /// Uploads a file without sharing it, and returns its id.
+    async fn upload_bytes(&self, name: &str, bytes: &[u8]) -> Result<String, Failure> {
         let slot = self
             .api
             .call("files.getUploadURLExternal", &json!({ "filename": name, "length": bytes.len() }))
             .await?;
         let request = self
-            .transfer(Method::POST, required(&slot, "upload_url")?)?
+            .file_request(Method::POST, required(&slot, "upload_url")?)?
             .header("content-type", "application/octet-stream")
             .body(bytes.to_vec());
         request.send().await.and_then(Response::error_for_status).map_err(TransportError::from)?;
         Ok(required(&slot, "file_id")?.into())
     }
 
-    fn transfer(&self, method: Method, url: &str) -> Result<RequestBuilder, Failure> {
+    /// Starts a request for a file's URL, unless its host is not trusted.
+    fn file_request(&self, method: Method, url: &str) -> Result<RequestBuilder, Failure> {
         let url = parse_url(url)?;
         if !is_trusted(&url, &self.api.app.api_base) {
             return Err(TransportError::Invalid(
@@ -83,7 +88,8 @@ fn is_html(response: &Response) -> bool {
         .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
-/// A file's address can be of its sender's choosing, so the token does not follow it just anywhere.
+/// Returns whether `url` is at Slack or at `base`. A sender can choose a file's address, so the token must not be sent
+/// to any other host.
 fn is_trusted(url: &Url, base: &Url) -> bool {
     let is_slack =
         url.scheme() == "https" && url.port().is_none() && url.domain() == Some("files.slack.com");

@@ -1,11 +1,12 @@
-//! What must hold of mrkdwn, in both directions, for any text. Tests and `cargo xtask fuzz` supply the texts.
+//! Properties of reading and writing mrkdwn that hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
 use claw_protocol::{Draft, Segment};
 use pulldown_cmark::Event;
 
 use crate::{content, limits::MESSAGE_CHARS, mrkdwn, stand_in::Post};
 
-/// Receives `text`, and sends it as Markdown and as it is. The stand-in must take it, show all of it and ping nobody.
+/// Parses `text` as a received message, then sends it both as Markdown and as literal text. The stand-in must accept
+/// it, show all of it and ping nobody.
 pub fn slack(text: &str) {
     let text = format!("{text:.MESSAGE_CHARS$}");
     if text.trim().is_empty() {
@@ -24,7 +25,7 @@ pub fn slack(text: &str) {
     let formatted = content::formatted(&draft);
     match Post::read(&formatted) {
         Ok(post) => assert!(!post.pings && has_letters_of(&text, &post.text), "{formatted}"),
-        // Then the plain form is sent.
+        // Only too many blocks may be refused. The adapter then sends the plain form, which was checked above.
         Err(why) => assert!(formatted["blocks"].get(50).is_some(), "{why}: {formatted}"),
     }
     check_pieces(&mrkdwn::render(&text));
@@ -36,12 +37,18 @@ fn check_pieces(rendered: &str) {
     let length = |token: &str| token.find('>').unwrap_or(token.len());
     let links_fit = rendered.split('<').skip(1).all(|token| length(token) < LIMIT - 10);
     for piece in mrkdwn::split(rendered, LIMIT) {
-        let all_go_on = |mark, ways: [&str; 3]| {
-            piece.split(mark).skip(1).all(|rest| ways.iter().any(|way| rest.starts_with(way)))
+        let is_always_followed_by = |mark, endings: [&str; 3]| {
+            piece
+                .split(mark)
+                .skip(1)
+                .all(|rest| endings.iter().any(|ending| rest.starts_with(ending)))
         };
-        assert!(piece.len() <= LIMIT && all_go_on('&', ["amp;", "lt;", "gt;"]), "{piece:?}");
-        assert!(all_go_on('<', ["https://", "http://", "mailto:"]), "{piece:?}");
-        assert!(!links_fit || piece.split('<').skip(1).all(|it| it.contains('>')), "{piece:?}");
+        assert!(
+            piece.len() <= LIMIT && is_always_followed_by('&', ["amp;", "lt;", "gt;"]),
+            "{piece:?}"
+        );
+        assert!(is_always_followed_by('<', ["https://", "http://", "mailto:"]), "{piece:?}");
+        assert!(!links_fit || piece.split('<').skip(1).all(|link| link.contains('>')), "{piece:?}");
         assert!(piece.matches("```").count().is_multiple_of(2), "{piece:?}");
     }
 }
@@ -50,9 +57,10 @@ fn check_pieces(rendered: &str) {
 fn has_letters_of(markdown: &str, shown: &str) -> bool {
     let mut shown = shown.chars();
     mrkdwn::events(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
-        }
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text
+            .chars()
+            .filter(|letter| letter.is_alphabetic())
+            .all(|letter| shown.any(|other| other == letter)),
         _ => true,
     })
 }

@@ -1,7 +1,8 @@
-//! The kinds of events and messages in which nobody says anything. See <https://docs.slack.dev/reference/events>.
+//! The kinds of events and messages that need no answer. See <https://docs.slack.dev/reference/events>.
 
-/// How the subtypes of notices begin: edits and deletions, changes to a channel, pins, huddles and the like.
-const NOTICES: &[&str] = &[
+/// The prefixes of the message subtypes that are notices: edits, deletions, changes to a channel, pins, huddles and the
+/// like.
+const NOTICE_PREFIXES: &[&str] = &[
     "app_conversation_",
     "assistant_app_thread",
     "bot_add",
@@ -23,8 +24,8 @@ const NOTICES: &[&str] = &[
     "unpinned_item",
 ];
 
-/// How the types of routine events begin. An app gets them if it subscribes to more than claw needs.
-const ROUTINE_EVENTS: &[&str] = &[
+/// The prefixes of routine event types. An app gets these events if it subscribes to more than claw needs.
+const ROUTINE_EVENT_PREFIXES: &[&str] = &[
     "agent_session_",
     "app_context_",
     "app_home_",
@@ -55,12 +56,13 @@ const ROUTINE_EVENTS: &[&str] = &[
     "workflow_deleted",
 ];
 
-/// Returns whether a message of this subtype is a notice. An unknown subtype is not, so that its words are heard.
+/// Returns whether a message of this subtype is a notice. An unknown subtype is not one, so that its text is still
+/// delivered.
 pub(crate) fn is_notice(subtype: &str) -> bool {
-    NOTICES.iter().any(|start| subtype.starts_with(start))
+    NOTICE_PREFIXES.iter().any(|prefix| subtype.starts_with(prefix))
 }
 
 /// Returns whether an event of this type needs neither an answer nor the operator's attention.
 pub(crate) fn is_routine(event: &str) -> bool {
-    ROUTINE_EVENTS.iter().any(|start| event.starts_with(start))
+    ROUTINE_EVENT_PREFIXES.iter().any(|prefix| event.starts_with(prefix))
 }

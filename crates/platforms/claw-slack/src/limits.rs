@@ -12,11 +12,11 @@ pub(crate) const FRAME_BYTES: usize = 1 << 20;
 pub(crate) const ANSWER_BYTES: u64 = 8 << 20;
 /// The most events that wait for the journal. Further ones are not acknowledged, so Slack sends them again.
 pub(crate) const WAITING_EVENTS: usize = 1024;
-/// The most names of people that are remembered.
-pub(crate) const NAMES: usize = 1024;
-/// How many recently active chats are read back after a gap in the connection.
+/// The most names of people that are cached. The least recently used is dropped first.
+pub(crate) const CACHED_NAMES: usize = 1024;
+/// How many recently active chats are checked for missed messages after a reconnection.
 pub(crate) const CATCH_UP_CHATS: usize = 20;
-/// How far back they are read.
+/// How far back a chat is checked for missed messages.
 pub(crate) const CATCH_UP_AGE: Duration = Duration::from_secs(24 * 3600);
 /// The most pages, of up to 100 messages, that are read from one chat.
 pub(crate) const HISTORY_PAGES: usize = 5;

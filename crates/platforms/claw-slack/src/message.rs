@@ -1,4 +1,4 @@
-//! Slack's messages, as events and history both give them.
+//! Reading a Slack message, which has the same form in an event and in history.
 
 use claw_protocol::{
     Address, Chat, Event, Message, Quote, Segment, Sender, adapter::json::Lenient as _,
@@ -11,14 +11,15 @@ use crate::{
     body, kinds,
 };
 
-/// A message. It is read field by field, so that an odd field never costs the rest.
-pub(crate) struct Posted {
-    /// The id, which is empty if it has none. It stays a string, since a float would lose digits.
+/// A message as Slack sends it. It is read field by field, so that one malformed field does not lose the others.
+pub(crate) struct WireMessage {
+    /// The message's id, or an empty string if it has none. It stays a string, since a float would lose digits.
     pub ts: String,
     json: Value,
 }
 
-/// Goes by the id alone, since reactions and `app_mention` do not give the channel's type.
+/// Returns the chat for a channel and a thread. The id alone decides whether it is private, since reactions and
+/// `app_mention` do not give the channel's type.
 pub(crate) fn chat(channel: &str, thread: Option<&str>) -> Chat {
     let mut chat =
         if channel.starts_with('D') { Chat::private(channel) } else { Chat::group(channel) };
@@ -26,15 +27,16 @@ pub(crate) fn chat(channel: &str, thread: Option<&str>) -> Chat {
     chat
 }
 
+/// Parses a Slack timestamp, such as `1700000000.000100`.
 pub(crate) fn time(ts: &str) -> Option<Timestamp> {
     let (seconds, fraction) = ts.split_once('.').unwrap_or((ts, ""));
     let nanoseconds = format!("{fraction:0<9.9}").parse::<u32>().ok()?;
     Timestamp::new(seconds.parse().ok()?, nanoseconds.try_into().ok()?).ok()
 }
 
-impl Posted {
+impl WireMessage {
     pub(crate) fn new(json: Value) -> Self {
-        // A new message has the time of its event.
+        // A new message has the same time as its event, so `event_ts` can replace a malformed `ts`.
         let mut stamps = ["ts", "event_ts"].into_iter().filter_map(|key| json[key].as_str());
         let ts = stamps
             .find(|ts| time(ts).is_some())
@@ -47,25 +49,28 @@ impl Posted {
         self.field("channel").or(self.json["channel"]["id"].as_str())
     }
 
-    /// Returns whether someone said it, which is not so of an edit or a notice.
-    pub(crate) fn is_speech(&self) -> bool {
+    /// Returns whether this is something that someone wrote, rather than an edit or a notice.
+    pub(crate) fn is_chat_message(&self) -> bool {
         self.json["hidden"] != true && !self.field("subtype").is_some_and(kinds::is_notice)
     }
 
-    pub(crate) fn is_from(&self, me: &Identity) -> bool {
-        self.field("user") == Some(me.user.as_str())
-            || self.field("bot_id").is_some_and(|bot| Some(bot) == me.bot.as_deref())
+    pub(crate) fn is_from(&self, identity: &Identity) -> bool {
+        self.field("user") == Some(identity.user.as_str())
+            || self.field("bot_id").is_some_and(|bot| Some(bot) == identity.bot.as_deref())
     }
 
     pub(crate) fn has_files(&self) -> bool {
         !self.json["files"].items().is_empty()
     }
 
+    /// Returns the hash of the draft, which claw puts in the metadata of each message that it sends.
     pub(crate) fn digest(&self) -> Option<&str> {
         self.json["metadata"]["event_payload"]["digest"].as_str()
     }
 
-    /// The key stays empty, so `message`, `app_mention` and history all give one and the same event.
+    /// Returns the message as an event, or `None` if it has no id or no sender.
+    ///
+    /// The event's key stays empty, so that `message`, `app_mention` and history all give the same event.
     pub(crate) fn event(&self, account: &Account, channel: &str) -> Option<Event> {
         if self.ts.is_empty() {
             return None;
@@ -96,6 +101,7 @@ impl Posted {
         body::read(&self.json)
     }
 
+    /// Returns the string field `key`, unless it is missing or empty.
     fn field(&self, key: &str) -> Option<&str> {
         self.json[key].as_str().filter(|text| !text.is_empty())
     }

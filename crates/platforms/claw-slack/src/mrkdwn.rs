@@ -1,4 +1,4 @@
-//! Slack's markup, in both directions.
+//! Reading and writing mrkdwn, which is Slack's markup.
 //!
 //! Slack has no list of allowed mentions: escaping `<` is all that keeps a model's text from pinging a channel.
 
@@ -7,6 +7,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 const FENCE: &str = "```";
 
+/// Escapes the three characters that Slack treats as control characters.
 pub(crate) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
@@ -27,17 +28,18 @@ pub(crate) fn parse(mut text: &str) -> Vec<Segment> {
         && let Some((inner, after)) = rest.split_once('>')
     {
         push(Segment::Text(unescape(before)));
-        push(token(inner));
+        push(parse_token(inner));
         text = after;
     }
     push(Segment::Text(unescape(text)));
     segments
 }
 
-fn token(inner: &str) -> Segment {
+/// Reads what stands between `<` and `>`: a mention, a channel or a link.
+fn parse_token(inner: &str) -> Segment {
     let (target, label) = inner.split_once('|').unwrap_or((inner, ""));
-    let (target, label) =
-        (unescape(target), Some(unescape(label)).filter(|label| !label.is_empty()));
+    let target = unescape(target);
+    let label = Some(unescape(label)).filter(|label| !label.is_empty());
     Segment::Text(match (target.split_at_checked(1), label) {
         (Some(("@", user)), name) => return Segment::Mention { user: user.into(), name },
         (Some(("!", "here" | "channel" | "everyone")), _) => return Segment::MentionAll,
@@ -59,6 +61,7 @@ pub(crate) fn render(markdown: &str) -> String {
     writer.out.trim_end().into()
 }
 
+/// Parses Markdown with the extensions that [`render`] supports.
 pub(crate) fn events(markdown: &str) -> Parser<'_> {
     Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES)
 }
@@ -66,10 +69,13 @@ pub(crate) fn events(markdown: &str) -> Parser<'_> {
 /// Cuts mrkdwn into pieces of at most `limit` bytes, at line ends where it can. A code block that is cut is reopened.
 pub(crate) fn split(text: &str, limit: usize) -> Vec<String> {
     let room = limit - 2 * (FENCE.len() + 1);
-    let (mut pieces, mut rest, mut in_code) = (Vec::new(), text, false);
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    let mut in_code = false;
     while !rest.is_empty() {
         let head = rest.get(..rest.floor_char_boundary(room)).unwrap_or(rest);
-        let (piece, after) = rest.split_at(if rest.len() > room { cut(head) } else { rest.len() });
+        let end = if rest.len() > room { cut_position(head) } else { rest.len() };
+        let (piece, after) = rest.split_at(end);
         let opening = if in_code { "```\n" } else { "" };
         in_code ^= piece.matches(FENCE).count() % 2 == 1;
         let closing = if in_code { "\n```" } else { "" };
@@ -80,8 +86,9 @@ pub(crate) fn split(text: &str, limit: usize) -> Vec<String> {
     pieces
 }
 
-/// Returns where to end a piece that has room for `head`: never inside an escape, nor inside a link that could fit.
-fn cut(head: &str) -> usize {
+/// Returns where to end a piece that has room for `head`. The cut is never inside an escape, nor inside a link that
+/// could fit in a piece.
+fn cut_position(head: &str) -> usize {
     let after = |mark| head.rfind(mark).map(|at| at + 1).filter(|at| *at > head.len() / 2);
     // A link at the very start cannot be left to the next piece.
     let first_link = head.find('>').filter(|_| head.starts_with('<')).map_or(0, |at| at + 1);
@@ -93,15 +100,18 @@ fn cut(head: &str) -> usize {
     unclosed('<', '>').or_else(|| unclosed('&', ';')).unwrap_or(end)
 }
 
+/// Builds mrkdwn from Markdown events.
 #[derive(Default)]
 struct Writer {
     out: String,
-    /// The next number of each open list.
+    /// The next number of each open list, or `None` for a list with bullets.
     lists: Vec<Option<u64>>,
-    /// Where each open quote, and each open link with its target, starts in `out`.
+    /// Where each open quote starts in `out`.
     quotes: Vec<usize>,
+    /// Where each open link starts in `out`, and its target.
     links: Vec<(usize, String)>,
-    bold: usize,
+    /// How many headings and strong spans are open. Only the outermost is marked.
+    bold_depth: usize,
     in_code: bool,
 }
 
@@ -124,10 +134,10 @@ impl Writer {
     fn start(&mut self, tag: Tag<'_>) {
         match tag {
             Tag::Strong | Tag::Heading { .. } => {
-                if self.bold == 0 {
+                if self.bold_depth == 0 {
                     self.mark('*');
                 }
-                self.bold += 1;
+                self.bold_depth += 1;
             }
             Tag::CodeBlock(_) => {
                 self.break_line();
@@ -160,8 +170,8 @@ impl Writer {
     fn end(&mut self, tag: TagEnd) {
         match tag {
             TagEnd::Strong | TagEnd::Heading(_) => {
-                self.bold = self.bold.saturating_sub(1);
-                if self.bold == 0 {
+                self.bold_depth = self.bold_depth.saturating_sub(1);
+                if self.bold_depth == 0 {
                     self.mark('*');
                 }
             }
@@ -207,7 +217,8 @@ impl Writer {
         }
     }
 
-    /// Only the web and mail make links: to Slack, a target such as `!channel` or `@U…` is a ping.
+    /// Closes the innermost link. Only web and mail addresses become links, because Slack treats a target such as
+    /// `!channel` or `@U…` as a ping.
     fn link(&mut self) {
         let Some((start, url)) = self.links.pop() else { return };
         let label = self.out.split_off(start).replace('\n', " ");
@@ -226,21 +237,23 @@ impl Writer {
     }
 
     fn text(&mut self, text: &str) {
-        for c in escape(text).chars() {
+        for character in escape(text).chars() {
             // mrkdwn has no escape for a fence, so a third backtick in a row gets a zero-width space before it.
-            if c == '`' && self.out.ends_with("``") {
+            if character == '`' && self.out.ends_with("``") {
                 self.out.push('\u{200b}');
             }
-            self.out.push(c);
+            self.out.push(character);
         }
     }
 
+    /// Writes a style marker, except inside a link or a code block.
     fn mark(&mut self, mark: char) {
         if self.links.is_empty() && !self.in_code {
             self.out.push(mark);
         }
     }
 
+    /// Starts a new line, unless the output is already at the start of one.
     fn break_line(&mut self) {
         if !self.out.is_empty() && !self.out.ends_with('\n') {
             self.out.push('\n');
@@ -253,7 +266,7 @@ mod tests {
     use super::*;
 
     fn samples() -> impl Iterator<Item = String> {
-        const BITS: &[&str] = &[
+        const PIECES: &[&str] = &[
             "<",
             ">",
             "&",
@@ -283,7 +296,7 @@ mod tests {
         ];
         let mut rng = fastrand::Rng::with_seed(19);
         (0..3000)
-            .map(move |_| (0..rng.usize(..40)).map(|_| BITS[rng.usize(..BITS.len())]).collect())
+            .map(move |_| (0..rng.usize(..40)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect())
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The entry point.
+//! The entry point, through which the gateway checks and opens accounts.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +15,7 @@ use crate::{
     settings::{App, Settings},
 };
 
-/// The `slack` channel.
+/// The `slack` channel. It checks the settings of Slack accounts and opens an adapter for each.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Slack;
@@ -67,13 +67,14 @@ impl Platform for Slack {
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
         let api = Api::new(App::new(account)?);
-        Ok(Arc::new(Account { id: account.id().clone(), api, me: OnceLock::new() }))
+        Ok(Arc::new(Account { id: account.id().clone(), api, identity: OnceLock::new() }))
     }
 }
 
-/// Slack's ids are capitals and digits, and the first letter says what they name.
+/// Returns whether `id` looks like a Slack id. These are capitals and digits, and the first letter gives the kind of
+/// thing.
 fn is_id(id: &str, first_letters: &str) -> bool {
-    id.starts_with(|c| first_letters.contains(c))
+    id.starts_with(|letter| first_letters.contains(letter))
         && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
 

@@ -15,10 +15,11 @@ use crate::{
     content,
 };
 
-/// A preview's digest, which matches no draft.
-const PREVIEW: &str = "preview";
+/// The digest that previews carry. It matches no draft, so a preview is never taken for a sent answer.
+const PREVIEW_DIGEST: &str = "preview";
 
 impl Account {
+    /// Sends `draft`, as an edit of its preview if it has one. A file has no message id to return.
     pub(crate) async fn deliver(
         &self,
         chat: &Chat,
@@ -35,24 +36,25 @@ impl Account {
         }
         let digest = content::digest(draft);
         if let Some(preview) = &draft.replaces {
-            match self.write(chat, Some(preview), content::formatted(draft), &digest).await {
+            match self.post_or_edit(chat, Some(preview), content::formatted(draft), &digest).await {
                 Err(failure @ Failure::Refused { .. }) => {
                     tracing::warn!(account = %self.id, %failure, "a preview could not be edited, so the answer is posted anew");
                 }
                 edited => return Ok(Some(edited?)),
             }
         }
-        Ok(Some(match self.write(chat, None, content::formatted(draft), &digest).await {
+        let id = match self.post_or_edit(chat, None, content::formatted(draft), &digest).await {
             Err(failure) if matches!(failure.code(), "invalid_blocks" | "msg_blocks_too_long") => {
                 tracing::warn!(account = %self.id, %failure, "a message is sent as plain text");
-                self.write(chat, None, content::plain(draft), &digest).await?
+                self.post_or_edit(chat, None, content::plain(draft), &digest).await?
             }
             posted => posted?,
-        }))
+        };
+        Ok(Some(id))
     }
 
-    /// Posts `content`, or makes it that of the message `edited`.
-    async fn write(
+    /// Posts `content` as a new message. If `edited` is given, that message's content is replaced instead.
+    async fn post_or_edit(
         &self,
         chat: &Chat,
         edited: Option<&MessageId>,
@@ -60,7 +62,7 @@ impl Account {
         digest: &str,
     ) -> Result<MessageId, Failure> {
         content["channel"] = json!(chat.id);
-        // An edit would by default make a ping of a plain `@name`.
+        // By default, an edit turns a plain `@name` into a ping.
         content["parse"] = "none".into();
         content["metadata"] =
             json!({ "event_type": "claw_message", "event_payload": { "digest": digest } });
@@ -69,12 +71,13 @@ impl Account {
             "chat.update"
         } else {
             content["thread_ts"] = json!(chat.thread);
-            // Slack would fetch any address that a model writes, with whatever it has put in the query.
+            // To unfurl a link, Slack would fetch any address that a model writes, with any data that is in its query.
             content["unfurl_links"] = false.into();
             content["unfurl_media"] = false.into();
             "chat.postMessage"
         };
-        Ok(required(&self.api.call(method, &content).await?, "ts")?.into())
+        let answer = self.api.call(method, &content).await?;
+        Ok(required(&answer, "ts")?.into())
     }
 }
 
@@ -86,7 +89,8 @@ impl Previews for Account {
     }
 
     async fn show(&self, chat: &Chat, draft: &Draft, _: &str) -> Result<MessageId, CallError> {
-        Ok(self.write(chat, draft.replaces.as_ref(), content::formatted(draft), PREVIEW).await?)
+        let content = content::formatted(draft);
+        Ok(self.post_or_edit(chat, draft.replaces.as_ref(), content, PREVIEW_DIGEST).await?)
     }
 
     async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError> {

@@ -26,7 +26,7 @@ pub(crate) struct Settings {
     proxy: Option<Secret>,
 }
 
-/// Settings that were found sound.
+/// An account's settings after they have been checked, with the HTTP client that they describe.
 pub(crate) struct App {
     pub app_token: Secret,
     pub bot_token: Secret,
@@ -38,14 +38,14 @@ pub(crate) struct App {
 impl App {
     pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
         let Settings { app_token, bot_token, stream, api_base, proxy } = account.parse()?;
-        for (key, token, other, page) in [
+        for (key, token, wrong_prefix, page) in [
             ("app_token", app_token.expose(), "xoxb-", "Basic Information"),
             ("bot_token", bot_token.expose(), "xapp-", "OAuth & Permissions"),
         ] {
             let problem = if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())
             {
                 "is empty or has a stray character in it"
-            } else if token.starts_with(other) {
+            } else if token.starts_with(wrong_prefix) {
                 "holds the other kind of token"
             } else {
                 continue;

@@ -13,19 +13,22 @@ use hashlink::LruCache;
 
 use crate::{
     calls::{Calls, ReplyTo},
-    limits::{REMEMBERED, TEXT_CHARS},
+    limits::{CACHE_ENTRIES, TEXT_CHARS},
     lock,
     platform::Settings,
     stream::Stream,
 };
 
+/// The adapter for one WeCom bot.
 pub(crate) struct Account {
     pub id: AccountId,
     pub settings: Settings,
     pub http: Http,
     pub calls: Calls,
-    /// The way to reply to each recent message. The chat is in the key, since a reply goes where its message was.
-    pub origins: Mutex<LruCache<(Chat, MessageId), ReplyTo>>,
+    /// How to reply to each recent message. The key includes the chat, since a reply always goes to the chat of its
+    /// message.
+    pub reply_targets: Mutex<LruCache<(Chat, MessageId), ReplyTo>>,
+    /// The recent previews, by their ids.
     pub streams: Mutex<LruCache<MessageId, Stream>>,
 }
 
@@ -36,13 +39,15 @@ impl Account {
             settings,
             http,
             calls: Calls::default(),
-            origins: Mutex::new(LruCache::new(REMEMBERED)),
-            streams: Mutex::new(LruCache::new(REMEMBERED)),
+            reply_targets: Mutex::new(LruCache::new(CACHE_ENTRIES)),
+            streams: Mutex::new(LruCache::new(CACHE_ENTRIES)),
         }
     }
 
+    /// Returns how to reply to the message that `draft` answers, if that is a recent one in `chat`.
     pub(crate) fn reply_to(&self, chat: &Chat, draft: &Draft) -> Option<ReplyTo> {
-        lock(&self.origins).get(&(chat.clone(), draft.origin.clone()?)).cloned()
+        let key = (chat.clone(), draft.origin.clone()?);
+        lock(&self.reply_targets).get(&key).cloned()
     }
 }
 

@@ -10,12 +10,12 @@ use claw_protocol::adapter::{CallError, SendError};
 use claw_transport::ws::{NotQueued, Sender};
 use serde_json::Value;
 use tokio::{
-    sync::{Mutex as Turns, OwnedMutexGuard, oneshot},
+    sync::{Mutex as AsyncMutex, OwnedMutexGuard, oneshot},
     time::timeout,
 };
 
 use crate::{
-    limits::{CALLS, RATE_LIMIT_WAIT, RESPONSE_TIMEOUT},
+    limits::{PENDING_CALLS, RATE_LIMIT_WAIT, RESPONSE_TIMEOUT},
     lock,
     wire::{
         self, BAD_REQ_ID, GROUP_REFUSES, NOT_SUBSCRIBED, RATE_LIMITED, STREAM_CONFLICT,
@@ -23,17 +23,20 @@ use crate::{
     },
 };
 
-/// The requests on the subscribed socket, if there is one.
+/// The requests that await a response. It holds `None` while there is no subscribed connection.
 #[derive(Default)]
-pub(crate) struct Calls(Mutex<Option<Line>>);
+pub(crate) struct Calls(Mutex<Option<Connection>>);
 
-/// The `req_id` of a received message. All replies to it share that, so only one may be in flight.
+/// The target of a reply: the `req_id` of a received message. All replies to that message share the id, so only one may
+/// be in flight.
 #[derive(Clone)]
 pub(crate) struct ReplyTo {
     pub req_id: Arc<str>,
-    turns: Arc<Turns<()>>,
+    /// Held from sending a reply until its response arrives.
+    reply_lock: Arc<AsyncMutex<()>>,
 }
 
+/// Why a request failed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("not connected")]
@@ -41,7 +44,7 @@ pub(crate) enum Failure {
     #[error("too many requests are waiting for WeCom")]
     Busy,
     #[error("WeCom has not answered the previous reply")]
-    Stuck,
+    ReplyPending,
     #[error("the connection was lost before WeCom answered")]
     Lost,
     #[error("WeCom did not answer in time")]
@@ -50,40 +53,50 @@ pub(crate) enum Failure {
     Code { code: i64, message: String },
 }
 
-struct Line {
+struct Connection {
     sender: Sender,
     pending: HashMap<Arc<str>, Pending>,
 }
 
 struct Pending {
     outcome: oneshot::Sender<Result<Value, Failure>>,
-    /// It is held here and not by the caller, who may give up: a late response must not pass for the next frame's.
-    turn: Option<OwnedMutexGuard<()>>,
+    /// The lock on replies to the same message. It is held here rather than by the caller, who may time out, so that a
+    /// late response is never taken for that of the next reply.
+    reply_guard: Option<OwnedMutexGuard<()>>,
 }
 
 impl Calls {
+    /// Starts sending requests through `sender`.
     pub(crate) fn open(&self, sender: Sender) {
-        *lock(&self.0) = Some(Line { sender, pending: HashMap::new() });
+        *lock(&self.0) = Some(Connection { sender, pending: HashMap::new() });
     }
 
+    /// Fails every pending request, and refuses new ones until the next [`open`](Self::open).
     pub(crate) fn close(&self) {
         *lock(&self.0) = None;
     }
 
+    /// Hands a response to the request that awaits it.
     pub(crate) fn resolve(&self, req_id: &str, outcome: Result<Value, Failure>) {
-        if let Some(pending) = lock(&self.0).as_mut().and_then(|line| line.pending.remove(req_id)) {
+        if let Some(pending) =
+            lock(&self.0).as_mut().and_then(|connection| connection.pending.remove(req_id))
+        {
             _ = pending.outcome.send(outcome);
         }
     }
 
+    /// Sends a request under a new `req_id`, and returns the body of its response.
     pub(crate) async fn call(&self, cmd: &str, body: &Value) -> Result<Value, Failure> {
         self.exchange(cmd, wire::new_id(cmd).into(), body, None).await
     }
 
+    /// Sends a reply, once any earlier reply to the same message has had its response.
     pub(crate) async fn reply(&self, to: &ReplyTo, body: &Value) -> Result<(), Failure> {
-        let turn = timeout(RESPONSE_TIMEOUT, Arc::clone(&to.turns).lock_owned()).await;
-        let turn = turn.map_err(|_| Failure::Stuck)?;
-        self.exchange("aibot_respond_msg", Arc::clone(&to.req_id), body, Some(turn)).await.map(drop)
+        let reply_guard = timeout(RESPONSE_TIMEOUT, Arc::clone(&to.reply_lock).lock_owned()).await;
+        let reply_guard = reply_guard.map_err(|_| Failure::ReplyPending)?;
+        self.exchange("aibot_respond_msg", Arc::clone(&to.req_id), body, Some(reply_guard))
+            .await
+            .map(drop)
     }
 
     async fn exchange(
@@ -91,35 +104,37 @@ impl Calls {
         cmd: &str,
         req_id: Arc<str>,
         body: &Value,
-        turn: Option<OwnedMutexGuard<()>>,
+        reply_guard: Option<OwnedMutexGuard<()>>,
     ) -> Result<Value, Failure> {
-        let (frame, (outcome, response)) = (wire::request(cmd, &req_id, body), oneshot::channel());
-        lock(&self.0).as_mut().ok_or(Failure::Offline)?.send(
-            req_id,
-            frame,
-            Pending { outcome, turn },
-        )?;
+        let frame = wire::request(cmd, &req_id, body);
+        let (outcome, response) = oneshot::channel();
+        let pending = Pending { outcome, reply_guard };
+        lock(&self.0).as_mut().ok_or(Failure::Offline)?.send(req_id, frame, pending)?;
         timeout(RESPONSE_TIMEOUT, response)
             .await
             .map_err(|_| Failure::Timeout)?
             .map_err(|_| Failure::Lost)?
     }
 
-    /// Returns whether so many replies went unanswered that only a new connection frees their places.
-    pub(crate) fn is_clogged(&self) -> bool {
-        lock(&self.0).as_mut().is_some_and(|line| {
-            line.pending.retain(|_, it| it.turn.is_some() || !it.outcome.is_closed());
-            line.pending.values().filter(|it| it.outcome.is_closed()).count() >= CALLS / 2
+    /// Drops the requests that nobody waits for, except replies, which must keep their lock. Returns whether so many
+    /// unanswered replies remain that a new connection is needed to free their slots.
+    pub(crate) fn has_too_many_abandoned(&self) -> bool {
+        lock(&self.0).as_mut().is_some_and(|connection| {
+            let requests = &mut connection.pending;
+            requests
+                .retain(|_, request| request.reply_guard.is_some() || !request.outcome.is_closed());
+            let abandoned = requests.values().filter(|request| request.outcome.is_closed());
+            abandoned.count() >= PENDING_CALLS / 2
         })
     }
 }
 
-impl Line {
+impl Connection {
     fn send(&mut self, req_id: Arc<str>, frame: String, pending: Pending) -> Result<(), Failure> {
         if self.pending.contains_key(&req_id) {
-            return Err(Failure::Stuck);
+            return Err(Failure::ReplyPending);
         }
-        if self.pending.len() >= CALLS {
+        if self.pending.len() >= PENDING_CALLS {
             return Err(Failure::Busy);
         }
         self.sender.text(frame).map_err(|error| match error {
@@ -133,14 +148,14 @@ impl Line {
 
 impl ReplyTo {
     pub(crate) fn new(req_id: &str) -> Self {
-        Self { req_id: req_id.into(), turns: Arc::default() }
+        Self { req_id: req_id.into(), reply_lock: Arc::default() }
     }
 }
 
 impl Failure {
-    /// Returns whether a reply was not posted, and a proactive message may still be.
+    /// Returns whether the reply was certainly not posted, but could still be sent as a proactive message.
     pub(crate) fn needs_new_message(&self) -> bool {
-        matches!(self, Self::Stuck | Self::Code { code: BAD_REQ_ID | STREAM_EXPIRED, .. })
+        matches!(self, Self::ReplyPending | Self::Code { code: BAD_REQ_ID | STREAM_EXPIRED, .. })
     }
 }
 
@@ -148,7 +163,7 @@ impl From<Failure> for SendError {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Offline | Failure::Code { code: NOT_SUBSCRIBED, .. } => Self::NotConnected,
-            Failure::Busy | Failure::Stuck | Failure::Code { code: STREAM_CONFLICT, .. } => {
+            Failure::Busy | Failure::ReplyPending | Failure::Code { code: STREAM_CONFLICT, .. } => {
                 Self::RateLimited { retry_after: Duration::from_secs(1) }
             }
             Failure::Code { code: RATE_LIMITED, .. } => {

@@ -1,4 +1,5 @@
-//! The encryption of attachments: AES-256-CBC, whose IV is the start of the key, padded to 32 bytes and not to 16.
+//! Decrypting attachments. WeCom uses AES-256-CBC, takes the IV from the start of the key, and pads to 32 bytes rather
+//! than 16.
 
 use aws_lc_rs::{
     cipher::{AES_256, DecryptingKey, DecryptionContext, UnboundCipherKey},
@@ -11,17 +12,16 @@ use base64::{
 
 /// The most bytes that padding adds.
 pub(crate) const BLOCK: u8 = 32;
-/// As lenient as the official SDK's decoder.
+/// A Base64 decoder that is as lenient as the official SDK's.
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
+/// Decrypts `bytes` with a Base64 `key`. Returns `None` if the key or the padding is not valid.
 pub(crate) fn decrypt(mut bytes: Vec<u8>, key: &str) -> Option<Vec<u8>> {
     let key = BASE64.decode(key.trim_end_matches('=')).ok()?;
     let iv = DecryptionContext::Iv128(FixedLength::from(key.first_chunk::<16>()?));
-    DecryptingKey::cbc(UnboundCipherKey::new(&AES_256, &key).ok()?)
-        .ok()?
-        .decrypt(&mut bytes, iv)
-        .ok()?;
+    let key = UnboundCipherKey::new(&AES_256, &key).ok()?;
+    DecryptingKey::cbc(key).ok()?.decrypt(&mut bytes, iv).ok()?;
     let pad = *bytes.last().filter(|pad| (1..=BLOCK).contains(pad))?;
     let length = bytes.len().checked_sub(pad.into())?;
     let is_padded = bytes.drain(length..).all(|byte| byte == pad);

@@ -30,27 +30,30 @@ use crate::{
 };
 
 /// How long the backlog may take to reach the store when the account stops.
-const GRACE: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 const EVICTED: &str = "another program has connected as this bot, and WeCom allows one connection; \
     stop that program or give it a bot of its own, then restart claw";
 
 /// Why a connection ended.
-enum End {
+enum Disconnect {
+    /// Another program has connected as the same bot.
     Evicted,
     /// WeCom turned the subscription down, so trying again soon would only use up its quota.
     Refused(String),
     Lost(String),
 }
 
+/// One account's link to WeCom, across all of its sockets.
 struct Connection<'a> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
     backlog: mpsc::Sender<Event>,
-    after_loss: Backoff,
-    after_refusal: Backoff,
+    loss_backoff: Backoff,
+    refusal_backoff: Backoff,
 }
 
 impl Account {
+    /// Receives and stores events until `stop`, then gives those that still wait a short time to be stored.
     pub(crate) async fn serve(&self, inbox: &dyn Inbox, stop: BoxFuture<'static, ()>) {
         inbox.identify(self.settings.bot_id.clone());
         let (backlog, events) = mpsc::channel(BACKLOG);
@@ -58,23 +61,24 @@ impl Account {
             account: self,
             inbox,
             backlog,
-            after_loss: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
-            after_refusal: Backoff::new(Duration::from_secs(30), Duration::from_secs(300)),
+            loss_backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            refusal_backoff: Backoff::new(Duration::from_secs(30), Duration::from_secs(300)),
         };
         let stop = stop.shared();
         let mut storing = pin!(self.store(inbox, events, stop.clone()));
         let is_stored = tokio::select! {
             () = stop => false,
-            () = connection.keep_up() => false,
+            () = connection.keep_connected() => false,
             () = &mut storing => true,
         };
         self.calls.close();
-        if !is_stored && timeout(GRACE, storing).await.is_err() {
+        if !is_stored && timeout(DRAIN_TIMEOUT, storing).await.is_err() {
             tracing::error!(account = %self.id, "stopped before all received messages were stored");
         }
     }
 
-    /// WeCom has no acknowledgements and so no redelivery: each event is offered, in order, until it is stored.
+    /// Stores events in order. WeCom has no acknowledgements and never redelivers, so each event is offered until it is
+    /// stored.
     async fn store(
         &self,
         inbox: &dyn Inbox,
@@ -82,10 +86,10 @@ impl Account {
         stop: Shared<BoxFuture<'static, ()>>,
     ) {
         while let Some(mut event) = events.recv().await {
-            // Once the account stops, the time that is left goes to storing.
+            // Once the account stops, file names are skipped so that the remaining time goes to storing.
             tokio::select! {
                 biased;
-                () = self.name_files(&mut event) => {}
+                () = self.fetch_file_names(&mut event) => {}
                 () = stop.clone() => {}
             }
             let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
@@ -102,8 +106,8 @@ impl Account {
 }
 
 impl Connection<'_> {
-    /// Never returns.
-    async fn keep_up(mut self) {
+    /// Connects, and reconnects whenever the connection ends. It never returns.
+    async fn keep_connected(mut self) {
         let mut options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
         options.dead_after = DEAD_AFTER;
         // WeCom answers a WebSocket ping with a masked frame, which ends the connection. Its own heartbeat is enough.
@@ -111,20 +115,18 @@ impl Connection<'_> {
         // The official SDK sends each message as one frame, so no other form is known to work.
         options.fragments = false;
         loop {
-            let end =
-                match ws::connect(&self.account.http, &self.account.settings.url, &[], options)
-                    .await
-                {
-                    Ok(socket) => self.converse(socket).await,
-                    Err(error) => {
-                        End::Lost(format!("cannot reach WeCom: {error}; check url and proxy"))
-                    }
-                };
+            let account = self.account;
+            let end = match ws::connect(&account.http, &account.settings.url, &[], options).await {
+                Ok(socket) => self.run_connection(socket).await,
+                Err(error) => {
+                    Disconnect::Lost(format!("cannot reach WeCom: {error}; check url and proxy"))
+                }
+            };
             let (why, wait) = match end {
                 // Two programs that both reconnected would evict each other for ever.
-                End::Evicted => (EVICTED.into(), Duration::MAX),
-                End::Refused(why) => (why, self.after_refusal.next_wait()),
-                End::Lost(why) => (why, self.after_loss.next_wait()),
+                Disconnect::Evicted => (EVICTED.into(), Duration::MAX),
+                Disconnect::Refused(why) => (why, self.refusal_backoff.next_wait()),
+                Disconnect::Lost(why) => (why, self.loss_backoff.next_wait()),
             };
             self.account.calls.close();
             self.inbox.link(Link::Down(why));
@@ -132,22 +134,26 @@ impl Connection<'_> {
         }
     }
 
-    async fn converse(&mut self, mut socket: Socket) -> End {
-        let (account, sender) = (self.account, socket.sender());
+    /// Subscribes on `socket`, then sends heartbeats and handles frames until the connection ends.
+    async fn run_connection(&mut self, mut socket: Socket) -> Disconnect {
+        let account = self.account;
+        let sender = socket.sender();
         let subscription = wire::new_id("aibot_subscribe");
         let credentials = json!({ "bot_id": account.settings.bot_id, "secret": account.settings.secret.expose() });
-        // The queue of a new socket is empty, and a socket that has closed says so below.
+        // The result can be ignored: a new socket's queue is empty, and a closed socket is noticed by `recv` below.
         _ = sender.text(wire::request("aibot_subscribe", &subscription, &credentials));
         socket.expect_messages_within(DEAD_AFTER);
-        let (mut is_subscribed, mut timer) = (false, pin!(sleep(RESPONSE_TIMEOUT)));
+        let mut is_subscribed = false;
+        let mut timer = pin!(sleep(RESPONSE_TIMEOUT));
         loop {
             let incoming = tokio::select! {
                 incoming = socket.recv() => incoming,
                 () = &mut timer => {
-                    if !is_subscribed || account.calls.is_clogged() {
-                        return End::Lost("WeCom does not answer requests".into());
+                    if !is_subscribed || account.calls.has_too_many_abandoned() {
+                        return Disconnect::Lost("WeCom does not answer requests".into());
                     }
-                    // With a full queue, the socket's own check for silence decides.
+                    // If the queue is full, the heartbeat is skipped. The socket's own idle timeout then detects a dead
+                    // connection.
                     _ = sender.text(wire::request("ping", &wire::new_id("ping"), &Value::Null));
                     timer.as_mut().reset(Instant::now() + HEARTBEAT);
                     continue;
@@ -155,11 +161,13 @@ impl Connection<'_> {
             };
             let frame = match incoming {
                 Ok(incoming) => self.decode(incoming),
-                Err(closed) => return End::Lost(format!("lost the connection to WeCom: {closed}")),
+                Err(closed) => {
+                    return Disconnect::Lost(format!("lost the connection to WeCom: {closed}"));
+                }
             };
             let Some(frame) = frame else { continue };
             let (None, Some(code)) = (&frame.cmd, frame.errcode) else {
-                match self.hear(&frame) {
+                match self.handle_push(&frame) {
                     Some(end) => return end,
                     None => continue,
                 }
@@ -177,10 +185,10 @@ impl Connection<'_> {
             if frame.req_id != subscription {
                 account.calls.resolve(&frame.req_id, outcome);
                 if code == NOT_SUBSCRIBED {
-                    return End::Lost("WeCom has forgotten the subscription".into());
+                    return Disconnect::Lost("WeCom has forgotten the subscription".into());
                 }
             } else if let Err(failure) = outcome {
-                return End::Refused(match code {
+                return Disconnect::Refused(match code {
                     RATE_LIMITED | SYSTEM_BUSY => {
                         format!("WeCom asks the bot to connect later ({failure})")
                     }
@@ -189,14 +197,15 @@ impl Connection<'_> {
                     ),
                 });
             } else if !std::mem::replace(&mut is_subscribed, true) {
-                self.after_loss.reset();
-                self.after_refusal.reset();
+                self.loss_backoff.reset();
+                self.refusal_backoff.reset();
                 account.calls.open(sender.clone());
                 self.inbox.link(Link::Up);
             }
         }
     }
 
+    /// Parses a frame, or reports it as bad input.
     fn decode(&self, incoming: Incoming) -> Option<Frame> {
         let (kind, detail) = match incoming {
             Incoming::Message(bytes) => match Frame::parse(&bytes) {
@@ -209,22 +218,20 @@ impl Connection<'_> {
         None
     }
 
-    fn hear(&self, frame: &Frame) -> Option<End> {
-        let (account, req_id) = (self.account, frame.req_id.as_str());
-        match inbound::read(
-            frame,
-            &account.id,
-            &account.settings.bot_id,
-            &account.settings.bot_name,
-        ) {
-            Ok(Push::Evicted) => return Some(End::Evicted),
+    /// Queues the event in a frame that is not a response. Returns a reason if the frame ends the connection.
+    fn handle_push(&self, frame: &Frame) -> Option<Disconnect> {
+        let account = self.account;
+        let req_id = frame.req_id.as_str();
+        let settings = &account.settings;
+        match inbound::read(frame, &account.id, &settings.bot_id, &settings.bot_name) {
+            Ok(Push::Evicted) => return Some(Disconnect::Evicted),
             Ok(Push::Ignored) => {}
             Ok(Push::Event(event)) => {
                 if event.message().is_some() && !req_id.is_empty() {
                     let key = (event.address.chat.clone(), event.message_id().clone());
-                    let mut origins = lock(&account.origins);
-                    if origins.get(&key).is_none_or(|known| *known.req_id != *req_id) {
-                        origins.insert(key, ReplyTo::new(req_id));
+                    let mut reply_targets = lock(&account.reply_targets);
+                    if reply_targets.get(&key).is_none_or(|known| *known.req_id != *req_id) {
+                        reply_targets.insert(key, ReplyTo::new(req_id));
                     }
                 }
                 if self.backlog.try_send(*event).is_err() {

@@ -1,4 +1,4 @@
-//! From the content of a message, or of its quote, to segments.
+//! Reading the content of a message, or of its quote, as segments.
 
 use claw_protocol::{Media, MediaKind, MediaSource, Segment};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use crate::wire::text;
 /// Each `msgtype` of the official SDK. It is also the name of the field that holds the content.
 const KINDS: [&str; 6] = ["text", "mixed", "image", "voice", "file", "video"];
 
-/// Reads a `msgtype` and its object. What cannot be read is named as such.
+/// Reads a `msgtype` and its object. Content that cannot be read becomes a segment that says so.
 pub(crate) fn read(body: &Value) -> Vec<Segment> {
     match body["mixed"]["msg_item"].as_array() {
         Some(items) if !items.is_empty() => items.iter().map(segment).collect(),
@@ -35,13 +35,14 @@ fn segment(item: &Value) -> Segment {
     segment.unwrap_or_else(|| Segment::unreadable(format!("{kind:.40}")))
 }
 
-/// Goes by `msgtype` if its object is there, and else by whichever known object is.
+/// Returns the kind of `item`. That is its `msgtype` if it has an object of that name, and otherwise the first known
+/// kind for which it has one.
 fn kind(item: &Value) -> &str {
-    let is_there = |kind: &&str| item[*kind].is_object();
+    let has_object = |kind: &&str| item[*kind].is_object();
     let stated = item["msgtype"].as_str().filter(|kind| !kind.is_empty());
     stated
-        .filter(is_there)
-        .or_else(|| KINDS.into_iter().find(is_there))
+        .filter(has_object)
+        .or_else(|| KINDS.into_iter().find(has_object))
         .or(stated)
         .unwrap_or("message")
 }

@@ -14,16 +14,19 @@ use crate::{
     wire::{Frame, text},
 };
 
+/// What a frame that WeCom sends unasked means for the adapter.
 pub(crate) enum Push {
     Event(Box<Event>),
     /// Another connection has taken this one's place.
     Evicted,
-    /// It is known, and nothing follows from it.
+    /// A known event that needs no action.
     Ignored,
 }
 
+/// Why a push cannot be used: the kind under which it is counted, and a description.
 type Unusable = (BadInput, String);
 
+/// Reads a frame that is not a response.
 pub(crate) fn read(
     frame: &Frame,
     account: &AccountId,
@@ -68,7 +71,7 @@ pub(crate) fn read(
     }
 }
 
-/// Returns `cmd`, or what the body shows it to be if that is missing.
+/// Returns the frame's `cmd`. If that is missing, it is inferred from the body.
 fn command(frame: &Frame) -> Option<&str> {
     frame.cmd.as_deref().or_else(|| match frame.body["msgtype"].as_str()? {
         "event" => Some("aibot_event_callback"),
@@ -95,17 +98,14 @@ fn event(
         .filter(|&at| at > 0)
         .and_then(|at| Timestamp::from_second(at).ok());
     let sender = Sender::new(&*required(body, "/from/userid")?, "");
-    let mut event = Event::new(
-        Address { account: account.clone(), chat },
-        sender,
-        at.unwrap_or_else(Timestamp::now),
-        payload,
-    );
+    let address = Address { account: account.clone(), chat };
+    let mut event = Event::new(address, sender, at.unwrap_or_else(Timestamp::now), payload);
     event.self_id = body["aibotid"].as_str().filter(|id| !id.is_empty()).map(Into::into);
     Ok(Box::new(event))
 }
 
-/// Events may lack `chattype`. Only a group has a `chatid` of its own, so that tells the two apart.
+/// Returns the chat of a push. Events may lack `chattype`, and are then in a group if they have a `chatid` that is not
+/// the sender's id.
 fn chat(body: &Value) -> Result<Chat, Unusable> {
     let user = required(body, "/from/userid")?;
     let is_group = match body["chattype"].as_str() {
@@ -116,16 +116,19 @@ fn chat(body: &Value) -> Result<Chat, Unusable> {
     Ok(if is_group { Chat::group(&*required(body, "/chatid")?) } else { Chat::private(&*user) })
 }
 
-/// WeCom delivers only the group messages that mention the bot, so each gets a mention even if the name is not found.
+/// Replaces each `@name` in a group message with a mention of the bot. WeCom delivers only the group messages that
+/// mention the bot, so a mention is added even if the name is not found.
 fn mark_mention(segments: Vec<Segment>, bot: &UserId, name: &str) -> Vec<Segment> {
     let mention = Segment::Mention { user: bot.clone(), name: Some(name.into()) };
-    let (literal, mut marked) = (format!("@{name}"), Vec::new());
+    let literal = format!("@{name}");
+    let mut marked = Vec::new();
     for segment in segments {
         let Segment::Text(text) = &segment else {
             marked.push(segment);
             continue;
         };
-        let (mut rest, mut words) = (text.as_str(), String::new());
+        let mut rest = text.as_str();
+        let mut words = String::new();
         while let Some((before, after)) = rest.split_once(&literal) {
             words.push_str(before);
             if after.starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c)) {
@@ -145,6 +148,7 @@ fn mark_mention(segments: Vec<Segment>, bot: &UserId, name: &str) -> Vec<Segment
     marked
 }
 
+/// Returns the text at the JSON pointer `path`, or an error if it is missing or empty.
 fn required<'a>(value: &'a Value, path: &str) -> Result<Cow<'a, str>, Unusable> {
     let found = value.pointer(path).and_then(text);
     found.ok_or_else(|| (BadInput::Malformed, format!("a push has no {path}")))
@@ -241,22 +245,23 @@ mod tests {
         let mut pushes: Vec<_> = kinds().into_iter().map(|(push, _)| push).collect();
         pushes.push(serde_json::from_str(&sample()).unwrap());
         for push in pushes {
-            let sound = parse(push.to_string().as_bytes()).unwrap();
+            let intact = parse(push.to_string().as_bytes()).unwrap();
             for odd in claw_testkit::odd_fields(&push, 1) {
-                // These say what the push is, who sent it and where an answer goes. Without them it is counted.
+                // These fields say what the push is, who sent it and where an answer goes. Without them it is counted
+                // as bad input.
                 if odd.touches(&["/body/from/userid", "/body/chatid"]) || odd.is_new_word("/cmd") {
                     _ = parse(odd.payload.to_string().as_bytes());
                     continue;
                 }
                 let event = parse(odd.payload.to_string().as_bytes()).expect(&odd.path);
                 let text = event.message().unwrap().text();
-                assert_eq!(event.address, sound.address, "{odd:?}");
+                assert_eq!(event.address, intact.address, "{odd:?}");
                 assert!(!text.is_empty(), "{odd:?}");
                 let kind = push["body"]["msgtype"].as_str().unwrap();
                 let is_known = !matches!(kind, "link" | "story");
                 let is_content = odd.path.starts_with(&format!("/body/{kind}"));
                 if !is_content && (is_known || odd.path != "/body/msgtype") {
-                    assert_eq!(text, sound.message().unwrap().text(), "{odd:?}");
+                    assert_eq!(text, intact.message().unwrap().text(), "{odd:?}");
                 }
                 if kind == "mixed" && !odd.touches(&["/body/mixed/msg_item/0/text/content"]) {
                     assert!(text.contains("now"), "{odd:?}");

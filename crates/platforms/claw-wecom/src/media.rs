@@ -1,4 +1,4 @@
-//! Attachments, in and out.
+//! Downloading and uploading attachments.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use claw_protocol::{
@@ -22,7 +22,7 @@ use crate::{
 #[derive(Deserialize)]
 struct Handle {
     url: String,
-    /// Without a key the bytes are taken as they come, as the official SDK takes them.
+    /// The key that decrypts the file. Without one the bytes are used as they are, as in the official SDK.
     aeskey: Option<String>,
 }
 
@@ -36,10 +36,10 @@ impl Handle {
 }
 
 impl Account {
-    /// Gives the files of a message their names, which only the host of each file knows.
+    /// Fills in the names of a message's files. WeCom gives a name only in the headers of the download.
     ///
-    /// This comes before the message is stored, since a link may expire before the message has its turn.
-    pub(crate) async fn name_files(&self, event: &mut Event) {
+    /// This is done before the message is stored, since a link may expire while the message waits for its turn.
+    pub(crate) async fn fetch_file_names(&self, event: &mut Event) {
         let Payload::Message(message) = &mut event.payload else { return };
         let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
         let mut deadline = None;
@@ -53,7 +53,8 @@ impl Account {
             match response.unwrap_or(Err(TransportError::Timeout)) {
                 Ok(response) => {
                     let header = response.headers().get(CONTENT_DISPOSITION);
-                    media.name = header.and_then(|it| file_name(it.as_bytes())).unwrap_or_default();
+                    media.name =
+                        header.and_then(|value| file_name(value.as_bytes())).unwrap_or_default();
                 }
                 Err(error) => {
                     tracing::warn!(account = %self.id, "a file's name could not be fetched: {error}");
@@ -62,21 +63,20 @@ impl Account {
         }
     }
 
+    /// Downloads and decrypts an attachment of at most `limit` bytes.
     pub(crate) async fn fetch(&self, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
         let Handle { url, aeskey } = Handle::of(media).ok_or_else(|| {
             CallError::Failed("the attachment's link or key is not usable".into())
         })?;
         let padded = limit.saturating_add(cipher::BLOCK.into());
-        let bytes =
-            self.http.download(&url, padded, DOWNLOAD_TIMEOUT).await.map_err(
-                |error| match error {
-                    TransportError::TooLarge { .. } => CallError::TooLarge { limit },
-                    TransportError::Status(400..500) => {
-                        CallError::Failed(format!("{error}; WeCom's links last five minutes"))
-                    }
-                    _ => CallError::Failed(error.to_string()),
-                },
-            )?;
+        let download = self.http.download(&url, padded, DOWNLOAD_TIMEOUT).await;
+        let bytes = download.map_err(|error| match error {
+            TransportError::TooLarge { .. } => CallError::TooLarge { limit },
+            TransportError::Status(400..500) => {
+                CallError::Failed(format!("{error}; WeCom's links last five minutes"))
+            }
+            _ => CallError::Failed(error.to_string()),
+        })?;
         let plain = match aeskey.filter(|key| !key.is_empty()) {
             Some(key) => cipher::decrypt(bytes, &key),
             None => Some(bytes),
@@ -100,21 +100,24 @@ impl Account {
                 bytes.len()
             )));
         }
-        let (kind, chunks) = (wire_type(media.kind, bytes), bytes.chunks(CHUNK_BYTES));
+        let kind = wire_type(media.kind, bytes);
+        let chunks = bytes.chunks(CHUNK_BYTES);
         let name = if media.name.is_empty() { kind } else { &media.name };
         let start = json!({ "type": kind, "filename": name, "total_size": bytes.len(), "total_chunks": chunks.len() });
-        let upload = id(&self.step("aibot_upload_media_init", start).await?, "upload_id")?;
-        // One at a time, so that other chats' messages get their turn on the socket.
+        let started = self.upload_step("aibot_upload_media_init", start).await?;
+        let upload = required_id(&started, "upload_id")?;
+        // Chunks are sent one at a time, so that other chats' messages can use the socket in between.
         for (index, chunk) in chunks.enumerate() {
             let chunk = json!({ "upload_id": upload, "chunk_index": index, "base64_data": STANDARD.encode(chunk) });
-            self.step("aibot_upload_media_chunk", chunk).await?;
+            self.upload_step("aibot_upload_media_chunk", chunk).await?;
         }
-        let done = self.step("aibot_upload_media_finish", json!({ "upload_id": upload })).await?;
-        Ok(json!({ "msgtype": kind, kind: { "media_id": id(&done, "media_id")? } }))
+        let done =
+            self.upload_step("aibot_upload_media_finish", json!({ "upload_id": upload })).await?;
+        Ok(json!({ "msgtype": kind, kind: { "media_id": required_id(&done, "media_id")? } }))
     }
 
-    /// An upload posts nothing, so no failure of it leaves any doubt.
-    async fn step(&self, cmd: &str, body: Value) -> Result<Value, SendError> {
+    /// Makes one request of an upload. An upload posts nothing, so its failures are never reported as unconfirmed.
+    async fn upload_step(&self, cmd: &str, body: Value) -> Result<Value, SendError> {
         self.calls.call(cmd, &body).await.map_err(|failure| match failure {
             Failure::Lost => SendError::NotConnected,
             failure => match failure.into() {
@@ -139,7 +142,8 @@ fn file_name(header: &[u8]) -> Option<String> {
     Some(percent_decode_str(&name).decode_utf8_lossy().into())
 }
 
-/// What WeCom would not take as an image, a recording or a video goes as a file.
+/// Returns the `type` under which to upload `bytes`. What WeCom would not accept as an image, a recording or a video is
+/// sent as a file.
 fn wire_type(kind: MediaKind, bytes: &[u8]) -> &'static str {
     let fits = |mebibytes: usize| bytes.len() <= mebibytes << 20;
     match (kind, bytes) {
@@ -153,7 +157,7 @@ fn wire_type(kind: MediaKind, bytes: &[u8]) -> &'static str {
     }
 }
 
-fn id(body: &Value, name: &str) -> Result<String, SendError> {
+fn required_id(body: &Value, name: &str) -> Result<String, SendError> {
     body[name]
         .as_str()
         .map(Into::into)

@@ -1,4 +1,4 @@
-//! The entry point, and an account's keys.
+//! The entry point, through which the gateway checks and opens accounts.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::{account::Account, limits::TEXT_CHARS};
 
-/// The `wecom` channel.
+/// The `wecom` channel. It checks the settings of WeCom accounts and opens an adapter for each.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WeCom;
@@ -65,25 +65,28 @@ impl Platform for WeCom {
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
         let mut earlier: Vec<(&str, Settings)> = Vec::new();
         for account in accounts {
-            let (this, _) = read(account)?;
-            if let Some((name, _)) = earlier.iter().find(|(_, other)| other.bot_id == this.bot_id) {
+            let (settings, _) = read_settings(account)?;
+            if let Some((name, _)) =
+                earlier.iter().find(|(_, other)| other.bot_id == settings.bot_id)
+            {
                 let problem = format!(
                     "the account `{name}` has the same bot_id, and WeCom allows a bot one connection"
                 );
                 return Err(account.error("bot_id", problem));
             }
-            earlier.push((account.id().name(), this));
+            earlier.push((account.id().name(), settings));
         }
         Ok(())
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
-        let (settings, http) = read(account)?;
+        let (settings, http) = read_settings(account)?;
         Ok(Arc::new(Account::new(account.id().clone(), settings, http)))
     }
 }
 
-fn read(account: &AccountSettings) -> Result<(Settings, Http), SettingsError> {
+/// Parses and checks an account's settings, and builds the HTTP client that they describe.
+fn read_settings(account: &AccountSettings) -> Result<(Settings, Http), SettingsError> {
     let settings: Settings = account.parse()?;
     for (key, value) in [
         ("bot_id", settings.bot_id.as_str()),

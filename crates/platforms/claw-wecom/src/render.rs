@@ -1,22 +1,25 @@
-//! Text for WeCom, which shows every message as Markdown with tags of its own, such as `<@user>` and `<font>`.
+//! Preparing text for WeCom, which shows every message as Markdown and has tags of its own, such as `<@user>` and
+//! `<font>`.
 //!
-//! WeCom documents no escapes, so markup is broken with a zero-width space, which needs no help from its parser.
+//! WeCom documents no escapes, so unwanted markup is broken with a zero-width space. That works however its parser
+//! behaves.
 
 use claw_protocol::Draft;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
-pub(crate) const BREAK: char = '\u{200b}';
+pub(crate) const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
+/// Returns the text of `draft` as Markdown that is safe to send.
 pub(crate) fn render(draft: &Draft) -> String {
     if draft.is_literal { literal(&draft.text()) } else { markdown(&draft.text()) }
 }
 
-/// Keeps the formatting, and disarms tags, and images, which readers' clients would fetch.
+/// Keeps the formatting of `text`, but breaks tags and images. Readers' clients would fetch an image's URL.
 fn markdown(text: &str) -> String {
     if !text.contains(['<', '!']) {
         return text.into();
     }
-    let mut spans = parse(text)
+    let mut code_spans = parse(text)
         .into_offset_iter()
         .filter(|(event, _)| {
             matches!(
@@ -29,41 +32,52 @@ fn markdown(text: &str) -> String {
         })
         .map(|(_, span)| span)
         .peekable();
-    let safe = disarm(text, |at| {
-        while spans.next_if(|span| span.end <= at).is_some() {}
-        spans.peek().is_some_and(|span| span.contains(&at))
+    let safe = break_markup(text, |at| {
+        while code_spans.next_if(|span| span.end <= at).is_some() {}
+        code_spans.peek().is_some_and(|span| span.contains(&at))
     });
-    // A backtick in a broken tag can pair with a later one, and bring out what was code.
-    if parse(&safe).any(|event| is_active(&event)) { disarm(text, |_| false) } else { safe }
+    // A backtick in a broken tag can pair with a later one, and expose markup that was inside code. If so, markup is
+    // broken everywhere.
+    if parse(&safe).any(|event| is_html_or_image(&event)) {
+        break_markup(text, |_| false)
+    } else {
+        safe
+    }
 }
 
-/// Puts all but a line of plain words in a code block.
+/// Shows `text` exactly, by putting it in a code block unless it is a single line without markup.
 fn literal(text: &str) -> String {
+    let is_one_text_node = || {
+        let events: Vec<_> = parse(text).collect();
+        matches!(&events[..], [Event::Start(Tag::Paragraph), Event::Text(all), _] if **all == *text)
+    };
     let is_plain = text.trim() == text
         && !text.contains(['<', '\n', '`', '*', '_', '~', '$'])
-        && matches!(&parse(text).collect::<Vec<_>>()[..], [Event::Start(Tag::Paragraph), Event::Text(all), _] if **all == *text);
+        && is_one_text_node();
     if is_plain {
         return text.into();
     }
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", disarm(text, |_| true))
+    format!("{fence}\n{}\n{fence}", break_markup(text, |_| true))
 }
 
-fn disarm(text: &str, mut is_code: impl FnMut(usize) -> bool) -> String {
+/// Puts a zero-width space after each character that would open a tag or an image. `is_code` says whether a byte offset
+/// is inside code, where only WeCom's own tags are broken.
+fn break_markup(text: &str, mut is_code: impl FnMut(usize) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        out.push(c);
+    for (at, character) in text.char_indices() {
+        out.push(character);
         let rest = || text.get(at + 1..).unwrap_or_default();
-        let opens_markup = match c {
+        let opens_markup = match character {
             // WeCom may look for these before it parses any Markdown.
             '<' if ["@", "think>", "/think>"].iter().any(|tag| rest().starts_with(tag)) => true,
-            '<' => rest().starts_with(|c: char| !c.is_whitespace()) && !is_code(at),
+            '<' => rest().starts_with(|character: char| !character.is_whitespace()) && !is_code(at),
             '!' => rest().starts_with('[') && !is_code(at),
             _ => false,
         };
         if opens_markup {
-            out.push(BREAK);
+            out.push(ZERO_WIDTH_SPACE);
         }
     }
     out
@@ -73,7 +87,7 @@ pub(crate) fn parse(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES)
 }
 
-pub(crate) fn is_active(event: &Event<'_>) -> bool {
+pub(crate) fn is_html_or_image(event: &Event<'_>) -> bool {
     matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
 }
 

@@ -1,4 +1,5 @@
-//! Sending: as a reply where WeCom still takes one, and otherwise proactively.
+//! Sending messages. Each is sent as a reply while WeCom still accepts one, and otherwise proactively, as a message
+//! that answers nothing.
 
 use claw_protocol::{Chat, Choice, Draft, MessageId, Segment, adapter::SendError};
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ use crate::{
 const LABEL_CHARS: usize = 10;
 
 impl Account {
+    /// Sends `draft`. Only a question with buttons and a finished preview have an id to return.
     pub(crate) async fn deliver(
         &self,
         chat: &Chat,
@@ -24,7 +26,7 @@ impl Account {
         let to = self.reply_to(chat, draft);
         if let [Segment::Media(media)] = &draft.segments[..] {
             let body = self.upload(media).await?;
-            self.post(chat, to.as_ref(), &body, body.clone()).await?;
+            self.reply_or_send(chat, to.as_ref(), &body, body.clone()).await?;
             return Ok(None);
         }
         if draft.segments.iter().any(|segment| matches!(segment, Segment::Media(_))) {
@@ -32,23 +34,34 @@ impl Account {
         }
         let text = content(draft).map_err(SendError::Refused)?;
         let id = match &draft.replaces {
-            Some(preview) => self.finish(chat, preview, &text).await?,
+            Some(preview) => self.finish_preview(chat, preview, &text).await?,
             None => {
-                self.post(chat, to.as_ref(), &stream::frame(key, &text, true), markdown(&text))
-                    .await?;
+                self.reply_or_send(
+                    chat,
+                    to.as_ref(),
+                    &stream::frame(key, &text, true),
+                    markdown(&text),
+                )
+                .await?;
                 None
             }
         };
-        Ok(self.offer(chat, to.as_ref(), &draft.choices).await.or(id))
+        Ok(self.send_buttons(chat, to.as_ref(), &draft.choices).await.or(id))
     }
 
-    pub(crate) async fn push(&self, chat: &Chat, mut body: Value) -> Result<(), Failure> {
+    /// Sends `body` to `chat` as a proactive message.
+    pub(crate) async fn send_proactively(
+        &self,
+        chat: &Chat,
+        mut body: Value,
+    ) -> Result<(), Failure> {
         body["chatid"] = chat.id.as_str().into();
         body["chat_type"] = if chat.is_private() { 1 } else { 2 }.into();
         self.calls.call("aibot_send_msg", &body).await.map(drop)
     }
 
-    async fn post(
+    /// Sends the body `reply` as a reply to `to`. If that is not possible, it sends the body `proactive` instead.
+    async fn reply_or_send(
         &self,
         chat: &Chat,
         to: Option<&ReplyTo>,
@@ -63,14 +76,14 @@ impl Account {
                 outcome => return outcome,
             }
         }
-        self.push(chat, proactive).await
+        self.send_proactively(chat, proactive).await
     }
 
     /// Follows a question with its buttons, and returns the id that a press will name.
     ///
-    /// A card cuts long text, so the question is a message of its own. That is out by now and can be answered by
-    /// typing, so a card that fails does not fail the send, which would post the question twice.
-    async fn offer(
+    /// A card cuts long text short, so the question is a message of its own. It has already been sent and can be
+    /// answered by typing. So a failed card does not fail the send, since a retry would post the question twice.
+    async fn send_buttons(
         &self,
         chat: &Chat,
         to: Option<&ReplyTo>,
@@ -93,7 +106,7 @@ impl Account {
                 "button_list": buttons,
             },
         });
-        if let Err(failure) = self.post(chat, to, &body, body.clone()).await {
+        if let Err(failure) = self.reply_or_send(chat, to, &body, body.clone()).await {
             tracing::warn!(account = %self.id, %chat, "a question may have no buttons: {failure}");
         }
         Some(task.into())
@@ -108,10 +121,12 @@ pub(crate) fn content(draft: &Draft) -> Result<String, String> {
     }
 }
 
+/// Returns the body of a Markdown message.
 pub(crate) fn markdown(text: &str) -> Value {
     json!({ "msgtype": "markdown", "markdown": { "content": text } })
 }
 
+/// Returns a button's label, shortened if it is too long.
 fn label(choice: &Choice) -> String {
     let label = format!("{} {}", choice.emoji, choice.value);
     if label.chars().count() > LABEL_CHARS {

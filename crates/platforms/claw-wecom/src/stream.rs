@@ -1,4 +1,5 @@
-//! Previews, as WeCom's streams: replies that can be rewritten until they are finished or six minutes old.
+//! Previews, which are built on WeCom's streams. A stream is a reply that can be rewritten until it is finished or six
+//! minutes old.
 
 use std::time::Duration;
 
@@ -20,13 +21,16 @@ use crate::{
 /// WeCom cannot delete a message, so this takes the place of a retracted preview.
 const RETRACTED: &str = "(no answer)";
 
+/// The state of one preview.
 pub(crate) struct Stream {
-    /// `None` once it can no longer be rewritten.
+    /// The message that the stream replies to, or `None` once the stream can no longer be rewritten.
     to: Option<ReplyTo>,
-    /// Why the answer may be out already. The gateway takes a send that replaces a preview to be safe to repeat.
-    doubt: Option<String>,
+    /// Set if the answer may have been posted already, to the reason why that is not known. The gateway assumes that a
+    /// send which replaces a preview is safe to repeat, so this keeps a retry from posting the answer twice.
+    unconfirmed: Option<String>,
 }
 
+/// Returns the body that sets the content of the stream `id`.
 pub(crate) fn frame(id: &str, content: &str, finish: bool) -> Value {
     json!({ "msgtype": "stream", "stream": { "id": id, "content": content, "finish": finish } })
 }
@@ -44,7 +48,7 @@ impl Previews for Account {
             let to = self.reply_to(chat, draft).ok_or_else(|| {
                 CallError::Failed("WeCom streams only replies to a recent message".into())
             })?;
-            lock(&self.streams).insert(id.clone(), Stream { to: Some(to), doubt: None });
+            lock(&self.streams).insert(id.clone(), Stream { to: Some(to), unconfirmed: None });
         }
         self.rewrite(&id, &text, false).await.ok_or_else(closed)??;
         Ok(id)
@@ -56,19 +60,20 @@ impl Previews for Account {
 }
 
 impl Account {
-    /// Makes `text` the last form of `preview`, or posts it as a new message if that stream has closed.
-    pub(crate) async fn finish(
+    /// Replaces `preview` with its final `text`, or posts that as a new message if the stream has closed.
+    pub(crate) async fn finish_preview(
         &self,
         chat: &Chat,
         preview: &MessageId,
         text: &str,
     ) -> Result<Option<MessageId>, SendError> {
-        let doubt = lock(&self.streams).get(preview).and_then(|stream| stream.doubt.clone());
-        let error = match (self.rewrite(preview, text, true).await, doubt) {
+        let unconfirmed =
+            lock(&self.streams).get(preview).and_then(|stream| stream.unconfirmed.clone());
+        let error = match (self.rewrite(preview, text, true).await, unconfirmed) {
             (Some(Ok(())), _) => return Ok(Some(preview.clone())),
             (_, Some(why)) => return Err(SendError::Unconfirmed(why)),
             (Some(Err(failure)), None) if !failure.needs_new_message() => failure.into(),
-            (_, None) => match self.push(chat, markdown(text)).await {
+            (_, None) => match self.send_proactively(chat, markdown(text)).await {
                 Ok(()) => return Ok(None),
                 Err(failure) => failure.into(),
             },
@@ -76,12 +81,13 @@ impl Account {
         if let SendError::Unconfirmed(why) = &error {
             let mut streams = lock(&self.streams);
             let to = streams.remove(preview).and_then(|stream| stream.to);
-            streams.insert(preview.clone(), Stream { to, doubt: Some(why.clone()) });
+            streams.insert(preview.clone(), Stream { to, unconfirmed: Some(why.clone()) });
         }
         Err(error)
     }
 
-    /// Returns `None` if the stream is known to be closed.
+    /// Sets the text of a stream, and closes the stream if `finish` is set. Returns `None` if it is known to be closed
+    /// already.
     async fn rewrite(
         &self,
         id: &MessageId,
@@ -90,9 +96,11 @@ impl Account {
     ) -> Option<Result<(), Failure>> {
         let to = lock(&self.streams).get(id)?.to.clone()?;
         let outcome = self.calls.reply(&to, &frame(id.as_str(), text, finish)).await;
-        if outcome.as_ref().map_or_else(Failure::needs_new_message, |()| finish)
-            && let Some(stream) = lock(&self.streams).get_mut(id)
-        {
+        let is_closed = match &outcome {
+            Ok(()) => finish,
+            Err(failure) => failure.needs_new_message(),
+        };
+        if is_closed && let Some(stream) = lock(&self.streams).get_mut(id) {
             stream.to = None;
         }
         Some(outcome)

@@ -28,7 +28,7 @@ impl Frame {
     pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
         let mut frame = json::parse(bytes).or_else(|| {
             // The official SDK removes these before parsing, so WeCom seems to let them through unescaped.
-            let is_control = |c| matches!(c, '\0'..='\x08' | '\x0b'..='\x1f');
+            let is_control = |character| matches!(character, '\0'..='\x08' | '\x0b'..='\x1f');
             json::parse(String::from_utf8_lossy(bytes).replace(is_control, "").as_bytes())
         })?;
         Some(Self {
@@ -46,6 +46,7 @@ pub(crate) fn text(value: &Value) -> Option<Cow<'_, str>> {
     Some(value.text()).filter(|text| !text.is_empty())
 }
 
+/// Returns the JSON of a request. A null `body` is left out.
 pub(crate) fn request(cmd: &str, req_id: &str, body: &Value) -> String {
     let headers = json!({ "req_id": req_id });
     match body {
@@ -54,7 +55,7 @@ pub(crate) fn request(cmd: &str, req_id: &str, body: &Value) -> String {
     }
 }
 
-/// Returns an id that no earlier run has used either.
+/// Returns a random id, so that it also differs from those of earlier runs.
 pub(crate) fn new_id(prefix: &str) -> String {
     format!("{prefix}_{:032x}", fastrand::u128(..))
 }

@@ -10,7 +10,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{Fault, GROUP, MESSAGES, PERSON, Post, SECRET, Shared, State, change};
+use super::{Fault, GROUP, MESSAGES_TOPIC, PERSON, Post, SECRET, Shared, State, update_state};
 
 type Answer = Result<Value, (u16, &'static str)>;
 
@@ -20,7 +20,7 @@ pub(super) async fn serve(listener: TcpListener, state: Shared) {
     let handle = move |request: Request| async move {
         let (head, body) = request.into_parts();
         match to_bytes(body, 21 << 20).await {
-            Ok(body) => change(&state, |state| state.respond(&head, &body)),
+            Ok(body) => update_state(&state, |state| state.respond(&head, &body)),
             Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
         }
     };
@@ -35,7 +35,8 @@ impl State {
         let query = |key: &str| {
             head.uri.query().and_then(|query| query.strip_prefix(key)).unwrap_or_default()
         };
-        let (path, token) = (head.uri.path(), header("x-acs-dingtalk-access-token"));
+        let path = head.uri.path();
+        let token = header("x-acs-dingtalk-access-token");
         if head.method == Method::GET {
             let file = path
                 .strip_prefix("/files/")
@@ -54,7 +55,7 @@ impl State {
             "/v1.0/gateway/connections/open" => self.open(&body),
             "/v1.0/oauth2/accessToken" => {
                 self.sign_in(&body["appKey"], &body["appSecret"]).map(|app| {
-                    let token = self.name("test-token");
+                    let token = self.new_id("test-token");
                     self.tokens.insert(token.clone(), app);
                     json!({ "accessToken": token, "expireIn": 7200 })
                 })
@@ -62,24 +63,21 @@ impl State {
             "/robot/sendBySession" if bytes.len() > 20_000 => errcode(460_101),
             "/robot/sendBySession" => self.webhook(query("session="), &body),
             "/media/upload" if !self.tokens.contains_key(query("access_token=")) => errcode(40_014),
-            "/media/upload" => match uploaded(header("content-type"), bytes) {
+            "/media/upload" => match uploaded_file(header("content-type"), bytes) {
                 Some(file) => Ok(json!({ "errcode": 0, "media_id": self.add_file(file.into()) })),
                 None => errcode(40_004),
             },
             _ => self.robot(path, token, &body),
         };
-        let (status, body) = answer.map_or_else(
-            |(status, code)| (status, json!({ "code": code, "message": "refused" })),
-            |body| (200, body),
-        );
-        (
-            StatusCode::from_u16(status).unwrap_or_default(),
-            [("content-type", "application/json")],
-            body.to_string(),
-        )
-            .into_response()
+        let (status, body) = match answer {
+            Ok(body) => (200, body),
+            Err((status, code)) => (status, json!({ "code": code, "message": "refused" })),
+        };
+        let status = StatusCode::from_u16(status).unwrap_or_default();
+        (status, [("content-type", "application/json")], body.to_string()).into_response()
     }
 
+    /// Checks an app's credentials, and returns its Client ID.
     fn sign_in(&self, app: &Value, secret: &Value) -> Result<String, (u16, &'static str)> {
         self.apps
             .iter()
@@ -88,16 +86,18 @@ impl State {
             .ok_or((401, "authFailed"))
     }
 
+    /// Issues a ticket for a Stream connection.
     fn open(&mut self, body: &Value) -> Answer {
         let app = self.sign_in(&body["clientId"], &body["clientSecret"])?;
-        let wanted = json!({ "type": "CALLBACK", "topic": MESSAGES });
+        let wanted = json!({ "type": "CALLBACK", "topic": MESSAGES_TOPIC });
         body["subscriptions"].as_array().filter(|all| all.contains(&wanted)).ok_or(INVALID)?;
-        // A client that does not encode it is turned away.
-        let ticket = self.name("test+ticket/");
+        // The ticket has characters that need URL encoding, so a client that does not encode it is refused.
+        let ticket = self.new_id("test+ticket/");
         self.tickets.insert(ticket.clone(), app);
         Ok(json!({ "endpoint": self.endpoint, "ticket": ticket }))
     }
 
+    /// Handles a post to a session webhook.
     fn webhook(&mut self, session: &str, body: &Value) -> Answer {
         let Some((app, chat)) = self.sessions.get(session).cloned() else {
             return errcode(300_001);
@@ -118,6 +118,7 @@ impl State {
         }
     }
 
+    /// Handles a call to the robot API.
     fn robot(&mut self, path: &str, token: &str, body: &Value) -> Answer {
         let app = self.tokens.get(token).cloned().ok_or((401, "InvalidAuthentication"))?;
         if body["robotCode"] != app {
@@ -153,7 +154,7 @@ impl State {
         let mut post = self
             .read(app, chat.into(), kind, &serde_json::from_str(param).unwrap_or_default())
             .ok_or(INVALID)?;
-        let key = self.name("key");
+        let key = self.new_id("key");
         post.key = Some(key.clone());
         match self.fault {
             Some(Fault::RateLimit) if chat == PERSON => {
@@ -168,6 +169,7 @@ impl State {
         }
     }
 
+    /// Returns what a message of the type `kind` would show, or `None` if it is not valid.
     fn read(&self, app: String, chat: String, kind: &str, param: &Value) -> Option<Post> {
         let field = |key: &str| param[key].as_str().filter(|text| !text.is_empty());
         let file = |key| self.files.get(field(key)?).cloned();
@@ -202,12 +204,11 @@ fn errcode(code: u32) -> Answer {
 }
 
 /// Returns the file of a form that has the fields `type` and `media`, in that order.
-fn uploaded<'a>(content_type: &str, body: &'a [u8]) -> Option<&'a [u8]> {
+fn uploaded_file<'a>(content_type: &str, body: &'a [u8]) -> Option<&'a [u8]> {
     let boundary = content_type.strip_prefix("multipart/form-data; boundary=")?;
     let after = |bytes: &'a [u8], mark: &str| {
-        bytes.get(
-            bytes.windows(mark.len()).position(|window| window == mark.as_bytes())? + mark.len()..,
-        )
+        let start = bytes.windows(mark.len()).position(|window| window == mark.as_bytes())?;
+        bytes.get(start + mark.len()..)
     };
     let name = after(after(body, "name=\"type\"\r\n\r\n")?, "name=\"media\"; filename=\"")?;
     let headers = after(name, "\"").filter(|rest| rest.starts_with(b"\r\n"))?;

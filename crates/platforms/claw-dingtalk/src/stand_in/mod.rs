@@ -1,4 +1,4 @@
-//! An imitation of DingTalk's servers on loopback, for tests. Its waits have no deadline.
+//! An imitation of DingTalk's servers on loopback, for tests. Methods that wait never time out.
 
 mod http;
 mod socket;
@@ -12,7 +12,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::intake::MESSAGES;
+use crate::intake::MESSAGES_TOPIC;
 
 /// The staff id of the one person in the organisation.
 pub const PERSON: &str = "200001";
@@ -24,6 +24,21 @@ pub const ROBOT: &str = "$:LWCP_v1:$test-bot";
 pub const SECRET: &str = "test-key";
 
 /// The servers. They stop when this is dropped.
+///
+/// This opens an adapter that talks to the stand-in:
+///
+/// ```
+/// use claw_dingtalk::{DingTalk, stand_in::StandIn};
+/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = StandIn::start(&["ding-test"]).await?;
+/// let keys = server.settings("ding-test");
+/// let account = AccountSettings::new(AccountId::new("dingtalk", "default"), keys);
+/// let adapter = DingTalk::default().open(&account).await?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct StandIn {
     state: Shared,
     _tasks: JoinSet<()>,
@@ -53,15 +68,15 @@ pub struct Post {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub enum Fault {
-    /// All are refused.
+    /// Every send is refused.
     Refusal,
-    /// All are too fast.
+    /// Every send is rate limited.
     RateLimit,
     /// Markdown is refused.
     NoMarkdown,
     /// The app may not use the robot API.
     NoPermission,
-    /// They are posted, and answered with HTTP 500.
+    /// Messages are posted, but the call is answered with HTTP 500.
     LostReceipt,
     /// Every call is answered with HTTP 503.
     Outage,
@@ -75,25 +90,38 @@ struct State {
     endpoint: String,
     apps: Vec<String>,
     serial: usize,
-    /// Tickets and tokens, each with its app.
+    /// The app that each unused connection ticket belongs to.
     tickets: HashMap<String, String>,
+    /// The app that each access token belongs to.
     tokens: HashMap<String, String>,
     /// Webhook sessions, each with its app and chat.
     sessions: HashMap<String, (String, String)>,
     files: HashMap<String, Vec<u8>>,
-    /// Every connection that was ever made, with its app. Dropping a sender hangs up.
-    connections: Vec<(String, Option<mpsc::Sender<String>>)>,
-    /// Frames by id, each with its `data`, and the `data` of its acknowledgement.
-    frames: HashMap<String, (Value, Option<Value>)>,
+    /// Every connection that was ever made, oldest first.
+    connections: Vec<Connection>,
+    /// The frames that were pushed, by id.
+    frames: HashMap<String, Frame>,
     posts: Vec<Post>,
     fault: Option<Fault>,
+}
+
+struct Connection {
+    app: String,
+    /// Queues frames for the client. Dropping it closes the connection.
+    sender: Option<mpsc::Sender<String>>,
+}
+
+struct Frame {
+    data: Value,
+    /// The `data` of its acknowledgement, once that has come.
+    receipt: Option<Value>,
 }
 
 impl StandIn {
     /// Starts the servers, with an app for each Client ID in `apps`.
     pub async fn start(apps: &[&str]) -> io::Result<Self> {
-        let (api, stream) =
-            (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let api = TcpListener::bind("127.0.0.1:0").await?;
+        let stream = TcpListener::bind("127.0.0.1:0").await?;
         let state = Arc::new(watch::Sender::new(State {
             url: format!("http://{}", api.local_addr()?),
             endpoint: format!("ws://{}/connect", stream.local_addr()?),
@@ -116,17 +144,16 @@ impl StandIn {
         json!({ "client_id": app, "client_secret": SECRET, "api_base": self.url(), "oapi_base": self.url() })
     }
 
-    /// Returns a text message from [`PERSON`] to change or [`deliver`](Self::deliver). In [`GROUP`] it mentions the robot.
+    /// Returns a text message from [`PERSON`], which a test can change and then [`deliver`](Self::deliver). In
+    /// [`GROUP`] it mentions the robot.
     pub fn message(&self, app: &str, in_group: bool, text: &str) -> Value {
-        change(&self.state, |state| {
-            let (session, now) =
-                (state.name("test-session"), jiff::Timestamp::now().as_millisecond());
-            state.sessions.insert(
-                session.clone(),
-                (app.into(), if in_group { GROUP } else { PERSON }.into()),
-            );
+        update_state(&self.state, |state| {
+            let session = state.new_id("test-session");
+            let now = jiff::Timestamp::now().as_millisecond();
+            let chat = if in_group { GROUP } else { PERSON };
+            state.sessions.insert(session.clone(), (app.into(), chat.into()));
             let mut message = json!({
-                "msgId": state.name("msgTest"), "msgtype": "text", "text": { "content": text }, "createAt": now,
+                "msgId": state.new_id("msgTest"), "msgtype": "text", "text": { "content": text }, "createAt": now,
                 "conversationId": "cidTestDirect==", "conversationType": "1", "chatbotUserId": ROBOT, "robotCode": app,
                 "senderId": "$:LWCP_v1:$test-person", "senderStaffId": PERSON, "senderNick": "Tester",
                 "sessionWebhook": format!("{}/robot/sendBySession?session={session}", state.url),
@@ -159,17 +186,18 @@ impl StandIn {
         message
     }
 
-    /// Pushes a robot message once `app` is connected, and returns its `msgId`. It may be an earlier one again.
+    /// Pushes a robot message once `app` is connected, and returns its `msgId`. Passing the same message again
+    /// redelivers it.
     pub async fn deliver(&self, app: &str, message: &Value) -> String {
-        self.push(app, "CALLBACK", MESSAGES, message).await;
+        self.push(app, "CALLBACK", MESSAGES_TOPIC, message).await;
         message["msgId"].as_str().unwrap_or_default().into()
     }
 
     /// Pushes a frame on the app's newest connection, once there is one, and returns the frame's id.
     pub async fn push(&self, app: &str, kind: &str, topic: &str, data: &Value) -> String {
-        let id = change(&self.state, |state| {
-            let id = state.name("push");
-            state.frames.insert(id.clone(), (data.clone(), None));
+        let id = update_state(&self.state, |state| {
+            let id = state.new_id("push");
+            state.frames.insert(id.clone(), Frame { data: data.clone(), receipt: None });
             id
         });
         let time = jiff::Timestamp::now().as_millisecond().to_string();
@@ -182,15 +210,15 @@ impl StandIn {
     /// Pushes any text on the app's newest connection, once there is one.
     pub async fn push_raw(&self, app: &str, frame: String) {
         let newest = |state: &State| {
-            let own = state.connections.iter().rev().filter(|(owner, _)| owner == app);
-            own.filter_map(|(_, sender)| sender.clone()).next()
+            let mut own = state.connections.iter().rev().filter(|connection| connection.app == app);
+            own.find_map(|connection| connection.sender.clone())
         };
-        _ = self.until(newest).await.send(frame).await;
+        _ = self.wait_for(newest).await.send(frame).await;
     }
 
     /// Waits for the frame's acknowledgement, and returns its `data`.
     pub async fn receipt(&self, frame: &str) -> Value {
-        self.until(|state| state.frames.get(frame)?.1.clone()).await
+        self.wait_for(|state| state.frames.get(frame)?.receipt.clone()).await
     }
 
     /// Returns whether any delivery of the message has been acknowledged.
@@ -198,49 +226,50 @@ impl StandIn {
         self.state.borrow().is_acknowledged(message)
     }
 
-    /// Waits until one has.
+    /// Waits until a delivery of the message has been acknowledged.
     pub async fn acknowledged(&self, message: &str) {
-        self.until(|state| state.is_acknowledged(message).then_some(())).await;
+        self.wait_for(|state| state.is_acknowledged(message).then_some(())).await;
     }
 
     /// Waits until `count` connections have been made in all, and returns how many are open.
     pub async fn connections(&self, count: usize) -> usize {
-        let open =
-            |state: &State| state.connections.iter().filter(|(_, sender)| sender.is_some()).count();
-        self.until(|state| (state.connections.len() >= count).then(|| open(state))).await
+        let open = |state: &State| {
+            state.connections.iter().filter(|connection| connection.sender.is_some()).count()
+        };
+        self.wait_for(|state| (state.connections.len() >= count).then(|| open(state))).await
     }
 
-    /// Drops the app's connections without a word, and waits for a new connection.
+    /// Drops the app's connections without a close frame, and waits for a new connection.
     pub async fn hang_up(&self, app: &str) {
-        let made = change(&self.state, |state| {
-            state
-                .connections
-                .iter_mut()
-                .filter(|(owner, _)| owner == app)
-                .for_each(|(_, sender)| *sender = None);
+        let made = update_state(&self.state, |state| {
+            for connection in &mut state.connections {
+                if connection.app == app {
+                    connection.sender = None;
+                }
+            }
             state.connections.len()
         });
         self.connections(made + 1).await;
     }
 
-    /// Keeps a file, and returns its `downloadCode`.
+    /// Hosts a file, and returns its `downloadCode`.
     pub fn add_file(&self, bytes: Vec<u8>) -> String {
-        change(&self.state, |state| state.add_file(bytes))
+        update_state(&self.state, |state| state.add_file(bytes))
     }
 
-    /// Makes sends fail, until it is called again.
+    /// Makes sends fail with `fault` from here on. `None` ends the fault.
     pub fn fail_sends(&self, fault: Option<Fault>) {
-        change(&self.state, |state| state.fault = fault);
+        update_state(&self.state, |state| state.fault = fault);
     }
 
     /// Ends all session webhooks early.
     pub fn expire_webhooks(&self) {
-        change(&self.state, |state| state.sessions.clear());
+        update_state(&self.state, |state| state.sessions.clear());
     }
 
     /// Ends all access tokens early, and returns how many there were.
     pub fn expire_tokens(&self) -> usize {
-        change(&self.state, |state| state.tokens.drain().count())
+        update_state(&self.state, |state| state.tokens.drain().count())
     }
 
     /// Returns all that was posted, in order.
@@ -250,10 +279,11 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.until(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
-    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+    /// Waits until `find` returns a value for the state.
+    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
         let mut state = self.state.subscribe();
         loop {
             if let Some(found) = find(&state.borrow_and_update()) {
@@ -266,24 +296,25 @@ impl StandIn {
 }
 
 impl State {
-    fn name(&mut self, prefix: &str) -> String {
+    fn new_id(&mut self, prefix: &str) -> String {
         self.serial += 1;
         format!("{prefix}{}", self.serial)
     }
 
     fn add_file(&mut self, bytes: Vec<u8>) -> String {
-        let code = self.name("file");
+        let code = self.new_id("file");
         self.files.insert(code.clone(), bytes);
         code
     }
 
     fn is_acknowledged(&self, message: &str) -> bool {
-        self.frames.values().any(|(data, receipt)| data["msgId"] == message && receipt.is_some())
+        self.frames.values().any(|frame| frame.data["msgId"] == message && frame.receipt.is_some())
     }
 }
 
-fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+/// Runs `update` on the state, and wakes everyone who waits for a change.
+fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
     let mut result = None;
-    state.send_modify(|state| result = Some(change(state)));
+    state.send_modify(|state| result = Some(update(state)));
     result.expect("send_modify runs its closure")
 }

@@ -1,4 +1,4 @@
-//! The stream's side: one connection a ticket, and well-formed acknowledgements only.
+//! The Stream server. A ticket opens one connection, and only well-formed acknowledgements count.
 
 use claw_transport::http::Url;
 use futures::{SinkExt as _, StreamExt as _};
@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::{
     http::StatusCode,
 };
 
-use super::{Shared, State, change};
+use super::{Connection, Shared, State, update_state};
 
 pub(super) async fn serve(listener: TcpListener, state: Shared) {
     let mut connections = JoinSet::new();
@@ -29,7 +29,8 @@ async fn connection(stream: TcpStream, state: Shared) {
     let admit = |request: &Request, response: Response| {
         let url = Url::parse(&format!("ws://localhost{}", request.uri())).ok();
         let ticket = url.iter().flat_map(Url::query_pairs).find(|(key, _)| key == "ticket");
-        app = ticket.and_then(|(_, ticket)| change(&state, |state| state.tickets.remove(&*ticket)));
+        app = ticket
+            .and_then(|(_, ticket)| update_state(&state, |state| state.tickets.remove(&*ticket)));
         let mut refusal = ErrorResponse::new(None);
         *refusal.status_mut() = StatusCode::UNAUTHORIZED;
         if app.is_some() { Ok(response) } else { Err(refusal) }
@@ -37,8 +38,8 @@ async fn connection(stream: TcpStream, state: Shared) {
     _ = stream.set_nodelay(true);
     let Ok(mut socket) = tokio_tungstenite::accept_hdr_async(stream, admit).await else { return };
     let (sender, mut frames) = mpsc::channel(64);
-    let index = change(&state, |state| {
-        state.connections.push((app.unwrap_or_default(), Some(sender)));
+    let index = update_state(&state, |state| {
+        state.connections.push(Connection { app: app.unwrap_or_default(), sender: Some(sender) });
         state.connections.len() - 1
     });
     loop {
@@ -48,18 +49,19 @@ async fn connection(stream: TcpStream, state: Shared) {
                 None => break,
             },
             message = socket.next() => match message {
-                Some(Ok(Message::Text(text))) => _ = change(&state, |state| acknowledge(state, &text)),
+                Some(Ok(Message::Text(text))) => _ = update_state(&state, |state| acknowledge(state, &text)),
                 Some(Ok(_)) => {}
                 _ => break,
             },
         }
     }
-    change(&state, |state| state.connections[index].1 = None);
+    update_state(&state, |state| state.connections[index].sender = None);
 }
 
+/// Records the acknowledgement in `text`. Returns `None` if it is not a valid one.
 fn acknowledge(state: &mut State, text: &str) -> Option<()> {
     let ack = serde_json::from_str::<Value>(text).ok().filter(|ack| ack["code"] == 200)?;
     let data = serde_json::from_str(ack["data"].as_str()?).ok()?;
-    state.frames.get_mut(ack["headers"]["messageId"].as_str()?)?.1 = Some(data);
+    state.frames.get_mut(ack["headers"]["messageId"].as_str()?)?.receipt = Some(data);
     Some(())
 }

@@ -13,17 +13,17 @@ use tokio::{
 };
 
 use crate::{
-    APP, hear,
+    APP, deliver_and_wait,
     limits::{CALL_TIMEOUT, FRAME_BYTES, TRANSFER_TIMEOUT},
     open, start,
 };
 
 #[tokio::test]
 async fn a_call_is_bounded_in_time_and_size() {
-    let at = async |url: &str| {
+    let open_at = async |url: &str| {
         open(json!({ "client_id": APP, "client_secret": "test-key", "api_base": url })).await
     };
-    conformance::calls(at, &Chat::group(GROUP), CALL_TIMEOUT, FRAME_BYTES as u64).await;
+    conformance::calls(open_at, &Chat::group(GROUP), CALL_TIMEOUT, FRAME_BYTES as u64).await;
 }
 
 #[tokio::test]
@@ -44,19 +44,15 @@ async fn a_transfer_is_bounded_in_time() {
         json!({ "client_id": APP, "client_secret": "test-key", "api_base": url, "oapi_base": url });
     let adapter = open(keys).await;
     let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let (chat, draft) = (
-        Chat::group(GROUP),
-        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
-    );
+    let chat = Chat::group(GROUP);
+    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
     for is_upload in [true, false] {
         let began = Instant::now();
-        let error = match is_upload {
-            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
-            false => adapter
-                .download(&chat, &file(MediaSource::Handle("code".into())), 9)
-                .await
-                .unwrap_err()
-                .to_string(),
+        let error = if is_upload {
+            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
+        } else {
+            let media = file(MediaSource::Handle("code".into()));
+            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
         };
         let took = began.elapsed();
         assert!((TRANSFER_TIMEOUT..2 * TRANSFER_TIMEOUT).contains(&took), "{error} after {took:?}");
@@ -72,6 +68,6 @@ async fn a_far_too_large_frame_costs_the_connection() {
         .link(|link| matches!(link, Link::Down(why) if why.contains("limit of 4194304 bytes")))
         .await;
     server.connections(2).await;
-    hear(&server, server.message(APP, false, "next")).await;
+    deliver_and_wait(&server, server.message(APP, false, "next")).await;
     assert_eq!(inbox.events().len(), 1);
 }

@@ -5,7 +5,7 @@ use claw_protocol::{Chat, Event, adapter::BadInput, readable};
 use claw_testkit::odd_fields;
 use serde_json::{Value, json};
 
-use crate::{APP, hear, start};
+use crate::{APP, deliver_and_wait, start};
 
 /// Returns types and contents, each with what the model reads.
 fn samples() -> Vec<(&'static str, Value, &'static str)> {
@@ -67,7 +67,7 @@ fn shown(event: &Event) -> String {
 async fn each_type_is_read_summarised_or_named() {
     let (server, _, inbox) = start().await;
     for (kind, content, expected) in samples() {
-        hear(&server, server.message_of(APP, false, kind, &content)).await;
+        deliver_and_wait(&server, server.message_of(APP, false, kind, &content)).await;
         assert_eq!(shown(&inbox.events().pop().unwrap()), expected);
     }
     assert_eq!(inbox.bad_inputs(), []);
@@ -87,7 +87,7 @@ async fn an_odd_field_costs_only_itself() {
         for case in &cases {
             server.deliver(APP, &case.payload).await;
         }
-        hear(&server, server.message(APP, true, "the last")).await;
+        deliver_and_wait(&server, server.message(APP, true, "the last")).await;
         let events = inbox.events();
         assert_eq!(events.len(), cases.len() + 1, "{kind}");
         for (case, event) in cases.iter().zip(&events) {

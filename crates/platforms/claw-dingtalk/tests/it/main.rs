@@ -35,7 +35,7 @@ async fn start() -> (StandIn, Arc<dyn Adapter>, Recorder) {
     (server, Arc::clone(&adapter), Recorder::run(adapter))
 }
 
-async fn hear(server: &StandIn, message: Value) {
+async fn deliver_and_wait(server: &StandIn, message: Value) {
     server.acknowledged(&server.deliver(APP, &message).await).await;
 }
 

@@ -1,3 +1,5 @@
+//! Sending through the session webhook and the robot API.
+
 use claw_dingtalk::stand_in::{Fault, GROUP, PERSON, ROBOT, StandIn};
 use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
@@ -6,7 +8,7 @@ use claw_protocol::{
 use serde_json::json;
 
 use crate::{
-    APP, hear,
+    APP, deliver_and_wait,
     limits::{MESSAGE_CHARS, UPLOAD_BYTES},
     start,
 };
@@ -23,9 +25,9 @@ async fn the_api_takes_over_when_the_webhook_is_unknown_expired_or_refused() {
     assert_eq!(send(&*adapter).await, Ok(true));
     let mut old = server.message(APP, true, "hi");
     old["sessionWebhookExpiredTime"] = 1.into();
-    hear(&server, old).await;
+    deliver_and_wait(&server, old).await;
     assert_eq!(send(&*adapter).await, Ok(true));
-    hear(&server, server.message(APP, true, "hi")).await;
+    deliver_and_wait(&server, server.message(APP, true, "hi")).await;
     assert_eq!(send(&*adapter).await, Ok(false));
     server.expire_webhooks();
     assert_eq!(server.expire_tokens(), 1);
@@ -47,8 +49,9 @@ async fn a_token_is_renewed_before_it_ends() {
 
 #[tokio::test]
 async fn a_webhook_at_another_origin_is_never_used() {
-    let ((server, adapter, inbox), other) = (start().await, StandIn::start(&[APP]).await.unwrap());
-    hear(&server, other.message(APP, true, "hi")).await;
+    let (server, adapter, inbox) = start().await;
+    let other = StandIn::start(&[APP]).await.unwrap();
+    deliver_and_wait(&server, other.message(APP, true, "hi")).await;
     assert_eq!(inbox.bad_input().await, BadInput::Malformed);
     assert_eq!(send(&*adapter).await, Ok(true));
     assert!(other.posts().is_empty());
@@ -62,7 +65,7 @@ async fn either_way_refused_markdown_goes_plain_and_a_lost_receipt_is_not_retrie
         assert_eq!(send(&*adapter).await, Ok(by_api));
         server.fail_sends(Some(Fault::LostReceipt));
         assert!(matches!(send(&*adapter).await, Err(SendError::Unconfirmed(_))));
-        hear(&server, server.message(APP, true, "hi")).await;
+        deliver_and_wait(&server, server.message(APP, true, "hi")).await;
     }
     assert!(server.posts().iter().map(|post| post.is_markdown).eq([false, true, false, true]));
 }
@@ -70,35 +73,38 @@ async fn either_way_refused_markdown_goes_plain_and_a_lost_receipt_is_not_retrie
 #[tokio::test]
 async fn what_was_not_sent_says_why() {
     let (server, adapter, _inbox) = start().await;
-    let to = async |person: &str, draft| adapter.send(&Chat::private(person), &draft, "k").await;
-    let why = async |person, draft| to(person, draft).await.unwrap_err().to_string();
+    let send_to =
+        async |person: &str, draft| adapter.send(&Chat::private(person), &draft, "k").await;
+    let error_text = async |person, draft| send_to(person, draft).await.unwrap_err().to_string();
     server.fail_sends(Some(Fault::Outage));
-    assert!(why(PERSON, Draft::plain("no token yet")).await.contains("15s"));
+    assert!(error_text(PERSON, Draft::plain("no token yet")).await.contains("15s"));
     server.fail_sends(None);
-    assert!(why("200002", Draft::plain("hi")).await.contains("staff id"));
+    assert!(error_text("200002", Draft::plain("hi")).await.contains("staff id"));
     let huge =
         Media::new(MediaKind::File, "a", MediaSource::Bytes(vec![0; UPLOAD_BYTES + 1].into()));
-    assert!(why(PERSON, Draft::new(vec![Segment::Media(huge)])).await.contains("20 MiB"));
-    to(PERSON, Draft::plain("\u{1}".repeat(MESSAGE_CHARS))).await.unwrap();
+    assert!(error_text(PERSON, Draft::new(vec![Segment::Media(huge)])).await.contains("20 MiB"));
+    send_to(PERSON, Draft::plain("\u{1}".repeat(MESSAGE_CHARS))).await.unwrap();
     server.fail_sends(Some(Fault::RateLimit));
-    assert!(why(PERSON, Draft::plain("hi")).await.contains("rate limited"));
+    assert!(error_text(PERSON, Draft::plain("hi")).await.contains("rate limited"));
     server.fail_sends(Some(Fault::NoPermission));
-    assert!(why(PERSON, Draft::plain("hi")).await.contains("permission to send"));
+    assert!(error_text(PERSON, Draft::plain("hi")).await.contains("permission to send"));
 }
 
 #[tokio::test]
 async fn a_reply_names_its_question_which_is_asked_even_without_the_permission() {
     let (server, adapter, inbox) = start().await;
-    hear(&server, server.message(APP, true, "deploy")).await;
-    let (chat, mut question) = (Chat::group(GROUP), Draft::plain("Run `rm *`?"));
+    deliver_and_wait(&server, server.message(APP, true, "deploy")).await;
+    let chat = Chat::group(GROUP);
+    let mut question = Draft::plain("Run `rm *`?");
     question.choices = vec![Choice::new("✅", "yes")];
     let id = adapter.send(&chat, &question, "k").await.unwrap().unwrap();
     let mut reply = server.message(APP, true, "yes");
     reply["originalProcessQueryKey"] = json!(id);
     reply["text"]["repliedMsg"] = json!({ "msgId": "msgTest0", "senderId": ROBOT });
-    hear(&server, reply).await;
+    deliver_and_wait(&server, reply).await;
     let quote = inbox.events()[1].message().unwrap().quote.clone().unwrap();
-    assert_eq!((quote.id, quote.sender.unwrap().id), (id, APP.into()));
+    assert_eq!(quote.id, id);
+    assert_eq!(quote.sender.unwrap().id, APP.into());
 
     server.fail_sends(Some(Fault::NoPermission));
     assert_eq!(adapter.send(&chat, &question, "k").await, Ok(None));

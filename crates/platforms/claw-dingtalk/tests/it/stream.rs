@@ -1,3 +1,5 @@
+//! The Stream connection, and the queue of received messages.
+
 use std::{
     sync::{Arc, Mutex},
     time::Duration,
@@ -12,7 +14,7 @@ use claw_protocol::{
 use serde_json::json;
 
 use crate::{
-    APP, hear,
+    APP, deliver_and_wait,
     limits::{FRAME_BYTES, WAITING_MESSAGES},
     open, start,
 };
@@ -24,10 +26,10 @@ async fn a_disconnect_frame_opens_a_new_connection_while_the_old_one_is_still_re
     let disconnect =
         json!({ "type": "SYSTEM", "headers": { "topic": "disconnect" }, "data": "{}" });
     server.push_raw(APP, disconnect.to_string()).await;
-    hear(&server, last).await;
+    deliver_and_wait(&server, last).await;
     let open = tokio::time::timeout(Duration::from_secs(9), server.connections(2)).await;
     assert_eq!(open, Ok(2));
-    hear(&server, server.message(APP, false, "on the new socket")).await;
+    deliver_and_wait(&server, server.message(APP, false, "on the new socket")).await;
     assert_eq!(inbox.events().len(), 2);
 }
 
@@ -40,12 +42,12 @@ async fn a_ping_is_echoed_after_an_oversized_frame() {
     assert_eq!(inbox.bad_input().await, BadInput::Oversized);
 }
 
-/// Refuses all events while it holds `None`.
+/// An inbox that refuses every event as full while it holds `None`, and otherwise records their ids.
 #[derive(Default)]
-struct Busy(Mutex<Option<Vec<String>>>);
+struct BusyInbox(Mutex<Option<Vec<String>>>);
 
 #[async_trait]
-impl Inbox for Busy {
+impl Inbox for BusyInbox {
     fn submit(&self, event: Event) -> Result<Ack, Refused> {
         self.0.lock().unwrap().as_mut().ok_or(Refused::Full)?.push(event.message_id().to_string());
         Ok(Box::pin(async { Ok(()) }))
@@ -60,9 +62,11 @@ impl Inbox for Busy {
 
 #[tokio::test]
 async fn messages_wait_in_order_for_a_busy_journal_up_to_the_limit() {
-    let (server, inbox) = (StandIn::start(&[APP]).await.unwrap(), Arc::new(Busy::default()));
-    let (adapter, door) = (open(server.settings(APP)).await, Arc::clone(&inbox));
-    tokio::spawn(async move { adapter.run(door, Box::pin(std::future::pending())).await });
+    let server = StandIn::start(&[APP]).await.unwrap();
+    let inbox = Arc::new(BusyInbox::default());
+    let adapter = open(server.settings(APP)).await;
+    let adapter_inbox = Arc::clone(&inbox);
+    tokio::spawn(async move { adapter.run(adapter_inbox, Box::pin(std::future::pending())).await });
     let mut ids = Vec::new();
     for _ in 0..WAITING_MESSAGES + 2 {
         ids.push(server.deliver(APP, &server.message(APP, false, "hi")).await);

@@ -1,4 +1,5 @@
-//! One connection: the greeting, heartbeats and reading. It waits for nothing else, so a heartbeat is never late.
+//! One connection to the Gateway: the handshake, heartbeats and reading. This code never waits for anything else, so a
+//! heartbeat is never late.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -10,7 +11,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{End, Gateway, Session, intake::Dispatch, socket::Socket};
+use super::{Disconnect, Gateway, Session, intake::Dispatch, socket::Socket};
 use crate::{
     limits::{CALL_TIMEOUT, MAX_WAITING},
     lock,
@@ -29,9 +30,12 @@ const HEARTBEAT_ACK: u8 = 11;
 #[derive(Deserialize)]
 struct Frame {
     op: u8,
-    d: Option<Box<RawValue>>,
-    s: Option<u64>,
-    t: Option<String>,
+    #[serde(rename = "d")]
+    payload: Option<Box<RawValue>>,
+    #[serde(rename = "s")]
+    sequence: Option<u64>,
+    #[serde(rename = "t")]
+    name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -46,13 +50,15 @@ struct Ready {
 }
 
 impl Gateway<'_> {
-    pub(super) async fn converse(
+    /// Reads from `socket` and puts its events in `queue`, until the connection ends. It resumes `session` if there is
+    /// one.
+    pub(super) async fn run_connection(
         &self,
         mut socket: Socket,
         bot: Id,
         session: Option<Session>,
         queue: mpsc::Sender<Dispatch>,
-    ) -> End {
+    ) -> Disconnect {
         let Err(end) = self.read(&mut socket, bot, session, queue).await;
         end
     }
@@ -63,45 +69,49 @@ impl Gateway<'_> {
         bot: Id,
         session: Option<Session>,
         queue: mpsc::Sender<Dispatch>,
-    ) -> Result<Infallible, End> {
-        // Until Hello, the first beat is a deadline that counts as unanswered.
-        let (mut interval, mut is_answered) = (CALL_TIMEOUT, false);
-        let mut beat = std::pin::pin!(sleep_until(Instant::now() + interval));
+    ) -> Result<Infallible, Disconnect> {
+        // Until Hello arrives, the heartbeat timer is a deadline: if it fires, the connection is given up.
+        let mut interval = CALL_TIMEOUT;
+        let mut is_acknowledged = false;
+        let mut next_heartbeat = std::pin::pin!(sleep_until(Instant::now() + interval));
         loop {
             let bytes = tokio::select! {
                 bytes = socket.recv() => bytes?,
-                () = &mut beat => {
-                    if !std::mem::take(&mut is_answered) {
-                        return Err(End::Resume("Discord has stopped answering heartbeats".into()));
+                () = &mut next_heartbeat => {
+                    if !std::mem::take(&mut is_acknowledged) {
+                        return Err(Disconnect::Resume("Discord has stopped answering heartbeats".into()));
                     }
-                    beat.as_mut().reset(Instant::now() + interval);
+                    next_heartbeat.as_mut().reset(Instant::now() + interval);
                     self.heartbeat(socket)?;
                     continue;
                 }
             };
-            let Ok(Frame { op, d, s, t }) = serde_json::from_slice(&bytes) else {
+            let Ok(Frame { op, payload, sequence, name }) = serde_json::from_slice(&bytes) else {
                 self.inbox.bad_input(BadInput::Malformed, "a Gateway frame cannot be read");
                 continue;
             };
-            let data = d.as_deref().map_or("null", RawValue::get);
+            let data = payload.as_deref().map_or("null", RawValue::get);
             let unreadable =
-                |error| End::Identify(format!("Discord's greeting cannot be read: {error}"));
-            match (op, s, t) {
+                |error| Disconnect::Identify(format!("Discord's greeting cannot be read: {error}"));
+            match (op, sequence, name) {
                 (HELLO, ..) => {
                     let hello: Hello = serde_json::from_str(data).map_err(unreadable)?;
                     // Anything faster would break the limit of 120 frames a minute.
                     interval = Duration::from_millis(hello.heartbeat_interval.max(1000).into());
-                    is_answered = true;
-                    beat.as_mut().reset(Instant::now() + interval.mul_f64(fastrand::f64()));
-                    self.greet(socket, session.as_ref())?;
+                    is_acknowledged = true;
+                    next_heartbeat
+                        .as_mut()
+                        .reset(Instant::now() + interval.mul_f64(fastrand::f64()));
+                    self.identify_or_resume(socket, session.as_ref())?;
                 }
                 (HEARTBEAT, ..) => self.heartbeat(socket)?,
-                (HEARTBEAT_ACK, ..) => is_answered = true,
+                (HEARTBEAT_ACK, ..) => is_acknowledged = true,
                 (RECONNECT, ..) => {
-                    return Err(End::Resume("Discord asked for a new connection".into()));
+                    return Err(Disconnect::Resume("Discord asked for a new connection".into()));
                 }
                 (INVALID_SESSION, ..) => {
-                    let end = if data == "true" { End::Resume } else { End::Identify };
+                    let end =
+                        if data == "true" { Disconnect::Resume } else { Disconnect::Identify };
                     return Err(end("Discord has ended the session".into()));
                 }
                 (DISPATCH, Some(sequence), Some(name)) => {
@@ -112,20 +122,22 @@ impl Gateway<'_> {
                             owner: self.owner(bot),
                             id,
                             url,
-                            taken: sequence,
+                            last_stored: sequence,
                             has_gap: true,
                         });
                     }
                     if name == "READY" || name == "RESUMED" {
                         self.inbox.link(Link::Up);
                     }
-                    // Replayed events may be many, so the intake gets a turn to make room.
+                    // A replay can bring many events at once, so yield to let the intake empty the queue.
                     if queue.capacity() < MAX_WAITING / 2 {
                         tokio::task::yield_now().await;
                     }
-                    queue.try_send(Dispatch { sequence, name, data: d }).map_err(|_| {
-                        End::Resume(format!("{MAX_WAITING} events are waiting to be stored; Discord will replay the rest"))
-                    })?;
+                    if queue.try_send(Dispatch { sequence, name, data: payload }).is_err() {
+                        return Err(Disconnect::Resume(format!(
+                            "{MAX_WAITING} events are waiting to be stored; Discord will replay the rest"
+                        )));
+                    }
                 }
                 _ => self
                     .inbox
@@ -134,20 +146,26 @@ impl Gateway<'_> {
         }
     }
 
-    fn greet(&self, socket: &Socket, session: Option<&Session>) -> Result<(), End> {
-        let (token, intents) =
-            (self.account.settings.token.expose(), self.account.settings.intents());
-        if let Some(Session { id, taken, .. }) = session {
-            return socket.send(RESUME, json!({ "token": token, "session_id": id, "seq": taken }));
+    fn identify_or_resume(
+        &self,
+        socket: &Socket,
+        session: Option<&Session>,
+    ) -> Result<(), Disconnect> {
+        let token = self.account.settings.token.expose();
+        let intents = self.account.settings.intents();
+        if let Some(Session { id, last_stored, .. }) = session {
+            return socket
+                .send(RESUME, json!({ "token": token, "session_id": id, "seq": last_stored }));
         }
         let properties = json!({ "os": std::env::consts::OS, "browser": "claw", "device": "claw" });
         socket
             .send(IDENTIFY, json!({ "token": token, "intents": intents, "properties": properties }))
     }
 
-    /// Names the last event that was stored, not the last that was read, since Discord may forget all up to it.
-    fn heartbeat(&self, socket: &Socket) -> Result<(), End> {
-        let taken = lock(&self.state).session.as_ref().map(|session| session.taken);
-        socket.send(HEARTBEAT, json!(taken))
+    /// Sends a heartbeat. It names the last event that was stored rather than the last that was read, since Discord may
+    /// forget every event up to that one.
+    fn heartbeat(&self, socket: &Socket) -> Result<(), Disconnect> {
+        let last_stored = lock(&self.state).session.as_ref().map(|session| session.last_stored);
+        socket.send(HEARTBEAT, json!(last_stored))
     }
 }

@@ -1,4 +1,4 @@
-//! What each Gateway event means.
+//! Turning Gateway events into claw's events.
 
 use claw_protocol::{
     Address, Chat, Event, Reaction, Sender,
@@ -18,11 +18,11 @@ use crate::{
     wire::{Channel, Guild, Id},
 };
 
-/// An event, and the call that tells Discord that it was taken, if it needs one.
-type Heard = (Event, Option<Call>);
+/// An event, with the call that acknowledges it to Discord if it needs one.
+type Received = (Event, Option<Call>);
 
-/// What a message must have to be stored and answered.
-struct Said {
+/// The fields without which a message can be neither stored nor answered.
+struct MessageHeader {
     id: Id,
     channel: Id,
     person: Id,
@@ -30,55 +30,58 @@ struct Said {
 }
 
 impl Gateway<'_> {
-    pub(super) async fn hear(
+    /// Reads one Gateway event. Returns `None` if it has nothing to store, as when it only updates a cache.
+    pub(super) async fn read_dispatch(
         &self,
         bot: Id,
         dispatch: &Dispatch,
-    ) -> Result<Option<Heard>, Failure> {
+    ) -> Result<Option<Received>, Failure> {
         let json = dispatch.data.as_deref().map_or("null", RawValue::get);
         let data = || parse(json.as_bytes()).unwrap_or_default();
         match dispatch.name.as_str() {
             "MESSAGE_CREATE" => {
                 let wire = data();
-                if let Some(said) = self.said(&wire, bot) {
-                    let chat = self.chat(&wire, said.channel, said.person).await?;
-                    return Ok(Some((self.message(chat, said, &wire, bot).await, None)));
+                if let Some(header) = self.header(&wire, bot) {
+                    let chat = self.chat(&wire, header.channel, header.person).await?;
+                    return Ok(Some((self.message(chat, header, &wire, bot).await, None)));
                 }
             }
             "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE" => {
                 return Ok(self.reaction(&data(), dispatch, bot).await?.map(|event| (event, None)));
             }
-            "INTERACTION_CREATE" => return self.press(&data()).await,
+            "INTERACTION_CREATE" => return self.button_press(&data()).await,
             "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
                 // What cannot be read here is asked for when a message needs it.
                 let guild: Guild = serde_json::from_str(json).unwrap_or_default();
-                self.learn_channels(&guild.channels);
-                self.learn_channels(&guild.threads);
-                self.account.channels.roles.learn(&guild.roles);
+                self.remember_channels(&guild.channels);
+                self.remember_channels(&guild.threads);
+                self.account.channels.roles.remember(&guild.roles);
             }
-            "CHANNEL_CREATE" | "THREAD_CREATE" => self.learn_channels(&data()),
+            "CHANNEL_CREATE" | "THREAD_CREATE" => self.remember_channels(&data()),
             "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
-                self.account.channels.roles.learn(&data()["role"])
+                self.account.channels.roles.remember(&data()["role"])
             }
-            // The intents bring many more, such as edits and pins. None of them is a new message.
+            // The intents also bring many other events, such as edits and pins. None of them is a new message.
             _ => {}
         }
         Ok(None)
     }
 
     /// Reads a message from the history of `chat`.
-    pub(super) async fn missed(&self, chat: &Chat, wire: &Value, bot: Id) -> Option<Event> {
-        Some(self.message(chat.clone(), self.said(wire, bot)?, wire, bot).await)
+    pub(super) async fn read_missed(&self, chat: &Chat, wire: &Value, bot: Id) -> Option<Event> {
+        let header = self.header(wire, bot)?;
+        Some(self.message(chat.clone(), header, wire, bot).await)
     }
 
-    fn learn_channels(&self, channels: &Value) {
+    fn remember_channels(&self, channels: &Value) {
         for channel in channels.items().iter().filter_map(Channel::read) {
-            self.account.channels.learn(&channel);
+            self.account.channels.remember(&channel);
         }
     }
 
-    /// Returns `None` for a notice, for the bot's own message coming back, and for a message that cannot be used.
-    fn said(&self, wire: &Value, bot: Id) -> Option<Said> {
+    /// Reads a message's header. Returns `None` for a notice, for an echo of the bot's own message, and for a message
+    /// that cannot be used.
+    fn header(&self, wire: &Value, bot: Id) -> Option<MessageHeader> {
         if message::is_notice(wire) {
             tracing::debug!(account = %self.account.id, kind = %wire["type"], "a notice needs no answer");
             return None;
@@ -89,18 +92,19 @@ impl Gateway<'_> {
             self.inbox.bad_input(BadInput::Malformed, "a message lacks its id, channel or author");
             return None;
         };
-        (person != bot).then_some(Said { id, channel, person, sender })
+        (person != bot).then_some(MessageHeader { id, channel, person, sender })
     }
 
-    async fn message(&self, chat: Chat, said: Said, wire: &Value, bot: Id) -> Event {
+    async fn message(&self, chat: Chat, header: MessageHeader, wire: &Value, bot: Id) -> Event {
         let account = self.account;
         if let Err(failure) =
-            account.channels.roles.fetch_unknown(&account.api, said.channel, wire).await
+            account.channels.roles.fetch_unknown(&account.api, header.channel, wire).await
         {
-            tracing::warn!(account = %account.id, %chat, "a mentioned role is unknown, and is not taken for the bot's: {failure}");
+            tracing::warn!(account = %account.id, %chat, "a mentioned role is unknown, so it does not count as a mention of the bot: {failure}");
         }
-        let message = message::read(said.id, wire, &account.channels.roles.mentioned(wire), bot);
-        Event::new(self.address(chat), said.sender, said.id.time(), message)
+        let roles = account.channels.roles.mentioned(wire);
+        let message = message::read(header.id, wire, &roles, bot);
+        Event::new(self.address(chat), header.sender, header.id.time(), message)
     }
 
     async fn reaction(
@@ -127,17 +131,15 @@ impl Gateway<'_> {
         let sender = message::sender(&wire["member"]["user"], &wire["member"]);
         let sender = sender.unwrap_or_else(|| Sender::new(person.to_string(), ""));
         let mut event = Event::new(self.address(chat), sender, Timestamp::now(), reaction);
-        // A reaction has neither an id nor a time, but a replay keeps its place in the session.
+        // A reaction has neither an id nor a time. Its key is its sequence number in the session, which a replay keeps.
         let state = lock(&self.state);
-        event.key = format!(
-            "{}:{}",
-            state.session.as_ref().map_or("", |session| &session.id),
-            dispatch.sequence
-        );
+        let session_id = state.session.as_ref().map_or("", |session| &session.id);
+        event.key = format!("{session_id}:{}", dispatch.sequence);
         Ok(Some(event))
     }
 
-    async fn press(&self, wire: &Value) -> Result<Option<Heard>, Failure> {
+    /// Turns a button press into a reaction.
+    async fn button_press(&self, wire: &Value) -> Result<Option<Received>, Failure> {
         let member = &wire["member"];
         let user = if member["user"].is_object() { &member["user"] } else { &wire["user"] };
         let ids =
@@ -152,26 +154,26 @@ impl Gateway<'_> {
         let mut event =
             Event::new(address, sender, id.time(), Reaction::new(message.to_string(), emoji));
         event.key = id.to_string();
-        // Type 6 takes the press and changes nothing.
-        let answer = wire["token"].as_str().map(|token| {
+        // A callback of type 6 acknowledges the press and leaves the message unchanged.
+        let callback = wire["token"].as_str().map(|token| {
             let call =
                 Call::new(Method::POST, "press", format!("/interactions/{id}/{token}/callback"));
             call.limited_by(id).json(&json!({ "type": 6 }))
         });
-        Ok(Some((event, answer)))
+        Ok(Some((event, callback)))
     }
 
     /// Returns the chat of the event `wire`.
     async fn chat(&self, wire: &Value, channel: Id, person: Id) -> Result<Chat, Failure> {
         let channels = &self.account.channels;
-        // Any sign of a guild counts, since a channel that passed for a private chat would get private answers.
+        // Any sign of a guild counts, since a channel that was mistaken for a private chat would get private answers.
         let is_in_guild = Id::read(&wire["guild_id"]).is_some()
             || wire["member"].is_object()
             || channels.is_in_guild(channel);
         match channels.chat(&self.account.api, is_in_guild, channel, person).await {
             // Asking again would not help, and would hold up every other chat.
             Err(Failure::Refused { why, .. }) => {
-                tracing::warn!(account = %self.account.id, %channel, "taking a channel for no thread: {why}");
+                tracing::warn!(account = %self.account.id, %channel, "a channel cannot be looked up, so it is assumed not to be a thread: {why}");
                 Ok(Chat::group(channel.to_string()))
             }
             result => result,

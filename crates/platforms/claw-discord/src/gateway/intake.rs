@@ -1,4 +1,5 @@
-//! From Gateway events to the journal, in order. An error ends the connection, and the resume replays the rest.
+//! Storing Gateway events in the journal, in order. An error ends the connection, and Discord replays the remaining
+//! events when the session is resumed.
 
 use claw_protocol::{
     Event,
@@ -21,90 +22,106 @@ use crate::{
     wire::Id,
 };
 
-/// How many button presses are answered at once.
-const PARALLEL_ANSWERS: usize = 16;
-/// How often a chat's history is asked for while Discord is failing.
+/// How many button presses are acknowledged at once.
+const PARALLEL_CALLBACKS: usize = 16;
+/// How many times a chat's history is requested before the catch-up skips it.
 const CATCH_UP_ATTEMPTS: u32 = 3;
 
+/// A Gateway event that has not been parsed yet.
 pub(super) struct Dispatch {
     pub sequence: u64,
     pub name: String,
     pub data: Option<Box<RawValue>>,
 }
 
+/// Why events could not be stored.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum IntakeError {
+    #[error("an event was not stored, and Discord will replay it: {0}")]
+    NotStored(#[from] Refused),
+    #[error(transparent)]
+    Api(#[from] Failure),
+}
+
 impl Gateway<'_> {
-    /// Returns `Ok` when `dispatches` has ended and all of it is stored.
-    pub(super) async fn take_in(
+    /// Stores the events from `dispatches`, and returns `Ok` once the channel has closed and all of them are stored.
+    ///
+    /// Three stages run side by side: one submits events, one records each in the session once it is stored, and one
+    /// acknowledges button presses.
+    pub(super) async fn store_dispatches(
         &self,
         bot: Id,
         mut dispatches: mpsc::Receiver<Dispatch>,
-    ) -> Result<(), String> {
+    ) -> Result<(), IntakeError> {
         let (submitted, mut storing) =
             mpsc::channel::<(u64, Option<Ack>, Option<Call>)>(MAX_WAITING);
-        let (stored, mut to_answer) = mpsc::channel(PARALLEL_ANSWERS);
+        let (stored, mut callbacks) = mpsc::channel(PARALLEL_CALLBACKS);
         let submit = async move {
             while let Some(dispatch) = dispatches.recv().await {
                 if lock(&self.state).session.as_ref().is_some_and(|session| session.has_gap) {
                     self.catch_up(bot).await?;
                 }
-                let (ack, answer) = match self.hear(bot, &dispatch).await {
-                    Ok(Some((event, answer))) => (Some(self.submit(event).await?), answer),
+                let (ack, callback) = match self.read_dispatch(bot, &dispatch).await {
+                    Ok(Some((event, callback))) => (Some(self.submit(event).await?), callback),
                     Ok(None) => (None, None),
-                    Err(failure) => return Err(failure.to_string()),
+                    Err(failure) => return Err(IntakeError::Api(failure)),
                 };
-                _ = submitted.send((dispatch.sequence, ack, answer)).await;
+                _ = submitted.send((dispatch.sequence, ack, callback)).await;
             }
             Ok(())
         };
         let advance = async move {
-            while let Some((sequence, ack, answer)) = storing.recv().await {
+            while let Some((sequence, ack, callback)) = storing.recv().await {
                 if let Some(ack) = ack {
-                    ack.await.map_err(not_stored)?;
+                    ack.await?;
                 }
                 if let Some(session) = &mut lock(&self.state).session {
-                    session.taken = session.taken.max(sequence);
+                    session.last_stored = session.last_stored.max(sequence);
                 }
-                if let Some(answer) = answer {
-                    _ = stored.send(answer).await;
+                if let Some(callback) = callback {
+                    _ = stored.send(callback).await;
                 }
             }
             Ok(())
         };
-        let answer = async {
-            let presses = stream::poll_fn(|cx| to_answer.poll_recv(cx));
-            presses.for_each_concurrent(PARALLEL_ANSWERS, |call| self.answer(call)).await;
+        let acknowledge = async {
+            let presses = stream::poll_fn(|cx| callbacks.poll_recv(cx));
+            presses
+                .for_each_concurrent(PARALLEL_CALLBACKS, |call| self.acknowledge_press(call))
+                .await;
             Ok(())
         };
-        tokio::try_join!(submit, advance, answer).map(drop)
+        tokio::try_join!(submit, advance, acknowledge).map(drop)
     }
 
-    async fn answer(&self, call: Call) {
-        if let Err(failure) = self.account.api.once::<IgnoredAny>(&call).await {
+    async fn acknowledge_press(&self, call: Call) {
+        if let Err(failure) = self.account.api.call_once::<IgnoredAny>(&call).await {
             tracing::warn!(account = %self.account.id, "a button press counts, but Discord shows it as failed: {failure}");
         }
     }
 
-    async fn submit(&self, event: Event) -> Result<Ack, String> {
+    /// Submits `event`, and keeps trying while the inbox is full.
+    async fn submit(&self, event: Event) -> Result<Ack, IntakeError> {
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(1));
         loop {
             match self.inbox.submit(event.clone()) {
                 Err(Refused::Full) => sleep(backoff.next_wait()).await,
-                result => return result.map_err(not_stored),
+                result => return result.map_err(IntakeError::NotStored),
             }
         }
     }
 
-    /// Fetches what recently active chats said before this session. It comes before the session's own events, which
-    /// would move the journal's mark past the gap.
-    async fn catch_up(&self, bot: Id) -> Result<(), String> {
+    /// Fetches the messages that recently active chats received before this session began. This must come before the
+    /// session's own events, since storing one of those would hide the gap.
+    async fn catch_up(&self, bot: Id) -> Result<(), IntakeError> {
         let account = self.account;
-        let recent = self.inbox.recent_chats(CATCH_UP_CHATS + 1).await.map_err(not_stored)?;
+        let recent = self.inbox.recent_chats(CATCH_UP_CHATS + 1).await?;
         if recent.len() > CATCH_UP_CHATS {
             tracing::warn!(account = %account.id, "only the {CATCH_UP_CHATS} most recent chats are checked for missed messages");
         }
         for last in recent.into_iter().take(CATCH_UP_CHATS) {
-            let (after, chat) =
-                (id(last.message_id.as_str()).unwrap_or(Id::at(last.at)), &last.chat);
+            let after = id(last.message_id.as_str()).unwrap_or(Id::at(last.at));
+            let chat = &last.chat;
             let mut fetched = account.messages_after(chat, after).await;
             for attempt in 1..CATCH_UP_ATTEMPTS {
                 if !matches!(fetched, Ok(_) | Err(Failure::Refused { .. })) {
@@ -112,21 +129,21 @@ impl Gateway<'_> {
                     fetched = account.messages_after(chat, after).await;
                 }
             }
-            let (messages, is_all) = fetched.unwrap_or_else(|failure| {
+            let (messages, is_complete) = fetched.unwrap_or_else(|failure| {
                 tracing::warn!(account = %account.id, %chat, "missed messages cannot be fetched: {failure}");
                 (Vec::new(), true)
             });
-            if !is_all {
+            if !is_complete {
                 tracing::warn!(account = %account.id, %chat, "only the first {} missed messages were fetched", messages.len());
             }
             let mut acks = Vec::new();
             for message in &messages {
-                if let Some(event) = self.missed(chat, message, bot).await {
+                if let Some(event) = self.read_missed(chat, message, bot).await {
                     acks.push(self.submit(event).await?);
                 }
             }
             for ack in acks {
-                ack.await.map_err(not_stored)?;
+                ack.await?;
             }
         }
         if let Some(session) = &mut lock(&self.state).session {
@@ -135,8 +152,4 @@ impl Gateway<'_> {
         self.save().await;
         Ok(())
     }
-}
-
-fn not_stored(refused: Refused) -> String {
-    format!("an event was not stored, and Discord will replay it: {refused}")
 }

@@ -21,58 +21,67 @@ use self::socket::Socket;
 use crate::{
     account::Account,
     api::{Call, Failure},
-    limits::{IDENTIFY_EVERY, IDENTIFY_RESERVE, MAX_WAITING},
+    limits::{IDENTIFY_INTERVAL, IDENTIFY_RESERVE, MAX_WAITING},
     lock,
     wire::{Id, Object},
 };
 
-/// How often progress is saved. After a crash Discord replays what came since, and the journal drops it.
-const SAVE_EVERY: Duration = Duration::from_secs(30);
+/// How often progress is saved. After a crash, Discord replays the later events and the journal drops the duplicates.
+const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 /// How long the events of a lost connection may take to reach the journal.
-const DRAIN: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that lasts this long resets the backoff.
-const STABLE: Duration = Duration::from_secs(60);
+const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// How many times in a row a session's own address may fail before a new session is tried.
 const RESUME_ATTEMPTS: u32 = 5;
 
+/// One account's link to the Gateway, across all of its connections.
 struct Gateway<'a> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
     state: Mutex<State>,
 }
 
-/// What outlives a connection, and the process.
+/// The state that is saved, so that it survives both a reconnection and a restart.
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 struct State {
     session: Option<Session>,
+    /// When a new session was last asked for.
     identified_at: Option<Timestamp>,
 }
 
+/// A Gateway session that can be resumed.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 struct Session {
-    /// The bot and the API that it belongs to. With other settings it is void.
+    /// The bot, intents and API host that the session belongs to. It is not resumed if any of them has changed.
     owner: String,
     id: String,
     url: String,
-    /// The last event that the journal has, with all before it.
-    taken: u64,
-    /// Whether what was said before the session began is still to be fetched.
+    /// The sequence number up to which every event is in the journal.
+    #[serde(rename = "taken")]
+    last_stored: u64,
+    /// Whether the messages from before the session began still have to be fetched.
     has_gap: bool,
 }
 
-/// Why a connection ended, by what is to be done next.
-enum End {
+/// What to do after a connection has ended. Each variant holds the reason why it ended.
+enum Disconnect {
+    /// Reconnect, and resume the session.
     Resume(String),
+    /// Reconnect, and start a new session.
     Identify(String),
+    /// Stay disconnected, because only the operator can fix the cause.
     Stop(String),
 }
 
+/// The answer to `GET /gateway/bot`.
 #[derive(Deserialize)]
 struct Endpoint {
     url: String,
     session_start_limit: StartLimit,
 }
 
+/// How many new sessions the bot may still start today, and the milliseconds until that count is reset.
 #[derive(Deserialize)]
 struct StartLimit {
     remaining: u64,
@@ -101,23 +110,23 @@ pub(crate) async fn run(account: &Account, inbox: &dyn Inbox, stop: BoxFuture<'s
 impl Gateway<'_> {
     async fn stay_connected(&self) -> Infallible {
         let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(120));
-        let mut failed_dials = 0;
+        let mut failed_connects = 0;
         loop {
             let began = Instant::now();
-            let (Ok(end) | Err(end)) = self.connect(&mut failed_dials).await;
+            let (Ok(end) | Err(end)) = self.connect(&mut failed_connects).await;
             let why = match end {
-                End::Resume(why) => why,
-                End::Identify(why) => {
+                Disconnect::Resume(why) => why,
+                Disconnect::Identify(why) => {
                     lock(&self.state).session = None;
                     why
                 }
-                End::Stop(why) => {
+                Disconnect::Stop(why) => {
                     self.inbox.link(Link::Down(format!("{why}, then restart claw")));
                     return std::future::pending().await;
                 }
             };
             self.inbox.link(Link::Down(why));
-            if began.elapsed() >= STABLE {
+            if began.elapsed() >= STABLE_AFTER {
                 backoff.reset();
             }
             sleep(backoff.next_wait()).await;
@@ -125,7 +134,7 @@ impl Gateway<'_> {
     }
 
     /// Runs one connection. An error means that none was made.
-    async fn connect(&self, failed_dials: &mut u32) -> Result<End, End> {
+    async fn connect(&self, failed_connects: &mut u32) -> Result<Disconnect, Disconnect> {
         let bot = self.bot().await?;
         let session =
             lock(&self.state).session.clone().filter(|session| session.owner == self.owner(bot));
@@ -133,27 +142,35 @@ impl Gateway<'_> {
             Some(session) => session.url.clone(),
             None => self.wait_for_identify().await?,
         };
-        let socket = Socket::dial(&self.account.api.http, &url).await;
-        *failed_dials = if socket.is_ok() { 0 } else { *failed_dials + 1 };
+        let socket = Socket::connect(&self.account.api.http, &url).await;
+        *failed_connects = if socket.is_ok() { 0 } else { *failed_connects + 1 };
         let socket = socket.map_err(|error| {
-            let end = if *failed_dials < RESUME_ATTEMPTS { End::Resume } else { End::Identify };
+            let end = if *failed_connects < RESUME_ATTEMPTS {
+                Disconnect::Resume
+            } else {
+                Disconnect::Identify
+            };
             end(format!("Discord's Gateway cannot be reached: {error}"))
         })?;
         let (queue, dispatches) = mpsc::channel(MAX_WAITING);
-        let mut intake = std::pin::pin!(self.take_in(bot, dispatches));
+        let mut intake = std::pin::pin!(self.store_dispatches(bot, dispatches));
         tokio::select! {
             biased;
-            end = self.converse(socket, bot, session, queue) => {
-                let (End::Resume(why) | End::Identify(why) | End::Stop(why)) = &end;
+            end = self.run_connection(socket, bot, session, queue) => {
+                let (Disconnect::Resume(why) | Disconnect::Identify(why) | Disconnect::Stop(why)) = &end;
                 self.inbox.link(Link::Down(why.clone()));
-                // What is not stored by then is replayed or fetched.
-                _ = timeout(DRAIN, intake).await;
+                // An event that is not stored in time is replayed by Discord, or fetched from history.
+                _ = timeout(DRAIN_TIMEOUT, intake).await;
                 Ok(end)
             }
-            result = &mut intake => Ok(End::Resume(result.err().unwrap_or_default())),
+            result = &mut intake => {
+                let why = result.err().map(|error| error.to_string());
+                Ok(Disconnect::Resume(why.unwrap_or_default()))
+            }
         }
     }
 
+    /// Returns the bot's user id. Only the first successful call asks Discord.
     async fn bot(&self) -> Result<Id, Failure> {
         if let Some(bot) = self.account.bot.get() {
             return Ok(*bot);
@@ -163,6 +180,7 @@ impl Gateway<'_> {
         Ok(*self.account.bot.get_or_init(|| me.id))
     }
 
+    /// Returns the [`Session::owner`] for the current settings.
     fn owner(&self, bot: Id) -> String {
         let settings = &self.account.settings;
         let host = claw_transport::http::parse_url(settings.api_base())
@@ -170,12 +188,14 @@ impl Gateway<'_> {
         format!("{bot} {} {}", settings.intents(), host.unwrap_or_default())
     }
 
-    /// Waits until a new session is allowed, and returns where to ask for it. Both limits hold across a crash loop:
-    /// Discord keeps the day's count, and the time of the last session is saved.
-    async fn wait_for_identify(&self) -> Result<String, End> {
+    /// Waits until a new session is allowed, and returns the Gateway's URL.
+    ///
+    /// There is a daily limit on sessions and a least time between two of them. Both hold across a crash loop, since
+    /// Discord keeps the day's count and claw saves the time of the last session.
+    async fn wait_for_identify(&self) -> Result<String, Disconnect> {
         let last = lock(&self.state).identified_at;
         let since = last.map(|last| Timestamp::now().duration_since(last).unsigned_abs());
-        if let Some(wait) = since.and_then(|since| IDENTIFY_EVERY.checked_sub(since)) {
+        if let Some(wait) = since.and_then(|since| IDENTIFY_INTERVAL.checked_sub(since)) {
             self.inbox
                 .link(Link::Down("waiting a few seconds between two Discord sessions".into()));
             sleep(wait).await;
@@ -190,17 +210,18 @@ impl Gateway<'_> {
             );
             self.inbox.link(Link::Down(why));
             sleep(wait).await;
-            return Err(End::Identify("asking Discord for a new session".into()));
+            return Err(Disconnect::Identify("asking Discord for a new session".into()));
         }
         *lock(&self.state) = State { session: None, identified_at: Some(Timestamp::now()) };
         self.save().await;
         Ok(url)
     }
 
+    /// Saves the state at intervals, if it has changed.
     async fn keep_saving(&self) -> Infallible {
         let mut saved = lock(&self.state).clone();
         loop {
-            sleep(SAVE_EVERY).await;
+            sleep(SAVE_INTERVAL).await;
             let state = lock(&self.state).clone();
             if state != saved {
                 self.save().await;
@@ -217,7 +238,7 @@ impl Gateway<'_> {
     }
 }
 
-impl From<Failure> for End {
+impl From<Failure> for Disconnect {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Token => Self::Stop(failure.to_string()),

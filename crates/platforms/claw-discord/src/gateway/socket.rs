@@ -1,6 +1,6 @@
-//! The Gateway's socket, whose close code is how Discord says what is wrong.
+//! The Gateway's socket. Discord reports what is wrong through its close code.
 //!
-//! It is never closed with a frame: the usual code, 1000, would end the session.
+//! claw never sends a close frame, because the usual code, 1000, would end the session.
 
 use bytes::Bytes;
 use claw_transport::{
@@ -10,13 +10,13 @@ use claw_transport::{
 };
 use serde_json::{Value, json};
 
-use super::End;
+use super::Disconnect;
 use crate::{api::BAD_TOKEN, limits::MAX_FRAME};
 
 pub(super) struct Socket(ws::Socket);
 
 impl Socket {
-    pub(super) async fn dial(http: &Http, url: &str) -> Result<Self, TransportError> {
+    pub(super) async fn connect(http: &Http, url: &str) -> Result<Self, TransportError> {
         let mut url = ws::parse_url(url)?;
         url.set_query(Some("v=10&encoding=json"));
         let options = SocketOptions::with_sizes(MAX_FRAME, MAX_FRAME);
@@ -24,39 +24,41 @@ impl Socket {
     }
 
     /// Queues a frame, which is written during the next [`recv`](Self::recv).
-    pub(super) fn send(&self, op: u8, data: Value) -> Result<(), End> {
+    pub(super) fn send(&self, op: u8, data: Value) -> Result<(), Disconnect> {
         let queued = self.0.sender().text(json!({ "op": op, "d": data }).to_string());
-        queued.map_err(|error| End::Resume(format!("Discord cannot be written to: {error}")))
+        queued.map_err(|error| Disconnect::Resume(format!("Discord cannot be written to: {error}")))
     }
 
     /// Waits for the next frame. It is safe to cancel.
-    pub(super) async fn recv(&mut self) -> Result<Bytes, End> {
+    pub(super) async fn recv(&mut self) -> Result<Bytes, Disconnect> {
         match (self.0.recv().await, self.0.close_code()) {
             (Ok(Incoming::Message(bytes)), _) => Ok(bytes),
             // A resume would bring the same frame again.
-            (Ok(Incoming::Oversized(_)) | Err(Closed::Oversized(_)), _) => {
-                Err(End::Identify(format!("a frame was over the limit of {MAX_FRAME} bytes")))
+            (Ok(Incoming::Oversized(_)) | Err(Closed::Oversized(_)), _) => Err(
+                Disconnect::Identify(format!("a frame was over the limit of {MAX_FRAME} bytes")),
+            ),
+            (Err(_), Some(code)) => Err(from_close_code(code)),
+            (Err(why), None) => {
+                Err(Disconnect::Resume(format!("the connection to Discord ended: {why}")))
             }
-            (Err(_), Some(code)) => Err(closed(code)),
-            (Err(why), None) => Err(End::Resume(format!("the connection to Discord ended: {why}"))),
         }
     }
 }
 
-fn closed(code: u16) -> End {
+fn from_close_code(code: u16) -> Disconnect {
     let why = format!("Discord closed the connection with code {code}");
     match code {
-        4003 | 4007 | 4009 => End::Identify(why),
-        4004 => End::Stop(BAD_TOKEN.into()),
-        4010 | 4011 => End::Stop(format!(
+        4003 | 4007 | 4009 => Disconnect::Identify(why),
+        4004 => Disconnect::Stop(BAD_TOKEN.into()),
+        4010 | 4011 => Disconnect::Stop(format!(
             "{why}: claw runs one shard, so use a bot that is in fewer than 2,500 servers"
         )),
-        4012 | 4013 => End::Stop(format!(
+        4012 | 4013 => Disconnect::Stop(format!(
             "{why}: it no longer takes this version of the Gateway, so upgrade claw"
         )),
-        4014 => End::Stop(format!(
+        4014 => Disconnect::Stop(format!(
             "{why}: switch on Message Content Intent on the Bot page of the Developer Portal, or set `message_content: false`"
         )),
-        _ => End::Resume(why),
+        _ => Disconnect::Resume(why),
     }
 }

@@ -1,4 +1,4 @@
-//! The API's side.
+//! The stand-in's HTTP API.
 
 use axum::{
     Router,
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::{
-    CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, change, role, user,
+    CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, role, update_state, user,
 };
 
 /// A status and Discord's error code.
@@ -22,13 +22,10 @@ const NO_MESSAGE: Refusal = (404, 10008);
 
 pub(super) async fn serve(listener: TcpListener, state: Shared) {
     let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-        change(&state, |state| respond(state, &method, &uri, &headers, &body))
+        update_state(&state, |state| respond(state, &method, &uri, &headers, &body))
     };
-    _ = axum::serve(
-        listener,
-        Router::new().fallback(handle).layer(DefaultBodyLimit::max(25 << 20)),
-    )
-    .await;
+    let router = Router::new().fallback(handle).layer(DefaultBodyLimit::max(25 << 20));
+    _ = axum::serve(listener, router).await;
 }
 
 fn respond(
@@ -47,10 +44,9 @@ fn respond(
             .ok_or(StatusCode::NOT_FOUND)
             .into_response();
     }
-    let result = match header("authorization")
-        .strip_prefix("Bot ")
-        .and_then(|token| state.bot_with(token))
-    {
+    let bot =
+        header("authorization").strip_prefix("Bot ").and_then(|token| state.bot_for_token(token));
+    let result = match bot {
         _ if !header("user-agent").starts_with("DiscordBot (") => Err((403, 40333)),
         None => Err((401, 0)),
         Some(bot) => parse(header("content-type"), body)
@@ -92,7 +88,9 @@ fn parse(content_type: &str, body: &[u8]) -> Option<(Value, Vec<Vec<u8>>)> {
         let at = bytes.windows(mark.len()).position(|window| window == mark.as_bytes())?;
         Some((bytes.get(..at)?, bytes.get(at + mark.len()..)?))
     }
-    let (mut rest, mut json, mut files) = (body, Value::Null, Vec::new());
+    let mut rest = body;
+    let mut json = Value::Null;
+    let mut files = Vec::new();
     while !rest.starts_with(b"--\r\n") {
         let (head, tail) = split(rest, "\r\n\r\n")?;
         let (content, tail) = split(tail, &format!("\r\n--{boundary}"))?;
@@ -107,6 +105,7 @@ fn parse(content_type: &str, body: &[u8]) -> Option<(Value, Vec<Vec<u8>>)> {
     Some((json, files))
 }
 
+/// Runs the call that `method` and `uri` name. `Value::Null` stands for an answer without a body.
 fn route(
     state: &mut State,
     bot: &str,
@@ -131,7 +130,9 @@ fn route(
         }),
         ("GET", ["gateway", "bot"]) => {
             let remaining = if state.fault == Some(Fault::FewSessions) { 3 } else { 999 };
-            let limit = json!({ "total": 1000, "remaining": remaining, "reset_after": 3_600_000, "max_concurrency": 1 });
+            let limit = json!({
+                "total": 1000, "remaining": remaining, "reset_after": 3_600_000, "max_concurrency": 1,
+            });
             json!({ "url": state.gateway, "shards": 1, "session_start_limit": limit })
         }
         ("POST", ["users", "@me", "channels"]) if body["recipient_id"] == PERSON => {
@@ -175,7 +176,9 @@ fn route(
                 state.messages[index][field] = body[field].clone();
             }
             post.has_previews = has_previews(&body);
-            (post.text, post.pings, post.body) = (text, pings, body);
+            post.text = text;
+            post.pings = pings;
+            post.body = body;
             state.messages[index].clone()
         }
         ("DELETE", ["channels", channel, "messages", id]) => {
@@ -200,6 +203,7 @@ fn route(
     })
 }
 
+/// Returns one page of a channel's history, newest first.
 fn list(state: &State, channel: &str, query: &str) -> Result<Value, Refusal> {
     let number =
         |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse::<u64>().ok());
@@ -216,6 +220,7 @@ fn list(state: &State, channel: &str, query: &str) -> Result<Value, Refusal> {
     Ok(page.into_iter().rev().collect())
 }
 
+/// Posts a message, unless its nonce shows it to be a repeat.
 fn send(
     state: &mut State,
     bot: &str,
@@ -275,8 +280,9 @@ fn has_previews(body: &Value) -> bool {
 pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Refusal> {
     let length = |value: &Value| value.as_str().map_or(0, |text| text.encode_utf16().count());
     let count = |value: &Value| value.as_array().map_or(0, Vec::len);
-    let (content, embed, rows) =
-        (&body["content"], &body["embeds"][0]["description"], &body["components"]);
+    let content = &body["content"];
+    let embed = &body["embeds"][0]["description"];
+    let rows = &body["components"];
     let is_bad_row = |row: &Value| {
         let mut buttons = row["components"].as_array().into_iter().flatten();
         count(&row["components"]) > 5
@@ -292,7 +298,8 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
     {
         return Err(BAD_BODY);
     }
-    let (content, allowed) = (content.as_str().unwrap_or_default(), &body["allowed_mentions"]);
+    let content = content.as_str().unwrap_or_default();
+    let allowed = &body["allowed_mentions"];
     // The flag hides the message's own embeds as well as previews.
     let text = embed.as_str().filter(|_| !suppresses_embeds(body)).unwrap_or(content);
     if text.trim().is_empty() && !has_files {
@@ -302,9 +309,6 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
         || ["parse", "users", "roles"].iter().any(|kind| count(&allowed[kind]) > 0);
     let pings_author = body["message_reference"].is_object()
         && (allowed.is_null() || allowed["replied_user"] == true);
-    Ok((
-        text.into(),
-        pings_author
-            || (may_ping && ["<@", "@everyone", "@here"].iter().any(|ping| content.contains(ping))),
-    ))
+    let has_mention = ["<@", "@everyone", "@here"].iter().any(|ping| content.contains(ping));
+    Ok((text.into(), pings_author || (may_ping && has_mention)))
 }

@@ -1,6 +1,6 @@
-//! An imitation of Discord's servers on loopback, for tests. Its waits have no deadline.
+//! An imitation of Discord's servers on loopback, for tests. Methods that wait never time out.
 //!
-//! A bot is named by its user id, and its token is [`token`] of that.
+//! A bot is identified by its user id, from which [`token`] derives its token.
 
 pub(crate) mod http;
 mod socket;
@@ -35,6 +35,23 @@ pub fn role(bot: &str) -> String {
 }
 
 /// The servers. They stop when this is dropped.
+///
+/// This opens an adapter that talks to the stand-in:
+///
+/// ```
+/// use claw_discord::{Discord, stand_in::StandIn};
+/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
+///
+/// const BOT: &str = "100000000000010001";
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = StandIn::start(&[BOT]).await?;
+/// let keys = server.settings(BOT);
+/// let account = AccountSettings::new(AccountId::new("discord", "default"), keys);
+/// let adapter = Discord::default().open(&account).await?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct StandIn {
     state: Shared,
     _tasks: JoinSet<()>,
@@ -66,9 +83,9 @@ pub struct Post {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub enum Fault {
-    /// Sends are refused for want of a permission.
+    /// Sends are refused because a permission is missing.
     Refusal,
-    /// Sends are too fast.
+    /// Sends are refused with HTTP 429.
     RateLimit,
     /// Each send empties its bucket for a minute.
     LastOfBucket,
@@ -78,7 +95,8 @@ pub enum Fault {
     NoHistory,
     /// The Message Content intent is not switched on.
     NoContentIntent,
-    /// Heartbeats are due each second, and are not answered.
+    /// Heartbeats are due each second, and are not acknowledged.
+    #[doc(alias = "NoHeartbeatAck")]
     Deaf,
     /// Few of the day's sessions are left.
     FewSessions,
@@ -104,7 +122,7 @@ struct State {
 struct Bot {
     /// The session's id and all its events, whose sequence numbers count from 1.
     session: Option<(String, Vec<Value>)>,
-    /// Dropping it hangs up.
+    /// Queues frames for the client. Dropping it closes the connection.
     connection: Option<mpsc::Sender<Message>>,
     /// Each Identify and Resume that was accepted.
     greetings: Vec<Value>,
@@ -118,8 +136,8 @@ pub fn token(bot: &str) -> String {
 impl StandIn {
     /// Starts the servers, with a bot for each user id in `bots`.
     pub async fn start(bots: &[&str]) -> io::Result<Self> {
-        let (api, gateway) =
-            (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let api = TcpListener::bind("127.0.0.1:0").await?;
+        let gateway = TcpListener::bind("127.0.0.1:0").await?;
         let state = Arc::new(watch::Sender::new(State {
             url: format!("http://{}", api.local_addr()?),
             gateway: format!("ws://{}", gateway.local_addr()?),
@@ -147,29 +165,31 @@ impl StandIn {
         json!({ "token": token(bot), "api_base": self.url() })
     }
 
-    /// Returns a message from [`PERSON`] to change or [`deliver`](Self::deliver). It mentions the bots and their roles in its text.
+    /// Returns a message from [`PERSON`], which a test can change and then [`deliver`](Self::deliver). Each bot or
+    /// bot's role that `text` names is listed as mentioned.
     pub fn message(&self, channel: &str, text: &str) -> Value {
-        change(&self.state, |state| state.message(channel, PERSON, text))
+        update_state(&self.state, |state| state.message(channel, PERSON, text))
     }
 
-    /// Puts a message in its channel and tells every session, and returns its id. It may be an earlier one again.
+    /// Puts a message in its channel, sends it to every session, and returns its id. Passing the same message again
+    /// redelivers it.
     pub fn deliver(&self, message: &Value) -> String {
-        change(&self.state, |state| state.deliver(message.clone()));
+        update_state(&self.state, |state| state.deliver(message.clone()));
         message["id"].as_str().unwrap_or_default().into()
     }
 
     /// Adds any event to every session.
     pub fn dispatch(&self, name: &str, data: &Value) {
-        change(&self.state, |state| {
+        update_state(&self.state, |state| {
             state.bots.values_mut().for_each(|bot| bot.dispatch(name, data))
         });
     }
 
     /// Has the person press the button at `index` of `post`, and returns the interaction's id.
     pub fn press(&self, post: &Post, index: usize) -> String {
-        change(&self.state, |state| {
-            let (id, button) =
-                (state.id(), &post.body["components"][index / 5]["components"][index % 5]);
+        update_state(&self.state, |state| {
+            let id = state.id();
+            let button = &post.body["components"][index / 5]["components"][index % 5];
             let mut press = json!({
                 "id": id, "type": 3, "token": "test-token", "channel_id": post.channel, "message": { "id": post.id },
                 "data": { "component_type": 2, "custom_id": button["custom_id"] },
@@ -187,12 +207,12 @@ impl StandIn {
 
     /// Sends any text on the bot's connection, if it has one.
     pub fn push_raw(&self, bot: &str, frame: &str) {
-        self.with(bot, |bot| bot.push(Message::text(frame)));
+        self.update_bot(bot, |bot| bot.push(Message::text(frame)));
     }
 
-    /// Closes the bot's connection with `code`, or drops it without a word.
+    /// Closes the bot's connection with `code`. With `None`, the connection is dropped without a close frame.
     pub fn close(&self, bot: &str, code: Option<u16>) {
-        self.with(bot, |bot| {
+        self.update_bot(bot, |bot| {
             if let Some(code) = code {
                 bot.push(close(code));
             }
@@ -202,25 +222,29 @@ impl StandIn {
 
     /// Forgets the bot's session, as Discord does after a few minutes, and drops its connection.
     pub fn end_session(&self, bot: &str) {
-        self.with(bot, |bot| (bot.session, bot.connection) = (None, None));
+        self.update_bot(bot, |bot| {
+            bot.session = None;
+            bot.connection = None;
+        });
     }
 
     /// Waits until the bot has identified or resumed `count` times in all, and returns all those frames.
+    #[doc(alias = "handshakes")]
     pub async fn greetings(&self, bot: &str, count: usize) -> Vec<Value> {
-        self.until(|state| {
+        self.wait_for(|state| {
             Some(state.bots.get(bot)?.greetings.clone()).filter(|all| all.len() >= count)
         })
         .await
     }
 
-    /// Keeps a file, and returns it as an attachment.
+    /// Hosts a file, and returns it as an attachment.
     pub fn add_file(&self, content_type: &str, bytes: Vec<u8>) -> Value {
-        change(&self.state, |state| state.add_file(content_type, bytes))
+        update_state(&self.state, |state| state.add_file(content_type, bytes))
     }
 
-    /// Makes the servers misbehave, until it is called again.
+    /// Makes the servers misbehave with `fault` from here on. `None` ends the fault.
     pub fn fail(&self, fault: Option<Fault>) {
-        change(&self.state, |state| state.fault = fault);
+        update_state(&self.state, |state| state.fault = fault);
     }
 
     /// Returns all that is posted, in order.
@@ -230,19 +254,21 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.until(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
     /// Waits for a reaction, a typing notice or the answer to a press whose `METHOD path` contains `part`.
     pub async fn called(&self, part: &str) {
-        self.until(|state| state.calls.iter().any(|call| call.contains(part)).then_some(())).await;
+        self.wait_for(|state| state.calls.iter().any(|call| call.contains(part)).then_some(()))
+            .await;
     }
 
-    fn with(&self, bot: &str, action: impl FnOnce(&mut Bot)) {
-        change(&self.state, |state| state.bots.get_mut(bot).map(action));
+    fn update_bot(&self, bot: &str, action: impl FnOnce(&mut Bot)) {
+        update_state(&self.state, |state| state.bots.get_mut(bot).map(action));
     }
 
-    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+    /// Waits until `find` returns a value for the state.
+    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
         let mut state = self.state.subscribe();
         loop {
             if let Some(found) = find(&state.borrow_and_update()) {
@@ -255,12 +281,13 @@ impl StandIn {
 }
 
 impl State {
+    /// Returns an id that is greater than all before it.
     fn id(&mut self) -> String {
         self.last_id = Id::at(Timestamp::now()).0.max(self.last_id + 1);
         self.last_id.to_string()
     }
 
-    fn bot_with(&self, given: &str) -> Option<String> {
+    fn bot_for_token(&self, given: &str) -> Option<String> {
         self.bots.keys().find(|bot| token(bot) == given).cloned()
     }
 
@@ -281,7 +308,8 @@ impl State {
         })
     }
 
-    /// Only the event names the guild and the member: a fetched message does not.
+    /// Adds `message` to history and dispatches it. As on Discord, only the event names the guild and the member, and a
+    /// fetched message does not.
     fn deliver(&mut self, mut message: Value) {
         if !self.messages.contains(&message) {
             self.messages.push(message.clone());
@@ -296,9 +324,13 @@ impl State {
     }
 
     fn add_file(&mut self, content_type: &str, bytes: Vec<u8>) -> Value {
-        let (url, size) = (format!("{}/attachments/{}", self.url, self.files.len()), bytes.len());
+        let url = format!("{}/attachments/{}", self.url, self.files.len());
+        let size = bytes.len();
         self.files.push(bytes);
-        json!({ "id": self.id(), "filename": "file", "size": size, "content_type": content_type, "url": url, "proxy_url": url })
+        json!({
+            "id": self.id(), "filename": "file", "size": size, "content_type": content_type,
+            "url": url, "proxy_url": url,
+        })
     }
 }
 
@@ -311,7 +343,7 @@ impl Bot {
         }
     }
 
-    /// A client that falls too far behind is dropped.
+    /// Queues a frame for the client, and drops a client that has fallen too far behind.
     fn push(&mut self, message: Message) {
         self.connection.take_if(|connection| connection.try_send(message).is_err());
     }
@@ -326,8 +358,9 @@ fn close(code: u16) -> Message {
     Message::Close(Some(CloseFrame { code: code.into(), reason: "".into() }))
 }
 
-fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+/// Runs `update` on the state, and wakes everyone who waits for a change.
+fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
     let mut result = None;
-    state.send_modify(|state| result = Some(change(state)));
+    state.send_modify(|state| result = Some(update(state)));
     result.expect("send_modify runs its closure")
 }

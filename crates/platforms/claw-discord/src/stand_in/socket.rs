@@ -1,4 +1,4 @@
-//! The Gateway's side: sessions, replay and close codes.
+//! The stand-in's Gateway, with sessions, replay and close codes.
 
 use futures::{SinkExt as _, StreamExt as _};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::{
     handshake::server::{Request, Response},
 };
 
-use super::{Fault, Shared, State, change, close, user};
+use super::{Fault, Shared, State, close, update_state, user};
 
 pub(super) async fn serve(listener: TcpListener, state: Shared) {
     let mut connections = JoinSet::new();
@@ -30,12 +30,13 @@ async fn connection(stream: TcpStream, state: Shared) {
     };
     _ = stream.set_nodelay(true);
     let Ok(mut socket) = tokio_tungstenite::accept_hdr_async(stream, admit).await else { return };
-    let is_deaf = state.borrow().fault == Some(Fault::Deaf);
-    let hello =
-        json!({ "op": 10, "d": { "heartbeat_interval": if is_deaf { 1000 } else { 41_250 } } });
+    let ignores_heartbeats = state.borrow().fault == Some(Fault::Deaf);
+    let interval = if ignores_heartbeats { 1000 } else { 41_250 };
+    let hello = json!({ "op": 10, "d": { "heartbeat_interval": interval } });
     _ = socket.send(if is_v10 { Message::text(hello.to_string()) } else { close(4012) }).await;
     let (sender, mut frames) = mpsc::channel(1 << 14);
-    let (mut sender, mut bot) = (Some(sender), None);
+    let mut sender = Some(sender);
+    let mut bot = None;
     loop {
         let answer = tokio::select! {
             frame = frames.recv() => match frame {
@@ -46,15 +47,21 @@ async fn connection(stream: TcpStream, state: Shared) {
                 Some(Ok(Message::Text(text))) => {
                     let frame = serde_json::from_str(&text).ok().filter(|_| text.len() <= 4096).unwrap_or(Value::Null);
                     match frame["op"].as_u64() {
-                        Some(1) => (!is_deaf).then(|| Message::text(r#"{"op":11}"#)),
+                        Some(1) => (!ignores_heartbeats).then(|| Message::text(r#"{"op":11}"#)),
                         Some(2 | 6) if bot.is_some() => Some(close(4005)),
-                        Some(2 | 6) => change(&state, |state| greet(state, &frame, &mut sender)).map(|id| bot = Some(id)).err(),
+                        Some(2 | 6) => match update_state(&state, |state| start_session(state, &frame, &mut sender)) {
+                            Ok(id) => {
+                                bot = Some(id);
+                                None
+                            }
+                            Err(refusal) => Some(refusal),
+                        },
                         Some(_) => Some(close(4001)),
                         None => Some(close(4002)),
                     }
                 }
                 Some(Ok(Message::Close(Some(frame)))) if matches!(frame.code.into(), 1000_u16 | 1001) => {
-                    change(&state, |state| bot.and_then(|bot| state.bots.get_mut(&bot)?.session.take()));
+                    update_state(&state, |state| bot.and_then(|bot| state.bots.get_mut(&bot)?.session.take()));
                     break;
                 }
                 Some(Ok(_)) => None,
@@ -67,14 +74,14 @@ async fn connection(stream: TcpStream, state: Shared) {
     }
 }
 
-/// Takes an Identify or a Resume, and returns whose it is, or the refusal.
-fn greet(
+/// Handles an Identify or a Resume. Returns the bot's id, or the frame that refuses it.
+fn start_session(
     state: &mut State,
     frame: &Value,
     sender: &mut Option<mpsc::Sender<Message>>,
 ) -> Result<String, Message> {
     let data = &frame["d"];
-    let id = state.bot_with(data["token"].as_str().unwrap_or_default()).ok_or(close(4004))?;
+    let id = state.bot_for_token(data["token"].as_str().unwrap_or_default()).ok_or(close(4004))?;
     let session = state.id();
     let bot = state.bots.entry(id.clone()).or_default();
     if frame["op"] == 2 {
@@ -86,7 +93,8 @@ fn greet(
             "v": 10, "user": user(&id), "guilds": [], "session_id": session, "resume_gateway_url": state.gateway,
             "application": { "id": id, "flags": 0 },
         });
-        (bot.session, bot.connection) = (Some((session, Vec::new())), sender.take());
+        bot.session = Some((session, Vec::new()));
+        bot.connection = sender.take();
         bot.dispatch("READY", &ready);
     } else {
         let session = bot.session.clone().filter(|(id, _)| data["session_id"] == *id);

@@ -31,8 +31,8 @@ use crate::{
 
 #[tokio::test]
 async fn a_call_is_bounded_in_time_and_size() {
-    let at = async |url: &str| open(json!({ "token": "test-key", "api_base": url })).await;
-    conformance::calls(at, &Chat::group(CHANNEL), CALL_TIMEOUT, MAX_FRAME as u64).await;
+    let open_at = async |url: &str| open(json!({ "token": "test-key", "api_base": url })).await;
+    conformance::calls(open_at, &Chat::group(CHANNEL), CALL_TIMEOUT, MAX_FRAME as u64).await;
 }
 
 #[tokio::test]
@@ -40,7 +40,8 @@ async fn a_question_with_too_many_choices_has_no_buttons() {
     let (server, adapter, _inbox) = connected().await;
     for (choices, buttons) in [(MAX_BUTTONS, MAX_BUTTONS), (MAX_BUTTONS + 1, 0)] {
         let mut draft = Draft::plain("Which?");
-        draft.choices = (0..choices).map(|n| Choice::new(n.to_string().as_str(), "this")).collect();
+        draft.choices =
+            (0..choices).map(|number| Choice::new(number.to_string().as_str(), "this")).collect();
         adapter.send(&Chat::group(CHANNEL), &draft, &choices.to_string()).await.unwrap();
         let rows = server.posts().pop().unwrap().body["components"].to_string();
         assert_eq!(rows.matches("custom_id").count(), buttons);
@@ -51,36 +52,35 @@ async fn a_question_with_too_many_choices_has_no_buttons() {
 async fn a_frame_that_is_too_large_ends_the_session() {
     let (server, _, inbox) = connected().await;
     server.push_raw(BOT, &" ".repeat(MAX_FRAME + 1));
-    inbox.link(|link| matches!(link, Link::Down(why) if why.contains("over the limit"))).await;
-    inbox
-        .link(
-            |link| matches!(link, Link::Down(why) if why.contains("between two Discord sessions")),
-        )
-        .await;
+    for reason in ["over the limit", "between two Discord sessions"] {
+        inbox.link(|link| matches!(link, Link::Down(why) if why.contains(reason))).await;
+    }
 }
 
 #[tokio::test]
 async fn only_so_many_chats_and_messages_are_read_back() {
-    let (server, since) = (StandIn::start(&[BOT]).await.unwrap(), Timestamp::now());
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let since = Timestamp::now();
     let say = |channel| server.deliver(&server.message(channel, "hi"));
     let seen = |chat, channel| LastSeen::new(chat, say(channel), since);
-    let (busy, most) = (Chat::group(CHANNEL).in_thread(THREAD), MAX_PAGES * 100);
+    let busy = Chat::group(CHANNEL).in_thread(THREAD);
+    let max_messages = MAX_PAGES * 100;
     let mut recent = vec![seen(Chat::group(CHANNEL), CHANNEL); CATCH_UP_CHATS - 1];
     recent.extend([seen(busy.clone(), THREAD), seen(Chat::private(PERSON), PRIVATE)]);
-    let missed: Vec<_> = (0..=most).map(|_| say(THREAD)).collect();
+    let missed: Vec<_> = (0..=max_messages).map(|_| say(THREAD)).collect();
     say(PRIVATE);
 
     let adapter = open(server.settings(BOT)).await;
     let inbox = Recorder::resume(adapter.clone(), recent, Value::Null);
     inbox.link(|link| *link == Link::Up).await;
-    // It is in no history, so it is heard only once the catching up has ended.
+    // This message is not in any history, so it arrives only after the catch-up has ended.
     let live = server.message(PRIVATE, "live");
     server.dispatch("MESSAGE_CREATE", &live);
     let live = live["id"].as_str().unwrap();
     inbox.event(|event| event.message_id().as_str() == live).await;
     let events = inbox.events();
     let fetched = events.iter().map(|event| event.message_id().as_str()).filter(|id| *id != live);
-    assert!(fetched.eq(&missed[..most]));
+    assert!(fetched.eq(&missed[..max_messages]));
 
     let lost = adapter.history().unwrap().find_sent(&busy, &Draft::plain("lost"), since).await;
     assert!(lost.unwrap_err().to_string().contains("more than 500"));
@@ -97,19 +97,15 @@ async fn a_transfer_is_bounded_in_time() {
     tokio::spawn(axum::serve(listener, api).into_future());
     let adapter = open(json!({ "token": "test-key", "api_base": url })).await;
     let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let (chat, draft) = (
-        Chat::group(CHANNEL),
-        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
-    );
+    let chat = Chat::group(CHANNEL);
+    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
     for is_upload in [true, false] {
         let began = Instant::now();
-        let error = match is_upload {
-            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
-            false => adapter
-                .download(&chat, &file(MediaSource::Handle(format!("{url}/file"))), 9)
-                .await
-                .unwrap_err()
-                .to_string(),
+        let error = if is_upload {
+            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
+        } else {
+            let media = file(MediaSource::Handle(format!("{url}/file")));
+            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
         };
         let took = began.elapsed();
         assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
@@ -117,12 +113,12 @@ async fn a_transfer_is_bounded_in_time() {
     }
 }
 
-/// Returns an adapter whose calls go to `api`, and on to `server` where that has no route.
-async fn behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
-    let (mut keys, listener) =
-        (server.settings(BOT), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (base, http) =
-        (keys["api_base"].as_str().unwrap().to_owned(), Http::with_proxy(None).unwrap());
+/// Opens an adapter whose calls go to `api`. A call for which `api` has no route is forwarded to `server`.
+async fn open_behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
+    let mut keys = server.settings(BOT);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base = keys["api_base"].as_str().unwrap().to_owned();
+    let http = Http::with_proxy(None).unwrap();
     keys["api_base"] = format!("http://{}", listener.local_addr().unwrap()).into();
     let forward = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
         let request = http.request(method, &format!("{base}{uri}")).unwrap();
@@ -134,8 +130,8 @@ async fn behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
 
 #[tokio::test]
 async fn the_answer_to_a_seventeenth_press_waits() {
-    let (server, (arrived, mut answers)) =
-        (StandIn::start(&[BOT]).await.unwrap(), mpsc::channel(17));
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let (arrived, mut answers) = mpsc::channel(17);
     // Each answer is held until its sender is dropped.
     let hold = move || async move {
         let (release, released) = oneshot::channel::<()>();
@@ -143,10 +139,11 @@ async fn the_answer_to_a_seventeenth_press_waits() {
         _ = released.await;
     };
     let api = Router::new().route("/interactions/{id}/{token}/callback", post(hold));
-    let adapter = behind(&server, api).await;
+    let adapter = open_behind(&server, api).await;
     let inbox = Recorder::run(adapter.clone());
     inbox.link(|link| *link == Link::Up).await;
-    let (chat, mut draft) = (Chat::group(CHANNEL), Draft::plain("Deploy?"));
+    let chat = Chat::group(CHANNEL);
+    let mut draft = Draft::plain("Deploy?");
     draft.choices = vec![Choice::new("✅", "yes")];
     adapter.send(&chat, &draft, "question").await.unwrap();
 
@@ -156,7 +153,7 @@ async fn the_answer_to_a_seventeenth_press_waits() {
     for _ in 0..16 {
         held.push(answers.recv().await.unwrap());
     }
-    // A call that was made before this one would have arrived by its end.
+    // If the seventeenth callback had been sent, it would arrive before this later call returns.
     adapter.send(&chat, &draft, "later").await.unwrap();
     assert!(answers.is_empty());
     held.pop();

@@ -1,3 +1,5 @@
+//! The conformance suite that every adapter must pass.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},

@@ -1,3 +1,5 @@
+//! Sessions, resuming, close codes and catching up.
+
 use claw_discord::stand_in::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, StandIn, THREAD};
 use claw_protocol::{
     Chat, Event,
@@ -8,29 +10,30 @@ use serde_json::{Value, json};
 
 use crate::{
     BOT, connected,
-    limits::{IDENTIFY_EVERY, MAX_WAITING},
+    limits::{IDENTIFY_INTERVAL, MAX_WAITING},
     open,
 };
 
-async fn heard(inbox: &Recorder, id: &str) -> Event {
+async fn wait_for_message(inbox: &Recorder, id: &str) -> Event {
     inbox.event(|event| event.message_id().as_str() == id).await
 }
 
-async fn down(inbox: &Recorder, words: &str) {
-    inbox.link(|link| matches!(link, Link::Down(why) if why.contains(words))).await;
+async fn wait_until_down(inbox: &Recorder, reason: &str) {
+    inbox.link(|link| matches!(link, Link::Down(why) if why.contains(reason))).await;
 }
 
 #[tokio::test]
 async fn a_resume_starts_after_the_last_event_that_was_stored() {
     let (server, _, inbox) = connected().await;
-    heard(&inbox, &server.deliver(&server.message(PRIVATE, "stored"))).await;
+    wait_for_message(&inbox, &server.deliver(&server.message(PRIVATE, "stored"))).await;
     inbox.refuse(Some(Refused::Store));
     let lost = server.deliver(&server.message(PRIVATE, "lost"));
-    down(&inbox, "not stored").await;
+    wait_until_down(&inbox, "not stored").await;
     inbox.refuse(None);
     let resume = server.greetings(BOT, 2).await.remove(1);
-    assert_eq!((&resume["op"], &resume["d"]["seq"]), (&json!(6), &json!(2)));
-    heard(&inbox, &server.deliver(&server.message(PRIVATE, "after"))).await;
+    assert_eq!(resume["op"], 6);
+    assert_eq!(resume["d"]["seq"], 2);
+    wait_for_message(&inbox, &server.deliver(&server.message(PRIVATE, "after"))).await;
     assert_eq!(
         inbox.events().iter().filter(|event| event.message_id().as_str() == lost).count(),
         2
@@ -44,9 +47,9 @@ async fn a_flood_is_cut_off_and_replayed() {
     let count = 2 * MAX_WAITING + 10;
     (0..count).for_each(|_| server.dispatch("MESSAGE_CREATE", &server.message(PRIVATE, "x")));
     let last = server.deliver(&server.message(PRIVATE, "last"));
-    down(&inbox, "waiting to be stored").await;
+    wait_until_down(&inbox, "waiting to be stored").await;
     inbox.hold_acks(false);
-    heard(&inbox, &last).await;
+    wait_for_message(&inbox, &last).await;
     let ids: std::collections::HashSet<_> =
         inbox.events().iter().map(|event| event.message_id().clone()).collect();
     assert_eq!(ids.len(), count + 1);
@@ -55,12 +58,12 @@ async fn a_flood_is_cut_off_and_replayed() {
 #[tokio::test]
 async fn a_restart_resumes_the_saved_session() {
     let (server, _, inbox) = connected().await;
-    heard(&inbox, &server.deliver(&server.message(PRIVATE, "before"))).await;
+    wait_for_message(&inbox, &server.deliver(&server.message(PRIVATE, "before"))).await;
     let saved = inbox.saved();
     inbox.stop().await;
     let missed = server.deliver(&server.message(PRIVATE, "meanwhile"));
     let inbox = Recorder::resume(open(server.settings(BOT)).await, Vec::new(), saved);
-    heard(&inbox, &missed).await;
+    wait_for_message(&inbox, &missed).await;
     assert_eq!(server.greetings(BOT, 2).await[1]["op"], 6);
 }
 
@@ -72,9 +75,9 @@ async fn a_new_session_first_fetches_what_was_missed() {
     let last = LastSeen::new(chat.clone(), say("seen"), jiff::Timestamp::now());
     let mut ids: Vec<_> = (0..150).map(|_| say("missed")).collect();
     let inbox = Recorder::resume(open(server.settings(BOT)).await, vec![last], Value::Null);
-    heard(&inbox, &ids[149]).await;
+    wait_for_message(&inbox, &ids[149]).await;
     ids.push(say("live"));
-    heard(&inbox, &ids[150]).await;
+    wait_for_message(&inbox, &ids[150]).await;
     assert!(inbox.events().iter().map(|event| event.message_id().as_str()).eq(&ids));
     assert!(inbox.events().iter().all(|event| event.address.chat == chat));
 }
@@ -83,35 +86,35 @@ async fn a_new_session_first_fetches_what_was_missed() {
 async fn an_ended_session_is_replaced_after_the_identify_interval() {
     let (server, _, inbox) = connected().await;
     server.end_session(BOT);
-    down(&inbox, "between two Discord sessions").await;
+    wait_until_down(&inbox, "between two Discord sessions").await;
     tokio::time::pause();
-    tokio::time::advance(IDENTIFY_EVERY).await;
+    tokio::time::advance(IDENTIFY_INTERVAL).await;
     tokio::time::resume();
     assert_eq!(server.greetings(BOT, 2).await[1]["op"], 2);
 }
 
 #[tokio::test]
 async fn trouble_says_what_to_do() {
-    for (fault, words) in [
+    for (fault, reason) in [
         (Fault::NoContentIntent, "Message Content Intent"),
         (Fault::FewSessions, "crash loop"),
         (Fault::Deaf, "heartbeats"),
     ] {
         let server = StandIn::start(&[BOT]).await.unwrap();
         server.fail(Some(fault));
-        down(&Recorder::run(open(server.settings(BOT)).await), words).await;
+        wait_until_down(&Recorder::run(open(server.settings(BOT)).await), reason).await;
         assert_eq!(server.greetings(BOT, 0).await.len(), usize::from(fault == Fault::Deaf));
     }
 }
 
 #[tokio::test]
 async fn close_codes_decide_what_follows() {
-    for (code, words) in
+    for (code, reason) in
         [(4004, "token"), (4011, "one shard"), (4009, "between two Discord sessions")]
     {
         let (server, _, inbox) = connected().await;
         server.close(BOT, Some(code));
-        down(&inbox, words).await;
+        wait_until_down(&inbox, reason).await;
     }
     let (server, _, _inbox) = connected().await;
     server.close(BOT, Some(1000));
@@ -121,8 +124,10 @@ async fn close_codes_decide_what_follows() {
 #[tokio::test]
 async fn only_other_peoples_words_and_reactions_become_events() {
     let (server, _, inbox) = connected().await;
-    let (mut pin, mut own) = (server.message(CHANNEL, ""), server.message(CHANNEL, "mine"));
-    (pin["type"], own["author"]["id"]) = (6.into(), BOT.into());
+    let mut pin = server.message(CHANNEL, "");
+    let mut own = server.message(CHANNEL, "mine");
+    pin["type"] = 6.into();
+    own["author"]["id"] = BOT.into();
     server.deliver(&pin);
     let id = server.deliver(&own);
     for (name, user) in [("ADD", BOT), ("ADD", PERSON), ("REMOVE", PERSON)] {
@@ -132,6 +137,7 @@ async fn only_other_peoples_words_and_reactions_become_events() {
     let removed =
         inbox.event(|event| event.reaction().is_some_and(|reaction| reaction.removed)).await;
     let events = inbox.events();
-    assert_eq!((events.len(), events[0].sender.id.as_str()), (2, PERSON));
+    assert_eq!(events.len(), 2);
+    assert_eq!(events[0].sender.id.as_str(), PERSON);
     assert_ne!(events[0].key, removed.key);
 }

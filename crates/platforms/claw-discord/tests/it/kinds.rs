@@ -9,7 +9,7 @@ use claw_protocol::{
 use claw_testkit::{Recorder, odd_fields};
 use serde_json::{Value, json};
 
-use crate::{BOT, connected, limits::MAX_REMEMBERED, open};
+use crate::{BOT, connected, limits::MAX_CACHED, open};
 
 /// Returns the content of messages, each with what the model reads.
 fn samples() -> Vec<(Value, &'static str)> {
@@ -70,7 +70,7 @@ fn message(server: &StandIn, content: &Value) -> Value {
     message
 }
 
-async fn hear(server: &StandIn, inbox: &Recorder, message: &Value) -> Event {
+async fn deliver_and_wait(server: &StandIn, inbox: &Recorder, message: &Value) -> Event {
     let id = server.deliver(message);
     inbox.event(|event| event.message_id().as_str() == id).await
 }
@@ -87,7 +87,10 @@ fn shown(event: &Event) -> String {
 async fn each_kind_is_read_summarised_or_named() {
     let (server, _, inbox) = connected().await;
     for (content, expected) in samples() {
-        assert_eq!(shown(&hear(&server, &inbox, &message(&server, &content)).await), expected);
+        assert_eq!(
+            shown(&deliver_and_wait(&server, &inbox, &message(&server, &content)).await),
+            expected
+        );
     }
     assert_eq!(inbox.bad_inputs(), []);
 }
@@ -104,7 +107,7 @@ async fn an_odd_field_costs_only_itself() {
             !["/id", "/channel_id", "/author", "/author/id"].contains(&case.path.as_str())
         });
         cases.iter().for_each(|case| server.dispatch("MESSAGE_CREATE", &case.payload));
-        hear(&server, &inbox, &server.message(CHANNEL, "the last")).await;
+        deliver_and_wait(&server, &inbox, &server.message(CHANNEL, "the last")).await;
         let events = inbox.events();
         assert_eq!(events.len(), cases.len() + 1, "{content}");
         for (case, event) in cases.iter().zip(&events) {
@@ -131,15 +134,19 @@ async fn a_bots_own_role_is_a_mention_of_it_live_and_in_history() {
         [mention, Segment::text(" /new")]
     );
 
-    // So many other roles push the bots' own out of memory.
+    // This many other roles push the bots' own roles out of the cache.
     let roles: Vec<_> =
-        (0..MAX_REMEMBERED).map(|id| json!({ "id": id.to_string(), "name": "ops" })).collect();
+        (0..MAX_CACHED).map(|id| json!({ "id": id.to_string(), "name": "ops" })).collect();
     server.dispatch("GUILD_CREATE", &json!({ "id": GUILD, "roles": roles, "channels": null }));
     let shared = message(&server, &json!({ "content": "<@&7> hi", "mention_roles": ["7"] }));
-    let event = hear(&server, &inbox, &shared).await;
+    let event = deliver_and_wait(&server, &inbox, &shared).await;
     assert!(shown(&event) == "@ops hi" && event.message().unwrap().mentions().next().is_none());
-    let event =
-        hear(&server, &inbox, &server.message(CHANNEL, &format!("<@&{}>", role(OTHER)))).await;
+    let event = deliver_and_wait(
+        &server,
+        &inbox,
+        &server.message(CHANNEL, &format!("<@&{}>", role(OTHER))),
+    )
+    .await;
     assert!(event.message().unwrap().mentions_other_bot);
 }
 
@@ -154,7 +161,7 @@ async fn a_forward_is_no_mention_and_names_its_author_where_the_bot_can_look() {
             "message_reference": { "type": 1, "channel_id": channel, "message_id": original["id"] },
             "message_snapshots": [{ "message": { "content": original["content"], "mentions": original["mentions"] } }],
         });
-        let event = hear(&server, &inbox, &message(&server, &forward)).await;
+        let event = deliver_and_wait(&server, &inbox, &message(&server, &forward)).await;
         let mut message = event.message().unwrap().clone();
         adapter.complete(&event.address.chat, &mut message).await.unwrap();
         assert_eq!(message.text(), format!("[forwarded messages:\n{author}: @claw /new]"));

@@ -1,3 +1,5 @@
+//! Posting, editing, reacting and rate limits.
+
 use claw_discord::stand_in::{CHANNEL, Fault, PERSON, THREAD};
 use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::SendError};
 use jiff::Timestamp;
@@ -10,9 +12,10 @@ use crate::{
 #[tokio::test]
 async fn a_lost_receipt_is_settled_by_nonce_or_by_history() {
     let (server, adapter, _inbox) = connected().await;
-    let (chat, since, history) =
-        (Chat::group(CHANNEL), Timestamp::now(), adapter.history().unwrap());
-    // The second is the longest that a part can become, which only an embed holds.
+    let chat = Chat::group(CHANNEL);
+    let since = Timestamp::now();
+    let history = adapter.history().unwrap();
+    // The second draft is as long as a message can become after escaping, so it fits only in an embed.
     for (key, draft) in
         [("k1", Draft::plain("a_b ")), ("k2", Draft::plain("*👍".repeat(MAX_CHARS / 2)))]
     {
@@ -31,7 +34,8 @@ async fn a_lost_receipt_is_settled_by_nonce_or_by_history() {
 #[tokio::test]
 async fn an_empty_bucket_holds_back_only_its_own_channel() {
     let (server, adapter, _inbox) = connected().await;
-    let (chat, draft) = (Chat::group(CHANNEL), Draft::plain("x"));
+    let chat = Chat::group(CHANNEL);
+    let draft = Draft::plain("x");
     server.fail(Some(Fault::LastOfBucket));
     adapter.send(&chat, &draft, "k1").await.unwrap();
     assert!(matches!(adapter.send(&chat, &draft, "k2").await, Err(SendError::RateLimited { .. })));
@@ -42,7 +46,8 @@ async fn an_empty_bucket_holds_back_only_its_own_channel() {
 #[tokio::test]
 async fn a_quote_pings_nobody_and_is_left_out_where_it_is_not_allowed() {
     let (server, adapter, _inbox) = connected().await;
-    let (chat, mut draft) = (Chat::group(CHANNEL), Draft::plain("x"));
+    let chat = Chat::group(CHANNEL);
+    let mut draft = Draft::plain("x");
     draft.quote = Some(server.deliver(&server.message(CHANNEL, "hello")).into());
     adapter.send(&chat, &draft, "k1").await.unwrap();
     server.fail(Some(Fault::NoHistory));
@@ -58,7 +63,8 @@ async fn a_quote_pings_nobody_and_is_left_out_where_it_is_not_allowed() {
 async fn a_preview_becomes_the_answer_or_is_replaced_if_it_is_gone() {
     let (server, adapter, _inbox) = connected().await;
     let chat = Chat::private(PERSON);
-    let (previews, mut answer) = (adapter.previews(&chat).unwrap(), Draft::plain("whole"));
+    let previews = adapter.previews(&chat).unwrap();
+    let mut answer = Draft::plain("whole");
     let id = previews.show(&chat, &Draft::plain("wh"), "k1").await.unwrap();
     answer.replaces = Some(id.clone());
     assert_eq!(adapter.send(&chat, &answer, "k1").await, Ok(Some(id.clone())));
@@ -74,7 +80,7 @@ async fn links_get_no_previews_and_a_long_edit_stays_visible() {
     let chat = Chat::group(CHANNEL);
     let id = adapter.send(&chat, &Draft::plain("https://example.com"), "k1").await.unwrap();
     assert!(!server.posts()[0].has_previews);
-    // Escaped, this needs an embed, which the flag against previews would hide.
+    // After escaping, this text needs an embed, which the flag that turns previews off would hide.
     let mut long = Draft::plain("*👍".repeat(MAX_CHARS / 2));
     long.replaces = id.clone();
     assert_eq!(adapter.send(&chat, &long, "k2").await, Ok(id));
@@ -84,15 +90,11 @@ async fn links_get_no_previews_and_a_long_edit_stays_visible() {
 #[tokio::test]
 async fn typing_and_reactions_reach_the_thread() {
     let (server, adapter, _inbox) = connected().await;
-    let (chat, id) =
-        (Chat::group(CHANNEL).in_thread(THREAD), server.deliver(&server.message(THREAD, "hello")));
+    let chat = Chat::group(CHANNEL).in_thread(THREAD);
+    let id = server.deliver(&server.message(THREAD, "hello"));
     assert!(adapter.typing(&chat).await.unwrap().is_some());
-    adapter
-        .reactions(&chat)
-        .unwrap()
-        .react(&chat, &id.as_str().into(), &"✅".into())
-        .await
-        .unwrap();
+    let reactions = adapter.reactions(&chat).unwrap();
+    reactions.react(&chat, &id.as_str().into(), &"✅".into()).await.unwrap();
     server.called(&format!("{THREAD}/typing")).await;
     server.called(&format!("{THREAD}/messages/{id}/reactions/%E2%9C%85/@me")).await;
 }

@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use url::form_urlencoded;
 
-use super::{CHANNEL, DIRECT, Fault, PERSON, Post, Shared, State, change};
+use super::{CHANNEL, DIRECT, Fault, File, PERSON, Post, Shared, State, update_state};
 use crate::{message::time, mrkdwn::unescape};
 
 type Answer = Result<Value, &'static str>;
 
-/// What Slack gives the apps that it limits most.
-const PAGE: usize = 15;
+/// How many messages a page of history has. This is what Slack gives the apps that it limits most.
+const PAGE_SIZE: usize = 15;
 
 pub(super) async fn serve(listener: TcpListener, state: Shared) {
     let handle = move |request: Request| async move {
         let (head, body) = request.into_parts();
         match to_bytes(body, 64 << 20).await {
-            Ok(body) => change(&state, |state| state.respond(&head, &body)),
+            Ok(body) => update_state(&state, |state| state.respond(&head, &body)),
             Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
         }
     };
@@ -35,24 +35,22 @@ impl State {
         let header = |name: &str| {
             head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
         };
-        let (area, name) =
+        let (service, name) =
             head.uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
         let prefix =
             if name == "apps.connections.open" { "Bearer xapp-test-" } else { "Bearer xoxb-test-" };
         let app = header("authorization")
             .strip_prefix(prefix)
             .filter(|app| self.apps.iter().any(|known| known == app));
-        match (area, self.files.get_mut(name)) {
-            ("files", Some((_, bytes)))
-                if app.is_some() && self.fault != Some(Fault::NoFileScope) =>
-            {
-                return bytes.clone().into_response();
+        match (service, self.files.get_mut(name)) {
+            ("files", Some(file)) if app.is_some() && self.fault != Some(Fault::NoFileScope) => {
+                return file.bytes.clone().into_response();
             }
             ("files", _) => {
                 return ([("content-type", "text/html")], "<html>Sign in</html>").into_response();
             }
-            ("upload", Some((length, bytes))) if *length == body.len() => {
-                *bytes = body.into();
+            ("upload", Some(file)) if file.declared_length == body.len() => {
+                file.bytes = body.into();
                 return "OK".into_response();
             }
             ("api", _) if name == "chat.postMessage" && self.fault == Some(Fault::RateLimit) => {
@@ -92,6 +90,7 @@ impl State {
         ([("content-type", "application/json")], answer.to_string()).into_response()
     }
 
+    /// Runs one method of the Web API for `app`.
     fn call(&mut self, app: &str, method: &str, arguments: &Value) -> Answer {
         let text = |key: &str| arguments[key].as_str().ok_or("invalid_arguments");
         let channel = text("channel")
@@ -99,7 +98,7 @@ impl State {
             .ok()
             .filter(|id| [CHANNEL, DIRECT].contains(id))
             .ok_or("channel_not_found");
-        let own = self
+        let own_post = self
             .posts
             .iter()
             .position(|post| post.app == app && arguments["ts"] == post.ts)
@@ -121,8 +120,10 @@ impl State {
                 self.publish(app, channel?, self.read(arguments, 40_000)?, arguments)
             }
             "chat.update" => {
-                let (edit, post) = (self.read(arguments, 4000)?, &mut self.posts[own?]);
-                (post.text, post.buttons) = (edit.text, edit.buttons);
+                let edit = self.read(arguments, 4000)?;
+                let post = &mut self.posts[own_post?];
+                post.text = edit.text;
+                post.buttons = edit.buttons;
                 post.pings |=
                     edit.pings || (arguments["parse"] != "none" && post.text.contains('@'));
                 for message in self.history.iter_mut().filter(|message| message["ts"] == post.ts) {
@@ -131,12 +132,14 @@ impl State {
                 Ok(json!({ "channel": channel?, "ts": post.ts }))
             }
             "chat.delete" => {
-                let post = self.posts.remove(own?);
+                let post = self.posts.remove(own_post?);
                 self.history.retain(|message| message["ts"] != post.ts);
                 Ok(json!({}))
             }
             "reactions.add" => {
-                match channel.and(Ok((text("timestamp")?.to_owned(), text("name")?.to_owned())))? {
+                let reaction = (text("timestamp")?.to_owned(), text("name")?.to_owned());
+                channel?;
+                match reaction {
                     (_, name) if !name.is_ascii() || name.starts_with(':') => Err("invalid_name"),
                     reaction if self.reactions.contains(&reaction) => Err("already_reacted"),
                     reaction => {
@@ -153,19 +156,22 @@ impl State {
                     .and(arguments["length"].as_u64())
                     .ok_or("invalid_arguments")?;
                 let id = self.ts();
-                self.files.insert(id.clone(), (length as usize, Vec::new()));
+                self.files.insert(
+                    id.clone(),
+                    File { declared_length: length as usize, bytes: Vec::new() },
+                );
                 Ok(json!({ "file_id": id, "upload_url": format!("{}/upload/{id}", self.url) }))
             }
             "files.completeUploadExternal" => {
                 let file =
                     arguments["files"][0]["id"].as_str().and_then(|id| self.files.remove(id));
-                let (_, bytes) = file
-                    .filter(|(length, bytes)| *length == bytes.len())
+                let file = file
+                    .filter(|file| file.declared_length == file.bytes.len())
                     .ok_or("file_not_found")?;
                 self.publish(
                     app,
                     channel?,
-                    Post { attachment: Some(bytes), ..Post::default() },
+                    Post { attachment: Some(file.bytes), ..Post::default() },
                     arguments,
                 )?;
                 Ok(json!({ "files": arguments["files"] }))
@@ -174,6 +180,8 @@ impl State {
         }
     }
 
+    /// Checks a message's arguments as Slack does, and returns what it would show. `limit` is the most characters in
+    /// `text`.
     fn read(&self, arguments: &Value, limit: usize) -> Result<Post, &'static str> {
         let text = arguments["text"].as_str().filter(|text| !text.is_empty()).ok_or("no_text")?;
         let pings = |text: &str, links_names| {
@@ -220,11 +228,13 @@ impl State {
         Ok(post)
     }
 
+    /// Adds `post` to the channel and to its history.
     fn publish(&mut self, app: &str, channel: &str, post: Post, arguments: &Value) -> Answer {
         if self.fault == Some(Fault::Refusal) {
             return Err("not_in_channel");
         }
-        let (ts, thread) = (self.ts(), arguments["thread_ts"].as_str());
+        let ts = self.ts();
+        let thread = arguments["thread_ts"].as_str();
         let files = Vec::from_iter(post.attachment.as_ref().map(|_| json!({})));
         self.history.push(json!({
             "channel": channel, "ts": ts, "thread_ts": thread, "user": app, "bot_id": app.replacen('U', "B", 1),
@@ -244,13 +254,14 @@ impl State {
         }
     }
 
-    /// A channel comes newest first. A thread comes oldest first, and always with its root.
+    /// Returns one page of history. A channel is listed newest first. A thread is listed oldest first, and always
+    /// includes its root.
     fn page(&self, channel: &str, root: Option<&str>, arguments: &Value) -> Value {
         let at = |ts: &Value| ts.as_str().and_then(time);
         let is_wanted = |message: &&Value| {
-            let is_there = message["thread_ts"].as_str() == root
+            let is_in_range = message["thread_ts"].as_str() == root
                 && at(&message["ts"]) >= at(&arguments["oldest"]);
-            message["channel"] == channel && (is_there || message["ts"].as_str() == root)
+            message["channel"] == channel && (is_in_range || message["ts"].as_str() == root)
         };
         let mut all: Vec<_> = self.history.iter().filter(is_wanted).cloned().collect();
         if root.is_none() {
@@ -262,9 +273,12 @@ impl State {
             });
         }
         let start = arguments["cursor"].as_u64().unwrap_or_default() as usize;
-        let next =
-            if start + PAGE < all.len() { (start + PAGE).to_string() } else { String::new() };
-        let page: Vec<_> = all.into_iter().skip(start).take(PAGE).collect();
+        let next = if start + PAGE_SIZE < all.len() {
+            (start + PAGE_SIZE).to_string()
+        } else {
+            String::new()
+        };
+        let page: Vec<_> = all.into_iter().skip(start).take(PAGE_SIZE).collect();
         json!({ "messages": page, "has_more": !next.is_empty(), "response_metadata": { "next_cursor": next } })
     }
 }

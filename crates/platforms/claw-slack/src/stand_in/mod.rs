@@ -1,6 +1,6 @@
-//! An imitation of Slack's servers on loopback, for tests. Its waits have no deadline.
+//! An imitation of Slack's servers on loopback, for tests. Methods that wait never time out.
 //!
-//! An app is named by its bot's user id, such as [`BOT`].
+//! An app is identified by its bot's user id, such as [`BOT`].
 
 mod http;
 mod socket;
@@ -25,6 +25,21 @@ pub const CHANNEL: &str = "C0000001";
 pub const DIRECT: &str = "D0000001";
 
 /// The servers. They stop when this is dropped.
+///
+/// This opens an adapter that talks to the stand-in:
+///
+/// ```
+/// use claw_slack::{Slack, stand_in::{BOT, StandIn}};
+/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = StandIn::start(&[BOT]).await?;
+/// let keys = server.settings(BOT);
+/// let account = AccountSettings::new(AccountId::new("slack", "default"), keys);
+/// let adapter = Slack::default().open(&account).await?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct StandIn {
     state: Shared,
     _tasks: JoinSet<()>,
@@ -34,7 +49,7 @@ pub struct StandIn {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Post {
-    /// The app.
+    /// The app that posted it, by its bot's user id.
     pub app: String,
     /// The channel's id.
     pub channel: String,
@@ -46,7 +61,7 @@ pub struct Post {
     pub text: String,
     /// Whether it notifies anyone.
     pub pings: bool,
-    /// Its buttons, as they were sent.
+    /// The message's buttons, as they were sent.
     pub buttons: Vec<Value>,
     /// The bytes of its file.
     pub attachment: Option<Vec<u8>>,
@@ -58,7 +73,7 @@ pub struct Post {
 pub enum Fault {
     /// The bot is not in the channel.
     Refusal,
-    /// Posts are too fast.
+    /// Posts are refused with HTTP 429.
     RateLimit,
     /// Blocks are refused.
     NoBlocks,
@@ -75,26 +90,44 @@ struct State {
     url: String,
     endpoint: String,
     apps: Vec<String>,
+    /// The last timestamp that was given out, in microseconds.
     clock: i64,
-    /// Tickets, each with its app.
+    /// The app that each unused connection ticket belongs to.
     tickets: HashMap<String, String>,
-    /// Files, each with its declared length.
-    files: HashMap<String, (usize, Vec<u8>)>,
-    /// Every connection that was ever made, with its app. Dropping a sender hangs up.
-    connections: Vec<(String, Option<mpsc::Sender<String>>)>,
-    /// Envelopes by id, each with its event's time and whether it has been acknowledged.
-    envelopes: HashMap<String, (Value, bool)>,
+    files: HashMap<String, File>,
+    /// Every connection that was ever made, oldest first.
+    connections: Vec<Connection>,
+    envelopes: HashMap<String, Envelope>,
     history: Vec<Value>,
     posts: Vec<Post>,
+    /// The reactions that bots have added, each as a message's `ts` and an emoji's name.
     reactions: Vec<(String, String)>,
     fault: Option<Fault>,
+}
+
+struct File {
+    /// The length that was announced before the upload.
+    declared_length: usize,
+    bytes: Vec<u8>,
+}
+
+struct Envelope {
+    /// The `ts` of the event in it.
+    ts: Value,
+    is_acknowledged: bool,
+}
+
+struct Connection {
+    app: String,
+    /// Queues frames for the client. Dropping it closes the connection.
+    sender: Option<mpsc::Sender<String>>,
 }
 
 impl StandIn {
     /// Starts the servers, with an app for each of `apps`.
     pub async fn start(apps: &[&str]) -> io::Result<Self> {
-        let (api, socket) =
-            (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let api = TcpListener::bind("127.0.0.1:0").await?;
+        let socket = TcpListener::bind("127.0.0.1:0").await?;
         let state = Arc::new(watch::Sender::new(State {
             url: format!("http://{}", api.local_addr()?),
             endpoint: format!("ws://{}/link/", socket.local_addr()?),
@@ -115,9 +148,12 @@ impl StandIn {
 
     /// Has [`PERSON`] write `text`, in Slack's markup, and returns the event to [`deliver`](Self::deliver).
     pub fn write(&self, channel: &str, thread: Option<&str>, text: &str) -> Value {
-        change(&self.state, |state| {
+        update_state(&self.state, |state| {
             let kind = if channel == DIRECT { "im" } else { "channel" };
-            let mut event = json!({ "type": "message", "channel": channel, "channel_type": kind, "user": PERSON, "text": text, "ts": state.ts() });
+            let mut event = json!({
+                "type": "message", "channel": channel, "channel_type": kind,
+                "user": PERSON, "text": text, "ts": state.ts(),
+            });
             // Slack sends what a person types twice: as `text`, and as rich text.
             let section = json!({ "type": "rich_text_section", "elements": rich_text(text) });
             if !text.is_empty() {
@@ -131,12 +167,14 @@ impl StandIn {
         })
     }
 
-    /// Keeps a file, and returns its entry for a message's `files`.
+    /// Hosts a file, and returns its entry for a message's `files`.
     pub fn add_file(&self, name: &str, mimetype: &str, bytes: Vec<u8>) -> Value {
-        change(&self.state, |state| {
-            let (id, size) = (state.ts(), bytes.len());
-            state.files.insert(id.clone(), (size, bytes));
-            json!({ "id": id, "name": name, "mimetype": mimetype, "size": size, "url_private": format!("{}/files/{id}", state.url) })
+        update_state(&self.state, |state| {
+            let id = state.ts();
+            let size = bytes.len();
+            state.files.insert(id.clone(), File { declared_length: size, bytes });
+            let url = format!("{}/files/{id}", state.url);
+            json!({ "id": id, "name": name, "mimetype": mimetype, "size": size, "url_private": url })
         })
     }
 
@@ -147,10 +185,10 @@ impl StandIn {
         ts.as_str().unwrap_or_default().into()
     }
 
-    /// Has [`PERSON`] press one of a post's buttons, and returns whether it has that one.
+    /// Has [`PERSON`] press the button at `index` of `post`. Returns `false` if there is no such button.
     pub async fn press(&self, post: &Post, index: usize) -> bool {
         let Some(mut action) = post.buttons.get(index).cloned() else { return false };
-        action["action_ts"] = change(&self.state, State::ts).into();
+        action["action_ts"] = update_state(&self.state, State::ts).into();
         let payload = json!({
             "type": "block_actions", "user": { "id": PERSON }, "channel": { "id": post.channel }, "actions": [action],
             "container": { "message_ts": post.ts }, "message": { "ts": post.ts, "thread_ts": post.thread },
@@ -162,13 +200,10 @@ impl StandIn {
     /// Pushes any text on the app's oldest open connection, once there is one.
     pub async fn push_raw(&self, app: &str, frame: String) {
         let oldest = |state: &State| {
-            state
-                .connections
-                .iter()
-                .filter(|(owner, _)| owner == app)
-                .find_map(|(_, sender)| sender.clone())
+            let mut own = state.connections.iter().filter(|connection| connection.app == app);
+            own.find_map(|connection| connection.sender.clone())
         };
-        _ = self.until(oldest).await.send(frame).await;
+        _ = self.wait_for(oldest).await.send(frame).await;
     }
 
     /// Returns whether any delivery of the event `ts` has been acknowledged.
@@ -176,34 +211,35 @@ impl StandIn {
         self.state.borrow().is_acknowledged(ts)
     }
 
-    /// Waits until one has.
+    /// Waits until a delivery of the event `ts` has been acknowledged.
     pub async fn acknowledged(&self, ts: &str) {
-        self.until(|state| state.is_acknowledged(ts).then_some(())).await;
+        self.wait_for(|state| state.is_acknowledged(ts).then_some(())).await;
     }
 
     /// Waits until `count` connections have been made in all, and returns how many are open.
     pub async fn connections(&self, count: usize) -> usize {
-        let open =
-            |state: &State| state.connections.iter().filter(|(_, sender)| sender.is_some()).count();
-        self.until(|state| (state.connections.len() >= count).then(|| open(state))).await
+        let open = |state: &State| {
+            state.connections.iter().filter(|connection| connection.sender.is_some()).count()
+        };
+        self.wait_for(|state| (state.connections.len() >= count).then(|| open(state))).await
     }
 
-    /// Drops the app's connections without a word, and waits for a new connection.
+    /// Drops the app's connections without a close frame, and waits for a new connection.
     pub async fn hang_up(&self, app: &str) {
-        let made = change(&self.state, |state| {
-            state
-                .connections
-                .iter_mut()
-                .filter(|(owner, _)| owner == app)
-                .for_each(|(_, sender)| *sender = None);
+        let made = update_state(&self.state, |state| {
+            for connection in &mut state.connections {
+                if connection.app == app {
+                    connection.sender = None;
+                }
+            }
             state.connections.len()
         });
         self.connections(made + 1).await;
     }
 
-    /// Makes calls fail, until it is called again.
+    /// Makes calls fail with `fault` from here on. `None` ends the fault.
     pub fn fail(&self, fault: Option<Fault>) {
-        change(&self.state, |state| state.fault = fault);
+        update_state(&self.state, |state| state.fault = fault);
     }
 
     /// Returns all that was posted and not deleted, in order.
@@ -213,25 +249,30 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.until(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
     /// Waits until a bot has put the reaction `name` on the message `ts`.
     pub async fn reacted(&self, ts: &str, name: &str) {
-        self.until(|state| state.reactions.contains(&(ts.into(), name.into())).then_some(())).await;
+        self.wait_for(|state| state.reactions.contains(&(ts.into(), name.into())).then_some(()))
+            .await;
     }
 
     async fn push(&self, app: &str, kind: &str, ts: &Value, payload: Value) {
-        let id = change(&self.state, |state| {
+        let id = update_state(&self.state, |state| {
             let id = format!("test-envelope-{}", state.envelopes.len());
-            state.envelopes.insert(id.clone(), (ts.clone(), false));
+            state.envelopes.insert(id.clone(), Envelope { ts: ts.clone(), is_acknowledged: false });
             id
         });
-        let frame = json!({ "type": kind, "envelope_id": id, "accepts_response_payload": false, "retry_attempt": 0, "payload": payload });
+        let frame = json!({
+            "type": kind, "envelope_id": id, "payload": payload,
+            "accepts_response_payload": false, "retry_attempt": 0,
+        });
         self.push_raw(app, frame.to_string()).await;
     }
 
-    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+    /// Waits until `find` returns a value for the state.
+    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
         let mut state = self.state.subscribe();
         loop {
             if let Some(found) = find(&state.borrow_and_update()) {
@@ -251,7 +292,7 @@ impl State {
     }
 
     fn is_acknowledged(&self, ts: &str) -> bool {
-        self.envelopes.values().any(|(time, is_acknowledged)| time == ts && *is_acknowledged)
+        self.envelopes.values().any(|envelope| envelope.ts == ts && envelope.is_acknowledged)
     }
 }
 
@@ -265,8 +306,9 @@ fn rich_text(text: &str) -> Vec<Value> {
     crate::mrkdwn::parse(text).iter().map(element).collect()
 }
 
-fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
+/// Runs `update` on the state, and wakes everyone who waits for a change.
+fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
     let mut result = None;
-    state.send_modify(|state| result = Some(change(state)));
+    state.send_modify(|state| result = Some(update(state)));
     result.expect("send_modify runs its closure")
 }

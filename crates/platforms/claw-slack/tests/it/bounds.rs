@@ -31,18 +31,18 @@ use tokio::{
 
 use crate::{
     limits::{
-        ANSWER_BYTES, BUTTONS, CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT, FRAME_BYTES, NAMES,
-        WAITING_EVENTS,
+        ANSWER_BYTES, BUTTONS, CACHED_NAMES, CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT,
+        FRAME_BYTES, WAITING_EVENTS,
     },
     open, start,
 };
 
 #[tokio::test]
 async fn a_call_is_bounded_in_time_and_size() {
-    let at = async |url: &str| {
+    let open_at = async |url: &str| {
         open(json!({ "app_token": "xapp-test", "bot_token": "xoxb-test", "api_base": url })).await
     };
-    conformance::calls(at, &Chat::group(CHANNEL), CALL_TIMEOUT, ANSWER_BYTES).await;
+    conformance::calls(open_at, &Chat::group(CHANNEL), CALL_TIMEOUT, ANSWER_BYTES).await;
 }
 
 #[tokio::test]
@@ -50,7 +50,8 @@ async fn a_question_with_too_many_choices_has_no_buttons() {
     let (server, adapter) = start().await;
     for (choices, buttons) in [(BUTTONS, BUTTONS), (BUTTONS + 1, 0)] {
         let mut draft = Draft::plain("Which?");
-        draft.choices = (0..choices).map(|n| Choice::new(n.to_string().as_str(), "this")).collect();
+        draft.choices =
+            (0..choices).map(|number| Choice::new(number.to_string().as_str(), "this")).collect();
         adapter.send(&Chat::group(CHANNEL), &draft, &choices.to_string()).await.unwrap();
         assert_eq!(server.posts().pop().unwrap().buttons.len(), buttons);
     }
@@ -75,7 +76,7 @@ async fn an_event_too_many_is_left_for_slack_to_send_again() {
     for _ in 0..2 * WAITING_EVENTS + 2 {
         sent.push(say().await);
     }
-    // The bot's own message waits for nothing, so its acknowledgement shows that all before it have been read.
+    // The bot's own message is acknowledged without being queued, which shows that all earlier frames have been read.
     let mut echo = server.write(CHANNEL, None, "echo");
     echo["user"] = BOT.into();
     server.acknowledged(&server.deliver(BOT, &echo).await).await;
@@ -123,19 +124,15 @@ async fn a_transfer_is_bounded_in_time() {
     let adapter =
         open(json!({ "app_token": "xapp-test", "bot_token": "xoxb-test", "api_base": url })).await;
     let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let (chat, draft) = (
-        Chat::group(CHANNEL),
-        Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]),
-    );
+    let chat = Chat::group(CHANNEL);
+    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
     for is_upload in [true, false] {
         let began = Instant::now();
-        let error = match is_upload {
-            true => adapter.send(&chat, &draft, "k").await.unwrap_err().to_string(),
-            false => adapter
-                .download(&chat, &file(MediaSource::Handle(format!("{url}/file"))), 9)
-                .await
-                .unwrap_err()
-                .to_string(),
+        let error = if is_upload {
+            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
+        } else {
+            let media = file(MediaSource::Handle(format!("{url}/file")));
+            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
         };
         let took = began.elapsed();
         assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
@@ -143,12 +140,12 @@ async fn a_transfer_is_bounded_in_time() {
     }
 }
 
-/// Returns an adapter whose calls go to `api`, and on to `server` where that has no route.
-async fn behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
-    let (mut keys, listener) =
-        (server.settings(BOT), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (base, http) =
-        (keys["api_base"].as_str().unwrap().to_owned(), Http::with_proxy(None).unwrap());
+/// Opens an adapter whose calls go to `api`. A call for which `api` has no route is forwarded to `server`.
+async fn open_behind(server: &StandIn, api: Router) -> Arc<dyn Adapter> {
+    let mut keys = server.settings(BOT);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base = keys["api_base"].as_str().unwrap().to_owned();
+    let http = Http::with_proxy(None).unwrap();
     keys["api_base"] = format!("http://{}", listener.local_addr().unwrap()).into();
     let forward = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
         let request =
@@ -169,13 +166,14 @@ async fn name_of(server: &StandIn, inbox: &Recorder, user: usize) -> String {
 
 #[tokio::test]
 async fn only_the_last_day_is_read_back() {
-    let (server, now) = (StandIn::start(&[BOT]).await.unwrap(), Timestamp::now());
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let now = Timestamp::now();
     let ts = |hours: i64| format!("{}.000000", now.as_second() - hours * 3600);
     let messages = [23, 25]
         .map(|hours| json!({ "type": "message", "user": PERSON, "text": "hi", "ts": ts(hours) }));
     let history = json!({ "ok": true, "messages": messages }).to_string();
     let adapter =
-        behind(&server, Router::new().route("/conversations.history", post(history))).await;
+        open_behind(&server, Router::new().route("/conversations.history", post(history))).await;
     let seen = LastSeen::new(Chat::group(CHANNEL), ts(48), now);
     // What is read back comes oldest first.
     let first = Recorder::resume(adapter, vec![seen], Value::Null).event(|_| true).await;
@@ -186,21 +184,24 @@ async fn only_the_last_day_is_read_back() {
 async fn a_message_does_not_wait_long_for_its_senders_name() {
     let server = StandIn::start(&[BOT]).await.unwrap();
     let api = Router::new().route("/users.info", post(pending::<()>));
-    let (inbox, began) = (Recorder::run(behind(&server, api).await), Instant::now());
+    let inbox = Recorder::run(open_behind(&server, api).await);
+    let began = Instant::now();
     assert_eq!(name_of(&server, &inbox, 0).await, "");
     assert!((Duration::from_millis(800)..CALL_TIMEOUT).contains(&began.elapsed()));
 }
 
 #[tokio::test]
 async fn the_name_that_was_used_longest_ago_is_forgotten() {
-    let (server, lookups) = (StandIn::start(&[BOT]).await.unwrap(), Arc::new(AtomicUsize::new(0)));
+    let server = StandIn::start(&[BOT]).await.unwrap();
+    let lookups = Arc::new(AtomicUsize::new(0));
     // No two lookups give the same name.
     let look_up = move || {
         let name = lookups.fetch_add(1, Ordering::Relaxed).to_string();
         ready(json!({ "ok": true, "user": { "profile": { "real_name": name } } }).to_string())
     };
-    let inbox =
-        Recorder::run(behind(&server, Router::new().route("/users.info", post(look_up))).await);
+    let inbox = Recorder::run(
+        open_behind(&server, Router::new().route("/users.info", post(look_up))).await,
+    );
     // A lookup that was too slow is made again at the next message.
     let learn = async |user| loop {
         let name = name_of(&server, &inbox, user).await;
@@ -208,12 +209,13 @@ async fn the_name_that_was_used_longest_ago_is_forgotten() {
             break name;
         }
     };
-    let (first, second) = (learn(0).await, learn(1).await);
-    for user in 2..NAMES {
+    let first = learn(0).await;
+    let second = learn(1).await;
+    for user in 2..CACHED_NAMES {
         learn(user).await;
     }
     assert_eq!(learn(0).await, first);
-    learn(NAMES).await;
+    learn(CACHED_NAMES).await;
     assert_ne!(learn(1).await, second);
     assert_eq!(learn(0).await, first);
 }

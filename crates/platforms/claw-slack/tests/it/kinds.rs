@@ -74,7 +74,7 @@ fn message(server: &StandIn, content: &Value) -> Value {
     message
 }
 
-async fn hear(server: &StandIn, event: &Value) {
+async fn deliver_and_wait(server: &StandIn, event: &Value) {
     server.acknowledged(&server.deliver(BOT, event).await).await;
 }
 
@@ -83,7 +83,7 @@ async fn each_kind_is_read_summarised_or_named() {
     let (server, adapter) = start().await;
     let inbox = Recorder::run(adapter);
     for (content, expected) in samples() {
-        hear(&server, &message(&server, &content)).await;
+        deliver_and_wait(&server, &message(&server, &content)).await;
         assert_eq!(inbox.events().pop().unwrap().message().unwrap().text(), expected);
     }
     assert_eq!(inbox.bad_inputs(), []);
@@ -99,7 +99,7 @@ async fn an_odd_field_costs_only_itself() {
         for case in &cases {
             server.deliver(BOT, &case.payload).await;
         }
-        hear(&server, &server.write(CHANNEL, None, "the last")).await;
+        deliver_and_wait(&server, &server.write(CHANNEL, None, "the last")).await;
         let events = inbox.events();
         assert_eq!(events.len(), cases.len() + 1, "{content}");
         for (case, event) in cases.iter().zip(&events) {
@@ -116,7 +116,7 @@ async fn a_forward_is_no_command_and_no_mention() {
     let inbox = Recorder::run(adapter);
     let forward =
         json!({ "is_share": true, "author_name": "Bo", "text": format!("<@{BOT}> /new") });
-    hear(&server, &message(&server, &json!({ "attachments": [forward] }))).await;
+    deliver_and_wait(&server, &message(&server, &json!({ "attachments": [forward] }))).await;
     let expected = Segment::forwarded("Bo", format!("@{BOT} /new"));
     assert_eq!(inbox.events()[0].message().unwrap().segments, [expected]);
 }
@@ -133,7 +133,7 @@ async fn routine_events_pass_quietly_and_the_unusable_are_counted() {
         json!({ "type": "app_rate_limited" }),
         json!({ "user": [] }),
     ] {
-        hear(&server, &message(&server, &content)).await;
+        deliver_and_wait(&server, &message(&server, &content)).await;
     }
     assert_eq!(inbox.events(), []);
     assert_eq!(inbox.bad_inputs(), [BadInput::Unknown, BadInput::Malformed]);

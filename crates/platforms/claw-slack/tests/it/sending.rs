@@ -1,3 +1,5 @@
+//! Posting, editing and reacting.
+
 use claw_protocol::{Chat, Draft, Segment, adapter::SendError};
 use claw_slack::stand_in::{BOT, CHANNEL, Fault};
 use jiff::Timestamp;
@@ -10,7 +12,8 @@ use crate::{
 #[tokio::test]
 async fn a_send_without_a_receipt_is_found_in_history() {
     let (server, adapter) = start().await;
-    let (history, since) = (adapter.history().unwrap(), Timestamp::UNIX_EPOCH);
+    let history = adapter.history().unwrap();
+    let since = Timestamp::UNIX_EPOCH;
     server.fail(Some(Fault::LostReceipt));
     for chat in [Chat::group(CHANNEL), Chat::group(CHANNEL).in_thread("1700.000100")] {
         let draft = Draft::plain("once");
@@ -27,20 +30,17 @@ async fn a_send_without_a_receipt_is_found_in_history() {
 
 #[tokio::test]
 async fn a_rate_limit_pauses_only_its_method() {
-    let ((server, adapter), chat) = (start().await, Chat::group(CHANNEL));
+    let (server, adapter) = start().await;
+    let chat = Chat::group(CHANNEL);
     for fault in [Some(Fault::RateLimit), None] {
         server.fail(fault);
         let sent = adapter.send(&chat, &Draft::plain("a"), "k").await;
         assert!(
             matches!(sent, Err(SendError::RateLimited { retry_after }) if retry_after.as_secs() > 5)
         );
-        // The second time, Slack says that it is there already.
-        adapter
-            .reactions(&chat)
-            .unwrap()
-            .react(&chat, &"1700.000100".into(), &"🤔".into())
-            .await
-            .unwrap();
+        // The second time, Slack answers `already_reacted`, which counts as success.
+        let reactions = adapter.reactions(&chat).unwrap();
+        reactions.react(&chat, &"1700.000100".into(), &"🤔".into()).await.unwrap();
     }
     server.reacted("1700.000100", "thinking_face").await;
 }
@@ -59,7 +59,8 @@ async fn literal_text_is_exact_even_when_blocks_are_refused() {
 
 #[tokio::test]
 async fn a_preview_becomes_the_answer_or_is_posted_anew() {
-    let ((server, plain), chat) = (start().await, Chat::group(CHANNEL));
+    let (server, plain) = start().await;
+    let chat = Chat::group(CHANNEL);
     assert!(plain.previews(&chat).is_none());
     let mut keys = server.settings(BOT);
     keys["stream"] = true.into();

@@ -1,4 +1,4 @@
-//! The stand-in's front server, which has the faults that are reported of WeCom's.
+//! A proxy in front of the stand-in, which reproduces the faults that have been reported of WeCom's server.
 //!
 //! It answers 404 unless the handshake's header names have their conventional case, answers a WebSocket ping with a
 //! masked frame, which a client must refuse, and hangs up on a fragmented message. All else is passed on.
@@ -21,9 +21,9 @@ const MASKED: u8 = 0x80;
 const PING: u8 = FINAL | 0x9;
 const MASKED_PONG: &[u8] = &[FINAL | 0xa, MASKED, 1, 2, 3, 4];
 
-/// Passes the callers of `port` on to the server at `inner`.
-pub(super) async fn serve(port: TcpListener, inner: SocketAddr) {
-    while let Ok((client, _)) = port.accept().await {
+/// Relays each connection that `listener` accepts to the server at `inner`.
+pub(super) async fn serve(listener: TcpListener, inner: SocketAddr) {
+    while let Ok((client, _)) = listener.accept().await {
         tokio::spawn(relay(client, inner));
     }
 }
@@ -45,7 +45,7 @@ async fn relay(client: TcpStream, inner: SocketAddr) -> io::Result<()> {
     to_client.write_all(head(&mut from_server).await?.as_bytes()).await?;
 
     let to_client = Mutex::new(to_client);
-    let inward = async {
+    let client_to_server = async {
         loop {
             let frame = frame(&mut from_client).await?;
             match frame[0] {
@@ -55,18 +55,19 @@ async fn relay(client: TcpStream, inner: SocketAddr) -> io::Result<()> {
             }
         }
     };
-    let outward = async {
+    let server_to_client = async {
         loop {
             let frame = frame(&mut from_server).await?;
             to_client.lock().await.write_all(&frame).await?;
         }
     };
     tokio::select! {
-        ended = inward => ended,
-        ended = outward => ended,
+        ended = client_to_server => ended,
+        ended = server_to_client => ended,
     }
 }
 
+/// Reads the head of an HTTP request or response, up to its blank line.
 async fn head(stream: &mut (impl AsyncBufRead + Unpin)) -> io::Result<String> {
     let mut head = String::new();
     while stream.read_line(&mut head).await? > "\r\n".len() {}

@@ -1,4 +1,4 @@
-//! An imitation of WeCom's server on loopback, for tests. Its waits have no deadline, and misuse panics.
+//! An imitation of WeCom's server on loopback, for tests. Methods that wait never time out, and misuse panics.
 
 mod front;
 mod rules;
@@ -13,14 +13,38 @@ use claw_transport::ws::Listener;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
-use self::{rules::State, server::Door};
+use self::{
+    rules::{HostedFile, State},
+    server::Acceptor,
+};
 
 /// The server, which can host several bots.
+///
+/// This opens an adapter that talks to the stand-in:
+///
+/// ```
+/// use claw_wecom::{WeCom, stand_in::StandIn};
+/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = StandIn::start().await?;
+/// let keys = server.add_bot("test-bot", "test-key", "Claw");
+/// let account = AccountSettings::new(AccountId::new("wecom", "default"), keys);
+/// let adapter = WeCom::default().open(&account).await?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct StandIn {
     state: Shared,
-    _listener: Listener<Door>,
-    front: (SocketAddr, AbortHandle),
-    files: (SocketAddr, AbortHandle),
+    _listener: Listener<Acceptor>,
+    front: Task,
+    files: Task,
+}
+
+/// A server that runs in a task of its own.
+struct Task {
+    address: SocketAddr,
+    handle: AbortHandle,
 }
 
 /// A message from a bot, in its latest form.
@@ -29,7 +53,7 @@ pub struct StandIn {
 pub struct Post {
     /// The bot's id.
     pub bot: String,
-    /// Where it is.
+    /// The chat that it was posted in.
     pub chat: Chat,
     /// Its Markdown, if it has any.
     pub text: String,
@@ -37,44 +61,47 @@ pub struct Post {
     pub body: Value,
     /// The bytes of its attachment.
     pub attachment: Option<Vec<u8>>,
-    /// Whether it came through a message's `req_id`.
+    /// Whether it was sent as a reply, with a received message's `req_id`.
     pub is_reply: bool,
 }
 
-/// What happens to a message in place of the usual.
+/// A way in which sending one message fails. The other platforms' stand-ins call this `Fault`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "Fault")]
 pub enum Mishap {
-    /// It is refused with this `errcode`.
+    /// The message is refused with this `errcode`.
     Code(i64),
-    /// It is posted, and the connection drops before the response.
+    /// The message is posted, but the connection drops before the response.
     LostReceipt,
 }
 
 type Shared = Arc<watch::Sender<State>>;
 
 impl StandIn {
-    /// Starts it on free ports.
+    /// Starts the server on free ports.
     pub async fn start() -> io::Result<Self> {
-        let (state, any) = (Shared::default(), SocketAddr::from(([127, 0, 0, 1], 0)));
-        let listener = Listener::bind(any, Door(Arc::clone(&state))).map_err(io::Error::other)?;
+        let state = Shared::default();
+        let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
+        let listener =
+            Listener::bind(any_port, Acceptor(Arc::clone(&state))).map_err(io::Error::other)?;
         listener.serve();
-        let port = TcpListener::bind(any).await?;
-        let files = (
-            port.local_addr()?,
-            tokio::spawn(server::files(port, Arc::clone(&state))).abort_handle(),
-        );
-        let port = TcpListener::bind(any).await?;
-        let front = (
-            port.local_addr()?,
-            tokio::spawn(front::serve(port, listener.address())).abort_handle(),
-        );
+        let file_listener = TcpListener::bind(any_port).await?;
+        let files = Task {
+            address: file_listener.local_addr()?,
+            handle: tokio::spawn(server::files(file_listener, Arc::clone(&state))).abort_handle(),
+        };
+        let front_listener = TcpListener::bind(any_port).await?;
+        let front = Task {
+            address: front_listener.local_addr()?,
+            handle: tokio::spawn(front::serve(front_listener, listener.address())).abort_handle(),
+        };
         Ok(Self { state, _listener: listener, front, files })
     }
 
     /// Returns the URL to dial.
     pub fn url(&self) -> String {
-        format!("ws://{}", self.front.0)
+        format!("ws://{}", self.front.address)
     }
 
     /// Creates a bot, and returns the settings of an account for it.
@@ -85,8 +112,8 @@ impl StandIn {
 
     /// Waits until `bot` has subscribed `times` times in all, and is connected.
     pub async fn subscribed(&self, bot: &str, times: usize) {
-        self.until(|state| {
-            state.bots[bot].subscriptions >= times && state.bots[bot].line.is_some()
+        self.wait_for(|state| {
+            state.bots[bot].subscriptions >= times && state.bots[bot].connection.is_some()
         })
         .await;
     }
@@ -98,7 +125,7 @@ impl StandIn {
 
     /// Waits until a heartbeat has come.
     pub async fn pinged(&self) {
-        self.until(|state| state.is_pinged).await;
+        self.wait_for(|state| state.is_pinged).await;
     }
 
     /// Has `user` write `text` to `bot`, and returns the message's id.
@@ -116,8 +143,12 @@ impl StandIn {
 
     /// Has `user` press the button at `index` of `card`.
     pub async fn press(&self, card: &Post, user: &str, index: usize) {
-        let it = &card.body["template_card"];
-        let press = json!({ "card_type": it["card_type"], "task_id": it["task_id"], "event_key": it["button_list"][index]["key"] });
+        let template = &card.body["template_card"];
+        let press = json!({
+            "card_type": template["card_type"],
+            "task_id": template["task_id"],
+            "event_key": template["button_list"][index]["key"],
+        });
         let event = json!({ "eventtype": "template_card_event", "template_card_event": press });
         self.send(&card.bot, &card.chat, user, json!({ "msgtype": "event", "event": event })).await;
     }
@@ -129,18 +160,20 @@ impl StandIn {
 
     /// Like [`Self::host`]. As on WeCom, `name` is only in the download's `Content-Disposition`.
     pub fn host_named(&self, name: &str, bytes: &[u8]) -> Value {
-        let (iv, rest) = (fastrand::u128(..).to_be_bytes(), fastrand::u128(..).to_be_bytes());
-        let (key, pad) = ([iv, rest].concat(), 32 - bytes.len() % 32);
+        let iv = fastrand::u128(..).to_be_bytes();
+        let rest = fastrand::u128(..).to_be_bytes();
+        let key = [iv, rest].concat();
+        let pad = 32 - bytes.len() % 32;
         let mut bytes = [bytes, &vec![pad as u8; pad]].concat();
         UnboundCipherKey::new(&AES_256, &key)
             .and_then(EncryptingKey::cbc)
             .and_then(|key| key.less_safe_encrypt(&mut bytes, EncryptionContext::Iv128(iv.into())))
             .expect("the key and the blocks have the right size");
         let number = self.change(|state| {
-            state.files.push((state.now, name.into(), bytes));
+            state.files.push(HostedFile { hosted_at: state.now, name: name.into(), bytes });
             state.files.len() - 1
         });
-        json!({ "url": format!("http://{}/{number}", self.files.0), "aeskey": STANDARD_NO_PAD.encode(key) })
+        json!({ "url": format!("http://{}/{number}", self.files.address), "aeskey": STANDARD_NO_PAD.encode(key) })
     }
 
     /// Delivers a message again.
@@ -158,16 +191,17 @@ impl StandIn {
     /// Closes the connection of `bot`, and waits for its next.
     pub async fn hang_up(&self, bot: &str) {
         let times = self.subscriptions(bot);
-        self.change(|state| state.bots.get_mut(bot).map(|bot| bot.line = None));
+        self.change(|state| state.bots.get_mut(bot).map(|bot| bot.connection = None));
         self.subscribed(bot, times + 1).await;
     }
 
-    /// Queues a mishap for the next message that has none.
+    /// Makes the next message fail with `mishap`. Several calls queue up, and each applies to one message.
     pub fn fail_next(&self, mishap: Mishap) {
-        self.change(|state| state.mishaps.push_back(mishap));
+        self.change(|state| state.faults.push_back(mishap));
     }
 
-    /// Moves the server's clock, which otherwise stands still. Streams, links, `req_id`s and quotas go by it.
+    /// Advances the server's clock, which otherwise stands still. Streams, links, `req_id`s and quotas expire by this
+    /// clock.
     pub fn advance(&self, time: Duration) {
         self.change(|state| state.now += time);
     }
@@ -179,10 +213,10 @@ impl StandIn {
 
     /// Waits for a post that passes `test`.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) {
-        self.until(|state| state.posts.iter().any(&test)).await;
+        self.wait_for(|state| state.posts.iter().any(&test)).await;
     }
 
-    async fn until(&self, test: impl FnMut(&State) -> bool) {
+    async fn wait_for(&self, test: impl FnMut(&State) -> bool) {
         _ = self.state.subscribe().wait_for(test).await;
     }
 
@@ -193,8 +227,8 @@ impl StandIn {
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        self.front.1.abort();
-        self.files.1.abort();
-        self.change(|state| state.bots.values_mut().for_each(|bot| bot.line = None));
+        self.front.handle.abort();
+        self.files.handle.abort();
+        self.change(|state| state.bots.values_mut().for_each(|bot| bot.connection = None));
     }
 }

@@ -1,4 +1,5 @@
-//! What the stand-in accepts. The numbers are WeCom's, and on purpose not the adapter's constants.
+//! The stand-in's state, and the rules by which it accepts requests. The limits are WeCom's own numbers. They do not
+//! use the adapter's constants, so that a wrong constant fails a test.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -13,36 +14,46 @@ use serde_json::{Value, json};
 use super::{Mishap, Post};
 use crate::wire::{BAD_REQ_ID, RATE_LIMITED, STREAM_EXPIRED, UNKNOWN_CHAT};
 
-/// Stands for the refusals whose codes are not known.
+/// The code for every refusal whose real code is not known.
 const INVALID: i64 = 40058;
 
 #[derive(Default)]
 pub(super) struct State {
     pub now: Duration,
     pub bots: HashMap<String, Bot>,
-    /// By `req_id`.
+    /// The pushes that were sent to bots, by `req_id`.
     pub callbacks: HashMap<String, Callback>,
-    /// When each was hosted, its name and its encrypted bytes.
-    pub files: Vec<(Duration, String, Vec<u8>)>,
-    pub mishaps: VecDeque<Mishap>,
+    pub files: Vec<HostedFile>,
+    pub faults: VecDeque<Mishap>,
     pub posts: Vec<Post>,
     pub is_pinged: bool,
     /// When each post was made.
-    times: Vec<Duration>,
-    /// The place in `posts`, by `req_id` and stream id.
+    post_times: Vec<Duration>,
+    /// The index of each stream in `posts`, by `req_id` and stream id.
     streams: HashMap<(String, String), usize>,
+    /// The uploads by id, each with the body that started it and its chunks by index.
     uploads: HashMap<String, (Value, BTreeMap<u64, Vec<u8>>)>,
+    /// The finished uploads by media id, each with its type and its bytes.
     media: HashMap<String, (Value, Vec<u8>)>,
 }
 
 #[derive(Default)]
 pub(super) struct Bot {
     pub secret: String,
-    pub line: Option<Sender>,
+    pub connection: Option<Sender>,
     pub subscriptions: usize,
+    /// The `task_id`s of the bot's cards, each of which may be used only once.
     tasks: HashSet<String>,
 }
 
+pub(super) struct HostedFile {
+    pub hosted_at: Duration,
+    pub name: String,
+    /// The encrypted content.
+    pub bytes: Vec<u8>,
+}
+
+/// A message or an event that was pushed to a bot.
 pub(super) struct Callback {
     pub bot: String,
     pub frame: Value,
@@ -51,17 +62,24 @@ pub(super) struct Callback {
 }
 
 impl State {
+    /// Checks a bot's credentials and evicts its earlier connection. Returns the bot's id and the number of this
+    /// subscription.
     pub(super) fn subscribe(&mut self, body: &Value, sender: Sender) -> Option<(String, usize)> {
         let id = body["bot_id"].as_str()?;
         let bot = self.bots.get_mut(id).filter(|bot| body["secret"] == bot.secret)?;
-        if let Some(old) = bot.line.replace(sender) {
-            let body = json!({ "msgid": "evicted", "aibotid": id, "msgtype": "event", "event": { "eventtype": "disconnected_event" } });
-            _ = old.text(json!({ "cmd": "aibot_event_callback", "headers": { "req_id": "evicted" }, "body": body }).to_string());
+        if let Some(old) = bot.connection.replace(sender) {
+            let event = json!({ "eventtype": "disconnected_event" });
+            let body =
+                json!({ "msgid": "evicted", "aibotid": id, "msgtype": "event", "event": event });
+            let headers = json!({ "req_id": "evicted" });
+            let frame = json!({ "cmd": "aibot_event_callback", "headers": headers, "body": body });
+            _ = old.text(frame.to_string());
         }
         bot.subscriptions += 1;
         Some((id.into(), bot.subscriptions))
     }
 
+    /// Records a push for `bot` without sending it, and returns its `msgid`.
     pub(super) fn callback(
         &mut self,
         bot: &str,
@@ -72,8 +90,9 @@ impl State {
         let id = format!("m{}", self.callbacks.len());
         let cmd =
             if body["msgtype"] == "event" { "aibot_event_callback" } else { "aibot_msg_callback" };
-        (body["msgid"], body["aibotid"], body["from"]) =
-            (json!(id), json!(bot), json!({ "userid": user }));
+        body["msgid"] = json!(id);
+        body["aibotid"] = json!(bot);
+        body["from"] = json!({ "userid": user });
         // The SDK's types make `chattype` optional in events.
         if cmd == "aibot_msg_callback" {
             body["chattype"] = if chat.is_private() { "single" } else { "group" }.into();
@@ -89,11 +108,12 @@ impl State {
     }
 
     pub(super) fn write(&self, bot: &str, frame: String) {
-        if let Some(line) = &self.bots[bot].line {
-            _ = line.text(frame);
+        if let Some(connection) = &self.bots[bot].connection {
+            _ = connection.text(frame);
         }
     }
 
+    /// Handles a request from a subscribed bot. Returns the body of the response, or an error code.
     pub(super) fn handle(
         &mut self,
         bot: &str,
@@ -104,10 +124,10 @@ impl State {
         match cmd {
             "ping" => self.is_pinged = true,
             "aibot_respond_msg" => {
-                let callback = self.callbacks.get(req_id).filter(|it| {
-                    it.bot == bot
-                        && it.frame["cmd"] == "aibot_msg_callback"
-                        && (self.now - it.at).as_secs() < 86_400
+                let callback = self.callbacks.get(req_id).filter(|callback| {
+                    callback.bot == bot
+                        && callback.frame["cmd"] == "aibot_msg_callback"
+                        && (self.now - callback.at).as_secs() < 86_400
                 });
                 self.post(bot, callback.ok_or(BAD_REQ_ID)?.chat.clone(), Some(req_id), body)?;
             }
@@ -116,7 +136,7 @@ impl State {
                 let chat = if body["chat_type"] == 1 { Chat::private(id) } else { Chat::group(id) };
                 self.callbacks
                     .values()
-                    .find(|it| it.bot == bot && it.chat == chat)
+                    .find(|callback| callback.bot == bot && callback.chat == chat)
                     .ok_or(UNKNOWN_CHAT)?;
                 self.post(bot, chat, None, body)?;
             }
@@ -146,7 +166,10 @@ impl State {
             "markdown" | "stream" => post.text = text(&inner["content"])?.into(),
             "template_card" => self.card(bot, inner)?,
             _ => {
-                let media = self.media.get(text(&inner["media_id"])?).filter(|(it, _)| it == kind);
+                let media = self
+                    .media
+                    .get(text(&inner["media_id"])?)
+                    .filter(|(uploaded_as, _)| uploaded_as == kind);
                 post.attachment = Some(media.ok_or(INVALID)?.1.clone());
             }
         }
@@ -155,36 +178,41 @@ impl State {
             "stream" => Some((req_id.ok_or(INVALID)?.to_owned(), text(&inner["id"])?.to_owned())),
             _ => None,
         };
-        if let Some(&place) = stream.as_ref().and_then(|stream| self.streams.get(stream)) {
-            if (self.now - self.times[place]).as_secs() >= 360 {
+        if let Some(&index) = stream.as_ref().and_then(|stream| self.streams.get(stream)) {
+            if (self.now - self.post_times[index]).as_secs() >= 360 {
                 return Err(STREAM_EXPIRED);
             }
-            ensure(self.posts[place].body["stream"]["finish"] != true)?;
-            self.posts[place] = post;
+            ensure(self.posts[index].body["stream"]["finish"] != true)?;
+            self.posts[index] = post;
             return Ok(());
         }
-        for (seconds, most) in [(60, 30), (3600, 1000)] {
-            let recent = self.posts.iter().zip(&self.times).filter(|(it, at)| {
-                it.bot == bot && it.chat == post.chat && (self.now - **at).as_secs() < seconds
+        for (seconds, limit) in [(60, 30), (3600, 1000)] {
+            let recent = self.posts.iter().zip(&self.post_times).filter(|(earlier, at)| {
+                earlier.bot == bot
+                    && earlier.chat == post.chat
+                    && (self.now - **at).as_secs() < seconds
             });
-            if recent.count() >= most {
+            if recent.count() >= limit {
                 return Err(RATE_LIMITED);
             }
         }
         self.streams.extend(stream.map(|stream| (stream, self.posts.len())));
         self.posts.push(post);
-        self.times.push(self.now);
+        self.post_times.push(self.now);
         Ok(())
     }
 
+    /// Checks a card with buttons.
     fn card(&mut self, bot: &str, card: &Value) -> Result<(), i64> {
-        let (task, buttons) =
-            (text(&card["task_id"])?, card["button_list"].as_array().ok_or(INVALID)?);
+        let task = text(&card["task_id"])?;
+        let buttons = card["button_list"].as_array().ok_or(INVALID)?;
         let keys: HashSet<_> =
             buttons.iter().map(|button| text(&button["key"])).collect::<Result<_, _>>()?;
         ensure(
             task.len() <= 128
-                && task.chars().all(|c| c.is_ascii_alphanumeric() || "_-@".contains(c)),
+                && task.chars().all(|character| {
+                    character.is_ascii_alphanumeric() || "_-@".contains(character)
+                }),
         )?;
         ensure(
             (1..=6).contains(&buttons.len())
@@ -196,7 +224,7 @@ impl State {
 
     fn upload(&mut self, cmd: &str, body: &Value) -> Result<Value, i64> {
         if cmd == "aibot_upload_media_init" {
-            let most: u64 = match text(&body["type"])? {
+            let limit: u64 = match text(&body["type"])? {
                 "file" => 20,
                 "image" | "video" => 10,
                 "voice" => 2,
@@ -204,7 +232,7 @@ impl State {
             };
             text(&body["filename"])?;
             ensure(
-                body["total_size"].as_u64().is_some_and(|size| (5..=most << 20).contains(&size)),
+                body["total_size"].as_u64().is_some_and(|size| (5..=limit << 20).contains(&size)),
             )?;
             ensure(body["total_chunks"].as_u64().is_some_and(|count| count <= 100))?;
             let id = format!("up{}", self.uploads.len());

@@ -15,49 +15,54 @@ use crate::wire::{NOT_SUBSCRIBED, STREAM_CONFLICT};
 /// WeCom's own code for a wrong secret is not known.
 const WRONG_SECRET: i64 = 40001;
 
-pub(super) struct Door(pub Shared);
+/// Accepts every WebSocket connection. Credentials are checked later, when the bot subscribes.
+pub(super) struct Acceptor(pub Shared);
 
-impl Gate for Door {
+impl Gate for Acceptor {
     fn admit(&self, _: &Handshake<'_>) -> Result<Admission, Refusal> {
         let state = Arc::clone(&self.0);
         let mut options = SocketOptions::default();
         options.pings = false;
         options.fragments = false;
         options.dead_after = Duration::MAX;
-        Ok(Admission::new(options, |socket| drop(tokio::spawn(converse(socket, state)))))
+        Ok(Admission::new(options, |socket| drop(tokio::spawn(run_connection(socket, state)))))
     }
 }
 
-pub(super) async fn files(port: TcpListener, state: Shared) {
+/// Serves each hosted file for five minutes.
+pub(super) async fn files(listener: TcpListener, state: Shared) {
     let file = move |Path(number): Path<usize>| {
         let state = state.borrow();
         let file = state
             .files
             .get(number)
-            .filter(|(since, ..)| state.now - *since < Duration::from_secs(300));
-        let response = file.map(|(_, name, bytes)| {
-            let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
-            ([("content-disposition", format!("attachment; filename={name}"))], bytes.clone())
+            .filter(|file| state.now - file.hosted_at < Duration::from_secs(300));
+        let response = file.map(|file| {
+            let name = utf8_percent_encode(&file.name, NON_ALPHANUMERIC);
+            ([("content-disposition", format!("attachment; filename={name}"))], file.bytes.clone())
         });
         std::future::ready(response.ok_or(StatusCode::FORBIDDEN))
     };
-    _ = axum::serve(port, Router::new().route("/{number}", get(file))).await;
+    _ = axum::serve(listener, Router::new().route("/{number}", get(file))).await;
 }
 
+/// Runs `change` on the state, and wakes everyone who waits for a change.
 pub(super) fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
     let mut result = None;
     state.send_modify(|state| result = Some(change(state)));
     result.expect("the closure has run")
 }
 
-async fn converse(mut socket: Socket, state: Shared) {
-    let (sender, mut changes) = (socket.sender(), state.subscribe());
+/// Answers a client's requests until it disconnects, is evicted or is hung up on.
+async fn run_connection(mut socket: Socket, state: Shared) {
+    let sender = socket.sender();
+    let mut changes = state.subscribe();
     // The bot, and which of its subscriptions this is.
-    let mut who: Option<(String, usize)> = None;
+    let mut subscription: Option<(String, usize)> = None;
     loop {
         let is_over = |state: &State| {
-            who.as_ref().is_some_and(|(bot, number)| {
-                state.bots[bot].line.is_none() || state.bots[bot].subscriptions != *number
+            subscription.as_ref().is_some_and(|(bot, number)| {
+                state.bots[bot].connection.is_none() || state.bots[bot].subscriptions != *number
             })
         };
         let first = tokio::select! {
@@ -80,19 +85,19 @@ async fn converse(mut socket: Socket, state: Shared) {
             let body = &frame["body"];
             change(&state, |state| {
                 let is_message = matches!(cmd, "aibot_respond_msg" | "aibot_send_msg");
-                let mishap = state.mishaps.pop_front_if(|_| is_message);
-                let outcome = match (&who, mishap) {
+                let mishap = state.faults.pop_front_if(|_| is_message);
+                let outcome = match (&subscription, mishap) {
                     (None, _) if cmd == "aibot_subscribe" => {
-                        who = state.subscribe(body, sender.clone());
-                        who.as_ref().map(|_| Value::Null).ok_or(WRONG_SECRET)
+                        subscription = state.subscribe(body, sender.clone());
+                        subscription.as_ref().map(|_| Value::Null).ok_or(WRONG_SECRET)
                     }
                     (None, _) => Err(NOT_SUBSCRIBED),
                     _ if !in_flight.insert(req_id.to_owned()) => Err(STREAM_CONFLICT),
                     (_, Some(Mishap::Code(code))) => Err(code),
                     (Some((bot, _)), _) => state.handle(bot, cmd, req_id, body),
                 };
-                if let (Some((bot, _)), Some(Mishap::LostReceipt)) = (&who, mishap) {
-                    state.bots.entry(bot.clone()).or_default().line = None;
+                if let (Some((bot, _)), Some(Mishap::LostReceipt)) = (&subscription, mishap) {
+                    state.bots.entry(bot.clone()).or_default().connection = None;
                     return;
                 }
                 let mut response =
@@ -101,20 +106,21 @@ async fn converse(mut socket: Socket, state: Shared) {
                     Ok(Value::Null) => {}
                     Ok(body) => response["body"] = body,
                     Err(code) => {
-                        (response["errcode"], response["errmsg"]) = (code.into(), "refused".into())
+                        response["errcode"] = code.into();
+                        response["errmsg"] = "refused".into();
                     }
                 }
                 _ = sender.text(response.to_string());
             });
         }
     }
-    if let Some((bot, number)) = who {
+    if let Some((bot, number)) = subscription {
         change(&state, |state| {
             state
                 .bots
                 .get_mut(&bot)
                 .filter(|bot| bot.subscriptions == number)
-                .map(|bot| bot.line = None)
+                .map(|bot| bot.connection = None)
         });
     }
     socket.close().await;

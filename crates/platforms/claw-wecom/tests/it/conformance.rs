@@ -1,3 +1,5 @@
+//! The conformance suite that every adapter must pass.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

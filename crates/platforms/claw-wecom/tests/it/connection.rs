@@ -1,3 +1,5 @@
+//! Subscribing, heartbeats, reconnecting and the backlog.
+
 use std::time::Duration;
 
 use claw_protocol::adapter::{BadInput, Link, Platform as _, Refused, SendError};
@@ -6,72 +8,76 @@ use claw_wecom::{WeCom, stand_in::Mishap};
 use serde_json::json;
 use tokio::{io::AsyncReadExt as _, net::TcpListener, time};
 
-use crate::{BOT, Scene, USER, account, limits, open};
+use crate::{BOT, Fixture, USER, account, limits, open};
 
 #[tokio::test]
 async fn an_evicted_account_says_so_and_stays_away() {
-    let scene = Scene::start().await;
-    let _rival = Recorder::run(open(scene.settings.clone()).await);
-    let link = scene.inbox.link(|link| *link != Link::Up).await;
+    let fixture = Fixture::start().await;
+    let _rival = Recorder::run(open(fixture.settings.clone()).await);
+    let link = fixture.inbox.link(|link| *link != Link::Up).await;
     assert!(matches!(&link, Link::Down(why) if why.contains("another program")), "{link:?}");
     time::pause();
-    let change = scene.inbox.link(|now| *now != link);
+    let change = fixture.inbox.link(|now| *now != link);
     assert!(time::timeout(Duration::from_secs(3600), change).await.is_err());
 }
 
 #[tokio::test]
 async fn a_forgotten_subscription_is_renewed_and_the_answer_goes_once() {
-    let scene = Scene::start().await;
-    let draft = scene.answer("once").await;
-    scene.server.fail_next(Mishap::Code(846_609));
-    assert_eq!(scene.adapter.send(&scene.chat, &draft, "k").await, Err(SendError::NotConnected));
-    scene.server.subscribed(BOT, 2).await;
-    scene.inbox.link(|link| *link == Link::Up).await;
-    scene.adapter.send(&scene.chat, &draft, "k").await.unwrap();
-    assert_eq!(scene.posts(), [("once".into(), true)]);
+    let fixture = Fixture::start().await;
+    let draft = fixture.answer("once").await;
+    fixture.server.fail_next(Mishap::Code(846_609));
+    assert_eq!(
+        fixture.adapter.send(&fixture.chat, &draft, "k").await,
+        Err(SendError::NotConnected)
+    );
+    fixture.server.subscribed(BOT, 2).await;
+    fixture.inbox.link(|link| *link == Link::Up).await;
+    fixture.adapter.send(&fixture.chat, &draft, "k").await.unwrap();
+    assert_eq!(fixture.posts(), [("once".into(), true)]);
 }
 
 #[tokio::test]
 async fn heartbeats_are_sent_without_websocket_pings() {
-    let scene = Scene::start().await;
+    let fixture = Fixture::start().await;
     time::pause();
     time::advance(limits::HEARTBEAT).await;
     time::resume();
-    time::timeout(Duration::from_secs(10), scene.server.pinged()).await.unwrap();
+    time::timeout(Duration::from_secs(10), fixture.server.pinged()).await.unwrap();
     // A ping would have been answered with a masked frame, and this message would need a new connection.
-    scene.answer("").await;
-    assert_eq!(scene.server.subscriptions(BOT), 1);
+    fixture.answer("").await;
+    assert_eq!(fixture.server.subscriptions(BOT), 1);
 }
 
 #[tokio::test]
 async fn an_event_is_offered_until_the_store_takes_it() {
-    let scene = Scene::start().await;
-    scene.inbox.refuse(Some(Refused::Full));
-    let first = scene.answer("").await.origin.unwrap();
-    scene.inbox.refuse(None);
-    scene.answer("").await;
-    assert!(scene.inbox.events().iter().filter(|event| *event.message_id() == first).count() > 1);
+    let fixture = Fixture::start().await;
+    fixture.inbox.refuse(Some(Refused::Full));
+    let first = fixture.answer("").await.origin.unwrap();
+    fixture.inbox.refuse(None);
+    fixture.answer("").await;
+    assert!(fixture.inbox.events().iter().filter(|event| *event.message_id() == first).count() > 1);
 }
 
 #[tokio::test]
 async fn a_full_backlog_and_a_huge_frame_are_reported() {
-    let scene = Scene::start().await;
-    scene.inbox.hold_acks(true);
+    let fixture = Fixture::start().await;
+    fixture.inbox.hold_acks(true);
     for _ in 0..limits::BACKLOG + 2 {
-        scene.server.say(BOT, &scene.chat, USER, "hello").await;
+        fixture.server.say(BOT, &fixture.chat, USER, "hello").await;
         tokio::task::yield_now().await;
     }
-    assert_eq!(scene.inbox.bad_input().await, BadInput::Oversized);
+    assert_eq!(fixture.inbox.bad_input().await, BadInput::Oversized);
 
-    let scene = Scene::start().await;
-    scene.server.send_raw(BOT, &" ".repeat(limits::FRAME_BYTES + 1));
-    assert_eq!(scene.inbox.bad_input().await, BadInput::Oversized);
+    let fixture = Fixture::start().await;
+    fixture.server.send_raw(BOT, &" ".repeat(limits::FRAME_BYTES + 1));
+    assert_eq!(fixture.inbox.bad_input().await, BadInput::Oversized);
 }
 
 #[tokio::test]
 async fn the_connection_goes_through_the_proxy() {
-    let (scene, proxy) = (Scene::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let mut settings = scene.settings.clone();
+    let fixture = Fixture::start().await;
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut settings = fixture.settings.clone();
     settings["proxy"] = format!("http://{}", proxy.local_addr().unwrap()).into();
     settings["url"] = "wss://wecom.example.com".into();
     let _inbox = Recorder::run(open(settings).await);
@@ -83,13 +89,16 @@ async fn the_connection_goes_through_the_proxy() {
 #[test]
 fn bad_settings_name_their_key() {
     let good = json!({ "bot_id": BOT, "secret": "test-key", "bot_name": "Claw" });
-    let blamed = |accounts: &[_]| WeCom::default().check(accounts).unwrap_err().key;
-    assert_eq!(blamed(&[account("a", good.clone()), account("b", good.clone())]), Some("bot_id"));
+    let rejected_key = |accounts: &[_]| WeCom::default().check(accounts).unwrap_err().key;
+    assert_eq!(
+        rejected_key(&[account("a", good.clone()), account("b", good.clone())]),
+        Some("bot_id")
+    );
     for (key, value) in
         [("secret", ""), ("bot_name", "@Claw"), ("url", "example.com"), ("proxy", "x")]
     {
         let mut bad = good.clone();
         bad[key] = value.into();
-        assert_eq!(blamed(&[account("a", bad)]), Some(key));
+        assert_eq!(rejected_key(&[account("a", bad)]), Some(key));
     }
 }

@@ -22,7 +22,8 @@ use serde_json::Value;
 const BOT: &str = "test-bot";
 const USER: &str = "test-user";
 
-struct Scene {
+/// An adapter that is connected to a stand-in, with a private chat to use.
+struct Fixture {
     server: StandIn,
     settings: Value,
     adapter: Arc<dyn Adapter>,
@@ -30,7 +31,7 @@ struct Scene {
     chat: Chat,
 }
 
-impl Scene {
+impl Fixture {
     async fn start() -> Self {
         let server = StandIn::start().await.unwrap();
         let mut settings = server.add_bot(BOT, "test-key", "Claw");

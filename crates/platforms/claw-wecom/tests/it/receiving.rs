@@ -1,3 +1,5 @@
+//! Receiving files and button presses, and the faults that the stand-in reproduces.
+
 use claw_protocol::{Chat, Event, Segment, readable};
 use claw_transport::{
     http::{Http, Method},
@@ -6,48 +8,49 @@ use claw_transport::{
 use claw_wecom::stand_in::StandIn;
 use serde_json::{Value, json};
 
-use crate::{BOT, Scene, USER, limits::NAME_TIMEOUT};
+use crate::{BOT, Fixture, USER, limits::NAME_TIMEOUT};
 
-async fn hear(scene: &Scene, chat: &Chat, content: Value) -> Event {
-    let id = scene.server.send(BOT, chat, USER, content).await;
-    scene.inbox.event(|event| event.message_id().as_str() == id).await
+async fn deliver_and_wait(fixture: &Fixture, chat: &Chat, content: Value) -> Event {
+    let id = fixture.server.send(BOT, chat, USER, content).await;
+    fixture.inbox.event(|event| event.message_id().as_str() == id).await
 }
 
 #[tokio::test]
 async fn a_file_has_the_name_that_its_host_gives() {
-    let scene = Scene::start().await;
-    let file = json!({ "msgtype": "file", "file": scene.server.host_named("周报 1.txt", b"plan") });
+    let fixture = Fixture::start().await;
+    let file =
+        json!({ "msgtype": "file", "file": fixture.server.host_named("周报 1.txt", b"plan") });
     let mut content = file.clone();
     content["quote"] = file;
-    let event = hear(&scene, &scene.chat, content).await;
+    let event = deliver_and_wait(&fixture, &fixture.chat, content).await;
     let message = event.message().unwrap();
     assert_eq!(message.text(), "[file: 周报 1.txt]");
     assert_eq!(readable(&message.quote.as_ref().unwrap().segments), message.text());
     let Segment::Media(media) = &message.segments[0] else { panic!("{message:?}") };
-    assert_eq!(scene.adapter.download(&scene.chat, media, 4).await.unwrap(), b"plan");
+    assert_eq!(fixture.adapter.download(&fixture.chat, media, 4).await.unwrap(), b"plan");
 }
 
 #[tokio::test]
 async fn a_silent_file_host_costs_only_the_name() {
-    let scene = Scene::start().await;
+    let fixture = Fixture::start().await;
     let host = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let file = json!({ "url": format!("http://{}", host.local_addr().unwrap()) });
-    scene.server.send(BOT, &scene.chat, USER, json!({ "msgtype": "file", "file": file })).await;
+    fixture.server.send(BOT, &fixture.chat, USER, json!({ "msgtype": "file", "file": file })).await;
     let _request = host.accept().await.unwrap();
     tokio::time::pause();
     tokio::time::advance(NAME_TIMEOUT).await;
     tokio::time::resume();
-    assert_eq!(scene.inbox.event(|_| true).await.message().unwrap().text(), "[file]");
+    assert_eq!(fixture.inbox.event(|_| true).await.message().unwrap().text(), "[file]");
 }
 
 #[tokio::test]
 async fn a_press_without_a_chat_type_finds_its_chat() {
-    let scene = Scene::start().await;
+    let fixture = Fixture::start().await;
     for (task, chat) in [("a", Chat::group("test-group")), ("b", Chat::private(USER))] {
         let press =
             json!({ "eventtype": "template_card_event", "task_id": task, "event_key": "✅" });
-        scene.server.send(BOT, &chat, USER, json!({ "msgtype": "event", "event": press })).await;
-        let event = scene.inbox.event(|event| event.message_id().as_str() == task).await;
+        fixture.server.send(BOT, &chat, USER, json!({ "msgtype": "event", "event": press })).await;
+        let event = fixture.inbox.event(|event| event.message_id().as_str() == task).await;
         assert_eq!(event.address.chat, chat);
     }
 }
