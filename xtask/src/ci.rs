@@ -25,7 +25,7 @@ pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
     cargo::run(cargo.command("test").args(EVERYTHING).arg("--no-fail-fast"))?;
     cargo::run(cargo.command("doc").args(EVERYTHING).arg("--no-deps").env("RUSTDOCFLAGS", deny))?;
     let guards = [
-        verdict("layers", layers::check(&cargo.packages()?)),
+        verdict("layers", layers::check(root, &cargo.packages()?)?),
         verdict("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
         verdict("leaks", leaks::check(root)?),
         web::check(root, cargo),

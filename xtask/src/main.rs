@@ -28,8 +28,12 @@ enum Task {
     Ci,
     /// Check that every released API, config key, flag and route is still there. It is no part of CI.
     Compat(compat::Plan),
-    /// Check that each crate uses only the crates that its layer allows.
-    Layers,
+    /// Check that each crate uses only the crates that its layer allows, and that modules form no cycle.
+    Layers {
+        /// Print the order of the modules of claw-agent and claw-gateway first.
+        #[arg(long)]
+        order: bool,
+    },
     /// Check every YAML example against the config schema, and that the committed schema is current.
     Schema {
         /// Update the committed schema first.
@@ -70,7 +74,12 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(&root, &cargo),
         Task::Compat(plan) => verdict("compat", compat::check(&root, &cargo, &plan)?),
-        Task::Layers => verdict("layers", layers::check(&cargo.packages()?)),
+        Task::Layers { order } => {
+            if order {
+                layers::print_order(&root)?;
+            }
+            verdict("layers", layers::check(&root, &cargo.packages()?)?)
+        }
         Task::Schema { write } => {
             let claw = schema::Binary(cargo.claw()?);
             if write {

@@ -1,4 +1,4 @@
-//! The `layers` guard: which crate may use which.
+//! Which crate may use which.
 
 use std::path::Path;
 
@@ -37,7 +37,7 @@ const ONLY_OPTIONAL: &[(&str, &str)] = &[("claw-memory", "claw-transport")];
 const ONLY_IN_TESTS: &[(&str, &str)] = &[("claw-memory", "claw-store")];
 
 /// Returns each crate that has no layer, and each edge that its layer does not allow.
-pub(crate) fn check(packages: &[Package]) -> Vec<String> {
+pub(super) fn check(packages: &[Package]) -> Vec<String> {
     let mut violations = Vec::new();
     for package in packages {
         let name = package.name.as_str();
@@ -45,7 +45,8 @@ pub(crate) fn check(packages: &[Package]) -> Vec<String> {
         let layer = layer(name, package.manifest_path.parent());
         let allowed = LAYERS.iter().find(|(own, _)| Some(*own) == layer).map(|(_, uses)| *uses);
         if allowed.is_none() && !is_program {
-            violations.push(format!("{name} has no layer; give it one in xtask/src/layers.rs"));
+            violations
+                .push(format!("{name} has no layer; give it one in xtask/src/layers/crates.rs"));
             continue;
         }
         for dependency in &package.dependencies {
@@ -127,7 +128,11 @@ mod tests {
     fn any_platform_has_a_layer_and_no_other_new_crate_does() {
         expect("platforms/claw-new", &uses("claw-transport"), &[]);
         expect("platforms/claw-new", &uses("claw-chat"), &["claw-new may not use claw-chat"]);
-        expect("claw-new", "", &["claw-new has no layer; give it one in xtask/src/layers.rs"]);
+        expect(
+            "claw-new",
+            "",
+            &["claw-new has no layer; give it one in xtask/src/layers/crates.rs"],
+        );
     }
 
     #[test]
