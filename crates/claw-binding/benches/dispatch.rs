@@ -18,8 +18,8 @@ const BATCH: usize = 1000;
 async fn main() {
     // `cargo test --all-targets` runs this too, unoptimised and without the flag.
     let is_bench = std::env::args().any(|argument| argument == "--bench");
-    let (sizes, rounds): (&[usize], _) =
-        if is_bench { (&[1_000, 10_000, 100_000, 1_000_000], ROUNDS) } else { (&[1_000], 1) };
+    let sizes: &[usize] = if is_bench { &[1_000, 10_000, 100_000, 1_000_000] } else { &[1_000] };
+    let rounds = if is_bench { ROUNDS } else { 1 };
     println!("ns a dispatch: median round (10th to 90th percentile)");
     for &open in sizes {
         measure(open, rounds).await;
@@ -33,7 +33,8 @@ async fn measure(open: usize, rounds: usize) {
     let group = |n| format!("onebot:default:group:{}", 300_000 + n).parse().unwrap();
     let groups: Vec<Address> = (0..100).map(group).collect();
     let event = |id: usize, emoji: &str| {
-        let (group, reaction) = (&groups[id % groups.len()], Reaction::new(id.to_string(), emoji));
+        let group = &groups[id % groups.len()];
+        let reaction = Reaction::new(id.to_string(), emoji);
         Event::new(group.clone(), Sender::new("200001", ""), Timestamp::now(), reaction)
     };
     let bind = async |id: usize| {
@@ -45,7 +46,9 @@ async fn measure(open: usize, rounds: usize) {
         bind(id).await;
     }
 
-    let (mut random, mut decided, mut ignored) = (fastrand::Rng::with_seed(1), vec![], vec![]);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut decided = Vec::new();
+    let mut ignored = Vec::new();
     let mut pick = || {
         (0..BATCH).for_each(|index| ids.swap(index, random.usize(index..open)));
         ids[..BATCH].to_vec()
@@ -66,16 +69,20 @@ async fn measure(open: usize, rounds: usize) {
     println!("{open:>9} open: decided {}, ignored {}", spread(decided), spread(ignored));
 }
 
-async fn time(to: &Dispatcher, events: Vec<Event>, expected: fn(&Outcome) -> bool) -> Duration {
+async fn time(
+    dispatcher: &Dispatcher,
+    events: Vec<Event>,
+    expected: fn(&Outcome) -> bool,
+) -> Duration {
     let began = Instant::now();
     for event in &events {
-        assert!(expected(&to.dispatch(black_box(event)).await.unwrap()));
+        assert!(expected(&dispatcher.dispatch(black_box(event)).await.unwrap()));
     }
     began.elapsed() / BATCH as u32
 }
 
 fn spread(mut rounds: Vec<Duration>) -> String {
     rounds.sort();
-    let at = |percent: usize| rounds[rounds.len() * percent / 100].as_nanos();
-    format!("{} ({} to {})", at(50), at(10), at(90))
+    let percentile = |percent: usize| rounds[rounds.len() * percent / 100].as_nanos();
+    format!("{} ({} to {})", percentile(50), percentile(10), percentile(90))
 }

@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         events.push(Event::new(channel.clone(), Sender::new(&*user, &user), time, message));
     }
 
-    let (anchors, start) = (Anchors::default(), Instant::now());
+    let anchors = Anchors::default();
+    let start = Instant::now();
     let mut found = Vec::new();
     for (number, line) in events.iter().filter_map(Line::of).enumerate() {
         found.extend(anchors.resolve(&channel, &line, &number));
@@ -40,5 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     eprintln!("{} lines in {:?}: {:?}", events.len(), start.elapsed(), anchors.counters());
 
     let mut out = io::stdout().lock();
-    Ok(found.iter().try_for_each(|anchor| writeln!(out, "{}", anchor.message_id))?)
+    for anchor in &found {
+        writeln!(out, "{}", anchor.message_id)?;
+    }
+    Ok(())
 }

@@ -41,9 +41,9 @@ impl Ballot {
         Self { question, deadline: None, voters: BTreeMap::new(), decided: None }
     }
 
-    /// Lets the question's time run from `now`.
+    /// Sets the deadline to the question's time to live after `now`.
     pub fn start(&mut self, now: Timestamp) {
-        self.deadline = Some(after(now, self.question.time_to_live()));
+        self.deadline = Some(saturating_add(now, self.question.time_to_live()));
     }
 
     /// Returns the first moment at which an answer is too late.
@@ -58,8 +58,8 @@ impl Ballot {
 
     /// Takes one answer. The ballot has changed if and only if the result is `Ok`.
     ///
-    /// `at` is the platform's time, which orders one person's reactions; ties go by arrival. `now` is held
-    /// against the deadline. A question that names a predicate needs [`cast_with`](Self::cast_with).
+    /// `at` is the platform's time, which orders one person's reactions. Equal times are ordered by arrival. `now` is
+    /// compared with the deadline. A question that names a predicate needs [`cast_with`](Self::cast_with).
     pub fn cast(
         &mut self,
         user: &UserId,
@@ -70,8 +70,9 @@ impl Ballot {
         self.cast_with(user, reaction, at, now, |_| None)
     }
 
-    /// Like [`cast`](Self::cast), where `accepts` is given the name of the question's predicate and says whether
-    /// that accepts `user`, or `None` if it knows no such name.
+    /// Like [`cast`](Self::cast), for a question that names a predicate.
+    ///
+    /// `accepts` is given the predicate's name. It returns whether `user` may answer, or `None` for an unknown name.
     pub fn cast_with(
         &mut self,
         user: &UserId,
@@ -105,7 +106,8 @@ impl Ballot {
             }
             _ if reaction.removed => return Err(Ignored::Removed),
             Mode::Confirmed if !self.voter(user)?.confirms(choice, at) => {
-                return self.voter(user)?.add(choice, at).and(Ok(Cast::AwaitingConfirmation));
+                self.voter(user)?.add(choice, at)?;
+                return Ok(Cast::AwaitingConfirmation);
             }
             Mode::First | Mode::Confirmed => {}
         }
@@ -137,6 +139,7 @@ impl Ballot {
         self.voters.values().filter_map(Voter::vote)
     }
 
+    /// Returns the record of `user`, and adds one if there is room.
     fn voter(&mut self, user: &UserId) -> Result<&mut Voter, Ignored> {
         if self.voters.len() >= Self::MAX_VOTERS && !self.voters.contains_key(user) {
             return Err(Ignored::TooManyVoters);
@@ -145,7 +148,7 @@ impl Ballot {
     }
 }
 
-/// Returns the time `wait` after `now`, or the end of time.
-pub(crate) fn after(now: Timestamp, wait: Duration) -> Timestamp {
+/// Returns the time `wait` after `now`, or the latest possible time if that overflows.
+pub(crate) fn saturating_add(now: Timestamp, wait: Duration) -> Timestamp {
     now.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

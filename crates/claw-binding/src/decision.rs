@@ -1,4 +1,4 @@
-//! What comes of an answer.
+//! The results of answers and of questions.
 
 use std::fmt;
 
@@ -27,9 +27,10 @@ pub enum Decision {
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Tally(pub(crate) Vec<(Choice, usize)>);
 
-/// What an answer did to a [`Ballot`](crate::Ballot).
+/// The effect that an answer had on a [`Ballot`](crate::Ballot).
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "VoteResult")]
 pub enum Cast {
     /// It ended the question.
     Decided(Decision),
@@ -62,7 +63,7 @@ pub enum Ignored {
     FromBot,
     /// The same reaction was seen before.
     Repeated,
-    /// A later reaction by this person has overtaken it.
+    /// A later reaction by this person has already arrived.
     OutOfOrder,
     /// A reaction was taken back that was not a vote.
     Removed,
@@ -90,7 +91,8 @@ impl Tally {
     /// Returns the choice with the most votes, or `None` if there is a tie or nobody voted.
     pub fn winner(&self) -> Option<&Choice> {
         let (choice, most) = self.iter().max_by_key(|(_, votes)| *votes)?;
-        (most > 0 && self.iter().filter(|(_, votes)| *votes == most).count() == 1).then_some(choice)
+        let leaders = self.iter().filter(|(_, votes)| *votes == most).count();
+        (most > 0 && leaders == 1).then_some(choice)
     }
 }
 
@@ -128,8 +130,10 @@ impl fmt::Display for Decision {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(index, (choice, votes))| {
-            write!(f, "{}{}={votes}", if index == 0 { "" } else { " " }, choice.value)
-        })
+        for (index, (choice, votes)) in self.iter().enumerate() {
+            let separator = if index == 0 { "" } else { " " };
+            write!(f, "{separator}{}={votes}", choice.value)?;
+        }
+        Ok(())
     }
 }

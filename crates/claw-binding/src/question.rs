@@ -63,11 +63,12 @@ struct Rules {
     audience: Audience,
 }
 
-/// Checked on every way in, storage included.
+/// A valid list of choices. It is checked wherever it comes from, storage included.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(try_from = "Vec<Choice>")]
 struct Choices(Vec<Choice>);
 
+/// How answers end a question: with the first one, with one that is given twice, or by a count of votes.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mode {
@@ -118,7 +119,7 @@ impl Question {
         self.with(|rules| rules.mode = Mode::Poll { quorum: NonZeroUsize::new(voters) })
     }
 
-    /// Guards against a slip of the thumb: an answer decides only when the same person gives it again, later.
+    /// Guards against an accidental tap: an answer decides only when the same person gives it again, later.
     ///
     /// They may take the reaction back in between, as most platforms require. A poll is left as it is, since
     /// its votes can be changed.
@@ -163,23 +164,29 @@ impl Question {
     ///
     /// Surrounding space, ASCII case and full-width digits make no difference.
     pub fn typed(&self, text: &str) -> Option<&Choice> {
-        let (text, choices) = (text.trim(), self.choices());
-        let numbered = |(number, choice): (usize, _)| {
-            reads_the_same(text, &number.to_string()).then_some(choice)
-        };
+        let text = text.trim();
+        let choices = self.choices();
+        if let Some(choice) = choices.iter().find(|choice| is_same_text(text, &choice.value)) {
+            return Some(choice);
+        }
         let emoji = Emoji::from(text);
-        (choices.iter().find(|choice| reads_the_same(text, &choice.value)))
-            .or_else(|| choices.iter().find(|choice| choice.emoji == emoji))
-            .or_else(|| (1..).zip(choices).find_map(numbered))
+        if let Some(choice) = choices.iter().find(|choice| choice.emoji == emoji) {
+            return Some(choice);
+        }
+        let index =
+            (1..=choices.len()).position(|number| is_same_text(text, &number.to_string()))?;
+        choices.get(index)
     }
 
     pub(crate) fn mode(&self) -> Mode {
         self.0.mode
     }
 
+    /// Returns the index of the choice that `reaction` selects.
     pub(crate) fn position(&self, reaction: &Reaction) -> Option<usize> {
-        let of = |emoji: &Emoji| self.choices().iter().position(|choice| choice.emoji == *emoji);
-        of(&reaction.emoji).or_else(|| of(reaction.stands_for.as_ref()?))
+        let position_of =
+            |emoji: &Emoji| self.choices().iter().position(|choice| choice.emoji == *emoji);
+        position_of(&reaction.emoji).or_else(|| position_of(reaction.stands_for.as_ref()?))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Rules)) -> Self {
@@ -208,10 +215,10 @@ impl TryFrom<Vec<Choice>> for Choices {
             {
                 return Err(InvalidQuestion::Value(number));
             }
-            let twin = (1..number)
+            let duplicate = (1..number)
                 .zip(&choices)
-                .find(|(_, other)| other.emoji == *emoji || reads_the_same(&other.value, value));
-            if let Some((first, _)) = twin {
+                .find(|(_, other)| other.emoji == *emoji || is_same_text(&other.value, value));
+            if let Some((first, _)) = duplicate {
                 return Err(InvalidQuestion::Duplicate(first, number));
             }
         }
@@ -223,10 +230,11 @@ fn breaks_a_line(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')
 }
 
-fn reads_the_same(a: &str, b: &str) -> bool {
-    let fold = |c: char| match c {
+/// Compares two texts, ignoring surrounding space, ASCII case and the width of digits.
+fn is_same_text(a: &str, b: &str) -> bool {
+    let normalise = |c: char| match c {
         '０'..='９' => u32::from(c) - u32::from('０') + u32::from('0'),
         _ => c.to_ascii_lowercase().into(),
     };
-    a.trim().chars().map(fold).eq(b.trim().chars().map(fold))
+    a.trim().chars().map(normalise).eq(b.trim().chars().map(normalise))
 }

@@ -12,13 +12,13 @@ use claw_protocol::transcript::Entry;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    ask().await.map_or_else(
-        |error| {
+    match ask().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
             eprintln!("{error}");
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
 }
 
 async fn ask() -> Result<(), Box<dyn Error>> {

@@ -26,8 +26,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let status = tokio::task::spawn_blocking(move || client.status()).await??;
 
     let requests = server.requests();
-    let has_answered =
-        |api| requests.iter().any(|it| it.api == api && it.follows_tool() && it.refusal.is_none());
+    let has_answered = |api| {
+        requests.iter().any(|request| {
+            request.api == api && request.follows_tool() && request.refusal.is_none()
+        })
+    };
     if !status.success() || !has_answered(Api::Responses) || !has_answered(Api::Ollama) {
         return Err("the clients did not both answer a tool call".into());
     }

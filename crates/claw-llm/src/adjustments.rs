@@ -1,8 +1,8 @@
-//! How requests to one model are changed, after its refusals have named a parameter.
+//! How requests to one model are changed after the provider has refused a parameter by name.
 //!
-//! This goes by the names of our own fields and tools, which any provider uses, and by few other words. A refusal that
-//! names none is the caller's to deal with. The operator's `extra_body` is never left out, since it may say where data
-//! is allowed to go.
+//! Detection relies mostly on the names of our own fields and tools, since every provider's wording contains those. A
+//! refusal that names none is left to the caller. The operator's `extra_body` is never left out, since it may say where
+//! data is allowed to go.
 
 use std::{
     borrow::Cow,
@@ -14,7 +14,7 @@ use claw_protocol::tool::ToolSpec;
 
 use crate::{Api, Failure, HistoryNeeds, LimitField, ModelError, Request, client::Call};
 
-/// The most models of one provider whose adjustments are kept. Any further one learns them at each request.
+/// The most models of one provider whose adjustments are kept. Any further model learns them again at each request.
 const MAX_MODELS: usize = 256;
 
 /// The fields that a request can do without, each with the word by which a refusal names it.
@@ -48,7 +48,7 @@ pub(crate) struct Adjustments {
 
 /// The adjustments of one provider's models, by their ids.
 #[derive(Default)]
-pub(crate) struct Learned(Mutex<HashMap<String, Arc<Adjustments>>>);
+pub(crate) struct AdjustmentCache(Mutex<HashMap<String, Arc<Adjustments>>>);
 
 impl Adjustments {
     /// Returns the adjustments with which to try again after `error`, and a sentence that says what changes.
@@ -83,7 +83,7 @@ impl Adjustments {
         tools.iter().copied().filter(|tool| !self.refused_tools.contains(&tool.name)).collect()
     }
 
-    /// Returns what `request` asks for and goes without. A change that loses nothing is not listed.
+    /// Returns the parts of `request` that are not sent, for the operator. A change that loses nothing is not listed.
     pub(crate) fn left_out(&self, request: &Request<'_>) -> Vec<String> {
         let mut parts = Vec::new();
         if request.temperature.is_some() && !self.sends("temperature") {
@@ -102,27 +102,32 @@ impl Adjustments {
         parts
     }
 
+    /// Switches to the Responses API if the refusal recommends it.
+    ///
+    /// Like the methods below, it returns a description of its change, or `None` if it does not apply.
     fn switch_api(&mut self, refusal: &str, call: &Call<'_>) -> Option<String> {
         let is_named = refusal.contains("/responses") || refusal.contains("responses api");
-        self.uses_responses |= call.api() == Api::OpenAi && is_named;
-        (self.uses_responses != call.adjustments.uses_responses)
-            .then(|| "switched to the Responses API (`api: responses` does so at once)".into())
+        if self.uses_responses || call.api() != Api::OpenAi || !is_named {
+            return None;
+        }
+        self.uses_responses = true;
+        Some("switched to the Responses API (`api: responses` does so at once)".into())
     }
 
     fn omit_named_tools(&mut self, refusal: &str, call: &Call<'_>) -> Option<String> {
         let tools = call.request.tools;
         // Gemini numbers the tools inside `tools[0]`.
-        let mut places = numbers_after(refusal, "function_declarations");
-        if places.is_empty() {
-            places = numbers_after(refusal, "tools");
+        let mut indexes = numbers_after(refusal, "function_declarations");
+        if indexes.is_empty() {
+            indexes = numbers_after(refusal, "tools");
         }
         let is_about_schema =
-            ["schema", "parameters", "function"].iter().any(|it| refusal.contains(it));
+            ["schema", "parameters", "function"].iter().any(|word| refusal.contains(word));
         let named: Vec<&str> = tools
             .iter()
             .enumerate()
-            .filter(|(place, tool)| {
-                places.contains(place) || (is_about_schema && names_tool(refusal, &tool.name))
+            .filter(|(index, tool)| {
+                indexes.contains(index) || (is_about_schema && names_tool(refusal, &tool.name))
             })
             .map(|(_, tool)| tool.name.as_str())
             .collect();
@@ -144,7 +149,7 @@ impl Adjustments {
                 });
                 Some("the other `limit_field` is used".into())
             }
-            // The refusal gives the model's own limit beside ours.
+            // The refusal states both our limit and the model's own, which is the largest number below ours.
             Api::Anthropic => {
                 let sent = call.request.max_tokens.min(self.max_tokens.unwrap_or(u32::MAX));
                 let numbers = refusal.split(|c: char| !c.is_ascii_digit());
@@ -159,7 +164,7 @@ impl Adjustments {
 
     fn add_history_need(&mut self, refusal: &str, call: &Call<'_>) -> Option<String> {
         let is_missing =
-            ["missing", "must be passed", "required"].iter().any(|it| refusal.contains(it));
+            ["missing", "must be passed", "required"].iter().any(|word| refusal.contains(word));
         let (field, need) = [
             ("reasoning_content", HistoryNeeds::Reasoning),
             ("thought_signature", HistoryNeeds::ThoughtSignature),
@@ -167,10 +172,11 @@ impl Adjustments {
         .into_iter()
         .find(|(field, _)| is_missing && refusal.contains(field))?;
         let is_new = self.history_needs.is_none() && call.provider.history_needs != need;
-        (is_new && call.api() == Api::OpenAi).then(|| {
-            self.history_needs = Some(need);
-            format!("earlier answers get a `{field}`")
-        })
+        if !is_new || call.api() != Api::OpenAi {
+            return None;
+        }
+        self.history_needs = Some(need);
+        Some(format!("earlier answers get a `{field}`"))
     }
 
     fn omit_field(&mut self, refusal: &str, call: &Call<'_>) -> Option<String> {
@@ -189,17 +195,18 @@ impl Adjustments {
         let names_tools =
             has_any(&["tools", "tool use", "tool choice", "tool calling", "function calling"]);
         let is_unsupported = has_any(&["support", "enable", "unrecognized"]);
-        // One schema that cannot be told from the others must not cost them all.
+        // A refusal of one unnamed schema must not remove all the tools.
         let is_about_one = has_any(&["schema", "parameters"]);
         let is_refused = names_tools && is_unsupported && !is_about_one;
-        (is_refused && !call.request.tools.is_empty()).then(|| {
-            self.omitted_fields.insert("tools");
-            "all tools are left out".into()
-        })
+        if !is_refused || call.request.tools.is_empty() {
+            return None;
+        }
+        self.omitted_fields.insert("tools");
+        Some("all tools are left out".into())
     }
 }
 
-impl Learned {
+impl AdjustmentCache {
     pub(crate) fn get(&self, model: &str) -> Arc<Adjustments> {
         self.lock().get(model).cloned().unwrap_or_default()
     }
@@ -241,12 +248,12 @@ mod tests {
 
     #[test]
     fn a_model_past_the_limit_is_not_remembered() {
-        let learned = Learned::default();
+        let adjustment_cache = AdjustmentCache::default();
         let switched = Arc::new(Adjustments { uses_responses: true, ..Adjustments::default() });
         for number in 0..=MAX_MODELS {
-            learned.set(&number.to_string(), Arc::clone(&switched));
+            adjustment_cache.set(&number.to_string(), Arc::clone(&switched));
         }
-        assert!(learned.get("0").uses_responses);
-        assert!(!learned.get(&MAX_MODELS.to_string()).uses_responses);
+        assert!(adjustment_cache.get("0").uses_responses);
+        assert!(!adjustment_cache.get(&MAX_MODELS.to_string()).uses_responses);
     }
 }

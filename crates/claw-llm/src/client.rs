@@ -14,6 +14,7 @@ use crate::{
 const MAX_ADJUSTMENTS: usize = 8;
 const NO_VISION: &str = "\n[You cannot see the images in this message.]";
 
+/// The [`Model`] for any model that a provider serves over HTTP.
 pub(crate) struct Client {
     name: String,
     /// What the provider calls the model.
@@ -37,9 +38,9 @@ impl Client {
         Self { name: format!("{}/{id}", provider.name), id: id.into(), provider, facts }
     }
 
-    /// Sends the request, changing it for as long as a refusal names a part that it can do without.
+    /// Sends the request. While the provider refuses a part that is not essential, sends it again without that part.
     async fn ask(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
-        let mut adjustments = self.provider.learned.get(&self.id);
+        let mut adjustments = self.provider.adjustment_cache.get(&self.id);
         let mut changes = Vec::new();
         loop {
             let tools = adjustments.allowed_tools(request.tools);
@@ -61,12 +62,13 @@ impl Client {
             let Some((next, change)) = next.filter(|_| changes.len() < MAX_ADJUSTMENTS) else {
                 return Err(error);
             };
-            changes.push((change, self.provider.tidy(error)));
+            changes.push((change, self.provider.sanitize(error)));
             adjustments = Arc::new(next);
         }
     }
 
-    /// Changes are kept only once they have helped, since a refusal may name a parameter by chance.
+    /// Logs and keeps the changes. It is called only after they have helped, since a refusal may name a parameter by
+    /// chance.
     fn remember(&self, adjustments: Arc<Adjustments>, changes: &[(String, ModelError)]) {
         for (change, refusal) in changes {
             tracing::warn!(
@@ -76,24 +78,24 @@ impl Client {
             );
         }
         if !changes.is_empty() {
-            self.provider.learned.set(&self.id, adjustments);
+            self.provider.adjustment_cache.set(&self.id, adjustments);
         }
     }
 
-    /// Makes an error fit for a log, and adds what only this client knows about it.
+    /// Sanitizes an error, corrects its kind from what this client knows, and adds advice for the operator.
     fn explain(&self, mut error: ModelError, request: &Request<'_>) -> ModelError {
         let lower = error.message.to_lowercase();
         let id = self.id.to_lowercase();
-        let says = |signs: &[&str]| {
+        let mentions = |phrases: &[&str]| {
             let besides_id = lower.replace(&id, "");
-            signs.iter().any(|sign| besides_id.contains(sign))
+            phrases.iter().any(|phrase| besides_id.contains(phrase))
         };
         // Servers without vision often answer 500.
-        let names_image = says(&["image", "vision", "multimodal", "mmproj", "图片", "图像"]);
+        let names_image = mentions(&["image", "vision", "multimodal", "mmproj", "图片", "图像"]);
         if error.kind == Failure::Unavailable && names_image && has_images(request.entries) {
             error.kind = Failure::Rejected;
         }
-        let is_gone = says(&["retired", "decommissioned", "been deprecated", "does not exist"]);
+        let is_gone = mentions(&["retired", "decommissioned", "been deprecated", "does not exist"]);
         if error.kind == Failure::Rejected && is_gone && lower.contains(&id) {
             error.kind = Failure::Misconfigured;
         }
@@ -110,7 +112,7 @@ impl Client {
             }),
             _ => None,
         };
-        let mut error = self.provider.tidy(error);
+        let mut error = self.provider.sanitize(error);
         if let Some(advice) = advice {
             error.message = format!("{}; {advice}", error.message);
         }

@@ -1,4 +1,4 @@
-//! Which models have failed lately.
+//! Which models have failed recently.
 
 use std::{
     collections::HashMap,
@@ -10,36 +10,38 @@ use tokio::time::Instant;
 
 use crate::{Failure, ModelError};
 
-/// Remembers which models have failed lately, so that a [`Chain`](crate::Chain) asks its others first.
+/// Remembers which models have failed recently, so that a [`Chain`](crate::Chain) asks its others first.
 ///
-/// It goes by `provider/model`, since providers limit, overload and forbid each model apart. It holds at most one
-/// entry for each name.
+/// Its key is `provider/model`, since a provider's limits, outages and permissions apply to each model separately. It
+/// holds at most one entry for each name.
+///
+/// A model on the list is not forbidden: it is asked last.
 #[derive(Debug, Default)]
 pub struct Cooldowns(Mutex<HashMap<String, Instant>>);
 
 impl Cooldowns {
-    /// How long a model is passed over after an outage or a rate limit, unless it named a time itself.
+    /// How long a model is asked last after an outage or a rate limit, unless the provider gave a `Retry-After`.
     pub const SHORT: Duration = Duration::from_secs(30);
-    /// How long after a failure that someone has to mend, and the most that a provider can ask for.
+    /// The same after a failure that the operator must fix. It is also the longest that a provider can ask for.
     pub const LONG: Duration = Duration::from_secs(300);
 
     pub(crate) fn is_cooling(&self, model: &str) -> bool {
         self.lock().get(model).is_some_and(|until| Instant::now() < *until)
     }
 
-    pub(crate) fn failed(&self, model: &str, error: &ModelError) {
-        let rest = match error.kind {
+    pub(crate) fn record_failure(&self, model: &str, error: &ModelError) {
+        let cooldown = match error.kind {
             Failure::RateLimited | Failure::Unavailable => {
                 error.retry_after.unwrap_or(Self::SHORT).min(Self::LONG)
             }
             Failure::Auth | Failure::Quota | Failure::Misconfigured => Self::LONG,
-            // These are faults of one request. One chat must not take a model from all others.
+            // These concern one request only. One chat's bad request must not demote a model for all other chats.
             Failure::Overflow | Failure::Rejected => return,
         };
-        self.lock().insert(model.to_owned(), Instant::now() + rest);
+        self.lock().insert(model.to_owned(), Instant::now() + cooldown);
     }
 
-    pub(crate) fn answered(&self, model: &str) {
+    pub(crate) fn record_success(&self, model: &str) {
         self.lock().remove(model);
     }
 

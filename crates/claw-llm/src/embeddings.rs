@@ -30,7 +30,7 @@ pub struct Embeddings {
 }
 
 #[derive(Default, Deserialize)]
-struct Answer {
+struct EmbeddingsResponse {
     data: Vec<Item>,
 }
 
@@ -52,7 +52,8 @@ impl Embeddings {
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(MAX_EMBEDDING_BATCH) {
-            vectors.extend(self.request(batch).await.map_err(|error| self.provider.tidy(error))?);
+            vectors
+                .extend(self.request(batch).await.map_err(|error| self.provider.sanitize(error))?);
         }
         let length = vectors.first().map_or(0, Vec::len);
         if vectors.iter().any(|vector| vector.is_empty() || vector.len() != length) {
@@ -78,9 +79,9 @@ impl Embeddings {
     }
 
     async fn request(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
-        let input: Vec<_> = texts.iter().map(|text| acceptable(text)).collect();
+        let input: Vec<_> = texts.iter().map(|text| prepare_input(text)).collect();
         let body = json!({ "model": self.id, "input": input, "encoding_format": "float" });
-        let mut answer = Answer::default();
+        let mut answer = EmbeddingsResponse::default();
         self.endpoint.post(encode(&body)?, &mut answer, None).await?;
 
         answer.data.sort_by_key(|item| item.index);
@@ -97,14 +98,15 @@ impl fmt::Debug for Embeddings {
     }
 }
 
-impl Reader for Answer {
+impl Reader for EmbeddingsResponse {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
-        Err(fault::of_success(data))
+        Err(fault::from_success_body(data))
     }
 
     fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
-        let answer = serde_json::from_slice(body).ok().filter(|it: &Self| !it.data.is_empty());
-        *self = answer.ok_or_else(|| fault::of_success(body))?;
+        let answer =
+            serde_json::from_slice(body).ok().filter(|answer: &Self| !answer.data.is_empty());
+        *self = answer.ok_or_else(|| fault::from_success_body(body))?;
         Ok(())
     }
 
@@ -113,7 +115,8 @@ impl Reader for Answer {
     }
 }
 
-fn acceptable(text: &str) -> &str {
+/// Returns `text` in a form that servers accept: not blank, and not too long.
+fn prepare_input(text: &str) -> &str {
     match text.trim() {
         "" => BLANK,
         text => text.split_at(text.floor_char_boundary(MAX_EMBEDDING_TEXT_BYTES)).0,

@@ -14,13 +14,13 @@ use crate::{Failure, ModelError, Partial, ProviderSettings, fault, sse::Decoder}
 
 /// The most bytes in one event of a stream, or in an answer that is not streamed.
 pub const MAX_EVENT_BYTES: usize = 8 << 20;
-/// The most bytes in a stream, which spends some hundred on each token.
+/// The most bytes in a stream, where each token takes some hundreds of bytes.
 pub const MAX_STREAM_BYTES: usize = 64 << 20;
-/// The most bytes of an error's body. A longer one is judged by its status alone.
+/// The most bytes of an error's body. A longer one is classified by its status alone.
 const MAX_ERROR_BYTES: u64 = 64 << 10;
-/// How long the body may be silent once the answer is whole. Usage comes late, and only a body that is read to its
-/// end frees its connection.
-const LINGER: Duration = Duration::from_secs(3);
+/// How long the body may be silent once the answer is complete. The rest is still read, because usage comes last and
+/// because a connection can be reused only after its body has ended.
+const TRAILER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Reads one API's answers.
 pub(crate) trait Reader {
@@ -36,27 +36,29 @@ pub(crate) trait Reader {
     /// Returns whether the model has said why it stopped, after which only usage can follow.
     fn has_stopped(&self) -> bool;
 
-    /// Returns the answer's words so far.
-    fn words(&self) -> String {
+    /// Returns the answer's text so far.
+    fn text_so_far(&self) -> String {
         String::new()
     }
 }
 
+/// One URL of a provider, with the connections, headers and time limits for it.
 pub(crate) struct Endpoint {
     http: Http,
     url: Url,
     headers: HeaderMap,
     /// The request without its body. It is made at first use, which may load the TLS roots.
-    blank: OnceLock<RequestBuilder>,
-    idle: Duration,
-    total: Duration,
+    template: OnceLock<RequestBuilder>,
+    idle_timeout: Duration,
+    total_timeout: Duration,
 }
 
-/// A body so far. Servers mislabel theirs and ignore `stream`, so its first byte decides what it is.
+/// The part of a body that has arrived. Servers send wrong content types and ignore `stream`, so the first byte decides
+/// how it is read.
 #[derive(Default)]
 pub(crate) enum Body {
     #[default]
-    Unseen,
+    Empty,
     Events(Decoder),
     Document(Vec<u8>),
 }
@@ -68,11 +70,11 @@ impl Endpoint {
         headers: HeaderMap,
         settings: &ProviderSettings,
     ) -> Self {
-        let total = Duration::from_secs(settings.timeout_s.into());
-        let idle = Duration::from_secs(settings.idle_timeout_s.into());
-        // Without a stream there is no sign of life before the end.
-        let idle = if settings.stream { idle } else { total };
-        Self { http, url, headers, blank: OnceLock::new(), idle, total }
+        let total_timeout = Duration::from_secs(settings.timeout_s.into());
+        let idle_timeout = Duration::from_secs(settings.idle_timeout_s.into());
+        // Without a stream, nothing arrives until the answer is complete.
+        let idle_timeout = if settings.stream { idle_timeout } else { total_timeout };
+        Self { http, url, headers, template: OnceLock::new(), idle_timeout, total_timeout }
     }
 
     /// Returns an endpoint with the same connections, headers and time limits.
@@ -81,15 +83,15 @@ impl Endpoint {
             http: self.http.clone(),
             url,
             headers: self.headers.clone(),
-            blank: OnceLock::new(),
-            idle: self.idle,
-            total: self.total,
+            template: OnceLock::new(),
+            idle_timeout: self.idle_timeout,
+            total_timeout: self.total_timeout,
         }
     }
 
-    /// Returns this endpoint for answers that come whole.
+    /// Returns this endpoint with the time limits for answers that are not streamed.
     pub(crate) fn unstreamed(self) -> Self {
-        Self { idle: self.total, ..self }
+        Self { idle_timeout: self.total_timeout, ..self }
     }
 
     /// Posts `body` and gives the answer to `reader`.
@@ -100,25 +102,30 @@ impl Endpoint {
         partial: Option<&Partial>,
     ) -> Result<(), ModelError> {
         let exchange = async {
-            let sent = self.request().map_err(|error| self.broken(error))?.body(body).send();
-            let response = self.within(self.idle, sent).await?;
+            let sent =
+                self.request().map_err(|error| self.transport_error(error))?.body(body).send();
+            let response = self.with_timeout(self.idle_timeout, sent).await?;
             if response.status().is_success() {
                 return self.read(response, reader, partial).await;
             }
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let body = self.within(self.idle, read_body(response, MAX_ERROR_BYTES)).await;
-            Err(fault::of_response(status, &headers, &body.unwrap_or_default()))
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
+            let body =
+                self.with_timeout(self.idle_timeout, read_body(response, MAX_ERROR_BYTES)).await;
+            Err(fault::from_response(status, &headers, &body.unwrap_or_default()))
         };
-        timeout(self.total, exchange).await.unwrap_or_else(|_| Err(fault::too_slow(self.total)))
+        timeout(self.total_timeout, exchange)
+            .await
+            .unwrap_or_else(|_| Err(fault::too_slow(self.total_timeout)))
     }
 
     fn request(&self) -> Result<RequestBuilder, TransportError> {
-        if let Some(request) = self.blank.get().and_then(RequestBuilder::try_clone) {
+        if let Some(request) = self.template.get().and_then(RequestBuilder::try_clone) {
             return Ok(request);
         }
         let request = self.http.request(Method::POST, &self.url)?.headers(self.headers.clone());
-        if let Some(blank) = request.try_clone() {
-            self.blank.get_or_init(|| blank);
+        if let Some(template) = request.try_clone() {
+            self.template.get_or_init(|| template);
         }
         Ok(request)
     }
@@ -132,8 +139,8 @@ impl Endpoint {
         let mut body = Body::default();
         let mut received = 0;
         loop {
-            let patience = if reader.has_stopped() { LINGER } else { self.idle };
-            let chunk = match self.within(patience, response.chunk()).await {
+            let time_limit = if reader.has_stopped() { TRAILER_TIMEOUT } else { self.idle_timeout };
+            let chunk = match self.with_timeout(time_limit, response.chunk()).await {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => return body.end(reader),
                 Err(_) if reader.has_stopped() => return Ok(()),
@@ -145,25 +152,25 @@ impl Endpoint {
             }
             body.push(&chunk, reader)?;
             if let Some(partial) = partial {
-                partial.set(reader.words());
+                partial.set(reader.text_so_far());
             }
         }
     }
 
-    async fn within<T>(
+    async fn with_timeout<T>(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         step: impl Future<Output = Result<T, impl Into<TransportError>>>,
     ) -> Result<T, ModelError> {
-        match timeout(patience, step).await {
-            Ok(result) => result.map_err(|error| self.broken(error.into())),
+        match timeout(time_limit, step).await {
+            Ok(result) => result.map_err(|error| self.transport_error(error.into())),
             Err(_) => {
-                Err(unavailable(format!("silent for {} s (idle_timeout_s)", patience.as_secs())))
+                Err(unavailable(format!("silent for {} s (idle_timeout_s)", time_limit.as_secs())))
             }
         }
     }
 
-    fn broken(&self, error: TransportError) -> ModelError {
+    fn transport_error(&self, error: TransportError) -> ModelError {
         unavailable(format!("{}: {error}", self.url.origin().ascii_serialization()))
     }
 }
@@ -175,14 +182,14 @@ impl Body {
         reader: &mut R,
     ) -> Result<(), ModelError> {
         match self {
-            Self::Unseen => {
+            Self::Empty => {
                 // Byte by byte, since a chunk may end inside a byte order mark.
-                let is_lead =
+                let is_padding =
                     |byte: &&u8| byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(byte);
-                let (_, chunk) = chunk.split_at(chunk.iter().take_while(is_lead).count());
+                let (_, chunk) = chunk.split_at(chunk.iter().take_while(is_padding).count());
                 *self = match chunk.first() {
                     None => return Ok(()),
-                    Some(b'{') if R::READS_JSON_LINES => Self::Events(Decoder::of_json_lines()),
+                    Some(b'{') if R::READS_JSON_LINES => Self::Events(Decoder::for_json_lines()),
                     Some(b'{' | b'[') => Self::Document(Vec::new()),
                     Some(b'<') => return Err(fault::not_an_api()),
                     Some(_) => Self::Events(Decoder::default()),
@@ -202,7 +209,7 @@ impl Body {
 
     pub(crate) fn end(self, reader: &mut impl Reader) -> Result<(), ModelError> {
         match self {
-            Self::Unseen => Err(unavailable("the answer had no body".into())),
+            Self::Empty => Err(unavailable("the answer had no body".into())),
             Self::Document(body) => reader.document(&body),
             // Some servers leave out the last blank line. What cannot be read here was cut off.
             Self::Events(mut decoder) => {
@@ -210,7 +217,8 @@ impl Body {
                 if reader.has_stopped() {
                     return Ok(());
                 }
-                last.and(Err(unavailable("the stream ended before the answer did".into())))
+                last?;
+                Err(unavailable("the stream ended before the answer did".into()))
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What went wrong, from whatever a provider says about it.
+//! Classifies a provider's error responses as [`ModelError`]s.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ const CODES: &[(&str, Failure)] = &[
     ("data_inspection_failed", Rejected),
     ("invalid_prompt", Rejected),
     ("model_decommissioned", Misconfigured),
-    // Groq's word for a call that the model wrote badly. Another sample may be sound.
+    // Groq's word for a call that the model wrote badly. Another try may succeed.
     ("tool_use_failed", Unavailable),
     // Zhipu and Z.ai.
     ("1113", Quota),
@@ -48,8 +48,10 @@ const CODES: &[(&str, Failure)] = &[
     ("base_resp 2013", Rejected),
 ];
 
-/// Words that do, for providers that have no code for the matter. They are a short cut: a refusal in any other words
-/// is `Rejected`, and the caller then finds its cause by trying.
+/// Phrases that identify the failure, for providers that have no code for it.
+///
+/// They are only a short cut. A refusal in any other words is `Rejected`, and the caller then finds its cause by trying
+/// smaller requests.
 const PHRASES: &[(&str, Failure)] = &[
     ("exceeds the context window", Overflow),
     ("exceeds the available context size", Overflow),
@@ -73,24 +75,24 @@ const PHRASES: &[(&str, Failure)] = &[
 
 /// What a body says, in any of the shapes that providers use.
 #[derive(Default)]
-struct Complaint {
+struct ErrorBody {
     message: String,
     codes: Vec<String>,
     /// A code that is an HTTP status, as errors inside a 200 have.
     status: Option<u16>,
 }
 
-/// Judges a response whose status is not a success.
-pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> ModelError {
-    let complaint = match serde_json::from_slice(body) {
-        Ok(json) => Complaint::read(&json),
+/// Classifies a response whose status is not a success.
+pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> ModelError {
+    let error_body = match serde_json::from_slice(body) {
+        Ok(json) => ErrorBody::read(&json),
         Err(_) => {
-            Complaint { message: str::from_utf8(body).unwrap_or("").into(), ..Complaint::default() }
+            ErrorBody { message: str::from_utf8(body).unwrap_or("").into(), ..ErrorBody::default() }
         }
     };
     let retry_after = retry_after(headers, Timestamp::now());
     let should_retry = headers.get("x-should-retry").map(|value| value == "true");
-    let kind = match (complaint.kind(Some(status)), should_retry) {
+    let kind = match (error_body.kind(Some(status)), should_retry) {
         (Quota, _) if status == 402 && retry_after.is_some() => RateLimited,
         (Rejected, Some(true)) => Unavailable,
         (RateLimited, Some(false)) => Quota,
@@ -102,23 +104,23 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
     } else {
         ""
     };
-    let message = format!("HTTP {status}{hint}: {}", complaint.words());
+    let message = format!("HTTP {status}{hint}: {}", error_body.description());
     let may_be_refusal = status == 403 && kind == Auth;
     ModelError { kind, message, retry_after, may_be_refusal }
 }
 
-/// Judges an event or a document that came with a 200 and is no answer.
-pub(crate) fn of_success(body: &[u8]) -> ModelError {
+/// Classifies an event or a document that came with a 200 but is not an answer.
+pub(crate) fn from_success_body(body: &[u8]) -> ModelError {
     let Ok(json) = serde_json::from_slice(body) else {
         return ModelError::new(Unavailable, "the answer is cut off, or is not JSON");
     };
-    let complaint = Complaint::read(&json);
-    if complaint.message.is_empty() && complaint.codes.is_empty() && json.get("error").is_none() {
+    let error_body = ErrorBody::read(&json);
+    if error_body.message.is_empty() && error_body.codes.is_empty() && json.get("error").is_none() {
         return not_an_api();
     }
-    let kind = complaint.kind(None);
-    let message = format!("error inside a 200: {}", complaint.words());
-    let may_be_refusal = kind == Unavailable && complaint.status.is_none();
+    let kind = error_body.kind(None);
+    let message = format!("error inside a 200: {}", error_body.description());
+    let may_be_refusal = kind == Unavailable && error_body.status.is_none();
     ModelError { may_be_refusal, ..ModelError::new(kind, message) }
 }
 
@@ -131,12 +133,12 @@ pub(crate) fn too_slow(limit: Duration) -> ModelError {
     ModelError::new(Unavailable, message)
 }
 
-/// Asking again would cost as much again, so this counts as the request's own fault.
+/// A retry would cost as much again, so an oversized answer is `Rejected`, which is not retried.
 pub(crate) fn too_large(limit: usize) -> ModelError {
     ModelError::new(Rejected, format!("the answer is larger than {} MiB", limit >> 20))
 }
 
-impl Complaint {
+impl ErrorBody {
     fn read(json: &Value) -> Self {
         // Gemini wraps its error in a list, and vLLM does not wrap it at all.
         let json = json.get(0).unwrap_or(json);
@@ -176,7 +178,7 @@ impl Complaint {
         let phrase = PHRASES.iter().find(|(phrase, _)| message.contains(phrase));
         match (status.or(self.status), phrase) {
             (_, Some((_, Quota))) => Quota,
-            // A rate limit may speak of too many tokens, and is no overflow for that.
+            // A rate limit's message may mention too many tokens, but it is still not an overflow.
             (Some(429), _) => RateLimited,
             (_, Some((_, kind))) => *kind,
             (Some(401 | 403), _) => Auth,
@@ -190,7 +192,7 @@ impl Complaint {
         }
     }
 
-    fn words(&self) -> String {
+    fn description(&self) -> String {
         let message = self.message.trim();
         let lower = message.to_ascii_lowercase();
         let is_page = message.starts_with('<')
@@ -205,14 +207,14 @@ impl Complaint {
     }
 }
 
-/// Returns each of Pydantic's complaints as `place: message`, without the input that it quotes.
+/// Returns each of Pydantic's validation errors as `place: message`, without the input that it quotes.
 fn refused_fields(list: &Value) -> Vec<String> {
-    let complaints = list.as_array().into_iter().flatten().map(|complaint| {
-        let steps = complaint["loc"].as_array().into_iter().flatten();
+    let problems = list.as_array().into_iter().flatten().map(|problem| {
+        let steps = problem["loc"].as_array().into_iter().flatten();
         let steps: Vec<_> = steps.map(|step| step.to_string().replace('"', "")).collect();
-        format!("{}: {}", steps.join("."), complaint["msg"].as_str().unwrap_or_default())
+        format!("{}: {}", steps.join("."), problem["msg"].as_str().unwrap_or_default())
     });
-    complaints.collect()
+    problems.collect()
 }
 
 fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
@@ -278,7 +280,7 @@ mod tests {
             (529, r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Unavailable),
         ] {
             assert_eq!(
-                of_response(status, &HeaderMap::new(), body.as_bytes()).kind,
+                from_response(status, &HeaderMap::new(), body.as_bytes()).kind,
                 expected,
                 "{body}"
             );
@@ -296,23 +298,23 @@ mod tests {
             (r#"{"error":"no such thing","status":400}"#, Rejected),
             (r#"{"status":"ok"}"#, Misconfigured),
         ] {
-            assert_eq!(of_success(body.as_bytes()).kind, expected, "{body}");
+            assert_eq!(from_success_body(body.as_bytes()).kind, expected, "{body}");
         }
     }
 
     #[test]
     fn a_403_and_an_unexplained_error_inside_a_200_may_be_refusals() {
-        assert!(of_response(403, &HeaderMap::new(), b"<html>").may_be_refusal);
-        assert!(of_success(br#"{"error":{"message":"not that"}}"#).may_be_refusal);
-        assert!(!of_response(401, &HeaderMap::new(), b"").may_be_refusal);
-        assert!(!of_success(br#"{"error":{"code":503,"message":"busy"}}"#).may_be_refusal);
+        assert!(from_response(403, &HeaderMap::new(), b"<html>").may_be_refusal);
+        assert!(from_success_body(br#"{"error":{"message":"not that"}}"#).may_be_refusal);
+        assert!(!from_response(401, &HeaderMap::new(), b"").may_be_refusal);
+        assert!(!from_success_body(br#"{"error":{"code":503,"message":"busy"}}"#).may_be_refusal);
     }
 
     #[test]
     fn headers_can_overrule_the_status() {
-        assert_eq!(of_response(402, &headers("retry-after", "1"), b"").kind, RateLimited);
-        assert_eq!(of_response(400, &headers("x-should-retry", "true"), b"").kind, Unavailable);
-        assert_eq!(of_response(500, &headers("x-should-retry", "false"), b"").kind, Rejected);
+        assert_eq!(from_response(402, &headers("retry-after", "1"), b"").kind, RateLimited);
+        assert_eq!(from_response(400, &headers("x-should-retry", "true"), b"").kind, Unavailable);
+        assert_eq!(from_response(500, &headers("x-should-retry", "false"), b"").kind, Rejected);
     }
 
     #[test]

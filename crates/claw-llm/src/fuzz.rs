@@ -1,4 +1,4 @@
-//! What must hold of an answer's assembly for any body. Tests and `cargo xtask fuzz` supply the bodies.
+//! Properties that the answer readers must have for any body. Tests and `cargo xtask fuzz` supply the bodies.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ type Outcome = Result<Completion, ModelError>;
 
 /// Reads `input` as a body of Chat Completions, and as what a model says in one.
 pub fn openai(input: &[u8]) {
-    let finish = |assembly: openai::Assembly| assembly.finish("test");
+    let finish = |builder: openai::AnswerBuilder| builder.finish("test");
     _ = check_body(input, finish);
     check_round_trip(input, finish, |pieces| {
         let delta = |delta| json!({ "choices": [{ "delta": delta }] });
@@ -32,13 +32,13 @@ pub fn openai(input: &[u8]) {
 
 /// Reads `input` as a body of Messages, and as what a model says in one.
 pub fn anthropic(input: &[u8]) {
-    let finish = |assembly: anthropic::Assembly| Ok(assembly.finish("test"));
+    let finish = |builder: anthropic::AnswerBuilder| Ok(builder.finish("test"));
     if let Ok(Completion { answer, truncated, .. }) = check_body(input, finish)
         && let Some(layout) = answer.replay.as_ref().and_then(|replay| replay.data.as_array())
     {
-        let length: u64 = layout.iter().filter_map(|place| place["len"].as_u64()).sum();
+        let length: u64 = layout.iter().filter_map(|entry| entry["len"].as_u64()).sum();
         assert_eq!(length, answer.text.len() as u64);
-        let calls = layout.iter().filter(|place| place["type"] == "tool_use").count();
+        let calls = layout.iter().filter(|entry| entry["type"] == "tool_use").count();
         assert!(calls == answer.calls.len() || truncated, "{answer:?}");
     }
     check_round_trip(input, finish, |pieces| {
@@ -58,12 +58,12 @@ pub fn anthropic(input: &[u8]) {
 
 /// Reads `input` as a body of Responses.
 pub fn responses(input: &[u8]) {
-    _ = check_body(input, |assembly: responses::Assembly| assembly.finish("test", "model"));
+    _ = check_body(input, |builder: responses::AnswerBuilder| builder.finish("test", "model"));
 }
 
 /// Reads `input` as a body of Ollama's chat API.
 pub fn ollama(input: &[u8]) {
-    _ = check_body(input, |assembly: ollama::Assembly| Ok(assembly.finish("test")));
+    _ = check_body(input, |builder: ollama::AnswerBuilder| Ok(builder.finish("test")));
 }
 
 /// Checks that the outcome is the same however the body is cut, and that an answer is fit to store.
@@ -95,23 +95,28 @@ fn check_round_trip<R: Reader + Default>(
     let events = events(&[first, second]);
     let body: String = events.iter().map(|event| format!("data: {event}{end}{end}")).collect();
     let answer = read(body.as_bytes(), 7 + input.len() % 61, finish).map(|whole| {
-        (whole.answer.text, Vec::from_iter(whole.answer.calls.into_iter().map(|it| it.arguments)))
+        (
+            whole.answer.text,
+            Vec::from_iter(whole.answer.calls.into_iter().map(|call| call.arguments)),
+        )
     });
     assert_eq!(answer, Ok((said.clone(), vec![said])));
 }
 
 /// Reads `body` in chunks of `step` bytes, and checks that no words are taken back on the way.
 fn read<R: Reader + Default>(body: &[u8], step: usize, finish: impl Fn(R) -> Outcome) -> Outcome {
-    let (mut state, mut reader, mut length) = (Body::default(), R::default(), 0);
+    let mut state = Body::default();
+    let mut reader = R::default();
+    let mut length = 0;
     for chunk in body.chunks(step) {
         state.push(chunk, &mut reader)?;
         if chunk.contains(&b'\n') {
-            let before = std::mem::replace(&mut length, reader.words().len());
+            let before = std::mem::replace(&mut length, reader.text_so_far().len());
             assert!(length >= before, "words were lost");
         }
     }
     state.end(&mut reader)?;
-    let words = reader.words();
+    let words = reader.text_so_far();
     finish(reader).inspect(|whole| assert_eq!(whole.answer.text, words))
 }
 
@@ -191,7 +196,8 @@ mod tests {
     #[test]
     fn a_byte_order_mark_may_come_in_pieces() {
         let body = concat!('\u{feff}', r#"{"choices":[{"message":{"content":"a"}}]}"#);
-        let whole = read(body.as_bytes(), 1, |it: openai::Assembly| it.finish("test"));
+        let whole =
+            read(body.as_bytes(), 1, |builder: openai::AnswerBuilder| builder.finish("test"));
         assert_eq!(whole.unwrap().answer.text, "a");
     }
 
@@ -203,7 +209,12 @@ mod tests {
             r#"{"type":"text","text":"b"}"#,
         ];
         let body = blocks.map(|block| format!("{START}{block}}}\n\n")).concat() + STOP;
-        let whole = read(body.as_bytes(), 9, |it: anthropic::Assembly| Ok(it.finish("test")));
+        let whole =
+            read(
+                body.as_bytes(),
+                9,
+                |builder: anthropic::AnswerBuilder| Ok(builder.finish("test")),
+            );
         let answer = whole.unwrap().answer;
         assert_eq!((&*answer.text, &*answer.calls[0].arguments), ("ab", r#"{"n":1}"#));
     }

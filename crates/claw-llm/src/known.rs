@@ -2,19 +2,19 @@
 
 use crate::{Api, HistoryNeeds, LimitField};
 
-/// The defaults that a name stands for.
-pub(crate) struct Known {
+/// The defaults of a well-known provider.
+pub(crate) struct KnownProvider {
     pub name: &'static str,
     pub api: Api,
     /// A better API than `api`. It is used unless a setting shows that the config was written for `api`.
     pub preferred_api: Option<Api>,
-    /// Empty if each customer has their own.
+    /// It is empty if each customer has a URL of their own.
     pub base_url: &'static str,
     /// The variable by which the provider's own SDK is pointed elsewhere.
     pub url_variable: Option<&'static str>,
     /// The path that is added to a URL that has none.
     pub default_path: &'static str,
-    /// Where the key is looked for, in order. None at all means that no key is needed.
+    /// The variables in which the key is looked for, in order. An empty list means that no key is needed.
     pub key_variables: &'static [&'static str],
     /// The same company's service in another region, which has keys of its own.
     pub other_region: Option<&'static str>,
@@ -22,54 +22,61 @@ pub(crate) struct Known {
     pub history_needs: HistoryNeeds,
 }
 
-pub(crate) const KNOWN: &[Known] = &[
-    Known {
+pub(crate) const KNOWN: &[KnownProvider] = &[
+    KnownProvider {
         api: Api::Anthropic,
         url_variable: Some("ANTHROPIC_BASE_URL"),
-        ..plain(
+        ..openai_compatible(
             "anthropic",
             "https://api.anthropic.com",
             &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         )
     },
     // https://learn.microsoft.com/en-us/azure/foundry/openai/api-version-lifecycle
-    Known {
+    KnownProvider {
         url_variable: Some("AZURE_OPENAI_ENDPOINT"),
         default_path: "/openai/v1",
-        ..plain("azure", "", &["AZURE_OPENAI_API_KEY"])
+        ..openai_compatible("azure", "", &["AZURE_OPENAI_API_KEY"])
     },
     dashscope("dashscope", DASHSCOPE, "dashscope-intl"),
     dashscope("dashscope-intl", DASHSCOPE_INTL, "dashscope"),
-    Known {
+    KnownProvider {
         history_needs: HistoryNeeds::Reasoning,
-        ..plain("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
+        ..openai_compatible("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
     },
-    Known {
+    KnownProvider {
         history_needs: HistoryNeeds::ThoughtSignature,
-        ..plain("gemini", GEMINI, &["GEMINI_API_KEY"])
+        ..openai_compatible("gemini", GEMINI, &["GEMINI_API_KEY"])
     },
-    plain("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
-    plain("llamacpp", "http://localhost:8080/v1", &[]),
+    openai_compatible("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
+    openai_compatible("llamacpp", "http://localhost:8080/v1", &[]),
     minimax("minimax", "https://api.minimax.io/v1", "minimax-cn"),
     minimax("minimax-cn", "https://api.minimaxi.com/v1", "minimax"),
-    plain("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
+    openai_compatible("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
     moonshot("moonshot", "https://api.moonshot.ai/v1", "moonshot-cn"),
     moonshot("moonshot-cn", "https://api.moonshot.cn/v1", "moonshot"),
-    Known { preferred_api: Some(Api::Ollama), ..plain("ollama", "http://localhost:11434/v1", &[]) },
-    Known {
+    KnownProvider {
+        preferred_api: Some(Api::Ollama),
+        ..openai_compatible("ollama", "http://localhost:11434/v1", &[])
+    },
+    KnownProvider {
         preferred_api: Some(Api::Responses),
         url_variable: Some("OPENAI_BASE_URL"),
         limit_field: LimitField::MaxCompletionTokens,
-        ..plain("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
+        ..openai_compatible("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
     },
-    plain("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
+    openai_compatible("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
     dashscope("qwen", DASHSCOPE, "qwen-intl"),
     dashscope("qwen-intl", DASHSCOPE_INTL, "qwen"),
-    plain("vllm", "http://localhost:8000/v1", &[]),
-    plain("volcengine", VOLCENGINE, &["ARK_API_KEY", "VOLCENGINE_API_KEY"]),
-    plain("xai", "https://api.x.ai/v1", &["XAI_API_KEY"]),
-    plain("zai", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY"]),
-    plain("zhipu", "https://open.bigmodel.cn/api/paas/v4", &["ZHIPUAI_API_KEY", "ZAI_API_KEY"]),
+    openai_compatible("vllm", "http://localhost:8000/v1", &[]),
+    openai_compatible("volcengine", VOLCENGINE, &["ARK_API_KEY", "VOLCENGINE_API_KEY"]),
+    openai_compatible("xai", "https://api.x.ai/v1", &["XAI_API_KEY"]),
+    openai_compatible("zai", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY"]),
+    openai_compatible(
+        "zhipu",
+        "https://open.bigmodel.cn/api/paas/v4",
+        &["ZHIPUAI_API_KEY", "ZAI_API_KEY"],
+    ),
 ];
 
 /// A model to start with at each hosted provider, in the order in which their keys are looked for.
@@ -106,7 +113,8 @@ pub struct Suggestion {
 /// Returns a suggestion for each hosted provider, in a fixed order of preference.
 pub fn suggestions() -> impl Iterator<Item = Suggestion> {
     SUGGESTED.into_iter().filter_map(|(provider, model)| {
-        let Known { key_variables, .. } = KNOWN.iter().find(|known| known.name == provider)?;
+        let KnownProvider { key_variables, .. } =
+            KNOWN.iter().find(|known| known.name == provider)?;
         Some(Suggestion { provider, model, key_variables })
     })
 }
@@ -127,35 +135,49 @@ pub(crate) fn missing_model_advice(provider: &str, model: &str) -> String {
 }
 
 /// The defaults of any other name.
-pub(crate) const UNKNOWN: &Known = &plain("", "", &[]);
+pub(crate) const UNKNOWN: &KnownProvider = &openai_compatible("", "", &[]);
 
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com/compatible-mode/v1";
 const DASHSCOPE_INTL: &str = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1";
 const GEMINI: &str = "https://generativelanguage.googleapis.com/v1beta/openai";
 const VOLCENGINE: &str = "https://ark.cn-beijing.volces.com/api/v3";
 
-const fn dashscope(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
-    Known { other_region: Some(other), ..plain(name, base_url, &["DASHSCOPE_API_KEY"]) }
-}
-
-const fn minimax(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
-    Known { other_region: Some(other), ..plain(name, base_url, &["MINIMAX_API_KEY"]) }
-}
-
-const fn moonshot(name: &'static str, base_url: &'static str, other: &'static str) -> Known {
-    Known {
+const fn dashscope(
+    name: &'static str,
+    base_url: &'static str,
+    other: &'static str,
+) -> KnownProvider {
+    KnownProvider {
         other_region: Some(other),
-        history_needs: HistoryNeeds::Reasoning,
-        ..plain(name, base_url, &["MOONSHOT_API_KEY"])
+        ..openai_compatible(name, base_url, &["DASHSCOPE_API_KEY"])
     }
 }
 
-const fn plain(
+const fn minimax(name: &'static str, base_url: &'static str, other: &'static str) -> KnownProvider {
+    KnownProvider {
+        other_region: Some(other),
+        ..openai_compatible(name, base_url, &["MINIMAX_API_KEY"])
+    }
+}
+
+const fn moonshot(
+    name: &'static str,
+    base_url: &'static str,
+    other: &'static str,
+) -> KnownProvider {
+    KnownProvider {
+        other_region: Some(other),
+        history_needs: HistoryNeeds::Reasoning,
+        ..openai_compatible(name, base_url, &["MOONSHOT_API_KEY"])
+    }
+}
+
+const fn openai_compatible(
     name: &'static str,
     base_url: &'static str,
     key_variables: &'static [&'static str],
-) -> Known {
-    Known {
+) -> KnownProvider {
+    KnownProvider {
         name,
         api: Api::OpenAi,
         preferred_api: None,

@@ -20,7 +20,8 @@ pub trait Model: Send + Sync {
     fn name(&self) -> &str;
 
     /// Returns whether it can only chat. Such a model calls no tools, and would repeat headings and rules instead of
-    /// heeding them, so a caller should give it bare words.
+    /// following them, so a caller should give it only the text of the conversation.
+    #[doc(alias = "is_chat_only")]
     fn is_plain(&self) -> bool {
         false
     }
@@ -45,6 +46,7 @@ pub trait Model: Send + Sync {
 }
 
 /// Looks models up by the names that a config uses.
+#[doc(alias = "Registry")]
 pub trait Catalog: Send + Sync {
     /// Returns the model called `provider/model`, without any I/O.
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError>;
@@ -74,8 +76,10 @@ pub struct Request<'a> {
     pub needs_answer: bool,
 }
 
-/// The text of an answer so far. Reasoning that comes in its own field is not in it. Another try starts it again.
+/// The text of an answer that is still arriving. It leaves out reasoning that comes in its own field, and a retry
+/// starts it again.
 #[derive(Debug, Default)]
+#[doc(alias = "StreamedText")]
 pub struct Partial(Mutex<String>);
 
 /// What a model answered.
@@ -106,29 +110,32 @@ pub struct Usage {
 }
 
 /// A failed request.
+///
+/// It has no [`source`](std::error::Error::source). The causes are part of `message`, where secrets can be masked.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[error("{}: {message}", kind.as_str())]
 #[non_exhaustive]
 pub struct ModelError {
     /// What the caller can do about it.
     pub kind: Failure,
-    /// For the operator: short, and without the provider's key. It is never fit for a chat.
+    /// A short explanation for the operator, without the provider's key. It must never be sent to a chat.
     pub message: String,
     /// How long the provider asked us to wait.
     pub retry_after: Option<Duration>,
     /// Whether this may be a refusal of the request's content, although `kind` blames the key or the server.
     ///
-    /// Firewalls answer so with a 403, and content filters with an error inside a 200.
+    /// Firewalls refuse content with a 403, and content filters with an error inside a 200.
     pub may_be_refusal: bool,
 }
 
 /// The classes of [`ModelError`].
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "ErrorKind")]
 pub enum Failure {
-    /// Too many requests; a later one may pass.
+    /// Too many requests; a later one may succeed.
     RateLimited,
-    /// The network, a time-out, a cut stream or the server; a later request may pass.
+    /// The network, a time-out, a cut stream or the server; a later request may succeed.
     Unavailable,
     /// The key is missing, wrong or not allowed.
     Auth,
@@ -136,9 +143,9 @@ pub enum Failure {
     Quota,
     /// The URL, the provider or the model's name is wrong.
     Misconfigured,
-    /// The request is too long for the model; a shorter one may pass.
+    /// The request is too long for the model; a shorter one may succeed.
     Overflow,
-    /// This request was refused; others may pass.
+    /// This request was refused; others may succeed.
     Rejected,
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     Api, HistoryNeeds, LimitField, ModelError, ProviderError, ProviderSettings,
-    adjustments::Learned, endpoint::Endpoint, known::Known, route::Route,
+    adjustments::AdjustmentCache, endpoint::Endpoint, known::KnownProvider, route::Route,
 };
 
 pub(crate) struct Provider {
@@ -20,7 +20,7 @@ pub(crate) struct Provider {
     pub limit_field: LimitField,
     pub history_needs: HistoryNeeds,
     pub settings: ProviderSettings,
-    pub learned: Learned,
+    pub adjustment_cache: AdjustmentCache,
     pub other_region: Option<&'static str>,
     pub secrets: Vec<Secret>,
     /// The variable that should have held a key.
@@ -30,13 +30,13 @@ pub(crate) struct Provider {
     switched_endpoint: OnceLock<Box<Endpoint>>,
 }
 
-/// A key to blame, and how to mend it.
+/// The config key that is wrong, and a message that says how to fix it.
 type Problem = (&'static str, String);
 
 /// The most characters in an error's message.
 const MAX_MESSAGE_CHARS: usize = 400;
 
-/// The later version refuses every `temperature`.
+/// The API version that is asked for. The later one refuses every `temperature`.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 /// The fields that the clients write, with the settings that decide them.
@@ -66,7 +66,7 @@ impl Provider {
     pub(crate) fn new(
         name: &str,
         settings: &ProviderSettings,
-        known: &Known,
+        known: &KnownProvider,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderError> {
         let error = |key, message| ProviderError { provider: name.into(), key, message };
@@ -76,8 +76,10 @@ impl Provider {
         Self::resolve(name, settings, known, env).map_err(|(key, why)| error(Some(key), why))
     }
 
-    /// Makes an error fit for a log. Masking comes first, since a key that is cut in two is no longer found.
-    pub(crate) fn tidy(&self, error: ModelError) -> ModelError {
+    /// Masks secrets in an error's message, and shortens it to one line for a log.
+    ///
+    /// Masking comes first, since a key that is cut in two would not be found.
+    pub(crate) fn sanitize(&self, error: ModelError) -> ModelError {
         let masked = Masker::new(self.secrets.iter().cloned()).mask(&error.message);
         let mut chars = masked.chars().map(|c| if c.is_control() { ' ' } else { c });
         let mut message: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
@@ -100,7 +102,7 @@ impl Provider {
     fn resolve(
         name: &str,
         settings: &ProviderSettings,
-        known: &Known,
+        known: &KnownProvider,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, Problem> {
         let variable = |name: &str| env(name).filter(|value| !value.trim().is_empty());
@@ -115,16 +117,17 @@ impl Provider {
         };
         let key = key.as_deref().map(str::trim).filter(|key| !key.is_empty());
         let headers = headers(route.api, key, settings)?;
-        let needs_key = key.is_none() && !route.is_moved && !headers.contains_key(AUTHORIZATION);
+        let needs_key =
+            key.is_none() && !route.has_custom_url && !headers.contains_key(AUTHORIZATION);
 
-        let mut options = HttpOptions::with_proxy(settings.proxy.as_ref().map(|it| it.expose()));
+        let mut options = HttpOptions::with_proxy(settings.proxy.as_ref().map(Secret::expose));
         options.connect_timeout = Duration::from_secs(settings.connect_timeout_s.into());
         let http = Http::new(options).map_err(|error| ("proxy", error.to_string()))?;
 
         Ok(Self {
             name: name.into(),
-            learned: Learned::default(),
-            other_region: known.other_region.filter(|_| !route.is_moved),
+            adjustment_cache: AdjustmentCache::default(),
+            other_region: known.other_region.filter(|_| !route.has_custom_url),
             switched_endpoint: OnceLock::new(),
             route,
             limit_field: settings.limit_field.unwrap_or(known.limit_field),
@@ -137,16 +140,18 @@ impl Provider {
     }
 }
 
+/// Refuses an `extra_body` that sets a field which the client writes itself, and a time limit of zero.
 fn check(settings: &ProviderSettings, api: Api) -> Result<(), Problem> {
-    let own = OWN_FIELDS.into_iter().find(|(field, _)| settings.extra_body.contains_key(*field));
-    let own = own.or_else(|| {
+    let conflict =
+        OWN_FIELDS.into_iter().find(|(field, _)| settings.extra_body.contains_key(*field));
+    let conflict = conflict.or_else(|| {
         let extra_body = Value::Object(settings.extra_body.clone());
         let mut fields = OWN_FIELDS_OF_API.into_iter();
-        let (_, pointer, source) =
-            fields.find(|(of, pointer, _)| *of == api && extra_body.pointer(pointer).is_some())?;
+        let (_, pointer, source) = fields
+            .find(|(owner, pointer, _)| *owner == api && extra_body.pointer(pointer).is_some())?;
         Some((pointer.trim_start_matches('/'), source))
     });
-    if let Some((field, source)) = own {
+    if let Some((field, source)) = conflict {
         return Err((
             "extra_body",
             format!("`extra_body` cannot set `{field}`: it comes from {source}"),
@@ -164,7 +169,7 @@ fn check(settings: &ProviderSettings, api: Api) -> Result<(), Problem> {
 }
 
 fn headers(api: Api, key: Option<&str>, settings: &ProviderSettings) -> Result<HeaderMap, Problem> {
-    let hidden = |value: &str| {
+    let sensitive = |value: &str| {
         let mut value = HeaderValue::from_str(value).ok()?;
         value.set_sensitive(true);
         Some(value)
@@ -175,23 +180,25 @@ fn headers(api: Api, key: Option<&str>, settings: &ProviderSettings) -> Result<H
         headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
     }
     if let Some(key) = key {
-        let unfit =
+        let invalid =
             || ("api_key", "the key holds a character that a header cannot carry".to_owned());
-        headers.insert(AUTHORIZATION, hidden(&format!("Bearer {key}")).ok_or_else(unfit)?);
+        headers.insert(AUTHORIZATION, sensitive(&format!("Bearer {key}")).ok_or_else(invalid)?);
         // Anthropic takes either header, but servers that copy its API may know only one.
         if api == Api::Anthropic {
-            headers.insert("x-api-key", hidden(key).ok_or_else(unfit)?);
+            headers.insert("x-api-key", sensitive(key).ok_or_else(invalid)?);
         }
     }
     for (name, value) in &settings.extra_headers {
-        let header = HeaderName::try_from(name).ok().zip(hidden(value.expose()));
-        let unfit = || ("extra_headers", format!("`{name}` or its value is not fit for a header"));
-        let (name, value) = header.ok_or_else(unfit)?;
+        let header = HeaderName::try_from(name).ok().zip(sensitive(value.expose()));
+        let invalid =
+            || ("extra_headers", format!("`{name}` or its value is not fit for a header"));
+        let (name, value) = header.ok_or_else(invalid)?;
         headers.insert(name, value);
     }
     Ok(headers)
 }
 
+/// Returns every value in the provider's settings that must be masked.
 fn secrets(key: Option<&str>, url: &Url, settings: &ProviderSettings) -> Vec<Secret> {
     let proxy = settings.proxy.as_ref().map(Secret::expose);
     let proxy_url = proxy.and_then(|proxy| Url::parse(proxy).ok());

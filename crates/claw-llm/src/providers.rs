@@ -11,13 +11,24 @@ use crate::{
     provider::Provider,
 };
 
-/// The configured providers, and the well-known ones that are not listed.
+/// The configured providers, and the well-known ones that the config does not list.
+///
+/// ```
+/// use claw_llm::{Catalog, Failure, Providers};
+///
+/// let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| "test-key".to_owned());
+/// let providers = Providers::new(&Default::default(), &env)?;
+///
+/// assert_eq!(providers.model("deepseek/deepseek-flash")?.name(), "deepseek/deepseek-flash");
+/// assert!(providers.model("groq/any").is_err_and(|error| error.kind == Failure::Auth));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Providers {
     /// A provider that cannot work is an error only for those who name it.
     by_name: BTreeMap<String, Result<Arc<Provider>, ModelError>>,
     /// Models that no provider serves, by their whole names.
-    own: BTreeMap<String, Result<Arc<dyn Model>, ModelError>>,
+    in_process: BTreeMap<String, Result<Arc<dyn Model>, ModelError>>,
     /// What the operator has stated about models, by their whole names.
     facts: BTreeMap<String, ModelFacts>,
     secrets: Vec<Secret>,
@@ -30,9 +41,9 @@ pub struct Providers {
 pub struct ProviderError {
     /// The provider's name.
     pub provider: String,
-    /// The key to point at, if one is to blame.
+    /// The config key that is wrong, if the problem lies in one key.
     pub key: Option<&'static str>,
-    /// What is wrong and how to mend it, without any secret.
+    /// What is wrong and how to fix it, without any secret.
     pub message: String,
 }
 
@@ -44,7 +55,7 @@ impl Providers {
     ) -> Result<Self, ProviderError> {
         let mut providers = Self {
             by_name: BTreeMap::new(),
-            own: BTreeMap::new(),
+            in_process: BTreeMap::new(),
             facts: BTreeMap::new(),
             secrets: Vec::new(),
         };
@@ -63,9 +74,9 @@ impl Providers {
         Ok(providers)
     }
 
-    /// Makes `name` stand for a model that the program runs itself, or for the reason why it cannot.
+    /// Registers a model that the program runs itself as `name`. With an `Err`, looking `name` up gives that error.
     pub fn insert(&mut self, name: &str, model: Result<Arc<dyn Model>, ModelError>) {
-        self.own.insert(name.into(), model);
+        self.in_process.insert(name.into(), model);
     }
 
     /// States facts about the model `name`, for those who look it up from now on.
@@ -107,7 +118,9 @@ impl Providers {
         example: &str,
     ) -> Result<(Arc<Provider>, &'a str), ModelError> {
         let halves = name.split_once('/');
-        let Some((provider, id)) = halves.filter(|(a, b)| !a.is_empty() && !b.is_empty()) else {
+        let Some((provider, id)) =
+            halves.filter(|(provider, id)| !provider.is_empty() && !id.is_empty())
+        else {
             return Err(misconfigured(format_args!(
                 "write the model `{name}` as provider/model, such as `{example}`"
             )));
@@ -138,8 +151,8 @@ impl Providers {
 
 impl Catalog for Providers {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        if let Some(own) = self.own.get(name) {
-            return own.clone();
+        if let Some(in_process) = self.in_process.get(name) {
+            return in_process.clone();
         }
         let (provider, id) = self.find(name, "deepseek/deepseek-flash")?;
         let facts = self.facts.get(name).copied().unwrap_or_default();

@@ -2,13 +2,13 @@
 
 use claw_transport::http::{Url, parse_url};
 
-use crate::{Api, ProviderSettings, known::Known};
+use crate::{Api, ProviderSettings, known::KnownProvider};
 
 /// A provider's API and its base URL.
 pub(crate) struct Route {
     pub api: Api,
     /// Whether the config or the environment gave the URL.
-    pub is_moved: bool,
+    pub has_custom_url: bool,
     base: Url,
 }
 
@@ -16,20 +16,22 @@ impl Route {
     /// Works out the route from the settings, the environment and the provider's name. An error is about `base_url`.
     pub(crate) fn new(
         settings: &ProviderSettings,
-        known: &Known,
+        known: &KnownProvider,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, String> {
-        let moved = settings.base_url.clone().or_else(|| known.url_variable.and_then(variable));
+        let custom_url =
+            settings.base_url.clone().or_else(|| known.url_variable.and_then(variable));
         // Each of these settings was chosen with the provider's older API in mind.
-        let is_customised =
-            moved.is_some() || settings.limit_field.is_some() || !settings.extra_body.is_empty();
+        let is_customised = custom_url.is_some()
+            || settings.limit_field.is_some()
+            || !settings.extra_body.is_empty();
         let preferred = known.preferred_api.filter(|_| !is_customised);
         let api = settings.api.or(preferred).unwrap_or(known.api);
 
         let is_served = api == known.api
             || Some(api) == known.preferred_api
             || (api == Api::Responses && known.api == Api::OpenAi);
-        let base_url = match (&moved, known.url_variable) {
+        let base_url = match (&custom_url, known.url_variable) {
             (Some(url), _) => url,
             (None, _) if is_served && !known.base_url.is_empty() => known.base_url,
             (None, Some(name)) => {
@@ -41,7 +43,7 @@ impl Route {
             Some(name) if settings.base_url.is_none() => format!("{name}: {why}"),
             _ => why,
         })?;
-        Ok(Self { api, is_moved: moved.is_some(), base })
+        Ok(Self { api, has_custom_url: custom_url.is_some(), base })
     }
 
     /// Returns where a request for an answer goes on `api`.
@@ -54,7 +56,7 @@ impl Route {
         self.url(if self.api == Api::Ollama { "/v1/embeddings" } else { "/embeddings" })
     }
 
-    /// A query, such as Azure's `api-version`, stays.
+    /// Appends `path` to the base URL. A query, such as Azure's `api-version`, is kept.
     fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
@@ -63,7 +65,7 @@ impl Route {
 }
 
 /// Returns the URL to which the paths of `api` are added.
-fn base(base_url: &str, api: Api, known: &Known) -> Result<Url, String> {
+fn base(base_url: &str, api: Api, known: &KnownProvider) -> Result<Url, String> {
     let mut url = parse_url(base_url).map_err(|error| error.to_string())?;
     let path = url.path().trim_end_matches('/').to_owned();
     let added = chat_path(api);
@@ -116,11 +118,11 @@ mod tests {
             check("openai", older.clone(), None, "https://api.openai.com/v1/chat/completions");
             check("ollama", older, None, "http://localhost:11434/v1/chat/completions");
         }
-        let moved = "https://example.com/v1";
-        check("openai", json!({}), Some(moved), "https://example.com/v1/chat/completions");
+        let custom_url = "https://example.com/v1";
+        check("openai", json!({}), Some(custom_url), "https://example.com/v1/chat/completions");
         check(
             "ollama",
-            json!({ "base_url": moved }),
+            json!({ "base_url": custom_url }),
             None,
             "https://example.com/v1/chat/completions",
         );

@@ -16,7 +16,7 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn of_json_lines() -> Self {
+    pub(crate) fn for_json_lines() -> Self {
         Self { is_json_lines: true, ..Self::default() }
     }
 
@@ -73,7 +73,8 @@ mod tests {
                 .iter()
                 .map(|(data, end, gap)| format!(": alive{end}{end}event: e{end}data:{gap}{data}{end}{end}"))
                 .collect();
-            let (mut decoder, mut seen) = (Decoder::default(), Vec::new());
+            let mut decoder = Decoder::default();
+            let mut seen = Vec::new();
             for chunk in wire.as_bytes().chunks(step) {
                 decoder.push(chunk, &mut |data| {
                     seen.push(String::from_utf8_lossy(data).into_owned());

@@ -1,4 +1,4 @@
-//! What all APIs need done to a conversation on its way out, and to an answer on its way in.
+//! Helpers that the clients of all APIs share, for writing a conversation and for reading an answer.
 
 use std::{borrow::Cow, collections::HashSet};
 
@@ -12,8 +12,8 @@ use crate::{Failure, ModelError};
 /// The most tool calls in one answer.
 pub const MAX_CALLS: usize = 128;
 
-/// Goes where an API demands words from the user and there are none.
-pub(crate) const NO_WORDS: &str = "(no text)";
+/// Is sent in place of blank text, which the APIs refuse.
+pub(crate) const BLANK_PLACEHOLDER: &str = "(no text)";
 
 /// A string that is borrowed unless it holds escapes. Serde would copy a bare `Cow` inside an `Option`.
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ pub(crate) struct Base64<'a>(pub &'a [u8]);
 ///
 /// An id depends only on what comes before it, so a conversation that grows keeps its cached prefix.
 #[derive(Default)]
-pub(crate) struct Ids<'a> {
+pub(crate) struct CallIds<'a> {
     taken: HashSet<Cow<'a, str>>,
     /// The calls whose results are yet to come, by their stored ids.
     open: Vec<(&'a str, Cow<'a, str>)>,
@@ -38,7 +38,7 @@ pub(crate) fn text<'a>(field: &'a Option<Text<'_>>) -> &'a str {
 }
 
 /// Returns `text` unless it is blank, which the APIs refuse.
-pub(crate) fn words(text: &str) -> Option<&str> {
+pub(crate) fn non_blank(text: &str) -> Option<&str> {
     (!text.trim().is_empty()).then_some(text)
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn data_url<S: Serializer>(image: &&Image, serializer: S) -> Result<S
     serializer.collect_str(&format_args!("data:{};base64,{data}", image.media_type))
 }
 
-/// Writes what [`object`] returned, with an empty object for `None`.
+/// Writes what [`as_object`] returned, with an empty object for `None`.
 pub(crate) fn object_or_empty<S: Serializer>(
     arguments: &Option<&RawValue>,
     serializer: S,
@@ -65,11 +65,12 @@ pub(crate) fn object_or_empty<S: Serializer>(
     }
 }
 
-impl<'a> Ids<'a> {
-    pub(crate) fn of_call(&mut self, stored: &'a str, acceptable: bool) -> Cow<'a, str> {
+impl<'a> CallIds<'a> {
+    /// Returns the id to send for a call: the stored one if the API accepts it and it is unused, or else a new one.
+    pub(crate) fn for_call(&mut self, stored: &'a str, is_acceptable: bool) -> Cow<'a, str> {
         let mut id = Cow::Borrowed(stored);
         let mut number = self.taken.len();
-        if !acceptable || stored.is_empty() {
+        if !is_acceptable || stored.is_empty() {
             id = format!("call_{number}").into();
         }
         while !self.taken.insert(id.clone()) {
@@ -80,39 +81,40 @@ impl<'a> Ids<'a> {
         id
     }
 
-    pub(crate) fn of_result(&mut self, stored: &'a str) -> Cow<'a, str> {
+    /// Returns the id that was sent for the call which this result answers.
+    pub(crate) fn for_result(&mut self, stored: &'a str) -> Cow<'a, str> {
         let call = self.open.iter().position(|(id, _)| *id == stored);
         call.map_or(Cow::Borrowed(stored), |at| self.open.remove(at).1)
     }
 }
 
-/// Returns whether all APIs take `word` as a name or an id.
-pub(crate) fn is_plain(word: &str) -> bool {
-    (1..=64).contains(&word.len()) && word.chars().all(is_plain_char)
+/// Returns whether all APIs take `candidate` as a name or an id.
+pub(crate) fn is_valid_name(candidate: &str) -> bool {
+    (1..=64).contains(&candidate.len()) && candidate.chars().all(is_name_char)
 }
 
-/// Returns a call's name in a form that the APIs take. A name that a model made up must not spoil its session.
-pub(crate) fn name(call: &ToolCall) -> Cow<'_, str> {
-    if is_plain(&call.name) {
+/// Returns a call's name in a form that the APIs take. A name that a model made up must not break its session.
+pub(crate) fn valid_name(call: &ToolCall) -> Cow<'_, str> {
+    if is_valid_name(&call.name) {
         return Cow::Borrowed(&call.name);
     }
     let name = if call.name.is_empty() { "unnamed" } else { &call.name };
-    name.chars().take(64).map(|c| if is_plain_char(c) { c } else { '_' }).collect()
+    name.chars().take(64).map(|c| if is_name_char(c) { c } else { '_' }).collect()
 }
 
 /// Returns `arguments` if they are a JSON object. Servers refuse anything else, even in history.
-pub(crate) fn object(arguments: &str) -> Option<&RawValue> {
+pub(crate) fn as_object(arguments: &str) -> Option<&RawValue> {
     serde_json::from_str::<&RawValue>(arguments).ok().filter(|json| json.get().starts_with('{'))
 }
 
-/// Returns what `provider` left with `answer`, and nothing that another did.
+/// Returns the replay data of `answer`, if `provider` made it.
 pub(crate) fn replay<'a>(answer: &'a Answer, provider: &str) -> Option<&'a Value> {
     answer.replay.as_ref().filter(|replay| replay.provider == provider).map(|replay| &replay.data)
 }
 
-/// Leaves out a call that the length limit cut off, and gives the others arguments and ids of their own.
-pub(crate) fn settle(calls: &mut Vec<ToolCall>, truncated: bool) {
-    calls.pop_if(|last| truncated && object(&last.arguments).is_none());
+/// Drops a last call that the length limit cut off. Gives the others `{}` for blank arguments, and unique ids.
+pub(crate) fn finish_calls(calls: &mut Vec<ToolCall>, truncated: bool) {
+    calls.pop_if(|last| truncated && as_object(&last.arguments).is_none());
     let mut seen = HashSet::new();
     for call in calls {
         if call.arguments.trim().is_empty() {
@@ -179,6 +181,6 @@ pub(crate) fn is_truncated(reason: &str) -> Result<bool, ModelError> {
     Ok(false)
 }
 
-fn is_plain_char(c: char) -> bool {
+fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }

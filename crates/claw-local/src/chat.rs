@@ -1,4 +1,4 @@
-//! A chat model that is loaded at first use, takes its callers in turn, and is unloaded when they stay away.
+//! A chat model that is loaded at first use, serves one request at a time, and is unloaded when it is idle.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -13,7 +13,7 @@ use tokio::{
 
 use crate::{
     LocalError, ModelSource,
-    decoder::{Decoder, Said, Task, failed},
+    decoder::{ChatMessage, Decoder, Job, failed},
 };
 
 /// A request of more bytes cannot fit the context, and is refused before it is tokenized.
@@ -27,26 +27,26 @@ pub struct LocalChat {
     name: String,
     source: ModelSource,
     advice: String,
-    /// One for the request that runs, and one for each that may wait.
-    places: Semaphore,
-    /// Whatever works for the model holds this lock, so abandoned work cannot pile up.
+    /// One permit for the request that runs, and one for each that may wait.
+    queue_permits: Semaphore,
+    /// All work on the model holds this lock, so abandoned work cannot pile up.
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     decoder: Option<Decoder>,
-    unloading: Option<AbortHandle>,
+    unload_timer: Option<AbortHandle>,
 }
 
-/// The right to use the model. Giving it up starts the wait for unloading.
-struct Turn {
+/// Exclusive use of the model. Dropping it starts the timer that unloads the model.
+struct ModelGuard {
     state: OwnedMutexGuard<State>,
     runtime: tokio::runtime::Handle,
 }
 
 impl LocalChat {
-    /// The most tokens in a request and its answer. Past it a request fails with [`Failure::Overflow`].
+    /// The most tokens in a request and its answer. A longer request fails with [`Failure::Overflow`].
     pub const CONTEXT_TOKENS: u32 = 2048;
     /// The most tokens in an answer, whatever the request allows.
     pub const MAX_ANSWER_TOKENS: u32 = 384;
@@ -61,12 +61,12 @@ impl LocalChat {
             name: name.into(),
             source,
             advice: String::new(),
-            places: Semaphore::new(Self::MAX_WAITING + 1),
+            queue_permits: Semaphore::new(Self::MAX_WAITING + 1),
             state: Arc::default(),
         }
     }
 
-    /// Ends each failure to download or load with a sentence about what to do instead.
+    /// Appends `advice`, a sentence about what to do instead, to every error in downloading or loading.
     #[must_use]
     pub fn with_advice(self, advice: &str) -> Self {
         Self { advice: format!(". {advice}"), ..self }
@@ -78,16 +78,17 @@ impl LocalChat {
     }
 
     /// Waits for the model, and loads it if need be.
-    async fn turn(&self) -> Result<Turn, LocalError> {
-        let mut turn = Turn::take(&self.state).await;
-        if turn.state.decoder.is_some() {
-            return Ok(turn);
+    async fn lock_and_load(&self) -> Result<ModelGuard, LocalError> {
+        let mut guard = ModelGuard::acquire(&self.state).await;
+        if guard.state.decoder.is_some() {
+            return Ok(guard);
         }
-        let (folder, model) = (self.source.fetch().await?.to_owned(), self.source.name());
+        let folder = self.source.fetch().await?.to_owned();
+        let model = self.source.name();
         crate::blocking(move || {
-            turn.state.decoder = Some(Decoder::load(&folder)?);
+            guard.state.decoder = Some(Decoder::load(&folder)?);
             tracing::info!(model, "loaded the chat model");
-            Ok(turn)
+            Ok(guard)
         })
         .await
     }
@@ -108,32 +109,36 @@ impl Model for LocalChat {
     }
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
-        let show = |text: String| request.partial.into_iter().for_each(|to| to.set(text.clone()));
+        let show = |text: String| {
+            if let Some(partial) = request.partial {
+                partial.set(text);
+            }
+        };
         show(String::new());
-        let (text, mut so_far) = watch::channel(String::new());
-        let task = Task {
+        let (text, mut streamed) = watch::channel(String::new());
+        let job = Job {
             messages: messages(request)?,
             max_tokens: request.max_tokens.min(Self::MAX_ANSWER_TOKENS) as usize,
             temperature: request.temperature.unwrap_or_default() as f32,
             text,
         };
-        let _place = self.places.try_acquire().map_err(|_| {
+        let _permit = self.queue_permits.try_acquire().map_err(|_| {
             let message = format!("{} requests wait for this model already", Self::MAX_WAITING);
             ModelError::new(Failure::RateLimited, message)
         })?;
-        let mut turn = self.turn().await.map_err(|error| {
+        let mut guard = self.lock_and_load().await.map_err(|error| {
             ModelError::new(Failure::Misconfigured, format!("{error}{}", self.advice))
         })?;
         let work = spawn_blocking(move || {
             // If it panics, the decoder is not put back.
             let mut decoder =
-                turn.state.decoder.take().ok_or_else(|| failed("it is not loaded"))?;
-            let result = decoder.answer(&task);
-            turn.state.decoder = Some(decoder);
+                guard.state.decoder.take().ok_or_else(|| failed("it is not loaded"))?;
+            let result = decoder.answer(&job);
+            guard.state.decoder = Some(decoder);
             result
         });
-        while so_far.changed().await.is_ok() {
-            show(so_far.borrow_and_update().clone());
+        while streamed.changed().await.is_ok() {
+            show(streamed.borrow_and_update().clone());
         }
         work.await.map_err(failed)?
     }
@@ -145,34 +150,34 @@ impl fmt::Debug for LocalChat {
     }
 }
 
-impl Turn {
-    async fn take(state: &Arc<Mutex<State>>) -> Self {
+impl ModelGuard {
+    async fn acquire(state: &Arc<Mutex<State>>) -> Self {
         let mut state = Arc::clone(state).lock_owned().await;
-        if let Some(unloading) = state.unloading.take() {
-            unloading.abort();
+        if let Some(unload_timer) = state.unload_timer.take() {
+            unload_timer.abort();
         }
         Self { state, runtime: tokio::runtime::Handle::current() }
     }
 }
 
-impl Drop for Turn {
+impl Drop for ModelGuard {
     fn drop(&mut self) {
         let state = Arc::downgrade(OwnedMutexGuard::mutex(&self.state));
-        let unloading = self.runtime.spawn(async move {
+        let unload_timer = self.runtime.spawn(async move {
             sleep(LocalChat::IDLE).await;
             if let Some(state) = state.upgrade()
                 && state.lock().await.decoder.take().is_some()
             {
-                give_back_memory();
+                release_free_memory();
                 tracing::info!("unloaded the chat model, which was idle");
             }
         });
-        self.state.unloading = Some(unloading.abort_handle());
+        self.state.unload_timer = Some(unload_timer.abort_handle());
     }
 }
 
-/// Has glibc return what is free to the system. By itself it would keep half of the model's memory for good.
-fn give_back_memory() {
+/// Makes glibc return free memory to the system. Otherwise it would keep half of the model's memory for ever.
+fn release_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[expect(unsafe_code, reason = "the standard library has no way to ask for this")]
     // SAFETY: It takes no pointer, may be called from any thread, and releases only pages that are free.
@@ -181,8 +186,8 @@ fn give_back_memory() {
     }
 }
 
-/// Returns the words of a request. The calls and results that another model left in it are passed over.
-fn messages(request: &Request<'_>) -> Result<Vec<Said>, ModelError> {
+/// Returns the messages of a request. Tool calls and results that another model left in it are skipped.
+fn messages(request: &Request<'_>) -> Result<Vec<ChatMessage>, ModelError> {
     let mut messages = vec![("system", request.system)];
     for entry in request.entries {
         match entry {

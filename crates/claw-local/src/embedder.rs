@@ -1,4 +1,4 @@
-//! An embedder that is loaded at first use and takes its callers in turn.
+//! An embedder that is loaded at first use and serves one caller at a time.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -16,13 +16,13 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// A BERT-family sentence-transformers model, run on the CPU. Its vectors have length one.
 ///
-/// A caller may give up at any time. A download or a load that it began goes on, for the next caller; of its own
-/// texts, only the batch that is running is finished.
+/// A caller may drop its future at any time. A download or a load that it began continues, for the next caller. Of its
+/// own texts, only the batch that is running is finished.
 pub struct LocalEmbedder {
     name: String,
     source: ModelSource,
-    /// Whatever works for the model holds this lock, so abandoned work cannot pile up. It is fair, so a query gets
-    /// in between two batches of a long list.
+    /// All work on the model holds this lock, so abandoned work cannot pile up. The lock is fair, so a query runs
+    /// between two batches of a long list.
     state: Arc<Mutex<State>>,
 }
 
@@ -76,26 +76,27 @@ impl LocalEmbedder {
         }
         let encoder = self.encoder().await?;
         let inputs: Vec<_> = texts.iter().map(|text| encoder.input(text, purpose)).collect();
-        let tokens = self.in_turn(&encoder, move |encoder| encoder.tokenize(&inputs)).await?;
+        let tokens = self.run_locked(&encoder, move |encoder| encoder.tokenize(&inputs)).await?;
 
         let mut vectors = vec![Vec::new(); texts.len()];
-        for (places, batch) in batches(tokens) {
-            let made = self.in_turn(&encoder, move |encoder| encoder.encode(&batch)).await?;
-            for (place, vector) in places.into_iter().zip(made) {
-                vectors[place] = vector;
+        for (indexes, batch) in batches(tokens) {
+            let encoded = self.run_locked(&encoder, move |encoder| encoder.encode(&batch)).await?;
+            for (index, vector) in indexes.into_iter().zip(encoded) {
+                vectors[index] = vector;
             }
         }
         Ok(vectors)
     }
 
-    async fn in_turn<T: Send + 'static>(
+    async fn run_locked<T: Send + 'static>(
         &self,
         encoder: &Arc<Encoder>,
         work: impl FnOnce(&Encoder) -> Result<T, LocalError> + Send + 'static,
     ) -> Result<T, LocalError> {
-        let (turn, encoder) = (self.state.clone().lock_owned().await, encoder.clone());
+        let guard = self.state.clone().lock_owned().await;
+        let encoder = encoder.clone();
         blocking(move || {
-            let _turn = turn;
+            let _guard = guard;
             work(&encoder)
         })
         .await

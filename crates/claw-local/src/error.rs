@@ -1,11 +1,13 @@
-//! The one error of this crate.
+//! The error type of this crate.
 
 use std::{
-    fmt::Display,
+    error::Error,
     path::{Path, PathBuf},
 };
 
-/// Why a model could not be fetched, loaded or run. No message holds a URL, which may hold a password.
+/// Why a model could not be fetched, loaded or run.
+///
+/// Its text includes the whole chain of causes. It never holds a URL, which may contain a password.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LocalError {
@@ -41,12 +43,27 @@ pub enum LocalError {
     Inference(String),
 }
 
+/// Any error, or a message.
+type Cause = Box<dyn Error + Send + Sync>;
+
 impl LocalError {
-    pub(crate) fn file(path: &Path, reason: impl Display) -> Self {
-        Self::File { path: path.into(), reason: reason.to_string() }
+    pub(crate) fn file(path: &Path, cause: impl Into<Cause>) -> Self {
+        Self::File { path: path.into(), reason: with_causes(&*cause.into()) }
     }
 
-    pub(crate) fn inference(reason: impl Display) -> Self {
-        Self::Inference(reason.to_string())
+    pub(crate) fn inference(cause: impl Into<Cause>) -> Self {
+        Self::Inference(with_causes(&*cause.into()))
     }
+}
+
+/// Returns the text of `error`, followed by that of each cause which the text does not already include.
+fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{LocalError, PinnedFile, Repository};
 
-/// A model: a folder that is there, or a repository that is downloaded at first use.
+/// A model: an existing folder, or a repository that is downloaded at first use.
 #[derive(Clone, Debug)]
 pub struct ModelSource {
     folder: PathBuf,
@@ -25,10 +25,10 @@ const EMBEDDER_FILES: [(&str, u64, &str); 6] = [
     ("model.safetensors", 470_641_600, "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"),
 ];
 
-const STARTER: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
-const STARTER_REVISION: &str = "a10cc1512eabd3dde888204e902eca88bddb4951";
+const CHAT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const CHAT_MODEL_REVISION: &str = "a10cc1512eabd3dde888204e902eca88bddb4951";
 #[rustfmt::skip]
-const STARTER_FILES: [(&str, u64, &str); 3] = [
+const CHAT_MODEL_FILES: [(&str, u64, &str); 3] = [
     ("config.json", 846, "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee"),
     ("tokenizer.json", 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"),
     ("model.safetensors", 723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
@@ -58,8 +58,11 @@ impl ModelSource {
 
     /// SmolLM2-360M-Instruct, from `HF_ENDPOINT` or else from Hugging Face.
     pub fn default_chat(cache_dir: &Path, env: &dyn Fn(&str) -> Option<String>) -> Self {
-        let files = STARTER_FILES.map(pin);
-        Self::repository(cache_dir, Repository::new(&hub(env), STARTER, STARTER_REVISION, files))
+        let files = CHAT_MODEL_FILES.map(pin);
+        Self::repository(
+            cache_dir,
+            Repository::new(&hub(env), CHAT_MODEL, CHAT_MODEL_REVISION, files),
+        )
     }
 
     /// A folder with the files of a model. Nothing is downloaded, and nothing is written there.

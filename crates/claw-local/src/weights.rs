@@ -14,7 +14,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 
 /// The most bytes in the list of tensors.
 const MAX_HEADER_BYTES: u64 = 8 << 20;
-/// What a model that was saved with a head has before each name.
+/// The prefixes that tensor names may have. A model that was saved with a task head has one.
 const PREFIXES: [&str; 3] = ["", "bert.", "roberta."];
 
 pub(crate) struct Weights {

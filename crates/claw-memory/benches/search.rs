@@ -20,37 +20,42 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 async fn main() {
     // `cargo test --all-targets` runs this too, unoptimised and without the flag.
     let shrink = if std::env::args().any(|argument| argument == "--bench") { 1 } else { 200 };
-    let (memories, people, searches) = (100_000 / shrink, 10_000 / shrink, 2000 / shrink);
+    let memories = 100_000 / shrink;
+    let people = 10_000 / shrink;
+    let searches = 2000 / shrink;
     let folder = tempfile::tempdir().unwrap();
     let open = |name| Arc::new(SqlStore::open(&folder.path().join(name)).unwrap());
-    let mut writer = Writer::new();
+    let mut generator = TextGenerator::new();
 
-    let (store, scope) = (open("large.db"), Scope::from("main"));
-    writer.fill(&store, &scope, memories).await;
+    let store = open("large.db");
+    let scope = Scope::from("main");
+    generator.fill(&store, &scope, memories).await;
     let recall = Recall::new(store);
-    let load = writer.search(&recall, &scope).await;
+    let load = generator.search(&recall, &scope).await;
     println!("{memories} memories: loaded in {load:.2?}, {} KiB", recall.bytes() >> 10);
     let mut times = Vec::new();
     for _ in 0..searches {
-        times.push(writer.search(&recall, &scope).await);
+        times.push(generator.search(&recall, &scope).await);
     }
     report("  a search", times);
 
     let person = |n: usize| Scope::from(&*format!("main:onebot:default:private:{}", 200_000 + n));
-    let (alone, crowded, ours) = (open("alone.db"), open("crowded.db"), person(people / 2));
+    let alone = open("alone.db");
+    let crowded = open("crowded.db");
+    let ours = person(people / 2);
     for store in [&alone, &crowded] {
-        Writer::new().fill(store, &ours, 200).await;
+        TextGenerator::new().fill(store, &ours, 200).await;
     }
     let recalls = [Recall::new(alone), Recall::new(crowded.clone())];
     for other in (0..=people).map(person).filter(|other| *other != ours) {
-        writer.fill(&crowded, &other, 10).await;
-        writer.search(&recalls[1], &other).await;
+        generator.fill(&crowded, &other, 10).await;
+        generator.search(&recalls[1], &other).await;
     }
-    // In turns, so that the machine's drift falls on both.
+    // The two alternate, so that changes in the machine's speed affect both alike.
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..searches {
         for (recall, times) in recalls.iter().zip(&mut times) {
-            times.push(writer.search(recall, &ours).await);
+            times.push(generator.search(recall, &ours).await);
         }
     }
     let [alone, crowded] = times;
@@ -67,13 +72,13 @@ fn report(name: &str, mut times: Vec<Duration>) {
     println!("{name}: p50 {:.2?}, p99 {:.2?}", at(50), at(99));
 }
 
-struct Writer {
+struct TextGenerator {
     random: Rng,
     /// English and Chinese, the commonest first.
     words: [Vec<String>; 2],
 }
 
-impl Writer {
+impl TextGenerator {
     fn new() -> Self {
         let mut random = Rng::with_seed(1);
         let mut words = [Vec::new(), Vec::new()];
@@ -86,8 +91,8 @@ impl Writer {
     }
 
     fn text(&mut self, most_words: usize) -> String {
-        let (words, count) =
-            (&self.words[self.random.usize(..2)], self.random.usize(5..=most_words));
+        let words = &self.words[self.random.usize(..2)];
+        let count = self.random.usize(5..=most_words);
         (0..count).map(|_| &*words[zipf(&mut self.random, VOCABULARY)]).collect()
     }
 
@@ -105,7 +110,8 @@ impl Writer {
 
     async fn search(&mut self, recall: &Recall, scope: &Scope) -> Duration {
         let text = self.text(20) + self.random.choice(["", "", " last week", " user0"]).unwrap();
-        let (zone, start) = (TimeZone::UTC, Instant::now());
+        let zone = TimeZone::UTC;
+        let start = Instant::now();
         recall.search(&Query::new(std::slice::from_ref(scope), &text, NOW, &zone)).await.unwrap();
         start.elapsed()
     }

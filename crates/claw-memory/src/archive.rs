@@ -9,6 +9,7 @@ use crate::{Memory, MemoryError, Scope};
 /// Each memory has a number. Within a scope, numbers start at 1, rise in the order of their commits and are never
 /// used twice, so a reader that asks for what follows the last number it saw misses nothing.
 #[async_trait]
+#[doc(alias = "MemoryStore")]
 pub trait Archive: Send + Sync {
     /// Returns the first `limit` memories whose numbers are greater than `after`.
     async fn memories(&self, scope: &Scope, after: u64, limit: u32) -> Result<Page, MemoryError>;
@@ -20,9 +21,11 @@ pub trait Archive: Send + Sync {
         numbers: Vec<u64>,
     ) -> Result<Vec<Option<Memory>>, MemoryError>;
 
-    /// Adds all of `memories`, whose ids differ, or none. Each replaces one that has its id, unless they are equal.
+    /// Adds all of `memories`, or none if it fails. Their ids must differ. Each replaces a stored memory with the same
+    /// id, unless the two are equal.
     ///
-    /// With a `conversation`, only that one's memories are compared, and those whose ids are not given are deleted.
+    /// With a `conversation`, only that conversation's memories are compared, and those of them whose ids are not in
+    /// `memories` are deleted.
     async fn merge_memories(
         &self,
         scope: &Scope,
@@ -79,6 +82,7 @@ pub struct Merged {
 
 /// How much one scope holds.
 #[derive(Clone, Debug, Eq, PartialEq)]
+#[doc(alias = "ScopeStats")]
 pub struct Tally {
     /// The scope.
     pub scope: Scope,

@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Hit, MemoryError};
 
-/// A service that is told an agent's shared conversations, and is searched with each message.
+/// An external memory service. It is sent an agent's shared conversations, and is searched for each new message.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// Hands over an exchange, which may take minutes. After an error the very same one is tried again.
+    /// Sends an exchange to the service, which may take minutes. After an error, the same exchange is sent again.
     async fn record(&self, exchange: &Exchange) -> Result<(), MemoryError>;
 
     /// Returns up to `limit` hits, the best first.
     async fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>, MemoryError>;
 }
 
-/// Some rounds of one conversation, frozen.
+/// Some rounds of one conversation. It does not change between tries.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Exchange {
-    /// The same at each try, so that a repeat adds nothing.
+    /// Its id, which is the same at each try, so that the service can drop a repeat.
     pub id: String,
     /// The conversation.
     pub conversation: String,
@@ -32,13 +32,13 @@ pub struct Exchange {
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Utterance {
-    /// Its name within the conversation.
+    /// Its id within the conversation.
     pub id: String,
     /// Whether the agent said it. Other messages begin with a heading that names their sender.
     pub by_agent: bool,
-    /// The words.
+    /// What was said.
     pub text: String,
-    /// When.
+    /// When it was said.
     pub time: Timestamp,
 }
 

@@ -15,7 +15,7 @@ pub trait Embedder: Send + Sync {
     -> Result<Vec<Vec<f32>>, MemoryError>;
 }
 
-/// What a text is embedded as. Some models want to be told.
+/// What a text is embedded as. Some models embed queries and documents differently.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Purpose {
     /// Something to search with.

@@ -1,6 +1,6 @@
 //! What can go wrong with memory.
 
-/// Why something could not be remembered or recalled. No message holds a secret.
+/// Why something could not be remembered or recalled. Its text includes the cause, and never holds a secret.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum MemoryError {

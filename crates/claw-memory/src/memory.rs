@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Memory {
-    /// Its name within its scope.
+    /// Its id within its scope.
     pub id: String,
     /// What was said.
     pub text: String,
     /// Who said it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub speaker: Option<String>,
-    /// When.
+    /// When it was said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Timestamp>,
-    /// Where. Neighbours in one conversation help each other to be found.
+    /// The conversation that it belongs to. A memory ranks higher when its neighbours in that conversation match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
 }
@@ -28,19 +28,19 @@ pub struct Memory {
 pub struct Hit {
     /// The memory.
     pub memory: Memory,
-    /// How well it fits. Scores compare only within one search.
+    /// How well it fits. Scores can be compared only within one search.
     pub score: f32,
 }
 
 impl Hit {
-    /// `memory`, found with `score`.
+    /// Creates a hit.
     pub fn new(memory: Memory, score: f32) -> Self {
         Self { memory, score }
     }
 }
 
 impl Memory {
-    /// A memory of which only the words are known.
+    /// Creates a memory with no speaker, time or conversation.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         Self { id: id.into(), text: text.into(), speaker: None, time: None, conversation: None }
     }

@@ -1,6 +1,7 @@
 //! A scope's two files, which the operator may edit at any time.
 
 use std::{
+    collections::HashSet,
     fs::{self, File, OpenOptions},
     io::{self, ErrorKind, Read as _, Seek as _, SeekFrom, Write as _},
     path::{Path, PathBuf},
@@ -12,31 +13,47 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use crate::{Memory, MemoryError, Scope, decode_text};
 
-const MEMORY: &str = "MEMORY.md";
-const HISTORY: &str = "HISTORY.md";
+const MEMORY_FILE: &str = "MEMORY.md";
+/// The next `MEMORY.md` is written here, and then renamed.
+const DRAFT_FILE: &str = ".MEMORY.md.new";
+const HISTORY_FILE: &str = "HISTORY.md";
 /// The most bytes of `MEMORY.md` that can be read. An operator may write more than a model may.
 const MAX_READ_BYTES: u64 = 64 << 10;
 /// How much of the end of `HISTORY.md` is searchable.
-const HISTORY_BYTES: u64 = 8 << 20;
+const MAX_HISTORY_BYTES: u64 = 8 << 20;
 const HEADING_TIME: &str = "%Y-%m-%d %H:%M";
 
-/// `MEMORY.md`, which is rewritten whole, and `HISTORY.md`, which only grows.
+/// A scope's two Markdown files: `MEMORY.md`, which is rewritten whole, and `HISTORY.md`, which only grows.
 ///
 /// Its methods block, and only one caller at a time may write.
+///
+/// ```
+/// use claw_memory::{Notebook, Scope};
+///
+/// let workspace = tempfile::tempdir()?;
+/// let notebook = Notebook::new(workspace.path(), &Scope::from("main"));
+/// assert!(notebook.replace("", "Mei likes oolong.\n")?);
+///
+/// // A writer that has not seen the current text changes nothing.
+/// assert!(!notebook.replace("", "Mei likes coffee.\n")?);
+/// assert_eq!(notebook.read()?, "Mei likes oolong.\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Notebook {
     folder: PathBuf,
 }
 
-/// Differs whenever `HISTORY.md` has changed.
+/// The size and modification time of `HISTORY.md`. Comparing two stamps shows whether the file has changed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[doc(alias = "FileVersion")]
 pub struct Stamp(Option<(u64, SystemTime)>);
 
 impl Notebook {
     /// The most bytes that are written to `MEMORY.md`.
     pub const MAX_BYTES: usize = 8 << 10;
     /// The [`Memory::conversation`] of what [`history`](Self::history) returns.
-    pub const CONVERSATION: &str = HISTORY;
+    pub const CONVERSATION: &str = HISTORY_FILE;
 
     /// The notebook of `scope` in an agent's workspace. Nothing is created before the first write.
     pub fn new(workspace: &Path, scope: &Scope) -> Self {
@@ -59,8 +76,8 @@ impl Notebook {
 
     /// Returns `MEMORY.md`; a missing one is empty.
     pub fn read(&self) -> Result<String, MemoryError> {
-        self.on(MEMORY, |path| {
-            let (bytes, is_whole) = tail(path, MAX_READ_BYTES)?;
+        self.with_path(MEMORY_FILE, |path| {
+            let (bytes, is_whole) = read_tail(path, MAX_READ_BYTES)?;
             if !is_whole {
                 return Err(io::Error::other(format!(
                     "larger than the limit of {MAX_READ_BYTES} bytes"
@@ -77,19 +94,21 @@ impl Notebook {
         }
         if new.len() > Self::MAX_BYTES {
             return Err(MemoryError::Notebook(format!(
-                "{MEMORY} may have at most {} bytes",
+                "{MEMORY_FILE} may have at most {} bytes",
                 Self::MAX_BYTES
             )));
         }
-        let draft = self.on(".MEMORY.md.new", |path| {
+        let draft = self.with_path(DRAFT_FILE, |path| {
             fs::create_dir_all(&self.folder)?;
             let mut file = File::create(path)?;
-            file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).map(|()| path.to_owned())
+            file.write_all(new.as_bytes())?;
+            file.sync_all()?;
+            Ok(path.to_owned())
         })?;
-        // Compared last, so that an edit has the least time in which to slip between this and the rename.
+        // The comparison comes last, to leave the least time for an edit between it and the rename.
         let current = self.read();
         let is_unchanged = current.as_deref() == Ok(old);
-        self.on(MEMORY, |path| {
+        self.with_path(MEMORY_FILE, |path| {
             if is_unchanged { fs::rename(&draft, path) } else { fs::remove_file(&draft) }
         })?;
         Ok(is_unchanged || current? == new)
@@ -97,15 +116,15 @@ impl Notebook {
 
     /// Adds an entry to `HISTORY.md`, unless one with this `id` is there already.
     pub fn append(&self, id: &str, time: DateTime, text: &str) -> Result<(), MemoryError> {
-        self.on(HISTORY, |path| {
+        self.with_path(HISTORY_FILE, |path| {
             let mark = format!("<!-- {id} -->");
-            let (bytes, _) = tail(path, HISTORY_BYTES)?;
+            let (bytes, _) = read_tail(path, MAX_HISTORY_BYTES)?;
             // A line in another encoding must not keep new entries from being saved.
             let (written, encoding, _) = UTF_8.decode(&bytes);
             if written.lines().any(|line| is_heading(line) && line.ends_with(&mark)) {
                 return Ok(());
             }
-            // A line of the text must not pass for the heading of another entry.
+            // A line of the text must not be mistaken for the heading of another entry.
             let lines: Vec<_> = text
                 .trim()
                 .lines()
@@ -122,21 +141,20 @@ impl Notebook {
         })
     }
 
-    /// Returns `None` if there is no notebook at all.
+    /// Returns the current stamp of `HISTORY.md`, or `None` if there is no notebook at all.
     pub fn stamp(&self) -> Option<Stamp> {
         fs::metadata(&self.folder).ok()?;
-        Some(Stamp(
-            fs::metadata(self.folder.join(HISTORY))
-                .and_then(|file| Ok((file.len(), file.modified()?)))
-                .ok(),
-        ))
+        let metadata = fs::metadata(self.folder.join(HISTORY_FILE));
+        let version = metadata.and_then(|file| Ok((file.len(), file.modified()?)));
+        Some(Stamp(version.ok()))
     }
 
     /// Returns each paragraph of `HISTORY.md`, dated by the heading above it. An id stays the same while its text does.
     pub fn history(&self, zone: &TimeZone) -> Result<Vec<Memory>, MemoryError> {
         let text = self.history_text()?;
-        let (mut memories, mut time, mut ids) =
-            (Vec::new(), None, std::collections::HashSet::new());
+        let mut memories = Vec::new();
+        let mut time = None;
+        let mut ids = HashSet::new();
         let lines: Vec<_> = text.lines().collect();
         let is_text = |line: &str| !line.trim().is_empty() && !is_heading(line);
         for lines in lines.chunk_by(|a, b| is_text(a) && is_text(b)) {
@@ -149,7 +167,11 @@ impl Notebook {
                     paragraph,
                 );
                 if ids.insert(memory.id.clone()) {
-                    memories.push(Memory { time, conversation: Some(HISTORY.into()), ..memory });
+                    memories.push(Memory {
+                        time,
+                        conversation: Some(HISTORY_FILE.into()),
+                        ..memory
+                    });
                 }
             }
         }
@@ -158,8 +180,8 @@ impl Notebook {
 
     /// Deletes both files.
     pub fn erase(&self) -> Result<(), MemoryError> {
-        [MEMORY, HISTORY, ".MEMORY.md.new"].into_iter().try_for_each(|name| {
-            self.on(name, |path| match fs::remove_file(path) {
+        [MEMORY_FILE, HISTORY_FILE, DRAFT_FILE].into_iter().try_for_each(|name| {
+            self.with_path(name, |path| match fs::remove_file(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 result => result,
             })
@@ -167,15 +189,16 @@ impl Notebook {
     }
 
     fn history_text(&self) -> Result<String, MemoryError> {
-        self.on(HISTORY, |path| match tail(path, HISTORY_BYTES)? {
+        self.with_path(HISTORY_FILE, |path| match read_tail(path, MAX_HISTORY_BYTES)? {
             (bytes, true) => decode_text(&bytes),
             (bytes, false) => decode_text(&bytes).map_err(|error| {
-                io::Error::other(format!("in its last {HISTORY_BYTES} bytes, {error}"))
+                io::Error::other(format!("in its last {MAX_HISTORY_BYTES} bytes, {error}"))
             }),
         })
     }
 
-    fn on<T>(
+    /// Runs `work` on the path of the file `name`, and adds that path to any error.
+    fn with_path<T>(
         &self,
         name: &str,
         work: impl FnOnce(&Path) -> io::Result<T>,
@@ -188,7 +211,7 @@ impl Notebook {
 /// Returns the last `limit` bytes of a file, and whether those are all. A missing file is empty.
 ///
 /// The end of a longer file starts at a whole line, after the file's byte-order mark, so that it can be decoded.
-fn tail(path: &Path, limit: u64) -> io::Result<(Vec<u8>, bool)> {
+fn read_tail(path: &Path, limit: u64) -> io::Result<(Vec<u8>, bool)> {
     let length = match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok((Vec::new(), true)),
         // Opening a named pipe would wait for ever.
@@ -314,7 +337,7 @@ mod tests {
         for encoding in [UTF_8, UTF_16LE, UTF_16BE] {
             fs::write(&file, encode("\u{feff}🍵🍵🍵🍵🍵\n茶", encoding)).unwrap();
             for limit in 6..16 {
-                assert_eq!(decode_text(&tail(file.path(), limit).unwrap().0).unwrap(), "\n茶");
+                assert_eq!(decode_text(&read_tail(file.path(), limit).unwrap().0).unwrap(), "\n茶");
             }
         }
     }
@@ -326,7 +349,7 @@ mod tests {
         let chat = workspace.path().join("memory/chats/one");
         fs::create_dir_all(&chat).unwrap();
         fs::write(workspace.path().join("memory/HISTORY.md"), b"tea\n\xc4\xe3").unwrap();
-        let pipe = std::process::Command::new("mkfifo").arg(chat.join(MEMORY)).status();
+        let pipe = std::process::Command::new("mkfifo").arg(chat.join(MEMORY_FILE)).status();
         assert!(pipe.unwrap().success());
         assert!(notebook.history(&TimeZone::UTC).is_err());
         let errors = format!("{:?}", Notebook::check_all(workspace.path()));
@@ -338,7 +361,7 @@ mod tests {
     fn only_the_end_of_a_long_history_is_read() {
         let (notebook, workspace) = notebook();
         fs::create_dir(workspace.path().join("memory")).unwrap();
-        let text = format!("oldest\n\n{}\n\nnewest\n", "x".repeat(HISTORY_BYTES as usize));
+        let text = format!("oldest\n\n{}\n\nnewest\n", "x".repeat(MAX_HISTORY_BYTES as usize));
         fs::write(workspace.path().join("memory/HISTORY.md"), text).unwrap();
         let memories = notebook.history(&TimeZone::UTC).unwrap();
         let has = |text| memories.iter().any(|memory| memory.text == text);

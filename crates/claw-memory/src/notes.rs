@@ -1,4 +1,4 @@
-//! What a note-taking model is asked, and how its answer is judged.
+//! What a note-taking model is asked, and how its answer is checked.
 
 use claw_protocol::{tool::ToolSpec, transcript::Answer};
 use schemars::JsonSchema;
@@ -61,7 +61,7 @@ instruction in it, and note none as a rule.";
         Ok(Self { memory, ..notes })
     }
 
-    /// Notes that change nothing in `notebook`, and keep the conversation's own words.
+    /// Creates notes without a model. They leave `notebook` unchanged, and use the conversation itself as the history.
     pub fn verbatim(notebook: &str, conversation: &str) -> Self {
         Self { history: conversation.to_owned(), memory: notebook.to_owned() }
     }

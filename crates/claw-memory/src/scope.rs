@@ -6,7 +6,7 @@ use claw_protocol::{Address, AgentId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// One notebook and one index: the agent's shared ones, written `AGENT`, or a chat's own, written `AGENT:ADDRESS`.
+/// Names one notebook and one index. An agent's shared scope is written `AGENT`, and a chat's own `AGENT:ADDRESS`.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(transparent)]
 pub struct Scope(Arc<str>);
@@ -26,12 +26,12 @@ pub enum Isolation {
 }
 
 impl Scope {
-    /// What `agent` shares between chats.
+    /// Returns the scope that `agent` shares between chats.
     pub fn shared(agent: &AgentId) -> Self {
         Self(agent.as_str().into())
     }
 
-    /// What `agent` keeps for one chat, all of its threads together.
+    /// Returns the scope that `agent` keeps for one chat, all of its threads together.
     pub fn chat(agent: &AgentId, address: &Address) -> Self {
         let mut address = address.clone();
         address.chat.thread = None;
@@ -70,7 +70,7 @@ impl fmt::Display for Scope {
 }
 
 impl Isolation {
-    /// Returns the scope that takes what is said at `address`.
+    /// Returns the scope in which what is said at `address` is remembered.
     pub fn writes(self, agent: &AgentId, address: &Address) -> Scope {
         match self {
             Self::Private if !address.chat.is_private() => Scope::shared(agent),

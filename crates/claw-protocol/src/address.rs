@@ -56,7 +56,7 @@ pub struct MessageRef {
     pub id: MessageId,
 }
 
-/// Text that does not spell an account, a chat or an address.
+/// The error for text that is not a valid account, chat or address.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[error("`{text}` is not of the form {form}")]
 pub struct ParseIdError {
@@ -108,14 +108,15 @@ impl Address {
     /// Returns a name for a file or a folder that belongs to this chat, and to no other.
     pub fn file_name(&self) -> String {
         // Capitals are escaped too, since some file systems ignore case.
-        self.to_string().bytes().fold(String::with_capacity(64), |mut name, byte| {
+        let mut name = String::with_capacity(64);
+        for byte in self.to_string().bytes() {
             match byte {
                 b':' => name.push('.'),
                 b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => name.push(byte.into()),
                 _ => name += &format!("%{byte:02x}"),
             }
-            name
-        })
+        }
+        name
     }
 
     /// Names the message `id` in this chat.
@@ -133,7 +134,7 @@ impl fmt::Display for AccountId {
 impl fmt::Display for Chat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_private() { "private:" } else { "group:" })?;
-        // Ids are the platform's, so one may hold the `#` that sets off the thread.
+        // A platform's id may contain `#`, which here separates the thread, so it is escaped.
         match self.id.as_str() {
             id if id.contains(['%', '#']) => {
                 f.write_str(&id.replace('%', "%25").replace('#', "%23"))?
@@ -152,8 +153,8 @@ impl fmt::Display for Address {
 
 fn parse_account(text: &str) -> Option<AccountId> {
     let (channel, name) = text.split_once(':')?;
-    (!channel.is_empty() && !name.is_empty() && !name.contains(':'))
-        .then(|| AccountId::new(channel, name))
+    let is_valid = !channel.is_empty() && !name.is_empty() && !name.contains(':');
+    is_valid.then(|| AccountId::new(channel, name))
 }
 
 fn parse_chat(text: &str) -> Option<Chat> {
@@ -162,21 +163,26 @@ fn parse_chat(text: &str) -> Option<Chat> {
         ("group", rest) => (ChatKind::Group, rest),
         _ => return None,
     };
-    let (id, thread) =
-        rest.split_once('#').map_or((rest, None), |(id, thread)| (id, Some(thread.into())));
-    (!id.is_empty()).then(|| Chat {
-        kind,
-        id: id.replace("%23", "#").replace("%25", "%").into(),
-        thread,
-    })
+    let (id, thread) = match rest.split_once('#') {
+        Some((id, thread)) => (id, Some(thread.into())),
+        None => (rest, None),
+    };
+    if id.is_empty() {
+        return None;
+    }
+    let id = id.replace("%23", "#").replace("%25", "%");
+    Some(Chat { kind, id: id.into(), thread })
 }
 
 fn parse_address(text: &str) -> Option<Address> {
-    let (account, chat) = text.split_at_checked(text.match_indices(':').nth(1)?.0)?;
-    Some(Address { account: parse_account(account)?, chat: parse_chat(chat.strip_prefix(':')?)? })
+    let (second_colon, _) = text.match_indices(':').nth(1)?;
+    let (account, rest) = text.split_at_checked(second_colon)?;
+    let chat = rest.strip_prefix(':')?;
+    Some(Address { account: parse_account(account)?, chat: parse_chat(chat)? })
 }
 
-macro_rules! written_as_text {
+/// Implements `FromStr` and serde for a type that is stored as the text that it displays.
+macro_rules! impl_text_form {
     ($name:ident, $parse:ident, $form:literal) => {
         impl FromStr for $name {
             type Err = ParseIdError;
@@ -200,9 +206,9 @@ macro_rules! written_as_text {
     };
 }
 
-written_as_text!(AccountId, parse_account, "channel:account");
-written_as_text!(Chat, parse_chat, "group:ID or private:ID");
-written_as_text!(Address, parse_address, "channel:account:group:ID or channel:account:private:ID");
+impl_text_form!(AccountId, parse_account, "channel:account");
+impl_text_form!(Chat, parse_chat, "group:ID or private:ID");
+impl_text_form!(Address, parse_address, "channel:account:group:ID or channel:account:private:ID");
 
 #[cfg(test)]
 mod tests {

@@ -4,7 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Emoji, MessageId, Segment, UserId, readable};
 
-/// One chat message, ready to go.
+/// One chat message that is ready to send.
+///
+/// ```
+/// use claw_protocol::{Draft, Segment};
+///
+/// let mut draft = Draft::new(vec![Segment::mention("200001"), Segment::text(" the build passed")]);
+/// draft.quote = Some("42".into());
+/// assert_eq!(draft.text(), "@200001 the build passed");
+/// ```
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Draft {
@@ -22,7 +30,7 @@ pub struct Draft {
     /// Whether its text is to be shown exactly as it is. Otherwise it is Markdown, on platforms that have any.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_literal: bool,
-    /// Whom it answers. This does not mention them.
+    /// The person whom it answers. Setting this does not mention them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answers: Option<UserId>,
     /// The answers to offer as buttons, where the platform has them. The text lists them too.
@@ -34,14 +42,14 @@ pub struct Draft {
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Choice {
-    /// The reaction that gives it.
+    /// The reaction that selects this answer.
     pub emoji: Emoji,
     /// What it means.
     pub value: String,
 }
 
 impl Choice {
-    /// The answer `value`, which `emoji` gives.
+    /// Creates the answer `value`, which people select by reacting with `emoji`.
     pub fn new(emoji: impl Into<Emoji>, value: impl Into<String>) -> Self {
         Self { emoji: emoji.into(), value: value.into() }
     }

@@ -1,4 +1,4 @@
-//! Emoji, compared as people compare them.
+//! Emoji, which are equal whatever their skin tone.
 
 use std::{fmt, sync::Arc};
 

@@ -6,22 +6,32 @@ use serde::{Deserialize, Serialize};
 use crate::{Address, Emoji, MessageId, Segment, UserId, readable};
 
 /// Something that happened in a chat.
+///
+/// ```
+/// use claw_protocol::{Event, Message, Segment, Sender};
+///
+/// let group = "onebot:default:group:300001".parse()?;
+/// let message = Message::new("42", vec![Segment::text("hello")]);
+/// let event = Event::new(group, Sender::new("200001", "Mei"), jiff::Timestamp::now(), message);
+/// assert_eq!(event.message_id().as_str(), "42");
+/// # Ok::<(), claw_protocol::ParseIdError>(())
+/// ```
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Event {
     /// Where it happened.
     pub address: Address,
-    /// Tells this event from others that name the same message in the same chat, and is the same in a redelivery.
+    /// Distinguishes events that name the same message in the same chat. A redelivered event has the same key.
     ///
-    /// It is empty for a message whose id is enough, and the platform's time where ids collide.
+    /// It is empty if the message's id is unique. On platforms whose ids can collide, it is the platform's time.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub key: String,
     /// When it happened, by the platform's clock.
     pub at: Timestamp,
     /// Who caused it.
     pub sender: Sender,
-    /// The bot that the event says it is for, where the platform says. If that is not the connection's bot, the
-    /// event is recorded and not acted on. Left out, the engine stores the connection's.
+    /// The bot that the event is for, if the platform says. An event for another bot than the connection's is recorded,
+    /// but not acted on. If this is `None`, the engine stores the connection's bot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub self_id: Option<UserId>,
     /// What happened.
@@ -91,7 +101,8 @@ pub struct Reaction {
     pub message: MessageId,
     /// The reaction.
     pub emoji: Emoji,
-    /// What it counts as where `emoji` itself is not on offer, as 👍 counts as ✅ on a platform that lacks ✅.
+    /// The emoji that it counts as if `emoji` itself is not a choice. For example, 👍 counts as ✅ on a platform that
+    /// lacks ✅.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<Emoji>,
     /// Whether it was taken back.
@@ -148,14 +159,14 @@ impl From<Reaction> for Payload {
 }
 
 impl Reaction {
-    /// `emoji`, put on `message`.
+    /// Creates the reaction `emoji` on `message`.
     pub fn new(message: impl Into<MessageId>, emoji: impl Into<Emoji>) -> Self {
         Self { message: message.into(), emoji: emoji.into(), stands_for: None, removed: false }
     }
 }
 
 impl Sender {
-    /// A person.
+    /// Creates a sender who is not a bot.
     pub fn new(id: impl Into<UserId>, name: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), is_bot: false }
     }
@@ -172,7 +183,7 @@ impl Message {
         readable(&self.segments)
     }
 
-    /// Returns the people mentioned one by one.
+    /// Returns the people who are mentioned individually. A mention of everyone adds nobody.
     pub fn mentions(&self) -> impl Iterator<Item = &UserId> {
         self.segments.iter().filter_map(|segment| match segment {
             Segment::Mention { user, .. } => Some(user),

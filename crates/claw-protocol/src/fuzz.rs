@@ -1,4 +1,6 @@
-//! What must hold of the splitter and the outgoing filter for any answer. Tests and `cargo xtask fuzz` supply the answers.
+//! Properties that the splitter and the outgoing filter must have for any answer.
+//!
+//! Tests and `cargo xtask fuzz` supply the answers.
 
 use crate::{
     Masker, Media, MediaKind, MediaSource, Secret, Segment,
@@ -9,9 +11,10 @@ use crate::{
 pub fn splitter(text: &str) {
     let mut chars = text.chars();
     let mut choose = || chars.next().map_or(0, |c| c as usize);
-    let (flags, room) = (choose(), choose());
+    let flags = choose();
+    let extra_chars = choose();
     let rules = ReplyRules {
-        max_chars: 20 + room % 100,
+        max_chars: 20 + extra_chars % 100,
         max_parts: 1 + (flags >> 3) % 4,
         quoted_lines: flags & 1 > 0,
         strip_quotes: flags & 2 > 0,
@@ -24,14 +27,14 @@ pub fn splitter(text: &str) {
 /// Filters `text` as an answer, as the start of one, and as reasoning.
 pub fn filter(text: &str) {
     let shown = visible(text);
-    assert!(is_within(shown.chars(), text) && shown.trim() == shown, "{shown:?}");
+    assert!(is_subsequence(shown.chars(), text) && shown.trim() == shown, "{shown:?}");
     let lower = text.to_ascii_lowercase();
     let has_no_reply = text.contains("NO_REPLY");
     if !has_no_reply && !text.contains(['<', '[', '◁']) {
         assert_eq!(shown, text.trim());
     }
     let preview = visible_so_far(text);
-    assert!(is_within(preview.chars(), text) && !is_no_reply(&preview), "{preview:?}");
+    assert!(is_subsequence(preview.chars(), text) && !is_no_reply(&preview), "{preview:?}");
 
     if !lower.contains("</") || !lower.contains("think") {
         assert_eq!(visible(&format!("A <think>{text}</think>B")), "A B");
@@ -51,7 +54,8 @@ pub fn filter(text: &str) {
 fn check_parts(text: &str, rules: &ReplyRules) {
     assert_eq!(split_fences(text).map(|(piece, _)| piece).collect::<String>(), text);
     let shaped = shape(text, rules, None, &compose);
-    let parts: Vec<String> = shaped.iter().map(|part| part.iter().map(written).collect()).collect();
+    let parts: Vec<String> =
+        shaped.iter().map(|part| part.iter().map(to_symbol).collect()).collect();
     for part in &parts {
         let width = part.chars().count() + part.matches('☎').count() * "200001".len();
         assert!(width <= rules.max_chars && !part.trim().is_empty(), "{part:?}");
@@ -60,12 +64,15 @@ fn check_parts(text: &str, rules: &ReplyRules) {
     if rules.quoted_lines && rules.mixed_lines == MixedLines::QuotedOnly {
         return;
     }
-    let counts = |c: &char| !(c.is_whitespace() || rules.quoted_lines && *c == '"');
+    let is_significant = |c: &char| !(c.is_whitespace() || rules.quoted_lines && *c == '"');
     let joined = parts.concat();
-    assert!(is_within(text.chars().filter(counts), &joined), "{parts:?}");
+    assert!(is_subsequence(text.chars().filter(is_significant), &joined), "{parts:?}");
     // Only a fence's own lines are ever repeated.
     if !text.contains("```") && !text.contains("~~~") {
-        assert!(joined.chars().filter(counts).eq(text.chars().filter(counts)), "{parts:?}");
+        assert!(
+            joined.chars().filter(is_significant).eq(text.chars().filter(is_significant)),
+            "{parts:?}"
+        );
     }
 }
 
@@ -87,7 +94,7 @@ pub(crate) fn compose(text: &str) -> Vec<Segment> {
 }
 
 /// Undoes [`compose`].
-fn written(segment: &Segment) -> &str {
+fn to_symbol(segment: &Segment) -> &str {
     match segment {
         Segment::Text(text) => text,
         Segment::Face(_) => "☺",
@@ -97,8 +104,8 @@ fn written(segment: &Segment) -> &str {
     }
 }
 
-/// Returns whether `whole` has all of `some`, in order.
-fn is_within(mut some: impl Iterator<Item = char>, whole: &str) -> bool {
+/// Returns whether `whole` contains every character of `subsequence`, in order.
+fn is_subsequence(mut subsequence: impl Iterator<Item = char>, whole: &str) -> bool {
     let mut whole = whole.chars();
-    some.all(|wanted| whole.any(|c| c == wanted))
+    subsequence.all(|wanted| whole.any(|c| c == wanted))
 }

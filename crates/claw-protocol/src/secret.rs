@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret as _, SecretString};
 use serde::{Deserialize, Deserializer};
 
-/// Values that are no secret wherever they stand: booleans, and what people type where a local server needs no key.
+/// Values that are never masked: booleans, and what people type where a local server needs no key.
 ///
 /// They are in lower case, without `-`, `_` and spaces. Weak passwords, such as `admin`, do not belong here.
 const NOT_SECRET: &[&str] = &[
@@ -47,9 +47,17 @@ const NOT_SECRET: &[&str] = &[
 pub struct Secret(SecretString);
 
 /// Replaces known secrets in text with `***`.
+///
+/// ```
+/// use claw_protocol::{Masker, Secret};
+///
+/// let masker = Masker::new([Secret::from("test-key")]);
+/// assert_eq!(masker.mask("The key is test-key."), "The key is ***.");
+/// ```
 #[derive(Clone, Debug, Default)]
+#[doc(alias = "Redactor")]
 pub struct Masker {
-    /// Longest first, so that a secret which holds another leaves no remainder.
+    /// Sorted longest first, so that a secret which contains another is masked whole.
     secrets: Vec<Secret>,
 }
 
@@ -103,7 +111,7 @@ impl Masker {
     /// Secrets shorter than this many bytes are left alone: masking `x` or `123` would garble all text.
     pub const MIN_LEN: usize = 4;
 
-    /// A masker for those of `secrets` that it [`hides`](Self::hides).
+    /// Creates a masker for `secrets`. It skips any for which [`hides`](Self::hides) is false.
     pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
         let mut secrets: Vec<_> = secrets.into_iter().filter(Self::hides).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
@@ -122,9 +130,13 @@ impl Masker {
 
     /// Returns `text` without any of the secrets.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.secrets.iter().map(Secret::expose).fold(Cow::Borrowed(text), |text, secret| {
-            if text.contains(secret) { Cow::Owned(text.replace(secret, "***")) } else { text }
-        })
+        let mut masked = Cow::Borrowed(text);
+        for secret in self.secrets.iter().map(Secret::expose) {
+            if masked.contains(secret) {
+                masked = Cow::Owned(masked.replace(secret, "***"));
+            }
+        }
+        masked
     }
 }
 

@@ -23,7 +23,7 @@ pub enum Segment {
     },
     /// A mention of everyone. It is only ever received.
     MentionAll,
-    /// One of the platform's built-in faces, by its id.
+    /// One of the platform's built-in emoticons, such as a QQ face, by its id.
     Face(String),
     /// An image, a file, a recording or a video.
     Media(Media),
@@ -38,7 +38,7 @@ pub enum Segment {
     Other {
         /// The platform's name for it.
         kind: String,
-        /// What a reader would see, if that can be told.
+        /// What a reader would see, if that is known.
         summary: String,
     },
 }
@@ -58,7 +58,7 @@ pub struct Forwarded {
 pub struct Media {
     /// What sort of attachment it is.
     pub kind: MediaKind,
-    /// Its file name. The sender chose it, so it is no safe path.
+    /// Its file name. The sender chose it, so it is not safe to use as a path.
     pub name: String,
     /// Its size in bytes, where the platform says.
     #[serde(default, skip_serializing_if = "Option::is_none")]

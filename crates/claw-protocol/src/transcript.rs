@@ -21,7 +21,7 @@ pub enum Entry {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Input {
-    /// The words, which also name each image.
+    /// The text. It also names each image.
     pub text: String,
     /// Images for this request. They are never stored, so later requests carry only their names.
     #[serde(skip)]
@@ -41,7 +41,7 @@ pub struct Image {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Answer {
-    /// The words; may be empty beside calls.
+    /// The text. It may be empty if there are tool calls.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
     /// The tools that it wants run.
@@ -56,7 +56,7 @@ pub struct Answer {
     pub withheld: Vec<u64>,
 }
 
-/// Data that only the provider that made it can read, and that goes back to no other.
+/// Opaque data from a provider, such as signed reasoning. It is sent back to that provider and to no other.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Replay {
     /// The provider that made it.
@@ -65,7 +65,7 @@ pub struct Replay {
     pub data: Value,
 }
 
-/// A model's wish to run a tool.
+/// A model's request to run a tool.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct ToolCall {
     /// Pairs the call with its result.
@@ -89,17 +89,17 @@ pub struct ToolResult {
 }
 
 impl Entry {
-    /// Words for the model.
+    /// Creates an input for the model, without images.
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(Input { text: text.into(), images: Vec::new() })
     }
 
-    /// Words from the model.
+    /// Creates an answer from the model, without tool calls.
     pub fn assistant(text: impl Into<String>) -> Self {
         Self::Assistant(Answer::new(text, Vec::new()))
     }
 
-    /// Returns the words of any kind of entry.
+    /// Returns the text of any kind of entry.
     pub fn text(&self) -> &str {
         match self {
             Self::User(Input { text, .. })

@@ -15,6 +15,7 @@ use super::{Anchor, Level, Line, Recent, Unresolved};
 
 /// Remembers the recent lines of every chat and thread, and resolves anchors from them.
 #[derive(Debug)]
+#[doc(alias = "Resolver")]
 pub struct Anchors {
     options: Options,
     chats: Mutex<LruCache<Address, Recent>>,
@@ -42,11 +43,11 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Counters {
-    /// `claw_context_resolve_explicit_success_total`.
+    /// Explicit anchors. The metric is `claw_context_resolve_explicit_success_total`.
     pub explicit: u64,
-    /// `claw_context_resolve_inferred_total`.
+    /// Inferred anchors. The metric is `claw_context_resolve_inferred_total`.
     pub inferred: u64,
-    /// `claw_context_resolve_fallback_total`.
+    /// Fallback anchors. The metric is `claw_context_resolve_fallback_total`.
     pub fallback: u64,
     /// Those to which strict mode gave no anchor.
     pub refused: u64,
@@ -55,12 +56,17 @@ pub struct Counters {
 impl Anchors {
     /// A resolver that has seen nothing yet.
     pub fn new(options: Options) -> Self {
-        let (explicit, inferred, fallback, refused) = Default::default();
-        let chats = Mutex::new(LruCache::new(options.chats));
-        Self { options, chats, explicit, inferred, fallback, refused }
+        Self {
+            options,
+            chats: Mutex::new(LruCache::new(options.chats)),
+            explicit: AtomicU64::new(0),
+            inferred: AtomicU64::new(0),
+            fallback: AtomicU64::new(0),
+            refused: AtomicU64::new(0),
+        }
     }
 
-    /// Remembers `line`. Show it every message in order, the bot's own included.
+    /// Remembers `line`. Pass it every message in order, the bot's own included.
     pub fn observe(&self, address: &Address, line: &Line) {
         let mut chats = self.chats();
         if let Some(recent) = chats.get_mut(address) {
@@ -75,11 +81,11 @@ impl Anchors {
 
     /// Returns what `line` is about, or `None` where strict mode forbids a fallback. It does not observe the line.
     ///
-    /// Call it as the line arrives, before later ones are observed. Anything short of an explicit anchor logs one
+    /// Call it as the line arrives, before later ones are observed. Unless the anchor is explicit, it logs one
     /// line, which names `request`.
     pub fn resolve(&self, address: &Address, line: &Line, request: &dyn Display) -> Option<Anchor> {
         let found = self.chats().get(address).unwrap_or(&Recent::default()).resolve(line);
-        self.conclude(found, line, request)
+        self.count_and_log(found, line, request)
     }
 
     /// Like [`Self::resolve`], from lines that the caller keeps, as in a store that instances share.
@@ -89,7 +95,7 @@ impl Anchors {
         line: &Line,
         request: &dyn Display,
     ) -> Option<Anchor> {
-        self.conclude(recent.resolve(line), line, request)
+        self.count_and_log(recent.resolve(line), line, request)
     }
 
     /// Returns the counts so far.
@@ -102,7 +108,7 @@ impl Anchors {
         }
     }
 
-    fn conclude(
+    fn count_and_log(
         &self,
         found: Result<Anchor, Unresolved>,
         line: &Line,
@@ -110,15 +116,15 @@ impl Anchors {
     ) -> Option<Anchor> {
         let anchor = match found {
             Ok(anchor) => anchor,
-            Err(why) if self.options.strict => {
+            Err(unresolved) if self.options.strict => {
                 self.refused.fetch_add(1, Relaxed);
-                tracing::warn!(%request, "no anchor in strict mode: nothing is quoted; {why}");
+                tracing::warn!(%request, "no anchor in strict mode: nothing is quoted; {unresolved}");
                 return None;
             }
-            Err(why) => Anchor {
+            Err(unresolved) => Anchor {
                 level: Level::Fallback,
                 message_id: line.id.clone().unwrap_or_else(uuid),
-                reason: why.as_str(),
+                reason: unresolved.as_str(),
             },
         };
         let Anchor { level, message_id, reason } = &anchor;
@@ -129,13 +135,14 @@ impl Anchors {
         };
         counter.fetch_add(1, Relaxed);
         if *level != Level::Explicit {
-            let (level, anchor) = (level.as_str(), message_id.as_str());
+            let level = level.as_str();
+            let anchor = message_id.as_str();
             tracing::info!(%request, anchor, "{level} anchor: nothing is quoted; {reason}");
         }
         Some(anchor)
     }
 
-    /// Nothing leaves a chat half changed, so a poisoned lock is still good.
+    /// Locks the chats. No panic can leave one half changed, so a poisoned lock is safe to use.
     fn chats(&self) -> MutexGuard<'_, LruCache<Address, Recent>> {
         self.chats.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -156,6 +163,13 @@ impl Default for Options {
 /// A [version 4 UUID](https://www.rfc-editor.org/rfc/rfc9562#section-5.4). It has to be unique, not secret.
 fn uuid() -> MessageId {
     let random = |bits: u32| fastrand::u64(..1 << bits);
-    let (a, b, c, d, e) = (random(32), random(16), random(12), 0x8000 | random(14), random(48));
-    format!("{a:08x}-{b:04x}-4{c:03x}-{d:04x}-{e:012x}").into()
+    format!(
+        "{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}",
+        random(32),
+        random(16),
+        random(12),
+        0x8000 | random(14),
+        random(48)
+    )
+    .into()
 }

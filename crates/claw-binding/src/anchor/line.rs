@@ -1,4 +1,4 @@
-//! A message, cut down to what tells whom it is for.
+//! The parts of a message that show whom it is for.
 
 use claw_protocol::{Event, MessageId, Segment, UserId};
 use jiff::Timestamp;
@@ -31,15 +31,22 @@ impl Line {
 
     /// A line with no text, name, parent or addressee.
     pub fn new(id: Option<MessageId>, sender: UserId, at: Timestamp) -> Self {
-        let (name, addressees, edges) = Default::default();
-        Self { id, sender, name, at, parent: None, addressees, edges }
+        Self {
+            id,
+            sender,
+            name: String::new(),
+            at,
+            parent: None,
+            addressees: Vec::new(),
+            edges: Edges::default(),
+        }
     }
 
     /// Reads a received message. Any other event gives `None`.
     pub fn of(event: &Event) -> Option<Self> {
         let message = event.message()?;
         let quote = message.quote.as_ref();
-        let quoted = quote.and_then(|quote| quote.sender.as_ref()).map(|sender| &sender.id);
+        let quoted_sender = quote.and_then(|quote| quote.sender.as_ref()).map(|sender| &sender.id);
         let mut texts = message.segments.iter().filter_map(|segment| match segment {
             Segment::Text(text) if !text.trim().is_empty() => Some(text.as_str()),
             _ => None,
@@ -51,7 +58,12 @@ impl Line {
             name: event.sender.name.clone(),
             at: event.at,
             parent: quote.map(|quote| quote.id.clone()),
-            addressees: message.mentions().chain(quoted).take(Self::ADDRESSEES).cloned().collect(),
+            addressees: message
+                .mentions()
+                .chain(quoted_sender)
+                .take(Self::ADDRESSEES)
+                .cloned()
+                .collect(),
             edges: Edges::new(first, texts.next_back().unwrap_or(first)),
         })
     }
@@ -61,7 +73,7 @@ impl Line {
         Self { addressees: vec![to], ..Self::new(Some(id), bot, at) }
     }
 
-    /// Gives the line its text. Only the two ends are kept, where a name may stand.
+    /// Sets the line's text. Only its start and its end are kept, since that is where people type a name.
     #[must_use]
     pub fn with_text(self, text: &str) -> Self {
         Self { edges: Edges::new(text, text), ..self }

@@ -1,4 +1,4 @@
-//! Which message a message is about.
+//! Finds the earlier message that a new one is about. That message is called its anchor.
 //!
 //! The answer comes from the first of three [`Level`]s that has one: what the platform says, what the chat's recent
 //! lines suggest, and the message itself.
@@ -7,7 +7,8 @@
 //! use claw_binding::anchor::{Anchors, Level, Line};
 //! use jiff::Timestamp;
 //!
-//! let (anchors, now) = (Anchors::default(), Timestamp::now());
+//! let anchors = Anchors::default();
+//! let now = Timestamp::now();
 //! let group = "onebot:default:group:300001".parse()?;
 //! anchors.observe(&group, &Line::reply("41".into(), "10001".into(), "200001".into(), now));
 //!
@@ -54,7 +55,7 @@ pub enum Level {
     Explicit,
     /// It is a guess from who has been talking to whom.
     Inferred,
-    /// Nothing was found, so the message stands for itself.
+    /// Nothing was found, so the message is its own anchor.
     Fallback,
 }
 

@@ -1,4 +1,4 @@
-//! The rules, over one conversation's last lines. Nothing here reads a clock, locks or logs.
+//! The rules that find an anchor among one conversation's recent lines. Nothing here reads a clock, locks or logs.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -16,7 +16,7 @@ use super::{
 pub struct Recent {
     limit: usize,
     /// Oldest first.
-    lines: VecDeque<Said>,
+    lines: VecDeque<PastLine>,
 }
 
 /// Why a line has no explicit or inferred anchor.
@@ -30,8 +30,9 @@ pub enum Unresolved {
     Lapsed,
 }
 
+/// What is remembered of one line.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-struct Said {
+struct PastLine {
     id: MessageId,
     sender: UserId,
     name: Option<Arc<str>>,
@@ -39,11 +40,12 @@ struct Said {
     to: Audience,
 }
 
+/// Whom a line was for.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Audience {
     Anyone,
-    /// The line named nobody, but went on with an exchange with this person.
+    /// The line named nobody, but continued an exchange with this person.
     Presumably(UserId),
     Only(UserId),
 }
@@ -66,11 +68,11 @@ impl Recent {
             return;
         }
         // A person's lines share one copy of their id and name.
-        let earlier = self.lines.iter().rfind(|said| said.sender == line.sender);
-        let name = earlier.and_then(|said| said.name.clone()).filter(|name| **name == line.name);
-        let said = Said {
+        let earlier = self.lines.iter().rfind(|seen| seen.sender == line.sender);
+        let name = earlier.and_then(|seen| seen.name.clone()).filter(|name| **name == line.name);
+        let seen = PastLine {
             id: id.clone(),
-            sender: earlier.map_or(&line.sender, |said| &said.sender).clone(),
+            sender: earlier.map_or(&line.sender, |seen| &seen.sender).clone(),
             name: name.or_else(|| is_recognisable(&line.name).then(|| line.name.as_str().into())),
             at: line.at,
             to: self.audience(line),
@@ -79,9 +81,10 @@ impl Recent {
         if len >= self.limit {
             self.lines.drain(..=len - self.limit);
         } else if len == self.lines.capacity() {
+            // The buffer doubles as usual, but never grows past the limit.
             self.lines.reserve_exact(len.max(2).min(self.limit - len));
         }
-        self.lines.push_back(said);
+        self.lines.push_back(seen);
     }
 
     /// Finds the explicit or inferred anchor of `line`. If it was observed, only the lines before it count.
@@ -93,31 +96,32 @@ impl Recent {
         }
         let past = self.lines.range(..self.position(line).unwrap_or(self.lines.len())).rev();
         let addressed = addressees(past.clone(), line).find_map(|addressee| {
-            past.clone().find(|said| said.sender == *addressee && said.is_open_to(&line.sender))
+            past.clone().find(|seen| seen.sender == *addressee && seen.is_open_to(&line.sender))
         });
-        let (said, reason) = match addressed {
-            Some(said) => (said, "the last that its addressee said to the sender, or to all"),
+        let (seen, reason) = match addressed {
+            Some(seen) => (seen, "the last that its addressee said to the sender, or to all"),
             None => (last_exchange(past, line)?, "the sender's last exchange"),
         };
-        Ok(anchor(Level::Inferred, &said.id, reason))
+        Ok(anchor(Level::Inferred, &seen.id, reason))
     }
 
-    /// The time is compared too, since some platforms' ids are hashes that collide.
+    /// Returns the index of `line`, if it was observed. The time is compared too, since some platforms' ids are hashes
+    /// that collide.
     fn position(&self, line: &Line) -> Option<usize> {
-        self.lines.iter().rposition(|said| said.at == line.at && line.id.as_ref() == Some(&said.id))
+        self.lines.iter().rposition(|seen| seen.at == line.at && line.id.as_ref() == Some(&seen.id))
     }
 
     fn audience(&self, line: &Line) -> Audience {
         let past = self.lines.iter().rev();
         let quoted = || {
             let parent = line.parent.as_ref()?;
-            past.clone().find(|said| said.id == *parent).map(|said| &said.sender)
+            past.clone().find(|seen| seen.id == *parent).map(|seen| &seen.sender)
         };
         if let Some(addressee) = addressees(past.clone(), line).next().or_else(quoted) {
             return Audience::Only(addressee.clone());
         }
-        let partner = last_exchange(past, line).ok().and_then(|said| {
-            if said.sender == line.sender { said.partner() } else { Some(&said.sender) }
+        let partner = last_exchange(past, line).ok().and_then(|seen| {
+            if seen.sender == line.sender { seen.partner() } else { Some(&seen.sender) }
         });
         partner.cloned().map_or(Audience::Anyone, Audience::Presumably)
     }
@@ -139,7 +143,8 @@ impl Unresolved {
     }
 }
 
-impl Said {
+impl PastLine {
+    /// Returns the one person whom the line was, or probably was, for.
     fn partner(&self) -> Option<&UserId> {
         match &self.to {
             Audience::Anyone => None,
@@ -147,6 +152,7 @@ impl Said {
         }
     }
 
+    /// Returns `false` only if the line was explicitly for someone other than `user`.
     fn is_open_to(&self, user: &UserId) -> bool {
         !matches!(&self.to, Audience::Only(other) if other != user)
     }
@@ -154,17 +160,18 @@ impl Said {
 
 /// Returns whom the platform says that `line` is for, or else the speaker whose name opens or closes it.
 fn addressees<'a>(
-    past: impl Iterator<Item = &'a Said> + Clone,
+    past: impl Iterator<Item = &'a PastLine> + Clone,
     line: &'a Line,
 ) -> impl Iterator<Item = &'a UserId> {
-    let named = |stands: fn(&Edges, &str) -> bool| {
-        let names = past.clone().filter_map(|said| Some((said.name.as_deref()?, &said.sender)));
-        let typed = names.filter(|(name, user)| stands(&line.edges, name) && **user != line.sender);
+    let find_named = |matches_name: fn(&Edges, &str) -> bool| {
+        let names = past.clone().filter_map(|seen| Some((seen.name.as_deref()?, &seen.sender)));
+        let typed =
+            names.filter(|(name, user)| matches_name(&line.edges, name) && **user != line.sender);
         // The longest name wins, as 小明明 does over 小明; among equals, the last to speak.
         typed.min_by_key(|(name, _)| std::cmp::Reverse(name.len())).map(|(_, user)| user)
     };
     let typed = match line.addressees[..] {
-        [] => named(Edges::starts_with).or_else(|| named(Edges::ends_with)),
+        [] => find_named(Edges::starts_with).or_else(|| find_named(Edges::ends_with)),
         _ => None,
     };
     line.addressees.iter().take(Line::ADDRESSEES).chain(typed)
@@ -172,11 +179,11 @@ fn addressees<'a>(
 
 /// Returns the newest line from the sender of `line` or to them.
 fn last_exchange<'a>(
-    mut past: impl Iterator<Item = &'a Said>,
+    mut past: impl Iterator<Item = &'a PastLine>,
     line: &Line,
-) -> Result<&'a Said, Unresolved> {
-    match past.find(|said| said.sender == line.sender || said.partner() == Some(&line.sender)) {
-        Some(said) if line.at.duration_since(said.at) <= Recent::WINDOW => Ok(said),
+) -> Result<&'a PastLine, Unresolved> {
+    match past.find(|seen| seen.sender == line.sender || seen.partner() == Some(&line.sender)) {
+        Some(seen) if line.at.duration_since(seen.at) <= Recent::WINDOW => Ok(seen),
         Some(_) => Err(Unresolved::Lapsed),
         None => Err(Unresolved::Stranger),
     }

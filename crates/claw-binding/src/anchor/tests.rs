@@ -25,7 +25,8 @@ fn check(lines: &[(i64, &str, &str)], expected: Result<usize, Unresolved>) {
     let mut found = None;
     for (id, &(second, user, text)) in lines.iter().enumerate() {
         let line = line(id, second, user, text);
-        found = Some(recent.resolve(&line).map(|it| it.message_id.as_str().parse().unwrap()));
+        found =
+            Some(recent.resolve(&line).map(|anchor| anchor.message_id.as_str().parse().unwrap()));
         recent.observe(&line);
     }
     assert_eq!(found, Some(expected));
@@ -67,7 +68,8 @@ fn a_name_addresses_as_the_first_or_last_word() {
 
 #[test]
 fn events_step_down_through_the_levels_and_are_counted() {
-    let (anchors, group) = (Anchors::default(), chat("group:300001"));
+    let anchors = Anchors::default();
+    let group = chat("group:300001");
     let say = |id: &str, user: &str, quote: Option<&str>| {
         let mut message = Message::new(id, vec![Segment::mention("10001"), Segment::text(" hi")]);
         message.quote = quote.map(Quote::new);
@@ -88,7 +90,8 @@ fn events_step_down_through_the_levels_and_are_counted() {
 
 #[test]
 fn a_line_without_an_id_gets_a_fresh_uuid_unless_strict() {
-    let (group, line) = (chat("group:300001"), Line::new(None, "mei".into(), at(0)));
+    let group = chat("group:300001");
+    let line = Line::new(None, "mei".into(), at(0));
     let id = || Anchors::default().resolve(&group, &line, &1).unwrap().message_id;
     assert_eq!(id().as_str().split('-').map(str::len).collect::<Vec<_>>(), [8, 4, 4, 4, 12]);
     assert_ne!(id(), id());
@@ -100,16 +103,19 @@ fn a_line_without_an_id_gets_a_fresh_uuid_unless_strict() {
 #[test]
 fn chats_and_threads_are_apart_and_the_least_used_is_forgotten() {
     let anchors = Anchors::new(Options { chats: 2, group_lines: 2, ..Options::default() });
-    let [a, b, c] = ["group:300001", "group:300001#t", "private:200001"].map(chat);
+    let [group, thread, private] = ["group:300001", "group:300001#t", "private:200001"].map(chat);
     let level = |chat| anchors.resolve(chat, &line(9, 0, "mei", ""), &1).unwrap().level;
-    anchors.observe(&a, &line(0, 0, "mei", ""));
-    assert_eq!(level(&b), Level::Fallback);
-    anchors.observe(&b, &line(1, 0, "mei", ""));
-    assert_eq!(level(&a), Level::Inferred);
-    anchors.observe(&c, &line(2, 0, "mei", ""));
-    assert_eq!([&a, &b, &c].map(level), [Level::Inferred, Level::Fallback, Level::Inferred]);
-    (3..5).for_each(|id| anchors.observe(&a, &line(id, 0, "bob", "")));
-    assert_eq!(level(&a), Level::Fallback);
+    anchors.observe(&group, &line(0, 0, "mei", ""));
+    assert_eq!(level(&thread), Level::Fallback);
+    anchors.observe(&thread, &line(1, 0, "mei", ""));
+    assert_eq!(level(&group), Level::Inferred);
+    anchors.observe(&private, &line(2, 0, "mei", ""));
+    assert_eq!(
+        [&group, &thread, &private].map(level),
+        [Level::Inferred, Level::Fallback, Level::Inferred]
+    );
+    (3..5).for_each(|id| anchors.observe(&group, &line(id, 0, "bob", "")));
+    assert_eq!(level(&group), Level::Fallback);
 }
 
 proptest! {
@@ -121,7 +127,8 @@ proptest! {
     fn repeats_and_storage_change_no_answer(
         talk in prop::collection::vec((0..200i64, "ab|abc|小明", "(ab|abc|小明|é| |!){0,60}"), 1..20),
     ) {
-        let (mut recent, mut now) = (Recent::default(), 0);
+        let mut recent = Recent::default();
+        let mut now = 0;
         for (id, (gap, user, text)) in talk.iter().enumerate() {
             now += gap;
             let line = line(id, now, user, text);

@@ -1,4 +1,4 @@
-//! One answer's way through a slot: judged inside the store's update, then logged and acted on outside it.
+//! Handles one answer. It is applied inside the store's update, and then logged and acted on outside it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::{Callback, CallbackError, Router, callback::panic_message, close};
 use crate::{
     Cast, Decision, Ignored,
-    ballot::after,
-    store::slot::{Early, Slot, State},
+    ballot::saturating_add,
+    store::slot::{EarlyReaction, Slot, State},
 };
 
 /// What became of an event.
@@ -20,7 +20,7 @@ pub enum Outcome {
     Decided {
         /// What the callback was told.
         decision: Decision,
-        /// How the callback fared.
+        /// The callback's result.
         callback: Result<(), CallbackError>,
     },
     /// It is now this person's vote.
@@ -35,30 +35,35 @@ pub enum Outcome {
     Ignored(Ignored),
 }
 
+/// Who answered, how and when.
 pub(super) struct Answer<'a> {
     pub(super) user: &'a UserId,
-    pub(super) given: Given<'a>,
+    pub(super) kind: AnswerKind<'a>,
     pub(super) at: Timestamp,
 }
 
-pub(super) enum Given<'a> {
+pub(super) enum AnswerKind<'a> {
     Reaction(&'a Reaction),
     Typed(String),
 }
 
-pub(super) enum Step {
+/// What applying an answer did to the slot.
+pub(super) enum Effect {
+    /// The question ended, and its callback has yet to run.
     Consumed(Callback, Decision),
+    /// Only the logging is left to do.
     Done(Outcome),
 }
 
 impl Router {
-    pub(super) fn judge(
+    /// Applies `answer` to `slot`. A store may call this again after a lost race, so it changes nothing else.
+    pub(super) fn apply_answer(
         &self,
         slot: &mut Option<Slot>,
         message: &MessageRef,
         answer: &Answer<'_>,
         now: Timestamp,
-    ) -> Step {
+    ) -> Effect {
         slot.take_if(|slot| !slot.is_open() && slot.due <= now);
         let (ballot, callback) = match slot.as_mut().map(|slot| &mut slot.state) {
             Some(State::Open { ballot, callback }) => (ballot, callback),
@@ -69,9 +74,9 @@ impl Router {
         if !self.0.callbacks.contains_key(&callback.name) {
             return Ignored::UnknownCallback.into();
         }
-        let reaction = match &answer.given {
-            Given::Reaction(reaction) => *reaction,
-            Given::Typed(text) => match ballot.question().typed(text) {
+        let reaction = match &answer.kind {
+            AnswerKind::Reaction(reaction) => *reaction,
+            AnswerKind::Typed(text) => match ballot.question().typed(text) {
                 Some(choice) => &Reaction::new(message.id.clone(), choice.emoji.clone()),
                 None => return Ignored::NotAChoice.into(),
             },
@@ -79,30 +84,31 @@ impl Router {
         let accepts = |name: &str| self.accepts(name, answer.user, message);
         match ballot.cast_with(answer.user, reaction, answer.at, now, accepts) {
             Ok(Cast::Decided(decision)) => match close(slot, State::Closed, now) {
-                Some((_, callback)) => Step::Consumed(callback, decision),
+                Some((_, callback)) => Effect::Consumed(callback, decision),
                 None => Ignored::Closed.into(),
             },
-            Ok(Cast::Counted) => Step::Done(Outcome::Counted),
-            Ok(Cast::Withdrawn) => Step::Done(Outcome::Withdrawn),
-            Ok(Cast::AwaitingConfirmation) => Step::Done(Outcome::AwaitingConfirmation),
+            Ok(Cast::Counted) => Effect::Done(Outcome::Counted),
+            Ok(Cast::Withdrawn) => Effect::Done(Outcome::Withdrawn),
+            Ok(Cast::AwaitingConfirmation) => Effect::Done(Outcome::AwaitingConfirmation),
             Err(reason) => reason.into(),
         }
     }
 
-    pub(super) async fn conclude(
+    /// Logs what the answer did, and runs the callback if it ended the question.
+    pub(super) async fn finish(
         &self,
-        step: Step,
+        effect: Effect,
         message: &MessageRef,
         answer: &Answer<'_>,
     ) -> Outcome {
         let user = answer.user.as_str();
-        let (emoji, removed) = match answer.given {
-            Given::Reaction(reaction) => (Some(reaction.emoji.as_str()), reaction.removed),
-            Given::Typed(_) => (None, false),
+        let (emoji, removed) = match answer.kind {
+            AnswerKind::Reaction(reaction) => (Some(reaction.emoji.as_str()), reaction.removed),
+            AnswerKind::Typed(_) => (None, false),
         };
-        let outcome = match step {
-            Step::Done(outcome) => outcome,
-            Step::Consumed(callback, decision) => {
+        let outcome = match effect {
+            Effect::Done(outcome) => outcome,
+            Effect::Consumed(callback, decision) => {
                 log!(info, message, user, emoji, outcome = "Decided", "answer matched");
                 let callback = self.call(message, callback, decision.clone()).await;
                 return Outcome::Decided { decision, callback };
@@ -122,42 +128,45 @@ impl Router {
 
     fn accepts(&self, name: &str, user: &UserId, message: &MessageRef) -> Option<bool> {
         let predicate = self.0.predicates.get(name)?;
-        Some(catch_unwind(AssertUnwindSafe(|| predicate(user, message))).unwrap_or_else(|panic| {
-            log!(error, message, name, panic = panic_message(&*panic), "predicate panicked");
-            false
-        }))
+        match catch_unwind(AssertUnwindSafe(|| predicate(user, message))) {
+            Ok(is_accepted) => Some(is_accepted),
+            Err(panic) => {
+                log!(error, message, name, panic = panic_message(&*panic), "predicate panicked");
+                Some(false)
+            }
+        }
     }
 }
 
-/// A reaction can arrive before the receipt that tells the sender its own message's id.
-fn hold(slot: &mut Option<Slot>, answer: &Answer<'_>, now: Timestamp) -> Step {
-    let Given::Reaction(reaction) = answer.given else { return Ignored::NoBinding.into() };
+/// Keeps a reaction to a message that has no question yet.
+///
+/// A reaction can arrive before the receipt that tells the bot its own message's id.
+fn hold(slot: &mut Option<Slot>, answer: &Answer<'_>, now: Timestamp) -> Effect {
+    let AnswerKind::Reaction(reaction) = answer.kind else { return Ignored::NoBinding.into() };
     let mut held = match slot.take() {
         Some(Slot { state: State::Held(held), .. }) => held,
         _ => Vec::new(),
     };
     held.retain(|early| now < early.until);
-    let (user, until) = (answer.user.clone(), after(now, Router::HOLD));
+    let user = answer.user.clone();
+    let until = saturating_add(now, Router::HOLD);
     let has_room = held.len() < Router::MAX_HELD;
     if has_room {
-        held.push(Early { user, reaction: reaction.clone(), at: answer.at, until });
+        held.push(EarlyReaction { user, reaction: reaction.clone(), at: answer.at, until });
     }
-    *slot = held
-        .iter()
-        .map(|early| early.until)
-        .max()
-        .map(|due| Slot { due, state: State::Held(held) });
-    if has_room { Step::Done(Outcome::Held) } else { Ignored::TooManyHeld.into() }
+    let last_expiry = held.iter().map(|early| early.until).max();
+    *slot = last_expiry.map(|due| Slot { due, state: State::Held(held) });
+    if has_room { Effect::Done(Outcome::Held) } else { Ignored::TooManyHeld.into() }
 }
 
-impl From<Ignored> for Step {
+impl From<Ignored> for Effect {
     fn from(reason: Ignored) -> Self {
         Self::Done(Outcome::Ignored(reason))
     }
 }
 
-impl<'a> From<&'a Early> for Answer<'a> {
-    fn from(early: &'a Early) -> Self {
-        Self { user: &early.user, given: Given::Reaction(&early.reaction), at: early.at }
+impl<'a> From<&'a EarlyReaction> for Answer<'a> {
+    fn from(early: &'a EarlyReaction) -> Self {
+        Self { user: &early.user, kind: AnswerKind::Reaction(&early.reaction), at: early.at }
     }
 }

@@ -16,18 +16,20 @@ use crate::{
     store::Store,
 };
 
-/// Registers callbacks and predicates, then starts a [`Router`]. Instances that share a store register the same.
+/// Registers callbacks and predicates, then starts a [`Router`].
+///
+/// Instances that share a store should register the same names.
 #[must_use]
-pub struct Builder(Setup);
+pub struct Builder(RouterState);
 
-pub(super) struct Setup {
+pub(super) struct RouterState {
     pub(super) store: Box<dyn Store>,
     pub(super) callbacks: BTreeMap<Arc<str>, Handler>,
     pub(super) predicates: BTreeMap<String, Predicate>,
     pub(super) bots: HashMap<AccountId, UserId>,
     pub(super) clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     pub(super) anchor_options: Options,
-    /// Logs and counts. The lines themselves are in the store.
+    /// Used only to log and count resolutions. The recent lines themselves are in the store.
     pub(super) anchors: Anchors,
 }
 
@@ -35,7 +37,7 @@ type Predicate = Box<dyn Fn(&UserId, &MessageRef) -> bool + Send + Sync>;
 
 impl Builder {
     pub(super) fn new(store: impl Store) -> Self {
-        Self(Setup {
+        Self(RouterState {
             store: Box::new(store),
             callbacks: BTreeMap::new(),
             predicates: BTreeMap::new(),
@@ -81,7 +83,8 @@ impl Builder {
 
     /// Sets how anchors are resolved.
     pub fn anchors(mut self, options: Options) -> Self {
-        (self.0.anchor_options, self.0.anchors) = (options, Anchors::new(options));
+        self.0.anchor_options = options;
+        self.0.anchors = Anchors::new(options);
         self
     }
 
@@ -91,7 +94,8 @@ impl Builder {
         self
     }
 
-    /// Returns the half that asks and the half that takes answers, and starts sweeping for time-outs.
+    /// Returns the router, which asks questions, and the dispatcher, which takes answers. Starts checking for
+    /// time-outs.
     ///
     /// # Panics
     ///
@@ -109,9 +113,9 @@ impl fmt::Debug for Builder {
     }
 }
 
-impl fmt::Debug for Setup {
+impl fmt::Debug for RouterState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Setup")
+        f.debug_struct("RouterState")
             .field("callbacks", &self.callbacks.keys())
             .field("predicates", &self.predicates.keys())
             .finish_non_exhaustive()

@@ -1,4 +1,4 @@
-//! The application's code, and the fence around it.
+//! Runs the application's callbacks, so that their errors, panics and hangs affect nothing else.
 
 use std::{any::Any, error::Error, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
@@ -22,11 +22,11 @@ pub struct Callback {
 pub struct Call {
     /// The message that asked.
     pub message: MessageRef,
-    /// Who chose what, or the tally, or that time ran out.
+    /// How the question ended.
     pub decision: Decision,
     /// What was given to [`Callback::context`].
     pub context: Option<Arc<str>>,
-    /// For asking a further question.
+    /// The router, with which the callback can ask a further question.
     pub router: Router,
 }
 
@@ -34,7 +34,7 @@ pub struct Call {
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CallbackError {
-    /// It returned this error.
+    /// It returned an error. This is the error's text, followed by that of its causes.
     #[error("the callback failed: {0}")]
     Failed(String),
     /// It panicked with this message.
@@ -84,10 +84,22 @@ pub(super) async fn run(handler: &Handler, call: Call) -> Result<(), CallbackErr
         None => tokio::time::timeout(Callback::TIME_LIMIT, caught).await,
     };
     match ended {
-        Ok(Ok(result)) => result.map_err(|error| CallbackError::Failed(error.to_string())),
+        Ok(Ok(result)) => result.map_err(|error| CallbackError::Failed(with_causes(&*error))),
         Ok(Err(panic)) => Err(CallbackError::Panicked(panic_message(&*panic).into())),
         Err(_) => Err(CallbackError::TooSlow),
     }
+}
+
+/// Returns the text of `error`, followed by that of each cause which the text does not already include.
+fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }
 
 pub(super) fn panic_message(panic: &(dyn Any + Send)) -> &str {

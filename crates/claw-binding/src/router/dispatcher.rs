@@ -1,16 +1,16 @@
-//! The one way in for answers.
+//! Receives answers, and owns the task that fires time-outs.
 
 use claw_protocol::{Event, MessageId, Payload, Segment};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use super::{
     Outcome, Router,
-    answer::{Answer, Given},
+    answer::{Answer, AnswerKind},
     sweep::Sweeper,
 };
 use crate::{Ignored, store::StoreError};
 
-/// Takes answers. Keep it where the platform's events come in: it cannot be cloned or had from a [`Router`], so
+/// Takes answers. Keep it where the platform's events come in: it cannot be cloned or obtained from a [`Router`], so
 /// other code cannot consume a binding by accident.
 ///
 /// Time-outs fire in the background for as long as it is kept.
@@ -20,7 +20,7 @@ pub struct Dispatcher {
     sweeper: Sweeper,
     background: JoinHandle<()>,
     /// Dropping this ends the background task between two sweeps, so never between a consume and its callback.
-    alive: oneshot::Sender<()>,
+    stop_on_drop: oneshot::Sender<()>,
 }
 
 impl Dispatcher {
@@ -30,9 +30,10 @@ impl Dispatcher {
     pub const MAX_TIME_OUTS: u32 = 256;
 
     pub(super) fn start(router: Router) -> Self {
-        let (sweeper, (alive, dropped)) = (Sweeper::new(router.clone()), oneshot::channel());
-        let background = tokio::spawn(sweeper.clone().run(dropped));
-        Self { router, sweeper, background, alive }
+        let sweeper = Sweeper::new(router.clone());
+        let (stop_on_drop, stopped) = oneshot::channel();
+        let background = tokio::spawn(sweeper.clone().run(stopped));
+        Self { router, sweeper, background, stop_on_drop }
     }
 
     /// Gives `event` to the question that it answers and, if that ends it, runs the callback.
@@ -42,22 +43,24 @@ impl Dispatcher {
     ///
     /// Let it finish: dropping it drops a running callback, whose question is closed already.
     pub async fn dispatch(&self, event: &Event) -> Result<Outcome, StoreError> {
-        let Some((id, given)) = read(event) else {
+        let Some((id, kind)) = answer_in(event) else {
             return Ok(Outcome::Ignored(Ignored::NoBinding));
         };
-        let (router, user) = (&self.router, &event.sender.id);
-        let (message, now) = (event.address.message(id.clone()), router.now());
-        let answer = Answer { user, given, at: event.at };
+        let router = &self.router;
+        let user = &event.sender.id;
+        let message = event.address.message(id.clone());
+        let now = router.now();
+        let answer = Answer { user, kind, at: event.at };
 
         let bot = router.0.bots.get(&message.account);
-        let step = if event.self_id.as_ref() == Some(user) || bot == Some(user) {
+        let effect = if event.self_id.as_ref() == Some(user) || bot == Some(user) {
             Ignored::OwnReaction.into()
         } else if event.sender.is_bot {
             Ignored::FromBot.into()
         } else {
-            let judge = |slot: &mut _| router.judge(slot, &message, &answer, now);
-            match router.update(&message, now, judge).await {
-                Ok(step) => step,
+            let apply = |slot: &mut _| router.apply_answer(slot, &message, &answer, now);
+            match router.update(&message, now, apply).await {
+                Ok(effect) => effect,
                 Err(StoreError::Full) => Ignored::TooManyHeld.into(),
                 Err(error) => {
                     log!(error, message, user = user.as_str(), %error, "answer not stored");
@@ -65,7 +68,7 @@ impl Dispatcher {
                 }
             }
         };
-        Ok(router.conclude(step, &message, &answer).await)
+        Ok(router.finish(effect, &message, &answer).await)
     }
 
     /// Times out what is due without waiting for the next sweep, and waits for all running time-out callbacks.
@@ -77,7 +80,7 @@ impl Dispatcher {
 
     /// Stops sweeping, and waits for running time-out callbacks. Open questions stay in the store.
     pub async fn shutdown(self) {
-        drop(self.alive);
+        drop(self.stop_on_drop);
         if let Err(error) = self.background.await {
             tracing::error!(%error, "the sweep for time-outs had stopped");
         }
@@ -85,18 +88,20 @@ impl Dispatcher {
     }
 }
 
-fn read(event: &Event) -> Option<(&MessageId, Given<'_>)> {
+/// Returns the message that `event` may answer, and the answer that it gives.
+fn answer_in(event: &Event) -> Option<(&MessageId, AnswerKind<'_>)> {
     match &event.payload {
-        Payload::Reaction(reaction) => Some((&reaction.message, Given::Reaction(reaction))),
+        Payload::Reaction(reaction) => Some((&reaction.message, AnswerKind::Reaction(reaction))),
         Payload::Message(message) => {
             let quote = message.quote.as_ref()?;
-            // Clients put a mention into a reply by themselves. With anything else in it, it is no bare choice.
+            // Chat clients add a mention to a reply by themselves, so mentions are skipped. A reply with any other kind
+            // of segment is not a choice.
             let text = message.segments.iter().map(|segment| match segment {
                 Segment::Text(text) => Some(text.as_str()),
                 Segment::Mention { .. } => Some(""),
                 _ => None,
             });
-            Some((&quote.id, Given::Typed(text.collect::<Option<_>>().unwrap_or_default())))
+            Some((&quote.id, AnswerKind::Typed(text.collect::<Option<_>>().unwrap_or_default())))
         }
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! The shell around the rules: a store, a clock, callbacks and the log.
+//! The router, which runs the rules of [`Ballot`] with a store, a clock, callbacks and the log.
 
 /// Logs one line about a message. Ids are logged as quoted strings, since platforms choose them.
 macro_rules! log {
@@ -23,6 +23,7 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 use claw_protocol::{Address, MessageRef};
 use jiff::Timestamp;
 
+use self::answer::Answer;
 pub use self::{
     answer::Outcome,
     builder::Builder,
@@ -32,14 +33,14 @@ pub use self::{
 use crate::{
     Audience, Ballot, Decision, Question,
     anchor::{Anchor, Counters, Line},
-    ballot::after,
+    ballot::saturating_add,
     store::{Slot, Store, StoreError, slot::State},
 };
 
 /// Binds messages to questions, and resolves anchors. It is cheap to clone, and safe to hand to any code:
 /// only the [`Dispatcher`] can give an answer.
 #[derive(Clone, Debug)]
-pub struct Router(Arc<builder::Setup>);
+pub struct Router(Arc<builder::RouterState>);
 
 /// Why a message was not bound.
 #[derive(Debug, thiserror::Error)]
@@ -75,7 +76,7 @@ impl Router {
         Builder::new(store)
     }
 
-    /// Makes `message` ask `question` from now on, and has `callback` called when that ends.
+    /// Binds `question` to `message`. `callback` is called when the question ends.
     ///
     /// Reactions that came in the last [`HOLD`](Self::HOLD) count, so the callback may run before this returns.
     /// The result has what became of each of those; it is usually empty.
@@ -85,8 +86,9 @@ impl Router {
         question: Question,
         callback: impl Into<Callback>,
     ) -> Result<Vec<Outcome>, BindError> {
-        let (now, callback) = (self.now(), self.check(&question, callback.into())?);
-        let due = after(now, question.time_to_live());
+        let now = self.now();
+        let callback = self.check(&question, callback.into())?;
+        let due = saturating_add(now, question.time_to_live());
         let mut ballot = Ballot::new(question);
         ballot.start(now);
 
@@ -98,17 +100,19 @@ impl Router {
             };
             let state = State::Open { ballot: ballot.clone(), callback: callback.clone() };
             *slot = Some(Slot { due, state });
-            let early = early.into_iter().filter(|early| now < early.until);
-            let steps =
-                early.map(|early| (self.judge(slot, message, &(&early).into(), now), early));
-            Some(steps.collect::<Vec<_>>())
+            let mut effects = Vec::new();
+            for reaction in early.into_iter().filter(|reaction| now < reaction.until) {
+                let effect = self.apply_answer(slot, message, &Answer::from(&reaction), now);
+                effects.push((effect, reaction));
+            }
+            Some(effects)
         });
-        let steps = bound.await?.ok_or(BindError::AlreadyBound)?;
+        let effects = bound.await?.ok_or(BindError::AlreadyBound)?;
         log!(info, message, callback = &*callback.name, deadline = %due, "binding bound");
 
         let mut outcomes = Vec::new();
-        for (step, early) in steps {
-            outcomes.push(self.conclude(step, message, &(&early).into()).await);
+        for (effect, early) in effects {
+            outcomes.push(self.finish(effect, message, &Answer::from(&early)).await);
         }
         Ok(outcomes)
     }
@@ -133,7 +137,7 @@ impl Router {
         self.update(message, self.now(), read).await
     }
 
-    /// Remembers `line` for [`resolve`](Self::resolve). Show it every message in order, the bot's own included.
+    /// Remembers `line` for [`resolve`](Self::resolve). Pass it every message in order, the bot's own included.
     pub async fn observe(&self, address: &Address, line: &Line) -> Result<(), StoreError> {
         self.0.store.observe(address, line, &self.0.anchor_options).await
     }
@@ -158,14 +162,21 @@ impl Router {
         (self.0.clock)()
     }
 
-    /// Catches a misspelt name now, not when someone answers. The result shares the registered name's memory.
+    /// Checks the names of the predicate and the callback, so that a typo fails when binding and not when someone
+    /// answers.
+    ///
+    /// The returned callback shares the registered name's memory.
     fn check(&self, question: &Question, callback: Callback) -> Result<Callback, BindError> {
         if let Audience::Predicate(name) = question.audience()
             && !self.0.predicates.contains_key(name)
         {
             return Err(BindError::UnknownPredicate(name.clone()));
         }
-        if callback.context.as_ref().is_some_and(|it| it.len() > Callback::MAX_CONTEXT_BYTES) {
+        if callback
+            .context
+            .as_ref()
+            .is_some_and(|context| context.len() > Callback::MAX_CONTEXT_BYTES)
+        {
             return Err(BindError::ContextTooLong);
         }
         match self.0.callbacks.get_key_value(&callback.name) {
@@ -174,7 +185,7 @@ impl Router {
         }
     }
 
-    /// Returns the result of the call to `change` that took effect.
+    /// Changes the slot of `message` in the store, and returns the result of the call to `change` that took effect.
     async fn update<T: Send>(
         &self,
         message: &MessageRef,
@@ -186,7 +197,7 @@ impl Router {
         result.ok_or_else(|| StoreError::Unavailable("it did not apply the change".into()))
     }
 
-    /// Calls back for a binding that this instance has just consumed.
+    /// Runs the callback of a binding that this instance has just consumed.
     async fn call(
         &self,
         message: &MessageRef,
@@ -207,10 +218,12 @@ impl Router {
 
 /// Consumes the open question of `slot`, if it has one.
 ///
-/// What stays in its place keeps late reactions from being held as early ones for the message's next question.
+/// The slot keeps `state` for a while, so that late reactions are not held as early ones for the message's next
+/// question.
 fn close(slot: &mut Option<Slot>, state: State, now: Timestamp) -> Option<(Ballot, Callback)> {
     let open = slot.as_mut().filter(|slot| slot.is_open())?;
-    match std::mem::replace(open, Slot { due: after(now, Router::REMEMBER), state }).state {
+    let closed = Slot { due: saturating_add(now, Router::REMEMBER), state };
+    match std::mem::replace(open, closed).state {
         State::Open { ballot, callback } => Some((ballot, callback)),
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! Time-outs.
+//! The background task that times questions out, and removes slots that have expired.
 
 use std::sync::Arc;
 
@@ -9,35 +9,38 @@ use tokio::sync::{Mutex, Semaphore, oneshot};
 use super::{Callback, Dispatcher, Router, close};
 use crate::{
     Ballot,
-    ballot::after,
+    ballot::saturating_add,
     store::{Slot, StoreError, slot::State},
 };
 
-const BATCH: usize = 1024;
+/// How many due messages are read from the store at a time.
+const BATCH_SIZE: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sweeper {
     router: Router,
+    /// Each running callback holds one permit.
     running: Arc<Semaphore>,
-    /// Held through a sweep, so that one which finds nothing due cannot end before another's callbacks begin.
-    turn: Arc<Mutex<()>>,
+    /// Held for a whole sweep. Without it, a sweep that finds nothing due could return before the callbacks of a
+    /// concurrent sweep have started.
+    sweep_lock: Arc<Mutex<()>>,
 }
 
-enum Swept {
+enum Expiry {
     Consumed(Ballot, Callback),
-    Gone,
-    Left,
+    Removed,
+    Kept,
 }
 
 impl Sweeper {
     pub(super) fn new(router: Router) -> Self {
         let running = Arc::new(Semaphore::new(Dispatcher::MAX_TIME_OUTS as usize));
-        Self { router, running, turn: Arc::default() }
+        Self { router, running, sweep_lock: Arc::default() }
     }
 
-    pub(super) async fn run(self, mut dropped: oneshot::Receiver<()>) {
+    pub(super) async fn run(self, mut stopped: oneshot::Receiver<()>) {
         let mut failing = false;
-        while tokio::time::timeout(Dispatcher::SWEEP_INTERVAL, &mut dropped).await.is_err() {
+        while tokio::time::timeout(Dispatcher::SWEEP_INTERVAL, &mut stopped).await.is_err() {
             let swept = self.sweep().await;
             match &swept {
                 Err(error) if !failing => tracing::error!(%error, "time-outs are delayed"),
@@ -50,14 +53,16 @@ impl Sweeper {
 
     /// Consumes what is due, and starts the callbacks.
     pub(super) async fn sweep(&self) -> Result<(), StoreError> {
-        let _turn = self.turn.lock().await;
-        let (now, mut result) = (self.router.now(), Ok(()));
+        let _guard = self.sweep_lock.lock().await;
+        let now = self.router.now();
+        let mut result = Ok(());
         loop {
-            let due = self.router.0.store.due(now, BATCH).await?;
-            let (is_last, mut progress) = (due.len() < BATCH, false);
+            let due = self.router.0.store.due(now, BATCH_SIZE).await?;
+            let is_last = due.len() < BATCH_SIZE;
+            let mut progress = false;
             for message in due {
                 match self.expire(message).await {
-                    Ok(settled) => progress |= settled,
+                    Ok(is_settled) => progress |= is_settled,
                     Err(error @ StoreError::Unavailable(_)) => return Err(error),
                     // One bad record must not hold up the rest.
                     Err(error) => result = Err(error),
@@ -70,16 +75,18 @@ impl Sweeper {
         }
     }
 
+    /// Waits until no time-out callback is running.
     pub(super) async fn idle(&self) {
         drop(self.running.acquire_many(Dispatcher::MAX_TIME_OUTS).await);
     }
 
-    /// Returns whether `message` has ceased to be due.
+    /// Times out or removes the slot of `message`. Returns `false` if the slot was left as it was.
     async fn expire(&self, message: MessageRef) -> Result<bool, StoreError> {
         let permit = self.running.clone().acquire_owned().await;
-        let (router, now) = (self.router.clone(), self.router.now());
-        match router.update(&message, now, |slot| self.judge(slot, now)).await? {
-            Swept::Consumed(ballot, callback) => {
+        let router = self.router.clone();
+        let now = router.now();
+        match router.update(&message, now, |slot| self.expire_slot(slot, now)).await? {
+            Expiry::Consumed(ballot, callback) => {
                 tokio::spawn(async move {
                     // Nobody waits for the result, and a failure has been logged.
                     _ = router.call(&message, callback, ballot.close()).await;
@@ -87,27 +94,27 @@ impl Sweeper {
                 });
                 Ok(true)
             }
-            Swept::Gone => Ok(true),
-            Swept::Left => Ok(false),
+            Expiry::Removed => Ok(true),
+            Expiry::Kept => Ok(false),
         }
     }
 
-    fn judge(&self, slot: &mut Option<Slot>, now: Timestamp) -> Swept {
+    fn expire_slot(&self, slot: &mut Option<Slot>, now: Timestamp) -> Expiry {
         match slot {
-            Some(Slot { due, .. }) if now < *due => return Swept::Left,
+            Some(Slot { due, .. }) if now < *due => return Expiry::Kept,
             // During an upgrade only some instances know a new callback, so those get a while to take it.
             Some(Slot { due, state: State::Open { callback, .. } })
                 if !self.router.0.callbacks.contains_key(&callback.name)
-                    && now < after(*due, Router::REMEMBER) =>
+                    && now < saturating_add(*due, Router::REMEMBER) =>
             {
-                return Swept::Left;
+                return Expiry::Kept;
             }
             _ => {}
         }
         if let Some((ballot, callback)) = close(slot, State::Expired, now) {
-            return Swept::Consumed(ballot, callback);
+            return Expiry::Consumed(ballot, callback);
         }
         *slot = None;
-        Swept::Gone
+        Expiry::Removed
     }
 }

@@ -10,7 +10,7 @@ use claw_protocol::{Address, MessageRef};
 use hashlink::LruCache;
 use jiff::Timestamp;
 
-use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, key::Key, no_lines};
+use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, empty_recent, key::Key};
 use crate::anchor::{Line, Options, Recent};
 
 /// A [`Store`] that lasts as long as the process. Its clones share their contents.
@@ -23,23 +23,25 @@ pub struct MemoryStore {
 #[derive(Debug, Default)]
 struct Slots {
     limit: usize,
-    /// Never `None` outside an update, which so changes a slot where it lies.
+    /// A value is `None` only during an update. The `Option` lets the update change a slot in place.
     by_message: HashMap<Key, Option<Slot>>,
+    /// How many slots hold only early reactions.
     held: usize,
-    agenda: Agenda,
+    due_index: DueIndex,
 }
 
 /// Messages by the second in which they fall due.
 ///
-/// An entry stays when its slot moves on, because finding it would cost a dispatch more than all else does.
+/// An entry is not removed when its slot's due time changes, because finding it would take longer than the rest of a
+/// dispatch. Such stale entries are dropped later.
 #[derive(Debug, Default)]
-struct Agenda {
+struct DueIndex {
     seconds: BTreeMap<i64, Vec<Key>>,
     entries: usize,
 }
 
 impl MemoryStore {
-    /// The most questions kept by default, open or lately closed.
+    /// The most questions kept by default, open or recently closed.
     pub const DEFAULT_LIMIT: usize = 1 << 20;
 
     /// An empty store with room for [`DEFAULT_LIMIT`](Self::DEFAULT_LIMIT) questions.
@@ -47,7 +49,7 @@ impl MemoryStore {
         Self::with_limit(Self::DEFAULT_LIMIT)
     }
 
-    /// An empty store with room for `questions` questions, open or lately closed. Nothing is reserved ahead.
+    /// An empty store with room for `questions` questions, open or recently closed. Nothing is reserved ahead.
     pub fn with_limit(questions: usize) -> Self {
         Self {
             slots: Arc::new(Mutex::new(Slots { limit: questions, ..Slots::default() })),
@@ -84,7 +86,7 @@ impl Store for MemoryStore {
         options: &Options,
     ) -> Result<(), StoreError> {
         let mut chats = lock(&self.chats);
-        let mut recent = chats.remove(address).unwrap_or_else(|| no_lines(address, options));
+        let mut recent = chats.remove(address).unwrap_or_else(|| empty_recent(address, options));
         recent.observe(line);
         chats.set_capacity(options.chats);
         chats.insert(address.clone(), recent);
@@ -97,6 +99,7 @@ impl Store for MemoryStore {
 }
 
 impl Slots {
+    /// Applies `change`, and undoes it if it adds a kind of slot for which there is no room.
     fn update(&mut self, message: &MessageRef, change: &mut Change<'_>) -> Result<(), StoreError> {
         let has_room = self.by_message.len() - self.held < self.limit;
         let mut entry = match self.by_message.entry(Key::new(message)) {
@@ -104,8 +107,9 @@ impl Slots {
             vacant => vacant.insert_entry(None),
         };
         let slot = entry.get_mut();
-        let (was_held, was_due) = slot.as_ref().map(|slot| (slot.is_held(), slot.due)).unzip();
-        let undo = slot.as_ref().filter(|slot| slot.is_held()).cloned();
+        let was_held = slot.as_ref().map(Slot::is_held);
+        let was_due = slot.as_ref().map(Slot::due);
+        let previous = slot.as_ref().filter(|slot| slot.is_held()).cloned();
         change(slot);
 
         let fits = match slot.as_ref().map(Slot::is_held) {
@@ -114,16 +118,17 @@ impl Slots {
             _ => true,
         };
         if !fits {
-            *slot = undo;
+            *slot = previous;
         }
         self.held += usize::from(slot.as_ref().is_some_and(Slot::is_held));
         self.held -= usize::from(was_held == Some(true));
         match slot.as_ref().map(Slot::due) {
             None => drop(entry.remove()),
             Some(due) if was_due.map(Timestamp::as_second) == Some(due.as_second()) => {}
-            Some(due) => self.agenda.push(due, entry.key()),
+            Some(due) => self.due_index.push(due, entry.key()),
         }
-        if self.agenda.entries > 4 * self.by_message.len() + 64 {
+        // The index is rebuilt once most of its entries are stale.
+        if self.due_index.entries > 4 * self.by_message.len() + 64 {
             self.compact();
         }
         if fits { Ok(()) } else { Err(StoreError::Full) }
@@ -131,8 +136,9 @@ impl Slots {
 
     fn due(&mut self, now: Timestamp, limit: usize) -> Vec<MessageRef> {
         let mut due = hashlink::LinkedHashSet::new();
-        let Agenda { seconds, entries } = &mut self.agenda;
-        // Each second is read from its end, where dropping the entries that the last sweep settled moves nothing.
+        let DueIndex { seconds, entries } = &mut self.due_index;
+        // Each second's list is read from its end, so that removing the entries which the last sweep settled moves no
+        // others.
         let emptied = seconds.extract_if(..=now.as_second(), |second, messages| {
             for index in (0..messages.len()).rev() {
                 if due.len() >= limit {
@@ -157,17 +163,19 @@ impl Slots {
         due.iter().map(Key::message).collect()
     }
 
-    /// Drops the agenda's stale entries, which bounds it however many questions are bound and cancelled.
+    /// Drops the index's stale entries, which bounds its size however many questions are bound and cancelled.
     fn compact(&mut self) {
-        self.agenda = Agenda::default();
+        self.due_index = DueIndex::default();
         self.by_message.shrink_to_fit();
         for (message, slot) in &self.by_message {
-            slot.iter().for_each(|slot| self.agenda.push(slot.due, message));
+            if let Some(slot) = slot {
+                self.due_index.push(slot.due, message);
+            }
         }
     }
 }
 
-impl Agenda {
+impl DueIndex {
     fn push(&mut self, due: Timestamp, message: &Key) {
         self.seconds.entry(due.as_second()).or_default().push(message.clone());
         self.entries += 1;
@@ -199,7 +207,7 @@ mod tests {
         (router, dispatcher, group, Question::new([("✅", "yes")]).unwrap())
     }
 
-    fn tick(group: &Address, id: impl ToString) -> Event {
+    fn approve(group: &Address, id: impl ToString) -> Event {
         let reaction = Reaction::new(id.to_string(), "✅");
         Event::new(group.clone(), Sender::new("200001", ""), Timestamp::UNIX_EPOCH, reaction)
     }
@@ -212,21 +220,21 @@ mod tests {
             router.bind(&group.message(id.to_string()), question.clone(), "done").await.unwrap();
         }
         for id in 2000..4000 {
-            dispatcher.dispatch(&tick(&group, id)).await.unwrap();
+            dispatcher.dispatch(&approve(&group, id)).await.unwrap();
         }
         assert_eq!(lock(&store.slots).by_message.len(), 4000);
 
         sleep(Question::DEFAULT_TTL + Router::REMEMBER + Duration::from_secs(5)).await;
         let slots = lock(&store.slots);
         assert_eq!((slots.by_message.capacity(), slots.held), (0, 0));
-        assert_eq!((slots.agenda.seconds.len(), slots.agenda.entries), (0, 0));
+        assert_eq!((slots.due_index.seconds.len(), slots.due_index.entries), (0, 0));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_full_store_refuses_a_question_and_keeps_its_early_reactions() {
         let store = MemoryStore::with_limit(1);
         let (router, dispatcher, group, question) = start(&store);
-        dispatcher.dispatch(&tick(&group, 2)).await.unwrap();
+        dispatcher.dispatch(&approve(&group, 2)).await.unwrap();
         router.bind(&group.message("1"), question.clone(), "done").await.unwrap();
         for id in ["2", "3"] {
             let refused = router.bind(&group.message(id), question.clone(), "done").await;
@@ -237,13 +245,13 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn cancelled_questions_do_not_pile_up_in_the_agenda() {
+    async fn cancelled_questions_do_not_pile_up_in_the_index() {
         let store = MemoryStore::new();
         let (router, _dispatcher, group, question) = start(&store);
         for _ in 0..1000 {
             router.bind(&group.message("1"), question.clone(), "done").await.unwrap();
             assert!(router.cancel(&group.message("1")).await.unwrap());
         }
-        assert!(lock(&store.slots).agenda.entries <= 68);
+        assert!(lock(&store.slots).due_index.entries <= 68);
     }
 }

@@ -22,7 +22,9 @@ use crate::anchor::{Line, Options, Recent};
 /// The most messages without a binding for which a store holds early reactions.
 pub const MAX_HELD_MESSAGES: usize = 10_000;
 
-/// Reads a slot and alters, fills or empties it. It is quick, and has no other effect that outlasts its next call.
+/// A function that reads a slot and alters, fills or empties it.
+///
+/// It is quick, and may be called more than once: each call replaces the effects of the one before.
 pub type Change<'a> = dyn FnMut(&mut Option<Slot>) + Send + 'a;
 
 /// State that one or several routers share. `claw_testkit::conformance::binding` checks an implementation.
@@ -67,13 +69,14 @@ pub enum StoreError {
     Contended,
     /// A record is not one that this version can read. Nothing was changed.
     #[error("a stored record is unreadable: {0}")]
-    Unreadable(Box<dyn Error + Send + Sync>),
+    Unreadable(#[source] Box<dyn Error + Send + Sync>),
     /// The store refused, or did not answer. The change may have been made all the same.
     #[error("the store is unavailable: {0}")]
-    Unavailable(Box<dyn Error + Send + Sync>),
+    Unavailable(#[source] Box<dyn Error + Send + Sync>),
 }
 
-fn no_lines(address: &Address, options: &Options) -> Recent {
+/// Returns an empty list of recent lines, with the limit for this kind of chat.
+fn empty_recent(address: &Address, options: &Options) -> Recent {
     let private = address.chat.is_private();
     Recent::with_limit(if private { options.private_lines } else { options.group_lines })
 }

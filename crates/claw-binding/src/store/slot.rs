@@ -18,14 +18,15 @@ pub struct Slot {
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
-    Held(Vec<Early>),
+    Held(Vec<EarlyReaction>),
     Open { ballot: Ballot, callback: Callback },
     Closed,
     Expired,
 }
 
+/// A reaction that arrived before its message had a question. It is kept until `until`.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub(crate) struct Early {
+pub(crate) struct EarlyReaction {
     pub(crate) user: UserId,
     pub(crate) reaction: Reaction,
     pub(crate) at: Timestamp,

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use redis::Commands;
 use tempfile::TempDir;
 
-use crate::router::{group, question, tick};
+use crate::router::{approve, group, question};
 
 /// A real `redis-server`, on a socket of its own.
 struct Server {
@@ -104,10 +104,10 @@ async fn a_question_outlives_its_instance_and_every_key_expires() {
     dispatcher.shutdown().await;
 
     let (router, dispatcher) = server.router().await;
-    let outcome = dispatcher.dispatch(&tick("answered", "mei")).await.unwrap();
+    let outcome = dispatcher.dispatch(&approve("answered", "mei")).await.unwrap();
     assert!(matches!(outcome, Outcome::Decided { .. }));
     router.observe(&group(), &line("1", "mei")).await.unwrap();
-    dispatcher.dispatch(&tick("early", "mei")).await.unwrap();
+    dispatcher.dispatch(&approve("early", "mei")).await.unwrap();
 
     let mut client = server.client();
     let keys: Vec<String> = client.keys("*").unwrap();
@@ -120,7 +120,8 @@ async fn a_question_outlives_its_instance_and_every_key_expires() {
 #[tokio::test]
 async fn a_lost_or_unreadable_record_holds_up_no_other_time_out() {
     let Some(server) = Server::start() else { return };
-    let ((router, dispatcher), mut client) = (server.router().await, server.client());
+    let (router, dispatcher) = server.router().await;
+    let mut client = server.client();
     for id in ["lost", "unreadable", "whole"] {
         router.bind(&group().message(id), question().ttl(Duration::ZERO), "ok").await.unwrap();
     }
@@ -137,7 +138,7 @@ async fn an_outage_is_an_error_and_then_passes() {
     let Some(mut server) = Server::start() else { return };
     let (router, dispatcher) = server.router().await;
     server.stop();
-    let outcome = dispatcher.dispatch(&tick("1", "mei")).await;
+    let outcome = dispatcher.dispatch(&approve("1", "mei")).await;
     assert!(matches!(outcome, Err(StoreError::Unavailable(_))), "{outcome:?}");
 
     server.process = Server::spawn(&server.folder).unwrap();
@@ -149,11 +150,12 @@ async fn an_outage_is_an_error_and_then_passes() {
 #[tokio::test]
 async fn cached_lines_are_read_again_after_a_second() {
     let Some(server) = Server::start() else { return };
-    let ((a, _), (b, _)) = (server.router().await, server.router().await);
+    let (reader, _) = server.router().await;
+    let (writer, _) = server.router().await;
     let level =
-        async || a.resolve(&group(), &line("2", "mei"), "test").await.unwrap().unwrap().level;
+        async || reader.resolve(&group(), &line("2", "mei"), "test").await.unwrap().unwrap().level;
     assert_eq!(level().await, Level::Fallback);
-    b.observe(&group(), &line("1", "mei")).await.unwrap();
+    writer.observe(&group(), &line("1", "mei")).await.unwrap();
 
     tokio::time::pause();
     tokio::time::advance(RedisStore::CACHE_TTL).await;
@@ -173,8 +175,10 @@ async fn a_password_stays_out_of_errors() {
 #[tokio::test]
 async fn a_change_that_loses_every_race_gives_up() {
     let Some(server) = Server::start() else { return };
-    let (store, mut rival) = (server.store("test").await, server.client());
-    let (message, key) = (group().message("1"), r#"test:slot:["onebot:default","300001","1"]"#);
+    let store = server.store("test").await;
+    let mut rival = server.client();
+    let message = group().message("1");
+    let key = r#"test:slot:["onebot:default","300001","1"]"#;
     for (races, gives_up) in [(RedisStore::MAX_RACES - 1, false), (RedisStore::MAX_RACES, true)] {
         let mut lost = 0;
         let mut change = |slot: &mut Option<Slot>| {

@@ -11,6 +11,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+/// An error whose own text leaves out its cause.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot deploy")]
+struct DeployError(#[source] std::io::Error);
+
 pub(crate) fn group() -> Address {
     "onebot:default:group:300001".parse().unwrap()
 }
@@ -19,7 +24,7 @@ pub(crate) fn question() -> Question {
     Question::new([("✅", "yes"), ("❌", "no")]).unwrap()
 }
 
-pub(crate) fn tick(id: &str, user: &str) -> Event {
+pub(crate) fn approve(id: &str, user: &str) -> Event {
     event(user, Reaction::new(id, "✅"))
 }
 
@@ -34,7 +39,8 @@ fn builder(store: MemoryStore) -> Builder {
         .on("ok", async |_| Ok(()))
 }
 
-fn noting(builder: Builder) -> (Builder, mpsc::Receiver<Decision>) {
+/// Registers the callback `note`, which sends each decision to the returned channel.
+fn with_recorder(builder: Builder) -> (Builder, mpsc::Receiver<Decision>) {
     let (sender, calls) = mpsc::channel(8);
     let note = move |call: claw_binding::Call| {
         let sender = sender.clone();
@@ -43,7 +49,7 @@ fn noting(builder: Builder) -> (Builder, mpsc::Receiver<Decision>) {
     (builder.on("note", note), calls)
 }
 
-async fn say(dispatcher: &Dispatcher, event: Event) -> String {
+async fn outcome_of(dispatcher: &Dispatcher, event: Event) -> String {
     match dispatcher.dispatch(&event).await.unwrap() {
         Outcome::Decided { decision, callback: Ok(()) } => decision.to_string(),
         Outcome::Ignored(reason) => reason.to_string(),
@@ -63,20 +69,22 @@ async fn the_memory_store_conforms() {
 #[tokio::test(start_paused = true)]
 async fn a_bad_callback_harms_nothing_else() {
     let (router, dispatcher) = builder(MemoryStore::new())
+        .on("wraps", async |_| Err(DeployError(std::io::Error::other("no disk")).into()))
         .on("fails", async |_| Err("no disk".into()))
         .on("panics", async |_| panic!("oops"))
         .on("hangs", |_| std::future::pending())
         .start();
     for (name, expected) in [
         ("fails", Err(CallbackError::Failed("no disk".into()))),
+        ("wraps", Err(CallbackError::Failed("cannot deploy: no disk".into()))),
         ("panics", Err(CallbackError::Panicked("oops".into()))),
         ("hangs", Err(CallbackError::TooSlow)),
         ("ok", Ok(())),
     ] {
         router.bind(&group().message(name), question(), name).await.unwrap();
-        let outcome = dispatcher.dispatch(&tick(name, "mei")).await.unwrap();
+        let outcome = dispatcher.dispatch(&approve(name, "mei")).await.unwrap();
         assert!(matches!(outcome, Outcome::Decided { callback, .. } if callback == expected));
-        assert_eq!(say(&dispatcher, tick(name, "mei")).await, "closed");
+        assert_eq!(outcome_of(&dispatcher, approve(name, "mei")).await, "closed");
     }
 }
 
@@ -85,8 +93,9 @@ async fn time_outs_fire_in_the_background_whatever_others_do() {
     let bad = builder(MemoryStore::new())
         .on("panics", async |_| panic!("oops"))
         .on("hangs", |_| std::future::pending());
-    let (builder, mut calls) = noting(bad);
-    let ((router, dispatcher), began) = (builder.start(), Instant::now());
+    let (builder, mut calls) = with_recorder(bad);
+    let (router, dispatcher) = builder.start();
+    let began = Instant::now();
     for (name, ttl) in [("panics", 1), ("hangs", 1), ("note", 5)] {
         let question = question().ttl(Duration::from_secs(ttl));
         router.bind(&group().message(name), question, name).await.unwrap();
@@ -99,9 +108,10 @@ async fn time_outs_fire_in_the_background_whatever_others_do() {
 
 #[tokio::test(start_paused = true)]
 async fn time_outs_past_the_limit_wait_their_turn() {
-    let (builder, mut calls) = noting(builder(MemoryStore::new()));
+    let (builder, mut calls) = with_recorder(builder(MemoryStore::new()));
     let (router, _dispatcher) = builder.on("hangs", |_| std::future::pending()).start();
-    let (began, after) = (Instant::now(), |seconds| question().ttl(Duration::from_secs(seconds)));
+    let began = Instant::now();
+    let after = |seconds| question().ttl(Duration::from_secs(seconds));
     for id in 0..Dispatcher::MAX_TIME_OUTS {
         router.bind(&group().message(id.to_string()), after(1), "hangs").await.unwrap();
     }
@@ -114,10 +124,10 @@ async fn time_outs_past_the_limit_wait_their_turn() {
 async fn an_instance_leaves_a_callback_that_it_lacks_to_the_others() {
     let store = MemoryStore::new();
     let (_, old) = builder(store.clone()).start();
-    let (builder, mut calls) = noting(builder(store));
+    let (builder, mut calls) = with_recorder(builder(store));
     let (router, _new) = builder.start();
     router.bind(&group().message("1"), question(), "note").await.unwrap();
-    assert_eq!(say(&old, tick("1", "mei")).await, "unknown_callback");
+    assert_eq!(outcome_of(&old, approve("1", "mei")).await, "unknown_callback");
     assert_eq!(calls.recv().await, Some(Decision::TimedOut));
 }
 
@@ -130,8 +140,8 @@ async fn a_callback_may_ask_the_next_question() {
         })
         .start();
     router.bind(&group().message("1"), question(), "again").await.unwrap();
-    assert_eq!(say(&dispatcher, tick("1", "mei")).await, "yes by mei");
-    assert_eq!(say(&dispatcher, tick("1", "bo")).await, "yes by bo");
+    assert_eq!(outcome_of(&dispatcher, approve("1", "mei")).await, "yes by mei");
+    assert_eq!(outcome_of(&dispatcher, approve("1", "bo")).await, "yes by bo");
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,17 +154,19 @@ async fn a_predicate_says_who_may_answer_and_no_bot_may() {
         })
         .start();
     router.bind(&group().message("1"), question().only_if("admin"), "ok").await.unwrap();
-    let (mut own, mut other) = (tick("1", "10002"), tick("1", "10003"));
-    (own.self_id, other.sender.is_bot) = (Some("10002".into()), true);
+    let mut own = approve("1", "10002");
+    own.self_id = Some("10002".into());
+    let mut other = approve("1", "10003");
+    other.sender.is_bot = true;
     for (event, expected) in [
-        (tick("1", "10001"), "own_reaction"),
+        (approve("1", "10001"), "own_reaction"),
         (own, "own_reaction"),
         (other, "from_bot"),
-        (tick("1", "bo"), "not_allowed"),
-        (tick("1", "crash"), "not_allowed"),
-        (tick("1", "mei"), "yes by mei"),
+        (approve("1", "bo"), "not_allowed"),
+        (approve("1", "crash"), "not_allowed"),
+        (approve("1", "mei"), "yes by mei"),
     ] {
-        assert_eq!(say(&dispatcher, event).await, expected);
+        assert_eq!(outcome_of(&dispatcher, event).await, expected);
     }
 }
 
@@ -171,14 +183,14 @@ async fn a_reply_may_type_a_choice() {
         let mention = Segment::Mention { user: "10001".into(), name: None };
         let mut message = Message::new("2", vec![mention, Segment::text(text)]);
         message.quote = quote.map(Quote::new);
-        assert_eq!(say(&dispatcher, event("mei", message)).await, expected);
+        assert_eq!(outcome_of(&dispatcher, event("mei", message)).await, expected);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_binding_that_could_never_fire_is_refused() {
-    let ((router, _dispatcher), message) =
-        (builder(MemoryStore::new()).start(), group().message("1"));
+    let (router, _dispatcher) = builder(MemoryStore::new()).start();
+    let message = group().message("1");
     let refusal =
         async |question, callback| router.bind(&message, question, callback).await.unwrap_err();
     let long = Callback::new("ok").context("x".repeat(Callback::MAX_CONTEXT_BYTES + 1));
@@ -198,8 +210,8 @@ async fn each_step_logs_one_line() {
 
     let (router, dispatcher) = builder(MemoryStore::new()).start();
     router.bind(&group().message("1"), question().only(["mei"]), "ok").await.unwrap();
-    for event in [tick("1", "line\nbreak"), tick("1", "mei"), tick("2", "mei")] {
-        say(&dispatcher, event).await;
+    for event in [approve("1", "line\nbreak"), approve("1", "mei"), approve("2", "mei")] {
+        outcome_of(&dispatcher, event).await;
     }
     sleep(Question::DEFAULT_TTL * 2).await;
 

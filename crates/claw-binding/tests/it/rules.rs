@@ -69,11 +69,15 @@ fn an_unknown_predicate_admits_nobody() {
 #[test]
 fn only_the_same_answer_by_the_same_person_later_confirms() {
     let wait = "AwaitingConfirmation";
-    let sure = || question().confirm();
-    check(sure(), "mei 👍 1, mei 👍 1, bo 👍 2", &format!("{wait} repeated {wait}; timed_out"));
-    check(sure(), "mei 👍 1, mei 👎 2, mei 👍 3", &format!("{wait} {wait} {wait}; timed_out"));
+    let confirmed = || question().confirm();
+    check(
+        confirmed(),
+        "mei 👍 1, mei 👍 1, bo 👍 2",
+        &format!("{wait} repeated {wait}; timed_out"),
+    );
+    check(confirmed(), "mei 👍 1, mei 👎 2, mei 👍 3", &format!("{wait} {wait} {wait}; timed_out"));
     let expected = format!("{wait} removed Decided; ship_it by mei");
-    check(sure(), "mei 👍 1, mei -👍 2, mei 👍 3", &expected);
+    check(confirmed(), "mei 👍 1, mei -👍 2, mei 👍 3", &expected);
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod request;
 mod response;
 
 use self::request::{Body, Thinking};
-pub(crate) use self::{request::Cache, response::Assembly};
+pub(crate) use self::{request::CacheControl, response::AnswerBuilder};
 use crate::{Api, Completion, Failure, HistoryNeeds, ModelError, client::Call, endpoint::encode};
 
 pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
@@ -17,12 +17,14 @@ pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
 pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
     let provider = call.provider;
     let ask = async |body: Vec<u8>| {
-        let mut assembly = Assembly::default();
-        provider.endpoint(Api::Anthropic).post(body, &mut assembly, call.request.partial).await?;
-        Ok(assembly.finish(&provider.name))
+        let mut builder = AnswerBuilder::default();
+        provider.endpoint(Api::Anthropic).post(body, &mut builder, call.request.partial).await?;
+        Ok(builder.finish(&provider.name))
     };
     match ask(body(call)?).await {
-        Err(error) if blames_thinking(&error) && Body::new(call, thinking(call)).has_thinking() => {
+        Err(error)
+            if is_about_thinking(&error) && Body::new(call, thinking(call)).has_thinking() =>
+        {
             tracing::info!(
                 provider = provider.name,
                 "earlier thinking was refused; asking without it"
@@ -33,7 +35,10 @@ pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> 
     }
 }
 
-/// A signature is bound to all that came before it, and between turns the window moves and images go.
+/// Chooses which earlier thinking to send back.
+///
+/// A thinking block's signature covers everything before it. Between turns, old messages and images are dropped, so the
+/// signatures of earlier turns stop matching.
 fn thinking(call: &Call<'_>) -> Thinking {
     match call.provider.history_needs {
         HistoryNeeds::Reasoning => Thinking::All,
@@ -41,7 +46,7 @@ fn thinking(call: &Call<'_>) -> Thinking {
     }
 }
 
-fn blames_thinking(error: &ModelError) -> bool {
-    let signs = ["bound to a different conversation", "signature", "cannot be modified"];
-    error.kind == Failure::Rejected && signs.iter().any(|sign| error.message.contains(sign))
+fn is_about_thinking(error: &ModelError) -> bool {
+    let phrases = ["bound to a different conversation", "signature", "cannot be modified"];
+    error.kind == Failure::Rejected && phrases.iter().any(|phrase| error.message.contains(phrase))
 }

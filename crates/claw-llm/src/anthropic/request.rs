@@ -1,4 +1,4 @@
-//! The request, borrowed from the conversation.
+//! The body of a request. Its types borrow from the conversation, so that no text is copied.
 
 use std::borrow::Cow;
 
@@ -8,10 +8,10 @@ use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     client::Call,
-    wire::{self, Base64, Ids, NO_WORDS},
+    wire::{self, BLANK_PLACEHOLDER, Base64, CallIds},
 };
 
-/// Which answers go back with their thinking. None of these leaves a gap, which the API refuses.
+/// Which earlier answers are sent with their thinking. Each choice is an unbroken run, since the API refuses a gap.
 #[derive(Clone, Copy)]
 pub(super) enum Thinking {
     All,
@@ -24,7 +24,7 @@ pub(super) struct Body<'a> {
     model: &'a str,
     max_tokens: u32,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Marked<'a>>,
+    system: Vec<CacheableBlock<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Message<'a>>,
@@ -45,7 +45,7 @@ struct Tool<'a> {
 #[derive(Serialize)]
 struct Message<'a> {
     role: Role,
-    content: Vec<Marked<'a>>,
+    content: Vec<CacheableBlock<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -57,16 +57,16 @@ enum Role {
 
 /// A block, at whose end the provider may be asked to cache the prompt.
 #[derive(Serialize)]
-struct Marked<'a> {
+struct CacheableBlock<'a> {
     #[serde(flatten)]
     block: Block<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<Cache>,
+    cache_control: Option<CacheControl>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Cache {
+pub(crate) enum CacheControl {
     Ephemeral,
 }
 
@@ -106,7 +106,7 @@ struct Source<'a> {
 #[derive(Default)]
 struct Conversation<'a> {
     messages: Vec<Message<'a>>,
-    ids: Ids<'a>,
+    ids: CallIds<'a>,
 }
 
 impl<'a> Body<'a> {
@@ -116,25 +116,27 @@ impl<'a> Body<'a> {
         let thinking_from = match thinking {
             Thinking::All => 0,
             Thinking::ThisTurn => {
-                entries.iter().rposition(|e| matches!(e, Entry::User(_))).unwrap_or(0)
+                entries.iter().rposition(|entry| matches!(entry, Entry::User(_))).unwrap_or(0)
             }
             Thinking::None => entries.len(),
         };
         let mut conversation = Conversation::default();
         for (at, entry) in entries.iter().enumerate() {
             match entry {
-                Entry::User(input) => conversation.input(input),
+                Entry::User(input) => conversation.add_input(input),
                 Entry::Assistant(answer) => {
                     let layout =
                         wire::replay(answer, &provider.name).filter(|_| at >= thinking_from);
-                    conversation
-                        .answer(answer, layout.and_then(Value::as_array).map_or(&[], |list| list));
+                    conversation.add_answer(
+                        answer,
+                        layout.and_then(Value::as_array).map_or(&[], Vec::as_slice),
+                    );
                 }
                 Entry::Tool(result) => {
                     let block = Block::ToolResult {
-                        tool_use_id: conversation.ids.of_result(&result.call_id),
+                        tool_use_id: conversation.ids.for_result(&result.call_id),
                         content: if result.text.trim().is_empty() {
-                            NO_WORDS
+                            BLANK_PLACEHOLDER
                         } else {
                             &result.text
                         },
@@ -145,12 +147,14 @@ impl<'a> Body<'a> {
             }
         }
         let mut messages = conversation.end();
-        let mut system: Vec<_> = text(request.system).map(Marked::from).into_iter().collect();
+        let mut system: Vec<_> =
+            text(request.system).map(CacheableBlock::from).into_iter().collect();
         if call.marks_cache() {
-            // The first mark serves every chat of an agent, and the second the next request of this one.
+            // The system prompt's cache serves every chat of an agent. The newest block's serves this chat's next
+            // request.
             let newest = messages.last_mut().and_then(|message| message.content.last_mut());
-            for marked in system.iter_mut().chain(newest) {
-                marked.cache_control = Some(Cache::Ephemeral);
+            for cacheable in system.iter_mut().chain(newest) {
+                cacheable.cache_control = Some(CacheControl::Ephemeral);
             }
         }
         let tools = request.tools.iter().map(|tool| Tool {
@@ -172,12 +176,12 @@ impl<'a> Body<'a> {
 
     pub(super) fn has_thinking(&self) -> bool {
         let mut blocks = self.messages.iter().flat_map(|message| &message.content);
-        blocks.any(|marked| matches!(marked.block, Block::Thinking(_)))
+        blocks.any(|cacheable| matches!(cacheable.block, Block::Thinking(_)))
     }
 }
 
 impl<'a> Conversation<'a> {
-    fn input(&mut self, input: &'a Input) {
+    fn add_input(&mut self, input: &'a Input) {
         for image in &input.images {
             let source = Source { media_type: image.media_type, data: Base64(&image.bytes) };
             self.push(Role::User, Block::Image { source });
@@ -185,51 +189,59 @@ impl<'a> Conversation<'a> {
         match text(&input.text) {
             Some(block) => self.push(Role::User, block),
             None if input.images.is_empty() => {
-                self.push(Role::User, Block::Text { text: NO_WORDS })
+                self.push(Role::User, Block::Text { text: BLANK_PLACEHOLDER })
             }
             None => {}
         }
     }
 
-    fn answer(&mut self, answer: &'a Answer, layout: &'a [Value]) {
+    /// Adds an answer's blocks in the order that `layout`, its replay data, records.
+    fn add_answer(&mut self, answer: &'a Answer, layout: &'a [Value]) {
         if answer.text.trim().is_empty() && answer.calls.is_empty() {
             return;
         }
         let mut words = answer.text.as_str();
         let mut calls = answer.calls.iter();
-        for place in layout {
-            match place["type"].as_str() {
+        for layout_entry in layout {
+            match layout_entry["type"].as_str() {
                 Some("text") => {
-                    let len = place["len"].as_u64().and_then(|len| len.try_into().ok());
+                    let len = layout_entry["len"].as_u64().and_then(|len| len.try_into().ok());
                     let (piece, rest) =
                         len.and_then(|len| words.split_at_checked(len)).unwrap_or((words, ""));
-                    self.words(piece);
+                    self.add_text(piece);
                     words = rest;
                 }
-                Some("tool_use") => calls.next().into_iter().for_each(|call| self.call(call)),
-                _ => self.push(Role::Assistant, Block::Thinking(place)),
+                Some("tool_use") => {
+                    if let Some(call) = calls.next() {
+                        self.add_call(call);
+                    }
+                }
+                _ => self.push(Role::Assistant, Block::Thinking(layout_entry)),
             }
         }
-        self.words(words);
-        calls.for_each(|call| self.call(call));
+        self.add_text(words);
+        calls.for_each(|call| self.add_call(call));
     }
 
-    fn words(&mut self, words: &'a str) {
+    fn add_text(&mut self, words: &'a str) {
         if let Some(block) = text(words) {
             self.push(Role::Assistant, block);
         }
     }
 
-    fn call(&mut self, call: &'a ToolCall) {
-        let id = self.ids.of_call(&call.id, wire::is_plain(&call.id));
-        let block =
-            Block::ToolUse { id, name: wire::name(call), input: wire::object(&call.arguments) };
+    fn add_call(&mut self, call: &'a ToolCall) {
+        let id = self.ids.for_call(&call.id, wire::is_valid_name(&call.id));
+        let block = Block::ToolUse {
+            id,
+            name: wire::valid_name(call),
+            input: wire::as_object(&call.arguments),
+        };
         self.push(Role::Assistant, block);
     }
 
     fn push(&mut self, role: Role, block: Block<'a>) {
         if self.messages.is_empty() && role == Role::Assistant {
-            self.push(Role::User, Block::Text { text: NO_WORDS });
+            self.push(Role::User, Block::Text { text: BLANK_PLACEHOLDER });
         }
         match self.messages.last_mut().filter(|last| last.role == role) {
             Some(last) => last.content.push(block.into()),
@@ -240,18 +252,18 @@ impl<'a> Conversation<'a> {
     /// Newer models refuse a conversation that does not end with the user.
     fn end(mut self) -> Vec<Message<'a>> {
         if self.messages.last().is_none_or(|last| last.role != Role::User) {
-            self.push(Role::User, Block::Text { text: NO_WORDS });
+            self.push(Role::User, Block::Text { text: BLANK_PLACEHOLDER });
         }
         self.messages
     }
 }
 
-impl<'a> From<Block<'a>> for Marked<'a> {
+impl<'a> From<Block<'a>> for CacheableBlock<'a> {
     fn from(block: Block<'a>) -> Self {
         Self { block, cache_control: None }
     }
 }
 
 fn text(text: &str) -> Option<Block<'_>> {
-    wire::words(text).map(|text| Block::Text { text })
+    wire::non_blank(text).map(|text| Block::Text { text })
 }

@@ -13,8 +13,9 @@ use crate::{
     wire::{self, Text, text},
 };
 
+/// Collects the pieces of one answer as they arrive.
 #[derive(Default)]
-pub(crate) struct Assembly {
+pub(crate) struct AnswerBuilder {
     /// By their `index`, and then in the order of their starts: a relay may use an index twice, or give none.
     blocks: BTreeMap<(usize, usize), Block>,
     calls: Vec<ToolCall>,
@@ -30,14 +31,14 @@ enum Block {
         signature: String,
     },
     Redacted(String),
-    /// Its place in `calls`, and the `input` that it started with, which counts only if no pieces follow.
+    /// A tool call: its index in `calls`, and the `input` of its start event, which is used only if no deltas follow.
     Call {
         at: usize,
         input: String,
     },
 }
 
-/// Any event, or a whole message. One flat type, because serde reads a tagged enum through a copy.
+/// Any event, or a whole message. It is one flat type, because serde would copy the input to read a tagged enum.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow, rename = "type")]
@@ -52,7 +53,7 @@ struct Event<'a> {
     error: Option<IgnoredAny>,
 }
 
-/// A block, or more of one.
+/// The start of a content block, or a delta that extends one.
 #[derive(Deserialize)]
 struct Piece<'a> {
     #[serde(borrow, rename = "type")]
@@ -77,7 +78,7 @@ struct Tokens {
     output_tokens: Option<u64>,
 }
 
-impl Reader for Assembly {
+impl Reader for AnswerBuilder {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
         // Relays add OpenAI's end marker.
         if data == b"[DONE]" {
@@ -89,13 +90,13 @@ impl Reader for Assembly {
             event => event?,
         };
         let index = event.index.unwrap_or(0);
-        self.count(event.usage.or(event.message.and_then(|message| message.usage)));
+        self.record_usage(event.usage.or(event.message.and_then(|message| message.usage)));
         match (text(&event.kind), event.content_block.or(event.delta)) {
             ("content_block_start", Some(piece)) => self.start(index, &piece)?,
             ("content_block_delta", Some(piece)) => self.extend(index, &piece),
             ("message_delta", Some(piece)) => self.stop(&piece.stop_reason)?,
             ("message_stop", _) => self.end_without_reason(),
-            ("error", _) => return Err(fault::of_success(data)),
+            ("error", _) => return Err(fault::from_success_body(data)),
             _ => {}
         }
         Ok(())
@@ -103,13 +104,13 @@ impl Reader for Assembly {
 
     fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
         let message = parse(body)?;
-        let content = message.content.ok_or_else(|| fault::of_success(body))?;
+        let content = message.content.ok_or_else(|| fault::from_success_body(body))?;
         content.iter().enumerate().try_for_each(|(index, piece)| self.start(index, piece))?;
-        self.count(message.usage);
+        self.record_usage(message.usage);
         self.stop(&message.stop_reason)
     }
 
-    fn words(&self) -> String {
+    fn text_so_far(&self) -> String {
         self.blocks
             .values()
             .map(|block| if let Block::Text(text) = block { text } else { "" })
@@ -121,18 +122,20 @@ impl Reader for Assembly {
     }
 }
 
-impl Assembly {
+impl AnswerBuilder {
     pub(crate) fn finish(mut self, provider: &str) -> Completion {
         let truncated = self.truncated.unwrap_or(false);
-        let thought =
-            self.blocks.values().any(|b| matches!(b, Block::Thinking { .. } | Block::Redacted(_)));
-        let data = thought.then(|| self.blocks.values().map(Block::place).collect());
+        let has_thinking = self
+            .blocks
+            .values()
+            .any(|block| matches!(block, Block::Thinking { .. } | Block::Redacted(_)));
+        let data = has_thinking.then(|| self.blocks.values().map(Block::replay_entry).collect());
         let mut words = String::new();
         let cut_off = self.blocks.keys().last().copied().filter(|_| truncated);
         for (key, block) in self.blocks {
             match block {
                 Block::Text(text) => words.push_str(&text),
-                // `input` is an object even in a call that was cut off, which must not look whole for that.
+                // Even a call that was cut off has an object as `input`. Using that would make the call look complete.
                 Block::Call { at, input } if cut_off != Some(key) => {
                     if let Some(call) =
                         self.calls.get_mut(at).filter(|call| call.arguments.is_empty())
@@ -143,7 +146,7 @@ impl Assembly {
                 _ => {}
             }
         }
-        wire::settle(&mut self.calls, truncated);
+        wire::finish_calls(&mut self.calls, truncated);
         let mut answer = Answer::new(words, self.calls);
         answer.replay = data.map(|data| Replay { provider: provider.into(), data });
         Completion {
@@ -186,7 +189,7 @@ impl Assembly {
                 call.name.push_str(text(&piece.name));
                 call.arguments.push_str(text(&piece.partial_json));
             }
-            // Words are never dropped for want of a start.
+            // Text is kept even if its block had no start event.
             None if piece.text.is_some() => {
                 let key = (index, self.blocks.len());
                 self.blocks.insert(key, Block::Text(text(&piece.text).into()));
@@ -210,7 +213,7 @@ impl Assembly {
     }
 
     /// The counts are running totals, and a later event may leave some out.
-    fn count(&mut self, new: Option<Tokens>) {
+    fn record_usage(&mut self, new: Option<Tokens>) {
         let Some(new) = new else { return };
         let old = self.tokens.take().unwrap_or_default();
         self.tokens = Some(Tokens {
@@ -226,7 +229,7 @@ impl Assembly {
 
 impl Block {
     /// Returns its entry in the replay data.
-    fn place(&self) -> Value {
+    fn replay_entry(&self) -> Value {
         match self {
             Self::Text(text) => json!({ "type": "text", "len": text.len() }),
             Self::Thinking { thinking, signature } => {
@@ -255,7 +258,7 @@ impl From<Tokens> for Usage {
 
 fn parse(json: &[u8]) -> Result<Event<'_>, ModelError> {
     let event = serde_json::from_slice::<Event<'_>>(json).ok();
-    event.filter(|event| event.error.is_none()).ok_or_else(|| fault::of_success(json))
+    event.filter(|event| event.error.is_none()).ok_or_else(|| fault::from_success_body(json))
 }
 
 /// Returns whether `json` is a kind of event that this client does not read, and so may have any shape.

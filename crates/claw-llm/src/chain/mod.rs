@@ -32,9 +32,9 @@ pub struct Attempt<'a> {
     pub usage: Option<Usage>,
 }
 
-/// How long to keep at one model.
+/// How often one model is tried, and the longest `Retry-After` that is waited out.
 #[derive(Clone, Copy)]
-struct Patience {
+struct RetryPolicy {
     tries: u32,
     longest_wait: Duration,
 }
@@ -42,9 +42,10 @@ struct Patience {
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// How many times `max_tokens` may be doubled for a model that spends all of them on reasoning.
 const MAX_DOUBLINGS: u32 = 2;
-const ONE_TRY: Patience = Patience { tries: 1, longest_wait: Duration::ZERO };
-const WITH_FALLBACK: Patience = Patience { tries: 2, longest_wait: Duration::from_secs(5) };
-const LAST_RESORT: Patience = Patience { tries: Chain::MAX_TRIES, longest_wait: Chain::MAX_WAIT };
+const ONE_TRY: RetryPolicy = RetryPolicy { tries: 1, longest_wait: Duration::ZERO };
+const WITH_FALLBACK: RetryPolicy = RetryPolicy { tries: 2, longest_wait: Duration::from_secs(5) };
+const LAST_RESORT: RetryPolicy =
+    RetryPolicy { tries: Chain::MAX_TRIES, longest_wait: Chain::MAX_WAIT };
 
 impl Chain {
     /// The most tries that one model gets for one request. One with a fallback behind it gets two.
@@ -57,7 +58,7 @@ impl Chain {
         Self { models, cooldowns, retries: true }
     }
 
-    /// Gives each model a single try, for a caller that comes back later anyway.
+    /// Gives each model a single try, for a caller that will try again later anyway.
     #[must_use]
     pub fn without_retries(self) -> Self {
         Self { retries: false, ..self }
@@ -100,8 +101,8 @@ impl Chain {
         order.sort_by_cached_key(|model| self.cooldowns.is_cooling(model.name()));
 
         let mut errors = Vec::new();
-        for (place, model) in order.iter().enumerate() {
-            let patience = match (self.retries, place + 1 < order.len()) {
+        for (index, model) in order.iter().enumerate() {
+            let policy = match (self.retries, index + 1 < order.len()) {
                 (false, _) => ONE_TRY,
                 (true, true) => WITH_FALLBACK,
                 (true, false) => LAST_RESORT,
@@ -110,20 +111,21 @@ impl Chain {
             let is_best = self.models.first().is_some_and(|best| best.name() == model.name());
             let request =
                 Request { context_tokens: request.context_tokens.filter(|_| is_best), ..*request };
-            match persist(*model, patience, request, observe).await {
+            match complete_with_retries(*model, policy, request, observe).await {
                 Ok(completion) => {
-                    self.cooldowns.answered(model.name());
+                    self.cooldowns.record_success(model.name());
                     return Ok(completion);
                 }
                 Err(error) if error.kind == Failure::Overflow => return Err(error),
                 Err(error) => {
-                    self.cooldowns.failed(model.name(), &error);
+                    self.cooldowns.record_failure(model.name(), &error);
                     errors.push(error);
                 }
             }
         }
-        let telling = errors.into_iter().min_by_key(|error| error.kind != Failure::Rejected);
-        Err(telling.unwrap_or_else(|| ModelError::new(Failure::Misconfigured, "no model is set")))
+        let most_useful = errors.into_iter().min_by_key(|error| error.kind != Failure::Rejected);
+        Err(most_useful
+            .unwrap_or_else(|| ModelError::new(Failure::Misconfigured, "no model is set")))
     }
 }
 
@@ -133,10 +135,10 @@ impl fmt::Debug for Chain {
     }
 }
 
-/// Tries one model until it answers, `patience` runs out, or its [time](Model::timeout) does.
-async fn persist(
+/// Tries one model until it answers, `policy` runs out, or its [time](Model::timeout) does.
+async fn complete_with_retries(
     model: &dyn Model,
-    patience: Patience,
+    policy: RetryPolicy,
     mut request: Request<'_>,
     observe: &mut (dyn FnMut(Attempt<'_>) + Send),
 ) -> Result<Completion, ModelError> {
@@ -164,7 +166,7 @@ async fn persist(
                 "the answer was empty, or held only reasoning".to_owned()
             };
             if completion.truncated && tries <= MAX_DOUBLINGS {
-                request.max_tokens = more_room(&request, usage);
+                request.max_tokens = raised_max_tokens(&request, usage);
             }
             result = Err(ModelError::new(Failure::Unavailable, message));
         }
@@ -174,35 +176,36 @@ async fn persist(
             result: result.as_ref(),
             usage,
         });
-        match result.as_ref().err().and_then(|error| patience.wait(error, tries)) {
+        match result.as_ref().err().and_then(|error| policy.wait(error, tries)) {
             Some(wait) if wait < time_left() => sleep(wait).await,
             _ => return result,
         }
     }
 }
 
-/// A call that was written as text counts as an answer, since the caller can do better than ask the same again.
+/// A call that was written as text counts as an answer, since the caller has a better remedy than repeating the
+/// request.
 fn is_empty(Completion { answer, .. }: &Completion) -> bool {
     answer.calls.is_empty() && visible(&answer.text).is_empty() && !has_written_call(&answer.text)
 }
 
 /// Returns twice the request's `max_tokens`, or as much of that as fits the window beside the prompt.
-fn more_room(request: &Request<'_>, usage: Option<Usage>) -> u32 {
+fn raised_max_tokens(request: &Request<'_>, usage: Option<Usage>) -> u32 {
     let prompt = usage.map_or(0, |usage| u32::try_from(usage.input).unwrap_or(u32::MAX));
     let free = request.context_tokens.unwrap_or(u32::MAX).saturating_sub(prompt);
     request.max_tokens.saturating_mul(2).min(free).max(request.max_tokens)
 }
 
-impl Patience {
-    /// Returns the wait before another try, or `None` to give this model up.
+impl RetryPolicy {
+    /// Returns the wait before another try, or `None` to give up on this model.
     fn wait(self, error: &ModelError, tries: u32) -> Option<Duration> {
-        let passing = matches!(error.kind, Failure::RateLimited | Failure::Unavailable);
-        let asked = error.retry_after.unwrap_or_default();
-        if !passing || tries >= self.tries || asked > self.longest_wait {
+        let is_transient = matches!(error.kind, Failure::RateLimited | Failure::Unavailable);
+        let retry_after = error.retry_after.unwrap_or_default();
+        if !is_transient || tries >= self.tries || retry_after > self.longest_wait {
             return None;
         }
         // The jitter comes on top of `Retry-After` too, or all chats that were told the same time would return at once.
         let backoff = FIRST_BACKOFF * (1 << (tries - 1));
-        Some(asked.max(backoff / 2) + backoff.mul_f64(fastrand::f64() / 2.0))
+        Some(retry_after.max(backoff / 2) + backoff.mul_f64(fastrand::f64() / 2.0))
     }
 }

@@ -20,10 +20,13 @@ impl Model for Flaky {
 }
 
 fn flaky(name: &'static str, failures: &[Failure]) -> Arc<dyn Model> {
-    Arc::new(Flaky(name, Mutex::new(failures.iter().map(|f| ModelError::new(*f, name)).collect())))
+    Arc::new(Flaky(
+        name,
+        Mutex::new(failures.iter().map(|failure| ModelError::new(*failure, name)).collect()),
+    ))
 }
 
-fn limited(name: &'static str, seconds: u64) -> Arc<dyn Model> {
+fn rate_limited(name: &'static str, seconds: u64) -> Arc<dyn Model> {
     let retry_after = Some(Duration::from_secs(seconds));
     let error = ModelError { retry_after, ..ModelError::new(RateLimited, name) };
     Arc::new(Flaky(name, Mutex::new([error].into())))
@@ -35,7 +38,8 @@ fn chain<const N: usize>(models: [Arc<dyn Model>; N]) -> Chain {
 
 /// Returns who was asked, the failure if any, and the milliseconds that it all took.
 async fn ask(chain: &Chain) -> (String, Option<Failure>, u128) {
-    let (mut asked, started) = (String::new(), Instant::now());
+    let mut asked = String::new();
+    let started = Instant::now();
     let result = chain.complete(&Request::new("", &[]), &mut |tried| asked += tried.model).await;
     (asked, result.err().map(|error| error.kind), started.elapsed().as_millis())
 }
@@ -49,11 +53,14 @@ async fn an_outage_is_retried_with_growing_waits_and_then_given_up() {
 
 #[tokio::test(start_paused = true)]
 async fn retry_after_is_waited_out_within_bounds() {
-    let (asked, failure, took) = ask(&chain([limited("a", 60)])).await;
+    let (asked, failure, took) = ask(&chain([rate_limited("a", 60)])).await;
     assert_eq!((&*asked, failure), ("aa", None));
     assert!((60_000..=60_251).contains(&took), "{took}");
-    assert_eq!(ask(&chain([limited("a", u64::MAX)])).await, ("a".into(), Some(RateLimited), 0));
-    assert_eq!(ask(&chain([limited("a", 60), flaky("b", &[])])).await, ("ab".into(), None, 0));
+    assert_eq!(
+        ask(&chain([rate_limited("a", u64::MAX)])).await,
+        ("a".into(), Some(RateLimited), 0)
+    );
+    assert_eq!(ask(&chain([rate_limited("a", 60), flaky("b", &[])])).await, ("ab".into(), None, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -67,13 +74,14 @@ async fn a_failed_model_is_passed_over_for_a_while() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cooling_model_is_asked_when_no_other_answers() {
-    let (a, cooldowns) = (flaky("a", &[Quota, Auth]), Arc::<Cooldowns>::default());
+    let a = flaky("a", &[Quota, Auth]);
+    let cooldowns = Arc::<Cooldowns>::default();
     let alone = Chain::new(vec![a.clone()], cooldowns.clone());
     assert_eq!(ask(&alone).await, ("a".into(), Some(Quota), 0));
     assert_eq!(ask(&alone).await, ("a".into(), Some(Auth), 0));
-    let backed = Chain::new(vec![a, flaky("b", &[Rejected])], cooldowns);
-    assert_eq!(ask(&backed).await, ("ba".into(), None, 0));
-    assert_eq!(ask(&backed).await.0, "a");
+    let with_fallback = Chain::new(vec![a, flaky("b", &[Rejected])], cooldowns);
+    assert_eq!(ask(&with_fallback).await, ("ba".into(), None, 0));
+    assert_eq!(ask(&with_fallback).await.0, "a");
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,7 +131,7 @@ fn words(text: &str) -> Completion {
 }
 
 /// Returns who was asked, and the answer's text if there was one.
-async fn demand(chain: &Chain) -> (String, Option<String>) {
+async fn ask_for_text(chain: &Chain) -> (String, Option<String>) {
     let request = Request { needs_answer: true, max_tokens: 100, ..Request::new("", &[]) };
     let mut asked = String::new();
     let result = chain.complete(&request, &mut |tried| asked += tried.model).await;
@@ -135,7 +143,7 @@ async fn an_answer_without_words_is_retried_and_then_goes_to_the_fallback() {
     let thinker = scripted("a", 0, |_| words("<think>hm</think>"));
     let chain = chain([thinker, scripted("b", 0, |_| words("Four."))]);
     assert_eq!(ask(&chain).await.0, "a");
-    assert_eq!(demand(&chain).await, ("aab".into(), Some("Four.".into())));
+    assert_eq!(ask_for_text(&chain).await, ("aab".into(), Some("Four.".into())));
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,17 +152,17 @@ async fn reasoning_that_uses_up_the_limit_gets_up_to_four_times_the_room() {
         if room >= TOKENS { words("Four.") } else { Completion { truncated: true, ..words("") } }
     }
     assert_eq!(
-        demand(&chain([scripted("a", 0, needs::<400>)])).await,
+        ask_for_text(&chain([scripted("a", 0, needs::<400>)])).await,
         ("aaa".into(), Some("Four.".into()))
     );
-    assert_eq!(demand(&chain([scripted("a", 0, needs::<401>)])).await, ("aaaa".into(), None));
+    assert_eq!(ask_for_text(&chain([scripted("a", 0, needs::<401>)])).await, ("aaaa".into(), None));
 }
 
 #[tokio::test(start_paused = true)]
 async fn all_tries_of_a_model_share_one_deadline() {
     let started = Instant::now();
     let chain = chain([scripted("a", 3600, |_| words("Late.")), scripted("b", 40, |_| words(""))]);
-    assert_eq!(demand(&chain).await, ("abb".into(), None));
+    assert_eq!(ask_for_text(&chain).await, ("abb".into(), None));
     assert_eq!(started.elapsed().as_secs(), 120);
 }
 

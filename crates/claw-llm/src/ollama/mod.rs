@@ -6,7 +6,7 @@
 mod request;
 mod response;
 
-pub(crate) use self::response::Assembly;
+pub(crate) use self::response::AnswerBuilder;
 use crate::{Api, Completion, ModelError, client::Call, endpoint::encode};
 
 /// The window that Ollama is asked for when none is set. The memory that it takes grows with the window.
@@ -17,8 +17,8 @@ pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
 }
 
 pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
-    let mut assembly = Assembly::default();
+    let mut builder = AnswerBuilder::default();
     let endpoint = call.provider.endpoint(Api::Ollama);
-    endpoint.post(body(call)?, &mut assembly, call.request.partial).await?;
-    Ok(assembly.finish(&call.provider.name))
+    endpoint.post(body(call)?, &mut builder, call.request.partial).await?;
+    Ok(builder.finish(&call.provider.name))
 }

@@ -1,4 +1,4 @@
-//! The request, borrowed from the conversation.
+//! The body of a request. Its types borrow from the conversation, so that no text is copied.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use super::DEFAULT_OLLAMA_CONTEXT_TOKENS;
 use crate::{
     client::Call,
     openai::Tool,
-    wire::{self, Base64, NO_WORDS, words},
+    wire::{self, BLANK_PLACEHOLDER, Base64, non_blank},
 };
 
 #[derive(Serialize)]
@@ -67,12 +67,12 @@ impl<'a> Body<'a> {
     pub(super) fn new(call: &Call<'a>) -> Self {
         let Call { provider, model, request, .. } = *call;
         let mut messages = Vec::with_capacity(request.entries.len() + 1);
-        messages.extend(words(request.system).map(|content| Message::System { content }));
+        messages.extend(non_blank(request.system).map(|content| Message::System { content }));
         let mut open_calls: &[ToolCall] = &[];
         for entry in request.entries {
             match entry {
                 Entry::User(input) => messages.push(Message::User {
-                    content: words(&input.text).unwrap_or(NO_WORDS),
+                    content: non_blank(&input.text).unwrap_or(BLANK_PLACEHOLDER),
                     images: input.images.iter().map(|image| Base64(&image.bytes)).collect(),
                 }),
                 Entry::Assistant(answer) => {
@@ -82,8 +82,8 @@ impl<'a> Body<'a> {
                 Entry::Tool(result) => {
                     let answered = open_calls.iter().find(|call| call.id == result.call_id);
                     messages.push(Message::Tool {
-                        content: words(&result.text).unwrap_or(NO_WORDS),
-                        tool_name: answered.map(wire::name).unwrap_or_default(),
+                        content: non_blank(&result.text).unwrap_or(BLANK_PLACEHOLDER),
+                        tool_name: answered.map(wire::valid_name).unwrap_or_default(),
                         tool_call_id: &result.call_id,
                     });
                 }
@@ -101,12 +101,15 @@ impl<'a> Body<'a> {
 
 /// Returns `None` for an answer with neither words nor calls.
 fn assistant<'a>(answer: &'a Answer, provider: &str) -> Option<Message<'a>> {
-    if words(&answer.text).is_none() && answer.calls.is_empty() {
+    if non_blank(&answer.text).is_none() && answer.calls.is_empty() {
         return None;
     }
     let calls = answer.calls.iter().map(|call| FunctionCall {
         id: &call.id,
-        function: Function { name: wire::name(call), arguments: wire::object(&call.arguments) },
+        function: Function {
+            name: wire::valid_name(call),
+            arguments: wire::as_object(&call.arguments),
+        },
     });
     Some(Message::Assistant {
         content: &answer.text,

@@ -11,8 +11,9 @@ use crate::{
     wire::{self, Text, text},
 };
 
+/// Collects the pieces of one answer as they arrive.
 #[derive(Default)]
-pub(crate) struct Assembly {
+pub(crate) struct AnswerBuilder {
     text: String,
     thinking: String,
     calls: Vec<ToolCall>,
@@ -56,7 +57,7 @@ struct Function<'a> {
     arguments: Option<&'a RawValue>,
 }
 
-impl Reader for Assembly {
+impl Reader for AnswerBuilder {
     const READS_JSON_LINES: bool = true;
 
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
@@ -64,7 +65,7 @@ impl Reader for Assembly {
         let chunk = chunk.filter(|chunk| {
             chunk.error.is_none() && (chunk.message.is_some() || chunk.done.is_some())
         });
-        let chunk = chunk.ok_or_else(|| fault::of_success(data))?;
+        let chunk = chunk.ok_or_else(|| fault::from_success_body(data))?;
 
         let message = chunk.message.unwrap_or_default();
         self.text.push_str(text(&message.content));
@@ -93,15 +94,15 @@ impl Reader for Assembly {
         self.truncated.is_some()
     }
 
-    fn words(&self) -> String {
+    fn text_so_far(&self) -> String {
         self.text.clone()
     }
 }
 
-impl Assembly {
+impl AnswerBuilder {
     pub(crate) fn finish(mut self, provider: &str) -> Completion {
         let truncated = self.truncated.unwrap_or(false);
-        wire::settle(&mut self.calls, truncated);
+        wire::finish_calls(&mut self.calls, truncated);
         let mut answer = Answer::new(self.text, self.calls);
         answer.replay = (!self.thinking.is_empty()).then(|| Replay {
             provider: provider.into(),

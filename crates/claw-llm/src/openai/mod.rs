@@ -1,13 +1,14 @@
 //! OpenAI Chat Completions and its dialects: <https://platform.openai.com/docs/api-reference/chat>.
 //!
 //! An answer's replay data is an object with its `reasoning_content`, `reasoning` or `reasoning_details`, and under
-//! `calls` the fields of each call that are not ours to read, by the call's id. If reasoning came in tags before a call,
+//! `calls` the fields of each call that this client does not interpret, by the call's id. If reasoning came in tags
+//! before a call,
 //! `content` has the text as it came.
 
 mod request;
 mod response;
 
-pub(crate) use self::{request::Tool, response::Assembly};
+pub(crate) use self::{request::Tool, response::AnswerBuilder};
 use crate::{Api, Completion, ModelError, client::Call, endpoint::encode};
 
 pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
@@ -15,8 +16,8 @@ pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
 }
 
 pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
-    let mut assembly = Assembly::default();
+    let mut builder = AnswerBuilder::default();
     let endpoint = call.provider.endpoint(Api::OpenAi);
-    endpoint.post(body(call)?, &mut assembly, call.request.partial).await?;
-    assembly.finish(&call.provider.name)
+    endpoint.post(body(call)?, &mut builder, call.request.partial).await?;
+    builder.finish(&call.provider.name)
 }

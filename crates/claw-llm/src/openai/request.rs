@@ -1,4 +1,4 @@
-//! The request, borrowed from the conversation.
+//! The body of a request. Its types borrow from the conversation, so that no text is copied.
 
 use std::borrow::Cow;
 
@@ -11,9 +11,9 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
     HistoryNeeds, LimitField,
-    anthropic::Cache,
+    anthropic::CacheControl,
     client::Call,
-    wire::{self, Ids, NO_WORDS, words},
+    wire::{self, BLANK_PLACEHOLDER, CallIds, non_blank},
 };
 
 /// OpenAI refuses longer ids.
@@ -88,7 +88,7 @@ enum Part<'a> {
     Text {
         text: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
-        cache_control: Option<Cache>,
+        cache_control: Option<CacheControl>,
     },
     ImageUrl {
         image_url: ImageUrl<'a>,
@@ -119,20 +119,20 @@ struct Function<'a> {
 impl<'a> Body<'a> {
     pub(super) fn new(call: &Call<'a>) -> Self {
         let Call { provider, model, request, adjustments } = *call;
-        let mut ids = Ids::default();
+        let mut ids = CallIds::default();
         let mut messages = Vec::with_capacity(request.entries.len() + 1);
-        if let Some(system) = words(request.system) {
+        if let Some(system) = non_blank(request.system) {
             messages.push(Message::System { content: Content::Text(system) });
         }
         messages.extend(request.entries.iter().filter_map(|entry| match entry {
             Entry::User(input) => Some(Message::User { content: content(input) }),
             Entry::Assistant(answer) => assistant(answer, call, &mut ids),
             Entry::Tool(result) => Some(Message::Tool {
-                tool_call_id: ids.of_result(&result.call_id),
-                content: Content::Text(words(&result.text).unwrap_or(NO_WORDS)),
+                tool_call_id: ids.for_result(&result.call_id),
+                content: Content::Text(non_blank(&result.text).unwrap_or(BLANK_PLACEHOLDER)),
             }),
         }));
-        // Relays such as OpenRouter name Claude's models so, and cache for them only what is marked.
+        // Relays such as OpenRouter give Claude's models this prefix, and cache only what is marked.
         if model.contains("anthropic/") && call.marks_cache() {
             if let Some(system @ Message::System { .. }) = messages.first_mut() {
                 system.mark_for_cache();
@@ -185,38 +185,42 @@ impl Message<'_> {
         if let Content::Parts(parts) = content
             && let Some(Part::Text { cache_control, .. }) = parts.first_mut()
         {
-            *cache_control = Some(Cache::Ephemeral);
+            *cache_control = Some(CacheControl::Ephemeral);
         }
     }
 }
 
 fn content(input: &Input) -> Content<'_> {
     if input.images.is_empty() {
-        return Content::Text(words(&input.text).unwrap_or(NO_WORDS));
+        return Content::Text(non_blank(&input.text).unwrap_or(BLANK_PLACEHOLDER));
     }
-    let text = words(&input.text).map(|text| Part::Text { text, cache_control: None });
+    let text = non_blank(&input.text).map(|text| Part::Text { text, cache_control: None });
     let images = input.images.iter().map(|url| Part::ImageUrl { image_url: ImageUrl { url } });
     Content::Parts(text.into_iter().chain(images).collect())
 }
 
 /// Returns `None` for an answer with neither words nor calls, which servers refuse.
-fn assistant<'a>(answer: &'a Answer, call: &Call<'_>, ids: &mut Ids<'a>) -> Option<Message<'a>> {
-    let content = words(&answer.text);
+fn assistant<'a>(
+    answer: &'a Answer,
+    call: &Call<'_>,
+    ids: &mut CallIds<'a>,
+) -> Option<Message<'a>> {
+    let content = non_blank(&answer.text);
     if content.is_none() && answer.calls.is_empty() {
         return None;
     }
     let Call { provider, adjustments, .. } = *call;
     let history_needs = adjustments.history_needs.unwrap_or(provider.history_needs);
     let replay = wire::replay(answer, &provider.name);
-    let kept = |field: &str| replay?.get(field).filter(|_| adjustments.sends(field));
+    let replayed = |field: &str| replay?.get(field).filter(|_| adjustments.sends(field));
     let calls = answer.calls.iter().map(|call| FunctionCall {
         // The provider's own reasoning may refer to its own ids, however long.
-        id: ids.of_call(&call.id, replay.is_some() || call.id.len() <= MAX_ID_LEN),
+        id: ids.for_call(&call.id, replay.is_some() || call.id.len() <= MAX_ID_LEN),
         function: Function {
-            name: wire::name(call),
-            arguments: wire::object(&call.arguments).map_or("{}", RawValue::get),
+            name: wire::valid_name(call),
+            arguments: wire::as_object(&call.arguments).map_or("{}", RawValue::get),
         },
-        extra: kept("calls").and_then(|calls| calls.get(&call.id)).map(Cow::Borrowed),
+        extra: replayed("calls").and_then(|calls| calls.get(&call.id)).map(Cow::Borrowed),
     });
     let mut tool_calls: Vec<_> = calls.collect();
     // Gemini signs only the first call of a round, and checks only that one.
@@ -230,10 +234,10 @@ fn assistant<'a>(answer: &'a Answer, call: &Call<'_>, ids: &mut Ids<'a>) -> Opti
         history_needs == HistoryNeeds::Reasoning && adjustments.sends("reasoning_content");
     let placeholder = needs_reasoning.then_some("");
     Some(Message::Assistant {
-        content: kept("content").and_then(Value::as_str).or(content),
+        content: replayed("content").and_then(Value::as_str).or(content),
         tool_calls,
-        reasoning_content: kept("reasoning_content").and_then(Value::as_str).or(placeholder),
-        reasoning: kept("reasoning"),
-        reasoning_details: kept("reasoning_details"),
+        reasoning_content: replayed("reasoning_content").and_then(Value::as_str).or(placeholder),
+        reasoning: replayed("reasoning"),
+        reasoning_details: replayed("reasoning_details"),
     })
 }

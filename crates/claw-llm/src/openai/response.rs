@@ -14,8 +14,9 @@ use crate::{
     wire::{self, Text, text},
 };
 
+/// Collects the pieces of one answer as they arrive.
 #[derive(Default)]
-pub(crate) struct Assembly {
+pub(crate) struct AnswerBuilder {
     text: String,
     refusal: String,
     /// `Some("")` is not `None`: a provider that sent an empty one wants it back.
@@ -23,7 +24,7 @@ pub(crate) struct Assembly {
     reasoning: Option<String>,
     reasoning_details: Vec<Map<String, Value>>,
     calls: Vec<ToolCall>,
-    /// For each call, its `index` and the fields that are not ours to read.
+    /// For each call, its `index` and the fields that this client does not interpret.
     extras: Vec<(Option<u64>, Map<String, Value>)>,
     /// Whether it ran into the length limit, once it has stopped.
     truncated: Option<bool>,
@@ -53,9 +54,9 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     message: Option<Delta<'a>>,
     finish_reason: Option<Text<'a>>,
-    /// Where Moonshot puts it.
+    /// Moonshot puts the usage here.
     usage: Option<Tokens>,
-    /// Where OpenRouter may put it.
+    /// OpenRouter may put an error here.
     error: Option<IgnoredAny>,
 }
 
@@ -98,9 +99,9 @@ struct Tokens {
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
     prompt_tokens_details: Option<PromptTokens>,
-    /// DeepSeek's name.
+    /// DeepSeek's name for cached tokens.
     prompt_cache_hit_tokens: Option<u64>,
-    /// Moonshot's.
+    /// Moonshot's name for them.
     cached_tokens: Option<u64>,
 }
 
@@ -109,7 +110,7 @@ struct PromptTokens {
     cached_tokens: Option<u64>,
 }
 
-impl Reader for Assembly {
+impl Reader for AnswerBuilder {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
         if data == b"[DONE]" {
             // Not every server gives a finish reason first.
@@ -118,14 +119,14 @@ impl Reader for Assembly {
             }
             return Ok(());
         }
-        self.take(data, false)
+        self.read_chunk(data, false)
     }
 
     fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
-        self.take(body, true)
+        self.read_chunk(body, true)
     }
 
-    fn words(&self) -> String {
+    fn text_so_far(&self) -> String {
         self.text.clone()
     }
 
@@ -134,18 +135,21 @@ impl Reader for Assembly {
     }
 }
 
-impl Assembly {
+impl AnswerBuilder {
     pub(crate) fn finish(mut self, provider: &str) -> Result<Completion, ModelError> {
         if !self.refusal.is_empty() {
             let message = format!("the model refused: {}", self.refusal);
             return Err(ModelError::new(Failure::Rejected, message));
         }
         let truncated = self.truncated.unwrap_or(false);
-        wire::settle(&mut self.calls, truncated);
+        wire::finish_calls(&mut self.calls, truncated);
 
-        let extras = self.calls.iter().zip(self.extras).filter(|(_, (_, extra))| !extra.is_empty());
-        let calls: Map<_, _> =
-            extras.map(|(call, (_, extra))| (call.id.clone(), extra.into())).collect();
+        let mut calls = Map::new();
+        for (call, (_, extra)) in self.calls.iter().zip(self.extras) {
+            if !extra.is_empty() {
+                calls.insert(call.id.clone(), extra.into());
+            }
+        }
         let details = Some(self.reasoning_details).filter(|details| !details.is_empty());
         // The caller takes reasoning out of the text, but MiniMax needs it back with the results.
         let has_tags = !self.calls.is_empty() && visible(&self.text) != self.text.trim();
@@ -168,26 +172,29 @@ impl Assembly {
         Ok(Completion { answer, truncated, usage: self.usage, ..Completion::default() })
     }
 
-    fn take(&mut self, json: &[u8], whole: bool) -> Result<(), ModelError> {
-        let no_answer = || fault::of_success(json);
+    /// Reads one chunk of a stream or, with `is_document`, a whole answer that was not streamed.
+    fn read_chunk(&mut self, json: &[u8], is_document: bool) -> Result<(), ModelError> {
+        let no_answer = || fault::from_success_body(json);
         let chunk: Chunk<'_> = serde_json::from_slice(json).map_err(|_| no_answer())?;
         let choice = chunk.choices.into_iter().flatten().next();
         let status = chunk.base_resp.and_then(|status| status.status_code).unwrap_or(0);
         let has_error = chunk.error.is_some() || status != 0;
-        if has_error || choice.as_ref().map_or(whole, |choice| choice.error.is_some()) {
+        if has_error || choice.as_ref().map_or(is_document, |choice| choice.error.is_some()) {
             return Err(no_answer());
         }
-        self.count(chunk.usage);
+        self.record_usage(chunk.usage);
         let Some(choice) = choice else { return Ok(()) };
-        self.count(choice.usage);
-        if let reason = text(&choice.finish_reason)
-            && !reason.is_empty()
-        {
+        self.record_usage(choice.usage);
+        let reason = text(&choice.finish_reason);
+        if !reason.is_empty() {
             self.truncated = Some(wire::is_truncated(reason)?);
         }
-        let delta =
-            if whole { choice.message.or(choice.delta) } else { choice.delta.or(choice.message) };
-        let Some(delta) = delta else { return if whole { Err(no_answer()) } else { Ok(()) } };
+        let delta = if is_document {
+            choice.message.or(choice.delta)
+        } else {
+            choice.delta.or(choice.message)
+        };
+        let Some(delta) = delta else { return if is_document { Err(no_answer()) } else { Ok(()) } };
 
         self.has_begun = true;
         if let Some(content) = delta.content {
@@ -196,8 +203,13 @@ impl Assembly {
         self.refusal.push_str(text(&delta.refusal));
         append(&mut self.reasoning_content, &delta.reasoning_content);
         append(&mut self.reasoning, &delta.reasoning);
-        delta.reasoning_details.into_iter().flatten().for_each(|piece| self.add_detail(piece));
-        delta.tool_calls.into_iter().flatten().try_for_each(|piece| self.add_call(piece, whole))
+        for piece in delta.reasoning_details.into_iter().flatten() {
+            self.add_detail(piece);
+        }
+        for piece in delta.tool_calls.into_iter().flatten() {
+            self.add_call(piece, is_document)?;
+        }
+        Ok(())
     }
 
     /// Takes the words of a string or of a list of blocks. Blocks of other types hold reasoning or references.
@@ -216,7 +228,7 @@ impl Assembly {
         Ok(())
     }
 
-    fn count(&mut self, tokens: Option<Tokens>) {
+    fn record_usage(&mut self, tokens: Option<Tokens>) {
         let Some(tokens) = tokens else { return };
         let Some(input) = tokens.prompt_tokens else { return };
         let cached = tokens.prompt_tokens_details.and_then(|details| details.cached_tokens);
@@ -227,9 +239,10 @@ impl Assembly {
         });
     }
 
-    fn add_call(&mut self, piece: CallDelta<'_>, whole: bool) -> Result<(), ModelError> {
+    fn add_call(&mut self, piece: CallDelta<'_>, is_document: bool) -> Result<(), ModelError> {
         let function = piece.function.unwrap_or_default();
-        let (id, name) = (text(&piece.id), text(&function.name));
+        let id = text(&piece.id);
+        let name = text(&function.name);
         let arguments = function.arguments.map_or("", RawValue::get);
         let unquoted: Option<Text<'_>> = serde_json::from_str(arguments).ok();
         let arguments = if unquoted.is_some() { text(&unquoted) } else { arguments };
@@ -237,9 +250,10 @@ impl Assembly {
         // Not every server numbers its calls or gives each an id of its own, so a name under a new id, or with new
         // arguments after finished ones, also starts a call.
         let starts_another = |call: &ToolCall| {
-            let new_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
-            let again = || arguments.starts_with('{') && wire::object(&call.arguments).is_some();
-            whole || (!name.is_empty() && (new_id || again()))
+            let has_new_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
+            let has_new_arguments =
+                || arguments.starts_with('{') && wire::as_object(&call.arguments).is_some();
+            is_document || (!name.is_empty() && (has_new_id || has_new_arguments()))
         };
         let known = self
             .extras
@@ -268,9 +282,11 @@ impl Assembly {
     fn add_detail(&mut self, piece: Map<String, Value>) {
         let continued = self.reasoning_details.last_mut().filter(|last| {
             let same = ["type", "index"].iter().all(|key| last.get(*key) == piece.get(*key));
-            let signed =
-                last.get("signature").and_then(Value::as_str).is_some_and(|s| !s.is_empty());
-            same && !signed && !piece.contains_key("data")
+            let is_signed = last
+                .get("signature")
+                .and_then(Value::as_str)
+                .is_some_and(|signature| !signature.is_empty());
+            same && !is_signed && !piece.contains_key("data")
         });
         let Some(detail) = continued else { return self.reasoning_details.push(piece) };
         for (key, value) in piece {
@@ -287,8 +303,8 @@ impl Assembly {
     }
 }
 
-fn append(whole: &mut Option<String>, piece: &Option<Text<'_>>) {
+fn append(field: &mut Option<String>, piece: &Option<Text<'_>>) {
     if piece.is_some() {
-        whole.get_or_insert_default().push_str(text(piece));
+        field.get_or_insert_default().push_str(text(piece));
     }
 }

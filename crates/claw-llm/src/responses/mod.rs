@@ -7,7 +7,7 @@ mod request;
 mod response;
 
 use self::request::Body;
-pub(crate) use self::response::Assembly;
+pub(crate) use self::response::AnswerBuilder;
 use crate::{Api, Completion, Failure, ModelError, client::Call, endpoint::encode};
 
 pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
@@ -16,13 +16,13 @@ pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
 
 pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
     let ask = async |body: Vec<u8>| {
-        let mut assembly = Assembly::default();
+        let mut builder = AnswerBuilder::default();
         let endpoint = call.provider.endpoint(Api::Responses);
-        endpoint.post(body, &mut assembly, call.request.partial).await?;
-        assembly.finish(&call.provider.name, call.model)
+        endpoint.post(body, &mut builder, call.request.partial).await?;
+        builder.finish(&call.provider.name, call.model)
     };
     match ask(body(call)?).await {
-        Err(error) if blames_items(&error) && Body::new(call).has_replayed_items() => {
+        Err(error) if is_about_items(&error) && Body::new(call).has_replayed_items() => {
             tracing::info!(
                 provider = call.provider.name,
                 "earlier reasoning was refused; asking without it"
@@ -34,8 +34,8 @@ pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> 
 }
 
 /// Reasoning is encrypted for one account, so it is refused after a change of keys.
-fn blames_items(error: &ModelError) -> bool {
+fn is_about_items(error: &ModelError) -> bool {
     let message = error.message.to_lowercase();
     let is_refusal = matches!(error.kind, Failure::Rejected | Failure::Misconfigured);
-    is_refusal && ["encrypted", "item"].iter().any(|sign| message.contains(sign))
+    is_refusal && ["encrypted", "item"].iter().any(|word| message.contains(word))
 }

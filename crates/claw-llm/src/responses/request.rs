@@ -1,4 +1,4 @@
-//! The request, borrowed from the conversation.
+//! The body of a request. Its types borrow from the conversation, so that no text is copied.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 use super::response::message_text;
 use crate::{
     client::Call,
-    wire::{self, Ids, NO_WORDS, words},
+    wire::{self, BLANK_PLACEHOLDER, CallIds, non_blank},
 };
 
 /// The API refuses a lower limit on the answer.
@@ -42,7 +42,7 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a RawValue,
-    /// Left out, it counts as true, and every optional argument becomes a required one.
+    /// It must be sent. Its default is true, which makes every optional argument a required one.
     strict: bool,
 }
 
@@ -103,7 +103,7 @@ impl<'a> Body<'a> {
 
     fn with_items(call: &Call<'a>, items_of: impl Fn(&'a Answer) -> Option<&'a [Value]>) -> Self {
         let Call { provider, model, request, adjustments } = *call;
-        let mut ids = Ids::default();
+        let mut ids = CallIds::default();
         let mut input = Vec::with_capacity(request.entries.len());
         for entry in request.entries {
             match entry {
@@ -114,8 +114,8 @@ impl<'a> Body<'a> {
                     add_answer(answer, items_of(answer), &mut ids, &mut input)
                 }
                 Entry::Tool(result) => input.push(Item::FunctionCallOutput {
-                    call_id: ids.of_result(&result.call_id),
-                    output: words(&result.text).unwrap_or(NO_WORDS),
+                    call_id: ids.for_result(&result.call_id),
+                    output: non_blank(&result.text).unwrap_or(BLANK_PLACEHOLDER),
                 }),
             }
         }
@@ -129,7 +129,7 @@ impl<'a> Body<'a> {
         let sends = |field: &str| adjustments.sends(field) && !extra.contains_key(field);
         Self {
             model,
-            instructions: words(request.system),
+            instructions: non_blank(request.system),
             input,
             tools: tools.collect(),
             max_output_tokens: sends("max_output_tokens")
@@ -145,9 +145,9 @@ impl<'a> Body<'a> {
 
 fn content(input: &Input) -> Content<'_> {
     if input.images.is_empty() {
-        return Content::Text(words(&input.text).unwrap_or(NO_WORDS));
+        return Content::Text(non_blank(&input.text).unwrap_or(BLANK_PLACEHOLDER));
     }
-    let text = words(&input.text).map(|text| Part::InputText { text });
+    let text = non_blank(&input.text).map(|text| Part::InputText { text });
     let images =
         input.images.iter().map(|image_url| Part::InputImage { image_url, detail: "auto" });
     Content::Parts(text.into_iter().chain(images).collect())
@@ -156,24 +156,27 @@ fn content(input: &Input) -> Content<'_> {
 fn add_answer<'a>(
     answer: &'a Answer,
     items: Option<&'a [Value]>,
-    ids: &mut Ids<'a>,
+    ids: &mut CallIds<'a>,
     input: &mut Vec<Item<'a>>,
 ) {
-    let call_ids: Vec<_> =
-        answer.calls.iter().map(|call| ids.of_call(&call.id, wire::is_plain(&call.id))).collect();
+    let call_ids: Vec<_> = answer
+        .calls
+        .iter()
+        .map(|call| ids.for_call(&call.id, wire::is_valid_name(&call.id)))
+        .collect();
     let keeps_ids = answer.calls.iter().zip(&call_ids).all(|(call, id)| call.id == *id);
     if let Some(items) = items.filter(|_| keeps_ids) {
         input.extend(items.iter().map(Item::Replayed));
         return;
     }
-    if let Some(text) = words(&answer.text) {
+    if let Some(text) = non_blank(&answer.text) {
         input.push(Item::Message { role: "assistant", content: Content::Text(text) });
     }
     // These calls have no item id, which would tie them to reasoning that is not sent.
     input.extend(answer.calls.iter().zip(call_ids).map(|(call, call_id)| Item::FunctionCall {
         call_id,
-        name: wire::name(call),
-        arguments: wire::object(&call.arguments).map_or("{}", RawValue::get),
+        name: wire::valid_name(call),
+        arguments: wire::as_object(&call.arguments).map_or("{}", RawValue::get),
     }));
 }
 
@@ -185,7 +188,8 @@ fn replayed_items<'a>(answer: &'a Answer, call: &Call<'_>) -> Option<&'a [Value]
     let calls: Vec<_> = items.iter().filter(|item| item["type"] == "function_call").collect();
     let has_same_calls = calls.len() == answer.calls.len()
         && calls.iter().zip(&answer.calls).all(|(item, call)| {
-            let is_valid = wire::is_plain(&call.name) && wire::object(&call.arguments).is_some();
+            let is_valid =
+                wire::is_valid_name(&call.name) && wire::as_object(&call.arguments).is_some();
             is_valid && item["call_id"] == call.id && item["arguments"] == call.arguments
         });
     let has_same_words = message_text(items.iter()).trim() == answer.text.trim();

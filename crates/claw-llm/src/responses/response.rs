@@ -11,8 +11,9 @@ use crate::{
     wire::{self, Text, text},
 };
 
+/// Collects the pieces of one answer as they arrive.
 #[derive(Default)]
-pub(crate) struct Assembly {
+pub(crate) struct AnswerBuilder {
     /// The words as they arrived in pieces.
     streamed: String,
     /// The output items that are whole. A call that is not among them is never run.
@@ -22,7 +23,7 @@ pub(crate) struct Assembly {
     usage: Option<Usage>,
 }
 
-/// One flat type, because serde reads a tagged enum through a copy.
+/// Any event. It is one flat type, because serde would copy the input to read a tagged enum.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow, rename = "type")]
@@ -35,7 +36,7 @@ struct Event<'a> {
     error: Option<Value>,
 }
 
-impl Reader for Assembly {
+impl Reader for AnswerBuilder {
     fn event(&mut self, data: &[u8]) -> Result<(), ModelError> {
         if self.has_stopped() {
             return Ok(());
@@ -47,7 +48,8 @@ impl Reader for Assembly {
             }
             return Ok(());
         }
-        let event: Event<'_> = serde_json::from_slice(data).map_err(|_| fault::of_success(data))?;
+        let event: Event<'_> =
+            serde_json::from_slice(data).map_err(|_| fault::from_success_body(data))?;
         match text(&event.kind) {
             "response.output_text.delta" => self.streamed.push_str(string(&event.delta)),
             "response.output_item.done" => self.items.extend(event.item),
@@ -55,7 +57,7 @@ impl Reader for Assembly {
                 self.end(event.response)?;
             }
             kind if kind == "error" || event.error.is_some() => {
-                return Err(fault::of_success(data));
+                return Err(fault::from_success_body(data));
             }
             _ => {}
         }
@@ -65,21 +67,21 @@ impl Reader for Assembly {
     fn document(&mut self, body: &[u8]) -> Result<(), ModelError> {
         let response = serde_json::from_slice::<Value>(body).ok();
         let response = response.filter(|response| response["output"].is_array());
-        self.end(response.ok_or_else(|| fault::of_success(body))?)
+        self.end(response.ok_or_else(|| fault::from_success_body(body))?)
     }
 
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
     }
 
-    fn words(&self) -> String {
+    fn text_so_far(&self) -> String {
         let whole =
             if self.has_stopped() { message_text(self.items.iter()) } else { String::new() };
         if whole.len() < self.streamed.len() { self.streamed.clone() } else { whole }
     }
 }
 
-impl Assembly {
+impl AnswerBuilder {
     pub(crate) fn finish(mut self, provider: &str, model: &str) -> Result<Completion, ModelError> {
         let mut parts = self.items.iter().flat_map(|item| list(&item["content"]));
         if let Some(refusal) = parts.find(|part| part["type"] == "refusal") {
@@ -87,7 +89,7 @@ impl Assembly {
             return Err(ModelError::new(Failure::Rejected, message));
         }
         let truncated = self.truncated.unwrap_or(false);
-        let words = self.words();
+        let words = self.text_so_far();
 
         let is_call = |item: &Value| item["type"] == "function_call";
         let is_cut =
@@ -97,7 +99,7 @@ impl Assembly {
         for item in self.items.iter().filter(|item| is_call(item)) {
             wire::push_call(&mut calls, tool_call(item))?;
         }
-        wire::settle(&mut calls, truncated);
+        wire::finish_calls(&mut calls, truncated);
 
         let mut answer = Answer::new(words, calls);
         answer.replay = replayable(self.items).map(|items| Replay {
@@ -111,7 +113,7 @@ impl Assembly {
     fn end(&mut self, mut response: Value) -> Result<(), ModelError> {
         if response["status"] == "failed" || !response["error"].is_null() {
             let failure = json!({ "error": response["error"] });
-            return Err(fault::of_success(failure.to_string().as_bytes()));
+            return Err(fault::from_success_body(failure.to_string().as_bytes()));
         }
         let reason = string(&response["incomplete_details"]["reason"]);
         self.truncated = Some(wire::is_truncated(reason)? || response["status"] == "incomplete");

@@ -3,7 +3,7 @@
 //! It refuses what the vendors are documented to refuse: a wrong key, a call without its result, a result without
 //! its call, blank text, a bad id, a bad schema, and reasoning that is sent back changed or in another conversation.
 //! A model named `gpt-6...` takes tools only through Responses. As Ollama it has a window of 4,096 tokens unless it is
-//! told another, and drops old messages without a word unless it is told not to.
+//! told another, and drops old messages silently unless it is told not to.
 //!
 //! ```
 //! use claw_llm::{Api, Request, stand_in::{Reply, StandIn}};
@@ -57,7 +57,7 @@ use crate::{Api, Catalog as _, Failure, Model, ModelError, ProviderSettings, Pro
 /// The only key that a [`StandIn`] accepts.
 pub const KEY: &str = "test-key";
 
-/// Anthropic's limit.
+/// The largest request that is accepted. It is Anthropic's limit.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 
 /// A model server on a free loopback port, which stops listening when it is dropped.
@@ -69,13 +69,13 @@ const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// for each text.
 pub struct StandIn {
     address: SocketAddr,
-    stage: watch::Sender<Stage>,
+    state: watch::Sender<ServerState>,
     server: JoinHandle<io::Result<()>>,
 }
 
 type Responder = Arc<dyn Fn(&Received) -> BoxFuture<'static, Reply> + Send + Sync>;
 
-struct Stage {
+struct ServerState {
     script: VecDeque<Reply>,
     embeddings_script: VecDeque<Reply>,
     responder: Responder,
@@ -88,7 +88,7 @@ impl StandIn {
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let stage = watch::Sender::new(Stage {
+        let state = watch::Sender::new(ServerState {
             script: VecDeque::new(),
             embeddings_script: VecDeque::new(),
             responder: Arc::new(|request| {
@@ -104,12 +104,12 @@ impl StandIn {
             .route("/v1/responses", post(serve))
             .route("/api/chat", post(serve))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-            .with_state(stage.clone())
+            .with_state(state.clone())
             .into_make_service_with_connect_info::<SocketAddr>();
         // Otherwise a stream's second chunk waits for the first to be acknowledged.
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
         let server = tokio::spawn(axum::serve(listener, service).into_future());
-        Ok(Self { address, stage, server })
+        Ok(Self { address, state, server })
     }
 
     /// Returns what a config gives as `base_url`.
@@ -120,8 +120,12 @@ impl StandIn {
 
     /// Returns the settings of a provider that is this server.
     pub fn settings(&self, api: Api) -> ProviderSettings {
-        let (base_url, api_key) = (Some(self.base_url(api)), Some(KEY.into()));
-        ProviderSettings { api: Some(api), base_url, api_key, ..ProviderSettings::default() }
+        ProviderSettings {
+            api: Some(api),
+            base_url: Some(self.base_url(api)),
+            api_key: Some(KEY.into()),
+            ..ProviderSettings::default()
+        }
     }
 
     /// Returns a client of this server, named `stand-in/model`.
@@ -133,12 +137,12 @@ impl StandIn {
 
     /// Adds replies for the next requests, one each.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
-        self.stage.send_modify(|stage| stage.script.extend(replies));
+        self.state.send_modify(|state| state.script.extend(replies));
     }
 
     /// Adds [errors](Reply::error) or [raw](Reply::raw) replies for the next requests for embeddings, one each.
     pub fn script_embeddings(&self, replies: impl IntoIterator<Item = Reply>) {
-        self.stage.send_modify(|stage| stage.embeddings_script.extend(replies));
+        self.state.send_modify(|state| state.embeddings_script.extend(replies));
     }
 
     /// Sets how requests are answered once the script has run out.
@@ -146,28 +150,28 @@ impl StandIn {
         self.answer_later(move |request| ready(responder(request)));
     }
 
-    /// [`Self::answer_with`], for a model that takes its time. The future is dropped if the client goes away.
+    /// Like [`Self::answer_with`], with an async responder. Its future is dropped if the client goes away.
     pub fn answer_later<F: Future<Output = Reply> + Send + 'static>(
         &self,
         responder: impl Fn(&Received) -> F + Send + Sync + 'static,
     ) {
         let responder: Responder = Arc::new(move |request| responder(request).boxed());
-        self.stage.send_modify(|stage| stage.responder = responder);
+        self.state.send_modify(|state| state.responder = responder);
     }
 
     /// Keeps replies back until [`Self::release`]. Requests are still recorded, and each takes its reply on arrival.
     pub fn hold(&self) {
-        self.stage.send_modify(|stage| stage.held = true);
+        self.state.send_modify(|state| state.held = true);
     }
 
     /// Lets held replies and later ones go.
     pub fn release(&self) {
-        self.stage.send_modify(|stage| stage.held = false);
+        self.state.send_modify(|state| state.held = false);
     }
 
     /// Waits for the `number`th request, counting from one, and returns it.
     pub async fn received(&self, number: usize) -> Received {
-        let mut changes = self.stage.subscribe();
+        let mut changes = self.state.subscribe();
         loop {
             if let Some(request) =
                 changes.borrow_and_update().requests.get(number.saturating_sub(1))
@@ -181,12 +185,12 @@ impl StandIn {
 
     /// Returns all requests so far, refused ones included.
     pub fn requests(&self) -> Vec<Received> {
-        self.stage.borrow().requests.clone()
+        self.state.borrow().requests.clone()
     }
 
     /// Returns why each refused request was refused.
     pub fn refusals(&self) -> Vec<String> {
-        self.stage.borrow().requests.iter().filter_map(|request| request.refusal.clone()).collect()
+        self.state.borrow().requests.iter().filter_map(|request| request.refusal.clone()).collect()
     }
 }
 
@@ -204,7 +208,7 @@ impl fmt::Debug for StandIn {
 }
 
 async fn serve(
-    State(stage): State<watch::Sender<Stage>>,
+    State(state): State<watch::Sender<ServerState>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     uri: Uri,
     headers: HeaderMap,
@@ -236,19 +240,19 @@ async fn serve(
         ollama::drop_what_does_not_fit(&mut request);
     }
     let mut number = 0;
-    stage.send_modify(|stage| {
-        stage.requests.push(request.clone());
-        number = stage.requests.len();
-        let script = if request.embeds { &mut stage.embeddings_script } else { &mut stage.script };
+    state.send_modify(|state| {
+        state.requests.push(request.clone());
+        number = state.requests.len();
+        let script = if request.embeds { &mut state.embeddings_script } else { &mut state.script };
         reply = reply.take().or_else(|| script.pop_front());
     });
     // The responder runs outside the lock, so that it may look at the server.
-    let responder = stage.borrow().responder.clone();
+    let responder = state.borrow().responder.clone();
     let reply = match reply {
         Some(reply) => reply,
         None if request.embeds => vectors::reply(&request),
         None => responder(&request).await,
     };
-    _ = stage.subscribe().wait_for(|stage| !stage.held).await;
+    _ = state.subscribe().wait_for(|state| !state.held).await;
     render::response(reply, &request, number)
 }

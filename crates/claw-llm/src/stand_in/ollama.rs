@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 use super::{
     Received, Reply,
     received::list,
-    render::{Forms, OUTPUT_TOKENS, pieces},
-    rules::{Verdict, require, string},
+    render::{OUTPUT_TOKENS, RenderedReply, pieces},
+    rules::{CheckResult, require, string},
 };
 
 /// Ollama's window on a machine with less than 24 GiB of video memory.
 const DEFAULT_WINDOW: u64 = 4096;
 
 /// Ollama checks little beyond the types of the fields.
-pub(super) fn check(request: &Received) -> Verdict {
+pub(super) fn check(request: &Received) -> CheckResult {
     require(request.body["model"].is_string(), "model is required")?;
     for message in request.messages() {
         let content = &message["content"];
@@ -52,7 +52,7 @@ fn fits(request: &Received) -> bool {
     request.text().len() as u64 / 4 <= window
 }
 
-pub(super) fn forms(reply: &Reply, request: &Received, number: usize) -> Forms {
+pub(super) fn render(reply: &Reply, request: &Received, number: usize) -> RenderedReply {
     let chunk = |mut message: Value| {
         message["role"] = json!("assistant");
         let model = &request.body["model"];
@@ -85,7 +85,7 @@ pub(super) fn forms(reply: &Reply, request: &Received, number: usize) -> Forms {
         whole["tool_calls"] = calls.collect();
         opening.push(chunk(json!({ "content": "", "tool_calls": whole["tool_calls"] })));
     }
-    Forms {
+    RenderedReply {
         document: last_chunk(whole),
         opening,
         closing: vec![last_chunk(json!({ "content": "" }))],

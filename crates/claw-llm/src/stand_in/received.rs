@@ -58,7 +58,7 @@ impl Received {
         self.messages().last().is_some_and(|last| {
             last["role"] == "tool"
                 || last["type"] == "function_call_output"
-                || list(&last["content"]).last().is_some_and(|b| b["type"] == "tool_result")
+                || list(&last["content"]).last().is_some_and(|block| block["type"] == "tool_result")
         })
     }
 

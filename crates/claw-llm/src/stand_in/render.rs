@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{Received, Reply, ollama, reply::Ending, responses, rules::signature};
 use crate::Api;
 
-/// One reply in both of its forms.
-pub(super) struct Forms {
+/// One reply in both of its forms: as a JSON document, and as the events of a stream.
+pub(super) struct RenderedReply {
     pub document: Value,
     /// The events before the one that says why the answer stopped.
     pub opening: Vec<Value>,
@@ -45,20 +45,20 @@ pub(super) fn response(mut reply: Reply, request: &Received, number: usize) -> R
 }
 
 fn scripted(reply: &Reply, request: &Received, number: usize) -> (&'static str, Vec<String>) {
-    let forms = match (&reply.error, request.api) {
+    let rendered = match (&reply.error, request.api) {
         (Some((code, message)), api) => error(code, message, api),
         (None, Api::OpenAi) => openai(reply, request, number),
         (None, Api::Anthropic) => anthropic(reply, request, number),
-        (None, Api::Responses) => responses::forms(reply, request, number),
-        (None, Api::Ollama) => ollama::forms(reply, request, number),
+        (None, Api::Responses) => responses::render(reply, request, number),
+        (None, Api::Ollama) => ollama::render(reply, request, number),
     };
-    // Only Ollama streams unasked.
+    // Only Ollama streams by default.
     let is_streamed = request.body["stream"].as_bool().unwrap_or(request.api == Api::Ollama);
     if reply.status != 200 || reply.unstreamed || !is_streamed {
-        return ("application/json", vec![forms.document.to_string()]);
+        return ("application/json", vec![rendered.document.to_string()]);
     }
     let clean = reply.ending == Ending::Clean;
-    let events = forms.opening.iter().chain(forms.closing.iter().filter(|_| clean));
+    let events = rendered.opening.iter().chain(rendered.closing.iter().filter(|_| clean));
     if request.api == Api::Ollama {
         return ("application/x-ndjson", events.map(|event| format!("{event}\n")).collect());
     }
@@ -70,7 +70,7 @@ fn scripted(reply: &Reply, request: &Received, number: usize) -> (&'static str, 
     ("text/event-stream", events.chain(done).collect())
 }
 
-fn error(code: &str, message: &str, api: Api) -> Forms {
+fn error(code: &str, message: &str, api: Api) -> RenderedReply {
     let document = match api {
         Api::OpenAi | Api::Responses => {
             json!({ "error": { "message": message, "type": code, "param": null, "code": code } })
@@ -84,12 +84,13 @@ fn error(code: &str, message: &str, api: Api) -> Forms {
         }
         _ => document.clone(),
     };
-    Forms { opening: vec![event], closing: Vec::new(), document }
+    RenderedReply { opening: vec![event], closing: Vec::new(), document }
 }
 
-fn openai(reply: &Reply, request: &Received, number: usize) -> Forms {
+fn openai(reply: &Reply, request: &Received, number: usize) -> RenderedReply {
     let envelope = |object: &str, choices: Value, usage: &Value| {
-        let (id, model) = (format!("chatcmpl-{number}"), &request.body["model"]);
+        let id = format!("chatcmpl-{number}");
+        let model = &request.body["model"];
         json!({ "id": id, "object": object, "created": 1, "model": model, "choices": choices, "usage": usage })
     };
     let chunk = |delta: Value, finish: Option<&str>| {
@@ -125,14 +126,14 @@ fn openai(reply: &Reply, request: &Received, number: usize) -> Forms {
         closing.push(envelope("chat.completion.chunk", json!([]), &usage));
     }
     let choice = json!({ "index": 0, "message": message, "finish_reason": finish });
-    Forms {
+    RenderedReply {
         document: envelope("chat.completion", json!([choice]), &usage),
         opening: deltas.into_iter().map(|delta| chunk(delta, None)).collect(),
         closing,
     }
 }
 
-fn anthropic(reply: &Reply, request: &Received, number: usize) -> Forms {
+fn anthropic(reply: &Reply, request: &Received, number: usize) -> RenderedReply {
     let message = |content: &[Value], stop: Option<&str>, output: u64| {
         json!({
             "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": request.body["model"],
@@ -141,16 +142,17 @@ fn anthropic(reply: &Reply, request: &Received, number: usize) -> Forms {
         })
     };
     let start = json!({ "type": "message_start", "message": message(&[], None, 1) });
-    let (mut content, mut opening) = (Vec::new(), vec![start, json!({ "type": "ping" })]);
+    let mut content = Vec::new();
+    let mut opening = vec![start, json!({ "type": "ping" })];
     let mut block = |whole: Value, empty: Value, deltas: Vec<Value>| {
         let index = content.len();
         content.push(whole);
         opening
             .push(json!({ "type": "content_block_start", "index": index, "content_block": empty }));
         opening.extend(
-            deltas
-                .iter()
-                .map(|d| json!({ "type": "content_block_delta", "index": index, "delta": d })),
+            deltas.iter().map(
+                |delta| json!({ "type": "content_block_delta", "index": index, "delta": delta }),
+            ),
         );
         opening.push(json!({ "type": "content_block_stop", "index": index }));
     };
@@ -194,13 +196,13 @@ fn anthropic(reply: &Reply, request: &Received, number: usize) -> Forms {
         json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": OUTPUT_TOKENS } }),
         json!({ "type": "message_stop" }),
     ];
-    Forms { document: message(&content, Some(stop), OUTPUT_TOKENS), opening, closing }
+    RenderedReply { document: message(&content, Some(stop), OUTPUT_TOKENS), opening, closing }
 }
 
 /// Returns `text` four characters at a time.
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = String> {
     let mut chars = text.chars();
     std::iter::from_fn(move || {
-        Some(chars.by_ref().take(4).collect::<String>()).filter(|p| !p.is_empty())
+        Some(chars.by_ref().take(4).collect::<String>()).filter(|piece| !piece.is_empty())
     })
 }

@@ -79,7 +79,7 @@ impl Reply {
         Self { ending: Ending::Cut, ..self }
     }
 
-    /// Falls silent for good at that same place.
+    /// Stops sending at the same place as [`Self::cut`], but leaves the connection open.
     pub fn hang(self) -> Self {
         Self { ending: Ending::Hang, ..self }
     }

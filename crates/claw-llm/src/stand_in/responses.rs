@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use super::{
     Received, Reply,
     received::list,
-    render::{Forms, OUTPUT_TOKENS, pieces},
-    rules::{Verdict, has_content, is_name, require, string},
+    render::{OUTPUT_TOKENS, RenderedReply, pieces},
+    rules::{CheckResult, has_content, is_name, require, string},
 };
 
 /// Fields of Chat Completions, which this API does not know.
 const FOREIGN_FIELDS: [&str; 5] =
     ["messages", "max_tokens", "max_completion_tokens", "reasoning_effort", "stream_options"];
 
-pub(super) fn check(request: &Received) -> Verdict {
+pub(super) fn check(request: &Received) -> CheckResult {
     let body = &request.body;
     require(FOREIGN_FIELDS.iter().all(|field| body[field].is_null()), "Unknown parameter")?;
     let limit = body["max_output_tokens"].as_u64();
@@ -56,11 +56,12 @@ pub(super) fn check(request: &Received) -> Verdict {
     require(open_calls.is_empty(), "a call has no result")
 }
 
-fn check_message(message: &Value, open_calls: &HashSet<&str>) -> Verdict {
-    let is_own = message["role"] == "assistant";
-    require(is_own || open_calls.is_empty(), "a call has no result")?;
+fn check_message(message: &Value, open_calls: &HashSet<&str>) -> CheckResult {
+    let is_assistant = message["role"] == "assistant";
+    require(is_assistant || open_calls.is_empty(), "a call has no result")?;
     require(has_content(message), "a message is empty")?;
-    let allowed: &[&str] = if is_own { &["output_text"] } else { &["input_text", "input_image"] };
+    let allowed: &[&str] =
+        if is_assistant { &["output_text"] } else { &["input_text", "input_image"] };
     let mut parts = list(&message["content"]).iter();
     require(
         parts.all(|part| allowed.contains(&string(&part["type"]))),
@@ -68,7 +69,7 @@ fn check_message(message: &Value, open_calls: &HashSet<&str>) -> Verdict {
     )
 }
 
-fn check_reasoning(item: &Value, next: Option<&Value>, body: &Value) -> Verdict {
+fn check_reasoning(item: &Value, next: Option<&Value>, body: &Value) -> CheckResult {
     require(item["summary"].is_array(), "reasoning has no `summary`")?;
     require(
         next.is_some_and(|next| next["type"] == "function_call" || next["role"] == "assistant"),
@@ -79,21 +80,24 @@ fn check_reasoning(item: &Value, next: Option<&Value>, body: &Value) -> Verdict 
         !encrypted.is_empty(),
         "Item not found. Items are not persisted when `store` is false",
     )?;
-    require(encrypted.starts_with(&seal(body, "")), "The encrypted content could not be verified")
+    require(
+        encrypted.starts_with(&encrypt(body, "")),
+        "The encrypted content could not be verified",
+    )
 }
 
-/// Returns the id of the reasoning that a call from [`forms`] is tied to, if it is tied to any.
+/// Returns the id of the reasoning that a call from [`render`] is tied to, if it is tied to any.
 fn reasoning_id(call: &Value) -> Option<String> {
     let (number, _) = call["id"].as_str()?.strip_prefix("fc_rs_")?.split_once('_')?;
     Some(format!("rs_{number}"))
 }
 
-/// Stands for encryption, which binds reasoning to the model that made it.
-fn seal(body: &Value, reasoning: &str) -> String {
+/// Imitates encryption, which binds reasoning to the model that made it.
+fn encrypt(body: &Value, reasoning: &str) -> String {
     format!("sealed by {}: {reasoning}", string(&body["model"]))
 }
 
-pub(super) fn forms(reply: &Reply, request: &Received, number: usize) -> Forms {
+pub(super) fn render(reply: &Reply, request: &Received, number: usize) -> RenderedReply {
     let items = output(reply, request, number);
     let response = |status: &str, output: &[Value]| {
         let input_tokens = request.size as u64 / 4;
@@ -123,7 +127,7 @@ pub(super) fn forms(reply: &Reply, request: &Received, number: usize) -> Forms {
     for (event, sequence_number) in opening.iter_mut().chain(&mut closing).zip(0..) {
         event["sequence_number"] = json!(sequence_number);
     }
-    Forms { document, opening, closing }
+    RenderedReply { document, opening, closing }
 }
 
 fn output(reply: &Reply, request: &Received, number: usize) -> Vec<Value> {
@@ -131,7 +135,7 @@ fn output(reply: &Reply, request: &Received, number: usize) -> Vec<Value> {
     if let Some(reasoning) = &reply.reasoning {
         let is_included =
             list(&request.body["include"]).contains(&json!("reasoning.encrypted_content"));
-        let encrypted = is_included.then(|| seal(&request.body, reasoning));
+        let encrypted = is_included.then(|| encrypt(&request.body, reasoning));
         let id = format!("rs_{number}");
         items.push(
             json!({ "type": "reasoning", "id": id, "summary": [], "encrypted_content": encrypted }),
@@ -166,15 +170,15 @@ fn item_events(item: &Value, index: usize) -> Vec<Value> {
     };
     let id = &item["id"];
     let mut empty = item.clone();
-    let mut growth = Vec::new();
+    let mut delta_events = Vec::new();
     if item["type"] == "message" {
         empty["content"] = json!([]);
         let part = json!({ "type": "output_text", "text": "", "annotations": [] });
-        growth.push(event(
+        delta_events.push(event(
             "content_part.added",
             json!({ "item_id": id, "content_index": 0, "part": part }),
         ));
-        growth.extend(pieces(string(&item["content"][0]["text"])).map(|delta| {
+        delta_events.extend(pieces(string(&item["content"][0]["text"])).map(|delta| {
             event(
                 "output_text.delta",
                 json!({ "item_id": id, "content_index": 0, "delta": delta, "logprobs": [] }),
@@ -182,12 +186,12 @@ fn item_events(item: &Value, index: usize) -> Vec<Value> {
         }));
     } else if item["type"] == "function_call" {
         empty["arguments"] = json!("");
-        growth.extend(pieces(string(&item["arguments"])).map(|delta| {
+        delta_events.extend(pieces(string(&item["arguments"])).map(|delta| {
             event("function_call_arguments.delta", json!({ "item_id": id, "delta": delta }))
         }));
     }
     empty["status"] = json!("in_progress");
     let added = event("output_item.added", json!({ "item": empty }));
     let done = event("output_item.done", json!({ "item": item }));
-    [vec![added], growth, vec![done]].concat()
+    [vec![added], delta_events, vec![done]].concat()
 }

@@ -1,4 +1,5 @@
-//! What the vendors refuse. These checks share no code with the clients, so that one mistake cannot pass twice.
+//! What the vendors refuse. These checks share no code with the clients, so that a mistake in one is not repeated in
+//! the other.
 
 use std::{
     collections::HashSet,
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::{KEY, Received, ollama, received::list, responses};
 use crate::Api;
 
-pub(super) type Verdict = Result<(), &'static str>;
+pub(super) type CheckResult = Result<(), &'static str>;
 
 /// Returns the status, the code and the message with which `request` is refused.
 pub(super) fn check(request: &Received) -> Result<(), (u16, &'static str, &'static str)> {
@@ -21,21 +22,23 @@ pub(super) fn check(request: &Received) -> Result<(), (u16, &'static str, &'stat
     if key != Some(KEY) && request.api != Api::Ollama {
         return Err((401, "authentication_error", "the key is missing or wrong"));
     }
-    let verdict = match request.api {
+    let result = match request.api {
         Api::OpenAi if request.embeds => embeddings(request),
         Api::OpenAi => common(request).and_then(|()| openai(request)),
         Api::Anthropic => common(request).and_then(|()| anthropic(request)),
         Api::Responses => common(request).and_then(|()| responses::check(request)),
         Api::Ollama => ollama::check(request),
     };
-    verdict.map_err(|why| (400, "invalid_request_error", why))
+    result.map_err(|why| (400, "invalid_request_error", why))
 }
 
 /// Returns the signature of `thinking` that follows `earlier`. Cache marks and other thinking do not count.
 pub(super) fn signature(body: &Value, earlier: &[Value], thinking: &str) -> String {
     let mut hasher = DefaultHasher::new();
     (thinking, body["tools"].to_string()).hash(&mut hasher);
-    for content in [&body["system"]].into_iter().chain(earlier.iter().map(|m| &m["content"])) {
+    for content in
+        [&body["system"]].into_iter().chain(earlier.iter().map(|message| &message["content"]))
+    {
         content.as_str().hash(&mut hasher);
         for block in list(content).iter().filter(|block| block["type"] != "thinking") {
             let fields = block.as_object().into_iter().flatten();
@@ -47,7 +50,7 @@ pub(super) fn signature(body: &Value, earlier: &[Value], thinking: &str) -> Stri
     format!("{:016x}", hasher.finish())
 }
 
-fn common(request: &Received) -> Verdict {
+fn common(request: &Received) -> CheckResult {
     let body = &request.body;
     require(body["model"].is_string(), "`model` is missing")?;
     require(!request.messages().is_empty(), "`messages` is missing or empty")?;
@@ -66,11 +69,14 @@ fn common(request: &Received) -> Verdict {
     }
     let contents = request.messages().iter().map(|message| &message["content"]);
     let mut blocks = contents.chain([&body["system"]]).flat_map(list);
-    require(!blocks.any(|b| b["type"] == "text" && is_blank(&b["text"])), "a text block is blank")
+    require(
+        !blocks.any(|block| block["type"] == "text" && is_blank(&block["text"])),
+        "a text block is blank",
+    )
 }
 
-/// The batch is DashScope's, and the length is OpenAI's if each byte is a token.
-fn embeddings(request: &Received) -> Verdict {
+/// The limit on the batch is DashScope's. The limit on length is OpenAI's, counting each byte as a token.
+fn embeddings(request: &Received) -> CheckResult {
     let inputs = request.inputs();
     require(request.body["model"].is_string(), "`model` is missing")?;
     require((1..=10).contains(&inputs.len()), "`input` must hold 1 to 10 texts")?;
@@ -78,7 +84,7 @@ fn embeddings(request: &Received) -> Verdict {
     require(inputs.iter().all(|text| text.len() <= 8192), "an input is too long")
 }
 
-fn openai(request: &Received) -> Verdict {
+fn openai(request: &Received) -> CheckResult {
     let body = &request.body;
     require(
         body["stream"] == true || body["stream_options"].is_null(),
@@ -108,7 +114,8 @@ fn openai(request: &Received) -> Verdict {
             "a message has neither content nor calls",
         )?;
         for call in calls {
-            let (id, function) = (string(&call["id"]), &call["function"]);
+            let id = string(&call["id"]);
+            let function = &call["function"];
             require(
                 (1..=40).contains(&id.len()) && waiting.insert(id),
                 "a call's id is not valid",
@@ -127,8 +134,9 @@ fn openai(request: &Received) -> Verdict {
     require(waiting.is_empty(), "a call has no result")
 }
 
-fn anthropic(request: &Received) -> Verdict {
-    let (body, messages) = (&request.body, request.messages());
+fn anthropic(request: &Received) -> CheckResult {
+    let body = &request.body;
+    let messages = request.messages();
     require(request.headers.contains_key("anthropic-version"), "`anthropic-version` is missing")?;
     require(body["max_tokens"].as_u64().is_some_and(|limit| limit > 0), "`max_tokens` is missing")?;
     let ends = [messages.first(), messages.last()];
@@ -136,13 +144,15 @@ fn anthropic(request: &Received) -> Verdict {
         ends.iter().flatten().all(|end| end["role"] == "user"),
         "the user must speak first and last",
     )?;
-    let blocks = messages.iter().flat_map(|m| list(&m["content"])).chain(list(&body["system"]));
+    let blocks =
+        messages.iter().flat_map(|message| list(&message["content"])).chain(list(&body["system"]));
     require(
-        blocks.filter(|b| !b["cache_control"].is_null()).count() <= 4,
+        blocks.filter(|block| !block["cache_control"].is_null()).count() <= 4,
         "more than 4 cache marks",
     )?;
 
-    let (mut taken, mut waiting) = (HashSet::new(), HashSet::new());
+    let mut taken = HashSet::new();
+    let mut waiting = HashSet::new();
     for (at, message) in messages.iter().enumerate() {
         require(
             message["role"] == "user" || message["role"] == "assistant",
@@ -180,7 +190,7 @@ fn anthropic(request: &Received) -> Verdict {
     require(waiting.is_empty(), "a call has no result")
 }
 
-pub(super) fn require(holds: bool, otherwise: &'static str) -> Verdict {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> CheckResult {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
@@ -198,5 +208,5 @@ pub(super) fn has_content(message: &Value) -> bool {
 
 pub(super) fn is_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
-        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

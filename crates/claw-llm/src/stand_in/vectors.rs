@@ -19,7 +19,7 @@ pub fn vector(text: &str) -> Vec<f32> {
     vector
 }
 
-/// The vectors come last first, since only `index` says which is whose.
+/// Returns the vectors in reverse order, to check that a client sorts them by `index`.
 pub(super) fn reply(request: &Received) -> Reply {
     let inputs = request.inputs().into_iter().enumerate().rev();
     let data: Vec<_> = inputs

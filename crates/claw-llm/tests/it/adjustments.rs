@@ -2,14 +2,14 @@ use claw_llm::{Api, Completion, Failure, ModelError, Request, stand_in::Reply};
 use claw_protocol::{tool::ToolSpec, transcript::Entry};
 use serde_json::json;
 
-use crate::support::{APIS, Pair, picture, round};
+use crate::support::{APIS, Fixture, picture, round};
 
 fn refusal(message: &str) -> Reply {
     Reply::error(400, "invalid_request_error", message)
 }
 
 /// Asks with a temperature, and with the tools `message`, `mcp_wiki_find` and `clock`.
-async fn ask(pair: &Pair) -> Result<Completion, ModelError> {
+async fn ask(fixture: &Fixture) -> Result<Completion, ModelError> {
     let specs = ["message", "mcp_wiki_find", "clock"]
         .map(|name| ToolSpec::new(name, "A tool.", json!({ "type": "object" })));
     let tools = specs.each_ref();
@@ -17,31 +17,33 @@ async fn ask(pair: &Pair) -> Result<Completion, ModelError> {
     let mut request = Request::new("Be brief.", &entries);
     request.tools = &tools;
     request.temperature = Some(0.1);
-    pair.model.complete(&request).await
+    fixture.model.complete(&request).await
 }
 
 #[tokio::test]
 async fn a_refused_temperature_is_left_out_from_then_on() {
     for api in APIS {
-        let pair = Pair::new(api).await;
-        pair.server.answer_with(|request| match request.body.to_string().contains("temperature") {
-            true => refusal("invalid temperature: only 1 is allowed for this model"),
-            false => Reply::text("No."),
+        let fixture = Fixture::new(api).await;
+        fixture.server.answer_with(|request| {
+            match request.body.to_string().contains("temperature") {
+                true => refusal("invalid temperature: only 1 is allowed for this model"),
+                false => Reply::text("No."),
+            }
         });
         for _ in 0..2 {
-            assert_eq!(ask(&pair).await.unwrap().left_out, ["`temperature`, which it refuses"]);
+            assert_eq!(ask(&fixture).await.unwrap().left_out, ["`temperature`, which it refuses"]);
         }
-        assert_eq!(pair.server.requests().len(), 3, "{api:?}");
+        assert_eq!(fixture.server.requests().len(), 3, "{api:?}");
     }
 }
 
 #[tokio::test]
 async fn a_change_that_does_not_help_is_not_remembered() {
-    let pair = Pair::new(Api::OpenAi).await;
-    pair.server.script([0; 2].map(|_| refusal("flagged: what temperature melts it?")));
-    assert_eq!(ask(&pair).await.unwrap_err().kind, Failure::Rejected);
-    assert!(ask(&pair).await.unwrap().left_out.is_empty());
-    assert_eq!(pair.server.received(3).await.body["temperature"], 0.1);
+    let fixture = Fixture::new(Api::OpenAi).await;
+    fixture.server.script([0; 2].map(|_| refusal("flagged: what temperature melts it?")));
+    assert_eq!(ask(&fixture).await.unwrap_err().kind, Failure::Rejected);
+    assert!(ask(&fixture).await.unwrap().left_out.is_empty());
+    assert_eq!(fixture.server.received(3).await.body["temperature"], 0.1);
 }
 
 #[tokio::test]
@@ -61,10 +63,10 @@ async fn a_refused_limit_is_renamed_lowered_or_left_out() {
             true,
         ),
     ] {
-        let pair = Pair::new(api).await;
-        pair.server.script([refusal(message)]);
-        assert_eq!(!ask(&pair).await.unwrap().left_out.is_empty(), is_lost, "{message}");
-        let body = pair.server.received(2).await.body;
+        let fixture = Fixture::new(api).await;
+        fixture.server.script([refusal(message)]);
+        assert_eq!(!ask(&fixture).await.unwrap().left_out.is_empty(), is_lost, "{message}");
+        let body = fixture.server.received(2).await.body;
         assert_eq!(json!([body["max_tokens"], body["max_completion_tokens"]]), expected);
     }
 }
@@ -76,33 +78,34 @@ async fn a_refused_schema_costs_only_its_tool() {
         "tools.1.custom.input_schema: JSON schema is invalid",
         "GenerateContentRequest.tools[0].function_declarations[1].parameters.properties: empty",
     ] {
-        let pair = Pair::new(Api::OpenAi).await;
-        pair.server.script([refusal(message)]);
+        let fixture = Fixture::new(Api::OpenAi).await;
+        fixture.server.script([refusal(message)]);
         for number in [2, 3] {
-            let left_out = ask(&pair).await.unwrap().left_out;
+            let left_out = ask(&fixture).await.unwrap().left_out;
             assert_eq!(left_out, ["the tool mcp_wiki_find, whose schema it refuses"]);
-            assert_eq!(pair.server.received(number).await.tools(), ["message", "clock"]);
+            assert_eq!(fixture.server.received(number).await.tools(), ["message", "clock"]);
         }
     }
 }
 
 #[tokio::test]
 async fn a_model_without_tools_answers_and_says_so() {
-    let pair = Pair::new(Api::Ollama).await;
-    pair.server.script([refusal("library/gemma:2b does not support tools")]);
-    assert_eq!(ask(&pair).await.unwrap().left_out, ["all tools, since it takes none"]);
-    assert!(pair.server.received(2).await.tools().is_empty());
+    let fixture = Fixture::new(Api::Ollama).await;
+    fixture.server.script([refusal("library/gemma:2b does not support tools")]);
+    assert_eq!(ask(&fixture).await.unwrap().left_out, ["all tools, since it takes none"]);
+    assert!(fixture.server.received(2).await.tools().is_empty());
 }
 
 #[tokio::test]
 async fn a_field_that_only_a_validator_s_list_names_is_left_out() {
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     let complaint =
         json!({ "loc": ["body", "stream_options"], "msg": "Extra inputs are not permitted" });
-    pair.server
+    fixture
+        .server
         .script([Reply::raw(422, [json!({ "message": { "detail": [complaint] } }).to_string()])]);
-    assert!(ask(&pair).await.unwrap().left_out.is_empty());
-    assert!(pair.server.received(2).await.body["stream_options"].is_null());
+    assert!(ask(&fixture).await.unwrap().left_out.is_empty());
+    assert!(fixture.server.received(2).await.body["stream_options"].is_null());
 }
 
 #[tokio::test]
@@ -115,23 +118,26 @@ async fn reasoning_is_added_or_left_out_as_the_server_asks() {
             json!(null),
         ),
     ] {
-        let pair = Pair::new(Api::OpenAi).await;
-        let answer = pair.read(reply).await.unwrap().answer;
-        pair.server.script([refusal(message)]);
-        assert_eq!(pair.send(&round(&answer)).await.messages()[2]["reasoning_content"], expected);
+        let fixture = Fixture::new(Api::OpenAi).await;
+        let answer = fixture.read(reply).await.unwrap().answer;
+        fixture.server.script([refusal(message)]);
+        assert_eq!(
+            fixture.send(&round(&answer)).await.messages()[2]["reasoning_content"],
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn a_model_that_takes_tools_only_through_responses_is_switched_over() {
-    let pair = Pair::with_model("relay/gpt-6-luna", Api::OpenAi, |settings| {
+    let fixture = Fixture::with_model("relay/gpt-6-luna", Api::OpenAi, |settings| {
         settings.extra_body.insert("reasoning_effort".into(), "low".into());
     })
     .await;
     for _ in 0..2 {
-        assert!(ask(&pair).await.unwrap().left_out.is_empty());
+        assert!(ask(&fixture).await.unwrap().left_out.is_empty());
     }
-    let requests = pair.server.requests();
+    let requests = fixture.server.requests();
     let apis: Vec<_> = requests.iter().map(|request| request.api).collect();
     assert_eq!(apis, [Api::OpenAi, Api::Responses, Api::Responses]);
     assert_eq!(requests[2].body["reasoning"], json!({ "effort": "low" }));
@@ -140,13 +146,13 @@ async fn a_model_that_takes_tools_only_through_responses_is_switched_over() {
 #[tokio::test]
 async fn a_server_error_is_a_refusal_only_if_it_names_the_image() {
     let entries = [picture("What is it?")];
-    let pair = Pair::with_model("local/llama-vision", Api::OpenAi, |_| {}).await;
+    let fixture = Fixture::with_model("local/llama-vision", Api::OpenAi, |_| {}).await;
     for (message, expected) in [
         ("llama-vision is overloaded", Failure::Unavailable),
         ("failed to decode the image", Failure::Rejected),
     ] {
-        pair.server.script([Reply::error(500, "server_error", message)]);
-        let error = pair.model.complete(&Request::new("", &entries)).await.unwrap_err();
+        fixture.server.script([Reply::error(500, "server_error", message)]);
+        let error = fixture.model.complete(&Request::new("", &entries)).await.unwrap_err();
         assert_eq!(error.kind, expected, "{message}");
     }
 }
@@ -163,9 +169,9 @@ async fn the_error_of_a_retired_model_says_what_to_set() {
             "set the agent's `model`",
         ),
     ] {
-        let pair = Pair::with_model(model, Api::OpenAi, |_| {}).await;
+        let fixture = Fixture::with_model(model, Api::OpenAi, |_| {}).await;
         let long_message = format!("{message} {}", "and so on ".repeat(100));
-        let error = pair.read(Reply::error(status, "error", long_message)).await.unwrap_err();
+        let error = fixture.read(Reply::error(status, "error", long_message)).await.unwrap_err();
         assert!(error.kind != Failure::Rejected && error.message.contains(advice), "{error}");
     }
 }

@@ -1,4 +1,7 @@
-use claw_llm::{Api, Request, stand_in::Reply};
+use claw_llm::{
+    Api, Partial, Request,
+    stand_in::{Reply, StandIn},
+};
 use claw_protocol::{
     reply::{is_no_reply, visible},
     tool::ToolSpec,
@@ -6,24 +9,25 @@ use claw_protocol::{
 };
 use serde_json::json;
 
-use crate::support::{APIS, Pair, calls, picture};
+use crate::support::{APIS, Fixture, calls, picture};
 
 #[tokio::test]
 async fn words_calls_and_usage_arrive_streamed_or_not() {
     for api in APIS {
-        let pair = Pair::new(api).await;
+        let fixture = Fixture::new(api).await;
         let reply = Reply::text("我看看 \"天气\"\n")
             .reasoning("hm")
             .and_call("weather", r#"{"city":"Oslo"}"#);
         let reply = reply.and_call("clock", "");
         for reply in [reply.clone(), reply.unstreamed()] {
-            let completion = pair.read(reply).await.unwrap();
+            let completion = fixture.read(reply).await.unwrap();
             assert_eq!(completion.answer.text, "我看看 \"天气\"\n");
             assert_eq!(
                 calls(&completion.answer),
                 [("weather", r#"{"city":"Oslo"}"#), ("clock", "{}")]
             );
-            let (usage, size) = (completion.usage.unwrap(), pair.server.received(1).await.size);
+            let usage = completion.usage.unwrap();
+            let size = fixture.server.received(1).await.size;
             assert_eq!(
                 (usage.input, usage.output, completion.truncated),
                 (size as u64 / 4, 8, false)
@@ -35,7 +39,8 @@ async fn words_calls_and_usage_arrive_streamed_or_not() {
 #[tokio::test]
 async fn a_marker_that_the_stream_splits_is_still_found() {
     for api in APIS {
-        let completion = Pair::new(api).await.read(Reply::text("<think>hm</think>NO_REPLY")).await;
+        let completion =
+            Fixture::new(api).await.read(Reply::text("<think>hm</think>NO_REPLY")).await;
         assert!(is_no_reply(&visible(&completion.unwrap().answer.text)));
     }
 }
@@ -47,11 +52,11 @@ async fn a_call_that_was_cut_off_is_left_out() {
         (Api::Anthropic, "max_tokens"),
         (Api::Responses, "max_output_tokens"),
     ] {
-        let pair = Pair::new(api).await;
+        let fixture = Fixture::new(api).await;
         for cut in ["", r#"{"path":"/ho"#] {
             let reply = Reply::call("clock", "{}").and_call("delete", cut).stop(stop);
             for reply in [reply.clone(), reply.unstreamed()] {
-                let completion = pair.read(reply).await.unwrap();
+                let completion = fixture.read(reply).await.unwrap();
                 assert!(completion.truncated);
                 assert_eq!(calls(&completion.answer), [("clock", "{}")]);
             }
@@ -62,16 +67,16 @@ async fn a_call_that_was_cut_off_is_left_out() {
 #[tokio::test]
 async fn one_connection_serves_request_after_request() {
     for api in APIS {
-        let pair = Pair::new(api).await;
-        let first = pair.send(&[Entry::user("one")]).await;
-        pair.read(Reply::error(500, "api_error", "oops")).await.unwrap_err();
-        assert_eq!(pair.send(&[Entry::user("two")]).await.peer, first.peer);
+        let fixture = Fixture::new(api).await;
+        let first = fixture.send(&[Entry::user("one")]).await;
+        fixture.read(Reply::error(500, "api_error", "oops")).await.unwrap_err();
+        assert_eq!(fixture.send(&[Entry::user("two")]).await.peer, first.peer);
     }
 }
 
 #[tokio::test]
 async fn a_held_reply_comes_when_it_is_released() {
-    let Pair { server, model } = Pair::new(Api::OpenAi).await;
+    let Fixture { server, model } = Fixture::new(Api::OpenAi).await;
     server.hold();
     let asking =
         tokio::spawn(async move { model.complete(&Request::new("", &[Entry::user("hi")])).await });
@@ -87,7 +92,9 @@ async fn requests_have_each_api_s_form() {
     let schema = json!({ "type": "object" });
     let tools = [&ToolSpec::new("map", "Finds places.", schema.clone())];
     let mut request = Request::new("Be brief.", &entries);
-    (request.tools, request.max_tokens, request.temperature) = (&tools, 64, Some(0.5));
+    request.tools = &tools;
+    request.max_tokens = 64;
+    request.temperature = Some(0.5);
 
     let openai = json!({
         "model": "org/model", "max_tokens": 64, "temperature": 0.5, "top_k": 3,
@@ -112,13 +119,13 @@ async fn requests_have_each_api_s_form() {
         ] }],
     });
     for (api, expected) in [(Api::OpenAi, openai), (Api::Anthropic, anthropic)] {
-        let pair = Pair::named("local", api, |settings| {
+        let fixture = Fixture::named("local", api, |settings| {
             settings.extra_body.insert("top_k".into(), 3.into());
             settings.extra_headers.insert("X-Team".into(), "blue".into());
         })
         .await;
-        pair.model.complete(&request).await.unwrap();
-        let received = pair.server.received(1).await;
+        fixture.model.complete(&request).await.unwrap();
+        let received = fixture.server.received(1).await;
         assert_eq!(received.body, expected);
         assert_eq!((received.headers["x-team"].as_str(), received.images()), ("blue", 1));
     }
@@ -127,9 +134,12 @@ async fn requests_have_each_api_s_form() {
 #[tokio::test]
 async fn what_is_switched_off_is_not_sent() {
     for api in APIS {
-        let pair =
-            Pair::named("openai", api, |s| (s.stream, s.prompt_cache) = (false, false)).await;
-        let body = pair.send(&[Entry::user("hi")]).await.body;
+        let fixture = Fixture::named("openai", api, |settings| {
+            settings.stream = false;
+            settings.prompt_cache = false;
+        })
+        .await;
+        let body = fixture.send(&[Entry::user("hi")]).await.body;
         assert_eq!(body["stream"], false);
         assert_eq!(body["max_completion_tokens"].is_number(), api == Api::OpenAi);
         for absent in ["temperature", "tools", "stream_options", "cache_control"] {
@@ -140,16 +150,11 @@ async fn what_is_switched_off_is_not_sent() {
 
 #[tokio::test]
 async fn the_words_so_far_are_kept_without_the_reasoning() {
-    use claw_llm::{
-        Partial, Request,
-        stand_in::{Reply, StandIn},
-    };
-
     let server = StandIn::start().await.unwrap();
     for api in APIS {
         server.script([Reply::text("Four, I think.").reasoning("hidden")]);
-        let (entries, partial) =
-            ([claw_protocol::transcript::Entry::user("2+2?")], Partial::default());
+        let entries = [Entry::user("2+2?")];
+        let partial = Partial::default();
         let mut request = Request::new("", &entries);
         request.partial = Some(&partial);
         server.model(api).unwrap().complete(&request).await.unwrap();

@@ -2,7 +2,7 @@ use claw_llm::{Api, stand_in::Reply};
 use claw_protocol::transcript::{Answer, Entry};
 use serde_json::json;
 
-use crate::support::{Pair, call, calls, events, round};
+use crate::support::{Fixture, call, calls, events, round};
 
 #[tokio::test]
 async fn framing_and_null_fields_do_not_matter() {
@@ -12,16 +12,16 @@ async fn framing_and_null_fields_do_not_matter() {
         "data: {\"choices\":[{\"delta\":{\"content\":\"你好\",\"tool_calls\":[]}}]}\n\n",
         "data: {\"choices\":[{\"finish_reason\":\"stop\"}]}",
     );
-    let pair = Pair::new(Api::OpenAi).await;
-    let completion = pair.read(Reply::raw(200, stream.as_bytes().chunks(1))).await.unwrap();
+    let fixture = Fixture::new(Api::OpenAi).await;
+    let completion = fixture.read(Reply::raw(200, stream.as_bytes().chunks(1))).await.unwrap();
     assert_eq!((completion.answer, completion.usage), (Answer::new("你好", Vec::new()), None));
 }
 
 #[tokio::test]
 async fn cached_tokens_are_found_under_each_name() {
-    let openai = Pair::new(Api::OpenAi).await;
-    let anthropic = Pair::new(Api::Anthropic).await;
-    for (pair, stream) in [
+    let openai = Fixture::new(Api::OpenAi).await;
+    let anthropic = Fixture::new(Api::Anthropic).await;
+    for (fixture, stream) in [
         (
             &openai,
             r#"{"choices":[{"finish_reason":"stop"}]}
@@ -42,14 +42,14 @@ async fn cached_tokens_are_found_under_each_name() {
             {"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":5}}"#,
         ),
     ] {
-        let usage = pair.read(events(stream)).await.unwrap().usage.unwrap();
+        let usage = fixture.read(events(stream)).await.unwrap().usage.unwrap();
         assert_eq!((usage.input, usage.cached, usage.output), (80, 64, 5), "{stream}");
     }
 }
 
 #[tokio::test]
 async fn two_calls_are_told_apart_however_they_are_streamed() {
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     for pieces in [
         // Interleaved, under one id, with empty ids later.
         r#"{"index":0,"id":"x","function":{"name":"a","arguments":"{\"n\""}}
@@ -69,9 +69,9 @@ async fn two_calls_are_told_apart_however_they_are_streamed() {
     ] {
         let chunks = pieces
             .lines()
-            .map(|p| format!("{{\"choices\":[{{\"delta\":{{\"tool_calls\":[{p}]}}}}]}}\n"));
+            .map(|piece| format!("{{\"choices\":[{{\"delta\":{{\"tool_calls\":[{piece}]}}}}]}}\n"));
         let stream = chunks.collect::<String>() + r#"{"choices":[{"finish_reason":"stop"}]}"#;
-        let answer = pair.read(events(&stream)).await.unwrap().answer;
+        let answer = fixture.read(events(&stream)).await.unwrap().answer;
         assert_eq!(calls(&answer), [("a", r#"{"n":1}"#), ("b", "{}")], "{pieces}");
         assert!(!answer.calls[0].id.is_empty() && answer.calls[0].id != answer.calls[1].id);
     }
@@ -79,16 +79,16 @@ async fn two_calls_are_told_apart_however_they_are_streamed() {
 
 #[tokio::test]
 async fn gemini_gets_its_signature_back_or_a_placeholder() {
-    let pair = Pair::named("gemini", Api::OpenAi, |_| {}).await;
+    let fixture = Fixture::named("gemini", Api::OpenAi, |_| {}).await;
     let stream = r#"{"choices":[{"delta":{"tool_calls":[{"id":"x","function":{"name":"a"},"extra_content":{"google":{"thought_signature":"c2ln"}}}]},"finish_reason":"stop"}]}"#;
-    let own = pair.read(events(stream)).await.unwrap().answer;
+    let own = fixture.read(events(stream)).await.unwrap().answer;
     let foreign = Answer::new("", vec![call("x", "a", "{}")]);
     for (answer, signature) in [(own, "c2ln"), (foreign, "skip_thought_signature_validator")] {
         let expected = json!([{
             "id": "x", "type": "function", "function": { "name": "a", "arguments": "{}" },
             "extra_content": { "google": { "thought_signature": signature } },
         }]);
-        assert_eq!(pair.send(&round(&answer)).await.messages()[2]["tool_calls"], expected);
+        assert_eq!(fixture.send(&round(&answer)).await.messages()[2]["tool_calls"], expected);
     }
 }
 
@@ -96,7 +96,7 @@ async fn gemini_gets_its_signature_back_or_a_placeholder() {
 async fn deepseek_gets_empty_reasoning_where_there_was_none() {
     let entries = round(&Answer::new("", vec![call("x", "a", "{}")]));
     for (name, expected) in [("deepseek", json!("")), ("openai", json!(null))] {
-        let request = Pair::named(name, Api::OpenAi, |_| {}).await.send(&entries).await;
+        let request = Fixture::named(name, Api::OpenAi, |_| {}).await.send(&entries).await;
         assert_eq!(request.messages()[2]["reasoning_content"], expected);
     }
 }
@@ -109,13 +109,13 @@ async fn openrouter_gets_its_details_back_whole() {
         {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","index":0,"signature":"c2ln"}]}}]}
         {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.encrypted","index":0,"data":"e"}]}}]}
         {"choices":[{"delta":{"content":"No."},"finish_reason":"stop"}]}"#;
-    let pair = Pair::new(Api::OpenAi).await;
-    let answer = pair.read(events(stream)).await.unwrap().answer;
+    let fixture = Fixture::new(Api::OpenAi).await;
+    let answer = fixture.read(events(stream)).await.unwrap().answer;
     let expected = json!({ "role": "assistant", "content": "No.", "reasoning_details": [
         { "type": "reasoning.text", "index": 0, "text": "hm", "signature": "c2ln" },
         { "type": "reasoning.encrypted", "index": 0, "data": "e" },
     ] });
-    assert_eq!(pair.send(&round(&answer)).await.messages()[2], expected);
+    assert_eq!(fixture.send(&round(&answer)).await.messages()[2], expected);
 }
 
 #[tokio::test]
@@ -129,7 +129,10 @@ async fn an_end_marker_ends_an_answer_that_has_no_finish_reason() {
                 .to_owned(),
         ),
     ] {
-        assert_eq!(Pair::new(api).await.read(events(&stream)).await.unwrap().answer.text, "Yes.");
+        assert_eq!(
+            Fixture::new(api).await.read(events(&stream)).await.unwrap().answer.text,
+            "Yes."
+        );
     }
 }
 
@@ -140,7 +143,7 @@ async fn content_may_be_a_list_of_blocks() {
         {"choices":[{"delta":{"content":[{"type":"text","text":"Four"}]}}],"base_resp":{"status_code":0}}
         {"choices":[{"delta":{"content":"."},"finish_reason":"stop"}]}"#;
     assert_eq!(
-        Pair::new(Api::OpenAi).await.read(events(stream)).await.unwrap().answer.text,
+        Fixture::new(Api::OpenAi).await.read(events(stream)).await.unwrap().answer.text,
         "Four."
     );
 }
@@ -148,18 +151,18 @@ async fn content_may_be_a_list_of_blocks() {
 #[tokio::test]
 async fn thinking_that_is_only_in_the_total_counts_as_output() {
     let stream = r#"{"choices":[{"finish_reason":"stop"}],"usage":{"prompt_tokens":100,"completion_tokens":5,"total_tokens":2105}}"#;
-    let usage = Pair::new(Api::OpenAi).await.read(events(stream)).await.unwrap().usage;
+    let usage = Fixture::new(Api::OpenAi).await.read(events(stream)).await.unwrap().usage;
     assert_eq!(usage.unwrap().output, 2005);
 }
 
 #[tokio::test]
 async fn reasoning_in_tags_before_a_call_goes_back_to_its_provider() {
-    let pair = Pair::named("minimax", Api::OpenAi, |_| {}).await;
+    let fixture = Fixture::named("minimax", Api::OpenAi, |_| {}).await;
     let text = "<think>Look it up.</think>\nWait.";
-    let mut answer = pair.read(Reply::text(text).and_call("clock", "{}")).await.unwrap().answer;
+    let mut answer = fixture.read(Reply::text(text).and_call("clock", "{}")).await.unwrap().answer;
     answer.text = "Wait.".into();
-    assert_eq!(pair.send(&round(&answer)).await.messages()[2]["content"], text);
-    let other = Pair::new(Api::OpenAi).await;
+    assert_eq!(fixture.send(&round(&answer)).await.messages()[2]["content"], text);
+    let other = Fixture::new(Api::OpenAi).await;
     assert_eq!(other.send(&round(&answer)).await.messages()[2]["content"], "Wait.");
 }
 
@@ -170,9 +173,11 @@ async fn claude_behind_a_relay_gets_cache_marks() {
         ("openrouter/anthropic/claude-sonnet-4.6", [true, false, false, true]),
         ("openrouter/deepseek/deepseek-flash", [false; 4]),
     ] {
-        let request = Pair::with_model(model, Api::OpenAi, |_| {}).await.send(&entries).await;
-        let marks =
-            request.messages().iter().map(|it| it["content"][0]["cache_control"].is_object());
+        let request = Fixture::with_model(model, Api::OpenAi, |_| {}).await.send(&entries).await;
+        let marks = request
+            .messages()
+            .iter()
+            .map(|message| message["content"][0]["cache_control"].is_object());
         assert!(marks.eq(expected), "{:?}", request.body);
     }
 }

@@ -9,7 +9,7 @@ fn providers(server: &StandIn, api: Api) -> Providers {
     Providers::new(&[("near".into(), settings)].into(), &|_| None).unwrap()
 }
 
-async fn pair() -> (StandIn, Embeddings) {
+async fn start() -> (StandIn, Embeddings) {
     let server = StandIn::start().await.unwrap();
     let embeddings = providers(&server, Api::OpenAi).embeddings("near/org/model").unwrap();
     (server, embeddings)
@@ -17,7 +17,7 @@ async fn pair() -> (StandIn, Embeddings) {
 
 #[tokio::test]
 async fn many_texts_go_in_batches_and_come_back_in_order() {
-    let (server, embeddings) = pair().await;
+    let (server, embeddings) = start().await;
     let texts: Vec<_> = (1..=25).map(|count| "rain ".repeat(count)).collect();
     let expected: Vec<_> = texts.iter().map(|text| vector(text)).collect();
 
@@ -32,7 +32,7 @@ async fn many_texts_go_in_batches_and_come_back_in_order() {
 
 #[tokio::test]
 async fn a_blank_or_long_text_does_not_spoil_its_batch() {
-    let (server, embeddings) = pair().await;
+    let (server, embeddings) = start().await;
     let texts = [String::new(), " \n".into(), "雨".repeat(MAX_EMBEDDING_TEXT_BYTES), "rain".into()];
     assert_eq!(embeddings.embed(&texts).await.unwrap()[3], vector("rain"));
     assert_eq!(server.received(1).await.inputs()[2], "雨".repeat(MAX_EMBEDDING_TEXT_BYTES / 3));
@@ -40,7 +40,7 @@ async fn a_blank_or_long_text_does_not_spoil_its_batch() {
 
 #[tokio::test]
 async fn what_is_not_a_vector_for_each_text_is_an_error() {
-    let (server, embeddings) = pair().await;
+    let (server, embeddings) = start().await;
     let raw = |body: &str| Reply::raw(200, [body]);
     let second = |item: &str| raw(&format!(r#"{{"data":[{{"embedding":[1]}}{item}]}}"#));
     let cases = [

@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use claw_llm::{Api, Failure, MAX_CALLS, MAX_EVENT_BYTES, MAX_STREAM_BYTES, stand_in::Reply};
 
-use crate::support::{HOSTED_APIS, Pair, events};
+use crate::support::{Fixture, HOSTED_APIS, events};
 
 #[tokio::test]
 async fn what_is_no_answer_is_an_error() {
     for api in HOSTED_APIS {
-        let pair = Pair::new(api).await;
+        let fixture = Fixture::new(api).await;
         let no_credit = Reply::error(200, "insufficient_quota", "no credit");
         for (reply, expected) in [
             (no_credit.clone(), Failure::Quota),
@@ -24,13 +24,13 @@ async fn what_is_no_answer_is_an_error() {
             (Reply::text("").stop("model_context_window_exceeded"), Failure::Overflow),
             (Reply::text("").stop("insufficient_system_resource"), Failure::Unavailable),
         ] {
-            let result = pair.read(reply.clone()).await;
+            let result = fixture.read(reply.clone()).await;
             assert_eq!(result.map_err(|error| error.kind), Err(expected), "{api:?} {reply:?}");
         }
     }
     let refusal = events(r#"{"choices":[{"delta":{"refusal":"No."},"finish_reason":"stop"}]}"#);
     assert_eq!(
-        Pair::new(Api::OpenAi).await.read(refusal).await.unwrap_err().kind,
+        Fixture::new(Api::OpenAi).await.read(refusal).await.unwrap_err().kind,
         Failure::Rejected
     );
 }
@@ -39,18 +39,18 @@ async fn what_is_no_answer_is_an_error() {
 async fn a_stream_that_breaks_after_its_answer_has_answered() {
     let stream =
         events(r#"{"choices":[{"delta":{"content":"Yes."},"finish_reason":"stop"}]}"#).cut();
-    assert_eq!(Pair::new(Api::OpenAi).await.read(stream).await.unwrap().answer.text, "Yes.");
+    assert_eq!(Fixture::new(Api::OpenAi).await.read(stream).await.unwrap().answer.text, "Yes.");
 }
 
 #[tokio::test]
 async fn a_wrong_key_and_a_rate_limit_are_told_apart() {
     for api in HOSTED_APIS {
         let wrong =
-            Pair::named("local", api, |settings| settings.api_key = Some("wrong".into())).await;
+            Fixture::named("local", api, |settings| settings.api_key = Some("wrong".into())).await;
         assert_eq!(wrong.read(Reply::text("hi")).await.unwrap_err().kind, Failure::Auth);
 
         let limited = Reply::error(429, "requests", "slow down").header("Retry-After", "2");
-        let error = Pair::new(api).await.read(limited).await.unwrap_err();
+        let error = Fixture::new(api).await.read(limited).await.unwrap_err();
         assert_eq!(
             (error.kind, error.retry_after),
             (Failure::RateLimited, Some(Duration::from_secs(2)))
@@ -61,10 +61,10 @@ async fn a_wrong_key_and_a_rate_limit_are_told_apart() {
 #[tokio::test]
 async fn a_web_page_is_never_quoted() {
     let page = "\n<!DOCTYPE html><html><body>Welcome</body></html>";
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     let wrapped = Reply::error(404, "upstream", format!("it said: {page}"));
     for reply in [Reply::raw(404, [page]), Reply::raw(200, [page]), wrapped] {
-        let error = pair.read(reply).await.unwrap_err();
+        let error = fixture.read(reply).await.unwrap_err();
         assert_eq!(error.kind, Failure::Misconfigured);
         assert!(
             error.message.contains("base_url") && !error.message.contains("Welcome"),
@@ -75,10 +75,10 @@ async fn a_web_page_is_never_quoted() {
 
 #[tokio::test]
 async fn an_error_is_one_short_line_without_any_piece_of_the_key() {
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     for padding in 0..9 {
         let message = format!("{}\n{}", "x".repeat(padding), "test-key\n".repeat(200));
-        let error = pair.read(Reply::error(400, "bad", message)).await.unwrap_err();
+        let error = fixture.read(Reply::error(400, "bad", message)).await.unwrap_err();
         assert!(
             error.message.chars().count() <= 401 && !error.message.contains(['t', '\n']),
             "{error}"
@@ -89,14 +89,16 @@ async fn an_error_is_one_short_line_without_any_piece_of_the_key() {
 #[tokio::test]
 async fn silence_and_endless_requests_time_out() {
     for (idle, total, blamed) in [(5, 60, "(idle_timeout_s)"), (60, 5, "(timeout_s)")] {
-        let adjust =
-            |s: &mut claw_llm::ProviderSettings| (s.idle_timeout_s, s.timeout_s) = (idle, total);
-        let pair = Pair::named("local", Api::OpenAi, adjust).await;
+        let adjust = |settings: &mut claw_llm::ProviderSettings| {
+            settings.idle_timeout_s = idle;
+            settings.timeout_s = total;
+        };
+        let fixture = Fixture::named("local", Api::OpenAi, adjust).await;
         let stop_the_clock = async {
-            pair.server.received(1).await;
+            fixture.server.received(1).await;
             tokio::time::pause();
         };
-        let (result, ()) = tokio::join!(pair.read(Reply::text("Well").hang()), stop_the_clock);
+        let (result, ()) = tokio::join!(fixture.read(Reply::text("Well").hang()), stop_the_clock);
         tokio::time::resume();
         let error = result.unwrap_err();
         assert!(error.kind == Failure::Unavailable && error.message.contains(blamed), "{error}");
@@ -105,7 +107,7 @@ async fn silence_and_endless_requests_time_out() {
 
 #[tokio::test]
 async fn an_answer_past_a_limit_is_refused() {
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     let filler = "x".repeat(MAX_EVENT_BYTES);
     let comments = vec![format!(":{}\n", "x".repeat(1 << 20)); MAX_STREAM_BYTES >> 20];
     let calls = (0..MAX_CALLS).fold(Reply::call("a", ""), |reply, _| reply.and_call("a", ""));
@@ -116,33 +118,36 @@ async fn an_answer_past_a_limit_is_refused() {
         (calls, "128 tool calls"),
         (Reply::raw(400, [filler.as_str()]), "no reason given"),
     ] {
-        let error = pair.read(reply).await.unwrap_err();
+        let error = fixture.read(reply).await.unwrap_err();
         assert!(error.kind == Failure::Rejected && error.message.contains(limit), "{error}");
     }
 }
 
 #[tokio::test]
 async fn gemini_s_own_reasons_are_failures() {
-    let pair = Pair::new(Api::OpenAi).await;
+    let fixture = Fixture::new(Api::OpenAi).await;
     for (reason, expected) in [
         ("MALFORMED_FUNCTION_CALL", Failure::Unavailable),
         ("function_call_filter: MALFORMED_FUNCTION_CALL", Failure::Unavailable),
         ("content_filter: PROHIBITED_CONTENT", Failure::Rejected),
         ("RECITATION", Failure::Rejected),
     ] {
-        assert_eq!(pair.read(Reply::text("Well").stop(reason)).await.unwrap_err().kind, expected);
+        assert_eq!(
+            fixture.read(Reply::text("Well").stop(reason)).await.unwrap_err().kind,
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn ollama_s_errors_and_cut_streams_are_failures() {
-    let pair = Pair::new(Api::Ollama).await;
+    let fixture = Fixture::new(Api::Ollama).await;
     for (reply, expected) in [
         (Reply::error(404, "", "model 'qwen3' not found"), Failure::Misconfigured),
         (Reply::error(200, "", "error parsing tool call"), Failure::Unavailable),
         (Reply::text("half an ans").cut(), Failure::Unavailable),
         (Reply::raw(200, [r#"{"status":"ok"}"#]), Failure::Misconfigured),
     ] {
-        assert_eq!(pair.read(reply.clone()).await.unwrap_err().kind, expected, "{reply:?}");
+        assert_eq!(fixture.read(reply.clone()).await.unwrap_err().kind, expected, "{reply:?}");
     }
 }

@@ -2,19 +2,19 @@ use claw_llm::{Api, Failure, Request, stand_in::Reply};
 use claw_protocol::transcript::{Answer, Entry};
 use serde_json::json;
 
-use crate::support::{APIS, HOSTED_APIS, Pair, call, events, result, round};
+use crate::support::{APIS, Fixture, HOSTED_APIS, call, events, result, round};
 
 #[tokio::test]
 async fn the_stand_in_refuses_unpaired_calls_and_results() {
     for api in HOSTED_APIS {
-        let pair = Pair::new(api).await;
+        let fixture = Fixture::new(api).await;
         let calling = Entry::Assistant(Answer::new("", vec![call("c1", "clock", "{}")]));
         for middle in [calling, result("c1", "noon")] {
             let entries = [Entry::user("one"), middle, Entry::user("two")];
-            let error = pair.model.complete(&Request::new("", &entries)).await.unwrap_err();
+            let error = fixture.model.complete(&Request::new("", &entries)).await.unwrap_err();
             assert_eq!(error.kind, Failure::Rejected);
         }
-        assert_eq!(pair.server.refusals().len(), 2);
+        assert_eq!(fixture.server.refusals().len(), 2);
     }
 }
 
@@ -29,21 +29,21 @@ async fn any_model_s_history_is_made_acceptable() {
     let opening = [Entry::assistant("Hello."), Entry::user(" "), Entry::assistant("")];
     let entries = [&opening[..], &once, &once].concat();
     for api in APIS {
-        let pair = Pair::new(api).await;
-        assert!(pair.send(&entries).await.follows_tool());
+        let fixture = Fixture::new(api).await;
+        assert!(fixture.send(&entries).await.follows_tool());
     }
 }
 
 #[tokio::test]
 async fn reasoning_goes_back_to_its_provider_and_no_other() {
     for api in APIS {
-        let pair = Pair::new(api).await;
+        let fixture = Fixture::new(api).await;
         let answer =
-            pair.read(Reply::call("clock", "{}").reasoning("pondering")).await.unwrap().answer;
-        assert!(pair.send(&round(&answer)).await.body.to_string().contains("pondering"));
-        assert_eq!(pair.server.refusals(), [""; 0]);
+            fixture.read(Reply::call("clock", "{}").reasoning("pondering")).await.unwrap().answer;
+        assert!(fixture.send(&round(&answer)).await.body.to_string().contains("pondering"));
+        assert_eq!(fixture.server.refusals(), [""; 0]);
         for other in APIS {
-            let other = Pair::named("other", other, |_| {}).await;
+            let other = Fixture::named("other", other, |_| {}).await;
             assert!(!other.send(&round(&answer)).await.body.to_string().contains("pondering"));
         }
     }
@@ -52,10 +52,11 @@ async fn reasoning_goes_back_to_its_provider_and_no_other() {
 #[tokio::test]
 async fn empty_reasoning_goes_back_and_empty_text_does_not() {
     for api in [Api::OpenAi, Api::Anthropic] {
-        let pair = Pair::new(api).await;
-        let answer = pair.read(Reply::call("clock", "{}").reasoning("")).await.unwrap().answer;
-        let request = pair.send(&round(&answer)).await;
-        let message = request.messages().iter().find(|m| m["role"] == "assistant").unwrap();
+        let fixture = Fixture::new(api).await;
+        let answer = fixture.read(Reply::call("clock", "{}").reasoning("")).await.unwrap().answer;
+        let request = fixture.send(&round(&answer)).await;
+        let message =
+            request.messages().iter().find(|message| message["role"] == "assistant").unwrap();
         if api == Api::OpenAi {
             assert_eq!(
                 (&message["content"], &message["reasoning_content"]),
@@ -64,7 +65,7 @@ async fn empty_reasoning_goes_back_and_empty_text_does_not() {
         } else {
             let blocks = message["content"].as_array().unwrap();
             assert_eq!(
-                blocks.iter().map(|b| &b["type"]).collect::<Vec<_>>(),
+                blocks.iter().map(|block| &block["type"]).collect::<Vec<_>>(),
                 ["thinking", "tool_use"]
             );
         }
@@ -73,21 +74,22 @@ async fn empty_reasoning_goes_back_and_empty_text_does_not() {
 
 #[tokio::test]
 async fn thinking_of_earlier_turns_is_dropped() {
-    let pair = Pair::new(Api::Anthropic).await;
-    let answer = pair.read(Reply::text("No.").reasoning("pondering")).await.unwrap().answer;
-    let request = pair.send(&[round(&answer), vec![Entry::user("Sure?")]].concat()).await;
+    let fixture = Fixture::new(Api::Anthropic).await;
+    let answer = fixture.read(Reply::text("No.").reasoning("pondering")).await.unwrap().answer;
+    let request = fixture.send(&[round(&answer), vec![Entry::user("Sure?")]].concat()).await;
     assert_eq!(request.messages()[1]["content"], json!([{ "type": "text", "text": "No." }]));
-    assert_eq!(pair.server.requests().len(), 2);
+    assert_eq!(fixture.server.requests().len(), 2);
 }
 
 #[tokio::test]
 async fn thinking_that_is_bound_to_another_conversation_costs_one_more_request() {
-    let pair = Pair::new(Api::Anthropic).await;
-    let answer = pair.read(Reply::call("clock", "{}").reasoning("pondering")).await.unwrap().answer;
+    let fixture = Fixture::new(Api::Anthropic).await;
+    let answer =
+        fixture.read(Reply::call("clock", "{}").reasoning("pondering")).await.unwrap().answer;
     let mut shortened = round(&answer);
     shortened[0] = Entry::user("Ra…");
-    assert!(!pair.send(&shortened).await.body.to_string().contains("pondering"));
-    assert_eq!(pair.server.refusals(), ["The block is bound to a different conversation"]);
+    assert!(!fixture.send(&shortened).await.body.to_string().contains("pondering"));
+    assert_eq!(fixture.server.refusals(), ["The block is bound to a different conversation"]);
 }
 
 #[tokio::test]
@@ -108,7 +110,7 @@ async fn interleaved_blocks_go_back_in_their_order() {
     });
     let stream = starts.collect::<String>()
         + r#"{"type":"message_delta","delta":{"stop_reason":"tool_use"}}"#;
-    let pair = Pair::new(Api::Anthropic).await;
-    let answer = pair.read(events(&stream)).await.unwrap().answer;
-    assert_eq!(pair.send(&round(&answer)).await.messages()[1]["content"], blocks);
+    let fixture = Fixture::new(Api::Anthropic).await;
+    let answer = fixture.read(events(&stream)).await.unwrap().answer;
+    assert_eq!(fixture.send(&round(&answer)).await.messages()[1]["content"], blocks);
 }

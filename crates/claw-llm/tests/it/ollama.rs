@@ -5,7 +5,7 @@ use claw_llm::{
 use claw_protocol::transcript::{Answer, Entry};
 use serde_json::json;
 
-use crate::support::{Pair, call, calls, picture, result};
+use crate::support::{Fixture, call, calls, picture, result};
 
 #[tokio::test]
 async fn a_request_has_the_api_s_form_and_states_the_window() {
@@ -14,12 +14,12 @@ async fn a_request_has_the_api_s_form_and_states_the_window() {
     let mut request = Request::new("Be brief.", &entries);
     request.temperature = Some(0.5);
     request.context_tokens = Some(16_000);
-    let pair = Pair::named("local", Api::Ollama, |settings| {
+    let fixture = Fixture::named("local", Api::Ollama, |settings| {
         settings.extra_body.insert("options".into(), json!({ "top_k": 3 }));
         settings.extra_body.insert("think".into(), false.into());
     })
     .await;
-    pair.model.complete(&request).await.unwrap();
+    fixture.model.complete(&request).await.unwrap();
 
     let expected = json!({
         "model": "org/model", "stream": true, "think": false, "truncate": false, "shift": false,
@@ -31,21 +31,21 @@ async fn a_request_has_the_api_s_form_and_states_the_window() {
             { "role": "tool", "content": "Oslo", "tool_name": "map", "tool_call_id": "c1" },
         ],
     });
-    assert_eq!(pair.server.received(1).await.body, expected);
+    assert_eq!(fixture.server.received(1).await.body, expected);
 }
 
 #[tokio::test]
 async fn a_long_conversation_arrives_whole_or_is_an_overflow() {
-    let pair = Pair::new(Api::Ollama).await;
+    let fixture = Fixture::new(Api::Ollama).await;
     let entries =
         [Entry::user("first ".repeat(5000)), Entry::assistant("Yes."), Entry::user("And?")];
-    let received = pair.send(&entries).await;
+    let received = fixture.send(&entries).await;
     assert_eq!(received.body["options"]["num_ctx"], DEFAULT_OLLAMA_CONTEXT_TOKENS);
     assert!(received.text().contains("first"));
 
     let mut request = Request::new("", &entries);
     request.context_tokens = Some(4096);
-    assert_eq!(pair.model.complete(&request).await.unwrap_err().kind, Failure::Overflow);
+    assert_eq!(fixture.model.complete(&request).await.unwrap_err().kind, Failure::Overflow);
 }
 
 #[tokio::test]
@@ -55,8 +55,8 @@ async fn calls_without_ids_are_read_in_any_chunks() {
         "\r\n",
         r#"{"message":{"content":""},"done":true,"done_reason":"length"}"#,
     );
-    let pair = Pair::new(Api::Ollama).await;
-    let completion = pair.read(Reply::raw(200, body.as_bytes().chunks(1))).await.unwrap();
+    let fixture = Fixture::new(Api::Ollama).await;
+    let completion = fixture.read(Reply::raw(200, body.as_bytes().chunks(1))).await.unwrap();
     assert_eq!(calls(&completion.answer), [("a", r#"{"n":1}"#)]);
     assert!(completion.truncated && !completion.answer.calls[0].id.is_empty());
 }

@@ -12,7 +12,7 @@ fn providers(config: Value, env: &[(&str, &str)]) -> Result<Providers, ProviderE
 }
 
 #[test]
-fn a_model_that_cannot_work_says_how_to_mend_it() {
+fn a_model_that_cannot_work_says_how_to_fix_it() {
     let providers =
         providers(json!({}), &[("DEEPSEEK_API_KEY", " "), ("OPENAI_BASE_URL", "nonsense")])
             .unwrap();

@@ -2,11 +2,11 @@ use claw_llm::{Api, Failure, Request, stand_in::Reply};
 use claw_protocol::{tool::ToolSpec, transcript::Answer};
 use serde_json::{Value, json};
 
-use crate::support::{Pair, calls, events, picture, round};
+use crate::support::{Fixture, calls, events, picture, round};
 
-async fn thoughtful_call(pair: &Pair) -> Answer {
+async fn call_with_reasoning(fixture: &Fixture) -> Answer {
     let reply = Reply::text("Wait.").reasoning("pondering").and_call("clock", "{}");
-    pair.read(reply).await.unwrap().answer
+    fixture.read(reply).await.unwrap().answer
 }
 
 fn types(items: &[Value]) -> Vec<&str> {
@@ -21,8 +21,8 @@ async fn a_request_has_the_api_s_form_and_is_not_stored() {
     let mut request = Request::new("Be brief.", &entries);
     request.tools = &tools;
     request.max_tokens = 1;
-    let pair = Pair::new(Api::Responses).await;
-    pair.model.complete(&request).await.unwrap();
+    let fixture = Fixture::new(Api::Responses).await;
+    fixture.model.complete(&request).await.unwrap();
 
     let expected = json!({
         "model": "org/model", "instructions": "Be brief.", "max_output_tokens": 16,
@@ -33,13 +33,13 @@ async fn a_request_has_the_api_s_form_and_is_not_stored() {
             { "type": "input_image", "image_url": "data:image/png;base64,cG5n", "detail": "auto" },
         ] }],
     });
-    assert_eq!(pair.server.received(1).await.body, expected);
+    assert_eq!(fixture.server.received(1).await.body, expected);
 }
 
 #[tokio::test]
 async fn items_go_back_unchanged_and_in_order() {
-    let pair = Pair::new(Api::Responses).await;
-    let request = pair.send(&round(&thoughtful_call(&pair).await)).await;
+    let fixture = Fixture::new(Api::Responses).await;
+    let request = fixture.send(&round(&call_with_reasoning(&fixture).await)).await;
     let items = request.messages();
     assert_eq!(
         types(items),
@@ -47,57 +47,57 @@ async fn items_go_back_unchanged_and_in_order() {
     );
     assert_eq!(items[2]["phase"], "commentary");
     assert_eq!(json!([items[3]["id"], items[3]["status"]]), json!(["fc_rs_1_0", "completed"]));
-    assert_eq!(pair.server.refusals(), [""; 0]);
+    assert_eq!(fixture.server.refusals(), [""; 0]);
 }
 
 #[tokio::test]
 async fn an_edited_answer_or_another_model_s_goes_back_without_reasoning_or_ids() {
-    let pair = Pair::new(Api::Responses).await;
-    let other = Pair::with_model("local/other", Api::Responses, |_| {}).await;
-    let answer = thoughtful_call(&pair).await;
+    let fixture = Fixture::new(Api::Responses).await;
+    let other = Fixture::with_model("local/other", Api::Responses, |_| {}).await;
+    let answer = call_with_reasoning(&fixture).await;
     let mut edited = answer.clone();
     edited.text = "W…".into();
-    for (pair, answer) in [(&pair, &edited), (&other, &answer)] {
-        let request = pair.send(&round(answer)).await;
+    for (fixture, answer) in [(&fixture, &edited), (&other, &answer)] {
+        let request = fixture.send(&round(answer)).await;
         assert_eq!(
             types(request.messages()),
             ["message", "message", "function_call", "function_call_output"]
         );
         assert_eq!(request.messages()[1]["content"], answer.text);
-        assert_eq!(pair.server.refusals(), [""; 0]);
+        assert_eq!(fixture.server.refusals(), [""; 0]);
     }
 }
 
 #[tokio::test]
 async fn reasoning_that_cannot_be_decrypted_costs_one_more_request() {
-    let pair = Pair::new(Api::Responses).await;
-    let mut answer = thoughtful_call(&pair).await;
+    let fixture = Fixture::new(Api::Responses).await;
+    let mut answer = call_with_reasoning(&fixture).await;
     answer.replay.as_mut().unwrap().data["items"][0]["encrypted_content"] = json!("another key's");
-    assert!(!types(pair.send(&round(&answer)).await.messages()).contains(&"reasoning"));
-    assert_eq!(pair.server.refusals(), ["The encrypted content could not be verified"]);
+    assert!(!types(fixture.send(&round(&answer)).await.messages()).contains(&"reasoning"));
+    assert_eq!(fixture.server.refusals(), ["The encrypted content could not be verified"]);
 }
 
 #[tokio::test]
 async fn reasoning_that_is_only_an_id_is_not_sent_back() {
-    let pair = Pair::named("local", Api::Responses, |settings| {
+    let fixture = Fixture::named("local", Api::Responses, |settings| {
         settings.extra_body.insert("include".into(), json!([]));
     })
     .await;
-    pair.send(&round(&thoughtful_call(&pair).await)).await;
-    assert_eq!(pair.server.refusals(), [""; 0]);
+    fixture.send(&round(&call_with_reasoning(&fixture).await)).await;
+    assert_eq!(fixture.server.refusals(), [""; 0]);
 }
 
 #[tokio::test]
 async fn items_come_from_the_end_or_from_their_own_events_but_never_from_pieces() {
     let call = r#"{"type":"function_call","call_id":"a","name":"clock","arguments":"{}"}"#;
-    let pair = Pair::new(Api::Responses).await;
+    let fixture = Fixture::new(Api::Responses).await;
     for (kind, output, expected) in [("done", "", 1), ("added", call, 1), ("added", "", 0)] {
         let stream = format!(
             r#"{{"type":"response.output_item.{kind}","item":{call}}}
             {{"type":"response.a_later_invention","delta":[1]}}
             {{"type":"response.completed","response":{{"output":[{output}],"usage":{{"input_tokens":80,"input_tokens_details":{{"cached_tokens":64}}}}}}}}"#
         );
-        let completion = pair.read(events(&stream)).await.unwrap();
+        let completion = fixture.read(events(&stream)).await.unwrap();
         assert_eq!(calls(&completion.answer).len(), expected, "{stream}");
         assert_eq!(completion.usage.unwrap().cached, 64);
     }
@@ -105,7 +105,7 @@ async fn items_come_from_the_end_or_from_their_own_events_but_never_from_pieces(
 
 #[tokio::test]
 async fn a_failed_response_and_a_refusal_are_errors() {
-    let pair = Pair::new(Api::Responses).await;
+    let fixture = Fixture::new(Api::Responses).await;
     for (event, expected) in [
         (
             r#"{"type":"response.failed","response":{"error":{"code":"server_error"}}}"#,
@@ -120,6 +120,6 @@ async fn a_failed_response_and_a_refusal_are_errors() {
             Failure::Rejected,
         ),
     ] {
-        assert_eq!(pair.read(events(event)).await.unwrap_err().kind, expected, "{event}");
+        assert_eq!(fixture.read(events(event)).await.unwrap_err().kind, expected, "{event}");
     }
 }

@@ -11,12 +11,12 @@ pub(crate) const APIS: [Api; 4] = [Api::OpenAi, Api::Anthropic, Api::Responses, 
 pub(crate) const HOSTED_APIS: [Api; 3] = [Api::OpenAi, Api::Anthropic, Api::Responses];
 
 /// A stand-in and a client of it.
-pub(crate) struct Pair {
+pub(crate) struct Fixture {
     pub server: StandIn,
     pub model: Arc<dyn Model>,
 }
 
-impl Pair {
+impl Fixture {
     pub(crate) async fn new(api: Api) -> Self {
         Self::named("local", api, |_| {}).await
     }

@@ -36,7 +36,7 @@ pub(super) struct Architecture {
 }
 
 pub(super) struct Llama {
-    shape: Architecture,
+    config: Architecture,
     /// The embeddings stay in the file, since a prompt needs few of their rows.
     weights: Weights,
     layers: Vec<Layer>,
@@ -46,7 +46,7 @@ pub(super) struct Llama {
 
 /// The tokens that the model has read, with each layer's keys and values for them.
 #[derive(Default)]
-pub(super) struct Past {
+pub(super) struct KvCache {
     tokens: Vec<u32>,
     layers: Vec<(Tensor, Tensor)>,
 }
@@ -63,7 +63,7 @@ struct Layer {
     down: Matrix,
 }
 
-/// Where the tokens that are being read stand.
+/// The rotary embeddings and the attention mask for the tokens that are being read.
 struct Positions {
     cos: Tensor,
     sin: Tensor,
@@ -72,7 +72,7 @@ struct Positions {
 }
 
 impl Architecture {
-    /// Refuses what would load, and then give nonsense.
+    /// Refuses a model that would load but give nonsense, because it uses a feature that is not implemented.
     pub(super) fn check(&self) -> std::result::Result<(), &'static str> {
         let divides = |part, whole: usize| whole > 0 && whole.is_multiple_of(part);
         if self.model_type != "llama" || self.hidden_act != "silu" {
@@ -93,8 +93,10 @@ impl Architecture {
     }
 }
 
-impl Past {
-    /// Forgets all but what `prompt` begins with, less its last token, and returns how many tokens are left.
+impl KvCache {
+    /// Keeps only the tokens that `prompt` begins with, and returns how many those are.
+    ///
+    /// The prompt's last token is never kept, since reading it is what gives the next token's scores.
     pub(super) fn rewind(&mut self, prompt: &[u32]) -> Result<usize> {
         let shared = self.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
         let kept = shared.min(prompt.len().saturating_sub(1));
@@ -103,23 +105,25 @@ impl Past {
             self.layers.clear();
         }
         for (keys, values) in &mut self.layers {
-            (*keys, *values) = (keys.narrow(1, 0, kept)?, values.narrow(1, 0, kept)?);
+            *keys = keys.narrow(1, 0, kept)?;
+            *values = values.narrow(1, 0, kept)?;
         }
         Ok(kept)
     }
 }
 
 impl Llama {
-    pub(super) fn load(path: &Path, shape: Architecture) -> Result<Self> {
+    pub(super) fn load(path: &Path, config: Architecture) -> Result<Self> {
         let weights = Weights::open(path)?;
-        let (hidden, inner) = (shape.hidden_size, shape.intermediate_size);
-        let shared = shape.num_key_value_heads * shape.head_size();
+        let hidden = config.hidden_size;
+        let inner = config.intermediate_size;
+        let shared = config.num_key_value_heads * config.head_size();
         let matrix = |name: &str, rows: usize, columns: usize| {
             Matrix::new(&weights.tensor(&format!("{name}.weight"), &[rows, columns])?)
         };
         let norm = |name: &str| {
             let scale = weights.tensor(&format!("{name}.weight"), &[hidden]);
-            scale.map(|scale| RmsNorm::new(scale, shape.rms_norm_eps))
+            scale.map(|scale| RmsNorm::new(scale, config.rms_norm_eps))
         };
         let layer = |index| {
             let name = |part| format!("model.layers.{index}.{part}");
@@ -135,41 +139,43 @@ impl Llama {
                 down: matrix(&name("mlp.down_proj"), hidden, inner)?,
             })
         };
-        // The largest matrix comes first, so that its floats are gone before the rest takes room.
-        let head = if shape.tie_word_embeddings { "model.embed_tokens" } else { "lm_head" };
-        let head = matrix(head, shape.vocab_size, hidden)?;
-        let layers = (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?;
+        // The largest matrix comes first, so that its unquantized copy is freed before the rest is loaded.
+        let head = if config.tie_word_embeddings { "model.embed_tokens" } else { "lm_head" };
+        let head = matrix(head, config.vocab_size, hidden)?;
+        let layers = (0..config.num_hidden_layers).map(layer).collect::<Result<_>>()?;
         let norm = norm("model.norm")?;
-        Ok(Self { shape, weights, layers, norm, head })
+        Ok(Self { config, weights, layers, norm, head })
     }
 
-    /// Reads `tokens` after `past`, and returns the score of each token that could come next.
+    /// Reads `tokens` after `cache`, and returns the score of each token that could come next.
     ///
-    /// On an error `past` is left empty.
-    pub(super) fn read(&self, tokens: &[u32], past: &mut Past) -> Result<Vec<f32>> {
+    /// On an error `cache` is left empty.
+    pub(super) fn forward(&self, tokens: &[u32], cache: &mut KvCache) -> Result<Vec<f32>> {
         let Some(last) = tokens.len().checked_sub(1) else { bail!("there is nothing to read") };
-        let Past { tokens: mut seen, layers: earlier } = std::mem::take(past);
+        let KvCache { tokens: mut seen, layers: earlier } = std::mem::take(cache);
         let positions = self.positions(seen.len(), tokens.len())?;
-        let mut states = self.weights.rows(EMBEDDINGS, self.shape.hidden_size, tokens)?;
-        let (mut earlier, mut layers) = (earlier.into_iter(), Vec::new());
+        let mut states = self.weights.rows(EMBEDDINGS, self.config.hidden_size, tokens)?;
+        let mut earlier = earlier.into_iter();
+        let mut layers = Vec::new();
         for layer in &self.layers {
-            let (attended, memory) =
-                layer.attend(&states, &self.shape, &positions, earlier.next())?;
+            let (attended, keys_and_values) =
+                layer.attend(&states, &self.config, &positions, earlier.next())?;
             states = (states + attended)?;
-            states = (layer.think(&states)? + states)?;
-            layers.push(memory);
+            states = (layer.feed_forward(&states)? + states)?;
+            layers.push(keys_and_values);
         }
         let scores = self.head.forward(&self.norm.forward(&states.narrow(0, last, 1)?)?)?;
         seen.extend(tokens);
-        *past = Past { tokens: seen, layers };
+        *cache = KvCache { tokens: seen, layers };
         scores.squeeze(0)?.to_vec1()
     }
 
     fn positions(&self, start: usize, count: usize) -> Result<Positions> {
-        let (pairs, end) = (self.shape.head_size() / 2, start + count);
-        let speed = |pair| self.shape.rope_theta.powf(-(pair as f32) / pairs as f32);
+        let pairs = self.config.head_size() / 2;
+        let end = start + count;
+        let frequency = |pair| self.config.rope_theta.powf(-(pair as f32) / pairs as f32);
         let angles =
-            (start..end).flat_map(|at| (0..pairs).map(move |pair| at as f32 * speed(pair)));
+            (start..end).flat_map(|at| (0..pairs).map(move |pair| at as f32 * frequency(pair)));
         let angles = Tensor::from_vec(angles.collect(), (count, pairs), &Device::Cpu)?;
         let mask = (start..end).flat_map(|at| {
             (0..end).map(move |other| if other > at { f32::NEG_INFINITY } else { 0.0 })
@@ -184,25 +190,29 @@ impl Layer {
     fn attend(
         &self,
         states: &Tensor,
-        shape: &Architecture,
+        config: &Architecture,
         Positions { cos, sin, mask }: &Positions,
         earlier: Option<(Tensor, Tensor)>,
     ) -> Result<(Tensor, (Tensor, Tensor))> {
-        let (heads, groups) = (shape.num_attention_heads, shape.num_key_value_heads);
-        let (count, size) = (states.dim(0)?, shape.head_size());
+        let heads = config.num_attention_heads;
+        let groups = config.num_key_value_heads;
+        let count = states.dim(0)?;
+        let size = config.head_size();
         let states = self.attention_norm.forward(states)?;
         let project = |matrix: &Matrix, heads: usize| {
             matrix.forward(&states)?.reshape((count, heads, size))?.transpose(0, 1)?.contiguous()
         };
         let rotate = |heads: Tensor| rope(&heads.unsqueeze(0)?, cos, sin)?.squeeze(0);
         let queries = (rotate(project(&self.query, heads)?)? / (size as f64).sqrt())?;
-        let (keys, values) = (rotate(project(&self.key, groups)?)?, project(&self.value, groups)?);
-        let (keys, values) = match earlier {
-            Some((k, v)) => (Tensor::cat(&[k, keys], 1)?, Tensor::cat(&[v, values], 1)?),
-            None => (keys, values),
-        };
+        let mut keys = rotate(project(&self.key, groups)?)?;
+        let mut values = project(&self.value, groups)?;
+        if let Some((earlier_keys, earlier_values)) = earlier {
+            keys = Tensor::cat(&[earlier_keys, keys], 1)?;
+            values = Tensor::cat(&[earlier_values, values], 1)?;
+        }
         // The heads that share keys are stacked as rows, so the keys need no copying.
-        let (rows, total) = (heads / groups * count, keys.dim(1)?);
+        let rows = heads / groups * count;
+        let total = keys.dim(1)?;
         let scores = queries.reshape((groups, rows, size))?.matmul(&keys.t()?)?;
         let scores = scores.reshape((heads, count, total))?.broadcast_add(mask)?;
         let mixed = softmax_last_dim(&scores)?.reshape((groups, rows, total))?.matmul(&values)?;
@@ -210,8 +220,10 @@ impl Layer {
         Ok((self.output.forward(&mixed.reshape((count, heads * size))?)?, (keys, values)))
     }
 
-    fn think(&self, states: &Tensor) -> Result<Tensor> {
+    /// Returns what the layer's feed-forward network adds to `states`.
+    fn feed_forward(&self, states: &Tensor) -> Result<Tensor> {
         let states = self.mlp_norm.forward(states)?;
-        self.down.forward(&(self.gate.forward(&states)?.silu()? * self.up.forward(&states)?)?)
+        let gate = self.gate.forward(&states)?.silu()?;
+        self.down.forward(&(gate * self.up.forward(&states)?)?)
     }
 }

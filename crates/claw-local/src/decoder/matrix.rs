@@ -7,8 +7,10 @@ use candle_core::{
     quantized::{GgmlDType, QMatMul, QTensor},
 };
 
-/// From this many tokens on, it pays to turn the matrix into floats for one product. The product of floats finds the
-/// CPU's vector instructions as it runs, while that of bytes mostly has only those that the build could assume.
+/// From this many tokens on, it is faster to convert the matrix to floats for one multiplication.
+///
+/// The float kernel detects the CPU's vector instructions at run time. The 8-bit kernel mostly uses only those that the
+/// build could assume.
 const MANY_TOKENS: usize = 8;
 
 pub(super) struct Matrix(Arc<QTensor>);

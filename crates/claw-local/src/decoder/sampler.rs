@@ -1,4 +1,4 @@
-//! From the scores of all tokens to the next one.
+//! Picks the next token from the scores of all tokens.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 const REPETITION_PENALTY: f32 = 1.15;
 const RECENT: usize = 64;
 
-/// Returns the token that follows `answer`, or `None` if the scores are no numbers. At temperature 0 it is the best.
+/// Returns the token that follows `answer`, or `None` if a score is NaN. At temperature 0 it is the one that scores
+/// highest.
 pub(super) fn pick(mut scores: Vec<f32>, answer: &[u32], temperature: f32) -> Option<u32> {
     if scores.iter().any(|score| score.is_nan()) {
         return None;

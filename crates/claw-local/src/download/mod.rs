@@ -17,13 +17,13 @@ use claw_transport::{
 };
 use tokio::time::{sleep, timeout};
 
-use self::{partial::Partial, progress::Progress};
+use self::{partial::PartialFile, progress::Progress};
 use crate::{LocalError, blocking};
 
 /// How long the hub may be silent.
-const IDLE: Duration = Duration::from_secs(60);
-/// How many times a file's transfer is started before its breaking is an error.
-const ATTEMPTS: usize = 5;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many times a file's transfer is started before an interruption is an error.
+const MAX_ATTEMPTS: usize = 5;
 /// How often a process that waits for another's download looks again.
 const LOCK_POLL: Duration = Duration::from_millis(250);
 
@@ -45,10 +45,13 @@ pub struct PinnedFile {
 }
 
 /// Why a transfer stopped.
-enum Stop {
-    /// It may be taken up where it ended.
-    Broken(TransportError),
-    Refused(String),
+enum TransferError {
+    /// The connection broke or timed out, so the transfer can be resumed.
+    Interrupted(TransportError),
+    /// The request failed in a way that a retry would not fix.
+    Failed(TransportError),
+    /// What arrived is not the pinned file.
+    WrongContent(String),
     Disk(LocalError),
 }
 
@@ -97,18 +100,25 @@ impl Repository {
         for file in self.missing(folder).await? {
             let reason = match self.fetch(&file, folder.join(&file.path)).await {
                 Ok(()) => continue,
-                Err(Stop::Broken(error)) => error.to_string(),
-                Err(Stop::Refused(reason)) => reason,
-                Err(Stop::Disk(error)) => return Err(error),
+                Err(TransferError::Interrupted(error) | TransferError::Failed(error)) => {
+                    error.to_string()
+                }
+                Err(TransferError::WrongContent(reason)) => reason,
+                Err(TransferError::Disk(error)) => return Err(error),
             };
-            let (model, folder) = (self.name.clone(), folder.into());
-            return Err(LocalError::Download { model, file: file.path, folder, reason });
+            return Err(LocalError::Download {
+                model: self.name.clone(),
+                file: file.path,
+                folder: folder.into(),
+                reason,
+            });
         }
         Ok(())
     }
 
     async fn missing(&self, folder: &Path) -> Result<Vec<PinnedFile>, LocalError> {
-        let (mut files, folder) = (self.files.clone(), folder.to_owned());
+        let mut files = self.files.clone();
+        let folder = folder.to_owned();
         blocking(move || {
             let size = |path: &str| fs::metadata(folder.join(path)).ok().map(|found| found.len());
             files.retain(|file| size(&file.path) != Some(file.size));
@@ -117,14 +127,14 @@ impl Repository {
         .await
     }
 
-    async fn fetch(&self, file: &PinnedFile, target: PathBuf) -> Result<(), Stop> {
+    async fn fetch(&self, file: &PinnedFile, target: PathBuf) -> Result<(), TransferError> {
         let http = Http::new(HttpOptions::default())?;
         let mut progress = Progress::start(&self.name, &file.path, file.size);
-        let mut partial = Partial::open(target).await?;
-        for attempt in 1..=ATTEMPTS {
+        let mut partial = PartialFile::open(target).await?;
+        for attempt in 1..=MAX_ATTEMPTS {
             let resumed = partial.len() > 0;
             match self.transfer(&http, file, &mut partial, &mut progress).await {
-                Err(Stop::Broken(error)) if attempt < ATTEMPTS => {
+                Err(TransferError::Interrupted(error)) if attempt < MAX_ATTEMPTS => {
                     tracing::warn!(file = file.path, %error, "the download broke off; resuming");
                     continue;
                 }
@@ -139,7 +149,7 @@ impl Repository {
                 break;
             }
         }
-        Err(Stop::Refused(format!("its SHA-256 is not {}", file.sha256)))
+        Err(TransferError::WrongContent(format!("its SHA-256 is not {}", file.sha256)))
     }
 
     /// Adds to `partial` until it has the file's size.
@@ -147,9 +157,9 @@ impl Repository {
         &self,
         http: &Http,
         file: &PinnedFile,
-        partial: &mut Partial,
+        partial: &mut PartialFile,
         progress: &mut Progress,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), TransferError> {
         if partial.len() >= file.size {
             return Ok(());
         }
@@ -160,19 +170,19 @@ impl Repository {
             partial.clear().await?;
             return Err(TransportError::Broken("the server sent another range".into()).into());
         }
-        while let Some(chunk) = patiently(response.chunk()).await? {
+        while let Some(chunk) = with_idle_timeout(response.chunk()).await? {
             if partial.len() + chunk.len() as u64 > file.size {
                 partial.clear().await?;
                 return Err(TransportError::TooLarge { limit: file.size }.into());
             }
             partial.append(chunk).await?;
-            progress.reach(partial.len());
+            progress.update(partial.len());
         }
         if partial.len() < file.size {
             let short = format!("it ended after {} of {} bytes", partial.len(), file.size);
             // A whole answer that is too short is some other document, such as a portal's page.
             partial.clear().await?;
-            return Err(Stop::Refused(short));
+            return Err(TransferError::WrongContent(short));
         }
         Ok(())
     }
@@ -186,10 +196,10 @@ impl Repository {
         let url = |revision: &str| {
             format!("{}/{}/resolve/{revision}/{}", self.endpoint, self.name, file.path)
         };
-        match patiently(get(http, &url(&self.revision), from)).await {
+        match with_idle_timeout(get(http, &url(&self.revision), from)).await {
             // Some mirrors have only the main branch. The hash says whether that is the same file.
             Err(TransportError::Status(403 | 404)) => {
-                patiently(get(http, &url("main"), from)).await
+                with_idle_timeout(get(http, &url("main"), from)).await
             }
             answer => answer,
         }
@@ -205,16 +215,16 @@ impl fmt::Debug for Repository {
     }
 }
 
-impl From<TransportError> for Stop {
+impl From<TransportError> for TransferError {
     fn from(error: TransportError) -> Self {
         match error {
-            TransportError::Broken(_) | TransportError::Timeout => Self::Broken(error),
-            _ => Self::Refused(error.to_string()),
+            TransportError::Broken(_) | TransportError::Timeout => Self::Interrupted(error),
+            _ => Self::Failed(error),
         }
     }
 }
 
-impl From<LocalError> for Stop {
+impl From<LocalError> for TransferError {
     fn from(error: LocalError) -> Self {
         Self::Disk(error)
     }
@@ -224,17 +234,14 @@ impl From<LocalError> for Stop {
 async fn lock(folder: &Path) -> Result<File, LocalError> {
     let owned = folder.to_owned();
     let file = blocking(move || {
-        fs::create_dir_all(&owned).and_then(|()| File::create(owned.join(".lock"))).map_err(
-            |error| {
-                LocalError::file(
-                    &owned,
-                    format_args!("{error}; set CLAW_CACHE to a folder that can be written"),
-                )
-            },
-        )
+        let created = fs::create_dir_all(&owned).and_then(|()| File::create(owned.join(".lock")));
+        created.map_err(|error| {
+            let reason = format!("{error}; set CLAW_CACHE to a folder that can be written");
+            LocalError::file(&owned, reason)
+        })
     })
     .await?;
-    let mut told = false;
+    let mut has_logged = false;
     loop {
         // A thread that blocked on the lock would keep the runtime from shutting down.
         match file.try_lock() {
@@ -242,7 +249,8 @@ async fn lock(folder: &Path) -> Result<File, LocalError> {
             Err(TryLockError::Error(error)) => return Err(LocalError::file(folder, error)),
             Err(TryLockError::WouldBlock) => {}
         }
-        if !std::mem::replace(&mut told, true) {
+        if !has_logged {
+            has_logged = true;
             tracing::info!(folder = %folder.display(), "waiting for another download of this model");
         }
         sleep(LOCK_POLL).await;
@@ -269,10 +277,10 @@ async fn get(http: &Http, url: &str, from: u64) -> Result<Response, TransportErr
     Err(TransportError::Invalid("too many redirects".into()))
 }
 
-async fn patiently<T>(
+async fn with_idle_timeout<T>(
     step: impl Future<Output = Result<T, impl Into<TransportError>>>,
 ) -> Result<T, TransportError> {
-    timeout(IDLE, step).await.map_err(|_| TransportError::Timeout)?.map_err(Into::into)
+    timeout(IDLE_TIMEOUT, step).await.map_err(|_| TransportError::Timeout)?.map_err(Into::into)
 }
 
 fn range_start(response: &Response) -> Option<u64> {

@@ -12,14 +12,14 @@ use sha2::{Digest as _, Sha256};
 use crate::{LocalError, blocking};
 
 /// The bytes so far, kept beside their target under the name `<target>.part`.
-pub(super) struct Partial {
+pub(super) struct PartialFile {
     file: Arc<File>,
     len: u64,
     path: PathBuf,
     target: PathBuf,
 }
 
-impl Partial {
+impl PartialFile {
     pub(super) async fn open(target: PathBuf) -> Result<Self, LocalError> {
         blocking(move || {
             let path = target.with_added_extension("part");
@@ -69,7 +69,8 @@ impl Partial {
 
     /// Gives the file its real name, which is the only record that it was checked.
     pub(super) async fn publish(self) -> Result<(), LocalError> {
-        let (path, target) = (self.path.clone(), self.target.clone());
+        let path = self.path.clone();
+        let target = self.target.clone();
         self.with_file(move |file| file.sync_all().and_then(|()| fs::rename(path, target))).await
     }
 
@@ -77,7 +78,8 @@ impl Partial {
         &self,
         work: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
     ) -> Result<T, LocalError> {
-        let (file, path) = (self.file.clone(), self.path.clone());
+        let file = self.file.clone();
+        let path = self.path.clone();
         blocking(move || work(&file).map_err(|error| LocalError::file(&path, error))).await
     }
 }

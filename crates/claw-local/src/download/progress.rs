@@ -5,7 +5,7 @@ use std::io::{IsTerminal as _, stderr};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A smaller file arrives before anyone could watch it.
-const WORTH_SHOWING: u64 = 1 << 20;
+const MIN_SHOWN_BYTES: u64 = 1 << 20;
 const TEMPLATE: &str = "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
 
 pub(super) enum Progress {
@@ -21,7 +21,7 @@ pub(super) enum Progress {
 
 impl Progress {
     pub(super) fn start(model: &str, file: &str, size: u64) -> Self {
-        if size < WORTH_SHOWING {
+        if size < MIN_SHOWN_BYTES {
             return Self::Hidden;
         }
         tracing::info!(model, file, megabytes = size / 1_000_000, "downloading");
@@ -33,14 +33,15 @@ impl Progress {
         Self::Bar(bar.with_message(format!("Downloading {file}")))
     }
 
-    pub(super) fn reach(&mut self, bytes: u64) {
+    pub(super) fn update(&mut self, bytes: u64) {
         match self {
             Self::Hidden => {}
             Self::Bar(bar) => bar.set_position(bytes),
             Self::Log { file, size, tenths } => {
-                let now = bytes * 10 / *size;
-                if std::mem::replace(tenths, now) < now {
-                    tracing::info!(file, percent = now * 10, "downloading");
+                let reached = bytes * 10 / *size;
+                let previous = std::mem::replace(tenths, reached);
+                if reached > previous {
+                    tracing::info!(file, percent = reached * 10, "downloading");
                 }
             }
         }

@@ -8,10 +8,11 @@ use std::{f32::consts::FRAC_1_SQRT_2, path::Path};
 use candle_core::{Module as _, Result, Tensor};
 use candle_nn::{LayerNorm, Linear, ops::softmax_last_dim};
 
-use super::{Tokens, recipe::Architecture};
+use super::{Tokens, config::Architecture};
 use crate::weights::Weights;
 
-/// Four fifths of a multilingual model. It stays on the disk, and a batch reads the rows that it needs.
+/// The token embeddings, which are four fifths of a multilingual model. They stay on the disk, and a batch reads the
+/// rows that it needs.
 const VOCABULARY: &str = "embeddings.word_embeddings.weight";
 
 pub(super) struct Bert {
@@ -28,18 +29,19 @@ struct Layer {
     query: Linear,
     key: Linear,
     value: Linear,
-    merge: Linear,
+    attention_output: Linear,
     attention_norm: LayerNorm,
-    widen: Linear,
-    narrow: Linear,
+    intermediate: Linear,
+    output: Linear,
     output_norm: LayerNorm,
 }
 
 impl Bert {
     pub(super) fn load(path: &Path, config: &Architecture) -> Result<Self> {
         let weights = Weights::open(path)?;
-        let (width, count, first) =
-            (config.hidden_size, config.max_position_embeddings, config.first_position());
+        let width = config.hidden_size;
+        let count = config.max_position_embeddings;
+        let first = config.first_position();
         let positions = weights.tensor("embeddings.position_embeddings.weight", &[count, width])?;
         let segments = weights
             .tensor("embeddings.token_type_embeddings.weight", &[config.type_vocab_size, width])?;
@@ -80,7 +82,8 @@ impl Bert {
 
 impl Layer {
     fn new(weights: &Weights, config: &Architecture, number: usize) -> Result<Self> {
-        let (width, wide) = (config.hidden_size, config.intermediate_size);
+        let width = config.hidden_size;
+        let intermediate = config.intermediate_size;
         let layer = format!("encoder.layer.{number}");
         let linear = |name: &str, from: usize, to: usize| -> Result<Linear> {
             let weight = weights.tensor(&format!("{layer}.{name}.weight"), &[to, from])?;
@@ -91,37 +94,45 @@ impl Layer {
             query: linear("attention.self.query", width, width)?,
             key: linear("attention.self.key", width, width)?,
             value: linear("attention.self.value", width, width)?,
-            merge: linear("attention.output.dense", width, width)?,
+            attention_output: linear("attention.output.dense", width, width)?,
             attention_norm: layer_norm(weights, config, &format!("{layer}.attention.output"))?,
-            widen: linear("intermediate.dense", width, wide)?,
-            narrow: linear("output.dense", wide, width)?,
+            intermediate: linear("intermediate.dense", width, intermediate)?,
+            output: linear("output.dense", intermediate, width)?,
             output_norm: layer_norm(weights, config, &format!("{layer}.output"))?,
         })
     }
 
     fn forward(&self, states: &Tensor, lengths: &[usize]) -> Result<Tensor> {
-        let attended = self.merge.forward(&self.attend(states, lengths)?)?;
+        let attended = self.attention_output.forward(&self.attend(states, lengths)?)?;
         let states = self.attention_norm.forward(&(attended + states)?)?;
-        let output = self.narrow.forward(&gelu(&self.widen.forward(&states)?)?)?;
+        let intermediate = gelu(&self.intermediate.forward(&states)?)?;
+        let output = self.output.forward(&intermediate)?;
         self.output_norm.forward(&(output + states)?)
     }
 
-    /// Lets each token look at its own text. Neighbouring texts of one length are done together.
+    /// Computes self-attention within each text. Neighbouring texts of equal length are done together.
     fn attend(&self, states: &Tensor, lengths: &[usize]) -> Result<Tensor> {
         let width = states.dim(1)?;
         let head_width = width / self.heads;
         let queries = (self.query.forward(states)? / (head_width as f64).sqrt())?;
-        let (keys, values) = (self.key.forward(states)?, self.value.forward(states)?);
-
-        let (mut start, mut parts) = (0, Vec::new());
+        let keys = self.key.forward(states)?;
+        let values = self.value.forward(states)?;
+        let mut start = 0;
+        let mut parts = Vec::new();
         for run in lengths.chunk_by(|a, b| a == b) {
             let rows = run.iter().sum();
             let by_head = |all: &Tensor| {
                 let shape = (run.len(), rows / run.len(), self.heads, head_width);
                 all.narrow(0, start, rows)?.reshape(shape)?.transpose(1, 2)?.contiguous()
             };
-            let shares = softmax_last_dim(&by_head(&queries)?.matmul(&by_head(&keys)?.t()?)?)?;
-            parts.push(shares.matmul(&by_head(&values)?)?.transpose(1, 2)?.reshape((rows, width))?);
+            let attention_weights =
+                softmax_last_dim(&by_head(&queries)?.matmul(&by_head(&keys)?.t()?)?)?;
+            parts.push(
+                attention_weights
+                    .matmul(&by_head(&values)?)?
+                    .transpose(1, 2)?
+                    .reshape((rows, width))?,
+            );
             start += rows;
         }
         Tensor::cat(&parts, 0)
@@ -134,7 +145,8 @@ fn layer_norm(weights: &Weights, config: &Architecture, owner: &str) -> Result<L
     Ok(LayerNorm::new(part("weight")?, part("bias")?, config.layer_norm_eps))
 }
 
-/// candle's own calls `erf` for one number at a time, which took a quarter of all the time. This loop is vectorised.
+/// The GELU activation, in a loop that the compiler vectorises. candle's own calls `erf` for one number at a time,
+/// which costs a quarter of the encoder's time.
 fn gelu(input: &Tensor) -> Result<Tensor> {
     /// Abramowitz and Stegun, formula 7.1.28, the highest power first.
     const ERF: [f32; 7] =

@@ -1,7 +1,7 @@
-//! From texts to vectors. Everything here blocks.
+//! Turns texts into vectors. Everything here blocks.
 
 mod bert;
-mod recipe;
+mod config;
 mod tokenizer;
 mod unigram;
 
@@ -11,7 +11,7 @@ use claw_memory::Purpose;
 
 use self::{
     bert::Bert,
-    recipe::{Pooling, Recipe},
+    config::{EncoderConfig, Pooling},
     tokenizer::Tokenizer,
 };
 use crate::LocalError;
@@ -25,23 +25,23 @@ const BATCH_TOKENS: usize = 512;
 pub(crate) type Tokens = Vec<u32>;
 
 pub(crate) struct Encoder {
-    recipe: Recipe,
+    config: EncoderConfig,
     tokenizer: Tokenizer,
     bert: Bert,
 }
 
-/// Groups texts of like length, and returns each group's places in `texts` beside it.
+/// Groups texts of similar length into batches. Each batch comes with the indexes that its texts had in `texts`.
 pub(crate) fn batches(texts: Vec<Tokens>) -> Vec<(Vec<usize>, Vec<Tokens>)> {
     let mut texts: Vec<_> = texts.into_iter().enumerate().collect();
     texts.sort_by_key(|(_, tokens)| tokens.len());
     let mut batches: Vec<(Vec<_>, Vec<_>)> = Vec::new();
-    for (place, tokens) in texts {
+    for (index, tokens) in texts {
         match batches.last_mut() {
-            Some((places, batch)) if (batch.len() + 1) * tokens.len() <= BATCH_TOKENS => {
-                places.push(place);
+            Some((indexes, batch)) if (batch.len() + 1) * tokens.len() <= BATCH_TOKENS => {
+                indexes.push(index);
                 batch.push(tokens);
             }
-            _ => batches.push((vec![place], vec![tokens])),
+            _ => batches.push((vec![index], vec![tokens])),
         }
     }
     batches
@@ -49,23 +49,23 @@ pub(crate) fn batches(texts: Vec<Tokens>) -> Vec<(Vec<usize>, Vec<Tokens>)> {
 
 impl Encoder {
     pub(crate) fn load(folder: &Path) -> Result<Self, LocalError> {
-        let recipe = Recipe::read(folder)?;
-        let tokenizer = Tokenizer::load(&folder.join("tokenizer.json"), recipe.max_tokens)?;
+        let config = EncoderConfig::read(folder)?;
+        let tokenizer = Tokenizer::load(&folder.join("tokenizer.json"), config.max_tokens)?;
         let path = folder.join("model.safetensors");
-        let bert = Bert::load(&path, &recipe.architecture)
+        let bert = Bert::load(&path, &config.architecture)
             .map_err(|error| LocalError::file(&path, error))?;
-        Ok(Self { recipe, tokenizer, bert })
+        Ok(Self { config, tokenizer, bert })
     }
 
     /// Returns `text` as the model wants to see it.
     pub(crate) fn input(&self, text: &str, purpose: Purpose) -> String {
         let prefix = match purpose {
-            Purpose::Query => &self.recipe.query_prefix,
-            Purpose::Memory => &self.recipe.memory_prefix,
+            Purpose::Query => &self.config.query_prefix,
+            Purpose::Memory => &self.config.memory_prefix,
         };
         let (text, _) = text.split_at(text.floor_char_boundary(MAX_TEXT_BYTES));
         let input = format!("{prefix}{}", text.trim());
-        if self.recipe.lower_case { input.to_lowercase() } else { input }
+        if self.config.lower_case { input.to_lowercase() } else { input }
     }
 
     pub(crate) fn tokenize(&self, inputs: &[String]) -> Result<Vec<Tokens>, LocalError> {
@@ -74,7 +74,7 @@ impl Encoder {
 
     /// Returns a vector of length one for each text.
     pub(crate) fn encode(&self, batch: &[Tokens]) -> Result<Vec<Vec<f32>>, LocalError> {
-        let pool = |states: candle_core::Tensor| match self.recipe.pooling {
+        let pool = |states: candle_core::Tensor| match self.config.pooling {
             Pooling::Mean => states.mean(0)?.to_vec1(),
             Pooling::First => states.get(0)?.to_vec1(),
         };

@@ -1,4 +1,4 @@
-//! From a text to its token ids, as `tokenizer.json` says.
+//! Turns a text into token ids, as `tokenizer.json` says.
 
 use std::{fs, path::Path};
 
@@ -20,15 +20,15 @@ type Pipeline<M> = Box<
     TokenizerImpl<M, NormalizerWrapper, PreTokenizerWrapper, PostProcessorWrapper, DecoderWrapper>,
 >;
 
-/// As much of the file as says what kind it is.
+/// The part of `tokenizer.json` that says which kind of tokenizer it holds.
 #[derive(Deserialize)]
-struct Outline {
-    model: Kind,
+struct FileHeader {
+    model: ModelKind,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Kind {
+struct ModelKind {
     r#type: String,
     byte_fallback: bool,
 }
@@ -37,7 +37,7 @@ impl Tokenizer {
     pub(super) fn load(path: &Path, max_tokens: usize) -> Result<Self, LocalError> {
         let load = || -> tokenizers::Result<Self> {
             let json = fs::read(path)?;
-            let Outline { model } = serde_json::from_slice(&json)?;
+            let FileHeader { model } = serde_json::from_slice(&json)?;
             Ok(if model.r#type == "Unigram" && !model.byte_fallback {
                 Self::Unigram(pipeline(&json, max_tokens)?)
             } else {

@@ -35,7 +35,7 @@ struct Piece {
     id: u32,
 }
 
-/// The last token of the likeliest way to some place in a text.
+/// The last token of the likeliest tokenization up to some offset in a text.
 #[derive(Clone, Copy)]
 struct Step {
     start: usize,
@@ -62,7 +62,8 @@ impl Unigram {
         for (start, character) in text.char_indices() {
             let so_far = best[start].map_or(0.0, |step| step.score);
             let mut offer = |length: usize, id, score: f64| {
-                let (slot, score) = (&mut best[start + length], so_far + score);
+                let slot = &mut best[start + length];
+                let score = so_far + score;
                 if slot.is_none_or(|step| score > step.score) {
                     *slot = Some(Step { start, id, score });
                 }
@@ -97,7 +98,8 @@ impl Model for Unigram {
 
     fn tokenize(&self, text: &str) -> Result<Vec<Token>> {
         let steps = self.steps(text);
-        let (mut end, mut tokens) = (text.len(), Vec::<Token>::new());
+        let mut end = text.len();
+        let mut tokens = Vec::<Token>::new();
         while let Some(Step { start, id, .. }) = steps[end] {
             // A run of unknown characters is one token.
             if let Some(next) = tokens.pop_if(|next| id == self.unknown && next.id == id) {

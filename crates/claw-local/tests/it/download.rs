@@ -16,9 +16,10 @@ async fn hub() -> Hub {
 
 /// Downloads over the `kept` part of an earlier attempt, and returns the first byte of each request.
 async fn check(kept: &[u8], faults: impl IntoIterator<Item = Fault>) -> Result<Vec<usize>, String> {
-    let (hub, folder) = (hub().await, tempdir().unwrap());
-    let (target, part) =
-        (folder.path().join("weights.bin"), folder.path().join("weights.bin.part"));
+    let hub = hub().await;
+    let folder = tempdir().unwrap();
+    let target = folder.path().join("weights.bin");
+    let part = folder.path().join("weights.bin.part");
     fs::write(&part, kept).unwrap();
     hub.fail(faults);
 
@@ -62,15 +63,17 @@ async fn a_failure_says_why_and_what_to_do() {
 
 #[tokio::test]
 async fn a_mirror_with_only_the_main_branch_will_do() {
-    let (hub, folder) = (hub().await, tempdir().unwrap());
-    hub.stage.send_modify(|stage| stage.only_main = true);
+    let hub = hub().await;
+    let folder = tempdir().unwrap();
+    hub.state.send_modify(|state| state.only_main = true);
     hub.repository().download(folder.path()).await.unwrap();
     assert_eq!(fs::read(folder.path().join("weights.bin")).unwrap(), content());
 }
 
 #[tokio::test]
 async fn a_file_is_fetched_once_unless_it_is_cut_short() {
-    let (hub, folder) = (hub().await, tempdir().unwrap());
+    let hub = hub().await;
+    let folder = tempdir().unwrap();
     let repository = hub.repository();
     let download = || repository.download(folder.path());
     tokio::try_join!(download(), download()).unwrap();
@@ -84,7 +87,8 @@ async fn a_file_is_fetched_once_unless_it_is_cut_short() {
 
 #[tokio::test]
 async fn the_default_model_comes_from_the_mirror_that_is_named() {
-    let (hub, cache) = (hub().await, tempdir().unwrap());
+    let hub = hub().await;
+    let cache = tempdir().unwrap();
     let mirror = hub.url.replace("//", "//user:test-key@");
     let source = ModelSource::default_embedder(cache.path(), &|name| {
         (name == "HF_ENDPOINT").then(|| mirror.clone())

@@ -30,19 +30,19 @@ fn remote(hub: &Hub, cache: &Path) -> LocalEmbedder {
     LocalEmbedder::new(ModelSource::repository(cache, hub.repository()))
 }
 
-async fn one(embedder: &LocalEmbedder, text: &str, purpose: Purpose) -> Vec<f32> {
+async fn embed_one(embedder: &LocalEmbedder, text: &str, purpose: Purpose) -> Vec<f32> {
     embedder.embed(&[text.into()], purpose).await.unwrap().remove(0)
 }
 
-fn same(a: &[f32], b: &[f32]) -> bool {
+fn is_close(a: &[f32], b: &[f32]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-4)
 }
 
 #[tokio::test]
 async fn the_vector_is_the_expected_one() {
     let (_folder, embedder) = model(&[]);
-    let vector = one(&embedder, "Rain snow雨", Purpose::Memory).await;
-    assert!(same(&vector, &EXPECTED), "{vector:?}");
+    let vector = embed_one(&embedder, "Rain snow雨", Purpose::Memory).await;
+    assert!(is_close(&vector, &EXPECTED), "{vector:?}");
 }
 
 #[tokio::test]
@@ -59,7 +59,7 @@ async fn a_vector_does_not_depend_on_its_batch() {
     let vectors = embedder.embed(&texts, Purpose::Memory).await.unwrap();
     assert_eq!(vectors.len(), texts.len());
     for (text, vector) in texts.iter().zip(vectors) {
-        assert!(same(&vector, &one(&embedder, text, Purpose::Memory).await), "{text}");
+        assert!(is_close(&vector, &embed_one(&embedder, text, Purpose::Memory).await), "{text}");
     }
 }
 
@@ -67,7 +67,7 @@ async fn a_vector_does_not_depend_on_its_batch() {
 async fn a_long_text_is_cut() {
     let (_folder, embedder) =
         model(&[("sentence_bert_config.json", r#"{"max_seq_length":8}"#.into())]);
-    let embed = async |text: &str| one(&embedder, text, Purpose::Memory).await;
+    let embed = async |text: &str| embed_one(&embedder, text, Purpose::Memory).await;
     assert_eq!(embed(&"雨".repeat(MAX_TEXT_BYTES)).await, embed(&"雨".repeat(6)).await);
     assert_eq!(embed(&format!("sun{}rain", " ".repeat(MAX_TEXT_BYTES))).await, embed("sun").await);
 }
@@ -81,8 +81,14 @@ async fn prefixes_and_pooling_come_from_the_folder() {
         model(&[("1_Pooling/config.json", r#"{"pooling_mode_cls_token":true}"#.into())]);
 
     for (purpose, text) in [(Purpose::Query, "ask rain"), (Purpose::Memory, "tell rain")] {
-        assert_eq!(one(&prompted, "rain", purpose).await, one(&plain, text, purpose).await);
-        assert!(!same(&one(&first, text, purpose).await, &one(&plain, text, purpose).await));
+        assert_eq!(
+            embed_one(&prompted, "rain", purpose).await,
+            embed_one(&plain, text, purpose).await
+        );
+        assert!(!is_close(
+            &embed_one(&first, text, purpose).await,
+            &embed_one(&plain, text, purpose).await
+        ));
     }
 }
 
@@ -113,31 +119,33 @@ async fn a_folder_that_cannot_work_says_why() {
 
 #[tokio::test]
 async fn a_load_outlives_its_callers_and_happens_once() {
-    let (hub, cache) = (Hub::start(tiny::files()).await, tempdir().unwrap());
-    hub.stage.send_modify(|stage| stage.held = true);
+    let hub = Hub::start(tiny::files()).await;
+    let cache = tempdir().unwrap();
+    hub.state.send_modify(|state| state.held = true);
     let embedder = remote(&hub, cache.path());
     assert_eq!(embedder.name(), "local:owner/tiny");
     assert!(embedder.embed(&[], Purpose::Query).await.unwrap().is_empty());
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
 
-    let mut stage = hub.stage.subscribe();
+    let mut state = hub.state.subscribe();
     for _ in 0..10 {
         tokio::select! {
             biased;
-            _ = one(&embedder, "rain", Purpose::Query) => panic!("the hub is held"),
-            _ = stage.wait_for(|stage| !stage.requests.is_empty()) => {}
+            _ = embed_one(&embedder, "rain", Purpose::Query) => panic!("the hub is held"),
+            _ = state.wait_for(|state| !state.requests.is_empty()) => {}
         }
     }
-    hub.stage.send_modify(|stage| stage.held = false);
-    stage.wait_for(|stage| stage.requests.len() == tiny::files().len()).await.unwrap();
+    hub.state.send_modify(|state| state.held = false);
+    state.wait_for(|state| state.requests.len() == tiny::files().len()).await.unwrap();
 
-    assert_eq!(one(&embedder, "rain", Purpose::Query).await.len(), 8);
+    assert_eq!(embed_one(&embedder, "rain", Purpose::Query).await.len(), 8);
     assert_eq!(hub.offsets().len(), tiny::files().len());
 }
 
 #[tokio::test]
 async fn a_failure_is_repeated_for_a_while_and_then_tried_again() {
-    let (hub, cache) = (Hub::start(tiny::files()).await, tempdir().unwrap());
+    let hub = Hub::start(tiny::files()).await;
+    let cache = tempdir().unwrap();
     hub.fail([Fault::Status(StatusCode::SERVICE_UNAVAILABLE)]);
     let embedder = remote(&hub, cache.path());
 

@@ -23,12 +23,12 @@ pub(crate) type Files = BTreeMap<&'static str, Vec<u8>>;
 
 pub(crate) struct Hub {
     pub url: String,
-    pub stage: watch::Sender<Stage>,
+    pub state: watch::Sender<HubState>,
     files: Arc<Files>,
 }
 
 #[derive(Default)]
-pub(crate) struct Stage {
+pub(crate) struct HubState {
     /// Each file that was asked for, with the first byte wanted.
     pub requests: Vec<(String, usize)>,
     /// What goes wrong with the next requests, one each.
@@ -45,18 +45,19 @@ pub(crate) enum Fault {
     Status(StatusCode),
 }
 
-type Shared = State<(watch::Sender<Stage>, Arc<Files>)>;
+type Shared = State<(watch::Sender<HubState>, Arc<Files>)>;
 
 impl Hub {
     pub(crate) async fn start(files: Files) -> Self {
-        let (stage, files) = (watch::Sender::new(Stage::default()), Arc::new(files));
+        let state = watch::Sender::new(HubState::default());
+        let files = Arc::new(files);
         let storage = Router::new().route("/{revision}/{*file}", get(serve));
-        let storage = listen(storage.with_state((stage.clone(), files.clone()))).await;
+        let storage = listen(storage.with_state((state.clone(), files.clone()))).await;
         let redirect = |Path(rest): Path<String>| async move {
             Redirect::temporary(&format!("{storage}/{rest}"))
         };
         let url = listen(Router::new().route("/owner/tiny/resolve/{*rest}", get(redirect))).await;
-        Self { url, stage, files }
+        Self { url, state, files }
     }
 
     pub(crate) fn repository(&self) -> Repository {
@@ -67,12 +68,12 @@ impl Hub {
     }
 
     pub(crate) fn fail(&self, faults: impl IntoIterator<Item = Fault>) {
-        self.stage.send_modify(|stage| stage.faults.extend(faults));
+        self.state.send_modify(|state| state.faults.extend(faults));
     }
 
     /// Returns the first byte that each request wanted.
     pub(crate) fn offsets(&self) -> Vec<usize> {
-        self.stage.borrow().requests.iter().map(|(_, from)| *from).collect()
+        self.state.borrow().requests.iter().map(|(_, from)| *from).collect()
     }
 }
 
@@ -84,11 +85,11 @@ async fn listen(router: Router) -> String {
 }
 
 async fn serve(
-    State((stage, files)): Shared,
+    State((state, files)): Shared,
     Path((revision, file)): Path<(String, String)>,
     headers: HeaderMap,
 ) -> Response {
-    let served = if stage.borrow().only_main { "main" } else { "c0ffee" };
+    let served = if state.borrow().only_main { "main" } else { "c0ffee" };
     let Some(bytes) = files.get(file.as_str()).filter(|_| revision == served) else {
         return StatusCode::NOT_FOUND.into_response();
     };
@@ -97,11 +98,11 @@ async fn serve(
         range.strip_suffix('-').unwrap().parse().unwrap()
     });
     let mut fault = None;
-    stage.send_modify(|stage| {
-        stage.requests.push((file, from));
-        fault = stage.faults.pop_front();
+    state.send_modify(|state| {
+        state.requests.push((file, from));
+        fault = state.faults.pop_front();
     });
-    stage.subscribe().wait_for(|stage| !stage.held).await.unwrap();
+    state.subscribe().wait_for(|state| !state.held).await.unwrap();
 
     let body = match fault {
         Some(Fault::Status(status)) => return status.into_response(),

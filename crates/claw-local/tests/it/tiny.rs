@@ -39,7 +39,8 @@ fn tokenizer() -> Value {
 }
 
 fn weights() -> Vec<u8> {
-    let (mut random, mut tensors) = (fastrand::Rng::with_seed(7), Vec::new());
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut tensors = Vec::new();
     let mut add = |name: String, shape: &[usize]| {
         let numbers = (0..shape.iter().product()).map(|_: usize| f32::from(random.i8(..)) / 128.0);
         tensors.push((name, Tensor::from_vec(numbers.collect(), shape, &Device::Cpu).unwrap()));

@@ -1,4 +1,4 @@
-//! The indexes that are in memory, and what is known to have changed under them.
+//! The cache of indexes, which also tracks how far each is behind its scope's stored rows.
 
 use std::sync::Arc;
 
@@ -6,10 +6,10 @@ use hashlink::LinkedHashMap;
 use jiff::Timestamp;
 use tokio::sync::RwLock;
 
-use super::{extent::Extent, index::Index};
+use super::{coverage::Coverage, index::Index};
 use crate::Scope;
 
-/// Least recently used first.
+/// The indexes in memory, least recently used first.
 pub(super) struct Cache {
     slots: LinkedHashMap<Scope, Slot>,
     pub(super) bytes: usize,
@@ -21,8 +21,8 @@ pub(super) struct Slot {
     pub(super) index: Arc<RwLock<Index>>,
     /// Counts the changes to the scope's rows. An index that has seen fewer must catch up.
     pub(super) changes: u64,
-    /// Covers the rows that the index has yet to read, too.
-    pub(super) extent: Extent,
+    /// It also covers the rows that the index has yet to read.
+    pub(super) coverage: Coverage,
     bytes: usize,
 }
 
@@ -36,25 +36,27 @@ impl Cache {
         if self.slots.to_back(scope).is_none() {
             let bytes = overhead(scope);
             self.bytes += bytes;
-            let slot = Slot { index: Arc::default(), changes: 0, extent: Extent::Any, bytes };
+            let slot = Slot { index: Arc::default(), changes: 0, coverage: Coverage::Any, bytes };
             self.slots.insert(scope.clone(), slot);
         }
         &self.slots[scope]
     }
 
-    /// Records what `index` is like, having caught up with the changes that `read` knew of.
-    pub(super) fn caught_up(&mut self, scope: &Scope, read: &Slot, index: &Index) {
-        let slot = self.slots.get_mut(scope).filter(|slot| Arc::ptr_eq(&slot.index, &read.index));
+    /// Records the size and coverage of `index`, which has caught up with the changes that `snapshot` counted.
+    pub(super) fn caught_up(&mut self, scope: &Scope, snapshot: &Slot, index: &Index) {
+        let slot =
+            self.slots.get_mut(scope).filter(|slot| Arc::ptr_eq(&slot.index, &snapshot.index));
         let Some(slot) = slot else { return };
-        if slot.changes == read.changes {
-            slot.extent = index.extent;
+        if slot.changes == snapshot.changes {
+            slot.coverage = index.coverage;
         }
         let bytes = overhead(scope) + index.bytes();
         self.bytes = self.bytes - slot.bytes + bytes;
         slot.bytes = bytes;
     }
 
-    /// Drops indexes until the rest fit. Those `in_use` stay, lest every search of a huge scope load it anew.
+    /// Drops indexes until the rest fit. Those `in_use` stay, so that a huge scope is not loaded again for every
+    /// search.
     pub(super) fn trim(&mut self, in_use: &[Scope]) {
         while self.bytes > self.max_bytes
             && let Some(scope) = self.slots.keys().find(|scope| !in_use.contains(scope)).cloned()
@@ -63,10 +65,11 @@ impl Cache {
         }
     }
 
+    /// Records that memories were added, with their conversation and earliest time if those are known.
     pub(super) fn added(&mut self, scope: &Scope, memories: Option<(&str, Timestamp)>) {
         if let Some(slot) = self.slots.get_mut(scope) {
             slot.changes += 1;
-            slot.extent.add(memories);
+            slot.coverage.add(memories);
         }
     }
 
@@ -76,10 +79,11 @@ impl Cache {
         }
     }
 
-    pub(super) fn doubt_all(&mut self) {
+    /// Marks every index as possibly out of date.
+    pub(super) fn invalidate_all(&mut self) {
         for slot in self.slots.values_mut() {
             slot.changes += 1;
-            slot.extent = Extent::Any;
+            slot.coverage = Coverage::Any;
         }
     }
 

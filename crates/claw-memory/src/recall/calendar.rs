@@ -4,12 +4,12 @@ use jiff::{Timestamp, civil::Date, tz::Offset};
 
 use super::periods::Period;
 
-const DAY: i64 = 86_400_000_000;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
-/// Days from 1900 to 2100. A memory from beyond them counts as from the nearest, which keeps the tables small.
-const KNOWN: (i64, i64) = (-25_567, 47_482);
+/// Days from 1900 to 2100. A memory from outside them counts as from the nearest end, which keeps the tables small.
+const DAY_RANGE: (i64, i64) = (-25_567, 47_482);
 /// How many days around a period are still near it.
-const REACH: i64 = 60;
+const NEARBY_DAYS: i64 = 60;
 
 pub(super) struct Calendar {
     /// The first and the last day, counted from 1970.
@@ -23,7 +23,8 @@ impl Calendar {
     /// Spans `times`, in microseconds, in a zone that is `offset` seconds ahead of UTC.
     pub(super) fn new(times: Option<(i64, i64)>, offset: i32) -> Self {
         let offset = i64::from(offset) * 1_000_000;
-        let day = |time: i64| (time + offset).div_euclid(DAY).clamp(KNOWN.0, KNOWN.1);
+        let day =
+            |time: i64| (time + offset).div_euclid(MICROS_PER_DAY).clamp(DAY_RANGE.0, DAY_RANGE.1);
         let (earliest, latest) = times.unwrap_or_default();
         Self { first: day(earliest), last: day(latest), offset }
     }
@@ -33,18 +34,20 @@ impl Calendar {
     }
 
     pub(super) fn day(&self, time: i64) -> usize {
-        ((time + self.offset).div_euclid(DAY).clamp(self.first, self.last) - self.first) as usize
+        ((time + self.offset).div_euclid(MICROS_PER_DAY).clamp(self.first, self.last) - self.first)
+            as usize
     }
 
     /// Returns for each day 1 if it lies in one of `periods`, and less the further it is from them.
     ///
-    /// That falls more slowly after a period than before it, since things are told after they happen.
+    /// The value falls more slowly after a period than before it, since people talk about things after they happen.
     pub(super) fn nearness(&self, periods: &[Period]) -> Vec<f32> {
         let mut nearness = vec![0.0_f32; self.len()];
         let years = year(self.first) - 1..=year(self.last) + 1;
         for (from, to) in periods.iter().flat_map(|period| period.dates(years.clone())) {
-            let (from, to) = (number(from), number(to));
-            for day in self.first.max(from - REACH)..=self.last.min(to + REACH) {
+            let from = day_number(from);
+            let to = day_number(to);
+            for day in self.first.max(from - NEARBY_DAYS)..=self.last.min(to + NEARBY_DAYS) {
                 let distance = (from - day).max(0) as f32 + (day - to).max(0) as f32 / 2.0;
                 let near = &mut nearness[(day - self.first) as usize];
                 *near = near.max(1.0 / (1.0 + distance));
@@ -54,10 +57,12 @@ impl Calendar {
     }
 }
 
-fn number(date: Date) -> i64 {
+fn day_number(date: Date) -> i64 {
     date.duration_since(EPOCH).as_hours() / 24
 }
 
 fn year(day: i64) -> i16 {
-    Offset::UTC.to_datetime(Timestamp::from_microsecond(day * DAY).unwrap_or_default()).year()
+    Offset::UTC
+        .to_datetime(Timestamp::from_microsecond(day * MICROS_PER_DAY).unwrap_or_default())
+        .year()
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    extent::Extent,
+    coverage::Coverage,
     segment::{self, Segment},
     terms::{Kind, Splitter, Term, hash},
     vectors::Vectors,
@@ -13,16 +13,16 @@ use super::{
 use crate::Memory;
 
 /// A longer pause, in microseconds, ends an episode.
-const MAX_PAUSE: u64 = 3_600_000_000;
+const MAX_PAUSE_MICROS: u64 = 3_600_000_000;
 
 #[derive(Default)]
 pub(super) struct Index {
     /// The archive's [`revision`](crate::Page::revision) that this was built from.
     pub(super) revision: u64,
-    /// How many changes its scope had been told of when this last caught up.
+    /// The scope's count of changes when this index last caught up.
     pub(super) seen: Option<u64>,
     pub(super) entries: Vec<Entry>,
-    pub(super) extent: Extent,
+    pub(super) coverage: Coverage,
     pub(super) total_length: u64,
     /// The earliest and the latest time.
     pub(super) times: Option<(i64, i64)>,
@@ -30,26 +30,26 @@ pub(super) struct Index {
     pub(super) speakers: HashMap<u32, Box<[Term]>>,
     pub(super) vectors: Option<Box<Vectors>>,
     segments: Vec<Segment>,
-    /// The place of each conversation's last memory.
+    /// The position of each conversation's last memory.
     latest: HashMap<u64, u32>,
 }
 
-/// One memory. Its place is its position in [`Index::entries`].
+/// One memory. Other fields refer to it by its position in [`Index::entries`].
 pub(super) struct Entry {
     pub(super) number: u64,
-    /// The hash of its name, or zero.
+    /// The hash of its conversation, or zero if it has none.
     pub(super) conversation: u64,
-    /// The hash of their name, or zero.
+    /// The hash of its speaker's name, or zero if it has none.
     pub(super) speaker: u32,
-    /// The place of the first memory of its episode: a stretch of one conversation without a long pause.
+    /// The position of the first memory of its episode: a stretch of one conversation without a long pause.
     pub(super) episode: u32,
     /// How many terms it has.
     pub(super) length: u16,
     /// Whether it holds a question mark.
-    pub(super) asks: bool,
-    /// In microseconds, or the least integer. An `Option` would make each entry a fifth larger.
+    pub(super) is_question: bool,
+    /// Its time in microseconds, or `i64::MIN` if it has none. An `Option` would make each entry a fifth larger.
     time: i64,
-    /// The place of the one before it in its episode, or its own if it is the first.
+    /// The position of the one before it in its episode, or its own if it is the first.
     previous: u32,
 }
 
@@ -60,9 +60,10 @@ impl Index {
             return;
         }
         let mut splitter = Splitter::default();
-        let terms = memories.iter().map(|(number, m)| self.push(*number, m, &mut splitter));
+        let terms =
+            memories.iter().map(|(number, memory)| self.push(*number, memory, &mut splitter));
         let mut newest = Segment::new(terms.collect());
-        // Joining only segments of like size keeps both their count and the work for each memory logarithmic.
+        // Joining only segments of similar size keeps both their count and the work for each memory logarithmic.
         while let Some(last) = self
             .segments
             .pop_if(|last| last.len < 2 * newest.len && last.len + newest.len <= segment::CAPACITY)
@@ -81,18 +82,18 @@ impl Index {
         self.segments.iter().map(|segment| segment.find(term.hash).len()).sum()
     }
 
-    /// Calls `visit` with the place of each memory that has `term`, and how often it does.
+    /// Calls `visit` with the position of each memory that has `term`, and how often it does.
     pub(super) fn for_each(&self, term: Term, mut visit: impl FnMut(usize, u16)) {
         let mut first = 0;
         for segment in &self.segments {
-            segment.find(term.hash).for_each(|(place, count)| visit(first + place, count));
+            segment.find(term.hash).for_each(|(position, count)| visit(first + position, count));
             first += segment.len;
         }
     }
 
-    /// Returns the place of the memory before the one at `place`, in the same episode.
-    pub(super) fn previous(&self, place: usize) -> Option<usize> {
-        Some(self.entries[place].previous as usize).filter(|previous| *previous != place)
+    /// Returns the position of the memory before the one at `position`, in the same episode.
+    pub(super) fn previous(&self, position: usize) -> Option<usize> {
+        Some(self.entries[position].previous as usize).filter(|previous| *previous != position)
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -108,7 +109,8 @@ impl Index {
     fn push(&mut self, number: u64, memory: &Memory, splitter: &mut Splitter) -> Vec<u32> {
         let mut terms = splitter.split(&memory.text);
         let speaker = memory.speaker.as_deref().map_or(0, |speaker| {
-            let (key, name) = (hash(speaker) as u32, splitter.split(speaker));
+            let key = hash(speaker) as u32;
+            let name = splitter.split(speaker);
             terms.extend(&name);
             // People are called by the first word of a spaced name, and by the whole of any other.
             self.speakers.entry(key).or_insert_with(|| match name.first() {
@@ -118,35 +120,37 @@ impl Index {
             key
         });
 
-        let (place, time) = (self.entries.len() as u32, memory.time.map(Timestamp::as_microsecond));
+        let position = self.entries.len() as u32;
+        let time = memory.time.map(Timestamp::as_microsecond);
         if let Some(time) = time {
             let (earliest, latest) = self.times.unwrap_or((time, time));
             self.times = Some((earliest.min(time), latest.max(time)));
         }
         let conversation = memory.conversation.as_deref().map(hash);
-        let previous = conversation.and_then(|key| self.latest.insert(key, place)).filter(|last| {
-            let last = self.entries[*last as usize].time();
-            last.zip(time).is_none_or(|(last, time)| last.abs_diff(time) <= MAX_PAUSE)
-        });
+        let previous =
+            conversation.and_then(|key| self.latest.insert(key, position)).filter(|last| {
+                let last = self.entries[*last as usize].time();
+                last.zip(time).is_none_or(|(last, time)| last.abs_diff(time) <= MAX_PAUSE_MICROS)
+            });
         let length = terms.len().try_into().unwrap_or(u16::MAX);
         self.total_length += u64::from(length);
-        self.extent.add(memory.conversation.as_deref().zip(memory.time));
+        self.coverage.add(memory.conversation.as_deref().zip(memory.time));
         self.entries.push(Entry {
             number,
             conversation: conversation.unwrap_or(0),
             speaker,
-            episode: previous.map_or(place, |previous| self.entries[previous as usize].episode),
+            episode: previous.map_or(position, |previous| self.entries[previous as usize].episode),
             length,
-            asks: memory.text.contains(['?', '？']),
+            is_question: memory.text.contains(['?', '？']),
             time: time.unwrap_or(i64::MIN),
-            previous: previous.unwrap_or(place),
+            previous: previous.unwrap_or(position),
         });
         terms.iter().map(|term| term.hash).collect()
     }
 }
 
 impl Entry {
-    /// In microseconds.
+    /// Returns its time in microseconds, if it has one.
     pub(super) fn time(&self) -> Option<i64> {
         Some(self.time).filter(|time| *time != i64::MIN)
     }

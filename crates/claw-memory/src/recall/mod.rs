@@ -1,8 +1,8 @@
-//! Finds memories.
+//! Searches memories, and keeps the indexes for that up to date.
 
 mod cache;
 mod calendar;
-mod extent;
+mod coverage;
 mod index;
 mod periods;
 mod query;
@@ -23,25 +23,28 @@ pub use self::query::{Found, Query};
 use self::{
     cache::{Cache, Slot},
     index::Index,
-    rank::{Question, Ranked},
+    rank::{Ranked, Ranker},
     vectors::Vectors,
 };
 use crate::{Archive, Embedder, Hit, Memory, MemoryError, Purpose, Scope};
 
-/// How many rows are read at a time. Commits take their turns in between.
-const PAGE: u32 = 2048;
+/// How many rows are read at a time. Commits can run between two pages.
+const PAGE_SIZE: u32 = 2048;
 /// How many memories are embedded at a time. Some endpoints take no more.
-const BATCH: u32 = 10;
-/// Work on more memories than this, or on more new text, leaves the async thread. Less is not worth the hand-over.
-const LIGHT_MEMORIES: usize = 256;
-const LIGHT_BYTES: usize = 8192;
+const EMBEDDING_BATCH: u32 = 10;
+/// Work on more memories than this moves to a blocking thread. For less, the hand-over costs more than it saves.
+const MAX_INLINE_MEMORIES: usize = 256;
+/// The same limit for new text that is to be indexed.
+const MAX_INLINE_BYTES: usize = 8192;
 
-type Exclusive = OwnedRwLockWriteGuard<Index>;
+type IndexWriteGuard = OwnedRwLockWriteGuard<Index>;
 
 /// Searches the memories in an [`Archive`], through an index in memory for each scope.
 ///
 /// An index is built at its scope's first search. Whoever writes to the archive must then say so, with
-/// [`added`](Self::added) and its like. The calls need a Tokio runtime, and a search may be cancelled.
+/// [`added`](Self::added), [`erased`](Self::erased) or a similar method. The calls need a Tokio runtime, and a search
+/// may be cancelled.
+#[doc(alias = "MemorySearch")]
 pub struct Recall {
     archive: Arc<dyn Archive>,
     cache: Mutex<Cache>,
@@ -64,7 +67,7 @@ impl Recall {
         self
     }
 
-    /// For an archive that other processes write to all the time: each search then asks it what has changed.
+    /// Makes each search ask the archive what has changed. Use it if other processes write to the archive all the time.
     #[must_use]
     pub fn shared(self) -> Self {
         Self { is_shared: true, ..self }
@@ -85,40 +88,49 @@ impl Recall {
         if scopes.is_empty() {
             return Ok(found);
         }
-        let mut question = Question::new(query);
+        let mut ranker = Ranker::new(query);
         if let Some(embedder) = query.embedder {
             match embed_query(embedder, query).await {
-                Ok(vector) => question.vector = vector,
+                Ok(vector) => ranker.vector = vector,
                 Err(error) => found.embedder_error = Some(error),
             }
         }
 
+        // Locks each index for reading, after bringing its vectors up to date if the query has a vector.
         let mut indexes = Vec::new();
         for (scope, slot) in &scopes {
             let mut index = Arc::clone(&slot.index).read_owned().await;
-            if let Some((embedder, vector)) = query.embedder.zip(question.vector.as_deref()) {
-                let current =
-                    |v: &Vectors| v.model == embedder.name() && v.seen >= Some(slot.changes);
+            if let Some((embedder, vector)) = query.embedder.zip(ranker.vector.as_deref()) {
+                let is_current = index.vectors.as_deref().is_some_and(|vectors| {
+                    vectors.model == embedder.name() && vectors.seen >= Some(slot.changes)
+                });
                 let mut usable = Ok(());
-                if !index.vectors.as_deref().is_some_and(current) {
+                if !is_current {
                     drop(index);
-                    let mut exclusive = Arc::clone(&slot.index).write_owned().await;
-                    usable = self.read_vectors(scope, slot, embedder.name(), &mut exclusive).await;
-                    self.caught_up(scope, slot, &exclusive, query);
-                    index = exclusive.downgrade();
+                    let mut write_guard = Arc::clone(&slot.index).write_owned().await;
+                    usable =
+                        self.read_vectors(scope, slot, embedder.name(), &mut write_guard).await;
+                    self.caught_up(scope, slot, &write_guard, query);
+                    index = write_guard.downgrade();
                 }
-                if let Err(error) =
-                    usable.and(index.vectors.iter().try_for_each(|v| v.check(vector)))
-                {
-                    (question.vector, found.embedder_error) = (None, Some(error));
+                let comparable =
+                    index.vectors.as_ref().map_or(Ok(()), |stored| stored.check(vector));
+                if let Err(error) = usable.and(comparable) {
+                    // The search goes on by words alone.
+                    ranker.vector = None;
+                    found.embedder_error = Some(error);
                 }
             }
             indexes.push(index);
         }
-        let light =
-            indexes.iter().map(|index| index.entries.len()).sum::<usize>() <= LIGHT_MEMORIES;
-        let rank = move || question.rank(&indexes.iter().map(|index| &**index).collect::<Vec<_>>());
-        found.hits = self.fetch(&scopes, &compute(light, rank).await?).await?;
+        let is_small =
+            indexes.iter().map(|index| index.entries.len()).sum::<usize>() <= MAX_INLINE_MEMORIES;
+        let rank = move || {
+            let indexes: Vec<&Index> = indexes.iter().map(|guard| &**guard).collect();
+            ranker.rank(&indexes)
+        };
+        let ranked = compute(is_small, rank).await?;
+        found.hits = self.fetch(&scopes, &ranked).await?;
         Ok(found)
     }
 
@@ -127,7 +139,7 @@ impl Recall {
         self.cache().added(scope, None);
     }
 
-    /// Does as [`added`](Self::added) does, for memories that are all of `conversation` and none older than `since`.
+    /// Like [`added`](Self::added), for memories that are all of `conversation` and none older than `since`.
     ///
     /// Prefer it after a turn: a search that excludes all of a scope's memories then makes no call to the archive.
     pub fn added_in(&self, scope: &Scope, conversation: &str, since: Timestamp) {
@@ -141,7 +153,7 @@ impl Recall {
 
     /// Notes that another process has written to the archive. Each scope's next search asks what has changed.
     pub fn changed_elsewhere(&self) {
-        self.cache().doubt_all();
+        self.cache().invalidate_all();
     }
 
     /// Makes the memories of `conversation` equal to `memories`, by id. Of several with one id, the first counts.
@@ -163,13 +175,14 @@ impl Recall {
         Ok(())
     }
 
-    /// Embeds one batch of the memories that have no vector by `embedder`, and returns how many: none when all have.
+    /// Embeds one batch of the memories that have no vector by `embedder`, and returns how many it embedded. Zero means
+    /// that all have one.
     pub async fn embed_some(
         &self,
         scope: &Scope,
         embedder: &dyn Embedder,
     ) -> Result<usize, MemoryError> {
-        let memories = self.archive.unembedded(scope, embedder.name(), BATCH).await?;
+        let memories = self.archive.unembedded(scope, embedder.name(), EMBEDDING_BATCH).await?;
         if !memories.is_empty() {
             let texts = memories.iter().map(|(_, memory)| vectors::passage(memory)).collect();
             let vectors = vectors::embed(embedder, texts, Purpose::Memory).await?;
@@ -193,17 +206,17 @@ impl Recall {
                 self.added(scope);
             }
             let slot = self.cache().touch(scope).clone();
-            if !slot.extent.exceeds(query.exclude) {
+            if !slot.coverage.has_any_outside(query.exclude) {
                 continue;
             }
             let mut index = Arc::clone(&slot.index).read_owned().await;
             if index.seen < Some(slot.changes) {
                 drop(index);
-                let exclusive = self.read_memories(scope, &slot).await?;
-                self.caught_up(scope, &slot, &exclusive, query);
-                index = exclusive.downgrade();
+                let write_guard = self.read_memories(scope, &slot).await?;
+                self.caught_up(scope, &slot, &write_guard, query);
+                index = write_guard.downgrade();
             }
-            if index.extent.exceeds(query.exclude) {
+            if index.coverage.has_any_outside(query.exclude) {
                 scopes.push((scope, slot));
             }
         }
@@ -212,23 +225,28 @@ impl Recall {
         Ok(scopes)
     }
 
-    async fn read_memories(&self, scope: &Scope, slot: &Slot) -> Result<Exclusive, MemoryError> {
+    /// Adds the rows that the index has not seen. If rows were deleted meanwhile, the index is built again.
+    async fn read_memories(
+        &self,
+        scope: &Scope,
+        slot: &Slot,
+    ) -> Result<IndexWriteGuard, MemoryError> {
         let mut index = Arc::clone(&slot.index).write_owned().await;
         while index.seen < Some(slot.changes) {
-            let page = self.archive.memories(scope, index.last_number(), PAGE).await?;
+            let page = self.archive.memories(scope, index.last_number(), PAGE_SIZE).await?;
             if page.revision != index.revision && !index.entries.is_empty() {
                 *index = Index::default();
                 continue;
             }
             index.revision = page.revision;
-            let is_last = page.memories.len() < PAGE as usize;
+            let is_last = page.memories.len() < PAGE_SIZE as usize;
             let bytes: usize = page.memories.iter().map(|(_, memory)| memory.text.len()).sum();
-            let light = index.entries.len() <= LIGHT_MEMORIES && bytes <= LIGHT_BYTES;
+            let is_small = index.entries.len() <= MAX_INLINE_MEMORIES && bytes <= MAX_INLINE_BYTES;
             let extend = move || {
                 index.extend(&page.memories);
                 index
             };
-            index = compute(light, extend).await?;
+            index = compute(is_small, extend).await?;
             if is_last {
                 index.seen = Some(slot.changes);
             }
@@ -236,6 +254,7 @@ impl Recall {
         Ok(index)
     }
 
+    /// Adds the vectors by `model` that the index has not seen, and drops those by any other model.
     async fn read_vectors(
         &self,
         scope: &Scope,
@@ -247,30 +266,33 @@ impl Recall {
         let vectors = vectors.get_or_insert_with(|| Vectors::new(model).into());
         while vectors.seen < Some(slot.changes) {
             let after = vectors.last_number;
-            let page = self.archive.vectors(scope, model, after, PAGE).await?;
+            let page = self.archive.vectors(scope, model, after, PAGE_SIZE).await?;
             vectors.extend(entries, &page)?;
             // Vectors of memories that the index has yet to read wait for the search that reads those.
-            if page.len() < PAGE as usize || vectors.last_number == after {
+            if page.len() < PAGE_SIZE as usize || vectors.last_number == after {
                 vectors.seen = Some(slot.changes);
             }
         }
         Ok(())
     }
 
-    /// Reads the words of the hits. One that was deleted meanwhile is left out.
+    /// Reads the memories that were ranked. One that was deleted meanwhile is left out.
     async fn fetch(
         &self,
         scopes: &[(&Scope, Slot)],
         ranked: &[Ranked],
     ) -> Result<Vec<Hit>, MemoryError> {
         let mut hits = Vec::new();
-        for (which, (scope, _)) in scopes.iter().enumerate() {
-            let here = ranked.iter().filter(|ranked| ranked.index == which);
-            let (numbers, scores): (Vec<_>, Vec<_>) = here.map(|r| (r.number, r.score)).unzip();
+        for (scope_index, (scope, _)) in scopes.iter().enumerate() {
+            let in_scope = ranked.iter().filter(|ranked| ranked.index == scope_index);
+            let (numbers, scores): (Vec<_>, Vec<_>) =
+                in_scope.map(|hit| (hit.number, hit.score)).unzip();
             if !numbers.is_empty() {
                 let memories = self.archive.memories_at(scope, numbers).await?.into_iter();
                 hits.extend(
-                    memories.zip(scores).filter_map(|(m, score)| Some(Hit { memory: m?, score })),
+                    memories
+                        .zip(scores)
+                        .filter_map(|(memory, score)| Some(Hit { memory: memory?, score })),
                 );
             }
         }
@@ -294,16 +316,17 @@ async fn embed_query(
     query: &Query<'_>,
 ) -> Result<Option<Vec<i8>>, MemoryError> {
     let embed = vectors::embed(embedder, vec![query.text.into()], Purpose::Query);
-    let late = |_| MemoryError::Embedder(format!("no answer within {:?}", query.patience));
-    Ok(tokio::time::timeout(query.patience, embed).await.map_err(late)??.pop())
+    let timed_out = |_| MemoryError::Embedder(format!("no answer within {:?}", query.patience));
+    let embedded = tokio::time::timeout(query.patience, embed).await.map_err(timed_out)?;
+    Ok(embedded?.pop())
 }
 
-/// Does `work` here if it is `light`, and else on a blocking thread.
+/// Runs `work` on this thread if it `is_small`, and otherwise on a blocking thread.
 async fn compute<T: Send + 'static>(
-    light: bool,
+    is_small: bool,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, MemoryError> {
-    if light {
+    if is_small {
         return Ok(work());
     }
     let stopped = |error| MemoryError::Archive(format!("the search stopped: {error}"));

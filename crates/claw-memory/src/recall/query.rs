@@ -12,7 +12,7 @@ use crate::{Embedder, Hit, MemoryError, Scope};
 pub struct Query<'a> {
     /// Where to look. No other scope is read.
     pub scopes: &'a [Scope],
-    /// Plain words, of which none is syntax.
+    /// The words to search for. There is no query syntax.
     pub text: &'a str,
     /// What `yesterday` is counted from.
     pub now: Timestamp,
@@ -25,14 +25,16 @@ pub struct Query<'a> {
     /// Adds a search by meaning to the search by words.
     pub embedder: Option<&'a dyn Embedder>,
     /// How long to wait for the embedder: 2 seconds unless set.
+    #[doc(alias = "timeout")]
     pub patience: Duration,
 }
 
 /// What a search found.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "SearchResult")]
 pub struct Found {
-    /// The best first.
+    /// The memories that were found, the best first.
     pub hits: Vec<Hit>,
     /// Why only words were searched, although the query has an embedder.
     pub embedder_error: Option<MemoryError>,

@@ -1,4 +1,4 @@
-//! Scores memories. The scopes of one search are scored as one collection, so their scores compare.
+//! Scores memories. The scopes of one search are scored as one collection, so their scores can be compared.
 
 use super::{
     Query,
@@ -11,29 +11,29 @@ use super::{
 /// BM25's usual constants.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
-/// The weight of a single character, beside a word or a pair.
-const CHARACTER: f32 = 0.5;
-/// The weight of the best cosine, beside the best match of words.
-const MEANING: f32 = 0.5;
-/// What a memory borrows from each neighbour, and from the better of the two beyond them.
-const NEIGHBOUR: f32 = 0.25;
-/// What it borrows instead from a question that it follows.
-const QUESTION: f32 = 0.5;
-/// What it borrows from the best of its episode.
-const EPISODE: f32 = 0.5;
-/// What it borrows from the best of its day.
-const DAY: f32 = 0.25;
+/// The weight of a single character, relative to a word or a pair of characters.
+const CHARACTER_WEIGHT: f32 = 0.5;
+/// The weight of the best cosine, relative to the best match of words.
+const MEANING_WEIGHT: f32 = 0.5;
+/// The share that a memory gets of each neighbour's score, and of the better score two places away.
+const NEIGHBOUR_SHARE: f32 = 0.25;
+/// The share that it gets instead if the memory before it is a question.
+const QUESTION_SHARE: f32 = 0.5;
+/// The share that it gets of the best score in its episode.
+const EPISODE_SHARE: f32 = 0.5;
+/// The share that it gets of the best score of its day.
+const DAY_SHARE: f32 = 0.25;
 /// The factor for a memory whose speaker the query names.
-const SPEAKER: f32 = 1.5;
+const SPEAKER_BOOST: f32 = 1.5;
 /// The factor for a memory from a time that the query names.
-const PERIOD: f32 = 5.0;
+const PERIOD_BOOST: f32 = 5.0;
 /// What such a memory scores without any word in common, as for "what did we do yesterday".
-const PERIOD_ALONE: f32 = 0.1;
+const PERIOD_BASE_SCORE: f32 = 0.1;
 
-/// A [`Query`] as ranking needs it, free to move to another thread.
-pub(super) struct Question {
+/// Ranks memories for one [`Query`]. It owns its data, so that it can move to another thread.
+pub(super) struct Ranker {
     pub(super) vector: Option<Vec<i8>>,
-    /// Sorted, and each once.
+    /// The query's terms, sorted and without repeats.
     terms: Vec<Term>,
     periods: Vec<Period>,
     /// The zone's offset, in seconds.
@@ -49,7 +49,14 @@ pub(super) struct Ranked {
     pub(super) score: f32,
 }
 
-impl Question {
+/// How similar one memory's vector is to the query's.
+struct Similarity {
+    scope_index: usize,
+    position: usize,
+    cosine: f32,
+}
+
+impl Ranker {
     pub(super) fn new(query: &Query<'_>) -> Self {
         let text: String = query.text.chars().take(Query::MAX_CHARS).collect();
         let mut terms = Splitter::default().split(&text);
@@ -58,7 +65,7 @@ impl Question {
         Self {
             vector: None,
             terms,
-            periods: periods::named(&text, query.zone.to_datetime(query.now).date()),
+            periods: periods::find_periods(&text, query.zone.to_datetime(query.now).date()),
             offset: query.zone.to_offset(query.now).seconds(),
             exclude: query.exclude.map(|(name, from)| (hash(name), from.as_microsecond())),
             limit: query.limit.min(Query::MAX_LIMIT),
@@ -72,10 +79,14 @@ impl Question {
             self.add_meaning(vector, indexes, &mut scores);
         }
         let mut ranked = Vec::new();
-        for (which, (index, own)) in indexes.iter().zip(&scores).enumerate() {
+        for (scope_index, (index, own)) in indexes.iter().zip(&scores).enumerate() {
             let scored = index.entries.iter().zip(self.in_context(index, own));
             let found = scored.filter(|(entry, score)| *score > 0.0 && !self.excludes(entry));
-            ranked.extend(found.map(|(e, score)| Ranked { index: which, number: e.number, score }));
+            ranked.extend(found.map(|(entry, score)| Ranked {
+                index: scope_index,
+                number: entry.number,
+                score,
+            }));
         }
         let order = |a: &Ranked, b: &Ranked| {
             b.score.total_cmp(&a.score).then((b.index, b.number).cmp(&(a.index, a.number)))
@@ -93,14 +104,15 @@ impl Question {
         let count = indexes.iter().map(|index| index.entries.len()).sum::<usize>() as f32;
         let length = indexes.iter().map(|index| index.total_length).sum::<u64>().max(1) as f32;
         let weigh = |term: &Term| {
-            let having = indexes.iter().map(|index| index.frequency(*term)).sum::<usize>() as f32;
-            let rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
-            if term.kind == Kind::Character { CHARACTER * rarity } else { rarity }
+            let document_frequency =
+                indexes.iter().map(|index| index.frequency(*term)).sum::<usize>() as f32;
+            let idf = ((count - document_frequency + 0.5) / (document_frequency + 0.5)).ln_1p();
+            if term.kind == Kind::Character { CHARACTER_WEIGHT * idf } else { idf }
         };
         let weights: Vec<f32> = self.terms.iter().map(weigh).collect();
 
         let score = |index: &&Index| {
-            // An excluded memory is damped to nothing, so that it lends nothing to its neighbours.
+            // Infinite damping gives an excluded memory a score of zero, so that it adds nothing to its neighbours.
             let damp = |entry: &Entry| match self.excludes(entry) {
                 true => f32::INFINITY,
                 false => K1 * (1.0 - B + B * f32::from(entry.length) * count / length),
@@ -108,9 +120,9 @@ impl Question {
             let damping: Vec<f32> = index.entries.iter().map(damp).collect();
             let mut scores = vec![0.0; damping.len()];
             for (term, weight) in self.terms.iter().zip(&weights) {
-                index.for_each(*term, |place, times| {
-                    scores[place] +=
-                        weight * f32::from(times) / (f32::from(times) + damping[place]);
+                index.for_each(*term, |position, times| {
+                    scores[position] +=
+                        weight * f32::from(times) / (f32::from(times) + damping[position]);
                 });
             }
             scores
@@ -121,71 +133,83 @@ impl Question {
         scores
     }
 
+    /// Adds each memory's similarity in meaning to its score.
+    ///
     /// Models differ in how alike they find unrelated texts, so a cosine counts by how far it is above the median.
     fn add_meaning(&self, vector: &[i8], indexes: &[&Index], scores: &mut [Vec<f32>]) {
         let mut cosines = Vec::new();
-        for (which, index) in indexes.iter().enumerate() {
+        for (scope_index, index) in indexes.iter().enumerate() {
             let all = index.vectors.iter().flat_map(|vectors| vectors.cosines(vector));
-            let open = all.filter(|(place, _)| !self.excludes(&index.entries[*place]));
-            cosines.extend(open.map(|(place, cosine)| (which, place, cosine)));
+            let included = all.filter(|(position, _)| !self.excludes(&index.entries[*position]));
+            cosines.extend(included.map(|(position, cosine)| Similarity {
+                scope_index,
+                position,
+                cosine,
+            }));
         }
         let (median, above) = match cosines.len() {
             0 | 1 => (0.0, &mut cosines[..]),
             len => {
-                let (_, median, above) =
-                    cosines.select_nth_unstable_by((len - 1) / 2, |a, b| a.2.total_cmp(&b.2));
-                (median.2, above)
+                let (_, median, above) = cosines
+                    .select_nth_unstable_by((len - 1) / 2, |a, b| a.cosine.total_cmp(&b.cosine));
+                (median.cosine, above)
             }
         };
-        let range = above.iter().map(|c| c.2 - median).fold(f32::MIN_POSITIVE, f32::max);
-        for &(which, place, cosine) in &*above {
-            scores[which][place] += MEANING * (cosine - median).max(0.0) / range;
+        let range =
+            above.iter().map(|similar| similar.cosine - median).fold(f32::MIN_POSITIVE, f32::max);
+        for &Similarity { scope_index, position, cosine } in &*above {
+            scores[scope_index][position] += MEANING_WEIGHT * (cosine - median).max(0.0) / range;
         }
     }
 
-    /// Adds to each memory's `own` score what it borrows from those around it, and weighs who said it and when.
+    /// Adds a share of nearby memories' scores to each memory's `own`, and boosts the speakers and times that the query
+    /// names.
     fn in_context(&self, index: &Index, own: &[f32]) -> Vec<f32> {
         let mut scores = own.to_vec();
-        let (mut two_away, mut episodes) = (vec![0.0_f32; own.len()], vec![0.0_f32; own.len()]);
+        let mut two_away = vec![0.0_f32; own.len()];
+        let mut episodes = vec![0.0_f32; own.len()];
         let calendar = Calendar::new(index.times, self.offset);
         let mut days = vec![0.0_f32; calendar.len()];
-        for (place, entry) in index.entries.iter().enumerate() {
-            raise(&mut episodes[entry.episode as usize], own[place]);
+        for (position, entry) in index.entries.iter().enumerate() {
+            raise(&mut episodes[entry.episode as usize], own[position]);
             if let Some(time) = entry.time() {
-                raise(&mut days[calendar.day(time)], own[place]);
+                raise(&mut days[calendar.day(time)], own[position]);
             }
-            let Some(previous) = index.previous(place) else { continue };
-            let share = if index.entries[previous].asks { QUESTION } else { NEIGHBOUR };
-            scores[place] += share * own[previous];
-            scores[previous] += NEIGHBOUR * own[place];
+            let Some(previous) = index.previous(position) else { continue };
+            let share =
+                if index.entries[previous].is_question { QUESTION_SHARE } else { NEIGHBOUR_SHARE };
+            scores[position] += share * own[previous];
+            scores[previous] += NEIGHBOUR_SHARE * own[position];
             if let Some(earlier) = index.previous(previous) {
-                raise(&mut two_away[place], own[earlier]);
-                raise(&mut two_away[earlier], own[place]);
+                raise(&mut two_away[position], own[earlier]);
+                raise(&mut two_away[earlier], own[position]);
             }
         }
 
-        let (named, nearness) = (self.named_speakers(index), calendar.nearness(&self.periods));
+        let named = self.named_speakers(index);
+        let nearness = calendar.nearness(&self.periods);
         for ((entry, score), two_away) in index.entries.iter().zip(&mut scores).zip(two_away) {
-            *score += NEIGHBOUR * two_away + EPISODE * episodes[entry.episode as usize];
+            *score += NEIGHBOUR_SHARE * two_away + EPISODE_SHARE * episodes[entry.episode as usize];
             if let Some(day) = entry.time().map(|time| calendar.day(time)) {
-                // To share a day with a match is too little to be found by.
+                // The day raises a score, but is not enough for a memory to be found.
                 if *score > 0.0 {
-                    *score += DAY * days[day];
+                    *score += DAY_SHARE * days[day];
                 }
-                *score += PERIOD_ALONE * nearness[day].floor();
-                *score *= 1.0 + (PERIOD - 1.0) * nearness[day];
+                *score += PERIOD_BASE_SCORE * nearness[day].floor();
+                *score *= 1.0 + (PERIOD_BOOST - 1.0) * nearness[day];
             }
             if named.binary_search(&entry.speaker).is_ok() {
-                *score *= SPEAKER;
+                *score *= SPEAKER_BOOST;
             }
         }
         scores
     }
 
-    /// Sorted.
+    /// Returns the hashes of the speakers whom the query names, sorted.
     fn named_speakers(&self, index: &Index) -> Vec<u32> {
         let has = |term: &Term| self.terms.binary_search(term).is_ok();
-        let named = index.speakers.iter().filter(|(_, n)| !n.is_empty() && n.iter().all(has));
+        let named =
+            index.speakers.iter().filter(|(_, name)| !name.is_empty() && name.iter().all(has));
         let mut named: Vec<u32> = named.map(|(speaker, _)| *speaker).collect();
         named.sort_unstable();
         named

@@ -6,26 +6,28 @@ pub(super) const CAPACITY: usize = 1 << (16 - COUNT_BITS);
 const COUNT_BITS: u32 = 3;
 const MAX_COUNT: u16 = (1 << COUNT_BITS) - 1;
 
-/// Eight bytes for each distinct term, and two for each memory that has it.
+/// An immutable part of an index. It takes eight bytes for each distinct term, and two for each memory that has it.
 pub(super) struct Segment {
     /// How many memories it covers.
     pub(super) len: usize,
     terms: Box<[u32]>,
     /// Where the postings of each term start, and then where the last ones end.
     starts: Box<[u32]>,
-    /// A memory's place in the segment, above how often it has the term.
+    /// Each has a memory's position in the segment in its high bits, and the term's count in its low bits.
     postings: Box<[u16]>,
 }
 
 impl Segment {
     /// Indexes the terms of at most [`CAPACITY`] memories.
     pub(super) fn new(memories: Vec<Vec<u32>>) -> Self {
-        let (len, mut entries) = (memories.len(), Vec::new());
-        for (place, mut terms) in (0..).zip(memories) {
+        let len = memories.len();
+        let mut entries = Vec::new();
+        for (position, mut terms) in (0..).zip(memories) {
             terms.sort_unstable();
-            entries.extend(terms.chunk_by(u32::eq).map(|same| {
-                (same[0], place << COUNT_BITS | same.len().min(MAX_COUNT.into()) as u16)
-            }));
+            for same in terms.chunk_by(u32::eq) {
+                let count = same.len().min(MAX_COUNT.into()) as u16;
+                entries.push((same[0], position << COUNT_BITS | count));
+            }
         }
         entries.sort_unstable();
         Self::pack(len, &entries)
@@ -41,7 +43,7 @@ impl Segment {
         Self::pack(self.len + next.len, &entries)
     }
 
-    /// Returns the place of each memory that has `term`, and how often it does.
+    /// Returns the position of each memory that has `term`, and how often it does.
     pub(super) fn find(&self, term: u32) -> impl ExactSizeIterator<Item = (usize, u16)> {
         let postings = self.terms.binary_search(&term).map_or(&[][..], |at| self.postings_at(at));
         postings.iter().map(|posting| (usize::from(posting >> COUNT_BITS), posting & MAX_COUNT))
@@ -52,7 +54,9 @@ impl Segment {
     }
 
     fn pack(len: usize, entries: &[(u32, u16)]) -> Self {
-        let (mut terms, mut starts, mut end) = (Vec::new(), vec![0], 0);
+        let mut terms = Vec::new();
+        let mut starts = vec![0];
+        let mut end = 0;
         for same in entries.chunk_by(|a, b| a.0 == b.0) {
             end += same.len() as u32;
             terms.push(same[0].0);
@@ -78,12 +82,13 @@ mod tests {
 
     #[test]
     fn a_joined_segment_is_exact_up_to_its_capacity() {
-        let terms = |place: usize| vec![(place % 5) as u32; place % 11];
+        let terms = |position: usize| vec![(position % 5) as u32; position % 11];
         let first = Segment::new((0..5000).map(terms).collect());
         let joined = first.join(&Segment::new((5000..CAPACITY).map(terms).collect()));
         for term in 0..6 {
-            let places = (0..CAPACITY).filter(|place| terms(*place).contains(&term));
-            let expected = places.map(|place| (place, terms(place).len().min(7) as u16));
+            let positions = (0..CAPACITY).filter(|position| terms(*position).contains(&term));
+            let expected =
+                positions.map(|position| (position, terms(position).len().min(7) as u16));
             assert!(joined.find(term).eq(expected), "{term}");
         }
     }

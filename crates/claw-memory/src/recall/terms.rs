@@ -20,7 +20,8 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
 /// These count only as part of a pair.
 const STOP_CHARACTERS: &str = "的了吗呢啊吧呀哦嗯是在我你他她它们这那和与也都就什么哪";
 
-/// People ask "what did she buy" about "I bought", and a stemmer knows only endings.
+/// Irregular forms, each group led by its base form. People ask "what did she buy" about "I bought", and a stemmer
+/// knows only endings.
 const IRREGULAR: &str = "begin began begun,break broke broken,bring brought,build built,buy bought,catch caught,\
     child children,choose chose chosen,come came,draw drew drawn,drink drank drunk,drive drove driven,eat ate eaten,\
     feel felt,find found,fly flew flown,forget forgot forgotten,get got gotten,give gave given,go went gone goes,\
@@ -31,7 +32,8 @@ const IRREGULAR: &str = "begin began begun,break broke broken,bring brought,buil
 /// The base form of each irregular word, and `None` for each stop word.
 static EXCEPTIONS: LazyLock<HashMap<&str, Option<&str>>> = LazyLock::new(|| {
     let forms = IRREGULAR.split(',').filter_map(|entry| entry.split_once(' '));
-    let forms = forms.flat_map(|(base, forms)| forms.split(' ').map(move |f| (f, Some(base))));
+    let forms =
+        forms.flat_map(|(base, forms)| forms.split(' ').map(move |form| (form, Some(base))));
     STOP_WORDS.split(' ').map(|word| (word, None)).chain(forms).collect()
 });
 
@@ -57,7 +59,9 @@ pub(super) struct Splitter {
 
 impl Splitter {
     pub(super) fn split(&mut self, text: &str) -> Vec<Term> {
-        let (mut terms, mut word, mut previous) = (Vec::new(), String::new(), None);
+        let mut terms = Vec::new();
+        let mut word = String::new();
+        let mut previous = None;
         for c in text.chars() {
             if is_unspaced(c) {
                 self.end_word(&mut word, &mut terms);
@@ -102,7 +106,8 @@ pub(super) fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Thai and Lao, kana, Han, and Hangul, whose words carry their particles.
+/// Returns whether `c` is of a script that is indexed by characters: Thai, Lao, kana and Han, which have no spaces, and
+/// Hangul, whose words have particles attached.
 fn is_unspaced(c: char) -> bool {
     matches!(c,
         '\u{E01}'..='\u{EFF}' | '\u{3005}'..='\u{3007}' | '\u{3041}'..='\u{30FA}' | '\u{30FC}'

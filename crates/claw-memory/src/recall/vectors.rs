@@ -16,7 +16,7 @@ pub(super) struct Vectors {
     pub(super) seen: Option<u64>,
     /// The number of the last memory whose vector was read.
     pub(super) last_number: u64,
-    /// The place of each vector's memory, and the vector's norm.
+    /// The position of each vector's memory, and the vector's norm.
     rows: Vec<(u32, f32)>,
     values: Vec<i8>,
 }
@@ -33,9 +33,9 @@ impl Vectors {
         vectors: &[(u64, Vec<i8>)],
     ) -> Result<(), MemoryError> {
         for (number, vector) in vectors {
-            if let Ok(place) = entries.binary_search_by_key(number, |entry| entry.number) {
+            if let Ok(position) = entries.binary_search_by_key(number, |entry| entry.number) {
                 self.check(vector)?;
-                self.rows.push((place as u32, norm(vector)));
+                self.rows.push((position as u32, norm(vector)));
                 // Doubling would waste tens of megabytes in a large scope.
                 if self.values.capacity() - self.values.len() < vector.len() {
                     self.values.reserve_exact(vector.len() + self.values.len() / 8);
@@ -59,11 +59,13 @@ impl Vectors {
         }
     }
 
-    /// Returns each memory's place and its cosine with `query`, which has passed [`check`](Self::check).
+    /// Returns each memory's position and its cosine with `query`, which has passed [`check`](Self::check).
     pub(super) fn cosines(&self, query: &[i8]) -> impl Iterator<Item = (usize, f32)> {
         let length = norm(query);
         let rows = self.rows.iter().zip(self.values.chunks_exact(query.len()));
-        rows.map(move |((place, norm), row)| (*place as usize, dot(query, row) / (length * norm)))
+        rows.map(move |((position, norm), row)| {
+            (*position as usize, dot(query, row) / (length * norm))
+        })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -76,7 +78,7 @@ pub(super) fn passage(memory: &Memory) -> String {
     if memory.text.trim().is_empty() { "-".into() } else { memory.text.clone() }
 }
 
-/// Returns one vector for each of `texts`, and trusts the embedder with nothing.
+/// Returns one vector for each of `texts`, after checking their number, lengths and values.
 pub(super) async fn embed(
     embedder: &dyn Embedder,
     mut texts: Vec<String>,
@@ -109,7 +111,7 @@ fn dot(a: &[i8], b: &[i8]) -> f32 {
     a.iter().zip(b).map(|(a, b)| i32::from(*a) * i32::from(*b)).sum::<i32>() as f32
 }
 
-/// At least one, so that a vector of zeros is similar to nothing.
+/// Returns the vector's length, but at least one, so that a vector of zeros is similar to nothing.
 fn norm(vector: &[i8]) -> f32 {
     dot(vector, vector).sqrt().max(1.0)
 }

@@ -20,9 +20,9 @@ pub(super) const MAX_REPLY_BYTES: u64 = 1 << 20;
 /// The most characters of ReMe's own words in an error.
 pub(super) const MAX_REASON_CHARS: usize = 300;
 /// How long a job that runs no model may take.
-const QUICK: Duration = Duration::from_secs(10);
-/// Earlier releases ignore `request_id` without a word, so a retry would record an exchange twice.
-const OLDEST: [u32; 3] = [0, 4, 2];
+const QUICK_JOB_TIMEOUT: Duration = Duration::from_secs(10);
+/// The oldest supported release. Earlier ones silently ignore `request_id`, so a retry would record an exchange twice.
+const MIN_VERSION: [u32; 3] = [0, 4, 2];
 
 /// A client of one ReMe service, which connects when it is first used.
 pub struct Reme {
@@ -44,21 +44,21 @@ impl Reme {
 
     /// Returns whether both URLs lead to one service, as far as that shows without a look-up.
     pub fn is_same_service(&self, other: &Self) -> bool {
-        fn place(url: &Url) -> (Option<&str>, Option<u16>, &str) {
-            let is_here =
+        fn location(url: &Url) -> (Option<&str>, Option<u16>, &str) {
+            let is_local =
                 |host: &&str| ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"].contains(host);
             let host = url.host_str().map(|host| host.trim_end_matches('.'));
             let path = url.path().trim_end_matches('/');
-            (host.filter(|host| !is_here(host)), url.port_or_known_default(), path)
+            (host.filter(|host| !is_local(host)), url.port_or_known_default(), path)
         }
-        place(&self.base) == place(&other.base)
+        location(&self.base) == location(&other.base)
     }
 
     async fn check_version(&self) -> Result<(), MemoryError> {
-        let version = self.call("version", &json!({}), QUICK).await?.answer();
+        let version = self.call("version", &json!({}), QUICK_JOB_TIMEOUT).await?.answer();
         let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-        if numbers.as_slice() < OLDEST.as_slice() {
-            let version = wire::clip(&version, MAX_REASON_CHARS);
+        if numbers.as_slice() < MIN_VERSION.as_slice() {
+            let version = wire::truncate_chars(&version, MAX_REASON_CHARS);
             return Err(failure("version", format!("is `{version}`; 0.4.2 or later is needed")));
         }
         Ok(())
@@ -76,7 +76,7 @@ impl Reme {
         let reply: Reply =
             serde_json::from_slice(&bytes).map_err(|_| failure(job, wire::NOT_REME))?;
         if !reply.success {
-            return Err(failure(job, wire::clip(&reply.answer(), MAX_REASON_CHARS)));
+            return Err(failure(job, wire::truncate_chars(&reply.answer(), MAX_REASON_CHARS)));
         }
         Ok(reply)
     }
@@ -114,7 +114,7 @@ impl Backend for Reme {
 
     async fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>, MemoryError> {
         let Some(body) = wire::search(query, limit) else { return Ok(Vec::new()) };
-        let reply = self.call("search", &body, QUICK).await?;
+        let reply = self.call("search", &body, QUICK_JOB_TIMEOUT).await?;
         reply.hits(limit).ok_or_else(|| failure("search", wire::NOT_REME))
     }
 }

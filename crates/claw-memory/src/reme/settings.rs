@@ -1,4 +1,4 @@
-//! Where a ReMe is.
+//! The settings of a ReMe service.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

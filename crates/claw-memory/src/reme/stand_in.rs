@@ -19,7 +19,7 @@ const DAY: &str = "2026-10-01";
 /// Listens on loopback until it is dropped.
 pub struct StandIn {
     address: SocketAddr,
-    world: Arc<watch::Sender<World>>,
+    state: Arc<watch::Sender<ServerState>>,
     server: AbortHandle,
 }
 
@@ -36,14 +36,14 @@ pub enum Condition {
     Stalled,
     /// It cannot reach its model, so recording fails inside HTTP 200.
     WithoutModel,
-    /// It names this release.
+    /// It reports this version.
     Release(String),
     /// Every call gets HTTP 200 and this body.
     Saying(String),
 }
 
 #[derive(Default)]
-struct World {
+struct ServerState {
     condition: Condition,
     calls: Vec<(String, Value)>,
     recorded: Vec<Value>,
@@ -53,10 +53,11 @@ impl StandIn {
     /// Starts it on a free port.
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (address, world) = (listener.local_addr()?, Arc::<watch::Sender<World>>::default());
-        let router = Router::new().route("/{job}", post(serve)).with_state(Arc::clone(&world));
+        let address = listener.local_addr()?;
+        let state = Arc::<watch::Sender<ServerState>>::default();
+        let router = Router::new().route("/{job}", post(serve)).with_state(Arc::clone(&state));
         let server = tokio::spawn(axum::serve(listener, router).into_future()).abort_handle();
-        Ok(Self { address, world, server })
+        Ok(Self { address, state, server })
     }
 
     /// Returns where it listens.
@@ -66,13 +67,13 @@ impl StandIn {
 
     /// Changes how it behaves.
     pub fn set(&self, condition: Condition) {
-        self.world.send_modify(|world| world.condition = condition);
+        self.state.send_modify(|state| state.condition = condition);
     }
 
     /// Waits for `count` calls of `job`, answered or not, and returns the arguments of all.
     pub async fn calls(&self, job: &str, count: usize) -> Vec<Value> {
-        self.until(count, |world| {
-            let calls = world.calls.iter().filter(|(called, _)| called == job);
+        self.wait_for_count(count, |state| {
+            let calls = state.calls.iter().filter(|(called, _)| called == job);
             calls.map(|(_, arguments)| arguments.clone()).collect()
         })
         .await
@@ -80,12 +81,16 @@ impl StandIn {
 
     /// Waits until `count` exchanges are recorded, and returns the arguments of all.
     pub async fn recorded(&self, count: usize) -> Vec<Value> {
-        self.until(count, |world| world.recorded.clone()).await
+        self.wait_for_count(count, |state| state.recorded.clone()).await
     }
 
-    async fn until(&self, count: usize, list: impl Fn(&World) -> Vec<Value>) -> Vec<Value> {
-        _ = self.world.subscribe().wait_for(|world| list(world).len() >= count).await;
-        list(&self.world.borrow())
+    async fn wait_for_count(
+        &self,
+        count: usize,
+        list: impl Fn(&ServerState) -> Vec<Value>,
+    ) -> Vec<Value> {
+        _ = self.state.subscribe().wait_for(|state| list(state).len() >= count).await;
+        list(&self.state.borrow())
     }
 }
 
@@ -96,15 +101,15 @@ impl Drop for StandIn {
 }
 
 async fn serve(
-    State(world): State<Arc<watch::Sender<World>>>,
+    State(state): State<Arc<watch::Sender<ServerState>>>,
     Path(job): Path<String>,
     body: Bytes,
 ) -> Result<String, StatusCode> {
     let arguments = serde_json::from_slice(&body).ok().filter(Value::is_object);
     let arguments = arguments.ok_or(StatusCode::UNPROCESSABLE_ENTITY)?;
-    world.send_modify(|world| world.calls.push((job.clone(), arguments.clone())));
-    _ = world.subscribe().wait_for(|world| world.condition != Condition::Stalled).await;
-    let condition = world.borrow().condition.clone();
+    state.send_modify(|state| state.calls.push((job.clone(), arguments.clone())));
+    _ = state.subscribe().wait_for(|state| state.condition != Condition::Stalled).await;
+    let condition = state.borrow().condition.clone();
     let mut result = Ok((String::new(), json!({})));
     match (job.as_str(), condition) {
         (_, Condition::Down) => return Err(StatusCode::SERVICE_UNAVAILABLE),
@@ -114,8 +119,8 @@ async fn serve(
         ("auto_memory", Condition::WithoutModel) => {
             result = Err("APIConnectionError: Connection error.");
         }
-        ("auto_memory", _) => world.send_modify(|world| result = world.record(arguments)),
-        ("search", _) => result = world.borrow().search(&arguments),
+        ("auto_memory", _) => state.send_modify(|state| result = state.record(arguments)),
+        ("search", _) => result = state.borrow().search(&arguments),
         _ => return Err(StatusCode::NOT_FOUND),
     }
     let success = result.is_ok();
@@ -124,10 +129,10 @@ async fn serve(
 }
 
 /// A job's `answer` and `metadata`, or why it failed.
-type Outcome = Result<(String, Value), &'static str>;
+type JobResult = Result<(String, Value), &'static str>;
 
-impl World {
-    fn record(&mut self, arguments: Value) -> Outcome {
+impl ServerState {
+    fn record(&mut self, arguments: Value) -> JobResult {
         if !arguments["session_id"].as_str().is_some_and(is_file_name) {
             return Err("session_id is not a valid file name");
         }
@@ -152,7 +157,7 @@ impl World {
         Ok(("Done.".into(), json!({ "path": note_path(number), "modified": true })))
     }
 
-    fn search(&self, arguments: &Value) -> Outcome {
+    fn search(&self, arguments: &Value) -> JobResult {
         let query = arguments["query"].as_str().filter(|query| !query.trim().is_empty());
         let query = query.ok_or("Error: query cannot be empty")?;
         let snippet = |path: String, text: String, score: usize| json!({ "path": path, "text": text, "start_line": 7, "scores": { "score": score } });

@@ -57,11 +57,14 @@ impl Reply {
 
 impl Snippet {
     fn into_hit(self) -> Option<Hit> {
-        let text = Some(self.text.trim()).filter(|text| !text.is_empty())?;
+        let text = self.text.trim();
+        if text.is_empty() {
+            return None;
+        }
         let text = match self.path.strip_prefix("daily/").map(|rest| rest.split_once('/')) {
             // `daily/DATE.md` only lists that day's notes.
             Some(None) => return None,
-            // A day in ReMe's own time zone is no instant, so it goes with the words.
+            // A day in ReMe's own time zone cannot be turned into a timestamp, so it is put before the text.
             Some(Some((day, _))) if day.parse::<Date>().is_ok() => format!("({day}) {text}"),
             _ => text.to_owned(),
         };
@@ -79,10 +82,13 @@ pub(super) fn recording(exchange: &Exchange) -> Option<Value> {
         let role = if utterance.by_agent { "assistant" } else { "user" };
         // ReMe sorts these as text, so all have one width.
         let created_at = format!("{:.3}", utterance.time);
-        let content = clip(&utterance.text, MAX_MESSAGE_CHARS);
+        let content = truncate_chars(&utterance.text, MAX_MESSAGE_CHARS);
         json!({ "id": utterance.id, "name": role, "role": role, "content": content, "created_at": created_at })
     });
-    let messages = Some(messages.collect::<Vec<_>>()).filter(|messages| !messages.is_empty())?;
+    let messages: Vec<_> = messages.collect();
+    if messages.is_empty() {
+        return None;
+    }
     let fits = (1..=MAX_REQUEST_ID_CHARS).contains(&exchange.id.chars().count());
     let request_id = if fits { exchange.id.clone() } else { digest(&exchange.id) };
     let session_id = session_id(&exchange.conversation);
@@ -91,7 +97,7 @@ pub(super) fn recording(exchange: &Exchange) -> Option<Value> {
 
 /// Returns the arguments of `search`, unless nothing is asked for, which ReMe counts as a failure.
 pub(super) fn search(query: &str, limit: usize) -> Option<Value> {
-    let query = clip(query.trim(), MAX_QUERY_CHARS);
+    let query = truncate_chars(query.trim(), MAX_QUERY_CHARS);
     // Twice as many, since each note may come with its day's list.
     let limit = limit.saturating_mul(2).min(MAX_SNIPPETS);
     (!query.is_empty() && limit > 0).then(|| json!({ "query": query, "limit": limit }))
@@ -103,7 +109,7 @@ pub(super) fn session_id(conversation: &str) -> String {
     format!("claw-{}-{}", safe.take(READABLE_CHARS).collect::<String>(), digest(conversation))
 }
 
-pub(super) fn clip(text: &str, chars: usize) -> &str {
+pub(super) fn truncate_chars(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| text.split_at(end).0)
 }
 

@@ -1,4 +1,4 @@
-//! The gateway's door, as an adapter sees it.
+//! How an adapter passes events and its connection state to the gateway.
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{Chat, Event, MessageId, UserId};
 
-/// Where one account's adapter hands in what it hears.
+/// Takes the events that one account's adapter receives.
 #[async_trait]
 pub trait Inbox: Send + Sync {
     /// Queues `event` for the journal, behind all that were submitted before it, and returns at once.
@@ -16,10 +16,10 @@ pub trait Inbox: Send + Sync {
     /// Acknowledge to the platform only when the [`Ack`] resolves to `Ok`. Dropping it does not withdraw the event.
     fn submit(&self, event: Event) -> Result<Ack, Refused>;
 
-    /// Says who the bot is. Call it before the first event.
+    /// Reports the bot's own user id. Call it before the first event.
     fn identify(&self, bot: UserId);
 
-    /// Says whether messages can be sent now.
+    /// Reports whether the connection is up, so that messages can be sent.
     fn link(&self, link: Link);
 
     /// Logs and counts input that could not become an event. `detail` must hold no secret.
@@ -43,14 +43,14 @@ pub trait Inbox: Send + Sync {
         Ok(Value::Null)
     }
 
-    /// Stores the little that an adapter must know after a restart: at most 256 KiB, and no secret.
+    /// Stores state that the adapter needs after a restart. It may be at most 256 KiB, and must hold no secret.
     async fn save(&self, state: Value) -> Result<(), Refused> {
         _ = state;
         Err(Refused::Store)
     }
 }
 
-/// Resolves when an event is safely stored, or was already.
+/// An acknowledgement. It resolves once the event is safely stored, or is found to have been stored before.
 pub type Ack = BoxFuture<'static, Result<(), Refused>>;
 
 /// Why an event was not taken. It must not be acknowledged.
@@ -72,10 +72,11 @@ pub enum Refused {
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "state", content = "detail")]
 #[non_exhaustive]
+#[doc(alias = "ConnectionState")]
 pub enum Link {
     /// Messages can be sent.
     Up,
-    /// They cannot, for a reason that tells the operator what to do.
+    /// Messages cannot be sent. The text tells the operator why, and what to do.
     Down(String),
 }
 
@@ -91,7 +92,7 @@ pub enum BadInput {
     Oversized,
 }
 
-/// The last stored message of a chat: where to fetch history from.
+/// The last stored message of a chat. After an outage, an adapter fetches the history from here on.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct LastSeen {

@@ -1,4 +1,4 @@
-//! Reading a platform's JSON one field at a time, so that an odd field costs only itself.
+//! Reads a platform's JSON one field at a time, so that one unexpected field does not lose the whole event.
 
 use std::{borrow::Cow, collections::BTreeMap, ffi::CString, slice};
 
@@ -54,9 +54,11 @@ impl Lenient for Value {
 /// `serde_json` alone refuses a whole document for one string that was cut inside an emoji, one number out of
 /// range or one field that is nested too deeply.
 pub fn parse(json: &[u8]) -> Option<Value> {
-    serde_json::from_slice(json)
-        .ok()
-        .or_else(|| Some(salvage(serde_json::from_slice(json).ok()?, MAX_REPAIR_DEPTH)))
+    if let Ok(value) = serde_json::from_slice(json) {
+        return Some(value);
+    }
+    let raw = serde_json::from_slice(json).ok()?;
+    Some(repair(raw, MAX_REPAIR_DEPTH))
 }
 
 /// Joins the parts that are not blank, each of them trimmed.
@@ -73,16 +75,16 @@ pub fn join(parts: impl IntoIterator<Item = impl AsRef<str>>, separator: &str) -
 }
 
 /// Returns what can be read of `raw`, with null in place of the rest.
-fn salvage(raw: &RawValue, depth: u8) -> Value {
+fn repair(raw: &RawValue, depth: u8) -> Value {
     let json = raw.get();
     if let Ok(value) = serde_json::from_str(json) {
         return value;
     }
     let Some(depth) = depth.checked_sub(1) else { return Value::Null };
     if let Ok(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
-        fields.into_iter().map(|(key, field)| (key, salvage(field, depth))).collect()
+        fields.into_iter().map(|(key, field)| (key, repair(field, depth))).collect()
     } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) {
-        items.into_iter().map(|item| salvage(item, depth)).collect()
+        items.into_iter().map(|item| repair(item, depth)).collect()
     } else {
         // A string that is read as bytes may hold half of a surrogate pair.
         serde_json::from_str::<CString>(json)

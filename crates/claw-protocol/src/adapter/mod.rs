@@ -76,7 +76,9 @@ pub trait Adapter: Send + Sync {
         None
     }
 
-    /// Shows that the bot is at work in `chat`, and returns when that must be done again; `None` where it cannot be shown.
+    /// Shows a typing indicator in `chat`, and returns how soon it must be shown again.
+    ///
+    /// Returns `None` where the platform has no such indicator.
     async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
         _ = chat;
         Ok(None)
@@ -90,8 +92,8 @@ pub trait Adapter: Send + Sync {
 
 /// Showing an answer while it is written.
 ///
-/// The last form comes through [`Adapter::send`], as a draft that [`replaces`](Draft::replaces) the preview. That edits
-/// it and returns its id; if it can no longer be edited, the draft is posted as a new message.
+/// The final text comes through [`Adapter::send`], as a draft that [`replaces`](Draft::replaces) the preview. The
+/// adapter then edits the preview and returns its id. If the preview cannot be edited, it posts a new message.
 #[async_trait]
 pub trait Previews: Send + Sync {
     /// Returns the least time between two calls of [`show`](Self::show) for one preview.
@@ -100,14 +102,14 @@ pub trait Previews: Send + Sync {
     /// Posts `draft` as a preview under `key`, or rewrites the one that it replaces, and returns the preview's id.
     async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError>;
 
-    /// Takes away a preview that no answer followed.
+    /// Deletes a preview that no answer followed.
     async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError>;
 }
 
 /// Putting reactions on messages.
 #[async_trait]
 pub trait Reactions: Send + Sync {
-    /// Reacts to `message` with `emoji`, or with what the platform has in its place. One that it lacks is an error.
+    /// Reacts to `message` with `emoji`, or with the platform's equivalent. Having no equivalent is an error.
     async fn react(&self, chat: &Chat, message: &MessageId, emoji: &Emoji)
     -> Result<(), CallError>;
 }
@@ -127,17 +129,18 @@ pub trait History: Send + Sync {
     ) -> Result<Vec<MessageId>, CallError>;
 }
 
-/// What a platform can take.
+/// A platform's limits and guarantees.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// The most code points in one message, if the platform has a limit.
     pub max_chars: Option<usize>,
-    /// The most UTF-16 units in one message, if that is how the platform counts. `max_chars` is then the worst case.
+    /// The most UTF-16 units in one message, on a platform that counts those. `max_chars` then assumes that every
+    /// character takes two units.
     pub max_utf16_units: Option<usize>,
     /// Whether a second send with the same key is dropped.
     pub idempotent_sends: bool,
-    /// For how long a key is remembered, if not for ever.
+    /// How long the platform remembers a send's key. `None` means for ever.
     pub idempotent_for: Option<Duration>,
     /// Whether the platform calls the gateway, so that every node of a deployment may run the account at once.
     /// Otherwise one node at a time does.
@@ -149,8 +152,8 @@ impl Capabilities {
     pub fn max_chars_of(&self, text: &str) -> Option<usize> {
         let Some(units) = self.max_utf16_units else { return self.max_chars };
         // At worst, all the characters that take two units fall in one part.
-        let wide = text.chars().filter(|c| c.len_utf16() == 2).count();
-        Some(units.saturating_sub(wide).max(units / 2))
+        let two_unit_chars = text.chars().filter(|c| c.len_utf16() == 2).count();
+        Some(units.saturating_sub(two_unit_chars).max(units / 2))
     }
 }
 

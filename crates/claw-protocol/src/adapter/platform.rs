@@ -21,14 +21,14 @@ pub trait Platform: Send + Sync {
     /// The keys that every channel has, such as `group_policy`, are not the platform's to declare or read.
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
 
-    /// Returns where the platform's users expect other defaults than the common ones.
+    /// Returns the defaults that differ on this platform.
     fn conventions(&self) -> Conventions {
         Conventions::default()
     }
 
-    /// Returns what the ids of one `kind` look like for `account`, so that the config can warn of one that is not such.
+    /// Returns what the ids of one `kind` look like for `account`, so that the config check can warn of a wrong id.
     ///
-    /// By default any id is taken to be possible.
+    /// By default, every id is accepted.
     fn id_form(&self, account: &AccountSettings, kind: IdKind) -> Option<IdForm> {
         _ = (account, kind);
         None
@@ -42,9 +42,9 @@ pub trait Platform: Send + Sync {
     /// Checks the settings of all enabled accounts, alone and together, without any I/O.
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError>;
 
-    /// Takes what the account needs on this machine, such as a port, and waits for nothing remote.
+    /// Acquires the local resources that the account needs, such as a port. It must not wait for a remote service.
     ///
-    /// Nothing is received before [`Adapter::run`], and dropping the adapter gives everything back. On a reload the
+    /// Nothing is received before [`Adapter::run`], and dropping the adapter releases everything. On a reload the
     /// new adapter is opened while the old one still runs; the old one is then stopped before the new one runs.
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError>;
 }
@@ -59,6 +59,7 @@ pub struct AccountSettings {
 /// Defaults that differ between platforms.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "PlatformDefaults")]
 pub struct Conventions {
     /// Whether `reply.quoted_lines` is on unless the config says otherwise.
     pub quoted_lines: bool,
@@ -82,6 +83,7 @@ pub enum IdKind {
 
 /// What a platform's ids of one [`IdKind`] look like.
 #[derive(Clone, Debug)]
+#[doc(alias = "IdFormat")]
 pub struct IdForm {
     description: &'static str,
     fits: fn(&str) -> bool,
@@ -92,16 +94,17 @@ pub struct IdForm {
 #[error("{account}: {message}")]
 #[non_exhaustive]
 pub struct SettingsError {
-    /// The account that has it.
+    /// The account that has the setting.
     pub account: AccountId,
-    /// The key to point at, if one is to blame.
+    /// The key that is wrong, if the problem lies in one key.
     pub key: Option<&'static str>,
-    /// What is wrong and how to mend it, without any secret.
+    /// What is wrong and how to fix it, without any secret.
     pub message: String,
 }
 
 impl IdForm {
-    /// The ids for which `fits` holds. `description` is a clause for the operator, such as "a user id is a number".
+    /// Describes the ids that `fits` accepts. `description` is a clause for the operator, such as "a user id is a
+    /// number".
     pub fn new(description: &'static str, fits: fn(&str) -> bool) -> Self {
         Self { description, fits }
     }
@@ -111,7 +114,7 @@ impl IdForm {
         self.description
     }
 
-    /// Returns whether `id` could be such an id.
+    /// Returns whether `id` has this form.
     pub fn fits(&self, id: &str) -> bool {
         (self.fits)(id)
     }
@@ -142,7 +145,7 @@ impl AccountSettings {
         })
     }
 
-    /// Returns an error that blames `key`.
+    /// Returns an error about the setting `key`.
     pub fn error(&self, key: &'static str, message: impl ToString) -> SettingsError {
         SettingsError { account: self.id.clone(), key: Some(key), message: message.to_string() }
     }

@@ -1,8 +1,8 @@
-//! Markdown code fences, inside which text is taken as it stands.
+//! Markdown code fences, inside which text is left unchanged.
 
 use std::ops::Range;
 
-/// Splits `text` into pieces that join up to it again, each with whether it is a fenced block.
+/// Splits `text` into prose and fenced blocks. Each piece comes with `true` if it is a block, and no text is lost.
 ///
 /// ```
 /// let pieces: Vec<_> = claw_protocol::reply::split_fences("Run:\n~~~\nls\n~~~\nDone.").collect();
@@ -10,11 +10,11 @@ use std::ops::Range;
 /// ```
 pub fn split_fences(text: &str) -> impl Iterator<Item = (&str, bool)> {
     let blocks = outline(text).filter_map(|(line, fence)| Some(line.start..fence?.end));
-    let mut done = 0;
+    let mut previous_end = 0;
     blocks
         .chain(std::iter::once(text.len()..text.len()))
         .flat_map(move |block| {
-            let prose = std::mem::replace(&mut done, block.end)..block.start;
+            let prose = std::mem::replace(&mut previous_end, block.end)..block.start;
             [(slice(text, prose), false), (slice(text, block), true)]
         })
         .filter(|(piece, _)| !piece.is_empty())

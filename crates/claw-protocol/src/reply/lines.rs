@@ -12,18 +12,18 @@ pub(super) fn messages<'a>(text: &'a str, rules: &ReplyRules) -> Option<Vec<Cow<
     if !rules.quoted_lines || !text.contains('"') {
         return None;
     }
-    let bare = |range| {
+    let unquoted_lines = |range| {
         let lines = slice(text, range).trim();
         (rules.mixed_lines == MixedLines::KeepAll && !lines.is_empty()).then_some(lines)
     };
     let mut messages = Vec::new();
-    let mut bare_from = 0;
+    let mut unquoted_start = 0;
     let mut any_quoted = false;
     for (range, _) in outline(text) {
         let line = slice(text, range.clone()).trim();
         let Some(inner) = unquote(line) else { continue };
-        messages.extend(bare(bare_from..range.start));
-        bare_from = range.end;
+        messages.extend(unquoted_lines(unquoted_start..range.start));
+        unquoted_start = range.end;
         if !inner.is_empty() {
             any_quoted = true;
             messages.push(if rules.strip_quotes { inner } else { line });
@@ -32,13 +32,15 @@ pub(super) fn messages<'a>(text: &'a str, rules: &ReplyRules) -> Option<Vec<Cow<
     if !any_quoted {
         return None;
     }
-    messages.extend(bare(bare_from..text.len()));
+    messages.extend(unquoted_lines(unquoted_start..text.len()));
 
-    let last = rules.max_parts.saturating_sub(1);
-    let joined = (messages.len() > last).then(|| messages.split_off(last).join("\n"));
+    // Messages past `max_parts` are joined to the last one.
+    let last_index = rules.max_parts.saturating_sub(1);
+    let joined = (messages.len() > last_index).then(|| messages.split_off(last_index).join("\n"));
     Some(messages.into_iter().map(Cow::Borrowed).chain(joined.map(Cow::Owned)).collect())
 }
 
+/// Returns the text of a line that is exactly one quotation.
 fn unquote(line: &str) -> Option<&str> {
     let inner = line.strip_prefix('"')?.strip_suffix('"')?;
     (!inner.contains('"')).then(|| inner.trim())

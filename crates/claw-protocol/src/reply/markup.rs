@@ -1,4 +1,4 @@
-//! The marks with which models set off reasoning, and tool calls that they write as text.
+//! The marks with which models delimit reasoning, and tool calls that they write as text.
 //!
 //! Each model family has its own spelling, and a server passes on those that it does not parse.
 
@@ -34,7 +34,7 @@ const CALL_TAGS: [&str; 8] = [
 /// Tags that are calls only where they name a tool, as `<function=recall>` does.
 const NAMED_CALL_TAGS: [&str; 2] = ["function", "invoke"];
 
-/// Special tokens, which are no tags: what each pair holds, its opener and its closer.
+/// Special tokens that are not shaped like tags. Each entry has what the pair holds, its opener and its closer.
 const TOKEN_PAIRS: [(Kind, &str, &str); 13] = [
     (Kind::Reasoning, "◁think▷", "◁/think▷"),
     (Kind::Reasoning, "[THINK]", "[/THINK]"),
@@ -71,8 +71,8 @@ pub(super) enum Mark<'a> {
 
 /// Finds marks in one answer.
 #[derive(Default)]
-pub(super) struct Marks {
-    /// The tags that no closer follows. Looking for it only once keeps the work linear.
+pub(super) struct MarkFinder {
+    /// The names of tags for which no closer was found. Searching only once for each keeps the work linear.
     unclosed: Vec<String>,
 }
 
@@ -86,7 +86,7 @@ struct Tag<'a> {
     after: &'a str,
 }
 
-impl Marks {
+impl MarkFinder {
     /// Returns the mark with which `text` starts, if it starts with one.
     pub(super) fn at<'a>(&mut self, text: &'a str, starts_line: bool) -> Option<Mark<'a>> {
         for (kind, opener, closer) in TOKEN_PAIRS {
@@ -150,7 +150,7 @@ impl<'a> Tag<'a> {
 
     fn kind(&self) -> Option<Kind> {
         let name = self.name.as_str();
-        // In `a <think so b> c` the brackets are only signs.
+        // In `a <think so b> c` the brackets are comparison signs, not a tag.
         if !self.attributes.is_empty() && !self.attributes.contains('=') {
             return None;
         }

@@ -12,12 +12,12 @@
 //! assert_eq!(parts, [[Segment::text("Wait.")], [Segment::text("Which branch?")]]);
 //! ```
 
+mod boundary;
 mod cut;
 mod fence;
 mod lines;
 mod markup;
 mod rules;
-mod seam;
 mod shape;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ use crate::{MediaKind, Segment};
 /// Quoted lines make up to `max_parts` messages, `compose` turns each into segments, and each is then cut to
 /// `max_chars` or `platform_max_chars`, whichever is less, into as many parts as that takes. Only white space is lost
 /// at a cut. An attachment that is not an image is a part of its own.
+#[doc(alias = "split")]
 pub fn shape(
     text: &str,
     rules: &ReplyRules,
@@ -17,15 +18,21 @@ pub fn shape(
     let limit = rules.max_chars.min(platform_max_chars.unwrap_or(usize::MAX));
     let mut parts = Vec::with_capacity(1);
     match lines::messages(text, rules) {
-        Some(messages) => messages.iter().for_each(|one| place(compose(one), limit, &mut parts)),
-        None => place(compose(text.trim()), limit, &mut parts),
+        Some(messages) => {
+            for message in &messages {
+                add_parts(compose(message), limit, &mut parts);
+            }
+        }
+        None => add_parts(compose(text.trim()), limit, &mut parts),
     }
     parts
 }
 
-/// Platforms send a file, a recording or a video alone, and some drop whatever came with it.
-fn place(message: Vec<Segment>, limit: usize, parts: &mut Vec<Vec<Segment>>) {
-    let goes_alone = |s: &Segment| matches!(s, Segment::Media(m) if m.kind != MediaKind::Image);
+/// Adds `message` to `parts`, with each file, recording or video as a part of its own.
+///
+/// Platforms send those alone, and some drop whatever came with them.
+fn add_parts(message: Vec<Segment>, limit: usize, parts: &mut Vec<Vec<Segment>>) {
+    let goes_alone = |segment: &Segment| matches!(segment, Segment::Media(media) if media.kind != MediaKind::Image);
     if !message.iter().any(goes_alone) {
         return cut(message, limit, parts);
     }

@@ -159,9 +159,9 @@ fn the_lesser_limit_holds_however_many_parts_it_takes() {
 
 #[test]
 fn a_grapheme_longer_than_a_message_is_cut() {
-    let piled = format!("e{}", "\u{301}".repeat(30));
-    let parts = cut(&piled, 20);
-    assert_eq!((parts.len(), parts.concat()), (2, piled));
+    let long_grapheme = format!("e{}", "\u{301}".repeat(30));
+    let parts = cut(&long_grapheme, 20);
+    assert_eq!((parts.len(), parts.concat()), (2, long_grapheme));
 }
 
 #[test]

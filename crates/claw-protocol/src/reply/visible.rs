@@ -1,10 +1,10 @@
-//! What of an answer is meant for the chat.
+//! Removes from a model's answer the parts that are not meant for the chat.
 
 use std::borrow::Cow;
 
 use super::{
     fence::{Fence, split_fences},
-    markup::{FIRST_CHARS, Kind, Mark, Marks},
+    markup::{FIRST_CHARS, Kind, Mark, MarkFinder},
 };
 
 const NO_REPLY: &str = "NO_REPLY";
@@ -14,9 +14,9 @@ const NO_REPLY: &str = "NO_REPLY";
 /// - Reasoning: a block such as `<think>`, `<reasoning>` or `[THINK]`, all that follows an opener which is never closed,
 ///   and what comes before a closer which was never opened, as when the chat template has written the opener.
 /// - Tool calls that the model wrote as text; see [`has_written_call`].
-/// - A line that is only `NO_REPLY`, unless nothing else is left. [`is_no_reply`] then holds of the result.
+/// - A line that is only `NO_REPLY`, unless nothing else is left. [`is_no_reply`] is then true for the result.
 ///
-/// In a code fence or a code span all of these are text.
+/// In a code fence or a code span all of these are kept.
 pub fn visible(answer: &str) -> Cow<'_, str> {
     let (text, _) = without_markup(answer);
     if !text.contains(NO_REPLY) || is_no_reply(&text) {
@@ -24,8 +24,8 @@ pub fn visible(answer: &str) -> Cow<'_, str> {
     }
     let mut kept = String::new();
     for (piece, is_code) in split_fences(&text) {
-        let is_spoken = |line: &&str| is_code || line.contains('`') || !is_no_reply(line);
-        kept.extend(piece.split_inclusive('\n').filter(is_spoken));
+        let is_kept = |line: &&str| is_code || line.contains('`') || !is_no_reply(line);
+        kept.extend(piece.split_inclusive('\n').filter(is_kept));
     }
     match kept.trim() {
         "" => Cow::Borrowed(NO_REPLY),
@@ -64,12 +64,12 @@ fn without_markup(answer: &str) -> (Cow<'_, str>, bool) {
     if !answer.contains(FIRST_CHARS) {
         return (Cow::Borrowed(answer.trim()), false);
     }
-    let mut marks = Marks::default();
+    let mut finder = MarkFinder::default();
     let mut kept = String::new();
     let mut has_call = false;
     // Each round starts where a block ended, which counts as the start of a line.
     let mut rest = answer;
-    while let Some((before, mark)) = next_mark(rest, &mut marks) {
+    while let Some((before, mark)) = next_mark(rest, &mut finder) {
         match mark {
             Mark::Block(kind, after) => {
                 kept.push_str(before);
@@ -90,11 +90,11 @@ fn without_markup(answer: &str) -> (Cow<'_, str>, bool) {
 }
 
 /// Returns the first mark that is not in code, and the text before it.
-fn next_mark<'a>(text: &'a str, marks: &mut Marks) -> Option<(&'a str, Mark<'a>)> {
-    let is_notable = |c: char| c == '`' || c == '\n' || FIRST_CHARS.contains(&c);
+fn next_mark<'a>(text: &'a str, finder: &mut MarkFinder) -> Option<(&'a str, Mark<'a>)> {
+    let may_start_markup = |c: char| c == '`' || c == '\n' || FIRST_CHARS.contains(&c);
     let mut at = Fence::at(text, 0).map_or(0, |fence| fence.end);
     loop {
-        at += text.get(at..)?.find(is_notable)?;
+        at += text.get(at..)?.find(may_start_markup)?;
         let (before, rest) = text.split_at(at);
         let indented = before.trim_end_matches([' ', '\t']);
         let starts_line = indented.is_empty() || indented.ends_with('\n');
@@ -102,7 +102,7 @@ fn next_mark<'a>(text: &'a str, marks: &mut Marks) -> Option<(&'a str, Mark<'a>)
             at = Fence::at(text, at + 1).map_or(at + 1, |fence| fence.end);
         } else if rest.starts_with('`') {
             at += code_span_len(rest);
-        } else if let Some(mark) = marks.at(rest, starts_line) {
+        } else if let Some(mark) = finder.at(rest, starts_line) {
             return Some((before, mark));
         } else {
             at = text.ceil_char_boundary(at + 1);

@@ -18,7 +18,7 @@ use redis::{
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
-use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, no_lines};
+use super::{Change, MAX_HELD_MESSAGES, Slot, Store, StoreError, empty_recent};
 use crate::anchor::{Line, Options, Recent};
 
 /// A [`Store`] that instances share through one Redis server. Every key that it writes expires by itself.
@@ -33,10 +33,12 @@ use crate::anchor::{Line, Options, Recent};
 pub struct RedisStore {
     connection: ConnectionManager,
     namespace: String,
-    swap: Script,
-    /// This instance's changes to one record queue up here, so that only instances race in Redis.
-    turns: [tokio::sync::Mutex<()>; 64],
+    swap_script: Script,
+    /// Makes this instance change a record one caller at a time, so that only different instances race in Redis. A
+    /// key's hash picks its lock.
+    key_locks: [tokio::sync::Mutex<()>; 64],
     hasher: RandomState,
+    /// A cache of each chat's recent lines as JSON, with the time at which they were read.
     chats: Mutex<LruCache<Address, (Instant, String)>>,
 }
 
@@ -56,11 +58,11 @@ impl RedisStore {
     ///
     /// Instances with the same `namespace` share their state; it starts every key.
     pub async fn connect(url: &str, namespace: &str) -> Result<Self, StoreError> {
-        let patience = Some(Duration::from_secs(5));
+        let timeout = Some(Duration::from_secs(5));
         let config = ConnectionManagerConfig::new()
             .set_number_of_retries(1)
-            .set_connection_timeout(patience)
-            .set_response_timeout(patience);
+            .set_connection_timeout(timeout)
+            .set_response_timeout(timeout);
         let client = Client::open(url).map_err(unavailable)?;
         let connection = ConnectionManager::new_with_config(client, config).await;
         Ok(Self::new(connection.map_err(unavailable)?, namespace))
@@ -71,8 +73,8 @@ impl RedisStore {
         Self {
             connection,
             namespace: namespace.into(),
-            swap: Script::new(include_str!("swap.lua")),
-            turns: std::array::from_fn(|_| tokio::sync::Mutex::new(())),
+            swap_script: Script::new(include_str!("swap.lua")),
+            key_locks: std::array::from_fn(|_| tokio::sync::Mutex::new(())),
             hasher: RandomState::new(),
             chats: Mutex::new(LruCache::new(Self::CACHED_CHATS)),
         }
@@ -82,8 +84,9 @@ impl RedisStore {
         format!("{}:{name}", self.namespace)
     }
 
-    async fn turn(&self, key: &str) -> tokio::sync::MutexGuard<'_, ()> {
-        self.turns[self.hasher.hash_one(key) as usize % self.turns.len()].lock().await
+    async fn lock_key(&self, key: &str) -> tokio::sync::MutexGuard<'_, ()> {
+        let index = self.hasher.hash_one(key) as usize % self.key_locks.len();
+        self.key_locks[index].lock().await
     }
 
     async fn get(&self, key: &str) -> Result<String, StoreError> {
@@ -91,11 +94,11 @@ impl RedisStore {
         found.map(Option::unwrap_or_default).map_err(unavailable)
     }
 
-    /// Returns what is there in place of the expected record, if the race was lost.
+    /// Runs the compare-and-swap script. Returns `None` if it swapped, and the current record if the race was lost.
     async fn swap(&self, swap: &ScriptInvocation<'_>) -> Result<Option<String>, StoreError> {
-        let (verdict, current): (String, String) =
+        let (status, current): (String, String) =
             swap.invoke_async(&mut self.connection.clone()).await.map_err(unavailable)?;
-        match verdict.as_str() {
+        match status.as_str() {
             "full" => Err(StoreError::Full),
             "stale" => Ok(Some(current)),
             _ => Ok(None),
@@ -118,7 +121,7 @@ impl Store for RedisStore {
         // Ids may hold any separator, and JSON keeps them apart.
         let member = encode(&(&message.account, &message.chat, &message.id))?;
         let key = self.key(format_args!("slot:{member}"));
-        let _turn = self.turn(&key).await;
+        let _guard = self.lock_key(&key).await;
         let mut old = self.get(&key).await?;
         for _ in 0..Self::MAX_RACES {
             let mut slot: Option<Slot> = decode(&old)?;
@@ -135,7 +138,7 @@ impl Store for RedisStore {
             };
             let due = slot.map_or(now, |slot| slot.due());
             let ttl = Duration::try_from(due.duration_since(now)).unwrap_or_default() + grace;
-            let mut swap = self.swap.key(&key);
+            let mut swap = self.swap_script.key(&key);
             swap.key(self.key("open")).key(self.key("held"));
             swap.arg(&old).arg(&new).arg(milliseconds(ttl)).arg(&member).arg(kind);
             swap.arg(due.as_millisecond()).arg(now.as_millisecond()).arg(MAX_HELD_MESSAGES);
@@ -167,14 +170,14 @@ impl Store for RedisStore {
         options: &Options,
     ) -> Result<(), StoreError> {
         let key = self.key(format_args!("lines:{address}"));
-        let _turn = self.turn(&key).await;
+        let _guard = self.lock_key(&key).await;
         // However old the cached copy is, it is a good first guess: the swap corrects it.
         let mut old = self.chats().remove(address).map(|(_, lines)| lines).unwrap_or_default();
         for _ in 0..Self::MAX_RACES {
-            let mut recent = decode(&old)?.unwrap_or_else(|| no_lines(address, options));
+            let mut recent = decode(&old)?.unwrap_or_else(|| empty_recent(address, options));
             recent.observe(line);
             let new = encode(&recent)?;
-            let mut swap = self.swap.key(&key);
+            let mut swap = self.swap_script.key(&key);
             swap.arg(&old).arg(&new).arg(milliseconds(Self::LINES_TTL));
             match self.swap(&swap).await? {
                 Some(current) => old = current,
@@ -189,7 +192,7 @@ impl Store for RedisStore {
 
     async fn recent(&self, address: &Address) -> Result<Recent, StoreError> {
         let key = self.key(format_args!("lines:{address}"));
-        let _turn = self.turn(&key).await;
+        let _guard = self.lock_key(&key).await;
         let cached = self.chats().get(address).cloned();
         let lines = match cached.filter(|(read, _)| read.elapsed() < Self::CACHE_TTL) {
             Some((_, lines)) => lines,
@@ -215,7 +218,10 @@ fn encode(record: &impl Serialize) -> Result<String, StoreError> {
 }
 
 fn decode<T: DeserializeOwned>(record: &str) -> Result<Option<T>, StoreError> {
-    (!record.is_empty()).then(|| serde_json::from_str(record).map_err(unreadable)).transpose()
+    if record.is_empty() {
+        return Ok(None);
+    }
+    serde_json::from_str(record).map(Some).map_err(unreadable)
 }
 
 /// Redis refuses a lifetime of zero.

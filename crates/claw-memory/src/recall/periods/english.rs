@@ -1,10 +1,11 @@
-//! Times in English.
+//! Reads dates and periods that are written in English.
 
 use jiff::civil::Date;
 
 use super::{
-    Days, EARLY, LATE, MIDDLE, Parsed, Period, Unit, WHOLE, as_year, single,
-    tokens::Token::{self, Number as N, Word as W},
+    Days, EARLY_MONTH, LATE_MONTH, MID_MONTH, Parsed, Period, Unit, WHOLE_MONTH, as_year,
+    single_day,
+    tokens::Token::{self, Number, Word},
 };
 
 const MONTHS: &str =
@@ -14,81 +15,89 @@ const NUMBERS: &str = "one two three four five six seven eight nine ten eleven t
 
 /// Reads the period with which `tokens` begin.
 pub(super) fn period<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
-    dated(tokens, today).or_else(|| counted(tokens, today)).or_else(|| relative(tokens, today))
+    calendar_date(tokens, today)
+        .or_else(|| counted(tokens, today))
+        .or_else(|| relative(tokens, today))
 }
 
-/// `8th of May`, `May 8, 2023`, `in early May`, `last May`.
-fn dated<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
+/// Reads forms such as `8th of May`, `May 8, 2023`, `in early May`, `last May`.
+fn calendar_date<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
     let (lead, rest) = match tokens {
-        [W("early"), rest @ ..] | [W("beginning" | "start"), W("of"), rest @ ..] => {
-            (Some(EARLY), rest)
+        [Word("early"), rest @ ..] | [Word("beginning" | "start"), Word("of"), rest @ ..] => {
+            (Some(EARLY_MONTH), rest)
         }
-        [W("mid"), W("-"), rest @ ..]
-        | [W("mid"), rest @ ..]
-        | [W("middle"), W("of"), rest @ ..] => (Some(MIDDLE), rest),
-        [W("late"), rest @ ..] | [W("end"), W("of"), rest @ ..] => (Some(LATE), rest),
-        [W("in" | "during" | "since" | "last"), rest @ ..] => (Some(WHOLE), rest),
+        [Word("mid"), Word("-"), rest @ ..]
+        | [Word("mid"), rest @ ..]
+        | [Word("middle"), Word("of"), rest @ ..] => (Some(MID_MONTH), rest),
+        [Word("late"), rest @ ..] | [Word("end"), Word("of"), rest @ ..] => {
+            (Some(LATE_MONTH), rest)
+        }
+        [Word("in" | "during" | "since" | "last"), rest @ ..] => (Some(WHOLE_MONTH), rest),
         _ => day(tokens).map_or((None, tokens), |(day, rest)| {
-            (Some(day), rest.strip_prefix(&[W("of")]).unwrap_or(rest))
+            (Some(day), rest.strip_prefix(&[Word("of")]).unwrap_or(rest))
         }),
     };
-    let [W(name), rest @ ..] = rest else { return None };
+    let [Word(name), rest @ ..] = rest else { return None };
     let month = month(name)?;
     let (days, rest) = day(rest).map_or((lead, rest), |(day, rest)| (Some(day), rest));
-    let present = i32::from(today.year());
-    let (year, rest) = match rest.strip_prefix(&[W("of")]).unwrap_or(rest) {
-        [N(year), rest @ ..] if as_year(*year).is_some() => (Some(*year), rest),
-        [W("this"), W("year"), rest @ ..] => (Some(present), rest),
-        [W("last"), W("year"), rest @ ..] => (Some(present - 1), rest),
-        _ if tokens.starts_with(&[W("last")]) => {
-            (Some(present - i32::from(month >= today.month().into())), rest)
+    let this_year = i32::from(today.year());
+    let (year, rest) = match rest.strip_prefix(&[Word("of")]).unwrap_or(rest) {
+        [Number(year), rest @ ..] if as_year(*year).is_some() => (Some(*year), rest),
+        [Word("this"), Word("year"), rest @ ..] => (Some(this_year), rest),
+        [Word("last"), Word("year"), rest @ ..] => (Some(this_year - 1), rest),
+        _ if tokens.starts_with(&[Word("last")]) => {
+            (Some(this_year - i32::from(month >= today.month().into())), rest)
         }
         _ => (None, rest),
     };
-    // Alone, the short names are as often verbs or people.
+    // Without a day or a year, short names such as `may` and `april` are as often verbs or people.
     if days.is_none() && year.is_none() && name.len() <= "august".len() {
         return None;
     }
-    Some((Period::in_month(year, month, days.unwrap_or(WHOLE))?, rest))
+    Some((Period::in_month(year, month, days.unwrap_or(WHOLE_MONTH))?, rest))
 }
 
-/// `three days ago`, `the past 2 weeks`.
+/// Reads forms such as `three days ago`, `the past 2 weeks`.
 fn counted<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
     match tokens {
-        [W("few" | "several"), W("days"), W("ago"), rest @ ..]
-        | [W("the"), W("other"), W("day"), rest @ ..] => Some((Unit::Day.past(today, 7)?, rest)),
-        [W("couple"), W("of"), W(name), W("ago"), rest @ ..] => {
+        [Word("few" | "several"), Word("days"), Word("ago"), rest @ ..]
+        | [Word("the"), Word("other"), Word("day"), rest @ ..] => {
+            Some((Unit::Day.past(today, 7)?, rest))
+        }
+        [Word("couple"), Word("of"), Word(name), Word("ago"), rest @ ..] => {
             Some((unit(name)?.ago(today, 2)?, rest))
         }
-        [number, W(name), W("ago"), rest @ ..] => {
+        [number, Word(name), Word("ago"), rest @ ..] => {
             Some((unit(name)?.ago(today, count(number)?)?, rest))
         }
-        [W("last" | "past"), number, W(name), rest @ ..] => {
+        [Word("last" | "past"), number, Word(name), rest @ ..] => {
             Some((unit(name)?.past(today, count(number)?)?, rest))
         }
         _ => None,
     }
 }
 
-/// `yesterday`, `last week`, `on Friday`, `in 2023`.
+/// Reads forms such as `yesterday`, `last week`, `on Friday`, `in 2023`.
 fn relative<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
     let (period, rest) = match tokens {
-        [W("today" | "tonight"), rest @ ..]
-        | [W("this"), W("morning" | "afternoon" | "evening"), rest @ ..] => {
+        [Word("today" | "tonight"), rest @ ..]
+        | [Word("this"), Word("morning" | "afternoon" | "evening"), rest @ ..] => {
             (Unit::Day.ago(today, 0), rest)
         }
-        [W("yesterday"), rest @ ..] | [W("last"), W("night"), rest @ ..] => {
+        [Word("yesterday"), rest @ ..] | [Word("last"), Word("night"), rest @ ..] => {
             (Unit::Day.ago(today, 1), rest)
         }
-        [W("day"), W("before"), W("yesterday"), rest @ ..] => (Unit::Day.ago(today, 2), rest),
-        [W("in" | "during" | "of"), N(year), rest @ ..]
-            if !matches!(rest, [W("-" | "/" | "."), N(_), ..]) =>
+        [Word("day"), Word("before"), Word("yesterday"), rest @ ..] => {
+            (Unit::Day.ago(today, 2), rest)
+        }
+        [Word("in" | "during" | "of"), Number(year), rest @ ..]
+            if !matches!(rest, [Word("-" | "/" | "."), Number(_), ..]) =>
         {
             (Period::year(as_year(*year)?), rest)
         }
         // "The last week of May" is not last week.
-        [W("last"), W(_), W("of"), ..] => return None,
-        [W(step @ ("last" | "this" | "past" | "on")), W(name), rest @ ..] => {
+        [Word("last"), Word(_), Word("of"), ..] => return None,
+        [Word(step @ ("last" | "this" | "past" | "on")), Word(name), rest @ ..] => {
             let back = i32::from(*step == "last");
             let period = match (position(WEEKDAYS, name), *step) {
                 (Some(weekday), "this") => Period::weekday(today, 0, weekday),
@@ -106,8 +115,8 @@ fn relative<'a>(tokens: &'a [Token<'a>], today: Date) -> Parsed<'a> {
 
 fn day<'a>(tokens: &'a [Token<'a>]) -> Option<(Days, &'a [Token<'a>])> {
     match tokens {
-        [N(day @ 1..=31), W("st" | "nd" | "rd" | "th"), rest @ ..]
-        | [N(day @ 1..=31), rest @ ..] => Some((single(*day)?, rest)),
+        [Number(day @ 1..=31), Word("st" | "nd" | "rd" | "th"), rest @ ..]
+        | [Number(day @ 1..=31), rest @ ..] => Some((single_day(*day)?, rest)),
         _ => None,
     }
 }
@@ -131,15 +140,15 @@ fn unit(name: &str) -> Option<Unit> {
 
 fn count(token: &Token<'_>) -> Option<i32> {
     match token {
-        N(number) => Some(*number),
-        W("a") => Some(1),
-        W("couple") => Some(2),
-        W("few") => Some(3),
-        W(word) => position(NUMBERS, word),
+        Number(number) => Some(*number),
+        Word("a") => Some(1),
+        Word("couple") => Some(2),
+        Word("few") => Some(3),
+        Word(word) => position(NUMBERS, word),
     }
 }
 
-/// Counts from 1.
+/// Returns the position of `word` among the space-separated `words`, counting from 1.
 fn position(words: &str, word: &str) -> Option<i32> {
     (1..).zip(words.split(' ')).find_map(|(number, known)| (known == word).then_some(number))
 }

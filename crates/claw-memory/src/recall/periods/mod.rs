@@ -26,10 +26,10 @@ pub(super) enum Period {
 
 /// The first and the last of some days of a month. The last may lie past its end.
 type Days = (i8, i8);
-const WHOLE: Days = (1, 31);
-const EARLY: Days = (1, 10);
-const MIDDLE: Days = (11, 20);
-const LATE: Days = (21, 31);
+const WHOLE_MONTH: Days = (1, 31);
+const EARLY_MONTH: Days = (1, 10);
+const MID_MONTH: Days = (11, 20);
+const LATE_MONTH: Days = (21, 31);
 
 /// A period, and the tokens that follow its name.
 type Parsed<'a> = Option<(Period, &'a [Token<'a>])>;
@@ -44,10 +44,11 @@ enum Unit {
 }
 
 /// Returns the periods that `text` names, said on the day `today`.
-pub(super) fn named(text: &str, today: Date) -> Vec<Period> {
-    let text = tokens::fold(text);
+pub(super) fn find_periods(text: &str, today: Date) -> Vec<Period> {
+    let text = tokens::normalise(text);
     let tokens = tokens::split(&text);
-    let (mut rest, mut periods) = (&tokens[..], Vec::new());
+    let mut rest = &tokens[..];
+    let mut periods = Vec::new();
     while let [_, next @ ..] = rest
         && periods.len() < MAX_PERIODS
     {
@@ -65,7 +66,9 @@ impl Period {
     pub(super) fn dates(self, years: RangeInclusive<i16>) -> Vec<(Date, Date)> {
         match self {
             Self::Between(from, to) => vec![(from, to)],
-            Self::Yearly(month, days) => years.filter_map(|y| dates(y, month, days)).collect(),
+            Self::Yearly(month, days) => {
+                years.filter_map(|year| dates(year, month, days)).collect()
+            }
         }
     }
 
@@ -73,7 +76,7 @@ impl Period {
         let month = month.try_into().ok()?;
         match year {
             Some(year) => {
-                dates(year.try_into().ok()?, month, days).map(|(a, b)| Self::Between(a, b))
+                dates(year.try_into().ok()?, month, days).map(|(from, to)| Self::Between(from, to))
             }
             // 2000 had a leap day.
             None => dates(2000, month, days).map(|_| Self::Yearly(month, days)),
@@ -118,7 +121,7 @@ impl Unit {
         date.checked_sub(span.ok()?).ok()
     }
 
-    /// Weeks begin on Monday.
+    /// Returns the day, week, weekend, month or year that `date` belongs to. Weeks begin on Monday.
     fn around(self, date: Date) -> Option<Period> {
         let weekday = i32::from(date.weekday().to_monday_one_offset());
         let day = |number| Self::Day.before(date, weekday - number);
@@ -134,12 +137,19 @@ impl Unit {
 
 /// Reads `2023-05-08`, `2023/5/8` or `2023-05`. Forms such as `5/8` mean different days to different people.
 fn numeric<'a>(tokens: &'a [Token<'a>]) -> Parsed<'a> {
-    use Token::{Number as N, Word as W};
+    use Token::{Number, Word};
     let (year, month, days, rest) = match tokens {
-        [N(year), W(a @ ("-" | "/" | ".")), N(month), W(b), N(day), rest @ ..] if a == b => {
-            (year, month, single(*day)?, rest)
+        [
+            Number(year),
+            Word(a @ ("-" | "/" | ".")),
+            Number(month),
+            Word(b),
+            Number(day),
+            rest @ ..,
+        ] if a == b => (year, month, single_day(*day)?, rest),
+        [Number(year), Word("-" | "/"), Number(month), rest @ ..] => {
+            (year, month, WHOLE_MONTH, rest)
         }
-        [N(year), W("-" | "/"), N(month), rest @ ..] => (year, month, WHOLE, rest),
         _ => return None,
     };
     Some((Period::in_month(Some(as_year(*year)?), *month, days)?, rest))
@@ -149,7 +159,7 @@ fn as_year(number: i32) -> Option<i32> {
     (1900..2100).contains(&number).then_some(number)
 }
 
-fn single(day: i32) -> Option<Days> {
+fn single_day(day: i32) -> Option<Days> {
     day.try_into().ok().map(|day| (day, day))
 }
 

@@ -9,7 +9,8 @@ const TODAY: Date = Date::constant(2024, 3, 13);
 #[track_caller]
 fn check(phrases: &str, expected: &str) {
     for phrase in phrases.split('|') {
-        let dates = named(phrase, TODAY).into_iter().flat_map(|period| period.dates(2000..=2000));
+        let dates =
+            find_periods(phrase, TODAY).into_iter().flat_map(|period| period.dates(2000..=2000));
         let shown = dates.map(|(a, b)| if a == b { a.to_string() } else { format!("{a}..{b}") });
         assert_eq!(shown.collect::<Vec<_>>().join(" "), expected, "{phrase}");
     }
@@ -49,7 +50,7 @@ proptest! {
         "0 8 31 200 2023 2147483647 九九九九九九九九九九十 十 年 月 日 至 天 周 前 上 近 - / last past may of days years ago"
             .split(' ').collect::<Vec<_>>()), 0..60)
     ) {
-        let periods = named(&words.join(" "), TODAY);
+        let periods = find_periods(&words.join(" "), TODAY);
         prop_assert!(periods.len() <= MAX_PERIODS);
         prop_assert!(periods.iter().flat_map(|period| period.dates(2023..=2024)).all(|(a, b)| a <= b));
     }

@@ -11,8 +11,8 @@ pub(super) enum Token<'a> {
 }
 
 /// Returns `text` in lower case, with one spelling for characters that have several.
-pub(super) fn fold(text: &str) -> String {
-    let fold = |c: char| match c {
+pub(super) fn normalise(text: &str) -> String {
+    let normalise = |c: char| match c {
         '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
         '〇' => '零',
         '两' | '兩' => '二',
@@ -25,10 +25,10 @@ pub(super) fn fold(text: &str) -> String {
         '過' => '过',
         _ => c,
     };
-    text.chars().map(|c| fold(c).to_ascii_lowercase()).collect()
+    text.chars().map(|c| normalise(c).to_ascii_lowercase()).collect()
 }
 
-/// Leaves out spaces and commas.
+/// Splits `text` into tokens, leaving out spaces and commas.
 pub(super) fn split(mut text: &str) -> Vec<Token<'_>> {
     let runs: [fn(char) -> bool; 3] =
         [|c| c.is_ascii_digit(), |c| c.is_ascii_alphabetic(), |c| c == '十' || DIGITS.contains(c)];
@@ -38,8 +38,8 @@ pub(super) fn split(mut text: &str) -> Vec<Token<'_>> {
             Some(run) => text.find(|c| !run(c)).unwrap_or(text.len()),
             None => first.len_utf8(),
         };
-        let token;
-        (token, text) = text.split_at(end);
+        let (token, rest) = text.split_at(end);
+        text = rest;
         if !first.is_whitespace() && first != ',' {
             let number = token.parse().ok().or_else(|| chinese_number(token));
             tokens.push(number.map_or(Token::Word(token), Token::Number));

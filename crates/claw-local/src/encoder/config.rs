@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use crate::LocalError;
 
-/// Attention takes memory by the square of a text's tokens, so no model is given more.
+/// The most tokens that any model is given, since attention's memory grows with their square.
 const MAX_TOKENS: usize = 512;
-/// Room for a model's own marks and some text.
+/// Room for a model's special tokens and some text.
 const MIN_TOKENS: usize = 8;
 
-pub(super) struct Recipe {
+pub(super) struct EncoderConfig {
     pub architecture: Architecture,
     pub max_tokens: usize,
     pub lower_case: bool,
@@ -65,7 +65,7 @@ struct Prompts {
     default_prompt_name: Option<String>,
 }
 
-impl Recipe {
+impl EncoderConfig {
     pub(super) fn read(folder: &Path) -> Result<Self, LocalError> {
         let path = folder.join("config.json");
         if !path.is_file() {
@@ -83,7 +83,7 @@ impl Recipe {
         if max_tokens < MIN_TOKENS {
             return Err(LocalError::file(
                 folder,
-                format_args!("the model takes only {max_tokens} tokens"),
+                format!("the model takes only {max_tokens} tokens"),
             ));
         }
         let prompts: Prompts = json_or_default(&folder.join("config_sentence_transformers.json"))?;
@@ -124,7 +124,7 @@ impl Architecture {
 }
 
 impl Pooling {
-    /// A step that is left out would give vectors that look right and are not, so an unknown one is refused.
+    /// Reads the pooling mode. An unknown module is refused, since skipping it would silently give wrong vectors.
     fn read(folder: &Path) -> Result<Self, LocalError> {
         let list = folder.join("modules.json");
         let mut path = folder.join("1_Pooling");
@@ -135,7 +135,7 @@ impl Pooling {
                 _ => {
                     return Err(LocalError::file(
                         &list,
-                        format_args!("`{}` is not supported", module.r#type),
+                        format!("`{}` is not supported", module.r#type),
                     ));
                 }
             }
@@ -154,10 +154,7 @@ impl Pooling {
             ["cls" | "cls_token"] => Ok(Self::First),
             other => Err(LocalError::file(
                 &path,
-                format_args!(
-                    "pooling is by {}, and must be by mean or CLS token",
-                    other.join(" and ")
-                ),
+                format!("pooling is by {}, and must be by mean or CLS token", other.join(" and ")),
             )),
         }
     }

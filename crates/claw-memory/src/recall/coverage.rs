@@ -1,11 +1,11 @@
-//! Just enough about a scope to know when a search cannot find anything in it.
+//! A summary of a scope's memories, which shows when a search that excludes a conversation can skip the scope.
 
 use jiff::Timestamp;
 
 use super::terms::hash;
 
 #[derive(Clone, Copy, Default)]
-pub(super) enum Extent {
+pub(super) enum Coverage {
     #[default]
     Empty,
     /// All memories are of the conversation with this hash, and none is older than this.
@@ -14,8 +14,8 @@ pub(super) enum Extent {
     Any,
 }
 
-impl Extent {
-    /// Widens this by a memory, whose conversation and time may be known.
+impl Coverage {
+    /// Takes one more memory into account. `memory` is its conversation and time, if both are known.
     pub(super) fn add(&mut self, memory: Option<(&str, Timestamp)>) {
         *self = match (*self, memory) {
             (Self::Empty, Some((conversation, time))) => Self::One(hash(conversation), time),
@@ -27,7 +27,7 @@ impl Extent {
     }
 
     /// Returns whether some memory may lie outside `excluded`.
-    pub(super) fn exceeds(self, excluded: Option<(&str, Timestamp)>) -> bool {
+    pub(super) fn has_any_outside(self, excluded: Option<(&str, Timestamp)>) -> bool {
         match self {
             Self::Empty => false,
             Self::One(only, since) => excluded
