@@ -1,20 +1,20 @@
 #![doc = include_str!("../README.md")]
 
-mod builder;
 pub mod config;
 mod data_dir;
 mod database;
 pub mod doctor;
-mod embeddings;
 mod error;
 mod gateway;
-mod hours;
+mod hourly_stats;
 mod http;
 pub mod logging;
+mod mcp_servers;
 mod metrics;
+mod models;
 mod reload;
-mod servers;
 pub mod starter;
+mod state;
 pub mod terminal;
 mod token;
 mod wiring;
@@ -22,10 +22,9 @@ mod wiring;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::{
-    builder::GatewayBuilder,
     data_dir::{DataDir, Endpoint},
     error::StartError,
-    gateway::Gateway,
+    gateway::{Gateway, GatewayBuilder},
 };
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

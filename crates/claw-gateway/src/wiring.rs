@@ -11,7 +11,7 @@ use claw_protocol::{
 use crate::{
     config::{Config, ConfigError, Source, process_env},
     logging::{LogHandle, LogLevel},
-    servers::Servers,
+    mcp_servers::McpServers,
     terminal::Channel,
 };
 
@@ -76,7 +76,7 @@ impl Wiring {
     pub(crate) fn engine_config(
         &self,
         Generation { config, adapters }: &Generation,
-        servers: &Servers,
+        servers: &McpServers,
         [terminal, console]: [&Arc<Channel>; 2],
     ) -> EngineConfig {
         // A config has at least one agent, and this one is replaced by them.

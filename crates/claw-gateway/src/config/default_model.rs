@@ -4,7 +4,7 @@ use claw_llm::{Catalog as _, Providers, Suggestion, suggestions};
 use serde_json::Value;
 
 use super::Env;
-use crate::starter;
+use crate::models;
 
 /// A model that the config does not name, and how it was chosen.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -36,8 +36,8 @@ impl DefaultModel {
                 })
             });
         hosted.or_else(|| {
-            providers.model(starter::NAME).ok()?;
-            Some(Self { name: starter::NAME.into(), reason: "no provider's key is set".into() })
+            providers.model(models::STARTER).ok()?;
+            Some(Self { name: models::STARTER.into(), reason: "no provider's key is set".into() })
         })
     }
 }

@@ -14,9 +14,9 @@ use serde_json::Value;
 use super::{
     Env,
     env::claw_home,
+    log::{LogFormat, LogLevel},
     report::{Place, Report},
 };
-use crate::logging::{LogFormat, LogLevel};
 
 pub(super) const NO_DATA_DIR: &str = "must be set, since neither CLAW_HOME nor HOME is";
 

@@ -12,6 +12,7 @@ use claw_protocol::{
 use unicode_normalization::UnicodeNormalization as _;
 
 use super::{
+    built_in,
     report::{Place, Report},
     scalar::did_you_mean,
 };
@@ -142,7 +143,7 @@ pub(super) fn check_rule(rule: &Rule, at: &Place, all: &[Arc<AccountForms>], rep
     };
     let mut accounts: Vec<_> = all.iter().filter(applies).cloned().collect();
     if rule.channel.is_none() && !accounts.is_empty() {
-        accounts.extend(crate::terminal::accounts().map(operator_only));
+        accounts.extend(built_in::accounts().map(operator_only));
     }
     let mut entries = Entries::default();
     entries.add_list(&at.key("sender_ids"), Names::People, &rule.sender_ids, &accounts);

@@ -16,7 +16,7 @@ use super::{
     env::{normalize, resolve_path},
     report::{Place, Report},
 };
-use crate::embeddings;
+use crate::models::embeddings;
 
 /// What an agent's memory uses besides the store.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -5,16 +5,18 @@
 //! something else, such as a rule to its agent, is checked afterwards.
 
 mod agents;
+pub(crate) mod built_in;
 mod channels;
 mod default_model;
 mod env;
-mod error;
 mod gateway;
 mod ids;
+pub(crate) mod log;
 mod masking;
 mod memory;
 mod presets;
 mod providers;
+mod redacted;
 mod report;
 mod scalar;
 mod schema;
@@ -26,7 +28,6 @@ mod source;
 mod tests;
 mod tools;
 mod tree;
-mod veil;
 mod walk;
 mod world;
 
@@ -39,23 +40,19 @@ use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
 use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
-pub(crate) use self::{agents::default_workspace, veil::Veil};
+pub(crate) use self::{agents::default_workspace, redacted::Redacted};
 pub use self::{
     channels::AccountConfig,
     default_model::DefaultModel,
     env::{Env, process_env},
-    error::ConfigError,
     gateway::GatewaySettings,
     schema::schema,
     secrets::Secrets,
     source::Source,
 };
-use self::{
-    error::Problem, memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk,
-};
-use crate::starter;
-
-use crate::DataDir;
+use self::{memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk};
+pub use crate::error::ConfigError;
+use crate::{DataDir, error::Problem, models};
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -138,7 +135,8 @@ impl Config {
         let gateway = gateway::resolve(&mut file["gateway"], env, &mut report);
         let mut providers = providers::resolve(&file["providers"], env, &mut report);
         let default_model = providers.as_mut().and_then(|providers| {
-            providers.insert(starter::NAME, starter::model(&gateway, env));
+            let starter = models::starter(gateway.starter_dir.as_deref(), &gateway.data_dir, env);
+            providers.insert(models::STARTER, starter);
             providers::add_facts(&file["models"], providers, &mut report);
             DefaultModel::choose(providers, &file["providers"], env)
         });
@@ -168,9 +166,9 @@ impl Config {
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
-            return Err(ConfigError::new(source, report.problems).masked(&masker));
+            return Err(ConfigError::new(source.path(), report.problems).masked(&masker));
         };
-        let warnings = ConfigError::new(source, report.warnings).masked(&masker).to_string();
+        let warnings = ConfigError::new(source.path(), report.warnings).masked(&masker).to_string();
         let mut shown = shape.display(&file, &masker);
         channels::hide_defaults(&mut shown["channels"]);
         let (providers, accounts) = (Arc::new(providers), channels.enabled);
@@ -228,7 +226,7 @@ impl Config {
         let fail = |key, message: String| {
             let problem =
                 Problem::new(node(key).map(|node| node.line), format!("gateway.{key}: {message}"));
-            ConfigError::new(source, vec![problem])
+            ConfigError::new(source.path(), vec![problem])
         };
         let text = |key| match node(key).map(|node| &node.kind) {
             Some(tree::Kind::Scalar { text, .. }) => env::expand(text, env)
@@ -240,7 +238,7 @@ impl Config {
         let path = match text("data_dir")? {
             Some(path) => env::resolve_path(&path, &source.folder(), env),
             None if !document.complete => {
-                return Err(ConfigError::new(source, document.problems.clone()));
+                return Err(ConfigError::new(source.path(), document.problems.clone()));
             }
             None => env::claw_home(env).ok_or_else(|| gateway::NO_DATA_DIR.into()),
         };
@@ -254,9 +252,9 @@ impl Config {
         self.memories.embedder(agent)
     }
 
-    /// Returns whether any agent answers with the [starter model](starter).
+    /// Returns whether any agent answers with the [starter model](crate::starter).
     pub fn uses_starter(&self) -> bool {
-        self.agents.iter().any(|agent| agent.settings.model.as_deref() == Some(starter::NAME))
+        self.agents.iter().any(|agent| agent.settings.model.as_deref() == Some(models::STARTER))
     }
 
     /// Takes over each local model that `running` has too, so that it is not loaded again.
@@ -267,8 +265,8 @@ impl Config {
         if self.gateway.starter_dir == running.gateway.starter_dir
             && mirror(self) == mirror(running)
         {
-            let model = running.providers.model(starter::NAME);
-            Arc::make_mut(&mut self.providers).insert(starter::NAME, model);
+            let model = running.providers.model(models::STARTER);
+            Arc::make_mut(&mut self.providers).insert(models::STARTER, model);
         }
     }
 
@@ -298,6 +296,7 @@ fn walk<'a>(
     let file = document.complete.then(|| walk.value(&document.root, shape, &Place::default()));
     match file.flatten() {
         Some(file) if walk.report.problems.is_empty() => Ok((file, walk)),
-        _ => Err(ConfigError::new(source, walk.report.problems).masked(&Masker::new(walk.secrets))),
+        _ => Err(ConfigError::new(source.path(), walk.report.problems)
+            .masked(&Masker::new(walk.secrets))),
     }
 }

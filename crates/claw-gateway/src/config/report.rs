@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::Problem;
+use crate::error::Problem;
 
 /// A place in the config, such as `agents.list[0].id`.
 #[derive(Clone, Default, Eq, Hash, PartialEq)]

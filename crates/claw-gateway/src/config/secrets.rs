@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use claw_protocol::Secret;
 
-use super::{ConfigError, Env, Source, error::Problem, source::decode};
+use super::{ConfigError, Env, Source, source::decode};
+use crate::error::Problem;
 
 /// The variables in the [file beside a config](Source::secrets).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,7 +15,7 @@ impl Secrets {
     /// Reads the file beside `config`. A missing one is empty. No error quotes it.
     pub fn read(config: &Source) -> Result<Self, ConfigError> {
         let source = config.secrets();
-        Self::parse(&source.read()?).map_err(|problems| ConfigError::new(&source, problems))
+        Self::parse(&source.read()?).map_err(|problems| ConfigError::new(source.path(), problems))
     }
 
     /// Returns what `env` has for `name`, or else what the file has. An empty variable does not hide the file's.

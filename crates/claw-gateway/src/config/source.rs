@@ -9,8 +9,8 @@ use std::{
 use super::{
     ConfigError, Env,
     env::{claw_home, expand_home},
-    error::Problem,
 };
+use crate::error::Problem;
 
 /// The config file.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -66,7 +66,7 @@ impl Source {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !self.named => Ok(bytes),
             Err(error) => {
                 let problem = Problem::new(None, format!("cannot be read: {error}"));
-                Err(ConfigError::new(self, vec![problem]))
+                Err(ConfigError::new(self.path(), vec![problem]))
             }
         }
     }

@@ -6,7 +6,8 @@ use std::{collections::HashMap, ops::Range, rc::Rc};
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::{env::variable, error::Problem, source::decode};
+use super::{env::variable, source::decode};
+use crate::error::Problem;
 
 /// The deepest nesting, aliases included.
 pub(super) const MAX_DEPTH: usize = 32;

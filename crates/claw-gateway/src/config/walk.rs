@@ -8,13 +8,13 @@ use serde_json::{Map, Value};
 use super::{
     Env,
     env::{expand, resolve_path, variable},
-    error::Problem,
     masking::is_ordinary,
     report::{Place, Report},
     scalar::{self, did_you_mean, expected},
     shape::Shape,
     tree::{Entry, Kind, Node, odd_space, shown_key},
 };
+use crate::error::Problem;
 
 /// The most sections that are named as homes of a misplaced key.
 const MAX_HOMES: usize = 6;

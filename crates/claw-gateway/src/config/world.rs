@@ -9,11 +9,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
+    built_in,
     ids::{self, AccountForms, Names},
     report::{Place, Report},
     scalar::did_you_mean,
 };
-use crate::terminal;
 
 /// The inherited key that the agent's world reads.
 #[derive(JsonSchema)]
@@ -73,7 +73,7 @@ fn check_account(
     Address { account, .. }: &Address,
     accounts: &[Arc<AccountForms>],
 ) -> Result<(), String> {
-    if accounts.iter().any(|it| it.id() == account) || terminal::accounts().contains(account) {
+    if accounts.iter().any(|it| it.id() == account) || built_in::accounts().contains(account) {
         return Ok(());
     }
     let known: Vec<_> = accounts.iter().map(|it| it.id().to_string()).collect();

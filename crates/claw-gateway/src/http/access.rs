@@ -15,7 +15,7 @@ use url::form_urlencoded;
 use super::{App, Refusal, pages};
 use crate::{
     config::GatewaySettings,
-    gateway::Shared,
+    state::Shared,
     token::{self, Pass},
 };
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Answer, App, PAGE, connections::Peer};
-use crate::{gateway::Shared, token};
+use crate::{state::Shared, token};
 
 /// The rest of a key counts down, so that the newest comes first.
 const PREFIX: &str = "change:";

@@ -16,15 +16,15 @@ use super::{
     files::{self, Edit},
 };
 use crate::{
-    config::{ConfigError, Veil},
-    gateway::Shared,
+    config::{ConfigError, Redacted},
+    state::Shared,
     token,
 };
 
 pub(super) async fn read(State(shared): App) -> Answer {
-    let (veil, version) = open(&shared)?;
+    let (redacted, version) = open(&shared)?;
     let path = shared.wiring.source.path().to_string_lossy();
-    Ok(Json(json!({ "path": path, "text": veil.text(), "version": version })))
+    Ok(Json(json!({ "path": path, "text": redacted.text(), "version": version })))
 }
 
 pub(super) async fn check(State(shared): App, Json(edit): Json<Edit>) -> Answer {
@@ -57,26 +57,26 @@ pub(super) async fn write(
 
 /// Returns the file that `edit` stands for, or its mistakes.
 fn checked(shared: &Shared, edit: &Edit) -> Result<Result<String, ConfigError>, Refusal> {
-    let (veil, version) = open(shared)?;
+    let (redacted, version) = open(shared)?;
     if version != edit.version {
         return Err(files::changed());
     }
     // An empty file is taken for a save that is half done.
     let text = if edit.text.trim().is_empty() { "{}\n" } else { &edit.text };
-    Ok(veil.lift(text).and_then(|text| {
-        shared.wiring.parse(text.as_bytes()).map_err(|error| veil.mask(error))?;
+    Ok(redacted.restore(text).and_then(|text| {
+        shared.wiring.parse(text.as_bytes()).map_err(|error| redacted.mask(error))?;
         Ok(text)
     }))
 }
 
-fn open(shared: &Shared) -> Result<(Veil, String), Refusal> {
+fn open(shared: &Shared) -> Result<(Redacted, String), Refusal> {
     let (wiring, config) = (&shared.wiring, shared.config());
     let bytes = wiring.source.read().map_err(Refusal::broken)?;
-    let veil =
-        Veil::new(&wiring.source, &bytes, &wiring.platforms, &config.secrets).map_err(|error| {
+    let redacted = Redacted::new(&wiring.source, &bytes, &wiring.platforms, &config.secrets)
+        .map_err(|error| {
             Refusal::conflict(format!("mend the file on the server first: {error}"))
         })?;
-    Ok((veil, version(shared, &bytes)))
+    Ok((redacted, version(shared, &bytes)))
 }
 
 fn version(shared: &Shared, bytes: &[u8]) -> String {

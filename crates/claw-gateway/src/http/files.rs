@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, App, Refusal, changes::Caller, memory};
-use crate::{gateway::Shared, token};
+use crate::{state::Shared, token};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

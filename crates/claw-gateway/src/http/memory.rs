@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, App, Refusal};
-use crate::gateway::Shared;
+use crate::state::Shared;
 
 const HITS: usize = 20;
 

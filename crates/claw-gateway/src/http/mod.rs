@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::refusal::Refusal;
 use crate::{
-    gateway::Shared,
+    state::Shared,
     terminal::{Channel, MAX_REQUEST_BYTES},
 };
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Answer, App, PAGE, status};
-use crate::gateway::Shared;
+use crate::state::Shared;
 
 pub(super) async fn show(State(shared): App) -> Answer {
     let (config, health, engine) = (shared.config(), shared.health(), shared.engine.handle());

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, App, Refusal, access::is_let_in};
-use crate::{gateway::Shared, lock};
+use crate::{lock, state::Shared};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

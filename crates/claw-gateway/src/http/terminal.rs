@@ -18,14 +18,16 @@ pub(super) async fn follow(
     Extension(channel): Extension<Arc<Channel>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let seat = channel.open()?;
-    let lines =
-        futures::stream::unfold((seat, shared, headers), async |(mut seat, shared, headers)| {
+    let terminal = channel.open()?;
+    let lines = futures::stream::unfold(
+        (terminal, shared, headers),
+        async |(mut terminal, shared, headers)| {
             // A stream must not outlive the token that opened it.
-            let update = seat.next().await.filter(|_| is_let_in(&shared, &headers))?;
+            let update = terminal.next().await.filter(|_| is_let_in(&shared, &headers))?;
             let line = serde_json::to_string(&update).map(|json| json + "\n");
-            Some((line, (seat, shared, headers)))
-        });
+            Some((line, (terminal, shared, headers)))
+        },
+    );
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)))
 }
 

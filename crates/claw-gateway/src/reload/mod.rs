@@ -10,8 +10,8 @@ pub(crate) use self::watch::Watch;
 use crate::{
     StartError,
     config::{Config, ConfigError, Secrets, default_workspace},
-    gateway::{Live, Shared},
     lock,
+    state::{Live, Shared},
     wiring::Generation,
 };
 

@@ -18,7 +18,8 @@ use jiff::Timestamp;
 use tokio::{sync::mpsc, time::timeout};
 
 use super::{
-    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, accounts, seats::Seats,
+    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, accounts,
+    registry::Registry,
 };
 use crate::{config::Config, lock};
 
@@ -32,12 +33,12 @@ pub(crate) struct Channel {
     account: AccountId,
     shows_previews: bool,
     store: Arc<dyn Store>,
-    seats: Mutex<Seats>,
+    registry: Mutex<Registry>,
     ids: Ids,
 }
 
 /// An open terminal. Dropping it closes the terminal.
-pub(crate) struct Seat {
+pub(crate) struct OpenTerminal {
     channel: Arc<Channel>,
     terminal: u64,
     updates: mpsc::Receiver<Update>,
@@ -68,7 +69,7 @@ impl Channel {
         [(terminal, false), (console, true)].map(|(account, shows_previews)| {
             let ids = Ids::after(Id::default()).in_slot(store.node().map_or(0, |node| node.slot()));
             let store = Arc::clone(store);
-            Arc::new(Self { account, shows_previews, store, seats: Mutex::default(), ids })
+            Arc::new(Self { account, shows_previews, store, registry: Mutex::default(), ids })
         })
     }
 
@@ -96,21 +97,21 @@ impl Channel {
         Routes::new(rules.collect(), config.default_agent.clone())
     }
 
-    pub(crate) fn open(self: &Arc<Self>) -> Result<Seat, ChannelError> {
-        let (terminal, updates) = lock(&self.seats).open()?;
-        Ok(Seat { channel: Arc::clone(self), terminal, updates })
+    pub(crate) fn open(self: &Arc<Self>) -> Result<OpenTerminal, ChannelError> {
+        let (terminal, updates) = lock(&self.registry).open()?;
+        Ok(OpenTerminal { channel: Arc::clone(self), terminal, updates })
     }
 
     pub(crate) async fn say(&self, terminal: u64, say: Say) -> Result<Accepted, ChannelError> {
         let now = Timestamp::now();
         // The prefix keeps it from being read as a request id.
         let id = MessageId::from(format!("t{}", self.ids.next(now)));
-        let inbox = lock(&self.seats).ask(terminal, &id)?;
+        let inbox = lock(&self.registry).ask(terminal, &id)?;
         let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
         let message = Message::new(id.clone(), vec![Segment::text(say.text)]);
         let stored =
             self.submit(&*inbox, Event::new(address(&self.account), sender, now, message)).await;
-        lock(&self.seats).stored(terminal, &id, stored.as_ref().ok().copied());
+        lock(&self.registry).stored(terminal, &id, stored.as_ref().ok().copied());
         let request_id = stored?;
         // It may have settled before its request id was known here.
         self.look_up(request_id).await?;
@@ -119,7 +120,7 @@ impl Channel {
 
     /// Asks the store about each message that waits for its outcome, which another node may have reached.
     pub(crate) async fn look_for_outcomes(&self) {
-        let waiting = lock(&self.seats).waiting();
+        let waiting = lock(&self.registry).waiting();
         for request in waiting {
             // The engine reports a store that fails, and this is asked again.
             _ = self.look_up(request).await;
@@ -135,11 +136,11 @@ impl Channel {
     }
 
     pub(crate) fn confirm(&self, terminal: u64, message: &MessageId) -> Result<(), ChannelError> {
-        lock(&self.seats).confirm(terminal, message)
+        lock(&self.registry).confirm(terminal, message)
     }
 
     pub(crate) fn settled(&self, request: Id, verdict: &Verdict) {
-        lock(&self.seats).settled(request, verdict);
+        lock(&self.registry).settled(request, verdict);
     }
 
     async fn submit(&self, inbox: &dyn Inbox, event: Event) -> Result<Id, ChannelError> {
@@ -162,7 +163,7 @@ impl Channel {
         let record = self.store.record(request_id).await.map_err(|error| failed(&error))?;
         let job = record.ok_or_else(|| failed(&"its request is gone"))?.job;
         let preview = Update::Preview { request_id, agent: job.agent, text };
-        lock(&self.seats).preview(job.event.message_id(), preview);
+        lock(&self.registry).preview(job.event.message_id(), preview);
         Ok(())
     }
 }
@@ -180,13 +181,13 @@ impl Adapter for Channel {
         struct Stop<'a>(&'a Channel);
         impl Drop for Stop<'_> {
             fn drop(&mut self) {
-                lock(&self.0.seats).stop();
+                lock(&self.0.registry).stop();
             }
         }
 
         inbox.identify("claw".into());
         let _stop = Stop(self);
-        lock(&self.seats).start(inbox);
+        lock(&self.registry).start(inbox);
         stop.await;
     }
 
@@ -207,12 +208,12 @@ impl Adapter for Channel {
             choices: draft.choices.clone(),
         };
         let asked = cause.as_ref().map(|job| job.event.message_id());
-        let shown = lock(&self.seats).show(&id, asked, message);
+        let shown = lock(&self.registry).show(&id, asked, message);
         let (terminal, receipt) = shown.ok_or(SendError::NotConnected)?;
         if timeout(RECEIPT_TIMEOUT, receipt).await == Ok(Ok(())) {
             return Ok(Some(id));
         }
-        lock(&self.seats).close(terminal);
+        lock(&self.registry).close(terminal);
         Err(SendError::Unconfirmed("the terminal did not say that it showed the message".into()))
     }
 
@@ -240,16 +241,16 @@ impl Previews for Channel {
     }
 }
 
-impl Seat {
+impl OpenTerminal {
     /// Returns `None` once the gateway has closed the terminal.
     pub(crate) async fn next(&mut self) -> Option<Update> {
         self.updates.recv().await
     }
 }
 
-impl Drop for Seat {
+impl Drop for OpenTerminal {
     fn drop(&mut self) {
-        lock(&self.channel.seats).close(self.terminal);
+        lock(&self.channel.registry).close(self.terminal);
     }
 }
 
@@ -272,11 +273,11 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_terminal_that_gives_no_receipt_is_closed_and_its_message_is_unconfirmed() {
         let [channel, _] = Channel::both(&(Arc::new(SqlStore::in_memory().unwrap()) as _));
-        let (mut seat, began) = (channel.open().unwrap(), Instant::now());
+        let (mut terminal, began) = (channel.open().unwrap(), Instant::now());
         let sent = channel.send(&Chat::private(OPERATOR), &Draft::plain("hi"), "k").await;
         assert!(matches!(sent, Err(SendError::Unconfirmed(_))), "{sent:?}");
         assert_eq!(began.elapsed().as_secs(), 30);
-        let updates = [seat.next().await, seat.next().await, seat.next().await];
+        let updates = [terminal.next().await, terminal.next().await, terminal.next().await];
         assert!(matches!(
             updates,
             [Some(Update::Opened { .. }), Some(Update::Message { .. }), None]

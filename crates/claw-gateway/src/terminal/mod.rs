@@ -5,12 +5,10 @@
 
 mod channel;
 mod client;
-mod seats;
+mod registry;
 mod wire;
 
 use std::time::Duration;
-
-use claw_protocol::AccountId;
 
 pub(crate) use self::{
     channel::{Channel, ChannelError},
@@ -20,6 +18,8 @@ pub use self::{
     client::{Terminal, TerminalError},
     wire::{Accepted, Update},
 };
+
+pub use crate::config::built_in::accounts;
 
 /// The most terminals that may be open.
 pub const MAX_TERMINALS: usize = 16;
@@ -33,8 +33,3 @@ pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Returns `terminal:default` and `console:default`, the accounts that every gateway has.
-pub fn accounts() -> [AccountId; 2] {
-    ["terminal", "console"].map(|channel| AccountId::new(channel, "default"))
-}

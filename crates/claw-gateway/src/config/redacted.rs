@@ -8,18 +8,18 @@ use serde_json::Value;
 use super::{
     ConfigError, Source,
     env::variable,
-    error::Problem,
     schema,
     shape::Shape,
     source::decode,
     tree::{self, Kind, Node, shown_key},
     walk::url_password,
 };
+use crate::error::Problem;
 
 const MARK: &str = "<hidden:";
 
 /// One version of the file.
-pub(crate) struct Veil {
+pub(crate) struct Redacted {
     source: Source,
     schema: Value,
     known: Vec<Secret>,
@@ -29,9 +29,9 @@ pub(crate) struct Veil {
 }
 
 /// For each character of a text, whether it is to be hidden.
-struct Cover(Vec<bool>);
+struct Hidden(Vec<bool>);
 
-impl Veil {
+impl Redacted {
     /// Hides what the schema calls secret, what it does not know, and the `known` secrets wherever they stand.
     pub(crate) fn new(
         source: &Source,
@@ -40,22 +40,22 @@ impl Veil {
         known: &[Secret],
     ) -> Result<Self, ConfigError> {
         let (source, schema, known) = (source.clone(), schema(platforms), known.to_vec());
-        let mut veil = Self { source, schema, known, text: String::new(), hidden: Vec::new() };
-        let text = decode(bytes).map_err(|problem| veil.error(vec![problem]))?;
-        let cover = veil.cover(&text)?;
+        let mut redacted = Self { source, schema, known, text: String::new(), hidden: Vec::new() };
+        let text = decode(bytes).map_err(|problem| redacted.error(vec![problem]))?;
+        let to_hide = redacted.to_hide(&text)?;
         // A mark never spans lines, so that a problem's line is the same with marks as without.
         let chars: Vec<_> =
-            text.chars().zip(cover.0).map(|(c, hide)| (c, hide && !"\r\n".contains(c))).collect();
+            text.chars().zip(to_hide.0).map(|(c, hide)| (c, hide && !"\r\n".contains(c))).collect();
         for run in chars.chunk_by(|a, b| a.1 == b.1) {
             let piece: String = run.iter().map(|(c, _)| c).collect();
             if run[0].1 {
-                veil.hidden.push(piece.into());
-                veil.text += &format!("{MARK}{}>", veil.hidden.len());
+                redacted.hidden.push(piece.into());
+                redacted.text += &format!("{MARK}{}>", redacted.hidden.len());
             } else {
-                veil.text += &piece;
+                redacted.text += &piece;
             }
         }
-        Ok(veil)
+        Ok(redacted)
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -63,9 +63,9 @@ impl Veil {
     }
 
     /// Returns `edited` with what its marks stand for, unless a mark has been moved to where that would show.
-    pub(crate) fn lift(&self, edited: &str) -> Result<String, ConfigError> {
+    pub(crate) fn restore(&self, edited: &str) -> Result<String, ConfigError> {
         let mut pieces = edited.split(MARK);
-        let (mut text, mut lifted) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
+        let (mut text, mut restored) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
         let (mut line, mut at) = (1 + text.matches('\n').count(), text.chars().count());
         for piece in pieces {
             let found = piece.split_once('>').and_then(|(number, rest)| {
@@ -77,12 +77,12 @@ impl Veil {
             let unknown = || self.error(vec![Problem::new(line, "this mark stands for nothing")]);
             let (secret, rest) = found.ok_or_else(unknown)?;
             let end = at + secret.chars().count();
-            lifted.push((line, at..end));
+            restored.push((line, at..end));
             (line, at) = (line + rest.matches('\n').count(), end + rest.chars().count());
             text.extend([secret, rest]);
         }
-        let cover = self.cover(&text)?;
-        let bare = lifted.into_iter().filter(|(_, range)| !cover.hides(range.clone()));
+        let to_hide = self.to_hide(&text)?;
+        let bare = restored.into_iter().filter(|(_, range)| !to_hide.hides(range.clone()));
         let problems: Vec<_> = bare
             .map(|(line, _)| Problem::new(line, "a hidden value would show here; type it instead"))
             .collect();
@@ -95,17 +95,17 @@ impl Veil {
     }
 
     fn error(&self, problems: Vec<Problem>) -> ConfigError {
-        self.mask(ConfigError::new(&self.source, problems))
+        self.mask(ConfigError::new(self.source.path(), problems))
     }
 
-    fn cover(&self, text: &str) -> Result<Cover, ConfigError> {
+    fn to_hide(&self, text: &str) -> Result<Hidden, ConfigError> {
         let document = tree::parse(text.as_bytes());
         if !document.problems.is_empty() {
             return Err(self.error(document.problems));
         }
-        let (mut cover, shape) =
-            (Cover(vec![false; text.chars().count()]), Shape::new(&self.schema));
-        cover.value(&document.root, Some(shape));
+        let (mut to_hide, shape) =
+            (Hidden(vec![false; text.chars().count()]), Shape::new(&self.schema));
+        to_hide.value(&document.root, Some(shape));
 
         let mut keys = BTreeSet::new();
         shape.secret_keys(&mut keys);
@@ -119,14 +119,14 @@ impl Veil {
         let index = |byte| starts.partition_point(|start| *start < byte);
         for secret in remarked.chain(passwords).chain(known).filter(|it| !is_variable(it)) {
             for (byte, _) in text.match_indices(secret) {
-                cover.hide(index(byte)..index(byte + secret.len()));
+                to_hide.hide(index(byte)..index(byte + secret.len()));
             }
         }
-        Ok(cover)
+        Ok(to_hide)
     }
 }
 
-impl Cover {
+impl Hidden {
     /// Without a `shape`, the value is an unknown key's.
     fn value(&mut self, node: &Node, shape: Option<Shape<'_>>) {
         let forms = shape.map(Shape::forms).unwrap_or_default();
@@ -190,35 +190,40 @@ providers:
 agents: { list: [{ id: main, name: test-known }] }
 ";
 
-    fn veil(text: &str) -> Result<Veil, ConfigError> {
+    fn redacted(text: &str) -> Result<Redacted, ConfigError> {
         let source = Source::locate(Some("claw.yaml".into()), &|_| None);
-        Veil::new(&source, text.as_bytes(), &[], &["test-known".into()])
+        Redacted::new(&source, text.as_bytes(), &[], &["test-known".into()])
     }
 
     #[test]
     fn no_secret_shows_and_all_come_back() {
-        let veil = veil(FILE).unwrap();
-        assert!(!veil.text().contains("test-"), "{}", veil.text());
-        assert!(veil.text().contains("\"${KEY}\"") && veil.text().contains("log_level: info"));
-        let edited = veil.text().replace("info", "warn");
-        assert_eq!(veil.lift(&edited).unwrap(), FILE.replace("info", "warn"));
+        let redacted = redacted(FILE).unwrap();
+        assert!(!redacted.text().contains("test-"), "{}", redacted.text());
+        assert!(
+            redacted.text().contains("\"${KEY}\"") && redacted.text().contains("log_level: info")
+        );
+        let edited = redacted.text().replace("info", "warn");
+        assert_eq!(redacted.restore(&edited).unwrap(), FILE.replace("info", "warn"));
     }
 
     #[test]
     fn a_mark_cannot_be_moved_into_sight() {
-        let veil = veil("gateway: { token: test-token }").unwrap();
+        let redacted = redacted("gateway: { token: test-token }").unwrap();
         for (edited, problem) in [
             ("\nagents: { list: [{ id: <hidden:1> }] }", "2: a hidden value would show"),
             ("# <hidden:1>", "1: a hidden value would show"),
             ("gateway: { token: <hidden:2> }", "1: this mark stands for nothing"),
         ] {
-            assert!(veil.lift(edited).unwrap_err().to_string().contains(problem), "{edited}");
+            assert!(
+                redacted.restore(edited).unwrap_err().to_string().contains(problem),
+                "{edited}"
+            );
         }
     }
 
     #[test]
     fn a_file_that_cannot_be_parsed_is_not_shown() {
-        assert!(veil("gateway: { token: test-token").is_err());
-        assert!(veil("gateway: { token: test-one, token: test-two }").is_err());
+        assert!(redacted("gateway: { token: test-token").is_err());
+        assert!(redacted("gateway: { token: test-one, token: test-two }").is_err());
     }
 }

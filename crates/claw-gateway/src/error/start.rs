@@ -5,7 +5,7 @@ use std::{io, net::SocketAddr, path::PathBuf};
 use claw_protocol::adapter::SettingsError;
 use claw_store::StoreError;
 
-use crate::config::ConfigError;
+use super::ConfigError;
 
 /// Why a gateway did not start. Nothing was received or sent, and all that it had taken is given back.
 #[derive(Debug, thiserror::Error)]

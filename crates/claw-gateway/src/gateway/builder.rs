@@ -10,16 +10,17 @@ use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::Gateway;
 use crate::{
-    Endpoint, Gateway, StartError,
+    Endpoint, StartError,
     config::Source,
     database,
-    gateway::{Live, Shared},
-    hours::Hours,
+    hourly_stats::HourlyStats,
     logging::LogHandle,
+    mcp_servers::McpServers,
     metrics::Metrics,
     reload::{Reloader, Watch},
-    servers::Servers,
+    state::{Live, Shared},
     terminal::Channel,
     token,
     wiring::Wiring,
@@ -30,7 +31,7 @@ use crate::{
 pub struct GatewayBuilder(Wiring);
 
 impl GatewayBuilder {
-    pub(crate) fn new(source: Source) -> Self {
+    pub(super) fn new(source: Source) -> Self {
         let (platforms, tools) = (Vec::new(), Vec::new());
         Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
     }
@@ -88,7 +89,7 @@ impl GatewayBuilder {
         let endpoint = Endpoint::new(address, live.token.clone(), terminal_only);
         claim.iter().try_for_each(|claim| claim.publish(&endpoint))?;
 
-        let (metrics, hours) = (Arc::new(Metrics::new()), Arc::new(Hours::default()));
+        let (metrics, hours) = (Arc::new(Metrics::new()), Arc::new(HourlyStats::default()));
         let channels = Channel::both(&store);
         let observer = {
             let (metrics, hours, channels) =
@@ -103,7 +104,7 @@ impl GatewayBuilder {
                 }
             }
         };
-        let servers = Servers::default().next(&running.config);
+        let servers = McpServers::default().next(&running.config);
         let engine = Engine::builder(Arc::clone(&store)).observer(observer);
         let engine =
             engine.start(wiring.engine_config(&running, &servers, channels.each_ref())).await;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use claw_llm::{Embeddings, Providers};
 use claw_memory::{Embedder, MemoryError, Purpose};
 
-use crate::config::Env;
+use super::Env;
 
 /// Returns the model `name`, written as `provider/model`.
 pub(crate) fn remote(providers: &Providers, name: &str) -> Result<Arc<dyn Embedder>, String> {

@@ -2,12 +2,10 @@
 
 use std::{
     fmt::{self, Write as _},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use claw_protocol::Masker;
-
-use super::Source;
 
 /// Everything that is wrong with a config. It displays one problem a line, as `path/claw.yaml:LINE: ...`.
 #[derive(Clone, Debug)]
@@ -18,7 +16,7 @@ pub struct ConfigError {
 
 /// One mistake.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     line: Option<usize>,
     message: String,
 }
@@ -27,11 +25,11 @@ impl ConfigError {
     /// The most problems that are displayed. The rest are counted.
     pub const MAX_SHOWN: usize = 100;
 
-    pub(super) fn new(source: &Source, mut problems: Vec<Problem>) -> Self {
+    pub(crate) fn new(path: &Path, mut problems: Vec<Problem>) -> Self {
         // A mistake under an anchor or in inherited keys is met once for each use.
         problems.sort();
         problems.dedup();
-        Self { path: source.path().to_owned(), problems }
+        Self { path: path.to_owned(), problems }
     }
 
     /// Returns a list of `{line, message}`.
@@ -40,7 +38,7 @@ impl ConfigError {
     }
 
     /// Hides secrets that another crate's message quoted.
-    pub(super) fn masked(mut self, masker: &Masker) -> Self {
+    pub(crate) fn masked(mut self, masker: &Masker) -> Self {
         for problem in &mut self.problems {
             problem.message = masker.mask(&problem.message).into_owned();
         }
@@ -49,7 +47,7 @@ impl ConfigError {
 }
 
 impl Problem {
-    pub(super) fn new(line: impl Into<Option<usize>>, message: impl Into<String>) -> Self {
+    pub(crate) fn new(line: impl Into<Option<usize>>, message: impl Into<String>) -> Self {
         Self { line: line.into(), message: message.into() }
     }
 }

@@ -12,14 +12,14 @@ use tokio::sync::{mpsc, oneshot};
 use super::{ChannelError, MAX_TERMINALS, MAX_UNREAD, MAX_UNSETTLED, Update};
 
 #[derive(Default)]
-pub(super) struct Seats {
+pub(super) struct Registry {
     /// Present while the adapter runs.
     inbox: Option<Arc<dyn Inbox>>,
-    taken: BTreeMap<u64, Occupant>,
+    connections: BTreeMap<u64, Connection>,
     opened: u64,
 }
 
-struct Occupant {
+struct Connection {
     updates: mpsc::Sender<Update>,
     /// Its messages that have no outcome yet, with their request ids once those are known.
     asked: BTreeMap<MessageId, Option<Id>>,
@@ -27,9 +27,9 @@ struct Occupant {
     owed: Option<(MessageId, oneshot::Sender<()>)>,
 }
 
-impl Seats {
+impl Registry {
     pub(super) fn start(&mut self, inbox: Arc<dyn Inbox>) {
-        if !self.taken.is_empty() {
+        if !self.connections.is_empty() {
             inbox.link(Link::Up);
         }
         self.inbox = Some(inbox);
@@ -37,16 +37,17 @@ impl Seats {
 
     pub(super) fn stop(&mut self) {
         self.inbox = None;
-        self.taken.clear();
+        self.connections.clear();
     }
 
     pub(super) fn open(&mut self) -> Result<(u64, mpsc::Receiver<Update>), ChannelError> {
-        if self.taken.len() >= MAX_TERMINALS {
+        if self.connections.len() >= MAX_TERMINALS {
             return Err(ChannelError::TooManyTerminals);
         }
         self.opened += 1;
         let (terminal, (updates, unread)) = (self.opened, mpsc::channel(MAX_UNREAD));
-        self.taken.insert(terminal, Occupant { updates, asked: BTreeMap::new(), owed: None });
+        self.connections
+            .insert(terminal, Connection { updates, asked: BTreeMap::new(), owed: None });
         self.tell(terminal, Update::Opened { terminal });
         if let Some(inbox) = &self.inbox {
             inbox.link(Link::Up);
@@ -55,8 +56,8 @@ impl Seats {
     }
 
     pub(super) fn close(&mut self, terminal: u64) {
-        if self.taken.remove(&terminal).is_some()
-            && self.taken.is_empty()
+        if self.connections.remove(&terminal).is_some()
+            && self.connections.is_empty()
             && let Some(inbox) = &self.inbox
         {
             // It is no fault, so it has no reason.
@@ -71,7 +72,7 @@ impl Seats {
         message: &MessageId,
     ) -> Result<Arc<dyn Inbox>, ChannelError> {
         let inbox = self.inbox.clone().ok_or(ChannelError::Stopped)?;
-        let asked = &mut self.taken.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.asked;
+        let asked = &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.asked;
         if asked.len() >= MAX_UNSETTLED {
             return Err(ChannelError::TooManyMessages);
         }
@@ -81,22 +82,22 @@ impl Seats {
 
     /// Notes the request that `message` became, or forgets a message that was not stored.
     pub(super) fn stored(&mut self, terminal: u64, message: &MessageId, request: Option<Id>) {
-        if let Some(occupant) = self.taken.get_mut(&terminal) {
+        if let Some(connection) = self.connections.get_mut(&terminal) {
             match request {
-                Some(_) => occupant.asked.insert(message.clone(), request),
-                None => occupant.asked.remove(message),
+                Some(_) => connection.asked.insert(message.clone(), request),
+                None => connection.asked.remove(message),
             };
         }
     }
 
     pub(super) fn waiting(&self) -> Vec<Id> {
-        self.taken.values().flat_map(|it| it.asked.values().flatten()).copied().collect()
+        self.connections.values().flat_map(|it| it.asked.values().flatten()).copied().collect()
     }
 
     /// Tells the terminal that waits for this outcome, if one does, and only once.
     pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) {
-        let waiter = self.taken.iter_mut().find_map(|(terminal, occupant)| {
-            let mut settled = occupant.asked.extract_if(.., |_, id| *id == Some(request_id));
+        let waiter = self.connections.iter_mut().find_map(|(terminal, connection)| {
+            let mut settled = connection.asked.extract_if(.., |_, id| *id == Some(request_id));
             settled.next().map(|_| *terminal)
         });
         if let Some(terminal) = waiter {
@@ -111,24 +112,27 @@ impl Seats {
         cause: Option<&MessageId>,
         message: Update,
     ) -> Option<(u64, oneshot::Receiver<()>)> {
-        let (terminal, occupant) = self.asker(cause)?;
+        let (terminal, connection) = self.asker(cause)?;
         let (confirm, receipt) = oneshot::channel();
-        occupant.owed = Some((message_id.clone(), confirm));
+        connection.owed = Some((message_id.clone(), confirm));
         self.tell(terminal, message).then_some((terminal, receipt))
     }
 
     /// A terminal that is behind is spared a preview, since a later update says more.
     pub(super) fn preview(&mut self, cause: &MessageId, preview: Update) {
-        if let Some((terminal, occupant)) = self.asker(Some(cause))
-            && occupant.updates.capacity() > MAX_UNREAD / 2
+        if let Some((terminal, connection)) = self.asker(Some(cause))
+            && connection.updates.capacity() > MAX_UNREAD / 2
         {
             self.tell(terminal, preview);
         }
     }
 
-    fn asker(&mut self, cause: Option<&MessageId>) -> Option<(u64, &mut Occupant)> {
-        let asked = |it: &Occupant| cause.is_some_and(|id| it.asked.contains_key(id));
-        self.taken.iter_mut().min_by_key(|(_, it)| !asked(it)).map(|(terminal, it)| (*terminal, it))
+    fn asker(&mut self, cause: Option<&MessageId>) -> Option<(u64, &mut Connection)> {
+        let asked = |it: &Connection| cause.is_some_and(|id| it.asked.contains_key(id));
+        self.connections
+            .iter_mut()
+            .min_by_key(|(_, it)| !asked(it))
+            .map(|(terminal, it)| (*terminal, it))
     }
 
     pub(super) fn confirm(
@@ -136,14 +140,15 @@ impl Seats {
         terminal: u64,
         message: &MessageId,
     ) -> Result<(), ChannelError> {
-        let owed = &mut self.taken.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.owed;
+        let owed = &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.owed;
         let (_, confirm) = owed.take_if(|(id, _)| id == message).ok_or(ChannelError::NoMessage)?;
         confirm.send(()).map_err(|()| ChannelError::NoMessage)
     }
 
     /// Closes a terminal that has stopped reading, rather than let it miss an update.
     fn tell(&mut self, terminal: u64, update: Update) -> bool {
-        let told = self.taken.get(&terminal).is_some_and(|it| it.updates.try_send(update).is_ok());
+        let told =
+            self.connections.get(&terminal).is_some_and(|it| it.updates.try_send(update).is_ok());
         if !told {
             self.close(terminal);
         }
@@ -157,10 +162,11 @@ mod tests {
 
     #[test]
     fn a_terminal_that_stops_reading_is_closed_and_the_next_one_is_used() {
-        let mut seats = Seats::default();
-        let ((deaf, _unread), (other, _updates)) = (seats.open().unwrap(), seats.open().unwrap());
+        let mut registry = Registry::default();
+        let ((deaf, _unread), (other, _updates)) =
+            (registry.open().unwrap(), registry.open().unwrap());
         let update = || Update::Opened { terminal: 0 };
-        let mut show = || seats.show(&"1".into(), None, update()).map(|(terminal, _)| terminal);
+        let mut show = || registry.show(&"1".into(), None, update()).map(|(terminal, _)| terminal);
         assert!((1..MAX_UNREAD).all(|_| show() == Some(deaf)));
         assert_eq!([show(), show()], [None, Some(other)]);
     }

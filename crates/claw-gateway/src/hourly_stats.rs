@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::lock;
 
 #[derive(Default)]
-pub(crate) struct Hours(Mutex<BTreeMap<(Timestamp, Figure), u64>>);
+pub(crate) struct HourlyStats(Mutex<BTreeMap<(Timestamp, Figure), u64>>);
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum Figure {
@@ -29,7 +29,7 @@ pub(crate) struct Hour {
     p95_ms: Option<u64>,
 }
 
-impl Hours {
+impl HourlyStats {
     pub(crate) fn count(&self, report: &Report<'_>, now: Timestamp) {
         let add =
             |figure, amount| *lock(&self.0).entry((hour_of(now), figure)).or_default() += amount;
@@ -142,14 +142,14 @@ mod tests {
 
     #[tokio::test]
     async fn figures_outlast_the_process_and_stay_in_their_hour() {
-        let (store, hours) = (SqlStore::in_memory().unwrap(), Hours::default());
+        let (store, hours) = (SqlStore::in_memory().unwrap(), HourlyStats::default());
         let replied = Settled { id: Id::default(), verdict: Outcome::Replied.into() };
         for ms in [120, 180, 950, 4100] {
             let report = Report::Settled(&replied, Duration::from_millis(ms));
             hours.count(&report, "2027-01-04T23:59:00Z".parse().unwrap());
         }
         hours.save(&store).await.unwrap();
-        let day = Hours::default()
+        let day = HourlyStats::default()
             .last_day(&store, "2027-01-05T00:01:00Z".parse().unwrap())
             .await
             .unwrap();

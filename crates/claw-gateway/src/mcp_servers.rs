@@ -1,9 +1,9 @@
 //! The MCP servers of one config.
 
 #[cfg(not(feature = "mcp"))]
-pub(crate) use self::absent::Servers;
+pub(crate) use self::absent::McpServers;
 #[cfg(feature = "mcp")]
-pub(crate) use self::present::Servers;
+pub(crate) use self::present::McpServers;
 
 #[cfg(feature = "mcp")]
 mod present {
@@ -20,12 +20,12 @@ mod present {
     use crate::config::Config;
 
     #[derive(Clone, Default)]
-    pub(crate) struct Servers {
+    pub(crate) struct McpServers {
         by_name: BTreeMap<String, Arc<Server>>,
         masker: Masker,
     }
 
-    impl Servers {
+    impl McpServers {
         /// Returns the servers of `config`. Those that are here with the same settings are kept, and the rest start.
         pub(crate) fn next(&self, config: &Config) -> Self {
             let by_name = config.tools.servers.iter().map(|(name, settings)| {
@@ -81,9 +81,9 @@ mod absent {
     use crate::config::Config;
 
     #[derive(Clone, Default)]
-    pub(crate) struct Servers {}
+    pub(crate) struct McpServers {}
 
-    impl Servers {
+    impl McpServers {
         pub(crate) fn next(&self, _: &Config) -> Self {
             Self {}
         }

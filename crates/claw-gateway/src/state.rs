@@ -1,0 +1,84 @@
+//! The state that a gateway shares with its HTTP API and its background tasks.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
+
+use claw_agent::{Engine, Health};
+use claw_protocol::Secret;
+use claw_store::Store;
+use claw_world::Worlds;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    DataDir, Endpoint,
+    config::Config,
+    data_dir::Claim,
+    hourly_stats::HourlyStats,
+    lock,
+    mcp_servers::McpServers,
+    metrics::Metrics,
+    terminal::{self, Channel},
+    wiring::Wiring,
+};
+
+/// What the HTTP API and the background tasks work with.
+pub(crate) struct Shared {
+    pub(crate) engine: Engine,
+    pub(crate) worlds: Worlds,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) terminal: Arc<Channel>,
+    pub(crate) console: Arc<Channel>,
+    pub(crate) hours: Arc<HourlyStats>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) folder: DataDir,
+    /// Absent while another node has the folder.
+    pub(crate) claim: Mutex<Option<Claim>>,
+    pub(crate) address: SocketAddr,
+    pub(crate) wiring: Wiring,
+    pub(crate) live: Mutex<Live>,
+    pub(crate) servers: Mutex<McpServers>,
+    pub(crate) stopping: CancellationToken,
+}
+
+/// The part of that which a reload changes.
+pub(crate) struct Live {
+    pub(crate) token: Secret,
+    pub(crate) config: Arc<Config>,
+    /// Why the file's present contents are not in force.
+    pub(crate) reload_error: Option<String>,
+}
+
+impl Shared {
+    pub(crate) fn endpoint(&self, live: &Live) -> Endpoint {
+        Endpoint::new(self.address, live.token.clone(), self.wiring.terminal_only)
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        Arc::clone(&lock(&self.live).config)
+    }
+
+    pub(crate) fn token(&self) -> Secret {
+        lock(&self.live).token.clone()
+    }
+
+    /// The terminal and the console are left out, since it is no fault that nobody has one open.
+    pub(crate) fn health(&self) -> Health {
+        let mut health = self.engine.health();
+        let is_platform = |id: &_| !terminal::accounts().contains(id);
+        health.accounts.retain(|id, _| is_platform(id));
+        health.nodes.iter_mut().for_each(|node| node.accounts.retain(is_platform));
+        health
+    }
+}
+
+impl Live {
+    pub(crate) fn new(config: &Config, spare_token: &Secret) -> Self {
+        Self {
+            token: config.gateway.token.as_ref().unwrap_or(spare_token).clone(),
+            config: Arc::new(config.clone()),
+            reload_error: None,
+        }
+    }
+}
