@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod open_files;
 mod output;
 mod signals;
 

@@ -72,13 +72,17 @@ impl DataDir {
         &self.path
     }
 
-    /// Opens the store, if there is one.
+    /// Opens the store, if there is one. It fails if only the write-ahead log of a SQLite store is left.
     pub async fn store(&self) -> Result<Option<SqlStore>, StartError> {
         if self.is_shared() {
             return self.create_store().await.map(Some);
         }
         let path = self.path.join(STORE);
-        path.try_exists().map_err(blame(&path))?.then(|| self.open_store()).transpose()
+        if path.try_exists().map_err(blame(&path))? {
+            return self.open_store().map(Some);
+        }
+        SqlStore::check_files(&path).map_err(|error| self.store_error(error))?;
+        Ok(None)
     }
 
     /// Opens the store, creating it and the folder for their owner alone if need be.
@@ -92,8 +96,9 @@ impl DataDir {
             return database::open(url, node).await.map_err(StartError::Database);
         }
         self.create()?;
-        // The folder may be an older one that others can enter. SQLite gives its side files this file's mode.
         let path = self.path.join(STORE);
+        SqlStore::check_files(&path).map_err(|error| self.store_error(error))?;
+        // Others may be able to enter a folder that existed already. SQLite gives its side files this file's mode.
         match owner_only().create_new(true).open(&path).map(drop) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
             _ => self.open_store(),

@@ -135,4 +135,11 @@ pub trait Store: Archive {
     fn node(&self) -> Option<Arc<dyn Node>> {
         None
     }
+
+    /// Describes the first corruption that any read or write has met since the store was opened.
+    ///
+    /// Other calls may go on working, so this is how health learns of it. It does no I/O.
+    fn damage(&self) -> Option<String> {
+        None
+    }
 }

@@ -8,11 +8,11 @@ use claw_gateway::doctor::{self, Finding};
 use futures::StreamExt as _;
 
 use super::check::warn_of_models;
-use crate::{Context, output};
+use crate::{Context, open_files, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How long each model, account and MCP server may take to answer
+    /// How long each model, account and MCP server may take to answer, and the store to be checked
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: u64,
 }
@@ -24,6 +24,10 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let state =
         if source.path().exists() { "is valid" } else { "does not exist, so the defaults apply" };
     good(format_args!("config: {} {state}", source.path().display()))?;
+
+    if let Some(warning) = open_files::raise_limit() {
+        output::print_marked("warn", AnsiColor::Yellow, format_args!("system: {warning}"))?;
+    }
 
     let patience = Duration::from_secs(args.timeout);
     let mut findings = pin!(doctor::examine(&config, source, platforms, patience).await);

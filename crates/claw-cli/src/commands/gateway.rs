@@ -14,7 +14,7 @@ use claw_gateway::{
 use claw_store::StoreError;
 
 use crate::{
-    Context, output,
+    Context, open_files, output,
     signals::{INTERRUPTED, Signals},
 };
 
@@ -23,7 +23,12 @@ const RETRY: Duration = Duration::from_millis(500);
 pub(super) async fn run(context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let log = logging::init(LogLevel::default(), LogFormat::default());
+    let low_limit = open_files::raise_limit();
     let mut gateway = context.gateway(log.clone()).start().await?;
+    // This is logged only after the start, which applies the configured format.
+    if let Some(warning) = low_limit {
+        tracing::warn!("{warning}");
+    }
     loop {
         show_the_way_in(&gateway);
         tokio::select! {

@@ -5,6 +5,7 @@ mod models;
 mod probe;
 mod running;
 mod servers;
+mod store;
 mod tools;
 mod workspaces;
 
@@ -50,7 +51,8 @@ pub async fn examine<'a>(
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
-    let nodes = nodes(config, &mut findings).await;
+    let (nodes, store_trial) = store::trial(&config.data_dir(), patience).await;
+    trials.push(store_trial);
     match Health::ask(config, patience).await {
         Ok(Some(health)) => {
             outcomes = ready(health.servers(config)).boxed_local();
@@ -107,23 +109,6 @@ impl Finding {
     fn bad(subject: impl ToString, detail: impl ToString, remedy: impl ToString) -> Self {
         Self { remedy: Some(remedy.to_string()), ..Self::good(subject, detail) }
     }
-}
-
-/// Tries PostgreSQL, if the store is there, and returns how many nodes run on it.
-async fn nodes(config: &Config, findings: &mut Vec<Finding>) -> usize {
-    let Some(url) = &config.gateway.store else { return 0 };
-    let nodes = async { crate::database::open(url, None).await?.nodes().await }.await;
-    findings.push(match &nodes {
-        Ok(names) => {
-            Finding::good("store", format!("PostgreSQL answers; nodes: [{}]", names.join(", ")))
-        }
-        Err(error) => Finding::bad(
-            "store",
-            error,
-            "check gateway.store, and that the database exists and is running",
-        ),
-    });
-    nodes.map_or(0, |names| names.len())
 }
 
 fn secrets_file(config: &Source) -> Option<Finding> {

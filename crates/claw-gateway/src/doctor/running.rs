@@ -24,6 +24,9 @@ pub(super) struct Health {
     memory_errors: BTreeMap<String, String>,
     store_error: Option<String>,
     reload_error: Option<String>,
+    /// A gateway of an earlier release does not send these.
+    #[serde(default)]
+    problems: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +96,11 @@ impl Health {
                 Finding::good("gateway", "runs, and speaks for its accounts and MCP servers")
             }
         }];
+        for problem in self.problems {
+            let remedy =
+                "look for the cause in the gateway's log, and restart the gateway if it lasts";
+            findings.push(Finding::bad("gateway", problem, remedy));
+        }
         findings.extend(config.accounts.iter().map(|account| {
             let id = account.settings.id();
             accounts::finding(

@@ -2,6 +2,7 @@
 
 mod columns;
 mod copy;
+mod damage;
 mod db;
 mod erase;
 mod memories;
@@ -51,6 +52,14 @@ impl SqlStore {
     /// Returns the names of the nodes that work on this store now. A SQLite file has none.
     pub async fn nodes(&self) -> Result<Vec<String>, StoreError> {
         on_backend!(self, backend => backend.nodes().await)
+    }
+
+    /// Reads the whole store, and fails with [`StoreError::Unreadable`] if it is corrupt.
+    ///
+    /// SQLite checks every page and index, and this store's other calls wait meanwhile. PostgreSQL has no such check
+    /// built in, so there every row is read, and the indexes are not checked.
+    pub async fn check_integrity(&self) -> Result<(), StoreError> {
+        on_backend!(self, backend => backend.check_integrity().await)
     }
 
     /// Runs `call` on a connection of its own, off the async threads.
@@ -230,6 +239,10 @@ impl Store for SqlStore {
 
     fn node(&self) -> Option<Arc<dyn Node>> {
         on_backend!(self, backend => backend.node())
+    }
+
+    fn damage(&self) -> Option<String> {
+        on_backend!(self, backend => backend.damage().get())
     }
 }
 

@@ -269,3 +269,44 @@ async fn a_write_waits_only_so_long_for_a_lock_and_can_be_made_again() {
     store.commit(count()).await.unwrap();
     assert_eq!(store.counts(Date::ZERO, vec!["tokens".into()]).await.unwrap(), [1]);
 }
+
+#[tokio::test]
+async fn only_a_reference_to_a_missing_node_means_eviction() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let store = SqlStore::join(&url, "a").await.unwrap();
+    server.sql(
+        &url,
+        "CREATE TABLE allowed (key TEXT COLLATE \"C\" PRIMARY KEY);
+         ALTER TABLE counters ADD FOREIGN KEY (key) REFERENCES allowed",
+    );
+    let error = store.commit(count()).await.unwrap_err();
+    assert!(
+        matches!(&error, StoreError::Unreadable(why) if why.contains("foreign key")),
+        "{error}"
+    );
+    assert_eq!(store.damage(), None);
+
+    server.sql(&url, "DELETE FROM nodes");
+    assert_eq!(store.commit(count()).await, Err(StoreError::Evicted));
+    let acquired = store.node().unwrap().acquire(vec![Lease::named("test", 1)], 1).await;
+    assert_eq!(acquired, Err(StoreError::Evicted));
+}
+
+#[tokio::test]
+async fn corruption_that_the_server_reports_is_remembered() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let store = SqlStore::connect(&url).await.unwrap();
+    store.commit(job().1).await.unwrap();
+    assert_eq!(store.check_integrity().await, Ok(()));
+    server.sql(
+        &url,
+        "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS
+             $$ BEGIN RAISE data_corrupted USING MESSAGE = 'invalid page'; END $$;
+         CREATE TRIGGER fail BEFORE INSERT ON counters EXECUTE FUNCTION fail()",
+    );
+    store.commit(count()).await.unwrap_err();
+    store.document("healthy").await.unwrap();
+    assert!(store.damage().unwrap().contains("invalid page"));
+}

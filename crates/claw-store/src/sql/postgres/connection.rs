@@ -1,7 +1,8 @@
 //! PostgreSQL as the queries see it.
 
 use std::{
-    borrow::Cow, cell::Cell, collections::BTreeSet, error::Error as _, pin::pin, time::Duration,
+    borrow::Cow, cell::Cell, collections::BTreeSet, error::Error as _, pin::pin, sync::Arc,
+    time::Duration,
 };
 
 use deadpool_postgres::Object;
@@ -9,13 +10,16 @@ use futures::TryStreamExt as _;
 use tokio::{runtime::Handle, time::timeout};
 use tokio_postgres::{
     Error, RowStream,
-    error::SqlState,
+    error::{DbError, SqlState},
     types::{ToSql, Type},
 };
 
 use crate::{
     StoreError,
-    sql::db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+    sql::{
+        damage::Damage,
+        db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+    },
 };
 
 /// How long the database may take to answer, after which the connection is given up.
@@ -24,20 +28,26 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// that wait for one lock would each get it in turn, and each keep it for that long.
 const LOCK_PATIENCE: &str = "3s";
 
+/// The tables that refer to a row of `nodes`, each with the name that PostgreSQL gives that foreign key.
+const NODE_REFERENCES: [(&str, &str); 2] =
+    [("leases", "leases_node_fkey"), ("receipts", "receipts_node_fkey")];
+
 /// A connection of the pool, on a blocking thread.
 pub(super) struct Connection {
     /// Present until it is dropped.
     client: Option<Object>,
     runtime: Handle,
+    damage: Arc<Damage>,
     in_transaction: Cell<bool>,
     is_broken: Cell<bool>,
 }
 
 impl Connection {
-    pub(super) fn new(client: Object, runtime: Handle) -> Self {
+    pub(super) fn new(client: Object, runtime: Handle, damage: Arc<Damage>) -> Self {
         Self {
             client: Some(client),
             runtime,
+            damage,
             in_transaction: false.into(),
             is_broken: false.into(),
         }
@@ -49,7 +59,7 @@ impl Connection {
             client.ok_or_else(|| StoreError::Unavailable("the connection is lost".into()))?;
         let answer = self.runtime.block_on(async { timeout(PATIENCE, call(client)).await });
         self.is_broken.set(answer.is_err());
-        Ok(answer.map_err(|_| silence())??)
+        checked(answer.map_err(|_| silence())?, &self.damage)
     }
 
     /// Takes more locks for the transaction. All writers must take theirs in the same stages.
@@ -76,7 +86,7 @@ impl Connection {
     fn finish(&self, rows: RowStream, visit: Visit<'_>) -> Result<usize> {
         let mut rows = pin!(rows);
         while let Some(row) = self.wait(async |_| rows.try_next().await)? {
-            visit(&row)?;
+            self.damage.visit_row(&row, visit)?;
         }
         Ok(rows.rows_affected().unwrap_or(0) as usize)
     }
@@ -147,8 +157,7 @@ impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
         let why = describe(&error);
         match error.code() {
-            // Only what belongs to a node refers to another row.
-            Some(&SqlState::FOREIGN_KEY_VIOLATION) => Self::Evicted,
+            _ if error.as_db_error().is_some_and(is_eviction) => Self::Evicted,
             Some(&SqlState::UNIQUE_VIOLATION) => Self::Conflict(why),
             // Wrong data, and values too large for an index.
             Some(code)
@@ -161,7 +170,24 @@ impl From<Error> for StoreError {
     }
 }
 
-/// A server's details are left out, since they quote the row.
+/// Converts an error of PostgreSQL's, and records it in `damage` if it means corruption.
+pub(super) fn checked<T>(result: Result<T, Error>, damage: &Damage) -> Result<T> {
+    if let Err(error) = &result
+        && let Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) = error.code()
+    {
+        damage.record(describe(error));
+    }
+    Ok(result?)
+}
+
+/// Returns whether a write was refused because its node's row is gone. An operator may add other foreign keys.
+fn is_eviction(error: &DbError) -> bool {
+    let reference = error.table().zip(error.constraint());
+    *error.code() == SqlState::FOREIGN_KEY_VIOLATION
+        && reference.is_some_and(|reference| NODE_REFERENCES.contains(&reference))
+}
+
+/// Describes `error`. A server's details are left out, since they quote the row.
 pub(super) fn describe(error: &Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),

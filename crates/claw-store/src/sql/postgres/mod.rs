@@ -12,8 +12,9 @@ use tokio::time::sleep;
 use self::{connection::Connection, node::Member, server::Server};
 use super::{
     Backend, SqlStore,
+    damage::Damage,
     db::{Access, Db, Result, values},
-    write,
+    migrate, write,
 };
 use crate::{Batch, Change, Node, Settled, StoreError};
 
@@ -122,6 +123,19 @@ impl Postgres {
 
     pub(super) async fn changed_elsewhere(&self) -> Result<bool> {
         Ok(true)
+    }
+
+    pub(super) async fn check_integrity(&self) -> Result<()> {
+        for table in migrate::tables() {
+            // Turning a row into text reads all of it, even the values that are stored outside its page.
+            let sql = format!("SELECT count(whole::text) FROM {table} AS whole");
+            self.call(move |db| db.run(&sql, &[])).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn damage(&self) -> &Damage {
+        &self.server.damage
     }
 
     pub(super) async fn nodes(&self) -> Result<Vec<String>> {

@@ -18,7 +18,7 @@ use tokio::{
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::{
-    connection::{escape, silence, unescape},
+    connection::{checked, escape, silence, unescape},
     server::{CONNECT_TIMEOUT, SET_UP, Server, misconfigured},
 };
 use crate::{
@@ -261,7 +261,7 @@ impl State {
                 published = status;
             }
             if step == Step::Renew && since.elapsed() >= GRACE {
-                for row in soon(async { Ok(client.query(EVICT, &[]).await?) }).await? {
+                for row in soon(self.evict_silent_nodes(&client)).await? {
                     tracing::warn!(
                         node = row.try_get::<_, &str>(0)?,
                         "a node has gone silent, and its work is taken over"
@@ -306,16 +306,21 @@ impl State {
             *open.first().unwrap_or(next)
         };
         let (asked, term) = (Instant::now(), TERM.as_millis() as i64);
-        let row = client.query_opt(RENEW, &[&self.id, &term, &status, &oldest]).await?;
+        let row = client.query_opt(RENEW, &[&self.id, &term, &status, &oldest]).await;
+        let row = checked(row, &self.server.damage)?;
         let renewed = (asked, time(row.ok_or(StoreError::Evicted)?.try_get(0)?)?);
         self.term.send_modify(|term| (term.renewed, term.trouble) = (renewed, None));
         Ok(())
     }
 
+    /// Returns a row with the name of each node that was evicted.
+    async fn evict_silent_nodes(&self, client: &Client) -> Result<Vec<tokio_postgres::Row>> {
+        checked(client.query(EVICT, &[]).await, &self.server.damage)
+    }
+
     async fn look_around(&self, client: &Client) -> Result<()> {
-        let rows = client
-            .query("SELECT name, status FROM nodes WHERE id <> $1 ORDER BY name", &[&self.id])
-            .await?;
+        let sql = "SELECT name, status FROM nodes WHERE id <> $1 ORDER BY name";
+        let rows = checked(client.query(sql, &[&self.id]).await, &self.server.damage)?;
         let peer = |row: &tokio_postgres::Row| {
             Ok(Peer { name: row.try_get(0)?, status: serde_json::from_str(row.try_get(1)?)? })
         };

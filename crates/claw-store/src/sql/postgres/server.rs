@@ -12,6 +12,7 @@ use super::{connection::Connection, tls::Trust};
 use crate::{
     SqlStore, StoreError,
     sql::{
+        damage::Damage,
         db::Result,
         migrate::{FORMAT, pending},
     },
@@ -35,6 +36,7 @@ const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
 pub(super) struct Server {
     pub(super) config: Config,
     pub(super) tls: MakeRustlsConnect,
+    pub(super) damage: Arc<Damage>,
     pool: Pool,
 }
 
@@ -56,7 +58,8 @@ impl Server {
             .wait_timeout(Some(POOL_TIMEOUT))
             .create_timeout(Some(CONNECT_TIMEOUT * 2))
             .runtime(Runtime::Tokio1);
-        let server = Self { config, tls, pool: pool.build().map_err(misconfigured)? };
+        let pool = pool.build().map_err(misconfigured)?;
+        let server = Self { config, tls, damage: Arc::default(), pool };
         server.migrate().await?;
         Ok(Arc::new(server))
     }
@@ -66,9 +69,9 @@ impl Server {
         &self,
         call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (client, runtime) = (self.pool.get().await?, Handle::current());
-        let done =
-            tokio::task::spawn_blocking(move || call(&Connection::new(client, runtime))).await;
+        let client = self.pool.get().await?;
+        let connection = Connection::new(client, Handle::current(), Arc::clone(&self.damage));
+        let done = tokio::task::spawn_blocking(move || call(&connection)).await;
         done.map_err(|error| StoreError::Unavailable(error.to_string()))?
     }
 

@@ -1,22 +1,67 @@
 //! SQLite as the queries see it.
 
-use rusqlite::{CachedStatement, Connection, ErrorCode, types::ValueRef};
+use std::sync::Arc;
+
+use rusqlite::{CachedStatement, ErrorCode, types::ValueRef};
 
 use crate::{
     StoreError,
-    sql::db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+    sql::{
+        damage::Damage,
+        db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+    },
 };
+
+/// A connection that records the corruption that its statements meet.
+pub(super) struct Connection {
+    inner: rusqlite::Connection,
+    damage: Arc<Damage>,
+}
+
+impl Connection {
+    pub(super) fn new(inner: rusqlite::Connection, damage: Arc<Damage>) -> Self {
+        Self { inner, damage }
+    }
+
+    pub(super) fn is_in_transaction(&self) -> bool {
+        !self.inner.is_autocommit()
+    }
+
+    fn prepare(&self, sql: &str, values: &[&dyn AsValue]) -> rusqlite::Result<CachedStatement<'_>> {
+        let mut statement = self.inner.prepare_cached(sql)?;
+        for (value, number) in values.iter().zip(1_usize..) {
+            match value.as_value() {
+                Value::Integer(integer) => statement.raw_bind_parameter(number, integer),
+                Value::Text(text) => statement.raw_bind_parameter(number, text.as_deref()),
+                Value::Bytes(bytes) => statement.raw_bind_parameter(number, &*bytes),
+            }?;
+        }
+        Ok(statement)
+    }
+
+    /// Converts an error of SQLite's, and records it if it means corruption.
+    fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
+        if let Err(error) = &result
+            && let Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) =
+                error.sqlite_error_code()
+        {
+            self.damage.record(error);
+        }
+        Ok(result?)
+    }
+}
 
 impl Db for Connection {
     fn run(&self, sql: &str, values: &[&dyn AsValue]) -> Result<usize> {
-        Ok(bound(self, sql, values)?.raw_execute()?)
+        let mut statement = self.checked(self.prepare(sql, values))?;
+        self.checked(statement.raw_execute())
     }
 
     fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()> {
-        let mut statement = bound(self, sql, values)?;
+        let mut statement = self.checked(self.prepare(sql, values))?;
         let mut rows = statement.raw_query();
-        while let Some(row) = rows.next()? {
-            visit(row)?;
+        while let Some(row) = self.checked(rows.next())? {
+            self.damage.visit_row(row, visit)?;
         }
         Ok(())
     }
@@ -51,22 +96,6 @@ impl Row for rusqlite::Row<'_> {
     fn columns(&self) -> usize {
         self.as_ref().column_count()
     }
-}
-
-fn bound<'a>(
-    db: &'a Connection,
-    sql: &str,
-    values: &[&dyn AsValue],
-) -> Result<CachedStatement<'a>> {
-    let mut statement = db.prepare_cached(sql)?;
-    for (value, number) in values.iter().zip(1_usize..) {
-        match value.as_value() {
-            Value::Integer(integer) => statement.raw_bind_parameter(number, integer),
-            Value::Text(text) => statement.raw_bind_parameter(number, text.as_deref()),
-            Value::Bytes(bytes) => statement.raw_bind_parameter(number, &*bytes),
-        }?;
-    }
-    Ok(statement)
 }
 
 impl From<rusqlite::Error> for StoreError {

@@ -1,6 +1,9 @@
 //! The store for one node: a single SQLite file.
 
 mod connection;
+#[cfg(test)]
+mod tests;
+mod wal;
 mod worker;
 
 use std::{
@@ -17,6 +20,7 @@ use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
 use self::worker::Worker;
 use super::{
     Backend, SqlStore,
+    damage::Damage,
     db::{Db, Result},
     migrate::{FORMAT, pending},
 };
@@ -24,6 +28,8 @@ use crate::{Batch, Node, Settled, StoreError};
 
 pub(super) struct Sqlite {
     worker: Arc<Worker>,
+    damage: Arc<Damage>,
+    /// SQLite's `data_version` at the last look. Another connection's commit changes it.
     data_version: AtomicI64,
 }
 
@@ -31,8 +37,17 @@ impl SqlStore {
     /// Opens the SQLite file at `path`, creating or migrating it as needed. This blocks.
     ///
     /// The file is in WAL mode and synced at every commit. Other processes may open it too, as `claw why` does.
+    /// Files that fail [`check_files`](Self::check_files) are refused and left as they are.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
+        Self::check_files(path)?;
         Sqlite::set_up(Connection::open(path)?, true)
+    }
+
+    /// Fails if the SQLite file at `path` is missing, empty or cut short, while its write-ahead log has content.
+    ///
+    /// Call it before taking a missing file to mean that nothing was ever stored. It changes nothing, and blocks.
+    pub fn check_files(path: &Path) -> Result<(), StoreError> {
+        wal::check(path)
     }
 
     /// Opens a store that lasts as long as the value does, for tests and examples.
@@ -43,6 +58,8 @@ impl SqlStore {
 
 impl Sqlite {
     fn set_up(mut db: Connection, is_on_disk: bool) -> Result<SqlStore> {
+        // If the file turns out to be unusable, closing it must not move the WAL into it and delete the WAL.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.busy_timeout(Duration::from_secs(5))?;
         db.set_prepared_statement_cache_capacity(96);
         // Otherwise a statement with `LIMIT ?` is compiled again at every call.
@@ -56,8 +73,13 @@ impl Sqlite {
              PRAGMA journal_size_limit = 16777216;",
         )?;
         migrate(&mut db)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+        let damage = Arc::default();
+        let db = connection::Connection::new(db, Arc::clone(&damage));
         let data_version = AtomicI64::new(data_version(&db)?);
-        Ok(SqlStore(Backend::Sqlite(Self { worker: Worker::new(db, is_on_disk), data_version })))
+        let worker = Worker::new(db, is_on_disk);
+        Ok(SqlStore(Backend::Sqlite(Self { worker, damage, data_version })))
     }
 
     pub(super) async fn call<T: Send + 'static>(
@@ -81,6 +103,22 @@ impl Sqlite {
     pub(super) async fn changed_elsewhere(&self) -> Result<bool> {
         let version = self.call(data_version).await?;
         Ok(self.data_version.swap(version, Ordering::Relaxed) != version)
+    }
+
+    pub(super) async fn check_integrity(&self) -> Result<()> {
+        // The first fault is enough to know that the file needs restoring.
+        let check = |db: &dyn Db| db.all("PRAGMA integrity_check(1)", &[], |row| row.name(0));
+        let report: Vec<String> = self.read(check).await?;
+        if report == ["ok"] {
+            return Ok(());
+        }
+        let fault = report.join(" ").replace('\n', " ");
+        self.damage.record(&fault);
+        Err(StoreError::Unreadable(fault))
+    }
+
+    pub(super) fn damage(&self) -> &Damage {
+        &self.damage
     }
 
     pub(super) async fn nodes(&self) -> Result<Vec<String>> {
@@ -109,70 +147,4 @@ fn migrate(db: &mut Connection) -> Result<()> {
 
 fn data_version(db: &dyn Db) -> Result<i64> {
     Ok(db.one("PRAGMA data_version", &[], |row| row.integer(0))?.unwrap_or(0))
-}
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::transcript::Entry;
-
-    use super::*;
-    use crate::{Id, Store as _};
-
-    fn log(position: u64, text: &str) -> Arc<Batch> {
-        let mut batch = Batch::default();
-        batch.log("main".into(), position, Id::default(), Entry::user(text));
-        batch.into()
-    }
-
-    async fn execute(store: &SqlStore, sql: &'static str) {
-        store.call(move |db| db.each(sql, &[], &mut |_| Ok(()))).await.unwrap();
-    }
-
-    #[tokio::test]
-    async fn a_full_disk_fails_the_commit_and_the_store_recovers() {
-        let store = SqlStore::in_memory().unwrap();
-        execute(&store, "PRAGMA max_page_count = 1").await;
-        let error = store.commit(log(0, &"x".repeat(100_000))).await.unwrap_err();
-        assert!(matches!(&error, StoreError::Unavailable(why) if why.contains("full")), "{error}");
-        execute(&store, "PRAGMA max_page_count = 10000").await;
-        store.commit(log(0, &"x".repeat(100_000))).await.unwrap();
-    }
-
-    #[tokio::test]
-    async fn a_damaged_log_is_an_error_and_not_an_empty_session() {
-        for damage in
-            ["UPDATE log SET entry = '{' WHERE position = 1", "DELETE FROM log WHERE position = 0"]
-        {
-            let store = SqlStore::in_memory().unwrap();
-            store.commit(log(0, "one")).await.unwrap();
-            store.commit(log(1, "two")).await.unwrap();
-            execute(&store, damage).await;
-            assert!(
-                matches!(store.session(&"main".into()).await, Err(StoreError::Unreadable(_))),
-                "{damage}"
-            );
-        }
-    }
-
-    #[tokio::test]
-    async fn another_process_is_noticed_and_a_newer_format_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("claw.db");
-        let (ours, theirs) = (SqlStore::open(&path).unwrap(), SqlStore::open(&path).unwrap());
-        ours.commit(log(0, "one")).await.unwrap();
-        assert!(!ours.changed_elsewhere().await.unwrap());
-        theirs.commit(log(1, "two")).await.unwrap();
-        assert!(ours.changed_elsewhere().await.unwrap());
-        execute(&theirs, "PRAGMA user_version = 999").await;
-        assert!(matches!(SqlStore::open(&path), Err(StoreError::TooNew { found: 999, .. })));
-    }
-
-    #[test]
-    fn a_file_that_is_no_database_is_refused_and_left_alone() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("claw.db");
-        std::fs::write(&path, "not a database ".repeat(100)).unwrap();
-        assert!(matches!(SqlStore::open(&path), Err(StoreError::Unreadable(_))));
-        assert_eq!(std::fs::read_to_string(&path).unwrap(), "not a database ".repeat(100));
-    }
 }

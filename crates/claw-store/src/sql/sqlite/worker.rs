@@ -9,8 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::Connection;
 use tokio::sync::oneshot;
+
+use super::connection::Connection;
 
 use crate::{
     Batch, Settled, StoreError,
@@ -176,7 +177,7 @@ struct Rollback<'a>(&'a Connection);
 
 impl Drop for Rollback<'_> {
     fn drop(&mut self) {
-        if !self.0.is_autocommit()
+        if self.0.is_in_transaction()
             && let Err(error) = self.0.run("ROLLBACK", &[])
         {
             tracing::error!(%error, "could not roll a transaction back");
@@ -194,7 +195,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_call_too_many_is_refused_while_the_disk_hangs() {
-        let worker = Worker::new(Connection::open_in_memory().unwrap(), false);
+        let db = rusqlite::Connection::open_in_memory().unwrap();
+        let worker = Worker::new(Connection::new(db, Arc::default()), false);
         let _hang = lock(&worker.db);
         let submit = || worker.submit(|waiting| waiting.calls.push(Box::new(|_| ())));
         assert!((0..MAX_WAITING).all(|_| submit().is_ok()));
