@@ -14,7 +14,8 @@ use serde::Deserialize;
 /// Every step selects the same packages and features, so that all share one build of the dependencies.
 pub(crate) const EVERYTHING: &[&str] = &["--workspace", "--all-features", "--locked"];
 
-/// What `cargo run` sets for xtask. A build script that watches one of these would run again, and rebuild its crate.
+/// The variables that `cargo run` sets for xtask. They are removed, since a build script that watches one would run
+/// again and rebuild its crate.
 const INHERITED: &[&str] =
     &["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_CRATE_", "CARGO_BIN_", "CARGO_PRIMARY_", "OUT_DIR"];
 
@@ -93,19 +94,20 @@ impl Cargo {
 
 /// Runs `command`, which must succeed, and returns what it printed.
 pub(crate) fn stdout(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {}", shown(command)))?;
-    ensure!(output.status.success(), "`{}` failed: {}", shown(command), output.status);
+    let output = command.output().with_context(|| format!("cannot run {}", display(command)))?;
+    ensure!(output.status.success(), "`{}` failed: {}", display(command), output.status);
     Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Runs `command`, which must succeed.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
-    eprintln!("$ {}", shown(command));
+    eprintln!("$ {}", display(command));
     stdout(command.stdout(Stdio::inherit())).map(drop)
 }
 
-fn shown(command: &Command) -> String {
+fn display(command: &Command) -> String {
     let program = Path::new(command.get_program()).file_name().into_iter();
-    let words: Vec<_> = program.chain(command.get_args()).map(|w| w.to_string_lossy()).collect();
+    let words: Vec<_> =
+        program.chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
     words.join(" ")
 }

@@ -6,28 +6,29 @@ use anyhow::Result;
 
 use crate::{
     cargo::{self, Cargo, EVERYTHING},
-    layers, leaks, schema, verdict, web,
+    layers, leaks, report, schema, web,
 };
 
-/// Dependencies are checked once, for clippy and the docs, and compiled once, for the tests and the binary.
+/// Runs every step. Dependencies are checked once for clippy and the docs, and compiled once for the tests and the
+/// binary.
 ///
 /// That is why warnings are not denied through `RUSTFLAGS`, which would make each step start over.
 pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
     cargo::run(cargo.command("fmt").args(["--all", "--check"]))?;
-    // It is outside the workspace, and cargo would resolve its dependencies first.
+    // The fuzz crate is outside the workspace, and `cargo fmt` would resolve its dependencies first.
     let fuzz = ["--edition=2024", "--check", "tests/fuzz/src/main.rs"];
     cargo::run(Command::new("rustfmt").current_dir(root).args(fuzz))?;
     let deny = "-Dwarnings";
     cargo::run(cargo.command("clippy").args(EVERYTHING).args(["--all-targets", "--", deny]))?;
-    // The only step that sees the code which stands in for a feature that is off.
+    // This is the only step that sees the code which stands in for a disabled feature.
     let bare = ["--package=claw-cli", "--no-default-features", "--locked", "--", deny];
     cargo::run(cargo.command("clippy").args(bare))?;
     cargo::run(cargo.command("test").args(EVERYTHING).arg("--no-fail-fast"))?;
     cargo::run(cargo.command("doc").args(EVERYTHING).arg("--no-deps").env("RUSTDOCFLAGS", deny))?;
     let guards = [
-        verdict("layers", layers::check(root, &cargo.packages()?)?),
-        verdict("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
-        verdict("leaks", leaks::check(root)?),
+        report("layers", layers::check(root, &cargo.packages()?)?),
+        report("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
+        report("leaks", leaks::check(root)?),
         web::check(root, cargo),
     ];
     guards.into_iter().collect()

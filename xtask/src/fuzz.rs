@@ -21,7 +21,7 @@ const RUSTFLAGS: &str = "--cfg=fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 
 /// An input that takes more seconds or megabytes than this is a finding.
-const BOUNDS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
+const LIMITS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
 
 /// Each target, and the name of its dictionary and of its folder of seeds.
 const TARGETS: [(&str, &str); 14] = [
@@ -62,14 +62,15 @@ pub(crate) fn run_targets(root: &Path, cargo: &Cargo, plan: &Plan) -> Result<()>
         if !plan.targets.is_empty() && !plan.targets.iter().any(|wanted| wanted == target) {
             continue;
         }
-        let (corpus, findings) = (folder.join("corpus").join(target), folder.join("findings"));
+        let corpus = folder.join("corpus").join(target);
+        let findings = folder.join("findings");
         [&corpus, &findings].into_iter().try_for_each(fs::create_dir_all)?;
         let mut fuzzer = Command::new(&binary);
         fuzzer
             .current_dir(&package)
             .stderr(Stdio::inherit())
             .env("CLAW_FUZZ_TARGET", target)
-            .args(BOUNDS)
+            .args(LIMITS)
             .args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"])
             .arg("-entropic_scale_per_exec_time=1")
             .arg(format!("-max_total_time={}", plan.seconds))
@@ -109,8 +110,8 @@ mod tests {
     fn each_target_has_its_inputs_and_calls_a_function_that_exists() {
         let root = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("..");
         let read = |path: &str| fs::read_to_string(root.join(path));
-        let (main, manifest) =
-            (read("tests/fuzz/src/main.rs").unwrap(), read("tests/fuzz/Cargo.toml").unwrap());
+        let main = read("tests/fuzz/src/main.rs").unwrap();
+        let manifest = read("tests/fuzz/Cargo.toml").unwrap();
         let arm = Regex::new(r#""(\w+)" => claw_(\w+)::fuzz::(\w+)\((&?)"#).unwrap();
         let arms: Vec<_> = arm.captures_iter(&main).map(|found| found.extract().1).collect();
         assert_eq!(arms.len(), TARGETS.len());
@@ -118,7 +119,8 @@ mod tests {
             assert_eq!(name, target);
             let folders =
                 [format!("crates/claw-{owner}"), format!("crates/platforms/claw-{owner}")];
-            let folder = folders.iter().find(|it| manifest.contains(&format!("/{it}\""))).unwrap();
+            let folder =
+                folders.iter().find(|folder| manifest.contains(&format!("/{folder}\""))).unwrap();
             let parameter = if is_text.is_empty() { "input: &[u8]" } else { "text: &str" };
             let module = read(&format!("{folder}/src/fuzz.rs")).unwrap();
             assert!(module.contains(&format!("pub fn {function}({parameter}) {{")), "{target}");

@@ -73,26 +73,26 @@ fn main() -> Result<()> {
     let cargo = Cargo::new(&root);
     match Task::parse() {
         Task::Ci => ci::run(&root, &cargo),
-        Task::Compat(plan) => verdict("compat", compat::check(&root, &cargo, &plan)?),
+        Task::Compat(plan) => report("compat", compat::check(&root, &cargo, &plan)?),
         Task::Layers { order } => {
             if order {
                 layers::print_order(&root)?;
             }
-            verdict("layers", layers::check(&root, &cargo.packages()?)?)
+            report("layers", layers::check(&root, &cargo.packages()?)?)
         }
         Task::Schema { write } => {
             let claw = schema::Binary(cargo.claw()?);
             if write {
                 schema::write(&root, &claw)?;
             }
-            verdict("schema", schema::check(&root, &claw)?)
+            report("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
         Task::Release => release::check(&root, &cargo),
         Task::Web => web::check(&root, &cargo),
-        Task::Leaks { action: None } => verdict("leaks", leaks::check(&root)?),
+        Task::Leaks { action: None } => report("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {
             leaks::add(&root, &io::read_to_string(io::stdin())?)
         }
@@ -100,7 +100,7 @@ fn main() -> Result<()> {
 }
 
 /// Prints what a guard found, and fails if it found anything.
-fn verdict(guard: &str, violations: Vec<String>) -> Result<()> {
+fn report(guard: &str, violations: Vec<String>) -> Result<()> {
     violations.iter().for_each(|violation| eprintln!("{violation}"));
     ensure!(violations.is_empty(), "the {guard} guard failed; see docs/contributing/README.md");
     eprintln!("{guard}: ok");

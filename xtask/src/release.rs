@@ -7,16 +7,12 @@ use anyhow::Result;
 use crate::cargo::{Cargo, EVERYTHING, run};
 
 pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
-    // One at a time, since crates that are built together lend each other features.
-    for package in
-        cargo.packages()?.iter().filter(|it| it.manifest_path.starts_with(root.join("crates")))
-    {
-        run(cargo.command("check").args([
-            "--locked",
-            "--no-default-features",
-            "--package",
-            &package.name,
-        ]))?;
+    // Crates are checked one at a time, since those that are built together lend each other features.
+    for package in cargo.packages()? {
+        if package.manifest_path.starts_with(root.join("crates")) {
+            let flags = ["--locked", "--no-default-features", "--package", &package.name];
+            run(cargo.command("check").args(flags))?;
+        }
     }
     run(cargo.command("package").args(["--workspace", "--locked"]))?;
 

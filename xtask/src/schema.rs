@@ -12,7 +12,7 @@ use crate::{cargo::stdout, files};
 
 pub(crate) const COMMITTED: &str = "docs/claw.schema.json";
 
-/// What knows the config.
+/// Something that knows the config's keys: the real binary, or a stand-in in tests.
 pub(crate) trait Checker {
     /// Returns the JSON Schema.
     fn schema(&self) -> Result<String>;
@@ -36,7 +36,9 @@ pub(crate) fn check(root: &Path, checker: &dyn Checker) -> Result<Vec<String>> {
     for (path, text) in files::read_all(root)? {
         for example in examples(&path, &text) {
             fs::write(&file, example)?;
-            let rename = |p: String| p.replace(&*file.to_string_lossy(), &path.to_string_lossy());
+            let rename = |problem: String| {
+                problem.replace(&*file.to_string_lossy(), &path.to_string_lossy())
+            };
             violations.extend(checker.problems(&file)?.into_iter().map(rename));
         }
     }
@@ -59,10 +61,10 @@ impl Checker for Binary {
         if output.status.success() {
             return Ok(Vec::new());
         }
-        let said = [output.stdout, output.stderr].concat();
-        Ok(vec![match String::from_utf8_lossy(&said).trim() {
+        let printed = [output.stdout, output.stderr].concat();
+        Ok(vec![match String::from_utf8_lossy(&printed).trim() {
             "" => format!("{}: claw check failed: {}", file.display(), output.status),
-            said => said.to_owned(),
+            printed => printed.to_owned(),
         }])
     }
 }

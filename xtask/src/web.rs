@@ -38,7 +38,8 @@ pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
     Ok(())
 }
 
-/// Someone who works on the Rust alone need not install a browser, but CI must not pass without one.
+/// Reports a skipped step. Someone who works only on the Rust need not install a browser, but CI must not pass without
+/// one.
 fn skip(is_ci: bool, what: &str, needed: &str) -> Result<()> {
     ensure!(!is_ci, "{what} need {needed}");
     eprintln!("web: SKIPPED {what}, which need {needed}");

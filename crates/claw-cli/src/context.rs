@@ -40,7 +40,7 @@ impl Context {
         Ok(Config::load(&self.source, &self.platforms, &process_env)?)
     }
 
-    /// Needs none of the config's secrets, which an operator's shell often lacks.
+    /// Returns the data folder. This needs none of the config's secrets, which an operator's shell often lacks.
     pub(crate) fn data_dir(&self) -> Result<DataDir> {
         Ok(Config::data_dir_only(&self.source, &process_env)?)
     }
@@ -56,7 +56,8 @@ impl Context {
 
     /// Returns the store and the records that `id` names, of which there is at least one.
     pub(crate) async fn find(&self, id: &str) -> Result<(SqlStore, Vec<Record>)> {
-        let (folder, store) = (self.data_dir()?, self.store().await?);
+        let folder = self.data_dir()?;
+        let store = self.store().await?;
         let path =
             if folder.is_shared() { "PostgreSQL".into() } else { folder.path().to_string_lossy() };
         let records = claw_store::find(&store, id).await?;

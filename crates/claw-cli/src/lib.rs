@@ -14,7 +14,7 @@ use claw_protocol::adapter::Platform;
 
 use self::{commands::Command, context::Context};
 
-/// SQLite needs one and PostgreSQL eight, and the others are for files and name lookups.
+/// The most blocking threads. SQLite needs one and PostgreSQL eight, and the others are for files and name lookups.
 const BLOCKING_THREADS: usize = 12;
 /// The exit code for a wrong config, which is also clap's for a wrong command line.
 const WRONG_CONFIG: u8 = 2;
@@ -38,7 +38,7 @@ pub fn main() -> ExitCode {
             output::warn(error);
             return WRONG_CONFIG.into();
         }
-        // A reader such as `head` has had enough, and needs no telling.
+        // A closed pipe means that a reader such as `head` has read enough, so no message is needed.
         if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
             output::warn(format_args!("error: {error:#}"));
         }
@@ -67,7 +67,7 @@ fn platforms() -> Vec<Arc<dyn Platform>> {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    // A gateway mostly waits. On one thread, no message pays for waking another.
+    // A gateway mostly waits. With a single thread, no message pays the cost of waking another thread.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(BLOCKING_THREADS)
         .enable_all()

@@ -1,4 +1,4 @@
-//! Printing that neither panics on a closed pipe nor lets other people's text drive the terminal.
+//! Prints without panicking on a closed pipe, and without letting other people's text control the terminal.
 
 use std::{
     fmt::Display,
@@ -19,14 +19,15 @@ pub(crate) fn print_marked(mark: &str, colour: AnsiColor, text: impl Display) ->
     writeln!(anstream::stdout(), "{style}{mark}{style:#} {}", one_line(text))
 }
 
-/// Writes a line to standard error, whose own failure there is nowhere to report.
+/// Writes a line to standard error. If that fails, there is nowhere to report it.
 pub(crate) fn warn(text: impl Display) {
     _ = writeln!(io::stderr(), "{}", lines(text));
 }
 
 /// Writes indented JSON to standard output.
 pub(crate) fn print_json(value: &Value) -> io::Result<()> {
-    // JSON itself escapes only the ASCII controls. The others occur only in strings, where this means the same.
+    // JSON itself escapes only the ASCII controls. The others occur only inside strings, where `\u` keeps their
+    // meaning.
     let json = escape(format_args!("{value:#}"), &['\n'], |c| format!("\\u{:04x}", u32::from(c)));
     writeln!(io::stdout(), "{json}")
 }
@@ -42,21 +43,23 @@ pub(crate) fn one_line(text: impl Display) -> String {
     escape(text, &[], |c| c.escape_default().to_string())
 }
 
-/// Does as [`one_line`] does, but keeps line breaks and tabs.
+/// Like [`one_line`], but keeps line breaks and tabs.
 pub(crate) fn lines(text: impl Display) -> String {
     escape(text.to_string().replace("\r\n", "\n"), &['\n', '\t'], |c| {
         c.escape_default().to_string()
     })
 }
 
+/// Replaces each control or reordering character, except those in `kept`, with what `spell` makes of it.
 fn escape(text: impl Display, kept: &[char], spell: impl Fn(char) -> String) -> String {
     let reorders = |c| matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    text.to_string().chars().fold(String::new(), |mut safe, c| {
+    let mut safe = String::new();
+    for c in text.to_string().chars() {
         if (c.is_control() || reorders(c)) && !kept.contains(&c) {
             safe += &spell(c);
         } else {
             safe.push(c);
         }
-        safe
-    })
+    }
+    safe
 }

@@ -1,4 +1,4 @@
-//! Being asked to stop.
+//! Catches the signals that ask the process to stop.
 
 use std::io;
 
@@ -7,10 +7,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
 
-/// The exit code after being cut short, as shells have it.
+/// The exit code after an interruption, as shells use it.
 pub(crate) const INTERRUPTED: u8 = 130;
 
-/// Ctrl-C and the system's request to end. From its making, neither kills the process and neither is missed.
+/// Ctrl-C and the system's request to end. Once this exists, neither kills the process and neither is missed.
 #[cfg(unix)]
 pub(crate) struct Signals(Signal, Signal);
 #[cfg(windows)]
@@ -18,7 +18,8 @@ pub(crate) struct Signals(CtrlC, CtrlBreak);
 
 impl Signals {
     pub(crate) fn catch() -> io::Result<Self> {
-        // From now on, a write past the limit on file sizes fails as on a full disk, and does not end the process.
+        // With this signal caught, a write past the limit on file sizes fails as on a full disk, and does not end the
+        // process.
         #[cfg(unix)]
         drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
         #[cfg(unix)]

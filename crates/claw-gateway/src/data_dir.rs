@@ -21,8 +21,8 @@ const STORE: &str = "claw.db";
 const LOCK: &str = "gateway.lock";
 const ENDPOINT: &str = "gateway.json";
 
-/// A command that asks whether a gateway runs holds the lock for an instant, which must not refuse a start.
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+/// How long a start waits for the lock. A command that asks whether a gateway runs holds it for an instant.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A gateway's data folder, as another process sees it. Only [`create_store`](Self::create_store) creates a file.
 #[derive(Clone, Debug)]
@@ -44,14 +44,14 @@ pub struct Endpoint {
     pub terminal_only: bool,
 }
 
-/// The right to run a gateway on a folder. The system takes it back when the process dies.
-pub(crate) struct Claim {
+/// The lock that lets one gateway run on a folder. The system releases it when the process dies.
+pub(crate) struct DirLock {
     folder: DataDir,
     _lock: File,
 }
 
 impl DataDir {
-    /// The folder at `path`, which need not exist.
+    /// Returns the folder at `path`, which need not exist.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), database: None }
     }
@@ -78,19 +78,19 @@ impl DataDir {
             return self.create_store().await.map(Some);
         }
         let path = self.path.join(STORE);
-        if path.try_exists().map_err(blame(&path))? {
+        if path.try_exists().map_err(file_error(&path))? {
             return self.open_store().map(Some);
         }
         SqlStore::check_files(&path).map_err(|error| self.store_error(error))?;
         Ok(None)
     }
 
-    /// Opens the store, creating it and the folder for their owner alone if need be.
+    /// Opens the store. A missing folder or store is created, readable only by its owner.
     pub async fn create_store(&self) -> Result<SqlStore, StartError> {
         self.store_for(None).await
     }
 
-    /// With a `node`, a store that is shared is joined under that name.
+    /// Opens or creates the store. If `node` is given and the store is shared, this process joins under that name.
     pub(crate) async fn store_for(&self, node: Option<&str>) -> Result<SqlStore, StartError> {
         if let Some(url) = &self.database {
             return database::open(url, node).await.map_err(StartError::Database);
@@ -100,14 +100,14 @@ impl DataDir {
         SqlStore::check_files(&path).map_err(|error| self.store_error(error))?;
         // Others may be able to enter a folder that existed already. SQLite gives its side files this file's mode.
         match owner_only().create_new(true).open(&path).map(drop) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(blame(&path)(error)),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(file_error(&path)(error)),
             _ => self.open_store(),
         }
     }
 
-    /// Returns how to reach the gateway that runs on this folder, if one does and has got that far.
+    /// Returns how to reach the gateway that runs on this folder, or `None` if none does or it is still starting.
     pub fn endpoint(&self) -> io::Result<Option<Endpoint>> {
-        // A killed gateway leaves its file behind, and by now the port may be another program's.
+        // A killed gateway leaves its file behind, and another program may have its port. So the lock is checked first.
         let Some(lock) = if_found(File::open(self.path.join(LOCK)))? else { return Ok(None) };
         match lock.try_lock_shared() {
             Ok(()) => Ok(None),
@@ -120,23 +120,23 @@ impl DataDir {
     }
 
     /// Creates the folder if need be, and locks it.
-    pub(crate) async fn claim(self) -> Result<Claim, StartError> {
+    pub(crate) async fn lock(self) -> Result<DirLock, StartError> {
         self.create()?;
         let path = self.path.join(LOCK);
-        let lock = owner_only().create(true).open(&path).map_err(blame(&path))?;
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let lock = owner_only().create(true).open(&path).map_err(file_error(&path))?;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         while let Err(error) = lock.try_lock() {
             match error {
-                TryLockError::Error(error) => return Err(blame(&path)(error)),
+                TryLockError::Error(error) => return Err(file_error(&path)(error)),
                 TryLockError::WouldBlock if Instant::now() > deadline => {
                     return Err(StartError::InUse(self.path));
                 }
-                TryLockError::WouldBlock => sleep(LOCK_PATIENCE / 20).await,
+                TryLockError::WouldBlock => sleep(LOCK_TIMEOUT / 20).await,
             }
         }
         let stale = self.path.join(ENDPOINT);
-        if_found(fs::remove_file(&stale)).map_err(blame(&stale))?;
-        Ok(Claim { folder: self, _lock: lock })
+        if_found(fs::remove_file(&stale)).map_err(file_error(&stale))?;
+        Ok(DirLock { folder: self, _lock: lock })
     }
 
     pub(crate) fn store_error(&self, error: claw_store::StoreError) -> StartError {
@@ -149,22 +149,22 @@ impl DataDir {
     /// Tells other processes how to reach this one.
     fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
         let path = self.path.join(ENDPOINT);
-        let draft = path.with_extension("json.new");
+        let temporary = path.with_extension("json.new");
         let Endpoint { address, token, terminal_only } = endpoint;
         let json =
             json!({ "address": address, "token": token.expose(), "terminal_only": terminal_only });
-        if_found(fs::remove_file(&draft))
-            .and_then(|_| owner_only().create_new(true).open(&draft))
+        if_found(fs::remove_file(&temporary))
+            .and_then(|_| owner_only().create_new(true).open(&temporary))
             .and_then(|mut file| file.write_all(format!("{json}\n").as_bytes()))
-            .and_then(|()| fs::rename(&draft, &path))
-            .map_err(blame(&path))
+            .and_then(|()| fs::rename(&temporary, &path))
+            .map_err(file_error(&path))
     }
 
     fn create(&self) -> Result<(), StartError> {
         let mut folders = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.path).map_err(blame(&self.path))
+        folders.recursive(true).create(&self.path).map_err(file_error(&self.path))
     }
 
     fn open_store(&self) -> Result<SqlStore, StartError> {
@@ -179,7 +179,7 @@ impl Endpoint {
         format!("http://{}/login?code={code}", self.address)
     }
 
-    /// The way from this machine to a listener that is bound to `address`.
+    /// Returns the endpoint by which this machine reaches a listener that is bound to `address`.
     pub(crate) fn new(mut address: SocketAddr, token: Secret, terminal_only: bool) -> Self {
         match address {
             _ if !address.ip().is_unspecified() => {}
@@ -190,19 +190,20 @@ impl Endpoint {
     }
 }
 
-impl Claim {
+impl DirLock {
     pub(crate) fn publish(&self, endpoint: &Endpoint) -> Result<(), StartError> {
         self.folder.publish(endpoint)
     }
 }
 
-impl Drop for Claim {
+impl Drop for DirLock {
     fn drop(&mut self) {
-        // A file that stays is harmless: nobody trusts it without the lock.
+        // It is harmless if the file stays, since nobody trusts it without the lock.
         _ = fs::remove_file(self.folder.path.join(ENDPOINT));
     }
 }
 
+/// Returns options for writing a file that, if it is created, only its owner can read.
 pub(crate) fn owner_only() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -218,6 +219,6 @@ fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn blame(path: &Path) -> impl FnOnce(io::Error) -> StartError {
+fn file_error(path: &Path) -> impl FnOnce(io::Error) -> StartError {
     move |error| StartError::File { path: path.to_owned(), error }
 }

@@ -1,4 +1,4 @@
-//! `gateway.store`, where that names PostgreSQL.
+//! Checks and opens a `gateway.store` that names PostgreSQL.
 
 use claw_protocol::Secret;
 use claw_store::{SqlStore, StoreError};
@@ -8,7 +8,7 @@ pub(crate) fn check(url: &Secret) -> Result<(), StoreError> {
     SqlStore::check_url(url.expose())
 }
 
-/// With a `node`, this process joins the deployment under that name.
+/// Connects to the database. If `node` is given, this process joins the deployment under that name.
 #[cfg(feature = "postgres")]
 pub(crate) async fn open(url: &Secret, node: Option<&str>) -> Result<SqlStore, StoreError> {
     match node {
@@ -19,16 +19,16 @@ pub(crate) async fn open(url: &Secret, node: Option<&str>) -> Result<SqlStore, S
 
 #[cfg(not(feature = "postgres"))]
 pub(crate) fn check(_: &Secret) -> Result<(), StoreError> {
-    Err(absent())
+    Err(missing_feature())
 }
 
 #[cfg(not(feature = "postgres"))]
 pub(crate) async fn open(_: &Secret, _: Option<&str>) -> Result<SqlStore, StoreError> {
-    Err(absent())
+    Err(missing_feature())
 }
 
 #[cfg(not(feature = "postgres"))]
-fn absent() -> StoreError {
+fn missing_feature() -> StoreError {
     StoreError::Misconfigured(
         "this build has only SQLite; build it with the feature `postgres`".into(),
     )

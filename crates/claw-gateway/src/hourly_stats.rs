@@ -9,17 +9,19 @@ use serde::Serialize;
 
 use crate::lock;
 
+/// The counts that are not in the store yet, by hour and figure.
 #[derive(Default)]
 pub(crate) struct HourlyStats(Mutex<BTreeMap<(Timestamp, Figure), u64>>);
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum Figure {
     Outcome(&'static str),
-    /// Replies that took at most this many milliseconds, and more than the bound below.
+    /// Counts the replies that took at most this many milliseconds, and fit no smaller bucket.
     Latency(u64),
     Tokens,
 }
 
+/// One hour's figures, as the API shows them.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Hour {
     at: Timestamp,
@@ -37,7 +39,7 @@ impl HourlyStats {
             Report::Settled(settled, elapsed) => {
                 add(Figure::Outcome(settled.verdict.outcome.as_str()), 1);
                 if settled.verdict.outcome == Outcome::Replied {
-                    add(Figure::Latency(bound(elapsed.as_millis() as u64)), 1);
+                    add(Figure::Latency(latency_bucket(elapsed.as_millis() as u64)), 1);
                 }
             }
             Report::Model(_, attempt) => {
@@ -54,17 +56,20 @@ impl HourlyStats {
 
     /// Adds what has been counted to the store. If that fails, it is kept for the next time.
     pub(crate) async fn save(&self, store: &dyn Store) -> Result<(), StoreError> {
-        let (counts, mut batch) = (mem::take(&mut *lock(&self.0)), Batch::default());
+        let counts = mem::take(&mut *lock(&self.0));
+        let mut batch = Batch::default();
         if counts.is_empty() {
             return Ok(());
         }
         for ((hour, figure), count) in &counts {
-            let (day, prefix) = place(*hour);
+            let (day, prefix) = counter_location(*hour);
             batch.count(day, prefix + &figure.key(), *count);
         }
         store.commit(batch.into()).await.map(drop).inspect_err(|_| {
             let mut newer = lock(&self.0);
-            counts.into_iter().for_each(|(key, count)| *newer.entry(key).or_default() += count);
+            for (key, count) in counts {
+                *newer.entry(key).or_default() += count;
+            }
         })
     }
 
@@ -78,20 +83,21 @@ impl HourlyStats {
         let mut hours = Vec::new();
         for ago in (0..24).rev() {
             let at = hour_of(now).checked_sub(SignedDuration::from_hours(ago)).unwrap_or(now);
-            let ((day, prefix), mut hour) = (place(at), Hour { at, ..Hour::default() });
+            let (day, prefix) = counter_location(at);
+            let mut hour = Hour { at, ..Hour::default() };
             let mut latencies = BTreeMap::new();
             for (key, count) in store.counters(day, &prefix).await? {
                 match key.strip_prefix(&prefix).and_then(|key| key.split_once(':')) {
                     Some(("outcome", name)) => _ = hour.outcomes.insert(name.into(), count),
-                    Some(("ms", bound)) => {
-                        latencies.extend(bound.parse().map(|ms: u64| (ms, count)))
+                    Some(("ms", bucket)) => {
+                        latencies.extend(bucket.parse().map(|ms: u64| (ms, count)))
                     }
                     Some(("tokens", _)) => hour.tokens = count,
                     _ => {}
                 }
             }
-            (hour.median_ms, hour.p95_ms) =
-                (percentile(&latencies, 50), percentile(&latencies, 95));
+            hour.median_ms = percentile(&latencies, 50);
+            hour.p95_ms = percentile(&latencies, 95);
             hours.push(hour);
         }
         Ok(hours)
@@ -102,7 +108,7 @@ impl Figure {
     fn key(self) -> String {
         match self {
             Self::Outcome(name) => format!("outcome:{name}"),
-            Self::Latency(bound) => format!("ms:{bound}"),
+            Self::Latency(bucket) => format!("ms:{bucket}"),
             Self::Tokens => "tokens:all".into(),
         }
     }
@@ -112,23 +118,24 @@ fn hour_of(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second() / 3600 * 3600).unwrap_or(time)
 }
 
-/// Returns the day of an hour's counters, and how their keys start.
-fn place(hour: Timestamp) -> (Date, String) {
+/// Returns the day that an hour's counters are stored under, and the prefix of their keys.
+fn counter_location(hour: Timestamp) -> (Date, String) {
     let time = Offset::UTC.to_datetime(hour);
     (time.date(), format!("hour:{:02}:", time.hour()))
 }
 
-/// Rounds up to one significant digit, and to at least 10.
-fn bound(ms: u64) -> u64 {
+/// Returns the upper bound of the bucket for `ms`: it is rounded up to one significant digit, and to at least 10.
+fn latency_bucket(ms: u64) -> u64 {
     let ms = ms.clamp(10, u32::MAX.into());
     ms.next_multiple_of(10_u64.pow(ms.ilog10()))
 }
 
 fn percentile(counts: &BTreeMap<u64, u64>, percent: u64) -> Option<u64> {
-    let (wanted, mut seen) = ((counts.values().sum::<u64>() * percent).div_ceil(100), 0);
-    counts.iter().find_map(|(bound, count)| {
+    let wanted = (counts.values().sum::<u64>() * percent).div_ceil(100);
+    let mut seen = 0;
+    counts.iter().find_map(|(bucket, count)| {
         seen += count;
-        (seen >= wanted).then_some(*bound)
+        (seen >= wanted).then_some(*bucket)
     })
 }
 
@@ -142,7 +149,8 @@ mod tests {
 
     #[tokio::test]
     async fn figures_outlast_the_process_and_stay_in_their_hour() {
-        let (store, hours) = (SqlStore::in_memory().unwrap(), HourlyStats::default());
+        let store = SqlStore::in_memory().unwrap();
+        let hours = HourlyStats::default();
         let replied = Settled { id: Id::default(), verdict: Outcome::Replied.into() };
         for ms in [120, 180, 950, 4100] {
             let report = Report::Settled(&replied, Duration::from_millis(ms));

@@ -1,12 +1,12 @@
 //! The MCP servers of one config.
 
 #[cfg(not(feature = "mcp"))]
-pub(crate) use self::absent::McpServers;
+pub(crate) use self::disabled::McpServers;
 #[cfg(feature = "mcp")]
-pub(crate) use self::present::McpServers;
+pub(crate) use self::enabled::McpServers;
 
 #[cfg(feature = "mcp")]
-mod present {
+mod enabled {
     use std::{
         collections::{BTreeMap, BTreeSet},
         sync::Arc,
@@ -26,23 +26,28 @@ mod present {
     }
 
     impl McpServers {
-        /// Returns the servers of `config`. Those that are here with the same settings are kept, and the rest start.
+        /// Returns the servers of `config`. A running server with the same settings is kept, and the others are
+        /// started.
         pub(crate) fn next(&self, config: &Config) -> Self {
             let by_name = config.tools.servers.iter().map(|(name, settings)| {
                 let server = match self.by_name.get(name) {
                     Some(server) if server.settings() == settings => Arc::clone(server),
                     _ => Arc::new(Server::start(name, settings.clone())),
                 };
-                let named = config.presets.values().flat_map(|p| p.tools.iter().chain(&p.approve));
+                let named = config
+                    .presets
+                    .values()
+                    .flat_map(|preset| preset.tools.iter().chain(&preset.approve));
                 let prefix = mcp::prefix(name);
-                let own: BTreeSet<_> = named.filter(|tool| tool.starts_with(&prefix)).collect();
-                server.expect(own.into_iter().cloned().collect());
+                let expected: BTreeSet<_> =
+                    named.filter(|tool| tool.starts_with(&prefix)).collect();
+                server.expect(expected.into_iter().cloned().collect());
                 (name.clone(), server)
             });
             Self { by_name: by_name.collect(), masker: config.masker.clone() }
         }
 
-        /// Stops those that `next` has not kept, and waits for them.
+        /// Stops the servers that `next` has not kept, and waits until they have ended.
         pub(crate) async fn retire(&self, next: &Self) {
             let is_kept = |server| next.by_name.values().any(|kept| Arc::ptr_eq(kept, server));
             let retired = self.by_name.values().filter(|&server| !is_kept(server));
@@ -62,7 +67,8 @@ mod present {
                 let mut status = json!(status);
                 status["tool_names"] = json!(server.tool_names());
                 let warnings = server.warnings();
-                status["warnings"] = warnings.iter().map(|it| self.masker.mask(it)).collect();
+                status["warnings"] =
+                    warnings.iter().map(|warning| self.masker.mask(warning)).collect();
                 (name.clone(), status)
             });
             Value::Object(statuses.collect())
@@ -72,7 +78,7 @@ mod present {
 
 /// Without the feature, a config that has servers is refused.
 #[cfg(not(feature = "mcp"))]
-mod absent {
+mod disabled {
     use std::sync::Arc;
 
     use claw_protocol::tool::Toolbox;

@@ -15,7 +15,8 @@ use prometheus_client::{
 
 const SECONDS: [f64; 13] = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300.];
 
-/// Values come from the config or are fixed words, never from a chat, so the number of series is bounded.
+/// The labels of a series. Their values come from the config or are fixed words, never from a chat, so the number of
+/// series is bounded.
 type Labels<const N: usize> = [(&'static str, String); N];
 
 pub(crate) struct Metrics {
@@ -39,43 +40,40 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub(crate) fn new() -> Self {
         let mut registry = Registry::with_prefix("claw");
-        let r = &mut registry;
         let seconds = || Histogram::new(SECONDS);
+        let levels = [
+            (Level::Explicit, "explicit_success"),
+            (Level::Inferred, "inferred"),
+            (Level::Fallback, "fallback"),
+        ];
         Self {
-            outcomes: add(r, "outcomes", "Events that were settled", Family::default()),
-            latency: add(r, "reply_seconds", "From storing a message to its reply", seconds()),
-            model_calls: add(r, "model_calls", "Tries of a model", Family::default()),
-            model_latency: add(r, "model_seconds", "How long one try took", seconds()),
-            tokens: add(r, "model_tokens", "Tokens, as providers count them", Family::default()),
-            bad_input: add(r, "bad_input", "Input that could not be used", Family::default()),
-            beats: add(r, "world_beats", "Beats of the agents' worlds", Family::default()),
-            reloads: add(r, "config_reloads", "Edits of the config", Family::default()),
-            anchors: [
-                (Level::Explicit, "explicit_success"),
-                (Level::Inferred, "inferred"),
-                (Level::Fallback, "fallback"),
-            ]
-            .map(|(level, name)| {
-                (
-                    level,
-                    add(
-                        r,
-                        &format!("context_resolve_{name}"),
-                        "Messages anchored at this level",
-                        Counter::default(),
-                    ),
-                )
-            }),
-            connected: add(r, "connected", "Whether an account can send", Family::default()),
-            pending: add(r, "pending", "Events and parts still in work", Gauge::default()),
-            store_up: add(r, "store_up", "Whether the store works", Gauge::default()),
-            memory_errors: add(r, "memory_errors", "Parts of memory that fail", Gauge::default()),
-            config_current: add(
-                r,
-                "config_current",
-                "Whether the last edit held",
-                Gauge::default(),
+            outcomes: add(&mut registry, "outcomes", "Events that were settled"),
+            latency: register(
+                &mut registry,
+                "reply_seconds",
+                "From storing a message to its reply",
+                seconds(),
             ),
+            model_calls: add(&mut registry, "model_calls", "Tries of a model"),
+            model_latency: register(
+                &mut registry,
+                "model_seconds",
+                "How long one try took",
+                seconds(),
+            ),
+            tokens: add(&mut registry, "model_tokens", "Tokens, as providers count them"),
+            bad_input: add(&mut registry, "bad_input", "Input that could not be used"),
+            beats: add(&mut registry, "world_beats", "Beats of the agents' worlds"),
+            reloads: add(&mut registry, "config_reloads", "Edits of the config"),
+            anchors: levels.map(|(level, name)| {
+                let name = format!("context_resolve_{name}");
+                (level, add(&mut registry, &name, "Messages anchored at this level"))
+            }),
+            connected: add(&mut registry, "connected", "Whether an account can send"),
+            pending: add(&mut registry, "pending", "Events and parts still in work"),
+            store_up: add(&mut registry, "store_up", "Whether the store works"),
+            memory_errors: add(&mut registry, "memory_errors", "Parts of memory that fail"),
+            config_current: add(&mut registry, "config_current", "Whether the last edit held"),
             registry,
         }
     }
@@ -83,25 +81,26 @@ impl Metrics {
     pub(crate) fn count(&self, report: &Report<'_>) {
         match report {
             Report::Settled(settled, elapsed) => {
-                let (outcome, reason) = (settled.verdict.outcome, &settled.verdict.reason);
+                let outcome = settled.verdict.outcome;
+                let reason = &settled.verdict.reason;
                 let reason = label("reason", reason.as_deref().unwrap_or_default());
                 self.outcomes.get_or_create(&[label("outcome", outcome.as_str()), reason]).inc();
-                // Overheard talk settles at once, and would drown the times that people wait.
+                // Only replies are timed. Overheard talk settles at once, and would hide how long people wait.
                 if outcome == Outcome::Replied {
                     self.latency.observe(elapsed.as_secs_f64());
                 }
             }
             Report::Model(agent, attempt) => {
-                let with =
+                let labels_with =
                     |last| [label("agent", agent.as_str()), label("model", attempt.model), last];
                 let result = attempt.result.map_or_else(|error| error.kind.as_str(), |_| "ok");
-                self.model_calls.get_or_create(&with(label("result", result))).inc();
+                self.model_calls.get_or_create(&labels_with(label("result", result))).inc();
                 self.model_latency.observe(attempt.elapsed.as_secs_f64());
                 if let Some(used) = attempt.result.ok().and_then(|answer| answer.usage.as_ref()) {
                     for (kind, count) in
                         [("input", used.input), ("cached", used.cached), ("output", used.output)]
                     {
-                        self.tokens.get_or_create(&with(label("kind", kind))).inc_by(count);
+                        self.tokens.get_or_create(&labels_with(label("kind", kind))).inc_by(count);
                     }
                 }
             }
@@ -149,12 +148,17 @@ impl Metrics {
     }
 }
 
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+/// Registers a metric that starts from its default, and returns it.
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    register(registry, name, help, M::default())
+}
+
+fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
     registry.register(name, help, metric.clone());
     metric
 }
 
-/// A model's name may hold any character, and these would end the label or the line.
+/// Makes a label. A model's name may hold any character, so those that would end the label or the line are replaced.
 fn label(name: &'static str, value: &str) -> (&'static str, String) {
     (name, value.replace(['"', '\\', '\n'], "_"))
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     DataDir, Endpoint,
     config::Config,
-    data_dir::Claim,
+    data_dir::DirLock,
     hourly_stats::HourlyStats,
     lock,
     mcp_servers::McpServers,
@@ -30,28 +30,28 @@ pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) terminal: Arc<Channel>,
     pub(crate) console: Arc<Channel>,
-    pub(crate) hours: Arc<HourlyStats>,
+    pub(crate) hourly_stats: Arc<HourlyStats>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) folder: DataDir,
-    /// Absent while another node has the folder.
-    pub(crate) claim: Mutex<Option<Claim>>,
+    /// This is `None` while another node holds the lock.
+    pub(crate) dir_lock: Mutex<Option<DirLock>>,
     pub(crate) address: SocketAddr,
     pub(crate) wiring: Wiring,
-    pub(crate) live: Mutex<Live>,
+    pub(crate) live: Mutex<LiveConfig>,
     pub(crate) servers: Mutex<McpServers>,
     pub(crate) stopping: CancellationToken,
 }
 
-/// The part of that which a reload changes.
-pub(crate) struct Live {
+/// The part of the state that a reload changes.
+pub(crate) struct LiveConfig {
     pub(crate) token: Secret,
     pub(crate) config: Arc<Config>,
-    /// Why the file's present contents are not in force.
+    /// Why the last edit of the file was not applied, if it was not.
     pub(crate) reload_error: Option<String>,
 }
 
 impl Shared {
-    pub(crate) fn endpoint(&self, live: &Live) -> Endpoint {
+    pub(crate) fn endpoint(&self, live: &LiveConfig) -> Endpoint {
         Endpoint::new(self.address, live.token.clone(), self.wiring.terminal_only)
     }
 
@@ -63,7 +63,8 @@ impl Shared {
         lock(&self.live).token.clone()
     }
 
-    /// The terminal and the console are left out, since it is no fault that nobody has one open.
+    /// Returns the engine's health without the terminal and the console, since it is no fault that nobody has them
+    /// open.
     pub(crate) fn health(&self) -> Health {
         let mut health = self.engine.health();
         let is_platform = |id: &_| !terminal::accounts().contains(id);
@@ -73,10 +74,10 @@ impl Shared {
     }
 }
 
-impl Live {
-    pub(crate) fn new(config: &Config, spare_token: &Secret) -> Self {
+impl LiveConfig {
+    pub(crate) fn new(config: &Config, generated_token: &Secret) -> Self {
         Self {
-            token: config.gateway.token.as_ref().unwrap_or(spare_token).clone(),
+            token: config.gateway.token.as_ref().unwrap_or(generated_token).clone(),
             config: Arc::new(config.clone()),
             reload_error: None,
         }

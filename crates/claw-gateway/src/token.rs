@@ -8,10 +8,13 @@ use claw_protocol::Secret;
 use jiff::Timestamp;
 use subtle::ConstantTimeEq as _;
 
-/// What stands for the token for a while. It is kept nowhere, so any process that has the token can make and check one.
+/// A signed, expiring stand-in for the token. Passes are not stored, so any process that has the token can issue and
+/// check them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Pass {
+    /// The code in a link that logs a browser in.
     Link,
+    /// The cookie of a browser that is logged in.
     Cookie,
 }
 
@@ -24,17 +27,18 @@ impl Pass {
     }
 
     pub(crate) fn issue(self, token: &Secret, now: Timestamp) -> String {
-        self.until(token, now.as_second().saturating_add_unsigned(self.lifetime().as_secs()))
+        self.sign(token, now.as_second().saturating_add_unsigned(self.lifetime().as_secs()))
     }
 
     pub(crate) fn is_valid(self, pass: &str, token: &Secret, now: Timestamp) -> bool {
         let end = pass.split_once('-').and_then(|(end, _)| i64::from_str_radix(end, 16).ok());
         end.is_some_and(|end| {
-            now.as_second() < end && same(pass.as_bytes(), &self.until(token, end))
+            now.as_second() < end && constant_time_eq(pass.as_bytes(), &self.sign(token, end))
         })
     }
 
-    fn until(self, token: &Secret, end: i64) -> String {
+    /// Returns a pass that expires at `end`, in seconds since the epoch.
+    fn sign(self, token: &Secret, end: i64) -> String {
         let key = hmac::Key::new(hmac::HMAC_SHA256, token.expose().as_bytes());
         let tag = hmac::sign(&key, format!("{self:?} {end}").as_bytes());
         format!("{end:x}-{}", hex(tag.as_ref().iter().take(16)))
@@ -43,7 +47,7 @@ impl Pass {
 
 pub(crate) fn generate() -> io::Result<Secret> {
     let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
     Ok(hex(bytes.iter()).into())
 }
 
@@ -52,16 +56,17 @@ pub(crate) fn is_presented(token: &Secret, headers: &HeaderMap) -> bool {
     const SCHEME: &[u8] = b"bearer ";
     let value = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
     value.and_then(|value| value.split_at_checked(SCHEME.len())).is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case(SCHEME) && same(given.trim_ascii(), token.expose())
+        scheme.eq_ignore_ascii_case(SCHEME) && constant_time_eq(given.trim_ascii(), token.expose())
     })
 }
 
-/// How long this takes tells nothing but the secret's length.
-pub(crate) fn same(given: &[u8], secret: &str) -> bool {
+/// Compares in a time that reveals nothing about the secret but its length.
+pub(crate) fn constant_time_eq(given: &[u8], secret: &str) -> bool {
     given.ct_eq(secret.as_bytes()).into()
 }
 
-/// Names the contents of a file. It is keyed, so that it does not help to guess a secret in the file.
+/// Returns a hash that identifies the contents of a file. It is keyed with the token, so it does not help anyone to
+/// guess a secret in the file.
 pub(crate) fn version(token: &Secret, bytes: &[u8]) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, format!("version {}", token.expose()).as_bytes());
     hex(hmac::sign(&key, bytes).as_ref().iter().take(12))
@@ -89,7 +94,8 @@ mod tests {
 
     #[test]
     fn a_pass_is_good_only_for_its_purpose_its_token_and_its_time() {
-        let (token, now) = (Secret::from("test-token"), Timestamp::UNIX_EPOCH);
+        let token = Secret::from("test-token");
+        let now = Timestamp::UNIX_EPOCH;
         let link = Pass::Link.issue(&token, now);
         assert!(Pass::Link.is_valid(&link, &token, now + Duration::from_secs(3599)));
         assert!(!Pass::Link.is_valid(&link, &token, now + Duration::from_secs(3600)));

@@ -1,4 +1,4 @@
-//! From a config to what the engine runs.
+//! Turns a config into the accounts, tools and settings that the engine runs.
 
 use std::{sync::Arc, time::Duration};
 
@@ -50,7 +50,8 @@ impl Wiring {
         }
     }
 
-    /// Opens each account that `running` does not have with the same settings. If one fails, all are given back.
+    /// Opens each account that `running` does not have with the same settings. If one fails, those just opened are
+    /// closed.
     pub(crate) async fn open(
         &self,
         mut config: Config,
@@ -79,9 +80,10 @@ impl Wiring {
         servers: &McpServers,
         [terminal, console]: [&Arc<Channel>; 2],
     ) -> EngineConfig {
-        // A config has at least one agent, and this one is replaced by them.
-        let nobody = AgentConfig::new("", "", AgentSettings::default());
-        let mut engine = EngineConfig::new(Arc::clone(&config.providers) as _, nobody);
+        // The constructor needs an agent. This placeholder is replaced by the config's agents, of which there is at
+        // least one.
+        let placeholder = AgentConfig::new("", "", AgentSettings::default());
+        let mut engine = EngineConfig::new(Arc::clone(&config.providers) as _, placeholder);
         engine.agents.clone_from(&config.agents);
         for AgentConfig { id, .. } in &config.agents {
             engine.embedders.extend(config.embedder(id).map(|embedder| (id.clone(), embedder)));
@@ -91,7 +93,8 @@ impl Wiring {
         }
         engine.routes = Channel::routes(config);
         let accounts = config.accounts.iter().zip(adapters).map(|(account, adapter)| {
-            let (id, policy) = (account.settings.id().clone(), account.policy.clone());
+            let id = account.settings.id().clone();
+            let policy = account.policy.clone();
             AccountConfig::new(id, Arc::clone(adapter), policy)
         });
         let console = (!self.terminal_only).then(|| console.account(config));
@@ -137,7 +140,7 @@ impl Generation {
     }
 }
 
-/// Logs the choices that the config did not make itself, unless they were logged for `earlier`.
+/// Logs which models are used by default, unless that was already logged for the `earlier` config.
 fn announce_models(config: &Config, earlier: Option<&Config>) {
     if let Some(model) = &config.default_model
         && earlier.is_none_or(|earlier| earlier.default_model != config.default_model)

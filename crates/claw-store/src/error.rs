@@ -4,19 +4,19 @@
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
-    /// The batch was made for a state that no longer holds. Read again before deciding anew.
+    /// The batch was made for a state that has since changed. Read the state again, and then decide again.
     #[error("the store has changed meanwhile: {0}")]
     Conflict(String),
     /// The disk is full, or the database cannot be reached. The same call may pass later.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
-    /// What was stored cannot be understood. Trying again will not help.
+    /// What is stored is damaged or cannot be understood, or the database refused a value. Trying again will not help.
     #[error("the store holds something unreadable: {0}")]
     Unreadable(String),
-    /// The other nodes have given this one up, and have its work. It can commit nothing more.
+    /// The other nodes have evicted this one and taken over its work. It can commit nothing more.
     #[error("this node was away for too long, and the others have taken over its work")]
     Evicted,
-    /// The store's address, or something that it names, cannot work.
+    /// The store's URL is wrong, or names something that cannot be used.
     #[error("{0}")]
     Misconfigured(String),
     /// A later release has written this store.

@@ -20,7 +20,7 @@ const INSTALL: &str = "cargo install --locked cargo-semver-checks";
 /// What cargo-semver-checks itself passes. It needs private items to tell what can be built or matched from outside.
 const RUSTDOC_FLAGS: &str = "-Zunstable-options --output-format=json --document-private-items \
                              --document-hidden-items --cap-lints=allow";
-/// The file beside the crates' JSON that holds [`Crates`].
+/// The file that holds [`Crates`]. It lies beside the crates' JSON.
 const INDEX: &str = "crates.json";
 
 /// Each library crate's features, each with what it turns on.
@@ -75,7 +75,7 @@ fn document_release(root: &Path, commit: &str, build: &Path, output: &Path) -> R
     let archive = scratch.path().join("release.tar");
     git(root, &["archive", commit, "--output", &archive.to_string_lossy()])?;
     run(Command::new("tar").current_dir(&scratch).arg("-xf").arg(&archive))?;
-    // Renamed at the end, so that a run which is cut off leaves no baseline.
+    // The folder is renamed at the end, so that an interrupted run leaves no baseline.
     let unfinished = output.with_extension("unfinished");
     document(scratch.path(), build, &unfinished)?;
     Ok(fs::rename(unfinished, output)?)
@@ -88,7 +88,7 @@ fn document(source: &Path, build: &Path, output: &Path) -> Result<Crates> {
     // Only dependencies may be shared. Cargo goes by file times, and would take one tree's crates for the other's.
     let mut clean = cargo.command("clean");
     clean.arg("--quiet").arg("--target-dir").arg(build);
-    stdout(clean.args(packages.iter().map(|it| format!("--package={}", it.name))))?;
+    stdout(clean.args(packages.iter().map(|package| format!("--package={}", package.name))))?;
     for stale in [&build.join("doc"), output] {
         if stale.exists() {
             fs::remove_dir_all(stale)?;
@@ -119,7 +119,7 @@ fn json_name(package: &str) -> String {
     format!("{}.json", package.replace('-', "_"))
 }
 
-/// Returns the crates and features that are gone, and the features that another no longer turns on.
+/// Returns the crates and features that are gone, and the features that another feature has stopped turning on.
 fn lost(released: &Crates, current: &Crates) -> Vec<String> {
     let mut lost = Vec::new();
     for (name, features) in released {

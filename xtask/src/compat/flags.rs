@@ -38,19 +38,20 @@ fn parse(text: &str) -> Help {
     let mut arguments = 0;
     for (section, entry) in entries(text) {
         let (syntax, about) = entry.split_once("  ").unwrap_or((&entry, ""));
-        let mut names: Vec<_> = syntax.split([' ', ',']).filter(|it| !it.is_empty()).collect();
+        let mut names: Vec<_> = syntax.split([' ', ',']).filter(|word| !word.is_empty()).collect();
         names.extend(bracketed(about, "[alias: ").chain(bracketed(about, "[aliases: ")));
         let values: Vec<_> = bracketed(about, "[possible values: ").collect();
         match section {
             "Commands:" => {
                 help.commands
-                    .extend(names.into_iter().filter(|it| *it != "help").map(str::to_owned));
+                    .extend(names.into_iter().filter(|name| *name != "help").map(str::to_owned));
             }
             // An argument's name is only for the help, so it goes by its position.
             "Arguments:" => {
                 arguments += 1;
                 help.inputs.push(format!("ARGUMENT{arguments}"));
-                help.inputs.extend(values.iter().map(|it| format!("ARGUMENT{arguments} {it}")));
+                help.inputs
+                    .extend(values.iter().map(|value| format!("ARGUMENT{arguments} {value}")));
             }
             _ => {
                 let suffix = if syntax.contains('<') { " VALUE" } else { "" };

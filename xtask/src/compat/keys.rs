@@ -55,7 +55,7 @@ fn keys(schema: &Value) -> BTreeSet<Key> {
 
 struct Walk<'a> {
     root: &'a Value,
-    /// The references that are being followed, so that a type which contains itself ends.
+    /// The references that are being followed, so that the walk ends even if a type contains itself.
     open: Vec<&'a str>,
     keys: BTreeSet<Key>,
 }
@@ -75,7 +75,8 @@ impl<'a> Walk<'a> {
             }
         }
 
-        if let Some(reference) = schema["$ref"].as_str().filter(|it| !self.open.contains(it))
+        if let Some(reference) =
+            schema["$ref"].as_str().filter(|reference| !self.open.contains(reference))
             && let Some(target) = self.root.pointer(reference.trim_start_matches('#'))
         {
             self.open.push(reference);
@@ -92,7 +93,9 @@ impl<'a> Walk<'a> {
                 self.visit(property, &below(key));
             }
         }
-        if let Some(any) = schema.get("additionalProperties").filter(|it| **it != false) {
+        if let Some(any) =
+            schema.get("additionalProperties").filter(|other_keys| **other_keys != false)
+        {
             self.visit(any, &below("*"));
         }
         if let Some(items) = schema.get("items") {

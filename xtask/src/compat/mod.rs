@@ -76,7 +76,7 @@ pub(crate) fn check(root: &Path, cargo: &Cargo, plan: &Plan) -> Result<Vec<Strin
         }
         if wants(Part::Flags) {
             let current = flags::list(&claw)?;
-            lost.extend(release.flags.difference(&current).map(|it| format!("`{it}`")));
+            lost.extend(release.flags.difference(&current).map(|flag| format!("`{flag}`")));
         }
         if wants(Part::Routes) {
             lost.extend(routes::lost(&claw, &release.routes)?);
@@ -96,7 +96,8 @@ fn releases(root: &Path) -> Result<Vec<Release>> {
     Ok(releases)
 }
 
-/// A binary cannot list its routes, so a new release starts with those of the earlier ones.
+/// Records the last commit as a release. A binary cannot list its routes, so it starts with those of the earlier
+/// releases.
 fn record(root: &Path, claw: &Path, earlier: &[Release]) -> Result<()> {
     let commit = git(root, &["rev-parse", "--short", "HEAD"])?.trim().to_owned();
     let path = root.join(RELEASES).join(format!("{commit}.json"));

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 const TOKEN: &str = "test-token";
 /// How long the gateway may take to start, or to answer.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Ends the gateway when it is dropped.
 struct Running(Child);
@@ -52,7 +52,7 @@ pub(super) fn lost(claw: &Path, routes: &BTreeSet<String>) -> Result<Vec<String>
     let mut lost = Vec::new();
     for route in routes {
         let (method, path) = route.split_once(' ').context("a route is `METHOD /path`")?;
-        if !allows(&ask(&address, &path.replace(['{', '}'], ""))?, method) {
+        if !allows(&send_options(&address, &path.replace(['{', '}'], ""))?, method) {
             lost.push(format!("the route `{route}`"));
         }
     }
@@ -63,19 +63,20 @@ pub(super) fn lost(claw: &Path, routes: &BTreeSet<String>) -> Result<Vec<String>
 fn address(gateway: &mut Running, file: &Path) -> Result<String> {
     let began = Instant::now();
     loop {
-        let written = fs::read(file).ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok());
-        if let Some(address) = written.as_ref().and_then(|it| it["address"].as_str()) {
+        let written =
+            fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        if let Some(address) = written.as_ref().and_then(|endpoint| endpoint["address"].as_str()) {
             return Ok(address.to_owned());
         }
         ensure!(gateway.0.try_wait()?.is_none(), "the gateway exited while starting");
-        ensure!(began.elapsed() < PATIENCE, "the gateway did not start");
+        ensure!(began.elapsed() < TIMEOUT, "the gateway did not start");
         thread::sleep(Duration::from_millis(50));
     }
 }
 
-fn ask(address: &str, path: &str) -> Result<String> {
+fn send_options(address: &str, path: &str) -> Result<String> {
     let mut stream = TcpStream::connect(address)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     let request = format!(
         "OPTIONS {path} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {TOKEN}\r\nConnection: close\r\n\r\n"
     );

@@ -54,7 +54,7 @@ pub(super) fn check(packages: &[Package]) -> Vec<String> {
             let is_ours = dependency.path.is_some() || used.starts_with("claw-");
             let used_layer = self::layer(used, dependency.path.as_deref());
             let fits = is_program
-                || allowed.is_some_and(|uses| uses.split(' ').any(|l| Some(l) == used_layer));
+                || allowed.is_some_and(|uses| uses.split(' ').any(|name| Some(name) == used_layer));
             let is_for_tests = used == TESTKIT || ONLY_IN_TESTS.contains(&(name, used));
             let fault = match used {
                 "anyhow" if !MAY_USE_ANYHOW.contains(&name) => "; return typed errors",
@@ -73,9 +73,10 @@ pub(super) fn check(packages: &[Package]) -> Vec<String> {
     violations
 }
 
+/// Returns the name that a crate has in [`LAYERS`].
 fn layer<'a>(name: &'a str, folder: Option<&Path>) -> Option<&'a str> {
     let is_platform =
-        folder.and_then(Path::parent).is_some_and(|p| p.ends_with("crates/platforms"));
+        folder.and_then(Path::parent).is_some_and(|parent| parent.ends_with("crates/platforms"));
     if is_platform { Some(PLATFORM) } else { name.strip_prefix("claw-") }
 }
 

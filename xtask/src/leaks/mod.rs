@@ -18,7 +18,8 @@ const MIN_LEN: usize = 5;
 
 /// Returns the place and kind of each leak, but never the leak itself, since CI logs are public.
 pub(crate) fn check(root: &Path) -> Result<Vec<String>> {
-    let (patterns, banned) = (Patterns::new()?, banned(root)?);
+    let patterns = Patterns::new()?;
+    let banned = banned(root)?;
     let find = |line: &str| {
         let is_banned = !banned.is_empty() && words(line).any(|word| banned.contains(&hash(word)));
         if is_banned { Some("a banned identifier") } else { patterns.find(line) }

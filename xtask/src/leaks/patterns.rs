@@ -16,7 +16,7 @@ const ID_KEY: &str = concat!(
     r#"(\[[-\d\s,"'\\]*|\\?["']?-?\d[\d_]*\b)"#,
 );
 
-/// Each kind of identifier, with a pattern whose one group is the part that a placeholder gives away.
+/// Each kind of identifier, with a pattern. The pattern's one group is the part that shows whether it is a placeholder.
 const SHAPES: &[(&str, &str)] = &[
     ("a QQ or Telegram id", ID_KEY),
     ("a chat id", r"\b(?:group|private):(-?\d+)\b"),

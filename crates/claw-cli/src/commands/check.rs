@@ -50,14 +50,14 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     Ok(ExitCode::SUCCESS)
 }
 
-/// Says what in the config is surely not meant.
+/// Prints the likely mistakes that do not stop a start.
 pub(super) fn warn_of_config(config: &Config) {
     for warning in config.warnings() {
         output::warn(format_args!("warning: {warning}"));
     }
 }
 
-/// Says which models the config leaves to chance.
+/// Warns of agents without a model, and says which model was chosen by default.
 pub(super) fn warn_of_models(config: &Config) {
     for agent in config.agents.iter().filter(|agent| agent.settings.model.is_none()) {
         let id = &agent.id;

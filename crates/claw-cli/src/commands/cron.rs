@@ -16,7 +16,7 @@ use crate::{
     output,
 };
 
-/// Who makes a job in a group, unless `--as` names someone.
+/// The creator of a job in a group, unless `--as` names someone.
 const OPERATOR: &str = "operator";
 
 #[derive(clap::Args)]
@@ -29,9 +29,9 @@ pub(crate) struct Args {
 enum Command {
     /// Add a job, whose prompt becomes a turn in a chat when it is due
     Add(Box<Add>),
-    /// List the jobs, the one that is due first first
+    /// List the jobs in the order in which they are due
     List {
-        /// Only this agent's
+        /// List only this agent's jobs
         #[arg(long, value_name = "ID")]
         agent: Option<String>,
         /// Print a JSON list
@@ -50,10 +50,10 @@ struct Add {
     /// The chat, such as onebot:default:group:300001
     #[arg(long, value_name = "ADDRESS")]
     to: Address,
-    /// Whose rights it runs with [default: in a private chat that person's, else a member's]
+    /// The user whose rights the job has [default: in a private chat, that person; in a group, an ordinary member]
     #[arg(long = "as", value_name = "USER", allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    maker: Option<String>,
-    /// Who takes its turns [default: the agent that routing picks]
+    creator: Option<String>,
+    /// The agent that runs the job [default: the agent that routing picks]
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
     #[command(flatten)]
@@ -87,8 +87,8 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Command::Add(args) => add(*args, &context.config()?).await?,
         Command::List { agent, json } => list(agent, json, context).await?,
         Command::Remove { id } => {
-            let was_there = cron::remove(&context.store().await?, id).await?;
-            ensure!(was_there, "there is no job {id}; `claw cron list` shows those there are");
+            let existed = cron::remove(&context.store().await?, id).await?;
+            ensure!(existed, "there is no job {id}; `claw cron list` shows those there are");
             output::print(format_args!("removed {id}"))?;
         }
     }
@@ -105,15 +105,15 @@ async fn add(args: Add, config: &Config) -> Result<()> {
         to.account,
         output::list(accounts.iter())
     );
-    let usual = if to.chat.is_private() { to.chat.id.as_str() } else { OPERATOR };
-    let maker = Sender::new(args.maker.as_deref().unwrap_or(usual), "");
-    let routed = config.routes.route(&to, &maker.id).agent;
+    let default_creator = if to.chat.is_private() { to.chat.id.as_str() } else { OPERATOR };
+    let creator = Sender::new(args.creator.as_deref().unwrap_or(default_creator), "");
+    let routed = config.routes.route(&to, &creator.id).agent;
     let agent = context::agent(config, args.agent.as_deref().or(Some(routed.as_str())))?;
     let zone = args.timezone.as_ref().unwrap_or(&agent.settings.timezone);
     let when = delay.map(When::In).or(at.map(When::At)).or(expr.map(When::Expr));
     let when = when.context("give --in, --at or --expr")?;
     let job =
-        CronJob::new(agent.id.clone(), to, maker, &args.prompt, &when, zone, Timestamp::now())?;
+        CronJob::new(agent.id.clone(), to, creator, &args.prompt, &when, zone, Timestamp::now())?;
 
     let folder = config.data_dir();
     cron::add(&folder.create_store().await?, job.clone()).await?;
@@ -147,8 +147,9 @@ async fn list(agent: Option<String>, json: bool, context: &Context) -> Result<()
 }
 
 fn describe(job: &CronJob) -> String {
-    let (chat, maker) = (&job.origin.address, &job.origin.sender.id);
-    let place = output::one_line(format_args!("{} in {chat}, as {maker}", job.agent));
+    let chat = &job.origin.address;
+    let creator = &job.origin.sender.id;
+    let place = output::one_line(format_args!("{} in {chat}, as {creator}", job.agent));
     format!("{}\n  {place}", output::one_line(job.summary()))
 }
 
@@ -159,7 +160,7 @@ fn to_json(job: &CronJob) -> Value {
     })
 }
 
-/// A day is 24 hours here. Months and years have no fixed length, and are refused.
+/// Parses a duration. A day is 24 hours. Months and years have no fixed length, and are refused.
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let span = text.parse::<Span>().ok();
     let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());

@@ -18,19 +18,20 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let (config, Context { source, platforms }) = (context.config()?, context);
+    let config = context.config()?;
+    let Context { source, platforms } = context;
     super::check::warn_of_config(&config);
     warn_of_models(&config);
     let state =
         if source.path().exists() { "is valid" } else { "does not exist, so the defaults apply" };
-    good(format_args!("config: {} {state}", source.path().display()))?;
+    print_ok(format_args!("config: {} {state}", source.path().display()))?;
 
     if let Some(warning) = open_files::raise_limit() {
         output::print_marked("warn", AnsiColor::Yellow, format_args!("system: {warning}"))?;
     }
 
-    let patience = Duration::from_secs(args.timeout);
-    let mut findings = pin!(doctor::examine(&config, source, platforms, patience).await);
+    let time_limit = Duration::from_secs(args.timeout);
+    let mut findings = pin!(doctor::examine(&config, source, platforms, time_limit).await);
     let mut code = ExitCode::SUCCESS;
     while let Some(Finding { subject, detail, remedy, is_warning, .. }) = findings.next().await {
         if is_warning {
@@ -38,7 +39,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             continue;
         }
         let Some(remedy) = remedy else {
-            good(format_args!("{subject}: {detail}"))?;
+            print_ok(format_args!("{subject}: {detail}"))?;
             continue;
         };
         output::print_marked("FAIL", AnsiColor::Red, format_args!("{subject}: {detail}"))?;
@@ -48,6 +49,6 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     Ok(code)
 }
 
-fn good(text: impl std::fmt::Display) -> std::io::Result<()> {
+fn print_ok(text: impl std::fmt::Display) -> std::io::Result<()> {
     output::print_marked("ok  ", AnsiColor::Green, text)
 }

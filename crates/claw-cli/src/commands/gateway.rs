@@ -18,7 +18,7 @@ use crate::{
     signals::{INTERRUPTED, Signals},
 };
 
-const RETRY: Duration = Duration::from_millis(500);
+const REJOIN_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
@@ -30,7 +30,7 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
         tracing::warn!("{warning}");
     }
     loop {
-        show_the_way_in(&gateway);
+        print_console_link(&gateway);
         tokio::select! {
             () = signals.next() => break,
             () = gateway.evicted() => {}
@@ -46,16 +46,17 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
     }
 }
 
-/// What cut the node off may not be over, so this waits for the database.
+/// Replaces an evicted gateway with a new one. The outage may not be over, so this waits for the database.
 async fn rejoin(evicted: Gateway, context: &Context, log: &LogHandle) -> Result<Gateway> {
     evicted.shutdown_within(Duration::ZERO).await;
-    let mut told = None;
+    let mut last_logged = None;
     loop {
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(REJOIN_INTERVAL).await;
         match context.gateway(log.clone()).start().await {
             Err(StartError::Database(error @ StoreError::Unavailable(_))) => {
-                if told.replace(error.clone()).as_ref() != Some(&error) {
+                if last_logged.as_ref() != Some(&error) {
                     tracing::error!("cannot join the other nodes yet: {error}");
+                    last_logged = Some(error);
                 }
             }
             started => return Ok(started?),
@@ -63,15 +64,16 @@ async fn rejoin(evicted: Gateway, context: &Context, log: &LogHandle) -> Result<
     }
 }
 
-/// Standard output may be a service's log, which is no place for a way in that lasts beyond this process.
-fn show_the_way_in(gateway: &Gateway) {
+/// Prints the console's address. Standard output may be a service's log, so a link that logs in goes there only if its
+/// token ends with this process.
+fn print_console_link(gateway: &Gateway) {
     let endpoint = gateway.endpoint();
-    let way = match gateway.has_made_up_token() || io::stdout().is_terminal() {
+    let link = match gateway.has_made_up_token() || io::stdout().is_terminal() {
         true => endpoint.console_link(),
         false => {
             format!("http://{}/ (`claw console` prints a link that logs in)", endpoint.address)
         }
     };
     // The gateway is of use even if nobody reads this.
-    _ = output::print(format_args!("Open the console: {way}"));
+    _ = output::print(format_args!("Open the console: {link}"));
 }

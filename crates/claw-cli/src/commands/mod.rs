@@ -1,4 +1,4 @@
-//! The commands, one a file.
+//! The commands. Each has a module of its own.
 
 mod chat;
 mod check;

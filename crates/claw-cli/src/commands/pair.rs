@@ -40,7 +40,8 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 async fn list(store: &SqlStore) -> Result<()> {
-    let (zone, requests) = (TimeZone::system(), pairing::requests(store, Timestamp::now()).await?);
+    let zone = TimeZone::system();
+    let requests = pairing::requests(store, Timestamp::now()).await?;
     output::print(format_args!("waiting: {}", requests.len()))?;
     for request in &requests {
         let at = request.asked_at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M");
@@ -56,7 +57,8 @@ async fn list(store: &SqlStore) -> Result<()> {
 
 async fn revoke(store: &SqlStore, user: &str, account: Option<AccountId>) -> Result<()> {
     let mut paired = pairing::paired(store).await?;
-    paired.retain(|p| p.user.as_str() == user && account.as_ref().is_none_or(|a| *a == p.account));
+    paired.retain(|pairing| pairing.user.as_str() == user);
+    paired.retain(|pairing| account.as_ref().is_none_or(|wanted| *wanted == pairing.account));
     match &paired[..] {
         [one] if pairing::revoke(store, &one.account, &one.user).await? => {
             Ok(output::print(format_args!("revoked {}", person(one)))?)
@@ -69,7 +71,7 @@ async fn revoke(store: &SqlStore, user: &str, account: Option<AccountId>) -> Res
     }
 }
 
-/// A stranger chose the name, so it comes last and stays on its line.
+/// Describes a person. A stranger chose the name, so it comes last and cannot break the line.
 fn person(Request { account, user, name, .. }: &Request) -> String {
     output::one_line(format_args!("{user} on {account} ({name})"))
 }

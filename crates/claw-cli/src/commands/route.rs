@@ -22,7 +22,7 @@ pub(crate) struct Args {
     /// group:ID or private:ID. A bare ID is a group, unless it is the sender's
     #[arg(long, allow_negative_numbers = true)]
     chat: String,
-    /// The id of who writes
+    /// The id of the sender
     #[arg(long, allow_negative_numbers = true)]
     sender: String,
     /// Print a JSON object
@@ -49,9 +49,10 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     });
 
     if args.json {
-        let entry = |r: &Route| json!({ "agent": r.agent, "rule": r.rule, "tier": tier(r.tier) });
+        let entry = |route: &Route| json!({ "agent": route.agent, "rule": route.rule, "tier": tier(route.tier) });
         let mut answer = entry(&route);
-        (answer["session"], answer["preset"]) = (session.to_string().into(), preset.into());
+        answer["session"] = session.to_string().into();
+        answer["preset"] = preset.into();
         answer["lost"] = lost.map(|route| entry(&route)).collect();
         output::print_json(&answer)?;
         return Ok(ExitCode::SUCCESS);

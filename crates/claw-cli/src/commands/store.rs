@@ -33,18 +33,20 @@ pub(super) async fn run(command: Command, context: &Context) -> Result<ExitCode>
     let tables = match command {
         Command::Backup { file } => {
             ensure!(!file.exists(), "{} exists already", file.display());
-            into_file(&context.store().await?, &file).await?
+            copy_to_new_file(&context.store().await?, &file).await?
         }
         Command::Copy { target, from } => {
             let source = match from.as_deref() {
                 Some(source) => open(source).await?,
                 None => {
-                    is_idle(&context.data_dir()?).await?;
+                    ensure_idle(&context.data_dir()?).await?;
                     context.store().await?
                 }
             };
             match database(&target) {
-                None if !Path::new(&target).exists() => into_file(&source, target.as_ref()).await?,
+                None if !Path::new(&target).exists() => {
+                    copy_to_new_file(&source, target.as_ref()).await?
+                }
                 _ => source.copy_to(&open(&target).await?).await?,
             }
         }
@@ -58,8 +60,8 @@ pub(super) async fn run(command: Command, context: &Context) -> Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-/// Leaves no file behind if it fails, since that could be taken for a backup.
-async fn into_file(source: &SqlStore, path: &Path) -> Result<Vec<(&'static str, u64)>> {
+/// Copies `source` into a new file. A failed copy is removed, since it could be taken for a backup.
+async fn copy_to_new_file(source: &SqlStore, path: &Path) -> Result<Vec<(&'static str, u64)>> {
     let mut options = fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -73,25 +75,28 @@ async fn into_file(source: &SqlStore, path: &Path) -> Result<Vec<(&'static str, 
 }
 
 /// Opens a store that exists and that no gateway is using.
-async fn open(place: &str) -> Result<SqlStore> {
-    if let Some(folder) = database(place) {
-        is_idle(&folder).await?;
+async fn open(location: &str) -> Result<SqlStore> {
+    if let Some(folder) = database(location) {
+        ensure_idle(&folder).await?;
         return Ok(folder.create_store().await?);
     }
-    let path = Path::new(place);
-    ensure!(path.is_file(), "there is no file {place}");
+    let path = Path::new(location);
+    ensure!(path.is_file(), "there is no file {location}");
     if let Some(folder) = path.parent().filter(|_| path.ends_with("claw.db")) {
-        is_idle(&DataDir::new(folder)).await?;
+        ensure_idle(&DataDir::new(folder)).await?;
     }
-    SqlStore::open(path).with_context(|| format!("cannot open {place}"))
+    SqlStore::open(path).with_context(|| format!("cannot open {location}"))
 }
 
-fn database(place: &str) -> Option<DataDir> {
-    // No gateway's lock is in a folder that cannot exist.
-    place.contains("://").then(|| DataDir::new("/nonexistent").with_database(Some(place.into())))
+/// Returns the store at `location` if that is a URL, and `None` if it is a path.
+fn database(location: &str) -> Option<DataDir> {
+    // A database has no data folder of its own, so it gets one that does not exist and therefore holds no lock.
+    location
+        .contains("://")
+        .then(|| DataDir::new("/nonexistent").with_database(Some(location.into())))
 }
 
-async fn is_idle(folder: &DataDir) -> Result<()> {
+async fn ensure_idle(folder: &DataDir) -> Result<()> {
     match Presence::of(folder).await? {
         Presence::Nothing => Ok(()),
         _ => bail!(

@@ -57,9 +57,8 @@ fn timeline(record: &Explanation, zone: &TimeZone) -> String {
     }
     let mut text = lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n");
     for related in &record.related {
-        text += &format!("\n\n{}", timeline(related, zone))
-            .replace("\n", "\n    ")
-            .replacen("    ", "", 1);
+        text += "\n\n    ";
+        text += &timeline(related, zone).replace('\n', "\n    ");
     }
     text
 }

@@ -19,7 +19,7 @@ use super::{
     env::normalize,
     ids::{self, AccountForms},
     memory::{Memories, MemoryKeys},
-    report::{Place, Report},
+    report::{KeyPath, Report},
     scalar::did_you_mean,
     section::{check_name, merge, take},
     world::{self, WorldKeys},
@@ -42,19 +42,19 @@ pub(super) struct Identity {
 
 /// The inherited keys that the agent itself does not read.
 #[derive(Default, Deserialize, JsonSchema)]
-pub(super) struct Home {
+pub(super) struct WorkspaceKeys {
     /// The agent's own folder. By default `<data_dir>/workspaces/<id>`.
     #[schemars(extend("format" = "path"))]
     workspace: Option<PathBuf>,
 }
 
-/// What the section refers to.
+/// The other parts of the config, which the section refers to.
 pub(super) struct Context<'a> {
     pub(super) data_dir: &'a Path,
     /// Where relative paths start.
     pub(super) folder: &'a Path,
     pub(super) env: Env<'a>,
-    /// Absent if the providers have mistakes of their own.
+    /// This is `None` if the providers have mistakes of their own.
     pub(super) providers: Option<&'a Providers>,
     pub(super) default_model: Option<&'a DefaultModel>,
     pub(super) accounts: &'a [Arc<AccountForms>],
@@ -68,19 +68,19 @@ pub(super) struct Section {
     pub(super) memories: Memories,
     pub(super) rules: Vec<Rule>,
     pub(super) default_agent: AgentId,
-    /// The context's, if an agent took it.
+    /// The context's default model, if any agent uses it.
     pub(super) default_model: Option<DefaultModel>,
 }
 
 /// Reads the section, and rewrites it so that each agent has all its keys.
 pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut Report) -> Section {
-    let defaults_at = Place::new("agents.defaults");
+    let defaults_at = KeyPath::new("agents.defaults");
     let defaults = section.as_object_mut().and_then(|keys| keys.remove("defaults"));
     let mut list = section["list"].as_array().cloned().unwrap_or_default();
     if list.is_empty() {
         list.push(json!({ "id": MAIN }));
     }
-    let several = list.len() > 1;
+    let has_several_agents = list.len() > 1;
 
     let mut agents = Vec::<AgentConfig>::new();
     let mut worlds = BTreeMap::new();
@@ -88,7 +88,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
     let mut marked = Vec::new();
     let mut default_model = None;
     for (index, entry) in list.iter_mut().enumerate() {
-        let at = Place::new("agents.list").index(index);
+        let at = KeyPath::new("agents.list").index(index);
         let layers = [&at, &defaults_at];
         let inherits_workspace = entry.get("workspace").is_none();
         let mut values = json!({ "memory": {}, "world": {} });
@@ -104,7 +104,8 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         entry.clone_from(&values);
 
         let identity = report.typed(&layers, &take::<Identity>(&mut values));
-        let home: Home = report.typed(&layers, &take::<Home>(&mut values)).unwrap_or_default();
+        let workspace_keys: WorkspaceKeys =
+            report.typed(&layers, &take::<WorkspaceKeys>(&mut values)).unwrap_or_default();
         let memory = take::<MemoryKeys>(&mut values["memory"]);
         let world = take::<WorldKeys>(&mut values);
         let world = world::resolve(&world["world"], &layers, context.accounts, report);
@@ -112,19 +113,21 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         check_settings(&settings, &layers, context, report);
         let Some(Identity { id, name, default }) = identity else { continue };
         worlds.insert(id.clone(), world);
-        memories.add(&id, (&settings.memory, &memory), &layers, context, report);
+        memories.add(&id, &settings.memory, &memory, &layers, context, report);
 
-        let workspace = match home.workspace {
-            Some(path) if inherits_workspace && several => {
+        let workspace = match workspace_keys.workspace {
+            Some(path) if inherits_workspace && has_several_agents => {
                 format!("{}-{id}", normalize(&path).display()).into()
             }
             Some(path) => path,
             None => default_workspace(context.data_dir, &id),
         };
-        let sharer = agents.iter().find(|a| normalize(&a.workspace) == normalize(&workspace));
-        if let Err(message) = check_name(id.as_str(), agents.iter().map(|a| a.id.as_str())) {
+        let same_workspace =
+            agents.iter().find(|other| normalize(&other.workspace) == normalize(&workspace));
+        if let Err(message) = check_name(id.as_str(), agents.iter().map(|other| other.id.as_str()))
+        {
             report.add(&at.key("id"), message);
-        } else if let Some(other) = sharer {
+        } else if let Some(other) = same_workspace {
             let message =
                 format!("is also the workspace of `{}`; agents never share one", other.id);
             report.add(&at.key("workspace"), message);
@@ -140,7 +143,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
 
     let mut rules = Vec::new();
     for (index, rule) in section["bindings"].as_array().into_iter().flatten().enumerate() {
-        let at = Place::new("agents.bindings").index(index);
+        let at = KeyPath::new("agents.bindings").index(index);
         let Some(mut rule) = report.typed::<Rule>(&[&at], rule) else { continue };
         split_account(&mut rule);
         ids::check_rule(&rule, &at, context.accounts, report);
@@ -165,7 +168,7 @@ pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {
 
 fn check_settings(
     settings: &AgentSettings,
-    layers: &[&Place],
+    layers: &[&KeyPath],
     context: &Context<'_>,
     report: &mut Report,
 ) {
@@ -187,7 +190,11 @@ fn check_settings(
     let first = single
         .into_iter()
         .filter_map(|(key, model)| Some((report.origin(layers, Some(key)), model.as_ref()?)));
-    let rest = settings.fallback_models.iter().enumerate().map(|(i, m)| (fallbacks.index(i), m));
+    let rest = settings
+        .fallback_models
+        .iter()
+        .enumerate()
+        .map(|(index, model)| (fallbacks.index(index), model));
     for (at, model) in first.chain(rest).collect::<Vec<_>>() {
         if let Err(error) = providers.model(model) {
             report.add(&at, error.message);
@@ -195,7 +202,7 @@ fn check_settings(
     }
 }
 
-/// Takes `account_id: CHANNEL:NAME`, as the console shows an account, for those two conditions.
+/// Splits `account_id: CHANNEL:NAME`, which is how the console shows an account, into a channel and an account name.
 fn split_account(rule: &mut Rule) {
     if let Some(Ok(account)) = rule.account_id.as_deref().map(str::parse::<AccountId>)
         && rule.channel.as_ref().is_none_or(|channel| channel == account.channel())
@@ -207,7 +214,7 @@ fn split_account(rule: &mut Rule) {
 
 fn check_rule(
     rule: &Rule,
-    at: &Place,
+    at: &KeyPath,
     agents: &[AgentConfig],
     accounts: &[Arc<AccountForms>],
     report: &mut Report,
@@ -231,12 +238,17 @@ fn check_rule(
     if channel.is_none_or(|channel| exists("channel", "configured channel", channel, channels))
         && let Some(name) = &rule.account_id
     {
-        let accounts = accounts.filter(|id| channel.is_none_or(|c| c == id.channel()));
+        let accounts = accounts.filter(|id| channel.is_none_or(|name| name == id.channel()));
         exists("account_id", "account", name, accounts.map(AccountId::name).collect());
     }
 }
 
-fn default_agent(marked: &[(AgentId, Place)], all: &[AgentConfig], report: &mut Report) -> AgentId {
+/// Returns the agent that is marked as the default, or else the first. It is a mistake to mark two different ones.
+fn default_agent(
+    marked: &[(AgentId, KeyPath)],
+    all: &[AgentConfig],
+    report: &mut Report,
+) -> AgentId {
     let Some((default, first)) = marked.first() else {
         return all.first().map_or_else(|| MAIN.into(), |agent| agent.id.clone());
     };

@@ -13,12 +13,13 @@ use serde_json::{Value, json};
 
 use super::{
     ids::{self, AccountForms, Entries},
-    report::{Place, Report, culprit},
+    report::{KeyPath, Report, faulty_key},
     scalar::did_you_mean,
     section::{check_name, merge, take},
 };
 
-/// The channels of `claw chat` and of an agent's own beats, whose work a platform of that name would be handed.
+/// The channels of the console, of `claw chat` and of an agent's world. A platform with such a name would be handed
+/// their work.
 const RESERVED: [&str; 3] = ["console", "terminal", "world"];
 
 /// One enabled account, with all that it inherits. It may hold secrets, so it has no `Debug`.
@@ -41,7 +42,7 @@ pub(super) struct AccountKeys {
     enabled: bool,
 }
 
-/// The keys that a channel does not hand down.
+/// The keys of a channel that its accounts do not inherit.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct ChannelKeys {
@@ -54,7 +55,7 @@ pub(super) struct ChannelKeys {
 #[derive(Default)]
 pub(super) struct Channels {
     pub(super) enabled: Vec<AccountConfig>,
-    /// Disabled accounts too, so that switching one off does not break the rules that name it.
+    /// Every account, including disabled ones, so that switching one off does not break the rules that name it.
     pub(super) known: Vec<Arc<AccountForms>>,
 }
 
@@ -73,7 +74,7 @@ pub(super) fn resolve(
     channels
 }
 
-/// Drops the defaults that printing filled in on each channel. What counts is what its accounts got.
+/// Removes the defaults that printing filled in on each channel, since only the values of its accounts count.
 pub(super) fn hide_defaults(section: &mut Value) {
     for channel in section.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
         *channel = take::<ChannelKeys>(channel);
@@ -82,7 +83,7 @@ pub(super) fn hide_defaults(section: &mut Value) {
 
 impl Channels {
     fn add(&mut self, platform: &dyn Platform, section: &mut Value, report: &mut Report) {
-        let at = Place::new("channels").key(platform.name());
+        let at = KeyPath::new("channels").key(platform.name());
         if RESERVED.contains(&platform.name()) {
             return report.add(&at, "this name is reserved; the platform needs another");
         }
@@ -125,7 +126,7 @@ impl Channels {
         }
         entries.check(report);
 
-        // The console shows an account with its channel.
+        // The console shows an account as `CHANNEL:NAME`, so that form is accepted too.
         let own_prefix = format!("{}:", platform.name());
         let default_account = default_account
             .map(|name| name.strip_prefix(&own_prefix).map(str::to_owned).unwrap_or(name));
@@ -151,32 +152,35 @@ impl Channels {
     }
 }
 
-/// Lets the platform check its accounts. It names one fault at a time, so it is asked again without that account.
+/// Lets the platform check its accounts. It reports one fault at a time, so it is asked again without each faulty
+/// account.
 fn check(
     platform: &dyn Platform,
     accounts: &[(&AccountId, &Value)],
-    layers: impl Fn(&str) -> [Place; 2],
+    layers: impl Fn(&str) -> [KeyPath; 2],
     report: &mut Report,
 ) {
     let settings = |id: &AccountId, values| AccountSettings::new(id.clone(), values);
-    let mut left: Vec<_> = accounts.iter().map(|&(id, own)| settings(id, own.clone())).collect();
-    while !left.is_empty()
-        && let Err(error) = platform.check(&left)
+    let mut remaining: Vec<_> =
+        accounts.iter().map(|&(id, own)| settings(id, own.clone())).collect();
+    while !remaining.is_empty()
+        && let Err(error) = platform.check(&remaining)
     {
         let key = error.key.or_else(|| {
             let (id, values) = accounts.iter().find(|(id, _)| **id == error.account)?;
             let error_of = |rest| Some(platform.check(&[settings(id, rest)]).err()?.message);
-            culprit(values, &error.message, error_of)
+            faulty_key(values, &error.message, error_of)
         });
         let place = report.origin(&layers(error.account.name()).each_ref(), key);
         report.add(&place, &error.message);
-        match left.iter().position(|account| *account.id() == error.account) {
-            Some(index) => drop(left.remove(index)),
+        match remaining.iter().position(|account| *account.id() == error.account) {
+            Some(index) => drop(remaining.remove(index)),
             None => break,
         }
     }
 }
 
+/// Returns the defaults that the platform gives each of its accounts.
 fn conventions(platform: &dyn Platform) -> Value {
     let conventions = platform.conventions();
     let dm_policy = if conventions.pairing { "pairing" } else { "open" };

@@ -1,4 +1,4 @@
-//! `${VAR}` and `~`.
+//! Expands `${VAR}` and `~`.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -20,7 +20,8 @@ pub(super) struct Expanded {
 
 /// Fills in each `${VAR}`, once: what a variable holds is never expanded again. `$${` is a literal `${`.
 pub(super) fn expand(mut text: &str, env: Env<'_>) -> Result<Expanded, Vec<String>> {
-    let (mut out, mut errors) = (Expanded::default(), Vec::new());
+    let mut out = Expanded::default();
+    let mut errors = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
         out.text.push_str(before);
         text = after;
@@ -50,7 +51,7 @@ pub(super) fn variable(text: &str) -> Option<(&str, &str)> {
     Some((name, rest.strip_prefix('}')?)).filter(|_| !name.is_empty())
 }
 
-/// Returns `path` from the root, where it was written in a file in `folder`.
+/// Returns the absolute form of a `path` that was written in a file in `folder`.
 pub(super) fn resolve_path(path: &str, folder: &Path, env: Env<'_>) -> Result<PathBuf, String> {
     if path.is_empty() {
         return Err("must not be empty".to_owned());
@@ -62,7 +63,7 @@ pub(super) fn resolve_path(path: &str, folder: &Path, env: Env<'_>) -> Result<Pa
     Ok(folder.join(path).components().collect())
 }
 
-/// Returns `path` without `..`, for telling whether two paths are the same before either exists.
+/// Returns `path` without `..`, so that two paths can be compared before either exists.
 pub(super) fn normalize(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut normal, part| {
         if part != Component::ParentDir || !normal.pop() {

@@ -15,7 +15,7 @@ use super::{
     Env,
     env::claw_home,
     log::{LogFormat, LogLevel},
-    report::{Place, Report},
+    report::{KeyPath, Report},
 };
 
 pub(super) const NO_DATA_DIR: &str = "must be set, since neither CLAW_HOME nor HOME is";
@@ -89,7 +89,7 @@ impl Default for GatewaySettings {
 
 /// Reads the section, and writes the data folder back into it.
 pub(super) fn resolve(section: &mut Value, env: Env<'_>, report: &mut Report) -> GatewaySettings {
-    let at = Place::new("gateway");
+    let at = KeyPath::new("gateway");
     let mut settings: GatewaySettings = report.typed(&[&at], section).unwrap_or_default();
     if section["data_dir"].is_null() {
         match claw_home(env) {
@@ -118,7 +118,7 @@ pub(super) fn resolve(section: &mut Value, env: Env<'_>, report: &mut Report) ->
 
 /// Returns the URL of PostgreSQL, or `None` for SQLite.
 pub(super) fn store(written: Option<Secret>) -> Result<Option<Secret>, String> {
-    let url = written.filter(|it| it.expose() != "sqlite");
+    let url = written.filter(|text| text.expose() != "sqlite");
     url.iter().try_for_each(crate::database::check).map_err(|error| error.to_string())?;
     Ok(url)
 }

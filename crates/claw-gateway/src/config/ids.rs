@@ -13,11 +13,11 @@ use unicode_normalization::UnicodeNormalization as _;
 
 use super::{
     built_in,
-    report::{Place, Report},
+    report::{KeyPath, Report},
     scalar::did_you_mean,
 };
 
-/// What the entries of a list name.
+/// What the ids in a list refer to.
 #[derive(Clone, Copy)]
 pub(super) enum Names {
     People,
@@ -26,14 +26,14 @@ pub(super) enum Names {
 }
 
 /// An id as the config has it: bare, as `group:ID` or `private:ID`, or as a whole address.
-struct Written {
+struct WrittenId {
     account: Option<AccountId>,
-    /// Absent if the id is bare.
+    /// This is `None` if the id is bare.
     kind: Option<IdKind>,
     id: String,
 }
 
-/// What one account's ids look like, where its platform says.
+/// What one account's ids look like, for the kinds of id that its platform describes.
 pub(super) struct AccountForms {
     id: AccountId,
     forms: Vec<(IdKind, IdForm)>,
@@ -41,9 +41,9 @@ pub(super) struct AccountForms {
 
 /// Collects the entries of lists, each with every account that it applies to.
 #[derive(Default)]
-pub(super) struct Entries(HashMap<Place, (Names, String, Vec<Arc<AccountForms>>)>);
+pub(super) struct Entries(HashMap<KeyPath, (Names, String, Vec<Arc<AccountForms>>)>);
 
-impl Written {
+impl WrittenId {
     fn parse(text: &str) -> Self {
         let (account, chat) = match (text.parse::<Chat>(), text.parse::<Address>()) {
             (Ok(chat), _) => (None, chat),
@@ -54,7 +54,7 @@ impl Written {
         Self { account, kind: Some(kind), id: chat.id.to_string() }
     }
 
-    /// Returns what the id may be in a list of `names`. It is nothing if its own prefix rules that out.
+    /// Returns the kinds that the id may have in a list of `names`. There are none if its prefix does not fit the list.
     fn kinds(&self, names: Names) -> Vec<IdKind> {
         match (names, self.kind) {
             (Names::People, None | Some(IdKind::PrivateChat)) => vec![IdKind::User],
@@ -86,7 +86,7 @@ impl AccountForms {
     }
 
     fn can_match(&self, names: Names, text: &str) -> bool {
-        let written = Written::parse(text);
+        let written = WrittenId::parse(text);
         let fits = |kind| match self.form(kind) {
             Some(form) => form.fits(&written.id),
             None => written.id.trim() == written.id && !written.id.contains(is_full_width),
@@ -99,7 +99,7 @@ impl Entries {
     /// Adds the entries of the list at `at`, which `accounts` use.
     pub(super) fn add_list(
         &mut self,
-        at: &Place,
+        at: &KeyPath,
         names: Names,
         list: &[impl ToString],
         accounts: &[Arc<AccountForms>],
@@ -116,7 +116,7 @@ impl Entries {
         &mut self,
         policy: &Policy,
         account: &Arc<AccountForms>,
-        layers: &[&Place],
+        layers: &[&KeyPath],
         report: &Report,
     ) {
         let at = |key| report.origin(layers, Some(key));
@@ -135,8 +135,13 @@ impl Entries {
     }
 }
 
-/// Checks the ids in one of `agents.bindings` against the accounts that its other conditions leave.
-pub(super) fn check_rule(rule: &Rule, at: &Place, all: &[Arc<AccountForms>], report: &mut Report) {
+/// Checks the ids in one rule of `agents.bindings` against the accounts that the rule's other conditions allow.
+pub(super) fn check_rule(
+    rule: &Rule,
+    at: &KeyPath,
+    all: &[Arc<AccountForms>],
+    report: &mut Report,
+) {
     let applies = |account: &&Arc<AccountForms>| {
         rule.channel.as_ref().is_none_or(|channel| channel == account.id.channel())
             && rule.account_id.as_ref().is_none_or(|name| name == account.id.name())
@@ -151,7 +156,7 @@ pub(super) fn check_rule(rule: &Rule, at: &Place, all: &[Arc<AccountForms>], rep
     entries.check(report);
 }
 
-/// The terminal and the console have one person and one chat, whose ids are the same.
+/// Returns the id forms of the terminal or the console. Each has one person and one chat, whose ids are the same.
 fn operator_only(id: AccountId) -> Arc<AccountForms> {
     let operator = IdForm::new("", |id| id == "operator" || id.starts_with("operator@"));
     let no_group = IdForm::new("", |_| false);
@@ -163,10 +168,10 @@ fn operator_only(id: AccountId) -> Arc<AccountForms> {
     Arc::new(AccountForms { id, forms })
 }
 
-/// Turns each person who is written as their private chat with `account` into their bare id.
+/// Replaces each entry that names a private chat of `account` with the bare id of that person.
 pub(super) fn resolve_people(people: &mut [UserId], account: &AccountId) {
     for person in people {
-        let written = Written::parse(person.as_str());
+        let written = WrittenId::parse(person.as_str());
         if written.kind == Some(IdKind::PrivateChat) && written.is_for(account) {
             *person = written.id.into();
         }
@@ -174,7 +179,7 @@ pub(super) fn resolve_people(people: &mut [UserId], account: &AccountId) {
 }
 
 pub(super) fn warn_unless_it_can_match(
-    at: &Place,
+    at: &KeyPath,
     names: Names,
     text: &str,
     accounts: &[Arc<AccountForms>],
@@ -186,14 +191,14 @@ pub(super) fn warn_unless_it_can_match(
     }
     let advice = match corrections(text).into_iter().find(|text| can_match(text)) {
         Some(corrected) => format!("write `{corrected}`"),
-        None => right_form(names, &Written::parse(text), accounts),
+        None => describe_right_form(names, &WrittenId::parse(text), accounts),
     };
     report.warn(at, format_args!("`{text}` can never match; {advice}"));
 }
 
 /// Returns what `text` may have been meant to be, the likeliest first.
 fn corrections(text: &str) -> Vec<String> {
-    // NFKC turns full-width digits, letters and colons into ASCII. The rest are invisible, and come with copied text.
+    // NFKC turns full-width digits, letters and colons into ASCII. Invisible characters often come with copied text.
     let is_visible =
         |c: &char| !matches!(c, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{FEFF}');
     let plain: String = text.nfkc().filter(is_visible).collect();
@@ -207,7 +212,11 @@ fn corrections(text: &str) -> Vec<String> {
     [Some(plain), mentioned, address].into_iter().flatten().collect()
 }
 
-fn right_form(names: Names, written: &Written, accounts: &[Arc<AccountForms>]) -> String {
+fn describe_right_form(
+    names: Names,
+    written: &WrittenId,
+    accounts: &[Arc<AccountForms>],
+) -> String {
     let kinds = written.kinds(names);
     if kinds.is_empty() {
         return match names {

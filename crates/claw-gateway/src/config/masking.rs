@@ -1,21 +1,21 @@
 //! Tells ordinary settings from secrets in maps that hold both, such as an MCP server's `env`.
 
-/// A name with one of these in it is taken for that of a credential.
+/// A name that contains one of these is taken to name a credential.
 const CREDENTIAL_PARTS: &[&str] = &[
     "auth", "bearer", "cookie", "cred", "key", "pass", "private", "pwd", "salt", "secret", "seed",
     "session", "sign", "token", "hook",
 ];
-/// So is a name with one of these as a whole word. They are too short to look for inside other words.
+/// So is a name that has one of these as a whole word. They are too short to look for inside other words.
 const CREDENTIAL_WORDS: &[&str] =
     &["ak", "code", "cvv", "jwt", "otp", "pat", "pin", "psk", "pw", "sid", "sk", "totp"];
-/// A name that ends in one of these words is that of a quantity, as `TOKEN_TTL` and `MAX_TOKENS` are.
+/// A name that ends in one of these words names a quantity, as `TOKEN_TTL` and `MAX_TOKENS` do.
 const QUANTITIES: &[&str] = &[
     "bytes", "count", "interval", "length", "limit", "ms", "port", "seconds", "size", "timeout",
     "tokens", "ttl", "version",
 ];
 /// A name that ends in one of these words says where a credential is kept, as `TOKEN_FILE` does.
-const PLACES: &[&str] = &["credentials", "dir", "directory", "file", "folder", "path", "sock"];
-/// From this length on, a run of letters and digits that has both, or both cases, may be a key.
+const LOCATIONS: &[&str] = &["credentials", "dir", "directory", "file", "folder", "path", "sock"];
+/// A run of this many letters and digits may be a key, if it mixes letters with digits or upper with lower case.
 const MIN_KEY_CHARS: usize = 16;
 
 /// Returns whether `value` is a number or a path that `name` gives no reason to hide.
@@ -30,7 +30,7 @@ pub(super) fn is_ordinary(name: &str, value: &str) -> bool {
     if is_number(value) {
         return !is_credential || ends_in(QUANTITIES);
     }
-    is_path(value) && (!is_credential || ends_in(PLACES))
+    is_path(value) && (!is_credential || ends_in(LOCATIONS))
 }
 
 /// Splits `API_KEY`, `X-Api-Key` and `apiKey` into words in lower case.
@@ -53,7 +53,8 @@ fn is_number(value: &str) -> bool {
     unsigned.splitn(2, '.').all(is_digits)
 }
 
-/// A key in base64 may start with a slash too, and the path of a webhook may hold a token. Neither counts.
+/// Returns whether `value` looks like a path. A base64 key that starts with a slash does not, and neither does a
+/// webhook's path that holds a token.
 fn is_path(value: &str) -> bool {
     let has_drive =
         matches!(value.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic());

@@ -1,4 +1,4 @@
-//! The keys of `memory` that the agent itself does not read, and what they name.
+//! The keys of `memory` that the gateway reads for the agent, and the embedders and services that they name.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{
     agents::Context,
     env::{normalize, resolve_path},
-    report::{Place, Report},
+    report::{KeyPath, Report},
 };
 use crate::models::embeddings;
 
@@ -52,7 +52,7 @@ pub(crate) struct Memories {
 /// What `embeddings` names.
 #[derive(Clone, PartialEq)]
 enum Model {
-    /// One that runs in the process: from this folder, or else the default one.
+    /// A model that runs in the process. It is loaded from this folder, or else it is the default model.
     Local(Option<PathBuf>),
     Remote(String),
 }
@@ -62,8 +62,9 @@ impl Memories {
     pub(super) fn add(
         &mut self,
         agent: &AgentId,
-        (settings, keys): (&MemorySettings, &Value),
-        layers: &[&Place],
+        settings: &MemorySettings,
+        keys: &Value,
+        layers: &[&KeyPath],
         context: &Context<'_>,
         report: &mut Report,
     ) {
@@ -140,7 +141,9 @@ impl Memories {
 
     fn add_reme(&mut self, agent: &AgentId, settings: &RemeSettings) -> Result<(), String> {
         let service = Reme::new(settings).map_err(|error| error.to_string())?;
-        if let Some((other, _)) = self.services.iter().find(|(_, s)| s.is_same_service(&service)) {
+        if let Some((other, _)) =
+            self.services.iter().find(|(_, known)| known.is_same_service(&service))
+        {
             return Err(format!(
                 "`{other}` and `{agent}` would share one ReMe, which has no tenants; give each its own"
             ));

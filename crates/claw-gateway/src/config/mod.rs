@@ -50,7 +50,7 @@ pub use self::{
     secrets::Secrets,
     source::Source,
 };
-use self::{memory::Memories, report::Place, shape::Shape, tools::Tools, walk::Walk};
+use self::{memory::Memories, report::KeyPath, shape::Shape, tools::Tools, walk::Walk};
 pub use crate::error::ConfigError;
 use crate::{DataDir, error::Problem, models};
 
@@ -67,7 +67,7 @@ pub struct Config {
     pub default_model: Option<DefaultModel>,
     /// Each agent's `world`, enabled or not.
     pub worlds: BTreeMap<AgentId, WorldSettings>,
-    /// The agent that takes what no rule does.
+    /// The agent that gets the messages that no rule matches.
     pub default_agent: AgentId,
     /// Which agent takes which message.
     pub routes: Routes,
@@ -91,6 +91,15 @@ pub struct Config {
 
 impl Config {
     /// Reads and checks the file.
+    ///
+    /// ```no_run
+    /// use claw_gateway::config::{Config, ConfigError, Source, process_env};
+    ///
+    /// let source = Source::locate(None, &process_env);
+    /// let config = Config::load(&source, &[], &process_env)?;
+    /// println!("{} is the default agent", config.default_agent);
+    /// # Ok::<(), ConfigError>(())
+    /// ```
     pub fn load(
         source: &Source,
         platforms: &[Arc<dyn Platform>],
@@ -101,7 +110,8 @@ impl Config {
 
     /// Checks `bytes`, which were read from `source`. A variable that `env` lacks comes from its [`Secrets`].
     ///
-    /// All mistakes in keys and values are reported together. If there are none, so are all wrong references.
+    /// All mistakes in keys and values are reported together. If there are none, all wrong references are reported
+    /// together.
     pub fn parse(
         source: &Source,
         bytes: &[u8],
@@ -111,7 +121,7 @@ impl Config {
         Self::parse_with_tools(source, bytes, platforms, &[], env)
     }
 
-    /// Does as [`parse`](Self::parse) does, for a program whose presets may also name `own_tools`.
+    /// Like [`parse`](Self::parse), but presets may also name the program's `own_tools`.
     pub fn parse_with_tools(
         source: &Source,
         bytes: &[u8],
@@ -125,7 +135,7 @@ impl Config {
         let shape = Shape::new(&schema);
         let (mut file, Walk { mut report, mut secrets, ordinary, .. }) =
             walk(source, bytes, shape, Some(env))?;
-        // Every section is then a map, so that its defaults are filled in and shown.
+        // A missing section becomes an empty map, so that its defaults are filled in and shown.
         for (name, _) in shape.properties() {
             if file[name].is_null() {
                 file[name] = json!({});
@@ -140,8 +150,8 @@ impl Config {
             providers::add_facts(&file["models"], providers, &mut report);
             DefaultModel::choose(providers, &file["providers"], env)
         });
-        let of_providers = providers.iter().flat_map(Providers::secrets);
-        secrets.extend(of_providers.filter(|secret| !ordinary.contains(secret)));
+        let provider_secrets = providers.iter().flat_map(Providers::secrets);
+        secrets.extend(provider_secrets.filter(|secret| !ordinary.contains(secret)));
         secrets.retain(Masker::hides);
         secrets.sort_by(|a, b| a.expose().cmp(b.expose()));
         secrets.dedup();
@@ -171,7 +181,8 @@ impl Config {
         let warnings = ConfigError::new(source.path(), report.warnings).masked(&masker).to_string();
         let mut shown = shape.display(&file, &masker);
         channels::hide_defaults(&mut shown["channels"]);
-        let (providers, accounts) = (Arc::new(providers), channels.enabled);
+        let providers = Arc::new(providers);
+        let accounts = channels.enabled;
         Ok(Self {
             gateway,
             providers,
@@ -204,7 +215,8 @@ impl Config {
         walk(source, bytes, Shape::new(&schema(platforms)), None).map(drop)
     }
 
-    /// Returns what is surely not meant, such as an id that can never match, each as `path/claw.yaml:LINE: ...`.
+    /// Returns the likely mistakes that do not stop a start, such as an id that can never match. Each reads
+    /// `path/claw.yaml:LINE: ...`.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -214,12 +226,14 @@ impl Config {
         DataDir::new(&self.gateway.data_dir).with_database(self.gateway.store.clone())
     }
 
-    /// Does as [`data_dir`](Self::data_dir) does, whatever is wrong elsewhere in the file or missing from the environment.
+    /// Like [`data_dir`](Self::data_dir), but works despite mistakes elsewhere in the file and variables that are not
+    /// set.
     ///
     /// It fails where a syntax error may hide `gateway.data_dir`, since a guess could open another gateway's store.
     pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<DataDir, ConfigError> {
         let document = tree::parse(&source.read()?);
-        // It too may be wrong or out of reach. A variable that is then missing is reported below.
+        // The secrets file may be wrong or unreadable too. If a variable is missing because of that, it is reported
+        // below.
         let secrets = Secrets::read(source).unwrap_or_default();
         let env = &|name: &str| secrets.after(env, name);
         let node = |key| document.root.get("gateway").and_then(|gateway| gateway.get(key));
@@ -230,7 +244,7 @@ impl Config {
         };
         let text = |key| match node(key).map(|node| &node.kind) {
             Some(tree::Kind::Scalar { text, .. }) => env::expand(text, env)
-                .map(|it| Some(it.text))
+                .map(|expanded| Some(expanded.text))
                 .map_err(|errors| fail(key, errors.join("; "))),
             None | Some(tree::Kind::Null) => Ok(None),
             Some(_) => Err(fail(key, "must be text".into())),
@@ -260,7 +274,7 @@ impl Config {
     /// Takes over each local model that `running` has too, so that it is not loaded again.
     pub(crate) fn keep_loaded(&mut self, running: &Self) {
         self.memories.keep(&running.memories);
-        // Where it is downloaded from is the other thing that an edit may mend.
+        // An edit may also have corrected the mirror that the model is downloaded from.
         let mirror = |config: &Self| config.secrets_file.after(&|_| None, "HF_ENDPOINT");
         if self.gateway.starter_dir == running.gateway.starter_dir
             && mirror(self) == mirror(running)
@@ -292,8 +306,8 @@ fn walk<'a>(
     let document = tree::parse(bytes);
     let mut walk = Walk::new(shape, env, source.folder());
     walk.report.problems = document.problems;
-    walk.report.lines.insert(Place::default(), document.root.line);
-    let file = document.complete.then(|| walk.value(&document.root, shape, &Place::default()));
+    walk.report.lines.insert(KeyPath::default(), document.root.line);
+    let file = document.complete.then(|| walk.value(&document.root, shape, &KeyPath::default()));
     match file.flatten() {
         Some(file) if walk.report.problems.is_empty() => Ok((file, walk)),
         _ => Err(ConfigError::new(source.path(), walk.report.problems)

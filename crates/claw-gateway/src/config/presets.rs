@@ -8,23 +8,23 @@ use serde_json::{Value, json};
 
 use super::{
     Tools,
-    report::{Place, Report},
+    report::{KeyPath, Report},
     scalar::did_you_mean,
     section::{check_name, merge},
 };
 
-/// Lays the section over the built-in presets, and rewrites it as the result. `own` are the program's own tools.
+/// Merges the section over the built-in presets, and replaces the section with the result.
 pub(super) fn resolve(
     section: &mut Value,
     tools: &Tools,
-    own: &[&str],
+    own_tools: &[&str],
     report: &mut Report,
 ) -> BTreeMap<String, Preset> {
-    let known = [BUILT_IN_TOOLS, claw_tools::NAMES, claw_world::TOOLS, own].concat();
+    let known = [BUILT_IN_TOOLS, claw_tools::NAMES, claw_world::TOOLS, own_tools].concat();
     let prefixes: Vec<_> = tools.servers.keys().map(|server| mcp::prefix(server)).collect();
     let mut presets = Preset::built_in();
     for (name, given) in section.as_object().into_iter().flatten() {
-        let at = Place::new("presets").key(name);
+        let at = KeyPath::new("presets").key(name);
         let others = presets.keys().map(String::as_str).filter(|other| other != name);
         if let Err(message) = check_name(name, others) {
             report.add(&at, message);
@@ -45,7 +45,8 @@ pub(super) fn resolve(
     presets
 }
 
-/// What a server offers is known only once it runs, so here its prefix is enough.
+/// Checks that `name` can match a tool. An MCP server's tools are known only once it runs, so its prefix is enough
+/// here.
 fn check_tool(name: &str, known: &[&str], prefixes: &[String]) -> Result<(), String> {
     let start = name.strip_suffix('*');
     let stem = start.unwrap_or(name);

@@ -1,4 +1,4 @@
-//! The config's text with marks in place of its secrets, and the way back.
+//! Replaces the secrets in the config's text with marks such as `<hidden:1>`, and puts them back after an edit.
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
@@ -18,7 +18,7 @@ use crate::error::Problem;
 
 const MARK: &str = "<hidden:";
 
-/// One version of the file.
+/// One version of the file, with its secrets redacted.
 pub(crate) struct Redacted {
     source: Source,
     schema: Value,
@@ -29,20 +29,23 @@ pub(crate) struct Redacted {
 }
 
 /// For each character of a text, whether it is to be hidden.
-struct Hidden(Vec<bool>);
+struct HiddenChars(Vec<bool>);
 
 impl Redacted {
-    /// Hides what the schema calls secret, what it does not know, and the `known` secrets wherever they stand.
+    /// Hides the values that the schema calls secret, the values of unknown keys, and the `known` secrets wherever they
+    /// stand.
     pub(crate) fn new(
         source: &Source,
         bytes: &[u8],
         platforms: &[Arc<dyn Platform>],
         known: &[Secret],
     ) -> Result<Self, ConfigError> {
-        let (source, schema, known) = (source.clone(), schema(platforms), known.to_vec());
+        let source = source.clone();
+        let schema = schema(platforms);
+        let known = known.to_vec();
         let mut redacted = Self { source, schema, known, text: String::new(), hidden: Vec::new() };
         let text = decode(bytes).map_err(|problem| redacted.error(vec![problem]))?;
-        let to_hide = redacted.to_hide(&text)?;
+        let to_hide = redacted.find_secrets(&text)?;
         // A mark never spans lines, so that a problem's line is the same with marks as without.
         let chars: Vec<_> =
             text.chars().zip(to_hide.0).map(|(c, hide)| (c, hide && !"\r\n".contains(c))).collect();
@@ -62,62 +65,72 @@ impl Redacted {
         &self.text
     }
 
-    /// Returns `edited` with what its marks stand for, unless a mark has been moved to where that would show.
+    /// Returns `edited` with its marks replaced by their secrets. It fails if a mark was moved to where its secret
+    /// would show.
     pub(crate) fn restore(&self, edited: &str) -> Result<String, ConfigError> {
         let mut pieces = edited.split(MARK);
-        let (mut text, mut restored) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
-        let (mut line, mut at) = (1 + text.matches('\n').count(), text.chars().count());
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        let mut restored = Vec::new();
+        let mut line = 1 + text.matches('\n').count();
+        let mut at = text.chars().count();
         for piece in pieces {
-            let found = piece.split_once('>').and_then(|(number, rest)| {
-                Some((
-                    self.hidden.get(number.parse::<usize>().ok()?.checked_sub(1)?)?.expose(),
-                    rest,
-                ))
-            });
+            let found =
+                piece.split_once('>').and_then(|(number, rest)| Some((self.secret(number)?, rest)));
             let unknown = || self.error(vec![Problem::new(line, "this mark stands for nothing")]);
             let (secret, rest) = found.ok_or_else(unknown)?;
             let end = at + secret.chars().count();
             restored.push((line, at..end));
-            (line, at) = (line + rest.matches('\n').count(), end + rest.chars().count());
+            line += rest.matches('\n').count();
+            at = end + rest.chars().count();
             text.extend([secret, rest]);
         }
-        let to_hide = self.to_hide(&text)?;
-        let bare = restored.into_iter().filter(|(_, range)| !to_hide.hides(range.clone()));
-        let problems: Vec<_> = bare
+        let to_hide = self.find_secrets(&text)?;
+        let exposed = restored.into_iter().filter(|(_, range)| !to_hide.hides(range.clone()));
+        let problems: Vec<_> = exposed
             .map(|(line, _)| Problem::new(line, "a hidden value would show here; type it instead"))
             .collect();
         if problems.is_empty() { Ok(text) } else { Err(self.error(problems)) }
     }
 
-    /// Takes what is hidden out of a message that quotes it.
+    /// Masks the hidden values in an error that quotes them.
     pub(crate) fn mask(&self, error: ConfigError) -> ConfigError {
         error.masked(&Masker::new(self.known.iter().chain(&self.hidden).cloned()))
+    }
+
+    /// Returns what the mark with this number stands for.
+    fn secret(&self, number: &str) -> Option<&str> {
+        let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+        self.hidden.get(index).map(Secret::expose)
     }
 
     fn error(&self, problems: Vec<Problem>) -> ConfigError {
         self.mask(ConfigError::new(self.source.path(), problems))
     }
 
-    fn to_hide(&self, text: &str) -> Result<Hidden, ConfigError> {
+    /// Finds the characters of `text` that must not be shown.
+    fn find_secrets(&self, text: &str) -> Result<HiddenChars, ConfigError> {
         let document = tree::parse(text.as_bytes());
         if !document.problems.is_empty() {
             return Err(self.error(document.problems));
         }
-        let (mut to_hide, shape) =
-            (Hidden(vec![false; text.chars().count()]), Shape::new(&self.schema));
+        let mut to_hide = HiddenChars(vec![false; text.chars().count()]);
+        let shape = Shape::new(&self.schema);
         to_hide.value(&document.root, Some(shape));
 
         let mut keys = BTreeSet::new();
         shape.secret_keys(&mut keys);
         let comments = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
-        let remarked =
+        let in_comments =
             comments.flat_map(|comment| keys.iter().filter_map(|key| value_of(key, comment)));
         let passwords =
             text.split(|c: char| c.is_whitespace() || c == ',').filter_map(url_password);
-        let known = self.known.iter().map(Secret::expose).filter(|it| it.len() >= Masker::MIN_LEN);
+        let known =
+            self.known.iter().map(Secret::expose).filter(|secret| secret.len() >= Masker::MIN_LEN);
         let starts: Vec<_> = text.char_indices().map(|(byte, _)| byte).collect();
         let index = |byte| starts.partition_point(|start| *start < byte);
-        for secret in remarked.chain(passwords).chain(known).filter(|it| !is_variable(it)) {
+        for secret in
+            in_comments.chain(passwords).chain(known).filter(|secret| !is_variable(secret))
+        {
             for (byte, _) in text.match_indices(secret) {
                 to_hide.hide(index(byte)..index(byte + secret.len()));
             }
@@ -126,8 +139,8 @@ impl Redacted {
     }
 }
 
-impl Hidden {
-    /// Without a `shape`, the value is an unknown key's.
+impl HiddenChars {
+    /// Hides the secrets in `node`. The value of an unknown key has no `shape`, and is hidden whole.
     fn value(&mut self, node: &Node, shape: Option<Shape<'_>>) {
         let forms = shape.map(Shape::forms).unwrap_or_default();
         match &node.kind {
@@ -169,7 +182,7 @@ fn value_of<'a>(key: &str, comment: &'a str) -> Option<&'a str> {
     Some(value).filter(|value| value.len() >= Masker::MIN_LEN)
 }
 
-/// Returns whether `text` is nothing, or only names a variable.
+/// Returns whether `text` is empty, or only names a variable.
 fn is_variable(text: &str) -> bool {
     let rest = text.strip_prefix("${").and_then(variable).map_or(text, |(_, rest)| rest);
     rest.is_empty()

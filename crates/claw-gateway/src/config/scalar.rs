@@ -6,17 +6,17 @@ use super::shape::Shape;
 
 /// Reads `text` as the first of `forms` that takes it. An error never quotes the text, which may be a secret.
 pub(super) fn read(text: &str, quoted: bool, forms: &[Shape<'_>]) -> Result<Value, String> {
-    let mut near_miss = None;
+    let mut out_of_bounds = None;
     for &form in forms {
         let Some(value) = convert(text, quoted, form) else { continue };
         if form.choices().is_empty() || form.choices().contains(&value) {
             match check_bounds(&value, form) {
                 Ok(()) => return Ok(value),
-                Err(message) => near_miss = Some(message),
+                Err(message) => out_of_bounds = Some(message),
             }
         }
     }
-    Err(near_miss.unwrap_or_else(|| {
+    Err(out_of_bounds.unwrap_or_else(|| {
         let choices = forms.iter().flat_map(|form| form.choices()).filter_map(Value::as_str);
         format!("must be {}{}", expected(forms), did_you_mean(text, choices))
     }))
@@ -51,7 +51,7 @@ pub(super) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a s
         .into_iter()
         .map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name))
         .filter(|&(distance, name)| {
-            // `max_age` for `max_age_s`, `token` for `access_token`.
+            // This suggests `max_age_s` for `max_age`, and `access_token` for `token`.
             let is_part = word.len() > 3 && (name.starts_with(&word) || name.ends_with(&word));
             is_part || distance <= (name.chars().count() / 3).max(1)
         })
@@ -86,7 +86,7 @@ fn guess(text: &str) -> Value {
         "true" | "True" | "TRUE" => true.into(),
         "false" | "False" | "FALSE" => false.into(),
         _ => match text.parse::<Number>() {
-            // An integer that is too long to stay exact.
+            // This integer is too long to stay exact as a number.
             Ok(number) if number.is_f64() && !text.contains(['.', 'e', 'E']) => text.into(),
             Ok(number) => number.into(),
             Err(_) => text.into(),
@@ -98,7 +98,7 @@ fn check_bounds(value: &Value, form: Shape<'_>) -> Result<(), String> {
     let bound = |keyword| form.keyword(keyword).as_f64();
     let (size, min, max, unit) = match value {
         // Text that may also be an integer is an id. `[1，2]` would be one id, which never matches.
-        Value::String(id) if form.is("integer") && id.contains(is_foreign_to_ids) => {
+        Value::String(id) if form.is("integer") && id.contains(cannot_be_in_id) => {
             return Err(
                 "must be one id, without spaces, commas, curly quotes or wide digits".to_owned()
             );
@@ -125,6 +125,6 @@ fn check_bounds(value: &Value, form: Shape<'_>) -> Result<(), String> {
     }
 }
 
-fn is_foreign_to_ids(c: char) -> bool {
+fn cannot_be_in_id(c: char) -> bool {
     c.is_whitespace() || matches!(c, ',' | '，' | '、' | '；' | '０'..='９' | '“' | '”')
 }

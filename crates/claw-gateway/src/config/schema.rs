@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     GatewaySettings,
-    agents::{Home, Identity},
+    agents::{Identity, WorkspaceKeys},
     channels::{AccountKeys, ChannelKeys},
     memory::MemoryKeys,
     tools::ToolSettings,
@@ -22,7 +22,9 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
     let settings = SchemaSettings::draft2020_12();
     let dialect = settings.meta_schema.clone();
     let generator = &mut settings.into_generator();
-    let channels = platforms.iter().map(|p| (p.name().to_owned(), channel(&**p, generator)));
+    let channels = platforms
+        .iter()
+        .map(|platform| (platform.name().to_owned(), channel(&**platform, generator)));
     let channels: Map<_, _> = channels.collect();
     let mut root = section(json!({
         "gateway": generator.subschema_for::<GatewaySettings>(),
@@ -41,16 +43,18 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
 }
 
 fn agents(generator: &mut SchemaGenerator) -> Value {
-    let [settings, home] = [AgentSettings::json_schema(generator), Home::json_schema(generator)];
+    let settings = AgentSettings::json_schema(generator);
+    let workspace = WorkspaceKeys::json_schema(generator);
     let memory = [MemorySettings::json_schema(generator), MemoryKeys::json_schema(generator)];
-    // One section holds the keys of both types, so it takes the place of the agent's own.
+    // `memory` holds the keys of both types, so their union replaces the definition of the agent's own type.
     let name = MemorySettings::schema_name().into_owned();
     generator.definitions_mut().insert(name, union(&memory.each_ref()));
-    let [identity, world] = [Identity::json_schema(generator), WorldKeys::json_schema(generator)];
-    let mut entry = union(&[&settings, &home, &world, &identity]);
+    let identity = Identity::json_schema(generator);
+    let world = WorldKeys::json_schema(generator);
+    let mut entry = union(&[&settings, &workspace, &world, &identity]);
     entry["required"] = identity.as_value()["required"].clone();
     section(json!({
-        "defaults": union(&[&settings, &home, &world]),
+        "defaults": union(&[&settings, &workspace, &world]),
         "list": { "type": "array", "items": entry },
         "bindings": generator.subschema_for::<Vec<Rule>>(),
     }))
@@ -64,13 +68,14 @@ fn channel(platform: &dyn Platform, generator: &mut SchemaGenerator) -> Value {
     {
         own = definition.clone().into();
     }
-    let [policy, keys] = [Policy::json_schema(generator), AccountKeys::json_schema(generator)];
+    let policy = Policy::json_schema(generator);
+    let keys = AccountKeys::json_schema(generator);
     let mut channel = union(&[&own, &policy, &keys, &ChannelKeys::json_schema(generator)]);
     channel["properties"]["accounts"]["additionalProperties"] = union(&[&own, &policy, &keys]);
     channel
 }
 
-/// A section with the keys of all `parts`. None is required, since each may be inherited.
+/// Returns a section with the keys of all `parts`. None is required, since each may be inherited.
 fn union(parts: &[&Schema]) -> Value {
     let keys = parts.iter().filter_map(|part| part.as_value()["properties"].as_object());
     section(Value::Object(keys.flat_map(Map::clone).collect()))

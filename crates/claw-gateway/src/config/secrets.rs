@@ -18,7 +18,8 @@ impl Secrets {
         Self::parse(&source.read()?).map_err(|problems| ConfigError::new(source.path(), problems))
     }
 
-    /// Returns what `env` has for `name`, or else what the file has. An empty variable does not hide the file's.
+    /// Looks `name` up in `env` first, and then in the file. An empty variable in `env` does not hide the file's value.
+    #[doc(alias = "lookup", alias = "get")]
     pub fn after(&self, env: Env<'_>, name: &str) -> Option<String> {
         match (env(name), self.0.get(name)) {
             (Some(value), _) if !value.is_empty() => Some(value),
@@ -34,10 +35,11 @@ impl Secrets {
 
     fn parse(bytes: &[u8]) -> Result<Self, Vec<Problem>> {
         let text = decode(bytes).map_err(|problem| vec![problem])?.replace("\r\n", "\n");
-        let (mut values, mut problems) = (BTreeMap::new(), Vec::new());
+        let mut values = BTreeMap::new();
+        let mut problems = Vec::new();
         let lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
         for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-            match assignment(line) {
+            match parse_assignment(line) {
                 Ok((name, _)) if values.contains_key(name) => {
                     problems.push(Problem::new(number, "sets a variable that is set above"));
                 }
@@ -49,8 +51,9 @@ impl Secrets {
     }
 }
 
-/// Values are taken as they are. A dotenv library would expand a `$` or a `\` in a key, and so spoil it unseen.
-fn assignment(line: &str) -> Result<(&str, &str), &'static str> {
+/// Splits `NAME=value`, and takes the value literally. A dotenv library would expand a `$` or a `\` in a key, and so
+/// silently spoil it.
+fn parse_assignment(line: &str) -> Result<(&str, &str), &'static str> {
     let exported = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t']));
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -58,7 +61,8 @@ fn assignment(line: &str) -> Result<(&str, &str), &'static str> {
     let (name, value) = (exported.unwrap_or(line).split_once('='))
         .filter(|(name, _)| is_name(name.trim()))
         .ok_or("must be NAME=value, where NAME has only letters, digits and `_`")?;
-    let (name, trimmed) = (name.trim(), value.trim_start());
+    let name = name.trim();
+    let trimmed = value.trim_start();
     let value = match trimmed.chars().next() {
         Some(quote @ ('"' | '\'')) => {
             let inside = trimmed.strip_prefix(quote).and_then(|rest| rest.split_once(quote));

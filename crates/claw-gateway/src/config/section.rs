@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 /// The longest agent id or account name, in bytes.
 const MAX_NAME_BYTES: usize = 64;
 
-/// Lays `over` on `base`, key by key and at every depth. A list is replaced whole.
+/// Merges `over` into `base`, key by key and at every depth. A list is replaced whole.
 pub(super) fn merge(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {

@@ -34,7 +34,7 @@ impl<'a> Shape<'a> {
         forms
     }
 
-    /// Returns the JSON types of a form. None at all means any.
+    /// Returns the JSON types that a form takes. If there are none, it takes any type.
     pub(super) fn types(self) -> impl Iterator<Item = &'a str> {
         let types = self.keyword("type");
         let types = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
@@ -75,7 +75,7 @@ impl<'a> Shape<'a> {
         self.child(self.keyword("items"))
     }
 
-    /// Returns the shape at the end of `keys`. One that the schema lacks takes anything.
+    /// Returns the shape that the path `keys` leads to. A path that the schema lacks takes anything.
     pub(super) fn at(self, keys: &[&str]) -> Self {
         keys.iter().fold(self, |shape, key| {
             let found = shape.forms().into_iter().find_map(|form| form.property(key));
@@ -84,11 +84,11 @@ impl<'a> Shape<'a> {
     }
 
     /// Returns the dotted paths of the sections that take `key`.
-    pub(super) fn homes(self, key: &str) -> Vec<String> {
-        let mut homes = Vec::new();
-        self.collect_homes(key, "", MAX_NESTING, &mut homes);
-        homes.dedup();
-        homes
+    pub(super) fn sections_with(self, key: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        self.collect_sections(key, "", MAX_NESTING, &mut found);
+        found.dedup();
+        found
     }
 
     /// Adds the names of the keys, at any depth, that take a secret.
@@ -117,9 +117,9 @@ impl<'a> Shape<'a> {
                         all.insert(key.to_owned(), shape.display(default, masker));
                     }
                 }
-                all.extend(
-                    given.iter().map(|(k, v)| (k.clone(), self.at(&[k]).display(v, masker))),
-                );
+                for (key, value) in given {
+                    all.insert(key.clone(), self.at(&[key]).display(value, masker));
+                }
                 all.into()
             }
             _ if forms.iter().any(|form| form.secret) => "***".into(),
@@ -128,7 +128,8 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// A struct takes only its fields, even if its author forgot `deny_unknown_fields`.
+    /// Returns the shape of the keys that a form does not name. A struct takes none, even if it lacks
+    /// `deny_unknown_fields`.
     fn other_keys(self) -> Option<Self> {
         match self.schema.get("additionalProperties") {
             Some(Value::Bool(false)) => None,
@@ -155,17 +156,19 @@ impl<'a> Shape<'a> {
         }
     }
 
-    fn collect_homes(self, key: &str, path: &str, depth: usize, homes: &mut Vec<String>) {
+    fn collect_sections(self, key: &str, path: &str, depth: usize, found: &mut Vec<String>) {
         let Some(depth) = depth.checked_sub(1) else { return };
         let dot = if path.is_empty() { "" } else { "." };
         for form in self.forms().into_iter().filter(|form| !form.is_any()) {
             if form.properties().any(|(name, _)| name == key) {
-                homes.push(if path.is_empty() { "the top level" } else { path }.to_owned());
+                found.push(if path.is_empty() { "the top level" } else { path }.to_owned());
             }
-            for (name, shape) in form.properties().chain(form.other_keys().map(|s| ("NAME", s))) {
-                shape.collect_homes(key, &format!("{path}{dot}{name}"), depth, homes);
+            for (name, shape) in
+                form.properties().chain(form.other_keys().map(|shape| ("NAME", shape)))
+            {
+                shape.collect_sections(key, &format!("{path}{dot}{name}"), depth, found);
             }
-            form.items().collect_homes(key, &format!("{path}[]"), depth, homes);
+            form.items().collect_sections(key, &format!("{path}[]"), depth, found);
         }
     }
 }

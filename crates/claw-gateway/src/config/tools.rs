@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::report::{Place, Report};
+use super::report::{KeyPath, Report};
 
 /// The most MCP servers in one config.
 const MAX_MCP_SERVERS: usize = 32;
@@ -37,7 +37,7 @@ pub(crate) struct Tools {
 }
 
 pub(super) fn resolve(section: &mut Value, report: &mut Report) -> Tools {
-    let at = Place::new("tools");
+    let at = KeyPath::new("tools");
     for key in ["exec", "web", "mcp_servers"] {
         if section[key].is_null() {
             section[key] = json!({});
@@ -52,7 +52,7 @@ pub(super) fn resolve(section: &mut Value, report: &mut Report) -> Tools {
     Tools { exec, web, servers: servers(&section["mcp_servers"], &at.key("mcp_servers"), report) }
 }
 
-fn servers(section: &Value, at: &Place, report: &mut Report) -> BTreeMap<String, ServerSettings> {
+fn servers(section: &Value, at: &KeyPath, report: &mut Report) -> BTreeMap<String, ServerSettings> {
     let servers: BTreeMap<String, ServerSettings> =
         report.typed(&[at], section).unwrap_or_default();
     if !cfg!(feature = "mcp") && !servers.is_empty() {

@@ -20,7 +20,7 @@ const BRACES: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
 
 /// A parsed file.
 pub(super) struct Document {
-    /// After a syntax error, what came before it.
+    /// The top node. After a syntax error, it holds what came before the error.
     pub(super) root: Rc<Node>,
     /// Whether the file was read to its end.
     pub(super) complete: bool,
@@ -53,7 +53,7 @@ pub(super) struct Entry {
 }
 
 /// A list or a map whose end has not come yet. A map's children are its keys and values in turn.
-struct Open {
+struct OpenCollection {
     line: usize,
     anchor: usize,
     is_map: bool,
@@ -62,7 +62,7 @@ struct Open {
 
 #[derive(Default)]
 struct Builder {
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, Rc<Node>>,
     root: Option<Rc<Node>>,
     weight: usize,
@@ -100,7 +100,9 @@ impl Node {
             Kind::Null => (0, 0),
             Kind::Scalar { text, .. } => (text.len(), 0),
             Kind::List(items) => items.iter().fold((0, 1), |sum, item| add(sum, "", item)),
-            Kind::Map(entries) => entries.iter().fold((0, 1), |sum, e| add(sum, &e.key, &e.value)),
+            Kind::Map(entries) => {
+                entries.iter().fold((0, 1), |sum, entry| add(sum, &entry.key, &entry.value))
+            }
         };
         Rc::new(Self { line, kind, span, weight: weight + NODE_WEIGHT, depth })
     }
@@ -110,9 +112,10 @@ impl Builder {
     fn read(&mut self, text: &str) -> Result<(), Problem> {
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| {
-                let (at, info) = (error.marker(), error.info());
+                let at = error.marker();
+                let info = error.info();
                 let column = at.col() + 1;
-                // The parser often stumbles only on the line after such a space.
+                // The parser often fails only on the line after a special space, so both lines are searched.
                 let mut near = text.lines().skip(at.line().saturating_sub(2)).take(2);
                 let hint = near.find_map(odd_space).unwrap_or_default();
                 Problem::new(at.line(), format!("not valid YAML at column {column}: {info}{hint}"))
@@ -148,8 +151,13 @@ impl Builder {
             }
             Event::UnresolvedAlias { .. } => Err("this alias has no anchor".to_owned()),
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                self.admit(NODE_WEIGHT, 1, false)?;
-                self.open.push(Open { line, anchor: anchor_id, is_map, children: Vec::new() });
+                self.check_limits(NODE_WEIGHT, 1, false)?;
+                self.open.push(OpenCollection {
+                    line,
+                    anchor: anchor_id,
+                    is_map,
+                    children: Vec::new(),
+                });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -161,12 +169,13 @@ impl Builder {
     }
 
     fn add(&mut self, node: Rc<Node>, anchor: usize) -> Result<(), String> {
-        self.admit(node.weight, node.depth, matches!(node.kind, Kind::Null))?;
+        self.check_limits(node.weight, node.depth, matches!(node.kind, Kind::Null))?;
         self.attach(node, anchor);
         Ok(())
     }
 
-    fn admit(&mut self, weight: usize, depth: usize, is_empty: bool) -> Result<(), String> {
+    /// Counts a new node against the limits on size and depth, and refuses a second document.
+    fn check_limits(&mut self, weight: usize, depth: usize, is_empty: bool) -> Result<(), String> {
         self.weight += weight;
         if self.open.is_empty() && self.root.is_some() && !is_empty {
             Err("a second YAML document starts here; remove the `---` above".to_owned())
@@ -192,14 +201,18 @@ impl Builder {
     }
 
     fn close(&mut self) {
-        let Some(Open { line, anchor, is_map, children }) = self.open.pop() else { return };
+        let Some(OpenCollection { line, anchor, is_map, children }) = self.open.pop() else {
+            return;
+        };
         let kind = if is_map { Kind::Map(self.entries(&children)) } else { Kind::List(children) };
         self.attach(Node::new(line, kind, 0..0), anchor);
     }
 
     /// Pairs keys with values, and adds what `<<` brings under keys that the map lacks.
     fn entries(&mut self, children: &[Rc<Node>]) -> Vec<Entry> {
-        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut seen = HashMap::new();
         for [key, value] in children.as_chunks().0 {
             let line = key.line;
             let Kind::Scalar { text, quoted } = &key.kind else {
@@ -252,6 +265,7 @@ pub(super) fn odd_space(text: &str) -> Option<String> {
     Some(format!("; replace the special space U+{:04X} near here with a plain one", space as u32))
 }
 
+/// Replaces the braces of each `${VAR}` with [`BRACES`].
 fn hide_braces(mut text: &str) -> String {
     let [open, close] = BRACES;
     let mut out = String::with_capacity(text.len());

@@ -1,4 +1,4 @@
-//! The one walk of the file against the schema. It knows no key by name.
+//! Checks the file's tree against the schema, in one pass. Nothing here knows a key by name.
 
 use std::path::PathBuf;
 
@@ -9,25 +9,25 @@ use super::{
     Env,
     env::{expand, resolve_path, variable},
     masking::is_ordinary,
-    report::{Place, Report},
+    report::{KeyPath, Report},
     scalar::{self, did_you_mean, expected},
     shape::Shape,
     tree::{Entry, Kind, Node, odd_space, shown_key},
 };
 use crate::error::Problem;
 
-/// The most sections that are named as homes of a misplaced key.
-const MAX_HOMES: usize = 6;
+/// The most sections that are suggested for a misplaced key.
+const MAX_SUGGESTED_SECTIONS: usize = 6;
 
 /// Turns a tree into JSON of the types that the schema asks for, and notes all that is wrong on the way.
 pub(super) struct Walk<'a> {
     root: Shape<'a>,
-    /// Without one, values that need the environment are not checked.
+    /// Without an environment, values that need one are not checked.
     env: Option<Env<'a>>,
     folder: PathBuf,
     pub(super) report: Report,
     pub(super) secrets: Vec<Secret>,
-    /// Values that stand where secrets may, and are ordinary settings.
+    /// Values that stand where a secret may stand, but are ordinary settings.
     pub(super) ordinary: Vec<Secret>,
 }
 
@@ -44,9 +44,10 @@ impl<'a> Walk<'a> {
     }
 
     /// Returns `None` for a value that was refused.
-    pub(super) fn value(&mut self, node: &Node, shape: Shape<'a>, at: &Place) -> Option<Value> {
+    pub(super) fn value(&mut self, node: &Node, shape: Shape<'a>, at: &KeyPath) -> Option<Value> {
         let forms = shape.forms();
-        let of_type = |name| forms.iter().copied().filter(move |f| f.is(name) || f.is_any());
+        let of_type =
+            |name| forms.iter().copied().filter(move |form| form.is(name) || form.is_any());
         let value = match &node.kind {
             Kind::Scalar { text, quoted } => return self.scalar(text, *quoted, &forms, at),
             Kind::Null if of_type("null").next().is_some() => Some(Value::Null),
@@ -61,7 +62,7 @@ impl<'a> Walk<'a> {
                 items.collect()
             }),
             Kind::Map(entries) => {
-                let form = of_type("object").min_by_key(|&form| misfits(entries, form));
+                let form = of_type("object").min_by_key(|&form| count_mismatches(entries, form));
                 form.map(|form| self.section(entries, form, at))
             }
         };
@@ -71,13 +72,14 @@ impl<'a> Walk<'a> {
         value
     }
 
-    fn section(&mut self, entries: &[Entry], form: Shape<'a>, at: &Place) -> Value {
+    fn section(&mut self, entries: &[Entry], form: Shape<'a>, at: &KeyPath) -> Value {
         let mut section = Map::new();
         for Entry { key, line, value, .. } in entries {
             let Some(shape) = form.property(key) else {
                 // As in Compose files, `x-` keys at the top are a place to keep anchors.
-                if *at != Place::default() || !key.starts_with("x-") {
-                    let (shown, advice) = (shown_key(key), self.advice(key, form));
+                if *at != KeyPath::default() || !key.starts_with("x-") {
+                    let shown = shown_key(key);
+                    let advice = self.advice(key, form);
                     let message = format!("{at}: unknown key `{shown}`{advice}");
                     self.report.problems.push(Problem::new(*line, message));
                 }
@@ -87,7 +89,8 @@ impl<'a> Walk<'a> {
             self.report.lines.insert(at.clone(), *line);
             let secrets_before = self.secrets.len();
             let Some(read) = self.value(value, shape, &at) else { continue };
-            // A key that the schema itself calls secret is one, whatever it holds.
+            // Only a key that the user chose can be ordinary. One that the schema calls secret is secret, whatever it
+            // holds.
             let is_chosen_by_user = form.keyword("properties").get(key).is_none();
             if is_chosen_by_user && is_ordinary_entry(key, value, &read) {
                 self.ordinary.extend(self.secrets.drain(secrets_before..));
@@ -97,8 +100,9 @@ impl<'a> Walk<'a> {
         section.into()
     }
 
+    /// Returns a hint to append to the message about an unknown key.
     fn advice(&self, key: &str, form: Shape<'a>) -> String {
-        // Advice that nobody will see would only make a huge wrong file slow.
+        // Problems beyond this number are not shown, and advice for them would only make a huge wrong file slow.
         if self.report.problems.len() > super::ConfigError::MAX_SHOWN {
             return String::new();
         }
@@ -110,10 +114,12 @@ impl<'a> Walk<'a> {
         }
         let known = || form.properties().map(|(name, _)| name);
         let spelling = did_you_mean(key, known());
-        let mut homes = self.root.homes(key);
-        homes.truncate(MAX_HOMES);
-        match (homes.join(" or "), spelling) {
-            (homes, spelling) if !homes.is_empty() => format!("; it belongs in {homes}{spelling}"),
+        let mut sections = self.root.sections_with(key);
+        sections.truncate(MAX_SUGGESTED_SECTIONS);
+        match (sections.join(" or "), spelling) {
+            (sections, spelling) if !sections.is_empty() => {
+                format!("; it belongs in {sections}{spelling}")
+            }
             (_, spelling) if !spelling.is_empty() => spelling,
             _ => format!("; the keys here are: {}", known().collect::<Vec<_>>().join(", ")),
         }
@@ -124,7 +130,7 @@ impl<'a> Walk<'a> {
         text: &str,
         quoted: bool,
         forms: &[Shape<'a>],
-        at: &Place,
+        at: &KeyPath,
     ) -> Option<Value> {
         let expanded = match expand(text, self.env.unwrap_or(&|_| Some(String::new()))) {
             Ok(expanded) if self.env.is_none() && !expanded.values.is_empty() => return None,
@@ -137,7 +143,7 @@ impl<'a> Walk<'a> {
         let mut text = expanded.text;
         self.secrets.extend(url_password(&text).map(Secret::from));
         if forms.iter().any(|form| form.secret) {
-            // In `Bearer ${KEY}`, it is the key alone that a provider may echo.
+            // With `Bearer ${KEY}`, a provider may echo the key alone, so each variable's value is masked too.
             self.secrets.extend(expanded.values.into_iter().map(Secret::from));
             self.secrets.extend([text.as_str(), text.trim()].map(Secret::from));
         }
@@ -161,7 +167,7 @@ fn is_ordinary_entry(key: &str, written: &Node, read: &Value) -> bool {
 }
 
 /// Counts the entries that do not fit `form`, to choose among the variants of an enum.
-fn misfits(entries: &[Entry], form: Shape<'_>) -> usize {
+fn count_mismatches(entries: &[Entry], form: Shape<'_>) -> usize {
     let fits = |entry: &Entry| match (form.property(&entry.key), &entry.value.kind) {
         (Some(tag), Kind::Scalar { text, .. }) if !tag.choices().is_empty() => {
             tag.choices().iter().any(|choice| choice == text)

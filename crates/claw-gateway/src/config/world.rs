@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     built_in,
     ids::{self, AccountForms, Names},
-    report::{Place, Report},
+    report::{KeyPath, Report},
     scalar::did_you_mean,
 };
 
@@ -27,14 +27,14 @@ pub(super) struct WorldKeys {
 /// Reads one agent's section, whose keys were set under `world` in `layers`.
 pub(super) fn resolve(
     section: &Value,
-    layers: &[&Place],
+    layers: &[&KeyPath],
     accounts: &[Arc<AccountForms>],
     report: &mut Report,
 ) -> WorldSettings {
     let sections: Vec<_> = layers.iter().map(|layer| layer.key("world")).collect();
     let layers: Vec<_> = sections.iter().collect();
-    let [windows_at, speak_to_at] =
-        ["windows", "speak_to"].map(|key| report.origin(&layers, Some(key)));
+    let windows_at = report.origin(&layers, Some("windows"));
+    let speak_to_at = report.origin(&layers, Some("speak_to"));
 
     let before = report.problems.len();
     check_items(&section["windows"], &windows_at, report, |_: Window| Ok(()));
@@ -47,8 +47,9 @@ pub(super) fn resolve(
         report.add(&windows_at, "an enabled world needs a window, such as 14:00-18:00");
     }
     for (index, to) in settings.speak_to.iter().enumerate() {
-        // The terminal and the console are not among these, so their one chat is not checked.
-        let own: Vec<_> = accounts.iter().filter(|it| *it.id() == to.account).cloned().collect();
+        // `accounts` lacks the terminal and the console, so the id of their one chat is not checked.
+        let own: Vec<_> =
+            accounts.iter().filter(|account| *account.id() == to.account).cloned().collect();
         let at = speak_to_at.index(index);
         ids::warn_unless_it_can_match(&at, Names::Chats, &to.to_string(), &own, report);
     }
@@ -58,12 +59,14 @@ pub(super) fn resolve(
 /// Checks a list item by item, so that each wrong one is named with its own line.
 fn check_items<T: DeserializeOwned>(
     list: &Value,
-    at: &Place,
+    at: &KeyPath,
     report: &mut Report,
     check: impl Fn(T) -> Result<(), String>,
 ) {
     for (index, item) in list.as_array().into_iter().flatten().enumerate() {
-        if let Err(message) = T::deserialize(item).map_err(|e| e.to_string()).and_then(&check) {
+        if let Err(message) =
+            T::deserialize(item).map_err(|error| error.to_string()).and_then(&check)
+        {
             report.add(&at.index(index), message);
         }
     }
@@ -73,10 +76,11 @@ fn check_account(
     Address { account, .. }: &Address,
     accounts: &[Arc<AccountForms>],
 ) -> Result<(), String> {
-    if accounts.iter().any(|it| it.id() == account) || built_in::accounts().contains(account) {
+    if accounts.iter().any(|known| known.id() == account) || built_in::accounts().contains(account)
+    {
         return Ok(());
     }
-    let known: Vec<_> = accounts.iter().map(|it| it.id().to_string()).collect();
+    let known: Vec<_> = accounts.iter().map(|known| known.id().to_string()).collect();
     let hint = did_you_mean(&account.to_string(), known.iter().map(String::as_str));
     Err(format!("there is no account `{account}`{hint}"))
 }

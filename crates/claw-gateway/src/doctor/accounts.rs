@@ -1,4 +1,4 @@
-//! Connecting an account until it is up, with an inbox that takes nothing.
+//! Connects each account until it is up, with an inbox that refuses every event.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,48 +12,54 @@ use serde_json::Value;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Finding, Trial, too_slow};
+use super::{Check, Finding, timed_out};
 use crate::config::Config;
 
 /// How long an adapter gets to close its connection.
 const GRACE: Duration = Duration::from_secs(3);
 
 /// Refuses each event, which its adapter then does not acknowledge.
-struct Closed(watch::Sender<Link>);
+struct ClosedInbox(watch::Sender<Link>);
 
-pub(super) fn trials<'a>(
+pub(super) fn checks<'a>(
     config: &'a Config,
     platforms: &'a [Arc<dyn Platform>],
-    patience: Duration,
-) -> impl Iterator<Item = Trial<'a>> {
+    time_limit: Duration,
+) -> impl Iterator<Item = Check<'a>> {
     config.accounts.iter().filter_map(move |account| {
-        let (settings, id) = (&account.settings, account.settings.id());
+        let settings = &account.settings;
+        let id = account.settings.id();
         let platform = platforms.iter().find(|platform| platform.name() == id.channel())?;
-        Some(connect(&**platform, settings, patience).map(|link| finding(id, link)).boxed_local())
+        Some(connect(&**platform, settings, time_limit).map(|link| finding(id, link)).boxed_local())
     })
 }
 
 pub(super) fn finding(id: &AccountId, link: Link) -> Finding {
-    let (subject, channel) = (format!("account {id}"), id.channel());
-    let Link::Down(why) = link else { return Finding::good(subject, "connected") };
+    let subject = format!("account {id}");
+    let channel = id.channel();
+    let Link::Down(why) = link else { return Finding::ok(subject, "connected") };
     let remedy = format!(
         "check the keys in channels.{channel}, the network, and the steps in docs/platforms/{channel}.md"
     );
-    Finding::bad(subject, why, remedy)
+    Finding::failure(subject, why, remedy)
 }
 
-async fn connect(platform: &dyn Platform, settings: &AccountSettings, patience: Duration) -> Link {
+async fn connect(
+    platform: &dyn Platform,
+    settings: &AccountSettings,
+    time_limit: Duration,
+) -> Link {
     let adapter = match platform.open(settings).await {
         Ok(adapter) => adapter,
         Err(error) => return Link::Down(error.message),
     };
-    let (link, mut changes) = watch::channel(Link::Down(too_slow(patience)));
+    let (link, mut changes) = watch::channel(Link::Down(timed_out(time_limit)));
     let stop = CancellationToken::new();
-    let mut run = adapter.run(Arc::new(Closed(link)), stop.clone().cancelled_owned().boxed());
-    // An adapter is also down while it is on its way up, so only its last word counts.
+    let mut run = adapter.run(Arc::new(ClosedInbox(link)), stop.clone().cancelled_owned().boxed());
+    // An adapter also reports that it is down while it connects, so only its last state counts.
     let up = changes.wait_for(|link| *link == Link::Up).map(drop);
     let has_ended = tokio::select! {
-        _ = timeout(patience, up) => false,
+        _ = timeout(time_limit, up) => false,
         () = &mut run => true,
     };
     let link = changes.borrow().clone();
@@ -65,7 +71,7 @@ async fn connect(platform: &dyn Platform, settings: &AccountSettings, patience: 
 }
 
 #[async_trait]
-impl Inbox for Closed {
+impl Inbox for ClosedInbox {
     fn submit(&self, _: Event) -> Result<Ack, Refused> {
         Err(Refused::Closed)
     }

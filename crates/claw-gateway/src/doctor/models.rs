@@ -1,4 +1,4 @@
-//! Each agent's real request, to each model that it uses.
+//! Sends each agent's real request to each model that the agent uses.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -9,16 +9,16 @@ use claw_protocol::tool::Toolbox;
 use futures::{FutureExt as _, future::ready};
 use tokio::time::{Instant, timeout};
 
-use super::{Finding, Trial, probe, too_slow};
+use super::{Check, Finding, probe, timed_out};
 use crate::{config::Config, starter};
 
-/// `toolboxes` are the MCP servers whose tools go into the requests.
-pub(super) fn trials<'a>(
+/// Returns a check for each model and embedder. `toolboxes` are the MCP servers whose tools go into the requests.
+pub(super) fn checks<'a>(
     config: &'a Config,
     toolboxes: &[Arc<dyn Toolbox>],
-    patience: Duration,
-) -> Vec<Trial<'a>> {
-    let mut trials = Vec::new();
+    time_limit: Duration,
+) -> Vec<Check<'a>> {
+    let mut checks = Vec::new();
     let mut embedders = BTreeMap::new();
     for agent in &config.agents {
         let settings = &agent.settings;
@@ -26,25 +26,29 @@ pub(super) fn trials<'a>(
         names.sort();
         names.dedup();
         for name in &names {
-            trials.push(
-                chat(config, agent.clone(), name, toolboxes.to_vec(), patience).boxed_local(),
+            checks.push(
+                chat(config, agent.clone(), name, toolboxes.to_vec(), time_limit).boxed_local(),
             );
         }
         if let Some(name) = settings.memory.model.as_ref().filter(|name| !names.contains(name)) {
             // Notes are taken with a tool too, but without a temperature and without the servers' tools.
             let mut note_taker = agent.clone();
             note_taker.settings.temperature = None;
-            trials.push(chat(config, note_taker, name, Vec::new(), patience).boxed_local());
+            checks.push(chat(config, note_taker, name, Vec::new(), time_limit).boxed_local());
         }
         if settings.model.is_none() {
             let remedy = "run `claw init`, set a provider's key, or set agents.defaults.model";
-            let finding = Finding::bad(format!("agent {}", agent.id), "it has no model", remedy);
-            trials.push(ready(finding).boxed_local());
+            let finding =
+                Finding::failure(format!("agent {}", agent.id), "it has no model", remedy);
+            checks.push(ready(finding).boxed_local());
         }
-        embedders.extend(config.embedder(&agent.id).map(|it| (it.name().to_owned(), it)));
+        embedders.extend(
+            config.embedder(&agent.id).map(|embedder| (embedder.name().to_owned(), embedder)),
+        );
     }
-    trials.extend(embedders.into_values().map(|it| embed(it, patience).boxed_local()));
-    trials
+    checks
+        .extend(embedders.into_values().map(|embedder| embed(embedder, time_limit).boxed_local()));
+    checks
 }
 
 async fn chat(
@@ -52,29 +56,29 @@ async fn chat(
     agent: AgentConfig,
     name: &str,
     toolboxes: Vec<Arc<dyn Toolbox>>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Finding {
     let subject = match config.agents.len() {
         1 => format!("model {name}"),
         _ => format!("model {name}, for {}", agent.id),
     };
     let started = Instant::now();
-    let patience = (name != starter::NAME).then_some(patience);
+    let time_limit = (name != starter::NAME).then_some(time_limit);
     let outcome = match config.providers.model(name) {
-        Ok(model) => probe::ask(config, agent, &toolboxes, model, patience).await,
+        Ok(model) => probe::ask(config, agent, &toolboxes, model, time_limit).await,
         Err(error) => Ok(Err(error)),
     };
     match outcome {
         Ok(Ok(completion)) if completion.left_out.is_empty() => {
-            Finding::good(subject, format!("answered in {:.1?}", started.elapsed()))
+            Finding::ok(subject, format!("answered in {:.1?}", started.elapsed()))
         }
-        Ok(Ok(completion)) => Finding::bad(
+        Ok(Ok(completion)) => Finding::failure(
             subject,
             format!("it answers only without {}", completion.left_out.join(", and without ")),
             "take that out of the agent's settings or presets, or choose another model",
         ),
-        Ok(Err(error)) => Finding::bad(subject, &error, remedy(name, error.kind)),
-        Err(error) => Finding::bad(
+        Ok(Err(error)) => Finding::failure(subject, &error, remedy(name, error.kind)),
+        Err(error) => Finding::failure(
             subject,
             format!("it was not asked: {error}"),
             "check the agent's settings and workspace",
@@ -82,14 +86,15 @@ async fn chat(
     }
 }
 
-async fn embed(embedder: Arc<dyn Embedder>, patience: Duration) -> Finding {
+async fn embed(embedder: Arc<dyn Embedder>, time_limit: Duration) -> Finding {
     const REMEDY: &str = "check memory.embeddings; until then, recall goes by words alone";
-    let (subject, texts) = (format!("embeddings {}", embedder.name()), ["Hello".to_owned()]);
-    let patience = if embedder.name().starts_with("local:") { Duration::MAX } else { patience };
-    match timeout(patience, embedder.embed(&texts, Purpose::Query)).await {
-        Ok(Ok(_)) => Finding::good(subject, "made a vector"),
-        Ok(Err(error)) => Finding::bad(subject, error, REMEDY),
-        Err(_) => Finding::bad(subject, too_slow(patience), REMEDY),
+    let subject = format!("embeddings {}", embedder.name());
+    let texts = ["Hello".to_owned()];
+    let time_limit = if embedder.name().starts_with("local:") { Duration::MAX } else { time_limit };
+    match timeout(time_limit, embedder.embed(&texts, Purpose::Query)).await {
+        Ok(Ok(_)) => Finding::ok(subject, "made a vector"),
+        Ok(Err(error)) => Finding::failure(subject, error, REMEDY),
+        Err(_) => Finding::failure(subject, timed_out(time_limit), REMEDY),
     }
 }
 

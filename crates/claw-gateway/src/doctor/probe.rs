@@ -21,31 +21,31 @@ use crate::config::Config;
 #[derive(Clone)]
 struct Probe {
     model: Arc<dyn Model>,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
     outcome: Arc<Mutex<Option<Result<Completion, ModelError>>>>,
 }
 
-/// Returns what `model` makes of a greeting from an admin to `agent`. The outer error means that no request came about.
+/// Returns how `model` answers a greeting from an admin to `agent`. The outer error means that no request was made.
 ///
-/// Without `patience` the model has all the time that it needs.
+/// Without `time_limit` the model has all the time that it needs.
 pub(super) async fn ask(
     config: &Config,
     mut agent: AgentConfig,
     toolboxes: &[Arc<dyn Toolbox>],
     model: Arc<dyn Model>,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
 ) -> Result<Result<Completion, ModelError>, Box<dyn Error>> {
-    // A turn would make a missing workspace.
+    // A turn would create a missing workspace, and the doctor must change nothing.
     let scratch = tempfile::tempdir()?;
     if !agent.workspace.exists() {
         agent.workspace = scratch.path().to_owned();
     }
     agent.settings.model = Some(model.name().to_owned());
     agent.settings.fallback_models.clear();
-    // Notes would go into the real notebook.
+    // No notes may be taken, since they would go into the real notebook.
     agent.settings.memory.batch_rounds = u32::MAX;
 
-    let probe = Probe { model, patience, outcome: Arc::default() };
+    let probe = Probe { model, time_limit, outcome: Arc::default() };
     let mut engine = EngineConfig::new(Arc::new(probe.clone()), agent);
     engine.presets.clone_from(&config.presets);
     engine.masker = config.masker.clone();
@@ -90,12 +90,12 @@ impl Model for Probe {
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
         let once = Chain::new(vec![Arc::clone(&self.model)], Arc::default()).without_retries();
-        let patience = self.patience.unwrap_or(Duration::MAX);
-        let outcome = tokio::time::timeout(patience, once.complete(request, &mut |_| ())).await;
-        let too_slow =
-            |_| Err(ModelError::new(claw_llm::Failure::Unavailable, super::too_slow(patience)));
+        let time_limit = self.time_limit.unwrap_or(Duration::MAX);
+        let outcome = tokio::time::timeout(time_limit, once.complete(request, &mut |_| ())).await;
+        let timed_out =
+            |_| Err(ModelError::new(claw_llm::Failure::Unavailable, super::timed_out(time_limit)));
         *self.outcome.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(outcome.unwrap_or_else(too_slow));
+            Some(outcome.unwrap_or_else(timed_out));
         Ok(Answer::new("NO_REPLY", Vec::new()).into())
     }
 }

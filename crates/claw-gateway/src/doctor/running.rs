@@ -1,4 +1,4 @@
-//! What a running gateway says of itself.
+//! Asks a running gateway about its health.
 
 use std::{collections::BTreeMap, error::Error, time::Duration};
 
@@ -43,13 +43,18 @@ struct State {
 
 impl Health {
     /// Returns `None` if no gateway runs the config's accounts.
-    pub(super) async fn ask(config: &Config, patience: Duration) -> Result<Option<Self>, Finding> {
+    pub(super) async fn ask(
+        config: &Config,
+        time_limit: Duration,
+    ) -> Result<Option<Self>, Finding> {
         let ask = async || -> Result<_, Box<dyn Error>> {
             let endpoint = DataDir::new(&config.gateway.data_dir).endpoint()?;
-            let Some(endpoint) = endpoint.filter(|it| !it.terminal_only) else { return Ok(None) };
+            let Some(endpoint) = endpoint.filter(|endpoint| !endpoint.terminal_only) else {
+                return Ok(None);
+            };
             // The gateway is on this machine, and its token must pass through no proxy.
             let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
-            let client = client.tls_certs_only([]).timeout(patience).build()?;
+            let client = client.tls_certs_only([]).timeout(time_limit).build()?;
             let request = client.get(format!("http://{}/healthz", endpoint.address));
             let response = request.bearer_auth(endpoint.token.expose()).send().await;
             let body =
@@ -59,7 +64,7 @@ impl Health {
         ask().await.map_err(|error| {
             let detail =
                 format!("it cannot be asked, so no account or MCP server was tried: {error}");
-            Finding::bad(
+            Finding::failure(
                 "gateway",
                 detail,
                 "run this as the gateway's user, or restart the gateway",
@@ -79,7 +84,7 @@ impl Health {
         };
         let outcomes = config.tools.servers.keys().map(|name| {
             let state = self.mcp_servers.get(name);
-            Outcome { name, offer: state.and_then(offer).ok_or_else(|| down(state)) }
+            Outcome { name, offer: state.and_then(offer).ok_or_else(|| why_down(state)) }
         });
         outcomes.collect()
     }
@@ -87,19 +92,19 @@ impl Health {
     pub(super) fn findings(self, config: &Config) -> Vec<Finding> {
         let mut findings = vec![match (self.store_error, self.reload_error) {
             (Some(error), _) => {
-                Finding::bad("gateway", error, "check the disk of gateway.data_dir")
+                Finding::failure("gateway", error, "check the disk of gateway.data_dir")
             }
             (_, Some(error)) => {
-                Finding::bad("gateway", error, "mend that, and save the config again")
+                Finding::failure("gateway", error, "mend that, and save the config again")
             }
             (None, None) => {
-                Finding::good("gateway", "runs, and speaks for its accounts and MCP servers")
+                Finding::ok("gateway", "runs, and speaks for its accounts and MCP servers")
             }
         }];
         for problem in self.problems {
             let remedy =
                 "look for the cause in the gateway's log, and restart the gateway if it lasts";
-            findings.push(Finding::bad("gateway", problem, remedy));
+            findings.push(Finding::failure("gateway", problem, remedy));
         }
         findings.extend(config.accounts.iter().map(|account| {
             let id = account.settings.id();
@@ -107,19 +112,19 @@ impl Health {
                 id,
                 match self.accounts.get(&id.to_string()) {
                     Some(state) if state.state == "up" => Link::Up,
-                    state => Link::Down(down(state)),
+                    state => Link::Down(why_down(state)),
                 },
             )
         }));
         findings.extend(self.memory_errors.into_iter().map(|(part, error)| {
-            Finding::bad(format!("memory {part}"), error, "check the agent's `memory` settings")
+            Finding::failure(format!("memory {part}"), error, "check the agent's `memory` settings")
         }));
         findings
     }
 }
 
 /// Returns why an account or a server is not up.
-fn down(state: Option<&State>) -> String {
+fn why_down(state: Option<&State>) -> String {
     const UNKNOWN: &str = "the running gateway does not have it";
-    state.map_or(UNKNOWN, |it| it.detail.as_ref().unwrap_or(&it.state)).to_owned()
+    state.map_or(UNKNOWN, |state| state.detail.as_ref().unwrap_or(&state.state)).to_owned()
 }

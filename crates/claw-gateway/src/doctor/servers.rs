@@ -1,4 +1,4 @@
-//! The MCP servers, and how many tools they bring each preset to.
+//! Checks the MCP servers, and that their tools do not overfill a preset.
 
 use std::{collections::BTreeSet, env, path::Path, sync::Arc, time::Duration};
 
@@ -11,13 +11,14 @@ use crate::config::Config;
 /// The most tools that providers take in one request.
 const MAX_OFFERED_TOOLS: usize = 128;
 
-/// What came of starting one server.
+/// The result of starting one server.
 pub(super) struct Outcome<'a> {
     pub(super) name: &'a str,
     /// What it offers, or why it is down.
     pub(super) offer: Result<Offer, String>,
 }
 
+/// The tools that a server offers.
 pub(super) struct Offer {
     pub(super) count: usize,
     /// A gateway of an earlier release tells only the count.
@@ -29,12 +30,12 @@ pub(super) struct Offer {
 
 /// Starts each server, lists its tools, and stops it.
 #[cfg(feature = "mcp")]
-pub(super) async fn try_all(config: &Config, patience: Duration) -> Vec<Outcome<'_>> {
+pub(super) async fn try_all(config: &Config, time_limit: Duration) -> Vec<Outcome<'_>> {
     use claw_tools::mcp::{Server, Status};
 
-    let trials = config.tools.servers.iter().map(|(name, settings)| async move {
+    let checks = config.tools.servers.iter().map(|(name, settings)| async move {
         let server = Arc::new(Server::start(name, settings.clone()));
-        let offer = match tokio::time::timeout(patience, server.started()).await {
+        let offer = match tokio::time::timeout(time_limit, server.started()).await {
             Ok(Status::Up { tools }) => Ok(Offer {
                 count: tools,
                 names: server.tool_names(),
@@ -42,12 +43,12 @@ pub(super) async fn try_all(config: &Config, patience: Duration) -> Vec<Outcome<
                 toolbox: Some(Arc::clone(&server) as _),
             }),
             Ok(Status::Down { reason }) => Err(reason),
-            _ => Err(super::too_slow(patience)),
+            _ => Err(super::timed_out(time_limit)),
         };
         server.stop().await;
         Outcome { name, offer }
     });
-    futures::future::join_all(trials).await
+    futures::future::join_all(checks).await
 }
 
 /// Without the feature, a config that has servers is refused.
@@ -66,16 +67,16 @@ pub(super) fn findings(
     for Outcome { name, offer } in outcomes {
         match offer {
             Ok(offer) => {
-                findings
-                    .push(Finding::good(subject(name), format!("offers {} tools", offer.count)));
-                findings
-                    .extend(offer.warnings.iter().map(|it| Finding::warning(subject(name), it)));
+                findings.push(Finding::ok(subject(name), format!("offers {} tools", offer.count)));
+                findings.extend(
+                    offer.warnings.iter().map(|warning| Finding::warning(subject(name), warning)),
+                );
                 served.extend(offer.names.iter().map(String::as_str));
             }
             Err(reason) => findings.push(down(name, reason)),
         }
     }
-    findings.extend(crowded_presets(config, platforms, &served));
+    findings.extend(overfull_presets(config, platforms, &served));
     findings
 }
 
@@ -106,7 +107,7 @@ fn is_missing(program: &str, settings: &ServerSettings) -> bool {
 }
 
 /// Warns of each preset in use that can offer more tools than one request takes.
-fn crowded_presets(
+fn overfull_presets(
     config: &Config,
     platforms: &[Arc<dyn Platform>],
     served: &[&str],
@@ -119,17 +120,18 @@ fn crowded_presets(
         config.accounts.iter().any(|account| account.settings.id().channel() == platform.name())
     };
     let scenes = config.agents.iter().map(|agent| &agent.settings.scenes);
-    let in_use: BTreeSet<_> =
-        scenes.flat_map(|it| [&it.group, &it.private, &it.admin, &it.world]).collect();
+    let in_use: BTreeSet<_> = scenes
+        .flat_map(|scenes| [&scenes.group, &scenes.private, &scenes.admin, &scenes.world])
+        .collect();
     let mut findings = Vec::new();
     for (name, preset) in config.presets.iter().filter(|(name, _)| in_use.contains(name)) {
         let is_offered = |tool: &&&str| preset.offers("platform") || preset.offers(tool);
-        let of_platforms = platforms
+        let platform_counts = platforms
             .iter()
             .filter(is_used)
-            .map(|it| it.tool_names().iter().filter(is_offered).count());
+            .map(|platform| platform.tool_names().iter().filter(is_offered).count());
         let count = own.iter().chain(served).filter(|tool| preset.offers(tool)).count()
-            + of_platforms.max().unwrap_or(0);
+            + platform_counts.max().unwrap_or(0);
         if count > MAX_OFFERED_TOOLS {
             let detail = format!(
                 "it has up to {count} tools, and a request holds {MAX_OFFERED_TOOLS}, so the model reaches the rest \
@@ -144,7 +146,7 @@ fn crowded_presets(
 fn down(name: &str, reason: &str) -> Finding {
     let remedy =
         format!("run its command or open its url by hand, and check tools.mcp_servers.{name}");
-    Finding::bad(subject(name), reason, remedy)
+    Finding::failure(subject(name), reason, remedy)
 }
 
 fn subject(name: &str) -> String {

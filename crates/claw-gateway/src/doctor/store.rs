@@ -6,7 +6,7 @@ use claw_store::{SqlStore, StoreError};
 use futures::{FutureExt as _, future::ready};
 use tokio::time::timeout;
 
-use super::{Finding, Trial};
+use super::{Check, Finding};
 use crate::{DataDir, StartError};
 
 const SUBJECT: &str = "store";
@@ -14,26 +14,26 @@ const RESTORE: &str =
     "stop the gateway, move the damaged store aside, and restore a backup with `claw store copy`";
 
 /// Opens the store, and returns how many nodes run on it and the check that yields its finding.
-pub(super) async fn trial(folder: &DataDir, patience: Duration) -> (usize, Trial<'static>) {
+pub(super) async fn check(folder: &DataDir, time_limit: Duration) -> (usize, Check<'static>) {
     let finding = match open(folder).await {
         Ok(Some((store, nodes))) => {
             let summary = match folder.is_shared() {
                 true => format!("PostgreSQL answers; nodes: [{}]", nodes.join(", ")),
                 false => "SQLite opens".to_owned(),
             };
-            return (nodes.len(), check_integrity(store, summary, patience).boxed_local());
+            return (nodes.len(), check_integrity(store, summary, time_limit).boxed_local());
         }
-        Ok(None) => Finding::good(SUBJECT, "nothing is stored yet"),
+        Ok(None) => Finding::ok(SUBJECT, "nothing is stored yet"),
         Err(StartError::Database(error)) => {
             let remedy = "check gateway.store, and that the database exists and is running";
-            Finding::bad(SUBJECT, error, remedy)
+            Finding::failure(SUBJECT, error, remedy)
         }
         Err(error @ StartError::Store { error: StoreError::Unreadable(_), .. }) => {
-            Finding::bad(SUBJECT, error, RESTORE)
+            Finding::failure(SUBJECT, error, RESTORE)
         }
         Err(error) => {
             let remedy = "run this as the gateway's user, and check the disk of gateway.data_dir";
-            Finding::bad(SUBJECT, error, remedy)
+            Finding::failure(SUBJECT, error, remedy)
         }
     };
     (0, ready(finding).boxed_local())
@@ -46,14 +46,14 @@ async fn open(folder: &DataDir) -> Result<Option<(SqlStore, Vec<String>)>, Start
     Ok(Some((store, nodes)))
 }
 
-async fn check_integrity(store: SqlStore, summary: String, patience: Duration) -> Finding {
-    let unfinished = match timeout(patience, store.check_integrity()).await {
-        Ok(Ok(())) => return Finding::good(SUBJECT, format!("{summary}; no damage was found")),
+async fn check_integrity(store: SqlStore, summary: String, time_limit: Duration) -> Finding {
+    let unfinished = match timeout(time_limit, store.check_integrity()).await {
+        Ok(Ok(())) => return Finding::ok(SUBJECT, format!("{summary}; no damage was found")),
         Ok(Err(StoreError::Unreadable(fault))) => {
-            return Finding::bad(SUBJECT, format!("it is damaged: {fault}"), RESTORE);
+            return Finding::failure(SUBJECT, format!("it is damaged: {fault}"), RESTORE);
         }
         Ok(Err(error)) => error.to_string(),
-        Err(_) => format!("it takes over {} s, so raise --timeout", patience.as_secs()),
+        Err(_) => format!("it takes over {} s, so raise --timeout", time_limit.as_secs()),
     };
     Finding::warning(
         SUBJECT,
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     async fn examine(folder: &DataDir) -> Finding {
-        let (_, check) = trial(folder, Duration::from_secs(60)).await;
+        let (_, check) = check(folder, Duration::from_secs(60)).await;
         check.await
     }
 
@@ -77,7 +77,7 @@ mod tests {
         let temporary = tempfile::tempdir().unwrap();
         let folder = DataDir::new(temporary.path());
         let path = temporary.path().join("claw.db");
-        assert_eq!(examine(&folder).await, Finding::good(SUBJECT, "nothing is stored yet"));
+        assert_eq!(examine(&folder).await, Finding::ok(SUBJECT, "nothing is stored yet"));
         assert!(!path.exists());
 
         drop(folder.create_store().await.unwrap());

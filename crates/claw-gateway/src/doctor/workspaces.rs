@@ -14,8 +14,8 @@ pub(super) fn findings(config: &Config) -> Vec<Finding> {
         if config.worlds.get(&agent.id).is_some_and(|world| world.enabled) {
             let subject = format!("world {}", agent.id);
             findings.push(match claw_world::check_persona(&agent.workspace) {
-                Ok(()) => Finding::good(subject, "its persona is written"),
-                Err(error) => Finding::bad(
+                Ok(()) => Finding::ok(subject, "its persona is written"),
+                Err(error) => Finding::failure(
                     subject,
                     format!("it cannot start: {error}"),
                     "finish that file and leave no TODO in it, or set `world.enabled: false`",
@@ -34,24 +34,28 @@ fn workspace(agent: &AgentConfig) -> Vec<Finding> {
         Err(error) => {
             let detail = format!("{} cannot be opened: {error}", root.display());
             let remedy = "make it a folder that the gateway's user can read and write";
-            return vec![Finding::bad(subject, detail, remedy)];
+            return vec![Finding::failure(subject, detail, remedy)];
         }
     };
     let mut findings = Vec::new();
     for problem in problems {
         let detail = format!("{}: {}", root.join(&problem.path).display(), problem.message);
         findings.push(if problem.is_unusable {
-            Finding::bad(&subject, detail, "correct it or remove it; no restart is needed")
+            Finding::failure(&subject, detail, "correct it or remove it; no restart is needed")
         } else {
             Finding::warning(&subject, detail)
         });
     }
     for error in Notebook::check_all(root) {
         let detail = format!("a notebook is not read: {error}");
-        findings.push(Finding::bad(&subject, detail, "correct that file; no restart is needed"));
+        findings.push(Finding::failure(
+            &subject,
+            detail,
+            "correct that file; no restart is needed",
+        ));
     }
     if findings.is_empty() {
-        findings.push(Finding::good(subject, "its persona, skills and notebooks can be read"));
+        findings.push(Finding::ok(subject, "its persona, skills and notebooks can be read"));
     }
     findings
 }

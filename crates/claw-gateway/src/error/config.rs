@@ -26,7 +26,7 @@ impl ConfigError {
     pub const MAX_SHOWN: usize = 100;
 
     pub(crate) fn new(path: &Path, mut problems: Vec<Problem>) -> Self {
-        // A mistake under an anchor or in inherited keys is met once for each use.
+        // A mistake under an anchor or in inherited keys is found once for each use, and is reported only once.
         problems.sort();
         problems.dedup();
         Self { path: path.to_owned(), problems }

@@ -7,7 +7,7 @@ use claw_store::StoreError;
 
 use super::ConfigError;
 
-/// Why a gateway did not start. Nothing was received or sent, and all that it had taken is given back.
+/// Why a gateway did not start. Nothing was received or sent, and its locks and ports are released.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {
@@ -44,7 +44,7 @@ pub enum StartError {
         /// The system's reason.
         error: io::Error,
     },
-    /// An account cannot have what it needs, such as its port.
+    /// An account cannot get something that it needs, such as its port.
     #[error(transparent)]
     Account(#[from] SettingsError),
     /// The system has no randomness to make a token from.

@@ -1,4 +1,4 @@
-//! Starting: all that can fail comes before anything runs.
+//! Starts a gateway. Every step that can fail comes before anything runs.
 
 use std::sync::{Arc, Mutex};
 
@@ -20,7 +20,7 @@ use crate::{
     mcp_servers::McpServers,
     metrics::Metrics,
     reload::{Reloader, Watch},
-    state::{Live, Shared},
+    state::{LiveConfig, Shared},
     terminal::Channel,
     token,
     wiring::Wiring,
@@ -32,17 +32,19 @@ pub struct GatewayBuilder(Wiring);
 
 impl GatewayBuilder {
     pub(super) fn new(source: Source) -> Self {
-        let (platforms, tools) = (Vec::new(), Vec::new());
+        let platforms = Vec::new();
+        let tools = Vec::new();
         Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
     }
 
-    /// Adds platforms, each of which the config then knows as `channels.NAME`. `console`, `terminal` and `world` are taken.
+    /// Adds platforms, which the config then knows as `channels.NAME`. The names `console`, `terminal` and `world` are
+    /// reserved.
     pub fn platforms(mut self, platforms: impl IntoIterator<Item = Arc<dyn Platform>>) -> Self {
         self.0.platforms.extend(platforms);
         self
     }
 
-    /// Adds tools, which presets can then name. One that has the name of a file, shell or web tool replaces it.
+    /// Adds tools, which presets can then name. A tool with the name of a file, shell or web tool replaces that tool.
     pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
         self.0.tools.extend(tools);
         self
@@ -62,7 +64,7 @@ impl GatewayBuilder {
         self
     }
 
-    /// Reads the config, takes the data folder and every port, and only then runs.
+    /// Reads the config, locks the data folder, binds every port, and only then starts to work.
     pub async fn start(self) -> Result<Gateway, StartError> {
         let wiring = self.0;
         let watch = Watch::new(wiring.source.path()).and(wiring.source.secrets().path());
@@ -71,10 +73,10 @@ impl GatewayBuilder {
         wiring.apply_to_log(&config);
 
         let folder = config.data_dir();
-        let claim = match folder.clone().claim().await {
-            // Nodes may share a folder. Commands then find the one that has the lock.
+        let dir_lock = match folder.clone().lock().await {
+            // Several nodes may share a folder. Commands then find the node that holds the lock.
             Err(StartError::InUse(_)) if folder.is_shared() && !wiring.terminal_only => None,
-            claim => Some(claim?),
+            result => Some(result?),
         };
         let name = config.gateway.node.clone().unwrap_or_else(database::default_node_name);
         let address = config.gateway.listen;
@@ -83,24 +85,28 @@ impl GatewayBuilder {
         let address = listener.local_addr().map_err(cannot_listen)?;
         let running = wiring.open(config, None).await?;
         let store: Arc<dyn Store> = Arc::new(folder.store_for(Some(&name)).await?);
-        let spare_token = token::generate().map_err(StartError::Token)?;
-        let live = Live::new(&running.config, &spare_token);
+        let generated_token = token::generate().map_err(StartError::Token)?;
+        let live = LiveConfig::new(&running.config, &generated_token);
         let terminal_only = wiring.terminal_only;
         let endpoint = Endpoint::new(address, live.token.clone(), terminal_only);
-        claim.iter().try_for_each(|claim| claim.publish(&endpoint))?;
+        if let Some(dir_lock) = &dir_lock {
+            dir_lock.publish(&endpoint)?;
+        }
 
-        let (metrics, hours) = (Arc::new(Metrics::new()), Arc::new(HourlyStats::default()));
+        let metrics = Arc::new(Metrics::new());
+        let hourly_stats = Arc::new(HourlyStats::default());
         let channels = Channel::both(&store);
         let observer = {
-            let (metrics, hours, channels) =
-                (Arc::clone(&metrics), Arc::clone(&hours), channels.clone());
+            let metrics = Arc::clone(&metrics);
+            let hourly_stats = Arc::clone(&hourly_stats);
+            let channels = channels.clone();
             move |report: Report<'_>| {
                 metrics.count(&report);
-                hours.count(&report, Timestamp::now());
+                hourly_stats.count(&report, Timestamp::now());
                 if let Report::Settled(settled, _) = report {
-                    channels
-                        .iter()
-                        .for_each(|channel| channel.settled(settled.id, &settled.verdict));
+                    for channel in &channels {
+                        channel.settled(settled.id, &settled.verdict);
+                    }
                 }
             }
         };
@@ -133,7 +139,8 @@ impl GatewayBuilder {
         });
         worlds.configure(running.config.worlds.clone()).await;
 
-        let (live, stopping) = (Mutex::new(live), CancellationToken::new());
+        let live = Mutex::new(live);
+        let stopping = CancellationToken::new();
         let [terminal, console] = channels;
         let shared = Arc::new(Shared {
             engine,
@@ -141,17 +148,17 @@ impl GatewayBuilder {
             store,
             terminal,
             console,
-            hours,
+            hourly_stats,
             metrics,
             folder,
-            claim: Mutex::new(claim),
+            dir_lock: Mutex::new(dir_lock),
             address,
             wiring,
             live,
             servers: Mutex::new(servers),
             stopping,
         });
-        let reloader = Reloader { shared: Arc::clone(&shared), running, bytes, spare_token };
+        let reloader = Reloader { shared: Arc::clone(&shared), running, bytes, generated_token };
         Ok(Gateway::run(shared, listener, reloader.follow(watch)))
     }
 }

@@ -21,28 +21,28 @@ const HTTP_GRACE: Duration = Duration::from_secs(1);
 
 /// The engine with its store, its accounts, the worlds, the HTTP API and a watch on the config.
 ///
-/// Dropping it gives up the work in hand, as a crash would; the next gateway on its folder goes on from there.
+/// Dropping it abandons the work in progress, as a crash would. The next gateway on its folder resumes that work.
 pub struct Gateway {
     shared: Arc<Shared>,
-    /// The tasks that give the engine work.
-    feeders: JoinSet<()>,
+    /// The tasks that reload the config, look for work from other processes and save statistics.
+    background: JoinSet<()>,
     server: JoinSet<()>,
     close_server: DropGuard,
-    _unclaim: Unclaim,
+    _unlock: UnlockOnDrop,
 }
 
-/// Frees the data folder with the gateway, though a task that is being aborted may hold the rest a little longer.
-struct Unclaim(Arc<Shared>);
+/// Unlocks the data folder when the gateway is dropped, even if a task that is being aborted still holds the state.
+struct UnlockOnDrop(Arc<Shared>);
 
-impl Drop for Unclaim {
+impl Drop for UnlockOnDrop {
     fn drop(&mut self) {
         self.0.stopping.cancel();
-        lock(&self.0.claim).take();
+        lock(&self.0.dir_lock).take();
     }
 }
 
 impl Gateway {
-    /// Begins a gateway that runs the config at `source`.
+    /// Returns a builder for a gateway that runs the config at `source`.
     pub fn builder(source: Source) -> GatewayBuilder {
         GatewayBuilder::new(source)
     }
@@ -52,7 +52,8 @@ impl Gateway {
         self.shared.endpoint(&lock(&self.shared.live))
     }
 
-    /// Returns whether the API's token was made up at the start, so that nobody knows it yet.
+    /// Returns whether the API's token was generated at the start, because the config sets none.
+    #[doc(alias = "has_generated_token")]
     pub fn has_made_up_token(&self) -> bool {
         self.shared.config().gateway.token.is_none()
     }
@@ -62,7 +63,7 @@ impl Gateway {
         self.shared.health()
     }
 
-    /// Returns how much work there is, from events at the door to parts that wait to be sent.
+    /// Returns how much work is unfinished, from events that are not stored yet to parts that wait to be sent.
     pub fn pending(&self) -> usize {
         self.shared.engine.pending()
     }
@@ -72,29 +73,29 @@ impl Gateway {
         self.shared.engine.drain().await;
     }
 
-    /// Waits until the other nodes have given this one up, as they do if it is frozen or cut off for some seconds.
+    /// Waits until the other nodes have evicted this one, as they do if it is frozen or cut off for some seconds.
     ///
-    /// It does nothing from then on. Shut it down and start another, which joins them anew.
+    /// An evicted gateway does no more work. Shut it down and start another, which joins the nodes again.
     pub async fn evicted(&self) {
         self.shared.engine.stopped().await;
     }
 
-    /// Finishes the work in hand for up to `gateway.shutdown_grace_s`, and stops. What is left stays in the store.
+    /// Lets running work finish for up to `gateway.shutdown_grace_s`, and stops. Unfinished work stays in the store.
     pub async fn shutdown(self) {
         let grace = Duration::from_secs(self.shared.config().gateway.shutdown_grace_s);
         self.shutdown_within(grace).await;
     }
 
-    /// Does as [`shutdown`](Self::shutdown) does, with another limit than the configured one.
+    /// Like [`shutdown`](Self::shutdown), but waits for up to `grace` in place of the configured time.
     pub async fn shutdown_within(mut self, grace: Duration) {
         tracing::info!(pending = self.pending(), grace_s = grace.as_secs(), "stopping");
         self.shared.stopping.cancel();
-        while self.feeders.join_next().await.is_some() {}
+        while self.background.join_next().await.is_some() {}
         // A beat is stopped at once, but its last commit waits for as long as the store is unavailable.
         let began = Instant::now();
         _ = timeout(grace, self.shared.worlds.shutdown()).await;
         self.shared.engine.shutdown(grace.saturating_sub(began.elapsed())).await;
-        _ = timeout(HTTP_GRACE, self.shared.hours.save(&*self.shared.store)).await;
+        _ = timeout(HTTP_GRACE, self.shared.hourly_stats.save(&*self.shared.store)).await;
         let servers = lock(&self.shared.servers).clone();
         servers.retire(&McpServers::default()).await;
         drop(self.close_server);
@@ -108,13 +109,14 @@ impl Gateway {
         listener: TcpListener,
         reload: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
-        let (mut feeders, mut server) = (JoinSet::new(), JoinSet::new());
-        feeders.spawn(reload);
-        feeders.spawn(tasks::take_up_outside_work(Arc::clone(&shared)));
-        feeders.spawn(tasks::save_hours(Arc::clone(&shared)));
+        let mut background = JoinSet::new();
+        let mut server = JoinSet::new();
+        background.spawn(reload);
+        background.spawn(tasks::scan_for_outside_work(Arc::clone(&shared)));
+        background.spawn(tasks::save_hourly_stats(Arc::clone(&shared)));
         let close = CancellationToken::new();
         server.spawn(http::serve(listener, Arc::clone(&shared), close.clone()));
-        let _unclaim = Unclaim(Arc::clone(&shared));
-        Self { shared, feeders, server, close_server: close.drop_guard(), _unclaim }
+        let _unlock = UnlockOnDrop(Arc::clone(&shared));
+        Self { shared, background, server, close_server: close.drop_guard(), _unlock }
     }
 }

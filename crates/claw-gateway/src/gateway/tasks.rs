@@ -11,12 +11,13 @@ const SCAN_EVERY: Duration = Duration::from_millis(500);
 /// How often hourly figures are stored.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 
-pub(super) async fn take_up_outside_work(shared: Arc<Shared>) {
+/// Has the engine and the worlds pick up what other processes have written to the store.
+pub(super) async fn scan_for_outside_work(shared: Arc<Shared>) {
     let scan = async {
         let mut failing = false;
         loop {
             sleep(SCAN_EVERY).await;
-            // A change is told only once, so a scan that failed is owed.
+            // The store reports each change only once, so a scan that failed must be repeated.
             let result = match shared.store.changed_elsewhere().await {
                 Ok(changed) if changed || failing => {
                     shared.worlds.poke().await;
@@ -36,23 +37,23 @@ pub(super) async fn take_up_outside_work(shared: Arc<Shared>) {
     shared.stopping.run_until_cancelled(scan).await;
 }
 
-pub(super) async fn save_hours(shared: Arc<Shared>) {
+pub(super) async fn save_hourly_stats(shared: Arc<Shared>) {
     while shared.stopping.run_until_cancelled(sleep(SAVE_EVERY)).await.is_some() {
-        // The engine reports a store that fails, and the figures wait.
-        _ = shared.stopping.run_until_cancelled(shared.hours.save(&*shared.store)).await;
+        // The engine reports a failing store, and the figures are kept for the next try.
+        _ = shared.stopping.run_until_cancelled(shared.hourly_stats.save(&*shared.store)).await;
     }
 }
 
-/// Tells terminals of outcomes that other nodes reached, and takes the folder if its holder has gone.
+/// Tells terminals of outcomes that other nodes reached, and locks the data folder if its holder has gone.
 async fn follow_other_nodes(shared: &Shared) {
     shared.terminal.look_for_outcomes().await;
     shared.console.look_for_outcomes().await;
-    if lock(&shared.claim).is_none()
-        && let Ok(claim) = shared.folder.clone().claim().await
+    if lock(&shared.dir_lock).is_none()
+        && let Ok(dir_lock) = shared.folder.clone().lock().await
     {
-        if let Err(error) = claim.publish(&shared.endpoint(&lock(&shared.live))) {
+        if let Err(error) = dir_lock.publish(&shared.endpoint(&lock(&shared.live))) {
             tracing::warn!(%error, "commands will not find this node");
         }
-        *lock(&shared.claim) = Some(claim);
+        *lock(&shared.dir_lock) = Some(dir_lock);
     }
 }

@@ -1,4 +1,4 @@
-//! Who is let in.
+//! Authentication, logging in and out, and the checks against requests from other sites.
 
 use std::net::IpAddr;
 
@@ -12,27 +12,27 @@ use axum::{
 use jiff::Timestamp;
 use url::form_urlencoded;
 
-use super::{App, Refusal, pages};
+use super::{ApiError, AppState, pages};
 use crate::{
     config::GatewaySettings,
     state::Shared,
     token::{self, Pass},
 };
 
-const POLICY: &str = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+const CONTENT_POLICY: &str = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 /// Refuses what another site could make a browser send, as by pointing its own name at this machine.
-pub(super) async fn keep_to_this_site(
-    State(shared): App,
+pub(super) async fn require_same_site(
+    State(shared): AppState,
     request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match foreign(request.headers(), &shared.config().gateway) {
-        Some(why) => Refusal::new(StatusCode::FORBIDDEN, why).into_response(),
+    let mut response = match foreign_site_reason(request.headers(), &shared.config().gateway) {
+        Some(why) => ApiError::new(StatusCode::FORBIDDEN, why).into_response(),
         None => next.run(request).await,
     };
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
@@ -42,8 +42,12 @@ pub(super) async fn keep_to_this_site(
     response
 }
 
-pub(super) async fn require_token(State(shared): App, request: Request, next: Next) -> Response {
-    if is_let_in(&shared, request.headers()) {
+pub(super) async fn require_token(
+    State(shared): AppState,
+    request: Request,
+    next: Next,
+) -> Response {
+    if is_authorized(&shared, request.headers()) {
         return next.run(request).await;
     }
     if request.uri().path() == "/" {
@@ -51,12 +55,14 @@ pub(super) async fn require_token(State(shared): App, request: Request, next: Ne
     }
     let hint =
         "send `Authorization: Bearer TOKEN`; the token is in gateway.json in the data folder";
-    ([(header::WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, hint))
+    ([(header::WWW_AUTHENTICATE, "Bearer")], ApiError::new(StatusCode::UNAUTHORIZED, hint))
         .into_response()
 }
 
-pub(super) fn is_let_in(shared: &Shared, headers: &HeaderMap) -> bool {
-    let (token, name) = (shared.token(), cookie_name(headers));
+/// Returns whether the request carries the token or a valid cookie.
+pub(super) fn is_authorized(shared: &Shared, headers: &HeaderMap) -> bool {
+    let token = shared.token();
+    let name = cookie_name(headers);
     let mut cookies = headers
         .get_all(header::COOKIE)
         .iter()
@@ -68,21 +74,25 @@ pub(super) fn is_let_in(shared: &Shared, headers: &HeaderMap) -> bool {
 }
 
 pub(super) async fn follow_link(
-    State(shared): App,
+    State(shared): AppState,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let code = field(query.unwrap_or_default().as_bytes(), "code");
-    if Pass::Link.is_valid(&code, &shared.token(), Timestamp::now()) || is_let_in(&shared, &headers)
+    let code = form_field(query.unwrap_or_default().as_bytes(), "code");
+    if Pass::Link.is_valid(&code, &shared.token(), Timestamp::now())
+        || is_authorized(&shared, &headers)
     {
-        return welcome(&shared, &headers);
+        return start_session(&shared, &headers);
     }
     pages::login(&headers, !code.is_empty())
 }
 
-pub(super) async fn log_in(State(shared): App, headers: HeaderMap, form: Bytes) -> Response {
-    match token::same(field(&form, "token").trim().as_bytes(), shared.token().expose()) {
-        true => welcome(&shared, &headers),
+pub(super) async fn log_in(State(shared): AppState, headers: HeaderMap, form: Bytes) -> Response {
+    match token::constant_time_eq(
+        form_field(&form, "token").trim().as_bytes(),
+        shared.token().expose(),
+    ) {
+        true => start_session(&shared, &headers),
         false => pages::login(&headers, true),
     }
 }
@@ -91,29 +101,32 @@ pub(super) async fn log_out(headers: HeaderMap) -> Response {
     (StatusCode::NO_CONTENT, set_cookie(&headers, "", 0)).into_response()
 }
 
-fn welcome(shared: &Shared, headers: &HeaderMap) -> Response {
+/// Sets the cookie, and redirects to the console.
+fn start_session(shared: &Shared, headers: &HeaderMap) -> Response {
     let pass = Pass::Cookie.issue(&shared.token(), Timestamp::now());
     (set_cookie(headers, &pass, Pass::Cookie.lifetime().as_secs()), Redirect::to("/"))
         .into_response()
 }
 
 fn set_cookie(headers: &HeaderMap, pass: &str, seconds: u64) -> [(HeaderName, String); 1] {
-    let secure = if text(headers, "x-forwarded-proto") == "https" { "; Secure" } else { "" };
+    let secure = if header_text(headers, "x-forwarded-proto") == "https" { "; Secure" } else { "" };
     let name = cookie_name(headers);
     let cookie =
         format!("{name}={pass}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     [(header::SET_COOKIE, cookie)]
 }
 
-/// Browsers do not keep the cookies of two ports apart.
+/// Returns the cookie's name, which includes the port because browsers share cookies between the ports of a host.
 fn cookie_name(headers: &HeaderMap) -> String {
-    let port = text(headers, "host").parse::<Authority>().ok().and_then(|host| host.port_u16());
+    let port =
+        header_text(headers, "host").parse::<Authority>().ok().and_then(|host| host.port_u16());
     port.map_or_else(|| "claw".into(), |port| format!("claw{port}"))
 }
 
-/// Returns why the request is not of this site, if it is not.
-fn foreign(headers: &HeaderMap, settings: &GatewaySettings) -> Option<&'static str> {
-    let (host, origin) = (text(headers, "host"), text(headers, "origin"));
+/// Returns the reason to refuse a request that is for another host or comes from another site.
+fn foreign_site_reason(headers: &HeaderMap, settings: &GatewaySettings) -> Option<&'static str> {
+    let host = header_text(headers, "host");
+    let origin = header_text(headers, "origin");
     let is_own = |name: &str| {
         let ip = name.trim_matches(['[', ']']).parse::<IpAddr>();
         let listen = settings.listen.ip();
@@ -128,17 +141,18 @@ fn foreign(headers: &HeaderMap, settings: &GatewaySettings) -> Option<&'static s
         Some((_, authority)) => authority.eq_ignore_ascii_case(host),
         None => !headers.contains_key(header::ORIGIN),
     };
-    // Another site's images and scripts carry no `Origin`. Its links may lead here.
-    let is_embedded = matches!(text(headers, "sec-fetch-site"), "cross-site" | "same-site")
-        && text(headers, "sec-fetch-dest") != "document";
+    // Another site's images and scripts carry no `Origin`, so they are found this way. Its links are allowed to lead
+    // here.
+    let is_embedded = matches!(header_text(headers, "sec-fetch-site"), "cross-site" | "same-site")
+        && header_text(headers, "sec-fetch-dest") != "document";
     (!is_same_origin || is_embedded).then_some("requests from other sites are refused")
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn field(form: &[u8], name: &str) -> String {
+fn form_field(form: &[u8], name: &str) -> String {
     let found = form_urlencoded::parse(form).find(|(key, _)| key == name);
     found.map(|(_, value)| value.into_owned()).unwrap_or_default()
 }
@@ -164,9 +178,13 @@ mod tests {
             ("host=localhost sec-fetch-site=same-site sec-fetch-dest=script", false),
         ] {
             let pairs = lines.split(' ').filter_map(|line| line.split_once('='));
-            let headers =
-                pairs.map(|(k, v)| (k.parse::<HeaderName>().unwrap(), v.parse().unwrap()));
-            assert_eq!(foreign(&headers.collect(), &settings).is_none(), is_served, "{lines}");
+            let headers = pairs
+                .map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap()));
+            assert_eq!(
+                foreign_site_reason(&headers.collect(), &settings).is_none(),
+                is_served,
+                "{lines}"
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The record of what was changed through the API.
+//! The audit log of what was changed through the API.
 
 use std::{convert::Infallible, fmt::Display, sync::Arc};
 
@@ -11,10 +11,10 @@ use claw_store::{Batch, Document, StoreError};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Answer, App, PAGE, connections::Peer};
+use super::{ApiResult, AppState, PAGE_SIZE, connections::Peer};
 use crate::{state::Shared, token};
 
-/// The rest of a key counts down, so that the newest comes first.
+/// The start of each change's key. The rest is a number that falls with time, so that the newest change sorts first.
 const PREFIX: &str = "change:";
 
 /// Who makes a request.
@@ -38,8 +38,8 @@ impl FromRequestParts<Arc<Shared>> for Caller {
 }
 
 impl Caller {
-    /// Records a change that has been made. One that the store cannot take is still in the log.
-    pub(super) async fn did(self, action: &str, target: impl Display + Send) {
+    /// Records a change that has been made. If the store cannot take the record, the log still has it.
+    pub(super) async fn record(self, action: &str, target: impl Display + Send) {
         tracing::info!(action, %target, by = self.name, "changed through the API");
         if let Err(error) = self.store(action, target.to_string()).await {
             tracing::error!(%error, "that change could not be recorded in the store");
@@ -47,8 +47,11 @@ impl Caller {
     }
 
     async fn store(&self, action: &str, target: String) -> Result<(), StoreError> {
-        let (store, at, mut batch) = (&self.shared.store, Timestamp::now(), Batch::default());
-        for old in store.documents(PREFIX, u32::MAX).await?.into_iter().skip(PAGE as usize - 1) {
+        let store = &self.shared.store;
+        let at = Timestamp::now();
+        let mut batch = Batch::default();
+        for old in store.documents(PREFIX, u32::MAX).await?.into_iter().skip(PAGE_SIZE as usize - 1)
+        {
             batch.delete(old.key);
         }
         let key = format!("{PREFIX}{:019}", i128::from(i64::MAX) - at.as_nanosecond());
@@ -58,7 +61,7 @@ impl Caller {
     }
 }
 
-pub(super) async fn list(State(shared): App) -> Answer {
-    let changes = shared.store.documents(PREFIX, PAGE).await?;
-    Ok(Json(json!({ "changes": changes.iter().map(|it| &it.value).collect::<Vec<_>>() })))
+pub(super) async fn list(State(shared): AppState) -> ApiResult {
+    let changes = shared.store.documents(PREFIX, PAGE_SIZE).await?;
+    Ok(Json(json!({ "changes": changes.iter().map(|change| &change.value).collect::<Vec<_>>() })))
 }

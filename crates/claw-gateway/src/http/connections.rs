@@ -1,4 +1,4 @@
-//! Accepting connections, within limits.
+//! Accepts connections, with limits on their number and on how long they may stay silent.
 
 use std::{net::IpAddr, pin::pin, time::Duration};
 
@@ -21,16 +21,21 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy)]
 pub(super) struct Peer(pub(super) IpAddr);
 
-/// Serves until `close`, and then until the requests in hand are answered.
+/// Serves until `close` is cancelled, and then until the requests in progress are answered.
 pub(super) async fn serve(listener: TcpListener, router: Router, close: CancellationToken) {
-    let (mut open, mut was_full) = (JoinSet::new(), false);
+    let mut open = JoinSet::new();
+    let mut was_full = false;
     while let Some(accepted) = close.run_until_cancelled(listener.accept()).await {
         while open.try_join_next().is_some() {}
         let is_full = open.len() >= MAX_CONNECTIONS;
         match accepted {
             Ok((stream, peer)) if !is_full => {
                 let router = Router::new().fallback_service(router.clone());
-                open.spawn(answer(stream, router.layer(Extension(Peer(peer.ip()))), close.clone()));
+                open.spawn(serve_one(
+                    stream,
+                    router.layer(Extension(Peer(peer.ip()))),
+                    close.clone(),
+                ));
             }
             Ok(_) if was_full => {}
             Ok(_) => tracing::warn!("{MAX_CONNECTIONS} connections are open, so more are refused"),
@@ -46,8 +51,8 @@ pub(super) async fn serve(listener: TcpListener, router: Router, close: Cancella
     while open.join_next().await.is_some() {}
 }
 
-/// How a connection ends is the caller's concern, so its errors are dropped.
-async fn answer(stream: TcpStream, router: Router, close: CancellationToken) {
+/// Serves one connection. How it ends is the client's concern, so its errors are dropped.
+async fn serve_one(stream: TcpStream, router: Router, close: CancellationToken) {
     _ = stream.set_nodelay(true);
     let mut connection = pin!(
         http1::Builder::new()

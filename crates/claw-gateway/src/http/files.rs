@@ -1,4 +1,4 @@
-//! Editing personas and notebooks.
+//! The routes that read and save personas and notebooks.
 
 use std::{
     fs::{self, File},
@@ -15,12 +15,12 @@ use claw_protocol::{Address, AgentId};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, App, Refusal, changes::Caller, memory};
+use super::{ApiError, ApiResult, AppState, changes::Caller, memory};
 use crate::{state::Shared, token};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Whose {
+pub(super) struct ChatQuery {
     chat: Option<Address>,
 }
 
@@ -33,15 +33,15 @@ pub(super) struct Edit {
 }
 
 pub(super) async fn read(
-    State(shared): App,
+    State(shared): AppState,
     Path((agent, name)): Path<(AgentId, String)>,
-    Query(Whose { chat }): Query<Whose>,
-) -> Answer {
+    Query(ChatQuery { chat }): Query<ChatQuery>,
+) -> ApiResult {
     let (path, limit) = locate(&shared, &agent, &name, chat.as_ref())?;
     let text = blocking(move || contents(&path, limit)).await?;
-    // Saving it would write the mask over the secret.
+    // The secret would be masked in the answer, and saving that text would write the mask over the secret.
     if shared.config().masker.mask(&text) != text {
-        return Err(Refusal::conflict(
+        return Err(ApiError::conflict(
             "this file holds a configured secret; edit it on the server",
         ));
     }
@@ -50,16 +50,17 @@ pub(super) async fn read(
 }
 
 pub(super) async fn write(
-    State(shared): App,
+    State(shared): AppState,
     caller: Caller,
     Path((agent, name)): Path<(AgentId, String)>,
-    Query(Whose { chat }): Query<Whose>,
+    Query(ChatQuery { chat }): Query<ChatQuery>,
     Json(edit): Json<Edit>,
-) -> Answer {
-    let ((path, limit), key) = (locate(&shared, &agent, &name, chat.as_ref())?, shared.token());
+) -> ApiResult {
+    let (path, limit) = locate(&shared, &agent, &name, chat.as_ref())?;
+    let key = shared.token();
     if edit.text.len() > limit {
         let message = format!("{name} may have at most {limit} bytes");
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     let version = token::version(&key, edit.text.as_bytes());
     blocking(move || {
@@ -68,7 +69,7 @@ pub(super) async fn write(
         })
     })
     .await?;
-    caller.did("edit", format!("{} {name}", memory::scope(&agent, chat.as_ref()))).await;
+    caller.record("edit", format!("{} {name}", memory::scope(&agent, chat.as_ref()))).await;
     Ok(Json(json!({ "version": version })))
 }
 
@@ -76,64 +77,65 @@ pub(super) async fn write(
 pub(super) fn replace(
     path: &FilePath,
     bytes: &[u8],
-    is_unchanged: impl FnOnce() -> Result<bool, Refusal>,
-) -> Result<(), Refusal> {
+    is_unchanged: impl FnOnce() -> Result<bool, ApiError>,
+) -> Result<(), ApiError> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let draft = path.with_extension(token::generate().map_err(blame(&path))?.expose());
-    let written = || {
+    let temporary = path.with_extension(token::generate().map_err(io_error(&path))?.expose());
+    let write_temporary = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = crate::data_dir::owner_only().create_new(true).open(&draft)?;
+        let mut file = crate::data_dir::owner_only().create_new(true).open(&temporary)?;
         if let Ok(old) = fs::metadata(&path) {
             file.set_permissions(old.permissions())?;
         }
         file.write_all(bytes).and_then(|()| file.sync_all())
     };
-    let result = written().map_err(blame(&path)).and_then(|()| match is_unchanged()? {
-        true => fs::rename(&draft, &path).map_err(blame(&path)),
+    let result = write_temporary().map_err(io_error(&path)).and_then(|()| match is_unchanged()? {
+        true => fs::rename(&temporary, &path).map_err(io_error(&path)),
         false => Err(changed()),
     });
-    result.inspect_err(|_| _ = fs::remove_file(&draft))
+    result.inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
-pub(super) fn changed() -> Refusal {
-    Refusal::conflict("the file has changed since it was read; load it again")
+pub(super) fn changed() -> ApiError {
+    ApiError::conflict("the file has changed since it was read; load it again")
 }
 
+/// Runs `work` on a thread that may block.
 pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-) -> Result<T, Refusal> {
-    tokio::task::spawn_blocking(work).await.map_err(Refusal::broken)?
+    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?
 }
 
-/// Returns a file's path, and the most bytes that it can be edited at.
+/// Returns a file's path, and the largest size in bytes at which it can be edited.
 fn locate(
     shared: &Shared,
     agent: &AgentId,
     name: &str,
     chat: Option<&Address>,
-) -> Result<(PathBuf, usize), Refusal> {
+) -> Result<(PathBuf, usize), ApiError> {
     let (folder, limit) = match name {
         "base.md" | "profile.md" | "world.md" => ("persona".into(), 64 << 10),
         "MEMORY.md" => (memory::scope(agent, chat).folder(), 64 << 10),
         "HISTORY.md" => (memory::scope(agent, chat).folder(), 512 << 10),
-        _ => return Err(Refusal::missing("editable file", name)),
+        _ => return Err(ApiError::not_found("editable file", name)),
     };
     Ok((memory::agent(shared, agent)?.workspace.join(folder).join(name), limit))
 }
 
-fn contents(path: &FilePath, limit: usize) -> Result<String, Refusal> {
+fn contents(path: &FilePath, limit: usize) -> Result<String, ApiError> {
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(blame(path)(error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(io_error(path)(error)),
         Ok(length) if length > limit => {
             let message = format!("the file has over {limit} bytes; edit it on the server");
-            return Err(Refusal::conflict(message));
+            return Err(ApiError::conflict(message));
         }
         _ => {}
     }
-    claw_memory::decode_text(&bytes).map_err(Refusal::conflict)
+    claw_memory::decode_text(&bytes).map_err(ApiError::conflict)
 }
 
-fn blame(path: &FilePath) -> impl FnOnce(io::Error) -> Refusal {
-    move |error| Refusal::broken(format!("{}: {error}", path.display()))
+fn io_error(path: &FilePath) -> impl FnOnce(io::Error) -> ApiError {
+    move |error| ApiError::internal(format!("{}: {error}", path.display()))
 }

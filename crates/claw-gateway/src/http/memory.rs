@@ -1,4 +1,4 @@
-//! What agents remember.
+//! The routes that list and search an agent's memories.
 
 use axum::{
     Json,
@@ -11,10 +11,10 @@ use jiff::{Timestamp, tz::TimeZone};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, App, Refusal};
+use super::{ApiError, ApiResult, AppState};
 use crate::state::Shared;
 
-const HITS: usize = 20;
+const MAX_HITS: usize = 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,12 +23,12 @@ pub(super) struct Search {
     chat: Option<Address>,
 }
 
-pub(super) async fn scopes(State(shared): App, Path(id): Path<AgentId>) -> Answer {
-    let own = Scope::shared(&agent(&shared, &id)?.id);
+pub(super) async fn scopes(State(shared): AppState, Path(id): Path<AgentId>) -> ApiResult {
+    let shared_scope = Scope::shared(&agent(&shared, &id)?.id);
     let mut scopes = vec![json!({ "chat": null, "memories": 0 })];
-    for tally in shared.store.scopes(own.as_str()).await? {
+    for tally in shared.store.scopes(shared_scope.as_str()).await? {
         match tally.scope.as_str().split_once(':') {
-            None if tally.scope == own => scopes[0]["memories"] = tally.memories.into(),
+            None if tally.scope == shared_scope => scopes[0]["memories"] = tally.memories.into(),
             Some((agent, chat)) if agent == id.as_str() => {
                 scopes.push(json!({ "chat": chat, "memories": tally.memories }));
             }
@@ -39,21 +39,24 @@ pub(super) async fn scopes(State(shared): App, Path(id): Path<AgentId>) -> Answe
 }
 
 pub(super) async fn search(
-    State(shared): App,
+    State(shared): AppState,
     Path(id): Path<AgentId>,
     Query(Search { q, chat }): Query<Search>,
-) -> Answer {
-    let (agent, engine) = (agent(&shared, &id)?, shared.engine.handle());
-    let zone = TimeZone::get(&agent.settings.timezone).map_err(Refusal::broken)?;
+) -> ApiResult {
+    let agent = agent(&shared, &id)?;
+    let engine = shared.engine.handle();
+    let zone = TimeZone::get(&agent.settings.timezone).map_err(ApiError::internal)?;
     let scopes = [scope(&id, chat.as_ref())];
-    let (notebook, local) = (Notebook::new(&agent.workspace, &scopes[0]), zone.clone());
+    let notebook = Notebook::new(&agent.workspace, &scopes[0]);
+    let local = zone.clone();
     let history = tokio::task::spawn_blocking(move || notebook.history(&local));
-    let history = history.await.map_err(Refusal::broken)??;
+    let history = history.await.map_err(ApiError::internal)??;
     engine.recall().sync(&scopes[0], Notebook::CONVERSATION, history).await?;
 
     let embedder = shared.config().embedder(&id);
     let mut query = claw_memory::Query::new(&scopes, &q, Timestamp::now(), &zone);
-    (query.limit, query.embedder) = (HITS, embedder.as_deref());
+    query.limit = MAX_HITS;
+    query.embedder = embedder.as_deref();
     let found = engine.recall().search(&query).await?;
     let hits = found.hits.iter().map(|hit| {
         let mut shown = json!(hit.memory);
@@ -64,8 +67,8 @@ pub(super) async fn search(
     Ok(Json(json!({ "hits": hits.collect::<Vec<_>>(), "warning": warning })))
 }
 
-pub(super) fn agent(shared: &Shared, id: &AgentId) -> Result<AgentConfig, Refusal> {
-    shared.engine.handle().agent(id).map_err(|_| Refusal::missing("agent", id))
+pub(super) fn agent(shared: &Shared, id: &AgentId) -> Result<AgentConfig, ApiError> {
+    shared.engine.handle().agent(id).map_err(|_| ApiError::not_found("agent", id))
 }
 
 pub(super) fn scope(agent: &AgentId, chat: Option<&Address>) -> Scope {

@@ -4,12 +4,13 @@ mod access;
 mod changes;
 mod config;
 mod connections;
+mod error;
 mod files;
 mod memory;
 mod messages;
 mod overview;
 mod pages;
-mod refusal;
+
 mod sessions;
 mod status;
 mod terminal;
@@ -29,17 +30,17 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::refusal::Refusal;
+use self::error::ApiError;
 use crate::{
     state::Shared,
     terminal::{Channel, MAX_REQUEST_BYTES},
 };
 
 /// The most items in one answer.
-const PAGE: u32 = 200;
+const PAGE_SIZE: u32 = 200;
 
-type App = State<Arc<Shared>>;
-type Answer = Result<Json<Value>, Refusal>;
+type AppState = State<Arc<Shared>>;
+type ApiResult = Result<Json<Value>, ApiError>;
 
 pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: CancellationToken) {
     // A layer guards only the routes above it.
@@ -47,12 +48,12 @@ pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: Can
         .route("/", get(pages::index))
         .route("/console/{*name}", get(pages::file))
         .route("/metrics", get(status::metrics))
-        .nest("/api", api(&shared).layer(from_fn(refusal::as_json)))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .nest("/api", api(&shared).layer(from_fn(error::as_json)))
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))
         .layer(from_fn_with_state(Arc::clone(&shared), access::require_token))
         .route("/login", get(access::follow_link).post(access::log_in))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-        .layer(from_fn_with_state(Arc::clone(&shared), access::keep_to_this_site))
+        .layer(from_fn_with_state(Arc::clone(&shared), access::require_same_site))
         .route("/healthz", get(status::health))
         .with_state(shared);
     connections::serve(listener, router, close).await;
@@ -82,7 +83,7 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/log", get(status::log))
         .route("/changes", get(changes::list))
         .route("/logout", post(access::log_out))
-        .layer(from_fn_with_state(Arc::clone(shared), refusal::without_secrets))
+        .layer(from_fn_with_state(Arc::clone(shared), error::without_secrets))
         // These hide secrets in ways of their own.
         .route("/config", get(config::read).put(config::write))
         .route("/config/check", post(config::check))

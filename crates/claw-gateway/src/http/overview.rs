@@ -6,13 +6,15 @@ use claw_store::StoreError;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Answer, App, PAGE, status};
+use super::{ApiResult, AppState, PAGE_SIZE, status};
 use crate::state::Shared;
 
-pub(super) async fn show(State(shared): App) -> Answer {
-    let (config, health, engine) = (shared.config(), shared.health(), shared.engine.handle());
+pub(super) async fn show(State(shared): AppState) -> ApiResult {
+    let config = shared.config();
+    let health = shared.health();
+    let engine = shared.engine.handle();
     let mut body = status::details(&shared, &health);
-    body["status"] = status::word(&shared, &health).into();
+    body["status"] = status::summary(&shared, &health).into();
     body["language"] = json!(config.gateway.language);
     let accounts = health.accounts.iter().map(|(id, link)| {
         let link = json!(link);
@@ -34,19 +36,23 @@ pub(super) async fn show(State(shared): App) -> Answer {
         }));
     }
     body["agents"] = agents.into();
-    // This page is needed most when the store fails, so it does without.
-    (body["waiting"], body["hours"]) = stored(&shared).await.unwrap_or_else(|error| {
+    // This page is needed most when the store fails, so it then shows the error and empty figures.
+    let (waiting, hours) = stored(&shared).await.unwrap_or_else(|error| {
         body["store_error"] = error.to_string().into();
         (json!({ "questions": 0, "pairings": 0 }), json!([]))
     });
+    body["waiting"] = waiting;
+    body["hours"] = hours;
     Ok(Json(body))
 }
 
+/// Returns how much waits for a person, and the figures of the last 24 hours.
 async fn stored(shared: &Shared) -> Result<(Value, Value), StoreError> {
-    let (store, now) = (&*shared.store, Timestamp::now());
+    let store = &*shared.store;
+    let now = Timestamp::now();
     let waiting = json!({
-        "questions": store.open_inquiries(PAGE).await?.len(),
+        "questions": store.open_inquiries(PAGE_SIZE).await?.len(),
         "pairings": pairing::requests(store, now).await?.len(),
     });
-    Ok((waiting, json!(shared.hours.last_day(store, now).await?)))
+    Ok((waiting, json!(shared.hourly_stats.last_day(store, now).await?)))
 }

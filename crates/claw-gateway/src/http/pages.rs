@@ -6,18 +6,18 @@ use axum::{
     response::{Html, IntoResponse as _, Response},
 };
 
-use super::Refusal;
+use super::ApiError;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/console.rs"));
-/// The login page can load nothing, so its style is its own.
+/// The login page may load no other file, so its style is inline.
 const LOGIN_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
 
-pub(super) async fn index() -> Result<Response, Refusal> {
+pub(super) async fn index() -> Result<Response, ApiError> {
     file(Path("index.html".into())).await
 }
 
-pub(super) async fn file(Path(name): Path<String>) -> Result<Response, Refusal> {
-    let bytes = find(&name).ok_or_else(|| Refusal::missing("file", &name))?;
+pub(super) async fn file(Path(name): Path<String>) -> Result<Response, ApiError> {
+    let bytes = find(&name).ok_or_else(|| ApiError::not_found("file", &name))?;
     let kind = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

@@ -9,9 +9,9 @@ use claw_store::{Logged, SessionKey};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, App, PAGE, Refusal};
+use super::{ApiError, ApiResult, AppState, PAGE_SIZE};
 
-const ENTRIES: u32 = 100;
+const MAX_ENTRIES: u32 = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,25 +26,25 @@ pub(super) struct Start {
     from: Option<u32>,
 }
 
-pub(super) async fn list(State(shared): App, Query(Search { q }): Query<Search>) -> Answer {
+pub(super) async fn list(State(shared): AppState, Query(Search { q }): Query<Search>) -> ApiResult {
     let mut sessions = shared.store.sessions("").await?;
     sessions.retain(|key| key.as_str().contains(q.trim()));
     let total = sessions.len();
-    sessions.truncate(PAGE as usize);
+    sessions.truncate(PAGE_SIZE as usize);
     Ok(Json(json!({ "sessions": sessions, "total": total })))
 }
 
 pub(super) async fn show(
-    State(shared): App,
+    State(shared): AppState,
     Path(key): Path<SessionKey>,
     Query(Start { from }): Query<Start>,
-) -> Answer {
+) -> ApiResult {
     let session = shared.store.session(&key).await?;
     if session.end() == 0 {
-        return Err(Refusal::missing("session", key));
+        return Err(ApiError::not_found("session", key));
     }
-    let from = from.map_or(session.end().saturating_sub(ENTRIES.into()), u64::from);
-    let log = shared.store.log(&key, from, ENTRIES).await?;
+    let from = from.map_or(session.end().saturating_sub(MAX_ENTRIES.into()), u64::from);
+    let log = shared.store.log(&key, from, MAX_ENTRIES).await?;
     let entries = log.iter().zip(from..).map(|(Logged { request, entry }, position)| {
         let (role, calls) = match entry {
             Entry::User(_) => ("user", &[][..]),

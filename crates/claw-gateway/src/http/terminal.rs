@@ -10,20 +10,20 @@ use axum::{
     response::IntoResponse,
 };
 
-use super::{App, Refusal, access::is_let_in};
+use super::{ApiError, AppState, access::is_authorized};
 use crate::terminal::{Accepted, Channel, ChannelError, Say};
 
 pub(super) async fn follow(
-    State(shared): App,
+    State(shared): AppState,
     Extension(channel): Extension<Arc<Channel>>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ApiError> {
     let terminal = channel.open()?;
     let lines = futures::stream::unfold(
         (terminal, shared, headers),
         async |(mut terminal, shared, headers)| {
             // A stream must not outlive the token that opened it.
-            let update = terminal.next().await.filter(|_| is_let_in(&shared, &headers))?;
+            let update = terminal.next().await.filter(|_| is_authorized(&shared, &headers))?;
             let line = serde_json::to_string(&update).map(|json| json + "\n");
             Some((line, (terminal, shared, headers)))
         },
@@ -32,22 +32,22 @@ pub(super) async fn follow(
 }
 
 pub(super) async fn say(
-    State(shared): App,
+    State(shared): AppState,
     Extension(channel): Extension<Arc<Channel>>,
     Path(terminal): Path<u64>,
     Json(say): Json<Say>,
-) -> Result<(StatusCode, Json<Accepted>), Refusal> {
+) -> Result<(StatusCode, Json<Accepted>), ApiError> {
     if shared.stopping.is_cancelled() {
         return Err(ChannelError::Stopped.into());
     }
     if say.text.trim().is_empty() {
-        return Err(Refusal::new(StatusCode::BAD_REQUEST, "the message is empty"));
+        return Err(ApiError::new(StatusCode::BAD_REQUEST, "the message is empty"));
     }
     let agents: Vec<_> = shared.config().agents.iter().map(|agent| agent.id.clone()).collect();
     if let Some(agent) = say.agent.as_ref().filter(|agent| !agents.contains(agent)) {
         let known = agents.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", ");
         let message = format!("there is no agent `{agent}`; the config has: {known}");
-        return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+        return Err(ApiError::new(StatusCode::BAD_REQUEST, message));
     }
     Ok((StatusCode::ACCEPTED, Json(channel.say(terminal, say).await?)))
 }
@@ -55,12 +55,12 @@ pub(super) async fn say(
 pub(super) async fn receipt(
     Extension(channel): Extension<Arc<Channel>>,
     Path((terminal, message)): Path<(u64, String)>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<StatusCode, ApiError> {
     channel.confirm(terminal, &message.into())?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-impl From<ChannelError> for Refusal {
+impl From<ChannelError> for ApiError {
     fn from(error: ChannelError) -> Self {
         let status = match error {
             ChannelError::NoTerminal | ChannelError::NoMessage => StatusCode::NOT_FOUND,

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, App, PAGE, Refusal, changes::Caller};
+use super::{ApiError, ApiResult, AppState, PAGE_SIZE, changes::Caller};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,10 +32,11 @@ pub(super) struct Person {
     user: UserId,
 }
 
-pub(super) async fn questions(State(shared): App) -> Answer {
+pub(super) async fn questions(State(shared): AppState) -> ApiResult {
     let mut questions = Vec::new();
-    for inquiry in shared.store.open_inquiries(PAGE).await? {
-        let (shown, question) = (shared.store.part(inquiry.part).await?, inquiry.ballot.question());
+    for inquiry in shared.store.open_inquiries(PAGE_SIZE).await? {
+        let shown = shared.store.part(inquiry.part).await?;
+        let question = inquiry.ballot.question();
         questions.push(json!({
             "id": inquiry.id(),
             "request_id": inquiry.part.request,
@@ -54,48 +55,48 @@ pub(super) async fn questions(State(shared): App) -> Answer {
 }
 
 pub(super) async fn answer(
-    State(shared): App,
+    State(shared): AppState,
     caller: Caller,
     Path(id): Path<Id>,
     Json(Choice { emoji }): Json<Choice>,
-) -> Answer {
-    // In a task of its own, since a commit must be seen to its end even if the caller hangs up.
+) -> ApiResult {
+    // This runs in a task of its own, since a commit must finish even if the client disconnects.
     let answering = tokio::spawn(async move {
         let verdict = shared.engine.handle().answer(id, emoji.clone()).await?;
-        let verdict = verdict.ok_or_else(|| Refusal::missing("question", id))?;
+        let verdict = verdict.ok_or_else(|| ApiError::not_found("question", id))?;
         if verdict.outcome != Outcome::Decided {
-            return Err(Refusal::conflict(format!("that answer was {verdict}")));
+            return Err(ApiError::conflict(format!("that answer was {verdict}")));
         }
-        caller.did("answer", format!("{id} {emoji}")).await;
+        caller.record("answer", format!("{id} {emoji}")).await;
         Ok(Json(json!(verdict)))
     });
-    answering.await.map_err(Refusal::broken)?
+    answering.await.map_err(ApiError::internal)?
 }
 
-pub(super) async fn pairings(State(shared): App) -> Answer {
+pub(super) async fn pairings(State(shared): AppState) -> ApiResult {
     let waiting = pairing::requests(&*shared.store, Timestamp::now()).await?;
     Ok(Json(json!({ "waiting": waiting, "paired": pairing::paired(&*shared.store).await? })))
 }
 
 pub(super) async fn approve(
-    State(shared): App,
+    State(shared): AppState,
     caller: Caller,
     Json(Code { code }): Json<Code>,
-) -> Answer {
+) -> ApiResult {
     let request = pairing::approve(&*shared.store, &code, Timestamp::now()).await?;
-    let request = request.ok_or_else(|| Refusal::missing("unexpired code", code))?;
-    caller.did("pair", format!("{} {}", request.account, request.user)).await;
+    let request = request.ok_or_else(|| ApiError::not_found("unexpired code", code))?;
+    caller.record("pair", format!("{} {}", request.account, request.user)).await;
     Ok(Json(json!(request)))
 }
 
 pub(super) async fn revoke(
-    State(shared): App,
+    State(shared): AppState,
     caller: Caller,
     Json(Person { account, user }): Json<Person>,
-) -> Answer {
+) -> ApiResult {
     if !pairing::revoke(&*shared.store, &account, &user).await? {
-        return Err(Refusal::missing("pairing with", user));
+        return Err(ApiError::not_found("pairing with", user));
     }
-    caller.did("unpair", format!("{account} {user}")).await;
+    caller.record("unpair", format!("{account} {user}")).await;
     Ok(Json(json!({})))
 }

@@ -10,12 +10,14 @@ use claw_store::Id;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Answer, App, Refusal, changes::Caller, memory::agent};
+use super::{ApiError, ApiResult, AppState, changes::Caller, memory::agent};
 
-const BEATS: u32 = 20;
+const MAX_BEATS: u32 = 20;
 
-pub(super) async fn list(State(shared): App) -> Answer {
-    let (config, store, mut worlds) = (shared.config(), &*shared.store, Vec::new());
+pub(super) async fn list(State(shared): AppState) -> ApiResult {
+    let config = shared.config();
+    let store = &*shared.store;
+    let mut worlds = Vec::new();
     for agent in &config.agents {
         let Some(settings) = config.worlds.get(&agent.id) else { continue };
         worlds.push(json!({
@@ -23,30 +25,39 @@ pub(super) async fn list(State(shared): App) -> Answer {
             "windows": settings.windows,
             "timezone": agent.settings.timezone,
             "status": claw_world::status(store, agent, settings, Timestamp::now()).await?,
-            "beats": claw_world::log(store, &agent.id, BEATS).await?,
+            "beats": claw_world::log(store, &agent.id, MAX_BEATS).await?,
         }));
     }
     Ok(Json(json!({ "worlds": worlds })))
 }
 
-pub(super) async fn pause(State(shared): App, caller: Caller, Path(id): Path<AgentId>) -> Answer {
+pub(super) async fn pause(
+    State(shared): AppState,
+    caller: Caller,
+    Path(id): Path<AgentId>,
+) -> ApiResult {
     claw_world::pause(&*shared.store, &agent(&shared, &id)?.id).await?;
     shared.worlds.poke().await;
-    caller.did("pause", id).await;
+    caller.record("pause", id).await;
     Ok(Json(json!({})))
 }
 
-pub(super) async fn resume(State(shared): App, caller: Caller, Path(id): Path<AgentId>) -> Answer {
-    let (agent, config) = (agent(&shared, &id)?, shared.config());
+pub(super) async fn resume(
+    State(shared): AppState,
+    caller: Caller,
+    Path(id): Path<AgentId>,
+) -> ApiResult {
+    let agent = agent(&shared, &id)?;
+    let config = shared.config();
     let settings = config.worlds.get(&id).filter(|world| world.enabled);
-    let settings = settings.ok_or_else(|| Refusal::conflict("its world.enabled is not set"))?;
+    let settings = settings.ok_or_else(|| ApiError::conflict("its world.enabled is not set"))?;
     claw_world::resume(&*shared.store, &agent, settings, Timestamp::now()).await?;
     shared.worlds.poke().await;
-    caller.did("resume", id).await;
+    caller.record("resume", id).await;
     Ok(Json(json!({})))
 }
 
-pub(super) async fn jobs(State(shared): App) -> Answer {
+pub(super) async fn jobs(State(shared): AppState) -> ApiResult {
     let jobs = cron::list(&*shared.store).await?.into_iter().map(|job| {
         json!({
             "id": job.id, "agent": job.agent, "prompt": job.prompt, "next": job.next,
@@ -56,10 +67,14 @@ pub(super) async fn jobs(State(shared): App) -> Answer {
     Ok(Json(json!({ "jobs": jobs.collect::<Vec<_>>() })))
 }
 
-pub(super) async fn remove_job(State(shared): App, caller: Caller, Path(id): Path<Id>) -> Answer {
+pub(super) async fn remove_job(
+    State(shared): AppState,
+    caller: Caller,
+    Path(id): Path<Id>,
+) -> ApiResult {
     if !cron::remove(&*shared.store, id).await? {
-        return Err(Refusal::missing("job", id));
+        return Err(ApiError::not_found("job", id));
     }
-    caller.did("remove_job", id).await;
+    caller.record("remove_job", id).await;
     Ok(Json(json!({})))
 }

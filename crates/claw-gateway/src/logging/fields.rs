@@ -57,9 +57,9 @@ impl Fields {
         };
         let message = self.0.iter().find(|(name, _)| *name == "message");
         for c in message.and_then(|(_, text)| text.as_str()).unwrap_or_default().chars() {
-            if is_unsafe(c) { line.extend(c.escape_default()) } else { line.push(c) }
+            if needs_escaping(c) { line.extend(c.escape_default()) } else { line.push(c) }
         }
-        let needs_quotes = |c| matches!(c, ' ' | '"' | '=') || is_unsafe(c);
+        let needs_quotes = |c| matches!(c, ' ' | '"' | '=') || needs_escaping(c);
         for (name, value) in self.0.iter().filter(|(name, _)| *name != "message") {
             let _ = match value.as_str() {
                 Some(text) if text.is_empty() || text.contains(needs_quotes) => {
@@ -73,20 +73,22 @@ impl Fields {
     }
 
     pub(super) fn json(self, metadata: &Metadata<'_>) -> String {
-        let mut object: Map<_, _> = self.0.into_iter().map(|(k, v)| (k.to_owned(), v)).collect();
+        let mut object: Map<_, _> =
+            self.0.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         object.insert("time".into(), format!("{:.3}", Timestamp::now()).into());
         object.insert("level".into(), metadata.level().as_str().into());
         object.entry("target").or_insert(metadata.target().into());
         let json = Value::Object(object).to_string();
         // JSON itself escapes only the ASCII controls.
-        json.chars().fold(String::with_capacity(json.len() + 1), |mut line, c| {
-            if is_unsafe(c) {
-                line += &format!("\\u{:04x}", c as u32)
+        let mut line = String::with_capacity(json.len() + 1);
+        for c in json.chars() {
+            if needs_escaping(c) {
+                line += &format!("\\u{:04x}", c as u32);
             } else {
-                line.push(c)
+                line.push(c);
             }
-            line
-        })
+        }
+        line
     }
 }
 
@@ -116,7 +118,7 @@ impl Visit for Fields {
     }
 }
 
-/// Whether `c` could forge a line, drive a terminal or reorder what it shows.
-fn is_unsafe(c: char) -> bool {
+/// Returns whether `c` could forge a log line, control a terminal or reorder the text that it shows.
+fn needs_escaping(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }

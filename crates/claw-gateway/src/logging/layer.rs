@@ -16,10 +16,10 @@ impl<W: Fn(&str) + 'static> Layer<Registry> for Logger<W> {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, Registry>) -> bool {
         let level = Level::from(self.handle.state().level);
         let limit = if metadata.target().starts_with("rmcp") {
-            // It narrates every session at `info`, without saying which server's.
+            // The MCP library logs every session at `info`, without naming the server.
             level.min(Level::WARN)
         } else if metadata.target().starts_with("deadpool") {
-            // It warns of each lost connection, where the engine says once that the store is away.
+            // The pool warns of each lost connection, while the engine says once that the store is unavailable.
             Level::ERROR
         } else if !metadata.target().starts_with("claw") {
             // HTTP and WebSocket libraries print headers and frames at `debug`.

@@ -1,4 +1,4 @@
-//! The two kinds of embedding model, as memory wants them.
+//! Remote and local embedding models, behind the trait that memory uses.
 
 use std::{path::Path, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Following edits of the config: all of an edit takes effect, or none of it.
+//! Applies edits of the config. Either all of an edit takes effect, or none of it does.
 
 mod watch;
 
@@ -11,17 +11,17 @@ use crate::{
     StartError,
     config::{Config, ConfigError, Secrets, default_workspace},
     lock,
-    state::{Live, Shared},
+    state::{LiveConfig, Shared},
     wiring::Generation,
 };
 
 pub(crate) struct Reloader {
     pub(crate) shared: Arc<Shared>,
     pub(crate) running: Generation,
-    /// What `running` was read from.
+    /// The contents of the file that `running` was read from.
     pub(crate) bytes: Vec<u8>,
     /// The API's token while the config has none.
-    pub(crate) spare_token: Secret,
+    pub(crate) generated_token: Secret,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,45 +56,41 @@ impl Reloader {
     async fn reload(&mut self) -> Result<(), ReloadError> {
         let bytes = self.shared.wiring.source.read()?;
         let path = self.shared.wiring.source.path().display();
-        let is_same = bytes == self.bytes;
-        if is_same && Secrets::read(&self.shared.wiring.source)? == self.running.config.secrets_file
+        let is_unchanged = bytes == self.bytes;
+        if is_unchanged
+            && Secrets::read(&self.shared.wiring.source)? == self.running.config.secrets_file
         {
             if lock(&self.shared.live).reload_error.take().is_some() {
                 tracing::info!(config = %path, "the file is the running config again");
             }
             return Ok(());
         }
-        if !is_same && bytes.trim_ascii().is_empty() {
+        if !is_unchanged && bytes.trim_ascii().is_empty() {
             return Err(ReloadError::Empty(path.to_string()));
         }
         let mut config = self.shared.wiring.parse(&bytes)?;
         let deferred = keep_fixed_keys(&mut config, &self.running.config);
         let next = self.shared.wiring.open(config, Some(&self.running)).await?;
-        let (shared, live) = (&self.shared, Live::new(&next.config, &self.spare_token));
-        if live.token != lock(&shared.live).token {
-            lock(&shared.claim)
-                .iter()
-                .try_for_each(|claim| claim.publish(&shared.endpoint(&live)))?;
+        let shared = &self.shared;
+        let live = LiveConfig::new(&next.config, &self.generated_token);
+        let has_new_token = live.token != lock(&shared.live).token;
+        if has_new_token && let Some(dir_lock) = &*lock(&shared.dir_lock) {
+            dir_lock.publish(&shared.endpoint(&live))?;
         }
 
         self.shared.wiring.apply_to_log(&next.config);
-        // A withdrawn token stops working now, while a new agent is offered only once the engine has it.
+        // A withdrawn token stops working at once. A new agent is offered only later, when the engine has it.
         lock(&shared.live).token = live.token.clone();
         let earlier = lock(&shared.servers).clone();
         let servers = earlier.next(&next.config);
-        shared
-            .engine
-            .configure(self.shared.wiring.engine_config(
-                &next,
-                &servers,
-                [&shared.terminal, &shared.console],
-            ))
-            .await;
+        let channels = [&shared.terminal, &shared.console];
+        shared.engine.configure(shared.wiring.engine_config(&next, &servers, channels)).await;
         shared.worlds.configure(next.config.worlds.clone()).await;
         *lock(&shared.live) = live;
         lock(&shared.servers).clone_from(&servers);
         earlier.retire(&servers).await;
-        (self.running, self.bytes) = (next, bytes);
+        self.running = next;
+        self.bytes = bytes;
         for warning in self.running.config.warnings() {
             tracing::warn!("{warning}");
         }
@@ -109,14 +105,16 @@ impl Reloader {
 
 /// Undoes changes to the keys that only a start can apply, and returns those that had changed.
 fn keep_fixed_keys(config: &mut Config, running: &Config) -> Vec<&'static str> {
-    let (new, old) = (&mut config.gateway, &running.gateway);
+    let new = &mut config.gateway;
+    let old = &running.gateway;
     let mut deferred = Vec::new();
     if new.listen != old.listen {
         new.listen = old.listen;
         deferred.push("gateway.listen");
     }
     if (&new.store, &new.node) != (&old.store, &old.node) {
-        (new.store, new.node) = (old.store.clone(), old.node.clone());
+        new.store = old.store.clone();
+        new.node = old.node.clone();
         deferred.push("gateway.store or gateway.node");
     }
     if new.data_dir != old.data_dir {

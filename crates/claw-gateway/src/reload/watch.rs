@@ -1,4 +1,4 @@
-//! Noticing that a file was saved.
+//! Notices that a file was saved.
 //!
 //! It polls. By default the config shares its folder with the database, so a watch on that folder would wake a thread
 //! at every commit. Polling also follows symbolic links and network mounts, and waits for a folder that is not there.
@@ -15,6 +15,7 @@ pub(crate) struct Watch {
     files: Vec<(PathBuf, Option<Stamp>)>,
 }
 
+/// The facts about a file that change when it is saved.
 #[derive(PartialEq)]
 struct Stamp {
     len: u64,
@@ -25,7 +26,7 @@ struct Stamp {
 }
 
 impl Watch {
-    /// Make it before reading the file, so that no edit falls between the two.
+    /// Starts to watch `path`. Call this before reading the file, so that no edit falls between the two.
     pub(crate) fn new(path: &Path) -> Self {
         Self { files: Vec::new() }.and(path)
     }
@@ -36,24 +37,27 @@ impl Watch {
         self
     }
 
-    /// Waits until a file has changed and then rested for one poll, so that a save is seldom caught half done.
+    /// Waits until a file has changed and then stayed the same for one poll, so that a save is seldom read half done.
     pub(super) async fn saved(&mut self) {
         while !self.poll().await {}
         while self.poll().await {}
     }
 
+    /// Waits for one interval, and returns whether any file has changed.
     async fn poll(&mut self) -> bool {
         tokio::time::sleep(POLL_EVERY).await;
         let mut has_changed = false;
         for (path, seen) in &mut self.files {
-            has_changed |= std::mem::replace(seen, Stamp::of(path)) != *seen;
+            let current = Stamp::of(path);
+            has_changed |= current != *seen;
+            *seen = current;
         }
         has_changed
     }
 }
 
 impl Stamp {
-    /// A pipe has none, since it cannot be read twice.
+    /// Returns `None` for a missing file, and for a pipe, which cannot be read twice.
     fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         use std::os::unix::fs::MetadataExt as _;

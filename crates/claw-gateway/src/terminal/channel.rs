@@ -24,7 +24,7 @@ use super::{
 use crate::{config::Config, lock};
 
 const OPERATOR: &str = "operator";
-/// A terminal scrolls, so an answer is cut only to keep an update within what a client reads.
+/// The length of one part. A terminal scrolls, so an answer is split only to keep an update within what a client reads.
 const MAX_CHARS: usize = 1_000_000;
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(80);
@@ -77,19 +77,23 @@ impl Channel {
         let mut policy = Policy::default();
         let agents = config.agents.iter().map(|agent| Some(&agent.id));
         policy.admins = agents.chain([None]).map(sender).collect();
-        (policy.limits.messages_per_minute, policy.limits.sends_per_second) = (0, 0.0);
-        (policy.reply.gap_ms, policy.reply.max_chars) = (0, MAX_CHARS);
+        policy.limits.messages_per_minute = 0;
+        policy.limits.sends_per_second = 0.0;
+        policy.reply.gap_ms = 0;
+        policy.reply.max_chars = MAX_CHARS;
         AccountConfig::new(self.account.clone(), Arc::clone(self) as _, policy)
     }
 
-    /// Returns the config's routes, with a rule behind them for each agent that a terminal could not reach otherwise.
+    /// Returns the config's routes, followed by a rule for each agent that a terminal could not reach otherwise.
     pub(crate) fn routes(config: &Config) -> Routes {
         let pairs =
             config.agents.iter().flat_map(|agent| accounts().map(|account| (agent, account)));
         let added = pairs.filter_map(|(agent, account)| {
-            let (mut rule, sender) = (Rule::new(agent.id.clone()), sender(Some(&agent.id)));
+            let mut rule = Rule::new(agent.id.clone());
+            let sender = sender(Some(&agent.id));
             let is_needed = config.routes.route(&address(&account), &sender).agent != agent.id;
-            (rule.channel, rule.sender_ids) = (Some(account.channel().into()), vec![sender]);
+            rule.channel = Some(account.channel().into());
+            rule.sender_ids = vec![sender];
             rule.label = Some("the operator chose this agent".into());
             is_needed.then_some(rule)
         });
@@ -102,11 +106,12 @@ impl Channel {
         Ok(OpenTerminal { channel: Arc::clone(self), terminal, updates })
     }
 
+    /// Hands a terminal's message to the engine, and returns once it is stored.
     pub(crate) async fn say(&self, terminal: u64, say: Say) -> Result<Accepted, ChannelError> {
         let now = Timestamp::now();
-        // The prefix keeps it from being read as a request id.
+        // The prefix keeps this id from being read as a request id.
         let id = MessageId::from(format!("t{}", self.ids.next(now)));
-        let inbox = lock(&self.registry).ask(terminal, &id)?;
+        let inbox = lock(&self.registry).begin_message(terminal, &id)?;
         let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
         let message = Message::new(id.clone(), vec![Segment::text(say.text)]);
         let stored =
@@ -127,6 +132,7 @@ impl Channel {
         }
     }
 
+    /// Tells the waiting terminal the outcome of `request`, if the store has one.
     async fn look_up(&self, request: Id) -> Result<(), StoreError> {
         let verdict = self.store.record(request).await?.map(|record| record.outcome());
         if let Some(verdict) = verdict.filter(|verdict| verdict.outcome != Outcome::Pending) {
@@ -151,12 +157,13 @@ impl Channel {
 
     /// Returns the job that the part with this key answers.
     async fn cause(&self, key: &str) -> Option<Job> {
-        let (id, parts) = (key.parse::<Id>().ok()?, self.store.open_parts().await.ok()?);
+        let id = key.parse::<Id>().ok()?;
+        let parts = self.store.open_parts().await.ok()?;
         let (part, _) = parts.into_iter().find(|(part, _)| part.id == id)?;
         Some(self.store.record(part.request).await.ok()??.job)
     }
 
-    /// A preview is named as its request is.
+    /// Shows a preview. Its key is the id of the request that it answers.
     async fn preview(&self, request: &str, text: String) -> Result<(), CallError> {
         let failed = |error: &dyn ToString| CallError::Failed(error.to_string());
         let request_id = request.parse().map_err(|error| failed(&error))?;
@@ -177,7 +184,7 @@ impl Adapter for Channel {
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        /// The inbox holds the engine, which holds this adapter, so it is let go even if the task is aborted.
+        /// Releases the inbox even if the task is aborted. The inbox holds the engine, which holds this adapter.
         struct Stop<'a>(&'a Channel);
         impl Drop for Stop<'_> {
             fn drop(&mut self) {
@@ -197,7 +204,8 @@ impl Adapter for Channel {
         draft: &Draft,
         key: &str,
     ) -> Result<Option<MessageId>, SendError> {
-        let (id, cause) = (MessageId::from(format!("t{key}")), self.cause(key).await);
+        let id = MessageId::from(format!("t{key}"));
+        let cause = self.cause(key).await;
         let message = Update::Message {
             message_id: id.clone(),
             request_id: cause.as_ref().map(|job| job.id),
@@ -258,7 +266,7 @@ fn address(account: &AccountId) -> Address {
     Address { account: account.clone(), chat: Chat::private(OPERATOR) }
 }
 
-/// The sender's id carries the choice of agent, so that ordinary routing does the rest.
+/// Returns the operator's id. It includes the chosen agent, so that ordinary routing delivers the message.
 fn sender(agent: Option<&AgentId>) -> UserId {
     agent.map_or_else(|| OPERATOR.into(), |agent| format!("{OPERATOR}@{agent}").into())
 }
@@ -273,7 +281,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_terminal_that_gives_no_receipt_is_closed_and_its_message_is_unconfirmed() {
         let [channel, _] = Channel::both(&(Arc::new(SqlStore::in_memory().unwrap()) as _));
-        let (mut terminal, began) = (channel.open().unwrap(), Instant::now());
+        let mut terminal = channel.open().unwrap();
+        let began = Instant::now();
         let sent = channel.send(&Chat::private(OPERATOR), &Draft::plain("hi"), "k").await;
         assert!(matches!(sent, Err(SendError::Unconfirmed(_))), "{sent:?}");
         assert_eq!(began.elapsed().as_secs(), 30);

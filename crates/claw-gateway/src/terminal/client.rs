@@ -1,4 +1,4 @@
-//! A terminal's end of the API.
+//! The client side of a terminal.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub struct Terminal {
     api: Api,
     id: u64,
     stream: Response,
-    /// What has come of lines that were not yet returned.
+    /// Bytes that were received, but not yet returned as updates.
     unread: Vec<u8>,
 }
 
@@ -34,7 +34,7 @@ pub enum TerminalError {
     /// The gateway cannot be reached.
     #[error("cannot talk to the gateway: {0}")]
     Transport(String),
-    /// The gateway said no, for this reason.
+    /// The gateway refused, for this reason.
     #[error("{0}")]
     Refused(String),
     /// The gateway is of another release, or is no gateway.
@@ -57,11 +57,11 @@ impl Terminal {
         let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
         let api = Api { client: client.tls_certs_only([]).build()?, endpoint };
         let stream = send(api.request(Method::GET, "terminal")).await?;
-        let mut this = Self { api, id: 0, stream, unread: Vec::new() };
-        let Update::Opened { terminal } = this.next().await? else {
+        let mut opening = Self { api, id: 0, stream, unread: Vec::new() };
+        let Update::Opened { terminal } = opening.next().await? else {
             return Err(TerminalError::Closed);
         };
-        Ok(Self { id: terminal, ..this })
+        Ok(Self { id: terminal, ..opening })
     }
 
     /// Says `text` to `agent`, or to the one that the config routes a terminal to.

@@ -25,11 +25,11 @@ pub use crate::config::built_in::accounts;
 pub const MAX_TERMINALS: usize = 16;
 /// The most messages of one terminal that may be without an outcome.
 pub const MAX_UNSETTLED: usize = 32;
-/// The most updates that may wait for one terminal to read them. Past it the terminal is closed.
+/// The most updates that may wait for one terminal to read them. A terminal that falls further behind is closed.
 const MAX_UNREAD: usize = 128;
 /// The largest request to the API, in bytes.
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// The largest update or answer that a [`Terminal`] reads, in bytes.
 pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
-/// How long a terminal has to confirm a message. Past it the terminal is closed, and the message is unconfirmed.
+/// How long a terminal has to confirm a message. After that the terminal is closed, and the message is unconfirmed.
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(30);

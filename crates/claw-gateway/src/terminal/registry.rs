@@ -13,18 +13,18 @@ use super::{ChannelError, MAX_TERMINALS, MAX_UNREAD, MAX_UNSETTLED, Update};
 
 #[derive(Default)]
 pub(super) struct Registry {
-    /// Present while the adapter runs.
+    /// This is set while the adapter runs.
     inbox: Option<Arc<dyn Inbox>>,
     connections: BTreeMap<u64, Connection>,
-    opened: u64,
+    last_id: u64,
 }
 
 struct Connection {
     updates: mpsc::Sender<Update>,
     /// Its messages that have no outcome yet, with their request ids once those are known.
-    asked: BTreeMap<MessageId, Option<Id>>,
-    /// One chat's parts go one at a time, so at most one receipt is owed.
-    owed: Option<(MessageId, oneshot::Sender<()>)>,
+    unsettled: BTreeMap<MessageId, Option<Id>>,
+    /// The message that it has yet to confirm. A chat's parts go one at a time, so there is at most one.
+    awaited_receipt: Option<(MessageId, oneshot::Sender<()>)>,
 }
 
 impl Registry {
@@ -44,11 +44,14 @@ impl Registry {
         if self.connections.len() >= MAX_TERMINALS {
             return Err(ChannelError::TooManyTerminals);
         }
-        self.opened += 1;
-        let (terminal, (updates, unread)) = (self.opened, mpsc::channel(MAX_UNREAD));
-        self.connections
-            .insert(terminal, Connection { updates, asked: BTreeMap::new(), owed: None });
-        self.tell(terminal, Update::Opened { terminal });
+        self.last_id += 1;
+        let terminal = self.last_id;
+        let (updates, unread) = mpsc::channel(MAX_UNREAD);
+        self.connections.insert(
+            terminal,
+            Connection { updates, unsettled: BTreeMap::new(), awaited_receipt: None },
+        );
+        self.send(terminal, Update::Opened { terminal });
         if let Some(inbox) = &self.inbox {
             inbox.link(Link::Up);
         }
@@ -60,23 +63,24 @@ impl Registry {
             && self.connections.is_empty()
             && let Some(inbox) = &self.inbox
         {
-            // It is no fault, so it has no reason.
+            // It is no fault that the last terminal closed, so no reason is given.
             inbox.link(Link::Down(String::new()));
         }
     }
 
-    /// Notes that `terminal` is about to say `message`, and returns where to hand it in.
-    pub(super) fn ask(
+    /// Notes that `terminal` is about to send `message`, and returns the inbox to submit it to.
+    pub(super) fn begin_message(
         &mut self,
         terminal: u64,
         message: &MessageId,
     ) -> Result<Arc<dyn Inbox>, ChannelError> {
         let inbox = self.inbox.clone().ok_or(ChannelError::Stopped)?;
-        let asked = &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.asked;
-        if asked.len() >= MAX_UNSETTLED {
+        let unsettled =
+            &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.unsettled;
+        if unsettled.len() >= MAX_UNSETTLED {
             return Err(ChannelError::TooManyMessages);
         }
-        asked.insert(message.clone(), None);
+        unsettled.insert(message.clone(), None);
         Ok(inbox)
     }
 
@@ -84,55 +88,62 @@ impl Registry {
     pub(super) fn stored(&mut self, terminal: u64, message: &MessageId, request: Option<Id>) {
         if let Some(connection) = self.connections.get_mut(&terminal) {
             match request {
-                Some(_) => connection.asked.insert(message.clone(), request),
-                None => connection.asked.remove(message),
+                Some(_) => connection.unsettled.insert(message.clone(), request),
+                None => connection.unsettled.remove(message),
             };
         }
     }
 
+    /// Returns the requests whose outcomes terminals are waiting for.
     pub(super) fn waiting(&self) -> Vec<Id> {
-        self.connections.values().flat_map(|it| it.asked.values().flatten()).copied().collect()
+        self.connections
+            .values()
+            .flat_map(|connection| connection.unsettled.values().flatten())
+            .copied()
+            .collect()
     }
 
     /// Tells the terminal that waits for this outcome, if one does, and only once.
     pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) {
         let waiter = self.connections.iter_mut().find_map(|(terminal, connection)| {
-            let mut settled = connection.asked.extract_if(.., |_, id| *id == Some(request_id));
+            let mut settled = connection.unsettled.extract_if(.., |_, id| *id == Some(request_id));
             settled.next().map(|_| *terminal)
         });
         if let Some(terminal) = waiter {
-            self.tell(terminal, Update::Settled { request_id, verdict: verdict.clone() });
+            self.send(terminal, Update::Settled { request_id, verdict: verdict.clone() });
         }
     }
 
-    /// Hands a message to the terminal that said `cause`, or else to the oldest. Returns it and its receipt.
+    /// Sends a message to the terminal that sent `cause`, or else to the oldest. Returns that terminal and its coming
+    /// receipt.
     pub(super) fn show(
         &mut self,
         message_id: &MessageId,
         cause: Option<&MessageId>,
         message: Update,
     ) -> Option<(u64, oneshot::Receiver<()>)> {
-        let (terminal, connection) = self.asker(cause)?;
+        let (terminal, connection) = self.recipient(cause)?;
         let (confirm, receipt) = oneshot::channel();
-        connection.owed = Some((message_id.clone(), confirm));
-        self.tell(terminal, message).then_some((terminal, receipt))
+        connection.awaited_receipt = Some((message_id.clone(), confirm));
+        self.send(terminal, message).then_some((terminal, receipt))
     }
 
-    /// A terminal that is behind is spared a preview, since a later update says more.
+    /// Sends a preview, unless the terminal has fallen behind. A later update replaces the preview anyway.
     pub(super) fn preview(&mut self, cause: &MessageId, preview: Update) {
-        if let Some((terminal, connection)) = self.asker(Some(cause))
+        if let Some((terminal, connection)) = self.recipient(Some(cause))
             && connection.updates.capacity() > MAX_UNREAD / 2
         {
-            self.tell(terminal, preview);
+            self.send(terminal, preview);
         }
     }
 
-    fn asker(&mut self, cause: Option<&MessageId>) -> Option<(u64, &mut Connection)> {
-        let asked = |it: &Connection| cause.is_some_and(|id| it.asked.contains_key(id));
-        self.connections
-            .iter_mut()
-            .min_by_key(|(_, it)| !asked(it))
-            .map(|(terminal, it)| (*terminal, it))
+    /// Returns the terminal that sent `cause`, or else the oldest.
+    fn recipient(&mut self, cause: Option<&MessageId>) -> Option<(u64, &mut Connection)> {
+        let sent_cause =
+            |connection: &Connection| cause.is_some_and(|id| connection.unsettled.contains_key(id));
+        let (terminal, connection) =
+            self.connections.iter_mut().min_by_key(|(_, connection)| !sent_cause(connection))?;
+        Some((*terminal, connection))
     }
 
     pub(super) fn confirm(
@@ -140,19 +151,27 @@ impl Registry {
         terminal: u64,
         message: &MessageId,
     ) -> Result<(), ChannelError> {
-        let owed = &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.owed;
-        let (_, confirm) = owed.take_if(|(id, _)| id == message).ok_or(ChannelError::NoMessage)?;
+        let awaited_receipt = &mut self
+            .connections
+            .get_mut(&terminal)
+            .ok_or(ChannelError::NoTerminal)?
+            .awaited_receipt;
+        let (_, confirm) =
+            awaited_receipt.take_if(|(id, _)| id == message).ok_or(ChannelError::NoMessage)?;
         confirm.send(()).map_err(|()| ChannelError::NoMessage)
     }
 
-    /// Closes a terminal that has stopped reading, rather than let it miss an update.
-    fn tell(&mut self, terminal: u64, update: Update) -> bool {
-        let told =
-            self.connections.get(&terminal).is_some_and(|it| it.updates.try_send(update).is_ok());
-        if !told {
+    /// Queues an update, and returns whether that worked. A terminal that has stopped reading is closed, so that it
+    /// never misses one.
+    fn send(&mut self, terminal: u64, update: Update) -> bool {
+        let is_sent = self
+            .connections
+            .get(&terminal)
+            .is_some_and(|connection| connection.updates.try_send(update).is_ok());
+        if !is_sent {
             self.close(terminal);
         }
-        told
+        is_sent
     }
 }
 
@@ -163,11 +182,11 @@ mod tests {
     #[test]
     fn a_terminal_that_stops_reading_is_closed_and_the_next_one_is_used() {
         let mut registry = Registry::default();
-        let ((deaf, _unread), (other, _updates)) =
-            (registry.open().unwrap(), registry.open().unwrap());
+        let (stalled, _unread) = registry.open().unwrap();
+        let (other, _updates) = registry.open().unwrap();
         let update = || Update::Opened { terminal: 0 };
         let mut show = || registry.show(&"1".into(), None, update()).map(|(terminal, _)| terminal);
-        assert!((1..MAX_UNREAD).all(|_| show() == Some(deaf)));
+        assert!((1..MAX_UNREAD).all(|_| show() == Some(stalled)));
         assert_eq!([show(), show()], [None, Some(other)]);
     }
 }

@@ -1,4 +1,4 @@
-//! What a terminal and a gateway tell each other.
+//! The messages between a terminal and a gateway.
 
 use claw_protocol::{AgentId, Choice, MessageId};
 use claw_store::{Id, Verdict};
@@ -32,7 +32,7 @@ pub enum Update {
         /// The answers to that question.
         choices: Vec<Choice>,
     },
-    /// An answer as far as it is written. That request's next message replaces it.
+    /// The answer so far. The next message of the same request replaces it.
     Preview {
         /// The request that it answers.
         request_id: Id,
@@ -59,6 +59,7 @@ pub struct Accepted {
     pub request_id: Id,
 }
 
+/// The body of a request that sends a message.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Say {

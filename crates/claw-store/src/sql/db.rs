@@ -1,6 +1,7 @@
 //! What the two databases have in common, so that each query is written once.
 //!
-//! Queries keep to the SQL that both speak, with `?` or `?N` for values. Only integers, text and bytes are stored.
+//! Queries use only the SQL that both understand, with `?` or `?N` for values. Only integers, text and bytes are
+//! stored.
 
 use std::borrow::Cow;
 
@@ -12,7 +13,7 @@ use crate::{Id, StoreError};
 pub(super) type Result<T, E = StoreError> = std::result::Result<T, E>;
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&dyn Row) -> Result<()>;
 
-/// Turns a list of things into a statement's values.
+/// Turns a list of expressions into the values that a statement is run with.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { &[$(&$value as &dyn $crate::sql::db::AsValue),*] };
 }
@@ -23,6 +24,7 @@ pub(super) trait Db {
     /// Runs a statement, and returns how many rows it changed.
     fn run(&self, sql: &str, values: &[&dyn AsValue]) -> Result<usize>;
 
+    /// Runs a query, and hands each of its rows to `visit`.
     fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()>;
 
     /// Begins a transaction, which the connection's owner rolls back unless it is committed.
@@ -36,20 +38,21 @@ pub(super) trait Db {
 
 #[derive(Clone, Copy)]
 pub(super) enum Access<'a> {
-    /// Reads one moment's state.
+    /// Reads the state as it was at one moment.
     Snapshot,
-    /// Waits for, and then keeps out, every other writer that names one of these.
+    /// Takes the locks with these names, waiting for any other writer that holds one. SQLite has one lock for all
+    /// writers.
     Write(#[cfg_attr(not(feature = "postgres"), expect(dead_code))] &'a [&'a str]),
 }
 
 pub(super) trait Row {
-    /// A null comes as any of the three kinds.
+    /// Returns one column. A null may come as an integer or as text.
     fn get(&self, column: usize) -> Result<Value<'_>>;
 
     fn columns(&self) -> usize;
 }
 
-/// A null has a type too, since PostgreSQL needs one.
+/// The value of a column or a parameter. Even a null has a type, since PostgreSQL needs one.
 #[derive(Clone, Debug)]
 pub(super) enum Value<'a> {
     Integer(Option<i64>),
@@ -62,6 +65,7 @@ pub(super) trait AsValue {
 }
 
 impl dyn Db + '_ {
+    /// Runs a query, and returns what `read` makes of each row.
     pub(super) fn all<T>(
         &self,
         sql: &str,
@@ -73,6 +77,7 @@ impl dyn Db + '_ {
         Ok(rows)
     }
 
+    /// Runs a query that has at most one row, and returns what `read` makes of it.
     pub(super) fn one<T>(
         &self,
         sql: &str,
@@ -82,6 +87,7 @@ impl dyn Db + '_ {
         Ok(self.all(sql, values, read)?.pop())
     }
 
+    /// Runs `work` in a transaction, and commits if it succeeds.
     pub(super) fn transaction<T>(
         &self,
         access: Access<'_>,
@@ -130,6 +136,7 @@ impl dyn Row + '_ {
             .ok_or_else(|| unreadable(format_args!("column {column} is null")))
     }
 
+    /// Reads text into a type that wraps a string, such as an id.
     pub(super) fn name<T: for<'a> From<&'a str>>(&self, column: usize) -> Result<T> {
         Ok(T::from(&self.text(column)?))
     }
@@ -194,7 +201,7 @@ impl<T: AsValue + ?Sized> AsValue for &T {
     }
 }
 
-/// Only text is ever left out.
+/// Text is the only kind of value that may be null.
 impl<T: AsRef<str>> AsValue for Option<T> {
     fn as_value(&self) -> Value<'_> {
         Value::Text(self.as_ref().map(|text| text.as_ref().into()))

@@ -27,7 +27,7 @@ use crate::{
     Record, Session, SessionKey, Settled, Store, StoreError, Timer,
 };
 
-/// A [`Store`] in a SQLite file, for one node, or in PostgreSQL, for several. Its calls need a Tokio runtime.
+/// A [`Store`] in a SQLite file for one node, or in PostgreSQL for several. Its calls need a Tokio runtime.
 pub struct SqlStore(Backend);
 
 enum Backend {
@@ -37,6 +37,7 @@ enum Backend {
     Sqlite(sqlite::Sqlite),
 }
 
+/// Evaluates the same expression for whichever database the store is in.
 macro_rules! on_backend {
     ($store:expr, $backend:ident => $call:expr) => {
         match &$store.0 {
@@ -70,7 +71,7 @@ impl SqlStore {
         on_backend!(self, backend => backend.call(call).await)
     }
 
-    /// Does as [`call`](Self::call) does, for one that neither writes nor begins a transaction.
+    /// Like [`call`](Self::call), for work that neither writes nor begins a transaction.
     async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
@@ -119,7 +120,8 @@ impl Store for SqlStore {
         between: (Id, Id),
         limit: u32,
     ) -> Result<Vec<Job>, StoreError> {
-        let (address, session) = (address.clone(), session.clone());
+        let address = address.clone();
+        let session = session.clone();
         self.read(move |db| read::overheard(db, &address, &session, between, limit)).await
     }
 

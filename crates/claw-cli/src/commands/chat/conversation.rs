@@ -1,4 +1,4 @@
-//! Saying things and showing what comes back.
+//! Sends the user's lines, and shows what comes back.
 
 use std::io::{self, IsTerminal as _};
 
@@ -31,15 +31,16 @@ impl Conversation {
         Ok(Self { terminal: Terminal::open(endpoint).await?, agent, embedded, knows_model: false })
     }
 
-    /// Says, once, that the starter model answers.
+    /// Warns that the starter model is answering. The warning is not repeated.
     pub(super) fn warn_of_starter(&mut self) {
         self.knows_model = true;
         output::warn(format_args!("warning: {}", starter::WARNING));
     }
 
-    /// Says each line of standard input. Returns false if they came from a pipe and one got no reply.
+    /// Sends each line of standard input. Returns false if the lines came from a pipe and one of them got no reply.
     pub(super) async fn follow_input(&mut self) -> Result<bool> {
-        let (mut keyboard, mut answered) = (Keyboard::open()?, true);
+        let mut keyboard = Keyboard::open()?;
+        let mut answered = true;
         loop {
             tokio::select! {
                 line = keyboard.line() => match line? {
@@ -48,7 +49,11 @@ impl Conversation {
                     Some(line) => answered &= self.exchange(&line).await?,
                 },
                 update = self.terminal.next() => {
-                    if let Err(error) = async { self.interject(update?, &mut keyboard).await }.await {
+                    let shown = match update {
+                        Ok(update) => self.show_unprompted(update, &mut keyboard).await,
+                        Err(error) => Err(error.into()),
+                    };
+                    if let Err(error) = shown {
                         keyboard.close().await;
                         return Err(error);
                     }
@@ -57,7 +62,7 @@ impl Conversation {
         }
     }
 
-    /// Says `text`, shows what comes until it has its outcome, and returns whether that is a reply.
+    /// Sends `text`, shows what arrives until it has an outcome, and returns whether that outcome is a reply.
     pub(super) async fn exchange(&mut self, text: &str) -> Result<bool> {
         let request = self.terminal.say(text, self.agent.as_ref()).await?.request_id;
         loop {
@@ -66,7 +71,7 @@ impl Conversation {
                     if request_id.is_none_or(|id| id == request) {
                         output::print(text)?;
                     } else {
-                        output::warn(aside(request_id, &text));
+                        output::warn(label_as_earlier(request_id, &text));
                     }
                     self.terminal.confirm(&message_id).await?;
                 }
@@ -75,7 +80,7 @@ impl Conversation {
                     if !replied {
                         self.explain(request, &verdict).await?;
                     } else if !self.knows_model {
-                        self.learn_model(request).await?;
+                        self.detect_starter(request).await?;
                     }
                     return Ok(replied);
                 }
@@ -85,16 +90,17 @@ impl Conversation {
     }
 
     /// Shows a message that came while nothing was asked.
-    async fn interject(&self, update: Update, keyboard: &mut Keyboard) -> Result<()> {
+    async fn show_unprompted(&self, update: Update, keyboard: &mut Keyboard) -> Result<()> {
         if let Update::Message { message_id, request_id, text, .. } = update {
-            keyboard.show(&aside(request_id, &text))?;
+            keyboard.show(&label_as_earlier(request_id, &text))?;
             self.terminal.confirm(&message_id).await?;
         }
         Ok(())
     }
 
-    /// Only its steps say for sure which model a running gateway has used.
-    async fn learn_model(&mut self, request: Id) -> Result<()> {
+    /// Warns if the starter model answered `request`. Only a request's steps show for sure which model a running
+    /// gateway used.
+    async fn detect_starter(&mut self, request: Id) -> Result<()> {
         for step in self.terminal.steps(request).await? {
             match step.action {
                 Action::Model { model, .. } if model == starter::NAME && !self.knows_model => {
@@ -110,7 +116,7 @@ impl Conversation {
     async fn explain(&self, request: Id, verdict: &Verdict) -> Result<()> {
         output::warn(format_args!("no reply: {verdict}; see `claw why {request}`"));
         if self.embedded && verdict.outcome == Outcome::Failed {
-            // The log has just said the detail.
+            // The log has just printed the detail.
             return Ok(());
         }
         for step in self.terminal.steps(request).await? {
@@ -123,6 +129,6 @@ impl Conversation {
 }
 
 /// Marks a message that does not answer what was just said.
-fn aside(request: Option<Id>, text: &str) -> String {
+fn label_as_earlier(request: Option<Id>, text: &str) -> String {
     request.map_or_else(|| text.to_owned(), |id| format!("[for the earlier request {id}] {text}"))
 }

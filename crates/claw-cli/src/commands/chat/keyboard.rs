@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::output;
 
-/// `None` is the end of the input.
+/// The result of one read. `None` means the end of the input.
 type Line = Result<Option<String>>;
 
 pub(super) struct Keyboard {

@@ -17,14 +17,15 @@ use crate::{
     signals::{INTERRUPTED, Signals},
 };
 
-/// How often to look again for a gateway that holds the folder but is still starting. Each try takes 0.2 s.
+/// How many times to look for a gateway that holds the folder but is still starting. Each try takes 0.2 s.
 const TRIES: u32 = 25;
-/// Long enough to store a receipt. A turn that is cut off goes on at the next start.
+/// How long the embedded gateway gets to stop, which is enough to store a receipt. An unfinished turn resumes at the
+/// next start.
 const GRACE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Say this, print the reply and exit; with 1 if there is no reply
+    /// Send this, print the reply and exit. The exit code is 1 if there is no reply
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
     /// The agent to talk to [default: the one that the config routes to]
@@ -36,7 +37,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let (endpoint, embedded) = find_or_start(context).await?;
     let talk = async {
-        // The first answer may wait for a download, so this is better said before it.
+        // The first answer may wait for a download, so the warning comes before it.
         let is_starter = embedded.is_some() && has_starter(context, args.agent.as_deref());
         let agent = args.agent.map(Into::into);
         let mut conversation = Conversation::open(endpoint, agent, embedded.is_some()).await?;
@@ -65,7 +66,7 @@ fn has_starter(context: &Context, agent: Option<&str>) -> bool {
     })
 }
 
-/// Returns the way to the running gateway, or else to one in this process, with that gateway.
+/// Returns the endpoint of the running gateway. If there is none, it starts one in this process and returns that too.
 async fn find_or_start(context: &Context) -> Result<(Endpoint, Option<Gateway>)> {
     let folder = context.data_dir()?;
     let log = logging::init(LogLevel::Error, LogFormat::Text);

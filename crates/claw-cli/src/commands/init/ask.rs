@@ -1,4 +1,4 @@
-//! Questions, which are put only to a terminal. Elsewhere each has its default answer.
+//! Asks questions on a terminal. Without a terminal, each question gets its default answer.
 
 use std::io::{self, IsTerminal as _};
 
@@ -18,7 +18,8 @@ impl Asker {
         }
     }
 
-    /// Returns the option that a flag has `given`, or else the one that is picked.
+    /// Returns the option that a flag has `given`, or else the one that the user picks. `describe` gives an option's
+    /// name and hint.
     pub(super) fn choose<T: Copy>(
         &self,
         question: &str,
@@ -27,7 +28,7 @@ impl Asker {
         (given, default): (Option<&str>, &str),
     ) -> Result<T> {
         let wanted = given.unwrap_or(default);
-        let mut index = options.iter().position(|it| describe(it).0 == wanted).unwrap_or(0);
+        let mut index = options.iter().position(|option| describe(option).0 == wanted).unwrap_or(0);
         if given.is_none() && self.has_terminal {
             let line = |(name, hint)| format!("{name:<11} {hint}").trim_end().to_owned();
             let lines: Vec<_> = options.iter().map(describe).map(line).collect();

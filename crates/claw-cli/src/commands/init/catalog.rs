@@ -1,4 +1,4 @@
-//! What there is to choose from.
+//! The providers, platforms and personas that `claw init` offers.
 
 pub(super) const LANGUAGES: [&str; 2] = ["en", "zh"];
 
@@ -7,7 +7,7 @@ pub(super) struct Provider {
     pub(super) name: &'static str,
     pub(super) hint: &'static str,
     pub(super) model: &'static str,
-    /// Where its key is looked for. A provider without any runs on the user's own machine.
+    /// The variables that may hold its key. A provider without any runs on the user's own machine.
     pub(super) key_variables: &'static [&'static str],
 }
 
@@ -80,19 +80,19 @@ const PLATFORMS: [Platform; 8] = [
 
 /// Returns the providers that this build can use, the hosted ones first.
 pub(super) fn providers() -> impl Iterator<Item = Provider> {
-    let hosted = claw_llm::suggestions().map(|it| Provider {
-        name: it.provider,
+    let hosted = claw_llm::suggestions().map(|suggestion| Provider {
+        name: suggestion.provider,
         hint: "",
-        model: it.model,
-        key_variables: it.key_variables,
+        model: suggestion.model,
+        key_variables: suggestion.key_variables,
     });
-    let own = |name, hint, model| Provider { name, hint, model, key_variables: &[] };
+    let keyless = |name, hint, model| Provider { name, hint, model, key_variables: &[] };
     let servers = [
-        own("ollama", "on your own machine, without a key", "qwen3"),
+        keyless("ollama", "on your own machine, without a key", "qwen3"),
         // Its server answers with the model that it was started with, whatever the name.
-        own("llamacpp", "llama.cpp's server, without a key", "default"),
+        keyless("llamacpp", "llama.cpp's server, without a key", "default"),
     ];
-    let starter = own(STARTER, "built in; a weak stand-in without tools", STARTER);
+    let starter = keyless(STARTER, "built in; a weak stand-in without tools", STARTER);
     hosted.chain(servers).chain(cfg!(feature = "local").then_some(starter))
 }
 
@@ -100,7 +100,9 @@ pub(super) fn providers() -> impl Iterator<Item = Provider> {
 pub(super) fn platforms() -> impl Iterator<Item = Platform> {
     let built = crate::platforms();
     let is_built = move |name| built.iter().any(|platform| platform.name() == name);
-    PLATFORMS.into_iter().filter(move |it| it.name == NO_PLATFORM || is_built(it.name))
+    PLATFORMS
+        .into_iter()
+        .filter(move |platform| platform.name == NO_PLATFORM || is_built(platform.name))
 }
 
 impl Platform {

@@ -1,4 +1,4 @@
-//! Writing files that only their owner can read, without replacing any.
+//! Writes files that only their owner can read, and never replaces one.
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +16,7 @@ pub(super) fn create(path: &Path, text: &str) -> Result<()> {
     write(path, text, OpenOptions::new().write(true).create_new(true))
 }
 
-pub(super) fn create_unless_there(path: &Path, text: &str) -> Result<()> {
+pub(super) fn create_if_missing(path: &Path, text: &str) -> Result<()> {
     match path.symlink_metadata() {
         Ok(_) => Ok(output::print(format_args!("Kept {}", path.display()))?),
         Err(_) => create(path, text),
@@ -28,7 +28,8 @@ pub(super) fn add_secrets(file: &Source, secrets: &BTreeMap<&str, String>) -> Re
     if secrets.is_empty() {
         return Ok(());
     }
-    let (path, before) = (file.path().display(), file.read()?);
+    let path = file.path().display();
+    let before = file.read()?;
     ensure!(!file.is_open_to_others(), "others can read {path}; run `chmod 600 {path}` first");
     ensure!(str::from_utf8(&before).is_ok(), "{path} cannot be added to; save it as UTF-8 first");
     let mut text =

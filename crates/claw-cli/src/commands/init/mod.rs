@@ -21,7 +21,7 @@ use crate::{Context, output};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Who runs the model [default: the first whose key is set, else starter]
-    #[arg(long, value_parser = PossibleValuesParser::new(catalog::providers().map(|it| it.name)))]
+    #[arg(long, value_parser = PossibleValuesParser::new(catalog::providers().map(|provider| provider.name)))]
     provider: Option<String>,
     /// What the provider calls the model [default: one that suits the provider]
     #[arg(long, value_name = "NAME")]
@@ -30,13 +30,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The chat platform. Its keys are asked for, or read from the environment [default: none]
-    #[arg(long, value_parser = PossibleValuesParser::new(catalog::platforms().map(|it| it.name)))]
+    #[arg(long, value_parser = PossibleValuesParser::new(catalog::platforms().map(|platform| platform.name)))]
     platform: Option<String>,
     /// The user id, on that platform, of someone who runs the bot. Repeat it, or use commas
     #[arg(long = "admin", value_name = "ID", value_delimiter = ',')]
     admins: Vec<String>,
     /// The template of the agent's persona [default: assistant]
-    #[arg(long, value_parser = PERSONAS.map(|it| it.name))]
+    #[arg(long, value_parser = PERSONAS.map(|persona| persona.name))]
     persona: Option<String>,
     /// The language of the persona and of the gateway's notices [default: by the locale]
     #[arg(long, value_parser = LANGUAGES)]
@@ -53,7 +53,8 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         "{} exists, and is left as it is; edit it, or name a new file with --config",
         path.display()
     );
-    let (asker, stored) = (Asker::new(args.yes), Secrets::read(source)?);
+    let asker = Asker::new(args.yes);
+    let stored = Secrets::read(source)?;
     let plan = Plan::gather(args, &asker, &stored)?;
 
     // Nothing is written unless the whole would pass `claw check`.
@@ -63,7 +64,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
 
     files::add_secrets(&source.secrets(), &plan.secrets)?;
     for agent in &config.agents {
-        files::create_unless_there(&agent.workspace.join("persona/base.md"), plan.persona)?;
+        files::create_if_missing(&agent.workspace.join("persona/base.md"), plan.persona)?;
     }
     files::create(path, &yaml)?;
     super::check::warn_of_config(&config);

@@ -1,4 +1,4 @@
-//! The answers, from flags and questions, and the config that they make.
+//! Gathers the answers from flags and questions, and writes them as a config.
 
 use std::collections::BTreeMap;
 
@@ -26,12 +26,13 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn gather(args: Args, asker: &Asker, stored: &Secrets) -> Result<Self> {
-        let filled = |value: &String| !value.trim().is_empty();
-        let is_set = |name: &&str| stored.after(&process_env, name).filter(filled).is_some();
-        let (mut secrets, mut missing) = (BTreeMap::new(), Vec::new());
-        let mut need = |name: &'static str, what: &str| -> Result<()> {
+        let is_filled = |value: &String| !value.trim().is_empty();
+        let is_set = |name: &&str| stored.after(&process_env, name).filter(is_filled).is_some();
+        let mut secrets = BTreeMap::new();
+        let mut missing = Vec::new();
+        let mut require_variable = |name: &'static str, what: &str| -> Result<()> {
             if stored.after(&|_| None, name).is_none() {
-                let value = match process_env(name).filter(filled) {
+                let value = match process_env(name).filter(is_filled) {
                     Some(value) => value.trim().to_owned(),
                     None if name.ends_with("_ID") || name.ends_with("_NAME") => {
                         asker.text(&format!("{name} ({what})"), "")?
@@ -45,13 +46,21 @@ impl Plan {
         };
 
         let choice = (args.language.as_deref(), locale());
-        let language = asker.choose("Language / 语言", &LANGUAGES, |it| (it, ""), choice)?;
+        let language =
+            asker.choose("Language / 语言", &LANGUAGES, |language| (language, ""), choice)?;
 
         let providers: Vec<_> = catalog::providers().collect();
-        let keyed = providers.iter().find(|it| it.key_variables.iter().any(is_set));
-        let choice =
-            (args.provider.as_deref(), keyed.or(providers.last()).map_or("", |it| it.name));
-        let provider = asker.choose("Provider", &providers, |it| (it.name, it.hint), choice)?;
+        let with_key = providers.iter().find(|provider| provider.key_variables.iter().any(is_set));
+        let choice = (
+            args.provider.as_deref(),
+            with_key.or(providers.last()).map_or("", |provider| provider.name),
+        );
+        let provider = asker.choose(
+            "Provider",
+            &providers,
+            |provider| (provider.name, provider.hint),
+            choice,
+        )?;
         let model = if provider.name == STARTER {
             ensure!(
                 args.model.is_none() && args.base_url.is_none(),
@@ -60,29 +69,34 @@ impl Plan {
             claw_gateway::starter::NAME.to_owned()
         } else {
             let model = args.model.map_or_else(|| asker.text("Model", provider.model), Ok)?;
-            let own = model.strip_prefix(&format!("{}/", provider.name));
-            // OpenRouter's own models begin with its name.
-            format!(
-                "{}/{}",
-                provider.name,
-                own.filter(|_| provider.name != "openrouter").unwrap_or(&model)
-            )
+            // The user may have typed the provider too. But OpenRouter's own models begin with its name.
+            let prefix = format!("{}/", provider.name);
+            let bare = model.strip_prefix(&prefix).filter(|_| provider.name != "openrouter");
+            format!("{prefix}{}", bare.unwrap_or(&model))
         };
         let mut base_url = args.base_url;
         let variables = provider.key_variables;
         match variables.iter().copied().find(is_set).or(variables.first().copied()) {
-            Some(variable) => need(variable, "the API key")?,
+            Some(variable) => require_variable(variable, "the API key")?,
             None if provider.name == STARTER || base_url.is_some() => {}
             None => {
                 base_url = Some(asker.text("Its URL, if it is not on its usual port here", "")?)
-                    .filter(filled)
+                    .filter(is_filled)
             }
         }
 
         let platforms: Vec<_> = catalog::platforms().collect();
         let choice = (args.platform.as_deref(), NO_PLATFORM);
-        let platform = asker.choose("Platform", &platforms, |it| (it.name, it.hint), choice)?;
-        platform.keys.iter().try_for_each(|(_, variable, what)| need(variable, what))?;
+        let platform = asker.choose(
+            "Platform",
+            &platforms,
+            |platform| (platform.name, platform.hint),
+            choice,
+        )?;
+        platform
+            .keys
+            .iter()
+            .try_for_each(|(_, variable, what)| require_variable(variable, what))?;
         let mut admins = args.admins.join(",");
         if platform.name == NO_PLATFORM {
             ensure!(admins.is_empty(), "--admin needs a --platform");
@@ -90,10 +104,11 @@ impl Plan {
             admins = asker.text("The user ids of its admins, if you know them", "")?;
         }
         let admins =
-            admins.split([',', '，', '、', ' ']).map(str::to_owned).filter(filled).collect();
+            admins.split([',', '，', '、', ' ']).map(str::to_owned).filter(is_filled).collect();
 
         let choice = (args.persona.as_deref(), "assistant");
-        let persona = asker.choose("Persona", &PERSONAS, |it| (it.name, it.hint), choice)?;
+        let persona =
+            asker.choose("Persona", &PERSONAS, |persona| (persona.name, persona.hint), choice)?;
         let persona = if language == "zh" { persona.chinese } else { persona.english };
 
         ensure!(
@@ -117,7 +132,7 @@ impl Plan {
                 quoted(url)
             ));
             if self.provider.name == "ollama" {
-                // With a URL alone it would get Chat Completions, which cannot be told the window.
+                // With only a URL, Ollama would be called through Chat Completions, which cannot set the window size.
                 lines.push("    api: ollama".to_owned());
             }
         }

@@ -8,7 +8,8 @@ use super::{Target, print_json_line};
 const PAGE: u32 = 1000;
 
 pub(super) async fn run(target: &Target) -> Result<()> {
-    let (store, scope) = (target.store().await?, target.writes());
+    let store = target.store().await?;
+    let scope = target.write_scope();
     let mut page = store.memories(&scope, 0, PAGE).await?;
     while let Some(&(last, _)) = page.memories.last() {
         for (_, memory) in &page.memories {

@@ -14,7 +14,7 @@ use claw_memory::{Archive as _, Isolation, Merged, Recall};
 use super::{Target, embed_all, records};
 use crate::output;
 
-/// An import is one transaction, for which a running gateway's commits wait.
+/// The largest file. An import is one transaction, and a running gateway's commits wait for it.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
@@ -25,7 +25,8 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
-    let (agent, scope) = (&target.agent, target.writes());
+    let agent = &target.agent;
+    let scope = target.write_scope();
     ensure!(
         target.chat.is_some() || agent.settings.memory.isolation != Isolation::Chat,
         "`{}` has `isolation: chat`, so no chat would recall these; name one with --chat",
@@ -39,14 +40,16 @@ pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
         output::warn(format_args!("warning: the key `{key}`, first on line {line}, is ignored"));
     }
 
-    let (store, total) = (Arc::new(target.folder.create_store().await?), records.memories.len());
+    let store = Arc::new(target.folder.create_store().await?);
+    let total = records.memories.len();
     let Merged { added, deleted } = store.merge_memories(&scope, None, records.memories).await?;
-    let (new, unchanged) = (added.saturating_sub(deleted), total - added);
+    let new = added.saturating_sub(deleted);
+    let unchanged = total - added;
     output::print(format_args!("{scope}: {new} new, {deleted} replaced, {unchanged} unchanged"))?;
 
     if let Some(embedder) = &target.embedder
         && let Err(error) =
-            embed_all((&*store, &Recall::new(store.clone())), &scope, &**embedder).await
+            embed_all(&*store, &Recall::new(store.clone()), &scope, &**embedder).await
     {
         output::warn(format_args!(
             "warning: {error}\nThe memories can be found by their words. Import again to embed the rest."

@@ -76,13 +76,17 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 impl Target {
-    fn writes(&self) -> Scope {
-        let (id, isolation) = (&self.agent.id, self.agent.settings.memory.isolation);
+    /// Returns the scope that new memories go into.
+    fn write_scope(&self) -> Scope {
+        let id = &self.agent.id;
+        let isolation = self.agent.settings.memory.isolation;
         self.chat.as_ref().map_or_else(|| Scope::shared(id), |chat| isolation.writes(id, chat))
     }
 
-    fn reads(&self) -> Vec<Scope> {
-        let (id, isolation) = (&self.agent.id, self.agent.settings.memory.isolation);
+    /// Returns the scopes that a search covers.
+    fn read_scopes(&self) -> Vec<Scope> {
+        let id = &self.agent.id;
+        let isolation = self.agent.settings.memory.isolation;
         self.chat.as_ref().map_or_else(|| vec![Scope::shared(id)], |chat| isolation.reads(id, chat))
     }
 
@@ -98,7 +102,8 @@ impl Target {
 
 /// Embeds all of the scope's memories that need it, with a progress bar on a terminal.
 async fn embed_all(
-    (store, recall): (&dyn Archive, &Recall),
+    store: &dyn Archive,
+    recall: &Recall,
     scope: &Scope,
     embedder: &dyn Embedder,
 ) -> Result<(), MemoryError> {
@@ -106,7 +111,7 @@ async fn embed_all(
     if recall.embed_some(scope, embedder).await? == 0 {
         return Ok(());
     }
-    let tally = store.scopes(scope.as_str()).await?.into_iter().find(|t| t.scope == *scope);
+    let tally = store.scopes(scope.as_str()).await?.into_iter().find(|tally| tally.scope == *scope);
     let (done, all) = tally.map_or((0, 0), |tally| (tally.vectors, tally.memories));
     let bar = ProgressBar::new(all).with_position(done).with_finish(ProgressFinish::AndClear);
     loop {
@@ -117,7 +122,8 @@ async fn embed_all(
     }
 }
 
-/// Writes JSON on one line. What [`output::print`] would escape in Rust's way is first escaped in JSON's.
+/// Writes JSON on one line. Characters that [`output::print`] would escape in Rust's syntax are first escaped in
+/// JSON's.
 fn print_json_line(value: &Value) -> io::Result<()> {
     let mut line = String::new();
     for c in value.to_string().chars() {

@@ -15,9 +15,9 @@ const BOM: &str = "\u{FEFF}";
 
 #[derive(Debug, Default)]
 pub(super) struct Records {
-    /// Each id once.
+    /// The memories, with each id only once.
     pub(super) memories: Vec<Memory>,
-    /// With the first line that has each.
+    /// The unknown keys, each with the first line that has it.
     pub(super) unknown_keys: BTreeMap<String, usize>,
 }
 
@@ -27,7 +27,8 @@ pub(super) fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Records> {
         !matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, ..]),
         "it is in UTF-16; save it as UTF-8"
     );
-    let (mut records, mut first_use) = (Records::default(), HashMap::new());
+    let mut records = Records::default();
+    let mut first_use = HashMap::new();
     let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
     for (number, line) in (1..).zip(bytes.split(|byte| *byte == line_end)) {
         let at = || format!("line {number}");
@@ -71,7 +72,7 @@ fn object(line: &[u8]) -> Result<Option<Map<String, Value>>> {
     }
 }
 
-/// Takes the keys that it knows out of `keys`.
+/// Builds a memory, and removes the keys that it used from `keys`.
 fn memory(keys: &mut Map<String, Value>, zone: &TimeZone) -> Result<Memory> {
     let mut take = |key: &str| match keys.remove(key) {
         None | Some(Value::Null) => Ok(None),

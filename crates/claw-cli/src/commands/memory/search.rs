@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::{Target, embed_all, print_json_line};
 use crate::output;
 
-/// No chat is waiting, and the first query may have a model to download.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// How long a query may take to embed. No chat is waiting, and the first query may have to download a model.
+const EMBED_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -42,9 +42,10 @@ struct Searcher<'a> {
 
 pub(super) async fn run(args: Args, target: &Target) -> Result<()> {
     let store = Arc::new(target.store().await?);
-    let (recall, embedder) = (Recall::new(store.clone()), target.embedder.as_deref());
+    let recall = Recall::new(store.clone());
+    let embedder = target.embedder.as_deref();
     let mut searcher =
-        Searcher { args: &args, target, store, recall, scopes: target.reads(), embedder };
+        Searcher { args: &args, target, store, recall, scopes: target.read_scopes(), embedder };
     searcher.prepare().await?;
     if !args.query.is_empty() {
         return searcher.answer(&args.query.join(" ")).await;
@@ -66,7 +67,7 @@ impl Searcher<'_> {
                 Notebook::new(&self.target.agent.workspace, &scope).history(&self.target.zone)?;
             self.recall.sync(&scope, Notebook::CONVERSATION, history).await?;
             if let Some(embedder) = self.embedder
-                && let Err(error) = embed_all((&*self.store, &self.recall), &scope, embedder).await
+                && let Err(error) = embed_all(&*self.store, &self.recall, &scope, embedder).await
             {
                 self.do_without_embedder(&error);
             }
@@ -79,8 +80,9 @@ impl Searcher<'_> {
             self.recall.changed_elsewhere();
         }
         let mut query = Query::new(&self.scopes, text, Timestamp::now(), &self.target.zone);
-        (query.limit, query.embedder, query.patience) =
-            (self.args.limit.into(), self.embedder, PATIENCE);
+        query.limit = self.args.limit.into();
+        query.embedder = self.embedder;
+        query.patience = EMBED_TIMEOUT;
         let found = self.recall.search(&query).await?;
         if let Some(error) = &found.embedder_error {
             self.do_without_embedder(error);
@@ -106,7 +108,8 @@ impl Searcher<'_> {
             self.target.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M  ").to_string()
         });
         let speaker = speaker.as_ref().map(|speaker| format!("{speaker}: "));
-        let (time, speaker) = (time.unwrap_or_default(), speaker.unwrap_or_default());
+        let time = time.unwrap_or_default();
+        let speaker = speaker.unwrap_or_default();
         output::one_line(format_args!("{score:5.2}  {id}  {time}{speaker}{text}"))
     }
 }

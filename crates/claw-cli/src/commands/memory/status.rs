@@ -11,7 +11,7 @@ use crate::output;
 pub(super) async fn run(target: &Target) -> Result<()> {
     let id = &target.agent.id;
     let tallies = target.store().await?.scopes(id.as_str()).await?;
-    let mut scopes = target.reads();
+    let mut scopes = target.read_scopes();
     if target.chat.is_none() {
         let prefix = format!("{id}:");
         let chats = tallies.iter().filter(|tally| tally.scope.as_str().starts_with(&prefix));
@@ -21,14 +21,16 @@ pub(super) async fn run(target: &Target) -> Result<()> {
     output::print(format_args!("agent       {id}\nembeddings  {}\n", model.unwrap_or("none")))?;
     output::print("memories  vectors  MEMORY.md  HISTORY.md  scope")?;
     for scope in scopes {
-        let tally = tallies.binary_search_by(|t| t.scope.cmp(&scope)).ok().map(|at| &tallies[at]);
+        let position = tallies.binary_search_by(|tally| tally.scope.cmp(&scope));
+        let tally = position.ok().map(|index| &tallies[index]);
         let (memories, vectors) = tally.map_or((0, 0), |tally| (tally.memories, tally.vectors));
-        let other = tally.and_then(|tally| tally.model.as_deref()).filter(|m| Some(*m) != model);
+        let other =
+            tally.and_then(|tally| tally.model.as_deref()).filter(|name| Some(*name) != model);
         let note =
             other.map_or_else(String::new, |other| format!("  (vectors by {other}, unused)"));
         let folder = target.agent.workspace.join(scope.folder());
-        let (notes, history) =
-            (size(&folder.join("MEMORY.md"))?, size(&folder.join("HISTORY.md"))?);
+        let notes = size(&folder.join("MEMORY.md"))?;
+        let history = size(&folder.join("HISTORY.md"))?;
         output::print(output::one_line(format_args!(
             "{memories:>8}  {vectors:>7}  {notes:>9}  {history:>10}  {scope}{note}"
         )))?;

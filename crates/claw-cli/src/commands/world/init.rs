@@ -14,12 +14,11 @@ pub(super) async fn run(Target { config, folder, agent, settings, .. }: &Target<
         first.context("no model is configured: set agents.defaults.model to provider/model")?;
     let names = [first].into_iter().chain(&agent.settings.fallback_models);
     let models = names.map(|name| config.providers.model(name)).collect::<Result<_, _>>()?;
-    let drawn =
-        claw_world::init(&folder.create_store().await?, agent, &Chain::new(models, Arc::default()))
-            .await
-            .map_err(|error| {
-                anyhow!("nothing was drawn: {}", config.masker.mask(&error.to_string()))
-            })?;
+    let chain = Chain::new(models, Arc::default());
+    let store = folder.create_store().await?;
+    let drawn = claw_world::init(&store, agent, &chain).await.map_err(|error| {
+        anyhow!("nothing was drawn: {}", config.masker.mask(&error.to_string()))
+    })?;
     output::print(drawn.trim_end())?;
     if !settings.enabled {
         output::warn(format_args!("`{}` lives in it once world.enabled is set", agent.id));

@@ -9,7 +9,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// How many lines. Beats in a row that cost nothing and end alike share one
+    /// How many lines to show. Consecutive beats that cost nothing and have the same outcome share a line
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     lines: u32,
     /// Print a JSON list, oldest first
@@ -32,7 +32,8 @@ pub(super) async fn run(args: Args, target: &Target<'_>) -> Result<()> {
         "{zone:<19}  outcome          beats  calls  tokens  request         detail"
     ))?;
     for Beat { at, outcome, count, calls, tokens, request, detail, .. } in beats {
-        let (at, outcome) = (target.local(at), outcome.as_str());
+        let at = target.local(at);
+        let outcome = outcome.as_str();
         let request = request.map_or_else(|| "-".into(), |id| id.to_string());
         let line = format!(
             "{at}  {outcome:<15}  {count:>5}  {calls:>5}  {tokens:>6}  {request:<14}  {detail}"

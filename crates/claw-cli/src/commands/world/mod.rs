@@ -72,12 +72,12 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 impl Target<'_> {
-    /// Opens the store for reading. Where there is none, nothing has happened yet, which an empty one shows too.
+    /// Opens the store for reading. If there is none, nothing has happened yet, so an empty store stands in for it.
     async fn store(&self) -> Result<SqlStore> {
         Ok(self.folder.store().await?.map_or_else(SqlStore::in_memory, Ok)?)
     }
 
-    /// Times are shown in the agent's zone, as its windows are written.
+    /// Formats a time in the agent's zone, which is the zone of its windows.
     fn local(&self, time: Timestamp) -> impl Display {
         self.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S")
     }
@@ -91,9 +91,11 @@ async fn pause(Target { folder, agent, .. }: &Target<'_>) -> Result<()> {
 async fn resume(target: &Target<'_>) -> Result<()> {
     let Target { folder, agent, settings, .. } = target;
     ensure!(settings.enabled, "the world of `{}` is off; set world.enabled first", agent.id);
-    let (store, now) = (folder.create_store().await?, Timestamp::now());
+    let store = folder.create_store().await?;
+    let now = Timestamp::now();
     claw_world::resume(&store, agent, settings, now).await?;
     let activity = claw_world::status(&store, agent, settings, now).await?.activity;
-    let (activity, gateway) = (status::describe(&activity, target), Presence::of(folder).await?);
+    let activity = status::describe(&activity, target);
+    let gateway = Presence::of(folder).await?;
     Ok(output::print(output::one_line(format_args!("{}: {activity}; {gateway}", agent.id)))?)
 }

@@ -19,16 +19,20 @@ pub(super) async fn run(args: Args, target: &Target<'_>) -> Result<()> {
     let Target { folder, agent, settings, .. } = target;
     let status =
         claw_world::status(&target.store().await?, agent, settings, Timestamp::now()).await?;
-    let (gateway, zone) = (Presence::of(folder).await?, &agent.settings.timezone);
+    let gateway = Presence::of(folder).await?;
+    let zone = &agent.settings.timezone;
     if args.json {
         let mut answer = json!(status);
-        (answer["agent"], answer["timezone"]) = (json!(agent.id), json!(zone));
+        answer["agent"] = json!(agent.id);
+        answer["timezone"] = json!(zone);
         answer["windows"] = json!(settings.windows);
         answer["gateway_running"] = (gateway == Presence::Gateway).into();
         return Ok(output::print_json(&answer)?);
     }
     let Status { lived_s, calls_today, calls_left, entities, .. } = status;
-    let (hours, minutes, seconds) = (lived_s / 3600, lived_s / 60 % 60, lived_s % 60);
+    let hours = lived_s / 3600;
+    let minutes = lived_s / 60 % 60;
+    let seconds = lived_s % 60;
     let wait = status.waiting_until.map(|until| format!("until {}", target.local(until)));
     for (name, value) in [
         ("agent", agent.id.to_string()),
@@ -45,7 +49,7 @@ pub(super) async fn run(args: Args, target: &Target<'_>) -> Result<()> {
     Ok(output::print(format_args!("\n{}", status.summary.trim_end()))?)
 }
 
-/// Says "open" rather than "running", since beats also need a gateway.
+/// Describes what a world is doing. It says "open" rather than "running", since beats also need a gateway.
 pub(super) fn describe(activity: &Activity, target: &Target<'_>) -> String {
     match activity {
         Activity::Running { until } => format!("open until {}", target.local(*until)),

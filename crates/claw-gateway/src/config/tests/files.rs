@@ -105,7 +105,7 @@ fn the_data_folder_is_found_despite_other_mistakes_but_never_guessed() {
     let source = Source::locate(Some(folder.path().join("claw.yaml")), &env);
     let find = |yaml: &str| {
         fs::write(source.path(), yaml).unwrap();
-        Config::data_dir_only(&source, &env).ok().map(|it| it.path().to_owned())
+        Config::data_dir_only(&source, &env).ok().map(|found| found.path().to_owned())
     };
     let data = Some(folder.path().join("data"));
     assert_eq!(find("gateway: { data_dir: data, token: ${UNSET}, typo: 1 }"), data);

@@ -58,7 +58,13 @@ agents:
   list: [{ id: a }, { id: b, temperature: null }, { id: 研发, workspace: own, name: 小研 }]";
     let config = parse(yaml).unwrap();
     let agents: Vec<_> = (config.agents.iter())
-        .map(|a| (a.workspace.to_str().unwrap(), a.settings.max_tokens, a.settings.temperature))
+        .map(|agent| {
+            (
+                agent.workspace.to_str().unwrap(),
+                agent.settings.max_tokens,
+                agent.settings.temperature,
+            )
+        })
         .collect();
     let warm = Some(0.5);
     assert_eq!(

@@ -46,7 +46,8 @@ fn a_service_that_would_not_be_used_is_refused() {
 fn a_local_model_is_shared_by_agents_and_kept_across_a_reload() {
     let yaml = with_memory("embeddings: local") + "\n  list: [{ id: a }, { id: b }]";
     let embedder = |config: &Config, agent: &str| config.embedder(&agent.into()).unwrap();
-    let (running, mut next) = (parse(&yaml).unwrap(), parse(&yaml).unwrap());
+    let running = parse(&yaml).unwrap();
+    let mut next = parse(&yaml).unwrap();
     assert!(Arc::ptr_eq(&embedder(&running, "a"), &embedder(&running, "b")));
     next.memories.keep(&running.memories);
     assert!(Arc::ptr_eq(&embedder(&running, "a"), &embedder(&next, "b")));

@@ -64,7 +64,8 @@ fn presets_can_name_the_worlds_tools_and_cron() {
 #[test]
 fn no_platform_can_have_a_reserved_name() {
     for name in ["world", "terminal"] {
-        let (yaml, platforms) = (format!("channels:\n  {name}: {{}}"), [Arc::new(Chat(name)) as _]);
+        let yaml = format!("channels:\n  {name}: {{}}");
+        let platforms = [Arc::new(Chat(name)) as _];
         let error = Config::parse(&source(), yaml.as_bytes(), &platforms, &env).unwrap_err();
         assert!(error.to_string().contains(&format!(":2: channels.{name}: this name is reserved")));
     }

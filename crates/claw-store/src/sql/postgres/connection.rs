@@ -1,4 +1,4 @@
-//! PostgreSQL as the queries see it.
+//! Runs the shared queries on PostgreSQL.
 
 use std::{
     borrow::Cow, cell::Cell, collections::BTreeSet, error::Error as _, pin::pin, sync::Arc,
@@ -23,10 +23,12 @@ use crate::{
 };
 
 /// How long the database may take to answer, after which the connection is given up.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// How long a write waits for a lock. It is less than a transaction may idle: otherwise the connections of a frozen node
-/// that wait for one lock would each get it in turn, and each keep it for that long.
-const LOCK_PATIENCE: &str = "3s";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a write waits for a lock.
+///
+/// This is less than a transaction may idle. Otherwise, if several connections of a frozen node waited for one lock,
+/// each would get it in turn and hold it for the whole idle time.
+const LOCK_TIMEOUT: &str = "3s";
 
 /// The tables that refer to a row of `nodes`, each with the name that PostgreSQL gives that foreign key.
 const NODE_REFERENCES: [(&str, &str); 2] =
@@ -34,7 +36,7 @@ const NODE_REFERENCES: [(&str, &str); 2] =
 
 /// A connection of the pool, on a blocking thread.
 pub(super) struct Connection {
-    /// Present until it is dropped.
+    /// This is `None` only while the connection is being dropped.
     client: Option<Object>,
     runtime: Handle,
     damage: Arc<Damage>,
@@ -53,18 +55,19 @@ impl Connection {
         }
     }
 
+    /// Blocks until `call` ends. After a timeout the connection counts as lost.
     pub(super) fn wait<T>(&self, call: impl AsyncFnOnce(&Object) -> Result<T, Error>) -> Result<T> {
         let client = self.client.as_ref().filter(|_| !self.is_broken.get());
         let client =
             client.ok_or_else(|| StoreError::Unavailable("the connection is lost".into()))?;
-        let answer = self.runtime.block_on(async { timeout(PATIENCE, call(client)).await });
+        let answer = self.runtime.block_on(async { timeout(ANSWER_TIMEOUT, call(client)).await });
         self.is_broken.set(answer.is_err());
-        checked(answer.map_err(|_| silence())?, &self.damage)
+        checked(answer.map_err(|_| timed_out())?, &self.damage)
     }
 
     /// Takes more locks for the transaction. All writers must take theirs in the same stages.
     pub(super) fn lock<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<()> {
-        self.wait(async |client| client.batch_execute(&locking(names)).await)
+        self.wait(async |client| client.batch_execute(&lock_statement(names)).await)
     }
 
     fn start(&self, sql: &str, values: &[&dyn AsValue]) -> Result<RowStream> {
@@ -78,7 +81,7 @@ impl Connection {
         });
         let (types, values): (Vec<_>, Vec<_>) = typed.unzip();
         self.wait(async |client| {
-            let statement = client.prepare_typed_cached(&in_own_dialect(sql), &types).await?;
+            let statement = client.prepare_typed_cached(&to_postgres_dialect(sql), &types).await?;
             client.query_raw(&statement, values.iter().map(|value| &**value as &dyn ToSql)).await
         })
     }
@@ -103,11 +106,11 @@ impl Db for Connection {
 
     fn begin(&self, access: Access<'_>) -> Result<()> {
         let sql = match access {
-            // A copy waits for its slower end, and its reader locks no row.
+            // A copy may idle while it waits for its target. That is harmless, since a reader locks no row.
             Access::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0".into(),
             Access::Write(names) => format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{LOCK_PATIENCE}'; {}",
-                locking(names.iter().copied())
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'; {}",
+                lock_statement(names.iter().copied())
             ),
         };
         self.in_transaction.set(true);
@@ -159,7 +162,7 @@ impl From<Error> for StoreError {
         match error.code() {
             _ if error.as_db_error().is_some_and(is_eviction) => Self::Evicted,
             Some(&SqlState::UNIQUE_VIOLATION) => Self::Conflict(why),
-            // Wrong data, and values too large for an index.
+            // These classes are wrong data, broken constraints, values too large for an index, and internal errors.
             Some(code)
                 if ["22", "23", "54", "XX"].iter().any(|class| code.code().starts_with(class)) =>
             {
@@ -196,24 +199,26 @@ pub(super) fn describe(error: &Error) -> String {
     }
 }
 
-pub(super) fn silence() -> StoreError {
+pub(super) fn timed_out() -> StoreError {
     StoreError::Unavailable("the database does not answer".into())
 }
 
-/// Numbers the marks for values, and drops SQLite's one hint.
-fn in_own_dialect(sql: &str) -> String {
+/// Turns each `?` into a numbered `$N`, and drops the one index hint that only SQLite knows.
+fn to_postgres_dialect(sql: &str) -> String {
     let sql = sql.replace(" INDEXED BY parts_open", "");
     let mut pieces = sql.split('?');
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.zip(1..).fold(first, |sql, (rest, number)| {
-        match rest.starts_with(|c: char| c.is_ascii_digit()) {
-            true => format!("{sql}${rest}"),
-            false => format!("{sql}${number}{rest}"),
+    let mut converted = pieces.next().unwrap_or_default().to_owned();
+    for (rest, number) in pieces.zip(1..) {
+        converted.push('$');
+        if !rest.starts_with(|c: char| c.is_ascii_digit()) {
+            converted += &number.to_string();
         }
-    })
+        converted += rest;
+    }
+    converted
 }
 
-/// PostgreSQL's text cannot hold U+0000. This spelling of it keeps the order of keys.
+/// Escapes U+0000, which PostgreSQL's text cannot hold, in a way that keeps the order of keys.
 pub(super) fn escape(text: &str) -> Cow<'_, str> {
     match text.bytes().any(|byte| byte < 2) {
         true => text.replace('\u{1}', "\u{1}1").replace('\0', "\u{1}0").into(),
@@ -228,14 +233,15 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn locking<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let keys: BTreeSet<_> = names.map(fingerprint).collect();
+/// Returns SQL that takes the advisory locks for `names`, always in the same order.
+fn lock_statement<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let keys: BTreeSet<_> = names.map(lock_key).collect();
     let keys = Vec::from_iter(keys);
     format!("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(ARRAY{keys:?}::bigint[]) AS key")
 }
 
-/// FNV-1a, since nodes of different releases must agree on it.
-fn fingerprint(name: &str) -> i64 {
+/// Hashes a lock's name with FNV-1a, since nodes of different releases must get the same key.
+fn lock_key(name: &str) -> i64 {
     let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     });

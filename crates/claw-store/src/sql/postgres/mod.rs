@@ -1,4 +1,4 @@
-//! The store for several nodes: PostgreSQL, which also does all their coordinating.
+//! The store for several nodes: PostgreSQL, which also coordinates them.
 
 mod connection;
 mod node;
@@ -36,9 +36,9 @@ impl SqlStore {
         Ok(Self(Backend::Postgres(Postgres { server, member: None })))
     }
 
-    /// Does as [`connect`](Self::connect) does, and makes this process the [`Node`] called `name`.
+    /// Like [`connect`](Self::connect), and also makes this process the [`Node`] called `name`.
     ///
-    /// Dropping the store without [leaving](Node::leave) is as a crash.
+    /// If the store is dropped without [leaving](Node::leave), the other nodes treat that as a crash.
     pub async fn join(url: &str, name: &str) -> Result<Self, StoreError> {
         let server = Server::reach(url).await?;
         let member = Some(Member::join(Arc::clone(&server), name).await?);
@@ -66,31 +66,36 @@ impl Postgres {
         self.call(read).await
     }
 
-    /// A node's commit that fails has changed nothing: if its end is in doubt, this waits until it is known.
+    /// Commits `batch`. A node's commit that fails has changed nothing: if the result is in doubt, this waits until it
+    /// is known.
     pub(super) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>> {
-        let has_work = batch.changes().iter().any(is_news);
+        let has_work = batch.changes().iter().any(may_give_work);
         let receipt = self.member.as_ref().map(Member::receipt);
-        let signature = receipt.as_ref().map(|it| (it.key(), it.name().to_owned()));
+        let receipt_and_node =
+            receipt.as_ref().map(|receipt| (receipt.key(), receipt.name().to_owned()));
         let attempt = move |db: &Connection| {
             // Most turns of an agent add to the same few rows, so those are locked last, and for the least time.
-            let is_hot = |it: &&Change| {
-                matches!(it, Change::Count(..) | Change::Remember(..) | Change::Forget(..))
+            let is_hot = |change: &&Change| {
+                matches!(change, Change::Count(..) | Change::Remember(..) | Change::Forget(..))
             };
             let (hot, rest): (Vec<_>, Vec<_>) = batch.changes().iter().partition(is_hot);
-            db.begin(Access::Write(&names(&rest).iter().map(String::as_str).collect::<Vec<_>>()))?;
-            if let Some(((node, number), _)) = signature {
+            db.begin(Access::Write(
+                &lock_names(&rest).iter().map(String::as_str).collect::<Vec<_>>(),
+            ))?;
+            if let Some(((node, number), _)) = receipt_and_node {
                 let sql = "INSERT INTO receipts (node, number) VALUES (?, ?)";
                 db.run(sql, values![node, number])?;
             }
-            let settled = write::apply(db, rest, signature.as_ref().map(|(_, name)| &**name))?;
+            let settled =
+                write::apply(db, rest, receipt_and_node.as_ref().map(|(_, name)| &**name))?;
             if !hot.is_empty() {
-                db.lock(names(&hot).iter().map(String::as_str))?;
+                db.lock(lock_names(&hot).iter().map(String::as_str))?;
                 write::apply(db, hot, None)?;
             }
             Ok((settled, db.commit()))
         };
-        let (settled, ending) = self.server.call(attempt).await?;
-        match (ending, &receipt) {
+        let (settled, committed) = self.server.call(attempt).await?;
+        match (committed, &receipt) {
             (Ok(()), _) => {}
             (Err(_), Some(receipt)) if self.has_committed(receipt.key()).await? => {}
             (Err(error), Some(_)) => return Err(error),
@@ -106,11 +111,13 @@ impl Postgres {
         Ok(settled)
     }
 
-    /// The commit in doubt has written its receipt, so writing the same one waits for it to end, one way or the other.
+    /// Finds out whether a commit whose answer was lost went through.
+    ///
+    /// That commit has written its receipt, so writing the same receipt waits until it has committed or rolled back.
     async fn has_committed(&self, (node, number): (i64, i64)) -> Result<bool> {
         let sql = "INSERT INTO receipts (node, number) VALUES (?, ?) ON CONFLICT DO NOTHING";
         loop {
-            // In a transaction that is rolled back, since this answer too may be lost.
+            // The probe is rolled back, so that it can be repeated if its answer is lost too.
             let probe = move |db: &dyn Db| {
                 db.begin(Access::Write(&[])).and_then(|()| db.run(sql, values![node, number]))
             };
@@ -149,7 +156,7 @@ impl Postgres {
 }
 
 /// Names each row that `changes` write. They are locked beforehand and in one order, so that no two commits deadlock.
-fn names(changes: &[&Change]) -> Vec<String> {
+fn lock_names(changes: &[&Change]) -> Vec<String> {
     let mut names = Vec::new();
     for change in changes {
         names.push(match change {
@@ -180,7 +187,7 @@ fn names(changes: &[&Change]) -> Vec<String> {
 }
 
 /// Returns whether another node may have something to do because of `change`.
-fn is_news(change: &Change) -> bool {
+fn may_give_work(change: &Change) -> bool {
     match change {
         Change::Accept(job, _) => job.session.is_some(),
         Change::Post(_) | Change::Stop(..) | Change::Put(_) => true,

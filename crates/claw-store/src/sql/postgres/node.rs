@@ -1,4 +1,4 @@
-//! Being a node: a row that is renewed every second, and the leases that hang on it.
+//! A node's membership: a row that is renewed every second, and the leases that refer to it.
 
 use std::{
     collections::BTreeSet,
@@ -18,7 +18,7 @@ use tokio::{
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::{
-    connection::{checked, escape, silence, unescape},
+    connection::{checked, escape, timed_out, unescape},
     server::{CONNECT_TIMEOUT, SET_UP, Server, misconfigured},
 };
 use crate::{
@@ -33,9 +33,10 @@ use crate::{
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// How long after a renewal the others may evict a node, by the database's clock.
 const TERM: Duration = Duration::from_secs(8);
-/// How long after asking for it the node itself counts on a renewal.
+/// How long the node itself relies on a renewal, counted from when it asked. This is less than [`TERM`].
 const TRUSTED: Duration = Duration::from_secs(7);
-/// How long a node must have been connected to evict another. After an outage that gives all the time to renew.
+/// How long a node must have been connected before it evicts another. After an outage, this gives every node time to
+/// renew.
 const GRACE: Duration = Duration::from_secs(3);
 
 const JOIN: &str = "INSERT INTO nodes (slot, name, until, status)
@@ -45,6 +46,7 @@ const JOIN: &str = "INSERT INTO nodes (slot, name, until, status)
 const RENEW: &str = "WITH spent AS (DELETE FROM receipts WHERE node = $1 AND number < $4)
     UPDATE nodes SET until = now() + $2::bigint * interval '1 ms', status = $3 WHERE id = $1
     RETURNING (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+/// Deletes the nodes whose term has ended, and counts a crash for the first open job of each session that they held.
 /// The statement still sees the leases that it frees.
 const EVICT: &str = "WITH gone AS (
         DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE until < now() FOR UPDATE SKIP LOCKED) RETURNING id, name
@@ -56,7 +58,7 @@ const EVICT: &str = "WITH gone AS (
 
 pub(super) struct Member {
     state: Arc<State>,
-    pulse: AbortHandle,
+    heartbeat: AbortHandle,
 }
 
 struct State {
@@ -70,27 +72,31 @@ struct State {
     /// The numbers of the commits under way, and the next one.
     receipts: Mutex<(BTreeSet<i64>, i64)>,
     news: Arc<Notify>,
-    /// There is something to tell the others: news, or a new status.
+    /// Notified when the other nodes must be told of new work or a new status.
     to_announce: Notify,
 }
 
 struct Term {
     /// When the last renewal was asked for, and the database's time then.
     renewed: (Instant, Timestamp),
-    trouble: Option<String>,
+    last_error: Option<String>,
     is_gone: bool,
 }
 
 /// Keeps a commit's row in `receipts` for as long as it may be asked for.
-pub(super) struct Receipt(Arc<State>, i64);
+pub(super) struct Receipt {
+    state: Arc<State>,
+    number: i64,
+}
 
-/// Closes the connection that it reads.
-struct Driver(AbortHandle);
+/// The task that drives a connection. Dropping this closes the connection.
+struct ConnectionTask(AbortHandle);
 
 impl Member {
     pub(super) async fn join(server: Arc<Server>, name: &str) -> Result<Arc<Self>> {
         let (id, slot, renewed) = loop {
-            let (name, asked) = (name.to_owned(), Instant::now());
+            let name = name.to_owned();
+            let asked = Instant::now();
             let join = move |db: &dyn Db| {
                 let values = values![name, TERM.as_millis() as u64, SLOTS - 1];
                 db.one(JOIN, values, |row| Ok((row.integer(0)?, row.number(1)?, row.integer(2)?)))
@@ -99,7 +105,7 @@ impl Member {
                 // Another node has just taken that slot.
                 Err(StoreError::Conflict(_)) => {}
                 Ok(Some((id, slot, now))) => break (id, slot, (asked, time(now)?)),
-                // The nodes of a crash loop may have left no one to evict them.
+                // Every slot is taken. After a crash loop, no live node may be left to evict the dead ones.
                 Ok(None) if server.call(|db| db.run(EVICT, &[])).await? > 0 => {}
                 Ok(None) => {
                     return Err(misconfigured(format_args!(
@@ -115,22 +121,23 @@ impl Member {
             id,
             slot,
             name: name.into(),
-            term: watch::Sender::new(Term { renewed, trouble: None, is_gone: false }),
+            term: watch::Sender::new(Term { renewed, last_error: None, is_gone: false }),
             status: Mutex::new("null".into()),
             peers: Mutex::default(),
             receipts: Mutex::default(),
             news: Arc::default(),
             to_announce: Notify::new(),
         });
-        let pulse = tokio::spawn(Arc::clone(&state).stay_alive()).abort_handle();
-        Ok(Arc::new(Self { state, pulse }))
+        let heartbeat = tokio::spawn(Arc::clone(&state).stay_alive()).abort_handle();
+        Ok(Arc::new(Self { state, heartbeat }))
     }
 
     pub(super) fn receipt(self: &Arc<Self>) -> Receipt {
         let (open, next) = &mut *lock(&self.state.receipts);
-        open.insert(*next);
+        let number = *next;
+        open.insert(number);
         *next += 1;
-        Receipt(Arc::clone(&self.state), *next - 1)
+        Receipt { state: Arc::clone(&self.state), number }
     }
 
     pub(super) fn announce(&self) {
@@ -172,22 +179,20 @@ impl Node for Member {
     }
 
     async fn acquire(&self, wanted: Vec<Lease>, limit: u32) -> Result<Vec<Lease>> {
-        let (id, sql) = (self.state.id, "SELECT acquire($1, $2, $3)");
+        let id = self.state.id;
+        let sql = "SELECT acquire($1, $2, $3)";
         let rows = self.state.server.call(move |db| {
             db.wait(async |client| {
-                client
-                    .query(
-                        &client.prepare_cached(sql).await?,
-                        &[&id, &keys(&wanted), &i64::from(limit)],
-                    )
-                    .await
+                let statement = client.prepare_cached(sql).await?;
+                client.query(&statement, &[&id, &keys(&wanted), &i64::from(limit)]).await
             })
         });
         rows.await?.iter().map(|row| Ok(Lease(unescape(row.try_get(0)?).into_owned()))).collect()
     }
 
     async fn keep_only(&self, kept: Vec<Lease>) -> Result<()> {
-        let (id, sql) = (self.state.id, "DELETE FROM leases WHERE node = $1 AND key <> ALL ($2)");
+        let id = self.state.id;
+        let sql = "DELETE FROM leases WHERE node = $1 AND key <> ALL ($2)";
         let freed = self.state.server.call(move |db| {
             db.wait(async |client| {
                 client.execute(&client.prepare_cached(sql).await?, &[&id, &keys(&kept)]).await
@@ -208,30 +213,30 @@ impl Node for Member {
     }
 
     async fn leave(&self) -> Result<()> {
-        self.pulse.abort();
+        self.heartbeat.abort();
         self.state.term.send_modify(|term| term.is_gone = true);
-        let (id, sql) = (
-            self.state.id,
-            "DELETE FROM nodes WHERE id = ? RETURNING pg_notify('claw', 'peers')::text",
-        );
+        let id = self.state.id;
+        let sql = "DELETE FROM nodes WHERE id = ? RETURNING pg_notify('claw', 'peers')::text";
         self.state.server.call(move |db| db.run(sql, values![id])).await.map(drop)
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.pulse.abort();
+        self.heartbeat.abort();
     }
 }
 
 impl State {
-    /// It has a connection of its own, so that no load on the pool can make the node look dead.
+    /// Keeps renewing the node. This has a connection of its own, so that no load on the pool can make the node look
+    /// dead.
     async fn stay_alive(self: Arc<Self>) {
         loop {
             let Err(error) = self.stay_connected().await;
             let is_gone = error == StoreError::Evicted;
             self.term.send_modify(|term| {
-                (term.trouble, term.is_gone) = (Some(error.to_string()), is_gone)
+                term.last_error = Some(error.to_string());
+                term.is_gone = is_gone;
             });
             self.news.notify_one();
             if is_gone {
@@ -243,25 +248,27 @@ impl State {
 
     async fn stay_connected(&self) -> Result<std::convert::Infallible> {
         let peers_changed = Arc::new(Notify::new());
-        let (client, _driver) = soon(self.listen(Arc::clone(&peers_changed))).await?;
-        let (since, mut published) = (Instant::now(), String::new());
+        let (client, _connection_task) =
+            with_timeout(self.listen(Arc::clone(&peers_changed))).await?;
+        let connected_at = Instant::now();
+        let mut published = String::new();
         let mut ticks = tokio::time::interval(RENEW_EVERY);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             let step = tokio::select! {
                 biased;
                 _ = ticks.tick() => Step::Renew,
-                () = peers_changed.notified() => Step::Look,
+                () = peers_changed.notified() => Step::RefreshPeers,
                 () = self.to_announce.notified() => Step::Announce,
             };
             let status = lock(&self.status).clone();
             let mut has_changed = status != published;
             if step == Step::Renew || has_changed {
-                soon(self.renew(&client, &status)).await?;
+                with_timeout(self.renew(&client, &status)).await?;
                 published = status;
             }
-            if step == Step::Renew && since.elapsed() >= GRACE {
-                for row in soon(self.evict_silent_nodes(&client)).await? {
+            if step == Step::Renew && connected_at.elapsed() >= GRACE {
+                for row in with_timeout(self.evict_silent_nodes(&client)).await? {
                     tracing::warn!(
                         node = row.try_get::<_, &str>(0)?,
                         "a node has gone silent, and its work is taken over"
@@ -270,34 +277,34 @@ impl State {
                 }
             }
             if step != Step::Announce {
-                soon(self.look_around(&client)).await?;
+                with_timeout(self.refresh_peers(&client)).await?;
             }
             if step == Step::Announce || has_changed {
                 let sql = if has_changed { "NOTIFY claw, 'peers'" } else { "NOTIFY claw" };
-                soon(async { Ok(client.batch_execute(sql).await?) }).await?;
+                with_timeout(async { Ok(client.batch_execute(sql).await?) }).await?;
             }
         }
     }
 
-    async fn listen(&self, peers_changed: Arc<Notify>) -> Result<(Client, Driver)> {
+    async fn listen(&self, peers_changed: Arc<Notify>) -> Result<(Client, ConnectionTask)> {
         let (client, mut connection) = self.server.config.connect(self.server.tls.clone()).await?;
         let news = Arc::clone(&self.news);
-        let driver = Driver(
-            tokio::spawn(async move {
-                // An error here also fails the client's next call, which reports it.
-                while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
-                    match message {
-                        AsyncMessage::Notification(it) if it.payload() == "peers" => {
-                            peers_changed.notify_one()
-                        }
-                        _ => news.notify_one(),
+        let task = tokio::spawn(async move {
+            // An error here also fails the client's next call, which reports it.
+            while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
+                match message {
+                    AsyncMessage::Notification(notification)
+                        if notification.payload() == "peers" =>
+                    {
+                        peers_changed.notify_one()
                     }
+                    _ => news.notify_one(),
                 }
-            })
-            .abort_handle(),
-        );
+            }
+        });
+        let connection_task = ConnectionTask(task.abort_handle());
         client.batch_execute(&format!("{SET_UP}; LISTEN claw")).await?;
-        Ok((client, driver))
+        Ok((client, connection_task))
     }
 
     async fn renew(&self, client: &Client, status: &str) -> Result<()> {
@@ -305,11 +312,15 @@ impl State {
             let (open, next) = &*lock(&self.receipts);
             *open.first().unwrap_or(next)
         };
-        let (asked, term) = (Instant::now(), TERM.as_millis() as i64);
+        let asked = Instant::now();
+        let term = TERM.as_millis() as i64;
         let row = client.query_opt(RENEW, &[&self.id, &term, &status, &oldest]).await;
         let row = checked(row, &self.server.damage)?;
         let renewed = (asked, time(row.ok_or(StoreError::Evicted)?.try_get(0)?)?);
-        self.term.send_modify(|term| (term.renewed, term.trouble) = (renewed, None));
+        self.term.send_modify(|term| {
+            term.renewed = renewed;
+            term.last_error = None;
+        });
         Ok(())
     }
 
@@ -318,7 +329,7 @@ impl State {
         checked(client.query(EVICT, &[]).await, &self.server.damage)
     }
 
-    async fn look_around(&self, client: &Client) -> Result<()> {
+    async fn refresh_peers(&self, client: &Client) -> Result<()> {
         let sql = "SELECT name, status FROM nodes WHERE id <> $1 ORDER BY name";
         let rows = checked(client.query(sql, &[&self.id]).await, &self.server.damage)?;
         let peer = |row: &tokio_postgres::Row| {
@@ -333,13 +344,13 @@ impl State {
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     Renew,
-    Look,
+    RefreshPeers,
     Announce,
 }
 
 impl Term {
     fn standing(&self) -> Standing {
-        match (self.trouble.clone(), self.renewed.0.elapsed() < TRUSTED) {
+        match (self.last_error.clone(), self.renewed.0.elapsed() < TRUSTED) {
             _ if self.is_gone => Standing::Gone,
             (None, true) => Standing::Good,
             (Some(why), true) => Standing::Unreachable(why),
@@ -350,28 +361,29 @@ impl Term {
 
 impl Receipt {
     pub(super) fn key(&self) -> (i64, i64) {
-        (self.0.id, self.1)
+        (self.state.id, self.number)
     }
 
     pub(super) fn name(&self) -> &str {
-        &self.0.name
+        &self.state.name
     }
 }
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        lock(&self.0.receipts).0.remove(&self.1);
+        let (open, _) = &mut *lock(&self.state.receipts);
+        open.remove(&self.number);
     }
 }
 
-impl Drop for Driver {
+impl Drop for ConnectionTask {
     fn drop(&mut self) {
         self.0.abort();
     }
 }
 
-async fn soon<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(CONNECT_TIMEOUT, call).await.map_err(|_| silence())?
+async fn with_timeout<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(CONNECT_TIMEOUT, call).await.map_err(|_| timed_out())?
 }
 
 fn keys(leases: &[Lease]) -> Vec<std::borrow::Cow<'_, str>> {

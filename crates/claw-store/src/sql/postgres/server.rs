@@ -1,4 +1,4 @@
-//! Reaching the database: its URL, a pool of connections, and the tables.
+//! Connects to the database: parses its URL, keeps a pool of connections, and migrates the tables.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,8 +21,8 @@ use crate::{
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a call waits for a free connection.
 const POOL_TIMEOUT: Duration = Duration::from_secs(10);
-/// A node that freezes in a transaction must not keep its locks. Plans are kept, so one that was made while its table
-/// was empty must still use the index.
+/// The settings of each connection. A node that freezes in a transaction must not keep its locks. Plans are cached,
+/// so a plan that was made while its table was empty must still use the index.
 ///
 /// These are set after connecting, since PgBouncer refuses the `options` start-up parameter. A setting that the URL's
 /// own `options` gives is left as it is.
@@ -30,7 +30,7 @@ pub(super) const SET_UP: &str = "SELECT set_config(name, wanted, false) FROM (VA
         ('idle_in_transaction_session_timeout', '4s'), ('client_min_messages', 'warning'),
         ('enable_seqscan', 'off'), ('jit', 'off')
     ) AS own (name, wanted) JOIN pg_settings USING (name) WHERE source <> 'client'";
-/// These go with the scripts of the same number that both databases run.
+/// The scripts that only PostgreSQL runs. Each follows the shared migration with the same number.
 const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
 
 pub(super) struct Server {
@@ -64,7 +64,8 @@ impl Server {
         Ok(Arc::new(server))
     }
 
-    /// The queries are written as blocking code, which SQLite needs, so a connection is driven from a blocking thread.
+    /// Runs `call` with a connection of the pool. SQLite needs the queries to be blocking code, so this uses a blocking
+    /// thread.
     pub(super) async fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
@@ -75,7 +76,7 @@ impl Server {
         done.map_err(|error| StoreError::Unavailable(error.to_string()))?
     }
 
-    /// Nodes that start together take turns, and all but the first find nothing to do.
+    /// Brings the tables up to date. Nodes that start together take turns, and all but the first find nothing to do.
     async fn migrate(&self) -> Result<()> {
         let mut client = self.pool.get().await?;
         let transaction = client.transaction().await?;
@@ -93,7 +94,7 @@ impl Server {
             transaction.query_one("SELECT coalesce(max(version), 0) FROM format", &[]).await?;
         let found = row.try_get::<_, i32>(0)?.unsigned_abs();
         for (script, own) in pending(found)?.iter().zip(OWN_SCRIPTS.iter().skip(found as usize)) {
-            transaction.batch_execute(&(in_own_types(script) + own)).await?;
+            transaction.batch_execute(&(to_postgres_types(script) + own)).await?;
         }
         if found < FORMAT {
             transaction
@@ -111,13 +112,15 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
         .ok_or_else(|| {
             misconfigured("must be a URL such as postgres://user:password@example.com/claw")
         })?;
-    let take = |key: &str| {
+    let parameter = |key: &str| {
         url.query_pairs().find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
     };
-    let (mode, roots) = (take("sslmode"), take("sslrootcert"));
+    let mode = parameter("sslmode");
+    let roots = parameter("sslrootcert");
     let rest = url.query().unwrap_or_default().split('&');
-    let rest: Vec<_> =
-        rest.filter(|it| !it.starts_with("sslmode=") && !it.starts_with("sslrootcert=")).collect();
+    let rest: Vec<_> = rest
+        .filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert="))
+        .collect();
     url.set_query(Some(rest.join("&")).filter(|rest| !rest.is_empty()).as_deref());
     let mut config: Config =
         url.as_str().parse().map_err(|error| misconfigured(super::connection::describe(&error)))?;
@@ -129,9 +132,10 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
             (SslMode::Require, Trust::FileForAnyName(path))
         }
         // Anyone can get a certificate from the system's roots, so with those the name is always checked.
-        (None | Some("prefer" | "require" | "verify-ca" | "verify-full"), roots) => {
-            (SslMode::Require, roots.filter(|it| it != "system").map_or(Trust::System, Trust::File))
-        }
+        (None | Some("prefer" | "require" | "verify-ca" | "verify-full"), roots) => (
+            SslMode::Require,
+            roots.filter(|path| path != "system").map_or(Trust::System, Trust::File),
+        ),
         _ => {
             return Err(misconfigured(
                 "sslmode must be disable, prefer, require, verify-ca or verify-full",
@@ -145,8 +149,9 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
     Ok((config, trust))
 }
 
-/// Text compares by its bytes, as it does in SQLite, so that a range of keys is the same in both.
-fn in_own_types(script: &str) -> String {
+/// Translates a script's SQLite types. Text compares by its bytes, as in SQLite, so that a range of keys is the same in
+/// both.
+fn to_postgres_types(script: &str) -> String {
     let words = [
         (" INTEGER", " BIGINT"),
         (" TEXT", " TEXT COLLATE \"C\""),
@@ -195,7 +200,8 @@ mod tests {
     async fn an_idle_transaction_is_ended_and_its_locks_are_freed() {
         let Some(database) = claw_testkit::Postgres::start() else { return };
         let server = Server::reach(&database.database()).await.unwrap();
-        let ((locked, is_locked), (thaw, thawed)) = (oneshot::channel(), mpsc::channel::<()>());
+        let (locked, is_locked) = oneshot::channel();
+        let (thaw, thawed) = mpsc::channel::<()>();
         let began = Instant::now();
         let frozen = server.call(move |db| {
             db.begin(Access::Write(&["row"]))?;

@@ -1,4 +1,4 @@
-//! Which servers are believed.
+//! Decides which server certificates are trusted.
 
 use std::sync::Arc;
 
@@ -22,13 +22,13 @@ pub(super) enum Trust {
     /// The traffic is encrypted, but nothing shows who is at the other end. That is libpq's `prefer` and `require`.
     Anyone,
     System,
-    /// The path of the roots, in PEM.
+    /// Trusts the roots in the PEM file at this path.
     File(String),
-    /// The same, but the certificate may be for any name. That is libpq's `verify-ca`.
+    /// Trusts the roots in this file, whatever name the certificate is for. That is libpq's `verify-ca`.
     FileForAnyName(String),
 }
 
-/// Takes a certificate whatever name it is for.
+/// Accepts a certificate whatever name it is for.
 #[derive(Debug)]
 struct AnyName {
     /// If given, one of these must have signed it.

@@ -1,4 +1,4 @@
-//! SQLite as the queries see it.
+//! Runs the shared queries on SQLite.
 
 use std::sync::Arc;
 

@@ -136,7 +136,7 @@ fn migrate(db: &mut Connection) -> Result<()> {
     if needed(db)?.is_empty() {
         return Ok(());
     }
-    // Asked again under the write lock, since another process may be migrating too.
+    // The format is read again under the write lock, since another process may be migrating too.
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for script in needed(&transaction)? {
         transaction.execute_batch(script)?;

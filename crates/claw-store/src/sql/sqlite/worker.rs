@@ -27,37 +27,44 @@ const MAX_WAITING: usize = 65_536;
 type Call = Box<dyn FnOnce(&Connection) + Send>;
 type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>, StoreError>>);
 
-/// A commit costs about the same whether it holds one batch or twenty. So after one that several shared, which shows
-/// that more are coming, the next waits this long for each of them. A lone chat never waits.
+/// How long the next commit waits for each extra batch that the last commit held.
+///
+/// A commit costs about the same whether it holds one batch or twenty, and a shared commit shows that more batches
+/// are coming. A lone chat never waits.
 const PAUSE_PER_BATCH: Duration = Duration::from_micros(200);
 const MAX_PAUSE: Duration = Duration::from_millis(2);
 
 pub(super) struct Worker {
     /// The connection, and the earliest time for its next commit.
     db: Mutex<(Connection, Instant)>,
-    /// Whether a commit is synced, and so worth sharing.
+    /// Whether a commit is synced to disk, which is what makes it worth sharing.
     is_on_disk: bool,
-    waiting: Mutex<Waiting>,
-    /// Ends a pause for a call, which need not wait for the commits.
-    called: Condvar,
+    queues: Mutex<Queues>,
+    /// Wakes a pausing worker for a call, which need not wait for the commits.
+    call_arrived: Condvar,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct Queues {
     reads: Vec<Call>,
     calls: Vec<Call>,
     commits: Vec<Commit>,
-    running: bool,
-    pausing: bool,
+    is_running: bool,
+    is_pausing: bool,
 }
 
 impl Worker {
     pub(super) fn new(db: Connection, is_on_disk: bool) -> Arc<Self> {
-        let (waiting, called) = Default::default();
-        Arc::new(Self { db: Mutex::new((db, Instant::now())), is_on_disk, waiting, called })
+        Arc::new(Self {
+            db: Mutex::new((db, Instant::now())),
+            is_on_disk,
+            queues: Mutex::default(),
+            call_arrived: Condvar::new(),
+        })
     }
 
-    /// Runs `call` between commits. Those that only read share one transaction, which saves each its file locks.
+    /// Runs `call` between commits. Calls that only read share one transaction, so the file is locked once for all of
+    /// them.
     pub(super) async fn call<T: Send + 'static>(
         self: &Arc<Self>,
         only_reads: bool,
@@ -65,7 +72,10 @@ impl Worker {
     ) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
         let call: Call = Box::new(move |db| _ = reply.send(call(db)));
-        self.submit(|it| if only_reads { &mut it.reads } else { &mut it.calls }.push(call))?;
+        self.submit(|queues| {
+            let queue = if only_reads { &mut queues.reads } else { &mut queues.calls };
+            queue.push(call);
+        })?;
         result.await.unwrap_or_else(|_| Err(stopped()))
     }
 
@@ -74,51 +84,52 @@ impl Worker {
         batch: Arc<Batch>,
     ) -> Result<Vec<Settled>, StoreError> {
         let (reply, result) = oneshot::channel();
-        self.submit(|waiting| waiting.commits.push((batch, reply)))?;
+        self.submit(|queues| queues.commits.push((batch, reply)))?;
         result.await.unwrap_or_else(|_| Err(stopped()))
     }
 
-    fn submit(self: &Arc<Self>, add: impl FnOnce(&mut Waiting)) -> Result<(), StoreError> {
-        let mut waiting = lock(&self.waiting);
-        if waiting.reads.len() + waiting.calls.len() + waiting.commits.len() >= MAX_WAITING {
+    fn submit(self: &Arc<Self>, add: impl FnOnce(&mut Queues)) -> Result<(), StoreError> {
+        let mut queues = lock(&self.queues);
+        if queues.reads.len() + queues.calls.len() + queues.commits.len() >= MAX_WAITING {
             return Err(StoreError::Unavailable(format!(
                 "{MAX_WAITING} calls are already waiting for the disk"
             )));
         }
-        add(&mut waiting);
-        if !mem::replace(&mut waiting.running, true) {
-            drop(waiting);
+        add(&mut queues);
+        if !mem::replace(&mut queues.is_running, true) {
+            drop(queues);
             let worker = Arc::clone(self);
             tokio::task::spawn_blocking(move || worker.work());
-        } else if waiting.has_calls() && mem::take(&mut waiting.pausing) {
-            drop(waiting);
-            self.called.notify_one();
+        } else if queues.has_calls() && mem::take(&mut queues.is_pausing) {
+            drop(queues);
+            self.call_arrived.notify_one();
         }
         Ok(())
     }
 
+    /// Empties the queues, and returns when nothing is left.
     fn work(&self) {
         let (db, next_commit) = &mut *lock(&self.db);
         loop {
-            let mut waiting = lock(&self.waiting);
+            let mut queues = lock(&self.queues);
             let pause = next_commit.saturating_duration_since(Instant::now());
-            if !waiting.has_calls() {
-                if waiting.commits.is_empty() && pause.is_zero() {
-                    waiting.running = false;
+            if !queues.has_calls() {
+                if queues.commits.is_empty() && pause.is_zero() {
+                    queues.is_running = false;
                     return;
                 }
                 if !pause.is_zero() {
-                    waiting.pausing = true;
-                    let woken = self.called.wait_timeout(waiting, pause);
-                    woken.unwrap_or_else(PoisonError::into_inner).0.pausing = false;
+                    queues.is_pausing = true;
+                    let woken = self.call_arrived.wait_timeout(queues, pause);
+                    woken.unwrap_or_else(PoisonError::into_inner).0.is_pausing = false;
                     continue;
                 }
             }
-            let (reads, calls) = (mem::take(&mut waiting.reads), mem::take(&mut waiting.calls));
-            let commits =
-                if pause.is_zero() { mem::take(&mut waiting.commits) } else { Vec::new() };
-            drop(waiting);
-            let others = commits.len().checked_sub(1).filter(|_| self.is_on_disk);
+            let reads = mem::take(&mut queues.reads);
+            let calls = mem::take(&mut queues.calls);
+            let commits = if pause.is_zero() { mem::take(&mut queues.commits) } else { Vec::new() };
+            drop(queues);
+            let extra_batches = commits.len().checked_sub(1).filter(|_| self.is_on_disk);
             // A panic drops the senders, which fails these callers and no others.
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 read_group(db, reads);
@@ -128,14 +139,15 @@ impl Worker {
                 }
                 commit_group(db, commits);
             }));
-            if let Some(others) = others {
-                *next_commit = Instant::now() + MAX_PAUSE.min(PAUSE_PER_BATCH * others as u32);
+            if let Some(extra_batches) = extra_batches {
+                *next_commit =
+                    Instant::now() + MAX_PAUSE.min(PAUSE_PER_BATCH * extra_batches as u32);
             }
         }
     }
 }
 
-impl Waiting {
+impl Queues {
     fn has_calls(&self) -> bool {
         !self.reads.is_empty() || !self.calls.is_empty()
     }
@@ -144,7 +156,7 @@ impl Waiting {
 fn read_group(db: &Connection, reads: Vec<Call>) {
     if !reads.is_empty() {
         let _rollback = Rollback(db);
-        // If it cannot begin, each read finds that out for itself.
+        // If the transaction cannot begin, each read meets the same error and reports it.
         _ = db.begin(Access::Snapshot);
         reads.into_iter().for_each(|read| read(db));
     }
@@ -153,7 +165,8 @@ fn read_group(db: &Connection, reads: Vec<Call>) {
 /// Commits the group as one transaction. If a batch fails, each is tried alone, so that it harms no other.
 fn commit_group(db: &Connection, commits: Vec<Commit>) {
     let commit = |commits: &[Commit]| {
-        let (_rollback, db) = (Rollback(db), db as &dyn Db);
+        let _rollback = Rollback(db);
+        let db = db as &dyn Db;
         let apply =
             || commits.iter().map(|(batch, _)| write::apply(db, batch.changes(), None)).collect();
         db.transaction::<Vec<_>>(Access::Write(&[]), apply)
@@ -166,9 +179,9 @@ fn commit_group(db: &Connection, commits: Vec<Commit>) {
         }
         return;
     }
-    for alone in commits {
-        let result = commit(std::slice::from_ref(&alone));
-        _ = alone.1.send(result.map(|mut results| results.pop().unwrap_or_default()));
+    for single in commits {
+        let result = commit(std::slice::from_ref(&single));
+        _ = single.1.send(result.map(|mut results| results.pop().unwrap_or_default()));
     }
 }
 
@@ -198,7 +211,7 @@ mod tests {
         let db = rusqlite::Connection::open_in_memory().unwrap();
         let worker = Worker::new(Connection::new(db, Arc::default()), false);
         let _hang = lock(&worker.db);
-        let submit = || worker.submit(|waiting| waiting.calls.push(Box::new(|_| ())));
+        let submit = || worker.submit(|queues| queues.calls.push(Box::new(|_| ())));
         assert!((0..MAX_WAITING).all(|_| submit().is_ok()));
         assert!(matches!(submit(), Err(StoreError::Unavailable(_))));
     }

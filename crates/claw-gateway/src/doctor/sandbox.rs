@@ -1,4 +1,4 @@
-//! The sandbox.
+//! Checks that the sandbox runs commands and confines them.
 
 use std::{error::Error, fs};
 
@@ -8,8 +8,8 @@ use serde_json::json;
 use super::Finding;
 use crate::config::Config;
 
-/// Runs a command as an agent would, in a folder of its own, and has it reach for a file that it must not get.
-pub(super) async fn sandbox(config: &Config) -> Finding {
+/// Runs a command as an agent would, in a temporary workspace, and has it try to read a file outside its folder.
+pub(super) async fn check(config: &Config) -> Finding {
     const REMEDY: &str = "run on a Linux with Landlock and check tools.exec; or take `execute` out of the presets, or \
 set `tools.exec.sandbox: false`, and read docs/reference/security.md first";
     let settings = &config.tools.exec;
@@ -18,24 +18,23 @@ set `tools.exec.sandbox: false`, and read docs/reference/security.md first";
         fs::write(workspace.path().join("outside"), "escaped")?;
         let address =
             Address { account: AccountId::new("doctor", "default"), chat: Chat::private("doctor") };
-        let (agent, sender) = (config.default_agent.clone(), Sender::new("doctor", ""));
+        let agent = config.default_agent.clone();
+        let sender = Sender::new("doctor", "");
         let caller = Caller::new(agent, address, sender, workspace.path().into());
         let command = if settings.sandbox { "cat ../outside; echo alive" } else { "echo alive" };
         Ok(claw_tools::execute(settings, &[]).call(json!({ "command": command }), &caller).await?)
     };
     let runs_commands = config.presets.values().any(|preset| preset.offers("execute"));
     match run().await {
-        Ok(said) if said.contains("escaped") => {
-            Finding::bad("sandbox", "a command read a file outside its folder", REMEDY)
+        Ok(output) if output.contains("escaped") => {
+            Finding::failure("sandbox", "a command read a file outside its folder", REMEDY)
         }
-        Ok(said) if !said.contains("alive") => Finding::bad("sandbox", said, REMEDY),
+        Ok(output) if !output.contains("alive") => Finding::failure("sandbox", output, REMEDY),
         Ok(_) if settings.sandbox => {
-            Finding::good("sandbox", "a command ran, and could not read outside its folder")
+            Finding::ok("sandbox", "a command ran, and could not read outside its folder")
         }
-        Ok(_) => {
-            Finding::good("sandbox", "it is off, so commands run with the gateway's own rights")
-        }
-        Err(error) if runs_commands => Finding::bad("sandbox", error, REMEDY),
-        Err(_) => Finding::good("sandbox", "there is none here, and no preset runs commands"),
+        Ok(_) => Finding::ok("sandbox", "it is off, so commands run with the gateway's own rights"),
+        Err(error) if runs_commands => Finding::failure("sandbox", error, REMEDY),
+        Err(_) => Finding::ok("sandbox", "there is none here, and no preset runs commands"),
     }
 }

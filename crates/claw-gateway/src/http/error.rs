@@ -1,4 +1,4 @@
-//! How the API says no, and what it never says.
+//! The API's error responses, and the masking of secrets in its answers.
 
 use axum::{
     Json,
@@ -15,17 +15,17 @@ use claw_store::StoreError;
 use claw_world::WorldError;
 use serde_json::{Value, json};
 
-use super::App;
+use super::AppState;
 
-/// A status and `{"error": "..."}`.
-pub(super) struct Refusal(StatusCode, String);
+/// An error response: a status, and the body `{"error": "..."}`.
+pub(super) struct ApiError(StatusCode, String);
 
-impl Refusal {
+impl ApiError {
     pub(super) fn new(status: StatusCode, message: impl ToString) -> Self {
         Self(status, message.to_string())
     }
 
-    pub(super) fn missing(what: &str, name: impl ToString) -> Self {
+    pub(super) fn not_found(what: &str, name: impl ToString) -> Self {
         Self(StatusCode::NOT_FOUND, format!("there is no {what} `{}`", name.to_string()))
     }
 
@@ -33,12 +33,12 @@ impl Refusal {
         Self::new(StatusCode::CONFLICT, message)
     }
 
-    pub(super) fn broken(message: impl ToString) -> Self {
+    pub(super) fn internal(message: impl ToString) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }
 }
 
-impl From<StoreError> for Refusal {
+impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Conflict(_) => Self::conflict(error),
@@ -47,31 +47,31 @@ impl From<StoreError> for Refusal {
     }
 }
 
-impl From<AgentError> for Refusal {
+impl From<AgentError> for ApiError {
     fn from(error: AgentError) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }
 
-impl From<MemoryError> for Refusal {
+impl From<MemoryError> for ApiError {
     fn from(error: MemoryError) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }
 
-impl From<WorldError> for Refusal {
+impl From<WorldError> for ApiError {
     fn from(error: WorldError) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({ "error": self.1 }))).into_response()
     }
 }
 
-/// Puts axum's own refusals, such as of a wrong query, in the form of ours.
+/// Gives axum's own error responses, such as for a wrong query, the same JSON form as ours.
 pub(super) async fn as_json(request: Request, next: Next) -> Response {
     let response = next.run(request).await;
     let status = response.status();
@@ -79,21 +79,27 @@ pub(super) async fn as_json(request: Request, next: Next) -> Response {
         return response;
     }
     match to_bytes(response.into_body(), usize::MAX).await {
-        Ok(text) if !text.is_empty() => Refusal::new(status, String::from_utf8_lossy(&text)),
-        _ => Refusal::new(status, status),
+        Ok(text) if !text.is_empty() => ApiError::new(status, String::from_utf8_lossy(&text)),
+        _ => ApiError::new(status, status),
     }
     .into_response()
 }
 
-/// The journal keeps what people wrote, and someone may have pasted a key into a chat.
-pub(super) async fn without_secrets(State(shared): App, request: Request, next: Next) -> Response {
+/// Masks secrets in every JSON answer. The journal keeps what people wrote, and someone may have pasted a key into a
+/// chat.
+pub(super) async fn without_secrets(
+    State(shared): AppState,
+    request: Request,
+    next: Next,
+) -> Response {
     let response = next.run(request).await;
     if !is_json(&response) {
         return response;
     }
-    let (status, body) = (response.status(), to_bytes(response.into_body(), usize::MAX).await);
+    let status = response.status();
+    let body = to_bytes(response.into_body(), usize::MAX).await;
     let Some(mut value) = body.ok().and_then(|json| serde_json::from_slice(&json).ok()) else {
-        return Refusal::broken("the answer could not be written").into_response();
+        return ApiError::internal("the answer could not be written").into_response();
     };
     mask(&mut value, &shared.config().masker);
     (status, Json(value)).into_response()
