@@ -1,10 +1,10 @@
-//! The one error of this crate.
+//! The error type for requests, connection attempts and listeners.
 
-use std::{error::Error, fmt::Write as _};
+use std::error::Error;
 
 /// Why something could not be fetched, sent or listened for.
 ///
-/// Its text is complete, causes included. It holds no URL and no proxy credential, since either may be a secret.
+/// Its text includes the whole chain of causes. It holds no URL and no proxy credential, since either may be a secret.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TransportError {
@@ -40,8 +40,8 @@ pub enum TransportError {
 impl From<reqwest::Error> for TransportError {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
-        // reqwest's own line only says "error sending request".
-        let causes = chain(error.source().unwrap_or(&error));
+        // reqwest's own message only says "error sending request", so the text starts at its cause.
+        let causes = describe_with_causes(error.source().unwrap_or(&error));
         match error.status() {
             Some(status) => Self::Status(status.as_u16()),
             None if error.is_connect() => Self::Connect(causes),
@@ -52,14 +52,18 @@ impl From<reqwest::Error> for TransportError {
     }
 }
 
-/// Joins `error` and its causes, less any URL that one of them quotes.
-pub(crate) fn chain(error: &(dyn Error + 'static)) -> String {
+/// Joins the messages of `error` and its causes, and redacts any URL in them.
+pub(crate) fn describe_with_causes(error: &(dyn Error + 'static)) -> String {
     let mut text = String::new();
     for cause in std::iter::successors(Some(error), |&error| error.source()) {
         let cause = cause.to_string();
-        if !text.contains(&cause) {
-            _ = write!(text, "{}{cause}", if text.is_empty() { "" } else { ": " });
+        if text.contains(&cause) {
+            continue;
         }
+        if !text.is_empty() {
+            text.push_str(": ");
+        }
+        text.push_str(&cause);
     }
     let words = text.split(' ').map(|word| if word.contains("://") { "(URL)" } else { word });
     words.collect::<Vec<_>>().join(" ")

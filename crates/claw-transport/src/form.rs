@@ -1,8 +1,24 @@
-//! `multipart/form-data`, in which platforms take uploads.
+//! The `multipart/form-data` encoding, which platforms use for uploads.
 
 use reqwest::RequestBuilder;
 
-/// A form of text fields and files. Names and file names cannot break out of their headers.
+/// A multipart form of text fields and files.
+///
+/// Quotes, backslashes and control characters in a name are replaced, so that a name cannot inject a header.
+///
+/// ```
+/// use claw_transport::{
+///     Form,
+///     http::{Http, Method},
+/// };
+///
+/// # fn main() -> Result<(), claw_transport::TransportError> {
+/// let form = Form::default().text("kind", "report").file("file", "report.txt", b"All is well.");
+/// let request = Http::with_proxy(None)?.request(Method::POST, "http://localhost/upload")?;
+/// let request = form.fill(request);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Form {
@@ -18,11 +34,13 @@ impl Form {
 
     /// Adds a file.
     pub fn file(self, name: &str, file_name: &str, bytes: &[u8]) -> Self {
-        let (name, file_name) = (header_safe(name), header_safe(file_name));
-        self.part(&format!("name=\"{name}\"; filename=\"{file_name}\"\r\nContent-Type: application/octet-stream"), bytes)
+        let name = header_safe(name);
+        let file_name = header_safe(file_name);
+        let disposition = format!("name=\"{name}\"; filename=\"{file_name}\"");
+        self.part(&format!("{disposition}\r\nContent-Type: application/octet-stream"), bytes)
     }
 
-    /// Makes the form the body of `request`. It can be used again, as when a token has to be renewed.
+    /// Sets the form as the body of `request`. The form can be used again, for example to retry with a new token.
     pub fn fill(&self, request: RequestBuilder) -> RequestBuilder {
         let Self { boundary, body } = self;
         let request =
@@ -54,11 +72,8 @@ mod tests {
 
     #[test]
     fn a_file_name_stays_in_its_header() {
-        let form = Form { boundary: "b".into(), body: Vec::new() }.text("kind", "x").file(
-            "media",
-            "报告\"\r\nX: y",
-            b"1",
-        );
+        let empty = Form { boundary: "b".into(), body: Vec::new() };
+        let form = empty.text("kind", "x").file("media", "报告\"\r\nX: y", b"1");
         assert_eq!(
             String::from_utf8(form.body).unwrap(),
             "--b\r\nContent-Disposition: form-data; name=\"kind\"\r\n\r\nx\r\n\

@@ -1,7 +1,7 @@
 //! Receiving webhooks on a [`Listener`].
 //!
-//! A connection carries one `POST`, and counts as one of the listener's handshakes: it has the same deadline, and
-//! the same limit on how many are open.
+//! Each connection carries one `POST`. It counts as one of the listener's handshakes, so it has the same deadline and
+//! falls under the same limit on open connections.
 
 use std::{convert::Infallible, sync::OnceLock};
 
@@ -25,13 +25,15 @@ pub const MAX_BODY: usize = 1 << 20;
 /// The most bytes in a request's head. A larger one is answered with 431.
 pub const MAX_HEAD: usize = 16 << 10;
 
-/// Answers the requests of one listener.
+/// Handles the webhook requests of one listener.
+#[doc(alias = "WebhookHandler")]
 pub trait Hook: Send + Sync + 'static {
-    /// Returns the JSON of a 200 answer. A refusal's reason is logged, and told to the caller.
+    /// Returns the JSON body of a 200 response. The reason of a refusal is logged, and is also sent to the caller.
     fn answer(&self, post: Post) -> impl Future<Output = Result<String, Refusal>> + Send;
 }
 
-/// A request that has been read whole. Nothing in it has been verified.
+/// A `POST` request that has been read in full. Nothing in it has been verified.
+#[doc(alias = "WebhookRequest")]
 pub struct Post {
     head: Parts,
     body: Bytes,
@@ -55,16 +57,17 @@ impl Post {
 }
 
 impl<H: Hook> Listener<H> {
-    /// Starts answering webhooks, unless it already has.
+    /// Starts answering webhooks. It does nothing if the listener is already serving.
     pub fn serve_hook(&self) {
-        self.serve_with(|hook, stream| async move { converse(&*hook, stream).await });
+        self.serve_with(|hook, stream| async move { handle_connection(&*hook, stream).await });
     }
 }
 
-async fn converse(hook: &impl Hook, stream: TcpStream) -> Result<(), Refusal> {
+/// Serves the one request of a connection. A refusal is also returned, so that the listener can log it.
+async fn handle_connection(hook: &impl Hook, stream: TcpStream) -> Result<(), Refusal> {
     let refused = OnceLock::new();
     let service = service_fn(|request| async {
-        let (status, kind, body) = match answer(hook, request).await {
+        let (status, content_type, body) = match handle_request(hook, request).await {
             Ok(json) => (200, "application/json", json),
             Err(refusal) => {
                 let refusal = refused.get_or_init(|| refusal);
@@ -73,7 +76,7 @@ async fn converse(hook: &impl Hook, stream: TcpStream) -> Result<(), Refusal> {
         };
         let mut response = Response::new(Full::new(Bytes::from(body)));
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         Ok::<_, Infallible>(response)
     });
     let served = http1::Builder::new()
@@ -88,7 +91,8 @@ async fn converse(hook: &impl Hook, stream: TcpStream) -> Result<(), Refusal> {
     }
 }
 
-async fn answer(hook: &impl Hook, request: Request<Incoming>) -> Result<String, Refusal> {
+/// Reads the body of a `POST` within the size limit, and passes the request to `hook`.
+async fn handle_request(hook: &impl Hook, request: Request<Incoming>) -> Result<String, Refusal> {
     let (head, body) = request.into_parts();
     let too_large = || Refusal::new(413, format!("the body is over {MAX_BODY} bytes"));
     if head.method != Method::POST {

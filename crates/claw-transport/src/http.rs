@@ -1,4 +1,4 @@
-//! An HTTP client that costs nothing until it is used.
+//! An HTTP client that does its set-up only when it is first used.
 
 use std::{
     fmt,
@@ -33,7 +33,7 @@ pub(crate) const USER_AGENT: &str = concat!("claw/", env!("CARGO_PKG_VERSION"));
 pub struct HttpOptions {
     /// An `http`, `https`, `socks5` or `socks5h` URL, through which requests go.
     ///
-    /// Without it the environment's proxy is used. Neither is ever used for a loopback host.
+    /// Without it, the proxy from the environment is used. Requests to a loopback host never use a proxy.
     pub proxy: Option<String>,
     /// How long connecting may take. The default is 10 s.
     pub connect_timeout: Duration,
@@ -41,8 +41,8 @@ pub struct HttpOptions {
 
 /// Makes HTTP requests. It is cheap to clone, and clones share their connections.
 ///
-/// The system's TLS roots are loaded by the first request that needs them. A request follows redirects only within
-/// its origin, so that its credentials go nowhere else, and has no deadline unless the caller sets one.
+/// The system's TLS roots are loaded by the first request that needs them. A request follows redirects only within its
+/// origin, so that its credentials go nowhere else. It has no deadline unless the caller sets one.
 #[derive(Clone)]
 pub struct Http(Arc<Inner>);
 
@@ -52,7 +52,8 @@ struct Inner {
     connect_timeout: Duration,
     /// The TLS roots, which requests and WebSockets share.
     tls: OnceLock<Arc<ClientConfig>>,
-    /// One client for each answer to "is it `https`?" and "has it a proxy?".
+    /// The clients, each built on first use. The first index is whether the URL is `https`, and the second is whether
+    /// the request goes through a proxy.
     clients: [[OnceLock<Client>; 2]; 2],
 }
 
@@ -76,28 +77,41 @@ pub fn parse_url(url: &str) -> Result<Url, TransportError> {
     parse_with_scheme(url, "URL", &["http", "https"])
 }
 
-/// Returns `route` under `base`, which may have a path of its own. Each `{}` in it takes the next of `ids`, which stays
-/// one segment whatever it holds.
+/// Appends `route` to the path of `base`.
+///
+/// Each `{}` segment in `route` is replaced by the next of `ids`. An id is percent-encoded, so it stays one segment
+/// whatever it contains.
+///
+/// ```
+/// use claw_transport::http::{parse_url, under};
+///
+/// let base = parse_url("https://example.com/api")?;
+/// let url = under(&base, "chats/{}/messages", &["a/b"]);
+/// assert_eq!(url.path(), "/api/chats/a%2Fb/messages");
+/// # Ok::<(), claw_transport::TransportError>(())
+/// ```
+#[doc(alias = "join_url")]
 pub fn under(base: &Url, route: &str, ids: &[&str]) -> Url {
-    let (mut url, mut ids) = (base.clone(), ids.iter().copied());
+    let mut url = base.clone();
+    let mut ids = ids.iter().copied();
     if let Ok(mut path) = url.path_segments_mut() {
+        let fill_in = |segment| match segment {
+            "{}" => ids.next().unwrap_or_default(),
+            literal => literal,
+        };
         let segments = route.trim_start_matches('/').split('/');
-        path.pop_if_empty().extend(
-            segments.map(
-                |segment| if segment == "{}" { ids.next().unwrap_or_default() } else { segment },
-            ),
-        );
+        path.pop_if_empty().extend(segments.map(fill_in));
     }
     url
 }
 
 impl Http {
-    /// A client with the default options and, if there is one, this proxy.
+    /// Creates a client with the default options and an optional proxy.
     pub fn with_proxy(proxy: Option<&str>) -> Result<Self, TransportError> {
         Self::new(HttpOptions::with_proxy(proxy))
     }
 
-    /// Checks `options`, without any I/O.
+    /// Creates a client. It checks `options`, and does no I/O.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         let url = options.proxy.as_deref().map(parse_proxy).transpose()?;
         Ok(Self(Arc::new(Inner {
@@ -109,7 +123,9 @@ impl Http {
         })))
     }
 
-    /// Starts a request. Turn reqwest's errors into [`TransportError`] before showing them: they hold the URL.
+    /// Starts building a request.
+    ///
+    /// reqwest's errors contain the URL, so convert them to [`TransportError`] before showing them.
     pub fn request(
         &self,
         method: Method,
@@ -170,6 +186,7 @@ impl Http {
         Ok(Arc::clone(self.0.tls.get_or_init(|| config.into())))
     }
 
+    /// Returns the client that suits `url`, and builds it on first use.
     fn client(&self, url: &Url) -> Result<&Client, TransportError> {
         let proxy = self.proxy_for(url);
         let is_https = url.scheme() == "https";
@@ -177,15 +194,16 @@ impl Http {
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let needs_tls =
-            is_https || proxy.as_ref().is_some_and(|it| it.uri().scheme_str() == Some("https"));
+        let is_https_proxy =
+            proxy.as_ref().is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"));
+        let needs_tls = is_https || is_https_proxy;
         let mut builder = builder(self.0.connect_timeout, needs_tls)
             .redirect(redirect::Policy::custom(within_origin));
         if needs_tls {
             builder = builder.tls_backend_preconfigured(ClientConfig::clone(&*self.tls()?));
         }
         if let Some(proxy) = &proxy {
-            let route = proxy::route(proxy);
+            let route = proxy::describe_route(proxy);
             builder = builder.connector_layer(MapErrLayer::new(move |source| {
                 BoxError::from(ProxiedError { route, source })
             }));
@@ -202,7 +220,7 @@ impl Http {
 }
 
 impl HttpOptions {
-    /// The defaults and, if there is one, this proxy.
+    /// Returns the default options with an optional proxy.
     pub fn with_proxy(proxy: Option<&str>) -> Self {
         Self { proxy: proxy.map(str::to_owned), ..Self::default() }
     }
@@ -229,7 +247,8 @@ impl fmt::Debug for Http {
     }
 }
 
-/// Starts a client, which loads the system's TLS roots only with `tls`.
+/// Returns a builder with the settings that all clients share. The client loads the system's TLS roots only if `tls` is
+/// set.
 pub(crate) fn builder(connect_timeout: Duration, tls: bool) -> ClientBuilder {
     let builder = Client::builder()
         .user_agent(USER_AGENT)
@@ -244,6 +263,7 @@ pub(crate) fn parse_proxy(url: &str) -> Result<Url, TransportError> {
     parse_with_scheme(url, "proxy", &["http", "https", "socks5", "socks5h"])
 }
 
+/// Parses a URL that must have a host and one of `schemes`. The error calls it `what`, and does not repeat it.
 pub(crate) fn parse_with_scheme(
     url: &str,
     what: &str,
@@ -259,29 +279,32 @@ pub(crate) fn parse_with_scheme(
     Err(TransportError::Invalid(format!("the {what} {problem}")))
 }
 
+/// Returns whether `url` names this machine: `localhost`, a name under it, a loopback address or an unspecified one.
 pub(crate) fn is_loopback(url: &Url) -> bool {
-    let local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
+    let is_local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
     match url.host() {
         Some(Host::Domain(name)) => {
             name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
         }
-        Some(Host::Ipv4(ip)) => local(ip.into()),
-        Some(Host::Ipv6(ip)) => local(ip.to_canonical()),
+        Some(Host::Ipv4(ip)) => is_local(ip.into()),
+        Some(Host::Ipv6(ip)) => is_local(ip.to_canonical()),
         None => false,
     }
 }
 
+/// The redirect policy of ordinary requests. It stops at a redirect that leaves the first URL's origin.
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
-    let home = attempt.previous().first().map(Url::origin);
+    let first_origin = attempt.previous().first().map(Url::origin);
     if attempt.previous().len() > MAX_REDIRECTS {
         attempt.error("too many redirects")
-    } else if home == Some(attempt.url().origin()) {
+    } else if first_origin == Some(attempt.url().origin()) {
         attempt.follow()
     } else {
         attempt.stop()
     }
 }
 
+/// Returns the URL that `response` redirects to, if it is a redirect.
 pub(crate) fn redirect_target(response: &Response) -> Option<Url> {
     let location =
         response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;

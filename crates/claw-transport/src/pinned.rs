@@ -15,10 +15,11 @@ use crate::{
     public::{Resolve, SystemResolver, resolve_trusting},
 };
 
-/// Makes `GET` requests to public addresses only, and connects to the very addresses that it checked.
+/// Makes `GET` requests to public addresses only. It connects to exactly the addresses that it checked, so a second DNS
+/// lookup cannot send it elsewhere.
 ///
-/// It ignores the environment's proxy. With a proxy of its own it still checks each name, but only `socks5` is handed
-/// the checked address: the other kinds look the name up again.
+/// It ignores the proxy from the environment. With a configured proxy it still checks each name, but only a `socks5`
+/// proxy is given the checked address. The other kinds look the name up again.
 #[derive(Clone)]
 pub struct PublicHttp {
     resolver: Arc<dyn Resolve>,
@@ -28,7 +29,7 @@ pub struct PublicHttp {
 }
 
 impl PublicHttp {
-    /// Checks `options`, without any I/O.
+    /// Creates a client. It checks `options`, and does no I/O.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         Ok(Self {
             resolver: Arc::new(SystemResolver),
@@ -51,7 +52,8 @@ impl PublicHttp {
         self
     }
 
-    /// Asks for the media types in `accept`, and checks every redirect anew. The caller sets the deadline.
+    /// Fetches `url`, with `accept` as the `Accept` header. The target of every redirect is checked too. The caller
+    /// sets the deadline.
     pub async fn get(&self, mut url: Url, accept: &str) -> Result<Response, TransportError> {
         for _ in 0..=MAX_REDIRECTS {
             http::parse_url(url.as_str())?;
@@ -69,7 +71,10 @@ impl PublicHttp {
         Err(TransportError::Broken("too many redirects".into()))
     }
 
-    /// A client for one request, since pins belong to a client. Nothing stays in memory between fetches.
+    /// Builds a client that resolves the host of `url` to `addresses`.
+    ///
+    /// reqwest pins addresses for a whole client, so each request gets its own. Nothing stays in memory between
+    /// fetches.
     async fn client(&self, url: &Url, addresses: Vec<IpAddr>) -> Result<Client, TransportError> {
         let tls = url.scheme() == "https"
             || self.proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
@@ -80,8 +85,9 @@ impl PublicHttp {
         }
         if let Some(name) = url.domain() {
             let port = url.port_or_known_default().unwrap_or_default();
-            let pins: Vec<_> = addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
-            builder = builder.resolve_to_addrs(name, &pins);
+            let pinned: Vec<_> =
+                addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
+            builder = builder.resolve_to_addrs(name, &pinned);
         }
         // Building reads the system's TLS roots from disk.
         let built = tokio::task::spawn_blocking(|| builder.build()).await;

@@ -9,7 +9,7 @@ use crate::{TransportError, http::is_loopback};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
-/// The configured proxy, or else the environment's, which is read on first need.
+/// The configured proxy. If there is none, the proxy from the environment is read on first use.
 #[derive(Default)]
 pub(crate) struct Proxies(OnceLock<Matcher>);
 
@@ -17,7 +17,7 @@ pub(crate) struct Proxies(OnceLock<Matcher>);
 #[derive(Debug, thiserror::Error)]
 #[error("{route}")]
 pub(crate) struct ProxiedError {
-    /// What [`route`] returned.
+    /// The proxy, as [`describe_route`] names it.
     pub route: String,
     pub source: BoxError,
 }
@@ -33,7 +33,8 @@ impl Proxies {
         Ok(Self(matcher.into()))
     }
 
-    /// Returns the proxy for an `http` or `https` URL. Loopback has none, since a proxy would reach its own machine.
+    /// Returns the proxy for an `http` or `https` URL. A loopback URL gets none, because the proxy would connect to its
+    /// own machine instead of this one.
     pub(crate) fn choose(&self, url: &Url) -> Option<Intercept> {
         if is_loopback(url) {
             return None;
@@ -44,9 +45,9 @@ impl Proxies {
 }
 
 /// Names `proxy` for an error's text. The matcher has already taken the credentials out of its address.
-pub(crate) fn route(proxy: &Intercept) -> String {
+pub(crate) fn describe_route(proxy: &Intercept) -> String {
     let address = proxy.uri().authority().map_or("", |authority| authority.as_str());
-    // A password with an unescaped `@` is cut at the first one.
+    // The matcher cuts a password at its first unescaped `@`, so the rest of the password may still be here.
     let address = address.rsplit('@').next().unwrap_or_default();
     format!("through the proxy {address}")
 }

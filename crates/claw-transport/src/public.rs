@@ -1,4 +1,4 @@
-//! Tells the public internet from this machine and its networks, for URLs that a user or a model chose.
+//! Checks that a URL which a user or a model chose is on the public internet, and not on this machine or its networks.
 
 use std::{
     io,
@@ -27,15 +27,25 @@ pub struct SystemResolver;
 
 impl Resolve for SystemResolver {
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
-        Box::pin(
-            async move { Ok(tokio::net::lookup_host((host, 0)).await?.map(|a| a.ip()).collect()) },
-        )
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((host, 0)).await?;
+            Ok(found.map(|address| address.ip()).collect())
+        })
     }
 }
 
 /// Returns whether `ip` is a unicast address on the public internet.
 ///
-/// An IPv6 address that carries an IPv4 address (mapped, NAT64 or 6to4) is judged by that one.
+/// An IPv6 address that embeds an IPv4 address (mapped, NAT64 or 6to4) is judged by the embedded address.
+///
+/// ```
+/// use std::net::Ipv4Addr;
+///
+/// use claw_transport::public::is_public;
+///
+/// assert!(!is_public(Ipv4Addr::LOCALHOST.into()));
+/// assert!(!is_public(Ipv4Addr::new(10, 0, 0, 1).to_ipv6_mapped().into()));
+/// ```
 pub fn is_public(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => is_public_v4(ip),
@@ -43,7 +53,8 @@ pub fn is_public(ip: IpAddr) -> bool {
     }
 }
 
-/// Returns `false` if the host of `url` is known not to be public without looking it up.
+/// Returns whether the host of `url` could be public, without a DNS lookup. A name other than `localhost` and its
+/// subdomains passes, so it still needs [`resolve_public`].
 pub fn may_be_public(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(_)) => !is_loopback(url),
@@ -55,7 +66,7 @@ pub fn may_be_public(url: &Url) -> bool {
 
 /// Returns the addresses of the host of `url`, if all of them are public.
 ///
-/// A second lookup can give another answer, so connect to these addresses, and check each redirect anew.
+/// A second lookup can give another answer, so connect to these addresses, and check the target of every redirect too.
 pub async fn resolve_public(
     url: &Url,
     resolver: &dyn Resolve,
@@ -63,7 +74,7 @@ pub async fn resolve_public(
     resolve_trusting(url, resolver, &[]).await
 }
 
-/// Like [`resolve_public`], but lets `trusted` pass too.
+/// Like [`resolve_public`], but also accepts the addresses in `trusted`.
 pub(crate) async fn resolve_trusting(
     url: &Url,
     resolver: &dyn Resolve,
@@ -82,7 +93,7 @@ pub(crate) async fn resolve_trusting(
         return Err(TransportError::Connect("the name has no address".into()));
     }
     let allowed = addresses.iter().all(|ip| is_public(*ip) || trusted.contains(ip));
-    allowed.then_some(addresses).ok_or(TransportError::NotPublic)
+    if allowed { Ok(addresses) } else { Err(TransportError::NotPublic) }
 }
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
@@ -103,12 +114,12 @@ fn is_public_v4(ip: Ipv4Addr) -> bool {
 }
 
 fn is_public_v6(ip: Ipv6Addr) -> bool {
-    let carried = |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low));
+    let embedded = |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low));
     match ip.segments() {
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            is_public_v4(carried(high, low))
+            is_public_v4(embedded(high, low))
         }
-        // Protocol assignments, Teredo among them, and the two ranges for documentation.
+        // These are the protocol assignments, which include Teredo, and the two ranges for documentation.
         [0x2001, 0..=0x1ff | 0xdb8, ..] | [0x3fff, 0..=0xfff, ..] => false,
         // Loopback, unique-local, link-local and multicast all lie outside global unicast.
         [first, ..] => (0x2000..=0x3fff).contains(&first),
@@ -119,9 +130,9 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
 mod tests {
     use super::*;
 
-    struct Fixed(&'static str);
+    struct FixedResolver(&'static str);
 
-    impl Resolve for Fixed {
+    impl Resolve for FixedResolver {
         fn resolve<'a>(&'a self, _: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
             Box::pin(async { Ok(addresses(self.0).collect()) })
         }
@@ -133,23 +144,24 @@ mod tests {
 
     #[test]
     fn only_global_unicast_is_public() {
-        let inner = "0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.127.255.255 127.0.0.2 169.254.0.1 172.16.0.1
+        let not_public = "0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.127.255.255 127.0.0.2 169.254.0.1 172.16.0.1
             172.31.255.255 192.0.0.8 192.0.2.1 192.168.0.1 198.19.0.1 203.0.113.1 224.0.0.1 255.255.255.255
             :: ::1 ::10.0.0.1 ::ffff:127.0.0.1 ::ffff:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::1 2002:a00:1::
             2001::1 2001:db8::1 3fff::1 fc00::1 fd12::1 fe80::1 fec0::1 ff02::1";
-        for ip in addresses(inner) {
+        for ip in addresses(not_public) {
             assert!(!is_public(ip), "{ip}");
         }
-        let outer = "100.63.255.255 100.128.0.0 172.32.0.0 198.20.0.0 ::ffff:172.32.0.0 64:ff9b::172.32.0.0 2400::1";
-        for ip in addresses(outer) {
+        let public = "100.63.255.255 100.128.0.0 172.32.0.0 198.20.0.0 ::ffff:172.32.0.0 64:ff9b::172.32.0.0 2400::1";
+        for ip in addresses(public) {
             assert!(is_public(ip), "{ip}");
         }
     }
 
     #[tokio::test]
     async fn a_url_is_public_only_if_all_its_addresses_are() {
-        let check =
-            async |url: &str, answer| resolve_public(&url.parse().unwrap(), &Fixed(answer)).await;
+        let check = async |url: &str, answer| {
+            resolve_public(&url.parse().unwrap(), &FixedResolver(answer)).await
+        };
         assert_eq!(check("http://example.com", "172.32.0.0").await.unwrap().len(), 1);
         assert_eq!(
             check("http://example.com", "172.32.0.0 ::1").await,

@@ -4,27 +4,31 @@ use std::time::Duration;
 
 use tokio::{sync::Mutex, time::Instant};
 
-/// A value that is fetched when it is first needed, and again when it is old or has been refused.
+/// A cached value that is fetched on first use, and again when it has expired or the server has refused it.
 ///
 /// Callers that need it at the same time share one fetch.
+#[doc(alias = "TokenCache")]
 pub struct Renewable<T>(Mutex<Option<(T, Instant)>>);
 
 impl<T: Clone + PartialEq> Renewable<T> {
-    /// Returns the value, unless it is the `refused` one. Otherwise `fetch` gives a new one, and how long to keep it.
+    /// Returns the cached value, unless it has expired or equals `refused`.
+    ///
+    /// Otherwise it awaits `fetch`, which gives a new value and how long to keep it.
     pub async fn get<E>(
         &self,
         refused: Option<&T>,
         fetch: impl Future<Output = Result<(T, Duration), E>>,
     ) -> Result<T, E> {
-        let mut kept = self.0.lock().await;
-        if let Some((value, until)) = &*kept
-            && Instant::now() < *until
+        let mut cached = self.0.lock().await;
+        if let Some((value, expires_at)) = &*cached
+            && Instant::now() < *expires_at
             && refused != Some(value)
         {
             return Ok(value.clone());
         }
-        let (value, life) = fetch.await?;
-        *kept = Instant::now().checked_add(life).map(|until| (value.clone(), until));
+        let (value, lifetime) = fetch.await?;
+        *cached =
+            Instant::now().checked_add(lifetime).map(|expires_at| (value.clone(), expires_at));
         Ok(value)
     }
 }
@@ -43,14 +47,13 @@ mod tests {
     async fn it_is_fetched_again_only_when_old_or_refused() {
         let token = Renewable::default();
         let get = async |refused: Option<u8>, next| {
-            token
-                .get(refused.as_ref(), async { Ok::<_, ()>((next, Duration::from_secs(60))) })
-                .await
+            let fetch = async { Ok::<_, ()>((next, Duration::from_secs(60))) };
+            token.get(refused.as_ref(), fetch).await
         };
-        assert_eq!(
-            [get(None, 1).await, get(None, 2).await, get(Some(1), 3).await, get(Some(1), 4).await],
-            [1, 1, 3, 3].map(Ok)
-        );
+        assert_eq!(get(None, 1).await, Ok(1));
+        assert_eq!(get(None, 2).await, Ok(1));
+        assert_eq!(get(Some(1), 3).await, Ok(3));
+        assert_eq!(get(Some(1), 4).await, Ok(3));
         tokio::time::advance(Duration::from_secs(60)).await;
         assert_eq!(get(None, 5).await, Ok(5));
     }

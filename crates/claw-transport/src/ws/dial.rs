@@ -1,4 +1,5 @@
-//! Opening the connection under a WebSocket: directly, through a `CONNECT` tunnel or through SOCKS, and with TLS for `wss`.
+//! Opens the connection that carries a WebSocket: directly, through a `CONNECT` tunnel or through SOCKS. For `wss` it
+//! adds TLS.
 
 use hyper::Uri;
 use hyper_rustls::HttpsConnector;
@@ -32,7 +33,7 @@ pub(super) async fn dial(
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    // This lets the connector share the time among the addresses of a host.
+    // With a timeout, the connector divides the time among the addresses of a host.
     tcp.set_connect_timeout(Some(http.connect_timeout()));
 
     let Some(proxy) = proxy else { return open(http, tcp, target).await };
@@ -56,7 +57,8 @@ pub(super) async fn dial(
     }
 }
 
-/// Even `ws` needs a tunnel, since a proxy that is handed the request itself drops its `Upgrade` header.
+/// Wraps `connector` in a `CONNECT` tunnel. Even `ws` needs one, because a proxy that forwards the request itself drops
+/// its `Upgrade` header.
 fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
     let tunnel = Tunnel::new(proxy.uri().clone(), connector);
     match proxy.basic_auth() {
@@ -65,6 +67,7 @@ fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
     }
 }
 
+/// Connects to `target` with `connector`, and adds TLS if its scheme is `https`.
 async fn open<C>(http: &Http, connector: C, target: Uri) -> Result<Box<dyn Io>, BoxError>
 where
     C: Service<Uri, Error: Into<BoxError>, Future: Send + 'static>,

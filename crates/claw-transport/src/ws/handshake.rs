@@ -1,4 +1,4 @@
-//! Who may connect to a listener.
+//! The server's side of the handshake, in which a [`Gate`] decides who may connect.
 
 use std::borrow::Cow;
 
@@ -13,25 +13,27 @@ use tokio_tungstenite::tungstenite::{
 
 use super::{Socket, SocketOptions};
 
-const NOT_WEBSOCKET: &[u8] =
+const UPGRADE_REQUIRED: &[u8] =
     b"HTTP/1.1 426 Upgrade Required\r\nUpgrade: websocket\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
 
-/// Decides on each handshake that a [`Listener`](super::Listener) gets.
+/// Accepts or refuses each handshake that a [`Listener`](super::Listener) receives.
+#[doc(alias = "HandshakeHandler")]
 pub trait Gate: Send + Sync + 'static {
-    /// Lets the caller in, or says why not. It must not block.
+    /// Accepts the connection, or says why it is refused. It must not block.
     fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal>;
 }
 
 /// A request to open a WebSocket. It may hold secrets, so it has no `Debug`.
 pub struct Handshake<'a>(&'a Request);
 
-/// A [`Gate`]'s yes.
+/// A [`Gate`]'s decision to accept a connection. It sets the socket's limits and says who receives the socket.
+#[doc(alias = "Accept")]
 pub struct Admission {
     options: SocketOptions,
     deliver: Box<dyn FnOnce(Socket) + Send>,
 }
 
-/// A [`Gate`]'s no.
+/// A decision to refuse a connection or a webhook request, with an HTTP status and a reason.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Refusal {
     pub(crate) status: u16,
@@ -57,62 +59,66 @@ impl Handshake<'_> {
 }
 
 impl Admission {
-    /// Hands the socket to `deliver` once the handshake is done.
+    /// Accepts the connection. Once the handshake is done, `deliver` is called with the socket.
     pub fn new(options: SocketOptions, deliver: impl FnOnce(Socket) + Send + 'static) -> Self {
         Self { options, deliver: Box::new(deliver) }
     }
 }
 
 impl Refusal {
-    /// Answers with the HTTP `status`. The `reason` goes to the log, and not to the caller.
+    /// Refuses with the HTTP `status`. The `reason` is logged. A webhook's caller is also told it, but a WebSocket's is
+    /// not.
     pub fn new(status: u16, reason: impl Into<String>) -> Self {
         Self { status, reason: reason.into() }
     }
 }
 
-/// Compares tokens in a time that depends only on their lengths.
+/// Returns whether two tokens are equal. The time that it takes depends only on their lengths.
+#[doc(alias = "constant_time_eq")]
 pub fn same_token(offered: &str, expected: &str) -> bool {
     offered.as_bytes().ct_eq(expected.as_bytes()).into()
 }
 
-/// Answers the handshake on `stream`. A caller that goes away is no refusal.
+/// Answers the handshake on `stream`. A client that disconnects early does not count as refused.
 pub(super) async fn answer(mut stream: TcpStream, gate: &dyn Gate) -> Result<(), Refusal> {
     _ = stream.set_nodelay(true);
-    let mut verdict = None;
-    let ask = Ask { gate, verdict: &mut verdict };
-    // The stream is only lent, so that it can be wrapped with the limits that the gate chose. No byte is lost by
-    // that: a client that sends any before the answer is refused.
-    let unused = WebSocketConfig::default().read_buffer_size(0);
-    let outcome = tokio_tungstenite::accept_hdr_async_with_config(&mut stream, ask, Some(unused))
-        .await
-        .map(drop);
-    match (verdict, outcome) {
+    let mut decision = None;
+    let callback = GateCallback { gate, decision: &mut decision };
+    // The handshake only borrows the stream, so that the socket can be built afterwards with the limits that the gate
+    // chose. This loses no bytes, because a client that sends any before the response is refused.
+    let unbuffered = WebSocketConfig::default().read_buffer_size(0);
+    let outcome =
+        tokio_tungstenite::accept_hdr_async_with_config(&mut stream, callback, Some(unbuffered))
+            .await
+            .map(drop);
+    match (decision, outcome) {
         (Some(Ok(Admission { options, deliver })), Ok(())) => {
             deliver(Socket::new(stream, Role::Server, options).await);
             Ok(())
         }
         (Some(Err(refusal)), _) => Err(refusal),
-        (None, Err(error)) if !went_away(&error) => {
-            _ = stream.write_all(NOT_WEBSOCKET).await;
+        (None, Err(error)) if !is_disconnect(&error) => {
+            _ = stream.write_all(UPGRADE_REQUIRED).await;
             Err(Refusal::new(426, "the request is not a WebSocket handshake"))
         }
         _ => Ok(()),
     }
 }
 
-fn went_away(error: &Error) -> bool {
+fn is_disconnect(error: &Error) -> bool {
     use tokio_tungstenite::tungstenite::error::ProtocolError::HandshakeIncomplete;
     matches!(error, Error::Io(_) | Error::Protocol(HandshakeIncomplete))
 }
 
-struct Ask<'a> {
+/// Asks the gate during tungstenite's handshake, and keeps its decision for afterwards.
+struct GateCallback<'a> {
     gate: &'a dyn Gate,
-    verdict: &'a mut Option<Result<Admission, Refusal>>,
+    decision: &'a mut Option<Result<Admission, Refusal>>,
 }
 
-impl Callback for Ask<'_> {
+impl Callback for GateCallback<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-        let Err(refusal) = self.verdict.insert(self.gate.admit(&Handshake(request))) else {
+        let Err(refusal) = self.decision.insert(self.gate.admit(&Handshake(request))) else {
             return Ok(response);
         };
         let mut response = ErrorResponse::new(None);

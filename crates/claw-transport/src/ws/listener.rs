@@ -1,4 +1,4 @@
-//! A port that several users share.
+//! A listening port that several accounts can share.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -21,15 +21,16 @@ use crate::TransportError;
 
 /// How long a handshake may take, in either direction.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
-/// The most unfinished handshakes on one listener. One more ends the oldest, so idle callers lock nobody out.
+/// The most unfinished handshakes on one listener. One more ends the oldest, so that idle clients cannot lock others
+/// out.
 pub const MAX_HANDSHAKES: usize = 128;
 /// A refused client usually retries for ever, so the same refusal is logged only this often.
-const REPEAT_LOG: Duration = Duration::from_secs(60);
+const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The open listeners, by the address that each was asked for.
 pub struct Listeners<G>(Mutex<HashMap<SocketAddr, Weak<Listener<G>>>>);
 
-/// A port and its [`Gate`]. The port is free as soon as this is dropped; sockets that it gave out stay open.
+/// A listening port and its [`Gate`]. Dropping it frees the port at once, and leaves the accepted sockets open.
 pub struct Listener<G> {
     gate: Arc<G>,
     address: SocketAddr,
@@ -37,7 +38,8 @@ pub struct Listener<G> {
     task: OnceLock<AbortHandle>,
 }
 
-/// The accepting task shares the port but does not own it, since an aborted task lets go only some time later.
+/// The listening socket, which [`Listener`] takes out and closes when it is dropped. If the accept task owned the
+/// socket, the port would stay bound for a while after that task was aborted.
 struct Port(Mutex<Option<TcpListener>>);
 
 impl<G: Default> Listeners<G> {
@@ -66,14 +68,16 @@ impl<G> Default for Listeners<G> {
 }
 
 impl<G: Gate> Listener<G> {
-    /// Starts answering handshakes, unless it already has.
+    /// Starts answering handshakes. It does nothing if the listener is already serving.
     pub fn serve(&self) {
         self.serve_with(|gate, stream| async move { handshake::answer(stream, &*gate).await });
     }
 }
 
 impl<G> Listener<G> {
-    /// Takes the port. Callers wait in the system's backlog until [`Self::serve`]. It must be called inside a runtime.
+    /// Binds `address`. It must be called inside a runtime.
+    ///
+    /// Clients wait in the system's backlog until [`Self::serve`] is called.
     pub fn bind(address: SocketAddr, gate: G) -> Result<Self, TransportError> {
         let bind = || {
             let port = std::net::TcpListener::bind(address)?;
@@ -87,6 +91,7 @@ impl<G> Listener<G> {
         Ok(Self { gate: Arc::new(gate), address, port, task: OnceLock::new() })
     }
 
+    /// Starts the accept task, which calls `answer` for each connection. Only the first call has an effect.
     pub(crate) fn serve_with<F>(&self, answer: fn(Arc<G>, TcpStream) -> F)
     where
         G: Send + Sync + 'static,
@@ -95,7 +100,7 @@ impl<G> Listener<G> {
         self.task.get_or_init(|| {
             let gate = self.gate.clone();
             let answer = move |stream| answer(gate.clone(), stream);
-            tokio::spawn(accept(self.port.clone(), answer)).abort_handle()
+            tokio::spawn(accept_loop(self.port.clone(), answer)).abort_handle()
         });
     }
 
@@ -104,7 +109,7 @@ impl<G> Listener<G> {
         &self.gate
     }
 
-    /// Returns the bound address, which tells the port if 0 was asked for.
+    /// Returns the bound address. If port 0 was asked for, this has the port that the system chose.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -121,18 +126,22 @@ impl<G> Drop for Listener<G> {
 
 impl Port {
     async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        poll_fn(|cx| lock(&self.0).as_ref().map_or(Poll::Pending, |port| port.poll_accept(cx)))
-            .await
+        poll_fn(|cx| match &*lock(&self.0) {
+            Some(listener) => listener.poll_accept(cx),
+            None => Poll::Pending,
+        })
+        .await
     }
 }
 
-async fn accept<F>(port: Arc<Port>, answer: impl Fn(TcpStream) -> F)
+/// Accepts connections for ever, answers each in a task of its own, and logs the refusals.
+async fn accept_loop<F>(port: Arc<Port>, answer: impl Fn(TcpStream) -> F)
 where
     F: Future<Output = Result<(), Refusal>> + Send + 'static,
 {
     let mut handshakes = JoinSet::new();
     let mut unfinished = VecDeque::<AbortHandle>::new();
-    let mut logged: Option<(Refusal, Instant)> = None;
+    let mut last_logged: Option<(Refusal, Instant)> = None;
     loop {
         tokio::select! {
             accepted = port.accept() => match accepted {
@@ -153,11 +162,13 @@ where
                 }
             },
             Some(done) = handshakes.join_next() => {
-                if let Ok((peer, Ok(Err(refusal)))) = done
-                    && logged.as_ref().is_none_or(|(last, at)| *last != refusal || at.elapsed() >= REPEAT_LOG)
-                {
+                let Ok((peer, Ok(Err(refusal)))) = done else { continue };
+                let is_repeat = last_logged.as_ref().is_some_and(|(last, at)| {
+                    *last == refusal && at.elapsed() < REFUSAL_LOG_INTERVAL
+                });
+                if !is_repeat {
                     tracing::warn!(%peer, status = refusal.status, "refused a connection: {}", refusal.reason);
-                    logged = Some((refusal, Instant::now()));
+                    last_logged = Some((refusal, Instant::now()));
                 }
             }
         }

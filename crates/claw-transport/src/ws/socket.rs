@@ -1,4 +1,4 @@
-//! An open WebSocket, whoever dialled.
+//! An open WebSocket. Clients and servers use the same type.
 
 use std::{
     fmt,
@@ -29,19 +29,21 @@ use tokio_tungstenite::{
     },
 };
 
-/// tungstenite zeroes its whole read buffer before each read, and its default is 128 KiB.
-const BUFFER: usize = 4 << 10;
-/// Longer messages go out in pieces, since the write buffer never shrinks from the longest frame that it has held.
-const FRAGMENT: usize = 256 << 10;
+/// The size of the read and write buffers. It is small because tungstenite zeroes its whole read buffer before each
+/// read. Its default is 128 KiB.
+const BUFFER_BYTES: usize = 4 << 10;
+/// Longer messages are sent as several frames, because the write buffer grows to fit the longest frame and never
+/// shrinks.
+const FRAGMENT_BYTES: usize = 256 << 10;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A socket's limits.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct SocketOptions {
-    /// A message of more bytes is dropped, and the socket stays open. The default is 16 MiB.
+    /// A message larger than this many bytes is dropped, and the socket stays open. The default is 16 MiB.
     pub drop_over: usize,
-    /// A message of more bytes is not even read, and closes the socket. The default is 64 MiB.
+    /// A message larger than this many bytes is not read at all, and closes the socket. The default is 64 MiB.
     pub close_over: usize,
     /// How often to ping, and to check for silence. The default is 20 s.
     pub ping_every: Duration,
@@ -69,9 +71,12 @@ pub struct Socket {
     unflushed: bool,
     ticks: Interval,
     ping_due: bool,
-    last_frame: Instant,
-    last_message: Instant,
-    messages_within: Option<Duration>,
+    /// When the peer last sent any frame, including a ping or a pong.
+    last_frame_at: Instant,
+    /// When the peer last sent a text or a binary message.
+    last_message_at: Instant,
+    /// The limit that [`Self::expect_messages_within`] set.
+    message_timeout: Option<Duration>,
     close_code: Option<u16>,
 }
 
@@ -92,10 +97,10 @@ pub enum Incoming {
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Closed {
-    /// The peer hung up.
+    /// The peer closed the connection.
     #[error("the other side closed the connection")]
     ByPeer,
-    /// The peer went silent.
+    /// The peer sent nothing for this long.
     #[error("nothing was heard for {} s", .0.as_secs())]
     Silent(Duration),
     /// The peer began a message that is over [`SocketOptions::close_over`].
@@ -136,14 +141,14 @@ impl Socket {
         self.sender.clone()
     }
 
-    /// Also counts the peer as dead if it answers pings but sends no message for `limit`.
+    /// Treats the peer as dead if it sends no message for `limit`, even if it still answers pings.
     ///
     /// This is for protocols whose peer promises heartbeats.
     pub fn expect_messages_within(&mut self, limit: Duration) {
-        self.messages_within = Some(limit);
+        self.message_timeout = Some(limit);
     }
 
-    /// Returns the code that the peer gave, once the socket is [`Closed::ByPeer`].
+    /// Returns the code in the peer's close frame, after the socket has ended with [`Closed::ByPeer`].
     pub fn close_code(&self) -> Option<u16> {
         self.close_code
     }
@@ -153,17 +158,18 @@ impl Socket {
         poll_fn(|cx| self.poll_recv(cx)).await
     }
 
-    /// [`Self::recv`], for an owner of several sockets.
+    /// The polling form of [`Self::recv`], for a task that owns several sockets.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<Incoming, Closed>> {
         loop {
             // A blocked write must not stop the reading, or two busy peers would wait for each other.
             let written = self.poll_write(cx);
-            // What has arrived is handed over first: it may say why the write failed, and it disproves silence.
+            // Incoming messages come before a write error or the liveness check. They may explain why the write failed,
+            // and they show that the peer is alive.
             if let Poll::Ready(incoming) = self.poll_read(cx) {
                 return Poll::Ready(incoming);
             }
             if let Poll::Ready(Err(error)) = written {
-                return Poll::Ready(Err(self.explain(error)));
+                return Poll::Ready(Err(self.close_reason(error)));
             }
             ready!(self.ticks.poll_tick(cx));
             self.check_liveness()?;
@@ -171,19 +177,19 @@ impl Socket {
         }
     }
 
-    /// Writes what is queued and says goodbye, but waits no more than a second.
+    /// Writes the queued messages and a close frame. It gives up after a second.
     pub async fn close(mut self) {
-        let goodbye = async {
+        let closing = async {
             poll_fn(|cx| self.poll_write(cx)).await?;
             self.stream.close(None).await
         };
-        _ = tokio::time::timeout(CLOSE_TIMEOUT, goodbye).await;
+        _ = tokio::time::timeout(CLOSE_TIMEOUT, closing).await;
     }
 
     pub(super) async fn new(io: impl Io + 'static, role: Role, options: SocketOptions) -> Self {
         let config = WebSocketConfig::default()
-            .read_buffer_size(BUFFER)
-            .write_buffer_size(BUFFER)
+            .read_buffer_size(BUFFER_BYTES)
+            .write_buffer_size(BUFFER_BYTES)
             .max_frame_size(Some(options.close_over))
             .max_message_size(Some(options.close_over));
         let (sender, queue) = mpsc::channel(options.queue.max(1));
@@ -200,9 +206,9 @@ impl Socket {
             unflushed: false,
             ticks,
             ping_due: false,
-            last_frame: now,
-            last_message: now,
-            messages_within: None,
+            last_frame_at: now,
+            last_message_at: now,
+            message_timeout: None,
             close_code: None,
         }
     }
@@ -213,16 +219,16 @@ impl Socket {
                 None => return Poll::Ready(Err(Closed::ByPeer)),
                 Some(Ok(Message::Close(frame))) => {
                     self.close_code = frame.map(|frame| frame.code.into());
-                    // This writes the answer to the goodbye, if the peer still takes it.
+                    // This sends the reply to the close frame, if the peer is still listening.
                     _ = self.stream.poll_flush_unpin(cx);
                     return Poll::Ready(Err(Closed::ByPeer));
                 }
                 Some(Ok(message)) => message,
-                Some(Err(error)) => return Poll::Ready(Err(self.explain(error))),
+                Some(Err(error)) => return Poll::Ready(Err(self.close_reason(error))),
             };
-            self.last_frame = Instant::now();
+            self.last_frame_at = Instant::now();
             if message.is_text() || message.is_binary() {
-                self.last_message = self.last_frame;
+                self.last_message_at = self.last_frame_at;
                 return Poll::Ready(Ok(match message.len() {
                     size if size > self.options.drop_over => Incoming::Oversized(size),
                     _ => Incoming::Message(message.into_data()),
@@ -231,7 +237,8 @@ impl Socket {
         }
     }
 
-    /// Is ready when all that was queued is written. Messages that were queued together share a system call.
+    /// Writes the queued messages, and is ready when none is left. Messages that were queued together share a system
+    /// call.
     fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         loop {
             if self.writing.is_none()
@@ -253,29 +260,33 @@ impl Socket {
         Poll::Ready(Ok(()))
     }
 
+    /// Returns the next frame to write: a ping if one is due, or else the next part of the current message.
     fn next_frame(&mut self) -> Option<Message> {
         if std::mem::take(&mut self.ping_due) {
             return Some(Message::Ping(Bytes::new()));
         }
         let Outgoing { kind, mut bytes } = self.writing.take()?;
-        if self.options.fragments && bytes.len() > FRAGMENT {
+        if self.options.fragments && bytes.len() > FRAGMENT_BYTES {
             self.writing =
-                Some(Outgoing { kind: Data::Continue, bytes: bytes.split_off(FRAGMENT) });
+                Some(Outgoing { kind: Data::Continue, bytes: bytes.split_off(FRAGMENT_BYTES) });
         }
-        Some(Message::Frame(Frame::message(bytes, OpCode::Data(kind), self.writing.is_none())))
+        let is_final = self.writing.is_none();
+        Some(Message::Frame(Frame::message(bytes, OpCode::Data(kind), is_final)))
     }
 
     fn check_liveness(&self) -> Result<(), Closed> {
-        match self.messages_within {
-            _ if self.last_frame.elapsed() >= self.options.dead_after => {
-                Err(Closed::Silent(self.options.dead_after))
-            }
-            Some(limit) if self.last_message.elapsed() >= limit => Err(Closed::Silent(limit)),
-            _ => Ok(()),
+        if self.last_frame_at.elapsed() >= self.options.dead_after {
+            return Err(Closed::Silent(self.options.dead_after));
         }
+        if let Some(limit) = self.message_timeout
+            && self.last_message_at.elapsed() >= limit
+        {
+            return Err(Closed::Silent(limit));
+        }
+        Ok(())
     }
 
-    fn explain(&self, error: Error) -> Closed {
+    fn close_reason(&self, error: Error) -> Closed {
         match error {
             Error::ConnectionClosed
             | Error::AlreadyClosed
@@ -308,7 +319,8 @@ impl Sender {
 }
 
 impl SocketOptions {
-    /// The defaults, with these sizes for [`drop_over`](Self::drop_over) and [`close_over`](Self::close_over).
+    /// Returns the default options, with these sizes for [`drop_over`](Self::drop_over) and
+    /// [`close_over`](Self::close_over).
     pub fn with_sizes(drop_over: usize, close_over: usize) -> Self {
         Self { drop_over, close_over, ..Self::default() }
     }

@@ -1,3 +1,5 @@
+//! Requests and downloads: size limits, redirects and errors.
+
 use std::time::Duration;
 
 use claw_transport::{
@@ -26,11 +28,12 @@ pub(crate) async fn serve_once(response: String) -> (String, JoinHandle<String>)
     (url, task)
 }
 
+/// Returns a 200 response with `headers` and a body of five bytes.
 pub(crate) fn ok(headers: &str) -> String {
     format!("HTTP/1.1 200 OK\r\nConnection: close\r\n{headers}\r\n12345")
 }
 
-fn moved(to: &str) -> String {
+fn redirect_to(to: &str) -> String {
     format!("HTTP/1.1 302 Found\r\nLocation: {to}\r\nContent-Length: 0\r\n\r\n")
 }
 
@@ -41,9 +44,8 @@ fn http(proxy: Option<&str>) -> Result<Http, TransportError> {
 #[tokio::test]
 async fn a_download_is_bounded_whether_or_not_its_length_is_announced() {
     for headers in ["", "Content-Length: 5\r\n"] {
-        for (limit, expected) in
-            [(5, Ok(b"12345".to_vec())), (4, Err(TransportError::TooLarge { limit: 4 }))]
-        {
+        let cases = [(5, Ok(b"12345".to_vec())), (4, Err(TransportError::TooLarge { limit: 4 }))];
+        for (limit, expected) in cases {
             let (url, _) = serve_once(ok(headers)).await;
             assert_eq!(http(None).unwrap().download(&url, limit, TIMEOUT).await, expected);
         }
@@ -54,9 +56,9 @@ async fn a_download_is_bounded_whether_or_not_its_length_is_announced() {
 async fn only_a_download_follows_a_redirect_to_another_origin() {
     let http = http(None).unwrap();
     let (target, _) = serve_once(ok("")).await;
-    let (url, _) = serve_once(moved(&target)).await;
+    let (url, _) = serve_once(redirect_to(&target)).await;
     assert_eq!(http.request(Method::GET, &url).unwrap().send().await.unwrap().status(), 302);
-    let (url, _) = serve_once(moved(&target)).await;
+    let (url, _) = serve_once(redirect_to(&target)).await;
     assert_eq!(http.download(&url, 5, TIMEOUT).await.unwrap(), b"12345");
 }
 
@@ -90,7 +92,7 @@ async fn a_download_follows_only_so_many_redirects() {
     for (redirects, arrives) in [(MAX_REDIRECTS, true), (MAX_REDIRECTS + 1, false)] {
         let mut url = serve_once(ok("")).await.0;
         for _ in 0..redirects {
-            url = serve_once(moved(&url)).await.0;
+            url = serve_once(redirect_to(&url)).await.0;
         }
         assert_eq!(http(None).unwrap().download(&url, 5, TIMEOUT).await.is_ok(), arrives);
     }

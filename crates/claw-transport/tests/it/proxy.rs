@@ -24,7 +24,7 @@ async fn proxied(scheme: &str) -> (TcpListener, Http) {
     (listener, Http::with_proxy(Some(&proxy)).unwrap())
 }
 
-async fn next_caller(listener: &TcpListener) -> BufReader<TcpStream> {
+async fn accept_client(listener: &TcpListener) -> BufReader<TcpStream> {
     BufReader::new(listener.accept().await.unwrap().0)
 }
 
@@ -36,7 +36,7 @@ async fn first_message(http: &Http) -> Result<Incoming, TransportError> {
 async fn a_socket_without_tls_goes_through_a_tunnel() {
     let (listener, http) = proxied("http").await;
     let proxy = async {
-        let mut stream = next_caller(&listener).await;
+        let mut stream = accept_client(&listener).await;
         let connect = read_head(&mut stream).await;
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
         (connect, accept(&mut stream).await)
@@ -53,7 +53,7 @@ async fn a_socket_without_tls_goes_through_a_tunnel() {
 async fn a_socket_goes_through_socks() {
     let (listener, http) = proxied("socks5h").await;
     let proxy = async {
-        let mut stream = next_caller(&listener).await;
+        let mut stream = accept_client(&listener).await;
         let steps: [(&[u8], &[u8]); 3] = [
             (b"\x05\x01\x02", b"\x05\x02"),
             (b"\x01\x04user\x08test-key", b"\x01\x00"),
@@ -76,7 +76,7 @@ async fn a_failure_names_the_proxy_but_not_its_password() {
     let (listener, http) = proxied("http").await;
     let route = format!("through the proxy {}", listener.local_addr().unwrap());
     let refuse = async |answer: &str| {
-        let mut stream = next_caller(&listener).await;
+        let mut stream = accept_client(&listener).await;
         read_head(&mut stream).await;
         stream.write_all(answer.as_bytes()).await.unwrap();
     };
@@ -106,7 +106,7 @@ async fn loopback_is_reached_without_the_proxy() {
 
     let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("ws://localhost:{}", server.local_addr().unwrap().port());
-    let serve = async { accept(&mut next_caller(&server).await).await };
+    let serve = async { accept(&mut accept_client(&server).await).await };
     let (_, socket) = tokio::join!(serve, ws::connect(&http, &url, &[], SocketOptions::default()));
     socket.unwrap();
 }

@@ -1,4 +1,5 @@
-//! `PublicHttp` against loopback servers. 127.0.0.2 is trusted and so plays the internet, while `::1` stays private.
+//! `PublicHttp` against loopback servers. 127.0.0.2 is trusted, so it stands in for a public address. `::1` stays
+//! private.
 
 use std::{
     io,
@@ -17,21 +18,25 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-const OUTER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
-const INNER: IpAddr = IpAddr::V6(Ipv6Addr::LOCALHOST);
+const TRUSTED: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
+const PRIVATE: IpAddr = IpAddr::V6(Ipv6Addr::LOCALHOST);
 
-/// Gives the outer address so many times, and the inner one after that.
-struct Rebinding(usize, AtomicUsize);
+/// A resolver that changes its answer, as in DNS rebinding. It gives the trusted address at first, and then the
+/// private one.
+struct RebindingResolver {
+    trusted_lookups: usize,
+    lookups: AtomicUsize,
+}
 
-impl Resolve for Rebinding {
+impl Resolve for RebindingResolver {
     fn resolve<'a>(&'a self, _: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
-        let honest = self.1.fetch_add(1, Ordering::Relaxed) < self.0;
-        Box::pin(async move { Ok(vec![if honest { OUTER } else { INNER }]) })
+        let is_trusted = self.lookups.fetch_add(1, Ordering::Relaxed) < self.trusted_lookups;
+        Box::pin(async move { Ok(vec![if is_trusted { TRUSTED } else { PRIVATE }]) })
     }
 }
 
 async fn listen() -> (TcpListener, u16) {
-    let listener = TcpListener::bind((OUTER, 0)).await.unwrap();
+    let listener = TcpListener::bind((TRUSTED, 0)).await.unwrap();
     let port = listener.local_addr().unwrap().port();
     (listener, port)
 }
@@ -58,11 +63,12 @@ async fn serve(head: &str) -> u16 {
 
 async fn get(
     port: u16,
-    honest_lookups: usize,
+    trusted_lookups: usize,
     proxy: Option<String>,
 ) -> Result<String, TransportError> {
     let http = PublicHttp::new(HttpOptions::with_proxy(proxy.as_deref()))?;
-    let http = http.with_resolver(Rebinding(honest_lookups, 0.into())).trusting(OUTER);
+    let resolver = RebindingResolver { trusted_lookups, lookups: AtomicUsize::new(0) };
+    let http = http.with_resolver(resolver).trusting(TRUSTED);
     // The system has another address for this name, so an answer shows that the checked address was used.
     let url = format!("http://localhost:{port}/").parse().unwrap();
     Ok(http.get(url, "*/*").await?.text().await?)
@@ -77,8 +83,9 @@ async fn the_connection_goes_to_the_address_that_was_checked() {
 
 #[tokio::test]
 async fn every_redirect_is_checked() {
-    let follow = async |to, honest| {
-        get(serve(&format!("302 Found\r\nlocation: {to}")).await, honest, None).await
+    let follow = async |location, trusted_lookups| {
+        let port = serve(&format!("302 Found\r\nlocation: {location}")).await;
+        get(port, trusted_lookups, None).await
     };
     assert_eq!(follow("/again", 1).await, Err(TransportError::NotPublic));
     assert_eq!(follow("http://[::1]:PORT/", 9).await, Err(TransportError::NotPublic));
@@ -101,7 +108,8 @@ async fn an_http_proxy_gets_a_name_only_after_the_check() {
 async fn a_socks5_proxy_gets_the_checked_address() {
     let (listener, port) = listen().await;
     let proxy = async {
-        let (mut stream, mut request) = (listener.accept().await.unwrap().0, [0; 10]);
+        let mut stream = listener.accept().await.unwrap().0;
+        let mut request = [0; 10];
         stream.read_exact(&mut [0; 3]).await.unwrap();
         stream.write_all(&[5, 0]).await.unwrap();
         stream.read_exact(&mut request).await.unwrap();

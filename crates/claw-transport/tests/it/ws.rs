@@ -1,3 +1,5 @@
+//! WebSocket handshakes, from the client's side and from the listener's.
+
 use claw_transport::{
     TransportError,
     http::{Http, HttpOptions, Method},
@@ -36,7 +38,7 @@ fn http() -> Http {
     Http::new(HttpOptions::default()).unwrap()
 }
 
-fn serving() -> Listener<Echo> {
+fn echo_server() -> Listener<Echo> {
     let listener = Listener::bind(([127, 0, 0, 1], 0).into(), Echo).unwrap();
     listener.serve();
     listener
@@ -54,7 +56,7 @@ async fn dial(
 
 #[tokio::test]
 async fn the_gate_decides_and_sockets_outlive_the_listener() {
-    let listener = serving();
+    let listener = echo_server();
     assert_eq!(
         dial(&listener, "", Some("test-ke")).await.unwrap_err(),
         TransportError::Status(401)
@@ -68,7 +70,7 @@ async fn the_gate_decides_and_sockets_outlive_the_listener() {
 
 #[tokio::test]
 async fn a_plain_request_is_told_to_upgrade() {
-    let listener = serving();
+    let listener = echo_server();
     let request = http().request(Method::GET, &format!("http://{}", listener.address())).unwrap();
     assert_eq!(request.send().await.unwrap().status(), 426);
 }
@@ -76,8 +78,9 @@ async fn a_plain_request_is_told_to_upgrade() {
 #[tokio::test]
 async fn a_port_is_shared_and_is_free_as_soon_as_its_last_user_goes() {
     let listeners = Listeners::<Echo>::default();
-    let any = ([127, 0, 0, 1], 0).into();
-    let (first, second) = (listeners.bind(any).unwrap(), listeners.bind(any).unwrap());
+    let any_port = ([127, 0, 0, 1], 0).into();
+    let first = listeners.bind(any_port).unwrap();
+    let second = listeners.bind(any_port).unwrap();
     let address = first.address();
     first.serve();
     drop(first);
@@ -89,7 +92,7 @@ async fn a_port_is_shared_and_is_free_as_soon_as_its_last_user_goes() {
 
 #[tokio::test]
 async fn idle_callers_lock_nobody_out() {
-    let listener = serving();
+    let listener = echo_server();
     let mut idle = Vec::new();
     for _ in 0..ws::MAX_HANDSHAKES {
         idle.push(TcpStream::connect(listener.address()).await.unwrap());
@@ -108,9 +111,10 @@ async fn a_server_that_does_not_prove_the_handshake_is_refused() {
 
 #[tokio::test]
 async fn a_caller_that_says_nothing_is_closed_in_time() {
-    let (listener, began) = (serving(), tokio::time::Instant::now());
+    let listener = echo_server();
+    let began = tokio::time::Instant::now();
     let mut idle = TcpStream::connect(listener.address()).await.unwrap();
-    // Callers are accepted in order, so the idle one has been by the end of this.
+    // Clients are accepted in order, so once this handshake is done the idle client has been accepted too.
     dial(&listener, "", Some("test-key")).await.unwrap();
     tokio::time::pause();
     assert_eq!(idle.read(&mut [0]).await.unwrap(), 0);
@@ -127,8 +131,8 @@ pub(crate) async fn read_head(stream: &mut BufReader<TcpStream>) -> String {
 pub(crate) async fn accept(stream: &mut BufReader<TcpStream>) -> String {
     let head = read_head(stream).await;
     let key = head.lines().find_map(|line| line.strip_prefix("Sec-WebSocket-Key: ")).unwrap();
-    let proof = derive_accept_key(key.as_bytes());
-    let answer = format!("HTTP/1.1 101 OK\r\nSec-WebSocket-Accept: {proof}\r\n\r\n");
+    let accept_key = derive_accept_key(key.as_bytes());
+    let answer = format!("HTTP/1.1 101 OK\r\nSec-WebSocket-Accept: {accept_key}\r\n\r\n");
     stream.write_all(&[answer.as_bytes(), b"\x81\x02hi"].concat()).await.unwrap();
     head
 }
@@ -159,7 +163,7 @@ async fn header_names_have_their_conventional_case_also_after_a_redirect() {
 
 #[tokio::test]
 async fn a_header_cannot_start_another_and_an_endless_answer_is_refused() {
-    let error = dial(&serving(), "", Some("test-key\r\nA: b")).await.unwrap_err();
+    let error = dial(&echo_server(), "", Some("test-key\r\nA: b")).await.unwrap_err();
     assert!(matches!(&error, TransportError::Invalid(why) if !why.contains("test-key")), "{error}");
 
     let answer = format!("HTTP/1.1 101 OK\r\nA: {}", "a".repeat(64 << 10));
