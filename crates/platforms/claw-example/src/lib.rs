@@ -11,7 +11,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const ANSWER_BYTES: u64 = 1 << 20;
+/// The most bytes that are read from a response of the API.
+const MAX_RESPONSE_BYTES: u64 = 1 << 20;
 
 /// The `example` channel.
 pub struct Example;
@@ -25,6 +26,7 @@ struct Settings {
     token: Secret,
 }
 
+/// One bot on the platform.
 struct Account {
     id: AccountId,
     http: Http,
@@ -32,6 +34,7 @@ struct Account {
     token: Secret,
 }
 
+/// A message as the platform delivers it.
 #[derive(Deserialize)]
 struct Incoming {
     id: MessageId,
@@ -71,6 +74,7 @@ impl Account {
         Ok(Self { id: account.id().clone(), http, base, token })
     }
 
+    /// Posts `body` to `path`, and reads at most `limit` bytes of the response.
     async fn call(
         &self,
         path: [&str; 2],
@@ -79,21 +83,27 @@ impl Account {
     ) -> Result<Vec<u8>, TransportError> {
         let request = self.http.request(Method::POST, &under(&self.base, "{}/{}", &path))?;
         let request = request.bearer_auth(self.token.expose()).timeout(Duration::from_secs(60));
-        read_body(request.body(body.to_string()).send().await?.error_for_status()?, limit).await
+        let response = request.body(body.to_string()).send().await?;
+        read_body(response.error_for_status()?, limit).await
     }
 
-    /// Receives until something fails. `confirmed` moves only past events that the journal has.
+    /// Receives events until something fails.
+    ///
+    /// `confirmed` counts the stored events. The platform forgets them at the next poll, so it grows only after the
+    /// inbox has acknowledged them.
     async fn poll(
         &self,
         inbox: &dyn Inbox,
         confirmed: &mut usize,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        inbox.identify(serde_json::from_slice(&self.call(["me", "id"], json!({}), 100).await?)?);
+        let bot_id = self.call(["me", "id"], json!({}), 100).await?;
+        inbox.identify(serde_json::from_slice(&bot_id)?);
         inbox.link(Link::Up);
         loop {
-            let page =
-                self.call(["events", &confirmed.to_string()], json!({}), ANSWER_BYTES).await?;
-            let (page, mut acks) = (serde_json::from_slice::<Vec<Value>>(&page)?, Vec::new());
+            let offset = confirmed.to_string();
+            let body = self.call(["events", &offset], json!({}), MAX_RESPONSE_BYTES).await?;
+            let page: Vec<Value> = serde_json::from_slice(&body)?;
+            let mut acks = Vec::new();
             for item in &page {
                 match Incoming::deserialize(item) {
                     Ok(incoming) => acks.push(inbox.submit(self.event(incoming))?),
@@ -105,15 +115,18 @@ impl Account {
         }
     }
 
-    fn event(&self, it: Incoming) -> Event {
-        let file = it.file.map(|(kind, id)| Media::new(kind, "", MediaSource::Handle(id)));
-        let words = it.mentions.into_iter().map(Segment::mention).chain([Segment::Text(it.text)]);
-        let mut message = Message::new(it.id, words.chain(file.map(Segment::Media)).collect());
-        if let Some((id, text)) = it.quote {
+    fn event(&self, incoming: Incoming) -> Event {
+        let mut segments: Vec<_> = incoming.mentions.into_iter().map(Segment::mention).collect();
+        segments.push(Segment::Text(incoming.text));
+        if let Some((kind, id)) = incoming.file {
+            segments.push(Segment::Media(Media::new(kind, "", MediaSource::Handle(id))));
+        }
+        let mut message = Message::new(incoming.id, segments);
+        if let Some((id, text)) = incoming.quote {
             message.quote.insert(Quote::new(id)).segments.push(Segment::Text(text));
         }
-        let address = Address { account: self.id.clone(), chat: it.chat };
-        Event::new(address, Sender::new(it.from, ""), it.at, message)
+        let address = Address { account: self.id.clone(), chat: incoming.chat };
+        Event::new(address, Sender::new(incoming.from, ""), incoming.at, message)
     }
 }
 
@@ -121,7 +134,8 @@ impl Account {
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        (capabilities.max_chars, capabilities.idempotent_sends) = (Some(4000), true);
+        capabilities.max_chars = Some(4000);
+        capabilities.idempotent_sends = true;
         capabilities
     }
 
@@ -130,12 +144,13 @@ impl Adapter for Account {
         let mut confirmed = 0;
         let receive = async {
             while let Err(error) = self.poll(&*inbox, &mut confirmed).await {
-                inbox.link(Link::Down(match error.downcast_ref() {
+                let reason = match error.downcast_ref() {
                     Some(TransportError::Status(401)) => {
                         "the token is refused; make a new one".into()
                     }
                     _ => format!("cannot receive: {error}"),
-                }));
+                };
+                inbox.link(Link::Down(reason));
                 tokio::time::sleep(backoff.next_wait()).await;
             }
         };
@@ -156,7 +171,7 @@ impl Adapter for Account {
         });
         let body =
             json!({ "chat": chat.id, "text": draft.text(), "quote": draft.quote, "file": file });
-        match self.call(["send", key], body, ANSWER_BYTES).await {
+        match self.call(["send", key], body, MAX_RESPONSE_BYTES).await {
             Ok(id) => Ok(serde_json::from_slice(&id).ok()),
             Err(TransportError::Connect(_)) => Err(SendError::NotConnected),
             Err(TransportError::Status(429)) => {

@@ -17,11 +17,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .spawn()?;
     let exchange = async {
         tenant.connected("lead").await;
-        // It is long enough to be cut into parts inside a character.
-        let words = "你好".repeat(200);
-        let id = tenant.say(Say::new("user", StandIn::GROUP, &words));
+        // The text is long enough that the event is split into parts in the middle of a character.
+        let text = "你好".repeat(200);
+        let id = tenant.say(Say::new("user", StandIn::GROUP, &text));
         tenant.acknowledged(&id).await;
-        tenant.post(|it| it.parent.as_ref() == Some(&id) && it.text == words).await;
+        tenant.post(|post| post.parent.as_ref() == Some(&id) && post.text == text).await;
     };
     let outcome = tokio::time::timeout(Duration::from_secs(120), exchange).await;
     client.kill()?;

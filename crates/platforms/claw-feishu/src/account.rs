@@ -1,4 +1,4 @@
-//! One app, as an [`Adapter`].
+//! The [`Adapter`] for one Feishu app.
 
 use std::{
     convert::Infallible,
@@ -18,19 +18,19 @@ use hashlink::LruCache;
 use serde_json::json;
 
 use crate::{
-    api::{Api, Failure, lacks},
+    api::{Api, ApiError, missing},
+    bots::{Bot, BotRegistry, Profile},
     connection, emoji,
     intake::Intake,
-    limits::MESSAGE_CHARS,
+    limits::MAX_MESSAGE_CHARS,
     names::Names,
     settings::IdKind,
-    team::{Bot, Profile, Team},
     text,
     webhook::Webhook,
 };
 
-/// How long to wait after a refusal that only the operator can mend.
-pub(crate) const AFTER_REFUSAL: Duration = Duration::from_secs(60);
+/// How long to wait before trying again after a refusal that only the operator can fix.
+pub(crate) const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Account {
     pub app: Arc<App>,
@@ -39,23 +39,23 @@ pub(crate) struct Account {
     pub tools: Vec<Arc<dyn Tool>>,
 }
 
-/// What receiving and sending share.
+/// The state of one app that receiving and sending share.
 pub(crate) struct App {
     pub id: AccountId,
     pub api: Arc<Api>,
     pub bot: Arc<Bot>,
-    pub team: Arc<Team>,
+    pub bots: Arc<BotRegistry>,
     pub id_kind: IdKind,
     pub names: Names,
     /// The chats of recent messages.
-    pub places: Mutex<LruCache<MessageId, Chat>>,
+    pub message_chats: Mutex<LruCache<MessageId, Chat>>,
 }
 
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MESSAGE_CHARS);
+        capabilities.max_chars = Some(MAX_MESSAGE_CHARS);
         capabilities.listens = self.webhook.is_some();
         capabilities.idempotent_sends = true;
         capabilities.idempotent_for = Some(Duration::from_secs(3600));
@@ -64,7 +64,8 @@ impl Adapter for Account {
 
     async fn run(&self, inbox: Arc<dyn Inbox>, mut stop: BoxFuture<'static, ()>) {
         let intake = Arc::new(Intake::new(self.app.clone(), inbox.clone()));
-        // The console's challenge is answered even while the app's credentials are refused.
+        // The webhook starts first, so that the developer console's challenge is answered even while the app's
+        // credentials are refused.
         let route = self.webhook.as_ref().map(|webhook| webhook.serve(intake.clone()));
         tokio::select! {
             () = &mut stop => return,
@@ -75,12 +76,12 @@ impl Adapter for Account {
                 inbox.link(Link::Up);
                 stop.await;
             } else {
-                connection::keep(&intake, stop).await;
+                connection::stay_connected(&intake, stop).await;
             }
         };
         tokio::select! {
             () = receive => {}
-            never = self.app.names.look_up(&self.app.api) => { let _: Infallible = never; }
+            never = self.app.names.run_lookups(&self.app.api) => { let _: Infallible = never; }
         }
     }
 
@@ -136,9 +137,9 @@ impl Reactions for Account {
 }
 
 impl App {
-    /// Learns who the bot is, however long that takes.
+    /// Fetches the bot's identity, and retries until that succeeds.
     async fn identify(&self, inbox: &dyn Inbox) {
-        let mut backoff = Backoff::new(Duration::from_secs(1), AFTER_REFUSAL);
+        let mut backoff = Backoff::new(Duration::from_secs(1), RETRY_AFTER_REFUSAL);
         loop {
             match self.profile().await {
                 Ok(profile) => {
@@ -146,11 +147,11 @@ impl App {
                     _ = self.bot.profile.set(profile);
                     return;
                 }
-                Err(failure) => {
-                    inbox.link(Link::Down(failure.to_string()));
-                    let wait = match failure {
-                        Failure::Credentials(_) => AFTER_REFUSAL,
-                        Failure::Limited(wait) => wait,
+                Err(error) => {
+                    inbox.link(Link::Down(error.to_string()));
+                    let wait = match error {
+                        ApiError::Credentials(_) => RETRY_AFTER_REFUSAL,
+                        ApiError::RateLimited(wait) => wait,
                         _ => backoff.next_wait(),
                     };
                     tokio::time::sleep(wait).await;
@@ -159,11 +160,11 @@ impl App {
         }
     }
 
-    async fn profile(&self) -> Result<Profile, Failure> {
-        let answer = self.api.get("bot/v3/info", &[], &[]).await?;
-        let open_id = text(&answer["bot"]["open_id"])
-            .ok_or_else(|| lacks("bot: turn on the Bot feature in the developer console"))?;
-        let name = text(&answer["bot"]["app_name"]).unwrap_or_default();
+    async fn profile(&self) -> Result<Profile, ApiError> {
+        let response = self.api.get("bot/v3/info", &[], &[]).await?;
+        let open_id = text(&response["bot"]["open_id"])
+            .ok_or_else(|| missing("bot: turn on the Bot feature in the developer console"))?;
+        let name = text(&response["bot"]["app_name"]).unwrap_or_default();
         Ok(Profile { open_id: open_id.into(), name: name.into() })
     }
 }

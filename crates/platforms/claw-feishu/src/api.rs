@@ -1,4 +1,4 @@
-//! Calls to the open platform, with a tenant token that is kept fresh.
+//! Calls to Feishu's API. The tenant token is cached, and renewed when needed.
 
 use std::time::Duration;
 
@@ -13,12 +13,13 @@ use claw_transport::{
 use serde_json::{Value, json};
 
 use crate::{
-    limits::{ANSWER_BYTES, CALL_TIMEOUT, TRANSFER_TIMEOUT},
+    limits::{CALL_TIMEOUT, MAX_RESPONSE_BYTES, TRANSFER_TIMEOUT},
     text,
 };
 
-const RENEW_EARLY: Duration = Duration::from_secs(600);
-const CREDENTIALS: &str = "check app_id and app_secret against \"Credentials & Basic Info\" in the developer console, and `domain` if the app is on Lark";
+/// How long before its expiry a token is renewed.
+const RENEW_MARGIN: Duration = Duration::from_secs(600);
+const CREDENTIALS_ADVICE: &str = "check app_id and app_secret against \"Credentials & Basic Info\" in the developer console, and `domain` if the app is on Lark";
 
 pub(crate) struct Api {
     pub http: Http,
@@ -28,17 +29,18 @@ pub(crate) struct Api {
     token: Renewable<Secret>,
 }
 
+/// Why a call failed.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum ApiError {
     #[error(transparent)]
     Transport(#[from] TransportError),
-    /// The call itself was never made.
+    /// No token could be fetched, so the call itself was never made.
     #[error("no token could be fetched: {0}")]
-    NoToken(TransportError),
-    #[error("Feishu refused the app ({0}): {CREDENTIALS}")]
+    NoToken(#[source] TransportError),
+    #[error("Feishu refused the app ({0}): {CREDENTIALS_ADVICE}")]
     Credentials(String),
     #[error("Feishu's rate limit was reached; try again in {0:?}")]
-    Limited(Duration),
+    RateLimited(Duration),
     #[error("Feishu answered {code} ({message}){}", advice(*.code))]
     Code { code: i64, message: String },
 }
@@ -48,7 +50,8 @@ impl Api {
         Self { http, app_id, base, secret, token: Renewable::default() }
     }
 
-    /// Returns the URL of `route`, with each `{}` in it replaced by the next of `ids`, which stays one segment.
+    /// Returns the URL of `route`, which is under `open-apis/` unless it starts with a slash. Each `{}` in it is
+    /// replaced by the next of `ids`, which stays one segment.
     pub(crate) fn url(&self, route: &str, ids: &[&str], query: &[(&str, &str)]) -> Url {
         let mut url = if route.starts_with('/') {
             under(&self.base, route, ids)
@@ -61,41 +64,46 @@ impl Api {
         url
     }
 
-    /// Returns the `data` of a `GET`.
+    /// Makes a `GET` request, and returns the `data` of the response.
     pub(crate) async fn get(
         &self,
         route: &str,
         ids: &[&str],
         query: &[(&str, &str)],
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, ApiError> {
         self.call(Method::GET, &self.url(route, ids, query), |request| request).await
     }
 
+    /// Sends `body` as JSON, and returns the `data` of the response.
     pub(crate) async fn send(
         &self,
         method: Method,
         url: &Url,
         body: &Value,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, ApiError> {
         self.call(method, url, |request| with_json(request, body)).await
     }
 
-    /// Returns the answer's `data`, or all of it where it has none.
+    /// Makes a request, to which `configure` can add a body. Returns the `data` of the response, or the whole response
+    /// if it has no `data`.
     pub(crate) async fn call(
         &self,
         method: Method,
         url: &Url,
-        fill: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Value, Failure> {
+        configure: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Value, ApiError> {
         self.with_token(|token| {
-            let request =
-                self.http.request(method.clone(), url).map(|it| fill(it.timeout(CALL_TIMEOUT)));
-            async move { read(dispatch(request?.bearer_auth(token.expose())).await?).await }
+            let request = self.http.request(method.clone(), url);
+            let request = request.map(|request| configure(request.timeout(CALL_TIMEOUT)));
+            async move {
+                let response = dispatch(request?.bearer_auth(token.expose())).await?;
+                read_response(response).await
+            }
         })
         .await
     }
 
-    pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>, Failure> {
+    pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>, ApiError> {
         self.with_token(|token| async move {
             let request = self.http.request(Method::GET, url)?.timeout(TRANSFER_TIMEOUT);
             let response = dispatch(request.bearer_auth(token.expose())).await?;
@@ -103,62 +111,66 @@ impl Api {
             if status.is_success() {
                 return Ok(read_body(response, limit).await?);
             }
-            read(response).await.and(Err(TransportError::Status(status.as_u16()).into()))
+            // Feishu's own error code says more than the status, so it comes first.
+            read_response(response).await?;
+            Err(TransportError::Status(status.as_u16()).into())
         })
         .await
     }
 
     /// Asks where to open the long connection.
-    pub(crate) async fn endpoint(&self) -> Result<Value, Failure> {
+    pub(crate) async fn endpoint(&self) -> Result<Value, ApiError> {
         let body = json!({ "AppID": self.app_id, "AppSecret": self.secret.expose() });
-        self.with_secret("/callback/ws/endpoint", &body).await
+        self.call_with_secret("/callback/ws/endpoint", &body).await
     }
 
-    async fn with_secret(&self, route: &str, body: &Value) -> Result<Value, Failure> {
+    /// Posts a `body` that contains the app secret, and redacts the secret from the error that Feishu returns.
+    async fn call_with_secret(&self, route: &str, body: &Value) -> Result<Value, ApiError> {
         let request = self.http.request(Method::POST, &self.url(route, &[], &[]))?;
         let request = with_json(request.timeout(CALL_TIMEOUT).header("locale", "zh"), body);
-        read(dispatch(request).await?).await.map_err(|failure| match failure {
-            Failure::Code { code, message } => {
-                Failure::Code { code, message: message.replace(self.secret.expose(), "***") }
+        read_response(dispatch(request).await?).await.map_err(|error| match error {
+            ApiError::Code { code, message } => {
+                ApiError::Code { code, message: message.replace(self.secret.expose(), "***") }
             }
             other => other,
         })
     }
 
     /// Runs `call`, and once more with a new token if Feishu no longer takes the old one.
-    async fn with_token<T, F>(&self, call: impl Fn(Secret) -> F) -> Result<T, Failure>
+    async fn with_token<T, F>(&self, call: impl Fn(Secret) -> F) -> Result<T, ApiError>
     where
-        F: Future<Output = Result<T, Failure>>,
+        F: Future<Output = Result<T, ApiError>>,
     {
         let token = self.token(None).await?;
         match call(token.clone()).await {
-            Err(Failure::Code { code: 99991663 | 99991664 | 99991671, .. }) => {}
+            // These codes say that the token is not valid.
+            Err(ApiError::Code { code: 99991663 | 99991664 | 99991671, .. }) => {}
             result => return result,
         }
         call(self.token(Some(&token)).await?).await
     }
 
-    async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
+    async fn token(&self, refused: Option<&Secret>) -> Result<Secret, ApiError> {
         self.token.get(refused, self.fetch_token()).await
     }
 
-    async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
+    async fn fetch_token(&self) -> Result<(Secret, Duration), ApiError> {
         let body = json!({ "app_id": self.app_id, "app_secret": self.secret.expose() });
-        let answer = self.with_secret("auth/v3/tenant_access_token/internal", &body).await;
-        let answer = answer.map_err(|failure| match failure {
-            Failure::Code { code, message } => Failure::Credentials(format!("{code}, {message}")),
-            Failure::Transport(error) => Failure::NoToken(error),
+        let response = self.call_with_secret("auth/v3/tenant_access_token/internal", &body).await;
+        let response = response.map_err(|error| match error {
+            ApiError::Code { code, message } => ApiError::Credentials(format!("{code}, {message}")),
+            ApiError::Transport(error) => ApiError::NoToken(error),
             other => other,
         })?;
-        let token = text(&answer["tenant_access_token"])
+        let token = text(&response["tenant_access_token"])
             .map(Secret::from)
-            .ok_or_else(|| Failure::NoToken(lacks("token")))?;
-        let life = Duration::from_secs(answer["expire"].as_u64().unwrap_or(0).min(7200));
-        Ok((token, life.saturating_sub(RENEW_EARLY)))
+            .ok_or_else(|| ApiError::NoToken(missing("token")))?;
+        let lifetime = Duration::from_secs(response["expire"].as_u64().unwrap_or(0).min(7200));
+        Ok((token, lifetime.saturating_sub(RENEW_MARGIN)))
     }
 }
 
-impl Failure {
+impl ApiError {
     pub(crate) fn code(&self) -> Option<i64> {
         match self {
             Self::Code { code, .. } => Some(*code),
@@ -171,37 +183,37 @@ impl Failure {
     }
 }
 
-impl From<Failure> for SendError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::NoToken(_) | Failure::Transport(TransportError::Connect(_)) => {
+impl From<ApiError> for SendError {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::NoToken(_) | ApiError::Transport(TransportError::Connect(_)) => {
                 Self::NotConnected
             }
-            Failure::Limited(retry_after) => Self::RateLimited { retry_after },
-            Failure::Transport(TransportError::Invalid(_) | TransportError::Status(300..500)) => {
-                Self::Refused(failure.to_string())
+            ApiError::RateLimited(retry_after) => Self::RateLimited { retry_after },
+            ApiError::Transport(TransportError::Invalid(_) | TransportError::Status(300..500)) => {
+                Self::Refused(error.to_string())
             }
             // 230049 says that an earlier try is still being sent.
-            Failure::Transport(_) | Failure::Code { code: 230049, .. } => {
-                Self::Unconfirmed(failure.to_string())
+            ApiError::Transport(_) | ApiError::Code { code: 230049, .. } => {
+                Self::Unconfirmed(error.to_string())
             }
-            Failure::Credentials(_) | Failure::Code { .. } => Self::Refused(failure.to_string()),
+            ApiError::Credentials(_) | ApiError::Code { .. } => Self::Refused(error.to_string()),
         }
     }
 }
 
-impl From<Failure> for CallError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            Failure::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
+impl From<ApiError> for CallError {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::Transport(TransportError::Connect(_)) => Self::NotConnected,
+            ApiError::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
             other => Self::Failed(other.to_string()),
         }
     }
 }
 
-/// The error for an answer that is missing `what`.
-pub(crate) fn lacks(what: &str) -> TransportError {
+/// Returns the error for a response that lacks `what`.
+pub(crate) fn missing(what: &str) -> TransportError {
     TransportError::Broken(format!("Feishu's answer has no {what}"))
 }
 
@@ -213,27 +225,29 @@ async fn dispatch(request: RequestBuilder) -> Result<Response, TransportError> {
     Ok(request.send().await?)
 }
 
-async fn read(response: Response) -> Result<Value, Failure> {
+/// Reads Feishu's JSON envelope, and turns a rate limit, an HTTP error or a nonzero `code` into an error.
+async fn read_response(response: Response) -> Result<Value, ApiError> {
     let status = response.status().as_u16();
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
     let wait = header("x-ogw-ratelimit-reset").and_then(|seconds| seconds.parse().ok());
-    let log = header("x-tt-logid").map(|id| format!("; log id {id}")).unwrap_or_default();
-    let body = read_body(response, ANSWER_BYTES).await?;
-    let mut answer = json::parse(&body).unwrap_or_default();
-    match (status, answer["code"].as_i64()) {
+    let log_id = header("x-tt-logid").map(|id| format!("; log id {id}")).unwrap_or_default();
+    let body = read_body(response, MAX_RESPONSE_BYTES).await?;
+    let mut envelope = json::parse(&body).unwrap_or_default();
+    match (status, envelope["code"].as_i64()) {
         (429, _) | (_, Some(99991400 | 230020 | 11232)) => {
-            Err(Failure::Limited(Duration::from_secs(wait.unwrap_or(1).clamp(1, 300))))
+            Err(ApiError::RateLimited(Duration::from_secs(wait.unwrap_or(1).clamp(1, 300))))
         }
-        (200..300, Some(0)) => Ok(answer.get_mut("data").map(Value::take).unwrap_or(answer)),
-        (200..300, None) => Err(lacks("code").into()),
+        (200..300, Some(0)) => Ok(envelope.get_mut("data").map(Value::take).unwrap_or(envelope)),
+        (200..300, None) => Err(missing("code").into()),
         (500.., _) | (_, None | Some(0)) => Err(TransportError::Status(status).into()),
         (_, Some(code)) => {
-            let message = text(&answer["msg"]).unwrap_or("no reason given").chars().take(400);
-            Err(Failure::Code { code, message: message.chain(log.chars()).collect() })
+            let message = text(&envelope["msg"]).unwrap_or("no reason given").chars().take(400);
+            Err(ApiError::Code { code, message: message.chain(log_id.chars()).collect() })
         }
     }
 }
 
+/// Returns what the operator can do about `code`, as a suffix for the error's text.
 fn advice(code: i64) -> &'static str {
     match code {
         99991672 | 99991679 | 230027 => {

@@ -1,4 +1,4 @@
-//! The long connection.
+//! The long connection: a WebSocket on which Feishu delivers events, and on which they are acknowledged.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,58 +14,60 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::{
-    account::AFTER_REFUSAL,
-    api::{Api, Failure, lacks},
-    frame::{CONTROL, DATA, Frame, Parts},
+    account::RETRY_AFTER_REFUSAL,
+    api::{Api, ApiError, missing},
+    frame::{CONTROL, DATA, Frame, Reassembler},
     intake::{Intake, Outcome},
-    limits::{EVENT_BYTES, UNACKNOWLEDGED},
+    limits::{MAX_EVENT_BYTES, MAX_UNACKNOWLEDGED},
     text,
 };
 
-/// A connection that lasted this long was a success, and the next one is tried soon.
-const STEADY: Duration = Duration::from_secs(30);
+/// A connection that lasts this long counts as a success, and resets the backoff.
+const STABLE_AFTER: Duration = Duration::from_secs(30);
 /// How long a stop waits for events that are being stored.
-const LAST_ACKS: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Connection {
     socket: Socket,
     service: i32,
     ping_every: Duration,
-    parts: Parts,
+    reassembler: Reassembler,
+    /// One future for each event that is being stored. It gives the frame that acknowledges the event.
     acks: FuturesUnordered<BoxFuture<'static, Frame>>,
 }
 
 /// Stays connected until `stop`.
-pub(crate) async fn keep(intake: &Arc<Intake>, mut stop: BoxFuture<'static, ()>) {
-    let mut backoff = Backoff::new(Duration::from_millis(250), AFTER_REFUSAL);
+pub(crate) async fn stay_connected(intake: &Arc<Intake>, mut stop: BoxFuture<'static, ()>) {
+    let mut backoff = Backoff::new(Duration::from_millis(250), RETRY_AFTER_REFUSAL);
     loop {
         let opened = tokio::select! {
             () = &mut stop => return,
             opened = Connection::open(&intake.app.api) => opened,
         };
-        let (why, wait) = match opened {
+        let (reason, wait) = match opened {
             Ok(mut connection) => {
                 intake.inbox.link(Link::Up);
-                let since = Instant::now();
+                let started = Instant::now();
                 let closed = tokio::select! {
                     () = &mut stop => return connection.close().await,
                     closed = connection.serve(intake) => closed,
                 };
-                if since.elapsed() >= STEADY {
+                if started.elapsed() >= STABLE_AFTER {
                     backoff.reset();
                 }
                 (format!("the long connection was lost: {closed}"), backoff.next_wait())
             }
-            Err(Failure::Limited(wait)) => (Failure::Limited(wait).to_string(), wait),
-            Err(failure) if failure.code().is_some_and(|code| !matches!(code, 1 | 1000040343)) => {
+            Err(ApiError::RateLimited(wait)) => (ApiError::RateLimited(wait).to_string(), wait),
+            // Any code other than these two temporary ones needs the operator.
+            Err(error) if error.code().is_some_and(|code| !matches!(code, 1 | 1000040343)) => {
                 let advice = "check app_secret, and that \"Events & Callbacks\" is set to the persistent connection";
-                (format!("the long connection was refused: {failure}; {advice}"), AFTER_REFUSAL)
+                (format!("the long connection was refused: {error}; {advice}"), RETRY_AFTER_REFUSAL)
             }
-            Err(failure) => {
-                (format!("the long connection did not open: {failure}"), backoff.next_wait())
+            Err(error) => {
+                (format!("the long connection did not open: {error}"), backoff.next_wait())
             }
         };
-        intake.inbox.link(Link::Down(why));
+        intake.inbox.link(Link::Down(reason));
         tokio::select! {
             () = &mut stop => return,
             () = sleep(wait) => {}
@@ -74,34 +76,36 @@ pub(crate) async fn keep(intake: &Arc<Intake>, mut stop: BoxFuture<'static, ()>)
 }
 
 impl Connection {
-    async fn open(api: &Api) -> Result<Self, Failure> {
+    async fn open(api: &Api) -> Result<Self, ApiError> {
         let endpoint = api.endpoint().await?;
-        let url = text(&endpoint["URL"]).ok_or_else(|| lacks("URL"))?;
+        let url = text(&endpoint["URL"]).ok_or_else(|| missing("URL"))?;
         let service = ws::parse_url(url)?
             .query_pairs()
             .find(|(key, _)| key == "service_id")
             .and_then(|(_, id)| id.parse().ok())
-            .ok_or_else(|| lacks("service_id"))?;
-        let options = SocketOptions::with_sizes(EVENT_BYTES, 4 * EVENT_BYTES);
+            .ok_or_else(|| missing("service_id"))?;
+        let options = SocketOptions::with_sizes(MAX_EVENT_BYTES, 4 * MAX_EVENT_BYTES);
         let mut connection = Self {
             socket: ws::connect(&api.http, url, &[], options).await?,
             service,
             ping_every: Duration::from_secs(120),
-            parts: Parts::default(),
+            reassembler: Reassembler::default(),
             acks: FuturesUnordered::new(),
         };
         connection.configure(&endpoint["ClientConfig"]);
         Ok(connection)
     }
 
+    /// Applies the ping interval that Feishu asks for.
     fn configure(&mut self, config: &Value) {
         if let Some(seconds) = config["PingInterval"].as_u64().filter(|&seconds| seconds > 0) {
             self.ping_every = Duration::from_secs(seconds.min(600));
         }
-        // A gateway in between may answer WebSocket pings for a service that is gone.
+        // A proxy in between may answer WebSocket pings for a service that is gone, so real messages must arrive too.
         self.socket.expect_messages_within(2 * self.ping_every + Duration::from_secs(30));
     }
 
+    /// Receives events, and sends acknowledgements and pings, until the socket closes.
     async fn serve(&mut self, intake: &Arc<Intake>) -> Closed {
         let mut ping = std::pin::pin!(sleep_until(Instant::now()));
         loop {
@@ -126,7 +130,7 @@ impl Connection {
         let Ok(mut frame) = Frame::decode(bytes) else {
             return intake.inbox.bad_input(BadInput::Malformed, "a frame is not protobuf");
         };
-        let since = Instant::now();
+        let started = Instant::now();
         match (frame.method, frame.header("type")) {
             (CONTROL, _) => {
                 if let Some(Ok(config)) = frame.payload.as_deref().map(serde_json::from_slice) {
@@ -134,17 +138,17 @@ impl Connection {
                 }
             }
             // A button press may come in a frame of its own type.
-            (DATA, Some("event" | "card")) => match self.parts.add(&mut frame, since) {
+            (DATA, Some("event" | "card")) => match self.reassembler.add(&mut frame, started) {
                 Ok(None) => {}
-                Ok(Some(_)) if self.acks.len() >= UNACKNOWLEDGED => {
+                Ok(Some(_)) if self.acks.len() >= MAX_UNACKNOWLEDGED => {
                     tracing::warn!(account = %intake.app.id, "too many events wait to be stored");
-                    self.write(&ack(frame, Outcome::Again, since));
+                    self.write(&ack(frame, Outcome::Redeliver, started));
                 }
                 Ok(Some(payload)) => {
                     let event = json::parse(&payload).unwrap_or_default();
-                    self.acks.push(
-                        intake.take(event).map(move |outcome| ack(frame, outcome, since)).boxed(),
-                    );
+                    let outcome = intake.handle(event);
+                    self.acks
+                        .push(outcome.map(move |outcome| ack(frame, outcome, started)).boxed());
                 }
                 Err(kind) => intake.inbox.bad_input(kind, "an event's parts cannot be joined"),
             },
@@ -164,17 +168,18 @@ impl Connection {
                 self.write(&ack);
             }
         };
-        _ = timeout(LAST_ACKS, finish).await;
+        _ = timeout(CLOSE_TIMEOUT, finish).await;
         self.socket.close().await;
     }
 }
 
-fn ack(mut frame: Frame, outcome: Outcome, since: Instant) -> Frame {
+/// Turns an event's frame into its acknowledgement. `biz_rt` tells Feishu how long the handling took.
+fn ack(mut frame: Frame, outcome: Outcome, started: Instant) -> Frame {
     let payload = match outcome {
         Outcome::Done => json!({ "code": 200 }),
         Outcome::Answer(answer) => json!({ "code": 200, "data": BASE64_STANDARD.encode(answer) }),
-        Outcome::Again => json!({ "code": 500 }),
+        Outcome::Redeliver => json!({ "code": 500 }),
     };
     frame.payload = Some(payload.to_string().into());
-    frame.with("biz_rt", since.elapsed().as_millis())
+    frame.with("biz_rt", started.elapsed().as_millis())
 }

@@ -2,7 +2,7 @@
 
 use claw_protocol::{Emoji, MessageId, Reaction};
 
-/// Where an emoji has several names, the first is the one that is sent.
+/// Each of Feishu's names, with its emoji. Where an emoji has several names, the first is the one that is sent.
 const NAMES: &[(&str, &str)] = &[
     ("CheckMark", "✅"),
     ("DONE", "✅"),
@@ -35,6 +35,7 @@ pub(crate) fn name(emoji: &Emoji) -> Option<&str> {
     NAMES.iter().find(|(_, known)| known.chars().eq(emoji.base())).map(|(name, _)| *name)
 }
 
+/// Reads a reaction by its Feishu name. The common signs of yes and no also count as ✅ and ❌.
 pub(crate) fn reaction(message: MessageId, name: &str) -> Reaction {
     let emoji = NAMES.iter().find(|(known, _)| *known == name).map_or(name, |(_, emoji)| emoji);
     let mut reaction = Reaction::new(message, emoji);

@@ -1,13 +1,15 @@
-//! The long connection's frames, and events that come in several.
+//! The frames of the long connection, and the reassembly of events that are split over several frames.
 
 use hashlink::LinkedHashMap;
 use tokio::time::Instant;
 
 use claw_protocol::adapter::BadInput;
 
-use crate::limits::{EVENT_BYTES, PARTIAL_EVENTS, PARTS, PARTS_WITHIN};
+use crate::limits::{MAX_EVENT_BYTES, MAX_PARTIAL_EVENTS, MAX_PARTS, PARTS_TIMEOUT};
 
+/// The `method` of a ping or a pong.
 pub(crate) const CONTROL: i32 = 0;
+/// The `method` of an event or its acknowledgement.
 pub(crate) const DATA: i32 = 1;
 
 /// A proto2 message. The first four fields are `required`, so that their zeros are written.
@@ -41,11 +43,11 @@ pub(crate) struct Header {
     pub value: String,
 }
 
-/// The events of which only some parts have come, oldest first.
+/// Joins the parts of split events. It holds the incomplete events by their id, oldest first.
 #[derive(Default)]
-pub(crate) struct Parts(LinkedHashMap<String, Partial>);
+pub(crate) struct Reassembler(LinkedHashMap<String, PartialEvent>);
 
-struct Partial {
+struct PartialEvent {
     since: Instant,
     parts: Vec<Option<Vec<u8>>>,
 }
@@ -65,7 +67,7 @@ impl Frame {
     }
 }
 
-impl Parts {
+impl Reassembler {
     /// Takes the frame's payload, and returns the event if that completes one.
     pub(crate) fn add(
         &mut self,
@@ -74,30 +76,33 @@ impl Parts {
     ) -> Result<Option<Vec<u8>>, BadInput> {
         let payload = frame.payload.take().unwrap_or_default();
         let number = |key, default| frame.header(key).map_or(Ok(default), str::parse::<usize>);
-        let (Ok(sum), Ok(seq)) = (number("sum", 1), number("seq", 0)) else {
-            return Err(BadInput::Malformed);
-        };
+        // `sum` is the number of parts, and `seq` is the index of this one.
+        let sum = number("sum", 1).map_err(|_| BadInput::Malformed)?;
+        let seq = number("seq", 0).map_err(|_| BadInput::Malformed)?;
         if sum <= 1 {
             return Ok(Some(payload));
         }
-        if sum > PARTS {
+        if sum > MAX_PARTS {
             return Err(BadInput::Oversized);
         }
         let id = frame.header("message_id").ok_or(BadInput::Malformed)?;
-        self.0.retain(|_, partial| now - partial.since < PARTS_WITHIN);
-        let mut partial =
-            self.0.remove(id).unwrap_or_else(|| Partial { since: now, parts: vec![None; sum] });
+        self.0.retain(|_, partial| now - partial.since < PARTS_TIMEOUT);
+        let mut partial = self
+            .0
+            .remove(id)
+            .unwrap_or_else(|| PartialEvent { since: now, parts: vec![None; sum] });
         if partial.parts.len() != sum {
             return Err(BadInput::Malformed);
         }
         *partial.parts.get_mut(seq).ok_or(BadInput::Malformed)? = Some(payload);
-        if partial.parts.iter().flatten().map(Vec::len).sum::<usize>() > EVENT_BYTES {
+        let size: usize = partial.parts.iter().flatten().map(Vec::len).sum();
+        if size > MAX_EVENT_BYTES {
             return Err(BadInput::Oversized);
         }
         if partial.parts.iter().all(Option::is_some) {
             return Ok(Some(partial.parts.into_iter().flatten().flatten().collect()));
         }
-        if self.0.len() >= PARTIAL_EVENTS {
+        if self.0.len() >= MAX_PARTIAL_EVENTS {
             self.0.pop_front();
         }
         self.0.insert(id.into(), partial);

@@ -1,4 +1,5 @@
-//! What must hold of frames and of the renderer for any input. Tests and `cargo xtask fuzz` supply the inputs.
+//! Properties of frames and of the renderer that must hold for any input. Tests and `cargo xtask fuzz` supply the
+//! inputs.
 
 use claw_protocol::{Draft, Segment};
 use prost::Message as _;
@@ -7,19 +8,23 @@ use tokio::time::Instant;
 
 use crate::{
     content::{self, Mention},
-    frame::{DATA, Frame, Parts},
-    limits::{CONTENT_BYTES, MESSAGE_CHARS, PARTS},
+    frame::{DATA, Frame, Reassembler},
+    limits::{MAX_CONTENT_BYTES, MAX_MESSAGE_CHARS, MAX_PARTS},
     markdown, render,
     stand_in::Posted,
 };
 
-/// Reads `input` as frames that each follow their length, as an event that comes in parts, and as a message's content.
+/// Checks `input` in three roles: as frames that each follow a length byte, as an event that comes in parts, and as the
+/// content of a message.
 pub fn frames(input: &[u8]) {
-    let (mut parts, now) = (Parts::default(), Instant::now());
-    let (mut rest, mut received, mut returned) = (input, 0, 0);
+    let mut parts = Reassembler::default();
+    let now = Instant::now();
+    let mut rest = input;
+    let mut received = 0;
+    let mut returned = 0;
     while let Some((&length, after)) = rest.split_first() {
-        let bytes;
-        (bytes, rest) = after.split_at(after.len().min(length.into()));
+        let (bytes, remaining) = after.split_at(after.len().min(length.into()));
+        rest = remaining;
         let Ok(mut frame) = Frame::decode(bytes) else { continue };
         // An acknowledgement is the frame, written again.
         assert_eq!(Frame::decode(&*frame.encode_to_vec()).as_ref(), Ok(&frame));
@@ -46,9 +51,9 @@ pub fn frames(input: &[u8]) {
 }
 
 /// Whatever `parts` holds already, `event` must come out whole with its last part, in any order and with repeats.
-fn check_assembly(event: &[u8], mut parts: Parts, now: Instant) {
-    let sum = 2 + event.len() % (PARTS - 1);
-    // It is too long for any frame of the input to have had it.
+fn check_assembly(event: &[u8], mut parts: Reassembler, now: Instant) {
+    let sum = 2 + event.len() % (MAX_PARTS - 1);
+    // This id is too long for any frame of the input to have used it.
     let id = "i".repeat(256);
     let mut missing = Vec::from_iter(0..sum);
     for seq in event.iter().take(sum).map(|byte| usize::from(*byte) % sum).chain(0..sum) {
@@ -65,10 +70,10 @@ fn check_assembly(event: &[u8], mut parts: Parts, now: Instant) {
 
 /// Sends `text` as a card and as a post. The stand-in must take it, show all of it and ping nobody.
 pub fn feishu(text: &str) {
-    let text = format!("{text:.MESSAGE_CHARS$}");
+    let text = format!("{text:.MAX_MESSAGE_CHARS$}");
     let draft = Draft::new(vec![Segment::text(&text)]);
     let post = render::post(&draft);
-    assert!(serde_json::Value::from(&*post).to_string().len() <= CONTENT_BYTES);
+    assert!(serde_json::Value::from(&*post).to_string().len() <= MAX_CONTENT_BYTES);
     assert_eq!(shown("post", &post), Ok(text.clone()));
 
     let Some(card) = render::card(&draft) else { return };

@@ -1,4 +1,4 @@
-//! From Feishu's events to the inbox's, however they arrived.
+//! Turns Feishu's events into inbox events, whether they came over the long connection or by webhook.
 
 use std::sync::{Arc, Once};
 
@@ -17,16 +17,16 @@ use tokio::sync::Mutex;
 use crate::{
     account::App,
     content::{self, Source, scalar},
-    emoji, lock,
-    place::Clues,
-    text,
+    emoji,
+    location::LocationHints,
+    lock, text,
 };
 
-/// A click is only handed on here; whether it counts is said in the chat.
-const CLICKED: &str = r#"{"toast":{"type":"info","content":"Received","i18n":{"zh_cn":"已收到","en_us":"Received"}}}"#;
+/// The toast that answers a button click. It only confirms receipt. Whether the click counts is said in the chat.
+const CLICK_TOAST: &str = r#"{"toast":{"type":"info","content":"Received","i18n":{"zh_cn":"已收到","en_us":"Received"}}}"#;
 
-/// How the names begin of the routine events that need nothing: read receipts, recalls, and changes to chats.
-const ROUTINE: [&str; 8] = [
+/// The name prefixes of routine events that need no action: read receipts, recalls and changes to chats.
+const ROUTINE_EVENTS: [&str; 8] = [
     "im.message.message_read_v1",
     "im.message.recalled_v1",
     "im.chat.",
@@ -41,51 +41,55 @@ const ROUTINE: [&str; 8] = [
 pub(crate) struct Intake {
     pub app: Arc<App>,
     pub inbox: Arc<dyn Inbox>,
-    missing_id: Once,
-    /// Keeps messages in order while one of them is being placed. It is granted in the order of asking.
-    order: Arc<Mutex<()>>,
+    missing_id_warning: Once,
+    /// Keeps messages in order while the chat of one of them is being looked up. Tasks get this lock in the order in
+    /// which they asked for it.
+    order_lock: Arc<Mutex<()>>,
 }
 
 /// What to tell Feishu.
 pub(crate) enum Outcome {
     /// The event is stored, or never will be.
     Done,
-    /// It is stored, and this JSON is the callback's result.
+    /// The event is stored, and this JSON is the result of the callback.
     Answer(&'static str),
-    /// It is to be delivered again.
-    Again,
+    /// The event is not stored, and Feishu should deliver it again.
+    Redeliver,
 }
 
-/// A message whose chat is yet to be added.
-struct Heard {
+/// A parsed message whose chat may not be known yet.
+struct ReceivedMessage {
     message: Message,
     sender: Sender,
     at: Timestamp,
     /// The open id of a person whose name is to be looked up.
-    unnamed: Option<String>,
+    name_to_look_up: Option<String>,
 }
 
-type Taking = BoxFuture<'static, Outcome>;
+type PendingOutcome = BoxFuture<'static, Outcome>;
 
 impl Intake {
     pub(crate) fn new(app: Arc<App>, inbox: Arc<dyn Inbox>) -> Self {
-        Self { app, inbox, missing_id: Once::new(), order: Arc::default() }
+        Self { app, inbox, missing_id_warning: Once::new(), order_lock: Arc::default() }
     }
 
-    /// Messages are submitted in the order of these calls, and nearly always before the call returns.
-    pub(crate) fn take(self: &Arc<Self>, envelope: Value) -> Taking {
+    /// Handles one event, and returns a future for what to tell Feishu.
+    ///
+    /// Messages are submitted to the inbox in the order of these calls, and nearly always before the call returns.
+    pub(crate) fn handle(self: &Arc<Self>, envelope: Value) -> PendingOutcome {
         if self.app.bot.open_id().is_none() {
-            return ready(Outcome::Again).boxed();
+            return ready(Outcome::Redeliver).boxed();
         }
-        let (header, event) = (&envelope["header"], &envelope["event"]);
+        let header = &envelope["header"];
+        let event = &envelope["event"];
         let kind = text(&header["event_type"]).or(text(&event["type"]));
         let kind = kind.or(event["message"].is_object().then_some("im.message.receive_v1"));
-        let taking = match kind {
+        let pending = match kind {
             Some("im.message.receive_v1") => self.message(header, event),
             Some("im.message.reaction.created_v1") => self.reaction(header, event, false),
             Some("im.message.reaction.deleted_v1") => self.reaction(header, event, true),
             Some("card.action.trigger") => self.click(header, event),
-            Some(kind) if ROUTINE.iter().any(|start| kind.starts_with(start)) => {
+            Some(kind) if ROUTINE_EVENTS.iter().any(|start| kind.starts_with(start)) => {
                 Some(ready(Outcome::Done).boxed())
             }
             Some(kind) => {
@@ -94,7 +98,7 @@ impl Intake {
             }
             None => None,
         };
-        taking.unwrap_or_else(|| {
+        pending.unwrap_or_else(|| {
             let what = kind.unwrap_or("an event");
             self.inbox
                 .bad_input(BadInput::Malformed, &format!("{what} is not as schema 2.0 has it"));
@@ -102,7 +106,7 @@ impl Intake {
         })
     }
 
-    fn message(self: &Arc<Self>, header: &Value, event: &Value) -> Option<Taking> {
+    fn message(self: &Arc<Self>, header: &Value, event: &Value) -> Option<PendingOutcome> {
         let wire = &event["message"];
         let from = &event["sender"];
         let id = text(&wire["message_id"]).or(text(&header["event_id"]))?;
@@ -118,81 +122,93 @@ impl Intake {
         let mut message = Message::new(id, segments);
         message.mentions_other_bot = mentions_other_bot;
         message.quote = text(&wire["parent_id"]).map(Quote::new);
-        let unnamed =
+        let name_to_look_up =
             text(&from["sender_id"]["open_id"]).filter(|_| !sender.is_bot).map(String::from);
-        let heard = Heard { message, sender, at: time(&wire["create_time"]), unnamed };
+        let received =
+            ReceivedMessage { message, sender, at: time(&wire["create_time"]), name_to_look_up };
 
-        let clues = Clues::new(id.into(), wire);
-        let known = clues.known(&self.app);
+        let hints = LocationHints::new(id.into(), wire);
+        let known = hints.known(&self.app);
         if let Some(chat) = &known
-            && let Ok(_turn) = self.order.try_lock()
+            && let Ok(_order_guard) = self.order_lock.try_lock()
         {
-            return Some(self.submit(chat.clone(), heard));
+            return Some(self.submit(chat.clone(), received));
         }
-        // Polling once takes this message's place in the line.
-        let mut turn = Box::pin(maybe_done(self.order.clone().lock_owned()));
-        tokio::task::coop::unconstrained(turn.as_mut()).now_or_never();
+        // Polling the lock once puts this message in the lock's queue, before any later message.
+        let mut acquire_lock = Box::pin(maybe_done(self.order_lock.clone().lock_owned()));
+        tokio::task::coop::unconstrained(acquire_lock.as_mut()).now_or_never();
         let this = self.clone();
         Some(Box::pin(async move {
             let chat = match known {
                 Some(chat) => Some(chat),
-                None => clues.look_up(&this.app, &*this.inbox).await,
+                None => hints.look_up(&this.app, &*this.inbox).await,
             };
             let Some(chat) = chat else {
                 this.inbox.bad_input(BadInput::Malformed, "a message names no chat");
                 return Outcome::Done;
             };
-            turn.as_mut().await;
-            let stored = this.submit(chat, heard);
-            drop(turn);
+            acquire_lock.as_mut().await;
+            let stored = this.submit(chat, received);
+            drop(acquire_lock);
             stored.await
         }))
     }
 
-    fn submit(&self, chat: Chat, Heard { message, sender, at, unnamed }: Heard) -> Taking {
-        lock(&self.app.places).insert(message.id.clone(), chat.clone());
+    fn submit(
+        &self,
+        chat: Chat,
+        ReceivedMessage { message, sender, at, name_to_look_up }: ReceivedMessage,
+    ) -> PendingOutcome {
+        lock(&self.app.message_chats).insert(message.id.clone(), chat.clone());
         let stored = self.inbox.submit(Event::new(self.address(chat), sender, at, message));
         let app = self.app.clone();
         Box::pin(async move {
             if let Err(refused) = async { stored?.await }.await {
-                return again(&app, refused);
+                return ask_for_redelivery(&app, refused);
             }
-            if let Some(open_id) = unnamed {
-                app.names.want(open_id);
+            if let Some(open_id) = name_to_look_up {
+                app.names.request_lookup(open_id);
             }
             Outcome::Done
         })
     }
 
-    fn reaction(self: &Arc<Self>, header: &Value, event: &Value, removed: bool) -> Option<Taking> {
+    fn reaction(
+        self: &Arc<Self>,
+        header: &Value,
+        event: &Value,
+        removed: bool,
+    ) -> Option<PendingOutcome> {
         let name = text(&event["reaction_type"]["emoji_type"])?;
         let mut reaction = emoji::reaction(text(&event["message_id"])?.into(), name);
         reaction.removed = removed;
-        // The bot's own `react_emoji` comes back like this, and no app's reaction answers a question.
+        // The bot's own `react_emoji` comes back as this event, and a reaction by an app never answers a question.
         if event["operator_type"] == "app" {
             return Some(ready(Outcome::Done).boxed());
         }
         let sender = self.sender(&event["user_id"], &event["operator_type"])?;
-        self.place(header, sender, time(&event["action_time"]), reaction, Outcome::Done)
+        self.submit_reaction(header, sender, time(&event["action_time"]), reaction, Outcome::Done)
     }
 
-    fn click(self: &Arc<Self>, header: &Value, event: &Value) -> Option<Taking> {
+    fn click(self: &Arc<Self>, header: &Value, event: &Value) -> Option<PendingOutcome> {
         let message = text(&event["context"]["open_message_id"])?;
         let reaction = Reaction::new(message, text(&event["action"]["value"]["emoji"])?);
         let sender = self.sender(&event["operator"], &Value::Null)?;
-        self.place(header, sender, time(&header["create_time"]), reaction, Outcome::Answer(CLICKED))
+        let at = time(&header["create_time"]);
+        self.submit_reaction(header, sender, at, reaction, Outcome::Answer(CLICK_TOAST))
     }
 
     /// Finds the chat of the reaction's message, and submits it there.
-    fn place(
+    fn submit_reaction(
         self: &Arc<Self>,
         header: &Value,
         sender: Sender,
         at: Timestamp,
         reaction: Reaction,
         done: Outcome,
-    ) -> Option<Taking> {
-        let (this, key) = (self.clone(), text(&header["event_id"])?.to_owned());
+    ) -> Option<PendingOutcome> {
+        let this = self.clone();
+        let key = text(&header["event_id"])?.to_owned();
         Some(Box::pin(async move {
             let chat = match this.chat_of(&reaction.message).await {
                 Ok(chat) => chat,
@@ -201,27 +217,28 @@ impl Intake {
             let mut event = Event::new(this.address(chat), sender, at, reaction);
             event.key = key;
             let stored = async { this.inbox.submit(event)?.await }.await;
-            stored.map_or_else(|refused| again(&this.app, refused), |()| done)
+            stored.map_or_else(|refused| ask_for_redelivery(&this.app, refused), |()| done)
         }))
     }
 
+    /// Finds the chat of `message` in the cache, in the store or through the API. The error is what to tell Feishu.
     async fn chat_of(&self, message: &MessageId) -> Result<Chat, Outcome> {
-        if let Some(chat) = lock(&self.app.places).get(message) {
+        if let Some(chat) = lock(&self.app.message_chats).get(message) {
             return Ok(chat.clone());
         }
-        if let Some(chat) =
-            self.inbox.chat_of(message).await.map_err(|refused| again(&self.app, refused))?
-        {
+        let stored = self.inbox.chat_of(message).await;
+        if let Some(chat) = stored.map_err(|refused| ask_for_redelivery(&self.app, refused))? {
             return Ok(chat);
         }
-        self.app.locate(message).await.map_err(|failure| {
-            tracing::warn!(account = %self.app.id, %message, "a reaction's chat was not found: {failure}");
-            if failure.code().is_some() { Outcome::Done } else { Outcome::Again }
+        self.app.locate(message).await.map_err(|error| {
+            tracing::warn!(account = %self.app.id, %message, "a reaction's chat was not found: {error}");
+            if error.code().is_some() { Outcome::Done } else { Outcome::Redeliver }
         })
     }
 
     fn sender(&self, ids: &Value, kind: &Value) -> Option<Sender> {
-        let (app, open_id) = (&self.app, text(&ids["open_id"]).unwrap_or_default());
+        let app = &self.app;
+        let open_id = text(&ids["open_id"]).unwrap_or_default();
         if let Some(bot) = app.bot_with_id(open_id) {
             return Some(bot);
         }
@@ -230,7 +247,7 @@ impl Intake {
         sender.is_bot = kind == "bot" || kind == "app";
         let key = app.id_kind.as_str();
         if !sender.is_bot && text(&ids[key]).is_none() {
-            self.missing_id.call_once(|| {
+            self.missing_id_warning.call_once(|| {
                 tracing::warn!(account = %app.id, "an event has no {key}, so its sender goes by open id; user_id needs the scope contact:user.employee_id:readonly");
             });
         }
@@ -242,19 +259,17 @@ impl Intake {
     }
 }
 
-fn again(app: &App, refused: Refused) -> Outcome {
+fn ask_for_redelivery(app: &App, refused: Refused) -> Outcome {
     tracing::warn!(account = %app.id, "Feishu is asked to deliver an event again: {refused}");
-    Outcome::Again
+    Outcome::Redeliver
 }
 
-/// Reads a string of milliseconds, or of microseconds as card callbacks have.
+/// Reads a time in milliseconds, or in microseconds as card callbacks give it. Without a usable time, it returns the
+/// current one.
 fn time(value: &Value) -> Timestamp {
     let number = scalar(value).and_then(|digits| digits.parse().ok()).filter(|&time| time > 0);
-    number
-        .and_then(|number| {
-            Timestamp::from_millisecond(number)
-                .or_else(|_| Timestamp::from_microsecond(number))
-                .ok()
-        })
-        .unwrap_or_else(Timestamp::now)
+    let Some(number) = number else { return Timestamp::now() };
+    Timestamp::from_millisecond(number)
+        .or_else(|_| Timestamp::from_microsecond(number))
+        .unwrap_or_else(|_| Timestamp::now())
 }

@@ -2,6 +2,7 @@
 
 mod account;
 mod api;
+mod bots;
 mod connection;
 mod content;
 mod emoji;
@@ -11,10 +12,10 @@ mod frame;
 pub mod fuzz;
 mod intake;
 mod limits;
+mod location;
 mod lookup;
 mod markdown;
 mod names;
-mod place;
 mod platform;
 #[cfg(test)]
 mod properties;
@@ -23,7 +24,6 @@ mod send;
 mod settings;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
-mod team;
 mod webhook;
 mod wiki;
 
@@ -33,12 +33,12 @@ use serde_json::Value;
 
 pub use self::platform::Feishu;
 
-/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+/// Locks `mutex`, and ignores poisoning. No code in this crate leaves locked data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Reads a string. Feishu leaves one out, or sends `null` or `""`, to the same effect.
+/// Reads a string that is not empty. To Feishu, a missing field, `null` and `""` all mean the same.
 fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }

@@ -1,22 +1,23 @@
-//! What an event leaves out: who is a bot, what was quoted, and where a message is.
+//! Looks up what an event leaves out: who is a bot, what was quoted, and which chat a message is in.
 
 use claw_protocol::{Chat, Forwarded, Message, MessageId, Segment, Sender, readable};
 use serde_json::Value;
 
 use crate::{
     account::App,
-    api::{Failure, lacks},
+    api::{ApiError, missing},
     content::{self, Mention, Source, has_card},
-    limits::FORWARDED_LINES,
+    limits::MAX_FORWARDED_LINES,
     list, lock,
     settings::IdKind,
     text,
 };
 
 impl App {
-    /// Reads a message's `mentions`, and says whether one is of another bot.
+    /// Reads a message's `mentions`. It also returns whether one of them names another bot.
     pub(crate) fn mentions<'a>(&self, wire: &'a Value) -> (Vec<Mention<'a>>, bool) {
-        let (mut mentions, mut other_bot) = (Vec::new(), false);
+        let mut mentions = Vec::new();
+        let mut mentions_other_bot = false;
         for mention in list(wire) {
             // An event has a set of ids here, and a fetched message has one.
             let ids = &mention["id"];
@@ -27,49 +28,52 @@ impl App {
             let user = if self.bot.has_id(open_id) {
                 self.bot.open_id().unwrap_or(open_id)
             } else {
-                // A sibling's open id here need not be the one that it knows, so its name counts too.
-                let is_sibling = || {
+                // Another app of this gateway may know its bot by a different open id, so the name is compared too.
+                let find_sibling = || {
                     let named = |known: Option<&str>| name.is_some() && known == name;
-                    self.team.find(|bot| {
+                    self.bots.find(|bot| {
                         bot.app_id != self.bot.app_id && (bot.has_id(open_id) || named(bot.name()))
                     })
                 };
-                other_bot |= match text(&mention["mentioned_type"]) {
+                mentions_other_bot |= match text(&mention["mentioned_type"]) {
                     Some("bot" | "app") => true,
                     Some("user") => false,
-                    _ => open_id.starts_with("cli_") || is_sibling().is_some(),
+                    _ => open_id.starts_with("cli_") || find_sibling().is_some(),
                 };
                 if let Some(name) = name {
-                    self.names.learn(open_id, name);
+                    self.names.remember(open_id, name);
                 }
                 self.id_kind.pick(ids).unwrap_or(open_id)
             };
             let segment = Segment::Mention { user: user.into(), name: name.map(Into::into) };
             mentions.push(Mention { key, open_id, segment });
         }
-        (mentions, other_bot)
+        (mentions, mentions_other_bot)
     }
 
     /// Returns the bot of this gateway that has this app id or open id.
     pub(crate) fn bot_with_id(&self, id: &str) -> Option<Sender> {
-        let bot = self.team.find(|bot| bot.has_id(id))?;
+        let bot = self.bots.find(|bot| bot.has_id(id))?;
         let mut sender = Sender::new(bot.open_id().unwrap_or(id), bot.name().unwrap_or_default());
         sender.is_bot = true;
         Some(sender)
     }
 
-    /// Fills in all that it can, and then returns the first error.
-    pub(crate) async fn complete(&self, message: &mut Message) -> Result<(), Failure> {
+    /// Fills in the cards, the quote and the forwarded messages of `message`. After an error it still tries the rest,
+    /// and then returns the first error.
+    pub(crate) async fn complete(&self, message: &mut Message) -> Result<(), ApiError> {
         let mut outcome = Ok(());
         if has_card(&message.segments) {
-            let item = self.item(&message.id).await;
-            outcome = item.map(|item| message.segments = self.segments(&item));
+            match self.fetch_message(&message.id).await {
+                Ok(item) => message.segments = self.segments(&item),
+                Err(error) => outcome = Err(error),
+            }
         }
-        // A quote that was filled in from the store has its card as the event had it.
+        // A quote that came from the store has only the simplified card that its event carried.
         if let Some(quote) = &mut message.quote
             && (quote.segments.is_empty() || has_card(&quote.segments))
         {
-            let filled = self.item(&quote.id).await.map(|item| {
+            let filled = self.fetch_message(&quote.id).await.map(|item| {
                 quote.sender = quote.sender.take().or_else(|| self.author(&item));
                 quote.segments = self.segments(&item);
             });
@@ -77,29 +81,30 @@ impl App {
         }
         let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
         for segment in message.segments.iter_mut().chain(quoted) {
-            outcome = outcome.and(self.unfold(segment).await);
+            outcome = outcome.and(self.fill_forward(segment).await);
         }
         outcome
     }
 
     /// Asks Feishu for the topic of a message.
-    pub(crate) async fn thread_of(&self, message: &MessageId) -> Result<Option<String>, Failure> {
-        Ok(text(&self.item(message).await?["thread_id"]).map(Into::into))
+    pub(crate) async fn thread_of(&self, message: &MessageId) -> Result<Option<String>, ApiError> {
+        Ok(text(&self.fetch_message(message).await?["thread_id"]).map(Into::into))
     }
 
     /// Asks Feishu for the chat of a message.
-    pub(crate) async fn locate(&self, message: &MessageId) -> Result<Chat, Failure> {
-        let item = self.item(message).await?;
-        let id = text(&item["chat_id"]).ok_or_else(|| lacks("chat_id"))?;
-        let about = self.api.get("im/v1/chats/{}", &[id], &[]).await?;
+    pub(crate) async fn locate(&self, message: &MessageId) -> Result<Chat, ApiError> {
+        let item = self.fetch_message(message).await?;
+        let id = text(&item["chat_id"]).ok_or_else(|| missing("chat_id"))?;
+        let chat_info = self.api.get("im/v1/chats/{}", &[id], &[]).await?;
         let mut chat =
-            if about["chat_mode"] == "p2p" { Chat::private(id) } else { Chat::group(id) };
+            if chat_info["chat_mode"] == "p2p" { Chat::private(id) } else { Chat::group(id) };
         chat.thread = text(&item["thread_id"]).map(Into::into);
-        lock(&self.places).insert(message.clone(), chat.clone());
+        lock(&self.message_chats).insert(message.clone(), chat.clone());
         Ok(chat)
     }
 
-    async fn unfold(&self, segment: &mut Segment) -> Result<(), Failure> {
+    /// Fetches the messages of a forwarded bundle. Other segments are left alone.
+    async fn fill_forward(&self, segment: &mut Segment) -> Result<(), ApiError> {
         if let Segment::Forward { id, lines } = segment
             && lines.is_empty()
         {
@@ -107,9 +112,10 @@ impl App {
             let mut children = list(&data["items"])
                 .iter()
                 .filter(|item| text(&item["upper_message_id"]).is_some());
-            lines.extend(children.by_ref().take(FORWARDED_LINES).map(|item| {
-                let name =
-                    |who: Sender| if who.name.is_empty() { who.id.to_string() } else { who.name };
+            lines.extend(children.by_ref().take(MAX_FORWARDED_LINES).map(|item| {
+                let name = |sender: Sender| {
+                    if sender.name.is_empty() { sender.id.to_string() } else { sender.name }
+                };
                 Forwarded {
                     sender: self.author(item).map_or_else(|| "someone".into(), name),
                     text: readable(&self.segments(item)),
@@ -122,18 +128,18 @@ impl App {
                 });
             }
             if lines.is_empty() {
-                return Err(lacks("forwarded messages").into());
+                return Err(missing("forwarded messages").into());
             }
         }
         Ok(())
     }
 
-    async fn item(&self, message: &MessageId) -> Result<Value, Failure> {
+    async fn fetch_message(&self, message: &MessageId) -> Result<Value, ApiError> {
         let data = self.fetch(message.as_str()).await?;
-        Ok(list(&data["items"]).first().ok_or_else(|| lacks("message"))?.clone())
+        Ok(list(&data["items"]).first().ok_or_else(|| missing("message"))?.clone())
     }
 
-    async fn fetch(&self, message: &str) -> Result<Value, Failure> {
+    async fn fetch(&self, message: &str) -> Result<Value, ApiError> {
         // Without this, a newer card comes as a request to upgrade the client.
         let mut query = vec![("card_msg_content_type", "user_card_content")];
         if self.id_kind != IdKind::Open {

@@ -1,18 +1,18 @@
-//! From a model's Markdown to a card's.
+//! Converts a model's Markdown to the Markdown of a card.
 //!
-//! It is parsed and written anew, so that the only markup in a card is what is written here.
+//! The text is parsed and written again, so that a card contains only markup that this module wrote.
 
 use std::fmt::Write as _;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use crate::limits::CONTENT_BYTES;
+use crate::limits::MAX_CONTENT_BYTES;
 
 #[derive(Default)]
 struct Writer {
     out: String,
     /// What each line starts with inside the open quotes and list items.
-    margins: Vec<&'static str>,
+    line_prefixes: Vec<&'static str>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
     /// What ends each open link.
@@ -22,9 +22,9 @@ struct Writer {
     /// The columns of the open table.
     columns: Option<usize>,
     /// The line breaks that are due before anything else is written.
-    breaks: usize,
+    pending_breaks: usize,
     /// Whether a quote or an item has only its marker so far.
-    is_fresh: bool,
+    has_only_marker: bool,
 }
 
 /// Returns whether `source` reads the same as plain text.
@@ -36,26 +36,28 @@ pub(crate) fn is_plain(source: &str) -> bool {
     })
 }
 
-/// Returns `None` as soon as the result is too large for a card, since nesting multiplies its size.
+/// Converts `source`. It returns `None` as soon as the result is too large for a card, since nesting multiplies its
+/// size.
 pub(crate) fn render(source: &str) -> Option<String> {
     let mut writer = Writer::default();
     for event in parse(source) {
         writer.event(event);
-        if writer.out.len() > CONTENT_BYTES {
+        if writer.out.len() > MAX_CONTENT_BYTES {
             return None;
         }
     }
-    // Pieces that are each harmless could join into markup, so the whole is read once more.
-    Some(if is_faithful(&writer.out, source) { writer.out } else { escape(source) })
+    // Pieces that are harmless alone could join into markup, so the result is parsed again. If it fails that check, the
+    // source is escaped as a whole.
+    Some(if is_safe_and_complete(&writer.out, source) { writer.out } else { escape(source) })
 }
 
 /// Returns whether `out` has no tag and no image, and shows every letter that `source` does.
-fn is_faithful(out: &str, source: &str) -> bool {
-    let is_active = |event| {
+fn is_safe_and_complete(out: &str, source: &str) -> bool {
+    let is_tag_or_image = |event| {
         matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
     };
     let mut shown = letters(out);
-    !parse(out).any(is_active) && letters(source).all(|letter| shown.any(|c| c == letter))
+    !parse(out).any(is_tag_or_image) && letters(source).all(|letter| shown.any(|c| c == letter))
 }
 
 fn letters(markdown: &str) -> impl Iterator<Item = char> {
@@ -84,8 +86,9 @@ pub(crate) fn parse(source: &str) -> Parser<'_> {
     Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
 }
 
-/// Code shows entities as they are, so a mention in it is broken up by a zero-width space.
-fn defuse(code: &str) -> String {
+/// Breaks up each mention tag in `code` with a zero-width space. Escaping would not work, because code shows entities
+/// as they are.
+fn break_mentions(code: &str) -> String {
     let mut pieces = code.split('<');
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -96,37 +99,39 @@ fn defuse(code: &str) -> String {
     out
 }
 
-/// Returns at least `least` backticks, and more than `code` has in a row.
-fn fence(code: &str, least: usize) -> String {
+/// Returns a fence of at least `min_length` backticks, which is longer than any run of backticks in `code`.
+fn fence(code: &str, min_length: usize) -> String {
     let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(least.max(longest + 1))
+    "`".repeat(min_length.max(longest + 1))
 }
 
 impl Writer {
     fn write(&mut self, text: &str) {
-        for _ in 0..std::mem::take(&mut self.breaks) {
+        for _ in 0..std::mem::take(&mut self.pending_breaks) {
             self.out.push('\n');
-            self.out.extend(self.margins.iter().copied());
+            self.out.extend(self.line_prefixes.iter().copied());
         }
         self.out.push_str(text);
-        self.is_fresh = false;
+        self.has_only_marker = false;
     }
 
-    fn gap(&mut self, breaks: usize) {
-        if !self.out.is_empty() && !self.is_fresh {
-            self.breaks = self.breaks.max(breaks);
+    /// Asks for at least `count` line breaks before the next text, unless that text is the first of its block.
+    fn request_breaks(&mut self, count: usize) {
+        if !self.out.is_empty() && !self.has_only_marker {
+            self.pending_breaks = self.pending_breaks.max(count);
         }
     }
 
-    fn nest(&mut self, marker: &str, margin: &'static str) {
+    /// Starts a quote or a list item with `marker`. Its later lines start with `line_prefix`.
+    fn open_container(&mut self, marker: &str, line_prefix: &'static str) {
         self.write(marker);
-        self.margins.push(margin);
-        self.is_fresh = true;
+        self.line_prefixes.push(line_prefix);
+        self.has_only_marker = true;
     }
 
     fn lines(&mut self, text: &str) {
         for (index, line) in text.split('\n').enumerate() {
-            self.breaks += usize::from(index > 0);
+            self.pending_breaks += usize::from(index > 0);
             if !line.is_empty() {
                 self.write(line);
             }
@@ -143,16 +148,17 @@ impl Writer {
                 None => self.lines(&escape(&text)),
             },
             Event::Code(code) => {
-                let (fence, mut code) = (fence(&code, 1), defuse(&code));
+                let fence = fence(&code, 1);
+                let mut code = break_mentions(&code);
                 if self.columns.is_some() {
                     code = code.replace('|', "\\|");
                 }
                 let pad = if fence.len() > 1 { " " } else { "" };
                 self.write(&format!("{fence}{pad}{code}{pad}{fence}"));
             }
-            Event::SoftBreak | Event::HardBreak => self.gap(1),
+            Event::SoftBreak | Event::HardBreak => self.request_breaks(1),
             Event::Rule => {
-                self.gap(2);
+                self.request_breaks(2);
                 self.write("---");
             }
             _ => {}
@@ -161,14 +167,14 @@ impl Writer {
 
     fn start(&mut self, tag: Tag<'_>) {
         match tag {
-            Tag::Paragraph | Tag::HtmlBlock => self.gap(2),
+            Tag::Paragraph | Tag::HtmlBlock => self.request_breaks(2),
             Tag::Heading { level, .. } => {
-                self.gap(2);
+                self.request_breaks(2);
                 self.write(&format!("{} ", "#".repeat(level as usize)));
             }
             Tag::BlockQuote(_) => {
-                self.gap(2);
-                self.nest("> ", "> ");
+                self.request_breaks(2);
+                self.open_container("> ", "> ");
             }
             Tag::CodeBlock(kind) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
@@ -177,24 +183,24 @@ impl Writer {
                 self.code = Some((language.collect(), String::new()));
             }
             Tag::List(first) => {
-                self.gap(if self.lists.is_empty() { 2 } else { 1 });
+                self.request_breaks(if self.lists.is_empty() { 2 } else { 1 });
                 self.lists.push(first);
             }
             Tag::Item => {
-                self.gap(1);
+                self.request_breaks(1);
                 let mut marker = "- ".to_owned();
                 if let Some(Some(number)) = self.lists.last_mut() {
                     marker = format!("{number}. ");
                     *number += 1;
                 }
-                self.nest(&marker, "    ");
+                self.open_container(&marker, "    ");
             }
             Tag::Table(columns) => {
-                self.gap(2);
+                self.request_breaks(2);
                 self.columns = Some(columns.len());
             }
             Tag::TableHead | Tag::TableRow => {
-                self.gap(1);
+                self.request_breaks(1);
                 self.write("|");
             }
             Tag::Emphasis => self.write("*"),
@@ -228,21 +234,21 @@ impl Writer {
     fn end(&mut self, tag: TagEnd) {
         match tag {
             TagEnd::BlockQuote(_) | TagEnd::Item => {
-                self.margins.pop();
-                self.is_fresh = false;
+                self.line_prefixes.pop();
+                self.has_only_marker = false;
             }
             TagEnd::CodeBlock => {
                 let (language, code) = self.code.take().unwrap_or_default();
-                let (fence, code) =
-                    (fence(&code, 3), defuse(code.strip_suffix('\n').unwrap_or(&code)));
-                self.gap(2);
+                let fence = fence(&code, 3);
+                let code = break_mentions(code.strip_suffix('\n').unwrap_or(&code));
+                self.request_breaks(2);
                 self.lines(&format!("{fence}{language}\n{code}\n{fence}"));
-                self.gap(1);
+                self.request_breaks(1);
             }
             TagEnd::List(_) => _ = self.lists.pop(),
             TagEnd::Table => self.columns = None,
             TagEnd::TableHead => {
-                self.gap(1);
+                self.request_breaks(1);
                 self.write(&format!("|{}", "---|".repeat(self.columns.unwrap_or(1))));
             }
             TagEnd::TableCell => self.write(" |"),

@@ -1,4 +1,4 @@
-//! The entry point.
+//! The [`Platform`] that checks the settings and opens accounts.
 
 use std::{
     net::SocketAddr,
@@ -15,24 +15,25 @@ use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
     account::{Account, App},
-    limits::MESSAGE_CHARS,
-    limits::REMEMBERED,
+    bots::BotRegistry,
+    limits::{CACHE_CAPACITY, MAX_MESSAGE_CHARS},
     names::Names,
-    settings::{Checked, Settings, check_together},
-    team::Team,
+    settings::{Settings, ValidSettings, check_accounts},
     webhook::{Routes, Webhook},
     wiki,
 };
 
-/// The `feishu` channel. Accounts that are opened from one value know each other as bots, and can share a listener.
+/// The `feishu` channel. Accounts that are opened by the same `Feishu` recognise each other as bots, and can share a
+/// listener.
 #[derive(Default)]
 pub struct Feishu {
     listeners: Listeners<Routes>,
-    team: Arc<Team>,
+    bots: Arc<BotRegistry>,
 }
 
 impl Feishu {
-    /// Returns the addresses that webhook accounts listen on, which tells the port where `listen` asked for 0.
+    /// Returns the addresses that webhook accounts listen on. Where `listen` has port 0, this has the port that the
+    /// system chose.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.listeners.addresses()
     }
@@ -54,7 +55,7 @@ impl Platform for Feishu {
 
     fn conventions(&self) -> Conventions {
         let mut conventions = Conventions::default();
-        conventions.max_chars = Some(MESSAGE_CHARS);
+        conventions.max_chars = Some(MAX_MESSAGE_CHARS);
         conventions
     }
 
@@ -73,7 +74,9 @@ impl Platform for Feishu {
                 "under sender_id: user_id a person goes by the User ID of the admin console",
                 |id| {
                     has_prefix(id, "")
-                        && !["ou_", "on_", "oc_", "cli_"].iter().any(|it| id.starts_with(it))
+                        && !["ou_", "on_", "oc_", "cli_"]
+                            .iter()
+                            .any(|prefix| id.starts_with(prefix))
                 },
             ),
             _ => IdForm::new(
@@ -84,27 +87,29 @@ impl Platform for Feishu {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        check_together(accounts)
+        check_accounts(accounts)
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
-        let Checked { api, webhook, id_kind, stream, wiki } = Checked::new(account)?;
-        let webhook = webhook
-            .map(|endpoint| {
-                self.listeners.bind(endpoint.address).map(|listener| Webhook { listener, endpoint })
-            })
-            .transpose()
-            .map_err(|error| account.error("listen", error))?;
+        let ValidSettings { api, webhook, id_kind, stream, wiki } = ValidSettings::new(account)?;
+        let webhook = match webhook {
+            Some(endpoint) => {
+                let bound = self.listeners.bind(endpoint.address);
+                let listener = bound.map_err(|error| account.error("listen", error))?;
+                Some(Webhook { listener, endpoint })
+            }
+            None => None,
+        };
         let api = Arc::new(api);
         let tools = if wiki { wiki::tools(&api) } else { Vec::new() };
         let app = Arc::new(App {
             id: account.id().clone(),
-            bot: self.team.join(&api.app_id),
-            team: self.team.clone(),
+            bot: self.bots.register(&api.app_id),
+            bots: self.bots.clone(),
             api,
             id_kind,
             names: Names::new(),
-            places: Mutex::new(LruCache::new(REMEMBERED)),
+            message_chats: Mutex::new(LruCache::new(CACHE_CAPACITY)),
         });
         Ok(Arc::new(Account { app, webhook, stream, tools }))
     }

@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use crate::{
     content::{self, Mention, Source},
-    frame::{CONTROL, DATA, Frame, Parts},
+    frame::{CONTROL, DATA, Frame, Reassembler},
     fuzz,
-    limits::{EVENT_BYTES, PARTIAL_EVENTS, PARTS, PARTS_WITHIN},
+    limits::{MAX_EVENT_BYTES, MAX_PARTIAL_EVENTS, MAX_PARTS, PARTS_TIMEOUT},
     markdown,
 };
 
@@ -53,7 +53,12 @@ fn part(id: usize, sum: usize, seq: usize, bytes: &[u8]) -> Frame {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        cases: 1000,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_card_shows_all_and_has_no_mention_and_no_image(source in joined(MARKUP)) {
@@ -73,42 +78,61 @@ proptest! {
         let mentions = [Mention { key: "@_user_1", open_id: "", segment: Segment::mention("_user_1") }];
         let text = text + ".";
         let content = json!({ "text": text }).to_string().into();
-        let source = Source { id: "om_test", kind: &"text".into(), content: &content, mentions: &mentions, is_from_bot: false };
+        let source = Source {
+            id: "om_test",
+            kind: &"text".into(),
+            content: &content,
+            mentions: &mentions,
+            is_from_bot: false,
+        };
         prop_assert_eq!(readable(&content::parse(&source)), text);
     }
 
     #[test]
     fn received_markdown_loses_no_words(text in joined(MARKUP)) {
         let content = json!({ "content": [[{ "tag": "md", "text": format!("{text}.") }]] });
-        let source = Source { id: "om_test", kind: &"post".into(), content: &content, mentions: &[], is_from_bot: false };
+        let source = Source {
+            id: "om_test",
+            kind: &"post".into(),
+            content: &content,
+            mentions: &[],
+            is_from_bot: false,
+        };
         let read = readable(&content::parse(&source));
         // Only a mention's tags, and the name between them, may go.
-        prop_assert!(read == format!("{text}.") || (text.contains("<at ") && read.ends_with('.')), "{read}");
+        let is_unchanged = read == format!("{text}.");
+        let may_lose_mention = text.contains("<at ") && read.ends_with('.');
+        prop_assert!(is_unchanged || may_lose_mention, "{read}");
     }
 
     #[test]
     fn parts_join_in_any_order(order in Just(Vec::from_iter(0..6)).prop_shuffle()) {
-        let (mut parts, bytes) = (Parts::default(), "分段事件".as_bytes());
-        let add = |seq: usize| parts.add(&mut part(1, 6, seq, &bytes[2 * seq..][..2]), Instant::now()).unwrap();
+        let mut parts = Reassembler::default();
+        let bytes = "分段事件".as_bytes();
+        let add = |seq: usize| {
+            let mut frame = part(1, 6, seq, &bytes[2 * seq..][..2]);
+            parts.add(&mut frame, Instant::now()).unwrap()
+        };
         prop_assert_eq!(order.into_iter().filter_map(add).collect::<Vec<_>>(), [bytes]);
     }
 }
 
 #[test]
 fn parts_are_bounded() {
-    let (mut parts, now) = (Parts::default(), Instant::now());
-    assert_eq!(parts.add(&mut part(0, PARTS + 1, 0, b""), now), Err(BadInput::Oversized));
+    let mut parts = Reassembler::default();
+    let now = Instant::now();
+    assert_eq!(parts.add(&mut part(0, MAX_PARTS + 1, 0, b""), now), Err(BadInput::Oversized));
     assert_eq!(
-        parts.add(&mut part(0, 2, 0, &vec![0; EVENT_BYTES + 1]), now),
+        parts.add(&mut part(0, 2, 0, &vec![0; MAX_EVENT_BYTES + 1]), now),
         Err(BadInput::Oversized)
     );
     assert_eq!(parts.add(&mut part(0, 2, 2, b""), now), Err(BadInput::Malformed));
-    for id in 0..=PARTIAL_EVENTS {
+    for id in 0..=MAX_PARTIAL_EVENTS {
         assert_eq!(parts.add(&mut part(id, 2, 0, b"a"), now), Ok(None));
     }
     assert_eq!(parts.add(&mut part(1, 2, 1, b"b"), now), Ok(Some(b"ab".into())));
     assert_eq!(parts.add(&mut part(0, 2, 1, b"b"), now), Ok(None));
-    assert_eq!(parts.add(&mut part(2, 2, 1, b"b"), now + PARTS_WITHIN), Ok(None));
+    assert_eq!(parts.add(&mut part(2, 2, 1, b"b"), now + PARTS_TIMEOUT), Ok(None));
 }
 
 #[test]

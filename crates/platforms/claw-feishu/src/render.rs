@@ -1,9 +1,9 @@
-//! From a draft to the `content` of a card or a post.
+//! Turns a draft into the `content` of a card or a post.
 
 use claw_protocol::{Draft, Segment, readable};
 use serde_json::{Value, json};
 
-use crate::{limits::CONTENT_BYTES, markdown};
+use crate::{limits::MAX_CONTENT_BYTES, markdown};
 
 /// Returns whether a card would show more of the draft than a post.
 pub(crate) fn needs_card(draft: &Draft) -> bool {
@@ -27,15 +27,21 @@ pub(crate) fn card(draft: &Draft) -> Option<String> {
             "behaviors": [{ "type": "callback", "value": { "emoji": choice.emoji } }],
         })
     }));
-    let card = json!({ "schema": "2.0", "config": { "update_multi": true }, "body": { "elements": elements } });
+    let card = json!({
+        "schema": "2.0",
+        "config": { "update_multi": true },
+        "body": { "elements": elements },
+    });
     let card = card.to_string();
-    // In the request it is a string, in which these two are escaped again.
-    (card.len() + card.matches(['"', '\\']).count() <= CONTENT_BYTES).then_some(card)
+    // The request carries the card as a JSON string, in which each quote and backslash is escaped again.
+    let escaped_size = card.len() + card.matches(['"', '\\']).count();
+    (escaped_size <= MAX_CONTENT_BYTES).then_some(card)
 }
 
-/// Returns the draft's text exactly, as a post. A `text` message would not do: Feishu reads tags in one.
+/// Returns a post that shows the draft's text exactly. A `text` message cannot do that, because Feishu interprets tags
+/// in it.
 pub(crate) fn post(draft: &Draft) -> String {
-    let element = |segment: &Segment| match pinged(segment) {
+    let element = |segment: &Segment| match mentioned_user(segment) {
         Some(user) => json!({ "tag": "at", "user_id": user }),
         None => json!({ "tag": "text", "text": readable([segment]) }),
     };
@@ -44,7 +50,7 @@ pub(crate) fn post(draft: &Draft) -> String {
 }
 
 fn card_markdown(segments: &[Segment]) -> Option<String> {
-    let piece = |segment: &Segment| match (segment, pinged(segment)) {
+    let piece = |segment: &Segment| match (segment, mentioned_user(segment)) {
         (_, Some(user)) => Some(format!(" <at id={user}></at> ")),
         (Segment::Text(text), _) => markdown::render(text),
         _ => Some(markdown::escape(&readable([segment]))),
@@ -52,9 +58,10 @@ fn card_markdown(segments: &[Segment]) -> Option<String> {
     segments.iter().map(piece).collect()
 }
 
-/// Returns whom a segment mentions, if that is one person's id.
-fn pinged(segment: &Segment) -> Option<&str> {
+/// Returns the id that a segment mentions, if it is safe to put in a tag and does not mean everyone.
+fn mentioned_user(segment: &Segment) -> Option<&str> {
     let Segment::Mention { user, .. } = segment else { return None };
-    let is_id = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    Some(user.as_str()).filter(is_id).filter(|id| !id.eq_ignore_ascii_case("all"))
+    let id = user.as_str();
+    let is_safe = id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    (is_safe && !id.eq_ignore_ascii_case("all")).then_some(id)
 }

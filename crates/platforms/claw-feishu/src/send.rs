@@ -1,4 +1,4 @@
-//! Posting messages, and rewriting previews.
+//! Posts messages, and edits previews.
 
 use std::time::Duration;
 
@@ -7,18 +7,18 @@ use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
     adapter::{CallError, Previews, SendError},
 };
-use claw_transport::Form;
-use claw_transport::http::Method;
+use claw_transport::{Form, http::Method};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
     account::App,
-    api::{Failure, lacks},
-    limits::{FILE_BYTES, IMAGE_BYTES, TRANSFER_TIMEOUT},
+    api::{ApiError, missing},
+    limits::{MAX_FILE_BYTES, MAX_IMAGE_BYTES, TRANSFER_TIMEOUT},
     lock, render, text,
 };
 
+/// The `msg_type` of a card.
 const CARD: &str = "interactive";
 
 impl App {
@@ -41,12 +41,12 @@ impl App {
             return Ok(self.post_text(chat, draft, &uuid).await?);
         };
         if let Some(card) = render::card(draft) {
-            match self.rewrite(preview, &card).await {
+            match self.edit_card(preview, &card).await {
                 Ok(()) => return Ok(preview.clone()),
-                Err(failure @ Failure::Code { .. }) => {
-                    tracing::info!(account = %self.id, "an answer goes as a new message: {failure}");
+                Err(error @ ApiError::Code { .. }) => {
+                    tracing::info!(account = %self.id, "an answer goes as a new message: {error}");
                 }
-                Err(failure) => return Err(failure.into()),
+                Err(error) => return Err(error.into()),
             }
         }
         let id = self.post_text(chat, draft, &uuid).await?;
@@ -56,18 +56,20 @@ impl App {
         Ok(id)
     }
 
+    /// Posts the draft as a card if it needs one. If the card is too large or Feishu refuses it, a post is sent
+    /// instead.
     async fn post_text(
         &self,
         chat: &Chat,
         draft: &Draft,
         uuid: &str,
-    ) -> Result<MessageId, Failure> {
+    ) -> Result<MessageId, ApiError> {
         if render::needs_card(draft)
             && let Some(card) = render::card(draft)
         {
             match self.post(chat, draft, CARD, &card, uuid).await {
-                Err(failure @ Failure::Code { code: 230099 | 230025 | 230001, .. }) => {
-                    tracing::info!(account = %self.id, "a card goes as plain text: {failure}");
+                Err(error @ ApiError::Code { code: 230099 | 230025 | 230001, .. }) => {
+                    tracing::info!(account = %self.id, "a card goes as plain text: {error}");
                 }
                 result => return result,
             }
@@ -82,28 +84,35 @@ impl App {
         kind: &str,
         content: &str,
         uuid: &str,
-    ) -> Result<MessageId, Failure> {
+    ) -> Result<MessageId, ApiError> {
         let body = json!({ "msg_type": kind, "content": content, "uuid": uuid });
         let data = self.deliver(chat, draft, body).await?;
-        let id = MessageId::from(text(&data["message_id"]).ok_or_else(|| lacks("message_id"))?);
-        lock(&self.places).insert(id.clone(), chat.clone());
+        let id = MessageId::from(text(&data["message_id"]).ok_or_else(|| missing("message_id"))?);
+        lock(&self.message_chats).insert(id.clone(), chat.clone());
         Ok(id)
     }
 
-    async fn deliver(&self, chat: &Chat, draft: &Draft, mut body: Value) -> Result<Value, Failure> {
-        // A thread is entered only by replying to one of its messages.
-        let is_here =
-            |id: &&MessageId| lock(&self.places).peek(*id).is_none_or(|place| place == chat);
-        let origin = draft.origin.as_ref().filter(|_| chat.thread.is_some()).filter(is_here);
+    /// Sends `body` as a reply, into a thread, or straight to the chat, whichever the draft and the chat call for.
+    async fn deliver(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        mut body: Value,
+    ) -> Result<Value, ApiError> {
+        // The only way to post in a thread is to reply to one of its messages.
+        let is_in_this_chat =
+            |id: &&MessageId| lock(&self.message_chats).peek(*id).is_none_or(|known| known == chat);
+        let origin =
+            draft.origin.as_ref().filter(|_| chat.thread.is_some()).filter(is_in_this_chat);
         if let Some(anchor) = draft.quote.as_ref().or(origin) {
             match self.reply(chat, anchor.as_str(), body.clone()).await {
                 // The message was recalled or deleted.
-                Err(Failure::Code { code: 230011 | 231003, .. }) => {}
+                Err(ApiError::Code { code: 230011 | 231003, .. }) => {}
                 result => return result,
             }
         }
         if let Some(thread) = &chat.thread {
-            // A topic whose id Feishu did not give goes by its first message.
+            // If Feishu gave no id for a topic, the id of its first message is used instead.
             if thread.as_str().starts_with("om_") {
                 return self.reply(chat, thread.as_str(), body).await;
             }
@@ -113,12 +122,14 @@ impl App {
                 ("sort_type", "ByCreateTimeDesc"),
             ];
             let data = self.api.get("im/v1/messages", &[], &query).await?;
-            let mut left =
+            let mut remaining =
                 crate::list(&data["items"]).iter().filter(|item| item["deleted"] != true);
-            let anchor = left.find_map(|item| text(&item["message_id"]));
-            let gone =
-                || Failure::Code { code: 230011, message: "the thread has no message left".into() };
-            return self.reply(chat, anchor.ok_or_else(gone)?, body).await;
+            let anchor = remaining.find_map(|item| text(&item["message_id"]));
+            let thread_is_empty = || ApiError::Code {
+                code: 230011,
+                message: "the thread has no message left".into(),
+            };
+            return self.reply(chat, anchor.ok_or_else(thread_is_empty)?, body).await;
         }
         let kind = match chat.id.as_str().split_once('_') {
             Some(("ou", _)) => "open_id",
@@ -132,49 +143,51 @@ impl App {
         self.api.send(Method::POST, &url, &body).await
     }
 
-    async fn reply(&self, chat: &Chat, anchor: &str, mut body: Value) -> Result<Value, Failure> {
+    async fn reply(&self, chat: &Chat, anchor: &str, mut body: Value) -> Result<Value, ApiError> {
         body["reply_in_thread"] = chat.thread.is_some().into();
-        self.api
-            .send(Method::POST, &self.api.url("im/v1/messages/{}/reply", &[anchor], &[]), &body)
-            .await
+        let url = self.api.url("im/v1/messages/{}/reply", &[anchor], &[]);
+        self.api.send(Method::POST, &url, &body).await
     }
 
-    async fn rewrite(&self, message: &MessageId, card: &str) -> Result<(), Failure> {
+    async fn edit_card(&self, message: &MessageId, card: &str) -> Result<(), ApiError> {
         let url = self.api.url("im/v1/messages/{}", &[message.as_str()], &[]);
         self.api.send(Method::PATCH, &url, &json!({ "content": card })).await.map(drop)
     }
 
-    /// Returns the type and the content of a message that shows `media`.
+    /// Uploads `media`, and returns the type and the content of a message that shows it.
     async fn upload(&self, media: &Media) -> Result<(&'static str, Value), SendError> {
         let MediaSource::Bytes(bytes) = &media.source else {
             return Err(SendError::Refused("Feishu takes an attachment only as bytes".into()));
         };
-        if bytes.is_empty() || bytes.len() > FILE_BYTES {
+        if bytes.is_empty() || bytes.len() > MAX_FILE_BYTES {
             return Err(SendError::Refused(format!(
-                "Feishu takes files of 1 to {FILE_BYTES} bytes"
+                "Feishu takes files of 1 to {MAX_FILE_BYTES} bytes"
             )));
         }
         let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
-        let (kind, route, key, fields) = if media.kind == MediaKind::Image
-            && bytes.len() <= IMAGE_BYTES
-        {
-            ("image", "im/v1/images", "image_key", vec![("image_type", "message")])
+        let is_image = media.kind == MediaKind::Image && bytes.len() <= MAX_IMAGE_BYTES;
+        let kind = if is_image { "image" } else { "file" };
+        let route = if is_image { "im/v1/images" } else { "im/v1/files" };
+        let key = if is_image { "image_key" } else { "file_key" };
+        let form = if is_image {
+            Form::default().text("image_type", "message")
         } else {
-            ("file", "im/v1/files", "file_key", vec![("file_type", "stream"), ("file_name", name)])
+            Form::default().text("file_type", "stream").text("file_name", name)
         };
-        let form = fields
-            .into_iter()
-            .fold(Form::default(), |form, (name, value)| form.text(name, value))
-            .file(kind, kind, bytes);
+        let form = form.file(kind, kind, bytes);
         let url = self.api.url(route, &[], &[]);
         let uploading = self
             .api
             .call(Method::POST, &url, |request| form.fill(request.timeout(TRANSFER_TIMEOUT)));
         let data = uploading.await?;
-        Ok((kind, json!({ key: text(&data[key]).ok_or_else(|| Failure::from(lacks(key)))? })))
+        let uploaded = text(&data[key]).ok_or_else(|| ApiError::from(missing(key)))?;
+        Ok((kind, json!({ key: uploaded })))
     }
 
-    /// Keys are unique only within one store, and Feishu does not say how widely a uuid counts.
+    /// Returns the `uuid` by which Feishu drops a repeated send.
+    ///
+    /// `key` is unique only within one store, and Feishu does not document the scope of a uuid. So the app, the chat
+    /// and the message that is being answered are hashed in too.
     fn uuid(&self, purpose: &str, chat: &Chat, draft: &Draft, key: &str) -> String {
         let origin = draft.origin.as_ref().map_or("", MessageId::as_str);
         let scope = format!("{purpose}\n{}\n{chat}\n{origin}\n{key}", self.api.app_id);
@@ -191,19 +204,19 @@ impl Previews for App {
     async fn show(&self, chat: &Chat, draft: &Draft, key: &str) -> Result<MessageId, CallError> {
         let card = render::card(draft)
             .ok_or_else(|| CallError::Failed("it is too large for a card".into()))?;
-        Ok(match &draft.replaces {
-            Some(preview) => self.rewrite(preview, &card).await.map(|()| preview.clone())?,
-            None => {
-                self.post(chat, draft, CARD, &card, &self.uuid("preview", chat, draft, key)).await?
-            }
-        })
+        if let Some(preview) = &draft.replaces {
+            self.edit_card(preview, &card).await?;
+            return Ok(preview.clone());
+        }
+        let uuid = self.uuid("preview", chat, draft, key);
+        Ok(self.post(chat, draft, CARD, &card, &uuid).await?)
     }
 
     async fn retract(&self, _: &Chat, preview: &MessageId) -> Result<(), CallError> {
         let url = self.api.url("im/v1/messages/{}", &[preview.as_str()], &[]);
         match self.api.call(Method::DELETE, &url, |request| request).await {
-            Ok(_) | Err(Failure::Code { code: 230011 | 231003, .. }) => Ok(()),
-            Err(failure) => Err(failure.into()),
+            Ok(_) | Err(ApiError::Code { code: 230011 | 231003, .. }) => Ok(()),
+            Err(error) => Err(error.into()),
         }
     }
 }

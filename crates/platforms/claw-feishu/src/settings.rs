@@ -1,4 +1,4 @@
-//! An account's keys, and the rules that they must meet.
+//! An account's settings, and their validation.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -73,8 +73,8 @@ pub(crate) enum IdKind {
     User,
 }
 
-/// Settings that were found sound.
-pub(crate) struct Checked {
+/// Settings that have passed validation, with the defaults filled in.
+pub(crate) struct ValidSettings {
     pub api: Api,
     pub webhook: Option<Endpoint>,
     pub id_kind: IdKind,
@@ -82,9 +82,10 @@ pub(crate) struct Checked {
     pub wiki: bool,
 }
 
+/// Where an account in webhook mode listens, and how it verifies requests.
 pub(crate) struct Endpoint {
     pub address: SocketAddr,
-    /// It has no trailing slash.
+    /// The path, without a trailing slash.
     pub path: String,
     pub keys: Keys,
 }
@@ -104,7 +105,7 @@ impl IdKind {
     }
 }
 
-impl Checked {
+impl ValidSettings {
     pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
         let settings: Settings = account.parse()?;
         if settings.app_id.trim().is_empty() {
@@ -139,46 +140,50 @@ impl Settings {
             }
             return Ok(None);
         }
-        let given = |secret: &Option<Secret>| secret.clone().filter(|it| !it.expose().is_empty());
-        let keys = Keys { token: given(&self.verification_token), key: given(&self.encrypt_key) };
+        let non_empty =
+            |secret: &Option<Secret>| secret.clone().filter(|secret| !secret.expose().is_empty());
+        let keys =
+            Keys { token: non_empty(&self.verification_token), key: non_empty(&self.encrypt_key) };
         if keys.token.is_none() && keys.key.is_none() {
-            let why =
+            let message =
                 "webhook mode needs verification_token or encrypt_key, or anyone could post events";
-            return Err(account.error("mode", why));
+            return Err(account.error("mode", message));
         }
-        let address = self
-            .listen
-            .as_deref()
-            .map_or(Ok((Ipv4Addr::LOCALHOST, 6710).into()), str::parse)
-            .map_err(|_| account.error("listen", "listen must be like 127.0.0.1:6710"))?;
+        let address = match &self.listen {
+            Some(listen) => listen
+                .parse()
+                .map_err(|_| account.error("listen", "listen must be like 127.0.0.1:6710"))?,
+            None => SocketAddr::from((Ipv4Addr::LOCALHOST, 6710)),
+        };
         let path = self.path.clone().unwrap_or_else(|| format!("/feishu/{}", account.id().name()));
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
         if !path.starts_with('/') || !path.chars().all(is_plain) {
-            let why = "path must start with / and hold only ASCII letters, digits and /-_.~";
-            return Err(account.error("path", why));
+            let message = "path must start with / and hold only ASCII letters, digits and /-_.~";
+            return Err(account.error("path", message));
         }
         Ok(Some(Endpoint { address, path: path.trim_end_matches('/').into(), keys }))
     }
 }
 
-pub(crate) fn check_together(accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-    let mut earlier = Vec::<(&str, Checked)>::new();
+/// Checks each account, and that no two of them share an app or a webhook path.
+pub(crate) fn check_accounts(accounts: &[AccountSettings]) -> Result<(), SettingsError> {
+    let mut earlier = Vec::<(&str, ValidSettings)>::new();
     for account in accounts {
-        let this = Checked::new(account)?;
+        let current = ValidSettings::new(account)?;
         for (name, other) in &earlier {
-            if this.api.app_id == other.api.app_id {
-                let why = format!(
+            if current.api.app_id == other.api.app_id {
+                let message = format!(
                     "`{name}` has the same app_id, and Feishu gives each event to only one of them"
                 );
-                return Err(account.error("app_id", why));
+                return Err(account.error("app_id", message));
             }
-            if let (Some(this), Some(other)) = (&this.webhook, &other.webhook)
-                && (this.address, &this.path) == (other.address, &other.path)
+            if let (Some(current), Some(other)) = (&current.webhook, &other.webhook)
+                && (current.address, &current.path) == (other.address, &other.path)
             {
                 return Err(account.error("path", format!("`{name}` listens on the same path")));
             }
         }
-        earlier.push((account.id().name(), this));
+        earlier.push((account.id().name(), current));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Webhook mode: who may post, and to which account.
+//! Webhook mode. It verifies that a request comes from Feishu, and routes it to its account.
 
 use std::{
     collections::HashMap,
@@ -36,7 +36,7 @@ pub(crate) struct Route {
     intake: Arc<Intake>,
 }
 
-/// At least one is set.
+/// The Verification Token and the Encrypt Key. At least one of them is set.
 #[derive(Clone)]
 pub(crate) struct Keys {
     pub token: Option<Secret>,
@@ -44,7 +44,7 @@ pub(crate) struct Keys {
 }
 
 impl Webhook {
-    /// Takes the account's events until the route is dropped.
+    /// Starts receiving the account's events, and goes on until the returned route is dropped.
     pub(crate) fn serve(&self, intake: Arc<Intake>) -> Arc<Route> {
         let route = Arc::new(Route { keys: self.endpoint.keys.clone(), intake });
         let mut routes = lock(&self.listener.gate().0);
@@ -59,8 +59,9 @@ impl Hook for Routes {
     async fn answer(&self, post: Post) -> Result<String, Refusal> {
         let route = lock(&self.0).get(post.path().trim_end_matches('/')).and_then(Weak::upgrade);
         let route = route.ok_or_else(|| Refusal::new(404, "no Feishu account has this path"))?;
-        // One answer for every failure, so that nobody learns whether a forged body's padding was right.
-        let event = route.keys.open(&post).ok_or_else(|| {
+        // Every failure gets the same response, so that an attacker cannot learn whether a forged body had valid
+        // padding.
+        let event = route.keys.verify(&post).ok_or_else(|| {
             Refusal::new(
                 401,
                 "the request does not match the account's verification_token and encrypt_key",
@@ -72,17 +73,17 @@ impl Hook for Routes {
         if text(&event["header"]["app_id"]).is_some_and(|id| id != route.intake.app.api.app_id) {
             return Err(Refusal::new(403, "the event is for another app; check its request URL"));
         }
-        match route.intake.take(event).await {
+        match route.intake.handle(event).await {
             Outcome::Done => Ok("{}".into()),
             Outcome::Answer(answer) => Ok(answer.into()),
-            Outcome::Again => Err(Refusal::new(503, "the event could not be stored")),
+            Outcome::Redeliver => Err(Refusal::new(503, "the event could not be stored")),
         }
     }
 }
 
 impl Keys {
-    /// Returns the event, if it is Feishu's.
-    fn open(&self, post: &Post) -> Option<Value> {
+    /// Checks the signature and the token, and decrypts the body. Returns the event only if it comes from Feishu.
+    fn verify(&self, post: &Post) -> Option<Value> {
         let mut event = json::parse(post.body())?;
         if let Some(key) = self.key.as_ref().map(Secret::expose) {
             let offered = post.header("x-lark-signature");
@@ -92,11 +93,16 @@ impl Keys {
                     .chain_update(post.header("x-lark-request-nonce")?)
                     .chain_update(key)
                     .chain_update(post.body());
-                same_token(offered, &format!("{:x}", digest.finalize())).then_some(())?;
+                if !same_token(offered, &format!("{:x}", digest.finalize())) {
+                    return None;
+                }
             }
-            event = json::parse(&decrypt(key, text(&event["encrypt"])?)?)?;
+            let decrypted = decrypt(key, text(&event["encrypt"])?)?;
+            event = json::parse(&decrypted)?;
             // Only the challenge comes unsigned.
-            (offered.is_some() || is_challenge(&event)).then_some(())?;
+            if offered.is_none() && !is_challenge(&event) {
+                return None;
+            }
         }
         let offered = text(&event["header"]["token"]).or(text(&event["token"])).unwrap_or_default();
         self.token.as_ref().is_none_or(|token| same_token(offered, token.expose())).then_some(event)
@@ -107,6 +113,7 @@ fn is_challenge(event: &Value) -> bool {
     event["type"] == "url_verification"
 }
 
+/// Decrypts Base64 of AES-256-CBC, whose first 16 bytes are the IV. The cipher's key is the SHA-256 of `key`.
 fn decrypt(key: &str, encrypted: &str) -> Option<Vec<u8>> {
     let bytes = BASE64_STANDARD.decode(encrypted).ok()?;
     let (iv, blocks) = bytes.split_at_checked(16)?;

@@ -1,4 +1,5 @@
-//! Tools that search and read the wiki. Feishu's own search needs a user's token, so titles are walked instead.
+//! Tools that search and read the wiki. Feishu's own search needs a user's token, so the search tool lists the pages
+//! and matches their titles itself.
 
 use std::{cmp::Reverse, collections::VecDeque, fmt::Write as _, sync::Arc, time::Duration};
 
@@ -11,15 +12,17 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
-    api::{Api, Failure},
-    limits::{DOCUMENT_CHARS, WIKI_CALLS, WIKI_FRESH_FOR, WIKI_PAGES, WIKI_RESULTS},
+    api::{Api, ApiError},
+    limits::{
+        MAX_DOCUMENT_CHARS, MAX_WIKI_CALLS, MAX_WIKI_PAGES, MAX_WIKI_RESULTS, WIKI_INDEX_TTL,
+    },
     list, text,
 };
 
 pub(crate) const SEARCH: &str = "feishu_wiki_search";
 pub(crate) const READ: &str = "feishu_doc_read";
 /// The longest rate limit that a tool waits out, once for each call.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) fn tools(api: &Arc<Api>) -> Vec<Arc<dyn Tool>> {
     let search = ToolSpec::of::<Query>(
@@ -28,8 +31,8 @@ pub(crate) fn tools(api: &Arc<Api>) -> Vec<Arc<dyn Tool>> {
     );
     let read = ToolSpec::of::<Passage>(READ, "Read a Feishu wiki page or document as plain text.");
     vec![
-        Arc::new(Search { api: api.clone(), spec: search, index: Mutex::default() }),
-        Arc::new(Read { api: api.clone(), spec: read }),
+        Arc::new(SearchTool { api: api.clone(), spec: search, index: Mutex::default() }),
+        Arc::new(ReadTool { api: api.clone(), spec: read }),
     ]
 }
 
@@ -47,13 +50,13 @@ struct Passage {
     offset: Option<usize>,
 }
 
-struct Search {
+struct SearchTool {
     api: Arc<Api>,
     spec: ToolSpec,
     index: Mutex<Option<(Index, Instant)>>,
 }
 
-struct Read {
+struct ReadTool {
     api: Arc<Api>,
     spec: ToolSpec,
 }
@@ -62,7 +65,7 @@ struct Read {
 struct Index {
     pages: Vec<Page>,
     /// Why some pages are missing.
-    gap: Option<String>,
+    incomplete_reason: Option<String>,
 }
 
 struct Page {
@@ -75,30 +78,32 @@ struct Page {
 /// A listing that is still to be fetched: of the spaces, or of one level of one space.
 #[derive(Clone, Default)]
 struct Listing {
-    /// The id and the name.
+    /// The id and the name of the space. Without one, this is the listing of the spaces.
     space: Option<(String, Arc<str>)>,
     parent: String,
     page_token: String,
 }
 
 #[async_trait]
-impl Tool for Search {
+impl Tool for SearchTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
         let Query { query } = arguments(given)?;
-        let mut kept = self.index.lock().await;
-        let fresh = match kept.take().filter(|(_, at)| at.elapsed() < WIKI_FRESH_FOR) {
-            Some(fresh) => fresh,
+        let mut cache = self.index.lock().await;
+        let (index, built_at) = match cache.take().filter(|(_, at)| at.elapsed() < WIKI_INDEX_TTL) {
+            Some(cached) => cached,
             None => (walk(&self.api).await.map_err(ToolError::new)?, Instant::now()),
         };
-        if fresh.0.pages.is_empty() {
+        if index.pages.is_empty() {
             let advice = "the app sees no wiki page: add it to a wiki space as a member";
-            return Err(ToolError::new(fresh.0.gap.as_deref().unwrap_or(advice)));
+            return Err(ToolError::new(index.incomplete_reason.as_deref().unwrap_or(advice)));
         }
-        Ok(kept.insert(fresh).0.search(&query.to_lowercase()))
+        let results = index.search(&query.to_lowercase());
+        *cache = Some((index, built_at));
+        Ok(results)
     }
 
     fn is_read_only(&self) -> bool {
@@ -107,7 +112,7 @@ impl Tool for Search {
 }
 
 #[async_trait]
-impl Tool for Read {
+impl Tool for ReadTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
@@ -115,20 +120,21 @@ impl Tool for Read {
     async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
         let Passage { document, offset } = arguments(given)?;
         let id = self.resolve(document.trim()).await?;
-        let data = get(&self.api, "docx/v1/documents/{}/raw_content", &[&id], &[])
+        let data = get_with_retry(&self.api, "docx/v1/documents/{}/raw_content", &[&id], &[])
             .await
             .map_err(ToolError::new)?;
-        let (content, offset) = (text(&data["content"]).unwrap_or_default(), offset.unwrap_or(0));
+        let content = text(&data["content"]).unwrap_or_default();
+        let offset = offset.unwrap_or(0);
         let total = content.chars().count();
         if offset >= total {
             return Ok(format!("[Nothing to read: the document has {total} characters.]"));
         }
-        let mut passage: String = content.chars().skip(offset).take(DOCUMENT_CHARS).collect();
-        if total - offset > DOCUMENT_CHARS {
+        let mut passage: String = content.chars().skip(offset).take(MAX_DOCUMENT_CHARS).collect();
+        if total - offset > MAX_DOCUMENT_CHARS {
             _ = write!(
                 passage,
                 "\n[Of {total} characters. Read on at offset {}.]",
-                offset + DOCUMENT_CHARS
+                offset + MAX_DOCUMENT_CHARS
             );
         }
         Ok(passage)
@@ -139,13 +145,14 @@ impl Tool for Read {
     }
 }
 
-impl Read {
-    /// Returns the id of the document. A link only lends its token, and is never fetched.
+impl ReadTool {
+    /// Returns the id of the document. A link is never fetched: only the token in it is used.
     async fn resolve(&self, document: &str) -> Result<String, ToolError> {
         let link = parse_url(document).ok();
         let path = link.as_ref().map_or(document, |link| link.path().trim_end_matches('/'));
         let mut segments = path.rsplit('/');
-        let (token, kind) = (segments.next().unwrap_or_default(), segments.next());
+        let token = segments.next().unwrap_or_default();
+        let kind = segments.next();
         let is_token =
             !token.is_empty() && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         match kind {
@@ -153,15 +160,19 @@ impl Read {
             Some("wiki") | None if is_token => {}
             _ => return Err(ToolError::new("give a token, or a /wiki/ or /docx/ link")),
         }
-        let data = match get(&self.api, "wiki/v2/spaces/get_node", &[], &[("token", token)]).await {
-            // A bare token that the wiki does not know may be a document's own.
-            Err(Failure::Code { code: 131005, .. }) if kind.is_none() => return Ok(token.into()),
-            result => result.map_err(ToolError::new)?,
-        };
-        match (
-            text(&data["node"]["obj_type"]).unwrap_or("unknown"),
-            text(&data["node"]["obj_token"]),
-        ) {
+        let data =
+            match get_with_retry(&self.api, "wiki/v2/spaces/get_node", &[], &[("token", token)])
+                .await
+            {
+                // A bare token that the wiki does not know may be a document's own.
+                Err(ApiError::Code { code: 131005, .. }) if kind.is_none() => {
+                    return Ok(token.into());
+                }
+                result => result.map_err(ToolError::new)?,
+            };
+        let node = &data["node"];
+        let object_type = text(&node["obj_type"]).unwrap_or("unknown");
+        match (object_type, text(&node["obj_token"])) {
             ("docx", Some(id)) => Ok(id.into()),
             (kind, _) => {
                 Err(ToolError::new(format!("its type is {kind}, and only docx can be read")))
@@ -181,23 +192,24 @@ impl Index {
             scored.filter(|(score, _)| *score > 0 || query.trim().is_empty()).collect();
         found.sort_by_key(|(score, _)| Reverse(*score));
         let mut out = format!("{} of {} titles match.", found.len(), self.pages.len());
-        for (_, Page { title, space, token, kind }) in found.iter().take(WIKI_RESULTS) {
+        for (_, Page { title, space, token, kind }) in found.iter().take(MAX_WIKI_RESULTS) {
             _ = write!(out, "\n- {title} ({kind} in {space}), token {token}");
         }
-        if found.len() > WIKI_RESULTS {
-            _ = write!(out, "\n[Only the first {WIKI_RESULTS} are shown.]");
+        if found.len() > MAX_WIKI_RESULTS {
+            _ = write!(out, "\n[Only the first {MAX_WIKI_RESULTS} are shown.]");
         }
-        if let Some(gap) = &self.gap {
-            _ = write!(out, "\n[Not every page was searched: {gap}]");
+        if let Some(incomplete_reason) = &self.incomplete_reason {
+            _ = write!(out, "\n[Not every page was searched: {incomplete_reason}]");
         }
         out
     }
 }
 
-/// Walks breadth first, so that a limit cuts off the deepest pages.
-async fn walk(api: &Api) -> Result<Index, Failure> {
-    let (mut index, mut queue) = (Index::default(), VecDeque::from([Listing::default()]));
-    for _ in 0..WIKI_CALLS {
+/// Lists the wiki's pages breadth first, so that a limit cuts off the deepest ones.
+async fn walk(api: &Api) -> Result<Index, ApiError> {
+    let mut index = Index::default();
+    let mut queue = VecDeque::from([Listing::default()]);
+    for _ in 0..MAX_WIKI_CALLS {
         let Some(listing) = queue.pop_front() else { break };
         let mut query = vec![
             ("page_size", "50"),
@@ -206,14 +218,16 @@ async fn walk(api: &Api) -> Result<Index, Failure> {
         ];
         query.retain(|(_, value)| !value.is_empty());
         let data = match &listing.space {
-            None => get(api, "wiki/v2/spaces", &[], &query).await?,
-            Some((id, _)) => match get(api, "wiki/v2/spaces/{}/nodes", &[id], &query).await {
-                Err(failure @ Failure::Code { .. }) => {
-                    index.gap = Some(failure.to_string());
-                    continue;
+            None => get_with_retry(api, "wiki/v2/spaces", &[], &query).await?,
+            Some((id, _)) => {
+                match get_with_retry(api, "wiki/v2/spaces/{}/nodes", &[id], &query).await {
+                    Err(error @ ApiError::Code { .. }) => {
+                        index.incomplete_reason = Some(error.to_string());
+                        continue;
+                    }
+                    result => result?,
                 }
-                result => result?,
-            },
+            }
         };
         for item in list(&data["items"]) {
             let field = |name: &str| text(&item[name]).unwrap_or_default().to_owned();
@@ -224,8 +238,8 @@ async fn walk(api: &Api) -> Result<Index, Failure> {
                 });
                 continue;
             };
-            if index.pages.len() == WIKI_PAGES {
-                index.gap = Some(format!("the limit is {WIKI_PAGES} pages"));
+            if index.pages.len() == MAX_WIKI_PAGES {
+                index.incomplete_reason = Some(format!("the limit is {MAX_WIKI_PAGES} pages"));
                 return Ok(index);
             }
             if item["has_child"] == true {
@@ -247,19 +261,22 @@ async fn walk(api: &Api) -> Result<Index, Failure> {
         }
     }
     if !queue.is_empty() {
-        index.gap = Some(format!("the limit is {WIKI_CALLS} listings"));
+        index.incomplete_reason = Some(format!("the limit is {MAX_WIKI_CALLS} listings"));
     }
     Ok(index)
 }
 
-async fn get(
+/// Makes a `GET` request, and tries once more after a short rate limit.
+async fn get_with_retry(
     api: &Api,
     route: &str,
     ids: &[&str],
     query: &[(&str, &str)],
-) -> Result<Value, Failure> {
+) -> Result<Value, ApiError> {
     match api.get(route, ids, query).await {
-        Err(Failure::Limited(wait)) if wait <= PATIENCE => tokio::time::sleep(wait).await,
+        Err(ApiError::RateLimited(wait)) if wait <= MAX_RATE_LIMIT_WAIT => {
+            tokio::time::sleep(wait).await
+        }
         result => return result,
     }
     api.get(route, ids, query).await

@@ -1,4 +1,4 @@
-//! One account's adapter.
+//! The [`Adapter`] for one QQ account.
 
 use std::{
     path::PathBuf,
@@ -15,23 +15,24 @@ use futures::future::BoxFuture;
 
 use crate::{
     compose::compose,
-    connection::{Calls, Origin},
+    connection::{Calls, Transport},
     lookup, send,
     session::Session,
-    wire::emoji::Gestures,
+    wire::emoji::ApprovalEmoji,
 };
 
+/// One QQ account: its settings, and the state that receiving and sending share.
 pub(crate) struct Account {
     pub id: AccountId,
-    pub origin: Origin,
+    pub transport: Transport,
     pub token: Option<Secret>,
-    /// The bot's QQ number, from the settings or else from the first connection. It never changes, so a reply
-    /// cannot leave through another QQ account than the one that was asked.
+    /// The bot's QQ number, from the settings or else from the first connection. It never changes, so a reply always
+    /// leaves through the QQ account that received the message.
     pub bot: Arc<OnceLock<i64>>,
     pub http: Http,
     pub resolver: Arc<dyn Resolve>,
     pub backfill_chats: usize,
-    pub gestures: Gestures,
+    pub approval_emoji: ApprovalEmoji,
     pub calls: Calls,
 }
 
@@ -44,9 +45,9 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        // QQ does not publish its limit on length.
+        // QQ does not publish a limit on the length of a message, so none is set.
         let mut capabilities = Capabilities::default();
-        capabilities.listens = matches!(self.origin, Origin::Listen { .. });
+        capabilities.listens = matches!(self.transport, Transport::Listen { .. });
         capabilities
     }
 

@@ -1,4 +1,7 @@
-//! From a model's text to segments. Three harmless CQ codes take effect, and all else goes out as typed.
+//! Turns a model's text into segments.
+//!
+//! Only three harmless CQ codes take effect: a face, a mention of one person and an image. Everything else is sent as
+//! it was typed.
 
 use std::path::PathBuf;
 
@@ -10,6 +13,7 @@ use crate::wire::{
     qq_number,
 };
 
+/// Turns a path into an attachment, or returns `None` if that file may not be sent.
 type Attach<'a> = &'a dyn Fn(PathBuf) -> Option<MediaSource>;
 
 pub(crate) fn compose(text: &str, attach: Attach<'_>) -> Vec<Segment> {
@@ -17,14 +21,14 @@ pub(crate) fn compose(text: &str, attach: Attach<'_>) -> Vec<Segment> {
         return vec![Segment::text(text)];
     }
     let mut segments = Vec::new();
-    let lines = split_fences(text)
-        .flat_map(|(text, fenced)| text.split_inclusive('\n').map(move |line| (line, fenced)));
-    for (line, fenced) in lines {
+    let lines = split_fences(text).flat_map(|(text, is_in_code_block)| {
+        text.split_inclusive('\n').map(move |line| (line, is_in_code_block))
+    });
+    for (line, is_in_code_block) in lines {
         for piece in cq::pieces(line) {
             let (written, segment) = match piece {
-                Piece::Code(code) => {
-                    (code.written, (!fenced).then(|| allowed(&code, attach)).flatten())
-                }
+                Piece::Code(code) if is_in_code_block => (code.written, None),
+                Piece::Code(code) => (code.written, allowed_segment(&code, attach)),
                 Piece::Text(text) => (text, None),
             };
             match (segment, segments.last_mut()) {
@@ -37,27 +41,40 @@ pub(crate) fn compose(text: &str, attach: Attach<'_>) -> Vec<Segment> {
     segments
 }
 
-fn allowed(code: &Code<'_>, attach: Attach<'_>) -> Option<Segment> {
+/// Returns the segment for `code`, if it is one of the three that a model may use.
+fn allowed_segment(code: &Code<'_>, attach: Attach<'_>) -> Option<Segment> {
+    if code.has_stray_comma() {
+        return None;
+    }
     match code.kind {
-        _ if code.has_stray_comma() => None,
-        "face" => Some(Segment::Face(code.get("id")?.parse::<u32>().ok()?.to_string())),
-        "at" => Some(Segment::mention(qq_number(&code.get("qq")?)?.to_string())),
+        "face" => {
+            let id: u32 = code.get("id")?.parse().ok()?;
+            Some(Segment::Face(id.to_string()))
+        }
+        "at" => {
+            let user = qq_number(&code.get("qq")?)?;
+            Some(Segment::mention(user.to_string()))
+        }
         "image" => {
-            image(&code.get("file").or_else(|| code.get("url"))?, attach).map(Segment::Media)
+            let file = code.get("file").or_else(|| code.get("url"))?;
+            image(&file, attach).map(Segment::Media)
         }
         _ => None,
     }
 }
 
+/// Returns the image at `file`, which must be a URL that may be public, or a local file that `attach` accepts.
 fn image(file: &str, attach: Attach<'_>) -> Option<Media> {
     if let Ok(url) = http::parse_url(file) {
-        // A name is looked up when the message is sent.
+        // A host name is resolved and checked later, when the message is sent.
         return public::may_be_public(&url)
             .then(|| Media::new(MediaKind::Image, "", MediaSource::Url(file.into())));
     }
-    let path = PathBuf::from(
-        Some(file.strip_prefix("file://").unwrap_or(file)).filter(|path| !path.contains("://"))?,
-    );
+    let path = file.strip_prefix("file://").unwrap_or(file);
+    if path.contains("://") {
+        return None;
+    }
+    let path = PathBuf::from(path);
     let name = path.file_name()?.to_string_lossy().into_owned();
     Some(Media::new(MediaKind::Image, name, attach(path)?))
 }

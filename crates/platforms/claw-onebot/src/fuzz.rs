@@ -1,4 +1,4 @@
-//! What must hold of CQ codes and frames for any text. Tests and `cargo xtask fuzz` supply the texts.
+//! Properties of CQ codes and frames that must hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
 use claw_protocol::{AccountId, Address, MediaKind, MediaSource, Segment};
 use claw_transport::{http::parse_url, public::may_be_public};
@@ -9,19 +9,20 @@ use crate::{
     wire::{
         Body, Frame,
         cq::{Piece, pieces},
-        emoji::Gestures,
+        emoji::ApprovalEmoji,
         qq_number,
     },
 };
 
-/// Reads `text` as a message in the string form, as what was escaped for one, as a model's answer and as a frame.
+/// Checks `text` in four roles: as a message in the string form, as text that is escaped into such a message, as a
+/// model's answer and as a frame.
 pub fn cq(text: &str) {
     let written = pieces(text).map(|piece| match piece {
         Piece::Text(written) => written,
         Piece::Code(code) => code.written,
     });
     assert_eq!(written.collect::<String>(), text);
-    assert!(read(&text.into()).is_some_and(|body| is_tidy(&body.segments)));
+    assert!(read(&text.into()).is_some_and(|body| is_normalized(&body.segments)));
 
     let escaped = text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;");
     let string = format!("x{escaped}[CQ:image,file={},url=u]", escaped.replace(',', "&#44;"));
@@ -37,7 +38,8 @@ pub fn cq(text: &str) {
     check_frame(text);
 }
 
-/// Only a face, one person's mention and a public or attachable image may take effect, and all else stays as typed.
+/// Checks that only a face, a mention of one person and a public or attachable image take effect, and that everything
+/// else stays as it was typed.
 fn check_answer(text: &str) {
     let segments = compose(text, &|_| Some(MediaSource::Handle("attached".into())));
     let mut rest = text;
@@ -62,14 +64,14 @@ fn check_answer(text: &str) {
     assert_eq!(rest, "");
 }
 
-/// Whatever event a frame makes must come back from the journal as it went in.
+/// Checks that every event which a frame produces survives being written as JSON and read back, as in the journal.
 fn check_frame(text: &str) {
     let Ok(frame) = Frame::parse(text.as_bytes()) else { return };
     let account = AccountId::new("onebot", "test");
-    _ = frame.meaning();
-    assert!(is_tidy(&Body::of(&frame).segments));
-    let gestures = Gestures { approve: vec![76], reject: vec![77] };
-    let mut events = frame.reactions(&account, &gestures).unwrap_or_default();
+    _ = frame.kind();
+    assert!(is_normalized(&Body::of(&frame).segments));
+    let approval_emoji = ApprovalEmoji { approve: vec![76], reject: vec![77] };
+    let mut events = frame.reactions(&account, &approval_emoji).unwrap_or_default();
     events.extend(frame.chat().and_then(|chat| frame.event(Address { account, chat }).ok()));
     for event in events {
         let stored = serde_json::to_vec(&event).unwrap_or_default();
@@ -81,8 +83,8 @@ fn read(message: &Value) -> Option<Body> {
     Body::read(serde_json::from_str(&message.to_string()).ok()?)
 }
 
-/// Returns whether no text is empty, or beside another.
-fn is_tidy(segments: &[Segment]) -> bool {
+/// Returns whether there is no empty text segment, and no two text segments in a row.
+fn is_normalized(segments: &[Segment]) -> bool {
     !segments.contains(&Segment::text(""))
         && !segments.windows(2).any(|pair| matches!(pair, [Segment::Text(_), Segment::Text(_)]))
 }

@@ -1,4 +1,4 @@
-//! Reading a chat backwards, with the history actions that implementations add to the standard.
+//! Reads a chat backwards, with the history actions that implementations add to the standard.
 
 use std::collections::HashSet;
 
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     account::Account,
-    connection::Failure,
-    limits::{FIRST_PAGE, HISTORY_PAGES, PAGE},
+    connection::ActionError,
+    limits::{FIRST_PAGE_SIZE, MAX_HISTORY_PAGES, PAGE_SIZE},
     wire::{Field, Frame, Target},
 };
 
@@ -18,27 +18,29 @@ use crate::{
 pub(crate) struct Since {
     /// Stop at this message, and leave it out.
     pub message: Option<MessageId>,
-    /// Failing that, stop at the first one that is older than this.
+    /// If that message is not found, stop at the first one that is older than this.
     pub at: Timestamp,
 }
 
-/// The newest part of a chat.
-pub(crate) struct Stretch {
-    /// Oldest first, the bot's own included.
+/// The newest messages of a chat, as [`read_back`] found them.
+pub(crate) struct HistoryRead {
+    /// The messages, oldest first. The bot's own are included.
     pub messages: Vec<Event>,
-    /// How many could not be read.
+    /// How many messages could not be read.
     pub unreadable: usize,
-    pub end: End,
+    pub end: StopReason,
 }
 
 /// Why the reading stopped.
-#[derive(Debug, Eq, PartialEq)]
-pub(crate) enum End {
+#[derive(Debug)]
+pub(crate) enum StopReason {
+    /// It got back as far as was asked.
     Reached,
     /// The implementation has nothing older.
     Exhausted,
+    /// It read [`MAX_HISTORY_PAGES`] pages without getting back far enough.
     PageLimit,
-    Failed(Failure),
+    Failed(ActionError),
 }
 
 #[derive(Serialize)]
@@ -50,28 +52,28 @@ struct Query<'a> {
     anchor: Option<Anchor<'a>>,
 }
 
-/// Asks for one message and those before it.
+/// The message at which a page ends. The page holds that message and those before it.
 #[derive(Serialize)]
 struct Anchor<'a> {
     /// The message's own `message_seq`, which is a sequence number in LLBot and the id in NapCat.
-    message_seq: Number<'a>,
+    message_seq: WireId<'a>,
     /// Lagrange reads this instead.
-    message_id: Number<'a>,
+    message_id: WireId<'a>,
     reverse_order: bool,
     #[serde(rename = "reverseOrder")]
-    older_spelling: bool,
+    reverse_order_camel_case: bool,
 }
 
-/// An id, written as a number where it is one.
+/// A message id in an action's parameters. It is written as a number if it is one.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum Number<'a> {
+pub(crate) enum WireId<'a> {
     Integer(i64),
     Other(&'a str),
 }
 
-/// A message of a page.
-struct Listed {
+/// One message in a page of history.
+struct PageEntry {
     event: Event,
     seq: Option<i64>,
 }
@@ -82,69 +84,73 @@ struct Page<'a> {
     messages: Option<Vec<Field<'a>>>,
 }
 
-pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> Stretch {
-    let mut stretch = Stretch { messages: Vec::new(), unreadable: 0, end: End::PageLimit };
+/// Reads `chat` page by page, from its newest message back to `since`.
+pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> HistoryRead {
+    let mut history =
+        HistoryRead { messages: Vec::new(), unreadable: 0, end: StopReason::PageLimit };
     let mut seen = HashSet::new();
     let mut anchor = None;
-    for _ in 0..HISTORY_PAGES {
-        let (mut page, unreadable) = match page(account, chat, anchor.as_ref()).await {
+    for _ in 0..MAX_HISTORY_PAGES {
+        let (mut page, unreadable) = match fetch_page(account, chat, anchor.as_ref()).await {
             Ok(page) => page,
-            Err(failure) => {
-                stretch.end = End::Failed(failure);
+            Err(error) => {
+                history.end = StopReason::Failed(error);
                 break;
             }
         };
-        let is_long = page.len() >= FIRST_PAGE;
-        page.retain(|Listed { event, .. }| seen.insert((event.message_id().clone(), event.at)));
-        stretch.unreadable += unreadable;
+        let is_full_page = page.len() >= FIRST_PAGE_SIZE;
+        page.retain(|PageEntry { event, .. }| seen.insert((event.message_id().clone(), event.at)));
+        history.unreadable += unreadable;
         let Some(oldest) = page.first() else {
-            // At the start of a chat only the anchor comes back. A long page of repeats shows that it was ignored.
-            stretch.end = if is_long {
-                End::Failed(Failure::Invalid(
+            // Nothing in the page is new. At the start of a chat, only the anchor comes back. A full page of repeats
+            // means that the implementation ignored the anchor.
+            history.end = if is_full_page {
+                StopReason::Failed(ActionError::Invalid(
                     "the implementation does not page back through history".into(),
                 ))
             } else {
-                End::Exhausted
+                StopReason::Exhausted
             };
             break;
         };
         anchor = Some((oldest.event.message_id().clone(), oldest.seq));
-        let mut page: Vec<_> = page.into_iter().map(|listed| listed.event).collect();
-        // Times are not strictly ordered within a page, so the id decides where it is found.
+        let mut page: Vec<_> = page.into_iter().map(|entry| entry.event).collect();
+        // Times are not strictly ordered within a page, so look for the id first and use the time only without it.
         let last_known =
             page.iter().rposition(|event| Some(event.message_id()) == since.message.as_ref());
         let last_known = last_known.or_else(|| page.iter().rposition(|event| event.at < since.at));
-        stretch.messages.extend(page.drain(last_known.map_or(0, |index| index + 1)..).rev());
+        let first_new = last_known.map_or(0, |index| index + 1);
+        history.messages.extend(page.drain(first_new..).rev());
         if last_known.is_some() {
-            stretch.end = End::Reached;
+            history.end = StopReason::Reached;
             break;
         }
     }
-    stretch.messages.reverse();
-    stretch
+    history.messages.reverse();
+    history
 }
 
 /// Returns one page, oldest first, and the count of its unreadable messages.
-async fn page(
+async fn fetch_page(
     account: &Account,
     chat: &Chat,
     anchor: Option<&(MessageId, Option<i64>)>,
-) -> Result<(Vec<Listed>, usize), Failure> {
-    let target = Target::of(chat).map_err(Failure::Invalid)?;
+) -> Result<(Vec<PageEntry>, usize), ActionError> {
+    let target = Target::of(chat).map_err(ActionError::Invalid)?;
     let action = target.action("get_group_msg_history", "get_friend_msg_history");
     let query = Query {
         target,
-        count: if anchor.is_some() { PAGE } else { FIRST_PAGE },
+        count: if anchor.is_some() { PAGE_SIZE } else { FIRST_PAGE_SIZE },
         anchor: anchor.map(|(id, seq)| Anchor {
-            message_seq: seq.map_or_else(|| id.into(), Number::Integer),
+            message_seq: seq.map_or_else(|| id.into(), WireId::Integer),
             message_id: id.into(),
             reverse_order: true,
-            older_spelling: true,
+            reverse_order_camel_case: true,
         }),
     };
     let data = match account.calls.call(action, query).await {
-        // NapCat's word for an empty history is "message does not exist", under the code that it gives every error.
-        Err(Failure::Refused { retcode: 1200, reason })
+        // NapCat reports an empty history as "message does not exist", with the code that it uses for every error.
+        Err(ActionError::Refused { retcode: 1200, reason })
             if anchor.is_none() && reason.contains("消息") && reason.contains("不存在") =>
         {
             return Ok((Vec::new(), 0));
@@ -155,17 +161,17 @@ async fn page(
         .field()
         .parse::<Page<'_>>()
         .and_then(|page| page.messages)
-        .ok_or_else(|| Failure::unreadable(action))?;
+        .ok_or_else(|| ActionError::unreadable(action))?;
     let frames: Vec<Frame<'_>> = listed.iter().filter_map(|item| item.object()).collect();
-    // A message without a time takes its neighbour's, which is the same each time that the page is read.
+    // A message without a time takes that of its neighbour, so that it gets the same time whenever the page is read.
     let mut at = frames.iter().find_map(|frame| frame.at().ok());
     let mut page = Vec::new();
     for frame in &frames {
         at = frame.at().ok().or(at);
-        if let Some((id, at)) = frame.message_id.filled().zip(at)
+        if let Some((id, at)) = frame.message_id.non_empty().zip(at)
             && let Ok(event) = frame.event_with(account.address(chat.clone()), &id, at)
         {
-            page.push(Listed { event, seq: frame.message_seq.int().filter(|&seq| seq > 0) });
+            page.push(PageEntry { event, seq: frame.message_seq.int().filter(|&seq| seq > 0) });
         }
     }
     if anchor.is_some_and(|(id, _)| is_newest_first(&page, id)) {
@@ -175,27 +181,29 @@ async fn page(
     Ok((page, unreadable))
 }
 
-/// LLBot and older builds of NapCat take `reverseOrder` to mean the order of the page.
-fn is_newest_first(page: &[Listed], anchor: &MessageId) -> bool {
+/// Returns whether `page` came in reverse. LLBot and older builds of NapCat take `reverseOrder` to mean the order of
+/// the page.
+fn is_newest_first(page: &[PageEntry], anchor: &MessageId) -> bool {
     let [first, .., last] = page else { return false };
     if first.event.message_id() == anchor || last.event.message_id() == anchor {
         return first.event.message_id() == anchor;
     }
     // The anchor may have been recalled. NapCat's `message_seq` is a hash, so it says nothing of the order.
-    let position = |Listed { event, seq }: &Listed| {
-        (event.at, seq.filter(|seq| event.message_id().as_str().parse() != Ok(*seq)))
+    let position = |PageEntry { event, seq }: &PageEntry| {
+        let is_real_seq = |seq: &i64| event.message_id().as_str().parse() != Ok(*seq);
+        (event.at, seq.filter(is_real_seq))
     };
     position(first) > position(last)
 }
 
-impl<'a> From<&'a MessageId> for Number<'a> {
+impl<'a> From<&'a MessageId> for WireId<'a> {
     fn from(id: &'a MessageId) -> Self {
         id.as_str().parse().map_or(Self::Other(id.as_str()), Self::Integer)
     }
 }
 
 impl Since {
-    /// Widens this to cover `other` too.
+    /// Moves this point back, if needed, so that reading back to it also covers `other`.
     pub(crate) fn extend(&mut self, other: Self) {
         if other.at < self.at {
             *self = other;

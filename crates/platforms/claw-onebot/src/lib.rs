@@ -23,7 +23,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::platform::OneBot;
 
-/// Nothing here leaves its data half changed, so a poisoned lock is still good.
+/// Locks `mutex`, and ignores poisoning. No code in this crate leaves locked data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

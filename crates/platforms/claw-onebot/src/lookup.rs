@@ -1,4 +1,4 @@
-//! What a message only points to: the quoted message, merged forwards, and attachments.
+//! Fetches what a message only refers to: the quoted message, merged forwards and attachments.
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_protocol::{
@@ -10,26 +10,27 @@ use serde_json::json;
 
 use crate::{
     account::Account,
-    connection::Failure,
-    history::Number,
-    limits::{DOWNLOAD_TIMEOUT, FORWARDS},
+    connection::ActionError,
+    history::WireId,
+    limits::{DOWNLOAD_TIMEOUT, MAX_FORWARDS},
     wire::{Body, Field, Frame, Target, forwarded, url_and_handle},
 };
 
-const ADVICE: &str =
+const LOCAL_FILE_ADVICE: &str =
     "in NapCat, turn on enableLocalFile2Url, so that it hands over the bytes itself";
 
-/// The fields that the lookups' answers have.
+/// The fields that are read from the response to any lookup.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Answer<'a> {
+struct LookupResponse<'a> {
     messages: Field<'a>,
     message: Field<'a>,
     url: Field<'a>,
     base64: Field<'a>,
 }
 
-/// Fills in all that it can, and then returns the first error.
+/// Fills in the quote and the merged forwards of `message`. After an error it still tries the rest, and then returns
+/// the first error.
 pub(crate) async fn complete(
     account: &Account,
     chat: &Chat,
@@ -44,47 +45,52 @@ pub(crate) async fn complete(
     for segment in message.segments.iter_mut().chain(quoted) {
         if let Segment::Forward { id, lines } = segment
             && lines.is_empty()
-            && fetched < FORWARDS
+            && fetched < MAX_FORWARDS
         {
             fetched += 1;
-            outcome = outcome.and(forward(account, id).await.map(|found| *lines = found));
+            match fetch_forward(account, id).await {
+                Ok(found) => *lines = found,
+                Err(error) => outcome = outcome.and(Err(error)),
+            }
         }
     }
     Ok(outcome?)
 }
 
+/// Downloads an attachment from its URL, or else asks the implementation for it by its handle.
 pub(crate) async fn download(
     account: &Account,
     chat: &Chat,
     media: &Media,
     limit: u64,
 ) -> Result<Vec<u8>, CallError> {
+    if media.size.is_some_and(|size| size > limit) {
+        return Err(CallError::TooLarge { limit });
+    }
     let (url, handle) = match &media.source {
-        _ if media.size.is_some_and(|size| size > limit) => {
-            return Err(CallError::TooLarge { limit });
-        }
         MediaSource::Url(source) => url_and_handle(source, &media.name),
         MediaSource::Handle(handle) => {
-            return ask_for(account, chat, media.kind, handle, limit).await;
+            return download_by_handle(account, chat, media.kind, handle, limit).await;
         }
         _ => return Err(CallError::Failed("the attachment did not come from QQ".into())),
     };
-    // QQ's URLs expire, and its image host may offer only an RSA key exchange, which rustls lacks.
-    let first = match fetch(account, url, limit).await {
+    // The URL can fail while the handle still works: QQ's URLs expire, and its image host may offer only an RSA key
+    // exchange, which rustls lacks.
+    let url_error = match download_url(account, url, limit).await {
         Err(CallError::Failed(why)) if !handle.is_empty() => why,
         outcome => return outcome,
     };
-    ask_for(account, chat, media.kind, handle, limit).await.map_err(|error| match error {
-        CallError::Failed(second) if second.ends_with(ADVICE) => {
-            CallError::Failed(format!("{first}; then {second}"))
-        }
-        CallError::Failed(second) => CallError::Failed(format!("{first}; then {second}; {ADVICE}")),
-        error => error,
-    })
+    let by_handle = download_by_handle(account, chat, media.kind, handle, limit).await;
+    let Err(CallError::Failed(handle_error)) = by_handle else { return by_handle };
+    let mut reason = format!("{url_error}; then {handle_error}");
+    if !handle_error.ends_with(LOCAL_FILE_ADVICE) {
+        reason = format!("{reason}; {LOCAL_FILE_ADVICE}");
+    }
+    Err(CallError::Failed(reason))
 }
 
 /// Asks the implementation for an attachment. It answers with the bytes, or with a fresh URL.
-async fn ask_for(
+async fn download_by_handle(
     account: &Account,
     chat: &Chat,
     kind: MediaKind,
@@ -109,8 +115,8 @@ async fn ask_for(
                 }
             };
             match outcome {
-                // Those two need NapCat's packet backend.
-                Err(Failure::Refused { .. }) => {
+                // Those two actions need NapCat's packet backend, so fall back to the general one.
+                Err(ActionError::Refused { .. }) => {
                     calls.call("get_file", json!({ "file_id": handle })).await
                 }
                 outcome => outcome,
@@ -118,8 +124,8 @@ async fn ask_for(
         }
         _ => calls.call("get_file", json!({ "file_id": handle })).await,
     }?;
-    let answer: Answer<'_> = data.field().parse().unwrap_or_default();
-    if let Some(encoded) = answer.base64.filled() {
+    let response: LookupResponse<'_> = data.field().parse().unwrap_or_default();
+    if let Some(encoded) = response.base64.non_empty() {
         return match BASE64_STANDARD.decode(&*encoded) {
             Ok(bytes) if bytes.len() as u64 > limit => Err(CallError::TooLarge { limit }),
             decoded => {
@@ -127,36 +133,37 @@ async fn ask_for(
             }
         };
     }
-    match answer.url.filled().filter(|url| url.starts_with("http")) {
-        Some(url) => fetch(account, &url, limit).await,
+    match response.url.non_empty().filter(|url| url.starts_with("http")) {
+        Some(url) => download_url(account, &url, limit).await,
         None => Err(CallError::Failed(format!(
-            "the implementation gave only a path on its own host; {ADVICE}"
+            "the implementation gave only a path on its own host; {LOCAL_FILE_ADVICE}"
         ))),
     }
 }
 
-async fn fill_quote(account: &Account, chat: &Chat, quote: &mut Quote) -> Result<(), Failure> {
+async fn fill_quote(account: &Account, chat: &Chat, quote: &mut Quote) -> Result<(), ActionError> {
     let data =
-        account.calls.call("get_msg", json!({ "message_id": Number::from(&quote.id) })).await?;
-    let frame: Frame<'_> = data.field().object().ok_or_else(|| Failure::unreadable("get_msg"))?;
-    // Ids collide, and `get_msg` looks in every chat. Another chat's words must not surface in this one.
+        account.calls.call("get_msg", json!({ "message_id": WireId::from(&quote.id) })).await?;
+    let frame: Frame<'_> =
+        data.field().object().ok_or_else(|| ActionError::unreadable("get_msg"))?;
+    // Ids collide, and `get_msg` looks in every chat. A message of another chat must not leak into this one.
     if frame.is_outside(chat, account.bot.get().copied()) {
-        return Err(Failure::Invalid("the quoted id names a message of another chat".into()));
+        return Err(ActionError::Invalid("the quoted id names a message of another chat".into()));
     }
     quote.segments = Body::of(&frame).segments;
     quote.sender = frame.author();
     Ok(())
 }
 
-async fn forward(account: &Account, id: &str) -> Result<Vec<Forwarded>, Failure> {
-    // The standard calls the parameter `id`, and go-cqhttp's heirs `message_id`.
+async fn fetch_forward(account: &Account, id: &str) -> Result<Vec<Forwarded>, ActionError> {
+    // The standard calls the parameter `id`. Implementations that follow go-cqhttp call it `message_id`.
     let data = account.calls.call("get_forward_msg", json!({ "id": id, "message_id": id })).await?;
-    let answer: Answer<'_> = data.field().parse().unwrap_or_default();
-    let lines = forwarded(answer.messages.or(answer.message), 0);
-    if lines.is_empty() { Err(Failure::unreadable("get_forward_msg")) } else { Ok(lines) }
+    let response: LookupResponse<'_> = data.field().parse().unwrap_or_default();
+    let lines = forwarded(response.messages.or(response.message), 0);
+    if lines.is_empty() { Err(ActionError::unreadable("get_forward_msg")) } else { Ok(lines) }
 }
 
-async fn fetch(account: &Account, url: &str, limit: u64) -> Result<Vec<u8>, CallError> {
+async fn download_url(account: &Account, url: &str, limit: u64) -> Result<Vec<u8>, CallError> {
     account.http.download(url, limit, DOWNLOAD_TIMEOUT).await.map_err(|error| match error {
         TransportError::TooLarge { limit } => CallError::TooLarge { limit },
         error => CallError::Failed(format!("the download failed: {error}")),

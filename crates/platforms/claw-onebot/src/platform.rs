@@ -1,4 +1,4 @@
-//! The entry point.
+//! The [`Platform`] that checks the settings and opens accounts.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -14,23 +14,24 @@ use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
 use crate::{
     account::Account,
-    connection::{Calls, Doorman, Origin},
-    settings::{Checked, Endpoint, Settings, check_together},
+    connection::{Calls, Router, Transport},
+    settings::{Endpoint, Settings, ValidSettings, check_accounts},
 };
 
-/// The `onebot` channel. Accounts that are opened from one value can share a listener.
+/// The `onebot` channel. Accounts that are opened by the same `OneBot` can share a listener.
 pub struct OneBot {
-    listeners: Listeners<Doorman>,
+    listeners: Listeners<Router>,
     resolver: Arc<dyn Resolve>,
 }
 
 impl OneBot {
-    /// Looks up the hosts of outgoing images with `resolver`, and not with the system's.
+    /// Creates a channel that resolves the hosts of outgoing images with `resolver` instead of the system's resolver.
     pub fn with_resolver(resolver: impl Resolve + 'static) -> Self {
         Self { listeners: Listeners::default(), resolver: Arc::new(resolver) }
     }
 
-    /// Returns the addresses that accounts listen on, which tells the port where `listen` asked for 0.
+    /// Returns the addresses that accounts listen on. Where `listen` has port 0, this has the port that the system
+    /// chose.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.listeners.addresses()
     }
@@ -71,29 +72,29 @@ impl Platform for OneBot {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        check_together(accounts)
+        check_accounts(accounts)
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
-        let Checked { endpoint, self_id, token, http, backfill_chats, gestures } =
-            Checked::new(account)?;
-        let origin = match endpoint {
+        let ValidSettings { endpoint, self_id, token, http, backfill_chats, approval_emoji } =
+            ValidSettings::new(account)?;
+        let transport = match endpoint {
             Endpoint::Listen { address, path } => {
                 let listener =
                     self.listeners.bind(address).map_err(|error| account.error("listen", error))?;
-                Origin::Listen { listener, path }
+                Transport::Listen { listener, path }
             }
-            Endpoint::Dial(urls) => Origin::Dial(urls),
+            Endpoint::Dial(urls) => Transport::Dial(urls),
         };
         Ok(Arc::new(Account {
             id: account.id().clone(),
-            origin,
+            transport,
             token,
             bot: Arc::new(self_id.map(Into::into).unwrap_or_default()),
             http,
             resolver: self.resolver.clone(),
             backfill_chats,
-            gestures,
+            approval_emoji,
             calls: Calls::default(),
         }))
     }

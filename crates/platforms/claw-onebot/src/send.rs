@@ -1,4 +1,4 @@
-//! Sending, and finding out afterwards whether a send arrived.
+//! Sends messages, and finds out from history whether an unconfirmed send arrived.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -15,26 +15,26 @@ use serde::Serialize;
 
 use crate::{
     account::Account,
-    connection::Failure,
-    history::{End, Since, read_back},
-    limits::{ATTACHMENT_BYTES, SEND_TIMEOUT},
+    connection::ActionError,
+    history::{Since, StopReason, read_back},
+    limits::{MAX_ATTACHMENT_BYTES, SEND_TIMEOUT},
     wire::{Frame, Part, Target, qq_number},
 };
 
-/// NapCat allows an upload a second for each 256 KB. We must wait longer than it does.
+/// The upload speed that the timeout assumes. NapCat allows one second for each 256 KB, and we must wait longer.
 const BYTES_PER_SECOND: usize = 128 << 10;
-/// The size allowed for, in the wait, when the implementation fetches an image itself.
+/// The size that the timeout assumes for an image which the implementation downloads itself.
 const URL_IMAGE_BYTES: usize = 8 << 20;
 
 #[derive(Serialize)]
-struct Post<'a> {
+struct SendParams<'a> {
     #[serde(flatten)]
     target: Target,
     message: Vec<Part<'a>>,
 }
 
 #[derive(Serialize)]
-struct Upload<'a> {
+struct UploadParams<'a> {
     #[serde(flatten)]
     target: Target,
     file: String,
@@ -47,38 +47,24 @@ pub(crate) async fn send(
     draft: &Draft,
 ) -> Result<Option<MessageId>, SendError> {
     let target = Target::of(chat).map_err(SendError::Refused)?;
-    let segments = as_shown(account, chat, draft).await;
-    let timeout = timeout(&segments)?;
+    let segments = sendable_segments(account, chat, draft).await;
+    let timeout = send_timeout(&segments)?;
     let outcome = match &*segments {
         [Segment::Media(media)] if media.kind != MediaKind::Image => {
             let action = target.action("upload_group_file", "upload_private_file");
-            account
-                .calls
-                .call_within(
-                    timeout,
-                    action,
-                    Upload { target, file: file(media)?, name: file_name(media) },
-                )
-                .await
+            let params = UploadParams { target, file: file_param(media)?, name: file_name(media) };
+            account.calls.call_within(timeout, action, params).await
         }
         segments => {
             let action = target.action("send_group_msg", "send_private_msg");
-            account
-                .calls
-                .call_within(
-                    timeout,
-                    action,
-                    Post { target, message: parts(draft.quote.as_ref(), segments)? },
-                )
-                .await
+            let params = SendParams { target, message: parts(draft.quote.as_ref(), segments)? };
+            account.calls.call_within(timeout, action, params).await
         }
     };
-    let data = outcome.map_err(classify)?;
-    Ok(data
-        .field()
-        .parse::<Frame<'_>>()
-        .and_then(|receipt| receipt.message_id.filled())
-        .map(|id| (*id).into()))
+    let data = outcome.map_err(to_send_error)?;
+    let receipt = data.field().parse::<Frame<'_>>();
+    let id = receipt.and_then(|receipt| receipt.message_id.non_empty());
+    Ok(id.map(|id| MessageId::from(&*id)))
 }
 
 #[async_trait]
@@ -89,35 +75,40 @@ impl History for Account {
         draft: &Draft,
         since: Timestamp,
     ) -> Result<Vec<MessageId>, CallError> {
-        // History tells whole seconds.
+        // Times in history are whole seconds.
         let at = Timestamp::from_second(since.as_second()).unwrap_or(since);
-        let stretch = read_back(self, chat, &Since { message: None, at }).await;
-        let wanted = likeness(&as_shown(self, chat, draft).await);
+        let history = read_back(self, chat, &Since { message: None, at }).await;
+        let wanted = fingerprint(&sendable_segments(self, chat, draft).await);
         let bot = self.bot.get().map(i64::to_string);
-        let own = stretch
+        let own = history
             .messages
             .iter()
             .filter(|event| Some(event.sender.id.as_str()) == bot.as_deref());
         let matching = own
             .filter_map(|event| event.message())
-            .filter(|message| likeness(&message.segments) == wanted);
+            .filter(|message| fingerprint(&message.segments) == wanted);
         let found: Vec<_> = matching.map(|message| message.id.clone()).collect();
-        // The caller may know a match to be an earlier part, so a partial list could get a message sent twice.
-        match stretch.end {
-            End::Failed(failure) => Err(failure.into()),
-            End::PageLimit => Err(CallError::Failed(
+        // The caller may know that a match is an earlier part of the same answer. A partial list could then hide the
+        // real match and get the message sent twice, so it is an error.
+        match history.end {
+            StopReason::Failed(error) => Err(error.into()),
+            StopReason::PageLimit => Err(CallError::Failed(
                 "the chat has moved on too far to look for the message".into(),
             )),
-            _ if stretch.unreadable > 0 => {
+            _ if history.unreadable > 0 => {
                 Err(CallError::Failed("part of the chat's history cannot be read".into()))
             }
-            End::Reached | End::Exhausted => Ok(found),
+            StopReason::Reached | StopReason::Exhausted => Ok(found),
         }
     }
 }
 
-/// Replaces by text each segment that QQ would drop, or that must not take effect.
-async fn as_shown<'a>(account: &Account, chat: &Chat, draft: &'a Draft) -> Cow<'a, [Segment]> {
+/// Returns the draft's segments, with plain text in place of each one that QQ would drop or that must not take effect.
+async fn sendable_segments<'a>(
+    account: &Account,
+    chat: &Chat,
+    draft: &'a Draft,
+) -> Cow<'a, [Segment]> {
     let mut shown = Cow::Borrowed(&*draft.segments);
     for (index, segment) in draft.segments.iter().enumerate() {
         let text = match segment {
@@ -127,7 +118,7 @@ async fn as_shown<'a>(account: &Account, chat: &Chat, draft: &'a Draft) -> Cow<'
                 continue;
             }
             Segment::Media(Media { source: MediaSource::Url(url), .. }) => {
-                // The implementation fetches the URL, from inside the operator's network.
+                // The implementation fetches the URL from inside the operator's network, so it must be public.
                 let check = async {
                     public::resolve_public(&http::parse_url(url)?, &*account.resolver).await
                 };
@@ -143,11 +134,12 @@ async fn as_shown<'a>(account: &Account, chat: &Chat, draft: &'a Draft) -> Cow<'
     shown
 }
 
+/// Returns the message in OneBot's array form. A quote with a generated id is left out, since QQ does not know that id.
 fn parts<'a>(
     quote: Option<&'a MessageId>,
     segments: &'a [Segment],
 ) -> Result<Vec<Part<'a>>, SendError> {
-    let quote = quote.filter(|id| !id.as_str().starts_with(crate::wire::MADE_UP_ID));
+    let quote = quote.filter(|id| !id.as_str().starts_with(crate::wire::GENERATED_ID_PREFIX));
     let mut parts: Vec<_> = quote.iter().map(|id| Part::Reply { id: id.as_str() }).collect();
     for segment in segments {
         parts.push(match segment {
@@ -163,7 +155,7 @@ fn parts<'a>(
             Segment::Mention { user, .. } => Part::At { qq: user.as_str() },
             Segment::Face(id) => Part::Face { id },
             Segment::Media(media) if media.kind == MediaKind::Image => {
-                Part::Image { file: file(media)? }
+                Part::Image { file: file_param(media)? }
             }
             _ => return Err(SendError::Refused("on QQ a file must be sent alone".into())),
         });
@@ -174,15 +166,16 @@ fn parts<'a>(
     Ok(parts)
 }
 
-/// Never a path or a handle, which the implementation would look up on its own host.
-fn file(media: &Media) -> Result<String, SendError> {
+/// Returns the `file` parameter: Base64 or a URL. It is never a path or a handle, which the implementation would look
+/// up on its own host.
+fn file_param(media: &Media) -> Result<String, SendError> {
     match &media.source {
         MediaSource::Bytes(bytes) => {
             let mut file = String::from("base64://");
             BASE64_STANDARD.encode_string(bytes, &mut file);
             Ok(file)
         }
-        // As it was checked, since another parser might find another host in the original.
+        // Send the URL as it was parsed and checked. Another parser might find another host in the original.
         MediaSource::Url(url) => http::parse_url(url)
             .map(Into::into)
             .map_err(|error| SendError::Refused(error.to_string())),
@@ -191,62 +184,66 @@ fn file(media: &Media) -> Result<String, SendError> {
 }
 
 fn file_name(media: &Media) -> &str {
-    media
-        .name
-        .rsplit(['/', '\\'])
-        .next()
-        .filter(|name| !matches!(*name, "" | "." | ".."))
-        .unwrap_or("file")
+    let base_name = media.name.rsplit(['/', '\\']).next();
+    base_name.filter(|name| !matches!(*name, "" | "." | "..")).unwrap_or("file")
 }
 
-fn timeout(segments: &[Segment]) -> Result<Duration, SendError> {
-    let (mut attached, mut linked) = (0, 0);
+/// Returns how long the send may take, which grows with its attachments. It refuses attachments over the limit.
+fn send_timeout(segments: &[Segment]) -> Result<Duration, SendError> {
+    let mut attached_bytes = 0;
+    let mut linked_bytes = 0;
     for segment in segments {
         match segment {
             Segment::Media(Media { source: MediaSource::Bytes(bytes), .. }) => {
-                attached += bytes.len()
+                attached_bytes += bytes.len()
             }
-            Segment::Media(_) => linked = URL_IMAGE_BYTES,
+            Segment::Media(_) => linked_bytes = URL_IMAGE_BYTES,
             _ => {}
         }
     }
-    if attached > ATTACHMENT_BYTES {
+    if attached_bytes > MAX_ATTACHMENT_BYTES {
         return Err(SendError::Refused(format!(
             "the attachments are over the limit of {} MiB",
-            ATTACHMENT_BYTES >> 20
+            MAX_ATTACHMENT_BYTES >> 20
         )));
     }
-    Ok(SEND_TIMEOUT + Duration::from_secs(((attached + linked) / BYTES_PER_SECOND) as u64))
+    let upload_seconds = (attached_bytes + linked_bytes) / BYTES_PER_SECOND;
+    Ok(SEND_TIMEOUT + Duration::from_secs(upload_seconds as u64))
 }
 
-fn classify(failure: Failure) -> SendError {
-    match &failure {
-        Failure::NotConnected => SendError::NotConnected,
-        Failure::Busy => SendError::RateLimited { retry_after: Duration::from_secs(1) },
+fn to_send_error(error: ActionError) -> SendError {
+    match &error {
+        ActionError::NotConnected => SendError::NotConnected,
+        ActionError::Busy => SendError::RateLimited { retry_after: Duration::from_secs(1) },
         // NapCat answers `Timeout: NTEvent ...` when QQ is slow to confirm, often for a message that was posted.
-        Failure::Refused { reason, .. }
+        ActionError::Refused { reason, .. }
             if reason.to_ascii_lowercase().contains("timeout") || reason.contains("超时") =>
         {
-            SendError::Unconfirmed(failure.to_string())
+            SendError::Unconfirmed(error.to_string())
         }
-        Failure::Refused { .. } | Failure::Invalid(_) => SendError::Refused(failure.to_string()),
-        Failure::Lost | Failure::Timeout(_) | Failure::Queued => {
-            SendError::Unconfirmed(failure.to_string())
+        ActionError::Refused { .. } | ActionError::Encode(_) | ActionError::Invalid(_) => {
+            SendError::Refused(error.to_string())
+        }
+        ActionError::Lost | ActionError::Timeout(_) | ActionError::Queued => {
+            SendError::Unconfirmed(error.to_string())
         }
     }
 }
 
-/// Returns what survives QQ's handling of a message: it renames images, adds mentions to quotes, and trims spaces.
-fn likeness(segments: &[Segment]) -> String {
-    let mut likeness = String::new();
+/// Returns a text by which a sent message can be recognised in history. It leaves out what QQ changes: QQ renames
+/// images, adds mentions to quotes, and trims spaces.
+fn fingerprint(segments: &[Segment]) -> String {
+    let mut fingerprint = String::new();
     for segment in segments {
         match segment {
-            Segment::Text(text) => likeness.extend(text.split_whitespace()),
-            Segment::Face(_) => likeness.push_str(" face "),
-            Segment::Media(media) if media.kind == MediaKind::Image => likeness.push_str(" image "),
-            Segment::Media(media) => likeness.extend([" file ", file_name(media)]),
+            Segment::Text(text) => fingerprint.extend(text.split_whitespace()),
+            Segment::Face(_) => fingerprint.push_str(" face "),
+            Segment::Media(media) if media.kind == MediaKind::Image => {
+                fingerprint.push_str(" image ")
+            }
+            Segment::Media(media) => fingerprint.extend([" file ", file_name(media)]),
             _ => {}
         }
     }
-    likeness
+    fingerprint
 }

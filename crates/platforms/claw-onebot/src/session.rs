@@ -1,4 +1,4 @@
-//! The one task of a running account. It reads and writes every socket, and never waits for a response.
+//! The single task of a running account. It reads and writes every socket, and never blocks on a response.
 
 use std::{future::poll_fn, task::Poll, time::Duration};
 
@@ -9,52 +9,55 @@ use tokio::time::Instant;
 
 use crate::{
     account::Account,
-    connection::{Arrival, Data, Role, Source},
+    connection::{Connector, Data, NewConnection, Role},
     intake::Intake,
-    limits::CONNECTIONS,
-    wire::{Frame, Meaning},
+    limits::MAX_CONNECTIONS,
+    wire::{Frame, FrameKind},
 };
 
-const WHO_ARE_YOU: &str = r#"{"action":"get_login_info","params":{},"echo":"login"}"#;
+/// Asks the implementation which QQ account it is logged in as.
+const LOGIN_INFO_REQUEST: &str = r#"{"action":"get_login_info","params":{},"echo":"login"}"#;
+/// How many heartbeats may be missed before a connection counts as dead.
 const MISSED_HEARTBEATS: u32 = 3;
 
 pub(crate) struct Session<'a> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
-    source: Source<'a>,
+    connector: Connector<'a>,
     intake: Intake<'a>,
-    /// Oldest first.
+    /// The open connections, oldest first.
     connections: Vec<Connection>,
-    opened: u64,
+    connections_opened: u64,
+    /// Whether the implementation is logged in to QQ, as far as it has said.
     online: bool,
-    /// Why there is no connection, while there is none.
-    absence: String,
-    reported: Option<Link>,
+    /// The reason to report while there is no connection.
+    down_reason: String,
+    reported_link: Option<Link>,
 }
 
 struct Connection {
     number: u64,
     socket: Socket,
     role: Role,
-    /// Whether it is known to be this account's. NapCat completes a handshake even with a wrong token.
+    /// Whether the connection is known to belong to this account. NapCat completes a handshake even with a wrong token.
     confirmed: bool,
-    since: Instant,
+    opened_at: Instant,
 }
 
 impl<'a> Session<'a> {
     pub(crate) fn new(account: &'a Account, inbox: &'a dyn Inbox) -> Self {
-        let (source, absence) = Source::start(account);
+        let (connector, down_reason) = Connector::start(account);
         let intake = Intake::new(account, inbox);
         Self {
             account,
             inbox,
-            source,
+            connector,
             intake,
             connections: Vec::new(),
-            opened: 0,
+            connections_opened: 0,
             online: true,
-            absence,
-            reported: None,
+            down_reason,
+            reported_link: None,
         }
     }
 
@@ -62,21 +65,21 @@ impl<'a> Session<'a> {
         if let Some(bot) = self.account.bot.get() {
             self.inbox.identify(bot.to_string().into());
         }
-        self.report();
+        self.update_link();
         loop {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                arrival = self.source.next() => match arrival {
-                    Ok(arrival) => self.attach(arrival),
+                new_connection = self.connector.next() => match new_connection {
+                    Ok(new_connection) => self.attach(new_connection),
                     Err(reason) => {
-                        self.absence = reason;
-                        self.report();
+                        self.down_reason = reason;
+                        self.update_link();
                     }
                 },
                 () = self.intake.work() => {}
-                (index, heard) = hear(&mut self.connections), if self.intake.has_room() => {
-                    if let Err(reason) = self.handle(index, heard) {
+                (index, received) = receive_any(&mut self.connections), if self.intake.has_room() => {
+                    if let Err(reason) = self.handle(index, received) {
                         self.detach(index, &reason);
                     }
                 }
@@ -88,32 +91,33 @@ impl<'a> Session<'a> {
     }
 
     async fn finish(self) {
-        let Self { account, inbox, source, intake, connections, .. } = self;
-        drop(source);
+        let Self { account, inbox, connector, intake, connections, .. } = self;
+        drop(connector);
         account.calls.route(None);
         inbox.link(Link::Down("the account was stopped".into()));
         let close = connections.into_iter().map(async |connection| {
             connection.socket.close().await;
-            account.calls.abandon(connection.number);
+            account.calls.fail_connection(connection.number);
         });
         tokio::join!(join_all(close), intake.finish());
     }
 
-    fn attach(&mut self, Arrival { socket, role, self_id }: Arrival) {
-        if self.connections.len() >= CONNECTIONS {
+    /// Adds a connection. If it is not known whose it is, the implementation is asked.
+    fn attach(&mut self, NewConnection { socket, role, self_id }: NewConnection) {
+        if self.connections.len() >= MAX_CONNECTIONS {
             self.detach(0, "too many newer connections are open");
         }
         if self_id.is_none() && role != Role::Event {
             // The queue of a new socket has room.
-            _ = socket.sender().text(WHO_ARE_YOU.into());
+            _ = socket.sender().text(LOGIN_INFO_REQUEST.into());
         }
-        self.opened += 1;
+        self.connections_opened += 1;
         self.connections.push(Connection {
-            number: self.opened,
+            number: self.connections_opened,
             socket,
             role,
             confirmed: false,
-            since: Instant::now(),
+            opened_at: Instant::now(),
         });
         let index = self.connections.len() - 1;
         if let Err(reason) = self.confirm(index, self_id) {
@@ -121,7 +125,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Puts a connection to use once it has said whose it is.
+    /// Puts a connection to use once it has named its QQ account. It fails if that is another account.
     fn confirm(&mut self, index: usize, self_id: Option<i64>) -> Result<(), String> {
         let connection = &mut self.connections[index];
         let Some(self_id) = self_id.filter(|&id| id > 0 && !connection.confirmed) else {
@@ -140,22 +144,23 @@ impl<'a> Session<'a> {
             self.online = true;
             self.intake.catch_up();
         }
-        self.report();
+        self.update_link();
         Ok(())
     }
 
+    /// Removes a connection, dials again if the account dials, and fails the calls that were sent on it.
     fn detach(&mut self, index: usize, reason: &str) {
-        let Connection { number, role, since, .. } = self.connections.remove(index);
+        let Connection { number, role, opened_at, .. } = self.connections.remove(index);
         tracing::warn!(?role, "a connection ended: {reason}");
-        self.absence = format!("the connection to the OneBot implementation ended: {reason}");
-        self.source.replace(role, since.elapsed());
-        self.report();
-        self.account.calls.abandon(number);
+        self.down_reason = format!("the connection to the OneBot implementation ended: {reason}");
+        self.connector.redial(role, opened_at.elapsed());
+        self.update_link();
+        self.account.calls.fail_connection(number);
     }
 
-    /// An error ends the connection.
-    fn handle(&mut self, index: usize, heard: Result<Incoming, Closed>) -> Result<(), String> {
-        match heard {
+    /// Handles what the connection at `index` received. An error ends that connection.
+    fn handle(&mut self, index: usize, received: Result<Incoming, Closed>) -> Result<(), String> {
+        match received {
             Ok(Incoming::Message(bytes)) => match Frame::parse(&bytes) {
                 Ok(frame) => return self.handle_frame(index, &frame),
                 Err(detail) => self.inbox.bad_input(BadInput::Malformed, &detail),
@@ -182,32 +187,36 @@ impl<'a> Session<'a> {
 
     fn handle_frame(&mut self, index: usize, frame: &Frame<'_>) -> Result<(), String> {
         self.confirm(index, frame.self_id.int())?;
-        match frame.meaning() {
-            Meaning::Response => return self.handle_response(index, frame),
+        match frame.kind() {
+            FrameKind::Response => return self.handle_response(index, frame),
             // With two dialled URLs, the one for actions may carry the events a second time.
             _ if self.connections[index].role == Role::Api => {}
-            Meaning::Message => {
+            FrameKind::Message => {
                 self.set_online(true);
                 let chat = frame.chat().ok_or("chat");
                 match chat.and_then(|chat| frame.event(self.account.address(chat))) {
-                    Ok(event) => self.intake.live(event),
+                    Ok(event) => self.intake.receive(event),
                     Err(field) => self.inbox.bad_input(
                         BadInput::Malformed,
                         &format!("a message has no usable {field}"),
                     ),
                 }
             }
-            Meaning::Reactions => {
+            FrameKind::Reactions => {
                 self.set_online(true);
-                match frame.reactions(&self.account.id, &self.account.gestures) {
-                    Ok(events) => events.into_iter().for_each(|event| self.intake.live(event)),
+                match frame.reactions(&self.account.id, &self.account.approval_emoji) {
+                    Ok(events) => {
+                        for event in events {
+                            self.intake.receive(event);
+                        }
+                    }
                     Err(field) => self.inbox.bad_input(
                         BadInput::Malformed,
                         &format!("a reaction has no usable {field}"),
                     ),
                 }
             }
-            Meaning::Presence { online, heartbeat } => {
+            FrameKind::Presence { online, heartbeat } => {
                 if let Some(interval) = heartbeat {
                     let limit =
                         interval.saturating_mul(MISSED_HEARTBEATS).max(Duration::from_secs(30));
@@ -215,51 +224,50 @@ impl<'a> Session<'a> {
                 }
                 self.set_online(online.unwrap_or(self.online));
             }
-            Meaning::Unused => {}
-            Meaning::Unknown(what) => self.inbox.bad_input(BadInput::Unknown, &what),
-            Meaning::Malformed => self
+            FrameKind::Unused => {}
+            FrameKind::Unknown(what) => self.inbox.bad_input(BadInput::Unknown, &what),
+            FrameKind::Malformed => self
                 .inbox
                 .bad_input(BadInput::Malformed, "a frame is neither an event nor a response"),
         }
         Ok(())
     }
 
+    /// Passes a response to its caller. The only one without a caller should be that to [`LOGIN_INFO_REQUEST`].
     fn handle_response(&mut self, index: usize, frame: &Frame<'_>) -> Result<(), String> {
-        if self.account.calls.settle(frame) {
+        if self.account.calls.resolve(frame) {
             return Ok(());
         }
-        match Data::of(frame) {
-            _ if matches!(frame.retcode.int(), Some(1401 | 1403)) => {
-                Err("the implementation refused access_token".into())
-            }
-            _ if frame.echo.text().as_deref() != Some("login") => {
-                self.inbox.bad_input(BadInput::Unknown, "a response belongs to no action");
-                Ok(())
-            }
-            _ if self.connections[index].confirmed => Ok(()),
-            Ok(data) => {
-                let user_id = data
-                    .field()
-                    .parse::<Frame<'_>>()
-                    .and_then(|login| login.user_id.int())
-                    .filter(|&id| id > 0);
-                self.confirm(index, Some(user_id.ok_or("get_login_info named no account")?))
-            }
-            Err(failure) => Err(format!("get_login_info failed: {failure}")),
+        if matches!(frame.retcode.int(), Some(1401 | 1403)) {
+            return Err("the implementation refused access_token".into());
         }
+        if frame.echo.text().as_deref() != Some("login") {
+            self.inbox.bad_input(BadInput::Unknown, "a response belongs to no action");
+            return Ok(());
+        }
+        if self.connections[index].confirmed {
+            return Ok(());
+        }
+        let data = Data::of(frame).map_err(|error| format!("get_login_info failed: {error}"))?;
+        let login = data.field().parse::<Frame<'_>>();
+        let user_id = login.and_then(|login| login.user_id.int()).filter(|&id| id > 0);
+        let user_id = user_id.ok_or("get_login_info named no account")?;
+        self.confirm(index, Some(user_id))
     }
 
     fn set_online(&mut self, online: bool) {
-        if std::mem::replace(&mut self.online, online) != online {
-            if online {
-                self.intake.catch_up();
-            }
-            self.report();
+        if self.online == online {
+            return;
         }
+        self.online = online;
+        if online {
+            self.intake.catch_up();
+        }
+        self.update_link();
     }
 
-    /// Routes actions to the newest connection that takes them, and tells the inbox of any change.
-    fn report(&mut self) {
+    /// Routes actions to the newest connection that takes them, and tells the inbox if the link's state has changed.
+    fn update_link(&mut self) {
         let mut confirmed = self.connections.iter().filter(|connection| connection.confirmed);
         let route = confirmed.clone().rfind(|connection| connection.role != Role::Event);
         let link = match route {
@@ -270,28 +278,29 @@ impl<'a> Session<'a> {
             None if confirmed.next().is_some() => Link::Down(
                 "only events are connected; sending needs an API or Universal connection".into(),
             ),
-            None => Link::Down(self.absence.clone()),
+            None => Link::Down(self.down_reason.clone()),
         };
         let route = route.filter(|_| self.online);
         self.account
             .calls
             .route(route.map(|connection| (connection.number, connection.socket.sender())));
         self.intake.set_connected(route.is_some());
-        if self.reported.as_ref() != Some(&link) {
+        if self.reported_link.as_ref() != Some(&link) {
             self.inbox.link(link.clone());
-            self.reported = Some(link);
+            self.reported_link = Some(link);
         }
     }
 }
 
 /// Waits for any connection to receive something, and returns its index with what it received.
-async fn hear(connections: &mut [Connection]) -> (usize, Result<Incoming, Closed>) {
+async fn receive_any(connections: &mut [Connection]) -> (usize, Result<Incoming, Closed>) {
     poll_fn(|cx| {
-        let mut heard =
-            connections.iter_mut().map(|connection| connection.socket.poll_recv(cx)).enumerate();
-        heard
-            .find(|(_, poll)| poll.is_ready())
-            .map_or(Poll::Pending, |(index, poll)| poll.map(|it| (index, it)))
+        for (index, connection) in connections.iter_mut().enumerate() {
+            if let Poll::Ready(received) = connection.socket.poll_recv(cx) {
+                return Poll::Ready((index, received));
+            }
+        }
+        Poll::Pending
     })
     .await
 }

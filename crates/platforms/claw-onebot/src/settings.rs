@@ -1,4 +1,4 @@
-//! An account's keys, and the rules that they must meet.
+//! An account's settings, and their validation.
 
 use std::net::SocketAddr;
 
@@ -12,9 +12,9 @@ use serde::Deserialize;
 
 use crate::{
     connection::Role,
-    limits::GAPS,
+    limits::MAX_GAPS,
     wire::{
-        emoji::{APPROVE, Gestures, REJECT, is_emoji_id},
+        emoji::{APPROVE, ApprovalEmoji, REJECT, is_emoji_id},
         qq_number,
     },
 };
@@ -39,7 +39,7 @@ pub(crate) struct Settings {
     /// An HTTP or SOCKS5 proxy for dialling and for downloads.
     proxy: Option<Secret>,
     /// How many recently active chats are checked for missed messages on each connect. The default is 200.
-    #[schemars(range(max = GAPS))]
+    #[schemars(range(max = MAX_GAPS))]
     backfill_chats: Option<usize>,
     /// The reactions that count as ✅, by QQ face id or decimal code point. The bot shows ✅ as the first.
     approve_emoji_ids: Option<Vec<u32>>,
@@ -47,71 +47,66 @@ pub(crate) struct Settings {
     reject_emoji_ids: Option<Vec<u32>>,
 }
 
-/// Settings that were found sound.
-pub(crate) struct Checked {
+/// Settings that have passed validation, with the defaults filled in.
+pub(crate) struct ValidSettings {
     pub endpoint: Endpoint,
     pub self_id: Option<i64>,
     pub token: Option<Secret>,
     pub http: Http,
     pub backfill_chats: usize,
-    pub gestures: Gestures,
+    pub approval_emoji: ApprovalEmoji,
 }
 
 #[derive(Eq, PartialEq)]
 pub(crate) enum Endpoint {
-    /// The path has no trailing slash.
-    Listen {
-        address: SocketAddr,
-        path: String,
-    },
+    /// Listen for the implementation. The path has no trailing slash.
+    Listen { address: SocketAddr, path: String },
+    /// Dial the implementation at these URLs.
     Dial(Vec<(Role, String)>),
 }
 
 /// Checks each account, and that no connection could belong to two of them.
-pub(crate) fn check_together(accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-    let mut earlier: Vec<(&AccountSettings, Checked)> = Vec::new();
+pub(crate) fn check_accounts(accounts: &[AccountSettings]) -> Result<(), SettingsError> {
+    let mut earlier: Vec<(&AccountSettings, ValidSettings)> = Vec::new();
     for account in accounts {
-        let this = Checked::new(account)?;
+        let current = ValidSettings::new(account)?;
         for (other_account, other) in &earlier {
             let name = other_account.id().name();
-            if this.self_id.is_some() && this.self_id == other.self_id {
+            if current.self_id.is_some() && current.self_id == other.self_id {
                 return Err(
                     account.error("self_id", format!("the account `{name}` has the same self_id"))
                 );
             }
-            match (&this.endpoint, &other.endpoint) {
-                (a, b) if a != b => {}
+            match (&current.endpoint, &other.endpoint) {
+                (endpoint, other_endpoint) if endpoint != other_endpoint => {}
                 (Endpoint::Dial(_), _) => {
                     return Err(
                         account.error("url", format!("the account `{name}` dials the same url"))
                     );
                 }
-                _ if this.self_id.is_some() && other.self_id.is_some() => {}
+                _ if current.self_id.is_some() && other.self_id.is_some() => {}
                 _ => {
-                    let nameless = if this.self_id.is_none() { account } else { other_account };
-                    return Err(nameless.error(
+                    let without_id =
+                        if current.self_id.is_none() { account } else { other_account };
+                    return Err(without_id.error(
                         "self_id",
                         "accounts that share a listener and a path each need a self_id",
                     ));
                 }
             }
         }
-        earlier.push((account, this));
+        earlier.push((account, current));
     }
     Ok(())
 }
 
-impl Checked {
+impl ValidSettings {
     pub(crate) fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
         let mut settings: Settings = account.parse()?;
         // Implementations write "no token" as an empty one.
         settings.access_token.take_if(|token| token.expose().is_empty());
-        if settings
-            .access_token
-            .as_ref()
-            .map(Secret::expose)
-            .is_some_and(|token| token.trim() != token || token.contains(char::is_control))
-        {
+        let is_malformed = |token: &str| token.trim() != token || token.contains(char::is_control);
+        if settings.access_token.as_ref().map(Secret::expose).is_some_and(is_malformed) {
             return Err(account.error(
                 "access_token",
                 "access_token has a line break in it, or a space at one end",
@@ -122,14 +117,15 @@ impl Checked {
                 .ok_or_else(|| account.error("self_id", "self_id must be the bot's QQ number"))
         });
         let backfill_chats = settings.backfill_chats.unwrap_or(200);
-        if backfill_chats > GAPS {
-            return Err(
-                account.error("backfill_chats", format!("backfill_chats can be at most {GAPS}"))
-            );
+        if backfill_chats > MAX_GAPS {
+            let message = format!("backfill_chats can be at most {MAX_GAPS}");
+            return Err(account.error("backfill_chats", message));
         }
         Ok(Self {
             endpoint: settings.endpoint().map_err(|(key, message)| account.error(key, message))?,
-            gestures: settings.gestures().map_err(|(key, message)| account.error(key, message))?,
+            approval_emoji: settings
+                .approval_emoji()
+                .map_err(|(key, message)| account.error(key, message))?,
             self_id: self_id.transpose()?,
             token: settings.access_token,
             http: Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
@@ -139,11 +135,11 @@ impl Checked {
     }
 }
 
-/// The key to blame, and what is wrong with it.
-type Fault = (&'static str, String);
+/// The key that is wrong, and what is wrong with it.
+type KeyError = (&'static str, String);
 
 impl Settings {
-    fn gestures(&self) -> Result<Gestures, Fault> {
+    fn approval_emoji(&self) -> Result<ApprovalEmoji, KeyError> {
         let read = |key, given: &Option<Vec<u32>>, default: &[u32]| {
             let ids = given.as_deref().unwrap_or(default);
             match ids.iter().find(|&&id| !is_emoji_id(id)) {
@@ -155,8 +151,9 @@ impl Settings {
         };
         let approve = read("approve_emoji_ids", &self.approve_emoji_ids, &APPROVE)?;
         let reject = read("reject_emoji_ids", &self.reject_emoji_ids, &REJECT)?;
-        let both = approve.iter().find(|&&id| id == u32::from('❌') || reject.contains(&id));
-        if let Some(id) = both.or(reject.iter().find(|&&id| id == u32::from('✅'))) {
+        let conflict = approve.iter().find(|&&id| id == u32::from('❌') || reject.contains(&id));
+        let conflict = conflict.or(reject.iter().find(|&&id| id == u32::from('✅')));
+        if let Some(id) = conflict {
             let key = if self.reject_emoji_ids.is_some() {
                 "reject_emoji_ids"
             } else {
@@ -164,38 +161,43 @@ impl Settings {
             };
             return Err((key, format!("{id} would both approve and reject")));
         }
-        Ok(Gestures { approve, reject })
+        Ok(ApprovalEmoji { approve, reject })
     }
 
-    fn endpoint(&self) -> Result<Endpoint, Fault> {
-        match &self.url {
-            Some(_) if self.listen.is_some() => {
-                Err(("url", "set either listen (the implementation dials claw) or url (claw dials it), not both".into()))
+    fn endpoint(&self) -> Result<Endpoint, KeyError> {
+        let Some(url) = &self.url else {
+            if self.event_url.is_some() {
+                return Err(("event_url", "event_url needs a url for actions".into()));
             }
-            Some(_) if self.path.is_some() => Err(("path", "path goes with listen; with url, write it in the URL".into())),
-            Some(url) => self.dial(url),
-            None if self.event_url.is_some() => Err(("event_url", "event_url needs a url for actions".into())),
-            None => self.listen(),
+            return self.listen();
+        };
+        if self.listen.is_some() {
+            let message = "set either listen (the implementation dials claw) or url (claw dials it), not both";
+            return Err(("url", message.into()));
         }
+        if self.path.is_some() {
+            return Err(("path", "path goes with listen; with url, write it in the URL".into()));
+        }
+        self.dial(url)
     }
 
-    fn dial(&self, url: &str) -> Result<Endpoint, Fault> {
-        let path_ends = |key, url, end| match ws::parse_url(url) {
-            Ok(url) => Ok(url.path().trim_end_matches('/') == end),
+    fn dial(&self, url: &str) -> Result<Endpoint, KeyError> {
+        let has_path = |key, url, path| match ws::parse_url(url) {
+            Ok(url) => Ok(url.path().trim_end_matches('/') == path),
             Err(error) => Err((key, error.to_string())),
         };
-        if path_ends("url", url, "/event")? {
+        if has_path("url", url, "/event")? {
             return Err((
                 "url",
                 "/event takes no actions; dial / instead, or /api with /event as event_url".into(),
             ));
         }
         Ok(Endpoint::Dial(match &self.event_url {
-            Some(events) if path_ends("event_url", events, "/api")? => {
+            Some(events) if has_path("event_url", events, "/api")? => {
                 return Err(("event_url", "/api carries no events; dial /event instead".into()));
             }
             Some(events) => vec![(Role::Api, url.into()), (Role::Event, events.clone())],
-            None if path_ends("url", url, "/api")? => {
+            None if has_path("url", url, "/api")? => {
                 return Err((
                     "url",
                     "/api carries no events; dial / instead, or add event_url".into(),
@@ -205,7 +207,7 @@ impl Settings {
         }))
     }
 
-    fn listen(&self) -> Result<Endpoint, Fault> {
+    fn listen(&self) -> Result<Endpoint, KeyError> {
         let listen = self.listen.as_deref().unwrap_or("127.0.0.1:6700");
         let Ok(address) = listen.replace("localhost:", "127.0.0.1:").parse::<SocketAddr>() else {
             return Err((

@@ -20,7 +20,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let exchange = async {
         server.polling(BOT).await;
         let mut message = server.message(GROUP, "😀 @test10001_bot ping");
-        message["document"] = serde_json::json!({ "file_id": server.add_file(b"ping".into()), "file_unique_id": "1" });
+        message["document"] = serde_json::json!({
+            "file_id": server.add_file(b"ping".into()),
+            "file_unique_id": "1",
+        });
         server.confirmed(BOT, server.deliver(BOT, "message", &message)).await;
         server.post(|post| post.text == "pong").await;
     };

@@ -1,4 +1,4 @@
-//! One bot, as the gateway sees it.
+//! The [`Adapter`] for one Telegram bot.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,22 +15,22 @@ use crate::{
     chats::{Chats, Target},
     limits::MAX_CHARS,
     poll,
-    reaction::Questions,
+    reaction::ButtonMessages,
 };
 
-/// Telegram shows an action for five seconds.
+/// How often the typing indicator is renewed. Telegram shows it for five seconds.
 const TYPING_INTERVAL: Duration = Duration::from_secs(4);
 
 pub(crate) struct Account {
     pub id: AccountId,
     pub api: Api,
     pub chats: Chats,
-    pub questions: Questions,
+    pub button_messages: ButtonMessages,
     pub streams: bool,
 }
 
 #[derive(Serialize)]
-struct Action {
+struct ChatAction {
     #[serde(flatten)]
     target: Target,
     action: &'static str,
@@ -62,7 +62,7 @@ impl Adapter for Account {
     ) -> Result<Option<MessageId>, SendError> {
         let id = self.deliver(chat, draft).await?;
         if !draft.choices.is_empty() {
-            self.questions.add(chat, &id);
+            self.button_messages.add(chat, &id);
         }
         Ok(Some(id))
     }
@@ -80,7 +80,7 @@ impl Adapter for Account {
     }
 
     async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
-        let action = Action { target: self.chats.target(chat)?, action: "typing" };
+        let action = ChatAction { target: self.chats.target(chat)?, action: "typing" };
         self.api.call::<IgnoredAny>(Method::SendChatAction, &action).await?;
         Ok(Some(TYPING_INTERVAL))
     }

@@ -1,4 +1,6 @@
-//! Calls to the [Bot API](https://core.telegram.org/bots/api). The token is in every URL, and leaves this module in nothing.
+//! Calls to the [Bot API](https://core.telegram.org/bots/api).
+//!
+//! The token is part of every URL, so nothing that this module returns may contain a URL or the token.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -11,17 +13,17 @@ use claw_transport::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    limits::{CALL_TIMEOUT, FILE_TIMEOUT, MAX_ANSWER_BYTES},
+    limits::{CALL_TIMEOUT, FILE_TIMEOUT, MAX_RESPONSE_BYTES},
     settings::Bot,
 };
 
 pub(crate) struct Api {
     bot: Bot,
-    /// A request for each method that has been used, so that a call parses no URL.
+    /// A prepared request for each method that has been used, so that later calls need not parse a URL.
     requests: [OnceLock<Box<RequestBuilder>>; Method::COUNT],
 }
 
-/// The methods in use.
+/// The Bot API methods that the adapter calls.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
     AnswerCallbackQuery,
@@ -37,25 +39,26 @@ pub(crate) enum Method {
     SetMessageReaction,
 }
 
+/// Why a call failed.
 #[derive(Debug)]
 pub(crate) enum Error {
-    /// Telegram did not do it.
+    /// Telegram refused the call.
     Refused { code: u16, description: String },
-    /// Nor this, but it will later.
-    TooFast(Duration),
+    /// Telegram refused the call for now, and will take it after this wait.
+    RateLimited(Duration),
     /// The group has become the supergroup with this id.
     Migrated(i64),
-    /// No verdict came.
+    /// The request could not be made, or no usable response came. It may still have been carried out.
     Transport(TransportError),
 }
 
 #[derive(Deserialize)]
-struct Success<T> {
+struct SuccessBody<T> {
     result: T,
 }
 
 #[derive(Default, Deserialize)]
-struct Failure {
+struct ErrorBody {
     description: Option<String>,
     #[serde(default)]
     parameters: Parameters,
@@ -90,7 +93,7 @@ impl Api {
         let request = self
             .request(method)?
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        self.finish(request.body(body), timeout).await
+        self.execute(request.body(body), timeout).await
     }
 
     pub(crate) async fn upload<T: DeserializeOwned>(
@@ -98,7 +101,7 @@ impl Api {
         method: Method,
         form: &Form,
     ) -> Result<T, Error> {
-        self.finish(form.fill(self.request(method)?), FILE_TIMEOUT).await
+        self.execute(form.fill(self.request(method)?), FILE_TIMEOUT).await
     }
 
     pub(crate) async fn download(&self, path: &str, limit: u64) -> Result<Vec<u8>, Error> {
@@ -124,44 +127,47 @@ impl Api {
         Ok(request)
     }
 
-    async fn finish<T: DeserializeOwned>(
+    async fn execute<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
         timeout: Duration,
     ) -> Result<T, Error> {
         let response = request.timeout(timeout).send().await.map_err(TransportError::from)?;
         let code = response.status().as_u16();
-        let body = read_body(response, MAX_ANSWER_BYTES).await?;
+        let body = read_body(response, MAX_RESPONSE_BYTES).await?;
         match code {
-            200 => {
-                serde_json::from_slice(&body).map(|Success { result }| result).map_err(|error| {
-                    let why = format!(
-                        "the answer is not the Bot API's: {}",
-                        self.scrub(&error.to_string())
-                    );
-                    TransportError::Broken(why).into()
-                })
-            }
+            200 => match serde_json::from_slice(&body) {
+                Ok(SuccessBody { result }) => Ok(result),
+                Err(error) => {
+                    // The parser's error may quote the body, so only its redacted text is kept.
+                    let cause = self.redact(&error.to_string());
+                    let reason = format!("the answer is not the Bot API's: {cause}");
+                    Err(TransportError::Broken(reason).into())
+                }
+            },
             300..500 => Err(self.refusal(code, serde_json::from_slice(&body).unwrap_or_default())),
             _ => Err(TransportError::Status(code).into()),
         }
     }
 
-    fn refusal(&self, code: u16, Failure { description, parameters }: Failure) -> Error {
+    fn refusal(&self, code: u16, ErrorBody { description, parameters }: ErrorBody) -> Error {
         match (code, parameters.migrate_to_chat_id) {
-            (429, _) => Error::TooFast(Duration::from_secs(
-                parameters.retry_after.unwrap_or(1).max(1).into(),
-            )),
+            (429, _) => {
+                let seconds = parameters.retry_after.unwrap_or(1).max(1);
+                Error::RateLimited(Duration::from_secs(seconds.into()))
+            }
             (_, Some(chat)) => Error::Migrated(chat),
             _ => Error::Refused {
                 code,
-                description: self.scrub(description.as_deref().unwrap_or("no reason given")),
+                description: self.redact(description.as_deref().unwrap_or("no reason given")),
             },
         }
     }
 
-    /// Makes a server's words fit to show. A relay may quote the URL, with its colon escaped or not.
-    fn scrub(&self, text: &str) -> String {
+    /// Removes the token from a server's text, and shortens the text.
+    ///
+    /// A relay may quote the URL with the token's colon escaped or not, so only the secret part after it is matched.
+    fn redact(&self, text: &str) -> String {
         let token = self.bot.token.expose();
         let key = token.split_once(':').map_or(token, |(_, key)| key);
         text.replace(key, "***").chars().take(300).collect()
@@ -189,34 +195,49 @@ impl Method {
 }
 
 impl Error {
-    /// A request that cannot be made.
+    /// Returns the error for a request that cannot be made.
     pub(crate) fn invalid(why: impl ToString) -> Self {
         TransportError::Invalid(why.to_string()).into()
     }
 
-    /// Returns whether Telegram found fault with the request, in any of these lower-case words.
-    pub(crate) fn says(&self, words: &[&str]) -> bool {
+    /// Returns whether this is a 400 whose description contains one of `phrases`, which must be in lower case.
+    pub(crate) fn description_contains(&self, phrases: &[&str]) -> bool {
         let Self::Refused { code: 400, description } = self else { return false };
         let description = description.to_ascii_lowercase();
-        words.iter().any(|words| description.contains(words))
+        phrases.iter().any(|phrase| description.contains(phrase))
     }
 }
 
 impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Refused { code: 401, .. } => f.write_str("Telegram refuses the token; copy the current one from BotFather"),
-            Self::Refused { code: 404, .. } => f.write_str("Telegram knows no such bot (404); check the token and api_base"),
+            Self::Refused { code: 401, .. } => {
+                f.write_str("Telegram refuses the token; copy the current one from BotFather")
+            }
+            Self::Refused { code: 404, .. } => {
+                f.write_str("Telegram knows no such bot (404); check the token and api_base")
+            }
             Self::Refused { code: 409, description } if description.contains("webhook") => f.write_str(
                 "a webhook is set for this bot, so it cannot poll (409); remove it with the Bot API's deleteWebhook",
             ),
             Self::Refused { code: 409, .. } => f.write_str(
                 "another poller is running for this bot (409); stop it, or give each program a bot of its own",
             ),
-            Self::Refused { code, description } => write!(f, "Telegram answered {code}: {description}"),
-            Self::TooFast(wait) => write!(f, "Telegram asks for a pause of {wait:?}"),
+            Self::Refused { code, description } => {
+                write!(f, "Telegram answered {code}: {description}")
+            }
+            Self::RateLimited(wait) => write!(f, "Telegram asks for a pause of {wait:?}"),
             Self::Migrated(chat) => write!(f, "the group has become the supergroup {chat}"),
             Self::Transport(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Transport(error) => Some(error),
+            _ => None,
         }
     }
 }
@@ -230,7 +251,7 @@ impl From<TransportError> for Error {
 impl From<Error> for SendError {
     fn from(error: Error) -> Self {
         match error {
-            Error::TooFast(retry_after) => Self::RateLimited { retry_after },
+            Error::RateLimited(retry_after) => Self::RateLimited { retry_after },
             Error::Transport(TransportError::Connect(_)) => Self::NotConnected,
             Error::Refused { .. }
             | Error::Migrated(_)

@@ -1,4 +1,6 @@
-//! Chat and message ids, kept stable when a group becomes a supergroup and Telegram gives it a new id.
+//! Keeps chat and message ids stable when a group becomes a supergroup.
+//!
+//! Telegram gives the supergroup a new id, and calls that a migration. The gateway goes on using the old id.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -15,10 +17,10 @@ use crate::{api::Error, limits::MAX_MIGRATIONS, wire};
 pub(crate) struct Chats {
     state: Mutex<State>,
     /// Held while saving, so that an older list cannot overwrite a newer one.
-    saving: tokio::sync::Mutex<()>,
+    save_lock: tokio::sync::Mutex<()>,
 }
 
-/// A chat as Telegram names it today.
+/// A chat under its current Telegram id, as the parameters of a call.
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Target {
     pub chat_id: i64,
@@ -32,20 +34,20 @@ pub(crate) struct Target {
 struct State {
     /// Pairs of a group and the supergroup that it became.
     migrations: Vec<(i64, i64)>,
-    /// How many of them are in the store.
+    /// How many of the migrations are in the store.
     saved: usize,
     inbox: Option<Arc<dyn Inbox>>,
 }
 
 #[derive(Deserialize)]
-struct Saved {
+struct SavedState {
     migrations: Vec<(i64, i64)>,
 }
 
 impl Chats {
     /// Reads what an earlier run saved, and saves to `inbox` from now on.
     pub(crate) async fn load(&self, inbox: &Arc<dyn Inbox>) -> Result<(), Refused> {
-        let migrations = match serde_json::from_value::<Option<Saved>>(inbox.saved().await?) {
+        let migrations = match serde_json::from_value::<Option<SavedState>>(inbox.saved().await?) {
             Ok(saved) => saved.map(|saved| saved.migrations).unwrap_or_default(),
             Err(error) => {
                 inbox.bad_input(
@@ -84,25 +86,21 @@ impl Chats {
 
     /// Stores the migrations that are not yet stored.
     pub(crate) async fn save(&self) -> Result<(), Refused> {
-        let _saving = self.saving.lock().await;
-        let (inbox, count, list) = {
-            let State { migrations, saved, inbox } = &*self.state();
-            if *saved == migrations.len() {
+        let _save_guard = self.save_lock.lock().await;
+        let (inbox, migrations) = {
+            let state = self.state();
+            if state.saved == state.migrations.len() {
                 return Ok(());
             }
-            (
-                inbox.clone().ok_or(Refused::Closed)?,
-                migrations.len(),
-                json!({ "migrations": migrations }),
-            )
+            (state.inbox.clone().ok_or(Refused::Closed)?, state.migrations.clone())
         };
-        inbox.save(list).await?;
-        self.state().saved = count;
+        inbox.save(json!({ "migrations": migrations })).await?;
+        self.state().saved = migrations.len();
         Ok(())
     }
 
-    /// Returns the chat as the gateway knows it, and what names its messages.
-    pub(crate) fn known_as(&self, chat: &wire::Chat, topic: Option<i64>) -> (Chat, Target) {
+    /// Returns the chat under the id that the gateway knows, and the [`Target`] that gives its messages their ids.
+    pub(crate) fn resolve(&self, chat: &wire::Chat, topic: Option<i64>) -> (Chat, Target) {
         let old =
             self.state().migrations.iter().find(|(_, new)| *new == chat.id).map(|&(old, _)| old);
         let id = old.unwrap_or(chat.id).to_string();
@@ -124,7 +122,7 @@ impl Chats {
         let new = self.state().migrations.iter().find(|(old, _)| *old == id).map(|&(_, new)| new);
         Ok(Target {
             chat_id: new.unwrap_or(id),
-            // Topic 1 is General, which is reached only by naming none.
+            // Topic 1 is General, which can be reached only by leaving the topic out.
             message_thread_id: topic.filter(|&topic| topic != 1),
             has_migrated: new.is_some(),
         })
@@ -136,13 +134,17 @@ impl Chats {
 }
 
 impl Target {
-    /// Names a message. A supergroup counts from 1 again, so a prefix keeps its messages from passing for the group's.
+    /// Returns the gateway's id for Telegram's message `number`. A supergroup numbers its messages from 1 again, so a
+    /// prefix keeps them apart from those of the old group.
     pub(crate) fn message_id(self, number: i64) -> MessageId {
-        if self.has_migrated { format!("s{number}") } else { number.to_string() }.into()
+        let prefix = if self.has_migrated { "s" } else { "" };
+        format!("{prefix}{number}").into()
     }
 
-    /// Returns Telegram's number for a message, unless it stayed behind in the old group.
+    /// Returns Telegram's number for a message, or `None` if the message belongs to the group from before its
+    /// migration.
     pub(crate) fn number(self, id: &MessageId) -> Option<i64> {
-        id.as_str().strip_prefix(if self.has_migrated { "s" } else { "" })?.parse().ok()
+        let prefix = if self.has_migrated { "s" } else { "" };
+        id.as_str().strip_prefix(prefix)?.parse().ok()
     }
 }

@@ -1,4 +1,5 @@
-//! What a message says, and whose words those are. See <https://core.telegram.org/bots/api#message>.
+//! Reads the content of a message, and keeps forwarded text apart from the sender's own. See
+//! <https://core.telegram.org/bots/api#message>.
 
 use claw_protocol::{
     Media, MediaKind, MediaSource, Segment,
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     entities, kinds, rich, summary,
-    wire::{self, Me},
+    wire::{self, BotUser},
 };
 
 /// The content of one message, as far as it has been read.
@@ -30,31 +31,31 @@ impl Content {
 }
 
 /// Reads a message. The result has at least one segment.
-pub(crate) fn read(message: &Value, me: &Me) -> Content {
+pub(crate) fn read(message: &Value, me: &BotUser) -> Content {
     let content = body(message, me);
     match forward_author(message) {
         Some(author) => {
-            Content { segments: passed_on(&author, content.segments), mentions_other_bot: false }
+            Content { segments: as_forward(&author, content.segments), mentions_other_bot: false }
         }
         None => content,
     }
 }
 
 /// Reads a message that is replied to. An `excerpt`, the part that the sender selected, takes the place of its words.
-pub(crate) fn quoted(message: &Value, excerpt: &str, me: &Me) -> Vec<Segment> {
+pub(crate) fn quoted(message: &Value, excerpt: &str, me: &BotUser) -> Vec<Segment> {
     if excerpt.is_empty() {
         return read(message, me).segments;
     }
     let mut segments = vec![Segment::text(excerpt)];
     segments.extend(attachments(message));
     match forward_author(message) {
-        Some(author) => passed_on(&author, segments),
+        Some(author) => as_forward(&author, segments),
         None => segments,
     }
 }
 
-/// Returns `segments` as the words of `author`, followed by their attachments.
-pub(crate) fn passed_on(author: &str, segments: Vec<Segment>) -> Vec<Segment> {
+/// Wraps `segments` as a message forwarded from `author`. Their attachments follow as segments of their own.
+pub(crate) fn as_forward(author: &str, segments: Vec<Segment>) -> Vec<Segment> {
     let author = if author.is_empty() { "someone" } else { author };
     let forward = Segment::forwarded(author, readable(&segments));
     let media = segments.into_iter().filter(|segment| matches!(segment, Segment::Media(_)));
@@ -69,13 +70,14 @@ pub(crate) fn origin(origin: &Value) -> String {
     join(names.into_iter().chain(written), ", ")
 }
 
-/// Returns who first wrote a forwarded message, which is empty if that is unknown.
+/// Returns the original author of a forwarded message, or `None` if it is not forwarded. The name is empty if it is
+/// unknown.
 fn forward_author(message: &Value) -> Option<String> {
     if !message["forward_origin"].is_null() {
         return Some(origin(&message["forward_origin"]));
     }
     // A server older than Bot API 7.0 has these fields instead.
-    kinds::present(message).find(|key| key.starts_with("forward_"))?;
+    kinds::filled_keys(message).find(|key| key.starts_with("forward_"))?;
     let names = [
         wire::name(&message["forward_from"]),
         wire::name(&message["forward_from_chat"]),
@@ -84,7 +86,7 @@ fn forward_author(message: &Value) -> Option<String> {
     Some(join(names, ", "))
 }
 
-fn body(message: &Value, me: &Me) -> Content {
+fn body(message: &Value, me: &BotUser) -> Content {
     let mut content = Content::default();
     let text = message["text"].text();
     entities::read(&text, message["entities"].items(), me, &mut content);
@@ -93,7 +95,7 @@ fn body(message: &Value, me: &Me) -> Content {
     let caption = message["caption"].text();
     entities::read(&caption, message["caption_entities"].items(), me, &mut content);
     let mut attachments = attachments(message);
-    // A caption belongs to something, so it does not show that the message was understood.
+    // A caption always comes with other content. If none was recognised, say that something could not be read.
     if !has_words && attachments.is_empty() {
         let kind = kinds::content(message).or(caption.is_empty().then_some("message"));
         attachments.extend(kind.map(Segment::unreadable));
@@ -104,23 +106,24 @@ fn body(message: &Value, me: &Me) -> Content {
 }
 
 /// Returns the files of a message or of a rich block, and a summary of all else in it that is not text.
-pub(crate) fn attachments(holder: &Value) -> Vec<Segment> {
+pub(crate) fn attachments(parent: &Value) -> Vec<Segment> {
     let mut segments: Vec<_> =
-        kinds::present(holder).filter_map(|kind| attachment(holder, kind)).collect();
-    let paid = holder["paid_media"]["paid_media"].items();
+        kinds::filled_keys(parent).filter_map(|kind| attachment(parent, kind)).collect();
+    let paid = parent["paid_media"]["paid_media"].items();
     segments.extend(paid.iter().flat_map(attachments));
     segments
 }
 
-fn attachment(holder: &Value, kind: &str) -> Option<Segment> {
-    let value = &holder[kind];
+fn attachment(parent: &Value, kind: &str) -> Option<Segment> {
+    let value = &parent[kind];
     let is_image =
         || matches!(value["mime_type"].as_str(), Some("image/jpeg" | "image/png" | "image/webp"));
     Some(match kind {
-        // For older bots, Telegram repeats each of these in a simpler form.
-        "document" if holder["animation"]["file_id"].is_string() => return None,
-        "location" if holder["venue"]["location"].is_object() => return None,
-        "live_photo" if holder["photo"].is_array() => return None,
+        // For older bots, Telegram repeats an animation as a document, a venue as a location and a live photo as a
+        // photo.
+        "document" if parent["animation"]["file_id"].is_string() => return None,
+        "location" if parent["venue"]["location"].is_object() => return None,
+        "live_photo" if parent["photo"].is_array() => return None,
 
         "photo" => photo(value),
         "live_photo" if value["photo"].is_array() => photo(&value["photo"]),
@@ -132,6 +135,7 @@ fn attachment(holder: &Value, kind: &str) -> Option<Segment> {
     })
 }
 
+/// Returns the largest of a photo's sizes.
 fn photo(sizes: &Value) -> Segment {
     let usable = sizes.items().iter().filter(|size| size["file_id"].is_string());
     let largest = usable.max_by_key(|size| size["width"].integer());

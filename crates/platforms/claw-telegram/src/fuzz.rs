@@ -1,4 +1,4 @@
-//! What must hold of the renderer for any text. Tests and `cargo xtask fuzz` supply the texts.
+//! Properties of the renderer that must hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
 use claw_protocol::Segment;
 use pulldown_cmark::Event;
@@ -19,7 +19,7 @@ pub fn telegram(text: &str) {
     let html = render::html(&segments);
     match html.read() {
         Ok((shown, pings)) => assert!(!pings && has_letters_of(&text, &shown), "{}", json!(html)),
-        // For these two the plain form is sent.
+        // After these two refusals, the adapter sends the plain form instead.
         Err(why) => {
             assert!(why.ends_with("too long") || why.ends_with("is empty"), "{}", json!(html));
         }

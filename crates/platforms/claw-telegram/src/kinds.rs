@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-/// Updates that are no new message. claw asks for none of them, but some may be queued from before it asked.
+/// Kinds of update that are not a new message. claw asks for none of them, but some may have been queued before it said
+/// which kinds it wants.
 const ROUTINE_UPDATES: &[&str] = &[
     "business_connection",
     "chat_boost",
@@ -23,7 +24,7 @@ const ROUTINE_UPDATES: &[&str] = &[
     "subscription",
 ];
 
-/// Service messages that tell of a change to the chat, and in which nobody says anything.
+/// Service messages, which report a change to the chat and contain nothing that a person wrote.
 const NOTICES: &[&str] = &[
     "boost_added",
     "channel_chat_created",
@@ -104,7 +105,7 @@ const DESCRIPTIVE_PREFIXES: &[&str] =
 
 /// Returns the kind of `update` if it needs no answer.
 pub(crate) fn routine_update(update: &Value) -> Option<&str> {
-    present(update).find(|key| ROUTINE_UPDATES.contains(key))
+    filled_keys(update).find(|key| ROUTINE_UPDATES.contains(key))
 }
 
 /// Returns the kind of `message` if it is a notice about the chat.
@@ -112,19 +113,23 @@ pub(crate) fn notice(message: &Value) -> Option<&str> {
     if !message["text"].as_str().unwrap_or_default().is_empty() {
         return None;
     }
-    present(message).find(|key| NOTICES.contains(key))
+    filled_keys(message).find(|key| NOTICES.contains(key))
 }
 
-/// Returns Telegram's name for the content of `message`. Content is an object, so such a field is preferred.
+/// Returns the name of the field that holds the content of `message`. Content is usually an object, so a field with an
+/// object is preferred.
 pub(crate) fn content(message: &Value) -> Option<&str> {
     let is_descriptive = |key: &str| {
-        DESCRIPTIVE.contains(&key) || DESCRIPTIVE_PREFIXES.iter().any(|it| key.starts_with(it))
+        DESCRIPTIVE.contains(&key)
+            || DESCRIPTIVE_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
     };
-    present(message).filter(|key| !is_descriptive(key)).min_by_key(|&key| !message[key].is_object())
+    filled_keys(message)
+        .filter(|key| !is_descriptive(key))
+        .min_by_key(|&key| !message[key].is_object())
 }
 
-/// Returns the names of the fields that hold something.
-pub(crate) fn present(object: &Value) -> impl Iterator<Item = &str> {
+/// Returns the names of the fields that are not `null`, `false`, an empty string or an empty list.
+pub(crate) fn filled_keys(object: &Value) -> impl Iterator<Item = &str> {
     let fields = object.as_object().into_iter().flatten();
     let is_blank = |value: &Value| match value {
         Value::Null | Value::Bool(false) => true,

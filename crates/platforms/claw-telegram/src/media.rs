@@ -1,4 +1,4 @@
-//! Files, in both directions.
+//! Downloads and uploads files.
 
 use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
 use claw_transport::Form;
@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-struct Located {
+struct FileInfo {
     file_path: String,
 }
 
@@ -29,12 +29,15 @@ impl Account {
             return Err(CallError::TooLarge { limit });
         }
         match self.api.call(Method::GetFile, &json!({ "file_id": id })).await {
-            Ok(Located { file_path }) => Ok(self.api.download(&file_path, limit).await?),
-            Err(error) if error.says(&["too big"]) => Err(CallError::TooLarge { limit }),
+            Ok(FileInfo { file_path }) => Ok(self.api.download(&file_path, limit).await?),
+            Err(error) if error.description_contains(&["too big"]) => {
+                Err(CallError::TooLarge { limit })
+            }
             Err(error) => Err(error.into()),
         }
     }
 
+    /// Sends `media` as a photo if it can be one, and otherwise as a file. Returns the number of the message.
     pub(crate) async fn upload(
         &self,
         target: Target,
@@ -58,14 +61,12 @@ impl Account {
                 form = form.text("reply_parameters", &json!(reply).to_string());
             }
             let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
-            self.api
-                .upload(method, &form.file(field, name, bytes))
-                .await
-                .map(|sent: Sent| sent.message_id)
+            let sent = self.api.upload::<Sent>(method, &form.file(field, name, bytes)).await;
+            sent.map(|sent| sent.message_id)
         };
         if media.kind == MediaKind::Image && bytes.len() <= MAX_PHOTO_BYTES {
             match post(Method::SendPhoto, "photo").await {
-                Err(error) if error.says(&["photo", "image"]) => {
+                Err(error) if error.description_contains(&["photo", "image"]) => {
                     tracing::warn!(account = %self.id, %error, "an image was refused as a photo; sending it as a file");
                 }
                 sent => return sent,

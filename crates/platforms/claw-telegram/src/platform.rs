@@ -1,4 +1,4 @@
-//! The entry point.
+//! The [`Platform`] that checks the settings and opens accounts.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,7 +12,7 @@ use crate::{
     account::Account,
     api::Api,
     chats::Chats,
-    reaction::Questions,
+    reaction::ButtonMessages,
     settings::{Bot, Settings},
 };
 
@@ -58,7 +58,8 @@ impl Platform for Telegram {
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
         let mut earlier = HashMap::new();
         for account in accounts {
-            if let Some(other) = earlier.insert(Bot::new(account)?.id, account.id().name()) {
+            let bot = Bot::new(account)?;
+            if let Some(other) = earlier.insert(bot.id, account.id().name()) {
                 let why = format!(
                     "the account `{other}` is the same bot, and Telegram allows a bot only one poller"
                 );
@@ -74,7 +75,7 @@ impl Platform for Telegram {
             id: account.id().clone(),
             streams: bot.streams,
             chats: Chats::default(),
-            questions: Questions::default(),
+            button_messages: ButtonMessages::default(),
             api: Api::new(bot),
         }))
     }

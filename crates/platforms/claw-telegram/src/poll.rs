@@ -1,4 +1,7 @@
-//! Long polling. Asking for an offset discards all below it for good, so it moves only past what is stored.
+//! Long polling for updates.
+//!
+//! Polling with an offset makes Telegram discard all earlier updates for good, so the offset moves only past updates
+//! that are stored.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,9 +23,9 @@ use crate::{
 };
 
 /// The most updates that Telegram gives at once.
-const PAGE: u8 = 100;
-/// How long a poll must go undisturbed to show that a rival poller has gone.
-const RIVAL_WAIT: Duration = Duration::from_secs(10);
+const PAGE_SIZE: u8 = 100;
+/// How long a poll must last without a conflict to show that another program has stopped polling for this bot.
+const CONFLICT_WAIT: Duration = Duration::from_secs(10);
 
 struct Poller<'a> {
     reader: Reader<'a>,
@@ -33,7 +36,7 @@ struct Poller<'a> {
 }
 
 #[derive(Serialize)]
-struct Poll {
+struct PollParams {
     #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<i64>,
     limit: u8,
@@ -42,8 +45,8 @@ struct Poll {
     allowed_updates: [&'static str; 3],
 }
 
-/// An update on its way into the journal.
-struct Pending {
+/// An update whose events are submitted, but may not be stored yet.
+struct PendingUpdate {
     id: i64,
     acks: Vec<Ack>,
     press: Option<String>,
@@ -51,13 +54,14 @@ struct Pending {
 
 /// Polls until it is dropped.
 pub(crate) async fn run(account: &Account, inbox: Arc<dyn Inbox>) {
-    let me = introduce(account, &inbox).await;
-    let (presses, pressed) = mpsc::channel(MAX_PRESSES);
+    let me = identify(account, &inbox).await;
+    let (presses, press_receiver) = mpsc::channel(MAX_PRESSES);
     let poller = Poller { reader: Reader { account, me }, inbox: &*inbox, offset: None, presses };
-    tokio::join!(poller.run(), answer(account, pressed));
+    tokio::join!(poller.run(), answer_presses(account, press_receiver));
 }
 
-async fn answer(account: &Account, mut presses: mpsc::Receiver<String>) {
+/// Answers each button press, which stops the spinner on the button.
+async fn answer_presses(account: &Account, mut presses: mpsc::Receiver<String>) {
     while let Some(id) = presses.recv().await {
         let arguments = json!({ "callback_query_id": id });
         if let Err(error) =
@@ -68,16 +72,17 @@ async fn answer(account: &Account, mut presses: mpsc::Receiver<String>) {
     }
 }
 
-async fn introduce(account: &Account, inbox: &Arc<dyn Inbox>) -> wire::Me {
+/// Loads the saved migrations and fetches the bot's identity. It retries until both succeed.
+async fn identify(account: &Account, inbox: &Arc<dyn Inbox>) -> wire::BotUser {
     let mut backoff = backoff();
     while let Err(refused) = account.chats.load(inbox).await {
         inbox.link(Link::Down(refused.to_string()));
         sleep(backoff.next_wait()).await;
     }
-    let me: wire::Me = loop {
+    let me: wire::BotUser = loop {
         match account.api.call(Method::GetMe, &json!({})).await {
             Ok(me) => break me,
-            Err(error) => rest(&**inbox, &error, &mut backoff).await,
+            Err(error) => report_and_wait(&**inbox, &error, &mut backoff).await,
         }
     };
     inbox.identify(me.id.to_string().into());
@@ -96,25 +101,28 @@ fn backoff() -> Backoff {
 }
 
 /// Reports a failed call, and waits until the next is due.
-async fn rest(inbox: &dyn Inbox, error: &Error, backoff: &mut Backoff) {
-    inbox.link(Link::Down(match error {
+async fn report_and_wait(inbox: &dyn Inbox, error: &Error, backoff: &mut Backoff) {
+    let reason = match error {
         Error::Transport(_) => {
             format!("Telegram cannot be reached ({error}); check the network, proxy and api_base")
         }
         _ => error.to_string(),
-    }));
-    sleep(match error {
-        Error::TooFast(wait) => *wait,
+    };
+    inbox.link(Link::Down(reason));
+    let wait = match error {
+        Error::RateLimited(wait) => *wait,
         _ => backoff.next_wait(),
-    })
-    .await;
+    };
+    sleep(wait).await;
 }
 
 impl Poller<'_> {
     async fn run(mut self) {
-        let (mut network, mut journal) = (backoff(), backoff());
-        // A poll that is not held shows at once whether polling works.
-        let (mut wait, mut limit) = (Duration::ZERO, PAGE);
+        let mut network_backoff = backoff();
+        let mut store_backoff = backoff();
+        // The first poll does not wait for updates, so it shows at once whether polling works.
+        let mut wait = Duration::ZERO;
+        let mut limit = PAGE_SIZE;
         loop {
             let page = match self.poll(wait, limit).await {
                 Ok(page) => page,
@@ -123,30 +131,37 @@ impl Poller<'_> {
                     continue;
                 }
                 Err(error) => {
-                    let has_rival = matches!(&error, Error::Refused { code: 409, description } if !description.contains("webhook"));
-                    wait = if has_rival { RIVAL_WAIT } else { Duration::ZERO };
-                    rest(self.inbox, &error, &mut network).await;
+                    let has_other_poller = match &error {
+                        Error::Refused { code: 409, description } => {
+                            !description.contains("webhook")
+                        }
+                        _ => false,
+                    };
+                    wait = if has_other_poller { CONFLICT_WAIT } else { Duration::ZERO };
+                    report_and_wait(self.inbox, &error, &mut network_backoff).await;
                     continue;
                 }
             };
             if wait == POLL_WAIT {
-                network.reset();
+                network_backoff.reset();
             } else {
                 self.inbox.link(Link::Up);
             }
-            (wait, limit) = (POLL_WAIT, PAGE);
-            // The offset has done its work. After an idle week ids start anew, and it could discard them.
+            wait = POLL_WAIT;
+            limit = PAGE_SIZE;
+            // Telegram has seen the offset, so drop it. After an idle week update ids start again, and an old offset
+            // could discard new updates.
             self.offset = None;
             match self.store(&page).await {
-                Ok(()) if page.is_empty() || self.offset.is_some() => journal.reset(),
+                Ok(()) if page.is_empty() || self.offset.is_some() => store_backoff.reset(),
                 // No update had an id, so the same page would come straight back.
-                Ok(()) => sleep(journal.next_wait()).await,
+                Ok(()) => sleep(store_backoff.next_wait()).await,
                 Err(refused) => {
                     tracing::warn!(account = %self.reader.account.id, %refused, "updates stay with Telegram for now");
                     if self.offset.is_some() {
-                        journal.reset();
+                        store_backoff.reset();
                     }
-                    sleep(journal.next_wait()).await;
+                    sleep(store_backoff.next_wait()).await;
                 }
             }
         }
@@ -154,11 +169,14 @@ impl Poller<'_> {
 
     async fn poll(&self, wait: Duration, limit: u8) -> Result<Vec<Box<RawValue>>, Error> {
         let allowed_updates = ["message", "message_reaction", "callback_query"];
-        let poll = Poll { offset: self.offset, limit, timeout: wait.as_secs(), allowed_updates };
+        let poll =
+            PollParams { offset: self.offset, limit, timeout: wait.as_secs(), allowed_updates };
         self.reader.account.api.call_within(wait + CALL_TIMEOUT, Method::GetUpdates, &poll).await
     }
 
-    /// Submits the whole page before it waits, so that one commit can take it all. The offset stops at the first failure.
+    /// Stores a page of updates, and moves the offset past each one up to the first failure.
+    ///
+    /// It submits the whole page before it waits, so that one commit can take it all.
     async fn store(&mut self, page: &[Box<RawValue>]) -> Result<(), Refused> {
         let mut pending = Vec::with_capacity(page.len());
         let submitted = page.iter().try_for_each(|update| {
@@ -166,7 +184,7 @@ impl Poller<'_> {
             Ok(())
         });
         self.reader.account.chats.save().await?;
-        for Pending { id, acks, press } in pending {
+        for PendingUpdate { id, acks, press } in pending {
             for ack in acks {
                 ack.await?;
             }
@@ -178,8 +196,9 @@ impl Poller<'_> {
         submitted
     }
 
-    /// An update that cannot be used is reported and passed, since holding it back would block every chat.
-    fn submit(&self, json: &str) -> Result<Option<Pending>, Refused> {
+    /// Submits the events of one update. An unusable update is reported and skipped, since holding it back would block
+    /// every chat.
+    fn submit(&self, json: &str) -> Result<Option<PendingUpdate>, Refused> {
         let update = parse(json.as_bytes()).unwrap_or_default();
         let Some(id) = update["update_id"].integer() else {
             self.inbox.bad_input(BadInput::Malformed, "an update without an id");
@@ -192,6 +211,6 @@ impl Poller<'_> {
         }
         let acks =
             events.into_iter().map(|event| self.inbox.submit(event)).collect::<Result<_, _>>()?;
-        Ok(Some(Pending { id, acks, press }))
+        Ok(Some(PendingUpdate { id, acks, press }))
     }
 }

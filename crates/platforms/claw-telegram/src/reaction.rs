@@ -1,4 +1,4 @@
-//! Reactions, of which Telegram allows a fixed few.
+//! Reactions. Telegram allows only a fixed set of emoji.
 
 use std::{
     collections::VecDeque,
@@ -13,29 +13,31 @@ use claw_protocol::{
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::{account::Account, api::Method, limits::MAX_QUESTIONS};
+use crate::{account::Account, api::Method, limits::MAX_BUTTON_MESSAGES};
 
-/// What Telegram has, and what it lacks that this stands for.
+/// Telegram has no ✅ or ❌ reaction. Each pair is the thumb that is used instead, and the mark that it stands for.
 const THUMBS: [(&str, &str); 2] = [("👍", "✅"), ("👎", "❌")];
 
-/// The latest messages with buttons.
+/// The latest messages that the bot sent with buttons.
 #[derive(Default)]
-pub(crate) struct Questions(Mutex<VecDeque<(ChatId, MessageId)>>);
+pub(crate) struct ButtonMessages(Mutex<VecDeque<(ChatId, MessageId)>>);
 
 /// Returns the emoji that a received one stands for.
 pub(crate) fn meaning(emoji: &Emoji) -> Option<Emoji> {
     THUMBS.into_iter().find(|&(thumb, _)| *emoji == thumb.into()).map(|(_, mark)| mark.into())
 }
 
-impl Questions {
+impl ButtonMessages {
     pub(crate) fn add(&self, chat: &Chat, message: &MessageId) {
         let mut latest = self.latest();
-        latest.truncate(MAX_QUESTIONS - 1);
+        latest.truncate(MAX_BUTTON_MESSAGES - 1);
         latest.push_front((chat.id.clone(), message.clone()));
     }
 
     fn contains(&self, chat: &Chat, message: &MessageId) -> bool {
-        self.latest().iter().any(|(id, question)| (id, question) == (&chat.id, message))
+        self.latest()
+            .iter()
+            .any(|(chat_id, message_id)| *chat_id == chat.id && message_id == message)
     }
 
     fn latest(&self) -> MutexGuard<'_, VecDeque<(ChatId, MessageId)>> {
@@ -51,8 +53,9 @@ impl Reactions for Account {
         message: &MessageId,
         emoji: &Emoji,
     ) -> Result<(), CallError> {
-        // The buttons already offer the choices. A bot holds one reaction a message, so it would show only the last.
-        if self.questions.contains(chat, message) {
+        // The buttons already offer the choices. A bot can have only one reaction on a message, so reactions would show
+        // only the last choice.
+        if self.button_messages.contains(chat, message) {
             return Ok(());
         }
         let target = self.chats.target(chat)?;

@@ -1,6 +1,7 @@
-//! Writing a draft as Telegram's HTML, or as plain text.
+//! Renders a draft as Telegram's HTML, or as plain text.
 //!
-//! Telegram makes any `@name` a ping by itself, except in code. So both forms mark such words as code.
+//! Telegram turns any `@name` outside code into a mention that notifies that person, so both forms mark such names as
+//! code.
 
 use std::{iter, ops::Range};
 
@@ -30,24 +31,24 @@ struct Entity {
 }
 
 #[derive(Default)]
-struct Html {
+struct HtmlWriter {
     out: String,
-    /// What ends each open element.
-    open: Vec<End>,
+    /// What closes each open element, innermost last.
+    open: Vec<Closing>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
-    /// The line breaks that are owed before anything more is written.
-    breaks: usize,
+    /// The line breaks to write before anything else.
+    pending_breaks: usize,
     /// Whether the current block has any content yet.
     has_content: bool,
 }
 
 #[derive(PartialEq)]
-enum End {
+enum Closing {
     Inline(&'static str),
     Block(&'static str),
     Link,
-    /// The address of something that cannot be a link.
+    /// A URL that cannot be a link, and is written after its label instead.
     Address(String),
     Quote,
     Code,
@@ -57,19 +58,21 @@ enum End {
 
 /// Renders text as Markdown. HTML in it stays text.
 pub(crate) fn html(segments: &[Segment]) -> Text {
-    let mut html = Html::default();
+    let mut html = HtmlWriter::default();
     for segment in segments {
         match segment {
             Segment::Text(text) if segments.len() == 1 => html.markdown(text),
-            // Markdown would drop the spaces that set it off from its neighbours.
+            // Markdown would drop the spaces between this text and its neighbours, so they are copied as they are.
             Segment::Text(text) => {
-                html.out.push_str(text.strip_suffix(text.trim_start()).unwrap_or_default());
+                let leading = text.strip_suffix(text.trim_start()).unwrap_or_default();
+                let trailing = text.trim_start().strip_prefix(text.trim()).unwrap_or_default();
+                html.out.push_str(leading);
                 html.markdown(text.trim());
-                html.out.push_str(text.trim_start().strip_prefix(text.trim()).unwrap_or_default());
+                html.out.push_str(trailing);
             }
             Segment::Mention { user, .. } => {
                 html.out.push_str("<a href=\"");
-                escape(&mut html.out, &profile(user));
+                escape(&mut html.out, &profile_url(user));
                 html.out.push_str("\">");
                 escape(&mut html.out, &readable([segment]));
                 html.out.push_str("</a>");
@@ -80,9 +83,11 @@ pub(crate) fn html(segments: &[Segment]) -> Text {
     Text { text: html.out, parse_mode: Some("HTML"), entities: Vec::new() }
 }
 
-/// Keeps every character as it is.
+/// Renders text without formatting, and keeps every character as it is.
 pub(crate) fn plain(segments: &[Segment]) -> Text {
-    let (mut text, mut entities, mut units) = (String::new(), Vec::new(), 0);
+    let mut text = String::new();
+    let mut entities = Vec::new();
+    let mut units = 0;
     let mut push = |words: &str, kind: Option<&'static str>, url| {
         let length = words.encode_utf16().count();
         entities.extend(kind.map(|kind| Entity { kind, offset: units, length, url }));
@@ -92,9 +97,14 @@ pub(crate) fn plain(segments: &[Segment]) -> Text {
     for (index, segment) in segments.iter().enumerate() {
         let words = readable([segment]);
         match segment {
-            Segment::Mention { user, .. } => push(&words, Some("text_link"), Some(profile(user))),
-            _ => pieces(&words, index > 0)
-                .for_each(|(words, pings)| push(words, pings.then_some("code"), None)),
+            Segment::Mention { user, .. } => {
+                push(&words, Some("text_link"), Some(profile_url(user)))
+            }
+            _ => {
+                for (piece, pings) in split_at_mentions(&words, index > 0) {
+                    push(piece, pings.then_some("code"), None);
+                }
+            }
         }
     }
     Text { text, parse_mode: None, entities }
@@ -106,7 +116,7 @@ impl Text {
     }
 }
 
-impl Html {
+impl HtmlWriter {
     fn markdown(&mut self, source: &str) {
         for event in TextMergeStream::new(parse(source)) {
             match event {
@@ -116,7 +126,7 @@ impl Html {
                 }
                 Event::End(_) => self.end(),
                 // A link cannot hold code.
-                Event::Code(code) if !self.open.contains(&End::Link) => {
+                Event::Code(code) if !self.open.contains(&Closing::Link) => {
                     self.write("<code>");
                     escape(&mut self.out, &code);
                     self.out.push_str("</code>");
@@ -127,64 +137,65 @@ impl Html {
                 | Event::InlineHtml(text) => self.text(&text),
                 Event::SoftBreak | Event::HardBreak => self.write("\n"),
                 Event::Rule => {
-                    self.gap(2);
+                    self.request_breaks(2);
                     self.write("———");
-                    self.gap(2);
+                    self.request_breaks(2);
                 }
                 // The rest belong to extensions that are off.
                 _ => {}
             }
         }
-        (self.breaks, self.has_content) = (0, false);
+        self.pending_breaks = 0;
+        self.has_content = false;
     }
 
-    fn start(&mut self, tag: Tag<'_>) -> End {
+    fn start(&mut self, tag: Tag<'_>) -> Closing {
         let (markup, end) = match tag {
-            Tag::Strong => ("<b>", End::Inline("</b>")),
-            Tag::Emphasis => ("<i>", End::Inline("</i>")),
-            Tag::Strikethrough => ("<s>", End::Inline("</s>")),
+            Tag::Strong => ("<b>", Closing::Inline("</b>")),
+            Tag::Emphasis => ("<i>", Closing::Inline("</i>")),
+            Tag::Strikethrough => ("<s>", Closing::Inline("</s>")),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 return self.link(&dest_url);
             }
             Tag::Heading { .. } => {
-                self.gap(1);
-                ("<b>", End::Block("</b>"))
+                self.request_breaks(1);
+                ("<b>", Closing::Block("</b>"))
             }
             // Quotes cannot nest.
-            Tag::BlockQuote(_) if !self.open.contains(&End::Quote) => {
-                self.gap(1);
+            Tag::BlockQuote(_) if !self.open.contains(&Closing::Quote) => {
+                self.request_breaks(1);
                 self.write("<blockquote>");
                 self.has_content = false;
-                return End::Quote;
+                return Closing::Quote;
             }
             Tag::CodeBlock(kind) => return self.code(&kind),
             Tag::List(first) => {
                 self.lists.push(first);
-                return End::List;
+                return Closing::List;
             }
             Tag::Item => return self.item(),
             _ => {
-                self.gap(1);
-                return End::Block("");
+                self.request_breaks(1);
+                return Closing::Block("");
             }
         };
         self.write(markup);
         end
     }
 
-    fn link(&mut self, url: &str) -> End {
-        // Other schemes include `tg:`, which mentions people.
-        if parse_url(url).is_err() || self.open.contains(&End::Link) {
-            return End::Address(url.into());
+    fn link(&mut self, url: &str) -> Closing {
+        // Only a web URL becomes a link, and links cannot nest. Other schemes include `tg:`, which mentions people.
+        if parse_url(url).is_err() || self.open.contains(&Closing::Link) {
+            return Closing::Address(url.into());
         }
         self.write("<a href=\"");
         escape(&mut self.out, url);
         self.out.push_str("\">");
-        End::Link
+        Closing::Link
     }
 
-    fn code(&mut self, kind: &CodeBlockKind<'_>) -> End {
-        self.gap(1);
+    fn code(&mut self, kind: &CodeBlockKind<'_>) -> Closing {
+        self.request_breaks(1);
         self.write("<pre><code");
         if let CodeBlockKind::Fenced(info) = kind
             && let Some(language) = info.split_whitespace().next()
@@ -194,11 +205,11 @@ impl Html {
             self.out.push('"');
         }
         self.out.push('>');
-        End::Code
+        Closing::Code
     }
 
-    fn item(&mut self) -> End {
-        self.gap(1);
+    fn item(&mut self) -> Closing {
+        self.request_breaks(1);
         let indent = "  ".repeat(self.lists.len().saturating_sub(1));
         let marker = match self.lists.last_mut() {
             Some(Some(number)) => {
@@ -209,44 +220,44 @@ impl Html {
         };
         self.write(&marker);
         self.has_content = false;
-        End::Item
+        Closing::Item
     }
 
     fn end(&mut self) {
         let (markup, breaks) = match self.open.pop() {
-            Some(End::Inline(markup)) => (markup, 0),
-            Some(End::Block(markup)) => (markup, 2),
-            Some(End::Link) => ("</a>", 0),
-            Some(End::Address(url)) => return self.text(&format!(" ({url})")),
-            Some(End::Quote) => ("</blockquote>", 2),
-            Some(End::Code) => {
+            Some(Closing::Inline(markup)) => (markup, 0),
+            Some(Closing::Block(markup)) => (markup, 2),
+            Some(Closing::Link) => ("</a>", 0),
+            Some(Closing::Address(url)) => return self.text(&format!(" ({url})")),
+            Some(Closing::Quote) => ("</blockquote>", 2),
+            Some(Closing::Code) => {
                 if self.out.ends_with('\n') {
                     self.out.pop();
                 }
                 ("</code></pre>", 2)
             }
-            Some(End::List) => {
+            Some(Closing::List) => {
                 self.lists.pop();
                 ("", if self.lists.is_empty() { 2 } else { 1 })
             }
-            Some(End::Item) | None => ("", 1),
+            Some(Closing::Item) | None => ("", 1),
         };
         self.out.push_str(markup);
         self.has_content = true;
-        self.gap(breaks);
+        self.request_breaks(breaks);
     }
 
     fn text(&mut self, text: &str) {
         self.write("");
-        if self.open.last() == Some(&End::Code) {
+        if self.open.last() == Some(&Closing::Code) {
             escape(&mut self.out, text);
             return;
         }
-        for (words, pings) in pieces(text, self.is_in_word()) {
+        for (words, pings) in split_at_mentions(text, self.is_in_word()) {
             if !pings {
                 escape(&mut self.out, words);
-            } else if self.open.contains(&End::Link) {
-                // Telegram drops a link that it dislikes, and its label would then ping.
+            } else if self.open.contains(&Closing::Link) {
+                // A link cannot hold code. If Telegram drops the link its label would ping, so use a full-width `＠`.
                 self.out.push_str(&words.replace('@', "＠"));
             } else {
                 self.out.extend(["<code>", words, "</code>"]);
@@ -257,20 +268,21 @@ impl Html {
     /// Returns whether what is written next would be shown as the rest of a word.
     fn is_in_word(&self) -> bool {
         let mut shown = self.out.as_str();
-        while let Some((before, _)) = shown.strip_suffix('>').and_then(|it| it.rsplit_once('<')) {
+        while let Some((before, _)) = shown.strip_suffix('>').and_then(|tag| tag.rsplit_once('<')) {
             shown = before;
         }
         shown.ends_with(|c: char| c.is_ascii_alphanumeric())
     }
 
-    fn gap(&mut self, breaks: usize) {
+    /// Asks for at least this many line breaks before the next text, unless that text is the first of its block.
+    fn request_breaks(&mut self, breaks: usize) {
         if self.has_content {
-            self.breaks = self.breaks.max(breaks);
+            self.pending_breaks = self.pending_breaks.max(breaks);
         }
     }
 
     fn write(&mut self, markup: &str) {
-        self.out.extend(iter::repeat_n('\n', std::mem::take(&mut self.breaks)));
+        self.out.extend(iter::repeat_n('\n', std::mem::take(&mut self.pending_breaks)));
         self.out.push_str(markup);
         self.has_content = true;
     }
@@ -280,7 +292,7 @@ pub(crate) fn parse(source: &str) -> Parser<'_> {
     Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH)
 }
 
-fn profile(user: &UserId) -> String {
+fn profile_url(user: &UserId) -> String {
     format!("tg://user?id={user}")
 }
 
@@ -297,33 +309,40 @@ fn escape(out: &mut String, text: &str) {
     }
 }
 
-/// Cuts `text` into pieces, and says of each whether it could ping someone. It `is_joined` if it may continue a word.
-fn pieces(text: &str, is_joined: bool) -> impl Iterator<Item = (&str, bool)> {
-    let names = text.match_indices('@').filter_map(move |(at, _)| name_at(text, at, is_joined));
-    let mut done = 0;
-    names
-        .chain(iter::once(text.len()..text.len()))
-        .flat_map(move |name| {
-            [(std::mem::replace(&mut done, name.end)..name.start, false), (name, true)]
-        })
-        .filter_map(|(range, pings)| {
-            Some((text.get(range).filter(|words| !words.is_empty())?, pings))
-        })
+/// Splits `text` into pieces, and says of each whether it could ping someone. `may_continue_word` says whether `text`
+/// might directly follow a letter or a digit.
+fn split_at_mentions(text: &str, may_continue_word: bool) -> impl Iterator<Item = (&str, bool)> {
+    let names =
+        text.match_indices('@').filter_map(move |(at, _)| name_at(text, at, may_continue_word));
+    // An empty name at the end gives the text after the last real one.
+    let names = names.chain(iter::once(text.len()..text.len()));
+    let mut previous_end = 0;
+    let ranges = names.flat_map(move |name| {
+        let before = previous_end..name.start;
+        previous_end = name.end;
+        [(before, false), (name, true)]
+    });
+    ranges.filter_map(|(range, pings)| {
+        let piece = text.get(range)?;
+        (!piece.is_empty()).then_some((piece, pings))
+    })
 }
 
-fn name_at(text: &str, at: usize, is_joined: bool) -> Option<Range<usize>> {
+/// Returns the range of the `@name` that starts at byte `at`, if Telegram could make a mention of it.
+fn name_at(text: &str, at: usize, may_continue_word: bool) -> Option<Range<usize>> {
     let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
-    let (before, after) = (text.get(..at)?, text.get(at + 1..)?);
+    let before = text.get(..at)?;
+    let after = text.get(at + 1..)?;
     let length = after.len() - after.trim_start_matches(is_word).len();
-    // At the very end, the name may follow in another style.
+    // An `@` at the very end counts too, because the name may follow in another style.
     let is_name = (length > 0 || after.is_empty()) && !before.ends_with(is_word);
-    (is_name && !ends_in_url(before, is_joined)).then_some(at..at + 1 + length)
+    (is_name && !ends_in_url(before, may_continue_word)).then_some(at..at + 1 + length)
 }
 
 /// Returns whether `text` ends inside the path of a URL, where an `@` pings nobody and code would break the link.
-fn ends_in_url(text: &str, is_joined: bool) -> bool {
+fn ends_in_url(text: &str, may_continue_word: bool) -> bool {
     let word = text.rsplit(|c: char| !c.is_ascii_alphanumeric() && !":/.-_".contains(c)).next();
-    let word = word.filter(|word| !is_joined || word.len() < text.len());
+    let word = word.filter(|word| !may_continue_word || word.len() < text.len());
     let host = word.and_then(|word| word.strip_prefix("https://")?.split_once('/'));
     host.is_some_and(|(host, _)| {
         let is_label =
@@ -340,9 +359,11 @@ mod tests {
     #[test]
     fn any_text_is_taken_shown_whole_and_pings_nobody() {
         let pieces = "@|a|好| |\n|\n\n|**|`|\n```\n|> |- |[|](tg:a)|](https://a.example)|https://a.example/|<|&";
-        let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(5));
+        let pieces: Vec<_> = pieces.split('|').collect();
+        let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..2000 {
-            fuzz::telegram(&String::from_iter((0..14).map(|_| pieces[rng.usize(..pieces.len())])));
+            let text: String = (0..14).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            fuzz::telegram(&text);
         }
     }
 

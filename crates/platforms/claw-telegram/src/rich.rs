@@ -1,6 +1,6 @@
-//! Reading a rich message, whose content is a tree of blocks, as lines of text.
+//! Reads a rich message, whose content is a tree of blocks, as lines of text.
 //!
-//! Blocks and spans are read by their fields rather than by their type, so that a new type keeps its words.
+//! Blocks and spans are read by their fields rather than by their type, so that the text of a new type is not lost.
 
 use claw_protocol::{Segment, adapter::json::Lenient as _};
 use serde_json::Value;
@@ -8,15 +8,16 @@ use serde_json::Value;
 use crate::{
     content::{self, Content},
     entities,
-    wire::Me,
+    wire::BotUser,
 };
 
-/// The fields of a block that hold rich text, before its children and after them.
-const LEADING: [&str; 3] = ["summary", "text", "expression"];
-const TRAILING: [&str; 2] = ["caption", "credit"];
+/// The fields of a block whose rich text comes before the block's children.
+const LEADING_KEYS: [&str; 3] = ["summary", "text", "expression"];
+/// The fields of a block whose rich text comes after the block's children.
+const TRAILING_KEYS: [&str; 2] = ["caption", "credit"];
 
 struct Writer<'a> {
-    me: &'a Me,
+    me: &'a BotUser,
     content: &'a mut Content,
     /// What goes before the next words: a line break, the marker of a list item or the bar between cells.
     pending: String,
@@ -25,7 +26,7 @@ struct Writer<'a> {
 }
 
 /// Appends a `RichMessage` to `content`.
-pub(crate) fn read(message: &Value, me: &Me, content: &mut Content) {
+pub(crate) fn read(message: &Value, me: &BotUser, content: &mut Content) {
     let mut writer = Writer { me, content, pending: String::new(), written: 0 };
     writer.blocks(&message["blocks"]);
 }
@@ -47,7 +48,7 @@ impl Writer<'_> {
             "divider" => self.line("---"),
             _ => {}
         }
-        for key in LEADING {
+        for key in LEADING_KEYS {
             self.paragraph(&block[key]);
         }
         self.blocks(&block["blocks"]);
@@ -61,7 +62,7 @@ impl Writer<'_> {
         for attachment in content::attachments(block) {
             self.segment(attachment);
         }
-        for key in TRAILING {
+        for key in TRAILING_KEYS {
             self.paragraph(&block[key]);
         }
         match kind {
@@ -109,12 +110,12 @@ impl Writer<'_> {
     fn span(&mut self, span: &Value) {
         match span {
             Value::Array(spans) => spans.iter().for_each(|span| self.span(span)),
-            Value::Object(_) => self.wrapped(span),
+            Value::Object(_) => self.span_object(span),
             _ => self.words(&span.text()),
         }
     }
 
-    fn wrapped(&mut self, span: &Value) {
+    fn span_object(&mut self, span: &Value) {
         let words = span["text"].text();
         if matches!(span["type"].as_str(), Some("mention" | "text_mention" | "bot_command")) {
             let written = match span["username"].as_str() {
@@ -124,8 +125,8 @@ impl Writer<'_> {
                 _ => words.into_owned(),
             };
             if !written.is_empty() {
-                self.begin();
-                return entities::read_one(span, &written, self.me, self.content);
+                self.start_piece();
+                return entities::read_entity(span, &written, self.me, self.content);
             }
         }
         for key in ["text", "alternative_text", "expression", "button"] {
@@ -147,18 +148,19 @@ impl Writer<'_> {
 
     fn words(&mut self, text: &str) {
         if !text.is_empty() {
-            self.begin();
+            self.start_piece();
             self.content.push_text(text);
         }
     }
 
     fn segment(&mut self, segment: Segment) {
-        self.begin();
+        self.start_piece();
         self.content.segments.push(segment);
         self.end_line();
     }
 
-    fn begin(&mut self) {
+    /// Writes what is pending before a piece of content, and counts that piece.
+    fn start_piece(&mut self) {
         self.content.push_text(&self.pending);
         self.pending.clear();
         self.written += 1;

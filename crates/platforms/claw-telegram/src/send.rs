@@ -1,4 +1,4 @@
-//! Posting and editing messages.
+//! Posts and edits messages.
 
 use std::time::Duration;
 
@@ -18,12 +18,14 @@ use crate::{
     wire::Sent,
 };
 
-/// A group takes 20 messages a minute, and edits are said to count.
+/// How often a preview is edited. A bot may send 20 messages a minute to a group, and edits are reported to count.
 const EDIT_INTERVAL: Duration = Duration::from_secs(3);
+/// Phrases with which Telegram says that a message can no longer be edited.
+const UNEDITABLE_ERRORS: &[&str] = &["to edit not found", "can't be edited", "message_id_invalid"];
 const BUTTONS_PER_ROW: usize = 3;
 const MAX_LABEL_CHARS: usize = 40;
-/// How Telegram refuses a rendering whose source it may still take.
-const BAD_RENDERING: &[&str] = &["entit", "too long", "text is empty", "must be non-empty"];
+/// Phrases with which Telegram refuses formatted text that it may still accept as plain text.
+const FORMATTING_ERRORS: &[&str] = &["entit", "too long", "text is empty", "must be non-empty"];
 
 #[derive(Serialize)]
 struct Outgoing<'a> {
@@ -52,7 +54,7 @@ struct LinkPreview {
 }
 
 impl Account {
-    /// Posts `draft` once, following the chat if it has moved.
+    /// Posts `draft` once. If the group has become a supergroup, it records that and posts there.
     pub(crate) async fn deliver(&self, chat: &Chat, draft: &Draft) -> Result<MessageId, Error> {
         let mut target = self.chats.target(chat)?;
         let mut sent = self.deliver_to(target, draft).await;
@@ -72,36 +74,44 @@ impl Account {
             return Box::pin(self.upload(target, media, Reply::of(target, draft))).await;
         }
         if let Some(preview) = draft.replaces.as_ref().and_then(|id| target.number(id)) {
-            match self.write(target, draft, Some(preview)).await {
-                Err(error) if error.says(&["not modified"]) => return Ok(preview),
-                Err(error)
-                    if error.says(&[
-                        "to edit not found",
-                        "can't be edited",
-                        "message_id_invalid",
-                    ]) => {}
+            match self.post_or_edit(target, draft, Some(preview)).await {
+                Err(error) if error.description_contains(&["not modified"]) => return Ok(preview),
+                Err(error) if error.description_contains(UNEDITABLE_ERRORS) => {}
                 edited => return edited,
             }
         }
-        self.write(target, draft, None).await
+        self.post_or_edit(target, draft, None).await
     }
 
-    /// Posts the text of `draft`, or puts it into the message `edits`.
-    async fn write(&self, target: Target, draft: &Draft, edits: Option<i64>) -> Result<i64, Error> {
+    /// Posts the text of `draft`, or writes it into `edited_message` if there is one.
+    async fn post_or_edit(
+        &self,
+        target: Target,
+        draft: &Draft,
+        edited_message: Option<i64>,
+    ) -> Result<i64, Error> {
         let keyboard = keyboard(&draft.choices);
-        let method = if edits.is_some() { Method::EditMessageText } else { Method::SendMessage };
+        let method =
+            if edited_message.is_some() { Method::EditMessageText } else { Method::SendMessage };
+        let text = if draft.is_literal {
+            render::plain(&draft.segments)
+        } else {
+            render::html(&draft.segments)
+        };
         let mut outgoing = Outgoing {
             target,
-            message_id: edits,
-            text: if draft.is_literal { render::plain } else { render::html }(&draft.segments),
-            reply_parameters: Reply::of(target, draft).filter(|_| edits.is_none()),
+            message_id: edited_message,
+            text,
+            reply_parameters: Reply::of(target, draft).filter(|_| edited_message.is_none()),
             reply_markup: keyboard.as_ref(),
-            // For a preview Telegram would fetch any address that a model was talked into writing.
+            // To build a link preview, Telegram would fetch any URL that a model was tricked into writing.
             link_preview_options: LinkPreview { is_disabled: true },
         };
         loop {
             match self.api.call::<Sent>(method, &outgoing).await {
-                Err(error) if outgoing.text.is_html() && error.says(BAD_RENDERING) => {
+                Err(error)
+                    if outgoing.text.is_html() && error.description_contains(FORMATTING_ERRORS) =>
+                {
                     tracing::warn!(account = %self.id, %error, "the formatting was refused; sending plain text");
                     outgoing.text = render::plain(&draft.segments);
                 }
@@ -128,7 +138,9 @@ impl Previews for Account {
             .ok_or_else(|| CallError::Failed(format!("the chat has no message {preview}")))?;
         let arguments = json!({ "chat_id": target.chat_id, "message_id": number });
         match self.api.call::<IgnoredAny>(Method::DeleteMessage, &arguments).await {
-            Err(error) if !error.says(&["to delete not found"]) => Err(error.into()),
+            Err(error) if !error.description_contains(&["to delete not found"]) => {
+                Err(error.into())
+            }
             _ => Ok(()),
         }
     }
@@ -143,12 +155,12 @@ impl Reply {
     }
 }
 
-/// A button carries its emoji, so that a press means the same after a restart.
+/// Returns a button for each choice. A button's data is its emoji, so that a press means the same after a restart.
 fn keyboard(choices: &[Choice]) -> Option<Value> {
-    // Telegram refuses the whole message for one button with other than 1 to 64 bytes. The text lists the choices too.
-    if choices.is_empty()
-        || choices.iter().any(|choice| !(1..=64).contains(&choice.emoji.as_str().len()))
-    {
+    // Telegram refuses the whole message if one button's data is not 1 to 64 bytes. The message's text lists the
+    // choices too, so it works without buttons.
+    let fits = |choice: &Choice| (1..=64).contains(&choice.emoji.as_str().len());
+    if choices.is_empty() || !choices.iter().all(fits) {
         return None;
     }
     let button = |Choice { emoji, value, .. }: &Choice| {

@@ -1,4 +1,4 @@
-//! An account's keys, and the rules that they must meet.
+//! An account's settings, and their validation.
 
 use claw_protocol::{
     Secret,
@@ -8,7 +8,7 @@ use claw_transport::http::{Http, Url, parse_url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-const API: &str = "https://api.telegram.org";
+const DEFAULT_API_BASE: &str = "https://api.telegram.org";
 
 /// One Telegram bot.
 #[derive(Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub(crate) struct Settings {
     stream: bool,
 }
 
-/// Settings that were found sound.
+/// The settings of one bot after validation, with the defaults filled in.
 pub(crate) struct Bot {
     /// The part of the token that names the bot, which is no secret.
     pub id: u64,
@@ -43,7 +43,7 @@ impl Bot {
             account
                 .error("token", "the token must be digits, a colon and a key, as BotFather gave it")
         })?;
-        let api_base = parse_url(api_base.as_deref().unwrap_or(API))
+        let api_base = parse_url(api_base.as_deref().unwrap_or(DEFAULT_API_BASE))
             .map_err(|error| account.error("api_base", error))?;
         if api_base.query().is_some() || api_base.fragment().is_some() {
             return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
@@ -54,8 +54,9 @@ impl Bot {
     }
 }
 
+/// Returns the id in a token of the form `ID:KEY`, or `None` if the token is malformed.
 fn bot_id(token: &str) -> Option<u64> {
     let (id, key) = token.split_once(':')?;
-    let fits_a_url = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    id.parse().ok().filter(|_| fits_a_url && !key.is_empty())
+    let is_url_safe = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    id.parse().ok().filter(|_| is_url_safe && !key.is_empty())
 }

@@ -1,4 +1,4 @@
-//! A few words for each kind of content that is neither text nor a file.
+//! Summarises each kind of content that is neither text nor a file, such as polls and locations.
 
 use claw_protocol::{
     Segment,
@@ -8,13 +8,15 @@ use serde_json::Value;
 
 use crate::wire;
 
-/// Summarises the field `kind` of a message, unless that is no kind of content known here.
+/// Summarises the field `kind` of a message. Returns `None` if that field is not a known kind of content.
 pub(crate) fn of(kind: &str, value: &Value) -> Option<Segment> {
     let summary = match kind {
         "sticker" => fields(value, &["emoji"]),
         "dice" => join([value["emoji"].text(), labelled("rolled", &value["value"]).into()], " "),
-        "location" => place(value),
-        "venue" => join([fields(value, &["title", "address"]), place(&value["location"])], " | "),
+        "location" => coordinates(value),
+        "venue" => {
+            join([fields(value, &["title", "address"]), coordinates(&value["location"])], " | ")
+        }
         "contact" => join([wire::name(value), fields(value, &["phone_number"])], " "),
         "poll" => {
             let options = value["options"].items().iter().map(|option| option["text"].text());
@@ -74,7 +76,7 @@ fn names(people: &Value) -> String {
     join(people.items().iter().map(wire::name), ", ")
 }
 
-fn place(location: &Value) -> String {
+fn coordinates(location: &Value) -> String {
     join([location["latitude"].text(), location["longitude"].text()], ", ")
 }
 

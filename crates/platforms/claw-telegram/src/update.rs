@@ -1,4 +1,4 @@
-//! Turning updates into events.
+//! Turns updates into events.
 
 use claw_protocol::{
     Address, Chat, Emoji, Event, Message, Payload, Quote, Reaction, Segment, Sender,
@@ -19,7 +19,7 @@ const NO_SENDER: Unusable = (BadInput::Malformed, "an update without a sender");
 /// Reads the updates of one bot.
 pub(crate) struct Reader<'a> {
     pub account: &'a Account,
-    pub me: wire::Me,
+    pub me: wire::BotUser,
 }
 
 impl Reader<'_> {
@@ -45,17 +45,17 @@ impl Reader<'_> {
     }
 
     fn message(&self, wire: &Value) -> Result<Option<Event>, Unusable> {
-        let here = wire::Chat::read(&wire["chat"]).ok_or(NO_CHAT)?;
+        let wire_chat = wire::Chat::read(&wire["chat"]).ok_or(NO_CHAT)?;
         if let Some(supergroup) = wire["migrate_to_chat_id"].integer() {
-            self.account.chats.migrate(here.id, supergroup);
+            self.account.chats.migrate(wire_chat.id, supergroup);
         } else if let Some(group) = wire["migrate_from_chat_id"].integer() {
-            self.account.chats.migrate(group, here.id);
+            self.account.chats.migrate(group, wire_chat.id);
         }
         if let Some(kind) = kinds::notice(wire) {
             tracing::debug!(account = %self.account.id, kind, "a notice about a chat needs no answer");
             return Ok(None);
         }
-        let (chat, target) = self.account.chats.known_as(&here, wire::topic(wire));
+        let (chat, target) = self.account.chats.resolve(&wire_chat, wire::topic(wire));
         let id = target.message_id(wire["message_id"].integer().ok_or(NO_ID)?);
         // A private chat has the id and the name of the only person who can write in it.
         let sender = author(wire)
@@ -69,7 +69,7 @@ impl Reader<'_> {
         Ok(Some(self.event(chat, sender, time(wire), message)))
     }
 
-    /// Adds what `wire` replies to.
+    /// Adds the message that `wire` replies to, as a quote or as a forward.
     fn add_reply(&self, target: Target, wire: &Value, message: &mut Message) {
         let parent = &wire["reply_to_message"];
         let external = &wire["external_reply"];
@@ -84,14 +84,14 @@ impl Reader<'_> {
                 quote.segments = segments;
             } else {
                 let name = author(parent).map(|author| author.name).unwrap_or_default();
-                message.segments.extend(content::passed_on(&name, segments));
+                message.segments.extend(content::as_forward(&name, segments));
             }
         } else if external.is_object() || !excerpt.is_empty() {
             // A quote names a message of this chat, so one from elsewhere is shown like a forward.
             let segments = content::quoted(external, &excerpt, &self.me);
             message
                 .segments
-                .extend(content::passed_on(&content::origin(&external["origin"]), segments));
+                .extend(content::as_forward(&content::origin(&external["origin"]), segments));
         }
         if wire["reply_to_story"].is_object() {
             message.segments.push(Segment::unreadable("quoted story"));
@@ -104,16 +104,18 @@ impl Reader<'_> {
         change: &Value,
         events: &mut Vec<Event>,
     ) -> Result<(), Unusable> {
-        let here = wire::Chat::read(&change["chat"]).ok_or(NO_CHAT)?;
-        let (chat, target) = self.account.chats.known_as(&here, None);
+        let wire_chat = wire::Chat::read(&change["chat"]).ok_or(NO_CHAT)?;
+        let (chat, target) = self.account.chats.resolve(&wire_chat, None);
         let message = target.message_id(change["message_id"].integer().ok_or(NO_ID)?);
         let sender =
             sender(&change["actor_chat"]).or_else(|| sender(&change["user"])).ok_or(NO_SENDER)?;
         // Each list is all that this person has on the message. A custom emoji has only a number, and a paid
         // reaction has nothing.
         let [old, new] = ["old_reaction", "new_reaction"].map(|list| {
-            let emoji =
-                change[list].items().iter().map(|it| it.first_text(&["emoji", "custom_emoji_id"]));
+            let emoji = change[list]
+                .items()
+                .iter()
+                .map(|reaction| reaction.first_text(&["emoji", "custom_emoji_id"]));
             emoji.filter(|emoji| !emoji.is_empty()).collect::<Vec<_>>()
         });
         for (these, others, removed) in [(&old, &new, true), (&new, &old, false)] {
@@ -135,8 +137,8 @@ impl Reader<'_> {
         if data.is_empty() || message.is_null() {
             return Err((BadInput::Unknown, "a press of an unknown button"));
         }
-        let here = wire::Chat::read(&message["chat"]).ok_or(NO_CHAT)?;
-        let (chat, target) = self.account.chats.known_as(&here, wire::topic(message));
+        let wire_chat = wire::Chat::read(&message["chat"]).ok_or(NO_CHAT)?;
+        let (chat, target) = self.account.chats.resolve(&wire_chat, wire::topic(message));
         let id = target.message_id(message["message_id"].integer().ok_or(NO_ID)?);
         let sender = sender(&press["from"]).ok_or(NO_SENDER)?;
         // A press has no time of its own.
@@ -156,7 +158,8 @@ impl Reader<'_> {
     }
 }
 
-/// Someone who writes as a chat is that chat: the user beside it is a placeholder that many people share.
+/// Returns the author of a message. If someone writes as a chat, the author is that chat, because `from` is then a
+/// placeholder that many people share.
 fn author(message: &Value) -> Option<Sender> {
     sender(&message["sender_chat"]).or_else(|| sender(&message["from"]))
 }

@@ -1,6 +1,6 @@
-//! The API's answers, and the parts that many updates share.
+//! The API's responses, and the parts that many updates share.
 //!
-//! Updates are read field by field, so that an odd field never costs its message.
+//! Updates are read field by field, so that one odd field never makes a whole message unreadable.
 
 use claw_protocol::adapter::json::{Lenient as _, join};
 use serde::Deserialize;
@@ -16,8 +16,9 @@ pub(crate) enum ChatKind {
     Other,
 }
 
+/// The bot itself, as `getMe` describes it.
 #[derive(Deserialize)]
-pub(crate) struct Me {
+pub(crate) struct BotUser {
     pub id: i64,
     pub username: String,
     #[serde(default)]
@@ -43,7 +44,7 @@ impl Chat {
     }
 }
 
-/// Returns the forum topic of a message. Reply chains have a thread id too, and are no topic.
+/// Returns the forum topic of a message. A chain of replies has a thread id too, but is not a topic.
 pub(crate) fn topic(message: &Value) -> Option<i64> {
     message["message_thread_id"].integer().filter(|_| message["is_topic_message"] == true)
 }

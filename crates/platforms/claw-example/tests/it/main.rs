@@ -1,4 +1,4 @@
-//! The example passes the suite that every adapter must, against a stand-in for its imaginary platform.
+//! Runs the conformance suite, which every adapter must pass, against a stand-in for the imaginary platform.
 #![cfg(test)]
 
 use std::{collections::HashMap, sync::Arc};
@@ -19,8 +19,9 @@ use claw_testkit::conformance::{self, Cast, Counterpart, Fault, Posted, Saying};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+/// Everything that the imaginary platform holds.
 #[derive(Default)]
-struct World {
+struct ServerState {
     events: Vec<Value>,
     confirmed: usize,
     files: HashMap<String, Vec<u8>>,
@@ -33,29 +34,24 @@ struct World {
 
 struct StandIn {
     url: String,
-    world: watch::Sender<World>,
+    state: watch::Sender<ServerState>,
 }
 
 #[tokio::test]
 async fn the_example_conforms() {
     conformance::adapter(async || {
-        let (listener, world) =
-            (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::default());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(
-            axum::serve(
-                listener,
-                Router::new().route("/{route}/{id}", post(answer)).with_state(world.clone()),
-            )
-            .into_future(),
-        );
-        StandIn { url, world }
+        let state = watch::Sender::default();
+        let router = Router::new().route("/{route}/{id}", post(answer)).with_state(state.clone());
+        tokio::spawn(axum::serve(listener, router).into_future());
+        StandIn { url, state }
     })
     .await;
 }
 
 async fn answer(
-    State(world): State<watch::Sender<World>>,
+    State(state): State<watch::Sender<ServerState>>,
     Path((route, id)): Path<(String, String)>,
     headers: HeaderMap,
     body: String,
@@ -65,27 +61,33 @@ async fn answer(
     }
     let mut answer = Err(StatusCode::BAD_GATEWAY);
     match route.as_str() {
-        "files" => return world.borrow().files.get(&id).cloned().ok_or(StatusCode::NOT_FOUND),
-        "me" => world.send_modify(|world| {
-            (answer, world.is_hanging_up, world.logins) =
-                (Ok(json!("bot")), false, world.logins + 1)
+        "files" => return state.borrow().files.get(&id).cloned().ok_or(StatusCode::NOT_FOUND),
+        "me" => state.send_modify(|state| {
+            state.is_hanging_up = false;
+            state.logins += 1;
+            answer = Ok(json!("bot"));
         }),
-        "send" => world
-            .send_modify(|world| answer = world.post(id, &serde_json::from_str(&body).unwrap())),
+        "send" => {
+            let body = serde_json::from_str(&body).unwrap();
+            state.send_modify(|state| answer = state.post(id, &body));
+        }
         _ => {
-            let (after, mut changes) = (id.parse().unwrap(), world.subscribe());
-            world.send_modify(|world| world.confirmed = after);
-            let world = changes
-                .wait_for(|world| world.is_hanging_up || world.events.len() > after)
+            let after = id.parse().unwrap();
+            let mut changes = state.subscribe();
+            state.send_modify(|state| state.confirmed = after);
+            let state = changes
+                .wait_for(|state| state.is_hanging_up || state.events.len() > after)
                 .await
                 .unwrap();
-            answer = if world.is_hanging_up { answer } else { Ok(json!(world.events[after..])) };
+            if !state.is_hanging_up {
+                answer = Ok(json!(state.events[after..]));
+            }
         }
     }
     answer.map(|answer| answer.to_string().into())
 }
 
-impl World {
+impl ServerState {
     fn post(&mut self, key: String, body: &Value) -> Result<Value, StatusCode> {
         let text = body["text"].as_str().unwrap();
         match self.fault.take() {
@@ -95,11 +97,8 @@ impl World {
             None if self.keys.contains(&key) => return Ok(key.into()),
             None => self.keys.push(key.clone()),
         }
-        let attachments = body["file"]
-            .as_str()
-            .iter()
-            .map(|file| BASE64_STANDARD.decode(file).unwrap())
-            .collect();
+        let file = body["file"].as_str().map(|file| BASE64_STANDARD.decode(file).unwrap());
+        let attachments = file.into_iter().collect();
         self.posted.push(Posted {
             chat: body["chat"].as_str().unwrap().into(),
             text: text.into(),
@@ -117,11 +116,10 @@ impl World {
 #[async_trait]
 impl Counterpart for StandIn {
     async fn open(&self, is_wrong: bool) -> Arc<dyn Adapter> {
-        let settings = json!({ "api_base": self.url, "token": if is_wrong { "wrong-secret" } else { "test-key" } });
-        claw_example::Example
-            .open(&AccountSettings::new(AccountId::new("example", "default"), settings))
-            .await
-            .unwrap()
+        let token = if is_wrong { "wrong-secret" } else { "test-key" };
+        let keys = json!({ "api_base": self.url, "token": token });
+        let account = AccountSettings::new(AccountId::new("example", "default"), keys);
+        claw_example::Example.open(&account).await.unwrap()
     }
 
     fn cast(&self) -> Cast {
@@ -134,49 +132,55 @@ impl Counterpart for StandIn {
     }
 
     async fn say(&self, Saying { chat, text, quote, attachment, .. }: Saying) -> MessageId {
-        let id = self.world.borrow().events.len().to_string();
-        let (mentions, file) = (
-            if chat.is_private() { vec![] } else { vec!["bot"] },
-            attachment.as_ref().map(|(kind, _)| (kind, &id)),
-        );
-        let event = json!({ "id": id, "chat": chat, "from": "mei", "at": jiff::Timestamp::now(), "text": text, "mentions": mentions, "quote": quote, "file": file });
-        self.world.send_modify(|world| {
-            world.files.extend(attachment.map(|(_, bytes)| (id.clone(), bytes)));
-            world.events.push(event);
+        let id = self.state.borrow().events.len().to_string();
+        let mentions = if chat.is_private() { vec![] } else { vec!["bot"] };
+        let file = attachment.as_ref().map(|(kind, _)| (kind, &id));
+        let event = json!({
+            "id": id,
+            "chat": chat,
+            "from": "mei",
+            "at": jiff::Timestamp::now(),
+            "text": text,
+            "mentions": mentions,
+            "quote": quote,
+            "file": file,
+        });
+        self.state.send_modify(|state| {
+            state.files.extend(attachment.map(|(_, bytes)| (id.clone(), bytes)));
+            state.events.push(event);
         });
         id.into()
     }
 
     fn is_acknowledged(&self, message: &MessageId) -> Option<bool> {
-        Some(self.world.borrow().has_confirmed(message))
+        Some(self.state.borrow().has_confirmed(message))
     }
 
     async fn acknowledged(&self, message: &MessageId) {
-        self.world.subscribe().wait_for(|world| world.has_confirmed(message)).await.unwrap();
+        self.state.subscribe().wait_for(|state| state.has_confirmed(message)).await.unwrap();
     }
 
     async fn redeliver(&self, message: &MessageId) {
-        self.world.send_modify(|world| {
-            world.events.push(world.events[message.as_str().parse::<usize>().unwrap()].clone())
-        });
+        let index: usize = message.as_str().parse().unwrap();
+        self.state.send_modify(|state| state.events.push(state.events[index].clone()));
     }
 
     async fn send_garbage(&self) {
-        self.world.send_modify(|world| world.events.push(json!(7)));
+        self.state.send_modify(|state| state.events.push(json!(7)));
     }
 
     async fn hang_up(&self) {
-        let before = self.world.borrow().logins;
-        self.world.send_modify(|world| world.is_hanging_up = true);
-        self.world.subscribe().wait_for(|world| world.logins > before).await.unwrap();
+        let before = self.state.borrow().logins;
+        self.state.send_modify(|state| state.is_hanging_up = true);
+        self.state.subscribe().wait_for(|state| state.logins > before).await.unwrap();
     }
 
     fn fail_next_send(&self, fault: Fault) {
-        self.world.send_modify(|world| world.fault = Some(fault));
+        self.state.send_modify(|state| state.fault = Some(fault));
     }
 
     fn posted(&self) -> Vec<Posted> {
-        self.world.borrow().posted.clone()
+        self.state.borrow().posted.clone()
     }
 
     async fn choose(&self, _: usize) -> bool {

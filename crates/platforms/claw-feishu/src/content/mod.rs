@@ -1,4 +1,4 @@
-//! From a message's `content` to segments.
+//! Turns the `content` of a received message into segments.
 
 mod card;
 mod markup;
@@ -20,14 +20,15 @@ use crate::text;
 
 const EVERYONE: &str = "@_all";
 
+/// One entry of a message's `mentions`.
 pub(crate) struct Mention<'a> {
-    /// What stands for it in the text, such as `@_user_1`.
+    /// The placeholder for it in the text, such as `@_user_1`.
     pub key: &'a str,
     pub open_id: &'a str,
     pub segment: Segment,
 }
 
-/// A message, from an event or from the API.
+/// A message to parse, from an event or from the API.
 pub(crate) struct Source<'a> {
     pub id: &'a str,
     pub kind: &'a Value,
@@ -37,20 +38,21 @@ pub(crate) struct Source<'a> {
     pub is_from_bot: bool,
 }
 
+/// Collects the segments of one message.
 struct Reader<'a> {
     message: &'a str,
     mentions: &'a [Mention<'a>],
     segments: Vec<Segment>,
 }
 
-/// Returns at least one segment. What cannot be read is named as such.
+/// Parses a message into at least one segment. Content that cannot be read becomes a segment that says so.
 pub(crate) fn parse(source: &Source<'_>) -> Vec<Segment> {
     let content = decoded(source.content);
     let kind = text(source.kind).unwrap_or_else(|| guess_kind(&content));
     let mut reader = Reader::new(source.id, source.mentions);
     let name = text(&content["file_name"]).unwrap_or_default();
     match kind {
-        "text" => reader.with_mentions(&scalar(&content["text"]).unwrap_or_default()),
+        "text" => reader.text_with_mentions(&scalar(&content["text"]).unwrap_or_default()),
         "post" => reader.post(&content),
         "image" => reader.media(MediaKind::Image, "", &content["image_key"]),
         "file" => reader.media(MediaKind::File, name, &content["file_key"]),
@@ -63,7 +65,7 @@ pub(crate) fn parse(source: &Source<'_>) -> Vec<Segment> {
         _ => reader.segments.extend(summary::of(kind, &content, source.mentions)),
     }
     if reader.segments.is_empty() {
-        // The sender still addressed these, though the words are lost.
+        // The text is lost, but the sender still mentioned these people.
         if matches!(kind, "text" | "post") {
             reader.add_missing_mentions();
         }
@@ -85,11 +87,11 @@ pub(crate) fn scalar(value: &Value) -> Option<Cow<'_, str>> {
     Some(value.text()).filter(|text| !text.is_empty())
 }
 
-/// Tells the common kinds by their keys, for a message that does not say its own.
+/// Guesses the kind of a message that does not state one, from the keys of its content.
 fn guess_kind(content: &Value) -> &'static str {
-    let telling =
+    let kinds_by_key =
         [("text", "text"), ("content", "post"), ("file_key", "file"), ("image_key", "image")];
-    let found = telling.into_iter().find(|(key, _)| content.get(key).is_some());
+    let found = kinds_by_key.into_iter().find(|(key, _)| content.get(key).is_some());
     found.map_or("message", |(_, kind)| kind)
 }
 
@@ -112,10 +114,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn with_mentions(&mut self, mut rest: &str) {
+    /// Adds text, and turns each placeholder in it into its mention.
+    fn text_with_mentions(&mut self, mut rest: &str) {
         while let Some((before, from)) = rest.find('@').and_then(|at| rest.split_at_checked(at)) {
             self.text(before);
-            // `@_user_1` is also the start of `@_user_10`.
+            // `@_user_1` is also the start of `@_user_10`, so the longest match wins.
             let found = self
                 .mentions
                 .iter()
@@ -139,7 +142,7 @@ impl<'a> Reader<'a> {
 
     /// Adds the mention of `id`, which is a key or an open id.
     fn mention(&mut self, id: &str, name: Option<&str>) {
-        let known = self.mentions.iter().find(|it| it.key == id || it.open_id == id);
+        let known = self.mentions.iter().find(|mention| mention.key == id || mention.open_id == id);
         self.segments.push(match known {
             Some(mention) => mention.segment.clone(),
             None if matches!(id, "all" | EVERYONE) => Segment::MentionAll,

@@ -7,7 +7,7 @@ use super::{Reader, scalar, summary};
 use crate::{list, text};
 
 impl Reader<'_> {
-    /// Reads a post, which is bare or under the name of its locale.
+    /// Reads a post. It is either `content` itself, or nested under the name of its locale.
     pub(super) fn post(&mut self, content: &Value) {
         let is_post = |post: &&Value| {
             post["content"].is_array() || post["content_v2"].is_array() || post["title"].is_string()
@@ -16,7 +16,7 @@ impl Reader<'_> {
         let post = [content].into_iter().chain(locales).find(is_post).unwrap_or(content);
 
         self.text(text(&post["title"]).unwrap_or_default());
-        // Both hold the same message, and the newer one keeps more of its format.
+        // `content` and `content_v2` hold the same message, and the second keeps more of its formatting.
         let has_elements = |paragraph: &Value| list(paragraph).iter().any(Value::is_object);
         let newer = &post["content_v2"];
         let paragraphs =

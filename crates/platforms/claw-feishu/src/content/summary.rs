@@ -1,4 +1,4 @@
-//! The kinds of message that reach the model as a line of words.
+//! Summarises the kinds of message that are neither text nor a file, such as locations and votes.
 
 use claw_protocol::{Segment, readable};
 use jiff::Timestamp;
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Mention, Reader, scalar};
 use crate::{list, text};
 
-/// Returns `None` if nothing of `content` can be told.
+/// Summarises `content` in one line. Returns `None` if nothing in it can be read.
 pub(super) fn of(kind: &str, content: &Value, mentions: &[Mention<'_>]) -> Option<Segment> {
     let field = |key: &str| scalar(&content[key]).map(String::from);
     let labelled = |label: &str, key: &str| Some(format!("{label} {}", field(key)?));
@@ -40,7 +40,7 @@ pub(super) fn of(kind: &str, content: &Value, mentions: &[Mention<'_>]) -> Optio
         "hongbao" => ("red packet", vec![field("text").or_else(|| field("title"))]),
         "system" => ("system notice", vec![notice(content)]),
         "folder" => return Some(folder(content)),
-        // Feishu does not hand out a sticker's picture.
+        // Feishu does not let a bot download a sticker's picture.
         "sticker" => return Some(other("sticker", "")),
         _ => (kind, ["title", "name", "summary", "text", "url"].map(field).into()),
     };

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Mention, Source, has_card, parse};
 
-const UNREAD: &str = "a kind of content that you cannot read";
+const UNREADABLE: &str = "a kind of content that you cannot read";
 
 fn read(kind: &str, content: &Value, is_from_bot: bool) -> Vec<Segment> {
     let segment = Segment::Mention { user: "ou_test_bot".into(), name: Some("Bot".into()) };
@@ -26,24 +26,39 @@ fn card() -> Value {
     json!({
         "schema": "2.0",
         "header": { "title": { "tag": "plain_text", "content": "Alert" } },
-        "body": { "elements": [
-            { "tag": "markdown", "content": "<at id=ou_test_bot></at> /new" },
-            { "tag": "table", "columns": [{ "name": "a", "display_name": "Host" }, { "name": "b" }], "rows": [{ "a": "db", "b": 97 }] },
-            { "tag": "button", "text": { "content": "Open" }, "behaviors": [{ "default_url": "https://example.com" }] },
-        ] },
+        "body": {
+            "elements": [
+                { "tag": "markdown", "content": "<at id=ou_test_bot></at> /new" },
+                {
+                    "tag": "table",
+                    "columns": [{ "name": "a", "display_name": "Host" }, { "name": "b" }],
+                    "rows": [{ "a": "db", "b": 97 }],
+                },
+                {
+                    "tag": "button",
+                    "text": { "content": "Open" },
+                    "behaviors": [{ "default_url": "https://example.com" }],
+                },
+            ],
+        },
     })
 }
 
 /// The content of each kind, and what the model reads of it.
 fn kinds() -> Vec<(&'static str, Value, String)> {
     let at = "1790000000000";
-    let files = json!([{ "file_key": "k", "file_name": "a.txt", "is_folder": false }, { "file_key": "l", "file_name": "b", "is_folder": true }]);
+    let files = json!([
+        { "file_key": "k", "file_name": "a.txt", "is_folder": false },
+        { "file_key": "l", "file_name": "b", "is_folder": true },
+    ]);
     let words =
         json!([[{ "tag": "text", "text": "read" }, { "tag": "at", "user_id": "@_user_1" }]]);
-    let upgrade = json!([[{ "tag": "img", "image_key": "img_test" }, { "tag": "text", "text": "请升级至最新版本客户端，以查看内容" }]]);
+    let upgrade = json!([
+        [{ "tag": "img", "image_key": "img_test" }, { "tag": "text", "text": "请升级至最新版本客户端，以查看内容" }],
+    ]);
     vec![
         ("text", json!({ "text": "@_user_1 hi" }), "@Bot hi".into()),
-        ("text", json!({}), format!("@Bot[text: {UNREAD}]")),
+        ("text", json!({}), format!("@Bot[text: {UNREADABLE}]")),
         (
             "post",
             json!({ "title": "", "content": words, "files": files }),
@@ -86,10 +101,17 @@ fn kinds() -> Vec<(&'static str, Value, String)> {
         ),
         (
             "interactive",
-            json!({ "title": "News", "elements": [[{ "tag": "a", "text": "more", "href": "https://example.com" }]] }),
+            json!({
+                "title": "News",
+                "elements": [[{ "tag": "a", "text": "more", "href": "https://example.com" }]],
+            }),
             "[card: News | more | https://example.com]".into(),
         ),
-        ("interactive", json!({ "title": null, "elements": upgrade }), format!("[card: {UNREAD}]")),
+        (
+            "interactive",
+            json!({ "title": null, "elements": upgrade }),
+            format!("[card: {UNREADABLE}]"),
+        ),
         (
             "location",
             json!({ "name": "Park", "latitude": "1.5", "longitude": 2.5 }),
@@ -116,7 +138,11 @@ fn kinds() -> Vec<(&'static str, Value, String)> {
         ("hongbao", json!({ "text": "恭喜" }), "[red packet: 恭喜]".into()),
         (
             "system",
-            json!({ "template": "{from_user} invited {to_chatters}.", "from_user": ["A"], "to_chatters": ["B", { "name": "C" }] }),
+            json!({
+                "template": "{from_user} invited {to_chatters}.",
+                "from_user": ["A"],
+                "to_chatters": ["B", { "name": "C" }],
+            }),
             "[system notice: A invited B, C.]".into(),
         ),
         (
@@ -124,7 +150,7 @@ fn kinds() -> Vec<(&'static str, Value, String)> {
             json!({ "content": "Merged and Forwarded Message" }),
             "[forwarded messages]".into(),
         ),
-        ("story", json!({ "id": 1 }), format!("[story: {UNREAD}]")),
+        ("story", json!({ "id": 1 }), format!("[story: {UNREADABLE}]")),
     ]
 }
 
@@ -157,7 +183,7 @@ fn odd_content_always_leaves_something_and_spares_the_other_fields() {
                 ("/topic", "Lunch?"),
                 ("/name", "Park"),
             ] {
-                if content.pointer(path).is_some_and(|it| it == kept)
+                if content.pointer(path).is_some_and(|value| value == kept)
                     && !odd.touches(&[path])
                     && !odd.path.ends_with("/tag")
                 {

@@ -1,9 +1,10 @@
-//! What a test says, and what it reads back.
+//! The messages that a test sends, and those that it reads back.
 
 use serde_json::{Value, json};
 
-/// A message from a person.
+/// A message from a person, which a test builds and passes to [`StandIn::say`](super::StandIn::say).
 #[derive(Clone, Debug)]
+#[doc(alias = "IncomingMessage")]
 pub struct Say {
     pub(super) from: String,
     pub(super) chat: String,
@@ -45,7 +46,7 @@ pub struct Posted {
 }
 
 impl Say {
-    /// Words from the person named `from`.
+    /// Creates a text message from the person named `from`.
     pub fn new(from: &str, chat: impl Into<String>, text: &str) -> Self {
         Self {
             from: from.into(),
@@ -78,7 +79,7 @@ impl Say {
         Self { thread: Some(thread.into()), ..self }
     }
 
-    /// Has the event name only `root`, and not the thread. Fetching the message still gives its thread.
+    /// Makes the event name only `root`, and not the thread. Fetching the message still gives its thread.
     #[must_use]
     pub fn with_only_root(self, root: impl Into<String>) -> Self {
         Self { bare_root: Some(root.into()), ..self }
@@ -96,7 +97,8 @@ impl Say {
         self.with_content("merge_forward", json!({ "forwarded": messages }))
     }
 
-    /// A card of schema 2.0 is a request to upgrade, unless its original is asked for.
+    /// Returns the content as Feishu sends it. A card of schema 2.0 is replaced by a request to upgrade the client,
+    /// unless its original is asked for.
     pub(super) fn wire_content(&self, wants_original: bool) -> String {
         if self.content["schema"] == "2.0" && !wants_original {
             let picture = json!({ "tag": "img", "image_key": "img_test_upgrade" });

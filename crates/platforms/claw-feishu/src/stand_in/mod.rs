@@ -1,15 +1,18 @@
 //! An imitation of one Feishu tenant on loopback, for tests.
 //!
-//! Apps and people go by name, and each app knows everyone by another open id. All apps are in [`StandIn::GROUP`],
-//! where they hear every message, each other's too. Events come in several parts, and one that was not acknowledged
-//! comes again on the next connection. A button press comes in a frame of the type `card`, and a card of schema 2.0
-//! reads "please upgrade" unless its original is fetched. Waits have no deadline, and misuse panics.
+//! Tests refer to apps and people by name, and each app knows everyone by a different open id. All apps are in
+//! [`StandIn::GROUP`], where they receive every message, including each other's.
+//!
+//! Events come in several parts, and one that was not acknowledged comes again on the next connection. A button press
+//! comes in a frame of the type `card`. A card of schema 2.0 reads "please upgrade" unless its original is fetched.
+//!
+//! Its waits have no deadline, and it panics where a test has misused it.
 
 mod message;
 mod rest;
 mod socket;
+mod state;
 mod view;
-mod world;
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -21,16 +24,16 @@ use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
 pub use self::message::{Posted, Say};
 use self::{
-    socket::Door,
-    world::{App, World, now},
+    socket::SocketGate,
+    state::{App, TenantState, now},
 };
 
 /// The tenant. Dropping it closes its ports and connections.
 pub struct StandIn {
     url: String,
-    world: watch::Sender<World>,
+    state: watch::Sender<TenantState>,
     server: AbortHandle,
-    _sockets: Listener<Door>,
+    _sockets: Listener<SocketGate>,
 }
 
 struct Page {
@@ -50,15 +53,15 @@ impl StandIn {
     pub async fn start(apps: &[&str]) -> Self {
         let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let apps = apps.iter().map(|&name| (name.into(), App::default())).collect();
-        let world = watch::Sender::new(World { apps, ..World::default() });
-        let sockets = Listener::bind(loopback, Door(world.clone())).expect("a free port");
+        let state = watch::Sender::new(TenantState { apps, ..TenantState::default() });
+        let sockets = Listener::bind(loopback, SocketGate(state.clone())).expect("a free port");
         sockets.serve();
-        world.send_modify(|world| world.socket_url = format!("ws://{}/ws", sockets.address()));
+        state.send_modify(|state| state.socket_url = format!("ws://{}/ws", sockets.address()));
         let port = TcpListener::bind(loopback).await.expect("a free port");
         let url = format!("http://{}", port.local_addr().expect("it is bound"));
-        let router = Router::new().fallback(rest::answer).with_state(world.clone());
+        let router = Router::new().fallback(rest::answer).with_state(state.clone());
         let server = tokio::spawn(axum::serve(port, router).into_future()).abort_handle();
-        Self { url, world, server, _sockets: sockets }
+        Self { url, state, server, _sockets: sockets }
     }
 
     /// Returns an app's `app_id`.
@@ -93,14 +96,14 @@ impl StandIn {
 
     /// Waits until `app` has a long connection.
     pub async fn connected(&self, app: &str) {
-        self.until(|world| world.apps[app].connection.as_ref().map(drop)).await;
+        self.until(|state| state.apps[app].connection.as_ref().map(drop)).await;
     }
 
     /// Has a person write, and returns the message's id. An app that is away gets it when it connects.
     pub fn say(&self, say: Say) -> String {
-        self.change(|world| {
-            let id = world.store(&say.from.clone(), say);
-            world.announce(&id);
+        self.change(|state| {
+            let id = state.store(&say.from.clone(), say);
+            state.announce(&id);
             id
         })
     }
@@ -117,71 +120,85 @@ impl StandIn {
 
     /// Has a person press the button at `index` of a card. Returns an id for [`Self::acknowledged`].
     pub fn click(&self, who: &str, message: &str, index: usize) -> String {
-        let card = self.posted().into_iter().find(|it| it.id == message).expect("no bot posted it");
-        self.change(|world| {
+        let card = self
+            .posted()
+            .into_iter()
+            .find(|posted| posted.id == message)
+            .expect("no bot posted it");
+        self.change(|state| {
             let event = json!({
-                "operator": world.ids(&card.app, who), "token": "c-test", "host": "im_message",
+                "operator": state.ids(&card.app, who), "token": "c-test", "host": "im_message",
                 "action": { "tag": "button", "value": card.buttons[index] },
                 "context": { "open_message_id": message, "open_chat_id": card.chat },
             });
-            let id = world.next_event_id();
-            world.deliver(&card.app, &id, "card.action.trigger", event);
+            let id = state.next_event_id();
+            state.deliver(&card.app, &id, "card.action.trigger", event);
             id
         })
     }
 
     /// Delivers an event of any `kind` to `app`. Returns an id for [`Self::acknowledged`].
     pub fn send_event(&self, app: &str, kind: &str, event: Value) -> String {
-        self.change(|world| {
-            let id = world.next_event_id();
-            world.deliver(app, &id, kind, event);
+        self.change(|state| {
+            let id = state.next_event_id();
+            state.deliver(app, &id, kind, event);
             id
         })
     }
 
     /// Delivers a message again to all its apps, under a new event id.
     pub fn redeliver(&self, message: &str) {
-        self.change(|world| world.announce(message));
+        self.change(|state| state.announce(message));
     }
 
     /// Recalls a message.
     pub fn recall(&self, message: &str) {
-        self.change(|world| world.recall(message));
+        self.change(|state| state.recall(message));
     }
 
     /// Returns whether every delivery of a message, a reaction or a click has been acknowledged.
     pub fn is_acknowledged(&self, id: &str) -> bool {
-        let world = self.world.borrow();
-        world.deliveries.iter().filter(|it| it.about == id).all(|it| it.is_acknowledged())
+        let state = self.state.borrow();
+        state
+            .deliveries
+            .iter()
+            .filter(|delivery| delivery.about == id)
+            .all(|delivery| delivery.is_acknowledged())
     }
 
-    /// Waits until that is so.
+    /// Waits until every delivery of a message, a reaction or a click has been acknowledged.
     pub async fn acknowledged(&self, id: &str) {
-        let is_done = |world: &World| {
-            world.deliveries.iter().all(|it| it.about != id || it.is_acknowledged())
+        let is_done = |state: &TenantState| {
+            state
+                .deliveries
+                .iter()
+                .all(|delivery| delivery.about != id || delivery.is_acknowledged())
         };
-        self.until(|world| is_done(world).then_some(())).await;
+        self.until(|state| is_done(state).then_some(())).await;
     }
 
-    /// Waits for the answer to the first delivery of `id`, be it an acknowledgement or not.
+    /// Waits for the app's answer to the first delivery of `id`, whether or not it is an acknowledgement.
     pub async fn answer_to(&self, id: &str) -> Value {
-        self.until(|world| world.deliveries.iter().find(|it| it.about == id)?.answer.clone()).await
+        self.until(|state| {
+            state.deliveries.iter().find(|delivery| delivery.about == id)?.answer.clone()
+        })
+        .await
     }
 
     /// Returns all that the bots have posted and not recalled, in order.
     pub fn posted(&self) -> Vec<Posted> {
-        self.world.borrow().posted.clone()
+        self.state.borrow().posted.clone()
     }
 
     /// Waits for a bot's message that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Posted) -> bool) -> Posted {
-        self.until(|world| world.posted.iter().find(|posted| test(posted)).cloned()).await
+        self.until(|state| state.posted.iter().find(|posted| test(posted)).cloned()).await
     }
 
     /// Waits until `app` has reacted to `message`, and returns the name of its first reaction.
     pub async fn reaction_on(&self, app: &str, message: &str) -> String {
-        self.until(|world| {
-            let mut reactions = world.reactions.iter();
+        self.until(|state| {
+            let mut reactions = state.reactions.iter();
             reactions.find(|(by, on, _)| by == app && on == message).map(|(.., name)| name.clone())
         })
         .await
@@ -189,34 +206,34 @@ impl StandIn {
 
     /// Returns the calls so far, such as `GET bot/v3/info`.
     pub fn calls(&self) -> Vec<String> {
-        self.world.borrow().calls.clone()
+        self.state.borrow().calls.clone()
     }
 
     /// Answers the next send with one of Feishu's codes. With 500 it is posted, and then answered with HTTP 500.
     pub fn fail_next_send(&self, code: i64) {
-        self.change(|world| world.faults.push_back(code));
+        self.change(|state| state.faults.push_back(code));
     }
 
     /// Makes every token that was given out invalid.
     pub fn revoke_tokens(&self) {
-        self.change(|world| world.token_epoch += 1);
+        self.change(|state| state.token_epoch += 1);
     }
 
     /// From now on, mentions say whether they are of a bot.
     pub fn mark_bots(&self) {
-        self.change(|world| world.marks_bots = true);
+        self.change(|state| state.marks_bots = true);
     }
 
-    /// Keeps a file, and returns its key for [`Say::with_content`].
+    /// Stores a file, and returns its key for [`Say::with_content`].
     pub fn upload(&self, bytes: &[u8]) -> String {
-        self.change(|world| world.keep("file", bytes))
+        self.change(|state| state.add_file("file", bytes))
     }
 
     /// Adds a wiki page under `parent`, or at the top if that is empty, and returns its token.
     pub fn add_page(&self, parent: &str, title: &str, text: &str) -> String {
-        self.change(|world| {
-            let token = format!("wiktest{}", world.pages.len());
-            world.pages.push(Page {
+        self.change(|state| {
+            let token = format!("wiktest{}", state.pages.len());
+            state.pages.push(Page {
                 token: token.clone(),
                 parent: parent.into(),
                 title: title.into(),
@@ -228,55 +245,61 @@ impl StandIn {
 
     /// Writes `bytes` as they are on the long connection of `app`.
     pub async fn send_raw(&self, app: &str, bytes: &[u8]) {
-        let sender = self.until(|world| Some(world.apps[app].connection.as_ref()?.0.clone())).await;
+        let sender = self.until(|state| Some(state.apps[app].connection.as_ref()?.0.clone())).await;
         sender.binary(bytes.into()).expect("it is connected");
     }
 
-    /// Drops the long connection of `app` without a word, and waits for its next one.
+    /// Drops the long connection of `app` without a close frame, and waits until the app has reconnected.
     pub async fn hang_up(&self, app: &str) {
         self.connected(app).await;
-        let before = self.change(|world| {
-            let app = world.apps.get_mut(app).expect("there is no such app");
-            app.connection.take().inspect(|(_, task)| task.abort());
+        let before = self.change(|state| {
+            let app = state.apps.get_mut(app).expect("there is no such app");
+            if let Some((_, task)) = app.connection.take() {
+                task.abort();
+            }
             app.connections
         });
-        self.until(|world| (world.apps[app].connections > before).then_some(())).await;
+        self.until(|state| (state.apps[app].connections > before).then_some(())).await;
     }
 
     fn reaction(&self, kind: &str, who: &str, message: &str, name: &str) -> String {
-        self.change(|world| {
-            let id = world.next_event_id();
-            for app in world.audience(message) {
+        self.change(|state| {
+            let id = state.next_event_id();
+            for app in state.audience(message) {
                 let event = json!({
-                    "message_id": message, "reaction_type": { "emoji_type": name }, "operator_type": "user",
-                    "user_id": world.ids(&app, who), "action_time": now(),
+                    "message_id": message,
+                    "reaction_type": { "emoji_type": name },
+                    "operator_type": "user",
+                    "user_id": state.ids(&app, who),
+                    "action_time": now(),
                 });
-                world.deliver(&app, &id, kind, event);
+                state.deliver(&app, &id, kind, event);
             }
             id
         })
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut TenantState) -> T) -> T {
         let mut result = None;
-        self.world.send_modify(|world| result = Some(change(world)));
+        self.state.send_modify(|state| result = Some(change(state)));
         result.expect("it has run")
     }
 
-    async fn until<T>(&self, find: impl Fn(&World) -> Option<T>) -> T {
-        let mut changes = self.world.subscribe();
-        let world =
-            changes.wait_for(|world| find(world).is_some()).await.expect("this is a sender");
-        find(&world).expect("it was just found")
+    async fn until<T>(&self, find: impl Fn(&TenantState) -> Option<T>) -> T {
+        let mut changes = self.state.subscribe();
+        let state =
+            changes.wait_for(|state| find(state).is_some()).await.expect("this is a sender");
+        find(&state).expect("it was just found")
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
         self.server.abort();
-        for (_, task) in self.world.borrow().apps.values().filter_map(|app| app.connection.as_ref())
-        {
-            task.abort();
+        for app in self.state.borrow().apps.values() {
+            if let Some((_, task)) = &app.connection {
+                task.abort();
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The REST calls.
+//! The stand-in's REST API. Handlers fail with one of Feishu's error codes.
 
 use std::collections::HashMap;
 
@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
-    Posted, Say, StandIn, view,
-    world::{SERVICE, Stored, World},
+    Posted, Say, StandIn,
+    state::{SERVICE, StoredMessage, TenantState},
+    view,
 };
 use crate::text;
 
@@ -31,7 +32,7 @@ struct Call {
 }
 
 pub(super) async fn answer(
-    State(world): State<watch::Sender<World>>,
+    State(state): State<watch::Sender<TenantState>>,
     request: Request,
 ) -> Response {
     let (head, body) = request.into_parts();
@@ -52,9 +53,9 @@ pub(super) async fn answer(
         bytes,
     };
     let mut result = Err(1);
-    world.send_modify(|world| {
-        world.calls.push(format!("{} {}", call.method, call.path));
-        result = call.route(world);
+    state.send_modify(|state| {
+        state.calls.push(format!("{} {}", call.method, call.path));
+        result = call.route(state);
     });
     result.unwrap_or_else(|code| {
         let status = match code {
@@ -72,10 +73,10 @@ fn reply(body: Value) -> Response {
 }
 
 impl Call {
-    fn route(&self, world: &mut World) -> Result<Response, i64> {
-        let token = |app: &str| format!("t-test-{app}-{}", world.token_epoch);
+    fn route(&self, state: &mut TenantState) -> Result<Response, i64> {
+        let token = |app: &str| format!("t-test-{app}-{}", state.token_epoch);
         let login = |id: &str, secret: &str| {
-            let mut apps = world.apps.keys().filter(|_| self.body[secret] == StandIn::SECRET);
+            let mut apps = state.apps.keys().filter(|_| self.body[secret] == StandIn::SECRET);
             apps.find(|app| self.body[id] == StandIn::app_id(app))
         };
         match (self.method.as_str(), self.path.as_str()) {
@@ -87,29 +88,40 @@ impl Call {
             }
             ("POST", "/callback/ws/endpoint") => {
                 let app = login("AppID", "AppSecret").ok_or(514)?;
-                let url = format!("{}?device_id={app}&service_id={SERVICE}", world.socket_url);
-                let config = json!({ "ReconnectCount": -1, "ReconnectInterval": 120, "ReconnectNonce": 30, "PingInterval": 120 });
+                let url = format!("{}?device_id={app}&service_id={SERVICE}", state.socket_url);
+                let config = json!({
+                    "ReconnectCount": -1,
+                    "ReconnectInterval": 120,
+                    "ReconnectNonce": 30,
+                    "PingInterval": 120,
+                });
                 return Ok(reply(
                     json!({ "code": 0, "msg": "ok", "data": { "URL": url, "ClientConfig": config } }),
                 ));
             }
             _ => {}
         }
-        let app = world.apps.keys().find(|app| self.token == format!("Bearer {}", token(app)));
+        let app = state.apps.keys().find(|app| self.token == format!("Bearer {}", token(app)));
         let app = &app.ok_or(99991663)?.clone();
         let data = match (self.method.as_str(), self.path.split('/').collect::<Vec<_>>().as_slice())
         {
             ("GET", ["bot", "v3", "info"]) => {
-                let bot = json!({ "open_id": StandIn::open_id(app, app), "app_name": app, "activate_status": 2 });
+                let bot = json!({
+                    "open_id": StandIn::open_id(app, app),
+                    "app_name": app,
+                    "activate_status": 2,
+                });
                 return Ok(reply(json!({ "code": 0, "msg": "ok", "bot": bot })));
             }
             ("GET", ["im", "v1", "messages", id, "resources", key]) => {
-                let content = &live(world, id)?.say.content;
+                let content = &find_unrecalled(state, id)?.say.content;
                 let is_direct = content[format!("{}_key", self.query("type"))] == *key;
-                let is_in_post =
-                    live(world, id)?.say.kind == "post" && content.to_string().contains(key);
-                (is_direct || is_in_post).then_some(()).ok_or(234003)?;
-                return Ok(world.files.get(*key).ok_or(234003)?.clone().into_response());
+                let is_in_post = find_unrecalled(state, id)?.say.kind == "post"
+                    && content.to_string().contains(key);
+                if !is_direct && !is_in_post {
+                    return Err(234003);
+                }
+                return Ok(state.files.get(*key).ok_or(234003)?.clone().into_response());
             }
             ("POST", ["im", "v1", "messages"]) => {
                 let to = text(&self.body["receive_id"]).ok_or(230034)?;
@@ -123,97 +135,115 @@ impl Call {
                     "user_id" => private("test_".into()),
                     _ => None,
                 };
-                self.post(world, app, Say::new("", chat.ok_or(230034)?, ""))?
+                self.post(state, app, Say::new("", chat.ok_or(230034)?, ""))?
             }
             ("POST", ["im", "v1", "messages", id, "reply"]) => {
-                let parent = &live(world, id)?.say;
+                let parent = &find_unrecalled(state, id)?.say;
                 let mut say = Say::new("", &parent.chat, "").quoting(*id);
                 let opened = (self.body["reply_in_thread"] == true).then(|| format!("omt_{id}"));
                 say.thread = parent.thread.clone().or(opened);
-                self.post(world, app, say)?
+                self.post(state, app, say)?
             }
             ("PATCH", ["im", "v1", "messages", id]) => {
-                live(world, id)?;
-                let is_it =
-                    |it: &Posted| it.id == *id && it.app == *app && it.kind == "interactive";
-                let index = world.posted.iter().position(is_it).ok_or(230001)?;
+                find_unrecalled(state, id)?;
+                let is_own_card = |posted: &Posted| {
+                    posted.id == *id && posted.app == *app && posted.kind == "interactive"
+                };
+                let index = state.posted.iter().position(is_own_card).ok_or(230001)?;
                 let content = text(&self.body["content"])
                     .filter(|card| card.contains(r#""update_multi":true"#));
-                let mut posted = world.posted[index].clone();
-                view::show(world, &mut posted, content.ok_or(230001)?)?;
+                let mut posted = state.posted[index].clone();
+                view::show(state, &mut posted, content.ok_or(230001)?)?;
                 posted.edits += 1;
-                world.posted[index] = posted;
+                state.posted[index] = posted;
                 json!({})
             }
             ("DELETE", ["im", "v1", "messages", id]) => {
-                (live(world, id)?.from == *app).then_some(()).ok_or(230026)?;
-                world.recall(id);
+                if find_unrecalled(state, id)?.from != *app {
+                    return Err(230026);
+                }
+                state.recall(id);
                 json!({})
             }
             ("POST", ["im", "v1", "messages", id, "reactions"]) => {
-                live(world, id)?;
+                find_unrecalled(state, id)?;
                 let name = &self.body["reaction_type"]["emoji_type"];
                 let name = REACTIONS.split(' ').find(|known| name == known).ok_or(231001)?;
-                world.reactions.push((app.clone(), (*id).into(), name.into()));
-                let event = json!({ "message_id": id, "reaction_type": { "emoji_type": name }, "operator_type": "app", "app_id": StandIn::app_id(app) });
-                world.deliver(app, "", "im.message.reaction.created_v1", event);
+                state.reactions.push((app.clone(), (*id).into(), name.into()));
+                let event = json!({
+                    "message_id": id,
+                    "reaction_type": { "emoji_type": name },
+                    "operator_type": "app",
+                    "app_id": StandIn::app_id(app),
+                });
+                state.deliver(app, "", "im.message.reaction.created_v1", event);
                 json!({ "reaction_id": "test" })
             }
             ("GET", ["im", "v1", "messages", id]) => {
-                let message = live(world, id)?;
-                let mut items = vec![self.item(world, app, message)];
+                let message = find_unrecalled(state, id)?;
+                let mut items = vec![self.item(state, app, message)];
                 for inner in crate::list(&message.say.content["forwarded"]) {
-                    let mut inner = self.item(world, app, live(world, text(inner).ok_or(230001)?)?);
+                    let mut inner =
+                        self.item(state, app, find_unrecalled(state, text(inner).ok_or(230001)?)?);
                     inner["upper_message_id"] = (*id).into();
                     items.push(inner);
                 }
                 json!({ "items": items })
             }
             ("GET", ["im", "v1", "messages"]) if self.query("container_id_type") == "thread" => {
-                let inside = world
-                    .messages
-                    .iter()
-                    .rev()
-                    .filter(|it| it.say.thread.as_deref() == Some(self.query("container_id")));
-                json!({ "items": inside.map(|message| self.item(world, app, message)).collect::<Vec<_>>() })
+                let inside = state.messages.iter().rev().filter(|message| {
+                    message.say.thread.as_deref() == Some(self.query("container_id"))
+                });
+                json!({
+                    "items": inside.map(|message| self.item(state, app, message)).collect::<Vec<_>>(),
+                })
             }
             ("GET", ["im", "v1", "chats", id]) => {
                 json!({ "chat_mode": if *id == StandIn::GROUP { "group" } else { "p2p" } })
             }
             ("POST", ["im", "v1", "images"]) => {
                 self.part("image_type").filter(|kind| *kind == b"message").ok_or(234001)?;
-                json!({ "image_key": world.keep("img", self.part("image").ok_or(234001)?) })
+                json!({ "image_key": state.add_file("img", self.part("image").ok_or(234001)?) })
             }
             ("POST", ["im", "v1", "files"]) => {
                 self.part("file_type").and(self.part("file_name")).ok_or(234001)?;
-                json!({ "file_key": world.keep("file", self.part("file").ok_or(234001)?) })
+                json!({ "file_key": state.add_file("file", self.part("file").ok_or(234001)?) })
             }
             ("GET", ["contact", "v3", "users", id]) => {
                 json!({ "user": { "name": id.strip_prefix(&StandIn::open_id(app, "")).ok_or(41050)? } })
             }
-            ("GET", path) => self.wiki(world, path)?,
+            ("GET", path) => self.wiki(state, path)?,
             _ => return Err(404),
         };
         Ok(reply(json!({ "code": 0, "msg": "success", "data": data })))
     }
 
+    /// Returns a message as the API shows it to the app `viewer`.
     fn item(
         &self,
-        world: &World,
+        state: &TenantState,
         viewer: &str,
-        Stored { id, from, say, is_recalled }: &Stored,
+        StoredMessage { id, from, say, is_recalled }: &StoredMessage,
     ) -> Value {
-        let sender = if world.apps.contains_key(from) {
+        let sender = if state.apps.contains_key(from) {
             json!({ "id": StandIn::app_id(from), "sender_type": "app" })
         } else {
             json!({ "id": StandIn::open_id(viewer, from), "sender_type": "user" })
         };
-        let mut mentions = world.mentions(viewer, say);
-        mentions.iter_mut().for_each(|mention| mention["id"] = mention["id"]["open_id"].take());
+        let mut mentions = state.mentions(viewer, say);
+        for mention in &mut mentions {
+            mention["id"] = mention["id"]["open_id"].take();
+        }
         let wants_original = self.query("card_msg_content_type") == "user_card_content";
         json!({
-            "message_id": id, "chat_id": say.chat, "thread_id": say.thread, "msg_type": say.kind, "deleted": is_recalled,
-            "body": { "content": say.wire_content(wants_original) }, "sender": sender, "mentions": mentions,
+            "message_id": id,
+            "chat_id": say.chat,
+            "thread_id": say.thread,
+            "msg_type": say.kind,
+            "deleted": is_recalled,
+            "body": { "content": say.wire_content(wants_original) },
+            "sender": sender,
+            "mentions": mentions,
         })
     }
 
@@ -221,19 +251,24 @@ impl Call {
         self.query.get(name).map_or("", String::as_str)
     }
 
-    fn post(&self, world: &mut World, app: &str, mut say: Say) -> Result<Value, i64> {
-        let fault = world.faults.pop_front();
+    fn post(&self, state: &mut TenantState, app: &str, mut say: Say) -> Result<Value, i64> {
+        let fault = state.faults.pop_front();
         if let Some(code) = fault.filter(|&code| code != 500) {
             return Err(code);
         }
-        World::is_member(app, &say.chat).then_some(()).ok_or(230002)?;
+        if !TenantState::is_member(app, &say.chat) {
+            return Err(230002);
+        }
         let uuid = text(&self.body["uuid"]).map(|uuid| (app.to_owned(), uuid.to_owned()));
-        uuid.as_ref().is_none_or(|(_, uuid)| uuid.len() <= 50).then_some(()).ok_or(230001)?;
-        if let Some(id) = uuid.as_ref().and_then(|uuid| world.uuids.get(uuid)) {
+        if uuid.as_ref().is_some_and(|(_, uuid)| uuid.len() > 50) {
+            return Err(230001);
+        }
+        if let Some(id) = uuid.as_ref().and_then(|uuid| state.uuids.get(uuid)) {
             return Ok(json!({ "message_id": id }));
         }
         say.kind = text(&self.body["msg_type"]).ok_or(230001)?.into();
-        if self.bytes.len() > if say.kind == "text" { 150_000 } else { 30_000 } {
+        let max_bytes = if say.kind == "text" { 150_000 } else { 30_000 };
+        if self.bytes.len() > max_bytes {
             return Err(230025);
         }
         let content = text(&self.body["content"]).ok_or(230001)?;
@@ -245,33 +280,39 @@ impl Call {
             kind: say.kind.clone(),
             ..Posted::default()
         };
-        view::show(world, &mut posted, content)?;
+        view::show(state, &mut posted, content)?;
         say.content = serde_json::from_str(content).unwrap_or_default();
-        let id = world.store(app, say);
+        let id = state.store(app, say);
         posted.id = id.clone();
-        world.uuids.extend(uuid.map(|uuid| (uuid, id.clone())));
-        world.posted.push(posted);
-        world.announce(&id);
+        state.uuids.extend(uuid.map(|uuid| (uuid, id.clone())));
+        state.posted.push(posted);
+        state.announce(&id);
         fault.map_or(Ok(json!({ "message_id": id })), Err)
     }
 
     /// Returns a part of a form, unless it is empty.
     fn part(&self, name: &str) -> Option<&[u8]> {
         let find = |bytes: &[u8], what: &str| {
-            bytes.windows(what.len()).position(|it| it == what.as_bytes())
+            bytes.windows(what.len()).position(|window| window == what.as_bytes())
         };
         let rest = &self.bytes[find(&self.bytes, &format!("; name=\"{name}\""))?..];
         let rest = &rest[find(rest, "\r\n\r\n")? + 4..];
-        Some(&rest[..find(rest, &format!("\r\n--{}", self.boundary.as_ref()?))?])
-            .filter(|part| !part.is_empty())
+        let end = find(rest, &format!("\r\n--{}", self.boundary.as_ref()?))?;
+        (end > 0).then(|| &rest[..end])
     }
 
-    fn wiki(&self, world: &World, path: &[&str]) -> Result<Value, i64> {
+    fn wiki(&self, state: &TenantState, path: &[&str]) -> Result<Value, i64> {
         let node = |page: &super::Page| {
-            let has_child = world.pages.iter().any(|child| child.parent == page.token);
-            json!({ "node_token": page.token, "obj_token": format!("doc{}", page.token), "obj_type": "docx", "title": page.title, "has_child": has_child })
+            let has_child = state.pages.iter().any(|child| child.parent == page.token);
+            json!({
+                "node_token": page.token,
+                "obj_token": format!("doc{}", page.token),
+                "obj_type": "docx",
+                "title": page.title,
+                "has_child": has_child,
+            })
         };
-        let page = |token: &str| world.pages.iter().find(|page| page.token == token);
+        let page = |token: &str| state.pages.iter().find(|page| page.token == token);
         Ok(match path {
             ["wiki", "v2", "spaces"] => {
                 json!({ "items": [{ "space_id": "1", "name": "Handbook" }], "has_more": false })
@@ -287,13 +328,17 @@ impl Call {
                     .filter(|size| *size <= 50)
                     .ok_or(131002)?;
                 let from: usize = self.query("page_token").parse().unwrap_or(0);
-                let mut level = world
+                let mut level = state
                     .pages
                     .iter()
                     .filter(|page| page.parent == self.query("parent_node_token"))
                     .skip(from);
                 let items: Vec<_> = level.by_ref().take(size).map(node).collect();
-                json!({ "items": items, "has_more": level.next().is_some(), "page_token": (from + size).to_string() })
+                json!({
+                    "items": items,
+                    "has_more": level.next().is_some(),
+                    "page_token": (from + size).to_string(),
+                })
             }
             ["docx", "v1", "documents", id, "raw_content"] => {
                 json!({ "content": id.strip_prefix("doc").and_then(page).ok_or(1770032)?.text })
@@ -303,19 +348,22 @@ impl Call {
     }
 }
 
-impl World {
-    pub(super) fn keep(&mut self, prefix: &str, bytes: &[u8]) -> String {
+impl TenantState {
+    pub(super) fn add_file(&mut self, prefix: &str, bytes: &[u8]) -> String {
         let key = format!("{prefix}_test_{}", self.files.len());
         self.files.insert(key.clone(), bytes.into());
         key
     }
 
     pub(super) fn recall(&mut self, id: &str) {
-        self.messages.iter_mut().filter(|it| it.id == id).for_each(|it| it.is_recalled = true);
+        for message in self.messages.iter_mut().filter(|message| message.id == id) {
+            message.is_recalled = true;
+        }
         self.posted.retain(|posted| posted.id != id);
     }
 }
 
-fn live<'a>(world: &'a World, id: &str) -> Result<&'a Stored, i64> {
-    Some(world.find(id).ok_or(230001)?).filter(|message| !message.is_recalled).ok_or(230011)
+fn find_unrecalled<'a>(state: &'a TenantState, id: &str) -> Result<&'a StoredMessage, i64> {
+    let message = state.find(id).ok_or(230001)?;
+    if message.is_recalled { Err(230011) } else { Ok(message) }
 }

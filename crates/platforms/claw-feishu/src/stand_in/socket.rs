@@ -4,27 +4,27 @@ use claw_transport::ws::{Admission, Gate, Handshake, Incoming, Refusal, Socket, 
 use prost::Message as _;
 use tokio::sync::watch;
 
-use super::world::{SERVICE, World};
+use super::state::{SERVICE, TenantState};
 use crate::frame::{CONTROL, Frame};
 
-pub(super) struct Door(pub watch::Sender<World>);
+pub(super) struct SocketGate(pub watch::Sender<TenantState>);
 
-impl Gate for Door {
+impl Gate for SocketGate {
     fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal> {
-        let world = self.0.clone();
+        let state = self.0.clone();
         let app = handshake.query("device_id").map(String::from);
-        let app = app.filter(|app| world.borrow().apps.contains_key(app));
+        let app = app.filter(|app| state.borrow().apps.contains_key(app));
         let app = app.ok_or_else(|| Refusal::new(403, "unknown device"))?;
         Ok(Admission::new(SocketOptions::default(), move |socket| {
             let sender = socket.sender();
-            let task = tokio::spawn(serve(socket, world.clone())).abort_handle();
-            world.send_modify(|world| {
-                let state = world.apps.entry(app.clone()).or_default();
-                state.connection = Some((sender, task));
-                state.connections += 1;
-                for (index, delivery) in world.deliveries.iter().enumerate() {
+            let task = tokio::spawn(serve(socket, state.clone())).abort_handle();
+            state.send_modify(|state| {
+                let connected = state.apps.entry(app.clone()).or_default();
+                connected.connection = Some((sender, task));
+                connected.connections += 1;
+                for (index, delivery) in state.deliveries.iter().enumerate() {
                     if delivery.app == app && !delivery.is_acknowledged() {
-                        world.push(index);
+                        state.push(index);
                     }
                 }
             });
@@ -32,10 +32,10 @@ impl Gate for Door {
     }
 }
 
-async fn serve(mut socket: Socket, world: watch::Sender<World>) {
+async fn serve(mut socket: Socket, state: watch::Sender<TenantState>) {
     while let Ok(Incoming::Message(bytes)) = socket.recv().await {
         let Ok(frame) = Frame::decode(&*bytes) else { break };
-        // A frame that leaves out its required zeros is longer when it is written again.
+        // Refuse a frame that leaves out its required zeros. Such a frame grows when it is encoded again.
         if frame.encoded_len() != bytes.len() || frame.service != SERVICE {
             break;
         }
@@ -46,11 +46,11 @@ async fn serve(mut socket: Socket, world: watch::Sender<World>) {
             && frame.header("biz_rt").is_some()
         {
             let answer = serde_json::from_slice(&frame.payload.unwrap_or_default()).ok();
-            world.send_modify(|world| world.deliveries[index].answer = answer);
+            state.send_modify(|state| state.deliveries[index].answer = answer);
         }
     }
-    world.send_modify(|world| {
-        for app in world.apps.values_mut() {
+    state.send_modify(|state| {
+        for app in state.apps.values_mut() {
             app.connection.take_if(|(_, task)| task.id() == tokio::task::id());
         }
     });

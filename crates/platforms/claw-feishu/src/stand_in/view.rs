@@ -3,13 +3,15 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
-use super::{Posted, world::World};
+use super::{Posted, state::TenantState};
 use crate::{list, text};
 
 /// Fills in what `content` shows, or returns Feishu's code for what is wrong with it.
-pub(super) fn show(world: &World, posted: &mut Posted, content: &str) -> Result<(), i64> {
+pub(super) fn show(state: &TenantState, posted: &mut Posted, content: &str) -> Result<(), i64> {
     let content: Value = serde_json::from_str(content).map_err(|_| 230001)?;
-    (posted.text, posted.pings, posted.buttons) = Default::default();
+    posted.text.clear();
+    posted.pings = false;
+    posted.buttons.clear();
     match posted.kind.as_str() {
         "text" => {
             posted.text = text(&content["text"]).ok_or(230001)?.into();
@@ -39,7 +41,7 @@ pub(super) fn show(world: &World, posted: &mut Posted, content: &str) -> Result<
         }
         kind @ ("image" | "file") => {
             let key = text(&content[format!("{kind}_key")]).ok_or(230001)?;
-            posted.attachments.push(world.files.get(key).ok_or(230001)?.clone());
+            posted.attachments.push(state.files.get(key).ok_or(230001)?.clone());
         }
         _ => return Err(230001),
     }
@@ -51,7 +53,7 @@ impl Posted {
     /// Returns what a message of this `msg_type` and `content` would show.
     pub(crate) fn read(kind: &str, content: &str) -> Result<Self, i64> {
         let mut posted = Self { kind: kind.into(), ..Self::default() };
-        show(&World::default(), &mut posted, content).map(|()| posted)
+        show(&TenantState::default(), &mut posted, content).map(|()| posted)
     }
 }
 

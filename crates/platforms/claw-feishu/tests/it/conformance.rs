@@ -1,3 +1,5 @@
+//! The conformance suite that every adapter must pass.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -85,11 +87,11 @@ impl Counterpart for Tenant {
     fn posted(&self) -> Vec<Posted> {
         let posted = self.0.posted().into_iter();
         posted
-            .map(|it| Posted {
-                chat: it.chat,
-                text: it.text,
-                pings: it.pings,
-                attachments: it.attachments,
+            .map(|post| Posted {
+                chat: post.chat,
+                text: post.text,
+                pings: post.pings,
+                attachments: post.attachments,
             })
             .collect()
     }

@@ -25,16 +25,16 @@ use serde_json::Value;
 
 const GROUP: &str = StandIn::GROUP;
 
-/// The app `lead`, connected.
-struct Scene {
+/// A stand-in tenant, with a connected adapter for its app `lead`.
+struct Fixture {
     tenant: StandIn,
     adapter: Arc<dyn Adapter>,
     inbox: Recorder,
 }
 
-fn account(tenant: &StandIn, app: &str, more: Value) -> AccountSettings {
+fn account(tenant: &StandIn, app: &str, overrides: Value) -> AccountSettings {
     let mut keys = tenant.settings(app);
-    keys.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    keys.as_object_mut().unwrap().extend(overrides.as_object().cloned().unwrap_or_default());
     AccountSettings::new(AccountId::new("feishu", app), keys)
 }
 
@@ -45,18 +45,19 @@ async fn run(feishu: &Feishu, account: AccountSettings) -> (Arc<dyn Adapter>, Re
     (adapter, inbox)
 }
 
-async fn heard(inbox: &Recorder, id: &str) -> Event {
+async fn wait_for_event(inbox: &Recorder, id: &str) -> Event {
     inbox.event(|event| event.message_id().as_str() == id).await
 }
 
-impl Scene {
-    async fn new(more: Value) -> Self {
+impl Fixture {
+    async fn new(overrides: Value) -> Self {
         let tenant = StandIn::start(&["lead"]).await;
-        let (adapter, inbox) = run(&Feishu::default(), account(&tenant, "lead", more)).await;
+        let (adapter, inbox) = run(&Feishu::default(), account(&tenant, "lead", overrides)).await;
         Self { tenant, adapter, inbox }
     }
 
-    async fn hear(&self, say: Say) -> Event {
-        heard(&self.inbox, &self.tenant.say(say)).await
+    /// Delivers a message, and waits for its event.
+    async fn receive(&self, say: Say) -> Event {
+        wait_for_event(&self.inbox, &self.tenant.say(say)).await
     }
 }

@@ -1,3 +1,5 @@
+//! Sending cards, posts, previews and reactions, and what is reported when a send fails.
+
 use std::time::Duration;
 
 use claw_feishu::stand_in::Say;
@@ -5,8 +7,8 @@ use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter
 use serde_json::json;
 
 use crate::{
-    GROUP, Scene,
-    limits::{FILE_BYTES, MESSAGE_CHARS},
+    Fixture, GROUP,
+    limits::{MAX_FILE_BYTES, MAX_MESSAGE_CHARS},
 };
 
 fn markdown(text: &str) -> Draft {
@@ -14,25 +16,27 @@ fn markdown(text: &str) -> Draft {
 }
 
 fn tables(count: usize) -> String {
-    (0..count).map(|n| format!("| head{n} |\n|---|\n| cell{n} |\n\n")).collect()
+    (0..count).map(|index| format!("| head{index} |\n|---|\n| cell{index} |\n\n")).collect()
 }
 
 #[tokio::test]
 async fn every_cell_of_a_refused_card_arrives() {
-    let Scene { tenant, adapter, .. } = Scene::new(json!({})).await;
+    let Fixture { tenant, adapter, .. } = Fixture::new(json!({})).await;
     for (count, kind) in [(3, "interactive"), (7, "post")] {
         adapter.send(&Chat::group(GROUP), &markdown(&tables(count)), kind).await.unwrap();
         let posted = tenant.posted().pop().unwrap();
         assert_eq!(posted.kind, kind);
-        assert!((0..count).all(|n| posted.text.contains(&format!("head{n}"))
-            && posted.text.contains(&format!("cell{n}"))));
+        for index in 0..count {
+            assert!(posted.text.contains(&format!("head{index}")));
+            assert!(posted.text.contains(&format!("cell{index}")));
+        }
     }
     assert_eq!(tenant.posted().len(), 2);
 }
 
 #[tokio::test]
 async fn a_lost_receipt_a_revoked_token_and_a_rate_limit_post_once() {
-    let Scene { tenant, adapter, .. } = Scene::new(json!({})).await;
+    let Fixture { tenant, adapter, .. } = Fixture::new(json!({})).await;
     let send = async || adapter.send(&Chat::group(GROUP), &Draft::plain("once"), "k").await;
     for code in [500, 230049] {
         tenant.fail_next_send(code);
@@ -49,63 +53,65 @@ async fn a_lost_receipt_a_revoked_token_and_a_rate_limit_post_once() {
 
 #[tokio::test]
 async fn an_answer_stays_in_its_thread_even_if_its_question_is_recalled() {
-    let scene = Scene::new(json!({})).await;
-    let asked = scene.hear(Say::new("user", GROUP, "why?").in_thread("omt_test")).await;
+    let fixture = Fixture::new(json!({})).await;
+    let asked = fixture.receive(Say::new("user", GROUP, "why?").in_thread("omt_test")).await;
     let mut draft = markdown("because");
     draft.origin = Some(asked.message_id().clone());
     for key in ["before", "after"] {
-        scene.adapter.send(&asked.address.chat, &draft, key).await.unwrap();
-        scene.tenant.recall(asked.message_id().as_str());
+        fixture.adapter.send(&asked.address.chat, &draft, key).await.unwrap();
+        fixture.tenant.recall(asked.message_id().as_str());
     }
-    let threads: Vec<_> = scene.tenant.posted().into_iter().filter_map(|it| it.thread).collect();
+    let threads: Vec<_> =
+        fixture.tenant.posted().into_iter().filter_map(|post| post.thread).collect();
     assert_eq!(threads, ["omt_test"; 2]);
 }
 
 #[tokio::test]
 async fn a_streamed_answer_ends_as_one_message() {
     let chat = Chat::group(GROUP);
-    assert!(Scene::new(json!({})).await.adapter.previews(&chat).is_none());
+    assert!(Fixture::new(json!({})).await.adapter.previews(&chat).is_none());
     for (last, kind, edits) in [("It is done".into(), "interactive", 2), (tables(7), "post", 0)] {
-        let Scene { tenant, adapter, .. } = Scene::new(json!({ "stream": true })).await;
-        let (previews, mut draft) = (adapter.previews(&chat).unwrap(), markdown("It"));
+        let Fixture { tenant, adapter, .. } = Fixture::new(json!({ "stream": true })).await;
+        let previews = adapter.previews(&chat).unwrap();
+        let mut draft = markdown("It");
         for _ in 0..2 {
             draft.replaces = Some(previews.show(&chat, &draft, "k").await.unwrap());
         }
         draft.segments = vec![Segment::text(&last)];
         let id = adapter.send(&chat, &draft, "k").await.unwrap().unwrap();
         let [posted] = <[_; 1]>::try_from(tenant.posted()).unwrap();
-        assert_eq!(
-            (&*posted.id, &*posted.kind, posted.edits, posted.text),
-            (id.as_str(), kind, edits, last)
-        );
+        assert_eq!(&*posted.id, id.as_str());
+        assert_eq!(&*posted.kind, kind);
+        assert_eq!(posted.edits, edits);
+        assert_eq!(posted.text, last);
     }
 }
 
 #[tokio::test]
 async fn reactions_go_by_emoji_or_by_name() {
-    let scene = Scene::new(json!({})).await;
+    let fixture = Fixture::new(json!({})).await;
     let chat = Chat::group(GROUP);
-    let reactions = scene.adapter.reactions(&chat).unwrap();
+    let reactions = fixture.adapter.reactions(&chat).unwrap();
     for (given, name) in [("👍🏽", "THUMBSUP"), ("THUMBSUP", "THUMBSUP"), ("✅", "CheckMark")]
     {
-        let id = scene.tenant.say(Say::new("user", GROUP, "hello"));
+        let id = fixture.tenant.say(Say::new("user", GROUP, "hello"));
         reactions.react(&chat, &id.as_str().into(), &given.into()).await.unwrap();
-        assert_eq!(scene.tenant.reaction_on("lead", &id).await, name);
+        assert_eq!(fixture.tenant.reaction_on("lead", &id).await, name);
         assert!(reactions.react(&chat, &id.into(), &"🦀".into()).await.is_err());
     }
 }
 
 #[tokio::test]
 async fn the_longest_text_fits_and_too_large_a_file_is_refused() {
-    let Scene { tenant, adapter, .. } = Scene::new(json!({})).await;
+    let Fixture { tenant, adapter, .. } = Fixture::new(json!({})).await;
     let chat = Chat::group(GROUP);
     for piece in ["\u{1}", "\"", "<", "👍"] {
-        let text = piece.repeat(MESSAGE_CHARS);
+        let text = piece.repeat(MAX_MESSAGE_CHARS);
         adapter.send(&chat, &markdown(&text), piece).await.unwrap();
         assert_eq!(tenant.posted().pop().unwrap().text, text);
     }
     let file =
-        Media::new(MediaKind::File, "big", MediaSource::Bytes(vec![0; FILE_BYTES + 1].into()));
+        Media::new(MediaKind::File, "big", MediaSource::Bytes(vec![0; MAX_FILE_BYTES + 1].into()));
     let sent = adapter.send(&chat, &Draft::new(vec![Segment::Media(file)]), "k").await;
     assert!(matches!(sent, Err(SendError::Refused(_))));
 }

@@ -1,3 +1,5 @@
+//! Webhook mode: signatures, encryption, routing and settings.
+
 use aes::cipher::{BlockEncryptMut as _, KeyIvInit as _, block_padding::Pkcs7};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_feishu::{Feishu, stand_in::StandIn};
@@ -21,12 +23,27 @@ const CHALLENGE: &str = r#"{"encrypt":"AAECAwQFBgcICQoLDA0ODxMomhjit3LfDr6BUezO+
 const SIGNATURE: &str = "87062a817a464f801c4931e8cdd9273dc86d8ca5daa5f99fb5f5db56bf4ccd29";
 
 fn keys(key: Option<&str>) -> Value {
-    json!({ "mode": "webhook", "listen": "127.0.0.1:0", "verification_token": "vt", "encrypt_key": key })
+    json!({
+        "mode": "webhook",
+        "listen": "127.0.0.1:0",
+        "verification_token": "vt",
+        "encrypt_key": key,
+    })
 }
 
 fn event(app: &str, token: &str) -> String {
-    let header = json!({ "event_id": "e", "event_type": "im.message.receive_v1", "token": token, "app_id": StandIn::app_id(app) });
-    let message = json!({ "message_id": "om_test", "chat_id": GROUP, "message_type": "text", "content": r#"{"text":"hi"}"# });
+    let header = json!({
+        "event_id": "e",
+        "event_type": "im.message.receive_v1",
+        "token": token,
+        "app_id": StandIn::app_id(app),
+    });
+    let message = json!({
+        "message_id": "om_test",
+        "chat_id": GROUP,
+        "message_type": "text",
+        "content": r#"{"text":"hi"}"#,
+    });
     let event = json!({ "sender": { "sender_id": { "open_id": "ou_test" } }, "message": message });
     json!({ "schema": "2.0", "header": header, "event": event }).to_string()
 }
@@ -47,7 +64,8 @@ async fn post(feishu: &Feishu, app: &str, body: &str, signature: Option<&str>) -
 
 #[tokio::test]
 async fn two_accounts_share_a_listener_and_take_only_their_own_events() {
-    let (tenant, feishu) = (StandIn::start(&["lead", "backend"]).await, Feishu::default());
+    let tenant = StandIn::start(&["lead", "backend"]).await;
+    let feishu = Feishu::default();
     let (_lead, lead) = run(&feishu, account(&tenant, "lead", keys(Some(KEY)))).await;
     let (_backend, backend) = run(&feishu, account(&tenant, "backend", keys(None))).await;
     assert_eq!(feishu.addresses().len(), 1);
@@ -59,23 +77,24 @@ async fn two_accounts_share_a_listener_and_take_only_their_own_events() {
     }
 
     let cipher = cbc::Encryptor::<aes::Aes256>::new(&Sha256::digest(KEY), &[7; 16].into());
-    let sealed =
+    let encrypted =
         [vec![7; 16], cipher.encrypt_padded_vec_mut::<Pkcs7>(event("lead", "vt").as_bytes())];
-    let sealed = json!({ "encrypt": BASE64_STANDARD.encode(sealed.concat()) }).to_string();
-    let signature = format!("{:x}", Sha256::digest(format!("1790000000n1{KEY}{sealed}")));
+    let encrypted = json!({ "encrypt": BASE64_STANDARD.encode(encrypted.concat()) }).to_string();
+    let signature = format!("{:x}", Sha256::digest(format!("1790000000n1{KEY}{encrypted}")));
     for (app, body, signature, status) in [
-        ("lead", &sealed, None, 401),
-        ("lead", &sealed, Some(SIGNATURE), 401),
+        ("lead", &encrypted, None, 401),
+        ("lead", &encrypted, Some(SIGNATURE), 401),
         ("lead", &event("lead", "vt"), None, 401),
-        ("lead", &sealed, Some(&signature), 200),
+        ("lead", &encrypted, Some(&signature), 200),
         ("backend", &event("backend", ""), None, 401),
         ("backend", &event("lead", "vt"), None, 403),
         ("backend", &event("backend", "vt"), None, 200),
-        ("nobody", &sealed, None, 404),
+        ("nobody", &encrypted, None, 404),
     ] {
         assert_eq!(post(&feishu, app, body, signature).await.0, status, "{app} {body}");
     }
-    assert_eq!((lead.events().len(), backend.events().len()), (1, 1));
+    assert_eq!(lead.events().len(), 1);
+    assert_eq!(backend.events().len(), 1);
     backend.refuse(Some(Refused::Store));
     assert_eq!(post(&feishu, "backend", &event("backend", "vt"), None).await.0, 503);
 
@@ -95,14 +114,14 @@ async fn two_accounts_share_a_listener_and_take_only_their_own_events() {
 async fn settings_that_cannot_work_name_their_key() {
     let tenant = StandIn::start(&[]).await;
     let shared = json!({ "mode": "webhook", "encrypt_key": KEY, "path": "/events" });
-    for (more, key) in [
+    for (overrides, key) in [
         (json!({ "mode": "webhook", "verification_token": "" }), "mode"),
         (json!({ "listen": "127.0.0.1:0" }), "mode"),
         (json!({ "api_base": "example.com" }), "api_base"),
         (json!({ "app_id": "cli_test" }), "app_id"),
         (shared, "path"),
     ] {
-        let accounts = ["lead", "backend"].map(|app| account(&tenant, app, more.clone()));
+        let accounts = ["lead", "backend"].map(|app| account(&tenant, app, overrides.clone()));
         assert_eq!(Feishu::default().check(&accounts).unwrap_err().key, Some(key));
     }
 }

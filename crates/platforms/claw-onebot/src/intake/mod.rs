@@ -1,10 +1,11 @@
-//! From the socket to the inbox, in each chat's own order.
+//! Passes events from the socket to the inbox, in order within each chat.
 //!
-//! OneBot never delivers a message twice, so one that was missed must be fetched from history. The store's last
-//! message of a chat marks where that fetch starts. A live message therefore waits for its chat's backfill: were it
-//! stored first, the answers would be out of order, and a crash would hide the gap for good.
+//! OneBot never delivers a message twice, so a missed one must be fetched from history. That fetch is called a
+//! backfill, and it goes back to the chat's last stored message. A live message therefore waits for the backfill of its
+//! chat. If it were stored first, the answers would be out of order, and a crash would hide the gap for good.
 //!
-//! Reactions wait in the same line, but history has none, so they neither mark a gap nor open one.
+//! Reactions wait in the same queue. History has no reactions, so they never mark where a gap starts and never open
+//! one.
 
 mod gaps;
 mod queue;
@@ -19,13 +20,13 @@ use futures::{StreamExt as _, future::BoxFuture, stream::FuturesUnordered};
 use tokio::time::Instant;
 
 use self::{
-    gaps::{Gaps, RETRY},
+    gaps::{Gaps, RETRY_DELAY},
     queue::{Queue, Unstored},
 };
 use crate::{
     account::Account,
-    history::{End, Since, Stretch, read_back},
-    limits::{BACKFILLS_AT_ONCE, HELD, HOLD_TIME, WAITING},
+    history::{HistoryRead, Since, StopReason, read_back},
+    limits::{HOLD_TIMEOUT, MAX_CONCURRENT_BACKFILLS, MAX_HELD_EVENTS, MAX_QUEUED_EVENTS},
 };
 
 /// How long stopping waits for the inbox to take what is left.
@@ -36,13 +37,14 @@ pub(crate) struct Intake<'a> {
     inbox: &'a dyn Inbox,
     queue: Queue<'a>,
     gaps: Gaps,
-    /// The question to the store that tells which chats have gaps. Until it is answered, any chat may have one.
-    survey: Option<BoxFuture<'a, Result<Vec<LastSeen>, Refused>>>,
-    fetches: FuturesUnordered<BoxFuture<'a, (Chat, Since, Stretch)>>,
+    /// The pending query for recently active chats, which are the ones that may have gaps. Until the store answers
+    /// it, any chat may have one.
+    recent_chats: Option<BoxFuture<'a, Result<Vec<LastSeen>, Refused>>>,
+    fetches: FuturesUnordered<BoxFuture<'a, (Chat, Since, HistoryRead)>>,
     /// Live messages that wait for a backfill, each with the time at which it stops waiting.
     held: Vec<(Event, Instant)>,
     connected: bool,
-    told_unsupported: bool,
+    warned_unsupported: bool,
 }
 
 impl<'a> Intake<'a> {
@@ -52,11 +54,11 @@ impl<'a> Intake<'a> {
             inbox,
             queue: Queue::new(inbox),
             gaps: Gaps::default(),
-            survey: None,
+            recent_chats: None,
             fetches: FuturesUnordered::new(),
             held: Vec::new(),
             connected: false,
-            told_unsupported: false,
+            warned_unsupported: false,
         }
     }
 
@@ -65,24 +67,25 @@ impl<'a> Intake<'a> {
         !self.queue.is_congested()
     }
 
-    /// Says whether actions can be sent.
+    /// Records whether actions can be sent. Backfills start only while they can.
     pub(crate) fn set_connected(&mut self, connected: bool) {
         self.connected = connected;
     }
 
-    /// Starts looking for whatever was said while nothing could be heard.
+    /// Starts looking for the messages that were sent while the account was not receiving.
     pub(crate) fn catch_up(&mut self) {
         if self.account.backfill_chats > 0 {
-            self.ask_store(Duration::ZERO);
+            self.query_recent_chats(Duration::ZERO);
         }
     }
 
-    pub(crate) fn live(&mut self, event: Event) {
-        if self.survey.is_none() && !self.gaps.holds(&event.address.chat) {
+    /// Takes an event that has just arrived, and holds it back if its chat awaits a backfill.
+    pub(crate) fn receive(&mut self, event: Event) {
+        if self.recent_chats.is_none() && !self.gaps.holds(&event.address.chat) {
             return self.submit(event);
         }
-        self.held.push((event, Instant::now() + HOLD_TIME));
-        if self.held.len() > HELD {
+        self.held.push((event, Instant::now() + HOLD_TIMEOUT));
+        if self.held.len() > MAX_HELD_EVENTS {
             self.stop_holding();
         }
     }
@@ -90,37 +93,48 @@ impl<'a> Intake<'a> {
     /// Waits for one thing to happen, and deals with it. It is safe to cancel.
     pub(crate) async fn work(&mut self) {
         let can_fetch = self.connected
-            && self.survey.is_none()
-            && self.fetches.len() < BACKFILLS_AT_ONCE
-            && self.queue.len() < WAITING / 2;
-        let survey = async {
-            match &mut self.survey {
-                Some(survey) => survey.await,
+            && self.recent_chats.is_none()
+            && self.fetches.len() < MAX_CONCURRENT_BACKFILLS
+            && self.queue.len() < MAX_QUEUED_EVENTS / 2;
+        let next_fetch = if can_fetch { self.gaps.next_due() } else { None };
+        let hold_deadline = self.held.first().map(|(_, deadline)| *deadline);
+        let recent_chats = async {
+            match &mut self.recent_chats {
+                Some(recent_chats) => recent_chats.await,
                 None => std::future::pending().await,
             }
         };
         tokio::select! {
             biased;
-            unstored = self.queue.work() => unstored.into_iter().for_each(|unstored| self.fetch_later(unstored)),
-            chats = survey => self.surveyed(chats),
-            Some((chat, since, stretch)) = self.fetches.next() => self.fetched(&chat, &since, stretch),
-            () = until(can_fetch.then(|| self.gaps.next_due()).flatten()) => self.start_fetch(),
-            () = until(self.held.first().map(|(_, deadline)| *deadline)) => self.stop_holding(),
+            unstored = self.queue.work() => {
+                if let Some(unstored) = unstored {
+                    self.fetch_later(unstored);
+                }
+            }
+            chats = recent_chats => self.on_recent_chats(chats),
+            Some((chat, since, history)) = self.fetches.next() => {
+                self.on_backfill(&chat, &since, history);
+            }
+            () = sleep_until_deadline(next_fetch) => self.start_fetch(),
+            () = sleep_until_deadline(hold_deadline) => self.stop_holding(),
         }
     }
 
-    /// Hands over what it can. A message that is behind a gap is left out, so that the next connect fetches both.
+    /// Submits what it can before the account stops. A message that waits behind a gap is left out, so that the next
+    /// connection fetches both the gap and the message.
     pub(crate) async fn finish(mut self) {
         self.connected = false;
         self.fetches.clear();
         let drain = async {
-            while self.queue.len() > 0 || (self.survey.is_some() && !self.held.is_empty()) {
+            while self.queue.len() > 0 || (self.recent_chats.is_some() && !self.held.is_empty()) {
                 self.work().await;
             }
-            // No later connect can fetch a reaction, so those go ahead of the gap.
+            // A reaction cannot be fetched later, so held reactions go ahead of the gap.
             let reactions: Vec<_> =
                 self.held.extract_if(.., |(event, _)| event.message().is_none()).collect();
-            reactions.into_iter().for_each(|(event, _)| self.submit(event));
+            for (event, _) in reactions {
+                self.submit(event);
+            }
             while self.queue.len() > 0 {
                 self.work().await;
             }
@@ -133,7 +147,7 @@ impl<'a> Intake<'a> {
                 "stopped with events unstored; the next connect looks for the messages in history"
             );
         }
-        for chat in self.gaps.into_overtaken() {
+        for chat in self.gaps.into_bypassed() {
             tracing::warn!(%chat, "a gap could not be closed: the account was stopped");
         }
     }
@@ -144,6 +158,7 @@ impl<'a> Intake<'a> {
         }
     }
 
+    /// Opens a gap for an event that was not stored, so that a backfill fetches it again.
     fn fetch_later(&mut self, Unstored { chat, at, in_history }: Unstored) {
         if !in_history {
             return tracing::warn!(%chat, "a reaction could not be stored, and is lost");
@@ -151,7 +166,7 @@ impl<'a> Intake<'a> {
         if !self.gaps.holds(&chat) {
             tracing::warn!(%chat, "a message could not be stored, and will be fetched from history");
         }
-        self.open_gap(chat, Since { message: None, at }, Instant::now() + RETRY);
+        self.open_gap(chat, Since { message: None, at }, Instant::now() + RETRY_DELAY);
     }
 
     fn open_gap(&mut self, chat: Chat, since: Since, due: Instant) {
@@ -160,21 +175,24 @@ impl<'a> Intake<'a> {
         }
     }
 
-    fn ask_store(&mut self, wait: Duration) {
-        let (inbox, limit) = (self.inbox, self.account.backfill_chats);
-        self.survey = Some(Box::pin(async move {
+    fn query_recent_chats(&mut self, wait: Duration) {
+        let inbox = self.inbox;
+        let limit = self.account.backfill_chats;
+        self.recent_chats = Some(Box::pin(async move {
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
-            // One more than is wanted shows whether any chat is left out.
+            // Asking for one chat too many shows whether the limit leaves any out.
             inbox.recent_chats(limit + 1).await
         }));
     }
 
-    fn surveyed(&mut self, chats: Result<Vec<LastSeen>, Refused>) {
-        let Ok(chats) = chats else { return self.ask_store(RETRY) };
-        self.survey = None;
-        let (limit, now) = (self.account.backfill_chats, Instant::now());
+    /// Opens a gap after the last stored message of each recently active chat.
+    fn on_recent_chats(&mut self, chats: Result<Vec<LastSeen>, Refused>) {
+        let Ok(chats) = chats else { return self.query_recent_chats(RETRY_DELAY) };
+        self.recent_chats = None;
+        let limit = self.account.backfill_chats;
+        let now = Instant::now();
         if chats.len() > limit {
             tracing::warn!(
                 "only the {limit} most recent chats are checked for missed messages; see backfill_chats"
@@ -191,37 +209,41 @@ impl<'a> Intake<'a> {
         if let Some((chat, since)) = self.gaps.start(urgent, Instant::now()) {
             let account = self.account;
             self.fetches.push(Box::pin(async move {
-                let stretch = read_back(account, &chat, &since).await;
-                (chat, since, stretch)
+                let history = read_back(account, &chat, &since).await;
+                (chat, since, history)
             }));
         }
     }
 
-    fn fetched(
+    /// Submits the messages that a backfill found, or schedules another try if it failed.
+    fn on_backfill(
         &mut self,
         chat: &Chat,
         since: &Since,
-        Stretch { mut messages, unreadable, end }: Stretch,
+        HistoryRead { mut messages, unreadable, end }: HistoryRead,
     ) {
         match end {
-            End::Reached => {}
-            // A message that failed to be stored can be the first of its chat.
-            End::Exhausted if since.message.is_none() && !messages.is_empty() => {}
-            End::Exhausted => {
+            StopReason::Reached => {}
+            // A message that could not be stored may be the first of its chat, so having nothing older is fine.
+            StopReason::Exhausted if since.message.is_none() && !messages.is_empty() => {}
+            StopReason::Exhausted => {
                 tracing::warn!(%chat, "a gap could not be closed: history does not reach the last stored message")
             }
-            End::PageLimit => {
+            StopReason::PageLimit => {
                 tracing::warn!(%chat, "a gap could not be closed: only the newest {} messages were fetched", messages.len())
             }
-            End::Failed(failure) if failure.is_unsupported() => {
-                if !std::mem::replace(&mut self.told_unsupported, true) || since.message.is_none() {
+            StopReason::Failed(error) if error.is_unsupported() => {
+                let has_warned = std::mem::replace(&mut self.warned_unsupported, true);
+                if !has_warned || since.message.is_none() {
                     tracing::warn!(
                         "a gap could not be closed: this implementation has no history, so missed messages are lost"
                     );
                 }
             }
-            End::Failed(_) if self.gaps.retry(chat, Instant::now()) => return,
-            End::Failed(failure) => tracing::warn!(%chat, "a gap could not be closed: {failure}"),
+            StopReason::Failed(_) if self.gaps.retry(chat, Instant::now()) => return,
+            StopReason::Failed(error) => {
+                tracing::warn!(%chat, "a gap could not be closed: {error}")
+            }
         }
         self.gaps.close(chat);
         if unreadable > 0 {
@@ -232,33 +254,37 @@ impl<'a> Intake<'a> {
         }
         let bot = self.account.bot.get().map(i64::to_string);
         messages.retain(|event| Some(event.sender.id.as_str()) != bot.as_deref());
-        self.held.retain(|(live, _)| {
-            live.address.chat != *chat
-                || live.message().is_none()
-                || !messages
-                    .iter()
-                    .any(|old| old.at == live.at && old.message_id() == live.message_id())
-        });
+        // History may include messages that also arrived live. Drop the held copies.
+        let was_fetched = |live: &Event| {
+            let is_same = |old: &Event| old.at == live.at && old.message_id() == live.message_id();
+            live.address.chat == *chat && live.message().is_some() && messages.iter().any(is_same)
+        };
+        self.held.retain(|(live, _)| !was_fetched(live));
         if !messages.is_empty() {
             tracing::info!(%chat, messages = messages.len(), "fetched missed messages");
         }
-        messages.into_iter().for_each(|event| self.submit(event));
+        for event in messages {
+            self.submit(event);
+        }
         self.release();
     }
 
     /// Submits the held messages that have nothing left to wait for.
     fn release(&mut self) {
-        if self.survey.is_none() {
-            let free: Vec<_> = self
+        if self.recent_chats.is_none() {
+            let released: Vec<_> = self
                 .held
                 .extract_if(.., |(event, _)| !self.gaps.holds(&event.address.chat))
                 .collect();
-            free.into_iter().for_each(|(event, _)| self.submit(event));
+            for (event, _) in released {
+                self.submit(event);
+            }
         }
     }
 
+    /// Submits every held event without waiting for backfills, because too many are held or they have waited too long.
     fn stop_holding(&mut self) {
-        if self.survey.is_some() {
+        if self.recent_chats.is_some() {
             tracing::warn!(
                 "a gap could not be closed: the store did not say in time which chats were active"
             );
@@ -270,15 +296,16 @@ impl<'a> Intake<'a> {
         }
         for (event, _) in std::mem::take(&mut self.held) {
             if event.message().is_some() {
-                self.gaps.overtake(&event.address.chat);
+                self.gaps.bypass(&event.address.chat);
             }
             self.submit(event);
         }
     }
 }
 
-/// Waits for `deadline`, or for ever if there is none. One that has passed does not wait for the timer's next tick.
-async fn until(deadline: Option<Instant>) {
+/// Waits for `deadline`, or for ever if there is none. If it has passed, this returns at once instead of at the timer's
+/// next tick.
+async fn sleep_until_deadline(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) if deadline <= Instant::now() => {}
         Some(deadline) => tokio::time::sleep_until(deadline).await,

@@ -1,4 +1,4 @@
-//! Hands events to the inbox in order, waits when it is refused, and watches the acknowledgements.
+//! Submits events to the inbox in order, retries when the inbox refuses, and watches the acknowledgements.
 
 use std::{collections::VecDeque, future::poll_fn, task::Poll, time::Duration};
 
@@ -10,16 +10,17 @@ use claw_transport::Backoff;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::until;
-use crate::limits::WAITING;
+use super::sleep_until_deadline;
+use crate::limits::MAX_QUEUED_EVENTS;
 
 pub(super) struct Queue<'a> {
     inbox: &'a dyn Inbox,
     waiting: VecDeque<Event>,
-    /// Why the first waiting event was refused, and when to offer it again.
+    /// Why the first waiting event was refused, and when to submit it again.
     refused: Option<(Refused, Instant)>,
     backoff: Backoff,
-    /// The inbox stores in order, so only the first needs watching. It also bounds their number.
+    /// The acknowledgements that are still to come. The inbox stores events in order, so only the first needs polling.
+    /// The inbox also limits how many there are.
     acks: VecDeque<(Ack, Unstored)>,
 }
 
@@ -27,7 +28,7 @@ pub(super) struct Queue<'a> {
 pub(super) struct Unstored {
     pub chat: Chat,
     pub at: Timestamp,
-    /// History keeps messages, and no reactions.
+    /// Whether it can be fetched again. History keeps messages, but not reactions.
     pub in_history: bool,
 }
 
@@ -51,23 +52,26 @@ impl<'a> Queue<'a> {
         self.waiting.len()
     }
 
-    /// Returns whether the inbox is only busy, so that pausing the reader is enough to lose nothing.
+    /// Returns whether the queue is full because the inbox is busy, and not because the store is down. In that case,
+    /// pausing the reader is enough to lose nothing.
     pub(super) fn is_congested(&self) -> bool {
-        self.len() >= WAITING && matches!(self.refused, Some((Refused::Full, _)))
+        self.len() >= MAX_QUEUED_EVENTS && matches!(self.refused, Some((Refused::Full, _)))
     }
 
+    /// Queues an event. It fails if the queue is full and pausing the reader would not help.
     pub(super) fn push(&mut self, event: Event) -> Result<(), Unstored> {
-        if self.len() >= WAITING && !self.is_congested() {
+        if self.len() >= MAX_QUEUED_EVENTS && !self.is_congested() {
             return Err(Unstored::of(&event));
         }
         self.waiting.push_back(event);
         if self.refused.is_none() {
-            self.offer();
+            self.submit_waiting();
         }
         Ok(())
     }
 
-    /// Waits until a refused event was offered again, or an accepted one has failed. It is safe to cancel.
+    /// Waits until it has retried a refused event, or until an accepted event fails to be stored, which it then
+    /// returns. It is safe to cancel.
     pub(super) async fn work(&mut self) -> Option<Unstored> {
         let failed = poll_fn(|cx| {
             while let Some((ack, _)) = self.acks.front_mut() {
@@ -81,17 +85,17 @@ impl<'a> Queue<'a> {
         tokio::select! {
             biased;
             unstored = failed => Some(unstored),
-            () = until(self.refused.map(|(_, retry)| retry)) => {
-                self.offer();
+            () = sleep_until_deadline(self.refused.map(|(_, retry)| retry)) => {
+                self.submit_waiting();
                 None
             }
         }
     }
 
-    fn offer(&mut self) {
+    fn submit_waiting(&mut self) {
         self.refused = None;
         while let Some(event) = self.waiting.front() {
-            // The inbox keeps an event even when it refuses it.
+            // `submit` consumes the event even when it refuses it, so it gets a clone.
             match self.inbox.submit(event.clone()) {
                 Ok(ack) => self.acks.push_back((ack, Unstored::of(event))),
                 Err(refused) => {

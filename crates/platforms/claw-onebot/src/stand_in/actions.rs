@@ -6,17 +6,20 @@ use serde_json::{Value, json};
 
 use super::{Fate, Reacted, Sent, State};
 
-/// The `data`, unless no response is to be sent; or the `retcode` and its reason.
+/// The `data` of the response, or `None` if no response is to be sent.
 type Outcome = Result<Option<Value>, Fault>;
+/// The `retcode` and the reason of a failed action.
 type Fault = (i64, &'static str);
 
 const TIMED_OUT: Fault = (1200, "Timeout: NTEvent serviceAndMethod:NodeIKernelMsgService/sendMsg");
 const NO_MESSAGE: Fault = (1200, "消息不存在");
 
 impl State {
-    pub(super) fn act(&mut self, request: &[u8], socket: &Sender) {
+    /// Runs the action in `request`, and answers on `socket`.
+    pub(super) fn handle_action(&mut self, request: &[u8], socket: &Sender) {
         let request: Value = serde_json::from_slice(request).unwrap_or_default();
-        let (action, echo) = (request["action"].as_str().unwrap_or_default(), &request["echo"]);
+        let action = request["action"].as_str().unwrap_or_default();
+        let echo = &request["echo"];
         self.actions.push(action.into());
         let response = match self.run(action, &request["params"]) {
             Ok(None) => return,
@@ -24,7 +27,13 @@ impl State {
                 json!({ "status": "ok", "retcode": 0, "data": data, "message": "", "echo": echo })
             }
             Err((retcode, reason)) => {
-                json!({ "status": "failed", "retcode": retcode, "data": null, "message": reason, "echo": echo })
+                json!({
+                    "status": "failed",
+                    "retcode": retcode,
+                    "data": null,
+                    "message": reason,
+                    "echo": echo,
+                })
             }
         };
         match &mut self.stalled {
@@ -39,35 +48,36 @@ impl State {
         if let Some(answer) = self.scripted.get(action) {
             return answer.clone().map(Some).map_err(|retcode| (retcode, "scripted failure"));
         }
-        let group = action.contains("_group_");
+        let is_group = action.contains("_group_");
         match action {
             "" => Err((1400, "no action")),
             "get_login_info" => {
                 Ok(Some(json!({ "user_id": self.self_id, "nickname": "stand-in" })))
             }
-            "get_msg" => params["message_id"]
-                .as_i64()
-                .and_then(|id| self.find(id))
-                .cloned()
-                .map(Some)
-                .ok_or(NO_MESSAGE),
-            "get_group_msg_history" | "get_friend_msg_history" => self.page(group, params),
+            "get_msg" => {
+                let message = params["message_id"].as_i64().and_then(|id| self.find(id));
+                Ok(Some(message.ok_or(NO_MESSAGE)?.clone()))
+            }
+            "get_group_msg_history" | "get_friend_msg_history" => self.page(is_group, params),
             "send_group_msg" | "send_private_msg" => {
-                let segments = params["message"]
-                    .as_array()
-                    .filter(|segments| !segments.is_empty() && segments.iter().all(is_sound));
+                let segments = params["message"].as_array().filter(|segments| {
+                    !segments.is_empty() && segments.iter().all(is_valid_segment)
+                });
                 let segments =
                     segments.ok_or((1400, "message must be an array of sound segments"))?;
-                self.post(group, params, segments.clone(), |id| json!({ "message_id": id }))
+                self.post(is_group, params, segments.clone(), |id| json!({ "message_id": id }))
             }
             "upload_group_file" | "upload_private_file" => {
                 if !(params["name"].is_string() && params["file"].as_str().is_some_and(is_portable))
                 {
                     return Err((1400, "an upload needs a name, and a file that is no path"));
                 }
-                let file = json!({ "type": "file", "data": { "name": params["name"], "file": params["file"] } });
+                let file = json!({
+                    "type": "file",
+                    "data": { "name": params["name"], "file": params["file"] },
+                });
                 self.post(
-                    group,
+                    is_group,
                     params,
                     vec![file],
                     |id| json!({ "file_id": format!("file-{id}") }),
@@ -78,24 +88,31 @@ impl State {
         }
     }
 
+    /// Posts `segments` as the bot, or fails as the test has asked. `receipt` builds the response from the new id.
     fn post(
         &mut self,
-        group: bool,
+        is_group: bool,
         params: &Value,
         segments: Vec<Value>,
         receipt: fn(i64) -> Value,
     ) -> Outcome {
-        let chat = chat(group, params)?;
-        let fate = self.fates.pop_front().unwrap_or(Fate::Posted);
+        let chat = chat(is_group, params)?;
+        let fate = self.send_outcomes.pop_front().unwrap_or(Fate::Posted);
         match fate {
             Fate::Refused => return Err((1200, "发送失败")),
             Fate::BlockedAndTimedOut => return Err(TIMED_OUT),
             _ => {}
         }
-        let place = if group { "group_id" } else { "target_id" };
-        let (id, _) = self.keep(json!({ "post_type": "message_sent", "user_id": self.self_id, place: chat, "message": segments }));
+        let chat_key = if is_group { "group_id" } else { "target_id" };
+        let fields = json!({
+            "post_type": "message_sent",
+            "user_id": self.self_id,
+            chat_key: chat,
+            "message": segments,
+        });
+        let (id, _) = self.record_message(fields);
         let text = segments.iter().filter_map(|segment| segment["data"]["text"].as_str()).collect();
-        self.sent.push(Sent { id, chat, group, text, segments });
+        self.sent.push(Sent { id, chat, group: is_group, text, segments });
         match fate {
             Fate::PostedButTimedOut => Err(TIMED_OUT),
             Fate::ReceiptWithheld => Ok(None),
@@ -116,8 +133,9 @@ impl State {
         Ok(Some(json!({ "result": 0, "errMsg": "" })))
     }
 
-    fn page(&self, group: bool, params: &Value) -> Outcome {
-        let all = self.history.get(&(group, chat(group, params)?)).ok_or(NO_MESSAGE)?;
+    /// Returns a page of a chat's history.
+    fn page(&self, is_group: bool, params: &Value) -> Outcome {
+        let all = self.history.get(&(is_group, chat(is_group, params)?)).ok_or(NO_MESSAGE)?;
         let count = params["count"].as_u64().unwrap_or(20) as usize;
         if self.is_llbot {
             return Ok(Some(llbot_page(all, count, params)));
@@ -134,7 +152,8 @@ impl State {
     }
 }
 
-/// LLBot takes a number that is not positive for the newest message, and `reverseOrder` for the order of the page.
+/// Returns a page as LLBot does. It reads a `message_seq` that is not positive as the newest message, and
+/// `reverseOrder` as the order of the page.
 fn llbot_page(all: &[Value], count: usize, params: &Value) -> Value {
     let seq = params["message_seq"].as_u64().filter(|&seq| seq > 0);
     let end = seq.map_or(all.len(), |seq| seq as usize);
@@ -145,15 +164,15 @@ fn llbot_page(all: &[Value], count: usize, params: &Value) -> Value {
     json!({ "messages": messages })
 }
 
-fn chat(group: bool, params: &Value) -> Result<i64, Fault> {
-    let (key, other) = if group { ("group_id", "user_id") } else { ("user_id", "group_id") };
+fn chat(is_group: bool, params: &Value) -> Result<i64, Fault> {
+    let (key, other) = if is_group { ("group_id", "user_id") } else { ("user_id", "group_id") };
     params[key]
         .as_i64()
         .filter(|_| params[other].is_null())
         .ok_or((1400, "name the chat by one number"))
 }
 
-fn is_sound(segment: &Value) -> bool {
+fn is_valid_segment(segment: &Value) -> bool {
     let param = |key: &str| segment["data"][key].as_str().filter(|value| !value.is_empty());
     match segment["type"].as_str() {
         Some("text") => param("text").is_some(),
@@ -164,6 +183,7 @@ fn is_sound(segment: &Value) -> bool {
     }
 }
 
+/// Returns whether `file` is Base64 or a web URL, and so does not depend on the implementation's own disk.
 fn is_portable(file: &str) -> bool {
     match file.split_once("://") {
         Some(("base64", encoded)) => BASE64_STANDARD.decode(encoded).is_ok(),

@@ -7,7 +7,7 @@
 //! Its waits have no deadline of their own, and it panics where a test has misused it.
 
 mod actions;
-mod link;
+mod socket;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -25,7 +25,7 @@ use crate::lock;
 pub struct StandIn {
     state: watch::Sender<State>,
     dialers: Mutex<JoinSet<()>>,
-    listener: Mutex<Option<Listener<link::Door>>>,
+    listener: Mutex<Option<Listener<socket::ForwardGate>>>,
 }
 
 /// A message or a file that reached a chat.
@@ -54,9 +54,10 @@ pub struct Reacted {
     pub emoji_id: u32,
 }
 
-/// What becomes of a send.
+/// The outcome of a send, as a test chooses it with [`StandIn::next_sends`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "SendOutcome")]
 pub enum Fate {
     /// It is posted, and the receipt is sent.
     Posted,
@@ -78,14 +79,15 @@ struct State {
     /// How many sockets have ever opened.
     opened: u64,
     /// Sockets up to this number are told to close.
-    cut: u64,
-    away: bool,
+    close_up_to: u64,
+    is_hung_up: bool,
     is_llbot: bool,
-    /// Each chat's messages, oldest first, by whether it is a group and by its number.
+    /// Each chat's messages, oldest first. The key is whether the chat is a group, and its number.
     history: HashMap<(bool, i64), Vec<Value>>,
     sent: Vec<Sent>,
     reacted: Vec<Reacted>,
-    fates: VecDeque<Fate>,
+    /// How the next sends end, in order.
+    send_outcomes: VecDeque<Fate>,
     actions: Vec<String>,
     scripted: HashMap<String, Result<Value, i64>>,
     /// History requests that wait for their answers, while those are stalled.
@@ -94,7 +96,7 @@ struct State {
 
 struct Peer {
     number: u64,
-    events: bool,
+    takes_events: bool,
     socket: Sender,
 }
 
@@ -114,13 +116,13 @@ pub fn reply(message_id: i64) -> Value {
 }
 
 impl StandIn {
-    /// The QQ account `self_id`, not yet connected.
+    /// Creates the QQ account `self_id`, which is not yet connected.
     pub fn new(self_id: i64) -> Self {
         let state = watch::Sender::new(State { self_id, last_id: 1000, ..State::default() });
         Self { state, dialers: Mutex::default(), listener: Mutex::default() }
     }
 
-    /// From now on it imitates LLBot: ids are signed hashes, and history is paged by each chat's sequence numbers.
+    /// Switches to imitating LLBot: ids are signed hashes, and history is paged by each chat's sequence numbers.
     pub fn imitate_llbot(&self) {
         self.change(|state| state.is_llbot = true);
     }
@@ -130,17 +132,17 @@ impl StandIn {
         self.dial_as("Universal", url, token);
     }
 
-    /// [`Self::dial`] with another `X-Client-Role`. Each call adds a connection.
+    /// Like [`Self::dial`], with another `X-Client-Role`. Each call adds a connection.
     pub fn dial_as(&self, role: &'static str, url: &str, token: Option<&str>) {
         let bearer = format!("Bearer {}", token.unwrap_or_default());
-        lock(&self.dialers).spawn(link::dial(self.state.clone(), role, url.into(), bearer));
+        lock(&self.dialers).spawn(socket::dial(self.state.clone(), role, url.into(), bearer));
     }
 
     /// Serves forward WebSockets at `/`, `/api` and `/event` on a free loopback port, and returns `ws://HOST:PORT`.
     pub fn listen(&self, token: Option<&str>) -> String {
-        let door = link::Door { state: self.state.clone(), token: token.map(Into::into) };
+        let gate = socket::ForwardGate { state: self.state.clone(), token: token.map(Into::into) };
         let listener =
-            Listener::bind(([127, 0, 0, 1], 0).into(), door).expect("a free loopback port");
+            Listener::bind(([127, 0, 0, 1], 0).into(), gate).expect("a free loopback port");
         listener.serve();
         format!("ws://{}", lock(&self.listener).insert(listener).address())
     }
@@ -152,44 +154,51 @@ impl StandIn {
 
     /// Closes every socket, and neither dials nor accepts until [`Self::come_back`].
     pub async fn hang_up(&self) {
-        self.change(State::leave);
+        self.change(State::hang_up);
         self.connections(0).await;
     }
 
-    /// Ends a [`Self::hang_up`].
+    /// Starts dialling and accepting again after [`Self::hang_up`].
+    #[doc(alias = "reconnect")]
     pub fn come_back(&self) {
-        self.change(|state| state.away = false);
+        self.change(|state| state.is_hung_up = false);
     }
 
-    /// Says `message` in private, and returns its id. A string is in the CQ form, and an array holds segments.
+    /// Delivers a private message from `user`, and returns its id. `message` is a string in the CQ form, or an array of
+    /// segments.
     pub fn private(&self, user: i64, message: impl Into<Value>) -> i64 {
         self.message(json!({ "user_id": user, "message": message.into() }))
     }
 
-    /// Says `message` in a group, and returns its id.
+    /// Delivers a message from `user` in a group, and returns its id.
     pub fn group(&self, group: i64, user: i64, message: impl Into<Value>) -> i64 {
         self.message(json!({ "group_id": group, "user_id": user, "message": message.into() }))
     }
 
-    /// Says a message that has `fields`, such as `time` or `message_id`, in place of the usual ones.
+    /// Delivers a message in which `fields`, such as `time` or `message_id`, replace the defaults. Returns its id.
     pub fn message(&self, fields: Value) -> i64 {
         self.change(|state| {
-            let (id, event) = state.keep(fields);
+            let (id, event) = state.record_message(fields);
             state.broadcast(&event.to_string());
             id
         })
     }
 
     /// Like [`Self::message`], but the message reaches only the history, as if its event had been lost.
+    #[doc(alias = "missed_message")]
     pub fn unheard(&self, fields: Value) -> i64 {
-        self.change(|state| state.keep(fields).0)
+        self.change(|state| state.record_message(fields).0)
     }
 
     /// Has `user` add or remove a reaction. `emoji` is a QQ face's id, such as `76u32`, or a `char`.
     pub fn react(&self, group: i64, user: i64, message_id: i64, emoji: impl Into<u32>, add: bool) {
         self.event(json!({
-            "post_type": "notice", "notice_type": "group_msg_emoji_like", "group_id": group, "user_id": user,
-            "message_id": message_id, "is_add": add,
+            "post_type": "notice",
+            "notice_type": "group_msg_emoji_like",
+            "group_id": group,
+            "user_id": user,
+            "message_id": message_id,
+            "is_add": add,
             "likes": [{ "emoji_id": emoji.into().to_string(), "count": u8::from(add) }],
         }));
     }
@@ -208,13 +217,18 @@ impl StandIn {
     /// Sends an event, with `time` and `self_id` added if it lacks them.
     pub fn event(&self, fields: Value) {
         let state = self.state.borrow();
-        state.broadcast(&state.stamp(fields).to_string());
+        state.broadcast(&state.with_common_fields(fields).to_string());
     }
 
     /// Sends a heartbeat that says whether the QQ account is online.
     pub fn heartbeat(&self, online: bool) {
         let status = json!({ "online": online, "good": true });
-        self.event(json!({ "post_type": "meta_event", "meta_event_type": "heartbeat", "interval": 30_000, "status": status }));
+        self.event(json!({
+            "post_type": "meta_event",
+            "meta_event_type": "heartbeat",
+            "interval": 30_000,
+            "status": status,
+        }));
     }
 
     /// Sends `frame` as it is.
@@ -232,23 +246,28 @@ impl StandIn {
         self.until(|state| state.sent.get(number.saturating_sub(1)).cloned()).await
     }
 
-    /// Decides what becomes of the coming sends, in order. Those after them are [`Fate::Posted`].
+    /// Sets the outcomes of the next sends, in order. Later sends are [`Fate::Posted`].
     pub fn next_sends(&self, fates: impl IntoIterator<Item = Fate>) {
-        self.change(|state| state.fates.extend(fates));
+        self.change(|state| state.send_outcomes.extend(fates));
     }
 
-    /// Answers `action` from now on with this `data`, or this `retcode`. An action that it does not know gets 1404.
+    /// Makes every later call of `action` succeed with this `data`, or fail with this `retcode`. An action that the
+    /// stand-in does not know, and that has no answer set, fails with 1404.
     pub fn answer(&self, action: &str, answer: Result<Value, i64>) {
         self.change(|state| state.scripted.insert(action.into(), answer));
     }
 
-    /// Keeps back the answers to history requests, or with `false` sends those that were kept back.
+    /// With `true`, holds back the responses to history requests. With `false`, sends those that were held back.
     pub fn stall_history(&self, stall: bool) {
-        self.change(|state| match state.stalled.take().unwrap_or_default() {
-            stalled if stall => state.stalled = Some(stalled),
-            stalled => stalled
-                .into_iter()
-                .for_each(|(socket, response)| _ = socket.text(response.to_string())),
+        self.change(|state| {
+            let stalled = state.stalled.take().unwrap_or_default();
+            if stall {
+                state.stalled = Some(stalled);
+                return;
+            }
+            for (socket, response) in stalled {
+                _ = socket.text(response.to_string());
+            }
         });
     }
 
@@ -258,17 +277,17 @@ impl StandIn {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        link::change(&self.state, change)
+        socket::change(&self.state, change)
     }
 
     async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        link::until(&self.state, find).await
+        socket::until(&self.state, find).await
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        self.change(State::leave);
+        self.change(State::hang_up);
     }
 }
 
@@ -281,28 +300,35 @@ impl Sent {
 }
 
 impl State {
-    fn leave(&mut self) {
-        (self.away, self.cut) = (true, self.opened);
+    fn hang_up(&mut self) {
+        self.is_hung_up = true;
+        self.close_up_to = self.opened;
     }
 
-    fn stamp(&self, fields: Value) -> Value {
+    fn with_common_fields(&self, fields: Value) -> Value {
         merged(json!({ "time": Timestamp::now().as_second(), "self_id": self.self_id }), fields)
     }
 
-    fn keep(&mut self, fields: Value) -> (i64, Value) {
+    /// Completes a message event from `fields`, adds it to history, and returns its id and the event.
+    fn record_message(&mut self, fields: Value) -> (i64, Value) {
         self.last_id += 1;
         let hash = (self.last_id as i32).wrapping_mul(-1_640_531_535);
         let id = if self.is_llbot { hash.into() } else { self.last_id };
         let user = &fields["user_id"];
         let (kind, sub_type) =
             if fields["group_id"].is_null() { ("private", "friend") } else { ("group", "normal") };
-        let usual = json!({
-            "post_type": "message", "message_type": kind, "sub_type": sub_type, "message_id": id, "font": 14,
+        let defaults = json!({
+            "post_type": "message",
+            "message_type": kind,
+            "sub_type": sub_type,
+            "message_id": id,
+            "font": 14,
             "sender": { "user_id": user, "nickname": format!("user{user}"), "card": "" },
         });
-        let mut event = self.stamp(merged(usual, fields));
-        let place = ["group_id", "target_id", "user_id"].iter().find_map(|key| event[key].as_i64());
-        let chat = (event["message_type"] == "group", place.unwrap_or_default());
+        let mut event = self.with_common_fields(merged(defaults, fields));
+        let chat_number =
+            ["group_id", "target_id", "user_id"].iter().find_map(|key| event[key].as_i64());
+        let chat = (event["message_type"] == "group", chat_number.unwrap_or_default());
         let history = self.history.entry(chat).or_default();
         event["message_seq"] =
             if self.is_llbot { (history.len() + 1).into() } else { event["message_id"].clone() };
@@ -315,7 +341,7 @@ impl State {
     }
 
     fn broadcast(&self, frame: &str) {
-        for peer in self.peers.iter().filter(|peer| peer.events) {
+        for peer in self.peers.iter().filter(|peer| peer.takes_events) {
             _ = peer.socket.text(frame.into());
         }
     }

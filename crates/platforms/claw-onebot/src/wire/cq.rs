@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 const OPEN: &str = "[CQ:";
 
-/// A stretch of a string, as it is written.
+/// A part of a message in the string form, exactly as it is written.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Piece<'a> {
     Text(&'a str),
@@ -14,18 +14,19 @@ pub(crate) enum Piece<'a> {
 /// One well-formed code.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct Code<'a> {
-    /// All of it, brackets included.
+    /// The whole code, including its brackets.
     pub written: &'a str,
     pub kind: &'a str,
     params: &'a str,
 }
 
-/// Cuts `text` into pieces that join up to it again. Whatever is not a well-formed code is text.
+/// Splits `text` into pieces, which give `text` again when they are joined. Anything that is not a well-formed code is
+/// text.
 pub(crate) fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let next = text
             .match_indices(OPEN)
-            .find_map(|(at, _)| Some((at, Code::starting(text.get(at..)?)?)));
+            .find_map(|(at, _)| Some((at, Code::parse_prefix(text.get(at..)?)?)));
         let (piece, length) = match next {
             Some((0, code)) => (Piece::Code(code), code.written.len()),
             Some((at, _)) => (Piece::Text(text.get(..at)?), at),
@@ -55,20 +56,21 @@ impl<'a> Code<'a> {
         pairs.find(|(name, _)| *name == key).map(|(_, value)| unescape(value))
     }
 
-    /// Returns whether a comma is followed by no `key=`, as when a value holds one unescaped.
+    /// Returns whether a comma is not followed by `key=`, which happens when a value contains an unescaped comma.
     pub(crate) fn has_stray_comma(&self) -> bool {
         self.params.split_terminator(',').any(|pair| !pair.contains('='))
     }
 
-    fn starting(text: &'a str) -> Option<Self> {
+    /// Parses the code at the start of `text`, if there is a well-formed one.
+    fn parse_prefix(text: &'a str) -> Option<Self> {
         let rest = text.strip_prefix(OPEN)?;
         // Stopping at `[` as well keeps a run of unclosed codes from taking quadratic time.
         let (inside, after) = rest.split_at_checked(rest.find(['[', ']'])?)?;
         let (kind, params) = inside.split_once(',').unwrap_or((inside, ""));
-        let named = !kind.is_empty()
+        let has_valid_kind = !kind.is_empty()
             && kind.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
         let written = text.get(..OPEN.len() + inside.len() + 1)?;
-        (named && after.starts_with(']')).then_some(Self { written, kind, params })
+        (has_valid_kind && after.starts_with(']')).then_some(Self { written, kind, params })
     }
 }
 
@@ -87,7 +89,7 @@ pub(crate) mod tests {
         }
     }
 
-    /// Text that is dense in all that means something in the string form.
+    /// Generates text that is full of the characters and codes which have a meaning in the string form.
     pub(crate) fn tricky() -> impl Strategy<Value = String> {
         let words = vec![
             "[CQ:",
@@ -117,7 +119,13 @@ pub(crate) mod tests {
         #[test]
         fn pieces_join_up_and_what_was_escaped_comes_back(text in tricky()) {
             fuzz::cq(&text);
-            let frame = json!({ "message_type": "private", "user_id": 200001, "message_id": 1, "time": 1, "message": text });
+            let frame = json!({
+                "message_type": "private",
+                "user_id": 200001,
+                "message_id": 1,
+                "time": 1,
+                "message": text,
+            });
             fuzz::cq(&frame.to_string());
         }
     }

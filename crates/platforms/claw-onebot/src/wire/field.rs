@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 
 /// One field of a frame.
 ///
-/// Implementations disagree on types, and write ids as numbers here and strings there. An odd field must not cost
-/// the message, so any value is accepted, and one of the wrong type reads as missing.
+/// Implementations disagree on types: some write an id as a number, and others as a string. One odd field must not make
+/// the whole message unreadable, so any value is accepted, and a value of the wrong type reads as missing.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Field<'a>(#[serde(borrow)] pub Option<&'a RawValue>);
@@ -20,7 +20,7 @@ impl<'a> Field<'a> {
         match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
             Some(plain) if !plain.contains('\\') => Some(plain.into()),
             Some(_) => serde_json::Deserializer::from_str(json)
-                .deserialize_bytes(Lossy)
+                .deserialize_bytes(LossyString)
                 .ok()
                 .map(Cow::Owned),
             None => {
@@ -30,13 +30,13 @@ impl<'a> Field<'a> {
     }
 
     /// Returns [`Self::text`], unless that is empty.
-    pub(crate) fn filled(self) -> Option<Cow<'a, str>> {
+    pub(crate) fn non_empty(self) -> Option<Cow<'a, str>> {
         self.text().filter(|text| !text.is_empty())
     }
 
     /// Returns a string that is not empty, and never a number.
-    pub(crate) fn word(self) -> Option<Cow<'a, str>> {
-        self.filled().filter(|_| self.0.is_some_and(|json| json.get().starts_with('"')))
+    pub(crate) fn non_empty_string(self) -> Option<Cow<'a, str>> {
+        self.non_empty().filter(|_| self.0.is_some_and(|json| json.get().starts_with('"')))
     }
 
     /// Returns the id of an account or a group.
@@ -49,6 +49,7 @@ impl<'a> Field<'a> {
         self.0.filter(|json| json.get().starts_with('{')).and_then(|_| self.parse())
     }
 
+    /// Returns an integer, whether it is written as a number or as a string.
     pub(crate) fn int(self) -> Option<i64> {
         self.text()?.parse().ok()
     }
@@ -63,10 +64,11 @@ impl<'a> Field<'a> {
     }
 }
 
-/// QQ cuts names in the middle of an emoji, and JavaScript then writes half a surrogate pair, which is no `str`.
-struct Lossy;
+/// Reads a string that may not be valid Unicode. QQ cuts names in the middle of an emoji, and JavaScript then writes
+/// half of a surrogate pair, which a `str` cannot hold.
+struct LossyString;
 
-impl de::Visitor<'_> for Lossy {
+impl de::Visitor<'_> for LossyString {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

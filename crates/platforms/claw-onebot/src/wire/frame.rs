@@ -6,11 +6,11 @@ use claw_protocol::{AccountId, Address, Chat, Event, Message, MessageId, Quote, 
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Body, Field, clip, emoji::Gestures, qq_number};
-use crate::limits::LIKES;
+use super::{Body, Field, emoji::ApprovalEmoji, qq_number, truncate};
+use crate::limits::MAX_LIKES;
 
-/// How the id of a message begins if the implementation gave none.
-pub(crate) const MADE_UP_ID: &str = "unknown-";
+/// The prefix of the id that we generate for a message which came without one.
+pub(crate) const GENERATED_ID_PREFIX: &str = "unknown-";
 
 /// Notices of the standard, and of common implementations, that nothing here acts on.
 ///
@@ -36,7 +36,8 @@ const UNUSED_NOTICES: [&str; 18] = [
     "reaction",
 ];
 
-/// Every field that is read from any frame, so that one pass over the JSON is enough.
+/// One JSON object from the implementation. It has every field that is read from any kind of frame, so that one pass
+/// over the JSON is enough.
 ///
 /// A message in a history page, a `get_msg` answer or a merged forward has the same shape.
 #[derive(Debug, Default, Deserialize)]
@@ -61,7 +62,7 @@ pub(crate) struct Frame<'a> {
     target_id: Field<'a>,
     sender: Field<'a>,
     nickname: Field<'a>,
-    /// This and `name` are go-cqhttp's words for the author of a forwarded message.
+    /// go-cqhttp names the author of a forwarded message with this field and `name`.
     uin: Field<'a>,
     name: Field<'a>,
     pub raw_message: Field<'a>,
@@ -78,17 +79,20 @@ pub(crate) struct Frame<'a> {
 
 /// What a [`Frame`] is.
 #[derive(Debug, Eq, PartialEq)]
-pub(crate) enum Meaning {
+pub(crate) enum FrameKind {
     Message,
     Reactions,
     Response,
-    /// News of the QQ account itself. A heartbeat also promises the next one.
+    /// The state of the QQ account itself. A heartbeat also gives the interval until the next one.
     Presence {
         online: Option<bool>,
         heartbeat: Option<Duration>,
     },
+    /// A known event that the adapter does not act on.
     Unused,
+    /// An event of an unknown kind, with a description for the log.
     Unknown(String),
+    /// Neither an event nor a response.
     Malformed,
 }
 
@@ -112,7 +116,8 @@ struct Status {
 }
 
 impl<'a> Frame<'a> {
-    /// The error says where the JSON breaks and quotes none of it, since it may be someone's words.
+    /// Parses a frame. The error says where the JSON is broken but quotes none of it, since it may be someone's
+    /// message.
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, String> {
         let text = str::from_utf8(bytes).map_err(|_| "a frame is not UTF-8")?;
         serde_json::from_str(text).map_err(|error| {
@@ -124,35 +129,37 @@ impl<'a> Frame<'a> {
         })
     }
 
-    pub(crate) fn meaning(&self) -> Meaning {
-        let Some(post_type) = self.post_type.word() else {
+    pub(crate) fn kind(&self) -> FrameKind {
+        let Some(post_type) = self.post_type.non_empty_string() else {
             return if self.retcode.or(self.echo).0.is_some() {
-                Meaning::Response
-            } else if self.message_type.word().is_some() {
-                Meaning::Message
+                FrameKind::Response
+            } else if self.message_type.non_empty_string().is_some() {
+                FrameKind::Message
             } else {
-                Meaning::Malformed
+                FrameKind::Malformed
             };
         };
         let kind = self.meta_event_type.or(self.notice_type).text().unwrap_or_default();
         match (&*post_type, &*kind) {
-            ("message", _) => Meaning::Message,
-            ("meta_event", "heartbeat") => Meaning::Presence {
+            ("message", _) => FrameKind::Message,
+            ("meta_event", "heartbeat") => FrameKind::Presence {
                 online: self.status.parse::<Status>().and_then(|status| status.online),
                 heartbeat: self.interval.parse().filter(|&ms| ms > 0).map(Duration::from_millis),
             },
-            ("meta_event", "lifecycle") => Meaning::Presence {
+            ("meta_event", "lifecycle") => FrameKind::Presence {
                 online: Some(self.sub_type.text().as_deref() != Some("disable")),
                 heartbeat: None,
             },
-            ("notice", "group_msg_emoji_like") => Meaning::Reactions,
-            ("notice", "bot_offline") => Meaning::Presence { online: Some(false), heartbeat: None },
-            ("notice", "bot_online") => Meaning::Presence { online: Some(true), heartbeat: None },
-            ("notice", kind) if UNUSED_NOTICES.contains(&kind) => Meaning::Unused,
-            ("message_sent" | "request", _) => Meaning::Unused,
-            (post_type, kind) => Meaning::Unknown(format!(
+            ("notice", "group_msg_emoji_like") => FrameKind::Reactions,
+            ("notice", "bot_offline") => {
+                FrameKind::Presence { online: Some(false), heartbeat: None }
+            }
+            ("notice", "bot_online") => FrameKind::Presence { online: Some(true), heartbeat: None },
+            ("notice", kind) if UNUSED_NOTICES.contains(&kind) => FrameKind::Unused,
+            ("message_sent" | "request", _) => FrameKind::Unused,
+            (post_type, kind) => FrameKind::Unknown(format!(
                 "event {:?}",
-                clip(format!("{post_type} {kind}").trim(), 60)
+                truncate(format!("{post_type} {kind}").trim(), 60)
             )),
         }
     }
@@ -161,40 +168,43 @@ impl<'a> Frame<'a> {
     ///
     /// If `message_type` is missing or unknown, the other fields decide.
     pub(crate) fn chat(&self) -> Option<Chat> {
-        let sub_type = self.sub_type.word();
-        let is_group = match (self.message_type.word().as_deref(), sub_type.as_deref()) {
+        let sub_type = self.sub_type.non_empty_string();
+        let message_type = self.message_type.non_empty_string();
+        let is_group = match (message_type.as_deref(), sub_type.as_deref()) {
             (Some("group"), _) => true,
             (Some("private"), _) => false,
-            // A guild's channel is neither, and no action here can answer in it.
+            // A guild's channel is neither a group nor a private chat, and no action here can answer in it.
             _ if self.guild_id.0.is_some() => return None,
             (_, Some("friend" | "group" | "other")) => false,
             (_, Some("normal" | "anonymous" | "notice")) => true,
             _ => self.group_id.qq_number().is_some(),
         };
         Some(if is_group {
-            Chat::group(&*self.group_id.filled()?)
+            Chat::group(&*self.group_id.non_empty()?)
         } else {
             Chat::private(self.author()?.id.as_str())
         })
     }
 
-    /// Returns whether the message, which may be the bot's own, is known to be of another chat than `chat`.
+    /// Returns whether the message is known to belong to a chat other than `chat`. The message may be the bot's own.
     pub(crate) fn is_outside(&self, chat: &Chat, bot: Option<i64>) -> bool {
         // A fetched message may leave out its group, so its chat is not guessed.
-        let is_stated = matches!(self.message_type.word().as_deref(), Some("group" | "private"));
-        match self.chat().filter(|_| is_stated) {
-            Some(its) if its.is_private() && its.id.as_str().parse().ok() == bot => {
-                !chat.is_private()
-                    || self.target_id.filled().is_some_and(|peer| peer != chat.id.as_str())
-            }
-            its => its.is_some_and(|its| its != *chat),
+        let is_stated =
+            matches!(self.message_type.non_empty_string().as_deref(), Some("group" | "private"));
+        let Some(actual) = self.chat().filter(|_| is_stated) else { return false };
+        let is_own_private = actual.is_private() && actual.id.as_str().parse().ok() == bot;
+        if !is_own_private {
+            return actual != *chat;
         }
+        // The bot's own private message names the other person in `target_id`.
+        let recipient = self.target_id.non_empty();
+        !chat.is_private() || recipient.is_some_and(|user| user != chat.id.as_str())
     }
 
     pub(crate) fn author(&self) -> Option<Sender> {
         let author = self.sender.object::<Author<'_>>().unwrap_or_default();
         let ids = [self.user_id, author.user_id, self.uin];
-        let id = ids.into_iter().find_map(Field::qq_number).or_else(|| self.user_id.filled())?;
+        let id = ids.into_iter().find_map(Field::qq_number).or_else(|| self.user_id.non_empty())?;
         Some(Sender::new(&*id, self.author_name(&author).unwrap_or_default()))
     }
 
@@ -205,22 +215,25 @@ impl<'a> Frame<'a> {
     }
 
     fn author_name(&self, author: &Author<'a>) -> Option<Cow<'a, str>> {
-        [author.card, author.nickname, self.nickname, self.name].into_iter().find_map(Field::filled)
+        [author.card, author.nickname, self.nickname, self.name]
+            .into_iter()
+            .find_map(Field::non_empty)
     }
 
     pub(crate) fn body(&self) -> Field<'a> {
         self.message.or(self.content)
     }
 
-    /// Reads a live message of the chat at `address`. Only one without a sender is an error, which names that field.
+    /// Reads a live message of the chat at `address`. It fails only if there is no sender, and the error is the name of
+    /// that field.
     pub(crate) fn event(&self, address: Address) -> Result<Event, &'static str> {
-        // A live message never comes twice, so an id that is made up costs only the ability to quote it.
-        let made_up = || format!("{MADE_UP_ID}{:x}", fastrand::u64(..)).into();
-        let id = self.message_id.filled().unwrap_or_else(made_up);
+        // A live message is never delivered twice, so the only drawback of a generated id is that it cannot be quoted.
+        let generate_id = || format!("{GENERATED_ID_PREFIX}{:x}", fastrand::u64(..)).into();
+        let id = self.message_id.non_empty().unwrap_or_else(generate_id);
         self.event_with(address, &id, self.at().unwrap_or_else(|_| Timestamp::now()))
     }
 
-    /// Like [`Self::event`], with an id and a time that the caller has settled.
+    /// Like [`Self::event`], with an id and a time that the caller supplies.
     pub(crate) fn event_with(
         &self,
         address: Address,
@@ -231,33 +244,37 @@ impl<'a> Frame<'a> {
         let mut message = Message::new(id, segments);
         message.quote = quote.map(Quote::new);
         let mut event = Event::new(address, self.author().ok_or("user_id")?, at, message);
-        // NapCat's ids are 31-bit hashes, which collide within a busy chat's lifetime.
+        // NapCat's ids are 31-bit hashes, which collide in a busy chat, so the time is part of the key too.
         event.key = at.as_second().to_string();
         event.self_id = self.bot();
         Ok(event)
     }
 
-    /// Reads a reaction notice as one event for each emoji, or names the field that it lacks.
+    /// Reads a reaction notice as one event for each emoji. The error is the name of a missing or unusable field.
     pub(crate) fn reactions(
         &self,
         account: &AccountId,
-        gestures: &Gestures,
+        approval_emoji: &ApprovalEmoji,
     ) -> Result<Vec<Event>, &'static str> {
-        let chat = Chat::group(&*self.group_id.filled().ok_or("group_id")?);
+        let chat = Chat::group(&*self.group_id.non_empty().ok_or("group_id")?);
         let address = Address { account: account.clone(), chat };
         let user = self.user_id.text().filter(|id| qq_number(id).is_some()).ok_or("user_id")?;
-        let message = MessageId::from(&*self.message_id.filled().ok_or("message_id")?);
+        let message = MessageId::from(&*self.message_id.non_empty().ok_or("message_id")?);
         let at = self.at()?;
-        // Builds that report only adds leave it out. An odd value is no add, lest a removal approve something.
+        // Builds that report only added reactions leave `is_add` out. An odd value is an error, because a removal that
+        // is taken for an addition could approve something.
         let added = self.is_add.0.is_none() || self.is_add.parse().ok_or("is_add")?;
-        let likes =
-            self.likes.parse::<Vec<Like<'_>>>().filter(|likes| (1..=LIKES).contains(&likes.len()));
+        let likes = self
+            .likes
+            .parse::<Vec<Like<'_>>>()
+            .filter(|likes| (1..=MAX_LIKES).contains(&likes.len()));
         let event = |like: &Like<'_>| {
             let id = like.emoji_id.text().and_then(|id| id.parse().ok()).ok_or("emoji_id")?;
-            let mut reaction = gestures.reaction(message.clone(), id);
+            let mut reaction = approval_emoji.reaction(message.clone(), id);
             reaction.removed = !added;
             let mut event = Event::new(address.clone(), Sender::new(&*user, ""), at, reaction);
-            // A notice is never delivered again, yet add, remove and add within a second give two that are alike.
+            // A notice is never delivered twice, but adding, removing and adding again within a second gives two
+            // identical ones. The random part keeps the second from being dropped as a repeat.
             event.key = format!("{}-{:x}", at.as_second(), fastrand::u64(..));
             event.self_id = self.bot();
             Ok(event)
@@ -266,11 +283,8 @@ impl<'a> Frame<'a> {
     }
 
     pub(crate) fn at(&self) -> Result<Timestamp, &'static str> {
-        self.time
-            .int()
-            .filter(|&time| time > 0)
-            .and_then(|time| Timestamp::from_second(time).ok())
-            .ok_or("time")
+        let seconds = self.time.int().filter(|&seconds| seconds > 0);
+        seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()).ok_or("time")
     }
 
     fn bot(&self) -> Option<UserId> {

@@ -1,15 +1,16 @@
-//! What each kind of segment becomes: those of the standard, and those that NapCat, LLBot and Lagrange add.
+//! Reads each kind of segment: those of the standard, and those that NapCat, LLBot and Lagrange add.
 
 use std::borrow::Cow;
 
 use claw_protocol::{Media, MediaKind, MediaSource, Segment};
 use serde_json::Value;
 
-use super::{cards, clip};
-use crate::limits::{CARD_CHARS, LINE_CHARS};
+use super::{cards, truncate};
+use crate::limits::{MAX_CARD_CHARS, MAX_LINE_CHARS};
 
-/// Joins an attachment's URL and its handle. A fragment is never sent, so the whole is still the same URL.
-const HANDLE_MARK: &str = "#handle=";
+/// The separator between an attachment's URL and its handle. It starts a URL fragment, which is never sent to the
+/// server, so the joined text still works as the same URL.
+const HANDLE_SEPARATOR: &str = "#handle=";
 
 /// The parameters of one segment, in either form of a message.
 #[derive(Clone, Copy)]
@@ -17,10 +18,10 @@ pub(super) struct Params<'f, 'a>(pub &'f dyn Fn(&str) -> Option<Cow<'a, str>>);
 
 /// Returns the URL of a [`MediaSource::Url`], and the handle under which the implementation knows the same file.
 pub(crate) fn url_and_handle<'a>(source: &'a str, name: &'a str) -> (&'a str, &'a str) {
-    source.split_once(HANDLE_MARK).unwrap_or((source, name))
+    source.split_once(HANDLE_SEPARATOR).unwrap_or((source, name))
 }
 
-/// Reads any segment but a text. What cannot be read is named as such.
+/// Reads a segment of any kind other than text. One that cannot be read becomes a segment that says so.
 pub(super) fn read(kind: &str, params: Params<'_, '_>) -> Segment {
     let get = |key| params.first(&[key]);
     let or_blank = |key| get(key).unwrap_or_default();
@@ -73,9 +74,9 @@ pub(super) fn read(kind: &str, params: Params<'_, '_>) -> Segment {
             .map(|name| summary("file transfer", &format!("{name}, which you cannot open"))),
         _ => params
             .first(&["summary", "title", "text", "content", "result"])
-            .map(|words| summary(&clip(kind, 40), &clip(&words, LINE_CHARS))),
+            .map(|text| summary(&truncate(kind, 40), &truncate(&text, MAX_LINE_CHARS))),
     };
-    segment.unwrap_or_else(|| Segment::unreadable(clip(kind, 40)))
+    segment.unwrap_or_else(|| Segment::unreadable(truncate(kind, 40)))
 }
 
 /// Returns the second half of a sticker from QQ's store, which has both a name and a picture.
@@ -96,8 +97,8 @@ impl<'a> Params<'_, 'a> {
     }
 }
 
-fn summary(kind: &str, words: &str) -> Segment {
-    Segment::Other { kind: kind.into(), summary: clip(words, CARD_CHARS) }
+fn summary(kind: &str, text: &str) -> Segment {
+    Segment::Other { kind: kind.into(), summary: truncate(text, MAX_CARD_CHARS) }
 }
 
 fn sticker(params: Params<'_, '_>) -> Segment {
@@ -106,13 +107,13 @@ fn sticker(params: Params<'_, '_>) -> Segment {
 
 fn media(kind: MediaKind, params: Params<'_, '_>) -> Option<Segment> {
     let name = params.first(&["name", "filename", "file_name", "file"]).unwrap_or_default();
-    let name = clip(&name, LINE_CHARS);
+    let name = truncate(&name, MAX_LINE_CHARS);
     // NapCat's `url` can be a path on its own host, which means nothing on this one.
     let is_link = |url: &Cow<'_, str>| url.starts_with("http://") || url.starts_with("https://");
     let source = match (params.first(&["url"]).filter(is_link), params.first(&["file_id", "file"]))
     {
         (Some(url), Some(handle)) if handle != name => {
-            MediaSource::Url(format!("{url}{HANDLE_MARK}{handle}"))
+            MediaSource::Url(format!("{url}{HANDLE_SEPARATOR}{handle}"))
         }
         (Some(url), _) => MediaSource::Url(url.into()),
         (None, handle) => MediaSource::Handle(handle?.into()),

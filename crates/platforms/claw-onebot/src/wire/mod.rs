@@ -13,21 +13,21 @@ mod tests;
 
 pub(crate) use self::{
     field::Field,
-    frame::{Frame, MADE_UP_ID, Meaning},
+    frame::{Frame, FrameKind, GENERATED_ID_PREFIX},
     kinds::url_and_handle,
     outgoing::{Part, Target},
     segments::{Body, forwarded},
 };
 
 /// Returns the start of `text`, with an ellipsis if there are more than `limit` code points.
-pub(crate) fn clip(text: &str, limit: usize) -> String {
+pub(crate) fn truncate(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit).and_then(|(end, _)| text.get(..end)) {
         Some(start) => format!("{start}…"),
         None => text.to_owned(),
     }
 }
 
-/// Reads a QQ number: digits only, and not zero, which some implementations take for everyone.
+/// Parses a QQ number. It must be digits only, and not zero, which some implementations read as "everyone".
 pub(crate) fn qq_number(text: &str) -> Option<i64> {
     text.parse().ok().filter(|&number| number > 0 && !text.starts_with('+'))
 }

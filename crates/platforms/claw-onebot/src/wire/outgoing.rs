@@ -18,7 +18,8 @@ pub(crate) enum Part<'a> {
     Reply { id: &'a str },
 }
 
-/// The parameter that names a chat. Never both: NapCat may take a private message with a `group_id` to the group.
+/// The parameter that names a chat. Only one of the two is ever sent, because NapCat may post a private message that
+/// has a `group_id` in that group.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) enum Target {
     #[serde(rename = "group_id")]

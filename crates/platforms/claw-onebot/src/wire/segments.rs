@@ -1,4 +1,4 @@
-//! From either form of a received message to segments.
+//! Turns a received message, in the string form or the array form, into segments.
 
 use std::borrow::Cow;
 
@@ -6,13 +6,14 @@ use claw_protocol::{Forwarded, MessageId, Segment, readable};
 use serde::Deserialize;
 
 use super::{
-    Field, Frame, clip,
+    Field, Frame,
     cq::{self, Piece},
     kinds::{self, Params},
+    truncate,
 };
-use crate::limits::{FORWARD_DEPTH, FORWARD_LINES, LINE_CHARS};
+use crate::limits::{MAX_FORWARD_DEPTH, MAX_FORWARD_LINES, MAX_LINE_CHARS};
 
-/// What a message says.
+/// The content of a message, and the id of the message that it quotes.
 #[derive(Debug, Default, Eq, PartialEq)]
 pub(crate) struct Body {
     pub segments: Vec<Segment>,
@@ -57,17 +58,18 @@ data!(
 impl Body {
     /// Reads a string, an array of segments or a single one. Returns `None` for anything else.
     pub(crate) fn read(message: Field<'_>) -> Option<Self> {
-        Self::read_at(message, 0)
+        Self::read_at_depth(message, 0)
     }
 
-    /// Reads the message of `frame`, or failing that its copy in the string form.
+    /// Reads the message of `frame`. If that is empty or unreadable, it reads `raw_message`, the copy in the string
+    /// form.
     pub(crate) fn of(frame: &Frame<'_>) -> Self {
-        Self::of_at(frame, 0)
+        Self::of_at_depth(frame, 0)
     }
 
-    fn of_at(frame: &Frame<'_>, depth: usize) -> Self {
-        let body = Self::read_at(frame.body(), depth);
-        let has_copy = || frame.raw_message.word().is_some();
+    fn of_at_depth(frame: &Frame<'_>, depth: usize) -> Self {
+        let body = Self::read_at_depth(frame.body(), depth);
+        let has_copy = || frame.raw_message.non_empty_string().is_some();
         let body = match body {
             Some(body) if body != Self::default() => Some(body),
             _ if has_copy() => Self::read(frame.raw_message),
@@ -76,7 +78,7 @@ impl Body {
         body.unwrap_or_else(|| Self { segments: vec![Segment::unreadable("message")], quote: None })
     }
 
-    fn read_at(message: Field<'_>, depth: usize) -> Option<Self> {
+    fn read_at_depth(message: Field<'_>, depth: usize) -> Option<Self> {
         let mut body = Self::default();
         if let Some(text) = message.text() {
             for piece in cq::pieces(&text) {
@@ -86,9 +88,12 @@ impl Body {
                 }
             }
         } else if let Some(items) = message.parse::<Vec<Field<'_>>>() {
-            items.into_iter().for_each(|item| body.push_item(item, depth));
+            for item in items {
+                body.push_item(item, depth);
+            }
         } else {
-            message.object::<Item<'_>>()?.r#type.word()?;
+            // What remains must be a single segment, which is an object with a type.
+            message.object::<Item<'_>>()?.r#type.non_empty_string()?;
             body.push_item(message, depth);
         }
         Some(body)
@@ -97,12 +102,12 @@ impl Body {
     fn push_item(&mut self, field: Field<'_>, depth: usize) {
         let item = field.object::<Item<'_>>().unwrap_or_default();
         let data = item.data.object::<Data<'_>>().unwrap_or_default();
-        let kind = item.r#type.word();
+        let kind = item.r#type.non_empty_string();
         let kind =
             kind.as_deref().unwrap_or(if data.text.0.is_some() { "text" } else { "segment" });
         let lines = match kind {
             "forward" => forwarded(data.content, depth),
-            "node" if depth < FORWARD_DEPTH => vec![line(field, depth)],
+            "node" if depth < MAX_FORWARD_DEPTH => vec![forwarded_line(field, depth)],
             _ => Vec::new(),
         };
         if !lines.is_empty() {
@@ -116,7 +121,8 @@ impl Body {
             ("keyboard", "content") => data.content.0,
             _ => None,
         };
-        self.push(kind, Params(&|key| data.get(key).or_else(|| Some(nested(key)?.get().into()))));
+        let raw_json = |key: &str| nested(key).map(|json| Cow::Borrowed(json.get()));
+        self.push(kind, Params(&|key| data.get(key).or_else(|| raw_json(key))));
     }
 
     fn push_text(&mut self, text: Cow<'_, str>) {
@@ -143,31 +149,32 @@ impl Body {
     }
 }
 
-/// Reads the messages of a merged forward that lies inside `depth` others, and says how many were left out.
+/// Reads the messages of a merged forward that is nested inside `depth` others. If there are too many, a last line says
+/// how many were left out.
 ///
 /// NapCat lists whole messages, where the standard wraps each in a `node` segment.
 pub(crate) fn forwarded(list: Field<'_>, depth: usize) -> Vec<Forwarded> {
-    if depth >= FORWARD_DEPTH {
+    if depth >= MAX_FORWARD_DEPTH {
         return Vec::new();
     }
     let list: Vec<Field<'_>> = list.parse().unwrap_or_default();
     let mut lines: Vec<_> =
-        list.iter().take(FORWARD_LINES).map(|item| line(*item, depth)).collect();
-    if list.len() > FORWARD_LINES {
+        list.iter().take(MAX_FORWARD_LINES).map(|item| forwarded_line(*item, depth)).collect();
+    if list.len() > MAX_FORWARD_LINES {
         lines.push(Forwarded {
             sender: "…".into(),
-            text: format!("[{} more not shown]", list.len() - FORWARD_LINES),
+            text: format!("[{} more not shown]", list.len() - MAX_FORWARD_LINES),
         });
     }
     lines
 }
 
-fn line(item: Field<'_>, depth: usize) -> Forwarded {
+fn forwarded_line(item: Field<'_>, depth: usize) -> Forwarded {
     let outer: Frame<'_> = item.object().unwrap_or_default();
     let frame = outer.data.object().unwrap_or(outer);
     Forwarded {
-        sender: clip(frame.author_label().as_deref().unwrap_or("someone"), 60),
-        text: clip(&readable(&Body::of_at(&frame, depth + 1).segments), LINE_CHARS),
+        sender: truncate(frame.author_label().as_deref().unwrap_or("someone"), 60),
+        text: truncate(&readable(&Body::of_at_depth(&frame, depth + 1).segments), MAX_LINE_CHARS),
     }
 }
 
@@ -223,18 +230,20 @@ mod tests {
     #[test]
     fn forwards_are_bounded_in_length_width_and_depth() {
         let forward = |messages: Vec<Value>| {
-            let nodes = messages
-                .into_iter()
-                .map(|it| json!({"type": "node", "data": {"user_id": 200001, "content": it}}));
+            let nodes = messages.into_iter().map(
+                |message| json!({"type": "node", "data": {"user_id": 200001, "content": message}}),
+            );
             json!([{"type": "forward", "data": {"id": "1", "content": nodes.collect::<Vec<_>>()}}])
         };
-        let long =
-            read(&forward(vec![json!("字".repeat(LINE_CHARS + 1)); FORWARD_LINES + 2]).to_string());
+        let long = read(
+            &forward(vec![json!("字".repeat(MAX_LINE_CHARS + 1)); MAX_FORWARD_LINES + 2])
+                .to_string(),
+        );
         let text = readable(&long.segments);
-        assert_eq!(text.matches('字').count(), LINE_CHARS * FORWARD_LINES);
+        assert_eq!(text.matches('字').count(), MAX_LINE_CHARS * MAX_FORWARD_LINES);
         assert!(text.ends_with("[2 more not shown]]"));
 
-        for (depth, shown) in [(FORWARD_DEPTH, true), (FORWARD_DEPTH + 1, false)] {
+        for (depth, shown) in [(MAX_FORWARD_DEPTH, true), (MAX_FORWARD_DEPTH + 1, false)] {
             let deep = (0..depth).fold(json!("core"), |inner, _| forward(vec![inner]));
             assert_eq!(readable(&read(&deep.to_string()).segments).contains("200001: core"), shown);
         }

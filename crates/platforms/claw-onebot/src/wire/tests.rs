@@ -3,9 +3,9 @@
 use claw_protocol::{AccountId, Address, Event, Segment};
 use serde_json::{Value, json};
 
-use super::{Frame, Meaning};
+use super::{Frame, FrameKind};
 
-const UNREAD: &str = "a kind of content that you cannot read";
+const UNREADABLE: &str = "a kind of content that you cannot read";
 
 fn frame(message: Value) -> Value {
     json!({
@@ -18,7 +18,8 @@ fn frame(message: Value) -> Value {
 
 fn read(frame: &Value) -> Option<Event> {
     let json = frame.to_string();
-    let frame = Frame::parse(json.as_bytes()).ok().filter(|it| it.meaning() == Meaning::Message)?;
+    let frame =
+        Frame::parse(json.as_bytes()).ok().filter(|frame| frame.kind() == FrameKind::Message)?;
     let address = Address { account: AccountId::new("onebot", "test"), chat: frame.chat()? };
     frame.event(address).ok()
 }
@@ -30,9 +31,16 @@ fn text_of(frame: &Value) -> String {
 /// A segment of each kind, and what the model reads of it.
 fn kinds() -> Vec<(Value, String)> {
     let link = "https://example.com/a";
-    let ark =
+    let json_card =
         |meta: Value| json!({ "data": json!({ "prompt": "[分享]", "meta": meta }).to_string() });
-    let rows = json!([{ "buttons": [{ "render_data": { "label": "Yes" } }, { "render_data": { "label": "No" } }] }]);
+    let rows = json!([
+        {
+            "buttons": [
+                { "render_data": { "label": "Yes" } },
+                { "render_data": { "label": "No" } },
+            ],
+        },
+    ]);
     let xml = format!(
         r#"<?xml version='1.0' encoding='UTF-8'?><msg brief="b" url="{link}?a&amp;b"><item><title>News</title><summary>Rain</summary></item></msg>"#
     );
@@ -60,9 +68,14 @@ fn kinds() -> Vec<(Value, String)> {
         ("file", json!({ "file": "a.txt", "file_id": "f" }), "[file: a.txt]".into()),
         (
             "json",
-            ark(
-                json!({ "detail_1": { "title": "某站", "desc": "包饺子", "url": "m.example.com", "qqdocurl": link } }),
-            ),
+            json_card(json!({
+                "detail_1": {
+                    "title": "某站",
+                    "desc": "包饺子",
+                    "url": "m.example.com",
+                    "qqdocurl": link,
+                },
+            })),
             format!("[card: 某站 | 包饺子 | {link}]"),
         ),
         (
@@ -72,30 +85,37 @@ fn kinds() -> Vec<(Value, String)> {
         ),
         (
             "json",
-            ark(
-                json!({ "Location.Search": { "name": "Park", "address": "1 Road", "lat": "1.5", "lng": "2.5" } }),
-            ),
+            json_card(json!({
+                "Location.Search": {
+                    "name": "Park",
+                    "address": "1 Road",
+                    "lat": "1.5",
+                    "lng": "2.5",
+                },
+            })),
             "[card: Park | 1 Road; latitude 1.5, longitude 2.5]".into(),
         ),
         (
             "json",
-            ark(json!({ "mannounce": { "encode": 1, "title": "576k5YWs5ZGK", "text": "aGk=" } })),
+            json_card(
+                json!({ "mannounce": { "encode": 1, "title": "576k5YWs5ZGK", "text": "aGk=" } }),
+            ),
             "[card: 群公告 | hi]".into(),
         ),
         (
             "json",
-            ark(json!({ "detail": { "source": "Chat", "news": [{ "text": "Bo: hi" }] } })),
+            json_card(json!({ "detail": { "source": "Chat", "news": [{ "text": "Bo: hi" }] } })),
             "[card: Chat | Bo: hi]".into(),
         ),
-        ("miniapp", ark(json!(null)), "[card: [分享]]".into()),
-        ("json", json!({ "data": "{" }), format!("[json: {UNREAD}]")),
+        ("miniapp", json_card(json!(null)), "[card: [分享]]".into()),
+        ("json", json!({ "data": "{" }), format!("[json: {UNREADABLE}]")),
         ("xml", json!({ "data": xml }), format!("[card: News | Rain | {link}?a&b]")),
         (
             "share",
             json!({ "title": "News", "content": "Rain", "url": link }),
             format!("[card: News | Rain | {link}]"),
         ),
-        ("music", json!({ "type": "163", "id": "1" }), format!("[music: {UNREAD}]")),
+        ("music", json!({ "type": "163", "id": "1" }), format!("[music: {UNREADABLE}]")),
         ("dice", json!({ "result": 4 }), "[dice: 4]".into()),
         ("rps", json!({ "result": "2" }), "[rock-paper-scissors: 2]".into()),
         ("shake", json!({}), "[poke]".into()),
@@ -124,8 +144,8 @@ fn kinds() -> Vec<(Value, String)> {
             "[forwarded messages:\nBo: /new]".into(),
         ),
         ("node", node, "[forwarded messages:\nBo: /new]".into()),
-        ("longmsg", json!({ "id": "1" }), format!("[longmsg: {UNREAD}]")),
-        ("story", json!(null), format!("[story: {UNREAD}]")),
+        ("longmsg", json!({ "id": "1" }), format!("[longmsg: {UNREADABLE}]")),
+        ("story", json!(null), format!("[story: {UNREADABLE}]")),
     ];
     kinds.map(|(kind, data, read)| (json!({ "type": kind, "data": data }), read)).into()
 }
@@ -140,7 +160,7 @@ fn each_kind_is_read_summarised_or_named() {
 #[test]
 fn a_message_is_empty_only_if_it_says_so() {
     assert_eq!(text_of(&frame(json!([]))), "");
-    assert_eq!(text_of(&frame(json!(null))), format!("[message: {UNREAD}]"));
+    assert_eq!(text_of(&frame(json!(null))), format!("[message: {UNREADABLE}]"));
     for message in [json!([]), json!(null), json!({}), json!(true)] {
         let mut frame = frame(message);
         frame["raw_message"] = "hi[CQ:face,id=14]".into();
@@ -150,7 +170,10 @@ fn a_message_is_empty_only_if_it_says_so() {
 
 #[test]
 fn a_forward_names_its_authors_and_has_no_words_of_the_sender() {
-    let inner = json!([{ "type": "at", "data": { "qq": 10001 } }, { "type": "text", "data": { "text": " 1" } }]);
+    let inner = json!([
+        { "type": "at", "data": { "qq": 10001 } },
+        { "type": "text", "data": { "text": " 1" } },
+    ]);
     let content = json!([
         { "sender": { "nickname": "Bo" }, "content": inner },
         { "type": "node", "data": { "uin": 200002, "content": "hi" } },
@@ -166,13 +189,13 @@ fn a_forward_names_its_authors_and_has_no_words_of_the_sender() {
 #[test]
 fn an_odd_field_costs_at_most_itself() {
     for (seed, (segment, expected)) in kinds().into_iter().enumerate() {
-        let mut sound = frame(json!([{ "type": "text", "data": { "text": "look" } }, segment]));
+        let mut valid = frame(json!([{ "type": "text", "data": { "text": "look" } }, segment]));
         if seed % 2 == 0 {
-            sound["message_type"] = "private".into();
-            sound["sub_type"] = "group".into();
+            valid["message_type"] = "private".into();
+            valid["sub_type"] = "group".into();
         }
-        let address = read(&sound).unwrap().address;
-        for odd in claw_testkit::odd_fields(&sound, seed as u64) {
+        let address = read(&valid).unwrap().address;
+        for odd in claw_testkit::odd_fields(&valid, seed as u64) {
             let event = read(&odd.payload);
             // These say what the event is and where an answer goes. Without them it is counted.
             if odd.touches(&["/group_id"]) || odd.is_new_word("/post_type") {

@@ -1,3 +1,5 @@
+//! Fetching missed messages from history, and keeping them in order with live ones.
+
 use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Draft,
@@ -7,11 +9,14 @@ use serde_json::json;
 
 use crate::{
     harness::*,
-    limits::{BACKFILLS_AT_ONCE, FIRST_PAGE, HELD, HISTORY_PAGES, HOLD_TIME, PAGE, WAITING},
+    limits::{
+        FIRST_PAGE_SIZE, HOLD_TIMEOUT, MAX_CONCURRENT_BACKFILLS, MAX_HELD_EVENTS,
+        MAX_HISTORY_PAGES, MAX_QUEUED_EVENTS, PAGE_SIZE,
+    },
 };
 
 fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
-    range.map(|n| n.to_string()).collect()
+    range.map(|number| number.to_string()).collect()
 }
 
 /// Alice says `0`, and then `missed` more numbers while the connection is down.
@@ -20,22 +25,25 @@ async fn with_a_gap(missed: usize) -> (Running, StandIn) {
     qq.private(ALICE, "0");
     bot.inbox.events(1).await;
     qq.hang_up().await;
-    numbers(1..missed + 1).into_iter().for_each(|text| _ = qq.private(ALICE, text));
+    for text in numbers(1..missed + 1) {
+        qq.private(ALICE, text);
+    }
     (bot, qq)
 }
 
-/// Reconnects, and keeps back the answer to the first history request.
-async fn stalled(qq: &StandIn) {
+/// Reconnects, and holds back the response to the first history request.
+async fn reconnect_with_stalled_history(qq: &StandIn) {
     qq.stall_history(true);
     qq.come_back();
-    soon(qq.actions(1)).await;
+    with_timeout(qq.actions(1)).await;
 }
 
-/// Returns when the adapter has read all that was said so far.
-async fn read(bot: &Running, qq: &StandIn) {
-    let before = bot.inbox.0.borrow().bad.len();
+/// Waits until the adapter has read everything that was sent so far. It sends a malformed frame, and waits for the
+/// adapter to report it.
+async fn wait_until_read(bot: &Running, qq: &StandIn) {
+    let before = bot.inbox.0.borrow().bad_inputs.len();
     qq.raw("marker");
-    bot.inbox.until(|record| record.bad.len() > before).await;
+    bot.inbox.until(|record| record.bad_inputs.len() > before).await;
 }
 
 #[tokio::test]
@@ -51,7 +59,7 @@ async fn what_was_missed_comes_oldest_first_without_the_bots_own() {
 #[tokio::test]
 async fn live_messages_wait_for_their_own_chats_backfill_only() {
     let (bot, qq) = with_a_gap(1).await;
-    stalled(&qq).await;
+    reconnect_with_stalled_history(&qq).await;
     qq.private(ALICE, "2");
     qq.private(BOB, "other chat");
     bot.inbox.events(2).await;
@@ -62,7 +70,7 @@ async fn live_messages_wait_for_their_own_chats_backfill_only() {
 #[tokio::test]
 async fn a_backfill_that_is_cut_off_goes_on_after_the_next_connect() {
     let (bot, qq) = with_a_gap(1).await;
-    stalled(&qq).await;
+    reconnect_with_stalled_history(&qq).await;
     qq.private(ALICE, "2");
     qq.hang_up().await;
     qq.stall_history(false);
@@ -87,7 +95,7 @@ async fn stopping_in_mid_backfill_leaves_the_gap_for_the_next_run() {
     let bot = run(open().await, inbox);
     bot.inbox.up().await;
     qq.private(ALICE, "2");
-    read(&bot, &qq).await;
+    wait_until_read(&bot, &qq).await;
     let inbox = bot.stop().await;
 
     qq.stall_history(false);
@@ -98,35 +106,41 @@ async fn stopping_in_mid_backfill_leaves_the_gap_for_the_next_run() {
 #[tokio::test]
 async fn few_chats_are_fetched_at_once_and_those_with_live_messages_first() {
     let (bot, qq) = connected().await;
-    let chats = BACKFILLS_AT_ONCE * 5;
-    for n in 0..chats as i64 {
-        qq.message(json!({ "user_id": ALICE + n, "message": "stored", "time": 1_700_000_000 + n }));
+    let chats = MAX_CONCURRENT_BACKFILLS * 5;
+    for number in 0..chats as i64 {
+        qq.message(json!({
+            "user_id": ALICE + number,
+            "message": "stored",
+            "time": 1_700_000_000 + number,
+        }));
     }
     bot.inbox.events(chats).await;
     qq.hang_up().await;
-    (0..chats as i64).for_each(|n| _ = qq.private(ALICE + n, "missed"));
-    stalled(&qq).await;
+    for number in 0..chats as i64 {
+        qq.private(ALICE + number, "missed");
+    }
+    reconnect_with_stalled_history(&qq).await;
     qq.private(ALICE, "live");
-    read(&bot, &qq).await;
-    assert_eq!(qq.actions(BACKFILLS_AT_ONCE).await.len(), BACKFILLS_AT_ONCE);
+    wait_until_read(&bot, &qq).await;
+    assert_eq!(qq.actions(MAX_CONCURRENT_BACKFILLS).await.len(), MAX_CONCURRENT_BACKFILLS);
     qq.stall_history(false);
     let texts = bot.inbox.texts(2 * chats + 1).await;
-    assert!(
-        texts.iter().position(|text| text == "live").unwrap() <= chats + 2 * BACKFILLS_AT_ONCE,
-        "{texts:?}"
-    );
+    let position = texts.iter().position(|text| text == "live").unwrap();
+    assert!(position <= chats + 2 * MAX_CONCURRENT_BACKFILLS, "{texts:?}");
 }
 
 #[tokio::test]
 async fn live_messages_are_held_only_so_many_and_so_long() {
-    for count in [HELD + 1, 1] {
+    for count in [MAX_HELD_EVENTS + 1, 1] {
         let (bot, qq) = with_a_gap(1).await;
-        stalled(&qq).await;
-        (0..count).for_each(|_| _ = qq.private(ALICE, "live"));
-        read(&bot, &qq).await;
+        reconnect_with_stalled_history(&qq).await;
+        for _ in 0..count {
+            qq.private(ALICE, "live");
+        }
+        wait_until_read(&bot, &qq).await;
         if count == 1 {
             tokio::time::pause();
-            tokio::time::advance(HOLD_TIME).await;
+            tokio::time::advance(HOLD_TIMEOUT).await;
             tokio::time::resume();
         }
         bot.inbox.events(1 + count).await;
@@ -140,7 +154,7 @@ async fn a_long_gap_yields_its_newest_messages() {
     let (bot, qq) = with_a_gap(600).await;
     qq.come_back();
     // Each later page repeats the message that it starts from.
-    let reach = FIRST_PAGE + (HISTORY_PAGES - 1) * (PAGE - 1);
+    let reach = FIRST_PAGE_SIZE + (MAX_HISTORY_PAGES - 1) * (PAGE_SIZE - 1);
     assert_eq!(bot.inbox.texts(1 + reach).await[1..], numbers(601 - reach..601));
 }
 
@@ -148,7 +162,13 @@ async fn a_long_gap_yields_its_newest_messages() {
 async fn time_marks_the_gap_when_the_last_stored_message_is_gone() {
     let (bot, qq) = connected().await;
     qq.unheard(json!({ "user_id": ALICE, "message": "old", "time": 1_700_000_000 }));
-    qq.event(json!({ "post_type": "message", "message_type": "private", "message_id": 1, "user_id": ALICE, "message": "recalled" }));
+    qq.event(json!({
+        "post_type": "message",
+        "message_type": "private",
+        "message_id": 1,
+        "user_id": ALICE,
+        "message": "recalled",
+    }));
     bot.inbox.events(1).await;
     qq.hang_up().await;
     qq.private(ALICE, "new");
@@ -160,7 +180,7 @@ async fn time_marks_the_gap_when_the_last_stored_message_is_gone() {
 async fn without_history_live_messages_still_arrive() {
     let (bot, qq) = with_a_gap(1).await;
     qq.answer("get_friend_msg_history", Err(1404));
-    stalled(&qq).await;
+    reconnect_with_stalled_history(&qq).await;
     qq.private(ALICE, "live");
     qq.stall_history(false);
     assert_eq!(bot.inbox.texts(2).await, ["0", "live"]);
@@ -187,7 +207,7 @@ async fn a_message_whose_ack_failed_is_fetched_even_from_a_new_chat() {
     let (bot, qq) = connected().await;
     bot.inbox.0.send_modify(|record| record.failing_acks = 1);
     qq.private(ALICE, "0");
-    read(&bot, &qq).await;
+    wait_until_read(&bot, &qq).await;
     qq.private(ALICE, "1");
     assert_eq!(bot.inbox.texts(2).await, numbers(0..2));
 }
@@ -196,14 +216,14 @@ async fn a_message_whose_ack_failed_is_fetched_even_from_a_new_chat() {
 async fn what_overflows_while_the_store_is_down_is_fetched_afterwards() {
     let (bot, qq) = connected().await;
     bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Store));
-    let said = numbers(0..WAITING + 20);
+    let sent = numbers(0..MAX_QUEUED_EVENTS + 20);
     // Each has a second of its own, since a gap is fetched from the start of its second.
-    for (n, text) in said.iter().enumerate() {
-        qq.message(json!({ "user_id": ALICE, "message": text, "time": 1_700_000_000 + n }));
+    for (number, text) in sent.iter().enumerate() {
+        qq.message(json!({ "user_id": ALICE, "message": text, "time": 1_700_000_000 + number }));
     }
-    read(&bot, &qq).await;
+    wait_until_read(&bot, &qq).await;
     bot.inbox.0.send_modify(|record| record.refuse = None);
-    assert_eq!(bot.inbox.texts(said.len()).await, said);
+    assert_eq!(bot.inbox.texts(sent.len()).await, sent);
 }
 
 #[tokio::test]
@@ -213,8 +233,10 @@ async fn llbots_history_is_paged_by_sequence_number() {
     qq.private(ALICE, "0");
     bot.inbox.events(1).await;
     qq.hang_up().await;
-    let count = FIRST_PAGE + 2 * PAGE + 5;
-    numbers(1..count).into_iter().for_each(|text| _ = qq.private(ALICE, text));
+    let count = FIRST_PAGE_SIZE + 2 * PAGE_SIZE + 5;
+    for text in numbers(1..count) {
+        qq.private(ALICE, text);
+    }
     qq.come_back();
     assert_eq!(bot.inbox.texts(count).await, numbers(0..count));
 }
@@ -224,7 +246,7 @@ async fn a_history_that_repeats_its_newest_page_is_not_taken_for_complete() {
     let (bot, qq) = connected().await;
     let message =
         |id| json!({ "message_id": id, "time": 1_790_000_000, "user_id": ALICE, "message": "a" });
-    let page: Vec<_> = (1..=FIRST_PAGE).map(message).collect();
+    let page: Vec<_> = (1..=FIRST_PAGE_SIZE).map(message).collect();
     qq.answer("get_friend_msg_history", Ok(json!({ "messages": page })));
     let history = bot.adapter.history().unwrap();
     let found = history

@@ -1,3 +1,5 @@
+//! Handshakes, several connections of one account, and reconnecting.
+
 use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Draft,
@@ -10,7 +12,7 @@ use claw_transport::{
 };
 use serde_json::json;
 
-use crate::{harness::*, limits::CONNECTIONS};
+use crate::{harness::*, limits::MAX_CONNECTIONS};
 
 const ID: (&str, &str) = ("X-Self-ID", "10001");
 const OTHER_ID: (&str, &str) = ("X-Self-ID", "10002");
@@ -29,12 +31,12 @@ async fn status(url: &str, headers: &[(&str, &str)]) -> u16 {
     }
 }
 
-async fn say(bot: &Running) -> Result<(), SendError> {
+async fn send_hi(bot: &Running) -> Result<(), SendError> {
     bot.adapter.send(&Chat::private("200001"), &Draft::plain("hi"), "").await.map(drop)
 }
 
 #[tokio::test]
-async fn the_handshake_has_three_gates() {
+async fn the_handshake_checks_the_path_the_token_and_the_id() {
     let platform = platform();
     let _bot = start(&platform, "default", listening(BOT, TOKEN)).await;
     let url = url(&platform);
@@ -81,15 +83,15 @@ async fn a_new_token_closes_only_its_own_accounts_connections() {
     let new = platform.open(&account("one", listening(BOT, "rotated"))).await.unwrap();
     old.stop().await;
     let new = run(new, Recorder::default());
-    soon(qq.connections(0)).await;
+    with_timeout(qq.connections(0)).await;
     assert_eq!(status(&url, &[ID, BEARER]).await, 401);
     let qq = dialling(BOT, &url, "rotated").await;
     qq.private(ALICE, "hello");
     assert_eq!(new.inbox.texts(1).await, ["hello"]);
 
     tokio::select! {
-        outcome = say(&other) => panic!("{outcome:?}"),
-        heard = bystander.recv() => assert!(heard.is_ok()),
+        outcome = send_hi(&other) => panic!("{outcome:?}"),
+        received = bystander.recv() => assert!(received.is_ok()),
     }
     assert!(other.inbox.0.borrow().events.is_empty());
     new.stop().await;
@@ -105,12 +107,13 @@ async fn the_newest_connection_sends_and_the_older_takes_over() {
     let newer = dialling(BOT, &url(&platform), TOKEN).await;
     newer.private(ALICE, "new");
     bot.inbox.events(1).await;
-    say(&bot).await.unwrap();
+    send_hi(&bot).await.unwrap();
     newer.hang_up().await;
     older.private(BOB, "old");
     bot.inbox.events(2).await;
-    say(&bot).await.unwrap();
-    assert_eq!((older.sent(0).await.len(), newer.sent(0).await.len()), (1, 1));
+    send_hi(&bot).await.unwrap();
+    assert_eq!(older.sent(0).await.len(), 1);
+    assert_eq!(newer.sent(0).await.len(), 1);
 }
 
 #[tokio::test]
@@ -118,10 +121,10 @@ async fn one_connection_too_many_closes_the_oldest() {
     let platform = platform();
     let _bot = start(&platform, "default", listening(BOT, TOKEN)).await;
     let mut sockets = Vec::new();
-    for _ in 0..=CONNECTIONS {
+    for _ in 0..=MAX_CONNECTIONS {
         sockets.push(open(&url(&platform), &[ID, BEARER]).await.unwrap());
     }
-    assert_eq!(soon(sockets[0].recv()).await, Err(Closed::ByPeer));
+    assert_eq!(with_timeout(sockets[0].recv()).await, Err(Closed::ByPeer));
 }
 
 #[tokio::test]
@@ -131,12 +134,12 @@ async fn event_and_api_roles_make_one_account() {
     let qq = StandIn::new(BOT);
     qq.dial_as("Event", &url(&platform), Some(TOKEN));
     bot.inbox.down("only events").await;
-    assert_eq!(say(&bot).await, Err(SendError::NotConnected));
+    assert_eq!(send_hi(&bot).await, Err(SendError::NotConnected));
     qq.dial_as("API", &url(&platform), Some(TOKEN));
     bot.inbox.up().await;
     qq.private(ALICE, "hello");
     assert_eq!(bot.inbox.texts(1).await, ["hello"]);
-    say(&bot).await.unwrap();
+    send_hi(&bot).await.unwrap();
 }
 
 #[tokio::test]
@@ -147,22 +150,26 @@ async fn a_forward_socket_is_dialled_again_after_a_loss() {
         let settings = match sockets {
             1 => json!({ "url": url, "access_token": TOKEN }),
             _ => {
-                json!({ "url": format!("{url}/api"), "event_url": format!("{url}/event"), "access_token": TOKEN })
+                json!({
+                    "url": format!("{url}/api"),
+                    "event_url": format!("{url}/event"),
+                    "access_token": TOKEN,
+                })
             }
         };
         let bot = start(&platform(), "default", settings).await;
         for round in 1..=2 {
-            soon(qq.connections(sockets)).await;
+            with_timeout(qq.connections(sockets)).await;
             bot.inbox.up().await;
             qq.private(ALICE, "hello");
             bot.inbox.events(round).await;
-            say(&bot).await.unwrap();
+            send_hi(&bot).await.unwrap();
             qq.hang_up().await;
             bot.inbox.down("").await;
             qq.come_back();
         }
         assert_eq!(bot.inbox.0.borrow().bot, Some("10001".into()));
-        assert_eq!(bot.inbox.0.borrow().bad, []);
+        assert_eq!(bot.inbox.0.borrow().bad_inputs, []);
     }
 }
 
@@ -177,7 +184,7 @@ async fn a_forward_socket_says_what_is_wrong() {
     ] {
         let bot = start(&platform(), "default", settings).await;
         bot.inbox.down(why).await;
-        assert_eq!(say(&bot).await, Err(SendError::NotConnected));
+        assert_eq!(send_hi(&bot).await, Err(SendError::NotConnected));
     }
 }
 

@@ -1,3 +1,5 @@
+//! What the tests share: a running account, and an inbox that records what it is given.
+
 use std::{io, net::IpAddr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
@@ -40,17 +42,17 @@ pub(crate) struct Record {
     pub repeats: usize,
     pub bot: Option<UserId>,
     pub link: Option<Link>,
-    pub bad: Vec<BadInput>,
+    pub bad_inputs: Vec<BadInput>,
     pub refuse: Option<Refused>,
     pub refusals: usize,
     pub failing_acks: usize,
 }
 
 /// Gives `example.com` a public address and every other name a loopback one. Nothing connects to either.
-struct Names;
+struct FakeResolver;
 
 pub(crate) fn platform() -> OneBot {
-    OneBot::with_resolver(Names)
+    OneBot::with_resolver(FakeResolver)
 }
 
 pub(crate) fn account(name: &str, settings: Value) -> AccountSettings {
@@ -73,9 +75,11 @@ pub(crate) async fn start(platform: &OneBot, name: &str, settings: Value) -> Run
 
 pub(crate) fn run(adapter: Arc<dyn Adapter>, inbox: Recorder) -> Running {
     let (stop, stopped) = oneshot::channel();
-    let (runner, door) = (adapter.clone(), Arc::new(inbox.clone()));
-    let task =
-        tokio::spawn(async move { runner.run(door, Box::pin(async { _ = stopped.await })).await });
+    let runner = adapter.clone();
+    let shared_inbox = Arc::new(inbox.clone());
+    let task = tokio::spawn(async move {
+        runner.run(shared_inbox, Box::pin(async { _ = stopped.await })).await
+    });
     Running { adapter, inbox, stop, task }
 }
 
@@ -91,26 +95,26 @@ pub(crate) async fn connected() -> (Running, StandIn) {
 pub(crate) async fn dialling(self_id: i64, url: &str, token: &str) -> StandIn {
     let qq = StandIn::new(self_id);
     qq.dial(url, Some(token));
-    soon(qq.connections(1)).await;
+    with_timeout(qq.connections(1)).await;
     qq
 }
 
-/// Turns a hang into a failure.
-pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
+/// Awaits `future`, and fails the test if it takes over a minute.
+pub(crate) async fn with_timeout<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), future).await.expect("it never happened")
 }
 
 impl Running {
     pub(crate) async fn stop(self) -> Recorder {
         drop(self.stop);
-        soon(self.task).await.unwrap();
+        with_timeout(self.task).await.unwrap();
         self.inbox
     }
 }
 
 impl Recorder {
-    pub(crate) async fn until(&self, holds: impl FnMut(&Record) -> bool) {
-        soon(self.0.subscribe().wait_for(holds)).await.unwrap();
+    pub(crate) async fn until(&self, condition: impl FnMut(&Record) -> bool) {
+        with_timeout(self.0.subscribe().wait_for(condition)).await.unwrap();
     }
 
     pub(crate) async fn up(&self) {
@@ -138,7 +142,7 @@ impl Recorder {
 impl Inbox for Recorder {
     fn submit(&self, event: Event) -> Result<Ack, Refused> {
         let mut outcome = Ok(Ok(()));
-        let same = |old: &Event| {
+        let is_same_event = |old: &Event| {
             old.message_id() == event.message_id()
                 && old.key == event.key
                 && old.address == event.address
@@ -150,7 +154,7 @@ impl Inbox for Recorder {
             } else if record.failing_acks > 0 {
                 record.failing_acks -= 1;
                 outcome = Ok(Err(Refused::Store));
-            } else if record.events.iter().any(same) {
+            } else if record.events.iter().any(is_same_event) {
                 record.repeats += 1;
             } else {
                 record.events.push(event.clone());
@@ -168,7 +172,7 @@ impl Inbox for Recorder {
     }
 
     fn bad_input(&self, kind: BadInput, _: &str) {
-        self.0.send_modify(|record| record.bad.push(kind));
+        self.0.send_modify(|record| record.bad_inputs.push(kind));
     }
 
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {
@@ -186,7 +190,7 @@ impl Inbox for Recorder {
     }
 }
 
-impl Resolve for Names {
+impl Resolve for FakeResolver {
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
         let address = if host == "example.com" { [172, 32, 0, 0] } else { [127, 0, 0, 1] };
         Box::pin(async move { Ok(vec![address.into()]) })

@@ -1,3 +1,5 @@
+//! Incoming messages, bad input, quotes, forwards and attachments.
+
 use claw_onebot::stand_in::{at, reply, text};
 use claw_protocol::{
     Chat, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender,
@@ -13,7 +15,7 @@ use tokio::{
 
 use crate::{
     harness::*,
-    limits::{FORWARDS, WAITING},
+    limits::{MAX_FORWARDS, MAX_QUEUED_EVENTS},
 };
 
 #[tokio::test]
@@ -23,14 +25,18 @@ async fn a_message_carries_its_facts() {
         "group_id": GROUP, "user_id": ALICE, "time": 1_790_000_000, "message_id": -7, "self_id": 10002,
         "sender": { "nickname": "a", "card": "a (ops)" }, "message": [at(BOT), text(" [7]")],
     }));
-    qq.message(json!({ "message_type": "private", "group_id": GROUP, "user_id": BOB, "message": "[CQ:image,file=a&#93;b&#44;c]" }));
+    qq.message(json!({
+        "message_type": "private",
+        "group_id": GROUP,
+        "user_id": BOB,
+        "message": "[CQ:image,file=a&#93;b&#44;c]",
+    }));
     let [group, temporary] = &*bot.inbox.events(2).await else { panic!() };
     assert_eq!(group.address.to_string(), "onebot:default:group:300001");
-    assert_eq!((&*group.key, group.message_id().as_str()), ("1790000000", "-7"));
-    assert_eq!(
-        (&group.sender, &group.self_id),
-        (&Sender::new("200001", "a (ops)"), &Some("10002".into()))
-    );
+    assert_eq!(&*group.key, "1790000000");
+    assert_eq!(group.message_id().as_str(), "-7");
+    assert_eq!(&group.sender, &Sender::new("200001", "a (ops)"));
+    assert_eq!(&group.self_id, &Some("10002".into()));
     assert_eq!(
         group.message().unwrap().segments,
         [Segment::mention("10001"), Segment::text(" [7]")]
@@ -58,7 +64,7 @@ async fn bad_input_is_counted_and_costs_no_other_message() {
     qq.private(ALICE, "still here");
     assert_eq!(bot.inbox.texts(1).await, ["still here"]);
     assert_eq!(
-        bot.inbox.0.borrow().bad,
+        bot.inbox.0.borrow().bad_inputs,
         [Malformed, Malformed, Malformed, Unknown, Unknown, Unknown, Oversized]
     );
 }
@@ -67,11 +73,13 @@ async fn bad_input_is_counted_and_costs_no_other_message() {
 async fn a_full_inbox_loses_and_reorders_nothing() {
     let (bot, qq) = connected().await;
     bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Full));
-    let said: Vec<_> = (0..WAITING + 50).map(|n| n.to_string()).collect();
-    said.iter().for_each(|text| _ = qq.private(ALICE, text.as_str()));
+    let sent: Vec<_> = (0..MAX_QUEUED_EVENTS + 50).map(|number| number.to_string()).collect();
+    for text in &sent {
+        qq.private(ALICE, text.as_str());
+    }
     bot.inbox.until(|record| record.refusals >= 9).await;
     bot.inbox.0.send_modify(|record| record.refuse = None);
-    assert_eq!(bot.inbox.texts(said.len()).await, said);
+    assert_eq!(bot.inbox.texts(sent.len()).await, sent);
     assert!(qq.actions(0).await.is_empty());
 }
 
@@ -80,12 +88,17 @@ async fn quotes_and_forwards_are_filled_in_on_request() {
     let (bot, qq) = connected().await;
     let quoted = qq.unheard(json!({ "group_id": GROUP, "user_id": BOB, "message": "ship it" }));
     let elsewhere = qq.unheard(json!({ "user_id": BOB, "message": "in private" }));
-    qq.answer("get_forward_msg", Ok(json!({ "messages": [{ "sender": { "user_id": BOB, "nickname": "b" }, "message": [text("x")] }] })));
+    qq.answer(
+        "get_forward_msg",
+        Ok(json!({
+            "messages": [{ "sender": { "user_id": BOB, "nickname": "b" }, "message": [text("x")] }],
+        })),
+    );
     qq.group(GROUP, ALICE, json!([reply(quoted), text("?")]));
     qq.group(
         GROUP,
         ALICE,
-        format!("[CQ:reply,id={elsewhere}]{}", "[CQ:forward,id=1]".repeat(FORWARDS + 1)),
+        format!("[CQ:reply,id={elsewhere}]{}", "[CQ:forward,id=1]".repeat(MAX_FORWARDS + 1)),
     );
     let events = bot.inbox.events(2).await;
     let chat = Chat::group("300001");
@@ -95,15 +108,13 @@ async fn quotes_and_forwards_are_filled_in_on_request() {
         bot.adapter.complete(&chat, &mut message).await.unwrap();
     }
     let quote = message.quote.unwrap();
-    assert_eq!(
-        (readable(&quote.segments), quote.sender.unwrap().id),
-        ("ship it".into(), "200002".into())
-    );
+    assert_eq!(readable(&quote.segments), "ship it");
+    assert_eq!(quote.sender.unwrap().id, "200002".into());
     assert_eq!(qq.actions(0).await, ["get_msg"]);
 
     let mut message = events[1].message().unwrap().clone();
     assert!(bot.adapter.complete(&chat, &mut message).await.is_err());
-    assert_eq!(message.text().matches("b: x").count(), FORWARDS);
+    assert_eq!(message.text().matches("b: x").count(), MAX_FORWARDS);
     assert_eq!(message.quote.unwrap().segments, []);
 }
 
@@ -144,14 +155,14 @@ async fn attachments_are_downloaded_within_the_limit_and_never_read_from_a_path(
 async fn the_bots_private_words_are_quoted_only_in_their_own_chat() {
     let (bot, qq) = connected().await;
     let own = qq.unheard(json!({ "user_id": BOT, "target_id": ALICE, "message": "for you" }));
-    for (chat, shown) in [
+    for (chat, is_quoted) in [
         (Chat::private("200001"), true),
         (Chat::private("200002"), false),
         (Chat::group("300001"), false),
     ] {
         let mut message = Message::new("1", Vec::new());
         message.quote = Some(Quote::new(own.to_string()));
-        assert_eq!(bot.adapter.complete(&chat, &mut message).await.is_ok(), shown, "{chat}");
+        assert_eq!(bot.adapter.complete(&chat, &mut message).await.is_ok(), is_quoted, "{chat}");
     }
 }
 

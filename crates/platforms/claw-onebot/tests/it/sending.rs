@@ -1,3 +1,5 @@
+//! Sending, and what is reported when a send fails or is not confirmed.
+
 use claw_onebot::stand_in::{Fate, at, reply, text};
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
@@ -8,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     harness::*,
-    limits::{ATTACHMENT_BYTES, CALLS, SEND_TIMEOUT},
+    limits::{MAX_ATTACHMENT_BYTES, MAX_PENDING_CALLS, SEND_TIMEOUT},
 };
 
 fn group() -> Chat {
@@ -23,7 +25,7 @@ async fn send(bot: &Running, draft: &Draft) -> Result<Option<MessageId>, SendErr
     bot.adapter.send(&group(), draft, "").await
 }
 
-async fn find(bot: &Running, draft: &Draft) -> Result<usize, CallError> {
+async fn count_in_history(bot: &Running, draft: &Draft) -> Result<usize, CallError> {
     let since = Timestamp::now() - jiff::SignedDuration::from_secs(60);
     bot.adapter.history().unwrap().find_sent(&group(), draft, since).await.map(|found| found.len())
 }
@@ -46,7 +48,8 @@ async fn a_message_goes_as_an_array_in_which_text_stays_text() {
         sent[0].segments,
         [reply(-7), at(ALICE), text(" [CQ:at,qq=all]"), text("@all"), text("@all")]
     );
-    assert_eq!((sent[1].group, &*sent[1].text), (false, "@200001[CQ:at,qq=all]@all@all"));
+    assert!(!sent[1].group);
+    assert_eq!(&*sent[1].text, "@200001[CQ:at,qq=all]@all@all");
 }
 
 #[tokio::test]
@@ -57,17 +60,18 @@ async fn images_and_files_go_as_bytes_or_public_urls() {
         &|_| None,
     );
     segments.push(media(MediaKind::Image, "c.png", b"123"));
-    let (images, file) =
-        (Draft::new(segments), Draft::new(vec![media(MediaKind::File, "../d.txt", b"123")]));
+    let images = Draft::new(segments);
+    let file = Draft::new(vec![media(MediaKind::File, "../d.txt", b"123")]);
     send(&bot, &images).await.unwrap();
     assert_eq!(send(&bot, &file).await, Ok(None));
     let sent = qq.sent(2).await;
     assert_eq!(sent[0].values("image", "file"), ["http://example.com/a", "base64://MTIz"]);
     assert_eq!(sent[0].text, "http://inner.example.com/b");
     assert_eq!(sent[1].values("file", "name"), ["d.txt"]);
-    assert_eq!((find(&bot, &images).await, find(&bot, &file).await), (Ok(1), Ok(1)));
+    assert_eq!(count_in_history(&bot, &images).await, Ok(1));
+    assert_eq!(count_in_history(&bot, &file).await, Ok(1));
 
-    let huge = Draft::new(vec![media(MediaKind::File, "e", &vec![0; ATTACHMENT_BYTES + 1])]);
+    let huge = Draft::new(vec![media(MediaKind::File, "e", &vec![0; MAX_ATTACHMENT_BYTES + 1])]);
     assert!(
         matches!(send(&bot, &huge).await, Err(SendError::Refused(why)) if why.contains("32 MiB"))
     );
@@ -77,7 +81,11 @@ async fn images_and_files_go_as_bytes_or_public_urls() {
 async fn a_time_out_is_unconfirmed_and_history_tells_whether_it_was_posted() {
     let (bot, qq) = connected().await;
     let draft = Draft::plain("done");
-    assert_eq!(find(&bot, &draft).await, Ok(0), "an empty history is an error on the wire");
+    assert_eq!(
+        count_in_history(&bot, &draft).await,
+        Ok(0),
+        "an empty history is an error on the wire"
+    );
     qq.unheard(
         json!({ "group_id": GROUP, "user_id": BOT, "message": "done", "time": 1_700_000_000 }),
     );
@@ -86,23 +94,25 @@ async fn a_time_out_is_unconfirmed_and_history_tells_whether_it_was_posted() {
     assert!(matches!(send(&bot, &draft).await, Err(SendError::Refused(_))));
     for posted in [0, 1] {
         assert!(matches!(send(&bot, &draft).await, Err(SendError::Unconfirmed(_))));
-        (0..30).for_each(|_| _ = qq.group(GROUP, BOB, "chatter"));
-        assert_eq!(find(&bot, &draft).await, Ok(posted));
+        for _ in 0..30 {
+            qq.group(GROUP, BOB, "chatter");
+        }
+        assert_eq!(count_in_history(&bot, &draft).await, Ok(posted));
     }
-    assert_eq!(find(&bot, &Draft::plain("other")).await, Ok(0));
+    assert_eq!(count_in_history(&bot, &Draft::plain("other")).await, Ok(0));
     assert_eq!(qq.sent(0).await.len(), 1);
 }
 
 #[tokio::test]
 async fn history_that_cannot_tell_is_an_error() {
     let (bot, qq) = connected().await;
-    (0..600).for_each(|_| {
-        _ = qq.unheard(json!({ "group_id": GROUP, "user_id": BOB, "message": "chatter" }))
-    });
-    assert!(find(&bot, &Draft::plain("done")).await.is_err());
+    for _ in 0..600 {
+        qq.unheard(json!({ "group_id": GROUP, "user_id": BOB, "message": "chatter" }));
+    }
+    assert!(count_in_history(&bot, &Draft::plain("done")).await.is_err());
     for retcode in [1200, 1404] {
         qq.answer("get_group_msg_history", Err(retcode));
-        assert!(find(&bot, &Draft::plain("done")).await.is_err());
+        assert!(count_in_history(&bot, &Draft::plain("done")).await.is_err());
     }
 }
 
@@ -121,23 +131,21 @@ async fn a_receipt_that_never_comes_is_unconfirmed() {
         qq.sent(2).await;
         qq.hang_up().await;
     };
-    assert!(
-        matches!(tokio::join!(send(&bot, &draft), wait).0, Err(SendError::Unconfirmed(why)) if why.contains("30 s"))
-    );
-    assert!(
-        matches!(tokio::join!(send(&bot, &draft), hang_up).0, Err(SendError::Unconfirmed(why)) if why.contains("lost"))
-    );
+    let (timed_out, ()) = tokio::join!(send(&bot, &draft), wait);
+    assert!(matches!(timed_out, Err(SendError::Unconfirmed(why)) if why.contains("30 s")));
+    let (lost, ()) = tokio::join!(send(&bot, &draft), hang_up);
+    assert!(matches!(lost, Err(SendError::Unconfirmed(why)) if why.contains("lost")));
     assert_eq!(send(&bot, &draft).await, Err(SendError::NotConnected));
 }
 
 #[tokio::test]
 async fn one_call_too_many_is_told_to_wait() {
     let (bot, qq) = connected().await;
-    qq.next_sends([Fate::ReceiptWithheld; CALLS]);
-    for _ in 0..CALLS {
+    qq.next_sends([Fate::ReceiptWithheld; MAX_PENDING_CALLS]);
+    for _ in 0..MAX_PENDING_CALLS {
         let adapter = bot.adapter.clone();
         tokio::spawn(async move { adapter.send(&group(), &Draft::plain("a"), "").await });
     }
-    soon(qq.sent(CALLS)).await;
+    with_timeout(qq.sent(MAX_PENDING_CALLS)).await;
     assert!(matches!(send(&bot, &Draft::plain("b")).await, Err(SendError::RateLimited { .. })));
 }

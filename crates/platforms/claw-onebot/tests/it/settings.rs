@@ -1,18 +1,21 @@
+//! Which settings pass, and which key an error names.
+
 use claw_protocol::adapter::Platform as _;
 use serde_json::{Value, json};
 
 use crate::harness::*;
 
+/// Checks `accounts` together, and expects an error about `wrong_key`, or none.
 #[track_caller]
-fn check(accounts: &[Value], blamed: Option<&str>) {
+fn check(accounts: &[Value], wrong_key: Option<&str>) {
     let accounts: Vec<_> = accounts
         .iter()
         .enumerate()
-        .map(|(n, values)| account(&n.to_string(), values.clone()))
+        .map(|(index, values)| account(&index.to_string(), values.clone()))
         .collect();
     let error = platform().check(&accounts).err();
     assert!(!format!("{error:?}").contains(TOKEN));
-    assert_eq!(error.map(|error| error.key.unwrap()), blamed);
+    assert_eq!(error.map(|error| error.key.unwrap()), wrong_key);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Routing, the forms in which arguments come, and long polls.
+//! The stand-in's HTTP layer. It routes requests, parses their arguments, and holds long polls.
 
 use std::{io, time::Duration};
 
@@ -22,15 +22,24 @@ pub(super) async fn serve(
     extract::State(state): extract::State<Shared>,
     request: Request,
 ) -> Response {
-    respond(&state, request).await.unwrap_or_else(|Refusal(code, description, parameters)| {
-        reply(code, &json!({ "ok": false, "error_code": code, "description": description, "parameters": parameters }))
+    respond(&state, request).await.unwrap_or_else(|Refusal { code, description, parameters }| {
+        reply(
+            code,
+            &json!({
+                "ok": false,
+                "error_code": code,
+                "description": description,
+                "parameters": parameters,
+            }),
+        )
     })
 }
 
 async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let (path, is_file) =
-        head.uri.path().strip_prefix("/file").map_or((head.uri.path(), false), |path| (path, true));
+    let file_path = head.uri.path().strip_prefix("/file");
+    let is_file = file_path.is_some();
+    let path = file_path.unwrap_or(head.uri.path());
     let not_found = || Refusal::new(404, "Not Found");
     let (token, method) =
         path.strip_prefix("/bot").and_then(|path| path.split_once('/')).ok_or_else(not_found)?;
@@ -60,27 +69,31 @@ async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> 
     let result = match fault {
         Some(Fault::Refusal(code, description)) => return Err(Refusal::new(code, description)),
         Some(Fault::RateLimit) => {
-            return Err(Refusal(
-                429,
-                "Too Many Requests: retry after 7".into(),
-                json!({ "retry_after": 7 }),
-            ));
+            let refusal = Refusal::new(429, "Too Many Requests: retry after 7");
+            return Err(Refusal { parameters: json!({ "retry_after": 7 }), ..refusal });
         }
         Some(Fault::Hang) => std::future::pending().await,
         _ if method == "getUpdates" => poll(state, bot, &arguments).await?,
         _ => Some(change(state, |state| methods::call(state, bot, method, arguments, file))?),
     };
-    Ok(match result.filter(|_| fault != Some(Fault::Dropped)) {
-        _ if fault == Some(Fault::LostReceipt) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        Some(result) => reply(200, &json!({ "ok": true, "result": result })),
-        None => Body::from_stream(futures::stream::iter([Err::<Vec<u8>, _>(io::Error::other(
-            "hung up",
-        ))]))
-        .into_response(),
+    if fault == Some(Fault::LostReceipt) {
+        return Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response());
+    }
+    Ok(match result {
+        Some(result) if fault != Some(Fault::Dropped) => {
+            reply(200, &json!({ "ok": true, "result": result }))
+        }
+        _ => broken_response(),
     })
 }
 
-/// Returns `None` if the connection is to break.
+/// Returns a response whose body fails, which breaks the connection.
+fn broken_response() -> Response {
+    let chunk: io::Result<Vec<u8>> = Err(io::Error::other("hung up"));
+    Body::from_stream(futures::stream::iter([chunk])).into_response()
+}
+
+/// Answers `getUpdates`. Returns `None` if the connection is to break.
 async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value>, Refusal> {
     let wait = Duration::from_secs(arguments["timeout"].as_u64().unwrap_or(0).min(50));
     let limit = arguments["limit"].as_u64().unwrap_or(100).clamp(1, 100) as usize;
@@ -90,7 +103,8 @@ async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value
         if let Ok(allowed) = serde_json::from_value(arguments["allowed_updates"].clone()) {
             bot.allowed_updates = allowed;
         }
-        (bot.poll, bot.is_polling) = (bot.poll + 1, bot.updates.is_empty() && !wait.is_zero());
+        bot.poll += 1;
+        bot.is_polling = bot.updates.is_empty() && !wait.is_zero();
         bot.poll
     });
     let outcome = until(state, |state| match state.bots.get(&id)? {
@@ -114,7 +128,8 @@ fn arguments(kind: &str, body: &[u8]) -> Option<(Value, Option<Vec<u8>>)> {
     if kind.starts_with("application/json") {
         return Some((serde_json::from_slice(body).ok().filter(Value::is_object)?, None));
     }
-    let (mut arguments, mut file) = (json!({}), None);
+    let mut arguments = json!({});
+    let mut file = None;
     // In forms, numbers and nested values are written as JSON.
     let mut set = |name: &str, value: &str| {
         let is_text = matches!(name, "text" | "callback_query_id");
@@ -124,8 +139,8 @@ fn arguments(kind: &str, body: &[u8]) -> Option<(Value, Option<Vec<u8>>)> {
     if let Some(boundary) = kind.strip_prefix("multipart/form-data; boundary=") {
         let mut rest = body.strip_prefix(format!("--{boundary}").as_bytes())?;
         while !rest.starts_with(b"--") {
-            let (part, next) = cut(rest, format!("\r\n--{boundary}").as_bytes())?;
-            let (head, content) = cut(part, b"\r\n\r\n")?;
+            let (part, next) = split_once_bytes(rest, format!("\r\n--{boundary}").as_bytes())?;
+            let (head, content) = split_once_bytes(part, b"\r\n\r\n")?;
             let mut quoted = str::from_utf8(head).ok()?.split('"').skip(1).step_by(2);
             match (quoted.next()?, quoted.next()) {
                 (name, Some(file_name)) => {
@@ -143,9 +158,10 @@ fn arguments(kind: &str, body: &[u8]) -> Option<(Value, Option<Vec<u8>>)> {
     Some((arguments, file))
 }
 
-fn cut<'a>(bytes: &'a [u8], at: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
-    let (before, rest) = bytes.split_at(bytes.windows(at.len()).position(|window| window == at)?);
-    Some((before, rest.strip_prefix(at)?))
+fn split_once_bytes<'a>(bytes: &'a [u8], separator: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let (before, rest) =
+        bytes.split_at(bytes.windows(separator.len()).position(|window| window == separator)?);
+    Some((before, rest.strip_prefix(separator)?))
 }
 
 fn reply(code: u16, body: &Value) -> Response {

@@ -8,12 +8,16 @@ use super::{Post, State, me, text};
 const REACTIONS: &str = "👍 👎 ❤ 🔥 🥰 👏 😁 🤔 🤯 😱 🤬 😢 🎉 🤩 🤮 💩 🙏 👌 🕊 🤡 🥱 🥴 😍 🐳 ❤\u{200d}🔥 🌚 🌭 💯 🤣 ⚡ 🍌 🏆 💔 🤨 😐 🍓 🍾 \
     💋 🖕 😈 😴 😭 🤓 👻 👨\u{200d}💻 👀 🎃 🙈 😇 😨 🤝 ✍ 🤗 🫡 🎅 🎄 ☃ 💅 🤪 🗿 🆒 💘 🙉 🦄 😘 💊 🙊 😎 👾 🤷\u{200d}♂ 🤷 🤷\u{200d}♀ 😡";
 
-/// A status, a description and parameters.
-pub(super) struct Refusal(pub u16, pub String, pub Value);
+/// An error response of the Bot API.
+pub(super) struct Refusal {
+    pub code: u16,
+    pub description: String,
+    pub parameters: Value,
+}
 
 impl Refusal {
     pub(super) fn new(code: u16, description: &str) -> Self {
-        Self(code, description.into(), json!({}))
+        Self { code, description: description.into(), parameters: json!({}) }
     }
 
     pub(super) fn bad(why: &str) -> Self {
@@ -31,7 +35,7 @@ pub(super) fn call(
     match method {
         "getMe" => return Ok(me(bot)),
         "answerCallbackQuery" => {
-            return done(arguments["callback_query_id"].is_string(), "query ID is invalid");
+            return require(arguments["callback_query_id"].is_string(), "query ID is invalid");
         }
         "getFile" => {
             let id = arguments["file_id"]
@@ -46,40 +50,41 @@ pub(super) fn call(
     }
     let chat = arguments["chat_id"].as_i64().ok_or(Refusal::bad("chat not found"))?;
     if let Some(new) = state.migrations.get(&chat) {
-        let why = "Bad Request: group chat was upgraded to a supergroup chat";
-        return Err(Refusal(400, why.into(), json!({ "migrate_to_chat_id": new })));
+        let refusal = Refusal::bad("group chat was upgraded to a supergroup chat");
+        return Err(Refusal { parameters: json!({ "migrate_to_chat_id": new }), ..refusal });
     }
-    done(arguments["message_thread_id"] != 1, "message thread not found")?;
+    require(arguments["message_thread_id"] != 1, "message thread not found")?;
     let rows = arguments["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
-    let mut data = rows
+    let mut data_sizes = rows
         .filter_map(Value::as_array)
         .flatten()
         .map(|button| button["callback_data"].as_str().map_or(0, str::len));
-    done(data.all(|bytes| (1..=64).contains(&bytes)), "BUTTON_DATA_INVALID")?;
-    let own = state.posts.iter().position(|post| {
+    require(data_sizes.all(|bytes| (1..=64).contains(&bytes)), "BUTTON_DATA_INVALID")?;
+    let own_post = state.posts.iter().position(|post| {
         (post.bot, post.chat) == (bot, chat) && arguments["message_id"] == post.id
     });
-    let mut post = Post { bot, chat, id: state.next(), ..Post::default() };
+    let mut post = Post { bot, chat, id: state.next_id(), ..Post::default() };
     match method {
         "sendChatAction" => {
-            return done(arguments["action"] == "typing", "wrong parameter action in request");
+            return require(arguments["action"] == "typing", "wrong parameter action in request");
         }
         "setMessageReaction" => {
             let chosen = arguments["reaction"].as_array().map_or(&[][..], Vec::as_slice);
-            let is_allowed = |it: &Value| REACTIONS.split(' ').any(|emoji| it["emoji"] == emoji);
-            return done(chosen.len() <= 1 && chosen.iter().all(is_allowed), "REACTION_INVALID");
+            let is_allowed =
+                |reaction: &Value| REACTIONS.split(' ').any(|emoji| reaction["emoji"] == emoji);
+            return require(chosen.len() <= 1 && chosen.iter().all(is_allowed), "REACTION_INVALID");
         }
         "deleteMessage" => {
-            state.posts.remove(own.ok_or(Refusal::bad("message to delete not found"))?);
+            state.posts.remove(own_post.ok_or(Refusal::bad("message to delete not found"))?);
             return Ok(true.into());
         }
         "editMessageText" => {
-            let old = own
+            let old = own_post
                 .and_then(|index| state.posts.get_mut(index))
                 .ok_or(Refusal::bad("message to edit not found"))?;
             let differs =
                 ["text", "reply_markup"].iter().any(|key| old.arguments[key] != arguments[key]);
-            done(differs, "message is not modified")?;
+            require(differs, "message is not modified")?;
             (old.text, old.pings) = text::read(&arguments)?;
             old.arguments = arguments;
             return Ok(old.message());
@@ -105,6 +110,7 @@ pub(super) fn call(
     Ok(message)
 }
 
-fn done(is_sound: bool, otherwise: &str) -> Result<Value, Refusal> {
-    if is_sound { Ok(true.into()) } else { Err(Refusal::bad(otherwise)) }
+/// Returns the API's `true` if `condition` holds, and otherwise a 400 with this description.
+fn require(condition: bool, otherwise: &str) -> Result<Value, Refusal> {
+    if condition { Ok(true.into()) } else { Err(Refusal::bad(otherwise)) }
 }

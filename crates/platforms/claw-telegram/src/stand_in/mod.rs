@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-/// The one person, and their private chat.
+/// The id of the only person, which is also the id of their private chat.
 pub const PERSON: i64 = 200001;
 /// A basic group.
 pub const GROUP: i64 = -300001;
@@ -56,7 +56,7 @@ pub struct Post {
 pub enum Fault {
     /// It is refused with this status and description.
     Refusal(u16, &'static str),
-    /// It is too fast, and may be repeated in 7 s.
+    /// It is refused by the rate limit, and may be repeated in 7 s.
     RateLimit,
     /// It is carried out, and answered with HTTP 500.
     LostReceipt,
@@ -97,10 +97,8 @@ impl StandIn {
         let url = format!("http://{}", listener.local_addr()?);
         let bots = bots.iter().map(|&id| (id, Bot::default())).collect();
         let state = Arc::new(watch::Sender::new(State { bots, ..State::default() }));
-        let (router, mut tasks) = (
-            axum::Router::new().fallback(http::serve).with_state(Arc::clone(&state)),
-            JoinSet::new(),
-        );
+        let router = axum::Router::new().fallback(http::serve).with_state(Arc::clone(&state));
+        let mut tasks = JoinSet::new();
         tasks.spawn(async { _ = axum::serve(listener, router).await });
         Ok(Self { url, state, _tasks: tasks })
     }
@@ -117,7 +115,7 @@ impl StandIn {
 
     /// Returns a new message from the person, with an entity for each word that is a mention or a command.
     pub fn message(&self, chat: i64, text: &str) -> Value {
-        let mut message = message(change(&self.state, State::next), chat, person(), text);
+        let mut message = message(change(&self.state, State::next_id), chat, person(), text);
         message["entities"] = text::entities(text);
         message
     }
@@ -125,7 +123,7 @@ impl StandIn {
     /// Returns a new message from the person that has the fields of `content`, such as `dice`. Like Telegram, it
     /// has no `text` unless that is one of them.
     pub fn message_with(&self, chat: i64, content: &Value) -> Value {
-        let mut message = message(change(&self.state, State::next), chat, person(), "");
+        let mut message = message(change(&self.state, State::next_id), chat, person(), "");
         if let (Some(fields), Some(content)) = (message.as_object_mut(), content.as_object()) {
             fields.remove("text");
             fields.extend(content.clone());
@@ -136,11 +134,12 @@ impl StandIn {
     /// Queues an update of this kind, such as `message`, and returns its id.
     pub fn deliver(&self, bot: i64, kind: &str, content: &Value) -> i64 {
         change(&self.state, |state| {
-            let id = state.next();
+            let id = state.next_id();
             let bot = state.bot(bot);
-            // Reactions come only when asked for, and a list that is given excludes all else.
+            // Reactions are delivered only if the bot asked for them. A list of allowed updates excludes all other
+            // kinds.
             let allowed = &bot.allowed_updates;
-            if allowed.iter().any(|it| it == kind)
+            if allowed.iter().any(|allowed| allowed == kind)
                 || (allowed.is_empty() && kind != "message_reaction")
             {
                 bot.updates.push(json!({ "update_id": id, kind: content }));
@@ -154,7 +153,7 @@ impl StandIn {
         let rows = post.arguments["reply_markup"]["inline_keyboard"].as_array()?;
         let button = rows.iter().filter_map(Value::as_array).flatten().nth(index)?;
         let press = json!({
-            "id": change(&self.state, State::next).to_string(),
+            "id": change(&self.state, State::next_id).to_string(),
             "from": person(),
             "chat_instance": "1",
             "message": post.message(),
@@ -163,21 +162,21 @@ impl StandIn {
         Some(self.deliver(post.bot, "callback_query", &press))
     }
 
-    /// Keeps a file, and returns its `file_id`.
+    /// Stores a file, and returns its `file_id`.
     pub fn add_file(&self, bytes: Vec<u8>) -> String {
         change(&self.state, |state| {
-            let id = format!("file{}", state.next());
+            let id = format!("file{}", state.next_id());
             state.files.insert(id.clone(), bytes);
             id
         })
     }
 
-    /// Upgrades `group`, so that sends to it fail. No update tells of it.
+    /// Upgrades `group` to `supergroup`, so that sends to the old id fail. No update announces it.
     pub fn migrate(&self, group: i64, supergroup: i64) {
         change(&self.state, |state| state.migrations.insert(group, supergroup));
     }
 
-    /// Makes one more call of `method` fail.
+    /// Makes the next call of `method` fail. Several faults for one method apply in order.
     pub fn fail_next(&self, method: &str, fault: Fault) {
         change(&self.state, |state| {
             state.faults.entry(method.into()).or_default().push_back(fault)
@@ -194,19 +193,20 @@ impl StandIn {
         self.polling(bot).await;
         change(&self.state, |state| {
             let bot = state.bot(bot);
-            (bot.hung_up, bot.is_polling) = (bot.poll, false);
+            bot.hung_up = bot.poll;
+            bot.is_polling = false;
         });
         self.polling(bot).await;
     }
 
     /// Returns whether `bot` has moved its offset past `update`.
     pub fn is_confirmed(&self, bot: i64, update: i64) -> bool {
-        !self.state.borrow().holds(bot, update)
+        !self.state.borrow().is_queued(bot, update)
     }
 
-    /// Waits until it has.
+    /// Waits until `bot` has moved its offset past `update`.
     pub async fn confirmed(&self, bot: i64, update: i64) {
-        until(&self.state, |state| (!state.holds(bot, update)).then_some(())).await;
+        until(&self.state, |state| (!state.is_queued(bot, update)).then_some(())).await;
     }
 
     /// Returns all posts that were not deleted, in order.
@@ -238,15 +238,15 @@ impl Post {
     fn message(&self) -> Value {
         let mut message = message(self.id, self.chat, me(self.bot), &self.text);
         if let Some(topic) = self.arguments.get("message_thread_id") {
-            (message["message_thread_id"], message["is_topic_message"]) =
-                (topic.clone(), true.into());
+            message["message_thread_id"] = topic.clone();
+            message["is_topic_message"] = true.into();
         }
         message
     }
 }
 
 impl State {
-    fn next(&mut self) -> i64 {
+    fn next_id(&mut self) -> i64 {
         self.serial += 1;
         self.serial
     }
@@ -255,10 +255,10 @@ impl State {
         self.bots.entry(id).or_default()
     }
 
-    fn holds(&self, bot: i64, update: i64) -> bool {
+    fn is_queued(&self, bot: i64, update: i64) -> bool {
         self.bots
             .get(&bot)
-            .is_some_and(|bot| bot.updates.iter().any(|it| it["update_id"] == update))
+            .is_some_and(|bot| bot.updates.iter().any(|queued| queued["update_id"] == update))
     }
 }
 
@@ -267,7 +267,13 @@ fn person() -> Value {
 }
 
 fn me(bot: i64) -> Value {
-    json!({ "id": bot, "is_bot": true, "first_name": "Test", "username": format!("test{bot}_bot"), "can_read_all_group_messages": true })
+    json!({
+        "id": bot,
+        "is_bot": true,
+        "first_name": "Test",
+        "username": format!("test{bot}_bot"),
+        "can_read_all_group_messages": true,
+    })
 }
 
 fn message(id: i64, chat: i64, from: Value, text: &str) -> Value {
@@ -276,7 +282,13 @@ fn message(id: i64, chat: i64, from: Value, text: &str) -> Value {
         ..-1_000_000_000_000 => "supergroup",
         _ => "group",
     };
-    json!({ "message_id": id, "date": Timestamp::now().as_second(), "chat": { "id": chat, "type": kind }, "from": from, "text": text })
+    json!({
+        "message_id": id,
+        "date": Timestamp::now().as_second(),
+        "chat": { "id": chat, "type": kind },
+        "from": from,
+        "text": text,
+    })
 }
 
 fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {

@@ -1,4 +1,4 @@
-//! Reading a text as Telegram does.
+//! Parses a text as Telegram does.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,8 @@ const TAGS: [&str; 11] =
 pub(super) fn entities(text: &str) -> Value {
     let mut end = 0;
     let entity = |word: &str| {
-        let (offset, length) = (end, word.encode_utf16().count());
+        let offset = end;
+        let length = word.encode_utf16().count();
         end += length + 1;
         let kind = match word.chars().next()? {
             '@' => "mention",
@@ -70,7 +71,7 @@ fn ends_in_path(units: &[u16]) -> bool {
 impl crate::render::Text {
     /// Returns what [`read`] makes of it, or the description of the refusal.
     pub(crate) fn read(&self) -> Result<(String, bool), String> {
-        read(&json!(self)).map_err(|refusal| refusal.1)
+        read(&json!(self)).map_err(|refusal| refusal.description)
     }
 }
 
@@ -86,8 +87,8 @@ fn plain(source: &str, entities: &Value) -> Option<Parsed> {
     let units: Vec<_> = source.encode_utf16().collect();
     let mut parsed = Parsed { is_code: vec![false; units.len()], units, links_user: false };
     for entity in entities.as_array().into_iter().flatten() {
-        let (offset, length) =
-            (entity["offset"].as_u64()? as usize, entity["length"].as_u64()? as usize);
+        let offset = entity["offset"].as_u64()? as usize;
+        let length = entity["length"].as_u64()? as usize;
         parsed.is_code.get_mut(offset..)?.get_mut(..length)?.fill(entity["type"] == "code");
         parsed.links_user |= entity["url"].as_str().is_some_and(|url| url.starts_with("tg:"));
     }
@@ -95,21 +96,24 @@ fn plain(source: &str, entities: &Value) -> Option<Parsed> {
 }
 
 fn html(mut rest: &str) -> Option<Parsed> {
-    let (mut parsed, mut open) = (Parsed::default(), Vec::new());
+    let mut parsed = Parsed::default();
+    let mut open = Vec::new();
     while let Some(first) = rest.chars().next() {
         let after = rest.strip_prefix(first)?;
-        let character;
-        (character, rest) = match first {
+        let (character, remaining) = match first {
             '<' => {
-                let tag;
-                (tag, rest) = after.split_once('>')?;
+                let (tag, after_tag) = after.split_once('>')?;
+                rest = after_tag;
                 if let Some(name) = tag.strip_prefix('/') {
                     open.pop().filter(|last| *last == name)?;
                 } else {
                     let name = tag.split(' ').next().filter(|name| TAGS.contains(name))?;
                     let nests_badly = open.contains(&"code")
                         || (matches!(name, "a" | "blockquote") && open.contains(&name));
-                    open.push(Some(name).filter(|_| !nests_badly)?);
+                    if nests_badly {
+                        return None;
+                    }
+                    open.push(name);
                     parsed.links_user |= tag.contains("\"tg:");
                 }
                 continue;
@@ -117,11 +121,13 @@ fn html(mut rest: &str) -> Option<Parsed> {
             '&' => {
                 let (name, after) = after.split_once(';')?;
                 let known = [("lt", '<'), ("gt", '>'), ("amp", '&'), ("quot", '"')];
-                (known.into_iter().find(|(known, _)| *known == name)?.1, after)
+                let (_, character) = known.into_iter().find(|(known, _)| *known == name)?;
+                (character, after)
             }
             '>' => return None,
             _ => (first, after),
         };
+        rest = remaining;
         parsed.units.extend_from_slice(character.encode_utf16(&mut [0; 2]));
         parsed.is_code.resize(parsed.units.len(), open.contains(&"code") || open.contains(&"pre"));
     }

@@ -10,12 +10,12 @@ use claw_testkit::{Recorder, conformance};
 use serde_json::json;
 
 use crate::{
-    BOT, hear,
+    BOT,
     limits::{
-        CALL_TIMEOUT, MAX_ANSWER_BYTES, MAX_DOWNLOAD_BYTES, MAX_MIGRATIONS, MAX_PHOTO_BYTES,
-        MAX_PRESSES, MAX_QUESTIONS,
+        CALL_TIMEOUT, MAX_BUTTON_MESSAGES, MAX_DOWNLOAD_BYTES, MAX_MIGRATIONS, MAX_PHOTO_BYTES,
+        MAX_PRESSES, MAX_RESPONSE_BYTES,
     },
-    open, start,
+    open, receive, start,
 };
 
 fn chat() -> Chat {
@@ -30,8 +30,9 @@ fn question() -> Draft {
 
 #[tokio::test]
 async fn a_call_is_bounded_in_time_and_size() {
-    let at = async |url: &str| open(json!({ "token": "10001:test-key", "api_base": url })).await;
-    conformance::calls(at, &chat(), CALL_TIMEOUT, MAX_ANSWER_BYTES).await;
+    let open_at =
+        async |url: &str| open(json!({ "token": "10001:test-key", "api_base": url })).await;
+    conformance::calls(open_at, &chat(), CALL_TIMEOUT, MAX_RESPONSE_BYTES).await;
 }
 
 #[tokio::test]
@@ -56,7 +57,7 @@ async fn a_page_that_is_too_large_is_fetched_one_update_at_a_time() {
     let (server, _, inbox) = start().await;
     let updates = ["one", "two"].map(|text| {
         let mut message = server.message(PERSON, text);
-        message["padding"] = "x".repeat(MAX_ANSWER_BYTES as usize / 2).into();
+        message["padding"] = "x".repeat(MAX_RESPONSE_BYTES as usize / 2).into();
         server.deliver(BOT, "message", &message)
     });
     server.confirmed(BOT, updates[1]).await;
@@ -73,7 +74,7 @@ async fn one_upgraded_group_too_many_goes_by_its_new_id() {
     let mut message = server.message(GROUP, "");
     message["migrate_to_chat_id"] = FORUM.into();
     server.deliver(BOT, "message", &message);
-    let after = hear(&server, &inbox, &server.message(FORUM, "after")).await;
+    let after = receive(&server, &inbox, &server.message(FORUM, "after")).await;
     assert!(after.address.chat == Chat::group(FORUM.to_string()) && inbox.saved() == saved);
 }
 
@@ -82,7 +83,8 @@ async fn presses_count_even_when_too_many_wait_for_their_answer() {
     let (server, adapter, inbox) = start().await;
     adapter.send(&chat(), &question(), "k").await.unwrap();
     server.fail_next("answerCallbackQuery", Fault::Hang);
-    let (post, count) = (server.posts().remove(0), MAX_PRESSES + 10);
+    let post = server.posts().remove(0);
+    let count = MAX_PRESSES + 10;
     let presses: Vec<_> = (0..count).filter_map(|_| server.press(&post, 0)).collect();
     let confirmed = server.confirmed(BOT, presses[count - 1]);
     tokio::time::timeout(CALL_TIMEOUT / 2, confirmed).await.unwrap();
@@ -93,7 +95,7 @@ async fn presses_count_even_when_too_many_wait_for_their_answer() {
 async fn only_a_forgotten_question_gets_a_reaction() {
     let (server, adapter, _inbox) = start().await;
     let mut asked = Vec::new();
-    for _ in 0..=MAX_QUESTIONS {
+    for _ in 0..=MAX_BUTTON_MESSAGES {
         asked.push(adapter.send(&chat(), &question(), "k").await.unwrap().unwrap());
     }
     for id in [&asked[1], &asked[0]] {

@@ -1,3 +1,5 @@
+//! The conformance suite that every adapter must pass.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
@@ -14,21 +16,21 @@ use crate::BOT;
 struct Service {
     server: StandIn,
     /// Each message, and the update that carried it.
-    said: Mutex<HashMap<MessageId, (Value, i64)>>,
+    delivered: Mutex<HashMap<MessageId, (Value, i64)>>,
 }
 
 #[tokio::test]
 async fn the_adapter_conforms() {
     conformance::adapter(async || Service {
         server: StandIn::start(&[BOT]).await.unwrap(),
-        said: Mutex::default(),
+        delivered: Mutex::default(),
     })
     .await;
 }
 
 impl Service {
-    fn said(&self, id: &MessageId) -> (Value, i64) {
-        self.said.lock().unwrap()[id].clone()
+    fn delivered(&self, id: &MessageId) -> (Value, i64) {
+        self.delivered.lock().unwrap()[id].clone()
     }
 }
 
@@ -56,7 +58,7 @@ impl Counterpart for Service {
         let mut message =
             self.server.message(saying.chat.id.as_str().parse().unwrap(), &(saying.text + mention));
         if let Some((id, _)) = saying.quote {
-            message["reply_to_message"] = self.said(&id).0;
+            message["reply_to_message"] = self.delivered(&id).0;
         }
         if let Some((kind, bytes)) = saying.attachment {
             let file = json!({ "file_id": self.server.add_file(bytes), "width": 90 });
@@ -67,24 +69,22 @@ impl Counterpart for Service {
                 _ => message["document"] = file,
             }
         }
-        let (id, update) = (
-            MessageId::from(message["message_id"].to_string()),
-            self.server.deliver(BOT, "message", &message),
-        );
-        self.said.lock().unwrap().insert(id.clone(), (message, update));
+        let id = MessageId::from(message["message_id"].to_string());
+        let update = self.server.deliver(BOT, "message", &message);
+        self.delivered.lock().unwrap().insert(id.clone(), (message, update));
         id
     }
 
     fn is_acknowledged(&self, message: &MessageId) -> Option<bool> {
-        Some(self.server.is_confirmed(BOT, self.said(message).1))
+        Some(self.server.is_confirmed(BOT, self.delivered(message).1))
     }
 
     async fn acknowledged(&self, message: &MessageId) {
-        self.server.confirmed(BOT, self.said(message).1).await;
+        self.server.confirmed(BOT, self.delivered(message).1).await;
     }
 
     async fn redeliver(&self, message: &MessageId) {
-        self.server.deliver(BOT, "message", &self.said(message).0);
+        self.server.deliver(BOT, "message", &self.delivered(message).0);
     }
 
     async fn send_garbage(&self) {

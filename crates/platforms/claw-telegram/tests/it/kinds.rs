@@ -5,19 +5,29 @@ use claw_telegram::stand_in::{GROUP, PERSON};
 use claw_testkit::odd_fields;
 use serde_json::{Value, json};
 
-use crate::{BOT, hear, start};
+use crate::{BOT, receive, start};
 
-/// Returns the content of messages, each with what the model reads.
+/// Returns sample contents, each with the text that the model reads. Words that start with `kept` must survive an odd
+/// value in any other field.
 fn samples() -> Vec<(Value, &'static str)> {
     let bo = json!({ "id": 200002, "is_bot": false, "first_name": "Bo" });
     let place = json!({ "latitude": 1.5, "longitude": 2.5 });
     let photo = json!([{ "file_id": "small", "width": 90 }, { "file_id": "large", "width": 800 }]);
     let paragraph = |text| json!({ "type": "paragraph", "text": text });
     let parent = json!({ "message_id": 3, "date": 1, "from": bo, "text": "one two three" });
-    let channel = json!({ "type": "channel", "chat": { "id": -300002, "title": "keptNews" }, "author_signature": "Li" });
+    let channel = json!({
+        "type": "channel",
+        "chat": { "id": -300002, "title": "keptNews" },
+        "author_signature": "Li",
+    });
     vec![
         (
-            json!({ "text": "kept1 there", "entities": [{ "type": "text_link", "offset": 6, "length": 5, "url": "https://example.com" }] }),
+            json!({
+                "text": "kept1 there",
+                "entities": [
+                    { "type": "text_link", "offset": 6, "length": 5, "url": "https://example.com" },
+                ],
+            }),
             "kept1 there (https://example.com)",
         ),
         (json!({ "caption": "kept1", "photo": photo }), "kept1[image]"),
@@ -34,7 +44,10 @@ fn samples() -> Vec<(Value, &'static str)> {
         (json!({ "sticker": { "file_id": "f", "emoji": "🎉" } }), "[sticker: 🎉]"),
         (json!({ "dice": { "emoji": "🎲", "value": 4 } }), "[dice: 🎲 rolled 4]"),
         (
-            json!({ "location": place, "venue": { "location": place, "title": "kept1", "address": "kept2" } }),
+            json!({
+                "location": place,
+                "venue": { "location": place, "title": "kept1", "address": "kept2" },
+            }),
             "[venue: kept1 | kept2 | 1.5, 2.5]",
         ),
         (
@@ -42,11 +55,22 @@ fn samples() -> Vec<(Value, &'static str)> {
             "[contact: kept1 13800000000]",
         ),
         (
-            json!({ "poll": { "question": "kept1", "type": "regular", "options": [{ "text": "kept2" }, { "text": "kept3" }] } }),
+            json!({
+                "poll": {
+                    "question": "kept1",
+                    "type": "regular",
+                    "options": [{ "text": "kept2" }, { "text": "kept3" }],
+                },
+            }),
             "[poll: kept1 | kept2 / kept3]",
         ),
         (
-            json!({ "checklist": { "title": "kept1", "tasks": [{ "text": "kept2", "completion_date": 5 }, { "text": "kept3" }] } }),
+            json!({
+                "checklist": {
+                    "title": "kept1",
+                    "tasks": [{ "text": "kept2", "completion_date": 5 }, { "text": "kept3" }],
+                },
+            }),
             "[checklist: kept1 | kept2 (done) / kept3]",
         ),
         (
@@ -54,7 +78,12 @@ fn samples() -> Vec<(Value, &'static str)> {
             "[invoice: kept1 | 250 in the smallest unit of EUR]",
         ),
         (
-            json!({ "paid_media": { "star_count": 5, "paid_media": [{ "type": "photo", "photo": photo }] } }),
+            json!({
+                "paid_media": {
+                    "star_count": 5,
+                    "paid_media": [{ "type": "photo", "photo": photo }],
+                },
+            }),
             "[paid media: price in stars 5][image]",
         ),
         (
@@ -79,39 +108,68 @@ fn samples() -> Vec<(Value, &'static str)> {
             "[forwarded messages:\nkeptNews, Li: kept1[image]][image]",
         ),
         (
-            json!({ "text": "kept1", "forward_origin": { "type": "hidden_user", "sender_user_name": "kept2" } }),
+            json!({
+                "text": "kept1",
+                "forward_origin": { "type": "hidden_user", "sender_user_name": "kept2" },
+            }),
             "[forwarded messages:\nkept2: kept1]",
         ),
         (
-            json!({ "text": "kept1", "reply_to_message": parent, "quote": { "text": "kept2", "position": 4 } }),
+            json!({
+                "text": "kept1",
+                "reply_to_message": parent,
+                "quote": { "text": "kept2", "position": 4 },
+            }),
             "kept1 <Bo: kept2>",
         ),
         (
-            json!({ "text": "kept1", "external_reply": { "origin": channel, "message_id": 3 }, "quote": { "text": "kept2" } }),
+            json!({
+                "text": "kept1",
+                "external_reply": { "origin": channel, "message_id": 3 },
+                "quote": { "text": "kept2" },
+            }),
             "kept1[forwarded messages:\nkeptNews, Li: kept2]",
         ),
         (
             json!({ "rich_message": { "blocks": [
                 { "type": "heading", "size": 1, "text": "kept1" },
-                paragraph(json!([{ "type": "bold", "text": "kept2" }, " ", { "type": "url", "text": "kept3", "url": "https://example.com/kept4" }])),
+                paragraph(json!([
+                    { "type": "bold", "text": "kept2" },
+                    " ",
+                    { "type": "url", "text": "kept3", "url": "https://example.com/kept4" },
+                ])),
                 { "type": "list", "items": [{ "label": "1.", "has_checkbox": true, "blocks": [paragraph(json!("kept5"))] }] },
                 { "type": "pre", "language": "sh", "text": "kept6" },
             ] } }),
             "# kept1\nkept2 kept3 (https://example.com/kept4)\n1. [ ] kept5\n```sh\nkept6\n```",
         ),
         (
-            json!({ "rich_message": { "blocks": [
-                { "type": "table", "cells": [[{ "text": "kept1" }, { "text": "kept2" }], [{}, { "text": "kept3" }]] },
-                { "type": "blockquote", "blocks": [paragraph(json!("kept4"))], "credit": "kept5" },
-                { "type": "photo", "photo": photo, "caption": { "text": "kept6" } },
-                { "type": "hologram" },
-            ] } }),
+            json!({
+                "rich_message": {
+                    "blocks": [
+                        {
+                            "type": "table",
+                            "cells": [
+                                [{ "text": "kept1" }, { "text": "kept2" }],
+                                [{}, { "text": "kept3" }],
+                            ],
+                        },
+                        {
+                            "type": "blockquote",
+                            "blocks": [paragraph(json!("kept4"))],
+                            "credit": "kept5",
+                        },
+                        { "type": "photo", "photo": photo, "caption": { "text": "kept6" } },
+                        { "type": "hologram" },
+                    ],
+                },
+            }),
             "kept1 | kept2\n | kept3\n> kept4\nkept5\n[image]\nkept6\n[hologram: a kind of content that you cannot read]",
         ),
     ]
 }
 
-fn shown(event: &Event) -> String {
+fn describe(event: &Event) -> String {
     let message = event.message().unwrap();
     let Some(quote) = &message.quote else { return message.text() };
     let author = quote.sender.as_ref().map_or("", |sender| &sender.name);
@@ -122,8 +180,8 @@ fn shown(event: &Event) -> String {
 async fn each_kind_is_read_summarised_or_named() {
     let (server, _, inbox) = start().await;
     for (content, expected) in samples() {
-        let event = hear(&server, &inbox, &server.message_with(PERSON, &content)).await;
-        assert_eq!(shown(&event), expected);
+        let event = receive(&server, &inbox, &server.message_with(PERSON, &content)).await;
+        assert_eq!(describe(&event), expected);
     }
     assert_eq!(inbox.bad_inputs(), []);
 }
@@ -139,8 +197,8 @@ async fn an_odd_field_costs_only_itself() {
         let events = inbox.events();
         assert_eq!(events.len(), cases.len(), "{content}");
         for (case, event) in cases.iter().zip(&events) {
-            assert!(event.address.chat.is_private() && !shown(event).is_empty(), "{case:?}");
-            case.assert_kept(&shown(event));
+            assert!(event.address.chat.is_private() && !describe(event).is_empty(), "{case:?}");
+            case.assert_kept(&describe(event));
         }
     }
 }
@@ -158,7 +216,7 @@ async fn a_forward_is_no_command_and_no_mention_however_odd_its_origin() {
         for text in ["/new", "/start", "@test10001_bot yes"] {
             let mut message = server.message(GROUP, text);
             message[key] = origin.clone();
-            let event = hear(&server, &inbox, &message).await;
+            let event = receive(&server, &inbox, &message).await;
             assert_eq!(event.message().unwrap().segments, [Segment::forwarded(author, text)]);
         }
     }
@@ -169,8 +227,10 @@ async fn rich_text_can_mention_the_bot() {
     let (server, _, inbox) = start().await;
     let mention =
         json!({ "type": "mention", "text": "@test10001_bot", "username": "test10001_bot" });
-    let content = json!({ "rich_message": { "blocks": [{ "type": "paragraph", "text": [mention, " hi"] }] } });
-    let event = hear(&server, &inbox, &server.message_with(GROUP, &content)).await;
+    let content = json!({
+        "rich_message": { "blocks": [{ "type": "paragraph", "text": [mention, " hi"] }] },
+    });
+    let event = receive(&server, &inbox, &server.message_with(GROUP, &content)).await;
     assert!(event.message().unwrap().mentions().map(|user| user.as_str()).eq(["10001"]));
 }
 
@@ -193,7 +253,7 @@ async fn start_and_bare_commands_mean_what_they_do_on_telegram() {
         (GROUP, "/roll", "/roll", false),
         (GROUP, "/help@other_bot", "/help@other_bot", false),
     ] {
-        let event = hear(&server, &inbox, &server.message(chat, text)).await;
+        let event = receive(&server, &inbox, &server.message(chat, text)).await;
         let message = event.message().unwrap();
         assert_eq!(message.text(), expected);
         assert_eq!(message.mentions().next().is_some(), is_mention, "{text}");
@@ -201,7 +261,7 @@ async fn start_and_bare_commands_mean_what_they_do_on_telegram() {
     let mut reply = server.message(GROUP, "/stop");
     reply["reply_to_message"] =
         json!({ "message_id": 1, "from": { "id": 10002, "is_bot": true }, "text": "Playing" });
-    assert_eq!(hear(&server, &inbox, &reply).await.message().unwrap().text(), "/stop");
+    assert_eq!(receive(&server, &inbox, &reply).await.message().unwrap().text(), "/stop");
 }
 
 #[tokio::test]
@@ -210,8 +270,8 @@ async fn notices_pass_quietly_and_a_message_without_an_id_is_counted() {
     for kind in ["new_chat_members", "video_chat_started", "boost_added", "write_access_allowed"] {
         server.deliver(BOT, "message", &server.message_with(GROUP, &json!({ kind: {} })));
     }
-    let nameless = server.message_with(GROUP, &json!({ "text": "hi", "message_id": null }));
-    server.confirmed(BOT, server.deliver(BOT, "message", &nameless)).await;
+    let without_id = server.message_with(GROUP, &json!({ "text": "hi", "message_id": null }));
+    server.confirmed(BOT, server.deliver(BOT, "message", &without_id)).await;
     assert_eq!(inbox.events(), []);
     assert_eq!(inbox.bad_inputs(), [BadInput::Malformed]);
 }

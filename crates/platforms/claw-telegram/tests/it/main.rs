@@ -40,7 +40,7 @@ async fn start() -> (StandIn, Arc<dyn Adapter>, Recorder) {
 }
 
 /// Delivers a message, and returns the last event once it is confirmed.
-async fn hear(server: &StandIn, inbox: &Recorder, message: &Value) -> Event {
+async fn receive(server: &StandIn, inbox: &Recorder, message: &Value) -> Event {
     server.confirmed(BOT, server.deliver(BOT, "message", message)).await;
     inbox.events().pop().unwrap()
 }

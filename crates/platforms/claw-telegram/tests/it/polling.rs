@@ -1,3 +1,5 @@
+//! Polling: failures, conflicts, topics, reactions and upgraded groups.
+
 use std::{sync::Arc, time::Duration};
 
 use claw_protocol::{
@@ -8,11 +10,11 @@ use claw_telegram::stand_in::{FORUM, Fault, GROUP, PERSON, StandIn};
 use claw_testkit::Recorder;
 use serde_json::json;
 
-use crate::{BOT, hear, open, start};
+use crate::{BOT, open, receive, start};
 
 #[tokio::test(start_paused = true)]
 async fn polling_outlasts_a_hung_poll_and_twenty_failures() {
-    // Without near timers the paused clock would leap to a deadline while an answer is on its way.
+    // Without a timer that is due soon, the paused clock would jump to a deadline while a response is on its way.
     tokio::spawn(async {
         let mut ticks = tokio::time::interval(Duration::from_millis(100));
         loop {
@@ -21,11 +23,14 @@ async fn polling_outlasts_a_hung_poll_and_twenty_failures() {
     });
     let (server, _, inbox) = start().await;
     server.fail_next("getUpdates", Fault::Hang);
-    (0..20).for_each(|_| server.fail_next("getUpdates", Fault::Refusal(502, "Bad Gateway")));
-    for cause in ["timed out", "502"] {
-        inbox.link(|link| matches!(link, Link::Down(why) if why.contains(cause) && !why.contains("test-key"))).await;
+    for _ in 0..20 {
+        server.fail_next("getUpdates", Fault::Refusal(502, "Bad Gateway"));
     }
-    hear(&server, &inbox, &server.message(PERSON, "still there?")).await;
+    for cause in ["timed out", "502"] {
+        let is_expected = |why: &str| why.contains(cause) && !why.contains("test-key");
+        inbox.link(|link| matches!(link, Link::Down(why) if is_expected(why))).await;
+    }
+    receive(&server, &inbox, &server.message(PERSON, "still there?")).await;
     inbox.link(|link| *link == Link::Up).await;
     assert_eq!(inbox.events().len(), 1);
 }
@@ -48,9 +53,9 @@ async fn a_page_is_submitted_whole_and_stays_until_it_is_stored() {
 #[tokio::test]
 async fn a_conflict_names_what_is_in_the_way() {
     let (server, _, inbox) = start().await;
-    let rival = Recorder::run(open(server.settings(BOT)).await);
+    let other_poller = Recorder::run(open(server.settings(BOT)).await);
     inbox.link(|link| matches!(link, Link::Down(why) if why.contains("another poller"))).await;
-    rival.stop().await;
+    other_poller.stop().await;
     server.fail_next(
         "getUpdates",
         Fault::Refusal(409, "Conflict: can't use getUpdates method while webhook is active"),
@@ -61,10 +66,10 @@ async fn a_conflict_names_what_is_in_the_way() {
 #[tokio::test]
 async fn a_command_for_the_bot_is_a_mention_and_a_command() {
     let (server, _, inbox) = start().await;
-    let event = hear(&server, &inbox, &server.message(GROUP, "/new@Test10001_Bot now")).await;
+    let event = receive(&server, &inbox, &server.message(GROUP, "/new@Test10001_Bot now")).await;
     let mention = Segment::Mention { user: "10001".into(), name: Some("test10001_bot".into()) };
     assert_eq!(event.message().unwrap().segments, [mention, Segment::text("/new now")]);
-    let event = hear(&server, &inbox, &server.message(GROUP, "/new@other_bot")).await;
+    let event = receive(&server, &inbox, &server.message(GROUP, "/new@other_bot")).await;
     let message = event.message().unwrap();
     assert!(message.mentions_other_bot && message.segments == [Segment::text("/new@other_bot")]);
 }
@@ -72,12 +77,14 @@ async fn a_command_for_the_bot_is_a_mention_and_a_command() {
 #[tokio::test]
 async fn a_topic_is_a_thread_and_its_root_is_no_quote() {
     let (server, adapter, inbox) = start().await;
-    let (mut root, mut message) = (server.message(FORUM, ""), server.message(FORUM, "hello"));
+    let mut root = server.message(FORUM, "");
+    let mut message = server.message(FORUM, "hello");
     root["forum_topic_created"] = json!({ "name": "Ops" });
-    (message["message_thread_id"], message["reply_to_message"]) = (12.into(), root);
-    assert_eq!(hear(&server, &inbox, &message).await.address.chat.thread, None);
+    message["message_thread_id"] = 12.into();
+    message["reply_to_message"] = root;
+    assert_eq!(receive(&server, &inbox, &message).await.address.chat.thread, None);
     message["is_topic_message"] = true.into();
-    let event = hear(&server, &inbox, &message).await;
+    let event = receive(&server, &inbox, &message).await;
     assert_eq!(event.message().unwrap().quote, None);
     adapter.send(&event.address.chat, &Draft::plain("hi"), "k").await.unwrap();
     adapter.typing(&event.address.chat).await.unwrap();
@@ -91,7 +98,7 @@ async fn an_anonymous_admin_is_the_chat() {
     let (server, _, inbox) = start().await;
     let mut message = server.message(FORUM, "hello");
     message["sender_chat"] = message["chat"].clone();
-    assert_eq!(hear(&server, &inbox, &message).await.sender.id.as_str(), FORUM.to_string());
+    assert_eq!(receive(&server, &inbox, &message).await.sender.id.as_str(), FORUM.to_string());
 }
 
 #[tokio::test]
@@ -100,16 +107,17 @@ async fn a_changed_reaction_is_one_taken_back_and_one_given() {
     let mut change = server.message(GROUP, "");
     let list =
         |emoji| json!([{ "type": "emoji", "emoji": "🔥" }, { "type": "emoji", "emoji": emoji }]);
-    (change["user"], change["old_reaction"], change["new_reaction"]) =
-        (change["from"].take(), list("👎"), list("👍"));
+    change["user"] = change["from"].take();
+    change["old_reaction"] = list("👎");
+    change["new_reaction"] = list("👍");
     server.confirmed(BOT, server.deliver(BOT, "message_reaction", &change)).await;
     let events = inbox.events();
-    let heard: Vec<_> = events
+    let received: Vec<_> = events
         .iter()
         .map(|event| event.reaction().unwrap())
-        .map(|it| (it.stands_for.clone(), it.removed))
+        .map(|reaction| (reaction.stands_for.clone(), reaction.removed))
         .collect();
-    assert_eq!(heard, [(Some("❌".into()), true), (Some("✅".into()), false)]);
+    assert_eq!(received, [(Some("❌".into()), true), (Some("✅".into()), false)]);
     assert_ne!(events[0].key, events[1].key);
 }
 
@@ -120,25 +128,27 @@ async fn an_upgraded_group_keeps_its_id_whichever_sign_comes_first() {
         Some((FORUM, "migrate_from_chat_id", GROUP)),
         None,
     ] {
-        let ((server, adapter, inbox), group) = (start().await, Chat::group(GROUP.to_string()));
+        let (server, adapter, inbox) = start().await;
+        let group = Chat::group(GROUP.to_string());
         let mut message = server.message(GROUP, "before");
-        let before = hear(&server, &inbox, &message).await;
+        let before = receive(&server, &inbox, &message).await;
         server.migrate(GROUP, FORUM);
         if let Some((chat, field, other)) = sign {
             let mut notice = server.message(chat, "");
             notice[field] = other.into();
-            hear(&server, &inbox, &notice).await;
+            receive(&server, &inbox, &notice).await;
         } else {
             adapter.send(&group, &Draft::plain("hi"), "k").await.unwrap();
         }
         let saved = inbox.saved();
         inbox.stop().await;
 
-        let (server, mut draft) = (StandIn::start(&[BOT]).await.unwrap(), Draft::plain("hi"));
+        let server = StandIn::start(&[BOT]).await.unwrap();
+        let mut draft = Draft::plain("hi");
         let adapter = open(server.settings(BOT)).await;
         let inbox = Recorder::resume(Arc::clone(&adapter), Vec::new(), saved);
         message["chat"] = json!({ "id": FORUM, "type": "supergroup" });
-        let after = hear(&server, &inbox, &message).await;
+        let after = receive(&server, &inbox, &message).await;
         assert_eq!(after.address, before.address);
         assert_ne!(
             after.message_id(),
@@ -149,10 +159,8 @@ async fn an_upgraded_group_keeps_its_id_whichever_sign_comes_first() {
             draft.quote = Some(event.message_id().clone());
             adapter.send(&group, &draft, "k").await.unwrap();
             let post = server.posts().pop().unwrap();
-            assert_eq!(
-                (post.chat, post.arguments.get("reply_parameters").is_some()),
-                (FORUM, is_quoted)
-            );
+            assert_eq!(post.chat, FORUM);
+            assert_eq!(post.arguments.get("reply_parameters").is_some(), is_quoted);
         }
     }
 }

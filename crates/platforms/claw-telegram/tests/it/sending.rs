@@ -1,3 +1,5 @@
+//! Sending: formatting, long answers, previews, reactions and files.
+
 use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
     adapter::{Platform as _, SendError},
@@ -33,7 +35,7 @@ async fn markdown_becomes_html() {
 #[tokio::test]
 async fn any_text_is_valid_html_and_pings_nobody() {
     let (server, adapter, _inbox) = start().await;
-    let bits = [
+    let pieces = [
         "**",
         "*",
         "_",
@@ -62,7 +64,7 @@ async fn any_text_is_valid_html_and_pings_nobody() {
     let mut random = fastrand::Rng::with_seed(18);
     for _ in 0..500 {
         let text: String =
-            (0..14).map(|_| bits[random.usize(..bits.len())]).chain(["\n\nend"]).collect();
+            (0..14).map(|_| pieces[random.usize(..pieces.len())]).chain(["\n\nend"]).collect();
         for draft in [markdown(&text), Draft::plain(&text)] {
             let id = adapter.send(&chat(), &draft, "k").await.unwrap().unwrap();
             let post = server.posts().pop().unwrap();
@@ -80,7 +82,8 @@ async fn any_text_is_valid_html_and_pings_nobody() {
 #[tokio::test]
 async fn a_long_code_block_goes_in_valid_parts_that_rejoin() {
     let (server, adapter, _inbox) = start().await;
-    let (code, mut rules) = (vec!["<&😀😀😀😀😀😀😀😀"; 500].join("\n"), ReplyRules::default());
+    let code = vec!["<&😀😀😀😀😀😀😀😀"; 500].join("\n");
+    let mut rules = ReplyRules::default();
     rules.max_chars = usize::MAX;
     let compose = |text: &str| adapter.compose(text, &|_| None);
     for part in
@@ -140,7 +143,8 @@ async fn a_server_that_quotes_the_url_leaks_no_token() {
 #[tokio::test]
 async fn a_preview_becomes_the_answer_unless_it_is_gone() {
     let (server, adapter, _inbox) = start().await;
-    let (previews, mut answer) = (adapter.previews(&chat()).unwrap(), markdown("one two"));
+    let previews = adapter.previews(&chat()).unwrap();
+    let mut answer = markdown("one two");
     let id = previews.show(&chat(), &markdown("one"), "k").await.unwrap();
     answer.replaces = Some(id.clone());
     assert_eq!(previews.show(&chat(), &answer, "k").await.as_ref(), Ok(&id));
@@ -153,7 +157,8 @@ async fn a_preview_becomes_the_answer_unless_it_is_gone() {
 #[tokio::test]
 async fn a_tick_is_a_thumb_except_where_a_button_offers_it() {
     let (server, adapter, _inbox) = start().await;
-    let (reactions, mut question) = (adapter.reactions(&chat()).unwrap(), markdown("Deploy?"));
+    let reactions = adapter.reactions(&chat()).unwrap();
+    let mut question = markdown("Deploy?");
     question.choices = vec![Choice::new("❌", "hold")];
     let asked = adapter.send(&chat(), &question, "k").await.unwrap().unwrap();
     reactions.react(&chat(), &asked, &"❌".into()).await.unwrap();

@@ -1,4 +1,4 @@
-//! What the tenant holds, and the events that follow from it.
+//! The tenant's state, and the events that it delivers to apps.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -14,12 +14,12 @@ use crate::frame::{DATA, Frame};
 pub(super) const SERVICE: i32 = 7;
 
 #[derive(Default)]
-pub(super) struct World {
+pub(super) struct TenantState {
     pub socket_url: String,
     pub apps: BTreeMap<String, App>,
-    pub messages: Vec<Stored>,
+    pub messages: Vec<StoredMessage>,
     pub posted: Vec<Posted>,
-    /// The app, the message and the name.
+    /// The bots' reactions, each as the app, the message's id and the reaction's name.
     pub reactions: Vec<(String, String, String)>,
     pub deliveries: Vec<Delivery>,
     pub files: HashMap<String, Vec<u8>>,
@@ -37,7 +37,7 @@ pub(super) struct App {
     pub connections: usize,
 }
 
-pub(super) struct Stored {
+pub(super) struct StoredMessage {
     pub id: String,
     /// The name of a person or of an app.
     pub from: String,
@@ -47,20 +47,25 @@ pub(super) struct Stored {
 
 pub(super) struct Delivery {
     pub app: String,
-    /// The message's id for a message, else the event's.
+    /// What the delivery is about: the message's id for a message, and otherwise the event's id.
     pub about: String,
     pub event: Value,
     pub answer: Option<Value>,
 }
 
-impl World {
-    pub(super) fn find(&self, id: &str) -> Option<&Stored> {
+impl TenantState {
+    pub(super) fn find(&self, id: &str) -> Option<&StoredMessage> {
         self.messages.iter().find(|message| message.id == id)
     }
 
     pub(super) fn store(&mut self, from: &str, say: Say) -> String {
         let id = format!("om_test_{}", self.messages.len() + 1);
-        self.messages.push(Stored { id: id.clone(), from: from.into(), say, is_recalled: false });
+        self.messages.push(StoredMessage {
+            id: id.clone(),
+            from: from.into(),
+            say,
+            is_recalled: false,
+        });
         id
     }
 
@@ -70,12 +75,20 @@ impl World {
 
     pub(super) fn ids(&self, viewer: &str, who: &str) -> Value {
         let user_id = (!self.apps.contains_key(who)).then(|| format!("test_{who}"));
-        json!({ "open_id": StandIn::open_id(viewer, who), "union_id": StandIn::union_id(who), "user_id": user_id })
+        json!({
+            "open_id": StandIn::open_id(viewer, who),
+            "union_id": StandIn::union_id(who),
+            "user_id": user_id,
+        })
     }
 
     pub(super) fn mentions(&self, viewer: &str, say: &Say) -> Vec<Value> {
         let mention = |(who, number): (&String, usize)| {
-            let mut mention = json!({ "key": format!("@_user_{number}"), "id": self.ids(viewer, who), "name": who });
+            let mut mention = json!({
+                "key": format!("@_user_{number}"),
+                "id": self.ids(viewer, who),
+                "name": who,
+            });
             if self.marks_bots {
                 mention["mentioned_type"] =
                     if self.apps.contains_key(who) { "bot" } else { "user" }.into();
@@ -85,10 +98,10 @@ impl World {
         say.mentions.iter().zip(1..).map(mention).collect()
     }
 
-    /// Tells every app in the message's chat, but for its author.
+    /// Delivers a message to every app in its chat, except its author.
     pub(super) fn announce(&mut self, id: &str) {
         for app in self.audience(id) {
-            let Stored { from, say, .. } = self.find(id).expect("it was stored");
+            let StoredMessage { from, say, .. } = self.find(id).expect("it was stored");
             if *from == app {
                 continue;
             }
@@ -96,17 +109,23 @@ impl World {
             let event = json!({
                 "sender": { "sender_id": self.ids(&app, from), "sender_type": kind },
                 "message": {
-                    "message_id": id, "root_id": say.bare_root.as_ref().or(say.parent.as_ref()), "parent_id": say.parent,
+                    "message_id": id,
+                    "root_id": say.bare_root.as_ref().or(say.parent.as_ref()),
+                    "parent_id": say.parent,
                     "thread_id": say.thread.as_ref().filter(|_| say.bare_root.is_none()),
-                    "create_time": now(), "chat_id": say.chat,
+                    "create_time": now(),
+                    "chat_id": say.chat,
                     "chat_type": if say.chat == StandIn::GROUP { "group" } else { "p2p" },
-                    "message_type": say.kind, "content": say.wire_content(false), "mentions": self.mentions(&app, say),
+                    "message_type": say.kind,
+                    "content": say.wire_content(false),
+                    "mentions": self.mentions(&app, say),
                 },
             });
             self.deliver(&app, id, "im.message.receive_v1", event);
         }
     }
 
+    /// Returns the apps that are in the chat of `message`.
     pub(super) fn audience(&self, message: &str) -> Vec<String> {
         let chat = &self.find(message).expect("there is no such message").say.chat;
         self.apps.keys().filter(|app| Self::is_member(app, chat)).cloned().collect()
@@ -145,7 +164,8 @@ impl World {
                 .with("sum", sum)
                 .with("seq", seq)
                 .with("trace_id", "test");
-            (frame.seq_id, frame.payload) = (index as u64 + 1, Some(part.into()));
+            frame.seq_id = index as u64 + 1;
+            frame.payload = Some(part.into());
             _ = sender.binary(frame.encode_to_vec());
         }
     }

@@ -11,16 +11,17 @@ use tokio::sync::watch;
 
 use super::{Peer, State};
 
-const REDIAL: Duration = Duration::from_millis(10);
+const REDIAL_DELAY: Duration = Duration::from_millis(10);
 
-pub(super) struct Door {
+/// Accepts forward WebSockets. Like NapCat, it refuses a wrong token only after the handshake.
+pub(super) struct ForwardGate {
     pub state: watch::Sender<State>,
     pub token: Option<String>,
 }
 
-impl Gate for Door {
+impl Gate for ForwardGate {
     fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal> {
-        if self.state.borrow().away {
+        if self.state.borrow().is_hung_up {
             return Err(Refusal::new(503, "the stand-in has hung up"));
         }
         let role = match handshake.path().trim_end_matches('/') {
@@ -39,15 +40,15 @@ impl Gate for Door {
                 if allowed {
                     return serve(&state, socket, role).await;
                 }
-                _ = socket
-                    .sender()
-                    .text(json!({ "status": "failed", "retcode": 1403, "echo": null }).to_string());
+                let refusal = json!({ "status": "failed", "retcode": 1403, "echo": null });
+                _ = socket.sender().text(refusal.to_string());
                 socket.close().await;
             });
         }))
     }
 }
 
+/// Keeps a reverse WebSocket to `url` open, except while the stand-in has hung up.
 pub(super) async fn dial(
     state: watch::Sender<State>,
     role: &'static str,
@@ -58,20 +59,22 @@ pub(super) async fn dial(
     let self_id = state.borrow().self_id.to_string();
     let headers = [("X-Self-ID", &*self_id), ("X-Client-Role", role), ("Authorization", &bearer)];
     loop {
-        until(&state, |state| (!state.away).then_some(())).await;
+        until(&state, |state| (!state.is_hung_up).then_some(())).await;
         if let Ok(socket) = ws::connect(&http, &url, &headers, options()).await {
             serve(&state, socket, role).await;
         }
-        tokio::time::sleep(REDIAL).await;
+        tokio::time::sleep(REDIAL_DELAY).await;
     }
 }
 
+/// Changes the state, and wakes everything that waits on it.
 pub(super) fn change<T>(state: &watch::Sender<State>, change: impl FnOnce(&mut State) -> T) -> T {
     let mut outcome = None;
     state.send_modify(|state| outcome = Some(change(state)));
     outcome.expect("the closure has run")
 }
 
+/// Waits until `find` returns something for the state.
 pub(super) async fn until<T>(
     state: &watch::Sender<State>,
     find: impl Fn(&State) -> Option<T>,
@@ -86,20 +89,25 @@ pub(super) async fn until<T>(
     }
 }
 
+/// Answers the actions on one socket until it closes or is told to close.
 async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
     let sender = socket.sender();
     let number = change(state, |state| {
-        if state.away {
+        if state.is_hung_up {
             return None;
         }
         if role != "API" {
-            let hello = json!({ "post_type": "meta_event", "meta_event_type": "lifecycle", "sub_type": "connect" });
-            _ = sender.text(state.stamp(hello).to_string());
+            let hello = json!({
+                "post_type": "meta_event",
+                "meta_event_type": "lifecycle",
+                "sub_type": "connect",
+            });
+            _ = sender.text(state.with_common_fields(hello).to_string());
         }
         state.opened += 1;
         state.peers.push(Peer {
             number: state.opened,
-            events: role != "API",
+            takes_events: role != "API",
             socket: sender.clone(),
         });
         Some(state.opened)
@@ -108,10 +116,12 @@ async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
     loop {
         tokio::select! {
             biased;
-            () = until(state, |state| (state.cut >= number).then_some(())) => break,
+            () = until(state, |state| (state.close_up_to >= number).then_some(())) => break,
             incoming = socket.recv() => match incoming {
                 Ok(Incoming::Message(_)) if role == "Event" => {}
-                Ok(Incoming::Message(request)) => change(state, |state| state.act(&request, &sender)),
+                Ok(Incoming::Message(request)) => {
+                    change(state, |state| state.handle_action(&request, &sender));
+                }
                 _ => break,
             },
         }
@@ -120,7 +130,7 @@ async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
     change(state, |state| state.peers.retain(|peer| peer.number != number));
 }
 
-/// NapCat's frame limit, and a queue that no test fills.
+/// Returns options with NapCat's frame limit, and with a queue that no test fills.
 fn options() -> SocketOptions {
     let mut options = SocketOptions::with_sizes(50 << 20, 50 << 20);
     options.queue = 1 << 20;

@@ -1,11 +1,11 @@
-//! The apps of one gateway, so that each can tell the others from people.
+//! The bots of one gateway, so that each can tell the others from people.
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use crate::lock;
 
 #[derive(Default)]
-pub(crate) struct Team(Mutex<Vec<Weak<Bot>>>);
+pub(crate) struct BotRegistry(Mutex<Vec<Weak<Bot>>>);
 
 pub(crate) struct Bot {
     pub app_id: String,
@@ -18,9 +18,9 @@ pub(crate) struct Profile {
     pub name: String,
 }
 
-impl Team {
-    /// Adds a bot, which is a member until it is dropped.
-    pub(crate) fn join(&self, app_id: &str) -> Arc<Bot> {
+impl BotRegistry {
+    /// Adds a bot, which stays registered until it is dropped.
+    pub(crate) fn register(&self, app_id: &str) -> Arc<Bot> {
         let bot = Arc::new(Bot { app_id: app_id.into(), profile: OnceLock::new() });
         let mut members = lock(&self.0);
         members.retain(|member| member.strong_count() > 0);
@@ -28,12 +28,13 @@ impl Team {
         bot
     }
 
-    pub(crate) fn find(&self, test: impl Fn(&Bot) -> bool) -> Option<Arc<Bot>> {
-        lock(&self.0).iter().filter_map(Weak::upgrade).find(|bot| test(bot))
+    pub(crate) fn find(&self, predicate: impl Fn(&Bot) -> bool) -> Option<Arc<Bot>> {
+        lock(&self.0).iter().filter_map(Weak::upgrade).find(|bot| predicate(bot))
     }
 }
 
 impl Bot {
+    /// Returns whether `id` is the bot's app id or its open id.
     pub(crate) fn has_id(&self, id: &str) -> bool {
         self.app_id == id || self.open_id() == Some(id)
     }
