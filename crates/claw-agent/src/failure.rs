@@ -1,83 +1,81 @@
-//! A turn that ends without an answer: the operator gets the detail, and the chat one short notice.
+//! Why a job ended without an answer. The operator gets the detail, and the chat at most one short notice.
 
-use claw_store::{Batch, Cause, Id, Job, Outcome, Step, StoreError, Verdict};
+use std::{error::Error, fmt};
 
-use crate::{core::Core, notice::Notice, outbox, subagent};
+use claw_store::{Outcome, StoreError, Verdict};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
-    verdict: Verdict,
-    /// For the log and `claw why`, and never for a chat.
-    detail: String,
-    is_told: bool,
+    pub(crate) verdict: Verdict,
+    /// This goes to the log and to `claw why`, and never to a chat.
+    pub(crate) detail: String,
+    /// Whether it is logged as an error, and whoever waits for the job is told.
+    pub(crate) is_announced: bool,
 }
 
 impl Failure {
-    pub(crate) fn new(reason: &'static str, detail: impl ToString) -> Self {
+    /// A failure with the outcome `failed`. `reason` is the fixed word that `claw why` and the metrics show.
+    pub(crate) fn new(reason: &'static str, detail: impl Into<String>) -> Self {
         Self {
             verdict: Verdict::because(Outcome::Failed, reason),
-            detail: detail.to_string(),
-            is_told: true,
+            detail: detail.into(),
+            is_announced: true,
         }
     }
 
-    /// The end of a turn that was told to stop. Whoever did that tells the chat.
+    /// A failure whose detail is `error` with all its causes.
+    pub(crate) fn caused_by(reason: &'static str, error: &dyn Error) -> Self {
+        Self::new(reason, with_causes(error))
+    }
+
+    /// The end of a turn that was told to stop. Whoever stopped it tells the chat.
     pub(crate) fn stopped(by: &str) -> Self {
         Self {
             verdict: Outcome::Cancelled.into(),
             detail: format!("stopped by {by}"),
-            is_told: false,
+            is_announced: false,
         }
     }
 
-    /// For a failure that the chat has been told of before.
+    /// The end of a turn whose message or answer a hook has stopped.
+    pub(crate) fn stopped_by_hook(detail: String) -> Self {
+        Self { verdict: Verdict::because(Outcome::Ignored, "hook"), detail, is_announced: false }
+    }
+
+    /// Makes this a failure that is only recorded, because the chat has been told of it before.
     pub(crate) fn without_notice(self) -> Self {
-        Self { is_told: false, ..self }
+        Self { is_announced: false, ..self }
     }
 
-    /// Adds the verdict to `batch` and, if the job is known, the notice.
-    pub(crate) fn conclude(
-        self,
-        core: &Core,
-        id: Id,
-        job: Option<&Job>,
-        mut steps: Vec<Step>,
-        batch: &mut Batch,
-    ) {
-        steps.push(core.note(&self.detail));
-        let verdict = self.tell(core, id, job, batch);
-        batch.conclude(id, verdict, steps);
+    pub(crate) fn is_stop_by_hook(&self) -> bool {
+        self.verdict.outcome == Outcome::Ignored
     }
 
-    /// Logs the failure, adds the notice to `batch`, and returns the verdict. A task's notice goes to its parent.
-    pub(crate) fn tell(self, core: &Core, id: Id, job: Option<&Job>, batch: &mut Batch) -> Verdict {
-        let reason = self.verdict.reason.as_deref().unwrap_or_default();
-        match job.filter(|_| self.is_told) {
-            // Nobody has asked for these, so nobody is waiting to hear.
-            Some(own) if matches!(own.cause(), Some(Cause::Beat | Cause::Remark)) => {}
-            Some(task) if task.cause() == Some(&Cause::Task) => {
-                subagent::report(core, task, Err(reason), batch)
-            }
-            Some(job) => {
-                outbox::tell(core, job, core.say(Notice::Failed { reason, request: id }), batch)
-            }
-            None => {}
-        }
-        if self.is_told {
-            tracing::error!(request = %id, reason, "{}", core.setup().masker.mask(&self.detail));
-        }
-        self.verdict
+    pub(crate) fn reason(&self) -> &str {
+        self.verdict.reason.as_deref().unwrap_or_default()
     }
 }
 
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.detail)
     }
 }
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::new("store_error", error)
+        Self::caused_by("store_error", &error)
     }
+}
+
+/// Returns the text of `error`, followed by that of each cause which it does not already include.
+pub(crate) fn with_causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| Error::source(*cause)) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

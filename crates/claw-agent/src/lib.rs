@@ -1,69 +1,69 @@
 #![doc = include_str!("../README.md")]
 
-mod account;
-mod agent;
-mod budget;
-mod clock;
-mod cluster;
-mod commands;
-mod config;
-mod conversation;
-mod core;
-pub mod cron;
-mod door;
+// A module uses only those in the groups below its own, and `cargo xtask layers` refuses a cycle.
+// docs/contributing/architecture.md says what each is for.
+
+// Assembly.
 mod engine;
 mod errand;
-mod failure;
-mod gauge;
-mod lane;
-mod memory;
-mod newer;
-mod notice;
-mod outbox;
-pub mod pairing;
-mod policy;
-mod preset;
-mod questions;
-mod queues;
-mod report;
-mod retention;
-#[cfg(test)]
-mod rig;
-mod routing;
-mod settings;
-mod setup;
-mod subagent;
-mod text;
-mod timers;
+
+// What starts work.
+mod inbound;
+mod scheduler;
+
+// A turn, and what it can do.
 mod tools;
 mod turn;
-mod withheld;
+
+// Features that keep state of their own.
+pub mod cron;
+mod memory;
+pub mod pairing;
+mod questions;
+
+// The way out.
+mod outbound;
+
+// Services for a turn.
+mod attachments;
+mod budget;
+mod context;
+mod hooks;
+mod subagent;
+
+// Running and storing work.
+mod dispatch;
+mod journal;
+mod workers;
+
+// The config, made ready for use.
+mod setup;
 mod workspace;
-mod written_id;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+// Plain data and small functions.
+mod clock;
+mod command;
+mod config;
+mod direct;
+mod failure;
+mod kind;
+mod report;
+mod sync;
+mod text;
+mod withheld;
 
-use self::report::Observer;
 pub use self::{
-    budget::Budget,
     clock::Clock,
-    cluster::{Held, NodeHealth},
-    config::{AccountConfig, EngineConfig},
-    conversation::Conversation,
-    engine::{Engine, EngineBuilder},
-    errand::{AgentError, Errand, Handle},
-    notice::Language,
-    outbox::resend,
-    policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
-    preset::{Preset, Scenes},
-    report::{Health, Report},
-    routing::{Route, Routes, Rule, Tier},
-    settings::{AgentConfig, AgentSettings, MemorySettings},
+    config::{
+        AccountConfig, AgentConfig, AgentSettings, Budget, DmPolicy, EngineConfig, FloodLimits,
+        GroupPolicy, Language, MemorySettings, Policy, Preset, QueueMode, Route, Routes, Rule,
+        Scenes, Tier,
+    },
+    dispatch::Held,
+    engine::{AgentError, Conversation, Engine, EngineBuilder, Handle},
+    errand::Errand,
+    outbound::resend,
+    report::{Health, NodeHealth, Report},
     tools::BUILT_IN_TOOLS,
     workspace::{WorkspaceProblem, check_workspace},
 };
-
-/// Locks a mutex whose data stays valid even if a holder panicked.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

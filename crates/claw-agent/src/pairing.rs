@@ -8,7 +8,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DmPolicy, Policy, clock::later, core::Core, notice::Notice, outbox, text::random_code,
+    clock::later,
+    config::{DmPolicy, Notice, Policy},
+    journal::Journal,
+    outbound::Outbound,
+    text::random_code,
 };
 
 /// How long a code is good for.
@@ -77,7 +81,7 @@ pub async fn revoke(
 
 /// Returns whether the account's lists, or a pairing, let the event's sender into its chat.
 pub(crate) async fn lets_in(
-    core: &Core,
+    journal: &Journal,
     policy: &Policy,
     event: &Event,
 ) -> Result<bool, StoreError> {
@@ -85,7 +89,7 @@ pub(crate) async fn lets_in(
         return Ok(policy.lists(event));
     }
     let key = key(PAIRED, &event.address.account, &event.sender.id);
-    Ok(core.retrying(|store| store.document(&key)).await?.is_some())
+    Ok(journal.read(|store| store.document(&key)).await?.is_some())
 }
 
 pub(crate) fn applies(policy: &Policy, event: &Event) -> bool {
@@ -94,13 +98,16 @@ pub(crate) fn applies(policy: &Policy, event: &Event) -> bool {
 
 /// Gives the sender of `job` a code unless they have one, and returns the reason for which the job is ignored.
 pub(crate) async fn invite(
-    core: &Core,
+    outbound: &Outbound,
     job: &Job,
     batch: &mut Batch,
 ) -> Result<&'static str, StoreError> {
-    let (account, sender, now) = (&job.event.address.account, &job.event.sender, core.clock.now());
-    let (prefix, mut waiting) = (format!("{WAITING}{account}:"), Vec::new());
-    for document in core.retrying(|store| store.documents(&prefix, u32::MAX)).await? {
+    let account = &job.event.address.account;
+    let sender = &job.event.sender;
+    let now = outbound.journal.now();
+    let prefix = format!("{WAITING}{account}:");
+    let mut waiting = Vec::new();
+    for document in outbound.journal.read(|store| store.documents(&prefix, u32::MAX)).await? {
         match document.parse::<Request>()? {
             request if request.is_good(now) => waiting.push(request.user),
             _ => batch.delete(document.key),
@@ -113,12 +120,10 @@ pub(crate) async fn invite(
         tracing::warn!(%account, "{MAX_REQUESTS} pairing requests are waiting, so a stranger was given no code");
         return Ok("pairing_full");
     }
-    let (code, name) = (
-        [random_code(), random_code()].concat().to_uppercase(),
-        sender.name.chars().take(80).collect(),
-    );
+    let code = [random_code(), random_code()].concat().to_uppercase();
+    let name = sender.name.chars().take(80).collect();
     tracing::info!(%account, user = %sender.id, "someone asks to be let in; see `claw pair`");
-    outbox::tell(core, job, core.say(Notice::PairingCode(&code)), batch);
+    outbound.notify(job, &outbound.setup.say(Notice::PairingCode(&code)), batch);
     let request =
         Request { account: account.clone(), user: sender.id.clone(), name, code, asked_at: now };
     batch.put(Document::new(key(WAITING, account, &sender.id), &request, 0)?);

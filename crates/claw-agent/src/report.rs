@@ -11,7 +11,7 @@ use claw_protocol::{
 use claw_store::Settled;
 use serde::Serialize;
 
-/// Is called with each [`Report`], on the message's path, so it must be quick.
+/// A function that is called with each [`Report`]. It runs on the path of a message, so it must be quick.
 pub(crate) type Observer = Arc<dyn Fn(Report<'_>) + Send + Sync>;
 
 /// Something worth counting.
@@ -39,16 +39,36 @@ pub struct Health {
     pub memory_errors: BTreeMap<String, String>,
     /// The nodes of the deployment, this one first. An account is up if any of them has its connection.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub nodes: Vec<crate::NodeHealth>,
+    pub nodes: Vec<NodeHealth>,
     /// The same as [`Engine::pending`](crate::Engine::pending).
     pub pending: usize,
     /// How many jobs and parts this node has left in the store, because only a newer release can do them.
     pub left_for_newer: usize,
+    /// What else is wrong, a sentence each: a recent panic, a damaged store, a model that fails every turn, or a
+    /// platform that has stopped answering.
+    pub problems: Vec<String>,
+}
+
+/// One node of a deployment.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct NodeHealth {
+    /// Its name.
+    pub name: String,
+    /// Whether it is the one that reports.
+    pub is_this: bool,
+    /// Whether it is shutting down.
+    pub is_stopping: bool,
+    /// The release that it runs.
+    pub version: String,
+    /// The accounts that it has a connection for.
+    pub accounts: Vec<AccountId>,
 }
 
 impl Health {
-    /// Returns whether the store works and every account is connected.
+    /// Returns whether the store works, every account is connected, and there are no [`problems`](Self::problems).
     pub fn is_good(&self) -> bool {
-        self.store_error.is_none() && self.accounts.values().all(|link| *link == Link::Up)
+        let all_connected = self.accounts.values().all(|link| *link == Link::Up);
+        self.store_error.is_none() && all_connected && self.problems.is_empty()
     }
 }

@@ -1,55 +1,54 @@
-//! Subagents. A task is a stored job in a session of its own, and its end is a job for the session that started it.
+//! Subagents. A task is a stored job in a session of its own. Its report is a job in the session that started it.
 
 use std::sync::Arc;
 
-use claw_store::{Batch, Cause, Followup, Job, SessionKey};
+use claw_protocol::tool::ToolError;
+use claw_store::{Batch, Cause, Followup, Grant, Id, Job};
 
 use crate::{
-    core::Core,
+    context::TurnContext,
+    dispatch::Dispatch,
+    journal::Journal,
     text::{defuse, quoted},
-    turn::Scope,
 };
 
-/// The most rounds of tool calls in a task.
-pub(crate) const MAX_ROUNDS: usize = 15;
-/// The most tasks in work for one session, and in all.
-const PER_SESSION: usize = 4;
-const IN_ALL: usize = 32;
-/// The most bytes of a report that the parent is shown.
+/// The most tasks in work for one session.
+const MAX_PER_SESSION: usize = 4;
+/// The most tasks in work in all.
+const MAX_TASKS: usize = 32;
+/// The most bytes of a task, and of its report, that the parent is shown when it ends.
+const MAX_TOPIC_BYTES: usize = 200;
 const MAX_REPORT_BYTES: usize = 16 << 10;
 
-/// Adds a task to `batch`, and returns what the model is told.
+/// Adds to `batch` a task that may do what `grant` allows, and returns its id.
 pub(crate) async fn start(
-    scope: Scope<'_>,
+    turn: TurnContext<'_>,
+    dispatch: &dyn Dispatch,
     task: &str,
+    grant: Grant,
     batch: &mut Batch,
-) -> Result<String, String> {
-    let Scope { core, job, session, .. } = scope;
-    let running =
-        core.jobs_in(|key| key.parent().is_some()).await.map_err(|error| error.to_string())?;
-    if running.len() >= IN_ALL
-        || running.iter().filter(|(key, _)| key.parent() == Some(session.as_str())).count()
-            >= PER_SESSION
-    {
-        return Err(format!(
-            "at most {PER_SESSION} tasks run for one conversation, and {IN_ALL} in all; wait for a report"
-        ));
+) -> Result<Id, ToolError> {
+    let tasks = dispatch.open_jobs(&|key| key.task().is_some()).await.map_err(ToolError::new)?;
+    let own_tasks = tasks.iter().filter(|(key, _)| key.parent() == Some(turn.session.as_str()));
+    if tasks.len() >= MAX_TASKS || own_tasks.count() >= MAX_PER_SESSION {
+        return Err(ToolError::new(format!(
+            "at most {MAX_PER_SESSION} tasks run for one conversation, and {MAX_TASKS} in all; wait for a report"
+        )));
     }
-    let mut child = Job::new(core.next_id(), Arc::clone(&job.event));
-    (child.agent, child.session) = (job.agent.clone(), Some(session.subagent(child.id)));
-    child.followup = Some(Followup::new(job.id, Cause::Task, defuse(task), scope.rights.grant()));
-    let started = format!(
-        "Task {} has started. Its report will come as a message; do not wait for it.",
-        child.id
-    );
-    batch.accept(child, Vec::new());
-    Ok(started)
+    let followup = Followup::new(turn.job.id, Cause::Task, defuse(task), grant);
+    let event = Arc::clone(&turn.job.event);
+    let mut job = turn.journal.new_followup(&turn.agent.config.id, event, followup);
+    let id = job.id;
+    job.session = Some(turn.session.subagent(id));
+    batch.accept(job, Vec::new());
+    Ok(id)
 }
 
-/// Adds to `batch` the turn in which the parent reviews how `task` ended.
-pub(crate) fn report(core: &Core, task: &Job, result: Result<&str, &str>, batch: &mut Batch) {
+/// Adds to `batch` the turn in which the parent reads the report of `task`, or the reason for which it failed.
+pub(crate) fn report(journal: &Journal, task: &Job, result: Result<&str, &str>, batch: &mut Batch) {
     let Some((agent, followup)) = task.agent.as_ref().zip(task.followup.as_ref()) else { return };
-    let (id, topic) = (task.id, quoted(&followup.text, 200));
+    let id = task.id;
+    let topic = quoted(&followup.text, MAX_TOPIC_BYTES);
     let text = match result {
         Ok(report) => {
             let report = quoted(report, MAX_REPORT_BYTES);
@@ -59,9 +58,6 @@ pub(crate) fn report(core: &Core, task: &Job, result: Result<&str, &str>, batch:
         }
         Err(reason) => format!("Task {id}, {topic}, failed ({reason}). Tell the chat."),
     };
-    let mut job = Job::new(core.next_id(), Arc::clone(&task.event));
-    (job.agent, job.session) =
-        (Some(agent.clone()), Some(SessionKey::new(agent, &task.event.address)));
-    job.followup = Some(Followup::new(id, Cause::Report, text, followup.grant.clone()));
-    batch.accept(job, Vec::new());
+    let report = Followup::new(id, Cause::Report, text, followup.grant.clone());
+    batch.accept(journal.new_followup(agent, Arc::clone(&task.event), report), Vec::new());
 }

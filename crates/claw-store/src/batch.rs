@@ -88,7 +88,7 @@ impl Batch {
         self.changes.push(Change::CountCrashes(id, crashes));
     }
 
-    /// Writes an entry of a session's log. It is a conflict if `position` is taken.
+    /// Writes an entry of a session's log. It is a conflict if `position` is taken, or would leave a gap.
     pub fn log(&mut self, session: SessionKey, position: u64, request: Id, entry: Entry) {
         self.changes.push(Change::Log(session, position, request, entry));
     }

@@ -168,7 +168,7 @@ impl From<Record> for Explanation {
         let Record { job, steps, parts, .. } = record;
         let stored = |step| serde_json::to_string(step).map_or(0, |line| line.len() + 1);
         let is_full = steps.iter().map(stored).sum::<usize>() >= Batch::MAX_TRACE_BYTES;
-        // Only a store of several nodes keeps this step, to say which took the event.
+        // The store keeps this step only if it says more than the id does.
         let is_kept = steps.iter().any(|step| step.action == Action::Received);
         let received = (!is_kept).then(|| Step::new(job.received_at(), Action::Received));
         let parts = parts.into_iter().map(|part| {

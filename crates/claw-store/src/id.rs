@@ -43,7 +43,10 @@ impl Id {
         Self(time.as_millisecond().clamp(0, i64::MAX >> COUNTER_BITS) << COUNTER_BITS)
     }
 
-    /// Returns when the id was made.
+    /// Returns the time that the id holds, which is no earlier than the moment at which it was made.
+    ///
+    /// Do not use it as a clock. Ids never go back, so after the system's clock has been ahead they stay ahead until
+    /// it has caught up. [`Job::received_at`](crate::Job::received_at) has the true time of an event.
     pub fn time(self) -> Timestamp {
         Timestamp::from_millisecond(self.0 >> COUNTER_BITS).unwrap_or(Timestamp::MAX)
     }

@@ -33,6 +33,7 @@ pub struct Job {
     pub stopped: bool,
     /// The name of its cause or kind of event, if only a newer release knows that. Such a job must not be run.
     pub unknown: Option<String>,
+    pub(crate) received_at: Timestamp,
 }
 
 /// A job that comes of an earlier one, and not from a platform.
@@ -140,7 +141,14 @@ impl Job {
             crashes: 0,
             stopped: false,
             unknown: None,
+            received_at: id.time(),
         }
+    }
+
+    /// Sets when the gateway took the event, to the millisecond. Without this, the time in its id stands in.
+    #[must_use]
+    pub fn with_received_at(self, time: Timestamp) -> Self {
+        Self { received_at: Id::at(time).time(), ..self }
     }
 
     /// Returns why the gateway made this job, if it did.
@@ -150,7 +158,7 @@ impl Job {
 
     /// Returns when the gateway took the event.
     pub fn received_at(&self) -> Timestamp {
-        self.id.time()
+        self.received_at
     }
 }
 
@@ -200,6 +208,25 @@ impl SessionKey {
         Self(format!("{self}{SUBAGENT}{task}").into())
     }
 
+    /// Returns the agent whose conversation it is.
+    pub fn agent(&self) -> AgentId {
+        self.0.split(':').next().unwrap_or_default().into()
+    }
+
+    /// Returns the chat of the conversation. A subagent's session has the chat of the session that started it.
+    ///
+    /// It is `None` for a key that was made from arbitrary text.
+    pub fn address(&self) -> Option<Address> {
+        let (_, address) = self.parent().unwrap_or(&self.0).split_once(':')?;
+        address.parse().ok()
+    }
+
+    /// Returns the task that the session is for, if it is a subagent's.
+    pub fn task(&self) -> Option<Id> {
+        let (_, task) = self.0.rsplit_once(SUBAGENT)?;
+        task.parse().ok()
+    }
+
     /// Returns the session that started this one, if it is a subagent's.
     pub fn parent(&self) -> Option<&str> {
         self.0.rsplit_once(SUBAGENT).map(|(parent, _)| parent)
@@ -233,5 +260,23 @@ impl Record {
     pub fn outcome(&self) -> Verdict {
         let fates = self.parts.iter().map(|part| &part.fate);
         self.verdict.as_ref().map_or(Outcome::Pending.into(), |verdict| verdict.given(fates))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_key_gives_back_what_it_was_made_of() {
+        let address: Address = "slack:lead:group:a:b%25#1700.1".parse().unwrap();
+        let session = SessionKey::new(&"main".into(), &address);
+        let task = Id::at(Timestamp::UNIX_EPOCH);
+        for (key, expected_task) in [(session.subagent(task), Some(task)), (session, None)] {
+            assert_eq!(key.agent(), "main".into());
+            assert_eq!(key.address().as_ref(), Some(&address));
+            assert_eq!(key.task(), expected_task);
+        }
+        assert_eq!(SessionKey::from("anything").address(), None);
     }
 }

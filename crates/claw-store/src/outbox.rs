@@ -84,7 +84,7 @@ pub enum Fate {
 }
 
 impl Part {
-    /// The only part of an answer, queued.
+    /// The only part of an answer, queued. Its [`since`](Self::since) is the time in its id until the caller sets it.
     pub fn new(key: PartKey, address: Address, draft: Draft) -> Self {
         Self {
             key,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use claw_protocol::hook::HookEvent;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +99,18 @@ pub enum Action {
         /// The start of its result.
         result: String,
     },
+    /// A hook changed or stopped something, or failed. [`Action::hook`] makes this step.
+    #[non_exhaustive]
+    Hook {
+        /// The hook.
+        name: String,
+        /// The point at which it was called, such as `before_send`.
+        event: String,
+        /// What came of it: `replace`, `reply`, `stop` or `error`.
+        action: String,
+        /// The start of what it was shown and what it returned, or its reason, or the error.
+        detail: String,
+    },
     /// Something that the operator should know, such as an attachment that could not be fetched.
     Note {
         /// What happened.
@@ -129,6 +142,18 @@ impl Step {
     /// `action`, done at the time `at`.
     pub fn new(at: Timestamp, action: Action) -> Self {
         Self { at, node: None, action }
+    }
+}
+
+impl Action {
+    /// Returns an [`Action::Hook`].
+    pub fn hook(name: &str, event: HookEvent, action: &str, detail: impl Into<String>) -> Self {
+        Self::Hook {
+            name: name.into(),
+            event: event.as_str().into(),
+            action: action.into(),
+            detail: detail.into(),
+        }
     }
 }
 
@@ -167,6 +192,9 @@ impl fmt::Display for Action {
             Self::Tool { name, arguments, ms, failed, result } => {
                 let ended = if *failed { "failed" } else { "returned" };
                 write!(f, "tool {name} {arguments} {ended} in {ms} ms: {result:?}")
+            }
+            Self::Hook { name, event, action, detail } => {
+                write!(f, "hook {name} at {event}: {action}: {detail}")
             }
             Self::Note { text } => f.write_str(text),
             Self::Part { number, of, text, fate } => {

@@ -15,17 +15,23 @@ use jiff::{Timestamp, civil::Date};
 pub struct FaultyStore {
     inner: Arc<dyn Store>,
     fault: Mutex<Option<(&'static str, StoreError)>>,
+    panic: Mutex<Option<&'static str>>,
 }
 
 impl FaultyStore {
     /// Wraps `inner`.
     pub fn new(inner: Arc<dyn Store>) -> Self {
-        Self { inner, fault: Mutex::default() }
+        Self { inner, fault: Mutex::default(), panic: Mutex::default() }
     }
 
     /// Makes the [`Store`] or [`Archive`] method called `method` return `error`, until [`mend`](Self::mend) is called.
     pub fn fail(&self, method: &'static str, error: StoreError) {
         *self.fault.lock().unwrap() = Some((method, error));
+    }
+
+    /// Makes the next call of the method called `method` panic.
+    pub fn panic_once(&self, method: &'static str) {
+        *self.panic.lock().unwrap() = Some(method);
     }
 
     /// Lets every call through again.
@@ -34,6 +40,8 @@ impl FaultyStore {
     }
 
     fn check(&self, called: &str) -> Result<(), StoreError> {
+        let must_panic = self.panic.lock().unwrap().take_if(|method| *method == called).is_some();
+        assert!(!must_panic, "the store was told to panic in {called}");
         self.fault
             .lock()
             .unwrap()

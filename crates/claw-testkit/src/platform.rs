@@ -16,9 +16,9 @@ use claw_protocol::{
         SendError,
     },
 };
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, Either, select};
 use jiff::Timestamp;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 /// The most code points in one message.
 const MAX_CHARS: usize = 4000;
@@ -32,6 +32,7 @@ pub struct MemoryPlatform {
     inbox: watch::Sender<Option<Arc<dyn Inbox>>>,
     sent: watch::Sender<Vec<Sent>>,
     state: Mutex<State>,
+    must_panic: Notify,
 }
 
 /// A message that the bot posted.
@@ -61,6 +62,8 @@ pub enum Mishap {
     LosesReceipt,
     /// It is posted, and the receipt takes this long.
     DelaysReceipt(Duration),
+    /// It is not posted, and the adapter panics.
+    Panics,
 }
 
 /// How a [`MemoryPlatform`] lets a sender learn whether a message arrived.
@@ -92,8 +95,15 @@ struct State {
 impl MemoryPlatform {
     /// The account `account`, whose bot has the id `bot`.
     pub fn new(account: AccountId, bot: &str, clock: Clock) -> Arc<Self> {
-        let (inbox, sent, state) = Default::default();
-        Arc::new(Self { account, bot: bot.into(), clock, inbox, sent, state })
+        Arc::new(Self {
+            account,
+            bot: bot.into(),
+            clock,
+            inbox: watch::Sender::default(),
+            sent: watch::Sender::default(),
+            state: Mutex::default(),
+            must_panic: Notify::new(),
+        })
     }
 
     /// Returns the account.
@@ -139,6 +149,13 @@ impl MemoryPlatform {
             }
             inbox.link(if connected { Link::Up } else { Link::Down("unplugged".into()) });
         }
+    }
+
+    /// Makes the running adapter panic, and waits until it has.
+    pub async fn panic_in_run(&self) {
+        self.inbox().await;
+        self.must_panic.notify_one();
+        self.inbox.subscribe().wait_for(Option::is_none).await.unwrap();
     }
 
     /// Sets how a lost receipt can be made up for.
@@ -243,7 +260,9 @@ impl Adapter for MemoryPlatform {
         self.inbox.send_replace(Some(inbox));
         let (_hangup, is_down) = (Hangup(self), self.state.lock().unwrap().is_down);
         self.set_connected(!is_down);
-        stop.await;
+        let panic = std::pin::pin!(self.must_panic.notified());
+        let has_stopped = matches!(select(stop, panic).await, Either::Left(_));
+        assert!(has_stopped, "the platform was told to panic while it ran");
     }
 
     async fn send(
@@ -269,11 +288,12 @@ impl Adapter for MemoryPlatform {
         if let Mishap::Fails(error) = mishap {
             return Err(error);
         }
+        assert!(!matches!(mishap, Mishap::Panics), "the platform was told to panic in a send");
         let id = self.post(chat, draft, key);
         match mishap {
             Mishap::LosesReceipt => return Err(SendError::Unconfirmed("timed out".into())),
             Mishap::DelaysReceipt(delay) => tokio::time::sleep(delay).await,
-            Mishap::None | Mishap::Fails(_) => {}
+            Mishap::None | Mishap::Fails(_) | Mishap::Panics => {}
         }
         Ok(Some(id))
     }

@@ -1,11 +1,13 @@
-//! Memory in the engine: what a turn is shown and leaves behind, and the work that follows behind the reply.
+//! Memory in the engine: what a turn is shown, what it leaves behind, and the work that follows after the reply.
 
-pub(crate) mod chores;
-pub(crate) mod forget;
-mod forward;
-pub(crate) mod notes;
-pub(crate) mod recall;
-mod scribe;
+mod background;
+mod erase;
+mod export;
+mod notebooks;
+mod notes;
+mod recall;
+mod summariser;
+mod timers;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -14,62 +16,118 @@ use std::{
 
 use claw_memory::{MemoryError, Recall, Scope, Stamp};
 use claw_protocol::AgentId;
-use claw_store::{Lease, Store};
+use claw_store::{Change, Lease};
 use tokio::time::Instant;
 
-use self::chores::Chores;
-use crate::{Held, core::Core, lock};
+use self::background::Background;
+pub(crate) use self::{
+    notes::{Unnoted, take_notes_now},
+    recall::{Recalled, keep, keep_own},
+    timers::MemoryTimer,
+};
+use crate::{
+    dispatch::{Dispatch, Held},
+    failure::with_causes,
+    journal::{Journal, Subscriber},
+    setup::CurrentSetup,
+    sync::lock,
+    workers::Supervisor,
+};
 
-/// The state that all agents' memory shares.
-pub(crate) struct Mind {
-    pub(crate) recall: Recall,
-    chores: Chores,
-    /// Held while a notebook is written or erased, and never across a model call.
-    pen: tokio::sync::Mutex<()>,
-    /// How each `HISTORY.md` was when it was last indexed.
-    stamps: Mutex<HashMap<Scope, Stamp>>,
-    /// Until when an agent's backend is not searched, because it has just failed.
-    resting: Mutex<HashMap<AgentId, Instant>>,
-    pub(crate) errors: Mutex<BTreeMap<String, String>>,
+/// The memory of all agents.
+pub(crate) struct Memories {
+    setup: Arc<CurrentSetup>,
+    supervisor: Arc<Supervisor>,
+    journal: Arc<Journal>,
+    dispatch: Arc<dyn Dispatch>,
+    pub(crate) index: Recall,
+    background: Background,
+    /// Is held while a notebook is written or erased, and never across a model call.
+    notebook_lock: tokio::sync::Mutex<()>,
+    /// The state in which each `HISTORY.md` was when it was last indexed.
+    indexed: Mutex<HashMap<Scope, Stamp>>,
+    /// Until when each agent's backend is not searched, because it has just failed.
+    backend_paused_until: Mutex<HashMap<AgentId, Instant>>,
+    /// A line that each agent is shown with every message, as a memory that is always recalled.
+    briefings: Mutex<HashMap<AgentId, String>>,
+    /// What is wrong, by `agent/part`.
+    errors: Mutex<BTreeMap<String, String>>,
 }
 
-impl Mind {
-    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        let (chores, pen, stamps, resting, errors) = Default::default();
-        let recall = match store.node() {
-            Some(_) => Recall::new(store).shared(),
-            None => Recall::new(store),
-        };
-        Self { recall, chores, pen, stamps, resting, errors }
+impl Memories {
+    pub(crate) fn new(
+        setup: Arc<CurrentSetup>,
+        supervisor: Arc<Supervisor>,
+        journal: Arc<Journal>,
+        dispatch: Arc<dyn Dispatch>,
+    ) -> Self {
+        let index = Recall::new(journal.store.clone());
+        Self {
+            index: if dispatch.is_shared() { index.shared() } else { index },
+            setup,
+            supervisor,
+            journal,
+            dispatch,
+            background: Background::default(),
+            notebook_lock: tokio::sync::Mutex::default(),
+            indexed: Mutex::default(),
+            backend_paused_until: Mutex::default(),
+            briefings: Mutex::default(),
+            errors: Mutex::default(),
+        }
+    }
+
+    /// Returns what is wrong with each part of each agent's memory, for the health report.
+    pub(crate) fn errors(&self) -> BTreeMap<String, String> {
+        lock(&self.errors).clone()
+    }
+
+    pub(crate) fn clear_errors(&self) {
+        lock(&self.errors).clear();
+    }
+
+    /// Waits until no other task, on any node, is writing or erasing a notebook.
+    pub(crate) async fn lock_notebooks(&self) -> (tokio::sync::MutexGuard<'_, ()>, Held) {
+        let here = self.notebook_lock.lock().await;
+        // Nodes of older releases take this lease under the same name.
+        let everywhere = self.dispatch.lease(Lease::named("pen", "all")).await;
+        (here, everywhere)
+    }
+
+    /// Records for the health report whether one `part` of an agent's memory has just failed, and logs a change.
+    fn report(&self, agent: &AgentId, part: &str, error: Option<&MemoryError>) {
+        let mut errors = lock(&self.errors);
+        if let Some(error) = error {
+            let error = self.setup.mask(&with_causes(error));
+            if errors.insert(format!("{agent}/{part}"), error.clone()).as_ref() != Some(&error) {
+                tracing::warn!(%agent, part, "{error}");
+            }
+        } else if !errors.is_empty() && errors.remove(&format!("{agent}/{part}")).is_some() {
+            tracing::info!(%agent, part, "this part of memory works again");
+        }
     }
 }
 
-/// Waits until no other task, on any node, is writing or erasing a notebook.
-pub(crate) async fn pen(core: &Core) -> (tokio::sync::MutexGuard<'_, ()>, Held) {
-    (core.mind.pen.lock().await, core.lease(Lease::named("pen", "all")).await)
-}
-
-/// Records for the health report how one `part` of an agent's memory last fared, and logs a change.
-fn fared(core: &Core, agent: &AgentId, part: &str, error: Option<&MemoryError>) {
-    let mut errors = lock(&core.mind.errors);
-    match error.map(|error| core.setup().masker.mask(&error.to_string()).into_owned()) {
-        Some(error)
-            if errors.insert(format!("{agent}/{part}"), error.clone()).as_ref() != Some(&error) =>
-        {
-            tracing::warn!(%agent, part, "{error}");
+/// Keeps the index in step with the store.
+impl Subscriber for Memories {
+    fn committed(self: Arc<Self>, change: &Change) {
+        match change {
+            Change::Remember(scope, memory) => {
+                match memory.conversation.as_deref().zip(memory.time) {
+                    Some((conversation, time)) => self.index.added_in(scope, conversation, time),
+                    None => self.index.added(scope),
+                }
+            }
+            Change::Forget(scope, _) => self.index.erased(scope),
+            _ => {}
         }
-        None if !errors.is_empty() && errors.remove(&format!("{agent}/{part}")).is_some() => {
-            tracing::info!(%agent, part, "this part of memory works again");
-        }
-        _ => {}
     }
 }
 
 /// Runs a notebook's blocking work off the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(
+async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, MemoryError> + Send + 'static,
 ) -> Result<T, MemoryError> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| MemoryError::Notebook(error.to_string()))?
+    let result = tokio::task::spawn_blocking(work).await;
+    result.map_err(|error| MemoryError::Notebook(error.to_string()))?
 }

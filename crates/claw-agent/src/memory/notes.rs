@@ -1,118 +1,130 @@
-//! When notes are taken. What has none is a cursor into the stored log, so a crash or a failure loses nothing.
+//! Decides when notes are taken. A cursor in the stored log marks what has none, so a crash or a failure loses nothing.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use claw_memory::Scope;
-use claw_protocol::{Address, AgentId, transcript::Entry};
-use claw_store::{Batch, Logged, Session, SessionKey, StoreError};
-use jiff::Timestamp;
+use claw_protocol::transcript::Entry;
+use claw_store::{Batch, Id, Logged, Session, SessionKey, StoreError};
 
-use super::scribe::Scribe;
-use crate::{agent::Agent, clock::later, core::Core, setup::Setup, timers::Alarm};
+use super::{Memories, MemoryTimer, summariser::Summariser};
+use crate::{
+    clock::later,
+    context::TurnContext,
+    journal::Journal,
+    setup::{Agent, Setup},
+};
 
-/// After this long without a word, what has no notes gets them.
+/// After a conversation has been silent for this long, the part of it that has no notes gets them.
 const SILENCE: Duration = Duration::from_secs(1800);
 
-/// What a turn needs to know about its session's notes.
+/// The part of a session that has no notes yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Backlog {
-    noted: u64,
+pub(crate) struct Unnoted {
+    /// The position in the log at which it starts.
+    start: u64,
     rounds: usize,
-    last: Option<Timestamp>,
+    /// The request that wrote its last entry, if it has any.
+    last_request: Option<Id>,
 }
 
-impl Backlog {
+impl Unnoted {
     pub(crate) fn of(session: &Session) -> Self {
-        let unnoted =
-            session.window.iter().skip(session.noted.saturating_sub(session.start) as usize);
-        let (rounds, last) =
-            (unnoted.clone().filter(|logged| ends_round(logged)).count(), unnoted.last());
-        Self { noted: session.noted, rounds, last: last.map(|logged| logged.request.time()) }
+        let noted_in_window = session.noted.saturating_sub(session.start) as usize;
+        let entries = session.window.get(noted_in_window..).unwrap_or_default();
+        Self {
+            start: session.noted,
+            rounds: entries.iter().filter(|logged| ends_round(logged)).count(),
+            last_request: entries.last().map(|logged| logged.request),
+        }
     }
 
-    /// Adds to `batch` the timer that one more round calls for. `start` is where the window begins now.
-    pub(crate) fn add_round(
-        self,
-        core: &Core,
-        agent: &Agent,
-        session: &SessionKey,
-        start: u64,
-        batch: &mut Batch,
-    ) {
-        let now = core.clock.now();
-        if self.rounds + 1 >= agent.config.settings.memory.batch_rounds as usize
-            || self.noted < start
-        {
-            take_now(core, session, batch);
-        } else if self.last.is_none_or(|last| later(last, SILENCE) <= now) {
-            batch.set_timer(
-                Alarm::Notes { session: session.clone(), is_due: false }.at(later(now, SILENCE)),
-            );
+    /// Adds to `batch` the timer that the round of `turn` calls for. `window_start` is where the window begins now.
+    pub(crate) fn add_round(self, turn: TurnContext<'_>, window_start: u64, batch: &mut Batch) {
+        let now = turn.journal.now();
+        // A recent round has left a timer that is still to fire. If its id is ahead of the clock, that is true as well.
+        let has_timer = self.last_request.is_some_and(|last| later(last.time(), SILENCE) > now);
+        if self.rounds + 1 >= batch_rounds(turn.agent) || self.start < window_start {
+            take_notes_now(turn.journal, turn.session, batch);
+        } else if !has_timer {
+            batch.set_timer(check_timer(turn.session).at(later(now, SILENCE)));
         }
     }
 }
 
-pub(crate) fn take_now(core: &Core, session: &SessionKey, batch: &mut Batch) {
-    batch.set_timer(Alarm::Notes { session: session.clone(), is_due: true }.at(core.clock.now()));
+/// Adds to `batch` a timer that has the session's due notes taken at once.
+pub(crate) fn take_notes_now(journal: &Journal, session: &SessionKey, batch: &mut Batch) {
+    let timer = MemoryTimer::Notes { session: session.clone(), is_due: true };
+    batch.set_timer(timer.at(journal.now()));
+}
+
+impl Memories {
+    /// Takes notes while any are due and all goes well, and leaves a timer for the rest.
+    pub(super) async fn take_due_notes(&self, session: &SessionKey) -> Result<(), StoreError> {
+        let setup = self.setup.get();
+        let Some((agent, scope)) = owner(&setup, session) else { return Ok(()) };
+        let summariser = Summariser::new(self, &setup, agent, session, scope);
+        // The end of the log when the timer was last set.
+        let mut timer_set_at = None;
+        while !self.supervisor.draining.is_cancelled() {
+            let stored = self.journal.read(|store| store.session(session)).await?;
+            // A round that ended while the timer was being set may have had its own timer overwritten. So the log is
+            // read once more after that, and the work ends only if it has not grown.
+            if timer_set_at.replace(stored.end()) == Some(stored.end()) {
+                break;
+            }
+            let unnoted = Unnoted::of(&stored);
+            let silent_from = match unnoted.last_request {
+                Some(request) => Some(later(self.journal.received_at(request).await?, SILENCE)),
+                None => None,
+            };
+            let now = self.journal.now();
+            let is_silent = silent_from.is_some_and(|time| time <= now);
+            let is_due = unnoted.rounds >= batch_rounds(agent)
+                || unnoted.start < stored.start
+                || (unnoted.rounds > 0 && is_silent);
+            if is_due && summariser.take_batch(&stored).await? {
+                timer_set_at = None;
+                continue;
+            }
+            let timer = check_timer(session);
+            let mut batch = Batch::default();
+            match silent_from.filter(|_| !is_silent) {
+                _ if is_due => batch.set_timer(timer.at(later(self.journal.now(), SILENCE))),
+                Some(time) => batch.set_timer(timer.at(time)),
+                None => batch.clear_timer(timer.key()),
+            }
+            self.journal.commit(batch).await?;
+        }
+        Ok(())
+    }
 }
 
 /// Returns the agent of a session, and the scope that takes its notes.
-pub(crate) fn scope_of<'a>(setup: &'a Setup, session: &SessionKey) -> Option<(&'a Agent, Scope)> {
-    let (agent, address) = session.as_str().split_once(':')?;
-    let agent = setup.agents.get(&AgentId::from(agent))?;
-    Some((
-        agent,
-        agent
-            .config
-            .settings
-            .memory
-            .isolation
-            .writes(&agent.config.id, &address.parse::<Address>().ok()?),
-    ))
+pub(super) fn owner<'a>(setup: &'a Setup, session: &SessionKey) -> Option<(&'a Agent, Scope)> {
+    let agent = setup.agents.get(&session.agent())?;
+    Some((agent, agent.write_scope(&session.address()?)))
 }
 
 /// Adds to `batch` the deletion of all that is kept about a session's notes.
 pub(super) fn abandon(session: &SessionKey, batch: &mut Batch) {
     batch.delete(progress_key(session));
-    batch.clear_timer(Alarm::Notes { session: session.clone(), is_due: false }.key());
-}
-
-/// Takes notes while any are due and all goes well, and leaves a timer for the rest.
-pub(super) async fn catch_up(core: &Arc<Core>, session: &SessionKey) -> Result<(), StoreError> {
-    let (setup, alarm) = (core.setup(), Alarm::Notes { session: session.clone(), is_due: false });
-    let Some((agent, scope)) = scope_of(&setup, session) else { return Ok(()) };
-    let scribe = Scribe::new(core, &setup, agent, session, scope);
-    let mut settled_at = None;
-    while !core.draining.is_cancelled() {
-        let stored = core.retrying(|store| store.session(session)).await?;
-        // A round that ended while the timer was being set may have had its own timer overwritten, hence the second look.
-        if settled_at.replace(stored.end()) == Some(stored.end()) {
-            break;
-        }
-        let (Backlog { noted, rounds, last }, now) = (Backlog::of(&stored), core.clock.now());
-        let quiet_from = last.map(|last| later(last, SILENCE));
-        let is_due = rounds >= agent.config.settings.memory.batch_rounds as usize
-            || noted < stored.start
-            || rounds > 0 && quiet_from.is_some_and(|time| time <= now);
-        if is_due && scribe.take_batch(&stored).await? {
-            settled_at = None;
-            continue;
-        }
-        let mut batch = Batch::default();
-        match quiet_from.filter(|time| *time > now) {
-            _ if is_due => batch.set_timer(alarm.at(later(core.clock.now(), SILENCE))),
-            Some(time) => batch.set_timer(alarm.at(time)),
-            None => batch.clear_timer(alarm.key()),
-        }
-        core.commit(batch).await?;
-    }
-    Ok(())
+    batch.clear_timer(check_timer(session).key());
 }
 
 pub(super) fn ends_round(logged: &Logged) -> bool {
     matches!(&logged.entry, Entry::Assistant(answer) if answer.calls.is_empty())
 }
 
+/// Returns the key of the document that says how far a batch of notes has got.
 pub(super) fn progress_key(session: &SessionKey) -> String {
     format!("notes:{session}")
+}
+
+/// Returns the timer for a later look at whether the session needs notes.
+fn check_timer(session: &SessionKey) -> MemoryTimer {
+    MemoryTimer::Notes { session: session.clone(), is_due: false }
+}
+
+fn batch_rounds(agent: &Agent) -> usize {
+    agent.config.settings.memory.batch_rounds as usize
 }

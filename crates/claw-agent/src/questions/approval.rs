@@ -3,76 +3,87 @@
 use std::fmt::Write as _;
 
 use claw_binding::Question;
-use claw_protocol::transcript::ToolCall;
-use claw_store::{Audience, Batch};
+use claw_protocol::{tool::ToolError, transcript::ToolCall};
+use claw_store::{Audience, Batch, Grant};
 use serde_json::{Map, Value};
 
-use super::{Prompt, post};
-use crate::{notice::Notice, text::APPROVAL_HEADER, turn::Scope};
+use super::Questions;
+use crate::{config::Notice, context::TurnContext, text::APPROVAL_HEADER};
 
 pub(super) const YES: &str = "✅";
-/// The most characters in a prompt. It is one message, so that nobody approves a call of which they saw only a part.
+const NO: &str = "❌";
+/// The most characters in which a call is shown. A prompt is one message, so nobody approves a call that they saw only
+/// a part of.
 const MAX_CHARS: usize = 3500;
+/// The room that the choices and the footer need in that message.
+const FOOTER_CHARS: usize = 200;
 
-/// Asks the chat's admins whether `call` may run, and returns what the model is told.
-pub(crate) async fn request(
-    scope: Scope<'_>,
-    call: &ToolCall,
-    batch: &mut Batch,
-) -> Result<String, String> {
-    let arguments = Some(call.arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
-    // Written out again, so that what is stored is what is shown, even if a key was given twice.
-    let arguments: Map<String, Value> =
-        serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
-    let (agent, sender) = (scope.agent.config.id.as_str(), scope.job.event.sender.id.as_str());
-    let say = |notice| scope.core.say(notice);
-    let wish = say(Notice::WantsToRun { agent, sender, tool: &call.name });
-    let mut text = format!("{APPROVAL_HEADER} {wish}");
-    for (key, value) in &arguments {
-        // Writing to a string cannot fail.
-        _ = write!(
-            text,
-            "\n{}: {}",
-            literal(&key.as_str().into()).trim_matches('"'),
-            literal(value)
+impl Questions {
+    /// Asks the chat's admins whether `call` may run, and returns what the model is told.
+    pub(crate) async fn request_approval(
+        &self,
+        turn: TurnContext<'_>,
+        call: &ToolCall,
+        grant: Grant,
+        batch: &mut Batch,
+    ) -> Result<String, ToolError> {
+        // The arguments are parsed and written out again. What is stored is then what is shown, even if the model gave
+        // a key twice.
+        let arguments: Map<String, Value> = serde_json::from_str(&call.arguments)
+            .map_err(|error| ToolError::new(format!("bad arguments: {error}")))?;
+        let text = describe(turn, &call.name, &arguments);
+        let limit = match turn.account.adapter.capabilities().max_chars {
+            Some(platform_limit) => MAX_CHARS.min(platform_limit.saturating_sub(FOOTER_CHARS)),
+            None => MAX_CHARS,
+        };
+        if text.chars().count() > limit {
+            return Err(ToolError::new(format!(
+                "this call needs approval, and is too long to show: keep it under {limit} characters"
+            )));
+        }
+
+        let options = [(YES, turn.setup.say(Notice::Approve)), (NO, turn.setup.say(Notice::Deny))];
+        let question = Question::new(options).map_err(ToolError::new)?;
+        let new = self.prepare(turn, question, Audience::Admins).await;
+        let new =
+            new.map_err(|why| ToolError::new(format!("this call needs approval, but {why}")))?;
+        let prompt = format!("{}\n\n{}", new.with_choices(&text), new.footer());
+        let choices = new.question.choices().to_vec();
+        let part = self.outbound.post_approval(turn.job, &prompt, choices, batch);
+        let part = part.ok_or_else(|| ToolError::new("the prompt for the approval is empty"))?;
+
+        let mut inquiry = new.into_inquiry(part, grant);
+        let arguments = Value::Object(arguments).to_string();
+        inquiry.call = Some(ToolCall { arguments, ..call.clone() });
+        let result = format!(
+            "Not run yet: an admin has been asked to approve it, as {}. The result will come as a message; do not call it again.",
+            inquiry.code
         );
+        batch.inquire(inquiry);
+        Ok(result)
     }
-    let limit = scope
-        .account
-        .adapter
-        .capabilities()
-        .max_chars
-        .map_or(MAX_CHARS, |limit| MAX_CHARS.min(limit.saturating_sub(200)));
-    if text.chars().count() > limit {
-        return Err(format!(
-            "this call needs approval, and is too long to show: keep it under {limit} characters"
-        ));
+}
+
+/// Returns the header of an approval, who wants to run `tool`, and a line for each argument.
+fn describe(turn: TurnContext<'_>, tool: &str, arguments: &Map<String, Value>) -> String {
+    let agent = turn.agent.config.id.as_str();
+    let sender = turn.job.event.sender.id.as_str();
+    let wish = turn.setup.say(Notice::WantsToRun { agent, sender, tool });
+    let mut text = format!("{APPROVAL_HEADER} {wish}");
+    for (key, value) in arguments {
+        let key = literal(&key.as_str().into());
+        // Writing to a string cannot fail.
+        _ = write!(text, "\n{}: {}", key.trim_matches('"'), literal(value));
     }
-    let prompt = Prompt {
-        text: scope.setup.masker.mask(&text).into_owned(),
-        question: Question::new([(YES, say(Notice::Approve)), ("❌", say(Notice::Deny))])
-            .map_err(|error| error.to_string())?,
-        audience: Audience::Admins,
-        call: Some(ToolCall { arguments: Value::Object(arguments).to_string(), ..call.clone() }),
-    };
-    let code = post(scope, prompt, batch)
-        .await
-        .map_err(|why| format!("this call needs approval, but {why}"))?;
-    Ok(format!(
-        "Not run yet: an admin has been asked to approve it, as {code}. The result will come as a message; do not call it again."
-    ))
+    text
 }
 
 /// Returns `value` as JSON on one line, with every character that could hide or reorder text spelt out.
 fn literal(value: &Value) -> String {
-    let hides = |c: char| {
-        !c.is_ascii() && (c.is_whitespace() || c.escape_debug().len() > 1) || c.is_control()
-    };
-    value
-        .to_string()
-        .chars()
-        .map(|c| if hides(c) { c.escape_unicode().to_string() } else { c.into() })
-        .collect()
+    let is_invisible = |c: char| c.is_whitespace() || c.escape_debug().len() > 1;
+    let must_be_spelt = |c: char| c.is_control() || (!c.is_ascii() && is_invisible(c));
+    let spell = |c: char| if must_be_spelt(c) { c.escape_unicode().to_string() } else { c.into() };
+    value.to_string().chars().map(spell).collect()
 }
 
 #[cfg(test)]

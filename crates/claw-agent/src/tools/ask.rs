@@ -1,24 +1,30 @@
 //! `ask`: posts a question and returns. No turn waits for a person.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
 use claw_binding::Question;
-use claw_protocol::tool::{ToolError, ToolSpec};
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
 use claw_store::{Audience, Batch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{
-    questions::{self, Prompt},
-    turn::Scope,
-};
+use super::{ToolContext, parse};
+use crate::outbound::sanitise;
 
+const DEFAULT_TTL_S: u64 = 300;
 /// The longest that a question stays open: a week.
 const MAX_TTL_S: u64 = 7 * 86_400;
 
-pub(super) struct Ask(ToolSpec);
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Arguments>(
+        "ask",
+        "Post a multiple-choice question or poll. The result comes later, in a message that starts with [decision].",
+    )
+});
+
+pub(super) struct Ask<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -54,46 +60,42 @@ enum Who {
     Asker,
 }
 
-impl Ask {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>(
-            "ask",
-            "Post a multiple-choice question or poll. The result comes later, in a message that starts with [decision].",
-        ))
-    }
-}
-
 #[async_trait]
-impl Handler for Ask {
+impl Tool for Ask<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &SPEC
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        batch: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Arguments { question: text, options, ttl_s, mode, who } = parse(arguments)?;
-        let ttl_s = Some(ttl_s.unwrap_or(300)).filter(|ttl| (1..=MAX_TTL_S).contains(ttl));
-        let ttl_s =
-            ttl_s.ok_or_else(|| ToolError::new(format!("ttl_s must be from 1 to {MAX_TTL_S}")))?;
-        let options: Vec<_> = options
-            .into_iter()
-            .map(|(emoji, value)| (scope.outgoing(&emoji), scope.outgoing(&value)))
-            .collect();
-        let question = Question::new(options.iter().map(|(emoji, value)| (emoji.as_str(), value)))
-            .map_err(ToolError::new)?;
-        let question = question.ttl(Duration::from_secs(ttl_s));
-        let question = if let Some(Mode::Poll) = mode { question.poll() } else { question };
-        let audience = match who {
+    async fn call(&self, given: Value, caller: &Caller) -> Result<String, ToolError> {
+        // A `Value` sorts its keys, and the order of the options matters, so they are read from the call's own text.
+        let given: Arguments = match &caller.call {
+            Some(call) => parse(&call.arguments)?,
+            None => arguments(given)?,
+        };
+        let ttl_s = given.ttl_s.unwrap_or(DEFAULT_TTL_S);
+        if !(1..=MAX_TTL_S).contains(&ttl_s) {
+            return Err(ToolError::new(format!("ttl_s must be from 1 to {MAX_TTL_S}")));
+        }
+        let ToolContext { turn, speaker, rights, questions, .. } = self.0;
+        let clean = |text: &str| sanitise(turn.setup, text);
+        let options: Vec<_> =
+            given.options.iter().map(|(emoji, value)| (clean(emoji), clean(value))).collect();
+        let question = Question::new(options.iter().map(|(emoji, value)| (emoji.as_str(), value)));
+        let mut question = question.map_err(ToolError::new)?.ttl(Duration::from_secs(ttl_s));
+        if let Some(Mode::Poll) = given.mode {
+            question = question.poll();
+        }
+        let audience = match given.who {
             None | Some(Who::Anyone) => Audience::Anyone,
             Some(Who::Admins) => Audience::Admins,
             Some(Who::Asker) => Audience::Asker,
         };
-        let prompt = Prompt { text: scope.outgoing(&text), question, audience, call: None };
-        let code = questions::post(scope, prompt, batch).await.map_err(ToolError::new)?;
+
+        let mut batch = Batch::default();
+        let grant = rights.grant();
+        let code =
+            questions.ask(speaker, &given.question, question, audience, grant, &mut batch).await?;
+        self.0.commit_with_result(batch);
         Ok(format!(
             "Posted as question {code}. Do not repeat it or wait for it; answer NO_REPLY if there is no more to say."
         ))

@@ -1,20 +1,25 @@
 //! `cron`: reminders and recurring jobs for this chat.
 
-use std::{sync::Arc, time::Duration};
-
-use async_trait::async_trait;
-use claw_protocol::tool::{ToolError, ToolSpec};
-use claw_store::Batch;
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::{Handler, parse};
-use crate::{
-    cron::{self, CronJob, When},
-    turn::Scope,
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
 };
 
-pub(super) struct Cron(ToolSpec);
+use async_trait::async_trait;
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
+use claw_store::{Batch, Id};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::ToolContext;
+use crate::cron::{self, CronJob, Maker, When};
+
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Arguments>("cron", "Schedule a reminder or a recurring job in this chat.")
+});
+
+pub(super) struct Cron<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,74 +46,76 @@ enum Action {
     Remove,
 }
 
-impl Cron {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>(
-            "cron",
-            "Schedule a reminder or a recurring job in this chat.",
-        ))
+#[async_trait]
+impl Tool for Cron<'_> {
+    fn spec(&self) -> &ToolSpec {
+        &SPEC
+    }
+
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let given: Arguments = arguments(given)?;
+        match given.action {
+            Action::Add => self.add(given).await,
+            Action::List => self.list().await,
+            Action::Remove => self.remove(given.id.and_then(|id| id.parse().ok())).await,
+        }
     }
 }
 
-#[async_trait]
-impl Handler for Cron {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
+impl Cron<'_> {
+    async fn add(&self, given: Arguments) -> Result<String, ToolError> {
+        let when = match (given.in_s, given.at, given.expr) {
+            (Some(seconds), None, None) => When::In(Duration::from_secs(seconds)),
+            // A model that fills in every field writes 0 for a number that it does not mean.
+            (None | Some(0), Some(time), None) => When::At(time),
+            (None | Some(0), None, Some(expr)) => When::Expr(expr),
+            _ => return Err(ToolError::new("give exactly one of in_s, at and expr")),
+        };
+        let turn = self.0.turn;
+        let journal = turn.journal;
+        let maker = Maker {
+            agent: turn.agent.config.id.clone(),
+            origin: Arc::clone(&turn.job.event),
+            grant: self.0.rights.grant(),
+        };
+        let prompt = given.prompt.unwrap_or_default();
+        let zone = given.timezone.as_ref().unwrap_or(&turn.agent.config.settings.timezone);
+        let job = CronJob::made_by(maker, journal.next_id(), &prompt, &when, zone, journal.now())
+            .map_err(ToolError::new)?;
+        let result = format!("Added {}", job.summary());
+        let mut batch = Batch::default();
+        cron::add_to_batch(&*journal.store, job, &mut batch).await.map_err(ToolError::new)?;
+        self.0.commit_with_result(batch);
+        Ok(result)
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        batch: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Arguments { action, prompt, in_s, at, expr, timezone, id } = parse(arguments)?;
-        let (store, config, event) = (&*scope.core.store, &scope.agent.config, &scope.job.event);
-        if let Action::Add = action {
-            let when = match (in_s, at, expr) {
-                (Some(seconds), None, None) => When::In(Duration::from_secs(seconds)),
-                // A model that fills in every field writes 0 for a number that it does not mean.
-                (None | Some(0), Some(time), None) => When::At(time),
-                (None | Some(0), None, Some(expr)) => When::Expr(expr),
-                _ => return Err(ToolError::new("give exactly one of in_s, at and expr")),
-            };
-            let (maker, zone) = (
-                (Arc::clone(event), scope.rights.grant()),
-                timezone.as_ref().unwrap_or(&config.settings.timezone),
-            );
-            let job = CronJob::made_by(
-                scope.core.next_id(),
-                config.id.clone(),
-                maker,
-                &prompt.unwrap_or_default(),
-                &when,
-                zone,
-            );
-            let job = job.map_err(ToolError::new)?;
-            let added = format!("Added {}", job.summary());
-            return cron::stage(store, job, batch).await.map(|()| added).map_err(ToolError::new);
+    async fn list(&self) -> Result<String, ToolError> {
+        let jobs = self.jobs_of_chat().await?;
+        if jobs.is_empty() {
+            return Ok("This chat has no jobs.".into());
         }
-        let mut jobs = cron::list(store).await.map_err(ToolError::new)?;
-        jobs.retain(|job| job.belongs_to(&config.id, &event.address));
-        if let Action::List = action {
-            return Ok(if jobs.is_empty() {
-                "This chat has no jobs.".into()
-            } else {
-                jobs.iter().map(|job| job.summary() + "\n").collect()
-            });
+        Ok(jobs.iter().map(|job| job.summary() + "\n").collect())
+    }
+
+    async fn remove(&self, id: Option<Id>) -> Result<String, ToolError> {
+        let turn = self.0.turn;
+        let jobs = self.jobs_of_chat().await?;
+        let Some(job) = jobs.iter().find(|job| Some(job.id) == id) else {
+            return Err(ToolError::new("this chat has no job with that id; list them first"));
+        };
+        if !turn.is_from_admin() && job.origin.sender.id != turn.job.event.sender.id {
+            return Err(ToolError::new("only its maker or an admin can remove that job"));
         }
-        let is_admin = scope.account.policy.admins.contains(&event.sender.id);
-        match jobs.iter().find(|job| id.as_deref().and_then(|id| id.parse().ok()) == Some(job.id)) {
-            Some(job) if is_admin || job.origin.sender.id == event.sender.id => {
-                batch.clear_timer(cron::key(job.id))
-            }
-            Some(_) => {
-                return Err(ToolError::new("only its maker or an admin can remove that job"));
-            }
-            None => {
-                return Err(ToolError::new("this chat has no job with that id; list them first"));
-            }
-        }
+        let mut batch = Batch::default();
+        batch.clear_timer(cron::timer_key(job.id));
+        self.0.commit_with_result(batch);
         Ok("Removed.".into())
+    }
+
+    async fn jobs_of_chat(&self) -> Result<Vec<CronJob>, ToolError> {
+        let turn = self.0.turn;
+        let mut jobs = cron::list(&*turn.journal.store).await.map_err(ToolError::new)?;
+        jobs.retain(|job| job.belongs_to(&turn.agent.config.id, turn.address()));
+        Ok(jobs)
     }
 }

@@ -1,24 +1,36 @@
 //! `recall` and `remember`.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
-use claw_memory::Notebook;
-use claw_protocol::tool::{ToolError, ToolSpec};
-use claw_store::Batch;
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{
-    memory::{blocking, recall},
-    turn::Scope,
-};
+use super::ToolContext;
 
-const HITS: usize = 12;
-/// The most bytes in one thing to remember.
-const MAX_BYTES: usize = 1000;
+/// The most memories that one search returns.
+const MAX_HITS: usize = 12;
+/// The most bytes in one fact, and the most facts in one turn.
+const MAX_FACT_BYTES: usize = 1000;
+const MAX_FACTS_PER_TURN: usize = 10;
 
-pub(super) struct Recall(ToolSpec);
-pub(super) struct Remember(ToolSpec);
+static RECALL: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Query>(
+        "recall",
+        "Search earlier conversations and your notes, by words, names or dates.",
+    )
+});
+static REMEMBER: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Fact>(
+        "remember",
+        "Write one lasting fact in your notebook. Say whom it is about.",
+    )
+});
+
+pub(super) struct Recall<'a>(pub(super) &'a ToolContext<'a>);
+pub(super) struct Remember<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,48 +44,25 @@ struct Fact {
     text: String,
 }
 
-impl Recall {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Query>(
-            "recall",
-            "Search earlier conversations and your notes, by words, names or dates.",
-        ))
-    }
-}
-
-impl Remember {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Fact>(
-            "remember",
-            "Write one lasting fact in your notebook. Say whom it is about.",
-        ))
-    }
-}
-
 #[async_trait]
-impl Handler for Recall {
+impl Tool for Recall<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &RECALL
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        _: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Query { query } = parse(arguments)?;
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Query { query } = arguments(given)?;
+        let turn = self.0.turn;
         let found =
-            recall::search(scope, &query, HITS, Some(scope.job.received_at()), |_| false).await;
-        let lines = if found.lines.is_empty() { "Nothing was found.\n" } else { &found.lines };
-        Ok(format!(
-            "{lines}{}",
-            if found.problems.is_empty() {
-                ""
-            } else {
-                "A part of your memory could not be searched."
-            }
-        ))
+            self.0.memories.search(turn, &query, MAX_HITS, turn.job.received_at(), |_| false).await;
+        let mut result = found.lines;
+        if result.is_empty() {
+            result.push_str("Nothing was found.\n");
+        }
+        if !found.problems.is_empty() {
+            result.push_str("A part of your memory could not be searched.");
+        }
+        Ok(result)
     }
 
     fn is_read_only(&self) -> bool {
@@ -82,42 +71,26 @@ impl Handler for Recall {
 }
 
 #[async_trait]
-impl Handler for Remember {
+impl Tool for Remember<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &REMEMBER
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        _: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Fact { text } = parse(arguments)?;
-        let text = scope.setup.masker.mask(&text).split_whitespace().collect::<Vec<_>>().join(" ");
-        if text.is_empty() || text.len() > MAX_BYTES {
-            return Err(ToolError::new(format!("give from 1 to {MAX_BYTES} bytes of text")));
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Fact { text } = arguments(given)?;
+        let turn = self.0.turn;
+        let fact = turn.setup.masker.mask(&text).split_whitespace().collect::<Vec<_>>().join(" ");
+        if fact.is_empty() || fact.len() > MAX_FACT_BYTES {
+            return Err(ToolError::new(format!("give from 1 to {MAX_FACT_BYTES} bytes of text")));
         }
-        let notebook = Notebook::new(&scope.agent.config.workspace, &scope.memory_scope());
-        let (id, time) =
-            (scope.core.next_id().to_string(), scope.zone.to_datetime(scope.core.clock.now()));
-        let _pen = crate::memory::pen(scope.core).await;
-        let is_in_view = blocking(move || {
-            notebook.append(&id, time, &text)?;
-            let old = notebook.read()?;
-            let new = format!("{}\n- {text}\n", old.trim_end());
-            Ok(old.contains(&text)
-                || new.len() <= Notebook::MAX_BYTES && notebook.replace(&old, new.trim_start())?)
-        });
-        Ok(match is_in_view.await.map_err(ToolError::new)? {
-            true => "Written down.".into(),
-            false => {
-                "Your notebook is full, so it went into your history, where recall finds it.".into()
-            }
-        })
+        let result = match self.0.memories.write_fact(turn, fact).await.map_err(ToolError::new)? {
+            true => "Written down.",
+            false => "Your notebook is full, so it went into your history, where recall finds it.",
+        };
+        Ok(result.into())
     }
 
-    fn calls_per_turn(&self) -> usize {
-        10
+    fn max_calls_per_turn(&self) -> Option<usize> {
+        Some(MAX_FACTS_PER_TURN)
     }
 }

@@ -1,121 +1,83 @@
 //! `message`: says something, or sends files, before the turn ends.
 
-use std::path::Path;
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use claw_protocol::{
-    Draft, Media, MediaKind, Segment,
-    reply::is_no_reply,
-    tool::{ToolError, ToolSpec},
+    reply::{is_no_reply, visible},
+    tool::{Caller, Tool, ToolError, ToolSpec, arguments},
 };
-use claw_store::{Batch, Cause, Followup, Grant, Job, SessionKey};
+use claw_store::Batch;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{Errand, errand::own_event, outbox, turn::Scope};
+use super::ToolContext;
+use crate::memory::keep_own;
 
+pub(crate) const MAX_MESSAGES_PER_TURN: usize = 5;
+/// The most files in one call.
 const MAX_FILES: usize = 10;
 
-pub(super) struct Message(ToolSpec);
+pub(crate) static MESSAGE_SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<MessageArguments>(
+        "message",
+        "Send a message or files now. Your final answer is sent without this.",
+    )
+});
+
+pub(super) struct Message<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+pub(crate) struct MessageArguments {
     #[serde(default)]
-    text: String,
+    pub(crate) text: String,
     /// Default: this chat
-    to: Option<String>,
+    pub(crate) to: Option<String>,
     /// Paths of files to attach
     #[serde(default)]
-    files: Vec<String>,
-}
-
-impl Message {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>(
-            "message",
-            "Send a message or files now. Your final answer is sent without this.",
-        ))
-    }
+    pub(crate) files: Vec<String>,
 }
 
 #[async_trait]
-impl Handler for Message {
+impl Tool for Message<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &MESSAGE_SPEC
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        batch: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let (Arguments { text, to, files }, here) = (parse(arguments)?, &scope.job.event.address);
-        if let Some(errand) = scope.errand {
-            return remark(scope, errand, to.as_deref(), &text, &files, batch).await;
-        }
-        if to.is_some_and(|to| {
-            !to.is_empty() && to != here.to_string() && to != here.chat.id.as_str()
-        }) {
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let MessageArguments { text, to, files } = arguments(given)?;
+        let ToolContext { turn, speaker, .. } = self.0;
+        let here = turn.address();
+        let is_here =
+            |to: &str| to.is_empty() || to == here.to_string() || to == here.chat.id.as_str();
+        if !to.as_deref().is_none_or(is_here) {
             return Err(ToolError::new("you can write only to this chat; leave out `to`"));
         }
         if files.len() > MAX_FILES {
             return Err(ToolError::new(format!("at most {MAX_FILES} files at a time")));
         }
-        let mut drafts =
-            if is_no_reply(&scope.outgoing(&text)) { Vec::new() } else { scope.drafts(&text) };
+        let mut attachments = Vec::new();
         for path in &files {
-            let source = scope
-                .attachable(path.as_ref())
-                .map_err(|why| ToolError::new(format!("cannot attach {path:?}: {why}")))?;
-            let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-            drafts.push(Draft::new(vec![Segment::Media(Media::new(kind(&name), name, source))]));
+            let cannot_attach = |why| ToolError::new(format!("cannot attach {path:?}: {why}"));
+            attachments.push(speaker.attach(path.as_ref()).map_err(cannot_attach)?);
         }
-        outbox::post(scope.core, scope.job, drafts, batch)
-            .ok_or_else(|| ToolError::new("there is nothing to send"))?;
-        scope.keep_own(&scope.outgoing(&text), batch);
+
+        let text = if is_no_reply(&visible(&text)) { "" } else { &text };
+        let not_sent = |failure| ToolError::new(format!("not sent: {failure}"));
+        let text = speaker.check(text).await.map_err(not_sent)?;
+        let mut batch = Batch::default();
+        if !speaker.send(&text, attachments, &mut batch).await.map_err(not_sent)? {
+            return Err(ToolError::new("there is nothing to send"));
+        }
+        keep_own(*turn, text.as_str(), &mut batch);
+        self.0.commit_with_result(batch);
         Ok("Queued for the chat. Do not repeat it; answer NO_REPLY if there is no more to say."
             .into())
     }
 
-    fn calls_per_turn(&self) -> usize {
-        5
-    }
-}
-
-/// Queues the words in the lane of the chat that they are for, so that they enter its conversation in order.
-async fn remark(
-    scope: Scope<'_>,
-    errand: &dyn Errand,
-    to: Option<&str>,
-    text: &str,
-    files: &[String],
-    batch: &mut Batch,
-) -> Result<String, ToolError> {
-    let (allowed, text, agent) = (errand.speak_to(), scope.outgoing(text), &scope.agent.config.id);
-    let address = match (to, allowed) {
-        (None, [only]) => Some(only),
-        _ => allowed.iter().find(|address| to == Some(&address.to_string())),
-    };
-    let names = || allowed.iter().map(ToString::to_string).collect::<Vec<_>>();
-    let address =
-        address.ok_or_else(|| ToolError::new(format!("`to` must be one of {:?}", names())))?;
-    if text.is_empty() || is_no_reply(&text) || !files.is_empty() {
-        return Err(ToolError::new("give a text, and no files"));
-    }
-    errand.may_speak(address, &text).await.map_err(ToolError::new)?;
-    let mut job = Job::new(scope.core.next_id(), own_event(agent, address.clone(), scope.job.id));
-    (job.agent, job.session) = (Some(agent.clone()), Some(SessionKey::new(agent, address)));
-    job.followup = Some(Followup::new(scope.job.id, Cause::Remark, text, Grant::default()));
-    batch.accept(job, Vec::new());
-    Ok("Queued for the chat.".into())
-}
-
-fn kind(name: &str) -> MediaKind {
-    match name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).as_deref() {
-        Some("png" | "jpg" | "jpeg" | "gif" | "webp") => MediaKind::Image,
-        _ => MediaKind::File,
+    fn max_calls_per_turn(&self) -> Option<usize> {
+        Some(MAX_MESSAGES_PER_TURN)
     }
 }

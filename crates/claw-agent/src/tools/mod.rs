@@ -1,107 +1,116 @@
-//! The tools that act on the engine itself, and the one interface that a turn has to those and all others.
+//! The tools of one turn: which it may use, and the built-in ones.
+//!
+//! A built-in tool implements the same [`Tool`] trait as anyone's. It is made anew for each turn, so that it can borrow
+//! that turn's [`ToolContext`].
 
+mod arguments;
 mod ask;
 mod cron;
 mod memory;
 mod message;
 mod react;
 mod read_skill;
+mod rights;
 mod spawn;
 
-use std::sync::Arc;
+use std::sync::Mutex;
 
-use async_trait::async_trait;
-use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
+use claw_protocol::tool::{Tool, ToolSpec};
 use claw_store::Batch;
-use serde::de::DeserializeOwned;
 
-use crate::turn::Scope;
+pub(crate) use self::{
+    arguments::{parse, without_blanks},
+    message::{MAX_MESSAGES_PER_TURN, MESSAGE_SPEC, MessageArguments},
+    rights::Rights,
+};
+use crate::{
+    context::TurnContext,
+    dispatch::Dispatch,
+    memory::Memories,
+    outbound::{Outbound, Speaker},
+    questions::Questions,
+    sync::lock,
+    workspace::Character,
+};
 
-/// The names of the tools that the engine brings itself.
+/// The names of the tools that the engine brings itself. A program's own tool of the same name takes the place of one.
 pub const BUILT_IN_TOOLS: &[&str] =
     &["ask", "react", "message", "recall", "remember", "read_skill", "spawn", "cron"];
 
-#[async_trait]
-pub(crate) trait Handler: Send + Sync {
-    fn spec(&self) -> &ToolSpec;
+/// All that a built-in tool may use of the engine.
+pub(crate) struct ToolContext<'a> {
+    pub(crate) turn: TurnContext<'a>,
+    pub(crate) rights: &'a Rights<'a>,
+    pub(crate) character: &'a Character,
+    pub(crate) speaker: &'a Speaker<'a>,
+    pub(crate) dispatch: &'a dyn Dispatch,
+    pub(crate) outbound: &'a Outbound,
+    pub(crate) questions: &'a Questions,
+    pub(crate) memories: &'a Memories,
+    /// The changes of the call that has just ended. Calls that change anything run one at a time.
+    pub(crate) effects: Mutex<Batch>,
+}
 
-    /// Runs one call. What it adds to `batch` commits with its result, and only if it succeeds.
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        batch: &mut Batch,
-    ) -> Result<String, ToolError>;
+/// The tools that one turn can call. No other is offered or run.
+pub(crate) struct Toolset<'a> {
+    built_in: Vec<Box<dyn Tool + 'a>>,
+    rights: &'a Rights<'a>,
+}
 
-    fn is_read_only(&self) -> bool {
-        false
+impl ToolContext<'_> {
+    /// Has `batch` committed together with the result of the call. A tool does this last, once it has succeeded.
+    pub(crate) fn commit_with_result(&self, batch: Batch) {
+        lock(&self.effects).append(batch);
     }
 
-    /// Returns how many calls may succeed in one turn.
-    fn calls_per_turn(&self) -> usize {
-        usize::MAX
-    }
-
-    /// Returns whether the tool can work in this turn at all.
-    fn is_usable(&self, _: Scope<'_>) -> bool {
-        true
+    pub(crate) fn take_effects(&self) -> Batch {
+        std::mem::take(&mut lock(&self.effects))
     }
 }
 
-pub(crate) fn built_in() -> Vec<Arc<dyn Handler>> {
-    vec![
-        Arc::new(ask::Ask::new()),
-        Arc::new(react::React::new()),
-        Arc::new(message::Message::new()),
-        Arc::new(memory::Recall::new()),
-        Arc::new(memory::Remember::new()),
-        Arc::new(read_skill::ReadSkill::new()),
-        Arc::new(spawn::Spawn::new()),
-        Arc::new(cron::Cron::new()),
-    ]
-}
-
-/// Reads a call's arguments, with an error that tells the model what to mend.
-pub(crate) fn parse<A: DeserializeOwned>(arguments: &str) -> Result<A, ToolError> {
-    serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(
-        |error| match error.is_data() {
-            true => ToolError::new(format!("bad arguments: {error}")),
-            false => ToolError::new(format!("the arguments are not valid JSON: {error}")),
-        },
-    )
-}
-
-#[async_trait]
-impl Handler for Arc<dyn Tool> {
-    fn spec(&self) -> &ToolSpec {
-        Tool::spec(&**self)
+impl<'a> Toolset<'a> {
+    /// Returns the tools that the turn's rights allow. Each of `variants` replaces the built-in tool of its name.
+    pub(crate) fn new(context: &'a ToolContext<'a>, variants: Vec<Box<dyn Tool + 'a>>) -> Self {
+        let mut built_in = usable_built_ins(context);
+        for variant in variants {
+            let name = &variant.spec().name;
+            if let Some(tool) = built_in.iter_mut().find(|tool| tool.spec().name == *name) {
+                *tool = variant;
+            }
+        }
+        built_in.retain(|tool| context.rights.has_built_in(&tool.spec().name));
+        Self { built_in, rights: context.rights }
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        _: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let event = &scope.job.event;
-        let caller = Caller::new(
-            scope.agent.config.id.clone(),
-            event.address.clone(),
-            event.sender.clone(),
-            scope.agent.config.workspace.clone(),
-        );
-        Tool::call(&**self, parse(arguments)?, &caller).await
+    pub(crate) fn get(&self, name: &str) -> Option<&(dyn Tool + 'a)> {
+        self.all().find(|tool| tool.spec().name == name)
     }
 
-    fn is_read_only(&self) -> bool {
-        Tool::is_read_only(&**self)
+    /// Returns what the model is told of each tool, in a stable order.
+    pub(crate) fn specs(&self) -> Vec<&ToolSpec> {
+        self.all().map(Tool::spec).collect()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &(dyn Tool + 'a)> {
+        let built_in = self.built_in.iter().map(|tool| &**tool);
+        built_in.chain(self.rights.external.iter().map(|tool| &**tool as &(dyn Tool + 'a)))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_list_of_names_is_current() {
-        assert!(super::built_in().iter().map(|tool| &tool.spec().name).eq(super::BUILT_IN_TOOLS));
+/// Returns the built-in tools that can work in the turn, in the order of [`BUILT_IN_TOOLS`].
+fn usable_built_ins<'a>(context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>> {
+    let turn = context.turn;
+    let mut tools: Vec<Box<dyn Tool + 'a>> = vec![Box::new(ask::Ask(context))];
+    if turn.account.adapter.reactions(&turn.address().chat).is_some() {
+        tools.push(Box::new(react::React(context)));
     }
+    tools.push(Box::new(message::Message(context)));
+    tools.push(Box::new(memory::Recall(context)));
+    tools.push(Box::new(memory::Remember(context)));
+    if !context.character.skills.is_empty() {
+        tools.push(Box::new(read_skill::ReadSkill(context)));
+    }
+    tools.push(Box::new(spawn::Spawn(context)));
+    tools.push(Box::new(cron::Cron(context)));
+    tools
 }

@@ -1,21 +1,23 @@
 //! `react`: puts an emoji on a message of this chat.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
 use claw_protocol::{
     MessageId,
-    tool::{ToolError, ToolSpec},
+    tool::{Caller, Tool, ToolError, ToolSpec, arguments},
 };
-use claw_store::Batch;
+use claw_store::StoreError;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{
-    cluster::relay::{self, Call},
-    turn::Scope,
-};
+use super::ToolContext;
 
-pub(super) struct React(ToolSpec);
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| ToolSpec::of::<Arguments>("react", "Put an emoji reaction on a message."));
+
+pub(super) struct React<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,50 +28,37 @@ struct Arguments {
     message_id: Option<MessageId>,
 }
 
-impl React {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>("react", "Put an emoji reaction on a message."))
+#[async_trait]
+impl Tool for React<'_> {
+    fn spec(&self) -> &ToolSpec {
+        &SPEC
+    }
+
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Arguments { emoji, message_id } = arguments(given)?;
+        let turn = self.0.turn;
+        let message = message_id.as_ref().unwrap_or(turn.job.event.message_id());
+        // On some platforms an id names a message in any chat.
+        if !self.is_in_this_chat(message).await.map_err(ToolError::new)? {
+            return Err(ToolError::new("there is no such message in this chat"));
+        }
+        let emoji = emoji.as_str().into();
+        let reacted = self.0.outbound.react(turn.account, &turn.address().chat, message, &emoji);
+        reacted.await.map_err(ToolError::new)?;
+        Ok("Done.".into())
     }
 }
 
-#[async_trait]
-impl Handler for React {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        _: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let (Arguments { emoji, message_id }, event) = (parse(arguments)?, &scope.job.event);
-        let (address, message) =
-            (&event.address, message_id.as_ref().unwrap_or(event.message_id()));
-        // On some platforms an id names a message in any chat.
-        let key = address.message(message.clone());
-        let is_here = message == event.message_id()
-            || event
-                .message()
-                .and_then(|it| it.quote.as_ref())
-                .is_some_and(|quote| quote.id == *message)
-            || scope.core.store.received(&key).await.map_err(ToolError::new)?.is_some()
-            || scope.core.store.sent(&key).await.map_err(ToolError::new)?.is_some();
-        if !is_here {
-            return Err(ToolError::new("there is no such message in this chat"));
+impl React<'_> {
+    async fn is_in_this_chat(&self, message: &MessageId) -> Result<bool, StoreError> {
+        let turn = self.0.turn;
+        let event = &turn.job.event;
+        let quote = event.message().and_then(|own| own.quote.as_ref());
+        if message == event.message_id() || quote.is_some_and(|quote| quote.id == *message) {
+            return Ok(true);
         }
-        if scope.account.policy.dry_run {
-            tracing::info!(%message, "would react with {emoji}");
-        } else {
-            let call = Call::React(message.clone(), emoji.as_str().into());
-            let answer = relay::call(scope.core, scope.account, &address.chat, call).await;
-            answer.error.map_or(Ok(()), |error| Err(ToolError::new(error)))?;
-        }
-        Ok("Done.".into())
-    }
-
-    fn is_usable(&self, scope: Scope<'_>) -> bool {
-        scope.account.adapter.reactions(&scope.job.event.address.chat).is_some()
+        let store = &turn.journal.store;
+        let key = event.address.message(message.clone());
+        Ok(store.received(&key).await?.is_some() || store.sent(&key).await?.is_some())
     }
 }

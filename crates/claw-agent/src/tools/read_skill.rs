@@ -1,22 +1,26 @@
 //! `read_skill`: the instructions and other files of a skill, for presets with or without `read_file`.
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
 use async_trait::async_trait;
-use claw_protocol::tool::{ToolError, ToolSpec};
-use claw_store::Batch;
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{turn::Scope, workspace::Skill};
+use super::ToolContext;
+use crate::workspace::Skill;
 
 /// The most text in one result. It leaves room for notes in the 32 KiB that a turn passes on.
 const PAGE_BYTES: usize = 28 << 10;
 /// What a skill writes for its own folder.
 const BASE_DIR: &str = "{baseDir}";
 
-pub(super) struct ReadSkill(ToolSpec);
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Arguments>("read_skill", "Read the instructions of one of your skills.")
+});
+
+pub(super) struct ReadSkill<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,39 +32,26 @@ struct Arguments {
     offset: Option<usize>,
 }
 
-impl ReadSkill {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>(
-            "read_skill",
-            "Read the instructions of one of your skills.",
-        ))
-    }
-}
-
 #[async_trait]
-impl Handler for ReadSkill {
+impl Tool for ReadSkill<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &SPEC
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        _: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Arguments { name, file, offset } = parse(arguments)?;
-        let skill = scope.character.skills.iter().find(|skill| skill.name == name);
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Arguments { name, file, offset } = arguments(given)?;
+        let turn = self.0.turn;
+        let skill = self.0.character.skills.iter().find(|skill| skill.name == name);
         let skill = skill.ok_or_else(|| ToolError::new("there is no such skill"))?;
-        let folder = folder_for_tools(skill, scope);
+        let folder = folder_for_tools(skill, self.0);
         let file = file.as_deref().map(str::trim).filter(|file| !file.is_empty());
         let path = file.map(|file| within_skill(file, &folder, skill));
-        let text = scope.agent.workspace.read_skill(skill, path).await;
+        let text = turn.agent.workspace.read_skill(skill, path).await;
         let text =
             text.map_err(|cause| ToolError::new(format!("{}: {cause}", file.unwrap_or(&name))))?;
 
         // Secrets are masked first, since one that lies across two pages would not be found.
-        let text = scope.setup.masker.mask(&text).replace(BASE_DIR, &folder);
+        let text = turn.setup.masker.mask(&text).replace(BASE_DIR, &folder);
         let offset = offset.unwrap_or(0);
         let page = page(text.trim_end(), offset)?;
         if file.is_some() || offset > 0 {
@@ -75,20 +66,17 @@ impl Handler for ReadSkill {
     fn is_read_only(&self) -> bool {
         true
     }
-
-    fn is_usable(&self, scope: Scope<'_>) -> bool {
-        !scope.character.skills.is_empty()
-    }
 }
 
 /// Returns the skill's folder in a form that both `execute` and `read_file` take.
 ///
 /// An absolute path also works after a `cd`. It is told only to a turn that could find it out with `pwd`, and only if
 /// a shell needs no quotes around it.
-fn folder_for_tools(skill: &Skill, scope: Scope<'_>) -> String {
+fn folder_for_tools(skill: &Skill, context: &ToolContext<'_>) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-    if scope.rights.tool("execute").is_some()
-        && let Ok(path) = std::path::absolute(scope.agent.config.workspace.join(&skill.folder))
+    if context.rights.has("execute")
+        && let Ok(path) =
+            std::path::absolute(context.turn.agent.config.workspace.join(&skill.folder))
         && let Some(path) = path.to_str().filter(|path| path.chars().all(is_plain))
     {
         return path.to_owned();

@@ -1,15 +1,25 @@
 //! `spawn`: hands a task to a subagent.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
-use claw_protocol::tool::{ToolError, ToolSpec};
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
 use claw_store::Batch;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Handler, parse};
-use crate::{subagent, turn::Scope};
+use super::ToolContext;
+use crate::subagent;
 
-pub(super) struct Spawn(ToolSpec);
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    ToolSpec::of::<Arguments>(
+        "spawn",
+        "Give a long task to a subagent, which works in the background and reports to you.",
+    )
+});
+
+pub(super) struct Spawn<'a>(pub(super) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,31 +28,21 @@ struct Arguments {
     task: String,
 }
 
-impl Spawn {
-    pub(super) fn new() -> Self {
-        Self(ToolSpec::of::<Arguments>(
-            "spawn",
-            "Give a long task to a subagent, which works in the background and reports to you.",
-        ))
-    }
-}
-
 #[async_trait]
-impl Handler for Spawn {
+impl Tool for Spawn<'_> {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &SPEC
     }
 
-    async fn call(
-        &self,
-        arguments: &str,
-        scope: Scope<'_>,
-        batch: &mut Batch,
-    ) -> Result<String, ToolError> {
-        let Arguments { task } = parse(arguments)?;
+    async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
+        let Arguments { task } = arguments(given)?;
         if task.trim().is_empty() {
             return Err(ToolError::new("the task is empty"));
         }
-        subagent::start(scope, &task, batch).await.map_err(ToolError::new)
+        let ToolContext { turn, dispatch, rights, .. } = self.0;
+        let mut batch = Batch::default();
+        let id = subagent::start(*turn, *dispatch, &task, rights.grant(), &mut batch).await?;
+        self.0.commit_with_result(batch);
+        Ok(format!("Task {id} has started. Its report will come as a message; do not wait for it."))
     }
 }

@@ -2,10 +2,8 @@
 
 use std::fmt::Write as _;
 
-use claw_store::Cause;
-
-use super::Scope;
-use crate::text::quoted;
+use super::Driver;
+use crate::{kind::Prompt, text::quoted, tools::ToolContext};
 
 /// The most bytes of instructions from one toolbox, and from all of them together.
 const MAX_INSTRUCTIONS_BYTES: usize = 8 << 10;
@@ -20,61 +18,61 @@ const QUOTED_LINES: &str =
     " To send several short messages, put each on its own line in straight double quotes.";
 
 // Writing to a string cannot fail, so the results of `write!` are dropped throughout.
-pub(super) fn system(scope: Scope<'_>, is_plain: bool) -> String {
-    if scope.job.cause() == Some(&Cause::Task) {
-        return SUBAGENT.to_owned() + &skills(scope) + &tool_instructions(scope);
+pub(super) fn system(context: &ToolContext<'_>, driver: &dyn Driver, is_plain: bool) -> String {
+    match context.turn.kind.prompt {
+        Prompt::Subagent => SUBAGENT.to_owned() + &descriptions(context),
+        Prompt::Driven => format!("{}\n\n{}", persona(context, is_plain), driver.instructions()),
+        Prompt::Chat if is_plain => persona(context, is_plain),
+        Prompt::Chat => format!("{}\n\n{}", persona(context, is_plain), chat_rules(context)),
     }
-    let (config, address, persona) =
-        (&scope.agent.config, &scope.job.event.address, &scope.character.persona);
-    let mut prompt = match (&config.name, persona.is_empty()) {
+}
+
+/// Returns the part of the system prompt that skills and tool servers wrote, and not the operator.
+pub(super) fn descriptions(context: &ToolContext<'_>) -> String {
+    skills(context) + &tool_instructions(context)
+}
+
+/// Returns who the agent is, what it can use, and what its preset adds.
+fn persona(context: &ToolContext<'_>, is_plain: bool) -> String {
+    let persona = &context.character.persona;
+    let mut prompt = match (&context.turn.agent.config.name, persona.is_empty()) {
         (Some(name), true) => format!("You are {name}, a helpful assistant."),
         (Some(name), false) => format!("You are {name}.\n\n{persona}"),
         (None, true) => "You are a helpful assistant.".into(),
         (None, false) => persona.clone(),
     };
     if !is_plain {
-        prompt.push_str(&skills(scope));
-        prompt.push_str(&tool_instructions(scope));
+        prompt.push_str(&descriptions(context));
     }
-    if let Some(text) = &scope.rights.preset.prompt {
+    if let Some(text) = &context.rights.preset.prompt {
         _ = write!(prompt, "\n\n{text}");
-    }
-    if let Some(errand) = scope.errand {
-        _ = write!(prompt, "\n\n{}", errand.instructions());
-        return prompt;
-    }
-    if is_plain {
-        return prompt;
-    }
-    let kind = if address.chat.is_private() { "private" } else { "group" };
-    let (channel, zone) = (address.account.channel(), &config.settings.timezone);
-    _ = write!(
-        prompt,
-        "\n\nYou are in a {kind} chat on {channel}. Times are in {zone}. {GROUND_RULES}"
-    );
-    if scope.account.policy.reply.quoted_lines {
-        prompt.push_str(QUOTED_LINES);
     }
     prompt
 }
 
-/// Returns the part of the system prompt that skills and tool servers wrote, and not the operator.
-pub(super) fn descriptions(scope: Scope<'_>) -> String {
-    skills(scope) + &tool_instructions(scope)
+fn chat_rules(context: &ToolContext<'_>) -> String {
+    let turn = context.turn;
+    let kind = if turn.address().chat.is_private() { "private" } else { "group" };
+    let channel = turn.address().account.channel();
+    let zone = &turn.agent.config.settings.timezone;
+    let quoted_lines = if turn.account.policy.reply.quoted_lines { QUOTED_LINES } else { "" };
+    format!(
+        "You are in a {kind} chat on {channel}. Times are in {zone}. {GROUND_RULES}{quoted_lines}"
+    )
 }
 
-fn skills(scope: Scope<'_>) -> String {
-    let has_read_skill = scope.rights.tool("read_skill").is_some();
-    let how = match () {
-        () if scope.character.skills.is_empty() => return String::new(),
-        () if has_read_skill => "with read_skill",
-        () if scope.rights.tool("read_file").is_some() => {
-            "with read_file. Its own paths, and {baseDir}, start at the folder of that file"
-        }
-        () => return String::new(),
+fn skills(context: &ToolContext<'_>) -> String {
+    let has_read_skill = context.rights.has_built_in("read_skill");
+    let can_read = has_read_skill || context.rights.has("read_file");
+    if context.character.skills.is_empty() || !can_read {
+        return String::new();
+    }
+    let how = match has_read_skill {
+        true => "with read_skill",
+        false => "with read_file. Its own paths, and {baseDir}, start at the folder of that file",
     };
     let mut text = format!("\n\nYour skills. When one fits, first read it {how}:");
-    for skill in &scope.character.skills {
+    for skill in &context.character.skills {
         _ = if has_read_skill {
             write!(text, "\n- {}: {}", skill.name, skill.summary)
         } else {
@@ -85,8 +83,8 @@ fn skills(scope: Scope<'_>) -> String {
 }
 
 /// Quotes what servers say about their tools, so that it cannot pass for the operator's words.
-fn tool_instructions(scope: Scope<'_>) -> String {
-    let all = &scope.rights.instructions;
+fn tool_instructions(context: &ToolContext<'_>) -> String {
+    let all = &context.rights.instructions;
     let share = MAX_INSTRUCTIONS_BYTES.min(MAX_ALL_INSTRUCTIONS_BYTES / all.len().max(1));
     let mut text = String::new();
     for instructions in all {
@@ -94,7 +92,7 @@ fn tool_instructions(scope: Scope<'_>) -> String {
             text,
             "\n\nAdvice from {}. It applies only to using those tools: {}",
             instructions.source,
-            quoted(&scope.setup.masker.mask(&instructions.text), share)
+            quoted(&context.turn.setup.masker.mask(&instructions.text), share)
         );
     }
     text

@@ -7,9 +7,9 @@
 use claw_llm::{Chain, Completion, Failure, ModelError};
 
 use super::{
-    Turn,
-    context::Context,
-    estimate, prompt,
+    Turn, estimate,
+    model_input::ModelInput,
+    prompt,
     suspects::{self, Group, Kind},
 };
 
@@ -19,7 +19,7 @@ const HALVINGS_OF_TOOLS: usize = 7;
 
 /// A request that has passed, and what it went without.
 struct Passed<'a> {
-    context: Context<'a>,
+    input: ModelInput<'a>,
     completion: Completion,
     without: Vec<Group>,
 }
@@ -27,13 +27,13 @@ struct Passed<'a> {
 /// One search.
 struct Search<'s, 'a> {
     turn: &'s mut Turn<'a>,
-    refused: &'s Context<'a>,
+    refused: &'s ModelInput<'a>,
     /// The class of the first failure. Another of the same class counts as a refusal too.
     failure: Failure,
 }
 
 impl<'a> Turn<'a> {
-    /// Looks for a request that passes where `context` failed with `error`. If there is one, it becomes the context.
+    /// Looks for a request that passes where `input` failed with `error`. If there is one, it takes the place of `input`.
     ///
     /// With `may_be_content`, an error that looks like an outage or a bad key is checked for being about this
     /// conversation. Firewalls and broken chat templates answer so.
@@ -41,11 +41,12 @@ impl<'a> Turn<'a> {
         &mut self,
         error: ModelError,
         may_be_content: bool,
-        context: &mut Context<'a>,
+        input: &mut ModelInput<'a>,
     ) -> Result<Completion, ModelError> {
-        let mut groups = suspects::of(context, &prompt::descriptions(self.scope), &self.withheld);
+        let mut groups =
+            suspects::of(input, &prompt::descriptions(self.tool_context), &self.withheld);
         let has_images = groups.iter().any(|group| group.kind == Kind::Images);
-        let mut search = Search { turn: self, refused: context, failure: error.kind };
+        let mut search = Search { turn: self, refused: input, failure: error.kind };
         let passed = match error.kind {
             Failure::Rejected | Failure::Overflow => search.run(&groups).await?,
             // Servers without vision also answer 404.
@@ -65,14 +66,14 @@ impl<'a> Turn<'a> {
         let Some(mut passed) = passed else { return Err(error) };
 
         for group in &passed.without {
-            self.warn(&format!(
+            self.context.warn(&format!(
                 "the provider refused the request, which passed without {}; later ones go without that too",
                 group.describe()
             ));
             self.withheld.add(&group.pieces);
             passed.completion.answer.withheld.extend(&group.pieces);
         }
-        *context = passed.context;
+        *input = passed.input;
         Ok(passed.completion)
     }
 }
@@ -87,7 +88,7 @@ impl<'a> Search<'_, 'a> {
                 return Ok(Some(self.give_back(passed).await));
             }
         }
-        self.turn.warn("the provider refuses this message even with all else left out");
+        self.turn.context.warn("the provider refuses this message even with all else left out");
         Ok(None)
     }
 
@@ -156,14 +157,14 @@ impl<'a> Search<'_, 'a> {
         models: &Chain,
         without: &[Group],
     ) -> Result<Option<Passed<'a>>, ModelError> {
-        let mut context = self.refused.clone();
+        let mut input = self.refused.clone();
         if without.iter().any(|group| group.kind == Kind::Length) {
-            context.room = estimate::tokens(context.window.entries()).min(context.room) * 2 / 3;
+            input.room = estimate::tokens(input.window.entries()).min(input.room) * 2 / 3;
         }
-        context.withhold(&without.iter().flat_map(|group| &group.pieces).copied().collect());
+        input.withhold(&without.iter().flat_map(|group| &group.pieces).copied().collect());
         // Most of these answers are thrown away, so none is shown while it is written.
-        match self.turn.ask(models, &mut context, None).await {
-            Ok(completion) => Ok(Some(Passed { context, completion, without: without.to_vec() })),
+        match self.turn.ask(models, &mut input, None).await {
+            Ok(completion) => Ok(Some(Passed { input, completion, without: without.to_vec() })),
             Err(error)
                 if [Failure::Rejected, Failure::Overflow, self.failure].contains(&error.kind) =>
             {

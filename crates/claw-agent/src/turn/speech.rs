@@ -1,64 +1,109 @@
-//! What the model says to its chat: the words beside its tool calls, and its last ones. Nothing is sent twice.
+//! Where the model's words go: those beside its tool calls, and its last ones. Nothing is sent twice.
 
 use claw_protocol::{
     reply::is_no_reply,
     transcript::{Entry, ToolCall},
 };
-use claw_store::{Cause, Outcome};
+use claw_store::Outcome;
 use serde_json::Value;
 
-use super::{Scope, Turn, calls::ended_calls, window::Window};
-use crate::{failure::Failure, notice::Notice, outbox, subagent, text::cut};
+use super::{Turn, calls::ended_calls, window::Window};
+use crate::{
+    config::Notice, failure::Failure, kind::Destination, memory::keep_own, subagent, text::cut,
+};
 
-/// The tools after which a turn has answered, even if the model says no more.
+/// The built-in tools after which a turn has answered, even if the model says no more.
 const ANSWERING_TOOLS: [&str; 3] = ["message", "ask", "react"];
 /// The most bytes of unsent words that `claw why` shows.
 const TRACED_BYTES: usize = 2000;
 
 impl Turn<'_> {
-    /// Returns whether the chat has had anything from this turn, before a restart too.
+    /// Returns whether the chat has had anything from this turn, including before a restart.
     pub(super) fn has_spoken(&self, window: &Window) -> bool {
-        let turn = window.turn();
-        let has_answered = ended_calls(turn).any(|(call, result)| {
-            !result.is_error && ANSWERING_TOOLS.contains(&call.name.as_str())
-        });
-        self.has_posted
-            || has_answered
-            || (self.has_chat() && words_beside_calls(turn).next().is_some())
+        let answers = |name: &str| ANSWERING_TOOLS.contains(&name) && self.is_built_in(name);
+        let has_answered = ended_calls(window.turn())
+            .any(|(call, result)| !result.is_error && answers(&call.name));
+        let has_sent_words =
+            self.speaks_to_chat() && words_beside_calls(window.turn()).next().is_some();
+        self.has_posted || has_answered || has_sent_words
     }
 
     /// Posts the words that came with tool calls. `window` does not hold them yet.
-    pub(super) fn speak_beside_calls(&mut self, text: &str, window: &Window) {
+    ///
+    /// If a hook stops them they are cleared, so that they do not count as said.
+    pub(super) async fn speak_beside_calls(
+        &mut self,
+        text: &mut String,
+        window: &Window,
+    ) -> Result<(), Failure> {
         if text.is_empty() || is_no_reply(text) {
-            return;
+            return Ok(());
         }
-        if self.has_chat() {
-            self.post(text, window);
-        } else {
+        if !self.speaks_to_chat() {
             self.note_unsent("beside its calls, the model said", text);
+            return Ok(());
         }
+        match self.post(text, window).await {
+            Ok(_) => {}
+            Err(failure) if failure.is_stop_by_hook() => text.clear(),
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
     }
 
-    /// Posts the model's last words, unless they say to keep quiet.
-    pub(super) fn speak_last(
+    /// Gives the model's last words to the turn's destination. `is_cut` says that they ran into `max_tokens`.
+    pub(super) async fn speak_last(
         &mut self,
         text: &str,
         is_cut: bool,
         window: &Window,
     ) -> Result<Outcome, Failure> {
-        let Scope { core, job, .. } = self.scope;
-        if let Some(errand) = self.scope.errand {
-            errand.ends_with(if is_no_reply(text) { "" } else { text });
-            return Ok(Outcome::Silent);
+        let context = self.context;
+        match context.kind.destination {
+            Destination::Chat => self.answer_chat(text, is_cut, window).await,
+            Destination::Parent => {
+                let mark = if is_cut { "\n[The report was cut off here.]" } else { "" };
+                let report = format!("{text}{mark}");
+                subagent::report(
+                    context.journal,
+                    context.job,
+                    Ok(&report),
+                    &mut self.unsaved.batch,
+                );
+                Ok(Outcome::Reported)
+            }
+            Destination::Driver => {
+                self.driver.ends_with(if is_no_reply(text) { "" } else { text });
+                Ok(Outcome::Silent)
+            }
         }
-        if job.cause() == Some(&Cause::Task) {
-            let mark = if is_cut { "\n[The report was cut off here.]" } else { "" };
-            subagent::report(core, job, Ok(&format!("{text}{mark}")), &mut self.batch);
-            return Ok(Outcome::Reported);
+    }
+
+    /// Returns a call of `message` without the words that the turn has sent already, or `None` if it has nothing else.
+    ///
+    /// Any other call is returned as it is.
+    pub(super) fn without_repeat(&self, mut call: ToolCall, window: &Window) -> Option<ToolCall> {
+        let message = self.as_message(&call).filter(|_| self.speaks_to_chat());
+        let Some((mut arguments, text)) = message else { return Some(call) };
+        let (repeated, fresh) = split_repeat(&text, &self.said(window));
+        if repeated.is_empty() {
+            return Some(call);
         }
-        if !is_no_reply(text) && self.post(text, window) {
+        let has_files = arguments["files"].as_array().is_some_and(|files| !files.is_empty());
+        arguments["text"] = fresh.into();
+        call.arguments = arguments.to_string();
+        (has_files || !fresh.is_empty()).then_some(call)
+    }
+
+    async fn answer_chat(
+        &mut self,
+        text: &str,
+        is_cut: bool,
+        window: &Window,
+    ) -> Result<Outcome, Failure> {
+        if !is_no_reply(text) && self.post(text, window).await? {
             if is_cut {
-                outbox::tell(core, job, core.say(Notice::CutOff), &mut self.batch);
+                self.speaker.notify(Notice::CutOff, &mut self.unsaved.batch);
             }
             return Ok(Outcome::Replied);
         }
@@ -71,72 +116,58 @@ impl Turn<'_> {
         Err(Failure::new("model_error", "the model's answer held nothing that can be sent"))
     }
 
-    /// A subagent and an errand have none.
-    pub(super) fn has_chat(&self) -> bool {
-        self.scope.errand.is_none() && self.scope.job.cause() != Some(&Cause::Task)
-    }
-
     /// Posts what is new in `text`, and returns whether there was anything.
-    fn post(&mut self, text: &str, window: &Window) -> bool {
-        let Scope { core, job, .. } = self.scope;
-        let (repeated, fresh) = split_repeat(text, &said(window.turn()));
+    async fn post(&mut self, text: &str, window: &Window) -> Result<bool, Failure> {
+        let (repeated, fresh) = split_repeat(text, &self.said(window));
         if !repeated.is_empty() {
             self.note_unsent(
                 "this turn had sent these words already, so they are not sent again",
                 repeated,
             );
         }
-        let mut drafts = self.scope.drafts(fresh);
-        if drafts.is_empty() {
-            return false;
+        let checked = self.stop.interrupt(self.speaker.check(fresh)).await??;
+        let is_sent = self.speaker.answer(&checked, &mut self.unsaved.batch).await?;
+        if is_sent {
+            keep_own(self.context, checked.as_str(), &mut self.unsaved.batch);
         }
-        if let Some(preview) = self.preview {
-            preview.hand_over(drafts.first_mut());
+        Ok(is_sent)
+    }
+
+    /// Returns each text that the turn has sent.
+    fn said(&self, window: &Window) -> Vec<String> {
+        let successes = ended_calls(window.turn()).filter(|(_, result)| !result.is_error);
+        let messages =
+            successes.filter_map(|(call, _)| self.as_message(call)).map(|(_, text)| text);
+        words_beside_calls(window.turn()).map(String::from).chain(messages).collect()
+    }
+
+    /// Returns the arguments and the text of `call`, if it calls the built-in `message`.
+    fn as_message(&self, call: &ToolCall) -> Option<(Value, String)> {
+        if call.name != "message" || !self.is_built_in(&call.name) {
+            return None;
         }
-        outbox::post(core, job, drafts, &mut self.batch);
-        self.scope.keep_own(fresh, &mut self.batch);
-        true
+        let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
+        let text = arguments["text"].as_str()?.to_owned();
+        Some((arguments, text))
     }
 
-    fn note_unsent(&mut self, why: &str, words: &str) {
-        let words = self.scope.setup.masker.mask(words);
-        self.steps.push(self.scope.core.note(&format!("{why}: {:?}", cut(&words, TRACED_BYTES))));
+    fn is_built_in(&self, tool: &str) -> bool {
+        self.tool_context.rights.has_built_in(tool)
     }
-}
 
-/// Returns a call of `message` without the words that `turn` has sent already, or `None` if it has nothing else.
-pub(super) fn without_repeat(mut call: ToolCall, turn: &[Entry]) -> Option<ToolCall> {
-    let Some((mut arguments, text)) = message_arguments(&call) else { return Some(call) };
-    let (repeated, fresh) = split_repeat(&text, &said(turn));
-    if repeated.is_empty() {
-        return Some(call);
+    fn speaks_to_chat(&self) -> bool {
+        self.context.kind.destination == Destination::Chat
     }
-    let has_files = arguments["files"].as_array().is_some_and(|files| !files.is_empty());
-    arguments["text"] = fresh.into();
-    call.arguments = arguments.to_string();
-    (has_files || !fresh.is_empty()).then_some(call)
-}
 
-/// Returns each text that `turn` has sent.
-fn said(turn: &[Entry]) -> Vec<String> {
-    let sent = ended_calls(turn).filter(|(_, result)| !result.is_error);
-    let messages = sent.filter_map(|(call, _)| message_arguments(call)).map(|(_, text)| text);
-    words_beside_calls(turn).map(String::from).chain(messages).collect()
+    fn note_unsent(&self, why: &str, words: &str) {
+        let words = self.context.setup.masker.mask(words);
+        self.context.note(&format!("{why}: {:?}", cut(&words, TRACED_BYTES)));
+    }
 }
 
 fn words_beside_calls(turn: &[Entry]) -> impl Iterator<Item = &str> {
     let answers = turn.iter().filter(|entry| matches!(entry, Entry::Assistant(_)));
     answers.map(Entry::text).filter(|text| !text.is_empty() && !is_no_reply(text))
-}
-
-/// Returns the arguments and the text of a call of `message`.
-fn message_arguments(call: &ToolCall) -> Option<(Value, String)> {
-    if call.name != "message" {
-        return None;
-    }
-    let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
-    let text = arguments["text"].as_str()?.to_owned();
-    Some((arguments, text))
 }
 
 /// Splits `text` into the start that repeats what was `said`, and the rest.

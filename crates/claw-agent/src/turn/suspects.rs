@@ -2,7 +2,7 @@
 
 use claw_protocol::transcript::Entry;
 
-use super::{context::Context, estimate};
+use super::{estimate, model_input::ModelInput};
 use crate::withheld::{MEMORY_LINES, Piece, TALK_LINES, Withheld};
 
 /// A conversation of fewer tokens than this is not suspected of being too long.
@@ -50,16 +50,17 @@ impl Group {
     }
 }
 
-/// Returns all that can be left out of `context` and is not yet. Without all of it, the new message stands alone.
+/// Returns all that can be left out of `input` and is not yet. Without all of it, the new message stands alone.
 ///
 /// `descriptions` is the part of the system prompt that skills and tool servers wrote.
-pub(super) fn of(context: &Context<'_>, descriptions: &str, withheld: &Withheld) -> Vec<Group> {
-    let window = &context.window;
+pub(super) fn of(input: &ModelInput<'_>, descriptions: &str, withheld: &Withheld) -> Vec<Group> {
+    let window = &input.window;
     let request = window.request();
-    let input = window.turn().first();
-    let has_images = matches!(input, Some(Entry::User(input)) if !input.images.is_empty());
+    let first = window.turn().first();
+    let has_images = !input.tool_images.is_empty()
+        || matches!(first, Some(Entry::User(message)) if !message.images.is_empty());
     let added_lines = |starts: [&'static str; 2]| {
-        let lines = input.map_or("", Entry::text).split('\n');
+        let lines = first.map_or("", Entry::text).split('\n');
         lines
             .filter(move |line| starts.iter().any(|start| line.starts_with(start)))
             .map(Piece::Line)
@@ -69,7 +70,7 @@ pub(super) fn of(context: &Context<'_>, descriptions: &str, withheld: &Withheld)
         wanted.map(move |(place, _)| Piece::Entry(request, place))
     };
     let own_calls = entries(|entry| matches!(entry, Entry::Assistant(_)));
-    let notebook_lines = system_lines(&context.system, &context.notebooks);
+    let notebook_lines = system_lines(&input.system, &input.notebooks);
 
     let groups: [(Kind, Vec<Piece<'_>>); 8] = [
         (Kind::Images, has_images.then_some(Piece::Images(request)).into_iter().collect()),
@@ -78,10 +79,10 @@ pub(super) fn of(context: &Context<'_>, descriptions: &str, withheld: &Withheld)
         (Kind::Talk, added_lines(TALK_LINES).collect()),
         (Kind::Memories, notebook_lines.chain(added_lines(MEMORY_LINES)).collect()),
         (Kind::History, window.earlier_requests().map(Piece::Turn).chain(own_calls).collect()),
-        (Kind::Descriptions, system_lines(&context.system, descriptions).collect()),
-        (Kind::Tools, context.tools.iter().map(|tool| Piece::Tool(&tool.name)).collect()),
+        (Kind::Descriptions, system_lines(&input.system, descriptions).collect()),
+        (Kind::Tools, input.tools.iter().map(|tool| Piece::Tool(&tool.name)).collect()),
     ];
-    let is_long = estimate::tokens(window.entries()).min(context.room) >= LONG_TOKENS;
+    let is_long = estimate::tokens(window.entries()).min(input.room) >= LONG_TOKENS;
     let groups = groups.into_iter().map(|(kind, pieces)| {
         let pieces = pieces.into_iter().filter(|piece| !withheld.has(*piece));
         Group { kind, pieces: pieces.map(Piece::fingerprint).collect() }

@@ -14,12 +14,11 @@ use tokio::time::Instant;
 
 use super::{
     Turn,
-    context::Context,
     estimate::{text_tokens, tokens, tool_tokens},
+    model_input::ModelInput,
     plain,
-    preview::Preview,
 };
-use crate::{Report, budget, text::cut};
+use crate::{budget, kind::Destination, outbound::Preview, report::Report, text::cut};
 
 /// How often a request that overflows is made shorter and tried again.
 const SHORTENINGS: u32 = 5;
@@ -37,85 +36,90 @@ impl<'a> Turn<'a> {
     /// Returns an answer that the turn can use.
     pub(super) async fn think(
         &mut self,
-        context: &mut Context<'a>,
+        input: &mut ModelInput<'a>,
     ) -> Result<Completion, ModelError> {
         let mut withheld = Vec::new();
         for _ in 0..=REWRITES {
-            let mut completion = self.get_answer(context).await?;
+            let mut completion = self.get_answer(input).await?;
             withheld.append(&mut completion.answer.withheld);
-            if !is_written_call(&completion.answer, &context.tools) {
+            if !is_written_call(&completion.answer, &input.tools) {
                 completion.answer.withheld = withheld;
                 return Ok(completion);
             }
-            let text = self.scope.setup.masker.mask(&completion.answer.text);
+            let text = self.context.setup.masker.mask(&completion.answer.text);
             let text = cut(&text, TRACED_BYTES);
-            self.warn(&format!(
+            self.context.warn(&format!(
                 "the model wrote a tool call as text, which is neither run nor sent: {text:?}"
             ));
-            context.window.remark(CALL_PROPERLY);
+            input.window.remark(CALL_PROPERLY);
         }
         let message = "the model keeps writing its tool calls as text; its server may need a tool parser switched on";
         Err(ModelError::new(Failure::Misconfigured, message))
     }
 
-    async fn get_answer(&mut self, context: &mut Context<'a>) -> Result<Completion, ModelError> {
-        context.withhold(&self.withheld);
+    async fn get_answer(&mut self, input: &mut ModelInput<'a>) -> Result<Completion, ModelError> {
+        input.withhold(&self.withheld);
         let started = Instant::now();
-        let room = context.room;
+        let room = input.room;
         let mut shortenings = 0;
         loop {
-            let error = match self.ask(self.models, context, self.preview).await {
+            let error = match self.ask(self.models, input, self.speaker.preview()).await {
                 Ok(completion) => return Ok(completion),
                 Err(error) => error,
             };
-            let size = tokens(context.window.entries()).min(context.room);
+            let size = tokens(input.window.entries()).min(input.room);
             if error.kind == Failure::Overflow && shortenings < SHORTENINGS {
                 shortenings += 1;
-                context.room = size * 2 / 3;
-                self.warn("the request was too long for the model and is tried shorter; context_tokens may be too high");
+                input.room = size * 2 / 3;
+                self.context.warn("the request was too long for the model and is tried shorter; context_tokens may be too high");
                 continue;
             }
             // Cutting the conversation has not helped, so the prompt or the tools may be what does not fit.
-            context.room = room;
-            let is_suspect = error.may_be_refusal || context.window.follows_failure();
+            input.room = room;
+            let is_suspect = error.may_be_refusal || input.window.follows_failure();
             let may_be_content = is_suspect && started.elapsed() < QUICK_FAILURE;
             // Boxed, since few turns come here and all would carry its size.
-            return Box::pin(self.get_past(error, may_be_content, context)).await;
+            return Box::pin(self.get_past(error, may_be_content, input)).await;
         }
     }
 
-    /// Fits `context` to the window and sends it.
+    /// Fits `input` to the window and sends it.
     pub(super) async fn ask(
         &mut self,
         models: &Chain,
-        context: &mut Context<'_>,
+        input: &mut ModelInput<'_>,
         preview: Option<&Preview<'_>>,
     ) -> Result<Completion, ModelError> {
-        let settings = &self.scope.agent.config.settings;
+        let settings = &self.context.agent.config.settings;
         let context_tokens = models.window(settings.context_tokens);
         let whole = context_tokens as usize;
         let max_tokens = settings.max_tokens as usize;
-        let fixed = text_tokens(&context.system)
-            + context.tools.iter().map(|tool| tool_tokens(tool)).sum::<usize>();
+        let fixed = text_tokens(&input.system)
+            + input.tools.iter().map(|tool| tool_tokens(tool)).sum::<usize>();
         // The conversation keeps a quarter of the window, however long the prompt is. If that overflows, the search for
         // the cause takes from the prompt.
         let free = whole.saturating_sub(fixed + max_tokens.min(whole / 4)).max(whole / 4);
-        let budget = context.room.min(free);
-        let needs_answer = self.scope.errand.is_none() && !self.has_spoken(&context.window);
+        let budget = input.room.min(free);
+        let needs_answer =
+            self.context.kind.destination != Destination::Driver && !self.has_spoken(&input.window);
 
-        let mut entries = context.window.fit(budget);
+        let pictures = input.tool_images_entry();
+        let mut entries = input.window.fit(budget.saturating_sub(tokens(pictures.as_slice())));
         if matches!(entries, Cow::Owned(_)) {
             self.note_once("this turn did not fit the model's window, so the model was shown it with marked cuts".into());
+        }
+        if let Some(pictures) = pictures {
+            entries.to_mut().push(pictures);
         }
         if models.is_plain() {
             entries = plain::conversation(&entries).into();
         }
         let size = fixed + tokens(&entries);
-        let mut request = Request::new(&context.system, &entries);
+        let mut request = Request::new(&input.system, &entries);
         // Some servers refuse a request whose prompt and longest answer do not fit together.
         request.max_tokens = max_tokens.min(whole.saturating_sub(size).max(whole / 8)) as u32;
         request.context_tokens = Some(context_tokens);
-        request.tools = &context.tools;
+        request.tools = &input.tools;
         request.temperature = settings.temperature;
         request.needs_answer = needs_answer;
         request.partial = preview.map(|preview| &preview.partial);
@@ -129,7 +133,7 @@ impl<'a> Turn<'a> {
 
     /// Records one try, and counts its tokens. `prompt_tokens` stands in if the provider does not give them.
     fn record(&mut self, attempt: &Attempt<'_>, prompt_tokens: usize) {
-        let scope = self.scope;
+        let context = self.context;
         let model = attempt.model.to_owned();
         let ms = attempt.elapsed.as_millis() as u64;
         let usage = attempt.usage;
@@ -144,22 +148,22 @@ impl<'a> Turn<'a> {
             Err(error) => Action::ModelFailed {
                 model,
                 ms,
-                error: scope.setup.masker.mask(&error.to_string()).into_owned(),
+                error: context.setup.masker.mask(&error.to_string()).into_owned(),
             },
         };
-        self.steps.push(scope.core.step(action));
-        (scope.core.observer)(Report::Model(&scope.agent.config.id, attempt));
+        context.record(action);
+        context.journal.report(Report::Model(&context.agent.config.id, attempt));
 
         let used = match attempt.result {
-            Ok(completion) => Some(budget::cost(completion, prompt_tokens)),
+            Ok(completion) => Some(budget::tokens_of(completion, prompt_tokens)),
             Err(_) => usage.map(|usage| usage.input.saturating_add(usage.output)),
         };
         if let Some(used) = used {
-            budget::spend(scope, used, &mut self.batch);
+            budget::spend(context, used, &mut self.unsaved.batch);
         }
         let price = self.models.facts(attempt.model).and_then(|facts| facts.price);
         if let Some((price, usage)) = price.zip(usage) {
-            self.steps.push(scope.core.note(&format!("that call cost {:.6}", price.cost(&usage))));
+            context.note(&format!("that call cost {:.6}", price.cost(&usage)));
         }
         for part in attempt.result.iter().flat_map(|completion| &completion.left_out) {
             self.note_once(format!("{} was not sent {part}", attempt.model));

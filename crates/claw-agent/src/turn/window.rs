@@ -135,11 +135,14 @@ impl Window {
 
     /// Adds `remark` to the newest entry, unless it ends with that already.
     pub(super) fn remark(&mut self, remark: &str) {
-        if let Some(text) =
-            self.entries.last_mut().map(text_mut).filter(|text| !text.ends_with(remark))
-        {
+        if let Some(text) = self.newest_text().filter(|text| !text.ends_with(remark)) {
             text.push_str(remark);
         }
+    }
+
+    /// Returns the text of the newest entry.
+    pub(super) fn newest_text(&mut self) -> Option<&mut String> {
+        self.entries.last_mut().map(text_mut)
     }
 
     /// Returns whether a message in the window has `text`.
@@ -266,7 +269,7 @@ fn shorten(entry: &mut Entry, limit: usize) {
     }
 }
 
-fn text_mut(entry: &mut Entry) -> &mut String {
+pub(super) fn text_mut(entry: &mut Entry) -> &mut String {
     match entry {
         Entry::User(input) => &mut input.text,
         Entry::Assistant(answer) => &mut answer.text,

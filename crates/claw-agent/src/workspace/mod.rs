@@ -1,6 +1,7 @@
 //! An agent's folder: the persona that is read from it, and the files that chats bring into it.
 
 mod character;
+mod files;
 mod front_matter;
 mod problem;
 mod skill_files;
@@ -8,26 +9,25 @@ mod skills;
 
 use std::{
     io::{self, ErrorKind, Read as _},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use claw_protocol::{Address, MediaSource};
-use jiff::Timestamp;
 use tokio::{sync::Mutex, time::Instant};
 
 pub use self::problem::WorkspaceProblem;
-pub(crate) use self::{character::Character, skills::Skill};
-use crate::turn::attachments::MAX_BYTES;
+pub(crate) use self::{
+    character::Character,
+    files::{MAX_FILE_BYTES, chat_file, chat_folder, read_file},
+    skills::Skill,
+};
 
 /// How long the character is used before its files are read again.
 const FRESH: Duration = Duration::from_secs(1);
 /// The folders that are made in every workspace.
 const FOLDERS: [&str; 4] = ["persona", "skills", "memory", "files"];
-/// The folder under `files/` that holds one folder for each chat.
-const RECEIVED: &str = "received";
 
 /// Reads the persona and the skills in `root` as an agent would, and returns what it could not use.
 ///
@@ -51,10 +51,6 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub(crate) fn new(root: &Path) -> Self {
         Self { root: root.to_owned(), character: Mutex::default() }
-    }
-
-    pub(crate) fn files(&self) -> PathBuf {
-        self.root.join("files")
     }
 
     /// Returns the persona and the skills. The first call creates the folders, and each problem is logged when it appears.
@@ -98,74 +94,15 @@ impl Workspace {
         };
         blocking(read).await.map_err(|error| explain(&error))
     }
-
-    /// Returns the source for `path` if it is a file under `files/`, and there under `within`.
-    pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Result<MediaSource, String> {
-        let root = self.files();
-        let path = path.strip_prefix(&root).or_else(|_| path.strip_prefix(".")).unwrap_or(path);
-        if !path.components().all(|part| matches!(part, Component::Normal(_)))
-            || !path.starts_with(within)
-        {
-            return Err("it is not among the files that you may send here".into());
-        }
-        match open(&root).and_then(|files| files.metadata(path)) {
-            Ok(file) if file.len() > MAX_BYTES => {
-                Err(format!("it is larger than {MAX_BYTES} bytes"))
-            }
-            Ok(file) if file.is_file() => Ok(MediaSource::File { path: path.to_owned(), root }),
-            _ => Err("there is no such file".into()),
-        }
-    }
-
-    /// Deletes all files that came from `address`.
-    pub(crate) async fn erase_received(&self, address: &Address) -> io::Result<()> {
-        let (root, folder) = (self.files(), received_from(address));
-        match blocking(move || open(&root)?.remove_dir_all(folder)).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            result => result,
-        }
-    }
-
-    /// Deletes received files that were written before `before`.
-    pub(crate) async fn prune_received(&self, before: Timestamp) -> io::Result<()> {
-        let root = self.files();
-        blocking(move || {
-            let chats = match open(&root).and_then(|files| files.read_dir(RECEIVED)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-                chats => chats?,
-            };
-            for chat in chats {
-                let Ok(chat) = chat?.open_dir() else { continue };
-                for file in chat.entries()? {
-                    let (file, before) =
-                        (file?, SystemTime::UNIX_EPOCH + before.as_duration().unsigned_abs());
-                    if file.file_type()?.is_file()
-                        && file.metadata()?.modified()?.into_std() < before
-                    {
-                        file.remove_file()?;
-                    }
-                }
-            }
-            Ok(())
-        })
-        .await
-    }
-}
-
-/// Returns the folder, relative to `files/`, for what arrives at `address`. No two chats share one.
-pub(crate) fn received_from(address: &Address) -> PathBuf {
-    let mut chat = address.clone();
-    chat.chat.thread = None;
-    Path::new(RECEIVED).join(chat.file_name())
 }
 
 /// Opens a folder as a handle that neither `..` nor a link can leave.
-pub(crate) fn open(root: &Path) -> io::Result<Dir> {
+fn open(root: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(root, ambient_authority())
 }
 
 /// Reads a regular file of at most `limit` bytes.
-pub(crate) fn read(dir: &Dir, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+fn read(dir: &Dir, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     // Opening a named pipe would wait for ever.
     if !dir.metadata(path)?.is_file() {
         return Err(io::Error::other("not a regular file"));
@@ -208,7 +145,7 @@ fn create_folders(root: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) async fn blocking<T: Send + 'static>(
+async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await?

@@ -253,8 +253,10 @@ fn to_job(row: &dyn Row) -> Result<Job> {
         Some(Cause::Unknown { name }) => Some(name.clone()),
         _ => unknown_event,
     };
+    let id = row.id(0)?;
     Ok(Job {
-        id: row.id(0)?,
+        id,
+        received_at: received_at(&row.text(7)?)?.unwrap_or(id.time()),
         event: event.into(),
         followup,
         unknown,
@@ -264,6 +266,12 @@ fn to_job(row: &dyn Row) -> Result<Job> {
         crashes: row.number(5)?,
         stopped: row.flag(9)?,
     })
+}
+
+/// Returns the time of the step `received`. If that step was stored, it is the first of `steps`.
+fn received_at(steps: &str) -> Result<Option<Timestamp>> {
+    let first = steps.lines().next().filter(|line| line.contains(r#""step":"received""#));
+    Ok(first.map(newer::step).transpose()?.map(|step| step.at))
 }
 
 fn records(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Record>> {

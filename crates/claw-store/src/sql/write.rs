@@ -1,6 +1,7 @@
 //! Applies batches.
 
 use claw_protocol::Draft;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::to_string as json;
 
 use super::{
@@ -9,12 +10,14 @@ use super::{
     erase, memories, newer,
 };
 use crate::{
-    Action, Batch, Change, Document, Id, Inquiry, Job, Outcome, Part, PartKey, Settled, Step,
-    StoreError,
+    Action, Batch, Change, Document, Id, Inquiry, Job, Outcome, Part, PartKey, SessionKey, Settled,
+    Step, StoreError,
 };
 
 /// The `closed` of an open question.
 pub(super) const OPEN: i64 = i64::MAX;
+/// How far a platform's clock may be ahead of ours before its times count as wrong.
+const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 /// `node` signs the steps and the fates.
 pub(super) fn apply<'a>(
@@ -24,6 +27,8 @@ pub(super) fn apply<'a>(
 ) -> Result<Vec<Settled>> {
     // The events that may now be settled, and those that plainly are not.
     let (mut touched, mut open) = (Vec::new(), Vec::new());
+    // The session and position that follow the entry which was written last.
+    let mut log_end = None;
     for change in changes {
         match change {
             Change::Accept(job, steps) => accept(db, job, steps, node)?,
@@ -44,6 +49,9 @@ pub(super) fn apply<'a>(
                 )?;
             }
             Change::Log(session, position, request, entry) => {
+                if log_end.replace((session, position + 1)) != Some((session, *position)) {
+                    refuse_gap(db, session, *position)?;
+                }
                 let values = values![session.as_str(), position, request, json(entry)?];
                 let sql = "INSERT INTO log (session, position, request, entry) VALUES (?, ?, ?, ?)";
                 db.run(sql, values)?;
@@ -73,6 +81,7 @@ pub(super) fn apply<'a>(
                 _ = db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?
             }
             Change::EraseSession(session) => {
+                log_end = None;
                 db.run("DELETE FROM log WHERE session = ?", values![session.as_str()])?;
                 db.run("DELETE FROM sessions WHERE key = ?", values![session.as_str()])?;
             }
@@ -124,7 +133,9 @@ pub(super) fn apply<'a>(
 
 fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<()> {
     let (event, address) = (&job.event, &job.event.address);
-    let received = node.map(|_| Step::new(job.received_at(), Action::Received));
+    // This step is stored only if it says more than the id does: which node took the event, or another time.
+    let says_more = node.is_some() || job.received_at() != job.id.time();
+    let received = says_more.then(|| Step::new(job.received_at(), Action::Received));
     let values = values![
         job.id,
         event.message_id().as_str(),
@@ -145,12 +156,24 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     db.run(sql, values)?;
     if let Some(message) = event.message().filter(|_| job.followup.is_none()) {
+        // An older message does not replace a newer one, unless that one is dated in the future.
         let sql = "INSERT INTO chats (account, chat, message_id, at) VALUES (?1, ?2, ?3, ?4)
-                   ON CONFLICT (account, chat) DO UPDATE SET message_id = ?3, at = ?4 WHERE chats.at <= ?4";
-        let (account, chat) = (address.account.to_string(), address.chat.to_string());
-        db.run(sql, values![account, chat, message.id.as_str(), event.at])?;
+                   ON CONFLICT (account, chat) DO UPDATE SET message_id = ?3, at = ?4
+                   WHERE chats.at <= ?4 OR chats.at > ?5";
+        let account = address.account.to_string();
+        let chat = address.chat.to_string();
+        let future = job.received_at().checked_add(MAX_CLOCK_SKEW).unwrap_or(Timestamp::MAX);
+        db.run(sql, values![account, chat, message.id.as_str(), event.at, future])?;
     }
     Ok(())
+}
+
+/// Fails unless the log has the entry before `position`. A writer that missed an erase would otherwise leave a gap.
+fn refuse_gap(db: &dyn Db, session: &SessionKey, position: u64) -> Result<()> {
+    let Some(previous) = position.checked_sub(1) else { return Ok(()) };
+    let sql = "SELECT position FROM log WHERE session = ? AND position = ?";
+    let found = db.all(sql, values![session.as_str(), previous], |_| Ok(()))?;
+    must_find(found.len(), format_args!("entry {previous} of the log of {session}"))
 }
 
 fn post(db: &dyn Db, part: &Part, node: Option<&str>) -> Result<()> {

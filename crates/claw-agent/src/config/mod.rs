@@ -1,0 +1,19 @@
+//! Plain data: settings, policies, presets, routing rules and the gateway's own sentences.
+
+mod engine;
+mod notice;
+mod policy;
+mod preset;
+mod routing;
+mod settings;
+mod written_id;
+
+pub use self::{
+    engine::{AccountConfig, EngineConfig},
+    notice::Language,
+    policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
+    preset::{Preset, Scenes},
+    routing::{Route, Routes, Rule, Tier},
+    settings::{AgentConfig, AgentSettings, Budget, MemorySettings},
+};
+pub(crate) use self::{notice::Notice, preset::PLATFORM};

@@ -1,0 +1,140 @@
+//! The settings that mean the same on every channel.
+
+use claw_protocol::{ChatId, Event, UserId, reply::ReplyRules};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::written_id::names_chat;
+
+/// Whom an account listens to, and how it answers.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Who is answered in private.
+    pub dm_policy: DmPolicy,
+    /// Who is answered under `dm_policy: allowlist` or `pairing`, besides `admins`.
+    pub allow_from: Vec<UserId>,
+    /// What wakes the agent in a group.
+    pub group_policy: GroupPolicy,
+    /// If set, the only groups that the account listens to.
+    pub allow_groups: Option<Vec<ChatId>>,
+    /// Words that wake the agent under `group_policy: name`.
+    pub names: Vec<String>,
+    /// The people who run this bot.
+    pub admins: Vec<UserId>,
+    /// Whether other bots can wake the agent.
+    pub allow_bots: bool,
+    /// How many overheard group lines go with the next turn.
+    #[schemars(range(max = 200))]
+    pub context_messages: u32,
+    /// What becomes of messages that arrive during a turn.
+    pub queue: QueueMode,
+    /// How an answer becomes chat messages.
+    pub reply: ReplyRules,
+    /// Whether the first part of an answer quotes the message that it answers.
+    pub reply_to_message: bool,
+    /// A reaction to put on a message when work on it starts, where the platform allows.
+    pub react_emoji: Option<String>,
+    /// Flood limits.
+    pub limits: FloodLimits,
+    /// Whether to log answers in place of sending them.
+    pub dry_run: bool,
+}
+
+/// Who is answered in private.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DmPolicy {
+    /// Anyone.
+    Open,
+    /// Only `allow_from` and `admins`.
+    Allowlist,
+    /// Those, and strangers whose code the operator has approved with `claw pair`.
+    Pairing,
+}
+
+/// What becomes of messages that arrive during a turn.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum QueueMode {
+    /// Each gets a turn.
+    Each,
+    /// One sender's waiting messages get one turn together.
+    Collect,
+}
+
+/// What wakes the agent in a group.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GroupPolicy {
+    /// A mention of the bot, or a reply to it.
+    Mention,
+    /// A mention, a reply, or one of `names` in the text.
+    Name,
+    /// Every message that is not meant for another bot.
+    Open,
+    /// Nothing.
+    Never,
+}
+
+/// Flood limits. Zero is no limit.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FloodLimits {
+    /// The most turns that one sender can start in a minute.
+    pub messages_per_minute: u32,
+    /// The most messages that the account sends in a second.
+    #[schemars(range(min = 0))]
+    pub sends_per_second: f64,
+}
+
+impl Policy {
+    pub(crate) fn is_admin(&self, user: &UserId) -> bool {
+        self.admins.contains(user)
+    }
+
+    /// Returns whether the lists in the config let the event's sender into its chat.
+    pub(crate) fn lists(&self, event: &Event) -> bool {
+        let (sender, chat) = (&event.sender.id, &event.address.chat);
+        if chat.is_private() {
+            self.dm_policy == DmPolicy::Open
+                || self.allow_from.contains(sender)
+                || self.admins.contains(sender)
+        } else {
+            let groups = self.allow_groups.as_ref();
+            groups.is_none_or(|groups| groups.iter().any(|id| names_chat(id, &event.address)))
+        }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            dm_policy: DmPolicy::Open,
+            allow_from: Vec::new(),
+            group_policy: GroupPolicy::Mention,
+            allow_groups: None,
+            names: Vec::new(),
+            admins: Vec::new(),
+            allow_bots: false,
+            context_messages: 10,
+            queue: QueueMode::Each,
+            reply: ReplyRules::default(),
+            reply_to_message: false,
+            react_emoji: None,
+            limits: FloodLimits::default(),
+            dry_run: false,
+        }
+    }
+}
+
+impl Default for FloodLimits {
+    fn default() -> Self {
+        Self { messages_per_minute: 20, sends_per_second: 2.0 }
+    }
+}

@@ -1,0 +1,179 @@
+//! Which agent takes a message.
+
+use std::fmt;
+
+use claw_protocol::{Address, AgentId, ChatId, UserId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::written_id::{names_chat, names_sender};
+
+/// Sends some messages to one agent. Every condition that is given must hold.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Rule {
+    /// The agent that takes them.
+    pub agent_id: AgentId,
+    /// Only messages from these people.
+    #[serde(default)]
+    pub sender_ids: Vec<UserId>,
+    /// Only messages in these chats.
+    #[serde(default)]
+    pub chat_ids: Vec<ChatId>,
+    /// Only messages that this account hears.
+    pub account_id: Option<String>,
+    /// Only messages on this channel.
+    pub channel: Option<String>,
+    /// Makes the agent the one that takes what no other rule does.
+    #[serde(default)]
+    pub default: bool,
+    /// What to call a rule that is not in the config.
+    #[serde(skip)]
+    pub label: Option<String>,
+}
+
+/// How specific a rule is. The earliest tier with a hit wins.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
+pub enum Tier {
+    /// The rule names the sender.
+    Sender,
+    /// It names the chat.
+    Chat,
+    /// It names the account.
+    Account,
+    /// It names only the channel.
+    Channel,
+    /// Nothing more specific applies.
+    Default,
+}
+
+/// The rules, and the agent that takes the rest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Routes {
+    rules: Vec<Rule>,
+    default: AgentId,
+}
+
+/// Where a message goes, and why.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Route {
+    /// The agent that takes it.
+    pub agent: AgentId,
+    /// The tier that decided.
+    pub tier: Tier,
+    /// The index of the rule that decided, unless it was the default.
+    pub rule: Option<usize>,
+    label: Option<String>,
+}
+
+impl Rule {
+    /// A rule with no condition yet.
+    pub fn new(agent_id: impl Into<AgentId>) -> Self {
+        let agent_id = agent_id.into();
+        Self {
+            agent_id,
+            sender_ids: vec![],
+            chat_ids: vec![],
+            account_id: None,
+            channel: None,
+            default: false,
+            label: None,
+        }
+    }
+
+    /// Returns the tier of its most specific condition.
+    pub fn tier(&self) -> Tier {
+        match self {
+            Self { sender_ids, .. } if !sender_ids.is_empty() => Tier::Sender,
+            Self { chat_ids, .. } if !chat_ids.is_empty() => Tier::Chat,
+            Self { account_id: Some(_), .. } => Tier::Account,
+            Self { channel: Some(_), .. } => Tier::Channel,
+            _ => Tier::Default,
+        }
+    }
+
+    fn matches(&self, address: &Address, sender: &UserId) -> bool {
+        (self.sender_ids.is_empty()
+            || self.sender_ids.iter().any(|id| names_sender(id, address, sender)))
+            && (self.chat_ids.is_empty() || self.chat_ids.iter().any(|id| names_chat(id, address)))
+            && self.account_id.as_ref().is_none_or(|name| name == address.account.name())
+            && self.channel.as_ref().is_none_or(|channel| channel == address.account.channel())
+    }
+}
+
+impl Routes {
+    /// Routes by `rules`, and gives the rest to `default`.
+    pub fn new(rules: Vec<Rule>, default: impl Into<AgentId>) -> Self {
+        Self { rules, default: default.into() }
+    }
+
+    /// Returns the first hit of the most specific tier, whatever the order of the rules.
+    pub fn route(&self, address: &Address, sender: &UserId) -> Route {
+        let hits = self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(address, sender));
+        match hits
+            .filter(|(_, rule)| rule.tier() != Tier::Default)
+            .min_by_key(|(_, rule)| rule.tier())
+        {
+            Some((index, rule)) => Route {
+                agent: rule.agent_id.clone(),
+                tier: rule.tier(),
+                rule: Some(index),
+                label: rule.label.clone(),
+            },
+            None => {
+                Route { agent: self.default.clone(), tier: Tier::Default, rule: None, label: None }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tier = match self.tier {
+            Tier::Sender => "sender",
+            Tier::Chat => "chat",
+            Tier::Account => "account",
+            Tier::Channel => "channel",
+            Tier::Default => "default",
+        };
+        match (&self.label, self.rule) {
+            (Some(label), _) => f.write_str(label),
+            (None, Some(index)) => write!(f, "bindings[{index}], by {tier}"),
+            (None, None) => f.write_str("the default agent"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_tier_wins_in_any_order() {
+        let mut rules = vec![
+            Rule { channel: Some("qq".into()), ..Rule::new("channel") },
+            Rule { account_id: Some("front".into()), ..Rule::new("account") },
+            Rule { chat_ids: vec!["1".into()], channel: Some("qq".into()), ..Rule::new("chat") },
+            Rule { sender_ids: vec!["bob".into()], ..Rule::new("sender") },
+        ];
+        for _ in 0..rules.len() {
+            rules.rotate_left(1);
+            let routes = Routes::new(rules.clone(), "default");
+            for (address, sender, agent) in [
+                ("qq:front:group:1", "bob", "sender"),
+                ("qq:front:group:1", "mei", "chat"),
+                ("qq:front:group:2", "mei", "account"),
+                ("qq:lead:group:2", "mei", "channel"),
+                ("slack:lead:group:1", "mei", "default"),
+            ] {
+                assert_eq!(
+                    routes.route(&address.parse().unwrap(), &sender.into()).agent.as_str(),
+                    agent
+                );
+            }
+        }
+    }
+}

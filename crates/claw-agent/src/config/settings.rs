@@ -1,0 +1,118 @@
+//! An agent's settings.
+
+use std::path::PathBuf;
+
+use claw_memory::Isolation;
+use claw_protocol::AgentId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Scenes;
+
+/// One agent.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct AgentConfig {
+    /// What sessions, rules and logs call it.
+    pub id: AgentId,
+    /// What it calls itself.
+    pub name: Option<String>,
+    /// Its own folder, which holds `persona/` and `files/`.
+    pub workspace: PathBuf,
+    /// Everything else.
+    pub settings: AgentSettings,
+}
+
+/// How an agent thinks.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSettings {
+    /// The model, as `provider/model`.
+    pub model: Option<String>,
+    /// Models to try, in order, when the first one fails.
+    pub fallback_models: Vec<String>,
+    /// The model's context window in tokens. Requests are shortened to fit it.
+    #[schemars(range(min = 512))]
+    pub context_tokens: u32,
+    /// The most tokens in one answer.
+    #[schemars(range(min = 1))]
+    pub max_tokens: u32,
+    /// The sampling temperature. It is sent only when set.
+    #[schemars(range(min = 0, max = 2))]
+    pub temperature: Option<f64>,
+    /// The most rounds of tool calls in one turn.
+    #[schemars(range(min = 1))]
+    pub max_tool_iterations: u32,
+    /// How many messages of a conversation are kept word for word.
+    #[schemars(range(min = 2, max = 10_000))]
+    pub memory_window: u32,
+    /// The IANA time zone that the agent lives in.
+    pub timezone: String,
+    /// Which preset applies where.
+    pub scenes: Scenes,
+    /// Daily limits on tokens. There are none by default.
+    pub budget: Budget,
+    /// What it remembers, and for whom.
+    pub memory: MemorySettings,
+}
+
+/// The most tokens, prompts and answers together, that an agent uses in a day. A call that has begun may go past it.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Budget {
+    /// In all.
+    pub tokens_per_day: Option<u64>,
+    /// For the turns that one person starts.
+    pub tokens_per_user_per_day: Option<u64>,
+}
+
+/// What an agent remembers, and for whom.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MemorySettings {
+    /// Notes are taken once this many rounds of a conversation have none.
+    #[schemars(range(min = 1, max = 100))]
+    pub batch_rounds: u32,
+    /// Which chats share their memories.
+    pub isolation: Isolation,
+    /// The model that takes notes, as `provider/model`. By default the agent's own.
+    pub model: Option<String>,
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        Self { batch_rounds: 10, isolation: Isolation::default(), model: None }
+    }
+}
+
+impl AgentConfig {
+    /// An agent without a name.
+    pub fn new(
+        id: impl Into<AgentId>,
+        workspace: impl Into<PathBuf>,
+        settings: AgentSettings,
+    ) -> Self {
+        Self { id: id.into(), name: None, workspace: workspace.into(), settings }
+    }
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            fallback_models: Vec::new(),
+            context_tokens: 128_000,
+            max_tokens: 8192,
+            temperature: None,
+            max_tool_iterations: 80,
+            memory_window: 50,
+            timezone: "Asia/Shanghai".into(),
+            scenes: Scenes::default(),
+            budget: Budget::default(),
+            memory: MemorySettings::default(),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Whose turn it is, in which chat and under which config, and the steps that it has taken.
+
+use std::sync::Mutex;
+
+use claw_protocol::{Address, UserId, tool::Caller};
+use claw_store::{Action, Job, SessionKey, Step};
+
+use crate::{
+    journal::Journal,
+    kind::TurnKind,
+    setup::{Account, Agent, Setup},
+    sync::lock,
+};
+
+/// What every part of a turn may need to know about it.
+#[derive(Clone, Copy)]
+pub(crate) struct TurnContext<'a> {
+    pub(crate) journal: &'a Journal,
+    pub(crate) setup: &'a Setup,
+    pub(crate) account: &'a Account,
+    pub(crate) agent: &'a Agent,
+    pub(crate) job: &'a Job,
+    pub(crate) session: &'a SessionKey,
+    pub(crate) kind: &'static TurnKind,
+    pub(crate) steps: &'a Steps,
+}
+
+/// The steps that a turn has taken since its last commit.
+#[derive(Default)]
+pub(crate) struct Steps(Mutex<Vec<Step>>);
+
+impl<'a> TurnContext<'a> {
+    pub(crate) fn address(self) -> &'a Address {
+        &self.job.event.address
+    }
+
+    /// Returns who the bot is, or was when the event came.
+    pub(crate) fn bot(self) -> Option<UserId> {
+        self.account.bot().or_else(|| self.job.event.self_id.clone())
+    }
+
+    pub(crate) fn is_from_admin(self) -> bool {
+        self.account.policy.is_admin(&self.job.event.sender.id)
+    }
+
+    /// Returns whether the chat is to be shown that the turn is at work.
+    pub(crate) fn is_watched(self) -> bool {
+        self.kind.is_awaited && !self.account.policy.dry_run
+    }
+
+    /// Returns what tools and hooks are told about the turn.
+    pub(crate) fn caller(self) -> Caller {
+        let config = &self.agent.config;
+        let sender = self.job.event.sender.clone();
+        Caller::new(config.id.clone(), self.address().clone(), sender, config.workspace.clone())
+            .with_request(self.job.id.to_string())
+    }
+
+    /// Adds a step to the turn's record.
+    pub(crate) fn record(self, action: Action) {
+        lock(&self.steps.0).push(self.journal.step(action));
+    }
+
+    /// Adds a note for the operator to the turn's record.
+    pub(crate) fn note(self, text: &str) {
+        lock(&self.steps.0).push(self.journal.note(text));
+    }
+
+    /// Adds a note to the turn's record, and logs it as a warning.
+    pub(crate) fn warn(self, text: &str) {
+        tracing::warn!("{}", self.setup.masker.mask(text));
+        self.note(text);
+    }
+}
+
+impl Steps {
+    pub(crate) fn take(&self) -> Vec<Step> {
+        std::mem::take(&mut lock(&self.0))
+    }
+}

@@ -1,0 +1,68 @@
+//! Starts the turn of a job that is due.
+
+use std::{sync::Arc, time::Duration};
+
+use claw_store::{Batch, Cause, Followup, Grant, Outcome, SessionKey, StoreError, Verdict};
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{CronJob, schedule::occurrence, timer_key};
+use crate::{
+    clock::later,
+    dispatch::{Dispatch, WorkQueues},
+    journal::Journal,
+    text::defuse,
+};
+
+/// An occurrence is skipped while this much waits in its chat, so that a job cannot pile up behind a dead connection.
+const MAX_BACKLOG: usize = 50;
+/// The agent is told when a job was due if it starts later than this.
+const LATE: Duration = Duration::from_secs(120);
+
+/// Queues the job's turn and moves its timer on, in one commit. This one turn stands for any occurrences that were missed.
+pub(crate) async fn fire(
+    journal: &Journal,
+    dispatch: &dyn Dispatch,
+    queues: &WorkQueues,
+    mut job: CronJob,
+) -> Result<(), StoreError> {
+    let now = journal.now();
+    let zone =
+        TimeZone::get(&job.timezone).map_err(|error| StoreError::Unreadable(error.to_string()))?;
+    let grant = Grant { depth: 1, ..job.grant.clone() };
+    let followup = Followup::new(job.id, Cause::Reminder, instruction(&job, &zone, now), grant);
+    let mut turn = journal.new_followup(&job.agent, Arc::clone(&job.origin), followup);
+
+    let mut batch = Batch::default();
+    batch.take_timer(timer_key(job.id));
+    let address = &job.origin.address;
+    let backlog =
+        dispatch.backlog(&SessionKey::new(&job.agent, address)) + queues.outbox.len(address);
+    if job.expr.is_some() && backlog >= MAX_BACKLOG {
+        let id = turn.id;
+        turn.session = None;
+        batch.accept(turn, Vec::new());
+        batch.conclude(id, Verdict::because(Outcome::Ignored, "backlog_full"), Vec::new());
+    } else {
+        batch.accept(turn, Vec::new());
+    }
+    match job.expr.as_ref().map(|expr| occurrence(expr, &zone, now.max(job.next))) {
+        Some(Ok(next)) => {
+            job.next = next;
+            batch.set_timer(job.into_timer());
+        }
+        Some(Err(why)) => tracing::warn!(job = %job.id, "the job ends here: {why}"),
+        None => {}
+    }
+    journal.commit(batch).await
+}
+
+/// Returns what the agent is told when `job` runs at `now`.
+fn instruction(job: &CronJob, zone: &TimeZone, now: Timestamp) -> String {
+    let local = |time| zone.to_datetime(time).strftime("%Y-%m-%d %a %H:%M");
+    let lateness = match now > later(job.next, LATE) {
+        true => format!(" It was due at {}.", local(job.next)),
+        false => String::new(),
+    };
+    let prompt = defuse(&job.prompt);
+    format!("It is {}, and the job {} is due.{lateness} Do this now: {prompt}", local(now), job.id)
+}

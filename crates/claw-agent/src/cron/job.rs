@@ -1,0 +1,130 @@
+//! A scheduled job, and the timer that holds it.
+
+use std::sync::Arc;
+
+use claw_protocol::{Address, AgentId, Event, Sender};
+use claw_store::{Grant, Id, Ids, Timer};
+use jiff::{Timestamp, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+
+use super::{CronError, When};
+use crate::{journal::placeholder_event, text::quoted};
+
+/// The keys of all the jobs' timers start with this.
+pub(super) const PREFIX: &str = "job:";
+const MAX_PROMPT_BYTES: usize = 4000;
+
+/// A stored job.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CronJob {
+    /// Its name.
+    pub id: Id,
+    /// The agent that takes its turns.
+    pub agent: AgentId,
+    /// What the agent is told.
+    pub prompt: String,
+    /// When it is next due.
+    pub next: Timestamp,
+    /// Its five cron fields, unless it is due only once.
+    pub expr: Option<String>,
+    /// The IANA time zone that `expr` is read in.
+    pub timezone: String,
+    /// The message that made it, which says in which chat it runs and with whose rights.
+    pub origin: Arc<Event>,
+    /// The most that its turns may do.
+    pub(super) grant: Grant,
+    /// Fields that only a newer release knows, which must survive each occurrence.
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Who makes a job, and with which rights.
+pub(crate) struct Maker {
+    pub(crate) agent: AgentId,
+    pub(crate) origin: Arc<Event>,
+    pub(crate) grant: Grant,
+}
+
+/// What a timer of this module holds. This is stored, so its names must not change.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CronTimer {
+    /// The next occurrence of a job.
+    Job(Box<CronJob>),
+}
+
+impl CronJob {
+    /// A job that the operator makes, which runs at `address` with the rights that `maker` has there at the time.
+    pub fn new(
+        agent: AgentId,
+        address: Address,
+        maker: Sender,
+        prompt: &str,
+        when: &When,
+        timezone: &str,
+        now: Timestamp,
+    ) -> Result<Self, CronError> {
+        let id = Ids::after(Id::default()).next(now);
+        let mut origin = placeholder_event(&agent, address, id, now);
+        origin.sender = maker;
+        let maker = Maker { agent, origin: origin.into(), grant: Grant::unlimited() };
+        Self::made_by(maker, id, prompt, when, timezone, now)
+    }
+
+    pub(crate) fn made_by(
+        maker: Maker,
+        id: Id,
+        prompt: &str,
+        when: &When,
+        timezone: &str,
+        now: Timestamp,
+    ) -> Result<Self, CronError> {
+        if prompt.trim().is_empty() || prompt.len() > MAX_PROMPT_BYTES {
+            let why = format!("the prompt must have from 1 to {MAX_PROMPT_BYTES} bytes");
+            return Err(CronError::Invalid(why));
+        }
+        let zone = TimeZone::get(timezone)
+            .map_err(|_| CronError::Invalid(format!("`{timezone}` is not an IANA time zone")))?;
+        let expr = match when {
+            When::Expr(expr) => Some(expr.clone()),
+            When::In(_) | When::At(_) => None,
+        };
+        Ok(Self {
+            id,
+            agent: maker.agent,
+            prompt: prompt.into(),
+            next: when.first_time(&zone, now).map_err(CronError::Invalid)?,
+            expr,
+            timezone: timezone.into(),
+            origin: maker.origin,
+            grant: maker.grant,
+            unknown: serde_json::Map::new(),
+        })
+    }
+
+    /// Returns the job in one line: its id, when it is due, and its prompt.
+    pub fn summary(&self) -> String {
+        let zone = TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC);
+        let time = zone.to_datetime(self.next).strftime("%Y-%m-%d %H:%M:%S");
+        let repeats = self.expr.as_ref().map(|expr| format!(", then by `{expr}`"));
+        let repeats = repeats.unwrap_or_default();
+        let prompt = quoted(&self.prompt, 200);
+        format!("{} at {time} {}{repeats}: {prompt}", self.id, self.timezone)
+    }
+
+    pub(crate) fn belongs_to(&self, agent: &AgentId, address: &Address) -> bool {
+        self.agent == *agent && self.origin.address == *address
+    }
+
+    /// Returns the timer for the job's next occurrence. A job is stored in no other way.
+    pub(super) fn into_timer(self) -> Timer {
+        let key = timer_key(self.id);
+        let due = self.next;
+        Timer { key, due, data: serde_json::json!(CronTimer::Job(self.into())) }
+    }
+}
+
+pub(crate) fn timer_key(job: Id) -> String {
+    format!("{PREFIX}{job}")
+}

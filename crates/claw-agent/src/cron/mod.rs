@@ -1,0 +1,81 @@
+//! Jobs whose prompt becomes a turn, once or again and again, in the chat that made them.
+
+mod fire;
+mod job;
+mod schedule;
+
+use claw_store::{Batch, Id, Store, StoreError};
+use serde::Deserialize as _;
+
+pub(crate) use self::{
+    fire::fire,
+    job::{CronTimer, Maker, timer_key},
+};
+pub use self::{job::CronJob, schedule::When};
+
+/// The most jobs of one agent in one chat.
+const MAX_PER_CHAT: usize = 20;
+/// The most jobs in all.
+const MAX_JOBS: u32 = 2000;
+
+/// Why a job was not added.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CronError {
+    /// It cannot work as it is, or there are too many.
+    #[error("{0}")]
+    Invalid(String),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Stores a job. A running engine takes it up at its next [`scan`](crate::Engine::scan).
+pub async fn add(store: &dyn Store, job: CronJob) -> Result<(), CronError> {
+    let mut batch = Batch::default();
+    add_to_batch(store, job, &mut batch).await?;
+    store.commit(batch.into()).await?;
+    Ok(())
+}
+
+/// Returns all jobs, in the order in which they are due.
+pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
+    let mut jobs = Vec::new();
+    for timer in store.timers(job::PREFIX, MAX_JOBS).await? {
+        match CronTimer::deserialize(timer.data) {
+            Ok(CronTimer::Job(job)) => jobs.push(*job),
+            Err(_) => tracing::warn!(
+                timer = timer.key,
+                "this job is from a newer release, and is not listed"
+            ),
+        }
+    }
+    Ok(jobs)
+}
+
+/// Removes a job, and returns whether it was there.
+pub async fn remove(store: &dyn Store, id: Id) -> Result<bool, StoreError> {
+    let mut batch = Batch::default();
+    batch.take_timer(timer_key(id));
+    match store.commit(batch.into()).await {
+        Err(StoreError::Conflict(_)) => Ok(false),
+        result => result.map(|_| true),
+    }
+}
+
+/// Adds `job` to `batch`, unless there are too many jobs already.
+pub(crate) async fn add_to_batch(
+    store: &dyn Store,
+    job: CronJob,
+    batch: &mut Batch,
+) -> Result<(), CronError> {
+    let jobs = list(store).await?;
+    let in_chat = jobs.iter().filter(|other| other.belongs_to(&job.agent, &job.origin.address));
+    if jobs.len() >= MAX_JOBS as usize || in_chat.count() >= MAX_PER_CHAT {
+        return Err(CronError::Invalid(format!(
+            "a chat has at most {MAX_PER_CHAT} jobs, and all chats {MAX_JOBS}; remove one first"
+        )));
+    }
+    batch.set_timer(job.into_timer());
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! The engine as code that runs beside it sees it.
+
+use std::sync::Arc;
+
+use claw_llm::{Chain, Completion, Model, Request};
+use claw_memory::Recall;
+use claw_protocol::{Address, AgentId, Emoji};
+use claw_store::{Batch, Id, Lease, Record, Store, StoreError, Verdict};
+
+use super::Parts;
+use crate::{
+    budget,
+    clock::Clock,
+    config::AgentConfig,
+    dispatch::Held,
+    errand::{self, Errand, ErrandDriver},
+    report::Report,
+    setup::Agent,
+};
+
+/// A cheap reference to an [`Engine`](crate::Engine), for code that runs beside it.
+#[derive(Clone)]
+#[doc(alias = "EngineHandle")]
+pub struct Handle(pub(super) Arc<Parts>);
+
+/// Why an agent could not be used.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AgentError {
+    /// The config has no such agent, or its settings cannot work.
+    #[error("{0}")]
+    Unusable(String),
+    /// Its tokens for today are used up.
+    #[error("today's budget of tokens is used up")]
+    Budget,
+    /// Its model failed.
+    #[error(transparent)]
+    Model(#[from] claw_llm::ModelError),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Handle {
+    /// Returns the engine's store. Commit through [`commit`](Self::commit), so that the engine hears of the changes.
+    pub fn store(&self) -> &dyn Store {
+        &*self.0.journal.store
+    }
+
+    /// Returns the engine's clock.
+    pub fn clock(&self) -> Clock {
+        self.0.journal.clock
+    }
+
+    /// Returns a new id.
+    pub fn next_id(&self) -> Id {
+        self.0.journal.next_id()
+    }
+
+    /// Commits `batch`, waiting while the store is unavailable, and starts the work that it holds.
+    pub async fn commit(&self, batch: Batch) -> Result<(), StoreError> {
+        self.0.journal.commit(batch).await
+    }
+
+    /// Waits until no other node of the deployment has `lease`, and takes it. A node without others has every lease.
+    pub async fn lease(&self, lease: Lease) -> Held {
+        self.0.dispatch.lease(lease).await
+    }
+
+    /// Drives `work` only while this node's leases hold, and drops it if the node is evicted.
+    ///
+    /// Whatever acts under a [`lease`](Self::lease), other than by a commit, belongs in here.
+    pub async fn fenced<T>(&self, work: impl Future<Output = T>) -> Result<T, StoreError> {
+        self.0.supervisor.fenced(work).await.ok_or(StoreError::Evicted)
+    }
+
+    /// Returns `text` without any configured secret.
+    pub fn mask(&self, text: &str) -> String {
+        self.0.setup.mask(text)
+    }
+
+    /// Returns an agent's config as it is now.
+    pub fn agent(&self, agent: &AgentId) -> Result<AgentConfig, AgentError> {
+        Ok(self.find(agent)?.config.clone())
+    }
+
+    /// Returns the tokens that an agent has used today, as its budget counts them.
+    pub async fn tokens_today(&self, agent: &AgentId) -> Result<u64, AgentError> {
+        let agent = self.find(agent)?;
+        Ok(budget::used(&self.0.journal, &agent).await?)
+    }
+
+    /// Answers the question `id` as `operator`, whoever was asked. Returns what came of it, if there is such a question.
+    pub async fn answer(&self, id: Id, emoji: Emoji) -> Result<Option<Verdict>, StoreError> {
+        self.0.questions.answer_as_operator(id, emoji).await
+    }
+
+    /// Returns the index that turns search. Using it saves a second copy in memory.
+    pub fn recall(&self) -> &Recall {
+        &self.0.memories.index
+    }
+
+    /// Returns an agent's model and then its fallbacks, unless its tokens for today are used up.
+    pub async fn models(&self, agent: &AgentId) -> Result<Vec<Arc<dyn Model>>, AgentError> {
+        let agent = self.find(agent)?;
+        if budget::is_spent(&self.0.journal, &agent).await? {
+            return Err(AgentError::Budget);
+        }
+        let models = agent.look_up_models(&self.0.setup.get(), None);
+        models.map_err(|failure| AgentError::Unusable(failure.detail))
+    }
+
+    /// Makes one model call that is no turn, and counts it against the agent's budget.
+    pub async fn complete(
+        &self,
+        agent: &AgentId,
+        models: &Chain,
+        request: &Request<'_>,
+    ) -> Result<Completion, AgentError> {
+        let journal = &self.0.journal;
+        let found = self.find(agent)?;
+        let mut request = *request;
+        // A local server loads its model again whenever it is told another window.
+        request.context_tokens.get_or_insert(models.window(found.config.settings.context_tokens));
+        let completion = models
+            .complete(&request, &mut |attempt| journal.report(Report::Model(agent, &attempt)))
+            .await?;
+
+        let entry_bytes: usize = request.entries.iter().map(|entry| entry.text().len()).sum();
+        let tokens = budget::tokens_of(&completion, (request.system.len() + entry_bytes) / 3);
+        let mut batch = Batch::default();
+        budget::spend_for_agent(journal, &found, tokens, &mut batch);
+        journal.commit(batch).await?;
+        Ok(completion)
+    }
+
+    /// Runs one turn of `agent` on `input`, and returns its record. The future must be driven to its end.
+    pub async fn run(
+        &self,
+        agent: &AgentId,
+        input: String,
+        errand: &dyn Errand,
+    ) -> Result<Record, StoreError> {
+        let journal = &self.0.journal;
+        let _busy = self.0.supervisor.busy();
+        let job = errand::new_job(journal, agent, input);
+        self.0.lanes.drive(&job, &ErrandDriver(errand)).await?;
+        let record = journal.read(|store| store.record(job.id)).await?;
+        record.ok_or_else(|| StoreError::Unreadable(format!("{} is gone", job.id)))
+    }
+
+    /// Adds to `batch` a memory of something that the agent did by itself.
+    pub fn remember(
+        &self,
+        agent: &AgentId,
+        text: &str,
+        batch: &mut Batch,
+    ) -> Result<(), AgentError> {
+        let agent = self.find(agent)?;
+        errand::remember(&self.0.journal, &agent, self.mask(text), batch);
+        Ok(())
+    }
+
+    /// Returns whether the agent's errands and the chat at `address` are allowed to know of each other's words.
+    pub fn shares_memory(&self, agent: &AgentId, address: &Address) -> bool {
+        let is_shared = |agent: Arc<Agent>| agent.write_scope(address).is_shared();
+        !address.chat.is_private() && self.find(agent).is_ok_and(is_shared)
+    }
+
+    /// Sets what the agent is told of its own day with each message, in chats that may read its shared memory.
+    pub fn set_day(&self, agent: &AgentId, text: Option<String>) {
+        self.0.memories.set_briefing(agent, text.as_deref().map(errand::day_line));
+    }
+
+    fn find(&self, agent: &AgentId) -> Result<Arc<Agent>, AgentError> {
+        let found = self.0.setup.get().agents.get(agent).cloned();
+        found.ok_or_else(|| AgentError::Unusable(format!("there is no agent `{agent}`")))
+    }
+}

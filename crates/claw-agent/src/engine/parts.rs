@@ -1,0 +1,193 @@
+//! Builds the parts of an engine, each from those below it, and starts their tasks.
+
+use std::sync::Arc;
+
+use claw_binding::anchor::Anchors;
+use claw_store::{Ids, Store, StoreError};
+
+use crate::{
+    attachments::Attachments,
+    clock::Clock,
+    config::EngineConfig,
+    dispatch::{Cluster, Dispatch, Local, WorkQueues},
+    inbound::{Commands, Door, Intake},
+    journal::Journal,
+    memory::Memories,
+    outbound::{Courier, Outbound},
+    questions::Questions,
+    report::Observer,
+    scheduler::{Lanes, Retention, Timers},
+    setup::{CurrentSetup, Setup},
+    turn::Turns,
+    workers::Supervisor,
+};
+
+/// The parts that the engine itself uses or must keep alive. No other module sees this.
+pub(crate) struct Parts {
+    pub(crate) setup: Arc<CurrentSetup>,
+    pub(crate) supervisor: Arc<Supervisor>,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) queues: Arc<WorkQueues>,
+    pub(crate) dispatch: Arc<dyn Dispatch>,
+    pub(crate) questions: Arc<Questions>,
+    pub(crate) memories: Arc<Memories>,
+    pub(crate) door: Arc<Door>,
+    pub(crate) lanes: Arc<Lanes>,
+    pub(crate) timers: Arc<Timers>,
+    _courier: Arc<Courier>,
+}
+
+impl Parts {
+    pub(super) async fn build(
+        store: Arc<dyn Store>,
+        clock: Clock,
+        observer: Observer,
+        config: EngineConfig,
+    ) -> Result<Self, StoreError> {
+        let newest_id = store.newest_id().await?;
+        let node = store.node();
+        let setup = Arc::new(CurrentSetup::new(Setup::new(config, None)));
+        let supervisor = Arc::new(Supervisor::new(node.clone()));
+        let queues = Arc::new(WorkQueues::new(&supervisor));
+        let new_journal = |clock, ids| {
+            Arc::new(Journal::new(store, clock, ids, setup.clone(), supervisor.clone(), observer))
+        };
+
+        let journal;
+        let dispatch: Arc<dyn Dispatch> = if let Some(node) = node {
+            let ids = Ids::after(newest_id).in_slot(node.slot());
+            journal = new_journal(Clock::starting_at(node.now()), ids);
+            Arc::new(Cluster::new(
+                node,
+                setup.clone(),
+                supervisor.clone(),
+                journal.clone(),
+                queues.clone(),
+            ))
+        } else {
+            journal = new_journal(clock, Ids::after(newest_id));
+            Arc::new(Local {
+                setup: setup.clone(),
+                supervisor: supervisor.clone(),
+                journal: journal.clone(),
+                queues: queues.clone(),
+                last_earlier_id: newest_id,
+            })
+        };
+        Ok(Self::assemble(setup, supervisor, journal, queues, dispatch))
+    }
+
+    /// Takes up the work that the store holds, and starts the timers and the pruning.
+    pub(super) async fn start(&self) -> Result<(), StoreError> {
+        Arc::clone(&self.dispatch).start().await?;
+        self.timers.start();
+        let retention = Retention {
+            setup: self.setup.clone(),
+            journal: self.journal.clone(),
+            dispatch: self.dispatch.clone(),
+        };
+        self.supervisor.spawn_service("pruning", move || retention.clone().serve());
+        Ok(())
+    }
+
+    /// Builds all that is the same on one node and on many.
+    fn assemble(
+        setup: Arc<CurrentSetup>,
+        supervisor: Arc<Supervisor>,
+        journal: Arc<Journal>,
+        queues: Arc<WorkQueues>,
+        dispatch: Arc<dyn Dispatch>,
+    ) -> Self {
+        let anchors = Arc::new(Anchors::default());
+        let attachments =
+            Arc::new(Attachments::new(setup.clone(), supervisor.clone(), dispatch.clone()));
+        let memories = Arc::new(Memories::new(
+            setup.clone(),
+            supervisor.clone(),
+            journal.clone(),
+            dispatch.clone(),
+        ));
+        let outbound = Arc::new(Outbound {
+            setup: setup.clone(),
+            supervisor: supervisor.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            queues: queues.clone(),
+        });
+        let questions = Arc::new(Questions {
+            setup: setup.clone(),
+            journal: journal.clone(),
+            outbound: outbound.clone(),
+        });
+        let courier = Arc::new(Courier {
+            outbound: outbound.clone(),
+            anchors: anchors.clone(),
+            questions: questions.clone(),
+        });
+        let turns = Turns {
+            setup: setup.clone(),
+            supervisor: supervisor.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            queues: queues.clone(),
+            attachments: attachments.clone(),
+            outbound: outbound.clone(),
+            questions: questions.clone(),
+            memories: memories.clone(),
+        };
+        let commands = Arc::new(Commands {
+            setup: setup.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            outbound: outbound.clone(),
+            questions: questions.clone(),
+            memories: memories.clone(),
+        });
+        let lanes = Arc::new(Lanes {
+            setup: setup.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            queues: queues.clone(),
+            commands: commands.clone(),
+            turns,
+            solo_lock: Default::default(),
+            driven: Default::default(),
+        });
+        let timers = Arc::new(Timers {
+            supervisor: supervisor.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            queues: queues.clone(),
+            questions: questions.clone(),
+            memories: memories.clone(),
+            wakeup: Default::default(),
+        });
+
+        queues.lanes.serve_with(&lanes);
+        queues.outbox.serve_with(&courier);
+        journal.publish_to(&[attachments, dispatch.clone(), timers.clone(), memories.clone()]);
+        let door = Arc::new(Door::open(Intake {
+            setup: setup.clone(),
+            supervisor: supervisor.clone(),
+            journal: journal.clone(),
+            dispatch: dispatch.clone(),
+            anchors,
+            outbound,
+            questions: questions.clone(),
+            commands,
+        }));
+        Self {
+            setup,
+            supervisor,
+            journal,
+            queues,
+            dispatch,
+            questions,
+            memories,
+            door,
+            lanes,
+            timers,
+            _courier: courier,
+        }
+    }
+}

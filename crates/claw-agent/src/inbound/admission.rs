@@ -1,0 +1,225 @@
+//! Whether a message wakes the agent: a pure function of the message and the settings.
+
+use claw_protocol::{Event, Message, Segment, UserId};
+
+use crate::config::{GroupPolicy, Policy};
+
+/// Why a message gets no turn.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Ignored {
+    IdentityMismatch,
+    OwnMessage,
+    NotAllowed,
+    FromBot,
+    GroupNever,
+    NotMentioned,
+    AddressedToOtherBot,
+    RateLimited,
+    Loop,
+    BacklogFull,
+    Unsupported,
+    Empty,
+}
+
+/// The bots that the gateway knows on the message's channel.
+pub(super) struct Bots<'a> {
+    pub(super) this: Option<&'a UserId>,
+    pub(super) others: &'a [UserId],
+}
+
+impl Ignored {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::IdentityMismatch => "identity_mismatch",
+            Self::OwnMessage => "own_message",
+            Self::NotAllowed => "not_allowed",
+            Self::FromBot => "from_bot",
+            Self::GroupNever => "group_never",
+            Self::NotMentioned => "not_mentioned",
+            Self::AddressedToOtherBot => "addressed_to_other_bot",
+            Self::RateLimited => "rate_limited",
+            Self::Loop => "loop",
+            Self::BacklogFull => "backlog_full",
+            Self::Unsupported => "unsupported",
+            Self::Empty => "empty",
+        }
+    }
+
+    /// Returns whether a group message that was ignored for this reason is still shown as overheard talk.
+    pub(super) fn is_audible(self) -> bool {
+        !matches!(
+            self,
+            Self::IdentityMismatch
+                | Self::OwnMessage
+                | Self::NotAllowed
+                | Self::Unsupported
+                | Self::Empty
+        )
+    }
+}
+
+/// Decides whether the account listens to this sender in this chat at all.
+pub(super) fn listens(
+    event: &Event,
+    policy: &Policy,
+    bots: &Bots<'_>,
+    is_let_in: bool,
+) -> Result<(), Ignored> {
+    let sender = &event.sender.id;
+    if event.self_id.as_ref().zip(bots.this).is_some_and(|(claimed, bot)| claimed != bot) {
+        return Err(Ignored::IdentityMismatch);
+    }
+    if Some(sender) == bots.this {
+        return Err(Ignored::OwnMessage);
+    }
+
+    if !policy.allow_bots && (event.sender.is_bot || bots.others.contains(sender)) {
+        return Err(Ignored::FromBot);
+    }
+    if !is_let_in {
+        return Err(Ignored::NotAllowed);
+    }
+    Ok(())
+}
+
+/// Returns whether the message has nothing to answer: no quote, and no segment but text that shows nothing.
+pub(super) fn is_empty(message: &Message) -> bool {
+    let is_blank = |c: char| {
+        c.is_whitespace() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}')
+    };
+    let shows_nothing =
+        |it: &Segment| matches!(it, Segment::Text(text) if text.chars().all(is_blank));
+    message.quote.is_none() && message.segments.iter().all(shows_nothing)
+}
+
+/// Decides whether a message that the account listens to is meant for it.
+pub(super) fn wakes(
+    event: &Event,
+    message: &Message,
+    policy: &Policy,
+    bots: &Bots<'_>,
+) -> Result<(), Ignored> {
+    if event.address.chat.is_private() {
+        return Ok(());
+    }
+    let quoted = message.quote.as_ref().and_then(|quote| quote.sender.as_ref());
+    let addressed = || message.mentions().chain(quoted.map(|sender| &sender.id));
+    let for_another = || {
+        addressed().any(|user| bots.others.contains(user))
+            || quoted.is_some_and(|sender| sender.is_bot)
+            || message.mentions_other_bot
+    };
+    match policy.group_policy {
+        GroupPolicy::Never => Err(Ignored::GroupNever),
+        _ if addressed().any(|user| Some(user) == bots.this) => Ok(()),
+        GroupPolicy::Name if names(message, &policy.names) => Ok(()),
+        GroupPolicy::Open if for_another() => Err(Ignored::AddressedToOtherBot),
+        GroupPolicy::Open => Ok(()),
+        GroupPolicy::Mention | GroupPolicy::Name => Err(Ignored::NotMentioned),
+    }
+}
+
+/// Returns whether the text has one of `names`, in any case. `Al` is not in `also`, but Chinese needs no spaces.
+fn names(message: &Message, names: &[String]) -> bool {
+    let joined = |a: Option<char>, b: Option<char>| {
+        [a, b].iter().all(|c| c.is_some_and(|c| c.is_ascii_alphanumeric()))
+    };
+    let has = |text: &str, name: &str| {
+        text.match_indices(name)
+            .filter_map(|(at, _)| Some((text.get(..at)?, text.get(at + name.len()..)?)))
+            .any(|(before, after)| {
+                !joined(before.chars().next_back(), name.chars().next())
+                    && !joined(name.chars().next_back(), after.chars().next())
+            })
+    };
+    message.segments.iter().any(|segment| {
+        let Segment::Text(text) = segment else { return false };
+        let text = text.to_lowercase();
+        names.iter().any(|name| !name.is_empty() && has(&text, &name.to_lowercase()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use claw_protocol::{Quote, Sender};
+
+    use super::*;
+    use crate::config::DmPolicy;
+
+    fn judge(policy: &Policy, chat: &str, sender: &str, message: Message) -> Result<(), Ignored> {
+        let address = format!("qq:default:{chat}").parse().unwrap();
+        let event = Event::new(
+            address,
+            Sender::new(sender, ""),
+            jiff::Timestamp::UNIX_EPOCH,
+            message.clone(),
+        );
+        let bots = Bots { this: Some(&"me".into()), others: &["other".into()] };
+        listens(&event, policy, &bots, policy.lists(&event))
+            .and_then(|()| wakes(&event, &message, policy, &bots))
+    }
+
+    fn saying(segment: Segment) -> Message {
+        Message::new("1", vec![segment])
+    }
+
+    #[test]
+    fn each_group_policy_hears_what_it_should() {
+        let mut reply = saying(Segment::text("why?"));
+        reply.quote.insert(Quote::new("0")).sender = Some(Sender::new("me", ""));
+        let messages = [
+            saying(Segment::mention("me")),
+            reply,
+            saying(Segment::text("小研在吗")),
+            saying(Segment::text("ask AL!")),
+            saying(Segment::text("also, lunch?")),
+            saying(Segment::MentionAll),
+            saying(Segment::mention("other")),
+        ];
+        for (group_policy, woken) in [
+            (GroupPolicy::Never, 0),
+            (GroupPolicy::Mention, 2),
+            (GroupPolicy::Name, 4),
+            (GroupPolicy::Open, 6),
+        ] {
+            let policy = Policy {
+                group_policy,
+                names: vec!["小研".into(), "Al".into()],
+                ..Policy::default()
+            };
+            for (index, message) in messages.iter().enumerate() {
+                assert_eq!(
+                    judge(&policy, "group:1", "mei", message.clone()).is_ok(),
+                    index < woken,
+                    "{group_policy:?} {index}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn lists_and_bots_are_checked_before_mentions() {
+        let policy = Policy {
+            dm_policy: DmPolicy::Allowlist,
+            allow_from: vec!["mei".into()],
+            admins: vec!["lin".into()],
+            allow_groups: Some(vec!["1".into()]),
+            ..Policy::default()
+        };
+        for (chat, sender, expected) in [
+            ("private:mei", "mei", Ok(())),
+            ("private:lin", "lin", Ok(())),
+            ("private:bo", "bo", Err(Ignored::NotAllowed)),
+            ("group:1", "bo", Ok(())),
+            ("group:2", "lin", Err(Ignored::NotAllowed)),
+            ("group:1", "other", Err(Ignored::FromBot)),
+            ("group:1", "me", Err(Ignored::OwnMessage)),
+        ] {
+            assert_eq!(
+                judge(&policy, chat, sender, saying(Segment::mention("me"))),
+                expected,
+                "{sender} in {chat}"
+            );
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Makes the jobs, parts and steps that go into the journal. Each gets its time from the clock, and never from its id.
+
+use std::sync::Arc;
+
+use claw_protocol::{Address, AgentId, Draft, Event, Message, MessageId, Sender};
+use claw_store::{Action, Followup, Id, Job, Part, PartKey, SessionKey, Step, StoreError};
+use jiff::Timestamp;
+
+use super::Journal;
+
+impl Journal {
+    /// Returns a job for `event`, with a new id and no route yet.
+    pub(crate) fn new_job(&self, event: impl Into<Arc<Event>>) -> Job {
+        let now = self.now();
+        Job::new(self.ids.next(now), event).with_received_at(now)
+    }
+
+    /// Returns a job in which `agent` takes up `followup`, in its conversation in the chat of `event`.
+    pub(crate) fn new_followup(
+        &self,
+        agent: &AgentId,
+        event: Arc<Event>,
+        followup: Followup,
+    ) -> Job {
+        let mut job = self.new_job(event);
+        job.agent = Some(agent.clone());
+        job.session = Some(SessionKey::new(agent, &job.event.address));
+        job.followup = Some(followup);
+        job
+    }
+
+    /// Returns a queued part of the reply to `request`.
+    pub(crate) fn new_part(&self, request: Id, address: &Address, draft: Draft) -> Part {
+        let key = PartKey { id: self.next_id(), request };
+        let mut part = Part::new(key, address.clone(), draft);
+        part.since = self.now();
+        part
+    }
+
+    pub(crate) fn step(&self, action: Action) -> Step {
+        Step::new(self.now(), action)
+    }
+
+    /// Returns a step that shows `text` to the operator, with secrets masked.
+    pub(crate) fn note(&self, text: &str) -> Step {
+        self.step(Action::Note { text: self.setup.mask(text) })
+    }
+
+    /// Returns when the event `request` was received. For a record that has been pruned, its id must do.
+    pub(crate) async fn received_at(&self, request: Id) -> Result<Timestamp, StoreError> {
+        let record = self.read(|store| store.record(request)).await?;
+        let time = record.map_or(request.time(), |record| record.job.received_at());
+        Ok(time.min(self.now()))
+    }
+}
+
+/// Returns an empty message for a job that goes back to no real one. `origin` is the id of whatever made the job.
+pub(crate) fn placeholder_event(
+    agent: &AgentId,
+    address: Address,
+    origin: Id,
+    now: Timestamp,
+) -> Event {
+    let message = Message::new(origin.to_string(), Vec::new());
+    Event::new(address, Sender::new(agent.as_str(), ""), now, message)
+}
+
+/// Returns the platform's message that `job` goes back to, or `None` if its event is a [placeholder](placeholder_event).
+pub(crate) fn source_message(job: &Job) -> Option<MessageId> {
+    let is_empty = job.event.message().is_some_and(|message| message.segments.is_empty());
+    let is_placeholder = job.followup.is_some() && is_empty;
+    (!is_placeholder).then(|| job.event.message_id().clone())
+}

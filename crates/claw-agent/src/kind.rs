@@ -1,0 +1,125 @@
+//! The kinds of turn. All that differs between them is in this table, and the rest of the engine asks it.
+
+use claw_protocol::Chat;
+use claw_store::{Cause, Job};
+
+use crate::config::Scenes;
+
+/// The channel in the address of a turn that has no chat. No platform may have this name.
+pub(crate) const NO_CHAT_CHANNEL: &str = "world";
+
+/// Decides a turn's prompt, rights and limits, and where its answer goes.
+pub(crate) struct TurnKind {
+    pub(crate) opening: Opening,
+    pub(crate) prompt: Prompt,
+    /// Returns the name of the preset, given the chat and whether the sender is an admin.
+    pub(crate) preset: for<'s> fn(&'s Scenes, &Chat, bool) -> &'s str,
+    /// The tools that it never has, whatever its preset says.
+    pub(crate) denied_tools: &'static [&'static str],
+    /// Whether it has the tools that need an admin's approval.
+    pub(crate) may_ask_approval: bool,
+    /// The most rounds of tool calls. The agent's `max_tool_iterations` holds too.
+    pub(crate) max_rounds: usize,
+    /// Whether its tokens count against the sender's daily budget as well as the agent's.
+    pub(crate) has_sender_budget: bool,
+    /// Whether it and its reply are given up once they have waited for `max_age`.
+    pub(crate) expires: bool,
+    pub(crate) destination: Destination,
+    /// Whether someone in the chat waits for it, and so is shown typing and previews, and told of a failure.
+    pub(crate) is_awaited: bool,
+}
+
+/// What a turn begins with.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Opening {
+    /// A person's message, with the talk and the memories around it.
+    Message,
+    /// The text of its followup. If that is an approved call, the call runs first.
+    Followup,
+    /// The text of its followup is the whole answer, so no model is called.
+    FinishedText,
+}
+
+/// Which system prompt a turn has.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Prompt {
+    /// The persona, its notebooks, and the rules of the chat.
+    Chat,
+    /// The persona, its notebooks, and the instructions of the turn's driver.
+    Driven,
+    /// A short instruction to do a task. It has no persona and no notebooks.
+    Subagent,
+}
+
+/// Where a turn's last words go.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Destination {
+    Chat,
+    /// They become a report for the session that started it.
+    Parent,
+    /// They go to the code that runs the turn. Such a turn is never queued, and never taken up after a restart.
+    Driver,
+}
+
+/// A person has written.
+static MESSAGE: TurnKind = TurnKind {
+    opening: Opening::Message,
+    prompt: Prompt::Chat,
+    preset: Scenes::preset,
+    denied_tools: &[],
+    may_ask_approval: true,
+    max_rounds: usize::MAX,
+    has_sender_budget: true,
+    expires: true,
+    destination: Destination::Chat,
+    is_awaited: true,
+};
+
+/// A question, an approval or a subagent's task has its result.
+static RESULT: TurnKind = TurnKind { opening: Opening::Followup, expires: false, ..MESSAGE };
+
+/// A scheduled job is due. It cannot schedule others, so jobs cannot multiply.
+static REMINDER: TurnKind = TurnKind { denied_tools: &["cron"], ..RESULT };
+
+/// A subagent does a task.
+static TASK: TurnKind = TurnKind {
+    prompt: Prompt::Subagent,
+    denied_tools: &["message", "ask", "react", "cron", "spawn"],
+    max_rounds: 15,
+    destination: Destination::Parent,
+    is_awaited: false,
+    ..RESULT
+};
+
+/// The agent acts by itself, in no chat.
+static ERRAND: TurnKind = TurnKind {
+    prompt: Prompt::Driven,
+    preset: |scenes, _, _| &scenes.world,
+    denied_tools: &["ask", "react", "cron", "spawn"],
+    may_ask_approval: false,
+    has_sender_budget: false,
+    destination: Destination::Driver,
+    is_awaited: false,
+    ..RESULT
+};
+
+/// The agent says in a chat what it decided to say during an errand.
+static REMARK: TurnKind = TurnKind { opening: Opening::FinishedText, is_awaited: false, ..MESSAGE };
+
+impl TurnKind {
+    pub(crate) fn of(job: &Job) -> &'static Self {
+        match job.cause() {
+            None => &MESSAGE,
+            Some(Cause::Reminder) => &REMINDER,
+            Some(Cause::Task) => &TASK,
+            Some(Cause::Beat) => &ERRAND,
+            Some(Cause::Remark) => &REMARK,
+            Some(_) => &RESULT,
+        }
+    }
+
+    /// Returns whether the code that made the job runs it too, so that it must stay out of the lanes.
+    pub(crate) fn is_driven(&self) -> bool {
+        self.destination == Destination::Driver
+    }
+}

@@ -1,0 +1,287 @@
+//! Takes one batch of notes: from the log to the model, and from its answer to the notebook.
+
+use std::fmt::Write as _;
+
+use claw_llm::Request;
+use claw_memory::{Exchange, MemoryError, Notebook, Notes, Scope, Utterance};
+use claw_protocol::transcript::Entry;
+use claw_store::{Batch, Document, Id, Logged, Session, SessionKey, StoreError};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Memories, blocking,
+    notes::{ends_round, progress_key},
+};
+use crate::{
+    budget,
+    journal::Journal,
+    report::Report,
+    setup::{Agent, Setup},
+    text::cut,
+    withheld::{Piece, Withheld},
+};
+
+/// After this many failures in a row, the words of the conversation are kept in place of notes.
+const MAX_FAILURES: u32 = 3;
+/// The most entries in one batch.
+const MAX_ENTRIES: u32 = 400;
+/// The most bytes of conversation in one request.
+const MAX_BYTES: usize = 24 << 10;
+
+/// How far a session's next batch of notes has got. This is stored, so its names must not change.
+#[derive(Default, Deserialize, Serialize)]
+struct Progress {
+    failures: u32,
+    /// What the model has answered. It is stored before the files are written, so that a retry writes the same.
+    taken: Option<Summary>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Summary {
+    /// How many entries it covers.
+    entries: u32,
+    /// The notebook that the model was shown.
+    base: String,
+    notes: Notes,
+}
+
+/// Takes the notes of one session.
+pub(super) struct Summariser<'a> {
+    memories: &'a Memories,
+    journal: &'a Journal,
+    setup: &'a Setup,
+    agent: &'a Agent,
+    session: &'a SessionKey,
+    scope: Scope,
+    notebook: Notebook,
+}
+
+impl<'a> Summariser<'a> {
+    pub(super) fn new(
+        memories: &'a Memories,
+        setup: &'a Setup,
+        agent: &'a Agent,
+        session: &'a SessionKey,
+        scope: Scope,
+    ) -> Self {
+        let notebook = Notebook::new(&agent.config.workspace, &scope);
+        Self { memories, journal: &memories.journal, setup, agent, session, scope, notebook }
+    }
+
+    /// Takes the next batch, and returns whether to go on. After a failure, the next try waits for another round.
+    pub(super) async fn take_batch(&self, stored: &Session) -> Result<bool, StoreError> {
+        let key = progress_key(self.session);
+        let document = self.journal.read(|store| store.document(&key)).await?;
+        let mut progress: Progress =
+            document.as_ref().map(Document::parse).transpose()?.unwrap_or_default();
+        let mut version = document.map_or(0, |document| document.version);
+
+        let mut entries = self.read_log(stored.noted, MAX_ENTRIES).await?;
+        let length = match &progress.taken {
+            Some(summary) => summary.entries as usize,
+            None => self.batch_length(&entries, stored.start.saturating_sub(stored.noted) as usize),
+        };
+        entries.truncate(length);
+        let Some(first) = entries.first().map(|logged| logged.request) else { return Ok(false) };
+
+        let mut batch = Batch::default();
+        let summary = match progress.taken.take() {
+            Some(summary) => Ok(summary),
+            None if budget::is_spent(self.journal, self.agent).await? => return Ok(false),
+            None => {
+                let withheld = Withheld::of(entries.iter().chain(&stored.window));
+                let is_last_try = progress.failures + 1 >= MAX_FAILURES;
+                self.summarise(&entries, &withheld, is_last_try, &mut batch).await
+            }
+        };
+
+        let _notebooks = self.memories.lock_notebooks().await;
+        let first_now = self.read_log(stored.noted, 1).await?.first().map(|logged| logged.request);
+        if first_now != Some(first) {
+            // `/forget` has erased the log meanwhile. Only the tokens are counted.
+            self.journal.commit(batch).await?;
+            return Ok(false);
+        }
+        let written = match summary {
+            Ok(summary) => {
+                progress.taken = Some(summary.clone());
+                batch.put(Document::new(key.clone(), &progress, version)?);
+                self.journal.commit(std::mem::take(&mut batch)).await?;
+                version += 1;
+                let last = entries.last().map_or(first, |logged| logged.request);
+                self.write(summary, first, self.journal.received_at(last).await?).await
+            }
+            Err(error) => Err(error),
+        };
+
+        let agent = &self.agent.config.id;
+        if let Ok(true) = written {
+            batch.delete(key);
+            batch.mark_noted(self.session.clone(), stored.noted + entries.len() as u64);
+            if self.scope.is_shared() && self.setup.backends.contains_key(agent) {
+                let exchange = self.exchange(first, stored.noted, &entries).await?;
+                self.memories.queue_export(agent, &exchange, &mut batch)?;
+            }
+        } else {
+            // An edit made meanwhile counts as a failure too, so an operator who keeps saving cannot keep the model busy.
+            let progress = Progress { failures: progress.failures + 1, taken: None };
+            batch.put(Document::new(key, &progress, version)?);
+        }
+        if let Err(error) = &written {
+            self.memories.report(agent, "notes", Some(error));
+        }
+        self.journal.commit(batch).await?;
+        Ok(written.is_ok())
+    }
+
+    async fn read_log(&self, start: u64, limit: u32) -> Result<Vec<Logged>, StoreError> {
+        self.journal.read(|store| store.log(self.session, start, limit)).await
+    }
+
+    /// Returns how many entries make the next batch: as many whole rounds as fit the model, and at least one.
+    ///
+    /// The first `out_of_window` entries have left the window, so a batch may also end after them.
+    fn batch_length(&self, entries: &[Logged], out_of_window: usize) -> usize {
+        let room = self.room();
+        let mut bytes = 0;
+        let mut length = 0;
+        for (logged, count) in entries.iter().zip(1..) {
+            bytes += words_of(logged).map_or(0, str::len);
+            if length > 0 && bytes > room {
+                break;
+            }
+            let is_endless_round = length == 0 && count == MAX_ENTRIES as usize;
+            if ends_round(logged) || count == out_of_window || is_endless_round {
+                length = count;
+            }
+        }
+        length
+    }
+
+    /// Returns the most bytes of conversation in a request. One byte for each token of the model's window leaves most of
+    /// that window for the notebook and the answer.
+    fn room(&self) -> usize {
+        MAX_BYTES.min(self.context_tokens() as usize)
+    }
+
+    fn context_tokens(&self) -> u32 {
+        let configured = self.agent.config.settings.context_tokens;
+        self.agent.note_models(self.setup).map_or(configured, |models| models.window(configured))
+    }
+
+    async fn summarise(
+        &self,
+        entries: &[Logged],
+        withheld: &Withheld,
+        is_last_try: bool,
+        batch: &mut Batch,
+    ) -> Result<Summary, MemoryError> {
+        let conversation = self.setup.masker.mask(&transcript(entries, withheld)).into_owned();
+        let notebook = self.notebook.clone();
+        let (base, notes) = match blocking(move || notebook.read()).await {
+            Ok(base) => {
+                let notes = self.ask_model(&base, &cut(&conversation, self.room()), batch).await;
+                (base, notes)
+            }
+            Err(error) => (String::new(), Err(error)),
+        };
+        self.memories.report(&self.agent.config.id, "notes", notes.as_ref().err());
+        let notes = match notes {
+            Err(_) if is_last_try => {
+                tracing::warn!(session = %self.session, "notes failed {MAX_FAILURES} times, so the words themselves go to HISTORY.md");
+                Notes::verbatim(&base, &conversation)
+            }
+            notes => notes?,
+        };
+        Ok(Summary { entries: entries.len() as u32, base, notes })
+    }
+
+    async fn ask_model(
+        &self,
+        notebook: &str,
+        conversation: &str,
+        batch: &mut Batch,
+    ) -> Result<Notes, MemoryError> {
+        let config = &self.agent.config;
+        let models = self.agent.note_models(self.setup);
+        let models = models.map_err(|failure| MemoryError::Notes(failure.detail))?;
+        if models.is_plain() {
+            tracing::info!(session = %self.session, "the model cannot take notes, so the words themselves go to HISTORY.md");
+            return Ok(Notes::verbatim(notebook, conversation));
+        }
+        let input = Notes::request(notebook, conversation);
+        let prompt_tokens = input.len() / 3;
+        let entries = [Entry::user(input)];
+        let tools = [&Notes::tool()];
+        let context_tokens = self.context_tokens();
+        let mut request = Request::new(Notes::INSTRUCTIONS, &entries);
+        request.tools = &tools;
+        request.max_tokens = config.settings.max_tokens.max(2048).min(context_tokens / 3);
+        // The agent's window says nothing about another model.
+        request.context_tokens = config.settings.memory.model.is_none().then_some(context_tokens);
+        let completion = models
+            .complete(&request, &mut |attempt| {
+                self.journal.report(Report::Model(&config.id, &attempt))
+            })
+            .await
+            .map_err(|error| MemoryError::Notes(error.to_string()))?;
+        let tokens = budget::tokens_of(&completion, prompt_tokens);
+        budget::spend_for_agent(self.journal, self.agent, tokens, batch);
+        Notes::parse(&completion.answer, notebook)
+    }
+
+    /// Writes `summary` under `id` and `time`. If the operator has edited the notebook meanwhile, it writes nothing and
+    /// returns `false`.
+    async fn write(&self, summary: Summary, id: Id, time: Timestamp) -> Result<bool, MemoryError> {
+        let time = self.agent.zone().to_datetime(time);
+        let notebook = self.notebook.clone();
+        blocking(move || {
+            if !notebook.replace(&summary.base, &summary.notes.memory)? {
+                return Ok(false);
+            }
+            notebook.append(&id.to_string(), time, &summary.notes.history)?;
+            Ok(true)
+        })
+        .await
+    }
+
+    /// Returns `entries`, which begin at the position `start` with the request `first`, as a backend takes them.
+    async fn exchange(
+        &self,
+        first: Id,
+        start: u64,
+        entries: &[Logged],
+    ) -> Result<Exchange, StoreError> {
+        let mut utterances = Vec::new();
+        for (logged, position) in entries.iter().zip(start..) {
+            let Some(words) = words_of(logged) else { continue };
+            let id = format!("{}-{position}", logged.request);
+            let time = self.journal.received_at(logged.request).await?;
+            let mut utterance =
+                Utterance::new(id, self.setup.masker.mask(words).into_owned(), time);
+            utterance.by_agent = matches!(logged.entry, Entry::Assistant(_));
+            utterances.push(utterance);
+        }
+        Ok(Exchange::new(format!("{first}-{start}"), self.session.to_string(), utterances))
+    }
+}
+
+/// Returns what was said in `entries`, without the pieces that a provider has refused.
+fn transcript(entries: &[Logged], withheld: &Withheld) -> String {
+    let mut transcript = String::new();
+    for logged in entries.iter().filter(|logged| !withheld.has(Piece::Turn(logged.request))) {
+        let Some(words) = words_of(logged) else { continue };
+        let is_assistant = matches!(logged.entry, Entry::Assistant(_));
+        let speaker = if is_assistant { "[the assistant]\n" } else { "" };
+        // Writing to a string cannot fail.
+        _ = write!(transcript, "{speaker}{}\n\n", withheld.mask(words));
+    }
+    transcript
+}
+
+/// Returns the words of an entry. A tool's result has none here: results are long, and may hold what was recalled.
+fn words_of(logged: &Logged) -> Option<&str> {
+    let text = logged.entry.text();
+    (!text.is_empty() && !matches!(logged.entry, Entry::Tool(_))).then_some(text)
+}

@@ -1,0 +1,266 @@
+//! Takes one part to its fate: waits for a connection, sends, and finds out about a send that got no receipt.
+
+use std::{sync::Arc, time::Duration};
+
+use claw_protocol::adapter::{CallError, SendError};
+use claw_store::{Batch, Fate, Part, StoreError};
+use jiff::Timestamp;
+use tokio::time::sleep;
+
+use super::{
+    Outbound,
+    search::{SETTLE, look_for},
+    simplify::simplify,
+    transmit::{SEND_TIMEOUT, pace, transmit},
+};
+use crate::{clock::later, setup::Account, workers::Activity};
+
+/// How often a part is sent without getting a receipt before it is given up.
+const MAX_UNCONFIRMED_SENDS: u32 = 3;
+/// The pause after an adapter has said that it is not connected, in which it can report that its link is down.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+/// The least pause after a rate limit.
+const MIN_RATE_LIMIT_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct Delivery<'a> {
+    outbound: &'a Outbound,
+    part: Part,
+    /// When the part was queued.
+    queued_at: Timestamp,
+    /// When it expires.
+    deadline: Timestamp,
+    unconfirmed_sends: u32,
+    doubt: Option<Doubt>,
+}
+
+/// A send that may have arrived.
+struct Doubt {
+    since: Timestamp,
+    why: String,
+}
+
+/// How a wait for the account's connection has ended.
+enum Connection {
+    Up(Arc<Account>),
+    Expired,
+    /// Another node is to send the part.
+    Elsewhere,
+}
+
+/// What is to be done about a send that may have arrived.
+enum Resolution {
+    SendAgain,
+    AskAgain,
+    End(Fate),
+}
+
+impl<'a> Delivery<'a> {
+    /// The delivery of a part that this process has just committed, and that has therefore never been sent.
+    pub(super) fn fresh(outbound: &'a Outbound, part: Part) -> Self {
+        // The stored time is in the future if the clock has been set back since.
+        let queued_at = part.since.min(outbound.journal.now());
+        let deadline = match part.lasting {
+            true => Timestamp::MAX,
+            false => later(queued_at, outbound.setup.get().max_age),
+        };
+        Self { outbound, part, queued_at, deadline, unconfirmed_sends: 0, doubt: None }
+    }
+
+    /// The delivery of a part that was read from the store. If it is marked as sending, it may have arrived.
+    pub(super) fn recovered(outbound: &'a Outbound, part: Part) -> Self {
+        let mut delivery = Self::fresh(outbound, part);
+        if delivery.part.fate == Fate::Sending {
+            let why = "the gateway stopped before the receipt came".into();
+            delivery.doubt = Some(Doubt { since: delivery.queued_at, why });
+        }
+        delivery
+    }
+
+    pub(super) fn part(&self) -> &Part {
+        &self.part
+    }
+
+    /// Returns the part's fate, or `None` if the chat is another node's to send to.
+    pub(super) async fn run(
+        &mut self,
+        activity: &mut Activity,
+    ) -> Result<Option<Fate>, StoreError> {
+        loop {
+            if self.doubt.is_none() && self.is_dry_run() {
+                let Part { address, draft, number, of, .. } = &self.part;
+                tracing::info!(chat = %address, text = draft.text(), "would send {number}/{of}");
+                return Ok(Some(Fate::DryRun));
+            }
+            let account = match self.connection(activity).await {
+                Connection::Up(account) => account,
+                Connection::Expired => return Ok(Some(self.fate_when_expired())),
+                Connection::Elsewhere => return Ok(None),
+            };
+            match self.resolve_doubt(&account).await? {
+                Resolution::SendAgain => {}
+                Resolution::AskAgain => continue,
+                Resolution::End(fate) => return Ok(Some(fate)),
+            }
+            if self.doubt.is_none() && self.is_past_deadline() {
+                return Ok(Some(Fate::Expired));
+            }
+            if let Some(fate) = self.send(&account).await? {
+                return Ok(Some(fate));
+            }
+        }
+    }
+
+    /// Sends the part once. It returns `None` if the part is to be tried again.
+    async fn send(&mut self, account: &Account) -> Result<Option<Fate>, StoreError> {
+        pace(account, self.part.number).await;
+        if self.part.fate != Fate::Sending {
+            self.mark(Fate::Sending, self.now(), Batch::default()).await?;
+        }
+        let pause = match transmit(account, &self.part).await {
+            Ok(message_id) => return Ok(Some(Fate::Sent { message_id })),
+            Err(SendError::NotConnected) => RECONNECT_PAUSE,
+            Err(SendError::RateLimited { retry_after }) => {
+                retry_after.clamp(MIN_RATE_LIMIT_PAUSE, SEND_TIMEOUT)
+            }
+            Err(SendError::Unconfirmed(why)) => {
+                self.unconfirmed_sends += 1;
+                self.doubt = Some(Doubt { since: self.now(), why: self.outbound.setup.mask(&why) });
+                return Ok(None);
+            }
+            Err(SendError::Refused(why)) => {
+                let reason = self.outbound.setup.mask(&why);
+                // After a send that may have arrived, another form of the part could show its words twice.
+                let has_plainer_form = self.doubt.is_none() && self.queue_plainer(&reason).await;
+                return Ok((!has_plainer_form).then_some(Fate::Refused { reason }));
+            }
+            Err(error) => {
+                let reason = self.outbound.setup.mask(&error.to_string());
+                return Ok(Some(Fate::Unconfirmed { reason }));
+            }
+        };
+        if self.doubt.is_none() {
+            self.mark(Fate::Queued, self.queued_at, Batch::default()).await?;
+        } else if self.is_past_deadline() {
+            return Ok(Some(self.fate_when_expired()));
+        }
+        sleep(pause).await;
+        Ok(None)
+    }
+
+    /// Finds out whether it is safe to send the part, in whichever way the platform allows.
+    async fn resolve_doubt(&mut self, account: &Account) -> Result<Resolution, StoreError> {
+        let Some(Doubt { since, why }) = &self.doubt else { return Ok(Resolution::SendAgain) };
+        let has_tries_left = self.unconfirmed_sends < MAX_UNCONFIRMED_SENDS;
+        if has_tries_left && !self.is_past_deadline() && self.is_repeat_harmless(account) {
+            sleep(SETTLE * self.unconfirmed_sends).await;
+            return Ok(Resolution::SendAgain);
+        }
+        let Some(history) = account.adapter.history() else {
+            return Ok(Resolution::End(Fate::Unconfirmed { reason: why.clone() }));
+        };
+        let found = look_for(self.outbound, account, history, &self.part, *since).await?;
+        let fate = match found {
+            Ok(Some(id)) => Fate::Sent { message_id: Some(id) },
+            Ok(None) if has_tries_left => {
+                self.doubt = None;
+                return Ok(Resolution::SendAgain);
+            }
+            Ok(None) => {
+                let tries = self.unconfirmed_sends;
+                Fate::Refused { reason: format!("{why}; {tries} tries never showed in the chat") }
+            }
+            Err(CallError::NotConnected) if !self.is_past_deadline() => {
+                sleep(RECONNECT_PAUSE).await;
+                return Ok(Resolution::AskAgain);
+            }
+            Err(error) => {
+                let reason = format!("{why}, and the chat's history could not be read: {error}");
+                Fate::Unconfirmed { reason: self.outbound.setup.mask(&reason) }
+            }
+        };
+        Ok(Resolution::End(fate))
+    }
+
+    /// Returns whether the platform would drop a second send under the part's key.
+    fn is_repeat_harmless(&self, account: &Account) -> bool {
+        let capabilities = account.adapter.capabilities();
+        let is_remembered = |span| self.now() < later(self.part.since, span);
+        capabilities.idempotent_sends && capabilities.idempotent_for.is_none_or(is_remembered)
+    }
+
+    /// Stores a plainer form of the refused part as queued, and returns whether there is one.
+    async fn queue_plainer(&mut self, reason: &str) -> bool {
+        let mut batch = Batch::default();
+        let Some(draft) = simplify(&self.outbound.journal, &self.part, reason, &mut batch) else {
+            return false;
+        };
+        if let Err(error) = self.mark(Fate::Queued, self.queued_at, batch).await {
+            tracing::error!(%error, "the plainer form of a refused part could not be stored");
+            return false;
+        }
+        self.part.draft = draft;
+        true
+    }
+
+    /// Waits for the part's account to be configured and connected.
+    async fn connection(&self, activity: &mut Activity) -> Connection {
+        let id = &self.part.address.account;
+        let mut setups = self.outbound.setup.subscribe();
+        loop {
+            let account = setups.borrow_and_update().accounts.get(id).cloned();
+            if let Some(account) = account.clone().filter(|account| account.is_up()) {
+                return Connection::Up(account);
+            }
+            let up = async {
+                match &account {
+                    Some(account) => account.up().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let wait = async {
+                tokio::select! {
+                    () = up => None,
+                    _ = setups.changed() => None,
+                    () = self.outbound.dispatch.should_give_up_parts(id) => Some(Connection::Elsewhere),
+                    () = self.outbound.journal.clock.sleep_until(self.deadline) => Some(Connection::Expired),
+                }
+            };
+            if let Some(end) = activity.idle_during(wait).await {
+                return end;
+            }
+        }
+    }
+
+    /// Commits `batch` together with a new fate for the part.
+    async fn mark(
+        &mut self,
+        fate: Fate,
+        at: Timestamp,
+        mut batch: Batch,
+    ) -> Result<(), StoreError> {
+        batch.mark(self.part.key, fate.clone(), at);
+        self.part.fate = fate;
+        self.part.since = at;
+        self.outbound.journal.commit(batch).await
+    }
+
+    fn fate_when_expired(&self) -> Fate {
+        match &self.doubt {
+            Some(doubt) => Fate::Unconfirmed { reason: doubt.why.clone() },
+            None => Fate::Expired,
+        }
+    }
+
+    fn is_dry_run(&self) -> bool {
+        let account = self.outbound.setup.account(&self.part.address.account);
+        account.is_some_and(|account| account.policy.dry_run)
+    }
+
+    fn is_past_deadline(&self) -> bool {
+        self.now() > self.deadline
+    }
+
+    fn now(&self) -> Timestamp {
+        self.outbound.journal.now()
+    }
+}

@@ -1,0 +1,59 @@
+//! What the delivery of a question means for it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use claw_protocol::MessageId;
+use claw_store::{Batch, Closure, Fate, Inquiry, Part, StoreError};
+
+use super::{QuestionTimer, Questions};
+use crate::{clock::later, outbound::QuestionTracker};
+
+/// The store keeps whole milliseconds, and a deadline must not fire early.
+const ROUNDING: Duration = Duration::from_nanos(999_999);
+
+#[async_trait]
+impl QuestionTracker for Questions {
+    /// If the chat may have seen the question, its time starts to run. Otherwise it is closed.
+    async fn on_fate(&self, part: &Part, fate: &Fate, batch: &mut Batch) -> Result<(), StoreError> {
+        let inquiry = self.journal.read(|store| store.inquiry(part.key.id)).await?;
+        let Some(mut inquiry) = inquiry.filter(is_undelivered) else { return Ok(()) };
+        let now = self.journal.now();
+        if matches!(fate, Fate::Sent { .. } | Fate::Unconfirmed { .. }) {
+            inquiry.closed = None;
+            inquiry.ballot.start(now);
+            let deadline = later(inquiry.ballot.deadline().unwrap_or(now), ROUNDING);
+            batch.set_timer(QuestionTimer::Deadline(inquiry.id()).at(deadline));
+        } else {
+            inquiry.closed = Some((now, Closure::Undelivered));
+            let note = format!("question {} was not delivered, and is closed", inquiry.code);
+            batch.trace(part.key.request, vec![self.journal.note(&note)]);
+        }
+        batch.inquire(inquiry);
+        Ok(())
+    }
+
+    /// Counts the reactions that came before the receipt, and offers the choices as reactions.
+    async fn on_receipt(&self, part: &Part, message: &MessageId) -> Result<(), StoreError> {
+        for record in self.journal.read(|store| store.records_of(message)).await? {
+            let event = &record.job.event;
+            let is_held = record.verdict.is_none() && event.reaction().is_some();
+            if is_held && event.address.account == part.address.account {
+                match self.review_held(record.job.id).await {
+                    // The reaction's own timer sees to it.
+                    Err(StoreError::Conflict(_)) => {}
+                    result => result?,
+                }
+            }
+        }
+        let offered = part.draft.choices.iter().map(|choice| choice.emoji.clone()).collect();
+        self.outbound.react_later(part.key.request, &part.address, message, offered);
+        Ok(())
+    }
+}
+
+/// Returns whether the question has yet to be delivered. After `claw resend`, that includes one closed as undelivered.
+fn is_undelivered(inquiry: &Inquiry) -> bool {
+    let is_decided = inquiry.closed.is_some_and(|(_, how)| how != Closure::Undelivered);
+    inquiry.ballot.deadline().is_none() && !is_decided
+}

@@ -1,0 +1,144 @@
+//! The config, made ready for use. A reload makes a new [`Setup`], and a turn keeps the one that it began with.
+
+mod account;
+mod agent;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use claw_llm::{Catalog, Cooldowns};
+use claw_memory::{Backend, Embedder};
+use claw_protocol::{
+    AccountId, AgentId, Masker,
+    hook::Hook,
+    tool::{Tool, Toolbox},
+};
+use tokio::sync::{Semaphore, watch};
+
+pub(crate) use self::{
+    account::{Account, AccountState},
+    agent::Agent,
+};
+use crate::config::{EngineConfig, Language, Notice, Preset, Routes};
+
+/// The most turns that a config can allow at once.
+const MAX_TURNS: u32 = 1 << 20;
+
+/// Holds the setup that is in force.
+pub(crate) struct CurrentSetup(watch::Sender<Arc<Setup>>);
+
+/// One generation of the config. [`EngineConfig`] describes most of its fields.
+pub(crate) struct Setup {
+    pub(crate) models: Arc<dyn Catalog>,
+    pub(crate) cooldowns: Arc<Cooldowns>,
+    pub(crate) agents: HashMap<AgentId, Arc<Agent>>,
+    pub(crate) routes: Routes,
+    pub(crate) accounts: HashMap<AccountId, Arc<Account>>,
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub(crate) hooks: Vec<Arc<dyn Hook>>,
+    pub(crate) presets: BTreeMap<String, Preset>,
+    pub(crate) embedders: BTreeMap<AgentId, Arc<dyn Embedder>>,
+    pub(crate) backends: BTreeMap<AgentId, Arc<dyn Backend>>,
+    pub(crate) masker: Masker,
+    language: Language,
+    pub(crate) max_turns: u32,
+    /// Has one permit for each turn that may run. It outlasts a reload that leaves `max_turns` as it is.
+    pub(crate) turn_slots: Arc<Semaphore>,
+    pub(crate) max_age: Duration,
+    pub(crate) retention: Duration,
+    leave_other_accounts: bool,
+}
+
+impl CurrentSetup {
+    pub(crate) fn new(setup: Setup) -> Self {
+        Self(watch::Sender::new(Arc::new(setup)))
+    }
+
+    pub(crate) fn get(&self) -> Arc<Setup> {
+        Arc::clone(&self.0.borrow())
+    }
+
+    pub(crate) fn replace(&self, setup: Setup) {
+        self.0.send_replace(Arc::new(setup));
+    }
+
+    /// Returns a receiver that is woken by each reload.
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<Setup>> {
+        self.0.subscribe()
+    }
+
+    pub(crate) fn account(&self, id: &AccountId) -> Option<Arc<Account>> {
+        self.0.borrow().accounts.get(id).cloned()
+    }
+
+    /// Returns `text` without any configured secret.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.get().masker.mask(text).into_owned()
+    }
+
+    /// Returns `notice` in the configured language.
+    pub(crate) fn say(&self, notice: Notice<'_>) -> String {
+        self.get().say(notice)
+    }
+}
+
+impl Setup {
+    /// Makes `config` ready. What must outlast a reload is taken over from `old`.
+    pub(crate) fn new(config: EngineConfig, old: Option<&Self>) -> Self {
+        let accounts = config.accounts.into_iter().map(|account| {
+            let old_account = old.and_then(|old| old.accounts.get(&account.id));
+            let state = old_account.map(|old| Arc::clone(&old.state)).unwrap_or_default();
+            (account.id.clone(), Arc::new(Account::new(account, state)))
+        });
+        let agents =
+            config.agents.into_iter().map(|agent| (agent.id.clone(), Arc::new(Agent::new(agent))));
+        let max_turns = config.max_concurrent_turns.clamp(1, MAX_TURNS);
+        let turn_slots = match old {
+            Some(old) if old.max_turns == max_turns => Arc::clone(&old.turn_slots),
+            _ => Arc::new(Semaphore::new(max_turns as usize)),
+        };
+        Self {
+            models: config.models,
+            cooldowns: Arc::default(),
+            agents: agents.collect(),
+            routes: config.routes,
+            accounts: accounts.collect(),
+            tools: config.tools,
+            toolboxes: config.toolboxes,
+            hooks: config.hooks,
+            presets: config.presets,
+            embedders: config.embedders,
+            backends: config.backends,
+            masker: config.masker,
+            language: config.language,
+            max_turns,
+            turn_slots,
+            max_age: config.max_age,
+            retention: config.retention,
+            leave_other_accounts: config.leave_other_accounts,
+        }
+    }
+
+    /// Returns whether this engine is to finish the stored work of `account`.
+    pub(crate) fn is_responsible_for(&self, account: &AccountId) -> bool {
+        !self.leave_other_accounts || self.accounts.contains_key(account)
+    }
+
+    /// Returns `notice` in the configured language.
+    pub(crate) fn say(&self, notice: Notice<'_>) -> String {
+        self.language.say(notice)
+    }
+
+    /// Returns a sentence for each agent whose models keep failing, and each platform that has stopped answering.
+    pub(crate) fn problems(&self) -> Vec<String> {
+        let of_agents = self.agents.values().filter_map(|agent| agent.problem());
+        let of_accounts = self.accounts.values().filter_map(|account| account.problem());
+        let mut problems: Vec<_> = of_agents.chain(of_accounts).collect();
+        problems.sort();
+        problems
+    }
+}

@@ -1,0 +1,194 @@
+//! The one place where a tool runs, and so where rights, approvals and the tool hooks are enforced.
+
+use std::{fmt::Write as _, time::Duration};
+
+use claw_protocol::{
+    tool::{ToolError, ToolFile, ToolOutput},
+    transcript::{Image, ToolCall},
+};
+use claw_store::Batch;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::tool_choice::{self, FIND_TOOLS};
+use crate::{
+    attachments::{as_image, image_type},
+    hooks::{Decision, Hooks, Point},
+    text::{cut, defuse, quoted},
+    tools::{ToolContext, Toolset, parse},
+    workers::Supervisor,
+    workspace::{MAX_FILE_BYTES, chat_file},
+};
+
+/// The most bytes of a result that the model is shown.
+const MAX_RESULT_BYTES: usize = 32 << 10;
+/// The most files that are kept of one result.
+const MAX_FILES: usize = 10;
+/// What the record shows of a call that a hook's failure has cut short. The turn then ends, so no model reads it.
+const HOOK_FAILED: &str = "a hook failed, so there is no result";
+
+#[derive(Clone, Copy)]
+pub(super) struct CallRunner<'a> {
+    pub(super) context: &'a ToolContext<'a>,
+    pub(super) tools: &'a Toolset<'a>,
+    pub(super) hooks: &'a Hooks<'a>,
+    pub(super) supervisor: &'a Supervisor,
+}
+
+/// What the model is shown of a call. Whatever goes wrong with a call becomes a result that the model can read.
+pub(super) struct CallOutput {
+    pub(super) text: String,
+    pub(super) is_error: bool,
+    pub(super) images: Vec<Image>,
+    /// How long the tool itself ran.
+    pub(super) elapsed: Duration,
+}
+
+impl CallRunner<'_> {
+    /// Runs a call that the model has just made, or asks for its approval.
+    pub(super) async fn run(self, call: ToolCall) -> CallOutput {
+        let call = match self.check(call).await {
+            Ok(call) => call,
+            Err(error) => return self.output(Err(error)),
+        };
+        if self.context.rights.preset.needs_approval(&call.name) && call.name != FIND_TOOLS {
+            return self.output(self.request_approval(&call).await);
+        }
+        self.run_approved(&call).await
+    }
+
+    /// Runs a call exactly as it is. No hook can change a call that an admin has seen.
+    pub(super) async fn run_approved(self, call: &ToolCall) -> CallOutput {
+        let arguments: Value = match parse(&call.arguments) {
+            Ok(arguments) => arguments,
+            Err(error) => return self.output(Err(error)),
+        };
+        let began = Instant::now();
+        let (result, files) = match self.invoke(call, arguments.clone()).await {
+            Ok(ToolOutput { text, files, .. }) => (Ok(text), files),
+            Err(error) => (Err(error), Vec::new()),
+        };
+        let mut output = self.output(result);
+        let elapsed = began.elapsed();
+
+        let point = Point::AfterTool { tool: &call.name, arguments: &arguments };
+        match self.hooks.run(point, &output.text).await {
+            Ok(Decision::Keep) => self.add_files(files, &mut output).await,
+            Ok(Decision::Replace(text) | Decision::Reply(text)) => {
+                output.text = self.shown(&text);
+                self.add_files(files, &mut output).await;
+            }
+            Ok(Decision::Stop(why)) => {
+                let error = ToolError::new(format!("it ran, but its result is withheld: {why}"));
+                output = self.output(Err(error));
+            }
+            Err(_) => output = self.output(Err(ToolError::new(HOOK_FAILED))),
+        }
+        CallOutput { elapsed, ..output }
+    }
+
+    /// Returns a result or an error as the model is shown it.
+    pub(super) fn output(self, result: Result<String, ToolError>) -> CallOutput {
+        let is_error = result.is_err();
+        let text = self.shown(&result.unwrap_or_else(|error| format!("error: {error}")));
+        CallOutput { text, is_error, images: Vec::new(), elapsed: Duration::ZERO }
+    }
+
+    /// Returns the call as the hooks want it run, or why it is not to run.
+    async fn check(self, mut call: ToolCall) -> Result<ToolCall, ToolError> {
+        if self.tools.get(&call.name).is_none() && call.name != FIND_TOOLS {
+            return Err(no_such_tool(&call));
+        }
+        if call.arguments.trim().is_empty() {
+            call.arguments = "{}".into();
+        }
+        parse::<Value>(&call.arguments)?;
+        match self.hooks.run(Point::BeforeTool { tool: &call.name }, &call.arguments).await {
+            Ok(Decision::Keep) => Ok(call),
+            Ok(Decision::Replace(arguments) | Decision::Reply(arguments)) => {
+                Ok(ToolCall { arguments, ..call })
+            }
+            Ok(Decision::Stop(why)) => Err(ToolError::new(format!("not run: {why}"))),
+            Err(_) => Err(ToolError::new(HOOK_FAILED)),
+        }
+    }
+
+    async fn request_approval(self, call: &ToolCall) -> Result<String, ToolError> {
+        let ToolContext { turn, rights, questions, .. } = self.context;
+        let mut batch = Batch::default();
+        let result = questions.request_approval(*turn, call, rights.grant(), &mut batch).await?;
+        self.context.commit_with_result(batch);
+        Ok(result)
+    }
+
+    async fn invoke(self, call: &ToolCall, arguments: Value) -> Result<ToolOutput, ToolError> {
+        let Some(tool) = self.tools.get(&call.name) else {
+            return match call.name == FIND_TOOLS {
+                true => tool_choice::find(&call.arguments, &self.tools.specs()).map(Into::into),
+                false => Err(no_such_tool(call)),
+            };
+        };
+        let mut caller = self.context.turn.caller();
+        caller.call = Some(call.clone());
+        let place = format!("the tool {}", call.name);
+        let result = self.supervisor.catch(&place, tool.run(arguments, &caller)).await;
+        result.unwrap_or_else(|panic| {
+            self.context.turn.note(&panic.to_string());
+            Err(ToolError::new("the tool crashed"))
+        })
+    }
+
+    /// Saves a tool's files among those of the chat, and tells the model where each is, or why it was not kept.
+    async fn add_files(self, files: Vec<ToolFile>, output: &mut CallOutput) {
+        let turn = self.context.turn;
+        let left_out = files.len().saturating_sub(MAX_FILES);
+        // Writing to a string cannot fail, so the results of `write!` are dropped.
+        for file in files.into_iter().take(MAX_FILES) {
+            let kind = if image_type(&file.bytes).is_some() { "image" } else { "file" };
+            match self.save(&file).await {
+                Ok(path) => {
+                    _ = write!(output.text, "\n[{kind} saved as {path}]");
+                    match as_image(file.bytes) {
+                        Some(image) => output.images.push(image),
+                        None if kind == "image" => {
+                            output.text.push_str(" [It is too large to show you.]")
+                        }
+                        None => {}
+                    }
+                }
+                Err(why) => {
+                    let name = quoted(&file.name, 80);
+                    turn.warn(&format!("the {kind} {name} from a tool could not be saved: {why}"));
+                    _ = write!(output.text, "\n[the {kind} {name} could not be saved]");
+                }
+            }
+        }
+        if left_out > 0 {
+            let note = format!("{left_out} more files were left out; a result keeps {MAX_FILES}");
+            turn.warn(&note);
+            _ = write!(output.text, "\n[{note}]");
+        }
+    }
+
+    /// Returns the path of the saved file, relative to `files/`.
+    async fn save(self, file: &ToolFile) -> std::io::Result<String> {
+        if file.bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(std::io::Error::other(format!("it is larger than {MAX_FILE_BYTES} bytes")));
+        }
+        let turn = self.context.turn;
+        let id = turn.journal.next_id();
+        let path = chat_file(turn.address(), &id.to_string(), &file.name);
+        turn.agent.workspace.save(path.clone(), id, file.bytes.clone()).await?;
+        Ok(path.display().to_string())
+    }
+
+    /// Returns `text` without secrets or the gateway's marks, and short enough.
+    fn shown(self, text: &str) -> String {
+        let masked = self.context.turn.setup.masker.mask(text);
+        defuse(&cut(&masked, MAX_RESULT_BYTES)).into_owned()
+    }
+}
+
+fn no_such_tool(call: &ToolCall) -> ToolError {
+    ToolError::new(format!("there is no tool named {:?} here", call.name))
+}

@@ -1,0 +1,160 @@
+//! A turn that is under way, and what it commits.
+
+use std::mem;
+
+use claw_llm::Chain;
+use claw_protocol::{hook::HookEvent, transcript::Entry};
+use claw_store::{Batch, Outcome, Session, StoreError};
+
+use super::{Driver, StopSignal, Turns, UNANSWERED, model_input::ModelInput, window::Window};
+use crate::{
+    context::TurnContext,
+    failure::Failure,
+    hooks::Hooks,
+    kind::Opening,
+    memory::Unnoted,
+    outbound::{Speaker, keep_typing},
+    tools::{ToolContext, Toolset},
+    withheld::Withheld,
+};
+
+pub(super) struct Turn<'a> {
+    pub(super) services: &'a Turns,
+    pub(super) context: TurnContext<'a>,
+    pub(super) driver: &'a dyn Driver,
+    pub(super) stop: StopSignal<'a>,
+    pub(super) models: &'a Chain,
+    pub(super) hooks: &'a Hooks<'a>,
+    pub(super) speaker: &'a Speaker<'a>,
+    pub(super) tool_context: &'a ToolContext<'a>,
+    pub(super) tools: &'a Toolset<'a>,
+    pub(super) unsaved: Unsaved,
+    /// Whether a tool has put something in the chat, so that last words are not needed.
+    pub(super) has_posted: bool,
+    pub(super) withheld: Withheld,
+    /// The notes that are given only once in a turn, and have been given.
+    pub(super) noted: Vec<String>,
+}
+
+/// What a turn has done since its last commit. Its steps are in its [`TurnContext`].
+pub(super) struct Unsaved {
+    /// New entries for the session's log.
+    pub(super) entries: Vec<Entry>,
+    /// The position in the log of the first of them.
+    position: u64,
+    /// The memories of what those entries say. They are committed only together with the entries.
+    pub(super) memories: Batch,
+    /// All other changes.
+    pub(super) batch: Batch,
+    /// Whether a commit is due, and waits only for the `before_model` hooks.
+    pub(super) is_due: bool,
+}
+
+impl Unsaved {
+    /// Nothing, in a session whose next entry is at `position`.
+    pub(super) fn at(position: u64) -> Self {
+        Self {
+            entries: Vec::new(),
+            position,
+            memories: Batch::default(),
+            batch: Batch::default(),
+            is_due: false,
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Takes the turn in the session `stored`, and commits its end.
+    pub(super) async fn run(mut self, stored: Session) -> Result<(), StoreError> {
+        let context = self.context;
+        let old_start = stored.start;
+        let heard = stored.heard;
+        let unnoted = Unnoted::of(&stored);
+        let mut window = Window::new(stored, context.job.id);
+        window.keep(context.agent.config.settings.memory_window as usize);
+        let mut input = ModelInput::new(window);
+
+        let result = tokio::select! {
+            biased;
+            result = self.converse(&mut input, heard) => result,
+            never = keep_typing(context) => match never {},
+        };
+        self.speaker.retract_preview().await;
+
+        let start = input.window.start();
+        let is_logged = !self.unsaved.entries.is_empty() || input.window.turn().len() > 1;
+        // Only a message is shown overheard talk. During any other turn, that talk waits for the next message.
+        let has_heard =
+            context.kind.opening == Opening::Message && !context.address().chat.is_private();
+        if is_logged && (has_heard || start > old_start) {
+            let heard = if has_heard { context.job.id } else { heard };
+            self.unsaved.batch.advance(context.session.clone(), start, heard);
+        }
+        self.conclude(result, is_logged);
+        if context.session.task().is_some() {
+            // Such a session lasts for one turn. Its steps stay in the journal, and nothing will read its log again.
+            self.unsaved.entries.clear();
+            self.unsaved.batch.erase_session(context.session.clone());
+        } else if is_logged {
+            unnoted.add_round(context, start, &mut self.unsaved.batch);
+        }
+        self.save().await
+    }
+
+    /// Adds `entry` to the conversation.
+    pub(super) fn log(&mut self, entry: Entry, window: &mut Window) {
+        window.push(entry.clone());
+        self.unsaved.entries.push(entry);
+    }
+
+    /// Adds a note to the record, unless this turn has given it before.
+    pub(super) fn note_once(&mut self, text: String) {
+        if !self.noted.contains(&text) {
+            self.context.note(&text);
+            self.noted.push(text);
+        }
+    }
+
+    /// Commits all that has happened since the last commit.
+    pub(super) async fn save(&mut self) -> Result<(), StoreError> {
+        let TurnContext { journal, job, session, steps, .. } = self.context;
+        let unsaved = &mut self.unsaved;
+        let memories = mem::take(&mut unsaved.memories);
+        let mut batch = if unsaved.entries.is_empty() { Batch::default() } else { memories };
+        batch.append(mem::take(&mut unsaved.batch));
+        for entry in unsaved.entries.drain(..) {
+            batch.log(session.clone(), unsaved.position, job.id, entry);
+            unsaved.position += 1;
+        }
+        unsaved.is_due = false;
+        batch.trace(job.id, steps.take());
+        journal.commit(batch).await
+    }
+
+    /// Commits an entry that is the model's next input.
+    ///
+    /// If a hook may change that input, the commit waits for it. The log must hold what the model was shown, or later
+    /// requests would carry the unchanged text.
+    pub(super) async fn save_input(&mut self) -> Result<(), StoreError> {
+        self.unsaved.is_due = self.hooks.handle(HookEvent::BeforeModel);
+        if self.unsaved.is_due { Ok(()) } else { self.save().await }
+    }
+
+    fn conclude(&mut self, result: Result<Outcome, Failure>, is_logged: bool) {
+        let job = self.context.job;
+        let steps = self.context.steps.take();
+        match result {
+            Ok(outcome) => self.unsaved.batch.conclude(job.id, outcome.into(), steps),
+            Err(failure) => {
+                self.unsaved.entries.extend(is_logged.then(|| Entry::assistant(UNANSWERED)));
+                self.services.outbound.fail(
+                    job.id,
+                    Some(job),
+                    failure,
+                    steps,
+                    &mut self.unsaved.batch,
+                );
+            }
+        }
+    }
+}
