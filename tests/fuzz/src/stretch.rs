@@ -1,8 +1,10 @@
-//! Texts from short inputs: dense in markup, and long enough to reach size limits, deep nesting and quadratic time.
+//! Turns a fuzzer's short input into a text that is dense in markup, and long enough to reach size limits, deep
+//! nesting and quadratic time.
 
+/// The text between two of these is repeated.
 const MARK: &str = "{{}}";
 const REPEATS: usize = 600;
-/// More than any platform takes in one message.
+/// This is more than any platform takes in one message.
 const MAX_CHARS: usize = 6000;
 
 /// With these, changing one byte changes one piece of markup.

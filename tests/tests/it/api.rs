@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::stage::*;
 
+/// Starts a request without a token. `line` is the method and the path, such as `GET /api/overview`.
 fn request(stage: &Stage, line: &str) -> RequestBuilder {
     let (method, path) = line.split_once(' ').unwrap();
     let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none());
@@ -19,10 +20,11 @@ fn request(stage: &Stage, line: &str) -> RequestBuilder {
     client.build().unwrap().request(method.parse().unwrap(), url)
 }
 
+/// Sends a request with the token, and returns the status and the body of the response.
 async fn call(stage: &Stage, line: &str, body: Value) -> (u16, Value) {
     let request = request(stage, line).bearer_auth(API_TOKEN);
-    let sent = request.header("content-type", "application/json").body(body.to_string()).send();
-    let response = soon(sent).await.unwrap();
+    let request = request.header("content-type", "application/json").body(body.to_string());
+    let response = soon(request.send()).await.unwrap();
     (response.status().as_u16(), serde_json::from_str(&response.text().await.unwrap()).unwrap())
 }
 
@@ -33,7 +35,7 @@ async fn get(stage: &Stage, path: &str) -> Value {
 }
 
 #[tokio::test]
-async fn only_the_token_or_a_link_lets_in_and_only_from_this_site() {
+async fn access_needs_the_token_or_a_login_link_and_the_same_origin() {
     let stage = Stage::new().await;
     let gateway = stage.start().await;
     assert!(!gateway.out.says("Open the console").await.contains("code="));
@@ -45,14 +47,14 @@ async fn only_the_token_or_a_link_lets_in_and_only_from_this_site() {
     }
     let link = stage.run(&["console"]).await.expect(0, &["/login?code="]).out;
     let line = format!("GET /login{}", link.split_once("/login").unwrap().1);
-    let welcome = request(&stage, &line).send().await.unwrap();
-    let cookie = welcome.headers()["set-cookie"].to_str().unwrap();
+    let login = request(&stage, &line).send().await.unwrap();
+    let cookie = login.headers()["set-cookie"].to_str().unwrap();
     assert!(cookie.contains("HttpOnly") && !(link + cookie).contains(API_TOKEN));
     let cookie = cookie.split(';').next().unwrap();
-    let known = || request(&stage, "GET /api/overview").header("cookie", cookie);
-    assert_eq!(status(known()).await, 200);
-    assert_eq!(status(known().header("origin", "http://example.com")).await, 403);
-    assert_eq!(status(known().header("host", "example.com")).await, 403);
+    let logged_in = || request(&stage, "GET /api/overview").header("cookie", cookie);
+    assert_eq!(status(logged_in()).await, 200);
+    assert_eq!(status(logged_in().header("origin", "http://example.com")).await, 403);
+    assert_eq!(status(logged_in().header("host", "example.com")).await, 403);
 }
 
 #[tokio::test]
@@ -77,8 +79,9 @@ async fn a_lost_reply_is_found_and_sent_again_and_that_is_recorded() {
     assert!(get(&stage, "/log").await.to_string().contains("changed through the API"));
 
     let overview = get(&stage, "/overview").await;
-    let replied = overview["hours"].as_array().unwrap().iter();
-    assert_eq!(replied.filter_map(|hour| hour["outcomes"]["replied"].as_u64()).sum::<u64>(), 2);
+    let hours = overview["hours"].as_array().unwrap().iter();
+    let replied: u64 = hours.filter_map(|hour| hour["outcomes"]["replied"].as_u64()).sum();
+    assert_eq!(replied, 2);
     let session = get(&stage, "/sessions?q=200002").await["sessions"][0].take();
     let log = get(&stage, &format!("/sessions/{}", session.as_str().unwrap())).await;
     assert_eq!(log["entries"][1]["text"], "re 你好");
@@ -115,8 +118,8 @@ async fn the_operator_answers_a_question_once_in_the_chats_language() {
 async fn files_are_saved_only_if_they_are_valid_and_unchanged() {
     let stage = Stage::new().await;
     let gateway = stage.start().await;
-    let (shown, before) =
-        (get(&stage, "/config").await, fs::read(stage.path("claw.yaml")).unwrap());
+    let shown = get(&stage, "/config").await;
+    let before = fs::read(stage.path("claw.yaml")).unwrap();
     let text = shown["text"].as_str().unwrap();
     assert!(!text.contains(API_TOKEN) && !text.contains(QQ_TOKEN));
     let edit = |from, to| json!({ "text": text.replace(from, to), "version": shown["version"] });
@@ -142,6 +145,7 @@ async fn files_are_saved_only_if_they_are_valid_and_unchanged() {
     assert_eq!(call(&stage, "GET /api/agents/main/files/..%2Fclaw.db", Value::Null).await.0, 404);
 }
 
+/// Returns the length of the list that the JSON pointer `list` names in the response.
 async fn count(stage: &Stage, path: &str, list: &str) -> usize {
     get(stage, path).await.pointer(list).unwrap().as_array().unwrap().len()
 }
@@ -158,7 +162,8 @@ async fn the_journal_comes_in_pages() {
     let page = get(&stage, "/messages?limit=201").await;
     assert_eq!(page["messages"].as_array().unwrap().len(), 200);
     let rest = get(&stage, &format!("/messages?before={}", page["next"].as_str().unwrap())).await;
-    assert_eq!((&rest["messages"][0]["text"], &rest["next"]), (&json!("line 0"), &Value::Null));
+    assert_eq!(rest["messages"][0]["text"], "line 0");
+    assert_eq!(rest["next"], Value::Null);
 }
 
 #[tokio::test]
@@ -174,14 +179,16 @@ async fn every_other_list_ends_at_its_limit() {
     // A running gateway would not see at once what another process adds.
     gateway.kill().await;
 
-    let (store, mut batch) =
-        (SqlStore::open(&stage.path("data/claw.db")).unwrap(), Batch::default());
+    let store = SqlStore::open(&stage.path("data/claw.db")).unwrap();
+    let mut batch = Batch::default();
     let asked = store.open_inquiries(1).await.unwrap().remove(0);
-    let (ids, request) = (Ids::after(asked.id()), asked.part.request);
+    let ids = Ids::after(asked.id());
+    let request = asked.part.request;
     let beat = json!({ "at": request.time(), "outcome": "idle", "count": 1, "calls": 0, "tokens": 0, "detail": "" });
     for number in 0..201 {
         let mut question = asked.clone();
-        (question.part.id, question.version) = (ids.next(request.time()), 0);
+        question.part.id = ids.next(request.time());
+        question.version = 0;
         batch.inquire(question);
         batch.log(format!("many{number}").as_str().into(), 0, request, Entry::user("hi"));
         batch.log("long".into(), number, request, Entry::user("hi"));
@@ -192,7 +199,7 @@ async fn every_other_list_ends_at_its_limit() {
     store.commit(batch.into()).await.unwrap();
     let _gateway = stage.start().await;
 
-    for (path, list, most) in [
+    for (path, list, limit) in [
         ("/questions", "/questions", 200),
         ("/sessions?q=many", "/sessions", 200),
         ("/sessions/long", "/entries", 100),
@@ -201,7 +208,7 @@ async fn every_other_list_ends_at_its_limit() {
         ("/changes", "/changes", 200),
         ("/worlds", "/worlds/0/beats", 20),
     ] {
-        assert_eq!(count(&stage, path, list).await, most, "{path}");
+        assert_eq!(count(&stage, path, list).await, limit, "{path}");
     }
     assert_eq!(get(&stage, "/sessions?q=many").await["total"], 201);
     assert_eq!(get(&stage, "/sessions/long").await["entries"][99]["position"], 200);

@@ -9,7 +9,8 @@ use crate::stage::*;
 async fn it_is_one_conversation_with_and_without_a_running_gateway() {
     let stage = Stage::new().await;
     let ended = stage.run(&["chat", "-m", "say alone"]).await.expect(0, &[]);
-    assert_eq!((&*ended.out, &*ended.err), ("re alone", ""));
+    assert_eq!(ended.out, "re alone");
+    assert_eq!(ended.err, "");
 
     let gateway = stage.start().await;
     let mut chat = stage.spawn(&["chat"]);
@@ -32,14 +33,14 @@ async fn an_agent_can_be_picked() {
     stage.model.script([Reply::error(401, "invalid_api_key", "revoked")]);
     let failed = stage.run(&["chat", "--agent", "backend", "-m", "hi"]).await.expect(1, &[]).err;
     assert_eq!(failed.matches("revoked").count(), 1, "{failed}");
-    let request = failed.split("claw why ").nth(1).unwrap().split('`').next().unwrap();
+    let request = request_id_in(&failed);
     let why = stage.run(&["why", request]).await.expect(0, &["the operator chose this agent"]).out;
     assert!(!why.contains("bindings["), "{why}");
     stage.run(&["chat", "--agent", "nobody", "-m", "hi"]).await.expect(1, &["lead, backend"]);
 }
 
 #[tokio::test]
-async fn silence_and_failure_are_said() {
+async fn silence_and_failure_are_reported() {
     let stage = Stage::new().await;
     let _gateway = stage.start().await;
     stage.model.script([Reply::text("NO_REPLY"), Reply::error(401, "invalid_api_key", "revoked")]);
@@ -68,7 +69,7 @@ async fn a_reply_that_nobody_was_there_to_read_waits_for_the_next_terminal() {
 }
 
 #[tokio::test]
-async fn a_chat_of_its_own_leaves_other_accounts_work_alone() {
+async fn a_chat_without_a_gateway_leaves_other_accounts_work_alone() {
     let stage = Stage::new().await;
     stage.model.hold();
     let gateway = stage.start().await;

@@ -1,4 +1,4 @@
-//! What must be right across two nodes. Their failures are in `trial::cluster`.
+//! What must be right across two nodes. What happens when nodes fail is tested in `trial::cluster`.
 
 use std::fs;
 
@@ -12,7 +12,7 @@ use crate::stage::*;
 
 const CAROL: i64 = 200_004;
 
-/// Starts `a`, which has the connection and room for one turn. The model never answers `hang`.
+/// Starts the node `a`, which has the connection and room for one turn. The model never answers the word `hang`.
 async fn first_node(configure: impl FnOnce(&mut Value)) -> Option<Deployment> {
     let deployment = Deployment::new(Mode::Forward, |config| {
         config["gateway"]["max_concurrent_turns"] = 1.into();
@@ -20,10 +20,10 @@ async fn first_node(configure: impl FnOnce(&mut Value)) -> Option<Deployment> {
     });
     let mut deployment = deployment.await?;
     deployment.stage.model.answer_with(|request| {
+        if request.tools().contains(&"save_notes") {
+            return Reply::call("save_notes", json!({ "history": "Talked.", "memory": "Talk." }));
+        }
         match request.newest().split_whitespace().last() {
-            _ if request.tools().contains(&"save_notes") => {
-                Reply::call("save_notes", json!({ "history": "Talked.", "memory": "Talk." }))
-            }
             Some("hang") => Reply::text("").hang(),
             word => Reply::text(format!("re {}", word.unwrap())),
         }
@@ -32,7 +32,7 @@ async fn first_node(configure: impl FnOnce(&mut Value)) -> Option<Deployment> {
     Some(deployment)
 }
 
-/// `a` has the connection and is busy with Bob, so `b` runs every turn.
+/// Starts two nodes. `a` has the connection and is busy with Bob, so `b` runs every turn.
 async fn pair() -> Option<Deployment> {
     let mut deployment = first_node(|_| ()).await?;
     occupy(&deployment, BOB).await;
@@ -40,11 +40,13 @@ async fn pair() -> Option<Deployment> {
     Some(deployment)
 }
 
-/// Fills the node that has room with a turn that does not end, and returns its message.
+/// Keeps the free node busy with a turn that never ends, and returns the id of that turn's message.
 async fn occupy(Deployment { stage, .. }: &Deployment, user: i64) -> i64 {
-    let hanging =
-        || stage.model.requests().iter().filter(|it| it.newest().ends_with("\nhang")).count();
-    let (before, id) = (hanging(), stage.qq.private(user, "hang"));
+    let hanging = || {
+        stage.model.requests().iter().filter(|request| request.newest().ends_with("\nhang")).count()
+    };
+    let before = hanging();
+    let id = stage.qq.private(user, "hang");
     eventually(async || (hanging() > before).then_some(id)).await
 }
 
@@ -59,13 +61,18 @@ async fn outcome(deployment: &Deployment, id: i64) -> Value {
 }
 
 /// Returns the node that did the first step of this kind.
-fn node<'a>(why: &'a Value, step: &str) -> &'a str {
-    let step = why["steps"].as_array().unwrap().iter().find(|it| it["step"] == step);
+fn node<'a>(why: &'a Value, kind: &str) -> &'a str {
+    let step = why["steps"].as_array().unwrap().iter().find(|step| step["step"] == kind);
     step.and_then(|step| step["node"].as_str()).unwrap_or_else(|| panic!("{why:#}"))
 }
 
 fn last_turn(stage: &Stage) -> Received {
-    stage.model.requests().into_iter().rfind(|it| !it.tools().contains(&"save_notes")).unwrap()
+    stage
+        .model
+        .requests()
+        .into_iter()
+        .rfind(|request| !request.tools().contains(&"save_notes"))
+        .unwrap()
 }
 
 #[tokio::test]
@@ -79,13 +86,16 @@ async fn a_reaction_heard_by_one_node_decides_a_question_asked_by_another() {
         Reply::text("shipped"),
     ]);
     let id = stage.qq.group(GROUP, ALICE, "ask us");
-    stage.qq.react(GROUP, CAROL, soon(stage.qq.nth_sent(1)).await.id, '✅', true);
+    let prompt = soon(stage.qq.nth_sent(1)).await;
+    stage.qq.react(GROUP, CAROL, prompt.id, '✅', true);
     assert_eq!(stage.replies(2).await[1], "shipped");
     assert!(last_turn(stage).newest().contains(r#"chose "ship""#));
 
     let why = outcome(&deployment, id).await;
-    let reaction = why["related"].as_array().unwrap().iter().find(|it| it["outcome"] == "decided");
-    assert_eq!([node(&why, "tool"), node(reaction.unwrap(), "received")], ["b", "a"]);
+    let related = why["related"].as_array().unwrap();
+    let reaction = related.iter().find(|record| record["outcome"] == "decided").unwrap();
+    assert_eq!(node(&why, "tool"), "b");
+    assert_eq!(node(reaction, "received"), "a");
     let steps = ["[a] received and stored", "[b] test/model answered", "[a] part 1/1"];
     stage.run(&["why", &id.to_string()]).await.expect(0, &steps);
 }
@@ -93,7 +103,8 @@ async fn a_reaction_heard_by_one_node_decides_a_question_asked_by_another() {
 #[tokio::test]
 async fn stop_reaches_a_turn_on_another_node() {
     let Some(deployment) = pair().await else { return };
-    let (id, stage) = (occupy(&deployment, ALICE).await, &deployment.stage);
+    let stage = &deployment.stage;
+    let id = occupy(&deployment, ALICE).await;
     stage.qq.private(ALICE, "/stop");
     assert!(deployment.node("b").err.says(" settled ").await.contains("outcome=cancelled"));
     assert_eq!(outcome(&deployment, id).await["outcome"], "cancelled");
@@ -124,7 +135,8 @@ async fn a_flood_limit_counts_what_each_listening_node_hears() {
         config["channels"]["onebot"]["limits"]["messages_per_minute"] = 2.into();
     });
     let Some(mut deployment) = deployment.await else { return };
-    let ((address, _reserved), other) = (reserve_port(), StandIn::new(10_001));
+    let (address, _reserved) = reserve_port();
+    let other = StandIn::new(BOT);
     let mut config = deployment.stage.config.clone();
     config["channels"]["onebot"]["listen"] = json!(address);
     other.dial(&format!("ws://{address}/ws"), Some(QQ_TOKEN));
@@ -132,7 +144,8 @@ async fn a_flood_limit_counts_what_each_listening_node_hears() {
     deployment.start(&["a"]).await;
     soon(async { tokio::join!(other.connections(1), deployment.stage.qq.connections(1)) }).await;
 
-    let (a, b) = (("a", &deployment.stage.qq), ("b", &other));
+    let a = ("a", &deployment.stage.qq);
+    let b = ("b", &other);
     for (id, (name, qq), is_limited) in [(1, a, false), (2, b, false), (3, a, true), (4, b, true)] {
         qq.message(json!({ "message_id": id, "user_id": ALICE, "message": format!("say {id}") }));
         let why = outcome(&deployment, id).await;
@@ -185,8 +198,9 @@ async fn a_node_without_the_connection_sees_an_image_and_reacts() {
     assert_eq!(node(&outcome(&deployment, id).await, "tool"), "b");
     assert_eq!(stage.replies(1).await, ["a cat"]);
     let request = last_turn(stage);
-    assert_eq!((request.images(), &*request.newest()), (1, "Done."));
-    assert!(matches!(soon(stage.qq.reacted(1)).await[..], [it] if it.message_id == id));
+    assert_eq!(request.images(), 1);
+    assert_eq!(request.newest(), "Done.");
+    assert!(matches!(soon(stage.qq.reacted(1)).await[..], [reaction] if reaction.message_id == id));
 }
 
 #[tokio::test]
@@ -204,7 +218,7 @@ async fn while_the_database_is_away_health_says_so_and_then_work_resumes() {
     assert_eq!(stage.model.requests().len(), 1);
 
     deployment.database(Postgres::resume).await;
-    deployment.whole().await;
+    deployment.wait_until_healthy().await;
     stage.qq.private(ALICE, "say after");
     assert_eq!(stage.replies(3).await, ["re before", "re during", "re after"]);
 }
@@ -213,7 +227,8 @@ async fn while_the_database_is_away_health_says_so_and_then_work_resumes() {
 async fn a_store_is_backed_up_while_it_runs_and_copied_there_and_back() {
     let Some(mut deployment) = first_node(|_| ()).await else { return };
     let stage = deployment.stage.clone();
-    let [backup, file] = ["backup.db", "copy.db"].map(|it| stage.path(it).display().to_string());
+    let backup = stage.path("backup.db").display().to_string();
+    let file = stage.path("copy.db").display().to_string();
     outcome(&deployment, stage.qq.private(ALICE, "say 记住")).await;
     stage.run(&["store", "backup", &backup]).await.expect(0, &["1  events", "match"]);
     stage.run(&["store", "backup", &backup]).await.expect(1, &["exists already"]);
@@ -233,7 +248,7 @@ async fn a_store_is_backed_up_while_it_runs_and_copied_there_and_back() {
     let mut config = stage.config.clone();
     config["gateway"]["store"] = url.into();
     deployment.spawn("b", config);
-    deployment.whole().await;
+    deployment.wait_until_healthy().await;
     stage.qq.private(ALICE, "say again");
     assert_eq!(stage.replies(2).await, ["re 记住", "re again"]);
     assert!(last_turn(&stage).text().contains("re 记住"));

@@ -1,12 +1,13 @@
 //! `check`, `schema`, `why` and `resend`.
 
+use claw_llm::stand_in::Reply;
 use claw_onebot::stand_in::Fate;
 use serde_json::json;
 
 use crate::stage::*;
 
 #[tokio::test]
-async fn check_points_at_the_line_and_the_way_out() {
+async fn check_names_the_line_and_suggests_a_fix() {
     let stage = Stage::new().await;
     stage.run(&["check"]).await.expect(0, &["is valid", "onebot:default"]);
     stage.write("channels:\n  onebot:\n    group_polcy: name\n");
@@ -19,7 +20,7 @@ async fn check_points_at_the_line_and_the_way_out() {
 }
 
 #[tokio::test]
-async fn a_closed_pipe_is_no_panic() {
+async fn a_closed_pipe_causes_no_panic() {
     let stage = Stage::new().await;
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
@@ -30,7 +31,7 @@ async fn a_closed_pipe_is_no_panic() {
 }
 
 #[tokio::test]
-async fn why_needs_no_gateway_and_no_secrets_and_shows_text_as_text() {
+async fn why_needs_no_gateway_and_no_secrets_and_escapes_control_characters() {
     let mut stage = Stage::new().await;
     stage.run(&["why", "1"]).await.expect(1, &["no gateway has run"]);
     assert!(!stage.path("data").exists());
@@ -61,7 +62,7 @@ async fn resend_sends_what_was_lost_with_or_without_a_running_gateway() {
     for (count, user) in [(1, ALICE), (2, BOB)] {
         stage.qq.next_sends([Fate::Posted, Fate::Refused]);
         let answer = format!("\"first\"\n\"for {user}\"");
-        stage.model.script([claw_llm::stand_in::Reply::text(answer)]);
+        stage.model.script([Reply::text(answer)]);
         stage.qq.message(json!({ "user_id": user, "message_id": 7, "message": "hello" }));
         assert!(settled(&gateway, count).await.contains("outcome=partial"));
     }

@@ -20,6 +20,7 @@ async fn turns_that_were_cut_off_are_answered_once_and_in_order() {
         let gateway = stage.start().await;
         settled(&gateway, 3).await;
         let mut replies = stage.replies(3).await;
+        // Only the order within a chat is fixed, so this stable sort moves Bob's answer to the end.
         replies.sort_by_key(|text| text.contains('b'));
         assert_eq!(replies, ["re a1", "re a2", "re b1"]);
     }

@@ -10,8 +10,10 @@ use crate::stage::*;
 
 const APPS: [&str; 3] = ["lead", "frontend", "backend"];
 
+/// Each agent answers `by MODEL`, and its model has the agent's own name.
 async fn team() -> (Stage, StandIn) {
-    let (mut stage, feishu) = (Stage::new().await, StandIn::start(&APPS).await);
+    let mut stage = Stage::new().await;
+    let feishu = StandIn::start(&APPS).await;
     let [lead, frontend, backend] = APPS.map(|app| feishu.settings(app));
     stage.config["channels"] = json!({ "feishu": {
         "sender_id": "union_id", "admins": [StandIn::union_id("lin")], "limits": { "sends_per_second": 0 },
@@ -47,16 +49,17 @@ async fn start(stage: &Stage) -> Process {
 async fn messages_are_routed_by_sender_chat_and_account() {
     let (stage, feishu) = team().await;
     let _gateway = start(&stage).await;
-    for (app, who, agent) in [
+    for (app, user, agent) in [
         ("frontend", "pm", "lead"),
         ("frontend", "mei", "backend"),
         ("frontend", "lin", "frontend"),
         ("lead", "mei", "lead"),
     ] {
-        let chat = StandIn::private_chat(app, who);
-        feishu.say(Say::new(who, chat.clone(), "hello"));
+        let chat = StandIn::private_chat(app, user);
+        feishu.say(Say::new(user, chat.clone(), "hello"));
         let reply = soon(feishu.post(|posted| posted.chat == chat)).await;
-        assert_eq!((reply.app.as_str(), reply.text), (app, format!("by {agent}")));
+        assert_eq!(reply.app, app);
+        assert_eq!(reply.text, format!("by {agent}"));
     }
 }
 
@@ -99,8 +102,8 @@ async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_not
     let gateway = start(&stage).await;
     feishu.redeliver(&message);
     soon(feishu.acknowledged(&message)).await;
-    for who in ["mei", "lin"] {
-        soon(feishu.acknowledged(&feishu.react(who, &prompt.id, "THUMBSUP"))).await;
+    for user in ["mei", "lin"] {
+        soon(feishu.acknowledged(&feishu.react(user, &prompt.id, "THUMBSUP"))).await;
     }
     soon(feishu.post(|posted| posted.text == "by backend")).await;
     gateway.signal("TERM").await;
@@ -109,5 +112,6 @@ async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_not
         fs::read_to_string(stage.path("data/workspaces/backend/files/proof.txt")).unwrap(),
         "*ran*\n"
     );
-    assert_eq!((feishu.posted().len(), stage.model.requests().len()), (2, 3));
+    assert_eq!(feishu.posted().len(), 2);
+    assert_eq!(stage.model.requests().len(), 3);
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::stage::*;
 
+/// The variables that `init` needs for each platform.
 const KEYS: [(&str, &str); 12] = [
     ("ONEBOT_TOKEN", "test-key"),
     ("FEISHU_APP_ID", "cli_test_lead"),
@@ -37,10 +38,11 @@ async fn run_with(stage: &Stage, words: &[&str], variables: &[(&str, &str)]) -> 
     Process::spawn(command).end().await
 }
 
-/// Returns all that a flag of `init` takes.
+/// Returns every value that a flag of `init` accepts.
 async fn choices(stage: &Stage, flag: &str) -> Vec<String> {
     let refusal = stage.run(&["init", flag, "?"]).await.expect(2, &[]).err;
-    let list = refusal.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
+    let (_, rest) = refusal.split_once("possible values: ").unwrap();
+    let (list, _) = rest.split_once(']').unwrap();
     list.split(", ").map(str::to_owned).collect()
 }
 
@@ -48,9 +50,9 @@ async fn choices(stage: &Stage, flag: &str) -> Vec<String> {
 async fn without_a_key_the_starter_is_announced_and_a_failed_download_says_what_to_do() {
     let stage = without_config().await;
     let advice = ["HF_ENDPOINT", "gateway.starter_dir", "DEEPSEEK_API_KEY", "Ollama"];
-    let said = stage.run(&["chat", "-m", "Hello"]).await.expect(1, &advice).err;
-    assert_eq!(said.matches("weak stand-in").count(), 1, "{said}");
-    let request = said.split("claw why ").nth(1).unwrap().split('`').next().unwrap();
+    let output = stage.run(&["chat", "-m", "Hello"]).await.expect(1, &advice).err;
+    assert_eq!(output.matches("weak stand-in").count(), 1, "{output}");
+    let request = request_id_in(&output);
     stage.run(&["why", request]).await.expect(0, &advice);
 }
 
@@ -76,38 +78,37 @@ async fn a_key_that_is_put_in_the_secrets_file_replaces_the_starter_without_a_re
     assert_eq!(stage.run(&["chat", "-m", "say hi"]).await.expect(0, &["re hi"]).err, "");
 }
 
-/// A persona is a file of its own and changes no config, so the personas take turns.
+/// A persona is a file of its own and changes no config, so each combination is tried with only one of them.
 #[tokio::test]
 async fn every_config_that_init_can_write_passes_check() {
     let stage = without_config().await;
     let mut variables = KEYS.to_vec();
-    variables.extend(claw_llm::suggestions().map(|it| (it.key_variables[0], "test-key")));
-    let mut combinations = vec![vec!["init".to_owned()]];
-    for flag in ["--provider", "--platform", "--language"] {
-        let values = choices(&stage, flag).await;
-        let with =
-            |words: &Vec<_>, value| [words.clone(), vec![format!("{flag}={value}")]].concat();
-        combinations = combinations
-            .iter()
-            .flat_map(|words| values.iter().map(move |value| with(words, value)))
-            .collect();
+    variables
+        .extend(claw_llm::suggestions().map(|provider| (provider.key_variables[0], "test-key")));
+    let providers = choices(&stage, "--provider").await;
+    let platforms = choices(&stage, "--platform").await;
+    let languages = choices(&stage, "--language").await;
+    let personas = choices(&stage, "--persona").await;
+    let mut combinations = Vec::new();
+    for provider in &providers {
+        for platform in &platforms {
+            for language in &languages {
+                let flags =
+                    format!("--provider={provider} --platform={platform} --language={language}");
+                if platform != "none" {
+                    combinations.push((platform, format!("{flags} --admin=200001,200002")));
+                }
+                combinations.push((platform, flags));
+            }
+        }
     }
-    let with_admins =
-        combinations.clone().into_iter().filter(|words| words[2] != "--platform=none");
-    combinations
-        .extend(with_admins.map(|words| [words, vec!["--admin=200001,200002".into()]].concat()));
 
-    for (words, persona) in
-        combinations.iter().zip(choices(&stage, "--persona").await.iter().cycle())
-    {
-        let words: Vec<_> =
-            words.iter().map(String::as_str).chain(["--persona", persona]).collect();
+    for ((platform, flags), persona) in combinations.iter().zip(personas.iter().cycle()) {
+        let line = format!("init {flags} --persona {persona}");
+        let words: Vec<_> = line.split(' ').collect();
         run_with(&stage, &words, &variables).await.expect(0, &["base.md"]);
-        // It has none of the variables, so they come from the file.
-        stage
-            .run(&["check"])
-            .await
-            .expect(0, &["is valid", words[2].trim_start_matches("--platform=")]);
+        // `check` runs without the variables, so it must find them in `secrets.env`.
+        stage.run(&["check"]).await.expect(0, &["is valid", platform]);
         assert!(!fs::read_to_string(stage.path("claw.yaml")).unwrap().contains("test-key"));
         fs::remove_file(stage.path("claw.yaml")).unwrap();
         _ = fs::remove_file(stage.path("secrets.env"));
@@ -128,12 +129,11 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
         .expect(2, &["base_url"]);
     assert_eq!(fs::read_dir(stage.path("")).unwrap().count(), 0);
 
-    let said = run_with(&stage, &words, &[("OPENAI_API_KEY", stand_in::KEY)]).await.expect(0, &[]);
-    assert!(!(said.out + &said.err).contains(stand_in::KEY));
-    assert_eq!(
-        fs::metadata(stage.path("secrets.env")).unwrap().permissions().mode() & 0o777,
-        0o600
-    );
+    let output =
+        run_with(&stage, &words, &[("OPENAI_API_KEY", stand_in::KEY)]).await.expect(0, &[]);
+    assert!(!(output.out + &output.err).contains(stand_in::KEY));
+    let mode = fs::metadata(stage.path("secrets.env")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
     stage.run(&["chat", "-m", "say hi"]).await.expect(0, &["re hi"]);
     assert!(stage.model.received(1).await.body.to_string().contains("助手"));
 
@@ -149,9 +149,7 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
 }
 
 fn test_server() -> serde_json::Value {
-    const SERVER: &str =
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
-    json!({ "command": "/bin/sh", "args": [SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } })
+    json!({ "command": "/bin/sh", "args": [MCP_SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } })
 }
 
 #[tokio::test]
@@ -177,13 +175,10 @@ async fn doctor_tries_everything_with_or_without_a_gateway() {
 
 #[tokio::test]
 async fn check_and_doctor_name_what_an_agent_cannot_use() {
-    const SERVER: &str =
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
     let mut stage = Stage::in_mode(Mode::Forward).await;
     let more: Vec<_> = (0..130).map(|number| format!("t{number}")).collect();
     let gone = json!({ "command": "test-gone", "env": { "PATH": "/usr/bin:/bin" } });
-    let many =
-        json!({ "command": "sh", "args": [SERVER], "cwd": ".", "env": { "MORE": more.join(" ") } });
+    let many = json!({ "command": "sh", "args": [MCP_SERVER], "cwd": ".", "env": { "MORE": more.join(" ") } });
     stage.config["tools"] = json!({ "mcp_servers": { "many": many, "gone": gone } });
     stage.config["agents"]["list"] =
         json!([{ "id": "main", "workspace": "home", "world": { "enabled": true } }]);
@@ -208,7 +203,7 @@ async fn check_and_doctor_name_what_an_agent_cannot_use() {
 }
 
 #[tokio::test]
-async fn doctor_says_how_to_mend_each_failure() {
+async fn doctor_says_how_to_fix_each_failure() {
     let mut stage = Stage::in_mode(Mode::Forward).await;
     stage.config["channels"]["onebot"]["access_token"] = "test-wrong".into();
     stage.config["tools"] = json!({ "mcp_servers": { "gone": { "command": "./gone" } } });
@@ -225,7 +220,7 @@ async fn doctor_says_how_to_mend_each_failure() {
 }
 
 #[tokio::test]
-async fn doctor_sends_the_agent_s_real_request_and_fails_on_any_refused_part() {
+async fn doctor_sends_the_agents_real_request_and_fails_on_any_refused_part() {
     let mut stage = Stage::in_mode(Mode::Forward).await;
     stage.config["agents"]["defaults"]["temperature"] = 0.1.into();
     stage.config["tools"] =
@@ -236,17 +231,18 @@ async fn doctor_sends_the_agent_s_real_request_and_fails_on_any_refused_part() {
         ("tools", "this model does not support tools", "all tools"),
         ("tools", "E_4417", "E_4417"),
     ] {
-        stage.model.answer_with(move |request| match request.body[field].is_null() {
-            true => Reply::text("OK"),
-            false => Reply::error(400, "invalid_request_error", refusal),
+        stage.model.answer_with(move |request| {
+            if request.body[field].is_null() {
+                Reply::text("OK")
+            } else {
+                Reply::error(400, "invalid_request_error", refusal)
+            }
         });
         stage.run(&["doctor"]).await.expect(1, &["FAIL model test/model", named]);
     }
     let request = stage.model.received(1).await;
-    assert!(
-        request.tools().contains(&"execute")
-            && request.tools().iter().any(|name| name.starts_with("mcp_test_"))
-    );
+    assert!(request.tools().contains(&"execute"));
+    assert!(request.tools().iter().any(|name| name.starts_with("mcp_test_")));
 
     stage.model.answer_with(|_| Reply::call("write_file", json!({ "path": "a", "content": "b" })));
     stage.run(&["doctor"]).await.expect(0, &["ok   model test/model"]);

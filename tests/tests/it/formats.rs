@@ -15,24 +15,27 @@ fn fixture(format: u32) -> PathBuf {
 
 /// Returns the format that this release writes, which is SQLite's `user_version`.
 async fn current_format() -> u32 {
-    let (stage, copy) = (Stage::new().await, tempfile::tempdir().unwrap());
-    let copy = copy.path().join("copy.db");
+    let stage = Stage::new().await;
+    let copy = stage.path("copy.db");
+    // This command creates the store.
     stage.run(&["world", "pause"]).await.expect(0, &[]);
     stage.run(&["store", "backup", copy.to_str().unwrap()]).await.expect(0, &[]);
+    // See https://www.sqlite.org/fileformat.html#user_version_number.
     u32::from_be_bytes(fs::read(copy).unwrap()[60..64].try_into().unwrap())
 }
 
 async fn stage() -> Stage {
     let mut stage = Stage::new().await;
     let onebot = &mut stage.config["channels"]["onebot"];
-    (onebot["dm_policy"], onebot["admins"]) = ("pairing".into(), json!([BOB]));
+    onebot["dm_policy"] = "pairing".into();
+    onebot["admins"] = json!([BOB]);
     stage.config["agents"]["defaults"]["world"] = json!({ "enabled": true });
     stage.save();
     stage
 }
 
 #[tokio::test]
-async fn a_store_of_each_format_opens_whole() {
+async fn a_store_of_each_format_opens_with_all_its_data() {
     for format in 1..=current_format().await {
         let stage = stage().await;
         fs::create_dir(stage.path("data")).unwrap();
@@ -67,7 +70,8 @@ async fn a_store_of_each_format_opens_whole() {
 #[tokio::test]
 #[ignore = "writes the fixture of a new format"]
 async fn write_the_fixture() {
-    let (stage, file) = (stage().await, fixture(current_format().await));
+    let stage = stage().await;
+    let file = fixture(current_format().await);
     fs::create_dir_all(stage.path("data/workspaces/main/persona")).unwrap();
     fs::write(stage.path("data/workspaces/main/persona/world.md"), "A lighthouse.").unwrap();
     let changes = json!([

@@ -54,7 +54,7 @@ async fn metrics_and_the_api_tell_what_happened() {
         "claw_reply_seconds_count 1",
         "claw_pending 0",
     ] {
-        assert!(metrics.lines().any(|have| have == line), "{line} is not in\n{metrics}");
+        assert!(metrics.lines().any(|found| found == line), "{line} is not in\n{metrics}");
     }
     assert!(
         metrics.contains(r#"claw_model_tokens_total{agent="main",model="test/model",kind="in"#)

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::stage::*;
 
-/// Returns a gateway that was told to stop with a turn in hand.
+/// Returns a gateway that was told to stop while a turn is running.
 async fn stopping_in_mid_turn(stage: &Stage) -> Process {
     stage.model.hold();
     let gateway = stage.start().await;
@@ -18,7 +18,7 @@ async fn stopping_in_mid_turn(stage: &Stage) -> Process {
 }
 
 #[tokio::test]
-async fn sigterm_finishes_the_turn_in_hand() {
+async fn sigterm_finishes_the_running_turn() {
     let stage = Stage::new().await;
     let gateway = stopping_in_mid_turn(&stage).await;
     assert_eq!(stage.get("/healthz", None).await, (503, r#"{"status":"stopping"}"#.into()));
@@ -88,10 +88,7 @@ async fn only_the_owner_can_read_the_data() {
     let stage = Stage::new().await;
     let _gateway = stage.start().await;
     for name in ["data", "data/claw.db", "data/claw.db-wal", "data/gateway.json"] {
-        assert_eq!(
-            fs::metadata(stage.path(name)).unwrap().permissions().mode() & 0o077,
-            0,
-            "{name}"
-        );
+        let mode = fs::metadata(stage.path(name)).unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{name}");
     }
 }

@@ -8,13 +8,10 @@ use tokio::task::spawn_blocking;
 
 use crate::stage::*;
 
-const SERVER: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
-
 async fn stage() -> Stage {
     let mut stage = Stage::new().await;
     let env = json!({ "GREETING": "test-greeting", "PATH": "/usr/bin:/bin" });
-    let server = json!({ "command": "/bin/sh", "args": [SERVER], "cwd": ".", "env": env });
+    let server = json!({ "command": "/bin/sh", "args": [MCP_SERVER], "cwd": ".", "env": env });
     stage.config["tools"] = json!({ "mcp_servers": { "test": server } });
     stage.config["channels"]["onebot"]["admins"] = json!([BOB]);
     stage.config["presets"] = json!({ "admin": { "approve": [] } });
@@ -54,7 +51,8 @@ async fn a_reload_restarts_only_what_changed_and_health_says_what_is_down() {
     gateway.err.says(" reloaded ").await;
     let (status, health) = stage.get("/healthz", Some(API_TOKEN)).await;
     let servers = serde_json::from_str::<Value>(&health).unwrap()["mcp_servers"].take();
-    assert_eq!((status, &servers["test"]["state"]), (200, &json!("up")));
+    assert_eq!(status, 200);
+    assert_eq!(servers["test"]["state"], "up");
     assert!(servers["gone"]["reason"].as_str().unwrap().contains("cannot run"), "{health}");
 
     stage.config["tools"]["mcp_servers"]["test"]["timeout_s"] = 5.into();
@@ -79,14 +77,16 @@ async fn what_it_started_dies_with_a_killed_gateway() {
     assert!(soon(stage.model.received(2)).await.text().contains("lingering"));
     let mut pipe = File::open(pipe).unwrap();
     gateway.kill().await;
-    assert_eq!(soon(spawn_blocking(move || pipe.read(&mut [0]))).await.unwrap().unwrap(), 0);
+    // The server's child holds the other end of the pipe, so the read ends only when that child has died.
+    let read = spawn_blocking(move || pipe.read(&mut [0]));
+    assert_eq!(soon(read).await.unwrap().unwrap(), 0);
 }
 
 #[tokio::test]
 async fn a_long_line_of_standard_error_is_logged_in_pieces() {
     let mut stage = stage().await;
     let script = format!("echo {}tail >&2; . \"$0\"", "x".repeat(8 << 10));
-    stage.config["tools"]["mcp_servers"]["test"]["args"] = json!(["-c", script, SERVER]);
+    stage.config["tools"]["mcp_servers"]["test"]["args"] = json!(["-c", script, MCP_SERVER]);
     stage.save();
     let gateway = stage.start().await;
     let first = gateway.err.nth(1, "an MCP server says").await;

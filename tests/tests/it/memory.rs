@@ -14,11 +14,11 @@ async fn stage(memory: Value, take_notes: fn(&Received) -> Reply) -> Stage {
     stage.config["agents"]["defaults"]["memory"] = memory;
     stage.config["channels"]["onebot"]["group_policy"] = "open".into();
     stage.save();
-    answer(&stage, take_notes);
+    script_model(&stage, take_notes);
     stage
 }
 
-fn answer(stage: &Stage, take_notes: fn(&Received) -> Reply) {
+fn script_model(stage: &Stage, take_notes: fn(&Received) -> Reply) {
     stage.model.answer_with(move |request| {
         if is_for_notes(request) { take_notes(request) } else { Reply::text("ok") }
     });
@@ -33,15 +33,15 @@ fn notes(request: &Received) -> Reply {
     Reply::call("save_notes", json!({ "history": format!("Talked of {topic}."), "memory": topic }))
 }
 
-/// Returns all that the model was told for the last answer, once there are `replies`.
+/// Waits for `replies` replies, and returns the text of the request that led to the last one.
 async fn prompt(stage: &Stage, replies: usize) -> String {
     stage.replies(replies).await;
     let requests = stage.model.requests();
     requests.iter().rfind(|request| !request.embeds && !is_for_notes(request)).unwrap().text()
 }
 
-/// Asks for the health, which must stay good, until its memory errors are as `wanted`.
-async fn memory_errors(stage: &Stage, wanted: impl Fn(&Value) -> bool) {
+/// Polls `/healthz` until its memory errors are as `wanted`. The status must stay good meanwhile.
+async fn wait_for_memory_errors(stage: &Stage, wanted: impl Fn(&Value) -> bool) {
     soon(async {
         loop {
             let (status, body) = stage.get("/healthz", Some(API_TOKEN)).await;
@@ -69,7 +69,7 @@ async fn notes_that_were_cut_off_are_taken_once_after_a_restart() {
     settled(&gateway, 1).await;
     gateway.kill().await;
 
-    answer(&stage, notes);
+    script_model(&stage, notes);
     let gateway = stage.start().await;
     stage.qq.group(GROUP, ALICE, "hello again");
     stage.replies(2).await;
@@ -103,7 +103,8 @@ async fn an_exchange_waits_for_reme_across_a_crash_and_private_talk_stays_out() 
     stage.qq.private(BOB, "my locker code is quince");
     stage.qq.group(GROUP, ALICE, "I like oolong");
     settled(&gateway, 2).await;
-    memory_errors(&stage, |errors| errors.to_string().contains("APIConnectionError")).await;
+    wait_for_memory_errors(&stage, |errors| errors.to_string().contains("APIConnectionError"))
+        .await;
     assert!(stage.get("/metrics", Some(API_TOKEN)).await.1.contains("claw_memory_errors 1"));
     assert_eq!(stage.get("/healthz", None).await.1, r#"{"status":"ok"}"#);
     gateway.kill().await;
@@ -130,12 +131,12 @@ async fn a_reme_that_is_down_or_slow_holds_up_no_answer_and_is_told_once_it_is_b
         let _gateway = stage.start().await;
         stage.qq.group(GROUP, ALICE, "I like oolong");
         assert_eq!(stage.replies(1).await, ["ok"]);
-        memory_errors(&stage, |errors| errors.to_string().contains(error)).await;
+        wait_for_memory_errors(&stage, |errors| errors.to_string().contains(error)).await;
         soon(reme.calls("version", 1)).await;
 
         reme.set(Condition::Well);
         assert!(soon(reme.recorded(1)).await[0].to_string().contains("I like oolong"));
-        memory_errors(&stage, |errors| errors["main/backend"].is_null()).await;
+        wait_for_memory_errors(&stage, |errors| errors["main/backend"].is_null()).await;
     }
 }
 
@@ -146,7 +147,7 @@ async fn an_embedder_that_fails_leaves_word_search_working_and_says_so() {
     let _gateway = stage.start().await;
     stage.qq.group(GROUP, ALICE, "the locker code is quince");
     stage.replies(1).await;
-    memory_errors(&stage, |errors| errors.to_string().contains("no vectors")).await;
+    wait_for_memory_errors(&stage, |errors| errors.to_string().contains("no vectors")).await;
     stage.qq.private(BOB, "what is the locker code?");
     assert!(prompt(&stage, 2).await.contains("quince"));
 }

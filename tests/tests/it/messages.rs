@@ -50,7 +50,7 @@ async fn secrets_reach_no_log_chat_or_record() {
     let gateway = stage.start().await;
     let id = stage.qq.private(ALICE, "hello");
     settled(&gateway, 1).await;
-    let said = [
+    let outputs = [
         stage.replies(1).await.concat(),
         stage.why(id).await.to_string(),
         stage.run(&["check", "--print"]).await.expect(0, &["***"]).out,
@@ -59,7 +59,7 @@ async fn secrets_reach_no_log_chat_or_record() {
     ];
     gateway.signal("TERM").await;
     let log = gateway.end().await.expect(0, &["unknown: "]).err;
-    for text in said.iter().chain([&log]) {
+    for text in outputs.iter().chain([&log]) {
         assert!(secrets.iter().all(|secret| !text.contains(secret)), "{text}");
     }
 }

@@ -8,7 +8,7 @@ use crate::stage::*;
 
 const OTHER_GROUP: i64 = 300_002;
 
-/// Each agent answers with the name of its model, which is its own.
+/// Each agent answers with the name of its model, which is also the agent's name.
 async fn team() -> Stage {
     let mut stage = Stage::new().await;
     stage.model.answer_with(|request| Reply::text(request.body["model"].as_str().unwrap()));
@@ -21,7 +21,8 @@ async fn team() -> Stage {
         { "agent_id": "lead", "sender_ids": [BOB] },
     ]);
     let onebot = &mut stage.config["channels"]["onebot"];
-    (onebot["group_policy"], onebot["admins"]) = (json!("open"), json!([BOB]));
+    onebot["group_policy"] = "open".into();
+    onebot["admins"] = json!([BOB]);
     onebot["accounts"] = json!({ "default": {}, "desk": { "self_id": 10_002 } });
     stage.save();
     stage
@@ -36,7 +37,7 @@ async fn connect_desk(stage: &Stage, gateway: &Process) -> StandIn {
 }
 
 #[tokio::test]
-async fn route_foretells_the_agent_and_the_reply_leaves_by_the_account_that_heard() {
+async fn route_predicts_the_agent_and_the_reply_leaves_by_the_account_that_heard() {
     let stage = team().await;
     let gateway = stage.start().await;
     let desk = connect_desk(&stage, &gateway).await;
@@ -55,9 +56,10 @@ async fn route_foretells_the_agent_and_the_reply_leaves_by_the_account_that_hear
             "route --json --channel onebot --account {account} --chat {group} --sender {user}"
         );
         let ended = stage.run(&line.split(' ').collect::<Vec<_>>()).await.expect(0, &[]);
-        let (route, record) =
-            (serde_json::from_str::<Value>(&ended.out).unwrap(), stage.why(count).await);
-        assert_eq!((&route["agent"], &route["session"]), (&record["agent"], &record["session"]));
+        let route: Value = serde_json::from_str(&ended.out).unwrap();
+        let record = stage.why(count).await;
+        assert_eq!(route["agent"], record["agent"]);
+        assert_eq!(route["session"], record["session"]);
     }
     let from_desk: Vec<_> = desk.sent(3).await.into_iter().map(|sent| sent.text).collect();
     assert_eq!(from_desk, ["lead", "backend", "front"]);
@@ -89,14 +91,14 @@ async fn route_names_the_preset_and_the_rules_that_lost() {
 #[tokio::test]
 async fn agents_and_accounts_come_and_go_by_reload() {
     let mut stage = team().await;
-    let whole = stage.config.clone();
-    stage.config["agents"] = json!({ "list": [whole["agents"]["list"][0]] });
+    let full = stage.config.clone();
+    stage.config["agents"] = json!({ "list": [full["agents"]["list"][0]] });
     stage.config["channels"]["onebot"]["accounts"] = json!({ "default": {} });
     let small = stage.config.clone();
     stage.save();
     let gateway = stage.start().await;
 
-    stage.config = whole;
+    stage.config = full;
     stage.save();
     gateway.err.says(" reloaded ").await;
     let desk = connect_desk(&stage, &gateway).await;

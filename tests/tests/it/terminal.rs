@@ -13,24 +13,28 @@ async fn open(stage: &Stage) -> Terminal {
 #[track_caller]
 fn assert_refused<T>(result: Result<T, TerminalError>, words: &str) {
     let error = result.err().unwrap();
-    assert!(matches!(&error, TerminalError::Refused(why) if why.contains(words)), "{error}");
+    assert!(matches!(&error, TerminalError::Refused(reason) if reason.contains(words)), "{error}");
 }
 
 #[tokio::test]
 async fn a_reply_goes_to_the_terminal_that_asked_and_is_not_sent_until_confirmed() {
     let stage = Stage::new().await;
     let gateway = stage.start().await;
-    let (older, mut asker) = (open(&stage).await, open(&stage).await);
+    let mut older = open(&stage).await;
+    let mut asker = open(&stage).await;
     let request = asker.say("say mine", None).await.unwrap().request_id;
-    let Ok(Update::Message { message_id, text, .. }) = soon(asker.next()).await else { panic!() };
+    let Ok(Update::Message { message_id, text, .. }) = soon(asker.next()).await else {
+        panic!("expected a message")
+    };
     assert_eq!(text, "re mine");
     assert_refused(older.confirm(&message_id).await, "does not wait");
     drop(asker);
     assert!(settled(&gateway, 1).await.contains("outcome=unconfirmed"));
 
-    let mut older = older;
     stage.run(&["resend", &request.to_string()]).await.expect(0, &[]);
-    let Ok(Update::Message { message_id, .. }) = soon(older.next()).await else { panic!() };
+    let Ok(Update::Message { message_id, .. }) = soon(older.next()).await else {
+        panic!("expected a message")
+    };
     older.confirm(&message_id).await.unwrap();
     assert!(settled(&gateway, 2).await.contains("outcome=replied"));
 }

@@ -19,14 +19,16 @@ async fn stage(enabled: bool) -> Stage {
     stage
 }
 
-async fn json(stage: &Stage, words: &[&str]) -> Value {
+/// Runs a command with `--json`, and returns what it printed.
+async fn run_json(stage: &Stage, words: &[&str]) -> Value {
     let ended = stage.run(&[words, &["--json"]].concat()).await.expect(0, &[]);
     serde_json::from_str(&ended.out).unwrap()
 }
 
-/// Checks that no beat comes, with a job that takes longer than a beat as the clock.
+/// Checks that no beat comes while a job waits to fire. The job is due later than a beat would be.
 async fn assert_no_beats(stage: &Stage) {
-    let (calls, to) = (stage.model.requests().len(), format!("onebot:default:private:{ALICE}"));
+    let calls = stage.model.requests().len();
+    let to = format!("onebot:default:private:{ALICE}");
     stage.run(&["cron", "add", "--to", &to, "--in", "1500ms", "say tick"]).await.expect(0, &[]);
     assert_eq!(stage.replies(1).await, ["re tick"]);
     assert_eq!(stage.model.requests().len(), calls + 1);
@@ -73,10 +75,10 @@ async fn a_world_is_drawn_watched_and_paused_from_the_command_line() {
     gateway.err.nth(2, "the world is paused").await;
     assert_no_beats(&stage).await;
 
-    let status = json(&stage, &["world", "status"]).await;
+    let status = run_json(&stage, &["world", "status"]).await;
     assert!(status["activity"]["state"] == "paused" && status["gateway_running"] == true);
     assert!(status["calls_left"].as_u64().unwrap() <= 1498, "{status}");
-    let beat = json(&stage, &["world", "log"]).await[0].take();
+    let beat = run_json(&stage, &["world", "log"]).await[0].take();
     assert!(beat["outcome"] == "idle" && beat["calls"] == 1, "{beat}");
     let request = beat["request"].as_str().unwrap();
     stage.run(&["world", "log"]).await.expect(0, &["idle", request]);
@@ -85,12 +87,13 @@ async fn a_world_is_drawn_watched_and_paused_from_the_command_line() {
 
 #[tokio::test]
 async fn a_job_that_was_due_while_the_gateway_was_down_fires_once() {
-    let (stage, to) = (Stage::new().await, format!("onebot:default:private:{ALICE}"));
+    let stage = Stage::new().await;
+    let to = format!("onebot:default:private:{ALICE}");
     let add = |to, delay, prompt| ["cron", "add", "--to", to, "--in", delay, prompt];
     stage.run(&add("onebot:other:group:300001", "1h", "x")).await.expect(1, &["onebot:default"]);
     stage.run(&add(&to, "soon", "x")).await.expect(2, &["1h30m"]);
     stage.run(&add(&to, "1ms", "say stretch")).await.expect(0, &["no gateway"]);
-    let later = json(&stage, &add(&to, "2d", "say \u{1b}[31mlater")).await;
+    let later = run_json(&stage, &add(&to, "2d", "say \u{1b}[31mlater")).await;
     assert!(later["as"] == "200002" && later["agent"] == "main", "{later}");
     assert!(!stage.run(&["cron", "list"]).await.expect(0, &["later"]).out.contains('\u{1b}'));
 
@@ -101,7 +104,7 @@ async fn a_job_that_was_due_while_the_gateway_was_down_fires_once() {
     stage.qq.private(ALICE, "say hello");
     assert_eq!(stage.replies(2).await, ["re stretch", "re hello"]);
 
-    assert_eq!(json(&stage, &["cron", "list"]).await, json!([later]));
+    assert_eq!(run_json(&stage, &["cron", "list"]).await, json!([later]));
     let remove = ["cron", "remove", later["id"].as_str().unwrap()];
     stage.run(&remove).await.expect(0, &["removed"]);
     stage.run(&remove).await.expect(1, &["no job"]);

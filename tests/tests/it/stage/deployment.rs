@@ -10,18 +10,20 @@ use super::{API_TOKEN, Lines, Mode, Process, Stage, eventually, get};
 
 pub(crate) struct Deployment {
     nodes: BTreeMap<&'static str, Process>,
-    /// Of every process that has been a node.
+    /// The log of every process that has been a node.
     logs: Vec<Lines>,
     pub(crate) stage: Arc<Stage>,
+    /// The URL of the database.
     pub(crate) url: String,
     postgres: Arc<Postgres>,
 }
 
 impl Deployment {
-    /// No node runs yet. Without PostgreSQL the test is to be skipped.
+    /// Returns a deployment in which no node runs yet, or `None` without PostgreSQL. The test is then skipped.
     pub(crate) async fn new(mode: Mode, configure: impl FnOnce(&mut Value)) -> Option<Self> {
         let postgres = Arc::new(Postgres::start()?);
-        let (mut stage, url) = (Stage::in_mode(mode).await, postgres.database());
+        let mut stage = Stage::in_mode(mode).await;
+        let url = postgres.database();
         stage.config["gateway"]["store"] = url.as_str().into();
         stage.config["channels"]["onebot"]["group_policy"] = "open".into();
         configure(&mut stage.config);
@@ -29,10 +31,12 @@ impl Deployment {
         Some(Self { nodes: BTreeMap::new(), logs: Vec::new(), stage: stage.into(), url, postgres })
     }
 
-    /// Starts the nodes `names` together, and waits until all that run are well.
+    /// Starts the nodes `names` together, and waits until every running node is healthy.
     pub(crate) async fn start(&mut self, names: &[&'static str]) {
-        names.iter().for_each(|name| self.spawn(name, self.stage.config.clone()));
-        self.whole().await;
+        for name in names {
+            self.spawn(name, self.stage.config.clone());
+        }
+        self.wait_until_healthy().await;
     }
 
     /// Starts a node with a config of its own.
@@ -61,7 +65,7 @@ impl Deployment {
         assert_eq!(node.end().await.code, Some(0), "{name} did not stop cleanly");
     }
 
-    /// Makes a call that blocks, while the stand-ins go on.
+    /// Makes a blocking call to the database on another thread, so that the stand-ins keep running.
     pub(crate) async fn database<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Postgres) -> T + Send + 'static,
@@ -77,22 +81,28 @@ impl Deployment {
     /// Returns the status and body of a node's `/healthz`, unless it is not listening.
     pub(crate) async fn health(&self, name: &str) -> Option<(u16, Value)> {
         // A node that has joined again has another port.
-        let started = self.nodes[name].err.holding(" started ").pop()?;
+        let started = self.nodes[name].err.containing(" started ").pop()?;
         let address = started.split_whitespace().find_map(|word| word.strip_prefix("listen="))?;
         let (status, body) =
             get(address.parse().unwrap(), "/healthz", Some(API_TOKEN)).await.ok()?;
         Some((status, serde_json::from_str(&body).unwrap()))
     }
 
-    /// Waits until each node is well and sees just those that run, and returns one that has a connection to QQ.
-    pub(crate) async fn whole(&self) -> &'static str {
+    /// Waits until each node is healthy and sees exactly the nodes that run. Returns one that is connected to QQ.
+    pub(crate) async fn wait_until_healthy(&self) -> &'static str {
         eventually(async || {
             let mut connected = None;
             for (name, node) in &self.nodes {
                 assert!(!node.err.has_ended(), "{name} has exited");
                 let (_, health) = self.health(name).await.filter(|(status, _)| *status == 200)?;
-                let seen = health["nodes"].as_array().filter(|it| it.len() == self.nodes.len())?;
-                if seen.iter().any(|it| it["is_this"] == true && it["accounts"][0].is_string()) {
+                let seen = health["nodes"].as_array()?;
+                if seen.len() != self.nodes.len() {
+                    return None;
+                }
+                if seen
+                    .iter()
+                    .any(|node| node["is_this"] == true && node["accounts"][0].is_string())
+                {
                     connected = Some(*name);
                 }
             }
@@ -101,8 +111,8 @@ impl Deployment {
         .await
     }
 
-    /// Returns the lines that hold `words`, from every process that has been a node.
+    /// Returns the lines that contain `words`, from every process that has been a node.
     pub(crate) fn logged(&self, words: &str) -> Vec<String> {
-        self.logs.iter().flat_map(|log| log.holding(words)).collect()
+        self.logs.iter().flat_map(|log| log.containing(words)).collect()
     }
 }

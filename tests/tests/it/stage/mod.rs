@@ -26,34 +26,41 @@ pub(crate) const BOB: i64 = 200_003;
 pub(crate) const GROUP: i64 = 300_001;
 pub(crate) const API_TOKEN: &str = "test-api-token";
 pub(crate) const QQ_TOKEN: &str = "test-qq-token";
+/// A small MCP server, written as a shell script.
+pub(crate) const MCP_SERVER: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
 pub(crate) const MODES: [Mode; 2] = [Mode::Reverse, Mode::Forward];
 
-/// Who dials: OneBot in reverse, and the gateway in forward.
+/// Which side opens the OneBot connection.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
+    /// The OneBot implementation dials the gateway.
     Reverse,
+    /// The gateway dials the OneBot implementation.
     Forward,
 }
 
+/// The fixture of a test: all that a gateway needs around it.
 pub(crate) struct Stage {
     pub(crate) model: stand_in::StandIn,
     pub(crate) qq: claw_onebot::stand_in::StandIn,
-    /// Is in the config only after [`Self::add_telegram`].
+    /// It is in the config only after [`Self::add_telegram`].
     pub(crate) telegram: claw_telegram::stand_in::StandIn,
-    /// Is written by [`Self::save`].
+    /// A change to it reaches the file with [`Self::save`].
     pub(crate) config: Value,
+    /// Where the gateway listens for OneBot in [`Mode::Reverse`].
     pub(crate) reverse_address: SocketAddr,
     folder: TempDir,
     _reserved: Option<TcpSocket>,
 }
 
-/// Fails a wait that would otherwise hang the run.
+/// Waits for `event`, and fails the test after a minute rather than hang.
 #[track_caller]
 pub(crate) fn soon<F: Future>(event: F) -> impl Future<Output = F::Output> {
-    let at = Location::caller();
+    let caller = Location::caller();
     async move {
         let result = tokio::time::timeout(Duration::from_secs(60), event).await;
-        result.unwrap_or_else(|_| panic!("waited in vain at {at}"))
+        result.unwrap_or_else(|_| panic!("the wait at {caller} timed out"))
     }
 }
 
@@ -62,7 +69,7 @@ impl Stage {
         Self::in_mode(Mode::Reverse).await
     }
 
-    /// The model answers `re WORD`, where that is the last word that it was told.
+    /// Returns a stage whose model answers `re WORD`, where `WORD` is the last word of the request.
     pub(crate) async fn in_mode(mode: Mode) -> Self {
         let model = stand_in::StandIn::start().await.unwrap();
         model.answer_with(|request| {
@@ -77,7 +84,8 @@ impl Stage {
             "reply": { "gap_ms": 0 }, "limits": { "messages_per_minute": 0, "sends_per_second": 0 },
         });
         if mode == Mode::Reverse {
-            (onebot["listen"], onebot["path"]) = (json!(reverse_address), json!("/ws"));
+            onebot["listen"] = json!(reverse_address);
+            onebot["path"] = json!("/ws");
             qq.dial(&format!("ws://{reverse_address}/ws"), Some(QQ_TOKEN));
         } else {
             onebot["url"] = qq.listen(Some(QQ_TOKEN)).into();
@@ -95,12 +103,13 @@ impl Stage {
         stage
     }
 
-    /// Adds an account there to the config, which like QQ's is open to all and has no flood limits.
+    /// Adds a Telegram account to the config. Like the QQ account, it is open to all and has no flood limits.
     pub(crate) fn add_telegram(&mut self) {
-        let (mut account, channels) = (self.telegram.settings(BOT), &mut self.config["channels"]);
-        ["reply", "limits"]
-            .into_iter()
-            .for_each(|key| account[key] = channels["onebot"][key].clone());
+        let mut account = self.telegram.settings(BOT);
+        let channels = &mut self.config["channels"];
+        for key in ["reply", "limits"] {
+            account[key] = channels["onebot"][key].clone();
+        }
         account["dm_policy"] = "open".into();
         channels["telegram"] = account;
         self.save();
@@ -114,13 +123,13 @@ impl Stage {
         self.write(&format!("{:#}", self.config));
     }
 
-    /// Replaces the config as an editor does.
+    /// Replaces the config file in one step, as an editor does.
     pub(crate) fn write(&self, text: &str) {
         fs::write(self.path("draft"), text).unwrap();
         fs::rename(self.path("draft"), self.path("claw.yaml")).unwrap();
     }
 
-    /// `CLAW_UNDER_TEST` may name another build.
+    /// Returns a command that runs `claw` in this stage. The variable `CLAW_UNDER_TEST` may name another build of it.
     pub(crate) fn command(&self, words: &[&str]) -> Command {
         let program = std::env::var_os("CLAW_UNDER_TEST");
         let mut command =
@@ -129,7 +138,7 @@ impl Stage {
             .args(words)
             .env_clear()
             .env("CLAW_HOME", self.folder.path())
-            // It is no URL, so no test can download a model.
+            // This is not a URL, so no test can download a model.
             .env("HF_ENDPOINT", "off")
             .env("TZ", "Asia/Tokyo");
         command
@@ -158,6 +167,7 @@ impl Stage {
         soon(self.qq.sent(count)).await.into_iter().map(|sent| sent.text).collect()
     }
 
+    /// Returns the first record that `claw why --json` prints.
     pub(crate) async fn why(&self, id: impl ToString) -> Value {
         let ended = self.run(&["why", &id.to_string(), "--json"]).await.expect(0, &[]);
         serde_json::from_str::<Value>(&ended.out).unwrap()[0].take()
@@ -186,7 +196,7 @@ async fn get(
     Ok((response.status().as_u16(), response.text().await?))
 }
 
-/// Looks until there is something to see, for what no process announces.
+/// Polls until `look` finds something. It is for changes that no process announces.
 #[track_caller]
 pub(crate) fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> impl Future<Output = T> {
     soon(async move {
@@ -199,7 +209,8 @@ pub(crate) fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> impl Future<Ou
     })
 }
 
-/// Linux lets the gateway listen on a port that is held like this, and gives it to no other test meanwhile.
+/// Returns a free port, and on Linux a socket that reserves it. The gateway can still listen on a port that is
+/// reserved like this, but no other test is given it.
 pub(crate) fn reserve_port() -> (SocketAddr, Option<TcpSocket>) {
     let socket = TcpSocket::new_v4().unwrap();
     socket.set_reuseaddr(true).unwrap();
@@ -207,7 +218,13 @@ pub(crate) fn reserve_port() -> (SocketAddr, Option<TcpSocket>) {
     (socket.local_addr().unwrap(), cfg!(target_os = "linux").then_some(socket))
 }
 
-/// Waits until `gateway` has settled `count` events.
+/// Returns the request id from the advice to run `claw why ID`, with which a failed command ends.
+pub(crate) fn request_id_in(output: &str) -> &str {
+    let (_, rest) = output.split_once("claw why ").unwrap();
+    rest.split('`').next().unwrap()
+}
+
+/// Waits until `gateway` has settled `count` events, and returns the log line of the last.
 pub(crate) async fn settled(gateway: &Process, count: usize) -> String {
     gateway.err.nth(count, " settled ").await
 }

@@ -1,4 +1,4 @@
-//! A running `claw`, and what it says.
+//! A running `claw`, and what it prints.
 
 use std::process::Stdio;
 
@@ -10,17 +10,18 @@ use tokio::{
 
 use super::soon;
 
-/// Is killed when dropped.
+/// A child process, which is killed when this is dropped.
 pub(crate) struct Process {
     child: Child,
     pub(crate) out: Lines,
     pub(crate) err: Lines,
 }
 
-/// All that a stream has said so far.
+/// The lines that a process has printed on one stream so far.
 #[derive(Clone)]
 pub(crate) struct Lines(watch::Receiver<Vec<String>>);
 
+/// The exit code and the output of a process that has ended.
 #[derive(Debug)]
 pub(crate) struct Ended {
     pub(crate) code: Option<i32>,
@@ -33,12 +34,13 @@ impl Process {
         Self::labelled("", command)
     }
 
-    /// `label` goes before each of its lines in the test's output.
+    /// Starts a process whose lines appear in the test's output with `label` before them.
     pub(crate) fn labelled(label: &str, mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn().unwrap();
-        let (out, err) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-        Self { child, out: Lines::follow(label.into(), out), err: Lines::follow(label.into(), err) }
+        let out = Lines::follow(label.into(), child.stdout.take().unwrap());
+        let err = Lines::follow(label.into(), child.stderr.take().unwrap());
+        Self { child, out, err }
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -54,7 +56,7 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
     }
 
-    /// `kill -9`.
+    /// Kills it as `kill -9` does.
     pub(crate) async fn kill(mut self) {
         self.child.kill().await.unwrap();
     }
@@ -67,22 +69,24 @@ impl Process {
 }
 
 impl Lines {
-    /// Waits until `count` lines have held `words`, and returns the last of them.
+    /// Waits until `count` lines contain `words`, and returns the last of them.
     pub(crate) async fn nth(&self, count: usize, words: &str) -> String {
         let find = |lines: &Vec<String>| {
             lines.iter().filter(|line| line.contains(words)).nth(count - 1).cloned()
         };
         let mut lines = self.0.clone();
         let found = soon(lines.wait_for(|lines| find(lines).is_some())).await;
-        find(&found.unwrap_or_else(|_| panic!("it ended without saying {words:?}"))).unwrap()
+        let lines = found.unwrap_or_else(|_| panic!("it ended without saying {words:?}"));
+        find(&lines).unwrap()
     }
 
+    /// Waits for the first line that contains `words`, and returns it.
     pub(crate) async fn says(&self, words: &str) -> String {
         self.nth(1, words).await
     }
 
-    /// Returns the lines so far that hold `words`.
-    pub(crate) fn holding(&self, words: &str) -> Vec<String> {
+    /// Returns the lines so far that contain `words`.
+    pub(crate) fn containing(&self, words: &str) -> Vec<String> {
         self.0.borrow().iter().filter(|line| line.contains(words)).cloned().collect()
     }
 
@@ -90,19 +94,20 @@ impl Lines {
         self.0.has_changed().is_err()
     }
 
+    /// Waits for the end of the stream, and returns all of it.
     async fn all(mut self) -> String {
         while self.0.changed().await.is_ok() {}
         self.0.borrow().join("\n")
     }
 
     fn follow(label: String, stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
-        let (all, receiver) = watch::channel(Vec::new());
+        let (sender, receiver) = watch::channel(Vec::new());
         tokio::spawn(async move {
             let mut lines = BufReader::new(stream).lines();
             while let Ok(Some(line)) = lines.next_line().await {
                 // The test harness shows this only if the test fails.
                 println!("{label}{line}");
-                all.send_modify(|all| all.push(line));
+                sender.send_modify(|all| all.push(line));
             }
         });
         Self(receiver)
@@ -110,7 +115,7 @@ impl Lines {
 }
 
 impl Ended {
-    /// Checks the exit code, and that each of `words` was said on either stream.
+    /// Checks the exit code, and that each of `words` was printed on either stream.
     #[track_caller]
     pub(crate) fn expect(self, code: i32, words: &[&str]) -> Self {
         assert_eq!(self.code, Some(code), "{self:#?}");

@@ -1,22 +1,33 @@
-//! Holds the ledger and the store against the gateway's promises.
+//! Checks the gateway's promises against the ledger and the store.
 
 use std::{collections::BTreeMap, fmt};
 
 use claw_store::{Cause, Filter, Outcome, Record, Store};
 
 use super::{
-    ledger::{Entries, Said, Tag},
+    ledger::{Entries, Tag, UserMessage},
+    model::YES,
     platform::Platform,
 };
 
-/// The most faults of one kind that are shown.
-const SHOWN: usize = 5;
+/// The most violations of one check that are shown.
+const MAX_SHOWN: usize = 5;
 
-/// Each promise, with how many things it was checked on and those that broke it.
-pub(super) struct Audit(Vec<(&'static str, usize, Vec<String>)>);
+/// The results of all checks of one trial.
+pub(super) struct Audit {
+    checks: Vec<Check>,
+}
 
-/// The records of messages, by their chat and their id.
-struct Messages<'a>(BTreeMap<(&'a str, &'a str), Vec<&'a Record>>);
+struct Check {
+    /// What must not happen.
+    name: &'static str,
+    /// How many things were examined.
+    examined: usize,
+    violations: Vec<String>,
+}
+
+/// The journal's records of users' messages, by their chat and their id.
+struct MessageRecords<'a>(BTreeMap<(&'a str, &'a str), Vec<&'a Record>>);
 
 /// Returns whether every event has its outcome.
 pub(super) async fn is_settled(store: &dyn Store) -> bool {
@@ -24,8 +35,9 @@ pub(super) async fn is_settled(store: &dyn Store) -> bool {
 }
 
 /// Reads every record, or those with `outcome`.
-pub(super) async fn journal(store: &dyn Store, outcome: Option<Outcome>) -> Vec<Record> {
-    let (mut records, mut filter) = (Vec::new(), Filter::default());
+pub(super) async fn read_journal(store: &dyn Store, outcome: Option<Outcome>) -> Vec<Record> {
+    let mut records = Vec::new();
+    let mut filter = Filter::default();
     filter.outcome = outcome;
     loop {
         let page = store.journal(&filter, 500).await.unwrap();
@@ -36,141 +48,163 @@ pub(super) async fn journal(store: &dyn Store, outcome: Option<Outcome>) -> Vec<
 }
 
 impl Audit {
-    /// `settled` has every line in which a gateway announced an outcome.
-    pub(super) fn of(entries: &Entries, journal: &[Record], settled: &[String]) -> Self {
-        let (mut audit, messages) = (Self(Vec::new()), Messages::of(journal));
-        audit.messages(entries, &messages);
-        audit.records(journal, settled);
-        audit.decisions(entries, journal);
-        let beats = entries.beats.iter().enumerate();
-        audit.check("beats that overlap", beats, |(number, beat)| {
-            let earlier = entries.beats[..number].iter().position(|it| it.end > beat.start)?;
-            Some(format!("{earlier} and {number}"))
-        });
+    /// Runs the checks that all trials share. `settled_lines` has every log line that announced an outcome.
+    pub(super) fn of(entries: &Entries, journal: &[Record], settled_lines: &[String]) -> Self {
+        let mut audit = Self { checks: Vec::new() };
+        audit.check_messages(entries, &MessageRecords::of(journal));
+        audit.check_outcomes(journal, settled_lines);
+        audit.check_decisions(entries, journal);
+        audit.check_beats(entries);
         audit
     }
 
-    /// A promise that nothing was checked on has not been kept.
+    /// Returns whether every check passed. One that had nothing to examine has not passed.
     pub(super) fn is_clean(&self) -> bool {
-        self.0.iter().all(|(_, checked, faults)| *checked > 0 && faults.is_empty())
+        self.checks.iter().all(|check| check.examined > 0 && check.violations.is_empty())
     }
 
-    fn messages(&mut self, entries: &Entries, messages: &Messages<'_>) {
-        let Entries { said, answered, strays, garbled, .. } = entries;
-        let named = |(tag, said): (&Tag, &Said)| format!("{tag}, id {}", said.id);
-        self.check("messages lost", said, |(tag, said)| {
-            (said.answers.is_empty() && !messages.is_unconfirmed(tag, said))
-                .then(|| named((tag, said)))
+    /// Adds a check of all `items`. `violation` describes what is wrong with one of them, if anything is.
+    pub(super) fn check<T>(
+        &mut self,
+        name: &'static str,
+        items: impl IntoIterator<Item = T>,
+        violation: impl FnMut(T) -> Option<String>,
+    ) {
+        let results: Vec<_> = items.into_iter().map(violation).collect();
+        let examined = results.len();
+        let violations = results.into_iter().flatten().collect();
+        self.checks.push(Check { name, examined, violations });
+    }
+
+    fn check_messages(&mut self, entries: &Entries, records: &MessageRecords<'_>) {
+        let Entries { messages, answered, unexpected_posts, garbled, .. } = entries;
+        self.check("messages lost", messages, |(tag, message)| {
+            let is_lost = message.answers.is_empty() && !records.is_unconfirmed(tag, message);
+            is_lost.then(|| format!("{tag}, id {}", message.id))
         });
-        self.check("messages answered twice", said, |it| {
-            (it.1.answers.len() > 1).then(|| named(it))
+        self.check("messages answered twice", messages, |(tag, message)| {
+            (message.answers.len() > 1).then(|| format!("{tag}, id {}", message.id))
         });
-        let mut newest = BTreeMap::new();
+        let mut last_answered = BTreeMap::new();
         self.check("answers out of order", answered, |tag| {
-            let before = newest.insert(tag.chat, tag).filter(|before| *before > tag)?;
-            Some(format!("{tag} after {before}"))
+            let previous = last_answered.insert(tag.chat, tag)?;
+            (previous > tag).then(|| format!("{tag} after {previous}"))
         });
-        self.0.push((
-            "posts that nothing called for",
-            answered.len() + strays.len(),
-            strays.clone(),
-        ));
-        self.0.push(("conversations garbled", said.len(), garbled.clone()));
-        self.check("messages recorded wrongly", said, |(tag, said)| {
-            let found = messages.outcomes(tag, said);
-            let due = if said.asks { Outcome::Silent } else { Outcome::Replied };
-            (found != [due] && !messages.is_unconfirmed(tag, said))
-                .then(|| format!("{tag}: {found:?}"))
+        self.checks.push(Check {
+            name: "posts that nothing called for",
+            examined: answered.len() + unexpected_posts.len(),
+            violations: unexpected_posts.clone(),
+        });
+        self.checks.push(Check {
+            name: "conversations garbled",
+            examined: messages.len(),
+            violations: garbled.clone(),
+        });
+        self.check("messages recorded wrongly", messages, |(tag, message)| {
+            let found = records.outcomes(tag, message);
+            let expected = if message.wants_question { Outcome::Silent } else { Outcome::Replied };
+            let is_wrong = found != [expected] && !records.is_unconfirmed(tag, message);
+            is_wrong.then(|| format!("{tag}: {found:?}"))
         });
     }
 
-    fn records(&mut self, journal: &[Record], settled: &[String]) {
-        let announced = group(settled, |line| {
+    fn check_outcomes(&mut self, journal: &[Record], settled_lines: &[String]) {
+        let announcements = group_by(settled_lines, |line| {
             line.split_whitespace().find_map(|word| word.strip_prefix("request=")).unwrap()
         });
         self.check("events without one outcome", journal, |record| {
-            // A gateway that is killed may not get to announce what it has stored.
-            let (id, verdict) = (record.job.id.to_string(), record.outcome());
-            let times = announced.get(&*id).map_or(0, Vec::len);
+            let id = record.job.id.to_string();
+            let verdict = record.outcome();
+            // Zero times is fine, since a gateway can be killed between storing an outcome and logging it.
+            let times = announcements.get(&*id).map_or(0, Vec::len);
             let is_wrong = verdict.outcome == Outcome::Pending || times > 1;
             is_wrong.then(|| format!("{id}: {verdict}, announced {times} times"))
         });
     }
 
-    /// One reaction counted, one turn was told of it, and the chat heard of that reaction's choice once.
-    fn decisions(&mut self, entries: &Entries, journal: &[Record]) {
+    /// For each question, one reaction must count, one turn must be told of it, and the chat must hear of that
+    /// reaction's choice once.
+    fn check_decisions(&mut self, entries: &Entries, journal: &[Record]) {
         let turns = journal.iter().filter(|record| record.job.cause() == Some(&Cause::Decision));
-        let turns = group(turns, |record| record.job.event.message_id().to_string());
-        let parts = journal.iter().flat_map(|record| &record.parts);
-        let asked: BTreeMap<_, _> = parts
-            .filter_map(|it| {
-                Some(((&it.address, it.fate.message_id()?), Tag::find(&it.draft.text())?))
-            })
-            .collect();
+        let turns = group_by(turns, |record| record.job.event.message_id().to_string());
+
+        let mut tags_of_posts = BTreeMap::new();
+        for part in journal.iter().flat_map(|record| &record.parts) {
+            if let (Some(id), Some(tag)) = (part.fate.message_id(), Tag::find(&part.draft.text())) {
+                tags_of_posts.insert((&part.address, id), tag);
+            }
+        }
         let votes = journal.iter().filter(|record| record.outcome().outcome == Outcome::Decided);
-        let votes = group(votes, |record| {
-            asked.get(&(&record.job.event.address, record.job.event.message_id())).copied()
+        let votes = group_by(votes, |record| {
+            let event = &record.job.event;
+            tags_of_posts.get(&(&event.address, event.message_id())).copied()
         });
-        let questions = entries.said.iter().filter(|(_, said)| said.asks);
-        self.check("decisions not made once", questions, |(tag, said)| {
-            let turns = outcomes(turns.get(&said.id.to_string()));
+
+        let questions = entries.messages.iter().filter(|(_, message)| message.wants_question);
+        self.check("decisions not made once", questions, |(tag, message)| {
+            let turns = outcomes(turns.get(&message.id.to_string()));
             let votes = votes.get(&Some(*tag)).into_iter().flatten();
-            let votes: Vec<_> =
-                votes.filter_map(|it| Some(it.job.event.reaction()?.emoji.to_string())).collect();
-            let is_once = matches!((&votes[..], &said.decisions[..]), ([vote], [told])
-                if vote.contains(super::model::YES) == told.contains("yes"));
-            let is_wrong = !is_once || turns != [Outcome::Replied];
-            is_wrong.then(|| format!("{tag}: {votes:?}, {turns:?}, {:?}", said.decisions))
+            let reactions = votes.filter_map(|vote| vote.job.event.reaction());
+            let emojis: Vec<_> = reactions.map(|reaction| reaction.emoji.to_string()).collect();
+            let is_decided_once = match (&emojis[..], &message.decisions[..]) {
+                ([emoji], [decision]) => emoji.contains(YES) == decision.contains("yes"),
+                _ => false,
+            };
+            let is_wrong = !is_decided_once || turns != [Outcome::Replied];
+            is_wrong.then(|| format!("{tag}: {emojis:?}, {turns:?}, {:?}", message.decisions))
         });
     }
 
-    fn check<T>(
-        &mut self,
-        name: &'static str,
-        things: impl IntoIterator<Item = T>,
-        fault: impl FnMut(T) -> Option<String>,
-    ) {
-        let results: Vec<_> = things.into_iter().map(fault).collect();
-        self.0.push((name, results.len(), results.into_iter().flatten().collect()));
+    fn check_beats(&mut self, entries: &Entries) {
+        self.check("beats that overlap", entries.beats.iter().enumerate(), |(number, beat)| {
+            let mut earlier_beats = entries.beats[..number].iter();
+            let overlapping = earlier_beats.position(|earlier| earlier.end > beat.start)?;
+            Some(format!("{overlapping} and {number}"))
+        });
     }
 }
 
-impl<'a> Messages<'a> {
+impl<'a> MessageRecords<'a> {
     fn of(journal: &'a [Record]) -> Self {
-        let is_message =
-            |it: &&Record| it.job.followup.is_none() && it.job.event.message().is_some();
-        Self(group(journal.iter().filter(is_message), |Record { job, .. }| {
+        let is_message = |record: &&Record| {
+            record.job.followup.is_none() && record.job.event.message().is_some()
+        };
+        Self(group_by(journal.iter().filter(is_message), |Record { job, .. }| {
             (job.event.address.chat.id.as_str(), job.event.message_id().as_str())
         }))
     }
 
-    fn outcomes(&self, tag: &Tag, said: &Said) -> Vec<Outcome> {
-        outcomes(self.0.get(&(&tag.chat.to_string(), &said.id.to_string())))
+    fn outcomes(&self, tag: &Tag, message: &UserMessage) -> Vec<Outcome> {
+        outcomes(self.0.get(&(&tag.chat.to_string(), &message.id.to_string())))
     }
 
-    /// That is a right outcome only on a platform that cannot be asked what became of a send.
-    fn is_unconfirmed(&self, tag: &Tag, said: &Said) -> bool {
+    /// `unconfirmed` is an acceptable outcome only on a platform that cannot be asked what became of a send.
+    fn is_unconfirmed(&self, tag: &Tag, message: &UserMessage) -> bool {
         Platform::of(tag.chat) == Platform::Telegram
-            && self.outcomes(tag, said) == [Outcome::Unconfirmed]
+            && self.outcomes(tag, message) == [Outcome::Unconfirmed]
     }
 }
 
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (name, checked, faults) in &self.0 {
-            writeln!(f, "{name:<30}{:>6} of {checked}", faults.len())?;
-            faults.iter().take(SHOWN).try_for_each(|fault| writeln!(f, "    {fault}"))?;
+        for Check { name, examined, violations } in &self.checks {
+            writeln!(f, "{name:<36}{:>6} of {examined}", violations.len())?;
+            for violation in violations.iter().take(MAX_SHOWN) {
+                writeln!(f, "    {violation}")?;
+            }
         }
         Ok(())
     }
 }
 
-fn group<T: Copy, K: Ord>(
-    things: impl IntoIterator<Item = T>,
+fn group_by<T: Copy, K: Ord>(
+    items: impl IntoIterator<Item = T>,
     key: impl Fn(T) -> K,
 ) -> BTreeMap<K, Vec<T>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    things.into_iter().for_each(|thing| groups.entry(key(thing)).or_default().push(thing));
+    for item in items {
+        groups.entry(key(item)).or_default().push(item);
+    }
     groups
 }
 

@@ -7,32 +7,33 @@ use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    audit::{Audit, is_settled, journal},
-    comes_true,
+    audit::{Audit, is_settled, read_journal},
     ledger::{Entries, Ledger},
     load::Load,
     model,
     platform::qq_chats,
-    seed, setting, show,
+    seed, setting, show, wait_until,
 };
 use crate::stage::*;
 
 const NODES: [&str; 3] = ["a", "b", "c"];
-/// How long a fault lasts that a node's lease outlives, and one that it does not.
+/// How long a brief fault lasts. A node's lease outlives it.
 const BRIEF_MS: Range<u64> = 500..4000;
+/// How long a long fault lasts. A node's lease runs out during it.
 const LONG_MS: Range<u64> = 10_000..12_000;
 const BETWEEN_FAULTS_MS: Range<u64> = 500..1500;
-/// The longest wait for an answer that is no backlog.
+/// The nodes have caught up once no message has waited longer than this for its answer.
 const CAUGHT_UP: Duration = Duration::from_secs(2);
+/// The longest that work may stand still after a node has failed.
 const TAKEOVER: Duration = Duration::from_secs(15);
-/// Well under a lease's term, so no node can have waited for one to run out.
+/// The same after a clean stop. It is well under a lease's term, so no node can have waited for one to run out.
 const HANDOVER: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum Fault {
     Kill,
     LongFreeze,
-    /// A long one, of a node that has commits waiting for locks in the database.
+    /// A long freeze of a node whose commits are waiting for locks in the database.
     JammedFreeze,
     BriefFreeze,
     Sigterm,
@@ -41,15 +42,25 @@ enum Fault {
 }
 
 struct Plan {
-    /// Are dealt in a new order each round, until there have been enough messages.
+    /// They are injected in rounds, each in a new order, until `messages` have been sent.
     faults: Vec<Fault>,
     messages: usize,
     chats: usize,
     per_second: u32,
 }
 
-/// For each kind of fault: how many there were, the longest wait for an answer, and the longest pause in the beats.
-type Delays = BTreeMap<Fault, (u32, Duration, Duration)>;
+/// How long work stood still after the faults of one kind.
+#[derive(Default)]
+struct Delay {
+    /// How many such faults there were.
+    count: u32,
+    /// The longest wait for an answer.
+    wait: Duration,
+    /// The longest pause between two beats.
+    pause: Duration,
+}
+
+type Delays = BTreeMap<Fault, Delay>;
 
 #[tokio::test]
 async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
@@ -59,7 +70,7 @@ async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
 }
 
 #[tokio::test]
-#[ignore = "takes minutes, and goes by the clock"]
+#[ignore = "takes minutes, and asserts on real time"]
 async fn at_full_size() {
     use Fault::*;
     let faults =
@@ -67,7 +78,7 @@ async fn at_full_size() {
     let messages = setting("MESSAGES").unwrap_or(5000) as usize;
     let delays = trial(Plan { faults, messages, chats: 60, per_second: 25 }).await;
     let delays = delays.expect("this needs PostgreSQL");
-    for (fault, (_, wait, pause)) in delays {
+    for (fault, Delay { wait, pause, .. }) in delays {
         let limit = match fault {
             Sigterm => HANDOVER,
             BriefOutage | LongOutage => continue,
@@ -78,31 +89,34 @@ async fn at_full_size() {
 }
 
 #[tokio::test]
-#[ignore = "goes by the clock"]
+#[ignore = "asserts on real time"]
 async fn three_nodes_answer_more_than_one() {
     const TURNS: u32 = 4;
-    const THINKING: Duration = Duration::from_millis(500);
+    const LATENCY: Duration = Duration::from_millis(500);
     const SPAN: Duration = Duration::from_secs(15);
 
     async fn answered_by(nodes: &[&'static str]) -> usize {
         let deployment = Deployment::new(Mode::Forward, |config| {
             config["gateway"]["max_concurrent_turns"] = TURNS.into()
         });
-        let (mut deployment, ledger) =
-            (deployment.await.expect("this needs PostgreSQL"), Ledger::default());
-        model::play(&deployment.stage, &ledger, THINKING);
+        let mut deployment = deployment.await.expect("this needs PostgreSQL");
+        let ledger = Ledger::default();
+        model::install(&deployment.stage, &ledger, LATENCY);
         deployment.start(nodes).await;
-        // More than three nodes can answer in the time.
+        // These are more messages than three nodes can answer in the time.
         let mut load = Load::new(&deployment.stage, &ledger, qq_chats(120), Rng::with_seed(0));
-        (0..4).for_each(|_| load.round());
+        for _ in 0..4 {
+            load.say_in_every_chat();
+        }
         sleep(SPAN).await;
-        ledger.entries().said.values().filter(|said| said.answers.len() == 1).count()
+        ledger.entries().messages.values().filter(|message| message.answers.len() == 1).count()
     }
 
-    let (one, three) = (answered_by(&NODES[..1]).await, answered_by(&NODES).await);
+    let one = answered_by(&NODES[..1]).await;
+    let three = answered_by(&NODES).await;
     let ratio = three as f64 / one as f64;
     show(format_args!(
-        "\nanswers in {SPAN:?}, at {THINKING:?} a call and {TURNS} turns a node: {one} by one node, {three} by three ({ratio:.2} times)"
+        "\nanswers in {SPAN:?}, at {LATENCY:?} a call and {TURNS} turns a node: {one} by one node, {three} by three ({ratio:.2} times)"
     ));
     assert!(one > 0 && ratio >= 2.5);
 }
@@ -114,38 +128,42 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
         assert!(!plan.faults.is_empty(), "this trial has no fault {only}");
     }
     let seed = seed();
-    let (mut rng, ledger) = (Rng::with_seed(seed), Ledger::default());
+    let mut rng = Rng::with_seed(seed);
+    let ledger = Ledger::default();
     let deployment = Deployment::new(Mode::Forward, |config| {
         config["agents"]["defaults"]["world"] = model::world()
     });
     let mut deployment = deployment.await?;
-    model::play(&deployment.stage, &ledger, Duration::from_millis(100));
+    model::install(&deployment.stage, &ledger, Duration::from_millis(100));
     deployment.start(&NODES).await;
     let mut load = Load::new(&deployment.stage, &ledger, qq_chats(plan.chats), rng.fork());
     load.warm_up().await;
 
-    let (is_over, mut starts) = (Cell::new(false), Vec::new());
+    let is_over = Cell::new(false);
+    let mut starts = Vec::new();
     let faults = async {
         'rounds: for round in 0.. {
             rng.shuffle(&mut plan.faults);
             for &fault in &plan.faults {
-                if round > 0 && ledger.entries().said.len() >= plan.messages {
+                if round > 0 && ledger.entries().messages.len() >= plan.messages {
                     break 'rounds;
                 }
                 sleep(Duration::from_millis(rng.u64(BETWEEN_FAULTS_MS))).await;
-                // The node with the connection has the most to lose.
-                let (connected, any) = (deployment.whole().await, NODES[rng.usize(..NODES.len())]);
-                let (victim, start) =
-                    (if round % 2 == 0 { connected } else { any }, Instant::now());
+                let connected = deployment.wait_until_healthy().await;
+                let any = NODES[rng.usize(..NODES.len())];
+                // The node with the connection has the most to lose, so every other round picks it.
+                let victim = if round % 2 == 0 { connected } else { any };
+                let start = Instant::now();
                 println!("fault: {fault:?}, node {victim}, while {connected} has the connection");
-                fault.inflict(&mut deployment, victim, &mut rng).await;
+                fault.inject(&mut deployment, victim, &mut rng).await;
                 let now = Instant::now();
-                // What has queued up behind the backlog must go too, or its wait is put down to the next fault.
-                let has_recovered = |it: &Entries| {
-                    it.has_answered_all_before(now.max(Instant::now() - CAUGHT_UP))
-                        && it.beats.last().is_some_and(|beat| beat.start > now)
+                // Messages that queued up behind the backlog must be answered too, or their wait would be
+                // blamed on the next fault.
+                let has_recovered = |entries: &Entries| {
+                    entries.has_answered_all_before(now.max(Instant::now() - CAUGHT_UP))
+                        && entries.beats.last().is_some_and(|beat| beat.start > now)
                 };
-                if !comes_true(async || has_recovered(&ledger.entries())).await {
+                if !wait_until(async || has_recovered(&ledger.entries())).await {
                     return false;
                 }
                 starts.push((fault, start));
@@ -160,7 +178,7 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
     };
     let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, 1, || is_over.get()));
 
-    let audit = wind_up(&mut deployment, &ledger).await;
+    let audit = finish(&mut deployment, &ledger).await;
     let delays = delays(&ledger.entries(), &starts);
     show(format_args!("\nseed {seed}\n{audit}\n{}", table(&delays)));
     assert!(audit.is_clean(), "the audit failed");
@@ -171,8 +189,8 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
 }
 
 impl Fault {
-    /// Returns once all three nodes are well again.
-    async fn inflict(self, deployment: &mut Deployment, victim: &'static str, rng: &mut Rng) {
+    /// Injects the fault, and returns once all three nodes are healthy again.
+    async fn inject(self, deployment: &mut Deployment, victim: &'static str, rng: &mut Rng) {
         let is_long = matches!(self, Self::LongFreeze | Self::LongOutage);
         let span = Duration::from_millis(rng.u64(if is_long { LONG_MS } else { BRIEF_MS }));
         match self {
@@ -190,14 +208,15 @@ impl Fault {
                 deployment.node(victim).signal("CONT").await;
             }
             Self::JammedFreeze => {
-                // Every turn's commit counts its tokens.
-                let (url, jam) = (deployment.url.clone(), "LOCK counters; SELECT pg_sleep(1.2)");
+                // Every turn's commit adds to the token counters, so this lock holds all of them up.
+                let jam = "LOCK counters; SELECT pg_sleep(1.2)";
+                let url = deployment.url.clone();
                 let freeze = async {
                     sleep(Duration::from_secs(1)).await;
                     deployment.node(victim).signal("STOP").await;
                 };
-                tokio::join!(deployment.database(move |it| it.sql(&url, jam)), freeze);
-                // If it woke sooner, it would itself free what the others cannot get.
+                tokio::join!(deployment.database(move |postgres| postgres.sql(&url, jam)), freeze);
+                // If the node woke sooner, it would release its locks itself, and the others would not have to.
                 sleep(TAKEOVER).await;
                 deployment.node(victim).signal("CONT").await;
             }
@@ -207,43 +226,44 @@ impl Fault {
                 deployment.database(Postgres::resume).await;
             }
         }
-        deployment.whole().await;
+        deployment.wait_until_healthy().await;
     }
 }
 
-/// Lets the work run out and stops the nodes, so that nothing can follow the audit.
-async fn wind_up(deployment: &mut Deployment, ledger: &Ledger) -> Audit {
+/// Lets the work run out and stops the nodes, so that nothing can happen after the audit.
+async fn finish(deployment: &mut Deployment, ledger: &Ledger) -> Audit {
     deployment.stage.run(&["world", "pause"]).await.expect(0, &[]);
-    let (store, now) = (deployment.store().await, Instant::now());
+    let store = deployment.store().await;
+    let now = Instant::now();
     let is_done =
         |entries: &Entries| entries.has_answered_all_before(now) && entries.has_decided_all();
-    // If these do not come true, the audit says why.
-    if comes_true(async || is_done(&ledger.entries())).await {
-        comes_true(async || is_settled(&store).await).await;
+    // If these time out, the audit says why.
+    if wait_until(async || is_done(&ledger.entries())).await {
+        wait_until(async || is_settled(&store).await).await;
     }
     for node in NODES {
         deployment.stop(node).await;
     }
-    let journal = journal(&store, None).await;
+    let journal = read_journal(&store, None).await;
     Audit::of(&ledger.entries(), &journal, &deployment.logged(" settled "))
 }
 
-/// A delay is put down to the last fault before its end.
+/// Blames each delay on the last fault that began before the delay ended.
 fn delays(entries: &Entries, faults: &[(Fault, Instant)]) -> Delays {
     let mut delays = Delays::new();
     let ends = faults.iter().skip(1).map(|(_, start)| *start).chain([Instant::now()]);
     for ((fault, start), end) in faults.iter().zip(ends) {
-        let during = &(*start..end);
-        let (count, wait, pause) = delays.entry(*fault).or_default();
-        *count += 1;
-        *wait = entries.longest_wait(during).max(*wait);
-        *pause = entries.longest_pause(during).max(*pause);
+        let period = *start..end;
+        let delay = delays.entry(*fault).or_default();
+        delay.count += 1;
+        delay.wait = delay.wait.max(entries.longest_wait(&period));
+        delay.pause = delay.pause.max(entries.longest_pause(&period));
     }
     delays
 }
 
 fn table(delays: &Delays) -> String {
-    let rows = delays.iter().map(|(fault, (count, wait, pause))| {
+    let rows = delays.iter().map(|(fault, Delay { count, wait, pause })| {
         format!("\n{:<13}{count:>5}{wait:>29.1?}{pause:>25.1?}", format!("{fault:?}"))
     });
     format!(

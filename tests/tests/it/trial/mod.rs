@@ -1,6 +1,6 @@
 //! Trials: a seeded load, faults while it runs, and then an audit of what the platform, the model and the store saw.
 //!
-//! Unlike other tests these go by the clock, though only those that `cargo xtask` runs assert on it.
+//! Unlike other tests, these run in real time. Only those that `cargo xtask` runs assert on how long things take.
 
 mod audit;
 mod bench;
@@ -20,24 +20,27 @@ use std::{
 
 use tokio::time::{Instant, sleep};
 
-/// How long the gateway has to catch up, before the audit says what is missing.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long the gateway has to catch up before the audit says what is missing.
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Returns the number in the variable `CLAW_TRIAL_{name}`, if that is set.
 fn setting(name: &str) -> Option<u64> {
     let name = format!("CLAW_TRIAL_{name}");
-    env::var(&name).ok().map(|it| it.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+    let value = env::var(&name).ok()?;
+    Some(value.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
+/// Returns the seed that was asked for, or else a random one. It is printed, so that a run can be repeated.
 fn seed() -> u64 {
     let seed = setting("SEED").unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("CLAW_TRIAL_SEED={seed}");
     seed
 }
 
-async fn comes_true(test: impl AsyncFn() -> bool) -> bool {
-    let deadline = Instant::now() + PATIENCE;
-    while !test().await {
+/// Polls `condition`, and returns whether it held within [`CATCH_UP_TIMEOUT`].
+async fn wait_until(condition: impl AsyncFn() -> bool) -> bool {
+    let deadline = Instant::now() + CATCH_UP_TIMEOUT;
+    while !condition().await {
         if Instant::now() > deadline {
             return false;
         }
@@ -46,7 +49,7 @@ async fn comes_true(test: impl AsyncFn() -> bool) -> bool {
     true
 }
 
-/// Prints past the test harness, which hides what a passing test says.
+/// Prints a result. The test harness would hide what a passing test prints with `println!`.
 fn show(text: impl Display) {
     io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }

@@ -1,15 +1,15 @@
-//! The two platforms of a trial, behind the same few calls. A chat's number says which it is on.
+//! The two platforms of a trial, behind the same few calls. A chat's number says which platform it is on.
 
 use crate::stage::{ALICE, BOT, GROUP, Stage};
 
 /// The first private chat on Telegram. Those below it, and all groups, are on QQ.
-const TELEGRAM: i64 = 250_000;
+const FIRST_TELEGRAM_CHAT: i64 = 250_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Platform {
-    /// Has a history in which to look for a send, but does not deliver a message again.
+    /// It has a history in which the gateway can look for a send, but it never delivers a message twice.
     OneBot,
-    /// Is the other way about.
+    /// It has no history, but it delivers a message again until the gateway acknowledges it.
     Telegram,
 }
 
@@ -24,11 +24,12 @@ impl Platform {
     pub(super) const ALL: [Self; 2] = [Self::OneBot, Self::Telegram];
 
     pub(super) fn of(chat: i64) -> Self {
-        if (TELEGRAM..GROUP).contains(&chat) { Self::Telegram } else { Self::OneBot }
+        if (FIRST_TELEGRAM_CHAT..GROUP).contains(&chat) { Self::Telegram } else { Self::OneBot }
     }
 
     pub(super) fn private_chats(self, count: usize) -> impl Iterator<Item = i64> + Clone {
-        (if self == Self::Telegram { TELEGRAM } else { ALICE }..).take(count)
+        let first = if self == Self::Telegram { FIRST_TELEGRAM_CHAT } else { ALICE };
+        (first..).take(count)
     }
 
     /// Waits for the `number`th post, counting from one.
@@ -51,10 +52,10 @@ pub(super) fn qq_chats(count: usize) -> impl Iterator<Item = i64> {
     (0..).flat_map(|index| [GROUP + index, ALICE + index]).take(count)
 }
 
-/// Says the `number`th message of `chat`, and returns its id.
+/// Sends the `number`th message of `chat`, and returns its id.
 pub(super) fn say(stage: &Stage, chat: i64, number: u32, text: &str) -> i64 {
     match Platform::of(chat) {
-        // People take turns, or the loop breaker would pause them.
+        // Three users take turns, or the loop guard would silence them.
         Platform::OneBot if chat >= GROUP => {
             stage.qq.group(chat, ALICE + i64::from(number % 3), text)
         }

@@ -1,4 +1,4 @@
-//! What a process has used, by `/proc`.
+//! The CPU time and memory that a process has used, as `/proc` reports them.
 
 use std::{fs, time::Duration};
 
@@ -7,14 +7,16 @@ use crate::stage::Process;
 /// The unit of times in `/proc`, on every Linux.
 const TICK: Duration = Duration::from_millis(10);
 
-pub(super) struct Meter(u32);
+pub(super) struct Meter {
+    pid: u32,
+}
 
 impl Meter {
     pub(super) fn of(process: &Process) -> Self {
-        Self(process.id())
+        Self { pid: process.id() }
     }
 
-    /// Returns the user and system time that is spent during `work`, for each of its results.
+    /// Returns the user and system time that the process spends during `work`, divided by the number of its results.
     pub(super) async fn cpu_ms_for_each<T>(&self, work: impl Future<Output = Vec<T>>) -> f64 {
         let before = self.cpu();
         let count = work.await.len();
@@ -31,8 +33,10 @@ impl Meter {
 
     fn cpu(&self) -> Duration {
         let stat = self.read("stat");
-        let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
-        TICK * fields.skip(11).take(2).map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+        let (_, after_name) = stat.rsplit_once(") ").unwrap();
+        // These are the fields `utime` and `stime`; see proc_pid_stat(5).
+        let times = after_name.split(' ').skip(11).take(2);
+        TICK * times.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
     }
 
     fn mib(&self, name: &str) -> f64 {
@@ -42,10 +46,12 @@ impl Meter {
     }
 
     fn read(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.0)).expect("this needs Linux")
+        fs::read_to_string(format!("/proc/{}/{file}", self.pid)).expect("this needs Linux")
     }
 }
 
 pub(super) fn percentile(times: &[Duration], percent: usize) -> Duration {
-    *times.to_vec().select_nth_unstable(times.len() * percent / 100).1
+    let mut sorted = times.to_vec();
+    sorted.sort_unstable();
+    sorted[times.len() * percent / 100]
 }

@@ -2,8 +2,9 @@
 //!
 //! They print their figures, and assert only that every message was answered.
 
+mod history;
 mod meter;
-mod past;
+
 mod talk;
 
 use std::time::Duration;
@@ -19,25 +20,28 @@ use crate::stage::*;
 
 /// How many chats wait for an answer at a time.
 const AT_ONCE: usize = 20;
-const INSTANT: Duration = Duration::ZERO;
+const NO_LATENCY: Duration = Duration::ZERO;
 
 #[tokio::test]
 #[ignore = "a benchmark"]
 async fn cost_of_a_message() {
     show("\nplatform   CPU a message   idle memory   first reply   first prompt");
     for platform in Platform::ALL {
-        let stage = stage(platform, INSTANT).await;
-        // The stand-ins have their own start to finish.
+        let stage = stage(platform, NO_LATENCY).await;
+        // The stand-ins must finish starting before the gateway's start is timed.
         sleep(Duration::from_secs(2)).await;
-        let (start, mut talk) = (Instant::now(), Talk::new(&stage, platform));
+        let start = Instant::now();
+        let mut talk = Talk::new(&stage, platform);
         let gateway = stage.spawn(&["gateway"]);
         if platform == Platform::OneBot {
             soon(stage.qq.connections(1)).await;
         }
         talk.converse(1, 1, 1).await;
-        let (first, meter) = (start.elapsed(), Meter::of(&gateway));
+        let first = start.elapsed();
+        let meter = Meter::of(&gateway);
         sleep(Duration::from_secs(2)).await;
-        let (idle, prompt) = (meter.resident_mib(), stage.model.received(1).await.size);
+        let idle = meter.resident_mib();
+        let prompt = stage.model.received(1).await.size;
         let cpu = meter.cpu_ms_for_each(talk.converse(600, 5, AT_ONCE)).await;
         let platform = format!("{platform:?}");
         show(format_args!(
@@ -52,20 +56,22 @@ async fn cost_as_the_store_grows() {
     const TALKING: usize = 100;
     show("\nsessions   turns each     events   CPU a message   a chat's first   memory      start");
     for (sessions, turns) in [(100, 100), (1000, 100), (100, 1000), (1000, 1000)] {
-        let stage = stage(Platform::Telegram, INSTANT).await;
+        let stage = stage(Platform::Telegram, NO_LATENCY).await;
         let mut talk = Talk::new(&stage, Platform::Telegram);
         let gateway = start(&stage, Platform::Telegram).await;
         talk.converse(1, 1, 1).await;
         gateway.signal("TERM").await;
         gateway.end().await.expect(0, &[]);
-        past::fill(&stage, sessions, turns).await;
+        history::fill(&stage, sessions, turns).await;
 
         let began = Instant::now();
         let gateway = start(&stage, Platform::Telegram).await;
-        let (started, meter) = (began.elapsed(), Meter::of(&gateway));
+        let started = began.elapsed();
+        let meter = Meter::of(&gateway);
         let first = meter.cpu_ms_for_each(talk.converse(TALKING, 1, AT_ONCE)).await;
         let cpu = meter.cpu_ms_for_each(talk.converse(TALKING, 30, AT_ONCE)).await;
-        let (events, memory) = (sessions * turns, meter.resident_mib());
+        let events = sessions * turns;
+        let memory = meter.resident_mib();
         show(format_args!(
             "{sessions:>8}{turns:>13}{events:>11}{cpu:>13.2} ms{first:>14.1} ms{memory:>5.0} MiB{started:>11.0?}"
         ));
@@ -76,27 +82,30 @@ async fn cost_as_the_store_grows() {
 #[ignore = "a benchmark"]
 async fn a_flooding_chat_and_the_others() {
     const QUIET: usize = 10;
-    const THINKING: Duration = Duration::from_millis(100);
+    const LATENCY: Duration = Duration::from_millis(100);
     show("\nplatform   flood a second   others' median   their 99th percentile");
     for platform in Platform::ALL {
         for per_second in [0, 500] {
-            let stage = stage(platform, THINKING).await;
+            let stage = stage(platform, LATENCY).await;
             let _gateway = start(&stage, platform).await;
-            let (mut talk, mut flooder) =
-                (Talk::new(&stage, platform), Talk::new(&stage, platform));
+            let mut talk = Talk::new(&stage, platform);
+            let mut flooder = Talk::new(&stage, platform);
             let flood = async {
                 let chat = platform.private_chats(QUIET + 1).last().unwrap();
                 let mut ticks = interval(Duration::from_millis(10));
                 loop {
                     ticks.tick().await;
-                    (0..per_second / 100).for_each(|_| flooder.say(chat));
+                    for _ in 0..per_second / 100 {
+                        flooder.say(chat);
+                    }
                 }
             };
             let waits = tokio::select! {
                 waits = talk.converse(QUIET, 80, QUIET) => waits,
                 never = flood => never,
             };
-            let (median, p99) = (percentile(&waits, 50), percentile(&waits, 99));
+            let median = percentile(&waits, 50);
+            let p99 = percentile(&waits, 99);
             let platform = format!("{platform:?}");
             show(format_args!("{platform:<9}{per_second:>16}{median:>17.0?}{p99:>24.0?}"));
         }
@@ -111,13 +120,15 @@ async fn ten_thousand_chats() {
         let stage = stage(platform, Duration::from_secs(1)).await;
         let gateway = start(&stage, platform).await;
         let answers = Talk::new(&stage, platform).converse(10_000, 2, 1000).await.len();
-        let (platform, peak) = (format!("{platform:?}"), Meter::of(&gateway).peak_mib());
+        let peak = Meter::of(&gateway).peak_mib();
+        let platform = format!("{platform:?}");
         show(format_args!("{platform:<9}{answers:>9}{peak:>10.1} MiB"));
     }
 }
 
-/// The config has one account, and the defaults but for flood limits and the pause between parts.
-async fn stage(platform: Platform, thinking: Duration) -> Stage {
+/// Returns a stage with one account. Its settings are the defaults, except that it has no flood limits and no
+/// pause between parts.
+async fn stage(platform: Platform, latency: Duration) -> Stage {
     let mut stage = Stage::new().await;
     if platform == Platform::Telegram {
         stage.add_telegram();
@@ -125,7 +136,7 @@ async fn stage(platform: Platform, thinking: Duration) -> Stage {
         stage.qq.hang_up().await;
         stage.save();
     }
-    talk::play(&stage, thinking);
+    talk::install_model(&stage, latency);
     stage
 }
 

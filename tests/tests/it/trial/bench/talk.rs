@@ -1,4 +1,4 @@
-//! People who each wait for an answer before they go on, and a model that gives one.
+//! Users who each wait for an answer before they go on, and a model that gives one.
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
     trial::platform::{self, Platform},
 };
 
-/// How the model's answers start, unlike a notice of failure.
+/// The first word of the model's answers, which tells them from the gateway's notices of failure.
 const ANSWER: &str = "Well,";
 const VOCABULARY: f64 = 20_000.0;
 
@@ -21,27 +21,30 @@ pub(super) struct Talk<'a> {
     platform: Platform,
     rng: Rng,
     /// How many of the bot's posts have been read.
-    read: usize,
+    posts_read: usize,
 }
 
 impl<'a> Talk<'a> {
     pub(super) fn new(stage: &'a Stage, platform: Platform) -> Self {
-        Self { stage, platform, rng: Rng::with_seed(1), read: 0 }
+        Self { stage, platform, rng: Rng::with_seed(1), posts_read: 0 }
     }
 
     pub(super) fn say(&mut self, chat: i64) {
         platform::say(self.stage, chat, 0, &sentence(&mut self.rng));
     }
 
-    /// Has so many private `chats` say `messages` each, `at_once` of them at a time. Returns how long each answer took.
+    /// Sends `messages` messages in each of `chats` private chats, and returns how long each answer took.
+    ///
+    /// Only `at_once` chats talk at a time.
     pub(super) async fn converse(
         &mut self,
         chats: usize,
         messages: usize,
         at_once: usize,
     ) -> Vec<Duration> {
-        let (mut chats, mut waits) = (self.platform.private_chats(chats), Vec::new());
-        // For each chat that waits: since when, and how many messages it has said.
+        let mut chats = self.platform.private_chats(chats);
+        let mut waits = Vec::new();
+        // For each chat that waits for an answer, this holds when it asked and how many messages it has sent.
         let mut waiting = HashMap::new();
         loop {
             for chat in chats.by_ref().take(at_once - waiting.len()) {
@@ -51,31 +54,32 @@ impl<'a> Talk<'a> {
             if waiting.is_empty() {
                 return waits;
             }
-            self.read += 1;
-            let post = soon(self.platform.nth_post(self.stage, self.read)).await;
-            let Some((since, said)) = waiting.remove(&post.chat) else { continue };
+            self.posts_read += 1;
+            let post = soon(self.platform.nth_post(self.stage, self.posts_read)).await;
+            let Some((since, sent)) = waiting.remove(&post.chat) else { continue };
             assert!(post.text.starts_with(ANSWER), "{}", post.text);
             waits.push(since.elapsed());
-            if said < messages {
+            if sent < messages {
                 self.say(post.chat);
-                waiting.insert(post.chat, (Instant::now(), said + 1));
+                waiting.insert(post.chat, (Instant::now(), sent + 1));
             }
         }
     }
 }
 
-/// Makes the stage's model one that takes `thinking` for each call.
-pub(super) fn play(stage: &Stage, thinking: Duration) {
+/// Makes the stage's model one that takes `latency` for each call.
+pub(super) fn install_model(stage: &Stage, latency: Duration) {
     let rng = Mutex::new(Rng::with_seed(2));
     stage.model.answer_later(move |request| {
         let text = answer(&mut rng.lock().unwrap());
-        let reply = match request.tools().contains(&"save_notes") {
-            true => Reply::call("save_notes", json!({ "history": text, "memory": text })),
-            false => Reply::text(text),
+        let reply = if request.tools().contains(&"save_notes") {
+            Reply::call("save_notes", json!({ "history": text, "memory": text }))
+        } else {
+            Reply::text(text)
         };
         async move {
-            if !thinking.is_zero() {
-                sleep(thinking).await;
+            if !latency.is_zero() {
+                sleep(latency).await;
             }
             reply
         }
