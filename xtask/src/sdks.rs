@@ -17,16 +17,17 @@ use crate::cargo::{Cargo, run};
 pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
     let mut checked = 0;
     for package in cargo.packages()? {
-        let (name, sdk) =
-            (package.name.trim_start_matches("claw-"), package.manifest_path.with_file_name("sdk"));
-        if !sdk.is_dir() || !only.is_empty() && !only.iter().any(|wanted| wanted == name) {
+        let name = package.name.trim_start_matches("claw-");
+        let sdk = package.manifest_path.with_file_name("sdk");
+        let is_wanted = only.is_empty() || only.iter().any(|wanted| wanted == name);
+        if !sdk.is_dir() || !is_wanted {
             continue;
         }
         let client = install(&sdk, &root.join("target/sdks").join(name))?;
         let example = [
             "--package",
             &package.name,
-            "--features=stand-in",
+            "--all-features",
             &format!("--example={name}_stand_in"),
             "--",
         ];
