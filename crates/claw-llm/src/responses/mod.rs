@@ -6,7 +6,7 @@
 mod request;
 mod response;
 
-use self::request::Body;
+use self::request::{Body, output_limit};
 pub(crate) use self::response::AnswerBuilder;
 use crate::{Api, Completion, Failure, ModelError, client::Call, endpoint::encode};
 
@@ -16,7 +16,7 @@ pub(crate) fn body(call: &Call<'_>) -> Result<Vec<u8>, ModelError> {
 
 pub(crate) async fn complete(call: &Call<'_>) -> Result<Completion, ModelError> {
     let ask = async |body: Vec<u8>| {
-        let mut builder = AnswerBuilder::default();
+        let mut builder = AnswerBuilder::with_limit(output_limit(call));
         let endpoint = call.provider.endpoint(Api::Responses);
         endpoint.post(body, &mut builder, call.request.partial).await?;
         builder.finish(&call.provider.name, call.model)

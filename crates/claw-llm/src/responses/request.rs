@@ -102,7 +102,7 @@ impl<'a> Body<'a> {
     }
 
     fn with_items(call: &Call<'a>, items_of: impl Fn(&'a Answer) -> Option<&'a [Value]>) -> Self {
-        let Call { provider, model, request, adjustments } = *call;
+        let Call { provider, model, request, .. } = *call;
         let mut ids = CallIds::default();
         let mut input = Vec::with_capacity(request.entries.len());
         for entry in request.entries {
@@ -126,21 +126,30 @@ impl<'a> Body<'a> {
             strict: false,
         });
         let extra = &provider.settings.extra_body;
-        let sends = |field: &str| adjustments.sends(field) && !extra.contains_key(field);
+
         Self {
             model,
             instructions: non_blank(request.system),
             input,
             tools: tools.collect(),
-            max_output_tokens: sends("max_output_tokens")
-                .then_some(request.max_tokens.max(MIN_OUTPUT_TOKENS)),
+            max_output_tokens: output_limit(call),
             temperature: call.temperature(),
             stream: provider.settings.stream,
-            store: sends("store").then_some(false),
-            include: sends("include").then_some(["reasoning.encrypted_content"]),
+            store: sends(call, "store").then_some(false),
+            include: sends(call, "include").then_some(["reasoning.encrypted_content"]),
             extra: translated(extra),
         }
     }
+}
+
+/// Returns the limit on the answer's tokens, if the request has one of claw's own.
+pub(super) fn output_limit(call: &Call<'_>) -> Option<u32> {
+    sends(call, "max_output_tokens").then_some(call.request.max_tokens.max(MIN_OUTPUT_TOKENS))
+}
+
+/// Returns whether claw writes `field`. It does not if the provider has refused it, or `extra_body` sets it.
+fn sends(call: &Call<'_>, field: &str) -> bool {
+    call.adjustments.sends(field) && !call.provider.settings.extra_body.contains_key(field)
 }
 
 fn content(input: &Input) -> Content<'_> {

@@ -21,6 +21,8 @@ pub(crate) struct AnswerBuilder {
     /// Whether it ran into the length limit, once it has stopped.
     truncated: Option<bool>,
     usage: Option<Usage>,
+    /// The request's `max_output_tokens`.
+    limit: Option<u32>,
 }
 
 /// Any event. It is one flat type, because serde would copy the input to read a tagged enum.
@@ -82,6 +84,10 @@ impl Reader for AnswerBuilder {
 }
 
 impl AnswerBuilder {
+    pub(super) fn with_limit(limit: Option<u32>) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
     pub(crate) fn finish(mut self, provider: &str, model: &str) -> Result<Completion, ModelError> {
         let mut parts = self.items.iter().flat_map(|item| list(&item["content"]));
         if let Some(refusal) = parts.find(|part| part["type"] == "refusal") {
@@ -116,9 +122,12 @@ impl AnswerBuilder {
             return Err(fault::from_success_body(failure.to_string().as_bytes()));
         }
         let reason = string(&response["incomplete_details"]["reason"]);
-        self.truncated = Some(wire::is_truncated(reason)? || response["status"] == "incomplete");
-
+        let is_incomplete = wire::is_truncated(reason)? || response["status"] == "incomplete";
         let usage = &response["usage"];
+        // llama.cpp calls an answer `completed` even if the limit cut it off, and only the count of its tokens tells.
+        let is_at_limit = self.limit.is_some_and(|limit| usage["output_tokens"] == limit);
+        self.truncated = Some(is_incomplete || is_at_limit);
+
         self.usage = usage["input_tokens"].as_u64().map(|input| Usage {
             input,
             cached: usage["input_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),

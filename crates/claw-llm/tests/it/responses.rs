@@ -1,5 +1,8 @@
 use claw_llm::{Api, Failure, Request, stand_in::Reply};
-use claw_protocol::{tool::ToolSpec, transcript::Answer};
+use claw_protocol::{
+    tool::ToolSpec,
+    transcript::{Answer, Entry},
+};
 use serde_json::{Value, json};
 
 use crate::support::{Fixture, calls, events, picture, round};
@@ -121,5 +124,25 @@ async fn a_failed_response_and_a_refusal_are_errors() {
         ),
     ] {
         assert_eq!(fixture.read(events(event)).await.unwrap_err().kind, expected, "{event}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_uses_up_the_limit_is_cut_off_even_if_it_is_called_completed() {
+    let fixture = Fixture::new(Api::Responses).await;
+    let entries = [Entry::user("Count.")];
+    let mut request = Request::new("Be brief.", &entries);
+    request.max_tokens = 80;
+    for (output_tokens, is_cut_off) in [(79, false), (80, true)] {
+        let content = json!([{ "type": "output_text", "text": "One, two," }]);
+        let response = json!({
+            "status": "completed",
+            "output": [{ "type": "message", "status": "completed", "content": content }],
+            "usage": { "input_tokens": 9, "output_tokens": output_tokens },
+        });
+        let event = json!({ "type": "response.completed", "response": response });
+        fixture.server.script([events(&event.to_string())]);
+        let completion = fixture.model.complete(&request).await.unwrap();
+        assert_eq!(completion.truncated, is_cut_off, "{output_tokens} tokens");
     }
 }
