@@ -3,7 +3,10 @@
 mod error;
 mod exec;
 mod files;
+pub mod hook;
 pub mod mcp;
+mod process;
+mod restart;
 #[cfg(test)]
 mod testing;
 mod web;

@@ -19,7 +19,8 @@ use rmcp::{
 };
 use tokio::sync::Notify;
 
-use super::{ServerSettings, handshake, process::Process, sse::SseTransport};
+use super::{ServerSettings, handshake, sse::SseTransport};
+use crate::process::{EXIT_GRACE, Process, Program};
 
 /// The largest message that is read from a server. A larger answer fails its call.
 pub(super) const MAX_MESSAGE_BYTES: usize = 8 * 1024 * 1024;
@@ -46,28 +47,32 @@ pub(super) async fn open(
     settings.check().map_err(|error| error.message)?;
     let handler = Handler { changed: Arc::clone(changed) };
     match &settings.command {
-        Some(program) => open_program(server, program, settings, handler, process).await,
+        Some(command) => open_program(server, command, settings, handler, process).await,
         None => open_url(server, settings, handler).await,
     }
 }
 
 async fn open_program(
     server: &str,
-    program: &str,
+    command: &str,
     settings: &ServerSettings,
     handler: Handler,
     process: &mut Option<Process>,
 ) -> Result<Session, String> {
+    let program =
+        Program { command, args: &settings.args, env: &settings.env, cwd: settings.cwd.as_deref() };
     let spawn = |process: &mut Option<Process>| -> Result<_, String> {
-        let (started, output, input) = Process::spawn(server, program, settings)
-            .map_err(|error| format!("cannot run `{program}`: {error}"))?;
+        let server = server.to_owned();
+        let log = move |text: &str| tracing::info!(server, %text, "an MCP server says");
+        let (started, output, input) = Process::spawn(&program, log)
+            .map_err(|error| format!("cannot run `{command}`: {error}"))?;
         *process = Some(started);
         Ok(AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES))
     };
     let mut session = handshake::newest(handler.clone(), spawn(process)?).await;
     if session.as_ref().is_err_and(|error| handshake::may_be_older(error)) {
         if let Some(first) = process.take() {
-            first.end().await;
+            first.end(EXIT_GRACE).await;
         }
         session = handshake::legacy(handler, spawn(process)?).await;
     }

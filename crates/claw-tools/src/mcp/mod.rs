@@ -9,8 +9,6 @@ mod handshake;
 #[cfg(feature = "mcp")]
 mod listing;
 #[cfg(feature = "mcp")]
-mod process;
-#[cfg(feature = "mcp")]
 mod schema;
 #[cfg(feature = "mcp")]
 mod server;

@@ -4,7 +4,6 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use claw_protocol::tool::{Instructions, Tool, Toolbox};
-use claw_transport::Backoff;
 use rmcp::{Peer, RoleClient};
 use serde::Serialize;
 use serde_json::Value;
@@ -16,8 +15,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     ServerSettings, connection, listing, prefix,
-    process::Process,
     tool::{Remote, cut},
+};
+use crate::{
+    process::{EXIT_GRACE, Process},
+    restart::RestartDelay,
 };
 
 /// How long after its start a server is waited for by those who ask for its tools.
@@ -30,9 +32,6 @@ const PROBE_EVERY: Duration = Duration::from_secs(60);
 const LISTING_GAP: Duration = Duration::from_millis(200);
 /// The most of a server's instructions that a model is given.
 const MAX_INSTRUCTIONS_BYTES: usize = 4 * 1024;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-/// A server that has stayed up for this long starts over with short waits.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// One MCP server, which is started again whenever it dies. Dropping it stops the server without waiting.
 ///
@@ -196,7 +195,7 @@ impl Toolbox for Server {
 impl Keeper {
     async fn run(mut self, stop: CancellationToken) {
         let link = Arc::clone(&self.link);
-        let mut backoff = Backoff::new(FIRST_WAIT, LONGEST_WAIT);
+        let mut restart_delay = RestartDelay::new();
         loop {
             let (began, mut process) = (Instant::now(), None);
             let ended = stop.run_until_cancelled(self.serve(&mut process)).await;
@@ -204,7 +203,7 @@ impl Keeper {
                 ended.as_deref().unwrap_or("the config changed, or the gateway is stopping");
             let before = link.state.send_replace(State::Down(reason.to_owned()));
             let exit = match process {
-                Some(process) => process.end().await,
+                Some(process) => process.end(EXIT_GRACE).await.status,
                 None => None,
             };
             let Some(mut reason) = ended else { break };
@@ -212,10 +211,8 @@ impl Keeper {
                 reason = format!("{reason} ({exit})");
                 link.state.send_replace(State::Down(reason.clone()));
             }
-            if matches!(before, State::Up(_)) && began.elapsed() >= LONGEST_WAIT {
-                backoff.reset();
-            }
-            let wait = backoff.next_wait();
+            let was_up = matches!(before, State::Up(_));
+            let wait = restart_delay.after(if was_up { began.elapsed() } else { Duration::ZERO });
             let retry_in_ms = wait.as_millis() as u64;
             if matches!(before, State::Down(_)) {
                 tracing::warn!(

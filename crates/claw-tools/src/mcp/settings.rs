@@ -10,6 +10,8 @@ use claw_transport::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::process::check_variable_names;
+
 /// The longest name of a server, which leaves room for its tools' names.
 const MAX_SERVER_NAME_BYTES: usize = 24;
 
@@ -109,9 +111,7 @@ impl ServerSettings {
         if let Some(key) = misplaced {
             return Err(invalid(key, format!("is only for a server with a `{needed}`")));
         }
-        if self.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            return Err(invalid("env", "a variable's name cannot be empty or hold `=`"));
-        }
+        check_variable_names(&self.env).map_err(|rule| invalid("env", rule))?;
         self.parsed_headers().try_for_each(|header| header.map(drop))
     }
 
