@@ -1,4 +1,4 @@
-//! What can be wrong with a tool's settings.
+//! What can be wrong with the settings of a tool or a hook.
 
 /// A setting that cannot work.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]

@@ -31,10 +31,11 @@ pub const NAMES: &[&str] = &[
     "web_search",
 ];
 
-/// The most text in one result, notes apart. It leaves room for them in the 32 KiB that an agent passes on.
+/// The most text in one result. Notes such as "the rest is left out" come on top, and the whole still fits in the
+/// 32 KiB that an agent passes to the model.
 const MAX_RESULT_BYTES: usize = 30 << 10;
 
-/// Runs `work` off the async threads.
+/// Runs `work` on a thread where it may block.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {

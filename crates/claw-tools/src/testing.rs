@@ -17,27 +17,29 @@ impl Home {
         let folder = TempDir::new().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let home = Self { caller: caller(root.join("agent")), _folder: folder, root };
-        home.put("claw.yaml", "test-key");
-        home.put("agent/persona/base.md", "test-key");
-        home.put("agent/skills/tea/SKILL.md", "steep");
-        fs::create_dir(home.at("agent/files")).unwrap();
+        home.write("claw.yaml", "test-key");
+        home.write("agent/persona/base.md", "test-key");
+        home.write("agent/skills/tea/SKILL.md", "steep");
+        fs::create_dir(home.path("agent/files")).unwrap();
         home
     }
 
-    pub(crate) fn at(&self, path: &str) -> PathBuf {
+    /// Returns the absolute path of `path` in the data folder.
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
         self.root.join(path)
     }
 
-    pub(crate) fn put(&self, path: &str, content: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.at(path).parent().unwrap()).unwrap();
-        fs::write(self.at(path), content).unwrap();
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
     }
 
-    pub(crate) fn get(&self, path: &str) -> String {
-        fs::read_to_string(self.at(path)).unwrap()
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
     }
 }
 
+/// Returns a caller in a private chat, whose agent has the given workspace.
 pub(crate) fn caller(workspace: PathBuf) -> Caller {
     let address =
         Address { account: AccountId::new("onebot", "default"), chat: Chat::private("200001") };

@@ -32,12 +32,21 @@ use self::output::Output;
 use self::portable as system;
 pub use self::settings::ExecSettings;
 
-/// The longest command. Linux takes no argument beyond 128 KiB.
+/// The longest command. It is passed as one argument, which Linux limits to 128 KiB.
 const MAX_COMMAND_BYTES: usize = 100_000;
-/// How long the processes of a command may take to go once they are told to.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long to wait for a command's processes to end after they have been killed.
+const KILL_WAIT: Duration = Duration::from_secs(5);
 
-/// Returns `execute`. No confined command can read `never_readable`: the config file and the data folder.
+/// Returns the `execute` tool, which runs a shell command in the caller's workspace.
+///
+/// No confined command can read the paths in `never_readable`. Pass the config file and the data folder.
+///
+/// ```
+/// let mut settings = claw_tools::ExecSettings::default();
+/// settings.timeout_s = 30;
+/// let tool = claw_tools::execute(&settings, &["/etc/claw/claw.yaml".into()]);
+/// assert!(tool.spec().description.contains("30 s"));
+/// ```
 pub fn execute(settings: &ExecSettings, never_readable: &[PathBuf]) -> Arc<dyn Tool> {
     let offline = if settings.sandbox && !settings.network { ", no network" } else { "" };
     let description = format!(
@@ -45,17 +54,18 @@ pub fn execute(settings: &ExecSettings, never_readable: &[PathBuf]) -> Arc<dyn T
         settings.timeout_s
     );
     let policy = Policy { settings: settings.clone(), never_readable: never_readable.into() };
-    Arc::new(Execute {
-        spec: ToolSpec::of::<Call>("execute", description),
+    Arc::new(ExecuteTool {
+        spec: ToolSpec::of::<Arguments>("execute", description),
         policy: Arc::new(policy),
     })
 }
 
-struct Execute {
+struct ExecuteTool {
     spec: ToolSpec,
     policy: Arc<Policy>,
 }
 
+/// What commands may do.
 struct Policy {
     settings: ExecSettings,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a sandbox"))]
@@ -63,7 +73,7 @@ struct Policy {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Call {
+struct Arguments {
     command: String,
 }
 
@@ -71,55 +81,59 @@ struct Call {
 struct Folders {
     workspace: PathBuf,
     files: PathBuf,
+    /// A temporary folder that is deleted after the command.
     scratch: PathBuf,
 }
 
 #[async_trait]
-impl Tool for Execute {
+impl Tool for ExecuteTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
-        let Call { command } = tool::arguments(arguments)?;
+        let Arguments { command } = tool::arguments(arguments)?;
         if command.len() > MAX_COMMAND_BYTES {
             return Err(ToolError::new(format!(
                 "the command is longer than {MAX_COMMAND_BYTES} bytes"
             )));
         }
-        // A task of its own, so that the cleaning up outlives a call that is dropped.
-        let (_wanted, abandoned) = oneshot::channel();
-        let task = run(self.policy.clone(), command, caller.workspace.clone(), abandoned);
+        // The command runs in a task of its own, so that it is cleaned up even if this call is dropped.
+        let (_cancel_on_drop, cancelled) = oneshot::channel();
+        let task = run(self.policy.clone(), command, caller.workspace.clone(), cancelled);
         tokio::spawn(task).await.map_err(ToolError::new)?
     }
 }
 
+/// Runs `command` until it exits, reaches the time limit or is cancelled.
 async fn run(
     policy: Arc<Policy>,
     command: String,
     workspace: PathBuf,
-    abandoned: oneshot::Receiver<()>,
+    cancelled: oneshot::Receiver<()>,
 ) -> Result<String, ToolError> {
     let seconds = policy.settings.timeout_s;
     let not_run = |error| ToolError::new(format!("the command was not run: {error}"));
     let (mut child, scratch) =
         crate::blocking(move || start(&policy, &command, &workspace).map_err(not_run)).await?;
 
-    // The command's processes are killed when this closes, which the kernel does too if the gateway dies.
-    let lifeline = child.stdin.take();
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    // Closing this pipe kills the command's processes. If the gateway dies, the kernel closes it.
+    let kill_on_close = child.stdin.take();
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let mut output = Output::default();
     let supervise = async {
         let status = tokio::select! {
             status = timeout(Duration::from_secs(seconds), child.wait()) => status.ok(),
-            _ = abandoned => None,
+            _ = cancelled => None,
         };
-        drop(lifeline);
+        drop(kill_on_close);
         #[cfg(windows)]
         drop(child.start_kill());
-        _ = timeout(GRACE, child.wait()).await;
+        _ = timeout(KILL_WAIT, child.wait()).await;
         status
     };
+    // The output is read while the command runs, and for a limited time after it has ended.
     let status = {
         let mut collect =
             std::pin::pin!(futures::future::maybe_done(output.collect(stdout, stderr)));
@@ -127,7 +141,7 @@ async fn run(
         tokio::select! {
             () = &mut collect => supervise.await,
             status = &mut supervise => {
-                _ = timeout(GRACE, collect).await;
+                _ = timeout(KILL_WAIT, collect).await;
                 status
             }
         }
@@ -143,6 +157,7 @@ async fn run(
     }
 }
 
+/// Starts the shell, and returns it with its scratch folder. It blocks.
 fn start(policy: &Policy, command: &str, workspace: &Path) -> io::Result<(Child, TempDir)> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -165,7 +180,7 @@ fn describe(status: ExitStatus) -> String {
 
 impl Folders {
     fn new(workspace: &Path, scratch: &Path) -> io::Result<Self> {
-        // `cmd` cannot work in the verbatim paths that Windows calls canonical.
+        // On Windows a canonical path starts with `\\?\`, and `cmd` cannot work in such a folder.
         let resolve = |path: &Path| {
             if cfg!(windows) { std::path::absolute(path) } else { path.canonicalize() }
         };

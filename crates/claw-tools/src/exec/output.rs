@@ -1,4 +1,4 @@
-//! What a command printed: its start and its end, since errors come last.
+//! Collects a command's output. Long output keeps its end as well as its start, because errors come last.
 
 use std::{collections::VecDeque, fmt};
 
@@ -8,12 +8,15 @@ use crate::MAX_RESULT_BYTES;
 
 const HEAD_BYTES: usize = 6 << 10;
 const TAIL_BYTES: usize = MAX_RESULT_BYTES - HEAD_BYTES;
+/// The most that is read from a stream at once.
+const READ_BYTES: usize = 16 << 10;
 
+/// The first and the last bytes of the output.
 #[derive(Default)]
 pub(super) struct Output {
     head: Vec<u8>,
     tail: VecDeque<u8>,
-    total: u64,
+    total_bytes: u64,
 }
 
 impl Output {
@@ -23,17 +26,18 @@ impl Output {
         mut stdout: Option<impl AsyncRead + Unpin>,
         mut stderr: Option<impl AsyncRead + Unpin>,
     ) {
-        let (mut out, mut err) = (vec![0; 16 << 10], vec![0; 16 << 10]);
+        let mut stdout_buffer = vec![0; READ_BYTES];
+        let mut stderr_buffer = vec![0; READ_BYTES];
         while stdout.is_some() || stderr.is_some() {
             self.push(tokio::select! {
-                bytes = read(&mut stdout, &mut out) => bytes,
-                bytes = read(&mut stderr, &mut err) => bytes,
+                bytes = read(&mut stdout, &mut stdout_buffer) => bytes,
+                bytes = read(&mut stderr, &mut stderr_buffer) => bytes,
             });
         }
     }
 
     fn push(&mut self, bytes: &[u8]) {
-        self.total += bytes.len() as u64;
+        self.total_bytes += bytes.len() as u64;
         let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
@@ -41,17 +45,17 @@ impl Output {
     }
 }
 
-/// Shows whole lines, or nothing at all.
+/// Unless it is empty, the text ends with a line break.
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bytes: Vec<_> = self.head.iter().chain(&self.tail).copied().collect();
-        // Cut again once decoded, where a byte that is not UTF-8 takes three.
+        // The decoded text may need cutting again, because each byte that is not UTF-8 becomes three.
         let text = String::from_utf8_lossy(&bytes);
-        if self.total > bytes.len() as u64 || text.len() > MAX_RESULT_BYTES {
+        if self.total_bytes > bytes.len() as u64 || text.len() > MAX_RESULT_BYTES {
             let head = text.split_at(text.floor_char_boundary(HEAD_BYTES)).0;
-            let tail =
-                text.split_at(text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))).1;
-            write!(f, "{head}\n[the middle of {} bytes is left out]\n{tail}", self.total)?;
+            let tail_start = text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES));
+            let tail = text.split_at(tail_start).1;
+            write!(f, "{head}\n[the middle of {} bytes is left out]\n{tail}", self.total_bytes)?;
         } else {
             f.write_str(&text)?;
         }
@@ -59,7 +63,7 @@ impl fmt::Display for Output {
     }
 }
 
-/// Returns the next bytes of `stream`. At its end it takes the stream away, and after that it never returns.
+/// Returns the next bytes of `stream`. At the end it sets `stream` to `None`, and later calls wait forever.
 async fn read<'a>(stream: &mut Option<impl AsyncRead + Unpin>, buffer: &'a mut [u8]) -> &'a [u8] {
     let Some(open) = stream else { return std::future::pending().await };
     let count = open.read(buffer).await.unwrap_or(0);

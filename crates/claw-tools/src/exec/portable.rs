@@ -1,10 +1,10 @@
-//! Commands where there is no sandbox.
+//! Runs commands on systems other than Linux, where there is no sandbox.
 
 use std::{ffi::OsString, io, process::Command};
 
 use super::{Folders, Policy};
 
-/// Returns a shell that runs `command`, if the operator has done without the sandbox.
+/// Returns a shell that runs `command`. It fails unless the operator has turned the sandbox off.
 pub(super) fn shell(command: &str, policy: &Policy, _: &Folders) -> io::Result<Command> {
     if policy.settings.sandbox {
         return Err(io::Error::other(
@@ -14,7 +14,7 @@ pub(super) fn shell(command: &str, policy: &Policy, _: &Folders) -> io::Result<C
     Ok(unconfined(command))
 }
 
-/// Returns what programs need from the gateway's environment.
+/// Returns the gateway's own environment variables that programs need in order to run.
 pub(super) fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
     let names = ["PATH", "LANG", "PATHEXT", "SystemRoot", "ComSpec"];
     names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
@@ -23,12 +23,12 @@ pub(super) fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
 #[cfg(unix)]
 fn unconfined(command: &str) -> Command {
     use std::os::unix::process::CommandExt as _;
-    // A watcher waits for standard input to close, then kills the new process group.
-    const WATCHED: &str = r#"exec 3<&0 </dev/null 2>&1
+    // A background job waits for standard input to close, then kills the new process group.
+    const WRAPPER: &str = r#"exec 3<&0 </dev/null 2>&1
         (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL -- "-$$") >/dev/null 2>&1 &
         exec /bin/sh -c -- "$1" 3<&-"#;
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", WATCHED, "sh", command]).process_group(0);
+    shell.args(["-c", WRAPPER, "sh", command]).process_group(0);
     shell
 }
 

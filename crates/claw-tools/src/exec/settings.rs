@@ -10,17 +10,17 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ExecSettings {
-    /// Seconds that a command may run before it is killed.
+    /// How long a command may run before it is killed, in seconds.
     #[schemars(range(min = 1))]
     pub timeout_s: u64,
-    /// Confine commands with Landlock and seccomp. With `false` they can do all that the gateway's user can.
+    /// Confine commands with Landlock and seccomp. With `false`, they can do anything that the gateway's user can.
     pub sandbox: bool,
     /// Let confined commands use TCP and UDP, to any address, private ones included.
     pub network: bool,
     /// More files and folders that confined commands may read and run, such as a toolchain.
     #[schemars(extend("items" = { "type": "string", "format": "path" }))]
     pub readable: Vec<PathBuf>,
-    /// Environment variables for commands, which can print them. Nothing is inherited from the gateway.
+    /// Environment variables for commands. They are not secret, since a command can print them. The gateway's own are not inherited.
     pub env: BTreeMap<String, String>,
 }
 

@@ -1,4 +1,4 @@
-//! What holds on every Unix. On Linux these commands are confined.
+//! Tests that hold on every Unix. On Linux, their commands run in the sandbox.
 
 use serde_json::json;
 
@@ -10,7 +10,7 @@ pub(super) fn settings() -> ExecSettings {
 }
 
 pub(super) async fn run_with(settings: &ExecSettings, home: &Home, command: &str) -> String {
-    let tool = execute(settings, &[home.at("claw.yaml"), home.at("store")]);
+    let tool = execute(settings, &[home.path("claw.yaml"), home.path("store")]);
     let result = tool.call(json!({ "command": command }), &home.caller).await;
     result.unwrap_or_else(|error| format!("error: {error}"))
 }
@@ -20,11 +20,11 @@ pub(super) async fn run(home: &Home, command: &str) -> String {
 }
 
 /// A FIFO named `alive` in `files/`, which tells when the last process that holds it is gone.
-pub(super) struct Alive(PathBuf);
+pub(super) struct ProcessWatch(PathBuf);
 
-impl Alive {
+impl ProcessWatch {
     pub(super) fn new(home: &Home) -> Self {
-        let path = home.at("agent/files/alive");
+        let path = home.path("agent/files/alive");
         assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
         Self(path)
     }
@@ -49,8 +49,8 @@ impl Alive {
     }
 }
 
-/// Starts processes that try to stay, and reports once the last is under way.
-pub(super) const LINGER: &str = if cfg!(target_os = "linux") {
+/// Starts processes that try to outlive the command, and then writes a line to the FIFO `alive`.
+pub(super) const START_LINGERING_PROCESSES: &str = if cfg!(target_os = "linux") {
     "exec 3>alive; sleep 60 & (nohup sleep 60 &); \
      x=$(setsid sh -c '(setsid sleep 60 >/dev/null &)'); echo >&3"
 } else {
@@ -65,7 +65,7 @@ async fn output_keeps_its_order_and_ends_with_the_status() {
         "a\nb\nc\n[exit status 3]"
     );
     assert_eq!(run(&home, "echo ran > proof").await, "[exit status 0]");
-    assert_eq!(home.get("agent/files/proof"), "ran\n");
+    assert_eq!(home.read("agent/files/proof"), "ran\n");
     assert!(run(&home, &"#".repeat(MAX_COMMAND_BYTES + 1)).await.contains("longer than"));
     assert!(run(&home, "a\0b").await.starts_with("error: the command was not run"));
 }
@@ -80,7 +80,7 @@ async fn long_output_keeps_its_start_and_its_end() {
 }
 
 #[tokio::test]
-async fn the_environment_is_clean_and_the_scratch_folder_goes() {
+async fn the_environment_is_clean_and_the_scratch_folder_is_deleted() {
     let settings = ExecSettings { env: [("TEA".into(), "green".into())].into(), ..settings() };
     let output = run_with(&settings, &Home::new(), "touch $TMPDIR/x && echo $TMPDIR; env").await;
     assert!(output.contains("TEA=green") && !output.contains("CARGO"), "{output}");
@@ -92,8 +92,10 @@ async fn the_environment_is_clean_and_the_scratch_folder_goes() {
 async fn nothing_survives_the_exit() {
     for settings in [settings(), ExecSettings { sandbox: false, ..settings() }] {
         let home = Home::new();
-        let (ended, output) =
-            tokio::join!(Alive::new(&home).started(), run_with(&settings, &home, LINGER));
+        let (ended, output) = tokio::join!(
+            ProcessWatch::new(&home).started(),
+            run_with(&settings, &home, START_LINGERING_PROCESSES)
+        );
         assert_eq!(output, "[exit status 0]");
         ended.await;
     }
@@ -101,9 +103,10 @@ async fn nothing_survives_the_exit() {
 
 #[tokio::test]
 async fn nothing_survives_the_time_limit() {
-    let (home, command) = (Home::new(), format!("echo so far; {LINGER}; sleep 60"));
+    let home = Home::new();
+    let command = format!("echo so far; {START_LINGERING_PROCESSES}; sleep 60");
     let expire = async {
-        let ended = Alive::new(&home).started().await;
+        let ended = ProcessWatch::new(&home).started().await;
         tokio::time::pause();
         tokio::time::advance(Duration::from_secs(121)).await;
         tokio::time::resume();
@@ -115,9 +118,10 @@ async fn nothing_survives_the_time_limit() {
 
 #[tokio::test]
 async fn nothing_survives_a_dropped_call() {
-    let (home, command) = (Home::new(), format!("{LINGER}; sleep 60"));
+    let home = Home::new();
+    let command = format!("{START_LINGERING_PROCESSES}; sleep 60");
     let ended = tokio::select! {
-        ended = Alive::new(&home).started() => ended,
+        ended = ProcessWatch::new(&home).started() => ended,
         output = run(&home, &command) => panic!("{output}"),
     };
     ended.await;
@@ -125,10 +129,10 @@ async fn nothing_survives_a_dropped_call() {
 
 #[tokio::test]
 async fn nothing_survives_a_killed_gateway() {
-    // This test runs itself again, to have a gateway that it can kill.
+    // The test runs itself in a child process, which plays the gateway that gets killed.
     const WORKSPACE: &str = "CLAW_TEST_WORKSPACE";
     if let Some(workspace) = std::env::var_os(WORKSPACE) {
-        let call = json!({ "command": format!("{LINGER}; sleep 60") });
+        let call = json!({ "command": format!("{START_LINGERING_PROCESSES}; sleep 60") });
         execute(&settings(), &[])
             .call(call, &crate::testing::caller(workspace.into()))
             .await
@@ -136,10 +140,10 @@ async fn nothing_survives_a_killed_gateway() {
         return;
     }
     let home = Home::new();
-    let alive = Alive::new(&home);
+    let alive = ProcessWatch::new(&home);
     let mut gateway = tokio::process::Command::new(std::env::current_exe().unwrap())
         .arg("nothing_survives_a_killed_gateway")
-        .envs([(WORKSPACE, home.at("agent")), ("TMPDIR", home.at(""))])
+        .envs([(WORKSPACE, home.path("agent")), ("TMPDIR", home.path(""))])
         .stdout(Stdio::null())
         .spawn()
         .unwrap();

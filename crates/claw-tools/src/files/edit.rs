@@ -1,4 +1,4 @@
-//! `edit_file`.
+//! The `edit_file` tool.
 
 use std::{io::Read as _, path::Path};
 
@@ -7,61 +7,63 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    place::Place,
+    confined::ConfinedPath,
     write::{self, MAX_FILE_BYTES},
 };
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Edit {
+pub(super) struct EditArguments {
     path: String,
     old_text: String,
     new_text: String,
 }
 
-pub(super) fn file(workspace: &Path, call: Edit) -> Result<String, ToolError> {
-    let place = Place::writable(workspace, &call.path)?;
+/// Replaces one passage of a file.
+pub(super) fn file(workspace: &Path, arguments: EditArguments) -> Result<String, ToolError> {
+    let target = ConfinedPath::writable(workspace, &arguments.path)?;
     let mut bytes = Vec::new();
-    let mut file = place.open()?.0.take(MAX_FILE_BYTES as u64 + 1);
-    file.read_to_end(&mut bytes).map_err(|error| place.failed(error))?;
-    drop(file);
+    let (file, _) = target.open()?;
+    file.take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| target.io_error(error))?;
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(place.error(format!("is larger than {MAX_FILE_BYTES} bytes")));
+        return Err(target.error(format!("is larger than {MAX_FILE_BYTES} bytes")));
     }
-    let text = String::from_utf8(bytes).map_err(|_| place.error("is not UTF-8 text"))?;
-    let (edited, line) =
-        apply(&text, &call.old_text, &call.new_text).map_err(|why| place.error(why))?;
-    write::replace(&place, &edited)?;
-    Ok(format!("edited {} at line {line}", call.path))
+    let text = String::from_utf8(bytes).map_err(|_| target.error("is not UTF-8 text"))?;
+    let (edited, line) = apply(&text, &arguments.old_text, &arguments.new_text)
+        .map_err(|problem| target.error(problem))?;
+    write::replace(&target, &edited)?;
+    Ok(format!("edited {} at line {line}", arguments.path))
 }
 
-/// Returns `text` with its one `old` replaced by `new`, and the line where that happened.
+/// Replaces the only occurrence of `old` in `text` with `new`. Returns the result, and the line of the change.
 pub(super) fn apply(text: &str, old: &str, new: &str) -> Result<(String, usize), String> {
-    let Some(initial) = old.chars().next() else {
+    let Some(first_char) = old.chars().next() else {
         return Err("old_text is empty; use write_file for a whole file".into());
     };
-    // Models write LF whatever the file has.
-    let crlf = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
+    // Models end lines with LF, even when the file uses CRLF.
+    let to_crlf = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
     let all_crlf =
         text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
-    let (old, new) = if all_crlf || !text.contains(old) {
-        (crlf(old), crlf(new))
-    } else {
-        (old.into(), new.into())
-    };
+    let needs_crlf = all_crlf || !text.contains(old);
+    let old = if needs_crlf { to_crlf(old) } else { old.to_owned() };
+    let new = if needs_crlf { to_crlf(new) } else { new.to_owned() };
 
-    let line_at = |at| text.split_at(at).0.matches('\n').count() + 1;
-    let at = text.find(&old).ok_or_else(|| not_found(text, &old))?;
+    let line_at = |offset| text.split_at(offset).0.matches('\n').count() + 1;
+    let start = text.find(&old).ok_or_else(|| not_found(text, &old))?;
     // Searching on from the next character also finds a match that overlaps the first.
-    let (passed, rest) = text.split_at(at + initial.len_utf8());
+    let (passed, rest) = text.split_at(start + first_char.len_utf8());
     if let Some(again) = rest.find(&old) {
-        let (first, second) = (line_at(at), line_at(passed.len() + again));
+        let first = line_at(start);
+        let second = line_at(passed.len() + again);
         return Err(format!(
             "old_text is at line {first} and again at line {second}; include more around it"
         ));
     }
-    Ok((text.replacen(&old, &new, 1), line_at(at)))
+    Ok((text.replacen(&old, &new, 1), line_at(start)))
 }
 
+/// Tells the model that `old` is missing, and where a near match is, if there is one.
 fn not_found(text: &str, old: &str) -> String {
     let start = old.lines().map(str::trim).find(|line| !line.is_empty());
     match start.and_then(|start| text.lines().position(|line| line.contains(start))) {

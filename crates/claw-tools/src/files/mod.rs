@@ -1,7 +1,7 @@
 //! The file tools.
 
+mod confined;
 mod edit;
-mod place;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -17,7 +17,13 @@ use serde_json::Value;
 
 /// Returns `read_file`, `write_file`, `edit_file` and `list_directory`.
 ///
-/// They work in `files/` of the caller's workspace, and read `skills/` too.
+/// They work in the folder `files/` of the caller's workspace. They can also read its `skills/`.
+///
+/// ```
+/// let tools = claw_tools::files();
+/// let read_file = tools.iter().find(|tool| tool.spec().name == "read_file").unwrap();
+/// assert!(read_file.is_read_only());
+/// ```
 pub fn files() -> Vec<Arc<dyn Tool>> {
     vec![
         tool("read_file", "Read a text file in your folder, or under skills/.", true, read::file),
@@ -27,20 +33,20 @@ pub fn files() -> Vec<Arc<dyn Tool>> {
     ]
 }
 
-/// Does one call, with blocking I/O, given the workspace.
-type Work<A> = fn(&Path, A) -> Result<String, ToolError>;
+/// Runs one call, given the workspace and the arguments. It may block.
+type Handler<A> = fn(&Path, A) -> Result<String, ToolError>;
 
 struct FileTool<A> {
     spec: ToolSpec,
     read_only: bool,
-    work: Work<A>,
+    handler: Handler<A>,
 }
 
-fn tool<A>(name: &str, description: &str, read_only: bool, work: Work<A>) -> Arc<dyn Tool>
+fn tool<A>(name: &str, description: &str, read_only: bool, handler: Handler<A>) -> Arc<dyn Tool>
 where
     A: DeserializeOwned + JsonSchema + Send + 'static,
 {
-    Arc::new(FileTool { spec: ToolSpec::of::<A>(name, description), read_only, work })
+    Arc::new(FileTool { spec: ToolSpec::of::<A>(name, description), read_only, handler })
 }
 
 #[async_trait]
@@ -50,9 +56,10 @@ impl<A: DeserializeOwned + Send + 'static> Tool for FileTool<A> {
     }
 
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
-        let (work, arguments) = (self.work, tool::arguments(arguments)?);
+        let handler = self.handler;
+        let arguments = tool::arguments(arguments)?;
         let workspace = caller.workspace.clone();
-        crate::blocking(move || work(&workspace, arguments)).await
+        crate::blocking(move || handler(&workspace, arguments)).await
     }
 
     fn is_read_only(&self) -> bool {

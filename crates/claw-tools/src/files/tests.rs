@@ -1,3 +1,5 @@
+//! Tests of the file tools, on a temporary workspace.
+
 use std::fs;
 
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -22,11 +24,11 @@ async fn write(home: &Home, path: &str, content: &str) -> String {
 #[tokio::test]
 async fn a_file_is_written_edited_listed_and_read() {
     let home = Home::new();
-    fs::remove_dir(home.at("agent/files")).unwrap();
+    fs::remove_dir(home.path("agent/files")).unwrap();
     assert_eq!(write(&home, "a/b.txt", "one\ntwo\n").await, "wrote 8 bytes to a/b.txt");
     let edit = json!({ "path": "./a/b.txt", "old_text": "two", "new_text": "二" });
     assert_eq!(call(&home, "edit_file", edit).await, "edited ./a/b.txt at line 2");
-    assert_eq!(read(&home, home.at("agent/files/a/b.txt").to_str().unwrap()).await, "one\n二\n");
+    assert_eq!(read(&home, home.path("agent/files/a/b.txt").to_str().unwrap()).await, "one\n二\n");
     assert_eq!(call(&home, "list_directory", json!({})).await, "a/");
     assert_eq!(call(&home, "list_directory", json!({ "path": "a" })).await, "b.txt (8 B)");
     assert_eq!(write(&home, "a", "").await, "error: a: is not a regular file");
@@ -35,7 +37,7 @@ async fn a_file_is_written_edited_listed_and_read() {
 #[tokio::test]
 async fn skills_are_read_and_never_written() {
     let home = Home::new();
-    let absolute = home.at("agent/skills/tea/SKILL.md");
+    let absolute = home.path("agent/skills/tea/SKILL.md");
     for path in ["skills/tea/SKILL.md", "../skills/tea/SKILL.md", absolute.to_str().unwrap()] {
         assert_eq!(read(&home, path).await, "steep");
         assert_eq!(write(&home, path, "boil").await, "error: skills/ is read-only");
@@ -46,9 +48,9 @@ async fn skills_are_read_and_never_written() {
 #[tokio::test]
 async fn no_path_leads_out() {
     let home = Home::new();
-    std::os::unix::fs::symlink(home.at("claw.yaml"), home.at("agent/files/link")).unwrap();
-    std::os::unix::fs::symlink("..", home.at("agent/files/up")).unwrap();
-    let absolute = home.at("agent/files/../persona/base.md");
+    std::os::unix::fs::symlink(home.path("claw.yaml"), home.path("agent/files/link")).unwrap();
+    std::os::unix::fs::symlink("..", home.path("agent/files/up")).unwrap();
+    let absolute = home.path("agent/files/../persona/base.md");
     for path in
         ["../persona/base.md", "link", "up/persona/base.md", "up/new", absolute.to_str().unwrap()]
     {
@@ -58,7 +60,7 @@ async fn no_path_leads_out() {
         assert_eq!(call(&home, "list_directory", json!({ "path": path })).await, refusal);
     }
     assert!(read(&home, "skills/../persona/base.md").await.ends_with("outside your folder"));
-    assert_eq!(home.get("claw.yaml"), "test-key");
+    assert_eq!(home.read("claw.yaml"), "test-key");
 }
 
 #[cfg(unix)]
@@ -66,13 +68,14 @@ async fn no_path_leads_out() {
 async fn a_write_keeps_links_and_modes() {
     use std::os::unix::fs::{PermissionsExt as _, symlink};
     let home = Home::new();
-    home.put("agent/files/run.sh", "old");
-    fs::set_permissions(home.at("agent/files/run.sh"), fs::Permissions::from_mode(0o750)).unwrap();
-    symlink("run.sh", home.at("agent/files/link")).unwrap();
+    home.write("agent/files/run.sh", "old");
+    fs::set_permissions(home.path("agent/files/run.sh"), fs::Permissions::from_mode(0o750))
+        .unwrap();
+    symlink("run.sh", home.path("agent/files/link")).unwrap();
     write(&home, "link", "new").await;
-    assert_eq!(home.get("agent/files/run.sh"), "new");
+    assert_eq!(home.read("agent/files/run.sh"), "new");
     assert_eq!(
-        home.at("agent/files/run.sh").metadata().unwrap().permissions().mode() & 0o777,
+        home.path("agent/files/run.sh").metadata().unwrap().permissions().mode() & 0o777,
         0o750
     );
 }
@@ -81,7 +84,7 @@ async fn a_write_keeps_links_and_modes() {
 #[tokio::test]
 async fn a_fifo_is_refused_without_waiting() {
     let home = Home::new();
-    std::process::Command::new("mkfifo").arg(home.at("agent/files/pipe")).status().unwrap();
+    std::process::Command::new("mkfifo").arg(home.path("agent/files/pipe")).status().unwrap();
     assert_eq!(read(&home, "pipe").await, "error: pipe: is not a regular file");
     assert_eq!(write(&home, "pipe", "x").await, "error: pipe: is not a regular file");
     assert!(call(&home, "list_directory", json!({ "path": "pipe" })).await.starts_with("error"));
@@ -90,9 +93,10 @@ async fn a_fifo_is_refused_without_waiting() {
 #[tokio::test]
 async fn a_long_file_is_read_in_pages_that_lose_nothing() {
     let home = Home::new();
-    let text: String = (0..9000).map(|n| format!("第 {n} 行\n")).collect();
-    home.put("agent/files/long", &text);
-    let (mut seen, mut offset) = (String::new(), 1);
+    let text: String = (0..9000).map(|number| format!("第 {number} 行\n")).collect();
+    home.write("agent/files/long", &text);
+    let mut seen = String::new();
+    let mut offset = 1;
     loop {
         let page = call(&home, "read_file", json!({ "path": "long", "offset": offset })).await;
         let Some((lines, note)) = page.split_once('[') else { break seen.push_str(&page) };
@@ -110,35 +114,34 @@ async fn a_long_file_is_read_in_pages_that_lose_nothing() {
 #[tokio::test]
 async fn odd_and_huge_things_are_named_for_what_they_are() {
     let home = Home::new();
-    home.put("agent/files/image", b"\x89PNG\0");
+    home.write("agent/files/image", b"\x89PNG\0");
     assert_eq!(read(&home, "image").await, "error: image: is not text (5 bytes)");
-    home.put("agent/files/latin", b"caf\xe9 au lait");
+    home.write("agent/files/latin", b"caf\xe9 au lait");
     assert!(read(&home, "latin").await.contains("not UTF-8"));
 
-    home.put("agent/files/huge", "字".repeat(MAX_RESULT_BYTES));
-    let file = fs::File::options().write(true).open(home.at("agent/files/huge")).unwrap();
+    home.write("agent/files/huge", "字".repeat(MAX_RESULT_BYTES));
+    let file = fs::File::options().write(true).open(home.path("agent/files/huge")).unwrap();
     file.set_len(read::MAX_SKIPPED_BYTES * 2).unwrap();
     assert!(read(&home, "huge").await.contains("字\n[line 1 is too long"));
-    assert!(
-        call(&home, "read_file", json!({ "path": "huge", "offset": 2 }))
-            .await
-            .contains("only the first")
-    );
+    let second_line = call(&home, "read_file", json!({ "path": "huge", "offset": 2 })).await;
+    assert!(second_line.contains("only the first"));
     let edit = json!({ "path": "huge", "old_text": "a", "new_text": "b" });
     assert!(call(&home, "edit_file", edit).await.contains("is larger than"));
-    assert!(
-        write(&home, "big", &"x".repeat(write::MAX_FILE_BYTES + 1)).await.contains("larger than")
-    );
+    let too_much = "x".repeat(write::MAX_FILE_BYTES + 1);
+    assert!(write(&home, "big", &too_much).await.contains("larger than"));
 
-    (0..=read::MAX_ENTRIES).for_each(|n| home.put(&format!("agent/files/many/{n}"), ""));
+    for number in 0..=read::MAX_ENTRIES {
+        home.write(&format!("agent/files/many/{number}"), "");
+    }
     let listing = call(&home, "list_directory", json!({ "path": "many" })).await;
     assert!(listing.ends_with("[there are more entries than these 1000]"));
 }
 
 #[test]
 fn an_edit_needs_one_exact_match_and_keeps_line_ends() {
-    let check =
-        |text, old, new| edit::apply(text, old, new).map_or_else(|why| why, |(text, _)| text);
+    let check = |text, old, new| {
+        edit::apply(text, old, new).map_or_else(|problem| problem, |(text, _)| text)
+    };
     assert_eq!(check("a\r\nb\r\nc\r\n", "a\nb", "x\ny"), "x\r\ny\r\nc\r\n");
     assert_eq!(check("a\r\nb\r\n", "b", "x\ny"), "a\r\nx\r\ny\r\n");
     assert_eq!(check("a\nb\r\nc", "a\nb", "x\ny"), "x\ny\r\nc");

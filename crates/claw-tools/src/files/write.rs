@@ -1,4 +1,4 @@
-//! `write_file`.
+//! The `write_file` tool.
 
 use std::{
     io::{self, Write as _},
@@ -10,50 +10,57 @@ use claw_protocol::tool::ToolError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::place::Place;
+use super::confined::ConfinedPath;
 
 /// The largest file that is written or edited.
 pub(super) const MAX_FILE_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Write {
+pub(super) struct WriteArguments {
     path: String,
     content: String,
 }
 
-pub(super) fn file(workspace: &Path, call: Write) -> Result<String, ToolError> {
-    let place = Place::writable(workspace, &call.path)?;
-    if call.path.ends_with('/') {
-        return Err(place.error("names a folder, not a file"));
+/// Creates or replaces a file.
+pub(super) fn file(workspace: &Path, arguments: WriteArguments) -> Result<String, ToolError> {
+    let target = ConfinedPath::writable(workspace, &arguments.path)?;
+    if arguments.path.ends_with('/') {
+        return Err(target.error("names a folder, not a file"));
     }
-    replace(&place, &call.content)?;
-    Ok(format!("wrote {} bytes to {}", call.content.len(), call.path))
+    replace(&target, &arguments.content)?;
+    Ok(format!("wrote {} bytes to {}", arguments.content.len(), arguments.path))
 }
 
-/// Puts `content` at `place` in one step, so that neither a reader nor a crash sees half of it.
-pub(super) fn replace(place: &Place, content: &str) -> Result<(), ToolError> {
+/// Writes `content` to `target` atomically, so that the file is never half written, even after a crash.
+pub(super) fn replace(target: &ConfinedPath, content: &str) -> Result<(), ToolError> {
     if content.len() > MAX_FILE_BYTES {
-        return Err(place.error(format!("would be larger than {MAX_FILE_BYTES} bytes")));
+        return Err(target.error(format!("would be larger than {MAX_FILE_BYTES} bytes")));
     }
-    rename_over(&place.root, &place.path, content).map_err(|error| place.failed(error))
+    rename_over(&target.root, &target.path, content).map_err(|error| target.io_error(error))
 }
 
+/// Writes a temporary file beside `path`, and renames it to `path`. An existing file keeps its permissions.
 fn rename_over(root: &Dir, path: &Path, content: &str) -> io::Result<()> {
-    // A link is written through, not replaced.
-    let (path, old) = match root.metadata(path) {
-        Ok(old) if old.is_file() => (root.canonicalize(path)?, Some(old)),
+    let existing = match root.metadata(path) {
+        Ok(metadata) if metadata.is_file() => Some(metadata),
         Ok(_) => return Err(io::Error::other("is not a regular file")),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => (path.to_owned(), None),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
+    // If the path is a link, the file that it leads to is replaced, and the link stays.
+    let path = if existing.is_some() { root.canonicalize(path)? } else { path.to_owned() };
     if let Some(parent) = path.parent() {
         root.create_dir_all(parent)?;
     }
-    let draft = path.with_file_name(format!(".claw-{:016x}", fastrand::u64(..)));
-    let mut file = root.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
-    old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
-        .and_then(|()| file.write_all(content.as_bytes()))
-        .and_then(|()| file.sync_all())
-        .and_then(|()| root.rename(&draft, root, &path))
-        .inspect_err(|_| _ = root.remove_file(&draft))
+    let temporary = path.with_file_name(format!(".claw-{:016x}", fastrand::u64(..)));
+    let mut file = root.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
+    let write_and_rename = || {
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions())?;
+        }
+        file.write_all(content.as_bytes())?;
+        file.sync_all()?;
+        root.rename(&temporary, root, &path)
+    };
+    write_and_rename().inspect_err(|_| _ = root.remove_file(&temporary))
 }

@@ -21,6 +21,7 @@ use std::{
 
 use async_trait::async_trait;
 use claw_protocol::{
+    AgentId,
     hook::{Hook, HookAction, HookError, HookEvent, MessageAction, OnError},
     tool::Caller,
 };
@@ -120,7 +121,7 @@ impl ProgramHook {
 
     /// Returns whether the settings ask for this event in this agent's turns.
     fn wants(&self, event: HookEvent, caller: &Caller) -> bool {
-        self.handles(event) && self.settings.applies_to(&caller.agent)
+        self.handles(event) && self.applies_to(&caller.agent)
     }
 
     /// Asks the program about an event whose text it may replace.
@@ -184,6 +185,10 @@ impl Hook for ProgramHook {
 
     fn handles(&self, event: HookEvent) -> bool {
         self.settings.events.contains(&event)
+    }
+
+    fn applies_to(&self, agent: &AgentId) -> bool {
+        self.settings.agents.as_ref().is_none_or(|agents| agents.contains(agent))
     }
 
     fn on_error(&self) -> OnError {

@@ -95,11 +95,6 @@ impl HookSettings {
         check_variable_names(&self.env).map_err(|rule| SettingsError::new("env", rule))
     }
 
-    /// Returns whether the hook sees the turns of `agent`.
-    pub fn applies_to(&self, agent: &AgentId) -> bool {
-        self.agents.as_ref().is_none_or(|agents| agents.contains(agent))
-    }
-
     /// Returns how long the program may take over one request.
     pub(super) fn answer_timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_s.into())

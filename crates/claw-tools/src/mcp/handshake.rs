@@ -12,26 +12,28 @@ use tokio::sync::oneshot;
 
 use super::connection::{Handler, Session};
 
-pub(super) type Failure = Box<ClientInitializeError>;
+/// The SDK's error, boxed because it is large.
+pub(super) type HandshakeError = Box<ClientInitializeError>;
 
 /// Asks for the newest protocol with `server/discover`, and falls back on `initialize`.
 pub(super) async fn newest(
     handler: Handler,
     transport: impl Transport<RoleClient> + 'static,
-) -> Result<Session, Failure> {
+) -> Result<Session, HandshakeError> {
     let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-    let either = ClientLifecycleMode::Auto {
+    let newest_or_legacy = ClientLifecycleMode::Auto {
         preferred_versions: preferred_versions.clone(),
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
     let (owner, mut returned) = oneshot::channel();
-    let lent = Lent { transport: Some(transport), owner: Some(owner) };
-    let error = match handler.clone().serve_with_lifecycle(lent, either).await {
+    let recoverable = Recoverable { transport: Some(transport), owner: Some(owner) };
+    let error = match handler.clone().serve_with_lifecycle(recoverable, newest_or_legacy).await {
         Ok(session) => return Ok(session),
         Err(error) => error,
     };
-    // The SDK gives up on `server/discover` after 10 s. A server that starts more slowly reads it all the same, settles
-    // on the newest protocol, and refuses the `initialize` that follows. It is running by then, so it is asked again.
+    // The SDK gives up on `server/discover` after 10 s, and sends `initialize`. A server that starts more slowly still
+    // reads the first request, chooses the newest protocol, and therefore refuses `initialize`. By now that server is
+    // running, so `server/discover` is sent again on the same transport.
     if let ClientInitializeError::JsonRpcError(refusal) = &error
         && refusal.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION
         && let Ok(transport) = returned.try_recv()
@@ -46,18 +48,18 @@ pub(super) async fn newest(
 pub(super) async fn legacy(
     handler: Handler,
     transport: impl Transport<RoleClient> + 'static,
-) -> Result<Session, Failure> {
+) -> Result<Session, HandshakeError> {
     Ok(handler.serve_with_lifecycle(transport, ClientLifecycleMode::Initialize).await?)
 }
 
-/// Returns whether [`legacy`] may work on a new connection. Some older servers exit, or answer out of form, when their
+/// Returns whether [`legacy`] may work on a new connection. Some older servers exit, or send a malformed answer, when their
 /// first request is one that they do not know.
-pub(super) fn may_be_older(error: &ClientInitializeError) -> bool {
+pub(super) fn may_be_legacy_server(error: &ClientInitializeError) -> bool {
     !matches!(error, ClientInitializeError::LegacyFallbackFailed { fallback, .. }
         if matches!(**fallback, ClientInitializeError::JsonRpcError(_)))
 }
 
-/// Returns the error that says most. The SDK does not give these as the error's `source`.
+/// Returns the most specific error inside `error`. The SDK does not give these as its `source`.
 pub(super) fn cause(error: &ClientInitializeError) -> &(dyn Error + 'static) {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => cause(fallback),
@@ -66,19 +68,19 @@ pub(super) fn cause(error: &ClientInitializeError) -> &(dyn Error + 'static) {
     }
 }
 
-/// A transport that goes back to its owner when it is dropped, as the SDK does with it after a failed handshake.
-struct Lent<T> {
+/// A transport that goes back to its owner when it is dropped. The SDK drops it after a failed handshake.
+struct Recoverable<T> {
     transport: Option<T>,
     owner: Option<oneshot::Sender<T>>,
 }
 
-impl<T> Lent<T> {
+impl<T> Recoverable<T> {
     fn transport(&mut self) -> &mut T {
         self.transport.as_mut().expect("the transport is taken only by `drop`")
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Lent<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Recoverable<T> {
     type Error = T::Error;
 
     fn send(
@@ -97,9 +99,11 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Lent<T> {
     }
 }
 
-impl<T> Drop for Lent<T> {
+impl<T> Drop for Recoverable<T> {
     fn drop(&mut self) {
-        if let Some((owner, transport)) = self.owner.take().zip(self.transport.take()) {
+        if let Some(owner) = self.owner.take()
+            && let Some(transport) = self.transport.take()
+        {
             _ = owner.send(transport);
         }
     }

@@ -1,9 +1,11 @@
 //! The tools of [MCP](https://modelcontextprotocol.io) servers.
 //!
-//! The settings are always there, so that a config reads the same in every build. `Server` needs the feature `mcp`.
+//! The settings are always compiled, so that every build parses the same configs. `Server` needs the feature `mcp`.
 
 #[cfg(feature = "mcp")]
 mod connection;
+#[cfg(feature = "mcp")]
+mod error;
 #[cfg(feature = "mcp")]
 mod handshake;
 #[cfg(feature = "mcp")]
@@ -15,6 +17,8 @@ mod server;
 mod settings;
 #[cfg(feature = "mcp")]
 mod sse;
+#[cfg(feature = "mcp")]
+mod supervisor;
 #[cfg(all(test, unix, feature = "mcp"))]
 mod tests;
 #[cfg(feature = "mcp")]

@@ -1,4 +1,4 @@
-//! How to reach a server, and what it may be called.
+//! A server's settings, and the rules for its name.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::process::check_variable_names;
 
-/// The longest name of a server, which leaves room for its tools' names.
+/// The longest name of a server. It is part of each tool's name, which has a limit of its own.
 const MAX_SERVER_NAME_BYTES: usize = 24;
 
 /// One MCP server: either a `command` or a `url`.
@@ -23,18 +23,18 @@ const MAX_SERVER_NAME_BYTES: usize = 24;
 pub struct ServerSettings {
     /// The program to run, which speaks MCP on its standard streams. It runs unconfined.
     pub command: Option<String>,
-    /// Its arguments.
+    /// The program's arguments.
     #[serde(default)]
     pub args: Vec<String>,
-    /// Its environment, besides a few variables such as `PATH` and `HOME`. Values count as secrets, except for booleans, numbers and paths.
+    /// Variables to add to the few that the program inherits, such as `PATH` and `HOME`. Values count as secrets, except for booleans, numbers and paths.
     #[serde(default)]
     pub env: BTreeMap<String, Secret>,
-    /// The folder that it starts in. By default the gateway's own.
+    /// The folder that the program starts in. The default is the gateway's own.
     #[schemars(extend("format" = "path"))]
     pub cwd: Option<PathBuf>,
     /// The address of a server that speaks streamable HTTP, or the older HTTP+SSE.
     pub url: Option<Secret>,
-    /// Headers for each request to it.
+    /// Headers to send with each request to `url`.
     #[serde(default)]
     pub headers: BTreeMap<String, Secret>,
     /// How long one call may take, in seconds.
@@ -48,7 +48,7 @@ pub struct ServerSettings {
 #[error("{message}")]
 #[non_exhaustive]
 pub struct InvalidSetting {
-    /// The key at fault, if it is one.
+    /// The key at fault, if the problem lies with a single key.
     pub key: Option<&'static str>,
     /// What is wrong.
     pub message: String,
@@ -59,7 +59,15 @@ pub fn prefix(server: &str) -> String {
     format!("mcp_{server}_")
 }
 
-/// Checks that `name` makes valid tool names, which none of the servers in `all` can make too.
+/// Checks that a server called `name` gets valid tool names, which cannot clash with those of the servers in `all`.
+///
+/// ```
+/// use claw_tools::mcp::check_name;
+///
+/// assert!(check_name("wiki", ["git", "wiki"]).is_ok());
+/// // `mcp_git_hub_search` could be a tool of either server.
+/// assert!(check_name("git_hub", ["git", "git_hub"]).is_err());
+/// ```
 pub fn check_name<'a>(
     name: &str,
     all: impl IntoIterator<Item = &'a str>,
@@ -79,42 +87,52 @@ pub fn check_name<'a>(
 }
 
 impl ServerSettings {
-    /// A server that is the program `command`.
+    /// Returns the settings of a server that is the program `command`.
     pub fn command(command: impl Into<String>) -> Self {
         Self::new(Some(command.into()), None)
     }
 
-    /// A server that listens at `url`.
+    /// Returns the settings of a server that listens at `url`.
     pub fn url(url: impl Into<Secret>) -> Self {
         Self::new(None, Some(url.into()))
     }
 
     /// Checks all that can be known without starting or reaching the server.
     pub fn check(&self) -> Result<(), InvalidSetting> {
-        let (needed, misplaced) = match (&self.command, &self.url) {
+        match (&self.command, &self.url) {
             (None, None) => return Err(invalid(None, "needs a `command` or a `url`")),
             (Some(_), Some(_)) => return Err(invalid("url", "cannot go with `command`")),
-            (Some(command), None) if command.trim().is_empty() => {
-                return Err(invalid("command", "is empty"));
-            }
-            (Some(_), None) => ("url", (!self.headers.is_empty()).then_some("headers")),
-            (None, Some(url)) => {
-                parse_url(url.expose()).map_err(|error| invalid("url", error.to_string()))?;
-                let keys = [
-                    ("args", !self.args.is_empty()),
-                    ("env", !self.env.is_empty()),
-                    ("cwd", self.cwd.is_some()),
-                ];
-                ("command", keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key)))
-            }
-        };
-        if let Some(key) = misplaced {
-            return Err(invalid(key, format!("is only for a server with a `{needed}`")));
+            (Some(command), None) => self.check_program(command)?,
+            (None, Some(url)) => self.check_url(url)?,
         }
         check_variable_names(&self.env).map_err(|rule| invalid("env", rule))?;
         self.parsed_headers().try_for_each(|header| header.map(drop))
     }
 
+    fn check_program(&self, command: &str) -> Result<(), InvalidSetting> {
+        if command.trim().is_empty() {
+            return Err(invalid("command", "is empty"));
+        }
+        if !self.headers.is_empty() {
+            return Err(invalid("headers", "is only for a server with a `url`"));
+        }
+        Ok(())
+    }
+
+    fn check_url(&self, url: &Secret) -> Result<(), InvalidSetting> {
+        parse_url(url.expose()).map_err(|error| invalid("url", error.to_string()))?;
+        let program_keys = [
+            ("args", !self.args.is_empty()),
+            ("env", !self.env.is_empty()),
+            ("cwd", self.cwd.is_some()),
+        ];
+        match program_keys.into_iter().find(|(_, is_set)| *is_set) {
+            Some((key, _)) => Err(invalid(key, "is only for a server with a `command`")),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns `headers` in the HTTP client's types, marked so that they are never logged.
     pub(super) fn parsed_headers(
         &self,
     ) -> impl Iterator<Item = Result<(HeaderName, HeaderValue), InvalidSetting>> {
@@ -129,14 +147,21 @@ impl ServerSettings {
     }
 
     fn new(command: Option<String>, url: Option<Secret>) -> Self {
-        let (args, env, headers) = Default::default();
-        Self { command, args, env, cwd: None, url, headers, timeout_s: default_timeout_s() }
+        Self {
+            command,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            cwd: None,
+            url,
+            headers: BTreeMap::new(),
+            timeout_s: default_timeout_s(),
+        }
     }
 }
 
-/// What the model APIs allow in a tool's name.
-pub(super) fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+/// Returns whether the model APIs allow `character` in a tool's name.
+pub(super) fn is_name_char(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
 fn invalid(key: impl Into<Option<&'static str>>, message: impl Into<String>) -> InvalidSetting {

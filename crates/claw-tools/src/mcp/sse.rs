@@ -22,11 +22,12 @@ use rmcp::{
 };
 use tokio::time::timeout;
 
-use super::connection::MAX_MESSAGE_BYTES;
+use super::{connection::MAX_MESSAGE_BYTES, error::SessionError};
 
 /// How long a server gets to open the stream and name its endpoint.
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// An open event stream, and the endpoint that messages are posted to.
 pub(super) struct SseTransport {
     server: String,
     client: Client,
@@ -47,7 +48,7 @@ impl SseTransport {
         client: Client,
         url: &str,
         headers: HashMap<HeaderName, HeaderValue>,
-    ) -> Result<Option<Self>, String> {
+    ) -> Result<Option<Self>, SessionError> {
         let find_endpoint = async {
             let mut events = events(server, &client, url, headers.clone()).await?;
             let endpoint = loop {
@@ -61,12 +62,12 @@ impl SseTransport {
         let Ok(Some((events, endpoint))) = timeout(ENDPOINT_TIMEOUT, find_endpoint).await else {
             return Ok(None);
         };
-        let url = parse_url(url).map_err(|error| error.to_string())?;
-        // The headers hold keys, which must go to no other host.
-        let endpoint = url.join(endpoint.trim()).ok().filter(|it| it.origin() == url.origin());
-        let endpoint = endpoint.ok_or(
-            "its event stream names an endpoint on another scheme, host or port than its `url`",
-        )?;
+        let url = parse_url(url)?;
+        // The headers hold keys, which must not go to any other host.
+        let endpoint = match url.join(endpoint.trim()) {
+            Ok(endpoint) if endpoint.origin() == url.origin() => endpoint,
+            _ => return Err(SessionError::ForeignEndpoint),
+        };
         Ok(Some(Self { server: server.to_owned(), client, endpoint, headers, events }))
     }
 }
@@ -78,9 +79,11 @@ impl Transport<RoleClient> for SseTransport {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), TransportError>> + Send + 'static {
-        let request = self.client.post(self.endpoint.clone());
-        let request = request.header(CONTENT_TYPE, "application/json");
-        let request = request.headers(self.headers.clone().into_iter().collect());
+        let request = self
+            .client
+            .post(self.endpoint.clone())
+            .header(CONTENT_TYPE, "application/json")
+            .headers(self.headers.clone().into_iter().collect());
         async move {
             let body = serde_json::to_vec(&message);
             let body = body.map_err(|error| TransportError::Invalid(error.to_string()))?;
@@ -112,7 +115,7 @@ impl Transport<RoleClient> for SseTransport {
     }
 }
 
-/// Returns the events at `url`, which end at the first error, or `None` if there is no stream.
+/// Opens the event stream at `url`, or returns `None` if there is none. The stream ends at its first error.
 async fn events(
     server: &str,
     client: &Client,

@@ -1,4 +1,4 @@
-//! A server's tool as a model meets it.
+//! Calls one tool of a server, and turns its result into text.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,29 +14,33 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::{
-    connection::{self, MAX_MESSAGE_BYTES},
+    connection::MAX_MESSAGE_BYTES,
+    error::root_cause,
     listing::Definition,
-    server::{Link, State},
+    supervisor::{Shared, State},
 };
 
 /// The most of a result that a model is given. It is told when there was more.
 pub(super) const MAX_RESULT_BYTES: usize = 64 * 1024;
 
-pub(super) struct Remote {
-    pub(super) link: Arc<Link>,
+/// One tool of a server.
+pub(super) struct McpTool {
+    pub(super) server: Arc<Shared>,
     pub(super) definition: Definition,
 }
 
 #[async_trait]
-impl Tool for Remote {
+impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
         &self.definition.spec
     }
 
     async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
-        let Link { name: server, settings, state, relist } = &*self.link;
-        let fail = |what: &str| ToolError::new(format_args!("the MCP server `{server}` {what}"));
-        let unsure = |what: &str| fail(&format!("{what}; the call may have taken effect"));
+        let Shared { name: server, settings, state, refresh_tools } = &*self.server;
+        let fail =
+            |problem: &str| ToolError::new(format_args!("the MCP server `{server}` {problem}"));
+        let fail_after_sending =
+            |problem: &str| fail(&format!("{problem}; the call may have taken effect"));
         let mut request = CallToolRequestParams::new(self.definition.name.clone());
         let mut arguments: Map<String, Value> = claw_protocol::tool::arguments(arguments)?;
         for (offered, original) in &self.definition.renamed {
@@ -57,22 +61,31 @@ impl Tool for Remote {
         // When this future is dropped, the SDK tells the server to cancel.
         let limit = Duration::from_secs(settings.timeout_s.into());
         let Ok(answer) = timeout(limit, peer.call_tool_once(request)).await else {
-            relist.notify_one();
-            return Err(unsure(&format!("did not answer within {} s", settings.timeout_s)));
+            refresh_tools.notify_one();
+            return Err(fail_after_sending(&format!(
+                "did not answer within {} s",
+                settings.timeout_s
+            )));
         };
         match answer {
-            Ok(CallToolResponse::Complete(result)) => read(result),
+            Ok(CallToolResponse::Complete(result)) => result_text(result),
             Ok(_) => Err(fail("asked for more input or began a task, and claw supports neither")),
-            Err(ServiceError::McpError(error)) => {
-                Err(fail(&cut(format!("refused the call: {}", error.message), MAX_RESULT_BYTES)))
+            Err(ServiceError::McpError(error)) => Err(fail(&truncate(
+                format!("refused the call: {}", error.message),
+                MAX_RESULT_BYTES,
+            ))),
+            Err(ServiceError::ResponseTooLarge { .. }) => Err(fail_after_sending(&format!(
+                "answered with more than {MAX_MESSAGE_BYTES} bytes"
+            ))),
+            Err(ServiceError::TransportClosed) => {
+                Err(fail_after_sending("went away before it answered"))
             }
-            Err(ServiceError::ResponseTooLarge { .. }) => {
-                Err(unsure(&format!("answered with more than {MAX_MESSAGE_BYTES} bytes")))
-            }
-            Err(ServiceError::TransportClosed) => Err(unsure("went away before it answered")),
             Err(error) => {
-                relist.notify_one();
-                Err(unsure(&format!("gave no answer ({})", connection::reason(&error, settings))))
+                refresh_tools.notify_one();
+                Err(fail_after_sending(&format!(
+                    "gave no answer ({})",
+                    root_cause(&error, settings)
+                )))
             }
         }
     }
@@ -82,18 +95,22 @@ impl Tool for Remote {
     }
 }
 
-fn read(result: CallToolResult) -> Result<String, ToolError> {
+/// Returns the text that the model reads of a result.
+fn result_text(result: CallToolResult) -> Result<String, ToolError> {
     let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
     let mut parts: Vec<_> = result.content.into_iter().map(describe).collect();
-    // A server that gives both is meant to say the same in each.
-    parts.extend(result.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
+    // The protocol says that text and structured content hold the same, so only one of them is shown.
+    if !has_text && let Some(structured) = result.structured_content {
+        parts.push(structured.to_string());
+    }
     let text = match parts.join("\n") {
         text if text.is_empty() => "[no content]".into(),
-        text => cut(text, MAX_RESULT_BYTES),
+        text => truncate(text, MAX_RESULT_BYTES),
     };
     if result.is_error == Some(true) { Err(ToolError::new(text)) } else { Ok(text) }
 }
 
+/// Returns the text of `block`, or a note about content that is not text.
 fn describe(block: ContentBlock) -> String {
     match block {
         ContentBlock::Text(text) => text.text,
@@ -111,11 +128,12 @@ fn describe(block: ContentBlock) -> String {
     }
 }
 
-pub(super) fn cut(mut text: String, limit: usize) -> String {
-    let whole = text.len();
-    if whole > limit {
+/// Cuts `text` to `limit` bytes, and adds a note if that left something out.
+pub(super) fn truncate(mut text: String, limit: usize) -> String {
+    let full_length = text.len();
+    if full_length > limit {
         text.truncate(text.floor_char_boundary(limit));
-        text += &format!("\n[cut: {} of {whole} bytes are shown]", text.len());
+        text += &format!("\n[cut: {} of {full_length} bytes are shown]", text.len());
     }
     text
 }

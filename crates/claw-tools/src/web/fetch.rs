@@ -1,4 +1,4 @@
-//! `web_fetch`.
+//! The `web_fetch` tool.
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,7 @@ use crate::MAX_RESULT_BYTES;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(5);
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
 
-pub(super) struct Fetch {
+pub(super) struct FetchTool {
     spec: ToolSpec,
     http: PublicHttp,
     timeout: Duration,
@@ -29,21 +29,24 @@ pub(super) struct Fetch {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Call {
+struct Arguments {
     url: String,
 }
 
+/// A downloaded page.
 struct Page {
+    /// The URL after all redirects.
     url: Url,
     /// The `Content-Type`, in lower case.
-    kind: String,
+    content_type: String,
     body: Vec<u8>,
+    /// Whether the body fitted in `max_bytes`.
     is_whole: bool,
 }
 
-impl Fetch {
+impl FetchTool {
     pub(super) fn new(http: PublicHttp, settings: &WebSettings) -> Self {
-        let spec = ToolSpec::of::<Call>("web_fetch", "Read a public web page as text.");
+        let spec = ToolSpec::of::<Arguments>("web_fetch", "Read a public web page as text.");
         Self {
             spec,
             http,
@@ -55,12 +58,12 @@ impl Fetch {
     async fn download(&self, url: Url) -> Result<Page, TransportError> {
         let mut response = self.http.get(url, ACCEPT).await?.error_for_status()?;
         let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_ascii_lowercase());
-        let kind = header(CONTENT_TYPE).unwrap_or_default();
-        if !may_be_text(&kind) {
-            return Err(TransportError::Invalid(format!("it is {kind:.60}, not text")));
-        } else if header(CONTENT_ENCODING)
-            .is_some_and(|name| ["gzip", "br", "deflate", "zstd"].contains(&&*name))
-        {
+        let content_type = header(CONTENT_TYPE).unwrap_or_default();
+        if !may_be_text(&content_type) {
+            return Err(TransportError::Invalid(format!("it is {content_type:.60}, not text")));
+        }
+        let encoding = header(CONTENT_ENCODING).unwrap_or_default();
+        if matches!(encoding.as_str(), "gzip" | "br" | "deflate" | "zstd") {
             return Err(TransportError::Broken(
                 "the server compressed it, though asked not to".into(),
             ));
@@ -73,25 +76,25 @@ impl Fetch {
         }
         let is_whole = body.len() <= self.max_bytes;
         body.truncate(self.max_bytes);
-        Ok(Page { url: response.url().clone(), kind, body, is_whole })
+        Ok(Page { url: response.url().clone(), content_type, body, is_whole })
     }
 }
 
 #[async_trait]
-impl Tool for Fetch {
+impl Tool for FetchTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
-        let Call { url } = tool::arguments(arguments)?;
+        let Arguments { url } = tool::arguments(arguments)?;
         let mut url = parse_url(url.trim()).map_err(ToolError::new)?;
         url.set_fragment(None);
         let page = tokio::time::timeout(self.timeout, self.download(url.clone()))
             .await
             .unwrap_or(Err(TransportError::Timeout))
             .map_err(|error| ToolError::new(format!("the page was not fetched: {error}")))?;
-        crate::blocking(move || page.read(&url)).await
+        crate::blocking(move || page.into_text(&url)).await
     }
 
     fn is_read_only(&self) -> bool {
@@ -100,15 +103,15 @@ impl Tool for Fetch {
 }
 
 impl Page {
-    fn read(self, asked: &Url) -> Result<String, ToolError> {
-        let mut text = charset::decode(&self.body, &self.kind).into_owned();
-        if text.contains('\0') && !self.kind.contains("html") {
+    /// Returns what the model reads, with a note if the page was cut or came from another URL.
+    fn into_text(self, requested_url: &Url) -> Result<String, ToolError> {
+        let mut text = charset::decode(&self.body, &self.content_type).into_owned();
+        if text.contains('\0') && !self.content_type.contains("html") {
             return Err(ToolError::new("the page is not text"));
         }
         let mut is_whole = self.is_whole;
-        if self.kind.contains("html")
-            || (self.kind.is_empty() && text.trim_start().starts_with('<'))
-        {
+        let looks_like_html = self.content_type.is_empty() && text.trim_start().starts_with('<');
+        if self.content_type.contains("html") || looks_like_html {
             let converted = markdown::convert(&text, &self.url, Instant::now() + MAX_PARSE_TIME);
             is_whole &= converted.is_whole;
             text = converted.text;
@@ -120,18 +123,17 @@ impl Page {
         } else if text.trim().is_empty() {
             text = "[the page has no text; it may need JavaScript]".into();
         }
-        Ok(if self.url == *asked {
-            text
-        } else {
-            format!("[from {:.500}]\n{text}", self.url.as_str())
-        })
+        if self.url != *requested_url {
+            text = format!("[from {:.500}]\n{text}", self.url.as_str());
+        }
+        Ok(text)
     }
 }
 
-fn may_be_text(kind: &str) -> bool {
-    let kind = kind.split(';').next().unwrap_or_default().trim();
+fn may_be_text(content_type: &str) -> bool {
+    let content_type = content_type.split(';').next().unwrap_or_default().trim();
     let endings = ["json", "xml", "javascript", "yaml", "toml", "/x-sh", "/octet-stream"];
-    kind.is_empty()
-        || kind.starts_with("text/")
-        || endings.iter().any(|ending| kind.ends_with(ending))
+    content_type.is_empty()
+        || content_type.starts_with("text/")
+        || endings.iter().any(|ending| content_type.ends_with(ending))
 }

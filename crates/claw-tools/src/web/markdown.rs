@@ -1,7 +1,7 @@
-//! From HTML to Markdown for a model to read.
+//! Converts HTML to Markdown for a model to read.
 //!
-//! It works on the tokens and builds no tree: building one takes quadratic time on deep nesting, and walking it takes
-//! stack.
+//! It works on the stream of tokens, and builds no tree. On a deeply nested page, building a tree takes quadratic time,
+//! and walking one could overflow the stack.
 
 use std::{cell::RefCell, time::Instant};
 
@@ -12,7 +12,7 @@ use html5ever::tokenizer::{
 
 use crate::MAX_RESULT_BYTES;
 
-/// How much HTML is read between two looks at the limits.
+/// How much HTML is read between two checks of the size limit and the deadline.
 const STEP_BYTES: usize = 2048;
 /// Deeper lists are shown at this depth.
 const MAX_LIST_DEPTH: usize = 8;
@@ -25,6 +25,7 @@ pub(super) struct Converted {
     pub(super) is_whole: bool,
 }
 
+/// Converts as much of `html` as fits in a result and can be read by `deadline`. Links are resolved against `base`.
 pub(super) fn convert(mut html: &str, base: &Url, deadline: Instant) -> Converted {
     let tokenizer = Tokenizer::new(Sink { base, writer: RefCell::default() }, Default::default());
     let input = BufferQueue::default();
@@ -44,18 +45,24 @@ struct Sink<'a> {
     writer: RefCell<Writer>,
 }
 
+/// Builds the Markdown.
+///
+/// The `pending_` fields are written only once some text follows them, so that an empty element leaves no trace.
 #[derive(Default)]
 struct Writer {
     text: String,
-    /// Line breaks, a space and markup that are written only if text follows, so that empty elements leave nothing.
-    breaks: usize,
-    space: bool,
-    marker: String,
-    opening: String,
-    /// The element whose content is being left out, and how many of its name are open.
+    /// How many line breaks go before the next word.
+    pending_breaks: usize,
+    pending_space: bool,
+    /// The start of a heading, a list item or a quote, such as `## `.
+    pending_prefix: String,
+    /// The inline markup that has been opened, such as `[`.
+    pending_markup: String,
+    /// The element whose content is being left out, and how many elements of that name are open.
     hidden: Option<(String, usize)>,
+    /// The target of the open link.
     link: Option<Url>,
-    /// For each open list, the last number if it has numbers.
+    /// One entry for each open list. A numbered list has the number of its latest item.
     lists: Vec<Option<u32>>,
     in_pre: bool,
     in_cell: bool,
@@ -67,10 +74,10 @@ impl TokenSink for Sink<'_> {
     fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
         let mut writer = self.writer.borrow_mut();
         match token {
-            Token::CharacterTokens(text) if writer.hidden.is_none() => writer.words(&text),
+            Token::CharacterTokens(text) if writer.hidden.is_none() => writer.write_text(&text),
             Token::TagToken(tag) => {
-                if writer.is_shown(&tag) {
-                    writer.tag(&tag, self.base);
+                if writer.track_hidden(&tag) {
+                    writer.write_tag(&tag, self.base);
                 }
                 if tag.kind == TagKind::StartTag && !tag.self_closing {
                     return match &*tag.name {
@@ -88,10 +95,12 @@ impl TokenSink for Sink<'_> {
 }
 
 impl Writer {
-    fn is_shown(&mut self, tag: &Tag) -> bool {
-        let (name, opens) = (&*tag.name, tag.kind == TagKind::StartTag);
+    /// Follows the start and end of hidden elements, and returns whether `tag` is outside them.
+    fn track_hidden(&mut self, tag: &Tag) -> bool {
+        let name = &*tag.name;
+        let opens = tag.kind == TagKind::StartTag;
         match &mut self.hidden {
-            // A menu that was never closed must not take the page with it.
+            // A menu that was never closed must not hide the rest of the page.
             Some((hidden, _)) if hidden == "nav" && name == "main" => self.hidden = None,
             Some((hidden, depth)) if hidden == name && !tag.self_closing => {
                 *depth = if opens { *depth + 1 } else { *depth - 1 };
@@ -109,39 +118,44 @@ impl Writer {
         self.hidden.is_none()
     }
 
-    fn tag(&mut self, tag: &Tag, base: &Url) {
+    fn write_tag(&mut self, tag: &Tag, base: &Url) {
         let opens = tag.kind == TagKind::StartTag;
-        let attribute = |name| tag.attrs.iter().find(|a| &*a.name.local == name).map(|a| &*a.value);
+        let attribute = |name| {
+            let found = tag.attrs.iter().find(|attribute| &*attribute.name.local == name)?;
+            Some(&*found.value)
+        };
         match &*tag.name {
-            "pre" if opens != self.in_pre => self.fence(opens),
-            "br" if self.in_pre => self.words("\n"),
+            "pre" if opens != self.in_pre => self.write_fence(opens),
+            "br" if self.in_pre => self.write_text("\n"),
             _ if self.in_pre => {}
             "a" => {
                 if let Some(url) = self.link.take() {
-                    self.close("[", &format!("]({url})"));
+                    self.close_markup("[", &format!("]({url})"));
                 }
                 let href = attribute("href").filter(|href| !href.starts_with('#'));
                 self.link = href.and_then(|href| base.join(href).ok()).filter(|url| {
                     matches!(url.scheme(), "http" | "https" | "mailto")
                         && url.as_str().len() <= MAX_LINK_BYTES
                 });
-                self.opening.extend(self.link.as_ref().map(|_| '['));
+                if self.link.is_some() {
+                    self.pending_markup.push('[');
+                }
             }
-            "code" if opens => self.opening.push('`'),
-            "code" => self.close("`", "`"),
-            "del" | "s" if opens => self.opening.push_str("~~"),
-            "del" | "s" => self.close("~~", "~~"),
-            "sup" if opens => self.opening.push('^'),
-            "sup" => self.close("^", ""),
+            "code" if opens => self.pending_markup.push('`'),
+            "code" => self.close_markup("`", "`"),
+            "del" | "s" if opens => self.pending_markup.push_str("~~"),
+            "del" | "s" => self.close_markup("~~", "~~"),
+            "sup" if opens => self.pending_markup.push('^'),
+            "sup" => self.close_markup("^", ""),
             "img" => {
                 if let Some(alt) = attribute("alt").filter(|alt| !alt.trim().is_empty()) {
-                    self.words(&format!(" (image: {alt}) "));
+                    self.write_text(&format!(" (image: {alt}) "));
                 }
             }
             name @ ("title" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 let level = name.trim_start_matches('h').parse().unwrap_or(1);
-                self.block(2);
-                self.marker = if opens { "#".repeat(level) + " " } else { String::new() };
+                self.end_block(2);
+                self.pending_prefix = if opens { "#".repeat(level) + " " } else { String::new() };
             }
             name @ ("ul" | "ol") => {
                 let first =
@@ -151,84 +165,92 @@ impl Writer {
                 } else {
                     self.lists.pop();
                 }
-                self.block(if self.lists.len() > usize::from(opens) { 1 } else { 2 });
+                let is_nested = self.lists.len() > usize::from(opens);
+                self.end_block(if is_nested { 1 } else { 2 });
             }
             "li" if opens => {
-                self.block(1);
-                self.marker = "  ".repeat(self.lists.len().clamp(1, MAX_LIST_DEPTH) - 1);
+                self.end_block(1);
+                self.pending_prefix = "  ".repeat(self.lists.len().clamp(1, MAX_LIST_DEPTH) - 1);
                 match self.lists.last_mut() {
                     Some(Some(number)) => {
                         *number = number.saturating_add(1);
-                        self.marker += &format!("{number}. ");
+                        self.pending_prefix += &format!("{number}. ");
                     }
-                    _ => self.marker += "- ",
+                    _ => self.pending_prefix += "- ",
                 }
             }
             name @ ("li" | "blockquote") => {
-                self.block(if name == "li" { 1 } else { 2 });
-                self.marker = if opens { "> ".into() } else { String::new() };
+                self.end_block(if name == "li" { 1 } else { 2 });
+                self.pending_prefix = if opens { "> ".into() } else { String::new() };
             }
             "td" | "th" if opens => {
-                self.words(" | ");
+                self.write_text(" | ");
                 self.in_cell = true;
             }
             name @ ("tr" | "table") => {
                 self.in_cell = false;
-                self.block(if name == "tr" { 1 } else { 2 });
+                self.end_block(if name == "tr" { 1 } else { 2 });
             }
             "p" | "hr" | "dl" | "article" | "section" | "main" | "header" | "footer" | "aside"
-            | "figure" => self.block(2),
+            | "figure" => self.end_block(2),
             "br" | "div" | "dt" | "dd" | "caption" | "figcaption" | "summary" | "form"
-            | "address" => self.block(1),
-            "button" | "label" => self.space = true,
+            | "address" => self.end_block(1),
+            "button" | "label" => self.pending_space = true,
             _ => {}
         }
     }
 
-    fn words(&mut self, text: &str) {
+    /// Writes text from the page. Outside `pre`, each run of white space becomes one space.
+    fn write_text(&mut self, text: &str) {
         if self.in_pre {
             return self.text.push_str(text);
         }
         for (index, word) in text.split(char::is_whitespace).enumerate() {
-            self.space |= index > 0;
+            self.pending_space |= index > 0;
             if !word.is_empty() {
-                self.write(word);
+                self.write_word(word);
             }
         }
     }
 
-    fn write(&mut self, word: &str) {
+    /// Writes whatever is pending, and then `word`.
+    fn write_word(&mut self, word: &str) {
         if !self.text.is_empty() {
-            self.text += match self.breaks {
-                0 if self.space => " ",
+            self.text += match self.pending_breaks {
+                0 if self.pending_space => " ",
                 0 => "",
                 1 => "\n",
                 _ => "\n\n",
             };
         }
-        (self.breaks, self.space) = (0, false);
-        self.text.extend(self.marker.drain(..).chain(self.opening.drain(..)).chain(word.chars()));
+        self.pending_breaks = 0;
+        self.pending_space = false;
+        self.text.extend(self.pending_prefix.drain(..));
+        self.text.extend(self.pending_markup.drain(..));
+        self.text.push_str(word);
     }
 
     /// Ends a line or a paragraph, except in a table, where a row stays one line.
-    fn block(&mut self, breaks: usize) {
-        self.space = true;
+    fn end_block(&mut self, breaks: usize) {
+        self.pending_space = true;
         if !self.in_cell {
-            self.breaks = self.breaks.max(breaks);
+            self.pending_breaks = self.pending_breaks.max(breaks);
         }
     }
 
-    fn close(&mut self, opening: &str, closing: &str) {
-        match self.opening.strip_suffix(opening) {
-            Some(rest) => self.opening.truncate(rest.len()),
+    /// Closes inline markup. If no text came since it was opened, it is taken back instead.
+    fn close_markup(&mut self, opening: &str, closing: &str) {
+        match self.pending_markup.strip_suffix(opening) {
+            Some(rest) => self.pending_markup.truncate(rest.len()),
             None => self.text += closing,
         }
     }
 
-    fn fence(&mut self, opens: bool) {
-        self.breaks = if opens { 2 } else { usize::from(!self.text.ends_with('\n')) };
-        self.write(if opens { "```\n" } else { "```" });
-        self.breaks = if opens { 0 } else { 2 };
+    /// Opens or closes a code block.
+    fn write_fence(&mut self, opens: bool) {
+        self.pending_breaks = if opens { 2 } else { usize::from(!self.text.ends_with('\n')) };
+        self.write_word(if opens { "```\n" } else { "```" });
+        self.pending_breaks = if opens { 0 } else { 2 };
         self.in_pre = opens;
     }
 }

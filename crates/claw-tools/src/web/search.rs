@@ -1,4 +1,4 @@
-//! `web_search`, on [SearXNG], [Brave] or [Tavily].
+//! The `web_search` tool, which asks [SearXNG], [Brave] or [Tavily].
 //!
 //! [SearXNG]: https://docs.searxng.org/dev/search_api.html
 //! [Brave]: https://api-dashboard.search.brave.com/docs
@@ -30,7 +30,7 @@ pub(super) const MAX_ANSWER_BYTES: u64 = 2 << 20;
 /// How much of a result's title, address and summary the model reads.
 const MAX_FIELD_CHARS: usize = 500;
 
-pub(super) struct Search {
+pub(super) struct SearchTool {
     spec: ToolSpec,
     http: Http,
     provider: SearchProvider,
@@ -41,15 +41,16 @@ pub(super) struct Search {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Call {
+struct Arguments {
     query: String,
 }
 
+/// The fields that are used of what any of the three services returns.
 #[derive(Deserialize)]
-struct Answer {
-    results: Option<Vec<Hit>>,
-    /// Where Brave puts its results. With none, it sends only the `type`.
-    web: Option<Box<Answer>>,
+struct SearchResponse {
+    results: Option<Vec<SearchResult>>,
+    /// Brave puts its results here. If it has none, it sends only the `type`.
+    web: Option<Box<SearchResponse>>,
     r#type: Option<String>,
     /// SearXNG's engines that failed, each with its reason.
     #[serde(default)]
@@ -57,14 +58,14 @@ struct Answer {
 }
 
 #[derive(Deserialize)]
-struct Hit {
+struct SearchResult {
     title: Option<String>,
     url: Option<String>,
     content: Option<String>,
     description: Option<String>,
 }
 
-impl Search {
+impl SearchTool {
     pub(super) fn new(
         http: Http,
         settings: &SearchSettings,
@@ -74,37 +75,9 @@ impl Search {
         if !(1..=20).contains(&max_results) {
             return Err(SettingsError::new("search.max_results", "must be from 1 to 20"));
         }
-        let (home, path) = match provider {
-            Searxng => (None, "search"),
-            Brave => (Some("https://api.search.brave.com"), "res/v1/web/search"),
-            Tavily => (Some("https://api.tavily.com"), "search"),
-        };
-        let base = settings.base_url.as_deref().or(home);
-        let base =
-            base.ok_or_else(|| SettingsError::new("search.base_url", "SearXNG needs its URL"))?;
-        let mut endpoint =
-            parse_url(base).map_err(|error| SettingsError::new("search.base_url", error))?;
-        let prefix = endpoint.path().trim_end_matches('/').trim_end_matches(&format!("/{path}"));
-        endpoint.set_path(&format!("{prefix}/{path}"));
-
-        let mut headers =
-            HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
-        if let Some(key) =
-            settings.api_key.as_ref().map(|key| key.expose().trim()).filter(|key| !key.is_empty())
-        {
-            let (name, value) = match provider {
-                Brave => (HeaderName::from_static("x-subscription-token"), key.into()),
-                Searxng | Tavily => (AUTHORIZATION, format!("Bearer {key}")),
-            };
-            let mut value = HeaderValue::try_from(value).map_err(|_| {
-                SettingsError::new("search.api_key", "holds a character that no key has")
-            })?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        } else if provider != Searxng {
-            return Err(SettingsError::new("search.api_key", format!("{provider:?} needs a key")));
-        }
-        let spec = ToolSpec::of::<Call>("web_search", "Search the web.");
+        let endpoint = endpoint(settings)?;
+        let headers = headers(settings)?;
+        let spec = ToolSpec::of::<Arguments>("web_search", "Search the web.");
         Ok(Self {
             spec,
             http,
@@ -116,10 +89,11 @@ impl Search {
         })
     }
 
-    async fn ask(&self, query: &str) -> Result<Vec<u8>, TransportError> {
-        let get = |more: &[(&str, &str)]| {
+    /// Sends the query, and returns the body of the response.
+    async fn request(&self, query: &str) -> Result<Vec<u8>, TransportError> {
+        let get = |parameters: &[(&str, &str)]| {
             let mut url = self.endpoint.clone();
-            url.query_pairs_mut().append_pair("q", query).extend_pairs(more);
+            url.query_pairs_mut().append_pair("q", query).extend_pairs(parameters);
             self.http.request(Method::GET, &url)
         };
         let request = match self.provider {
@@ -138,6 +112,7 @@ impl Search {
         read_body(response, MAX_ANSWER_BYTES).await
     }
 
+    /// Adds a hint at the likely cause to `error`.
     fn explain(&self, error: &TransportError) -> ToolError {
         let hint = match (self.provider, error) {
             (Searxng, TransportError::Status(403)) => "; its `search.formats` must include json",
@@ -153,37 +128,41 @@ impl Search {
 }
 
 #[async_trait]
-impl Tool for Search {
+impl Tool for SearchTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
-        let Call { query } = tool::arguments(arguments)?;
+        let Arguments { query } = tool::arguments(arguments)?;
         if !(1..=MAX_QUERY_CHARS).contains(&query.trim().chars().count()) {
             return Err(ToolError::new(format!(
                 "the query must have 1 to {MAX_QUERY_CHARS} characters"
             )));
         }
-        let body = self.ask(query.trim()).await.map_err(|error| self.explain(&error))?;
+        let body = self.request(query.trim()).await.map_err(|error| self.explain(&error))?;
         let unreadable =
             || ToolError::new("the search failed: the answer is not a list of results");
-        let answer: Answer = serde_json::from_slice(&body).map_err(|_| unreadable())?;
-        let hits = (answer.web.and_then(|web| web.results).or(answer.results))
-            .or_else(|| (answer.r#type.as_deref() == Some("search")).then(Vec::new))
-            .ok_or_else(unreadable)?;
+        let response: SearchResponse = serde_json::from_slice(&body).map_err(|_| unreadable())?;
+        let results = match response.web.and_then(|web| web.results).or(response.results) {
+            Some(results) => results,
+            None if response.r#type.as_deref() == Some("search") => Vec::new(),
+            None => return Err(unreadable()),
+        };
 
-        let hits = hits.into_iter().filter(|hit| hit.url.is_some()).take(self.max_results.into());
-        let shown: Vec<_> =
-            hits.zip(1..).map(|(hit, rank)| format!("{rank}. {}", hit.show())).collect();
-        match (shown.is_empty(), answer.unresponsive_engines) {
-            (false, _) => Ok(shown.join("\n\n")),
-            (true, failed) if failed.is_empty() => Ok("[no results]".into()),
-            (true, failed) => Err(ToolError::new(format!(
-                "no results, and these engines failed: {}",
-                shortened(Value::from(failed).to_string())
-            ))),
+        let with_url = results.into_iter().filter(|result| result.url.is_some());
+        let mut shown = Vec::new();
+        for (result, rank) in with_url.zip(1..=self.max_results) {
+            shown.push(format!("{rank}. {}", result.into_text()));
         }
+        if !shown.is_empty() {
+            return Ok(shown.join("\n\n"));
+        }
+        if response.unresponsive_engines.is_empty() {
+            return Ok("[no results]".into());
+        }
+        let engines = shortened(Value::from(response.unresponsive_engines).to_string());
+        Err(ToolError::new(format!("no results, and these engines failed: {engines}")))
     }
 
     fn is_read_only(&self) -> bool {
@@ -191,8 +170,9 @@ impl Tool for Search {
     }
 }
 
-impl Hit {
-    fn show(self) -> String {
+impl SearchResult {
+    /// Returns the title, the URL and the summary, on one line each.
+    fn into_text(self) -> String {
         let fields =
             [self.title, self.url, self.content.or(self.description)].into_iter().flatten();
         let one_line = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -200,6 +180,46 @@ impl Hit {
     }
 }
 
+/// Returns the URL that searches go to.
+fn endpoint(settings: &SearchSettings) -> Result<Url, SettingsError> {
+    let (default_base_url, path) = match settings.provider {
+        Searxng => (None, "search"),
+        Brave => (Some("https://api.search.brave.com"), "res/v1/web/search"),
+        Tavily => (Some("https://api.tavily.com"), "search"),
+    };
+    let base_url = settings.base_url.as_deref().or(default_base_url);
+    let base_url =
+        base_url.ok_or_else(|| SettingsError::new("search.base_url", "SearXNG needs its URL"))?;
+    let mut endpoint =
+        parse_url(base_url).map_err(|error| SettingsError::new("search.base_url", error))?;
+    // The operator may have given the whole endpoint as the base URL.
+    let prefix = endpoint.path().trim_end_matches('/').trim_end_matches(&format!("/{path}"));
+    endpoint.set_path(&format!("{prefix}/{path}"));
+    Ok(endpoint)
+}
+
+/// Returns the headers of each search, with the key in the form that the service takes.
+fn headers(settings: &SearchSettings) -> Result<HeaderMap, SettingsError> {
+    let provider = settings.provider;
+    let mut headers = HeaderMap::new();
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    let key = settings.api_key.as_ref().map_or("", |key| key.expose().trim());
+    let (name, value) = match provider {
+        Searxng if key.is_empty() => return Ok(headers),
+        _ if key.is_empty() => {
+            return Err(SettingsError::new("search.api_key", format!("{provider:?} needs a key")));
+        }
+        Brave => (HeaderName::from_static("x-subscription-token"), key.into()),
+        Searxng | Tavily => (AUTHORIZATION, format!("Bearer {key}")),
+    };
+    let mut value = HeaderValue::try_from(value)
+        .map_err(|_| SettingsError::new("search.api_key", "holds a character that no key has"))?;
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(headers)
+}
+
+/// Cuts `text` to [`MAX_FIELD_CHARS`], ending in an ellipsis if it was longer.
 fn shortened(text: String) -> String {
     if text.chars().count() > MAX_FIELD_CHARS {
         format!("{text:.*}…", MAX_FIELD_CHARS - 1)

@@ -9,10 +9,10 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WebSettings {
-    /// Seconds that one fetch or search may take, redirects included.
+    /// How long one fetch or search may take, in seconds. Redirects count too.
     #[schemars(range(min = 1))]
     pub timeout_s: u64,
-    /// Bytes of a page that are downloaded. The rest is left out, and the model is told so.
+    /// How many bytes of a page are downloaded. The rest is left out, and the model is told so.
     #[schemars(range(min = 1))]
     pub max_bytes: usize,
     /// An `http`, `https`, `socks5` or `socks5h` proxy URL. Without it, `web_fetch` connects directly.
@@ -28,9 +28,9 @@ pub struct WebSettings {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SearchSettings {
-    /// Whose API to speak.
+    /// Which service it is.
     pub provider: SearchProvider,
-    /// Where the service is. SearXNG needs it; the others know their own.
+    /// The service's URL. SearXNG needs one, and the others have a default.
     pub base_url: Option<String>,
     /// The key, which Brave and Tavily need. SearXNG gets it as a bearer token, for a proxy in front of it.
     pub api_key: Option<Secret>,
@@ -60,7 +60,7 @@ impl Default for WebSettings {
 }
 
 impl SearchSettings {
-    /// Settings for `provider`, as yet without a URL or a key.
+    /// Returns settings for `provider` that have no URL and no key.
     pub fn new(provider: SearchProvider) -> Self {
         Self { provider, base_url: None, api_key: None, max_results: default_max_results() }
     }

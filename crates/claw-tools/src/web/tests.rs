@@ -1,3 +1,5 @@
+//! Tests of the web tools, against local servers.
+
 use std::{
     io,
     net::{IpAddr, Ipv4Addr},
@@ -19,6 +21,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{MAX_RESULT_BYTES, testing::caller};
 
+/// Resolves every name to this machine.
 struct Loopback;
 
 impl Resolve for Loopback {
@@ -40,13 +43,14 @@ async fn call(tool: &dyn Tool, arguments: Value) -> String {
 
 async fn fetch_from(routes: Router) -> String {
     let http = PublicHttp::new(Default::default()).unwrap().with_resolver(Loopback);
-    let tool = Fetch::new(http.trusting(Ipv4Addr::LOCALHOST.into()), &WebSettings::default());
+    let tool = FetchTool::new(http.trusting(Ipv4Addr::LOCALHOST.into()), &WebSettings::default());
     call(&tool, json!({ "url": format!("http://localhost:{}/#top", serve(routes).await) })).await
 }
 
-async fn fetch(kind: &'static str, body: impl Into<Vec<u8>>) -> String {
+async fn fetch(content_type: &'static str, body: impl Into<Vec<u8>>) -> String {
     let body = body.into();
-    fetch_from(Router::new().route("/", get(async move || ([(CONTENT_TYPE, kind)], body)))).await
+    fetch_from(Router::new().route("/", get(async move || ([(CONTENT_TYPE, content_type)], body))))
+        .await
 }
 
 fn convert(html: &str) -> String {
@@ -63,11 +67,8 @@ async fn this_machine_and_other_schemes_are_refused() {
         let answer = call(&*tools[0], json!({ "url": format!("http://{host}:{port}/") })).await;
         assert_eq!(answer, "error: the page was not fetched: the address is not public");
     }
-    assert!(
-        call(&*tools[0], json!({ "url": "file:///notes.txt" }))
-            .await
-            .contains("must start with http")
-    );
+    let answer = call(&*tools[0], json!({ "url": "file:///notes.txt" })).await;
+    assert!(answer.contains("must start with http"));
 }
 
 #[tokio::test]
@@ -84,7 +85,7 @@ async fn a_page_is_decoded_by_what_it_declares_or_a_guess() {
 }
 
 #[tokio::test]
-async fn what_is_not_read_is_said() {
+async fn the_model_is_told_what_could_not_be_read() {
     assert!(fetch("application/pdf", "%PDF").await.ends_with("it is application/pdf, not text"));
     assert_eq!(fetch("application/octet-stream", *b"a\0b").await, "error: the page is not text");
     assert!(fetch("text/html", "<script>go()</script>").await.contains("no text"));
@@ -93,14 +94,11 @@ async fn what_is_not_read_is_said() {
     assert!(fetch_from(moved).await.ends_with("/new]\nhere"));
 
     let endless = || futures::stream::repeat_with(|| Ok::<_, io::Error>("字".repeat(9000)));
-    let page = fetch_from(
-        Router::new().route("/", get(async move || axum::body::Body::from_stream(endless()))),
-    )
-    .await;
-    assert!(
-        page.ends_with("字\n[the rest of the page is left out]")
-            && page.len() < MAX_RESULT_BYTES + 50
-    );
+    let routes =
+        Router::new().route("/", get(async move || axum::body::Body::from_stream(endless())));
+    let page = fetch_from(routes).await;
+    assert!(page.ends_with("字\n[the rest of the page is left out]"));
+    assert!(page.len() < MAX_RESULT_BYTES + 50);
 }
 
 #[tokio::test]
@@ -124,7 +122,7 @@ fn html_becomes_markdown() {
 }
 
 #[test]
-fn neither_depth_nor_a_slow_page_holds_the_parser() {
+fn deep_nesting_is_converted_and_the_deadline_is_kept() {
     assert_eq!(convert(&format!("{}deep", "<div><b>".repeat(50_000))), "deep");
     let base = "https://example.com".parse().unwrap();
     assert!(!markdown::convert("<p>late", &base, Instant::now()).is_whole);
@@ -134,7 +132,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn no_tangle_of_tags_loses_text(html in "(</?(a href=x|p|pre|ol|ul|li|td|tr|h1|code|s|sup|br)/?>|字| ){0,40}") {
+    fn no_mix_of_tags_loses_text(html in "(</?(a href=x|p|pre|ol|ul|li|td|tr|h1|code|s|sup|br)/?>|字| ){0,40}") {
         prop_assert_eq!(convert(&html).matches('字').count(), html.matches('字').count());
     }
 
@@ -148,34 +146,38 @@ const QUERY: &str = "茶 & q=1";
 
 /// Answers as each service does, and only to a request in that service's form.
 fn services() -> Router {
-    fn pairs(request: &Request) -> Value {
+    fn query_parameters(request: &Request) -> Value {
         let url: Url = format!("http://localhost{}", request.uri()).parse().unwrap();
         url.query_pairs().into_owned().collect()
     }
-    fn has(request: &Request, name: &str, value: &str) -> bool {
+    fn has_header(request: &Request, name: &str, value: &str) -> bool {
         request.headers().get(name).is_some_and(|given| given == value)
     }
     let hits = |field: &str| -> Value {
-        (1..9).map(|n| json!({ "title": "Tea", "url": format!("https://example.com/{n}"), field: "A\n drink" })).collect()
+        let hit = |number| {
+            let url = format!("https://example.com/{number}");
+            json!({ "title": "Tea", "url": url, field: "A\n drink" })
+        };
+        (1..9).map(hit).collect()
     };
-    let searxng = async move |request: Request| match pairs(&request)
-        == json!({ "q": QUERY, "format": "json" })
-    {
-        true => Ok(json!({ "results": hits("content"), "unresponsive_engines": [] }).to_string()),
-        false => Err(StatusCode::BAD_REQUEST),
+    let searxng = async move |request: Request| {
+        let valid = query_parameters(&request) == json!({ "q": QUERY, "format": "json" });
+        let answer = json!({ "results": hits("content"), "unresponsive_engines": [] });
+        valid.then(|| answer.to_string()).ok_or(StatusCode::BAD_REQUEST)
     };
     let brave = async move |request: Request| {
-        let valid = has(&request, "x-subscription-token", "test-key")
-            && has(&request, "accept", "application/json")
-            && pairs(&request) == json!({ "q": QUERY, "count": "2", "text_decorations": "false" });
+        let valid = has_header(&request, "x-subscription-token", "test-key")
+            && has_header(&request, "accept", "application/json")
+            && query_parameters(&request)
+                == json!({ "q": QUERY, "count": "2", "text_decorations": "false" });
         let answer = json!({ "type": "search", "web": { "type": "search", "results": hits("description") } });
         valid.then(|| answer.to_string()).ok_or(StatusCode::UNPROCESSABLE_ENTITY)
     };
     let tavily = async move |request: Request| {
-        if !has(&request, "authorization", "Bearer test-key") {
+        if !has_header(&request, "authorization", "Bearer test-key") {
             return Err(StatusCode::UNAUTHORIZED);
         }
-        let is_json = has(&request, "content-type", "application/json");
+        let is_json = has_header(&request, "content-type", "application/json");
         let body = axum::body::to_bytes(request.into_body(), 1000).await.unwrap();
         let valid = is_json
             && serde_json::from_slice(&body).ok()
@@ -220,11 +222,8 @@ async fn a_failed_search_is_not_an_empty_one() {
     assert!(answering("tavily", 200, "{}").await.contains("not a list of results"));
     assert!(answering("searxng", 403, "").await.contains("must include json"));
     let blocked = r#"{"results":[],"unresponsive_engines":[["one","CAPTCHA"]]}"#;
-    assert!(
-        answering("searxng", 200, blocked)
-            .await
-            .contains("engines failed: [[\"one\",\"CAPTCHA\"]]")
-    );
+    let answer = answering("searxng", 200, blocked).await;
+    assert!(answer.contains(r#"engines failed: [["one","CAPTCHA"]]"#));
     let long = json!({ "results": [{ "title": "字".repeat(501), "url": "https://example.com" }] });
     assert!(
         answering("searxng", 200, &long.to_string()).await.contains(&("字".repeat(499) + "…\n"))

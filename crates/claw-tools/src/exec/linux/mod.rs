@@ -1,7 +1,7 @@
-//! Commands on Linux: a keeper that ends them, and a sandbox that confines them.
+//! Runs commands on Linux. A sandbox confines them, and a keeper process kills whatever they leave running.
 //!
-//! The gateway has threads, so a process forked from it may not allocate or lock. All is therefore prepared before
-//! the fork, and what runs after it makes only system calls.
+//! The gateway has threads, so a process that is forked from it must not allocate or take a lock. Everything is
+//! therefore prepared before the fork, and the code that runs after the fork only makes system calls.
 #![allow(unsafe_code, reason = "there is no safe way to act between fork and exec")]
 
 mod keeper;
@@ -24,16 +24,16 @@ use std::{
 use self::{mounts::Mounts, syscalls::Filters};
 use super::{Folders, Policy};
 
-/// The first Landlock that guards truncation, in Linux 6.2.
-const LEAST_LANDLOCK: i64 = 3;
-/// The first Landlock that keeps signals inside the sandbox, in Linux 6.12.
-const SCOPING_LANDLOCK: i64 = 6;
+/// The first version of Landlock that controls the truncation of files. It came with Linux 6.2.
+const MIN_LANDLOCK_VERSION: i64 = 3;
+/// The first version of Landlock that keeps signals inside the sandbox. It came with Linux 6.12.
+const SIGNAL_SCOPE_LANDLOCK_VERSION: i64 = 6;
 
 /// Returns a shell that runs `command`, and that ends with all its descendants when its standard input closes.
 pub(super) fn shell(command: &str, policy: &Policy, folders: &Folders) -> io::Result<Command> {
     let sandbox =
         policy.settings.sandbox.then(|| Sandbox::new(policy, folders, landlock_version()));
-    Ok(shell_in(sandbox.transpose()?, command))
+    Ok(shell_command(sandbox.transpose()?, command))
 }
 
 /// Returns the variables that every command gets.
@@ -41,6 +41,7 @@ pub(super) fn environment() -> [(&'static str, &'static str); 2] {
     [("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ("LANG", "C.UTF-8")]
 }
 
+/// All that confines one command, prepared before the fork.
 struct Sandbox {
     ruleset: OwnedFd,
     mounts: Option<Mounts>,
@@ -48,42 +49,46 @@ struct Sandbox {
 }
 
 impl Sandbox {
-    fn new(policy: &Policy, folders: &Folders, landlock: i64) -> io::Result<Self> {
-        if landlock < LEAST_LANDLOCK {
+    fn new(policy: &Policy, folders: &Folders, landlock_version: i64) -> io::Result<Self> {
+        if landlock_version < MIN_LANDLOCK_VERSION {
             return Err(io::Error::other(
                 "the sandbox needs Linux 6.2 or later with Landlock turned on, \
                  and only `tools.exec.sandbox: false` runs commands without it",
             ));
         }
-        let scoped = landlock >= SCOPING_LANDLOCK;
+        let scopes_signals = landlock_version >= SIGNAL_SCOPE_LANDLOCK_VERSION;
         Ok(Self {
-            ruleset: paths::ruleset(policy, folders, scoped)?,
+            ruleset: paths::ruleset(policy, folders, scopes_signals)?,
             mounts: Some(Mounts::new(folders)?),
-            filters: Filters::new(policy.settings.network, scoped).map_err(io::Error::other)?,
+            filters: Filters::new(policy.settings.network, scopes_signals)
+                .map_err(io::Error::other)?,
         })
     }
 
     /// Confines this process for good. It runs after the fork.
     fn enter(&self) -> io::Result<()> {
         let read_only = self.mounts.as_ref().map_or(Ok(false), Mounts::enter)?;
-        // Version 3 of the interface, this process, and two empty halves of its three sets.
-        let (header, none) = ([0x2008_0522_u32, 0], [0_u32; 6]);
-        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // The header of `capset` names version 3 of its interface, and process 0, which means this one.
+        let header = [0x2008_0522_u32, 0];
+        // The effective, permitted and inheritable sets take two words each.
+        let no_capabilities = [0_u32; 6];
+        let no_core_dumps = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: these are system calls whose pointers lead to live values with the layout that the kernel expects.
         unsafe {
-            check(libc::setrlimit(libc::RLIMIT_CORE, &no_core))?;
+            check(libc::setrlimit(libc::RLIMIT_CORE, &no_core_dumps))?;
             // This also keeps root from getting its capabilities back at `exec`.
             check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize))?;
-            check(libc::syscall(libc::SYS_capset, &header, &none))?;
+            check(libc::syscall(libc::SYS_capset, &header, &no_capabilities))?;
             check(libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0))?;
-            // What the gateway inherited is open already, so Landlock would not be asked about it.
+            // Landlock does not check files that are open already, so inherited descriptors must close at `exec`.
             check(libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC))?;
         }
         self.filters.apply(read_only)
     }
 }
 
-fn shell_in(sandbox: Option<Sandbox>, command: &str) -> Command {
+/// Returns a shell that runs `command` under a keeper, and inside `sandbox` if there is one.
+fn shell_command(sandbox: Option<Sandbox>, command: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", "--", command]);
     let prepare = move || {
@@ -92,11 +97,11 @@ fn shell_in(sandbox: Option<Sandbox>, command: &str) -> Command {
         sandbox.as_ref().map_or(Ok(()), Sandbox::enter)?;
         // SAFETY: system calls on a C string and on descriptors that only this process uses.
         unsafe {
-            // Opened only now, so that the descriptor belongs to a read-only mount.
+            // This is opened inside the sandbox, so that the descriptor belongs to a read-only mount.
             let null = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
             check(null)?;
             check(libc::dup2(null, libc::STDIN_FILENO))?;
-            // One pipe keeps the order in which things were printed.
+            // Both streams share one pipe, which keeps the output in order.
             check(libc::dup2(libc::STDOUT_FILENO, libc::STDERR_FILENO))
         }
     };
@@ -105,7 +110,7 @@ fn shell_in(sandbox: Option<Sandbox>, command: &str) -> Command {
     shell
 }
 
-/// Returns the kernel's Landlock ABI, which is negative if it has none.
+/// Returns the kernel's version of Landlock, or a negative number if it has no Landlock.
 fn landlock_version() -> i64 {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
@@ -115,6 +120,7 @@ fn landlock_version() -> i64 {
     }
 }
 
+/// Turns the negative result of a system call into its error.
 fn check(result: impl Into<i64>) -> io::Result<()> {
     if result.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

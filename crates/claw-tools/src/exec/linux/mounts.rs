@@ -13,6 +13,7 @@ use std::{
 
 use super::{Folders, check};
 
+/// The paths and id maps for the view, prepared before the fork.
 pub(super) struct Mounts {
     files: CString,
     scratch: CString,
@@ -23,8 +24,10 @@ pub(super) struct Mounts {
 impl Mounts {
     pub(super) fn new(folders: &Folders) -> io::Result<Self> {
         let c_string = |path: &Path| CString::new(path.as_os_str().as_bytes());
-        // SAFETY: these calls have no preconditions.
-        let (uid, gid) = unsafe { (libc::geteuid(), libc::getegid()) };
+        // SAFETY: this call has no preconditions.
+        let uid = unsafe { libc::geteuid() };
+        // SAFETY: this call has no preconditions.
+        let gid = unsafe { libc::getegid() };
         Ok(Self {
             files: c_string(&folders.files)?,
             scratch: c_string(&folders.scratch)?,
@@ -35,22 +38,24 @@ impl Mounts {
 
     /// Moves this process into the view, and returns `false` if the system does not allow it. It runs after the fork.
     pub(super) fn enter(&self) -> io::Result<bool> {
-        let own = [&self.files, &self.scratch];
-        let frozen = self
+        let writable = [&self.files, &self.scratch];
+        let is_read_only = self
             .unshare()
             // Without this the mounts below would show outside the namespace.
             .and_then(|()| mount(c"/", libc::MS_PRIVATE))
-            .and_then(|()| own.iter().try_for_each(|path| mount(path, libc::MS_BIND)))
+            .and_then(|()| writable.iter().try_for_each(|path| mount(path, libc::MS_BIND)))
             .and_then(|()| set_read_only(c"/", true))
             .is_ok();
-        if frozen {
-            own.iter().try_for_each(|path| set_read_only(path, false))?;
+        if is_read_only {
+            writable.iter().try_for_each(|path| set_read_only(path, false))?;
         }
-        // SAFETY: the path is a C string. The working directory still lies on the mount that was covered.
+        // The working directory is still on the old, read-only mount, so it has to be entered again.
+        // SAFETY: the path is a C string.
         check(unsafe { libc::chdir(self.files.as_ptr()) })?;
-        Ok(frozen)
+        Ok(is_read_only)
     }
 
+    /// Enters a new mount namespace. Without the privilege for that, it enters a new user namespace too.
     fn unshare(&self) -> io::Result<()> {
         // SAFETY: the call takes no pointers.
         let unshare = |flags| check(unsafe { libc::unshare(flags) });
@@ -70,11 +75,11 @@ fn mount(path: &CStr, flags: libc::c_ulong) -> io::Result<()> {
     })
 }
 
-/// Freezes a whole tree of mounts, or thaws one mount.
-fn set_read_only(path: &CStr, on: bool) -> io::Result<()> {
-    // A `mount_attr`: what to set, what to clear, and two fields that stay zero. Bit 0 is "read-only".
-    let change = [u64::from(on), u64::from(!on), 0, 0];
-    let flags = if on { libc::AT_RECURSIVE } else { 0 };
+/// Makes a whole tree of mounts read-only, or makes one mount writable again.
+fn set_read_only(path: &CStr, read_only: bool) -> io::Result<()> {
+    // This is a `mount_attr`: the flags to set, the flags to clear, and two unused fields. Bit 0 is "read-only".
+    let change = [u64::from(read_only), u64::from(!read_only), 0, 0];
+    let flags = if read_only { libc::AT_RECURSIVE } else { 0 };
     // SAFETY: the path is a C string, and `change` has the stated size.
     check(unsafe {
         libc::syscall(
@@ -88,6 +93,7 @@ fn set_read_only(path: &CStr, on: bool) -> io::Result<()> {
     })
 }
 
+/// Writes `text` to an existing file, without allocating.
 fn write(path: &CStr, text: &str) -> io::Result<()> {
     // SAFETY: the path is a C string, `text` has the stated length, and the descriptor is this function's own.
     unsafe {

@@ -14,32 +14,37 @@ use landlock::{
 use super::{Folders, Policy};
 
 /// Programs, libraries and harmless facts about the machine.
-const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/random /dev/urandom /proc/cpuinfo \
+const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/random /dev/urandom /proc/cpuinfo \
     /proc/loadavg /proc/meminfo /proc/stat /proc/uptime /proc/version /sys/devices/system/cpu";
 
-/// What programs need from `/etc`. The rest is closed, since no list of its secrets would be complete.
-const ETC: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf group host.conf \
+/// What programs need from `/etc`. The rest is denied, because no list of the secrets there would be complete.
+const ETC_ENTRIES: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf group host.conf \
     hostname hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias localtime magic mime.types nsswitch.conf \
     os-release passwd perl pki/ca-trust pki/tls/certs pki/tls/openssl.cnf protocols resolv.conf services \
     ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo timezone";
 
-/// Entries of `/etc` whose names go on with a version.
+/// The starts of names in `/etc` that end in a version number.
 const ETC_PREFIXES: [&str; 4] = ["ImageMagick", "java", "ld-musl", "python"];
 
-/// Settings of local software, which lie under a system folder.
+/// The settings of local software. They are hidden, although the rest of `/usr` is readable.
 const LOCAL_ETC: &str = "/usr/local/etc";
 
-const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
+const WRITABLE_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 
-/// The rights that every kernel we accept knows, so that none is dropped quietly.
-const RIGHTS: ABI = ABI::V3;
+/// The version whose rights are used. Every supported kernel has them all, so none is silently left out.
+const LANDLOCK_ABI: ABI = ABI::V3;
 
-/// Returns the rules for one command. With `scoped`, they also keep its signals inside the sandbox.
-pub(super) fn ruleset(policy: &Policy, folders: &Folders, scoped: bool) -> io::Result<OwnedFd> {
-    let (all, read) = (AccessFs::from_all(RIGHTS), AccessFs::from_read(RIGHTS));
+/// Returns the rules for one command. With `scopes_signals`, they also keep its signals inside the sandbox.
+pub(super) fn ruleset(
+    policy: &Policy,
+    folders: &Folders,
+    scopes_signals: bool,
+) -> io::Result<OwnedFd> {
+    let all = AccessFs::from_all(LANDLOCK_ABI);
+    let read = AccessFs::from_read(LANDLOCK_ABI);
     let mut ruleset =
         Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
-    if scoped {
+    if scopes_signals {
         ruleset =
             ruleset.and_then(|ruleset| ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket));
     }
@@ -55,23 +60,23 @@ pub(super) fn ruleset(policy: &Policy, folders: &Folders, scoped: bool) -> io::R
     rules.allow(&folders.files, write)?;
     rules.allow(&folders.scratch, write)?;
     rules.allow(&skills, read)?;
-    for sink in SINKS {
-        rules.allow(sink.as_ref(), AccessFs::ReadFile | AccessFs::WriteFile)?;
+    for device in WRITABLE_DEVICES {
+        rules.allow(device.as_ref(), AccessFs::ReadFile | AccessFs::WriteFile)?;
     }
 
     for path in &policy.settings.readable {
-        let refuse = |why: &dyn std::fmt::Display| {
-            io::Error::other(format!("`tools.exec.readable` names {}: {why}", path.display()))
+        let refuse = |problem: &dyn std::fmt::Display| {
+            io::Error::other(format!("`tools.exec.readable` names {}: {problem}", path.display()))
         };
         let path = path.canonicalize().map_err(|error| refuse(&error))?;
         if hidden.iter().any(|hidden| path.starts_with(hidden)) {
             return Err(refuse(&"it is part of the gateway's config or data"));
         }
-        rules.allow_around(&path, &hidden)?;
+        rules.allow_reading_except(&path, &hidden)?;
     }
     hidden.push(resolve(LOCAL_ETC.as_ref()));
     for path in system_paths().filter_map(|path| path.canonicalize().ok()) {
-        rules.allow_around(&path, &hidden)?;
+        rules.allow_reading_except(&path, &hidden)?;
     }
     Option::from(rules.0).ok_or_else(|| io::Error::other("Landlock is not available"))
 }
@@ -79,43 +84,45 @@ pub(super) fn ruleset(policy: &Policy, folders: &Folders, scoped: bool) -> io::R
 struct Rules(RulesetCreated);
 
 impl Rules {
-    /// Grants `access` to all beneath `path`, if that exists.
+    /// Grants `access` to `path` and everything beneath it. A missing path is skipped.
     fn allow(&mut self, path: &Path, mut access: BitFlags<AccessFs>) -> io::Result<()> {
         let flags = libc::O_PATH | libc::O_NOFOLLOW;
         let Ok(file) = fs::File::options().read(true).custom_flags(flags).open(path) else {
             return Ok(());
         };
         let kind = file.metadata()?.file_type();
-        // A link is judged by where it leads.
+        // A link needs no rule, because Landlock checks the file that it leads to.
         if kind.is_symlink() {
             return Ok(());
         } else if !kind.is_dir() {
-            access &= AccessFs::from_file(RIGHTS);
+            access &= AccessFs::from_file(LANDLOCK_ABI);
         }
         (&mut self.0).add_rule(PathBeneath::new(file, access)).map(drop).map_err(io::Error::other)
     }
 
-    /// Grants reading of all beneath `path` but `hidden`. Landlock has no exceptions, so a folder that holds one is
-    /// granted entry by entry.
-    fn allow_around(&mut self, path: &Path, hidden: &[PathBuf]) -> io::Result<()> {
+    /// Grants reading of everything beneath `path`, except for the `hidden` paths.
+    ///
+    /// Landlock rules cannot have exceptions, so a folder that holds a hidden path is granted entry by entry.
+    fn allow_reading_except(&mut self, path: &Path, hidden: &[PathBuf]) -> io::Result<()> {
         if hidden.iter().any(|hidden| path.starts_with(hidden)) {
             Ok(())
         } else if hidden.iter().any(|hidden| hidden.starts_with(path)) {
-            entries(path).try_for_each(|entry| self.allow_around(&entry, hidden))
+            entries(path).try_for_each(|entry| self.allow_reading_except(&entry, hidden))
         } else {
-            self.allow(path, AccessFs::from_read(RIGHTS))
+            self.allow(path, AccessFs::from_read(LANDLOCK_ABI))
         }
     }
 }
 
+/// Returns the system paths that every command may read.
 fn system_paths() -> impl Iterator<Item = PathBuf> {
     let etc = Path::new("/etc");
     let versioned = entries(etc).filter(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     });
-    let named = ETC.split_whitespace().map(|name| etc.join(name));
-    SYSTEM.split_whitespace().map(PathBuf::from).chain(named).chain(versioned)
+    let named = ETC_ENTRIES.split_whitespace().map(|name| etc.join(name));
+    SYSTEM_PATHS.split_whitespace().map(PathBuf::from).chain(named).chain(versioned)
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

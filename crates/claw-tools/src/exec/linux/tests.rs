@@ -1,4 +1,6 @@
-//! Each guard, tried on files, sockets and processes that the test made. Perl makes the calls that a shell cannot.
+//! Tests of each guard, on files, sockets and processes that the test itself creates.
+//!
+//! Perl makes the system calls that a shell cannot.
 
 use std::{
     fs,
@@ -19,17 +21,17 @@ use crate::{
     testing::Home,
 };
 
-const DONE: &str = "[exit status 0]";
+const SUCCESS: &str = "[exit status 0]";
 
 /// Runs `command` as on a kernel with Landlock `version`, in a container that allows no namespaces.
-fn run_on_lesser_system(version: i64, home: &Home, command: &str) -> io::Result<String> {
-    fs::create_dir_all(home.at("scratch"))?;
-    let folders = Folders::new(&home.at("agent"), &home.at("scratch"))?;
+fn run_without_namespaces(version: i64, home: &Home, command: &str) -> io::Result<String> {
+    fs::create_dir_all(home.path("scratch"))?;
+    let folders = Folders::new(&home.path("agent"), &home.path("scratch"))?;
     let policy = Policy { settings: settings(), never_readable: Vec::new() };
     let sandbox = Sandbox { mounts: None, ..Sandbox::new(&policy, &folders, version)? };
-    let (lifeline, _held) = io::pipe()?;
-    let mut shell = shell_in(Some(sandbox), command);
-    let output = shell.current_dir(&folders.files).env("LC_ALL", "C").stdin(lifeline).output()?;
+    let (stdin, _kill_on_close) = io::pipe()?;
+    let mut shell = shell_command(Some(sandbox), command);
+    let output = shell.current_dir(&folders.files).env("LC_ALL", "C").stdin(stdin).output()?;
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
@@ -37,7 +39,7 @@ fn run_on_lesser_system(version: i64, home: &Home, command: &str) -> io::Result<
 async fn ordinary_work_is_possible() {
     let command = "mkdir d && echo a > d/x && mv d/x y && ln y d/z && touch y && cp y $TMPDIR && sort y >/dev/stdout \
                    && cat ../skills/tea/SKILL.md $SKILLS/tea/SKILL.md && id -un >/dev/null && rm -r d";
-    assert_eq!(run(&Home::new(), command).await, format!("a\nsteepsteep\n{DONE}"));
+    assert_eq!(run(&Home::new(), command).await, format!("a\nsteepsteep\n{SUCCESS}"));
 }
 
 #[tokio::test]
@@ -59,19 +61,22 @@ async fn nothing_outside_is_read_or_written() {
         "head -c1 /proc/$PPID/cmdline",
     ] {
         let output = run(&home, command).await;
-        assert!(output.contains("[exit status") && !output.ends_with(DONE), "{command}: {output}");
+        assert!(
+            output.contains("[exit status") && !output.ends_with(SUCCESS),
+            "{command}: {output}"
+        );
     }
-    assert_eq!(home.get("claw.yaml"), "test-key");
-    assert_eq!(home.get("agent/skills/tea/SKILL.md"), "steep");
+    assert_eq!(home.read("claw.yaml"), "test-key");
+    assert_eq!(home.read("agent/skills/tea/SKILL.md"), "steep");
 }
 
 #[tokio::test]
 async fn config_and_data_stay_closed_under_a_readable_folder() {
     let home = Home::new();
-    home.put("store/claw.db", "test-key");
-    home.put("toolchain/readme", "open");
-    std::os::unix::fs::symlink("store", home.at("alias")).unwrap();
-    let wide = ExecSettings { readable: vec![home.at("")], ..settings() };
+    home.write("store/claw.db", "test-key");
+    home.write("toolchain/readme", "open");
+    std::os::unix::fs::symlink("store", home.path("alias")).unwrap();
+    let wide = ExecSettings { readable: vec![home.path("")], ..settings() };
     let command = "cd ../..; cat toolchain/readme claw.yaml store/claw.db alias/claw.db agent/persona/base.md";
     let output = run_with(&wide, &home, command).await;
     assert!(
@@ -80,10 +85,10 @@ async fn config_and_data_stay_closed_under_a_readable_folder() {
     );
 
     for path in ["alias", "missing"] {
-        let wrong = ExecSettings { readable: vec![home.at(path)], ..settings() };
+        let wrong = ExecSettings { readable: vec![home.path(path)], ..settings() };
         assert!(run_with(&wrong, &home, "true").await.contains("`tools.exec.readable` names"));
     }
-    let exposed = crate::execute(&settings(), &[home.at("agent/files/claw.yaml")]);
+    let exposed = crate::execute(&settings(), &[home.path("agent/files/claw.yaml")]);
     let refusal = exposed.call(serde_json::json!({ "command": "true" }), &home.caller).await;
     assert!(refusal.unwrap_err().to_string().contains("lies inside files/"));
 }
@@ -93,7 +98,7 @@ async fn modes_and_times_outside_do_not_change() {
     let home = Home::new();
     let state = || {
         ["claw.yaml", "agent/skills/tea/SKILL.md"].map(|path| {
-            let file = home.at(path).metadata().unwrap();
+            let file = home.path(path).metadata().unwrap();
             (file.mode(), file.mtime(), file.ctime(), file.ctime_nsec())
         })
     };
@@ -101,13 +106,15 @@ async fn modes_and_times_outside_do_not_change() {
     let command = "for f in ../../claw.yaml ../skills/tea/SKILL.md; do chmod 777 $f; chown $(id -u) $f; \
                    touch -d 2001-01-01 $f; perl -e 'open F, shift; chmod 0777, *F' $f; done; touch mine && echo ran";
     assert!(run(&home, command).await.contains("ran\n"));
-    assert!(run_on_lesser_system(LEAST_LANDLOCK, &home, command).unwrap().contains("ran\n"));
+    assert!(
+        run_without_namespaces(MIN_LANDLOCK_VERSION, &home, command).unwrap().contains("ran\n")
+    );
     assert_eq!(state(), before);
 }
 
 #[tokio::test]
 async fn root_has_no_capabilities_left() {
-    // Only a capability reads a file that has no mode.
+    // Only a process with capabilities can read a file that has no permissions.
     let output = run(&Home::new(), "umask 777; echo x > locked; cat locked").await;
     assert!(output.contains("Permission denied"), "{output}");
 }
@@ -115,13 +122,12 @@ async fn root_has_no_capabilities_left() {
 #[tokio::test]
 async fn sockets_need_the_network_setting_and_are_never_local() {
     let home = Home::new();
-    let (tcp, udp) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let _unix = (
-        UnixListener::bind(home.at("stream")).unwrap(),
-        UnixDatagram::bind(home.at("gram")).unwrap(),
-    );
-    let (tcp_port, udp_port) = (tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port());
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let _unix_stream = UnixListener::bind(home.path("stream")).unwrap();
+    let _unix_datagram = UnixDatagram::bind(home.path("gram")).unwrap();
+    let tcp_port = tcp.local_addr().unwrap().port();
+    let udp_port = udp.local_addr().unwrap().port();
     let command = format!(
         "perl -MSocket -e 'sub at {{ pack_sockaddr_in(shift, INADDR_LOOPBACK) }}
         socket(A, AF_INET, SOCK_STREAM, 0) && connect(A, at({tcp_port})) && print q(tcp );
@@ -136,7 +142,7 @@ async fn sockets_need_the_network_setting_and_are_never_local() {
         (true, false, "pair"),
     ] {
         let settings = ExecSettings { sandbox, network, ..settings() };
-        assert_eq!(run_with(&settings, &home, &command).await, format!("{reached}\n{DONE}"));
+        assert_eq!(run_with(&settings, &home, &command).await, format!("{reached}\n{SUCCESS}"));
     }
 }
 
@@ -148,7 +154,9 @@ async fn other_processes_are_out_of_reach() {
     let pid = other.id().unwrap();
     let signal = format!("kill -0 {pid} || kill -0 $PPID || echo refused");
     assert!(run(&home, &signal).await.contains("refused"));
-    assert!(run_on_lesser_system(LEAST_LANDLOCK, &home, &signal).unwrap().contains("refused"));
+    assert!(
+        run_without_namespaces(MIN_LANDLOCK_VERSION, &home, &signal).unwrap().contains("refused")
+    );
 
     for (call, arguments, error) in [
         (libc::SYS_ptrace, format!("{}, {pid}, 0, 0", libc::PTRACE_SEIZE), libc::EPERM),
@@ -160,14 +168,14 @@ async fn other_processes_are_out_of_reach() {
     ] {
         let output =
             run(&home, &format!("perl -e 'syscall({call}, {arguments}); print $! + 0'")).await;
-        assert_eq!(output, format!("{error}\n{DONE}"), "call {call}");
+        assert_eq!(output, format!("{error}\n{SUCCESS}"), "call {call}");
     }
 }
 
 #[test]
 fn a_kernel_that_cannot_confine_runs_nothing() {
-    for version in [-1, LEAST_LANDLOCK - 1] {
-        let refusal = run_on_lesser_system(version, &Home::new(), "true").unwrap_err();
+    for version in [-1, MIN_LANDLOCK_VERSION - 1] {
+        let refusal = run_without_namespaces(version, &Home::new(), "true").unwrap_err();
         assert!(refusal.to_string().contains("sandbox: false"));
     }
 }

@@ -1,18 +1,18 @@
-//! The first step: references and `allOf` are written out, and only well-formed, well-known keywords are kept.
+//! The first step of the rewrite. It writes out references and `allOf`, and keeps only known, well-formed keywords.
 
 use serde_json::{Value, json};
 
-use super::{Detail, MAX_SCHEMA_BYTES, Schema, describe, distinct, merge};
+use super::{Detail, MAX_SCHEMA_BYTES, Schema, append_description, distinct, merge};
 
 /// How much is written out before a schema counts as too large. A few references can stand for gigabytes.
 const MAX_EXPANDED_BYTES: usize = 4 * MAX_SCHEMA_BYTES;
-/// What each schema counts for, besides its texts and values.
-const SCHEMA_BYTES: usize = 16;
-/// How many schemas may be open inside one another, by nesting, reference or union.
-const MAX_OPEN: usize = 64;
+/// The size that is charged for each schema, on top of its texts and values.
+const SCHEMA_OVERHEAD_BYTES: usize = 16;
+/// How many schemas may lie inside one another, by nesting, reference or union.
+const MAX_NESTING: usize = 64;
 
 const BOUNDS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
-/// Keywords that help a model, and that some provider refuses in some form. They move into the description.
+/// These keywords help a model, but some providers refuse them. They are moved into the description.
 const HINTS: [&str; 7] = [
     "format",
     "pattern",
@@ -23,33 +23,40 @@ const HINTS: [&str; 7] = [
     "examples",
 ];
 
+/// Expands one schema, within a limit on the size of the result.
 pub(super) struct Expander<'a> {
-    /// What references point into.
+    /// The whole schema, which references point into.
     root: &'a Value,
     detail: Detail,
     bytes_left: usize,
     /// The schemas that are being written out. A reference to one of them is recursive.
-    open: Vec<&'a Value>,
+    ancestors: Vec<&'a Value>,
 }
 
 impl<'a> Expander<'a> {
     pub(super) fn new(root: &'a Value, detail: Detail) -> Self {
-        Self { root, detail, bytes_left: MAX_EXPANDED_BYTES, open: Vec::new() }
+        Self { root, detail, bytes_left: MAX_EXPANDED_BYTES, ancestors: Vec::new() }
     }
 
-    /// Returns `None` once the result is too large. In the result, `type` is a list, and `oneOf` has become `anyOf`.
+    /// Expands `source`, or returns `None` once the result is too large.
+    ///
+    /// In the result, `type` is a list, and `oneOf` has become `anyOf`.
     pub(super) fn expand(&mut self, source: &'a Value, depth: usize) -> Option<Schema> {
-        self.spend(SCHEMA_BYTES)?;
+        self.charge(SCHEMA_OVERHEAD_BYTES)?;
         let mut schema = Schema::new();
         let types = types(source);
         if !types.is_empty() {
             schema.insert("type".into(), types.into());
         }
-        if self.open.len() == MAX_OPEN || self.open.iter().any(|open| std::ptr::eq(*open, source)) {
-            describe(&mut schema, "It has the same form as the value that it is part of.");
+        let is_recursive = self.ancestors.iter().any(|ancestor| std::ptr::eq(*ancestor, source));
+        if is_recursive || self.ancestors.len() == MAX_NESTING {
+            append_description(
+                &mut schema,
+                "It has the same form as the value that it is part of.",
+            );
             return Some(schema);
         }
-        self.open.push(source);
+        self.ancestors.push(source);
         self.copy_own_rules(source, &mut schema)?;
         if depth < self.detail.depth {
             self.expand_properties(source, depth, &mut schema)?;
@@ -62,10 +69,11 @@ impl<'a> Expander<'a> {
         for part in self.target(source).into_iter().chain(parts) {
             merge(&mut schema, self.expand(part, depth)?);
         }
-        self.open.pop();
+        self.ancestors.pop();
         Some(schema)
     }
 
+    /// Copies the keywords that hold no further schemas.
     fn copy_own_rules(&mut self, source: &Value, schema: &mut Schema) -> Option<()> {
         let text = source["description"].as_str().unwrap_or_default();
         let (start, rest) = text.split_at(text.floor_char_boundary(self.detail.description_bytes));
@@ -77,7 +85,7 @@ impl<'a> Expander<'a> {
             if let Some(value) = source.get(keyword) {
                 let hint = format!("({keyword}: {})", value.as_str().unwrap_or(&value.to_string()));
                 if hint.len() <= self.detail.description_bytes {
-                    describe(schema, &hint);
+                    append_description(schema, &hint);
                 }
             }
         }
@@ -95,7 +103,7 @@ impl<'a> Expander<'a> {
         if let Some(names) = source["required"].as_array() {
             schema.insert("required".into(), names.iter().filter_map(Value::as_str).collect());
         }
-        self.spend(schema.values().map(|value| value.to_string().len()).sum())
+        self.charge(schema.values().map(|value| value.to_string().len()).sum())
     }
 
     fn expand_properties(
@@ -108,7 +116,7 @@ impl<'a> Expander<'a> {
             let mut properties = Schema::new();
             // The schema `false` forbids its property.
             for (name, property) in given.iter().filter(|(_, property)| **property != false) {
-                self.spend(name.len())?;
+                self.charge(name.len())?;
                 properties.insert(name.clone(), self.expand(property, depth + 1)?.into());
                 // Draft 3 marked a required property in the property itself.
                 if property["required"] == true {
@@ -136,10 +144,10 @@ impl<'a> Expander<'a> {
             }
             return Some(());
         };
-        // A tuple that may go on with other values puts no rule on all of its items.
+        // If a tuple may be followed by any other values, no rule holds for all of its items.
         let is_closed = *items == false
             || source["additionalItems"] == false
-            || source["maxItems"].as_u64().is_some_and(|most| most <= tuple.len() as u64);
+            || source["maxItems"].as_u64().is_some_and(|max_items| max_items <= tuple.len() as u64);
         if is_closed {
             schema.insert("items".into(), json!({ "anyOf": self.expand_each(tuple, depth + 1)? }));
         }
@@ -159,7 +167,8 @@ impl<'a> Expander<'a> {
         })
     }
 
-    fn spend(&mut self, bytes: usize) -> Option<()> {
+    /// Counts `bytes` towards the size limit, and returns `None` past it.
+    fn charge(&mut self, bytes: usize) -> Option<()> {
         self.bytes_left = self.bytes_left.checked_sub(bytes)?;
         Some(())
     }

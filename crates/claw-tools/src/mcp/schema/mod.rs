@@ -15,8 +15,8 @@ use self::expand::Expander;
 /// The largest schema of a tool's arguments.
 pub(super) const MAX_SCHEMA_BYTES: usize = 32 * 1024;
 
-/// What is kept of a schema, from most to least. The first that makes it fit is used.
-const DETAILS: [Detail; 5] = [
+/// The levels of detail, from most to least. The first at which a schema fits is used.
+const DETAIL_LEVELS: [Detail; 5] = [
     Detail { depth: 16, description_bytes: usize::MAX },
     Detail { depth: 16, description_bytes: 200 },
     Detail { depth: 4, description_bytes: 200 },
@@ -26,32 +26,34 @@ const DETAILS: [Detail; 5] = [
 
 type Schema = Map<String, Value>;
 
+/// How much of a schema is kept.
 #[derive(Clone, Copy)]
 struct Detail {
     /// How many levels of objects and arrays have their contents described.
     depth: usize,
+    /// The longest description.
     description_bytes: usize,
 }
 
-/// A schema that is fit to offer.
-pub(super) struct Mended {
+/// A schema that can be offered to any provider.
+pub(super) struct Rewritten {
     pub(super) schema: Schema,
     /// Whether descriptions or inner levels were left out to make it fit.
     pub(super) is_shortened: bool,
 }
 
-/// Returns `None` if even the shortest form is larger than [`MAX_SCHEMA_BYTES`].
-pub(super) fn mend(original: &Value) -> Option<Mended> {
-    DETAILS.into_iter().enumerate().find_map(|(index, detail)| {
+/// Rewrites `original`. Returns `None` if even the shortest form is larger than [`MAX_SCHEMA_BYTES`].
+pub(super) fn rewrite(original: &Value) -> Option<Rewritten> {
+    DETAIL_LEVELS.into_iter().enumerate().find_map(|(index, detail)| {
         let expanded = Expander::new(original, detail).expand(original, 0)?;
         let schema = simplify::arguments(expanded);
         let fits = serde_json::to_vec(&schema).is_ok_and(|json| json.len() <= MAX_SCHEMA_BYTES);
-        fits.then_some(Mended { schema, is_shortened: index > 0 })
+        fits.then_some(Rewritten { schema, is_shortened: index > 0 })
     })
 }
 
 /// Adds a sentence to the schema's description.
-pub(super) fn describe(schema: &mut Schema, sentence: &str) {
+pub(super) fn append_description(schema: &mut Schema, sentence: &str) {
     let text = match schema.get("description").and_then(Value::as_str) {
         Some(text) => format!("{text} {sentence}"),
         None => sentence.to_owned(),
@@ -59,7 +61,8 @@ pub(super) fn describe(schema: &mut Schema, sentence: &str) {
     schema.insert("description".into(), text.into());
 }
 
-/// Adds the rules of `other` to `schema`. Where both have one, that of `schema` is kept, which can only allow more.
+/// Adds the rules of `other` to `schema`. Where both have the same keyword, the rule of `other` is dropped. That can
+/// only allow more values, never fewer.
 fn merge(schema: &mut Schema, other: Schema) {
     for (keyword, value) in other {
         match (keyword.as_str(), schema.get_mut(&keyword), value) {

@@ -1,8 +1,9 @@
-//! The second step: each schema gets one `type` and the keywords that go with it, or is a bare `anyOf` of such schemas.
+//! The second step of the rewrite. Each schema ends up with one `type` and only the keywords for that type, or as a
+//! bare `anyOf` of such schemas.
 
 use serde_json::{Value, json};
 
-use super::{Schema, describe, distinct, merge};
+use super::{Schema, append_description, distinct, merge};
 
 /// The keywords that stay beside an `anyOf`.
 const ANNOTATIONS: [&str; 2] = ["description", "default"];
@@ -11,7 +12,7 @@ const ANNOTATIONS: [&str; 2] = ["description", "default"];
 pub(super) fn arguments(mut schema: Schema) -> Schema {
     fold_choices(&mut schema);
     if let Some(values) = schema.remove("enum") {
-        describe(&mut schema, &format!("The arguments must be one of {values}."));
+        append_description(&mut schema, &format!("The arguments must be one of {values}."));
     }
     let mut simple = Schema::new();
     simple.extend(schema.remove_entry("description"));
@@ -22,6 +23,7 @@ pub(super) fn arguments(mut schema: Schema) -> Schema {
     simple
 }
 
+/// Simplifies a schema below the top level.
 fn simplify(schema: Value) -> Value {
     let Value::Object(mut schema) = schema else { return json!({}) };
     let mut types = take_list(&mut schema, "type");
@@ -78,8 +80,9 @@ fn of_type(name: &Value, schema: &mut Schema) -> Option<Value> {
     Some(simple.into())
 }
 
+/// Moves `properties`, `required` and `additionalProperties` from `schema` to `simple`, and simplifies them.
 fn move_object_rules(schema: &mut Schema, simple: &mut Schema) {
-    // A server that turns schemas into grammars reads an empty `properties` alone as allowing none.
+    // Some model servers turn schemas into grammars. To them, an empty `properties` alone allows no properties at all.
     if !schema.contains_key("properties") {
         schema.entry("additionalProperties").or_insert(true.into());
     }
@@ -91,7 +94,7 @@ fn move_object_rules(schema: &mut Schema, simple: &mut Schema) {
     let required = distinct(take_list(schema, "required"));
     let (described, others): (Vec<_>, Vec<_>) = required.into_iter().partition(is_described);
     if !others.is_empty() {
-        describe(simple, &format!("These are required too: {}.", Value::from(others)));
+        append_description(simple, &format!("These are required too: {}.", Value::from(others)));
         schema.entry("additionalProperties").or_insert(true.into());
     }
     simple.insert("properties".into(), properties.into());
@@ -107,18 +110,20 @@ fn move_object_rules(schema: &mut Schema, simple: &mut Schema) {
     simple.insert("additionalProperties".into(), additional);
 }
 
-/// Replaces an object's `anyOf` with the properties of all its choices. Only what each choice requires stays required.
+/// Replaces an object's `anyOf` with the properties of all its choices. A name stays required only if every
+/// choice requires it.
 fn fold_choices(schema: &mut Schema) {
     let mut variants = Schema::new();
     let mut required_by_choice = Vec::new();
-    let mut is_open = false;
+    let mut allows_other_properties = false;
     for mut choice in take_choices(schema) {
         let types = take_list(&mut choice, "type");
         if !types.is_empty() && types.iter().all(|name| name != "object") {
             continue;
         }
         fold_choices(&mut choice);
-        is_open |= choice.get("additionalProperties").is_some_and(|others| *others != false);
+        allows_other_properties |=
+            choice.get("additionalProperties").is_some_and(|others| *others != false);
         required_by_choice.push(take_list(&mut choice, "required"));
         for (name, property) in take_properties(&mut choice) {
             if let Value::Array(list) = variants.entry(name).or_insert_with(|| json!([])) {
@@ -131,10 +136,10 @@ fn fold_choices(schema: &mut Schema) {
     let common: Vec<_> = first.iter().filter(is_common).cloned().collect();
     if required_by_choice.iter().all(|names| names.len() > common.len()) {
         let sets = distinct(required_by_choice.iter().map(|names| json!(names).to_string()));
-        describe(schema, &format!("Give one of these sets: {}.", sets.join(" or ")));
+        append_description(schema, &format!("Give one of these sets: {}.", sets.join(" or ")));
     }
     merge(schema, Schema::from_iter([("required".into(), common.into())]));
-    if is_open {
+    if allows_other_properties {
         schema.entry("additionalProperties").or_insert(true.into());
     }
     if variants.is_empty() {
@@ -188,19 +193,20 @@ fn join_enums(schema: &mut Schema, other: &Schema) -> bool {
     }
 }
 
-/// Returns the types that a schema without `type` is meant for. It is empty if nothing tells.
+/// Returns the types that a schema without `type` is meant for. The list is empty if no keyword hints at one.
 fn implied_types(schema: &Schema) -> Vec<Value> {
     if let Some(values) = schema.get("enum").and_then(Value::as_array) {
         return distinct(values.iter().map(|value| type_of(value).into()));
     }
-    let signs = [
+    let keywords_by_type = [
         ("object", ["properties", "additionalProperties"]),
         ("array", ["items", "minItems"]),
         ("string", ["minLength", "maxLength"]),
         ("number", ["minimum", "maximum"]),
     ];
-    let implied =
-        signs.into_iter().filter(|(_, keys)| keys.iter().any(|key| schema.contains_key(*key)));
+    let implied = keywords_by_type
+        .into_iter()
+        .filter(|(_, keys)| keys.iter().any(|key| schema.contains_key(*key)));
     implied.map(|(name, _)| name.into()).collect()
 }
 

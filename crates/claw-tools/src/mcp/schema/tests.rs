@@ -1,15 +1,17 @@
+//! Tests of the rewrite, from a given schema to the one that is offered.
+
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::{MAX_SCHEMA_BYTES, Schema, mend};
+use super::{MAX_SCHEMA_BYTES, Schema, rewrite};
 
-/// Mends `schema`, and checks the result against the rules of the strictest providers.
+/// Rewrites `schema`, and checks the result against the rules of the strictest providers.
 #[track_caller]
-fn mended(schema: Value) -> Value {
-    let mended = Value::from(mend(&schema).unwrap().schema);
-    assert!(mended["type"] == "object" && mended.get("enum").is_none(), "{mended}");
-    assert_strict(&mended);
-    mended
+fn rewritten(schema: Value) -> Value {
+    let rewritten = Value::from(rewrite(&schema).unwrap().schema);
+    assert!(rewritten["type"] == "object" && rewritten.get("enum").is_none(), "{rewritten}");
+    assert_strict(&rewritten);
+    rewritten
 }
 
 #[track_caller]
@@ -45,15 +47,18 @@ fn a_plain_schema_stays_as_it_is() {
             "days": { "anyOf": [{ "type": "array", "items": { "type": "integer" } }, { "type": "null" }] },
         },
     });
-    assert_eq!(mended(schema.clone()), schema);
+    assert_eq!(rewritten(schema.clone()), schema);
 }
 
 #[test]
 fn choices_at_the_top_become_one_object() {
-    let choice = |kind: &str| json!({ "properties": { "kind": { "const": kind }, kind: { "type": "string" } }, "required": ["kind", kind] });
+    let choice = |kind: &str| {
+        let properties = json!({ "kind": { "const": kind }, kind: { "type": "string" } });
+        json!({ "properties": properties, "required": ["kind", kind] })
+    };
     for keyword in ["anyOf", "oneOf"] {
         assert_eq!(
-            mended(
+            rewritten(
                 json!({ keyword: [choice("page"), choice("url")], "not": { "required": ["x"] } })
             ),
             json!({
@@ -66,14 +71,14 @@ fn choices_at_the_top_become_one_object() {
             })
         );
     }
-    let all = mended(json!({ "allOf": [choice("page"), { "required": ["page", "absent"] }] }));
+    let all = rewritten(json!({ "allOf": [choice("page"), { "required": ["page", "absent"] }] }));
     assert_eq!(all["required"], json!(["kind", "page"]));
     assert_eq!(all["description"], r#"These are required too: ["absent"]."#);
 }
 
 #[test]
 fn references_are_written_out_until_they_recur() {
-    let schema = mended(json!({
+    let schema = rewritten(json!({
         "properties": { "tree": { "$ref": "#/$defs/A%20node", "description": "The root." } },
         "$defs": { "A node": {
             "type": "object", "description": "A node.",
@@ -87,7 +92,7 @@ fn references_are_written_out_until_they_recur() {
 }
 
 #[test]
-fn an_odd_property_is_widened() {
+fn an_unsupported_property_is_loosened() {
     let anything = json!({ "type": "object", "properties": {}, "additionalProperties": true });
     for (given, expected) in [
         (json!(true), json!({})),
@@ -111,16 +116,15 @@ fn an_odd_property_is_widened() {
             json!({ "type": "array", "items": { "type": "number" } }),
         ),
     ] {
-        let schema = mended(json!({ "properties": { "it": given } }));
-        assert_eq!(schema["properties"]["it"], expected, "{given}");
+        let schema = rewritten(json!({ "properties": { "value": given } }));
+        assert_eq!(schema["properties"]["value"], expected, "{given}");
     }
 }
 
 #[test]
-fn a_large_schema_loses_detail_before_it_is_given_up() {
-    let wordy =
-        json!({ "properties": { "it": { "type": "string", "description": "茶".repeat(50_000) } } });
-    assert!(mend(&wordy).unwrap().is_shortened);
+fn a_large_schema_loses_detail_before_it_is_left_out() {
+    let wordy = json!({ "properties": { "value": { "type": "string", "description": "茶".repeat(50_000) } } });
+    assert!(rewrite(&wordy).unwrap().is_shortened);
 
     // Written out in full, this would have 2 to the 40th properties.
     let level = |number: usize| {
@@ -128,10 +132,10 @@ fn a_large_schema_loses_detail_before_it_is_given_up() {
         (number.to_string(), json!({ "type": "object", "properties": { "a": next, "b": next } }))
     };
     let doubling = json!({ "$ref": "#/$defs/0", "$defs": (0..40).map(level).collect::<Schema>() });
-    assert_eq!(mended(doubling)["properties"]["a"]["properties"]["b"]["type"], "object");
+    assert_eq!(rewritten(doubling)["properties"]["a"]["properties"]["b"]["type"], "object");
 
     let name = "x".repeat(MAX_SCHEMA_BYTES);
-    assert!(mend(&json!({ "properties": { name: {} } })).is_none());
+    assert!(rewrite(&json!({ "properties": { name: {} } })).is_none());
 }
 
 /// JSON made of the words of JSON Schema, in any arrangement.
@@ -155,7 +159,7 @@ proptest! {
 
     #[test]
     fn any_json_becomes_a_strict_schema(schema in any_schema()) {
-        mended(json!({ "properties": { "it": schema } }));
-        mended(schema);
+        rewritten(json!({ "properties": { "value": schema } }));
+        rewritten(schema);
     }
 }

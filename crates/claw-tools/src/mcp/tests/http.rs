@@ -1,3 +1,5 @@
+//! Tests against a server of the streamable HTTP transport.
+
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering::Relaxed},
@@ -44,9 +46,10 @@ async fn answer(broken: State<Arc<AtomicBool>>, headers: HeaderMap, body: String
     (headers, format!("data: {message}\n\n")).into_response()
 }
 
-/// Returns a server, and the switch that breaks its other end.
+/// Returns a server, and a flag that makes its HTTP handler answer 502.
 async fn start(key: &str) -> (Server, Arc<AtomicBool>) {
-    let (listener, broken) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let broken = Arc::default();
     let mut settings =
         ServerSettings::url(format!("http://{}/mcp", listener.local_addr().unwrap()));
     settings.headers.insert("Authorization".into(), format!("Bearer {key}").into());
@@ -70,7 +73,7 @@ async fn a_server_that_breaks_is_down_until_it_answers_again() {
 }
 
 #[tokio::test]
-async fn a_closed_port_is_said_without_the_url() {
+async fn a_closed_port_is_reported_without_the_url() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}/mcp?key=test-key", socket.local_addr().unwrap());
@@ -80,7 +83,7 @@ async fn a_closed_port_is_said_without_the_url() {
 }
 
 #[tokio::test]
-async fn a_refused_key_is_said_without_the_key() {
+async fn a_refused_key_is_reported_without_the_key() {
     let (server, _) = start("test-wrong").await;
     assert!(server.tools().await.is_empty());
     let Status::Down { reason } = server.status() else { panic!("{:?}", server.status()) };

@@ -1,9 +1,9 @@
-//! Against a shell script on standard streams, and a handler behind HTTP.
+//! Tests against stand-in servers: shell scripts on standard streams, and handlers behind HTTP.
 
 mod http;
-mod odd;
 mod sse;
 mod stdio;
+mod unusual;
 
 use claw_protocol::{
     Sender,
@@ -29,7 +29,7 @@ fn offered_names_are_valid_and_distinct() {
     assert_eq!(names[0], "mcp_time_a_b");
     for name in &names {
         assert!(name.starts_with("mcp_time_") && name.len() <= 64, "{name}");
-        assert!(name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_'), "{name}");
+        assert!(name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'), "{name}");
     }
     names.sort();
     names.dedup();

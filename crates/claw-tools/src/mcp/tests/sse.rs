@@ -1,4 +1,4 @@
-//! Against a server of the HTTP+SSE transport, which answers a `POST` to its stream with 404 as Express does.
+//! Tests against a server of the HTTP+SSE transport. It answers a `POST` to its stream with 404 as Express does.
 
 use std::{
     convert::Infallible,
@@ -20,23 +20,23 @@ use tokio::{net::TcpListener, sync::mpsc};
 use super::call;
 use crate::mcp::{Server, ServerSettings, Status};
 
-struct Remote {
+struct StandIn {
     endpoint: String,
     events: Mutex<Option<mpsc::Sender<String>>>,
 }
 
-fn is_let_in(headers: &HeaderMap) -> bool {
+fn is_authorized(headers: &HeaderMap) -> bool {
     headers.get("authorization").is_some_and(|key| key == "Bearer test-key")
 }
 
-async fn stream(remote: State<Arc<Remote>>, headers: HeaderMap) -> Response {
-    if !is_let_in(&headers) {
+async fn stream(stand_in: State<Arc<StandIn>>, headers: HeaderMap) -> Response {
+    if !is_authorized(&headers) {
         return StatusCode::UNAUTHORIZED.into_response();
     }
     let (sender, mut receiver) = mpsc::channel(16);
-    let greeting = format!(": ping\r\n\r\nevent: endpoint\r\ndata: {}\r\n\r\n", remote.endpoint);
+    let greeting = format!(": ping\r\n\r\nevent: endpoint\r\ndata: {}\r\n\r\n", stand_in.endpoint);
     sender.try_send(greeting).unwrap();
-    *remote.events.lock().unwrap() = Some(sender);
+    *stand_in.events.lock().unwrap() = Some(sender);
     let events = stream::poll_fn(move |context| {
         receiver.poll_recv(context).map(|event| event.map(Ok::<_, Infallible>))
     });
@@ -44,12 +44,12 @@ async fn stream(remote: State<Arc<Remote>>, headers: HeaderMap) -> Response {
 }
 
 async fn message(
-    remote: State<Arc<Remote>>,
+    stand_in: State<Arc<StandIn>>,
     uri: Uri,
     headers: HeaderMap,
     body: String,
 ) -> StatusCode {
-    if !is_let_in(&headers)
+    if !is_authorized(&headers)
         || uri.query() != Some("session=one")
         || headers[CONTENT_TYPE] != "application/json"
     {
@@ -71,30 +71,31 @@ async fn message(
         _ => return StatusCode::BAD_REQUEST,
     };
     let answer = json!({ "jsonrpc": "2.0", "id": request["id"], "result": result });
-    let events = remote.events.lock().unwrap().clone().unwrap();
+    let events = stand_in.events.lock().unwrap().clone().unwrap();
     events.try_send(format!("data: nonsense\n\nevent: message\ndata: {answer}\n\n")).unwrap();
     StatusCode::ACCEPTED
 }
 
-async fn start(endpoint: impl FnOnce(u16) -> String) -> (Server, Arc<Remote>) {
+async fn start(endpoint: impl FnOnce(u16) -> String) -> (Server, Arc<StandIn>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let remote = Arc::new(Remote { endpoint: endpoint(address.port()), events: Mutex::default() });
+    let stand_in =
+        Arc::new(StandIn { endpoint: endpoint(address.port()), events: Mutex::default() });
     let routes = Router::new()
         .route("/sse", get(stream).post(async || StatusCode::NOT_FOUND))
         .route("/message", post(message));
-    tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&remote))).into_future());
+    tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&stand_in))).into_future());
     let mut settings = ServerSettings::url(format!("http://{address}/sse"));
     settings.headers.insert("Authorization".into(), "Bearer test-key".into());
-    (Server::start("test", settings), remote)
+    (Server::start("test", settings), stand_in)
 }
 
 #[tokio::test]
-async fn it_is_found_without_a_setting_and_again_after_its_stream_ends() {
-    let (server, remote) = start(|_| "/message?session=one".into()).await;
+async fn the_transport_is_detected_and_reopened_after_its_stream_ends() {
+    let (server, stand_in) = start(|_| "/message?session=one".into()).await;
     assert_eq!(server.started().await, Status::Up { tools: 1 });
     assert_eq!(call(&server, "echo", json!({ "text": "hi" })).await.unwrap(), "hi");
-    remote.events.lock().unwrap().take();
+    stand_in.events.lock().unwrap().take();
     server.until(|status| matches!(status, Status::Down { .. })).await;
     server.until(|status| matches!(status, Status::Up { .. })).await;
     assert_eq!(call(&server, "echo", json!({ "text": "again" })).await.unwrap(), "again");

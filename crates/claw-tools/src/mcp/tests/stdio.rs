@@ -1,3 +1,5 @@
+//! Tests against the shell script `server.sh`.
+
 use std::{fs, io::Read as _, process::Command};
 
 use claw_protocol::tool::Toolbox as _;
@@ -12,7 +14,8 @@ use crate::mcp::{
 };
 
 fn start(change: impl FnOnce(&mut ServerSettings)) -> (Server, TempDir) {
-    let (mut settings, folder) = (ServerSettings::command("sh"), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let mut settings = ServerSettings::command("sh");
     settings.args = vec!["-c".into(), include_str!("server.sh").into()];
     settings.env.insert("GREETING".into(), "hello".into());
     settings.cwd = Some(folder.path().into());
@@ -35,22 +38,32 @@ async fn every_page_of_tools_is_offered_once_and_can_be_called() {
 }
 
 #[tokio::test]
-async fn odd_answers_are_said_in_words_and_leave_the_server_usable() {
+async fn unusual_answers_are_described_and_leave_the_server_usable() {
     let (server, _folder) = start(|_| ());
-    let plain = async |name| call(&server, name, json!({})).await;
-    assert_eq!(plain("fail").await.unwrap_err(), "no such city");
-    assert!(plain("greet2").await.unwrap_err().contains("refused the call: unknown tool"));
+    let call_without_arguments = async |name| call(&server, name, json!({})).await;
+    assert_eq!(call_without_arguments("fail").await.unwrap_err(), "no such city");
+    assert!(
+        call_without_arguments("greet2")
+            .await
+            .unwrap_err()
+            .contains("refused the call: unknown tool")
+    );
     assert!(call(&server, "greet", json!([])).await.unwrap_err().contains("bad arguments"));
-    assert!(plain("huge").await.unwrap_err().contains("more than 8388608 bytes"));
-    let long = plain("long").await.unwrap();
+    assert!(call_without_arguments("huge").await.unwrap_err().contains("more than 8388608 bytes"));
+    let long = call_without_arguments("long").await.unwrap();
     assert!(long.len() < MAX_RESULT_BYTES + 64 && long.ends_with("of 100000 bytes are shown]"));
-    assert_eq!(plain("picture").await.unwrap(), "[an image, image/png, not shown]\n{\"width\":1}");
+    assert_eq!(
+        call_without_arguments("picture").await.unwrap(),
+        "[an image, image/png, not shown]\n{\"width\":1}"
+    );
 }
 
 #[tokio::test]
 async fn tools_past_the_limit_are_left_out() {
     let more: Vec<_> = (0..MAX_TOOLS).map(|number| format!("t{number}")).collect();
-    let (server, _folder) = start(|s| drop(s.env.insert("MORE".into(), more.join(" ").into())));
+    let (server, _folder) = start(|settings| {
+        settings.env.insert("MORE".into(), more.join(" ").into());
+    });
     // One of those within the limit is listed twice.
     assert_eq!(server.tools().await.len(), MAX_TOOLS - 1);
 }
@@ -71,7 +84,9 @@ async fn a_late_call_is_cancelled_and_a_changed_list_is_followed() {
 async fn a_server_that_dies_fails_its_call_once_and_comes_back() {
     let (server, folder) = start(|_| ());
     assert!(call(&server, "die", json!({})).await.unwrap_err().contains("went away"));
-    server.until(|s| matches!(s, Status::Down { reason } if reason.contains("status: 3"))).await;
+    server
+        .until(|status| matches!(status, Status::Down { reason } if reason.contains("status: 3")))
+        .await;
     assert!(call(&server, "a.b", json!({})).await.unwrap_err().contains("nothing was run"));
     server.until(|status| matches!(status, Status::Up { .. })).await;
     assert_eq!(call(&server, "a.b", json!({})).await.unwrap(), "dotted");
@@ -100,19 +115,24 @@ async fn stopping_ends_a_stubborn_server_and_its_children() {
 
 #[tokio::test]
 async fn a_long_description_is_cut_and_a_large_schema_is_left_out() {
-    let (server, _folder) = start(|s| drop(s.env.insert("LARGE".into(), "yes".into())));
+    let (server, _folder) = start(|settings| {
+        settings.env.insert("LARGE".into(), "yes".into());
+    });
     let tools = server.tools().await;
     let find = |name| tools.iter().map(|tool| tool.spec()).find(|spec| spec.name == name);
     let mark = format!("[cut: {MAX_DESCRIPTION_BYTES} of 5000 bytes are shown]");
     assert!(find("mcp_test_wordy").unwrap().description.ends_with(&mark));
     assert!(find("mcp_test_bulky").is_none());
-    assert!(server.warnings().iter().any(|it| it.starts_with("mcp_test_bulky is left out")));
+    assert!(
+        server.warnings().iter().any(|warning| warning.starts_with("mcp_test_bulky is left out"))
+    );
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_server_that_never_shakes_hands_is_down_after_a_minute() {
+async fn a_server_that_never_answers_the_handshake_is_down_after_a_minute() {
     let began = tokio::time::Instant::now();
-    let (server, _folder) = start(|s| s.args[1] = "while read -r _; do :; done".into());
+    let (server, _folder) =
+        start(|settings| settings.args[1] = "while read -r _; do :; done".into());
     let reason = "it did not answer within 60 s".into();
     assert_eq!(server.started().await, Status::Down { reason });
     assert_eq!(began.elapsed().as_secs(), 60);

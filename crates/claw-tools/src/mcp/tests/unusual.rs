@@ -1,4 +1,4 @@
-//! Against servers that are slow, old, without tools, or wrong in one entry of their list.
+//! Tests against servers that are slow, old, without tools, or wrong in one entry of their list.
 
 use std::{fs, time::Duration};
 
@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::call;
 use crate::mcp::{Server, ServerSettings, Status};
 
-/// Starts a shell script that has `cases` for the line that it reads, and knows no other method.
+/// Starts a shell script that matches each request against the shell `cases`, and refuses any other method.
 fn start(cases: &str) -> (Server, TempDir) {
     let script = format!(
         r#"answer() {{ printf '{{"jsonrpc":"2.0","id":%s,%s}}\n' "$id" "$1"; }}
@@ -30,7 +30,8 @@ fn start(cases: &str) -> (Server, TempDir) {
     (Server::start("test", settings), folder)
 }
 
-fn on(method: &str, result: Value) -> String {
+/// Returns the shell case that answers `method` with `result`.
+fn case_for(method: &str, result: Value) -> String {
     format!("*'\"{method}\"'*) answer '\"result\":{result}' ;;\n")
 }
 
@@ -39,11 +40,11 @@ fn initialize(capabilities: Value) -> String {
         "protocolVersion": "2025-06-18", "capabilities": capabilities,
         "serverInfo": { "name": "test", "version": "1" }, "instructions": "Search first.",
     });
-    on("initialize", result)
+    case_for("initialize", result)
 }
 
 fn one_tool() -> String {
-    on("tools/list", json!({ "tools": [{ "name": "search", "inputSchema": {} }] }))
+    case_for("tools/list", json!({ "tools": [{ "name": "search", "inputSchema": {} }] }))
 }
 
 #[tokio::test]
@@ -86,7 +87,7 @@ async fn a_server_is_up_whether_or_not_it_declares_or_has_tools() {
     for (cases, tools) in [
         (initialize(json!({ "prompts": {} })), 0),
         (initialize(json!({ "tools": {} })), 0),
-        (initialize(json!({})) + &on("tools/list", json!({})), 0),
+        (initialize(json!({})) + &case_for("tools/list", json!({})), 0),
         (initialize(json!({})) + &one_tool(), 1),
     ] {
         let (server, _folder) = start(&cases);
@@ -106,8 +107,8 @@ async fn a_wrong_entry_costs_only_itself_and_an_odd_argument_is_renamed() {
     ]);
     let cases = [
         initialize(json!({ "tools": {} })),
-        on("tools/list", json!({ "tools": tools, "resultType": "complete" })),
-        on("tools/call", json!({ "content": [] })),
+        case_for("tools/list", json!({ "tools": tools, "resultType": "complete" })),
+        case_for("tools/call", json!({ "content": [] })),
     ];
     let (server, folder) = start(&cases.concat());
     assert_eq!(server.started().await, Status::Up { tools: 2 });
