@@ -7,6 +7,7 @@ mod files;
 mod fuzz;
 mod layers;
 mod leaks;
+mod python;
 mod release;
 mod schema;
 mod sdks;
@@ -51,6 +52,8 @@ enum Task {
     Fuzz(fuzz::Plan),
     /// Check that each crate builds alone and packages, and that the tests pass on an archive of the last commit.
     Release,
+    /// Lint and type-check the Python files. It needs ruff and mypy.
+    Python,
     /// Lint and type-check the console, and test it in a browser. It needs Node and Chromium.
     Web,
     /// Check that no file holds a real identifier or key.
@@ -91,6 +94,7 @@ fn main() -> Result<()> {
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
         Task::Release => release::check(&root, &cargo),
+        Task::Python => python::check(&root),
         Task::Web => web::check(&root, &cargo),
         Task::Leaks { action: None } => report("leaks", leaks::check(&root)?),
         Task::Leaks { action: Some(Leaks::Add) } => {
