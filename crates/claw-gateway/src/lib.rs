@@ -6,6 +6,7 @@ mod database;
 pub mod doctor;
 mod error;
 mod gateway;
+mod hooks;
 mod hourly_stats;
 mod http;
 pub mod logging;

@@ -10,6 +10,7 @@ use claw_protocol::{
 
 use crate::{
     config::{Config, ConfigError, Source, process_env},
+    hooks::Hooks,
     logging::{LogHandle, LogLevel},
     mcp_servers::McpServers,
     terminal::Channel,
@@ -20,6 +21,7 @@ pub(crate) struct Wiring {
     pub(crate) source: Source,
     pub(crate) platforms: Vec<Arc<dyn Platform>>,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) hooks: Hooks,
     pub(crate) log: Option<LogHandle>,
     pub(crate) terminal_only: bool,
 }
@@ -101,6 +103,7 @@ impl Wiring {
         engine.accounts = accounts.chain([terminal.account(config)]).chain(console).collect();
         engine.presets.clone_from(&config.presets);
         engine.tools = self.all_tools(config);
+        engine.hooks = self.hooks.start(&config.hooks);
         engine.toolboxes = servers.toolboxes();
         engine.masker = config.masker.clone();
         let settings = &config.gateway;

@@ -35,7 +35,7 @@ pub(crate) enum Command {
     Chat(chat::Args),
     /// Check the config, and exit 2 if it has mistakes
     Check(check::Args),
-    /// Try each model, account and MCP server, the store and the sandbox, and exit 1 if one fails
+    /// Try each model, account, MCP server and hook, the store and the sandbox, and exit 1 if one fails
     Doctor(doctor::Args),
     /// Show which agent takes a message, and by which rule
     Route(route::Args),

@@ -10,6 +10,7 @@ mod channels;
 mod default_model;
 mod env;
 mod gateway;
+mod hooks;
 mod ids;
 pub(crate) mod log;
 mod masking;
@@ -37,6 +38,7 @@ use claw_agent::{AgentConfig, Preset, Routes, Rule};
 use claw_llm::{Catalog as _, Providers};
 use claw_memory::Embedder;
 use claw_protocol::{AgentId, Masker, Secret, adapter::Platform};
+use claw_tools::hook::HookSettings;
 use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
@@ -80,6 +82,7 @@ pub struct Config {
     /// Masks every secret in the config.
     pub masker: Masker,
     pub(crate) tools: Tools,
+    pub(crate) hooks: Vec<HookSettings>,
     pub(crate) memories: Memories,
     pub(crate) secrets: Vec<Secret>,
     /// What the secrets file held.
@@ -173,6 +176,7 @@ impl Config {
         };
         let agents::Section { agents, worlds, memories, rules, default_agent, default_model } =
             agents::resolve(&mut file["agents"], &context, &mut report);
+        let hooks = hooks::resolve(&mut file["hooks"], &agents, &source.folder(), env, &mut report);
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
@@ -194,6 +198,7 @@ impl Config {
             rules,
             presets,
             tools,
+            hooks,
             memories,
             default_agent,
             default_model,

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use claw_agent::{AgentSettings, MemorySettings, Policy, Preset, Rule};
 use claw_llm::{ModelFacts, ProviderSettings};
 use claw_protocol::adapter::Platform;
+use claw_tools::hook::HookSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
@@ -33,6 +34,7 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
         "agents": agents(generator),
         "presets": generator.subschema_for::<BTreeMap<String, Preset>>(),
         "tools": generator.subschema_for::<ToolSettings>(),
+        "hooks": generator.subschema_for::<Vec<HookSettings>>(),
         "channels": section(channels.into()),
     }));
     root["$schema"] = json!(dialect);

@@ -1,8 +1,10 @@
 //! Tries everything that a config relies on. It sends no chat message, and changes nothing that is stored.
 
 mod accounts;
+mod hooks;
 mod models;
 mod probe;
+mod program;
 mod running;
 mod sandbox;
 mod servers;
@@ -50,6 +52,7 @@ pub async fn examine<'a>(
     time_limit: Duration,
 ) -> impl Stream<Item = Finding> + 'a {
     let mut checks: Vec<Check<'a>> = vec![sandbox::check(config).boxed_local()];
+    checks.extend(config.hooks.iter().map(|hook| hooks::check(hook).boxed_local()));
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
@@ -84,9 +87,12 @@ pub async fn examine<'a>(
 }
 
 /// Returns the failures and warnings that show without starting or reaching anything: those of the workspaces, and MCP
-/// servers whose program or folder is missing. It blocks.
+/// servers and hooks whose program or folder is missing. It blocks.
 pub fn inspect(config: &Config) -> Vec<Finding> {
-    let findings = workspaces::findings(config).into_iter().chain(servers::missing(config));
+    let findings = workspaces::findings(config)
+        .into_iter()
+        .chain(servers::missing(config))
+        .chain(config.hooks.iter().filter_map(hooks::missing));
     let problems = findings.filter(|finding| finding.remedy.is_some() || finding.is_warning);
     problems.map(|finding| finding.masked(config)).collect()
 }

@@ -1,11 +1,10 @@
 //! Checks the MCP servers, and that their tools do not overfill a preset.
 
-use std::{collections::BTreeSet, env, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use claw_protocol::{adapter::Platform, tool::Toolbox};
-use claw_tools::mcp::ServerSettings;
 
-use super::Finding;
+use super::{Finding, program};
 use crate::config::Config;
 
 /// The most tools that providers take in one request.
@@ -83,26 +82,9 @@ pub(super) fn findings(
 /// Returns a finding for each server whose folder or program does not exist.
 pub(super) fn missing(config: &Config) -> impl Iterator<Item = Finding> {
     config.tools.servers.iter().filter_map(|(name, settings)| {
-        if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.is_dir()) {
-            return Some(down(name, &format!("its `cwd`, {}, is no folder", folder.display())));
-        }
-        let program = settings.command.as_ref().filter(|program| is_missing(program, settings))?;
-        Some(down(name, &format!("its program `{program}` was not found")))
-    })
-}
-
-/// Looks for `program` as Unix does. Windows has more places and extensions, so nothing is said there.
-fn is_missing(program: &str, settings: &ServerSettings) -> bool {
-    if !cfg!(unix) {
-        return false;
-    }
-    let start = settings.cwd.as_deref().unwrap_or(Path::new("."));
-    if program.contains('/') {
-        return !start.join(program).is_file();
-    }
-    let own = settings.env.get("PATH").map(|path| path.expose().into());
-    own.or_else(|| env::var_os("PATH")).is_some_and(|path| {
-        !env::split_paths(&path).any(|folder| start.join(folder).join(program).is_file())
+        let command = settings.command.as_ref()?;
+        let problem = program::what_is_missing(command, settings.cwd.as_deref(), &settings.env)?;
+        Some(down(name, &problem))
     })
 }
 

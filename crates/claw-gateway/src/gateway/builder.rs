@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use claw_agent::{Engine, Report};
-use claw_protocol::{adapter::Platform, tool::Tool};
+use claw_protocol::{adapter::Platform, hook::Hook, tool::Tool};
 use claw_store::Store;
 use claw_world::Worlds;
 use jiff::Timestamp;
@@ -15,6 +15,7 @@ use crate::{
     Endpoint, StartError,
     config::Source,
     database,
+    hooks::Hooks,
     hourly_stats::HourlyStats,
     logging::LogHandle,
     mcp_servers::McpServers,
@@ -34,7 +35,14 @@ impl GatewayBuilder {
     pub(super) fn new(source: Source) -> Self {
         let platforms = Vec::new();
         let tools = Vec::new();
-        Self(Wiring { source, platforms, tools, log: None, terminal_only: false })
+        Self(Wiring {
+            source,
+            platforms,
+            tools,
+            hooks: Hooks::default(),
+            log: None,
+            terminal_only: false,
+        })
     }
 
     /// Adds platforms, which the config then knows as `channels.NAME`. The names `console`, `terminal` and `world` are
@@ -47,6 +55,12 @@ impl GatewayBuilder {
     /// Adds tools, which presets can then name. A tool with the name of a file, shell or web tool replaces that tool.
     pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
         self.0.tools.extend(tools);
+        self
+    }
+
+    /// Adds hooks, which see, change or stop what passes through a turn. They run in order, before the config's own.
+    pub fn hooks(mut self, hooks: impl IntoIterator<Item = Arc<dyn Hook>>) -> Self {
+        self.0.hooks.from_builder.extend(hooks);
         self
     }
 

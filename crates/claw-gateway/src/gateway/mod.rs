@@ -97,7 +97,8 @@ impl Gateway {
         self.shared.engine.shutdown(grace.saturating_sub(began.elapsed())).await;
         _ = timeout(HTTP_GRACE, self.shared.hourly_stats.save(&*self.shared.store)).await;
         let servers = lock(&self.shared.servers).clone();
-        servers.retire(&McpServers::default()).await;
+        let no_servers = McpServers::default();
+        tokio::join!(servers.retire(&no_servers), self.shared.wiring.hooks.stop());
         drop(self.close_server);
         _ = timeout(HTTP_GRACE, self.server.join_next()).await;
         self.server.shutdown().await;

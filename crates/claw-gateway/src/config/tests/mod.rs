@@ -1,6 +1,7 @@
 //! The config as its users meet it, with a made-up platform called `chat`.
 
 mod files;
+mod hooks;
 mod ids;
 mod meaning;
 mod memory;
