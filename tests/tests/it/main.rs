@@ -9,6 +9,7 @@ mod crashes;
 mod feishu;
 mod first_run;
 mod formats;
+mod hooks;
 mod http;
 mod lifecycle;
 mod mcp;
