@@ -3,26 +3,12 @@
 use std::{collections::BTreeMap, env, sync::Arc};
 
 use claw_agent::{AgentConfig, AgentSettings, Conversation, EngineConfig};
-use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
-
-struct Stock(ToolSpec);
+use claw_protocol::tool;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Query {
     /// What to look for
     item: String,
-}
-
-#[async_trait::async_trait]
-impl Tool for Stock {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    async fn call(&self, input: serde_json::Value, _: &Caller) -> Result<String, ToolError> {
-        let Query { item } = arguments(input)?;
-        Ok(if item.contains("lamp") { "7 in stock" } else { "none in stock" }.into())
-    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -33,7 +19,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let agent = AgentConfig::new("shop", env::temp_dir().join("claw-shop"), settings);
 
     let mut config = EngineConfig::new(Arc::new(models), agent);
-    config.tools.push(Arc::new(Stock(ToolSpec::of::<Query>("stock", "Look up our stock."))));
+    let stock = tool::from_fn("stock", "Look up our stock.", async |query: Query, _| {
+        Ok(if query.item.contains("lamp") { "7 in stock" } else { "none in stock" })
+    });
+    config.tools.push(Arc::new(stock));
 
     let store = Arc::new(claw_store::SqlStore::in_memory()?);
     let conversation = Conversation::start(store, config).await?;

@@ -15,18 +15,29 @@ use jiff::{Timestamp, civil::Date};
 pub struct FaultyStore {
     inner: Arc<dyn Store>,
     fault: Mutex<Option<(&'static str, StoreError)>>,
+    one_fault: Mutex<Option<(&'static str, StoreError)>>,
     panic: Mutex<Option<&'static str>>,
 }
 
 impl FaultyStore {
     /// Wraps `inner`.
     pub fn new(inner: Arc<dyn Store>) -> Self {
-        Self { inner, fault: Mutex::default(), panic: Mutex::default() }
+        Self {
+            inner,
+            fault: Mutex::default(),
+            one_fault: Mutex::default(),
+            panic: Mutex::default(),
+        }
     }
 
     /// Makes the [`Store`] or [`Archive`] method called `method` return `error`, until [`mend`](Self::mend) is called.
     pub fn fail(&self, method: &'static str, error: StoreError) {
         *self.fault.lock().unwrap() = Some((method, error));
+    }
+
+    /// Makes only the next call of the method called `method` return `error`.
+    pub fn fail_once(&self, method: &'static str, error: StoreError) {
+        *self.one_fault.lock().unwrap() = Some((method, error));
     }
 
     /// Makes the next call of the method called `method` panic.
@@ -42,6 +53,10 @@ impl FaultyStore {
     fn check(&self, called: &str) -> Result<(), StoreError> {
         let must_panic = self.panic.lock().unwrap().take_if(|method| *method == called).is_some();
         assert!(!must_panic, "the store was told to panic in {called}");
+        let one_fault = self.one_fault.lock().unwrap().take_if(|(method, _)| *method == called);
+        if let Some((_, error)) = one_fault {
+            return Err(error);
+        }
         self.fault
             .lock()
             .unwrap()
@@ -52,19 +67,24 @@ impl FaultyStore {
 }
 
 macro_rules! pass_on {
-    ($trait:ident, $error:ty; $($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
+    ($trait:ident, $error:ty, { $($others:tt)* }; $($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
         #[async_trait]
         impl $trait for FaultyStore {
             $(async fn $method(&self, $($name: $type),*) -> Result<$result, $error> {
                 self.check(stringify!($method))?;
                 self.inner.$method($($name),*).await
             })*
+            $($others)*
         }
     };
 }
 
 pass_on! {
-    Store, StoreError;
+    Store, StoreError, {
+        fn damage(&self) -> Option<String> {
+            self.inner.damage()
+        }
+    };
     commit(batch: Arc<Batch>) -> Vec<Settled>;
     find_events(events: Vec<Arc<Event>>) -> Vec<Option<Id>>;
     record(id: Id) -> Option<Record>;
@@ -97,7 +117,7 @@ pass_on! {
 }
 
 pass_on! {
-    Archive, MemoryError;
+    Archive, MemoryError, {};
     memories(scope: &Scope, after: u64, limit: u32) -> Page;
     memories_at(scope: &Scope, numbers: Vec<u64>) -> Vec<Option<Memory>>;
     merge_memories(scope: &Scope, conversation: Option<&str>, memories: Vec<Memory>) -> Merged;

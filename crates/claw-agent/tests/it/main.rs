@@ -1,19 +1,28 @@
 //! The engine from door to outbox, on a paused clock.
 
 mod calls;
+mod clocks;
+mod conflicts;
 mod content;
 mod control;
 mod cron;
 mod delivery;
 mod door;
+mod forget;
+mod health;
+mod hooks;
 mod lanes;
 mod limits;
+mod long_answers;
 mod loops;
 mod memory;
 mod newer;
 mod notes;
+mod own_tools;
+mod panics;
 mod previews;
 mod questions;
+mod receipts;
 mod refusals;
 mod rights;
 mod segments;

@@ -7,7 +7,7 @@
  * @typedef {{at: string, outcomes: Record<string, number>, tokens: number, median_ms: number | null,
  *   p95_ms: number | null}} Hour
  * @typedef {{version: string, status: string, pending: number, store_error: string | null,
- *   reload_error: string | null, memory_errors: Record<string, string>,
+ *   reload_error: string | null, memory_errors: Record<string, string>, problems: string[],
  *   nodes?: {name: string, is_this: boolean, is_stopping: boolean, version: string, accounts: string[]}[],
  *   mcp_servers: Record<string, {state: string, reason?: string}>, accounts: Account[], agents: Agent[],
  *   waiting: {questions: number, pairings: number}, hours: Hour[]}} Overview
@@ -38,6 +38,7 @@
  *       output_tokens: number | null}
  *   | {step: "model_failed", model: string, ms: number, error: string}
  *   | {step: "tool", name: string, arguments: string, ms: number, failed: boolean, result: string}
+ *   | {step: "hook", name: string, event: string, action: string, detail: string}
  *   | {step: "note", text: string}
  *   | {step: "unknown", name: string, detail: string}
  *   | {step: "part", number: number, of: number, text: string, fate: string, message_id?: string | null,

@@ -27,9 +27,10 @@ export function overview(_, signal) {
 }
 
 /** @param {Overview} data */
-function faults({ store_error, reload_error, memory_errors, agents }) {
+function faults({ store_error, reload_error, memory_errors, problems, agents }) {
   return [
     store_error && notice("bad", t("overview.store_error"), store_error),
+    ...problems.map((problem) => notice("bad", t("overview.problem"), problem)),
     reload_error &&
       notice(
         "bad",

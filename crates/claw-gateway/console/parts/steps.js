@@ -112,6 +112,13 @@ function describe(step) {
         body: h("pre", {}, h("b", {}, step.arguments), "\n", step.result),
       };
     }
+    case "hook":
+      return {
+        mark: "tool",
+        tone: step.action === "error" ? "bad" : "warn",
+        title: `${t("step.hook", { name: step.name, event: step.event })} · ${word("hook", step.action)}`,
+        body: h("pre", {}, step.detail),
+      };
     case "note":
       return { mark: "info", tone: "warn", title: t("step.note"), body: line(step.text) };
     case "part": {

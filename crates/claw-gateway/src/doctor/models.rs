@@ -12,6 +12,8 @@ use tokio::time::{Instant, timeout};
 use super::{Check, Finding, probe, timed_out};
 use crate::{config::Config, starter};
 
+const SLOW_MODEL: &str = "for a slow model, give `claw doctor` a longer --timeout";
+
 /// Returns a check for each model and embedder. `toolboxes` are the MCP servers whose tools go into the requests.
 pub(super) fn checks<'a>(
     config: &'a Config,
@@ -111,13 +113,13 @@ fn remedy(model: &str, kind: Failure) -> String {
             "wait, raise the account's limit, or add fallback_models".into()
         }
         (Failure::Unavailable, "ollama") => {
-            format!("run `ollama serve`, or set {section}.base_url")
+            format!("run `ollama serve`, or set {section}.base_url; {SLOW_MODEL}")
         }
         (Failure::Unavailable, "llamacpp") => {
-            format!("run `llama-server -m MODEL.gguf`, or set {section}.base_url")
+            format!("run `llama-server -m MODEL.gguf`, or set {section}.base_url; {SLOW_MODEL}")
         }
         (Failure::Unavailable, _) => {
-            format!("check the network, {section}.base_url and {section}.proxy")
+            format!("check the network, {section}.base_url and {section}.proxy; {SLOW_MODEL}")
         }
         (Failure::Overflow, _) => {
             "set context_tokens to the model's window, give it a larger one, or offer it fewer tools and skills".into()

@@ -31,8 +31,8 @@ pub struct FnTool {
 ///     word: String,
 /// }
 ///
-/// let greet = tool::from_fn("greet", "Greets the person who asked.", |it: Greeting, caller: Caller| async move {
-///     Ok(format!("{}, {}!", it.word, caller.sender.id))
+/// let greet = tool::from_fn("greet", "Greets the person who asked.", |greeting: Greeting, caller: Caller| async move {
+///     Ok(format!("{}, {}!", greeting.word, caller.sender.id))
 /// });
 /// assert_eq!(greet.spec().name, "greet");
 /// ```

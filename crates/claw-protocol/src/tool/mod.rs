@@ -164,7 +164,7 @@ impl ToolError {
     }
 }
 
-/// Reads a call's arguments, with an error that tells the model what to mend.
+/// Reads a call's arguments, with an error that tells the model what to correct.
 pub fn arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
     serde_json::from_value(arguments).map_err(|error| ToolError(format!("bad arguments: {error}")))
 }

@@ -17,6 +17,8 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     a_batch_is_atomic_and_harms_no_other(&empty().await).await;
     an_event_settles_with_its_last_part(&empty().await).await;
     a_session_is_read_from_its_window(&empty().await).await;
+    a_log_takes_no_entry_that_would_leave_a_gap(&empty().await).await;
+    an_event_keeps_its_time_when_its_id_is_ahead(&empty().await).await;
     overheard_talk_is_what_the_session_missed(&empty().await).await;
     only_old_settled_records_are_pruned(&empty().await).await;
     a_question_is_consumed_once(&empty().await).await;
@@ -117,8 +119,8 @@ async fn a_batch_is_atomic_and_harms_no_other(store: &dyn Store) {
             batch.accept(job(n, GROUP, &n.to_string()), Vec::new());
             batch.post(part(n, 100 + n));
             batch.log(
-                "main".into(),
-                n as u64 / 2,
+                (n / 2).to_string().as_str().into(),
+                0,
                 id(n),
                 Entry::user("two batches want each position"),
             );
@@ -205,6 +207,34 @@ async fn a_session_is_read_from_its_window(store: &dyn Store) {
     commit(store, |batch| batch.erase_session(key.clone())).await.unwrap();
     assert_eq!(store.session(&key).await, Ok(Default::default()));
     assert_eq!(store.session(&"other".into()).await.unwrap().end(), 1);
+}
+
+async fn a_log_takes_no_entry_that_would_leave_a_gap(store: &dyn Store) {
+    let key = SessionKey::from("main");
+    let write = async |positions: &[u64]| {
+        let fill = |batch: &mut Batch| {
+            for position in positions {
+                batch.log(key.clone(), *position, id(1), Entry::user("words"));
+            }
+        };
+        commit(store, fill).await
+    };
+    assert!(matches!(write(&[1]).await, Err(StoreError::Conflict(_))));
+    assert!(matches!(write(&[0, 2]).await, Err(StoreError::Conflict(_))));
+    write(&[0, 1]).await.unwrap();
+    write(&[2]).await.unwrap();
+    commit(store, |batch| batch.erase_session(key.clone())).await.unwrap();
+    assert!(matches!(write(&[3]).await, Err(StoreError::Conflict(_))));
+    assert_eq!(store.session(&key).await, Ok(Default::default()));
+}
+
+async fn an_event_keeps_its_time_when_its_id_is_ahead(store: &dyn Store) {
+    accept(store, job(7200, GROUP, "from the future")).await;
+    let mut late = job(0, GROUP, "on time").with_received_at(time(0));
+    late.id = id(7201);
+    accept(store, late).await;
+    assert_eq!(store.record(id(7201)).await.unwrap().unwrap().job.received_at(), time(0));
+    assert_eq!(store.last_message(&address(GROUP)).await, Ok(Some("on time".into())));
 }
 
 async fn overheard_talk_is_what_the_session_missed(store: &dyn Store) {
