@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     dispatch::{Call, Dispatch},
-    journal::Subscriber,
+    journal::{Journal, Subscriber},
     setup::{Account, Agent, CurrentSetup},
     workers::Supervisor,
     workspace::{chat_file, read_file},
@@ -28,6 +28,7 @@ const MAX_DOWNLOADS: usize = 8;
 pub(crate) struct Attachments {
     setup: Arc<CurrentSetup>,
     supervisor: Arc<Supervisor>,
+    journal: Arc<Journal>,
     dispatch: Arc<dyn Dispatch>,
     downloads: Semaphore,
 }
@@ -43,9 +44,10 @@ impl Attachments {
     pub(crate) fn new(
         setup: Arc<CurrentSetup>,
         supervisor: Arc<Supervisor>,
+        journal: Arc<Journal>,
         dispatch: Arc<dyn Dispatch>,
     ) -> Self {
-        Self { setup, supervisor, dispatch, downloads: Semaphore::new(MAX_DOWNLOADS) }
+        Self { setup, supervisor, journal, dispatch, downloads: Semaphore::new(MAX_DOWNLOADS) }
     }
 
     /// Returns the job's attachment number `index`. It is downloaded unless the workspace has it already.
@@ -92,9 +94,28 @@ impl Attachments {
         {
             for (index, media) in of(message).enumerate() {
                 // The turn tries again, and reports what still fails.
-                _ = self.fetch(account, agent, job, index, media).await;
+                let Ok(saved) = self.fetch(account, agent, job, index, media).await else {
+                    continue;
+                };
+                // `/forget` may have erased the chat's files while this one was on its way.
+                if self.is_withdrawn(job).await {
+                    if let Err(error) = agent.workspace.remove(saved.path).await {
+                        tracing::warn!(request = %job.id, %error, "the file of a stopped message could not be deleted");
+                    }
+                    return;
+                }
             }
         }
+    }
+
+    /// Returns whether `job` has been stopped, or its words erased.
+    async fn is_withdrawn(&self, job: &Job) -> bool {
+        let Ok(Some(record)) = self.journal.read(|store| store.record(job.id)).await else {
+            return false;
+        };
+        let is_erased =
+            record.job.event.message().is_none_or(|message| of(message).next().is_none());
+        record.job.stopped || is_erased
     }
 }
 

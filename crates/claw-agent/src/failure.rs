@@ -11,15 +11,16 @@ pub(crate) struct Failure {
     pub(crate) detail: String,
     /// Whether it is logged as an error, and whoever waits for the job is told.
     pub(crate) is_announced: bool,
+    /// Whether the cause may be what this one conversation holds, so that other chats are not affected.
+    pub(crate) may_be_about_input: bool,
 }
 
 impl Failure {
     /// A failure with the outcome `failed`. `reason` is the fixed word that `claw why` and the metrics show.
     pub(crate) fn new(reason: &'static str, detail: impl Into<String>) -> Self {
         Self {
-            verdict: Verdict::because(Outcome::Failed, reason),
-            detail: detail.into(),
             is_announced: true,
+            ..Self::quiet(Verdict::because(Outcome::Failed, reason), detail.into())
         }
     }
 
@@ -30,16 +31,16 @@ impl Failure {
 
     /// The end of a turn that was told to stop. Whoever stopped it tells the chat.
     pub(crate) fn stopped(by: &str) -> Self {
-        Self {
-            verdict: Outcome::Cancelled.into(),
-            detail: format!("stopped by {by}"),
-            is_announced: false,
-        }
+        Self::quiet(Outcome::Cancelled.into(), format!("stopped by {by}"))
     }
 
     /// The end of a turn whose message or answer a hook has stopped.
     pub(crate) fn stopped_by_hook(detail: String) -> Self {
-        Self { verdict: Verdict::because(Outcome::Ignored, "hook"), detail, is_announced: false }
+        Self::quiet(Verdict::because(Outcome::Ignored, "hook"), detail)
+    }
+
+    fn quiet(verdict: Verdict, detail: String) -> Self {
+        Self { verdict, detail, is_announced: false, may_be_about_input: false }
     }
 
     /// Makes this a failure that is only recorded, because the chat has been told of it before.
@@ -49,6 +50,14 @@ impl Failure {
 
     pub(crate) fn is_stop_by_hook(&self) -> bool {
         self.verdict.outcome == Outcome::Ignored
+    }
+
+    /// Returns whether it shows that the agent's models, hooks, settings or workspace do not work.
+    pub(crate) fn is_fault_of_agent(&self) -> bool {
+        matches!(
+            self.reason(),
+            "model_error" | "no_model" | "hook_error" | "config_error" | "workspace_error"
+        )
     }
 
     pub(crate) fn reason(&self) -> &str {

@@ -44,7 +44,7 @@ pub struct Health {
     pub pending: usize,
     /// How many jobs and parts this node has left in the store, because only a newer release can do them.
     pub left_for_newer: usize,
-    /// What else is wrong, a sentence each: a recent panic, a damaged store, a model that fails every turn, or a
+    /// What else is wrong, a sentence each: a recent panic, a damaged store, an agent that fails every turn, or a
     /// platform that has stopped answering.
     pub problems: Vec<String>,
 }

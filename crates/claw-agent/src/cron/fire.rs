@@ -56,6 +56,30 @@ pub(crate) async fn fire(
     journal.commit(batch).await
 }
 
+/// Moves back each recurring job that is due more than one occurrence later than it should be.
+///
+/// That happens when the clock was ahead while the job last ran. A smaller difference is left alone, so that a clock
+/// which is set back a little does not make a job run twice.
+pub(crate) async fn correct_schedules(journal: &Journal) -> Result<(), StoreError> {
+    for mut job in super::list(&*journal.store).await? {
+        let (Some(expr), Ok(zone)) = (&job.expr, TimeZone::get(&job.timezone)) else { continue };
+        let Ok(next) = occurrence(expr, &zone, journal.now()) else { continue };
+        if occurrence(expr, &zone, next).is_ok_and(|second| second < job.next) {
+            tracing::warn!(job = %job.id, "the clock has gone back, so this job is due at {next} instead of {}", job.next);
+            let mut batch = Batch::default();
+            batch.take_timer(timer_key(job.id));
+            job.next = next;
+            batch.set_timer(job.into_timer());
+            match journal.commit(batch).await {
+                // The job has just been removed.
+                Err(StoreError::Conflict(_)) => {}
+                result => result?,
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Returns what the agent is told when `job` runs at `now`.
 fn instruction(job: &CronJob, zone: &TimeZone, now: Timestamp) -> String {
     let local = |time| zone.to_datetime(time).strftime("%Y-%m-%d %a %H:%M");

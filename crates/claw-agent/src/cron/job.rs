@@ -113,6 +113,11 @@ impl CronJob {
         format!("{} at {time} {}{repeats}: {prompt}", self.id, self.timezone)
     }
 
+    /// Returns whether the operator made the job, so that it goes back to nobody's message.
+    pub(crate) fn is_the_operators(&self) -> bool {
+        self.origin.message().is_some_and(|message| message.segments.is_empty())
+    }
+
     pub(crate) fn belongs_to(&self, agent: &AgentId, address: &Address) -> bool {
         self.agent == *agent && self.origin.address == *address
     }

@@ -8,7 +8,7 @@ use claw_store::{Batch, Id, Store, StoreError};
 use serde::Deserialize as _;
 
 pub(crate) use self::{
-    fire::fire,
+    fire::{correct_schedules, fire},
     job::{CronTimer, Maker, timer_key},
 };
 pub use self::{job::CronJob, schedule::When};

@@ -99,8 +99,12 @@ impl Parts {
         dispatch: Arc<dyn Dispatch>,
     ) -> Self {
         let anchors = Arc::new(Anchors::default());
-        let attachments =
-            Arc::new(Attachments::new(setup.clone(), supervisor.clone(), dispatch.clone()));
+        let attachments = Arc::new(Attachments::new(
+            setup.clone(),
+            supervisor.clone(),
+            journal.clone(),
+            dispatch.clone(),
+        ));
         let memories = Arc::new(Memories::new(
             setup.clone(),
             supervisor.clone(),

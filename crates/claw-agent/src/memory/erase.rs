@@ -32,6 +32,7 @@ impl Memories {
                     batch.erase_session(session);
                 }
             }
+            self.cancel_exports(id, address, batch).await?;
             batch.forget(own, None);
         }
         Ok(is_in_shared_notes)

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use claw_memory::Exchange;
-use claw_protocol::AgentId;
-use claw_store::{Batch, Document, StoreError};
+use claw_memory::{Exchange, Scope};
+use claw_protocol::{Address, AgentId};
+use claw_store::{Batch, Document, SessionKey, StoreError};
 
 use super::{Memories, MemoryTimer};
 use crate::clock::later;
@@ -26,6 +26,25 @@ impl Memories {
         batch.put(Document::new(format!("{}{}", prefix(agent), exchange.id), exchange, 0)?);
         let timer = MemoryTimer::Export { agent: agent.clone(), failures: 0 };
         batch.set_timer(timer.at(self.journal.now()));
+        Ok(())
+    }
+
+    /// Adds to `batch` the deletion of the agent's waiting exchanges from the chat at `address`.
+    pub(super) async fn cancel_exports(
+        &self,
+        agent: &AgentId,
+        address: &Address,
+        batch: &mut Batch,
+    ) -> Result<(), StoreError> {
+        let prefix = prefix(agent);
+        let chat = Scope::chat(agent, address);
+        for document in self.journal.read(|store| store.documents(&prefix, u32::MAX)).await? {
+            let exchange: Exchange = document.parse()?;
+            let source = SessionKey::from(exchange.conversation.as_str()).address();
+            if source.is_some_and(|source| Scope::chat(agent, &source) == chat) {
+                batch.delete(document.key);
+            }
+        }
         Ok(())
     }
 

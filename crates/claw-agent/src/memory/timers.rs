@@ -42,7 +42,11 @@ impl MemoryTimer {
 
 impl Memories {
     /// Puts off a timer that is due, and queues its work. A timer whose agent is gone is dropped.
-    pub(crate) async fn fire(self: &Arc<Self>, timer: MemoryTimer) -> Result<(), StoreError> {
+    pub(crate) async fn fire(
+        self: &Arc<Self>,
+        stored: &Timer,
+        timer: MemoryTimer,
+    ) -> Result<(), StoreError> {
         let work = match &timer {
             MemoryTimer::Notes { session, .. } => notes::owner(&self.setup.get(), session)
                 .map(|(_, scope)| (scope, Task::Notes(session.clone()))),
@@ -52,7 +56,10 @@ impl Memories {
         };
         let mut batch = Batch::default();
         match work {
-            Some(_) => batch.set_timer(timer.at(later(self.journal.now(), PUT_OFF))),
+            // The stored data is kept as it is, since a newer release may have added to it.
+            Some(_) => {
+                batch.set_timer(Timer { due: later(self.journal.now(), PUT_OFF), ..stored.clone() })
+            }
             None => batch.clear_timer(timer.key()),
         }
         self.journal.commit(batch).await?;
@@ -65,12 +72,12 @@ impl Memories {
     /// Takes up the background work that the last run had in hand.
     pub(crate) async fn resume(self: &Arc<Self>) -> Result<(), StoreError> {
         for prefix in ["notes:", "forward:"] {
-            for timer in self.journal.read(|store| store.timers(prefix, MAX_RESUMED)).await? {
+            for stored in self.journal.read(|store| store.timers(prefix, MAX_RESUMED)).await? {
                 if let Ok(
                     timer @ (MemoryTimer::Notes { is_due: true, .. } | MemoryTimer::Export { .. }),
-                ) = MemoryTimer::deserialize(&timer.data)
+                ) = MemoryTimer::deserialize(&stored.data)
                 {
-                    self.fire(timer).await?;
+                    self.fire(&stored, timer).await?;
                 }
             }
         }

@@ -19,6 +19,8 @@ use crate::{clock::later, setup::Account, workers::Activity};
 const MAX_UNCONFIRMED_SENDS: u32 = 3;
 /// The pause after an adapter has said that it is not connected, in which it can report that its link is down.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+/// A part that has waited this long is read again before it is sent, since `/forget` may have ended it meanwhile.
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// The least pause after a rate limit.
 const MIN_RATE_LIMIT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -91,6 +93,10 @@ impl<'a> Delivery<'a> {
                 tracing::info!(chat = %address, text = draft.text(), "would send {number}/{of}");
                 return Ok(Some(Fate::DryRun));
             }
+            if self.doubt.is_none() && self.part.fate == Fate::Sending && !self.is_connected() {
+                // It was marked in advance, and must wait after all. A restart must not take it for one that has left.
+                self.mark(Fate::Queued, self.queued_at, Batch::default()).await?;
+            }
             let account = match self.connection(activity).await {
                 Connection::Up(account) => account,
                 Connection::Expired => return Ok(Some(self.fate_when_expired())),
@@ -114,6 +120,9 @@ impl<'a> Delivery<'a> {
     async fn send(&mut self, account: &Account) -> Result<Option<Fate>, StoreError> {
         pace(account, self.part.number).await;
         if self.part.fate != Fate::Sending {
+            if let Some(fate) = self.fate_given_elsewhere().await? {
+                return Ok(Some(fate));
+            }
             self.mark(Fate::Sending, self.now(), Batch::default()).await?;
         }
         let pause = match transmit(account, &self.part).await {
@@ -145,6 +154,15 @@ impl<'a> Delivery<'a> {
         }
         sleep(pause).await;
         Ok(None)
+    }
+
+    /// Returns the part's stored fate, if it has been given one while it waited.
+    async fn fate_given_elsewhere(&self) -> Result<Option<Fate>, StoreError> {
+        if self.now() < later(self.queued_at, READ_AGAIN_AFTER) {
+            return Ok(None);
+        }
+        let stored = self.outbound.journal.read(|store| store.part(self.part.key)).await?;
+        Ok(stored.map(|part| part.fate).filter(|fate| !fate.is_open()))
     }
 
     /// Finds out whether it is safe to send the part, in whichever way the platform allows.
@@ -249,6 +267,13 @@ impl<'a> Delivery<'a> {
             Some(doubt) => Fate::Unconfirmed { reason: doubt.why.clone() },
             None => Fate::Expired,
         }
+    }
+
+    fn is_connected(&self) -> bool {
+        self.outbound
+            .setup
+            .account(&self.part.address.account)
+            .is_some_and(|account| account.is_up())
     }
 
     fn is_dry_run(&self) -> bool {

@@ -18,7 +18,7 @@ mod typing;
 use std::sync::Arc;
 
 use claw_protocol::{Address, Choice, Draft};
-use claw_store::{Batch, Fate, Id, Job, PartKey, Step, Verdict};
+use claw_store::{Batch, Change, Fate, Id, Job, PartKey, Step, Verdict};
 use tokio::time::Instant;
 
 pub use self::resend::resend;
@@ -97,6 +97,11 @@ impl Outbound {
             tracing::error!(request = %id, reason, "{}", self.setup.mask(&failure.detail));
         }
         if let Some(job) = job {
+            if let Some(session) = &job.session
+                && let Some(agent) = self.setup.get().agents.get(&session.agent())
+            {
+                agent.turn_failed(session, &failure);
+            }
             let kind = TurnKind::of(job);
             // A parent waits for its report even if a hook has stopped the task.
             let must_report = failure.is_announced || failure.is_stop_by_hook();
@@ -113,6 +118,8 @@ impl Outbound {
     fn enqueue(&self, job: &Job, drafts: Vec<Draft>, batch: &mut Batch) -> Option<PartKey> {
         let address = &job.event.address;
         let total = drafts.len() as u32;
+        let is_first_in_batch =
+            !batch.changes().iter().any(|change| matches!(change, Change::Post(_)));
         let mut last_key = None;
         for (mut draft, number) in drafts.into_iter().zip(1..) {
             draft.origin = source_message(job);
@@ -122,7 +129,7 @@ impl Outbound {
             part.of = total;
             part.lasting = !TurnKind::of(job).expires;
             // A part is marked before it is sent. If it can go at once, this commit does that too, and saves a sync.
-            if number == 1 && self.can_send_now(address) {
+            if number == 1 && is_first_in_batch && self.can_send_now(address) {
                 part.fate = Fate::Sending;
             }
             last_key = Some(part.key);

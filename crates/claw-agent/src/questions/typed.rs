@@ -4,10 +4,7 @@ use claw_protocol::{Message, Quote, Reaction, ThreadId, UserId, readable};
 use claw_store::{Closure, Fate, Inquiry, Job, StoreError};
 
 use super::{Questions, answer::MAX_TOLD};
-use crate::{
-    config::Notice,
-    text::{APPROVAL_HEADER, bare_words},
-};
+use crate::{config::Notice, text::bare_words};
 
 /// What a message is to the questions of its chat.
 pub(crate) enum TypedAnswer {
@@ -110,16 +107,17 @@ impl<'a> Reading<'a> {
         let words = readable(&quote.segments);
         let author = quote.sender.as_ref().map(|sender| &sender.id);
         let shows = |inquiry: &Inquiry| words.contains(&format!("{} 1", inquiry.code));
-        // Anyone can write the words of a question, so words name an approval only if the platform says that the bot
-        // wrote them and they have the header, which no model can write.
-        let is_approval_prompt =
-            author.is_some() && author == self.bot && words.contains(APPROVAL_HEADER);
-        let mut shown = self.inquiries.iter().filter(|inquiry| shows(inquiry));
-        if let Some(inquiry) = shown.find(|inquiry| inquiry.call.is_none() || is_approval_prompt) {
-            return Ok(self.answer(inquiry, &self.text));
+        let is_from_bot = author.is_some() && author == self.bot;
+        for inquiry in self.inquiries.iter().filter(|inquiry| shows(inquiry)) {
+            // Anyone can write a question's code, and a model can put it in another call's arguments. So words name an
+            // approval only if they are its whole prompt, and the platform says that the bot wrote them.
+            if inquiry.call.is_none() || (is_from_bot && self.is_prompt_of(inquiry, &words).await?)
+            {
+                return Ok(self.answer(inquiry, &self.text));
+            }
         }
 
-        if author.is_some() && author != self.bot {
+        if author.is_some() && !is_from_bot {
             return Ok(None);
         }
         let mut unconfirmed = Vec::new();
@@ -165,6 +163,13 @@ impl<'a> Reading<'a> {
             }
         }
         Ok(found)
+    }
+
+    /// Returns whether `words` are all that the message of `inquiry` says. Platforms may change white space.
+    async fn is_prompt_of(&self, inquiry: &Inquiry, words: &str) -> Result<bool, StoreError> {
+        let part = self.questions.journal.read(|store| store.part(inquiry.part)).await?;
+        Ok(part
+            .is_some_and(|part| part.draft.text().split_whitespace().eq(words.split_whitespace())))
     }
 
     async fn fate(&self, inquiry: &Inquiry) -> Result<Option<Fate>, StoreError> {

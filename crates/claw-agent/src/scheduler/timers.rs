@@ -25,6 +25,8 @@ use crate::{
 
 /// How long a timer whose work failed is put off.
 const RETRY_PAUSE: Duration = Duration::from_secs(60);
+/// How often the clock is checked for having gone back.
+const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 /// Names this task in the record of a panic.
 const PLACE: &str = "a timer";
 
@@ -119,7 +121,16 @@ impl Timers {
             self.journal.store_failed(&error);
         }
         let mut unknown = 0;
+        let mut last_look = Timestamp::MAX;
         loop {
+            // The clock may have gone back since the last run, or since the last look.
+            let now = self.journal.now();
+            if now < last_look
+                && let Err(error) = cron::correct_schedules(&self.journal).await
+            {
+                tracing::warn!(%error, "the scheduled jobs could not be checked against the clock");
+            }
+            last_look = now;
             let mut due = self.fire_due(&mut unknown).await;
             if let Some(interval) = self.dispatch.poll_interval() {
                 due = due.min(later(self.journal.now(), interval));
@@ -128,11 +139,24 @@ impl Timers {
             drop(busy);
             tokio::select! {
                 () = self.journal.clock.sleep_until(due) => {}
+                () = self.clock_goes_back(&mut last_look) => {}
                 () = wakeup.notify.notified() => {}
                 () = self.supervisor.draining.cancelled() => return,
             }
             *lock(&wakeup.asleep_until) = None;
             busy = self.supervisor.busy();
+        }
+    }
+
+    /// Waits until the clock reads less than `last_look`, which it keeps up to date meanwhile.
+    async fn clock_goes_back(&self, last_look: &mut Timestamp) {
+        loop {
+            tokio::time::sleep(CLOCK_CHECK_INTERVAL).await;
+            let now = self.journal.now();
+            if now < *last_look {
+                return;
+            }
+            *last_look = now;
         }
     }
 
@@ -185,8 +209,8 @@ impl Timers {
     async fn fire(&self, timer: Timer, work: Work) {
         let work = async {
             match work {
-                Work::Question(timer) => self.questions.fire(timer).await,
-                Work::Memory(timer) => self.memories.fire(timer).await,
+                Work::Question(work) => self.questions.fire(work).await,
+                Work::Memory(work) => self.memories.fire(&timer, work).await,
                 Work::Cron(CronTimer::Job(job)) => {
                     cron::fire(&self.journal, &*self.dispatch, &self.queues, *job).await
                 }

@@ -45,7 +45,18 @@ pub(crate) struct AccountState {
 struct Silence {
     since: Instant,
     begun: u32,
-    given_up: u32,
+    ended: u32,
+}
+
+/// Counts a call as ended when it is dropped, which a panic does too.
+struct CallEnd<'a>(&'a AccountState);
+
+impl Drop for CallEnd<'_> {
+    fn drop(&mut self) {
+        if let Some(silence) = &mut *lock(&self.0.silence) {
+            silence.ended += 1;
+        }
+    }
 }
 
 impl Account {
@@ -73,13 +84,12 @@ impl Account {
         call: impl Future<Output = T>,
         is_answer: impl FnOnce(&T) -> bool,
     ) -> T {
-        let fresh = Silence { since: Instant::now(), begun: 0, given_up: 0 };
+        let fresh = Silence { since: Instant::now(), begun: 0, ended: 0 };
         lock(&self.state.silence).get_or_insert(fresh).begun += 1;
+        let _ended = CallEnd(&self.state);
         let result = call.await;
-        let mut silence = lock(&self.state.silence);
-        match &mut *silence {
-            Some(silence) if !is_answer(&result) => silence.given_up += 1,
-            _ => *silence = None,
+        if is_answer(&result) {
+            *lock(&self.state.silence) = None;
         }
         result
     }
@@ -88,7 +98,7 @@ impl Account {
         let silence = lock(&self.state.silence);
         let silence = silence.as_ref().filter(|_| self.is_up())?;
         // One lost receipt can happen on any connection, so it takes a second, or a call that still hangs.
-        let is_one_lost_receipt = silence.begun == 1 && silence.given_up == 1;
+        let is_one_lost_receipt = silence.begun == 1 && silence.ended == 1;
         let seconds = silence.since.elapsed().as_secs();
         (seconds >= MAX_SILENCE.as_secs() && !is_one_lost_receipt).then(|| {
             format!(

@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicBool};
 
-use claw_llm::{Chain, Model, ModelError};
+use claw_llm::{Chain, Model};
 use claw_memory::Scope;
 use claw_protocol::Address;
+use claw_store::SessionKey;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::Setup;
 use crate::{config::AgentConfig, failure::Failure, sync::lock, workspace::Workspace};
 
-/// The health report names an agent once its models have failed this many turns in a row.
+/// The health report names an agent once it has failed this many turns in a row.
 const FAILED_TURNS: u32 = 3;
 
 const NO_MODEL: &str = "no model is configured: set agents.defaults.model to provider/model, such as ollama/qwen3, \
@@ -26,10 +27,11 @@ pub(crate) struct Agent {
     outage: Mutex<Option<Outage>>,
 }
 
-/// The turns that the agent's models have failed since they last answered.
+/// The turns that the agent has failed since one last succeeded.
 struct Outage {
     turns: u32,
-    last_error: ModelError,
+    last_session: SessionKey,
+    last_failure: Failure,
 }
 
 impl Agent {
@@ -101,23 +103,33 @@ impl Agent {
         self.config.settings.memory.isolation.reads(&self.config.id, address)
     }
 
-    pub(crate) fn model_answered(&self) {
+    pub(crate) fn turn_succeeded(&self) {
         *lock(&self.outage) = None;
     }
 
-    /// Counts a turn that failed because no model could be reached or used.
-    pub(crate) fn model_failed(&self, error: ModelError) {
+    /// Counts a turn in `session` that has ended in `failure`, if that is a fault of the agent's.
+    pub(crate) fn turn_failed(&self, session: &SessionKey, failure: &Failure) {
         let mut outage = lock(&self.outage);
+        // One person who keeps sending what a provider refuses must not make the gateway look broken.
+        let is_same_session = outage.as_ref().is_some_and(|outage| outage.last_session == *session);
+        if !failure.is_fault_of_agent() || (failure.may_be_about_input && is_same_session) {
+            return;
+        }
         let earlier_turns = outage.as_ref().map_or(0, |outage| outage.turns);
-        *outage = Some(Outage { turns: earlier_turns.saturating_add(1), last_error: error });
+        *outage = Some(Outage {
+            turns: earlier_turns.saturating_add(1),
+            last_session: session.clone(),
+            last_failure: failure.clone(),
+        });
     }
 
     pub(super) fn problem(&self) -> Option<String> {
         let outage = lock(&self.outage);
-        let Outage { turns, last_error } =
+        let Outage { turns, last_failure, .. } =
             outage.as_ref().filter(|outage| outage.turns >= FAILED_TURNS)?;
         let id = &self.config.id;
-        Some(format!("the models of agent {id} have failed its last {turns} turns: {last_error}"))
+        let reason = last_failure.reason();
+        Some(format!("agent {id} has failed its last {turns} turns ({reason}): {last_failure}"))
     }
 
     fn chain(&self, setup: &Setup, first: Option<&String>) -> Result<Chain, Failure> {

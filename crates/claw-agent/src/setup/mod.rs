@@ -133,7 +133,7 @@ impl Setup {
         self.language.say(notice)
     }
 
-    /// Returns a sentence for each agent whose models keep failing, and each platform that has stopped answering.
+    /// Returns a sentence for each agent whose turns keep failing, and each platform that has stopped answering.
     pub(crate) fn problems(&self) -> Vec<String> {
         let of_agents = self.agents.values().filter_map(|agent| agent.problem());
         let of_accounts = self.accounts.values().filter_map(|account| account.problem());

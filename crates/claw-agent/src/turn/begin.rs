@@ -4,7 +4,7 @@ use claw_protocol::{
     Message,
     transcript::{Entry, Input, ToolCall},
 };
-use claw_store::{Action, Cause, Followup, Id, Job, Outcome};
+use claw_store::{Action, Batch, Cause, Followup, Id, Job, Outcome};
 
 use super::{
     Turn,
@@ -107,14 +107,15 @@ impl Turn<'_> {
         for other in self.waiting().await? {
             let steps = Steps::default();
             let own_context = TurnContext { job: &other, steps: &steps, ..context };
-            if let Some(screened) = self.services.screen(own_context, &mut self.unsaved.batch).await
-            {
-                input.text.push('\n');
-                self.add_message(&screened, input).await?;
-                own_context
-                    .note(&format!("it became part of the turn of request {}", context.job.id));
-                merged.push((other.id, steps.take()));
-            }
+            let mut batch = Batch::default();
+            let Some(screened) = self.services.screen(own_context, &mut batch).await else {
+                context.journal.commit(batch).await?;
+                continue;
+            };
+            input.text.push('\n');
+            self.add_message(&screened, input).await?;
+            own_context.note(&format!("it became part of the turn of request {}", context.job.id));
+            merged.push((other.id, steps.take()));
         }
         // This comes last. If the turn is stopped before, those messages still get their own turns.
         for (id, steps) in merged {

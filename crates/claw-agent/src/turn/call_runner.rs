@@ -24,7 +24,7 @@ use crate::{
 const MAX_RESULT_BYTES: usize = 32 << 10;
 /// The most files that are kept of one result.
 const MAX_FILES: usize = 10;
-/// What the record shows of a call that a hook's failure has cut short. The turn then ends, so no model reads it.
+/// Stands for the result of a call that a hook's failure has cut short.
 const HOOK_FAILED: &str = "a hook failed, so there is no result";
 
 #[derive(Clone, Copy)]
@@ -78,11 +78,11 @@ impl CallRunner<'_> {
                 output.text = self.shown(&text);
                 self.add_files(files, &mut output).await;
             }
+            // The call has had its effect, so `is_error` stays as the tool left it.
             Ok(Decision::Stop(why)) => {
-                let error = ToolError::new(format!("it ran, but its result is withheld: {why}"));
-                output = self.output(Err(error));
+                output.text = self.shown(&format!("It ran, but its result is withheld: {why}"));
             }
-            Err(_) => output = self.output(Err(ToolError::new(HOOK_FAILED))),
+            Err(_) => output.text = HOOK_FAILED.into(),
         }
         CallOutput { elapsed, ..output }
     }

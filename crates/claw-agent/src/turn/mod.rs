@@ -172,6 +172,7 @@ impl Turns {
             tools: &tools,
             unsaved: Unsaved::at(stored.end()),
             has_posted: false,
+            is_input_refused: false,
             withheld: Withheld::of(&stored.window),
             noted: Vec::new(),
         };

@@ -113,7 +113,7 @@ impl<'a> Turn<'a> {
             Ok(Decision::Keep) => Ok(()),
             Ok(Decision::Replace(text) | Decision::Reply(text)) => {
                 if let Some(entry) = self.unsaved.entries.last_mut() {
-                    *text_mut(entry) = without_recalled_lines(&text);
+                    *text_mut(entry) = without_recalled_lines(&text, newest);
                 }
                 *newest = text;
                 Ok(())
@@ -124,6 +124,7 @@ impl<'a> Turn<'a> {
         if checked.is_err() {
             // An input that has not passed must not reach the model with a later message either.
             self.unsaved.entries.clear();
+            self.is_input_refused = true;
         } else if self.unsaved.is_due {
             self.save().await?;
         }
@@ -136,7 +137,6 @@ impl<'a> Turn<'a> {
         let stop = self.stop;
         let completion = stop.interrupt(self.think(input)).await?;
         let completion = completion.map_err(|error| self.model_failed(error))?;
-        self.context.agent.model_answered();
         if completion.truncated {
             self.context.warn("the answer was cut off at max_tokens");
         }
@@ -165,19 +165,23 @@ impl<'a> Turn<'a> {
     }
 
     fn model_failed(&mut self, error: ModelError) -> Failure {
-        let failure = Failure::caused_by("model_error", &error);
+        let mut failure = Failure::caused_by("model_error", &error);
         if matches!(error.kind, claw_llm::Failure::Rejected | claw_llm::Failure::Overflow) {
             // A message that the provider refuses is not kept, since every later request would have to go without it.
             self.unsaved.entries.clear();
-        } else {
-            self.context.agent.model_failed(error);
+            failure.may_be_about_input = true;
         }
         failure
     }
 }
 
-/// Returns an input without the recalled lines before it, which are for one turn only.
-fn without_recalled_lines(input: &str) -> String {
+/// Returns a hook's `replacement` for `input` without the recalled lines of that input, which are for one turn only.
+fn without_recalled_lines(replacement: &str, input: &str) -> String {
     let is_recalled = |line: &&str| MEMORY_LINES.iter().any(|start| line.starts_with(start));
-    input.split_inclusive('\n').skip_while(is_recalled).collect()
+    let mut text = replacement.to_owned();
+    for line in input.split_inclusive('\n').take_while(is_recalled) {
+        text = text.replacen(line, "", 1);
+    }
+    // The hook may have changed some of those lines.
+    text.split_inclusive('\n').filter(|line| !is_recalled(line)).collect()
 }

@@ -31,6 +31,8 @@ pub(super) struct Turn<'a> {
     pub(super) unsaved: Unsaved,
     /// Whether a tool has put something in the chat, so that last words are not needed.
     pub(super) has_posted: bool,
+    /// Whether a hook has kept the turn's input from the model.
+    pub(super) is_input_refused: bool,
     pub(super) withheld: Withheld,
     /// The notes that are given only once in a turn, and have been given.
     pub(super) noted: Vec<String>,
@@ -89,6 +91,9 @@ impl Turn<'_> {
         if is_logged && (has_heard || start > old_start) {
             let heard = if has_heard { context.job.id } else { heard };
             self.unsaved.batch.advance(context.session.clone(), start, heard);
+        } else if has_heard && self.is_input_refused {
+            // The cause may be an overheard line, which must not come back with every later message.
+            self.unsaved.batch.advance(context.session.clone(), old_start, context.job.id);
         }
         self.conclude(result, is_logged);
         if context.session.task().is_some() {
@@ -133,18 +138,30 @@ impl Turn<'_> {
 
     /// Commits an entry that is the model's next input.
     ///
-    /// If a hook may change that input, the commit waits for it. The log must hold what the model was shown, or later
-    /// requests would carry the unchanged text.
+    /// If a hook may change that input, the entry waits for it, and only the other changes are committed now. The log
+    /// must hold what the model was shown, or later requests would carry the unchanged text.
     pub(super) async fn save_input(&mut self) -> Result<(), StoreError> {
-        self.unsaved.is_due = self.hooks.handle(HookEvent::BeforeModel);
-        if self.unsaved.is_due { Ok(()) } else { self.save().await }
+        if !self.hooks.handle(HookEvent::BeforeModel) {
+            return self.save().await;
+        }
+        let entries = mem::take(&mut self.unsaved.entries);
+        self.save().await?;
+        self.unsaved.entries = entries;
+        self.unsaved.is_due = true;
+        Ok(())
     }
 
     fn conclude(&mut self, result: Result<Outcome, Failure>, is_logged: bool) {
         let job = self.context.job;
         let steps = self.context.steps.take();
         match result {
-            Ok(outcome) => self.unsaved.batch.conclude(job.id, outcome.into(), steps),
+            Ok(outcome) => {
+                // A finished text shows nothing about the agent's models.
+                if self.context.kind.opening != Opening::FinishedText {
+                    self.context.agent.turn_succeeded();
+                }
+                self.unsaved.batch.conclude(job.id, outcome.into(), steps);
+            }
             Err(failure) => {
                 self.unsaved.entries.extend(is_logged.then(|| Entry::assistant(UNANSWERED)));
                 self.services.outbound.fail(

@@ -62,6 +62,15 @@ impl Workspace {
         }
     }
 
+    /// Deletes the file at `path` under `files/`, if it is there.
+    pub(crate) async fn remove(&self, path: PathBuf) -> io::Result<()> {
+        let root = self.files();
+        match blocking(move || open(&root)?.remove_file(path)).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
+    }
+
     /// Deletes all files that belong to the chat at `address`.
     pub(crate) async fn erase_received(&self, address: &Address) -> io::Result<()> {
         let root = self.files();

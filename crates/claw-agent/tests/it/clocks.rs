@@ -1,7 +1,10 @@
 //! A clock that was ahead for a while leaves no mark, although ids stay ahead.
 
-use claw_agent::{Clock, Engine};
-use claw_protocol::Reaction;
+use claw_agent::{
+    Clock, Engine,
+    cron::{self, CronJob, When},
+};
+use claw_protocol::{Reaction, Sender};
 use claw_testkit::{Mishap, Reply, Stage};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -65,4 +68,20 @@ async fn notes_are_taken_after_the_usual_silence() {
     stage.outcome(stage.private("mei", "my locker is 4417").await).await;
     sleep(secs(1810)).await;
     assert!(stage.scribe.last().text().contains("4417"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_recurring_job_that_last_ran_in_the_future_is_moved_back() {
+    let mut stage = Stage::start(|_| ()).await;
+    let address = "test:default:private:admin".parse().unwrap();
+    let when = When::Expr("*/5 * * * *".into());
+    let ahead = stage.clock.now() + secs(7200);
+    let job =
+        CronJob::new("main".into(), address, Sender::new("admin", ""), "tea", &when, "UTC", ahead);
+    cron::add(&*stage.store, job.unwrap()).await.unwrap();
+    stage.model.script(|_| "Tea!");
+    stage.crash(secs(1)).await;
+    let began = Instant::now();
+    stage.platform.said("Tea!").await;
+    assert!(began.elapsed() <= secs(300));
 }

@@ -1,7 +1,7 @@
 //! `/forget` erases a whole chat, whatever else is going on in it.
 
-use claw_agent::cron;
-use claw_protocol::{Chat, MessageId, Segment};
+use claw_agent::cron::{self, CronJob, When};
+use claw_protocol::{Chat, MessageId, Segment, Sender};
 use claw_store::Store as _;
 use claw_testkit::{Reply, Stage};
 use serde_json::json;
@@ -91,4 +91,31 @@ async fn two_at_once_do_not_wait_for_each_other() {
         assert_eq!(stage.outcome(command).await, "replied");
     }
     assert_erased(&stage).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_waits_for_a_connection_is_erased_and_never_sent() {
+    let stage = Stage::start(|_| ()).await;
+    stage.model.script(|_| Reply::from("a walnut, then").after(1));
+    let message = stage.private("admin", "my secret is walnut").await;
+    stage.private("admin", "/forget").await;
+    stage.platform.set_connected(false);
+    sleep(secs(60)).await;
+    stage.platform.set_connected(true);
+    assert_eq!(stage.outcome(message).await, "expired");
+    assert_eq!(stage.platform.texts().len(), 1);
+    assert_erased(&stage).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_operators_job_stays() {
+    let stage = Stage::start(|_| ()).await;
+    let address = "test:default:private:admin".parse().unwrap();
+    let when = When::In(secs(600));
+    let now = stage.clock.now();
+    let job =
+        CronJob::new("main".into(), address, Sender::new("admin", ""), "greet", &when, "UTC", now);
+    cron::add(&*stage.store, job.unwrap()).await.unwrap();
+    assert_eq!(stage.outcome(stage.private("admin", "/forget").await).await, "replied");
+    assert_eq!(cron::list(&*stage.store).await.unwrap().len(), 1);
 }

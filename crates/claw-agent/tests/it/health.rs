@@ -21,7 +21,7 @@ async fn a_model_that_fails_every_turn_is_named_until_it_answers() {
     stage.model.script(|_| Reply::error(Failure::Auth, "the key was revoked"));
     assert!(problems_after(&stage, 2).await.is_empty());
     let expected =
-        "the models of agent main have failed its last 3 turns: auth: the key was revoked";
+        "agent main has failed its last 3 turns (model_error): auth: the key was revoked";
     assert_eq!(problems_after(&stage, 1).await, [expected]);
     assert!(!stage.engine.health().is_good());
     stage.model.script(|_| "back");
@@ -29,10 +29,19 @@ async fn a_model_that_fails_every_turn_is_named_until_it_answers() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn messages_that_a_provider_refuses_say_nothing_about_its_health() {
+async fn refusals_count_only_if_they_come_in_several_chats() {
     let stage = Stage::start(|_| ()).await;
     stage.model.script(|_| Reply::error(Failure::Rejected, "not that"));
-    assert!(problems_after(&stage, 5).await.is_empty());
+    for _ in 0..5 {
+        assert!(problems_after(&stage, 1).await.is_empty());
+    }
+    assert!(problems_after(&stage, 3).await[0].contains("not that"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_without_a_model_is_named() {
+    let stage = Stage::start(|config| config.agents[0].settings.model = None).await;
+    assert!(problems_after(&stage, 3).await[0].contains("(no_model)"));
 }
 
 #[tokio::test(start_paused = true)]

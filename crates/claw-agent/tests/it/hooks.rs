@@ -159,12 +159,14 @@ async fn each_collected_message_passes_the_hook_by_itself() {
     let collect = |config: &mut EngineConfig| config.accounts[0].policy.queue = QueueMode::Collect;
     let (stage, _) = start(Filter::at(HookEvent::Message), collect).await;
     stage.model.script(|_| Reply::from("ok").after(5));
+    stage.private("mei", "first").await;
+    tokio::time::sleep(crate::secs(1)).await;
     let mut messages = Vec::new();
-    for text in ["first", "second", "spam", "darn", "/roll"] {
+    for text in ["second", "spam", "darn", "/roll"] {
         messages.push(stage.private("mei", text).await);
     }
     let mut outcomes = Vec::new();
-    for message in messages.into_iter().skip(2) {
+    for message in messages.into_iter().skip(1) {
         outcomes.push(stage.outcome(message).await);
     }
     assert_eq!(outcomes, ["ignored (hook)", "merged", "replied"]);
@@ -190,6 +192,15 @@ async fn what_is_kept_from_the_model_is_kept_from_later_requests_too() {
     assert!(request.contains("arn, d**n, d"), "{request}");
     for asked in stage.model.requests() {
         assert!(!asked.text().contains("darn") && !asked.text().contains("spam"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overheard_line_that_is_stopped_costs_one_turn() {
+    let (stage, _) = start(Filter::at(HookEvent::BeforeModel), |_| ()).await;
+    stage.group("g", "lin", "spam").await;
+    for expected in ["ignored (hook)", "replied"] {
+        assert_eq!(stage.outcome(stage.group("g", "mei", "@bot hello").await).await, expected);
     }
 }
 

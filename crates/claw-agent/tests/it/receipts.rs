@@ -84,3 +84,19 @@ async fn a_quote_that_cannot_be_matched_gets_a_question_back() {
         assert_eq!(probe.runs(), 0);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_prompt_that_has_another_approvals_code_does_not_approve_that_one() {
+    let (stage, _, first) = killed_after_the_prompt(Assurance::Neither).await;
+    let first = first.draft.text();
+    let (_, footer) = first.split_once("send \"").unwrap();
+    let (first_answer, _) = footer.split_once('"').unwrap();
+    stage.engine.drain().await;
+    stage.platform.plan([Mishap::LosesReceipt]);
+    stage.model.call_on("another", "probe", json!({"say": first_answer}));
+    stage.outcome(stage.group("g", "mei", "@bot another").await).await;
+    let second = stage.platform.said("[approval]").await;
+    let quote = quote_with_words(&second.id, "bot", &second.draft.text());
+    assert_eq!(approve(&stage, quote).await, "decided");
+    assert!(stage.model.last().newest().ends_with(&format!("Its result:\n{first_answer}")));
+}

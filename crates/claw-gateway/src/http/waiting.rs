@@ -37,6 +37,7 @@ pub(super) async fn questions(State(shared): AppState) -> ApiResult {
     for inquiry in shared.store.open_inquiries(PAGE_SIZE).await? {
         let shown = shared.store.part(inquiry.part).await?;
         let question = inquiry.ballot.question();
+        let asked_at = shown.as_ref().map_or(inquiry.origin.at, |part| part.since);
         questions.push(json!({
             "id": inquiry.id(),
             "request_id": inquiry.part.request,
@@ -47,7 +48,7 @@ pub(super) async fn questions(State(shared): AppState) -> ApiResult {
             "is_approval": inquiry.call.is_some(),
             "is_poll": question.is_poll(),
             "choices": question.choices(),
-            "asked_at": inquiry.id().time(),
+            "asked_at": asked_at,
             "deadline": inquiry.ballot.deadline(),
         }));
     }

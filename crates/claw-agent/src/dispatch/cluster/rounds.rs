@@ -16,7 +16,7 @@ use futures::future::try_join;
 use tokio::time::{Instant, sleep};
 
 use super::{Cluster, peers, relay};
-use crate::{dispatch::Dispatch as _, sync::lock, workers::Item};
+use crate::{dispatch::Dispatch as _, setup::Account, sync::lock, workers::Item};
 
 /// Names this task in the record of a panic.
 pub(super) const PLACE: &str = "sharing work between nodes";
@@ -169,7 +169,13 @@ impl Rounds<'_> {
         let lanes = &cluster.queues.lanes;
         let room = cluster.setup.get().max_turns.saturating_sub(self.sessions.len() as u32);
         let wanted = jobs.iter().filter(|job| self.wants(job)).map(|job| job.session.clone());
-        let taken = self.acquire(wanted.collect(), Lease::session, room).await?;
+        let mut taken = self.acquire(wanted.collect(), Lease::session, room).await?;
+        // A stopped job needs no room. `/forget` may be waiting for it in the lane that fills this node.
+        let stopped = jobs
+            .iter()
+            .filter(|job| job.stopped && !taken.contains(&job.session) && self.wants(job));
+        let stopped = stopped.map(|job| job.session.clone()).collect();
+        taken.extend(self.acquire(stopped, Lease::session, u32::MAX).await?);
         if !taken.is_empty() {
             // This node's parts must sort after those of the last holder, whatever the two clocks say.
             cluster.journal.observe_id(cluster.journal.store.newest_id().await?);
@@ -200,7 +206,12 @@ impl Rounds<'_> {
         let Address { account: id, chat } = &job.address;
         let setup = self.cluster.setup.get();
         let account = setup.accounts.get(id).map(Arc::as_ref);
-        let needs_connection = account.is_none_or(|here| here.adapter.previews(chat).is_some());
+        // If the adapter panics here, the turn is taken and fails by itself, and the round goes on.
+        let has_previews = |here: &Account| {
+            let ask = || here.adapter.previews(chat).is_some();
+            self.cluster.supervisor.catch_call(PLACE, ask).unwrap_or(false)
+        };
+        let needs_connection = account.is_none_or(has_previews);
         let lacks_connection =
             needs_connection && self.cluster.has_connection_elsewhere(id, account);
         let agent = job.session.agent();

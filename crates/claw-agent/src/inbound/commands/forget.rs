@@ -6,15 +6,15 @@
 use std::{collections::HashSet, time::Duration};
 
 use claw_protocol::Address;
-use claw_store::{Batch, Id, Job, OpenJob, Outcome, StoreError};
+use claw_store::{Batch, Fate, Id, Job, OpenJob, Outcome, PartKey, StoreError};
 use tokio::time::{Instant, sleep};
 
 use super::Commands;
 use crate::{command::Command, config::Notice, cron, failure::Failure};
 
-/// How long the chat's other turns get to stop. Past this the command fails, and nothing is erased.
+/// How long the chat's other turns get to stop. Past this the command fails.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long its queued replies get to be sent. A part keeps its words until it has a fate.
+/// How long its queued replies get to be sent. Past this they expire.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -26,29 +26,14 @@ impl Commands {
             return Ok(self.setup.say(Notice::ForgetInPrivate));
         }
         let mut stopped = self.stop_other_work(job).await?;
-        let unsent = self.wait_for_parts(address).await?;
-        // A reminder or another message may have started during that wait.
-        stopped += self.stop_other_work(job).await?;
-
-        let _notebooks = self.memories.lock_notebooks().await;
-        let mut batch = Batch::default();
-        let is_in_shared_notes = self.memories.erase_chat(address, &mut batch).await?;
-        for agent in self.setup.get().agents.values() {
-            let erased = agent.workspace.erase_received(address).await;
-            erased.map_err(|error| Failure::caused_by("workspace_error", &error))?;
+        self.wait_for_parts(address).await?;
+        let mut is_in_shared_notes = self.erase(job).await?;
+        // A reminder or the result of a question may have started just before the erase. None can start after it.
+        let late = self.stop_other_work(job).await?;
+        if late > 0 {
+            stopped += late;
+            is_in_shared_notes |= self.erase(job).await?;
         }
-        for scheduled in cron::list(&*self.journal.store).await? {
-            if is_same_chat(&scheduled.origin.address, address) {
-                batch.clear_timer(cron::timer_key(scheduled.id));
-            }
-        }
-        batch.redact(address.clone());
-        if unsent > 0 {
-            let note =
-                format!("{unsent} parts were still waiting to be sent, and keep their words");
-            batch.trace(job.id, vec![self.journal.note(&note)]);
-        }
-        self.journal.commit(batch).await?;
 
         let mut reply = self.setup.say(Notice::Forgotten);
         if is_in_shared_notes {
@@ -58,6 +43,39 @@ impl Commands {
             reply = format!("{}\n{reply}", self.setup.say(Notice::Stopped(stopped)));
         }
         Ok(reply)
+    }
+
+    /// Erases the chat of `job`, and returns whether notes that are shared between chats may still mention it.
+    async fn erase(&self, job: &Job) -> Result<bool, Failure> {
+        let address = &job.event.address;
+        let _notebooks = self.memories.lock_notebooks().await;
+        let mut batch = Batch::default();
+        let is_in_shared_notes = self.memories.erase_chat(address, &mut batch).await?;
+        for agent in self.setup.get().agents.values() {
+            let erased = agent.workspace.erase_received(address).await;
+            erased.map_err(|error| Failure::caused_by("workspace_error", &error))?;
+        }
+        for scheduled in cron::list(&*self.journal.store).await? {
+            if is_same_chat(&scheduled.origin.address, address) && !scheduled.is_the_operators() {
+                batch.clear_timer(cron::timer_key(scheduled.id));
+            }
+        }
+        // Only a part that has a fate loses its words.
+        for key in self.open_parts(address).await? {
+            let part = self.journal.read(|store| store.part(key)).await?;
+            if part.is_some_and(|part| part.fate == Fate::Queued) {
+                batch.mark(key, Fate::Expired, self.journal.now());
+            } else {
+                let note = format!(
+                    "a part of request {} was being sent, and keeps its words",
+                    key.request
+                );
+                batch.trace(job.id, vec![self.journal.note(&note)]);
+            }
+        }
+        batch.redact(address.clone());
+        self.journal.commit(batch).await?;
+        Ok(is_in_shared_notes)
     }
 
     /// Stops the chat's other jobs, waits until they have ended, and returns how many there were.
@@ -71,7 +89,8 @@ impl Commands {
                 return Ok(stopped.len());
             }
             if began.elapsed() >= STOP_TIMEOUT {
-                let detail = format!("{open:?} did not stop in time, so nothing was erased");
+                let detail =
+                    format!("{open:?} did not stop in time, so the chat is not wholly erased");
                 return Err(Failure::new("internal_error", detail));
             }
             stopped.extend(open);
@@ -114,17 +133,19 @@ impl Commands {
         Ok(in_the_way)
     }
 
-    /// Waits for the chat's queued parts to be sent, and returns how many were not in time.
-    async fn wait_for_parts(&self, address: &Address) -> Result<usize, StoreError> {
+    /// Gives the chat's queued parts some time to be sent.
+    async fn wait_for_parts(&self, address: &Address) -> Result<(), StoreError> {
         let began = Instant::now();
-        loop {
-            let parts = self.journal.read(|store| store.open_parts()).await?;
-            let unsent = parts.iter().filter(|(_, other)| is_same_chat(other, address)).count();
-            if unsent == 0 || began.elapsed() >= SEND_TIMEOUT {
-                return Ok(unsent);
-            }
+        while began.elapsed() < SEND_TIMEOUT && !self.open_parts(address).await?.is_empty() {
             sleep(POLL_INTERVAL).await;
         }
+        Ok(())
+    }
+
+    async fn open_parts(&self, address: &Address) -> Result<Vec<PartKey>, StoreError> {
+        let mut parts = self.journal.read(|store| store.open_parts()).await?;
+        parts.retain(|(_, other)| is_same_chat(other, address));
+        Ok(parts.into_iter().map(|(key, _)| key).collect())
     }
 }
 
