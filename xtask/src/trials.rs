@@ -1,6 +1,8 @@
-//! Runs the long trials and the benchmarks of `tests/tests/it/trial/` on the release binary.
+//! Runs the long trials and the benchmarks of `tests/tests/it/trial/`, by default on the release binary.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
 
 use crate::cargo::{Cargo, EVERYTHING, run};
 
@@ -11,14 +13,18 @@ pub(crate) enum Trial {
         /// Run only the benchmarks whose names start with this, such as `cost_of`
         #[arg(default_value = "", hide_default_value = true)]
         name: String,
+        #[command(flatten)]
+        binary: Binary,
     },
-    /// Kill one gateway again and again under load, while its connections, model, config and disk fail.
+    /// Kill one gateway again and again under load, while its connections, adapters, model, config and disk fail.
     Torture {
         #[command(flatten)]
         seed: Seed,
-        /// How often it is killed at work
+        /// How often it is killed at work. Each fault has come once after 13 kills
         #[arg(long, default_value_t = 200)]
         kills: u64,
+        #[command(flatten)]
+        binary: Binary,
     },
     /// Run three nodes under load through kills, freezes and database crashes, and measure how they scale. It needs PostgreSQL.
     Cluster {
@@ -27,6 +33,8 @@ pub(crate) enum Trial {
         /// The least number of messages
         #[arg(long, default_value_t = 5000)]
         messages: u64,
+        #[command(flatten)]
+        binary: Binary,
     },
 }
 
@@ -37,29 +45,43 @@ pub(crate) struct Seed {
     seed: Option<u64>,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Binary {
+    /// Run this `claw` binary in place of building the release one
+    #[arg(long, value_name = "FILE")]
+    claw: Option<PathBuf>,
+}
+
 impl Trial {
     pub(crate) fn run(self, cargo: &Cargo) -> Result<()> {
-        let (tests, settings) = match self {
-            Self::Bench { name } => (format!("bench::{name}"), vec![]),
-            Self::Torture { seed, kills } => {
-                ("torture::".into(), vec![("SEED", seed.seed), ("KILLS", Some(kills))])
+        let mut test = cargo.command("test");
+        let (filter, binary) = match self {
+            Self::Bench { name, binary } => (format!("trial::bench::{name}"), binary),
+            Self::Torture { seed, kills, binary } => {
+                test.envs(seed.variable()).env("CLAW_TRIAL_KILLS", kills.to_string());
+                ("trial::torture::".into(), binary)
             }
-            Self::Cluster { seed, messages } => {
-                ("cluster::".into(), vec![("SEED", seed.seed), ("MESSAGES", Some(messages))])
+            Self::Cluster { seed, messages, binary } => {
+                test.envs(seed.variable()).env("CLAW_TRIAL_MESSAGES", messages.to_string());
+                ("trial::cluster::".into(), binary)
             }
         };
-        let settings = settings
-            .into_iter()
-            .filter_map(|(name, value)| Some((format!("CLAW_TRIAL_{name}"), value?.to_string())));
-        let mut test = cargo.command("test");
-        test.env("CLAW_UNDER_TEST", cargo.release()?).envs(settings).args(EVERYTHING);
-        // One at a time, since all go by the clock.
-        run(test.args([
-            "--test=it",
-            &format!("trial::{tests}"),
-            "--",
-            "--ignored",
-            "--test-threads=1",
-        ]))
+        test.env("CLAW_UNDER_TEST", binary.path(cargo)?).args(EVERYTHING);
+        // They run one at a time, since all of them depend on real time.
+        run(test.args(["--test=it", &filter, "--", "--ignored", "--test-threads=1"]))
+    }
+}
+
+impl Seed {
+    fn variable(&self) -> Option<(&'static str, String)> {
+        Some(("CLAW_TRIAL_SEED", self.seed?.to_string()))
+    }
+}
+
+impl Binary {
+    /// Returns an absolute path, since the tests run in another folder.
+    fn path(&self, cargo: &Cargo) -> Result<PathBuf> {
+        let Some(file) = &self.claw else { return cargo.release() };
+        file.canonicalize().with_context(|| format!("cannot find {}", file.display()))
     }
 }

@@ -3,7 +3,7 @@
 mod deployment;
 mod process;
 
-use std::{fs, net::SocketAddr, panic::Location, path::PathBuf, time::Duration};
+use std::{ffi::OsString, fs, net::SocketAddr, panic::Location, path::PathBuf, time::Duration};
 
 use claw_gateway::{DataDir, Endpoint};
 use claw_llm::{
@@ -30,6 +30,8 @@ pub(crate) const QQ_TOKEN: &str = "test-qq-token";
 pub(crate) const MCP_SERVER: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/claw-tools/src/mcp/tests/server.sh");
 pub(crate) const MODES: [Mode; 2] = [Mode::Reverse, Mode::Forward];
+
+const TEST_BINARY: &str = env!("CARGO_BIN_EXE_claw-under-test");
 
 /// Which side opens the OneBot connection.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,8 +134,16 @@ impl Stage {
     /// Returns a command that runs `claw` in this stage. The variable `CLAW_UNDER_TEST` may name another build of it.
     pub(crate) fn command(&self, words: &[&str]) -> Command {
         let program = std::env::var_os("CLAW_UNDER_TEST");
-        let mut command =
-            Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_claw-under-test").into()));
+        self.command_of(program.unwrap_or(TEST_BINARY.into()), words)
+    }
+
+    /// Starts the gateway of `src/panicking.rs`, which only this package's own binary has.
+    pub(crate) fn spawn_panicking_gateway(&self) -> Process {
+        Process::spawn(self.command_of(TEST_BINARY.into(), &["gateway-that-panics"]))
+    }
+
+    fn command_of(&self, program: OsString, words: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command
             .args(words)
             .env_clear()

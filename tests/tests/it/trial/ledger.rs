@@ -29,6 +29,21 @@ pub(super) struct Entries {
     pub(super) garbled: Vec<String>,
     /// The failures that the model is to give in place of its next answers.
     pub(super) pending_failures: Vec<Reply>,
+    /// The bot's posts in each chat that belongs to a scenario. The load leaves these chats alone.
+    pub(super) scenario_posts: BTreeMap<i64, Vec<ScenarioPost>>,
+    /// The model requests that had a secret in them.
+    pub(super) requests_with_secrets: Vec<ModelRequest>,
+}
+
+pub(super) struct ScenarioPost {
+    pub(super) id: i64,
+    pub(super) at: Instant,
+    pub(super) text: String,
+}
+
+pub(super) struct ModelRequest {
+    pub(super) at: Instant,
+    pub(super) text: String,
 }
 
 /// The word that identifies a message in its text and in its answer's, such as `c300001n7`.
@@ -72,6 +87,15 @@ impl Entries {
 
     pub(super) fn unanswered(&self) -> impl Iterator<Item = &UserMessage> {
         self.messages.values().filter(|message| message.answers.is_empty())
+    }
+
+    /// Returns the texts of the bot's posts in a scenario's chat, in order.
+    pub(super) fn texts_in(&self, chat: i64) -> impl Iterator<Item = &String> {
+        self.scenario_posts[&chat].iter().map(|post| &post.text)
+    }
+
+    pub(super) fn requests_with(&self, words: &str) -> impl Iterator<Item = &ModelRequest> {
+        self.requests_with_secrets.iter().filter(move |request| request.text.contains(words))
     }
 
     /// Returns the longest wait for an answer among those that ended within `period`.

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    ledger::{Ledger, Tag, UserMessage},
+    ledger::{Ledger, ScenarioPost, Tag, UserMessage},
     model::{DECIDED, NO, YES},
     platform::{self, Platform, Post},
 };
@@ -94,6 +94,10 @@ async fn record_posts(stage: Arc<Stage>, platform: Platform, ledger: Ledger, mut
     for number in 1.. {
         let Post { id, chat, text } = platform.nth_post(&stage, number).await;
         let entries = &mut *ledger.entries();
+        if let Some(posts) = entries.scenario_posts.get_mut(&chat) {
+            posts.push(ScenarioPost { id, at: Instant::now(), text });
+            continue;
+        }
         let tag = Tag::find(&text).filter(|tag| tag.chat == chat);
         let message = tag.and_then(|tag| entries.messages.get_mut(&tag));
         let (Some(tag), Some(message)) = (tag, message) else {

@@ -1,19 +1,35 @@
 //! The model of a trial. It answers, asks questions, takes notes and plays the world's beats, and it checks each
 //! conversation that it is shown.
 
-use std::{fs, time::Duration};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use claw_llm::stand_in::{Received, Reply};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::ledger::{Ledger, Tag};
+use super::ledger::{Ledger, ModelRequest, Tag};
 use crate::stage::Stage;
 
 pub(super) const YES: char = '✅';
 pub(super) const NO: char = '❌';
 /// The first word of what the agent says about a decision.
 pub(super) const DECIDED: &str = "decided";
+/// `story TITLE` is answered with [`story_parts`].
+pub(super) const STORY: &str = "story";
+/// A story whose title starts with this has a part on which the panicking gateway's `send` panics.
+pub(super) const DOOMED: &str = "doomed";
+/// The index of that part.
+pub(super) const POISONED_PART: usize = 1;
+/// `keep WORDS` is answered with `kept WORDS`.
+pub(super) const KEEP: &str = "keep";
+pub(super) const KEPT: &str = "kept";
+/// `ponder WORDS` is answered likewise, but only after [`PONDER_TIME`].
+pub(super) const PONDER: &str = "ponder";
+const PONDER_TIME: Duration = Duration::from_secs(2);
+/// Every secret starts with this. The model enters each request that has one in the ledger.
+pub(super) const SECRET: &str = "walnut";
+/// Stories are answered on a common tick of this length, so that those asked for together end together.
+const STORY_TICK_MS: u64 = 100;
 /// How long each of a beat's two calls takes, so that a beat is still running when the next one is due.
 const BEAT_CALL: Duration = Duration::from_millis(600);
 /// The most calls for one message that fail. The gateway tries more often, so every message can be answered.
@@ -36,18 +52,33 @@ pub(super) fn install(stage: &Stage, ledger: &Ledger, latency: Duration) {
     fs::create_dir_all(&persona).unwrap();
     fs::write(persona.join("world.md"), "You tend a lighthouse.").unwrap();
     let ledger = ledger.clone();
+    let installed_at = Instant::now();
     stage.model.answer_later(move |request| {
+        let text = request.text();
+        let secrets = secrets_in(&text);
+        if !secrets.is_empty() {
+            ledger.entries().requests_with_secrets.push(ModelRequest { at: Instant::now(), text });
+        }
         let tools = request.tools();
         let mut latency = latency;
         let mut beat_guard = None;
         let reply = if tools.contains(&"save_notes") {
-            Reply::call("save_notes", json!({ "history": "Talked.", "memory": "Talk." }))
+            // The notes repeat the secrets, so that `/forget` has to erase them there too.
+            let notes = format!("Talked. {secrets}");
+            Reply::call("save_notes", json!({ "history": notes, "memory": notes }))
         } else if tools.contains(&"observe") {
             let (reply, guard) = beat(request, &ledger);
             beat_guard = Some(guard);
             latency = BEAT_CALL;
             reply
         } else {
+            let line = own_lines(request).pop().unwrap_or_default();
+            if line.starts_with(PONDER) {
+                latency = PONDER_TIME;
+            } else if line.starts_with(STORY) {
+                let since_tick = installed_at.elapsed().as_millis() as u64 % STORY_TICK_MS;
+                latency = Duration::from_millis(STORY_TICK_MS - since_tick);
+            }
             answer(request, &ledger)
         };
         async move {
@@ -56,6 +87,15 @@ pub(super) fn install(stage: &Stage, ledger: &Ledger, latency: Duration) {
             reply
         }
     });
+}
+
+/// Returns the messages in which the model tells the story with this title.
+pub(super) fn story_parts(title: &str) -> Vec<String> {
+    let mut parts: Vec<_> = (1..=3).map(|number| format!("part {number} of {title}")).collect();
+    if title.starts_with(DOOMED) {
+        parts[POISONED_PART].push_str(" with poison");
+    }
+    parts
 }
 
 /// Answers one call of a beat. The first answer gives the beat a number, which comes back in the second request.
@@ -72,8 +112,7 @@ fn beat(request: &Received, ledger: &Ledger) -> (Reply, BeatGuard) {
 }
 
 fn answer(request: &Received, ledger: &Ledger) -> Reply {
-    // A message's own words are its last line. The lines above it hold what was recalled for it.
-    let lines: Vec<_> = texts_of(request, "user").filter_map(|text| text.lines().last()).collect();
+    let lines = own_lines(request);
     if !is_consecutive(&lines) {
         ledger.entries().garbled.push(format!("{lines:?}"));
     }
@@ -93,9 +132,27 @@ fn answer(request: &Received, ledger: &Ledger) -> Reply {
                 json!({ "question": format!("{tag}?"), "options": options, "ttl_s": 3600 });
             Reply::call("ask", question)
         }
+        (Some((STORY, title)), _) => {
+            let lines: Vec<_> =
+                story_parts(title).iter().map(|part| format!("\"{part}\"")).collect();
+            Reply::text(lines.join("\n"))
+        }
+        (Some((KEEP | PONDER, words)), _) => Reply::text(format!("{KEPT} {words}")),
         (_, Some((_, choice))) => Reply::text(format!("{DECIDED} {choice}")),
         _ => Reply::text("I was not expecting that."),
     }
+}
+
+/// Returns the last line of each user message. The lines above it hold what was recalled or overheard.
+fn own_lines(request: &Received) -> Vec<&str> {
+    texts_of(request, "user").filter_map(|text| text.lines().last()).collect()
+}
+
+/// Returns the secrets in `text`, joined by spaces.
+fn secrets_in(text: &str) -> String {
+    let words = text.split(|character: char| !character.is_ascii_alphanumeric());
+    let secrets: BTreeSet<_> = words.filter(|word| word.contains(SECRET)).collect();
+    Vec::from_iter(secrets).join(" ")
 }
 
 /// Returns whether the load's messages among `lines` are from one chat, in order, and without gaps or repeats.

@@ -2,7 +2,7 @@
 
 use crate::stage::{ALICE, BOT, GROUP, Stage};
 
-/// The first private chat on Telegram. Those below it, and all groups, are on QQ.
+/// The first private chat on Telegram. The private chats below it are on QQ.
 const FIRST_TELEGRAM_CHAT: i64 = 250_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +11,15 @@ pub(super) enum Platform {
     OneBot,
     /// It has no history, but it delivers a message again until the gateway acknowledges it.
     Telegram,
+}
+
+/// Where a user writes, and who that is.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) chat: i64,
+    pub(super) sender: i64,
+    /// A topic of a chat on Telegram.
+    pub(super) thread: Option<i64>,
 }
 
 /// What the bot has posted.
@@ -24,7 +33,12 @@ impl Platform {
     pub(super) const ALL: [Self; 2] = [Self::OneBot, Self::Telegram];
 
     pub(super) fn of(chat: i64) -> Self {
-        if (FIRST_TELEGRAM_CHAT..GROUP).contains(&chat) { Self::Telegram } else { Self::OneBot }
+        // Telegram's groups have negative ids, and QQ's start at `GROUP`.
+        if chat < 0 || (FIRST_TELEGRAM_CHAT..GROUP).contains(&chat) {
+            Self::Telegram
+        } else {
+            Self::OneBot
+        }
     }
 
     pub(super) fn private_chats(self, count: usize) -> impl Iterator<Item = i64> + Clone {
@@ -47,6 +61,30 @@ impl Platform {
     }
 }
 
+impl Place {
+    pub(super) const fn private(user: i64) -> Self {
+        Self { chat: user, sender: user, thread: None }
+    }
+
+    /// Sends a message, and returns its id.
+    pub(super) fn say(self, stage: &Stage, text: &str) -> i64 {
+        match Platform::of(self.chat) {
+            Platform::OneBot if self.chat >= GROUP => stage.qq.group(self.chat, self.sender, text),
+            Platform::OneBot => stage.qq.private(self.sender, text),
+            Platform::Telegram => {
+                let mut message = stage.telegram.message(self.chat, text);
+                message["from"]["id"] = self.sender.into();
+                if let Some(thread) = self.thread {
+                    message["message_thread_id"] = thread.into();
+                    message["is_topic_message"] = true.into();
+                }
+                stage.telegram.deliver(BOT, "message", &message);
+                message["message_id"].as_i64().unwrap()
+            }
+        }
+    }
+}
+
 /// Returns chats on QQ, of which half are groups.
 pub(super) fn qq_chats(count: usize) -> impl Iterator<Item = i64> {
     (0..).flat_map(|index| [GROUP + index, ALICE + index]).take(count)
@@ -54,17 +92,10 @@ pub(super) fn qq_chats(count: usize) -> impl Iterator<Item = i64> {
 
 /// Sends the `number`th message of `chat`, and returns its id.
 pub(super) fn say(stage: &Stage, chat: i64, number: u32, text: &str) -> i64 {
-    match Platform::of(chat) {
+    let mut place = Place::private(chat);
+    if chat >= GROUP {
         // Three users take turns, or the loop guard would silence them.
-        Platform::OneBot if chat >= GROUP => {
-            stage.qq.group(chat, ALICE + i64::from(number % 3), text)
-        }
-        Platform::OneBot => stage.qq.private(chat, text),
-        Platform::Telegram => {
-            let mut message = stage.telegram.message(chat, text);
-            message["from"]["id"] = chat.into();
-            stage.telegram.deliver(BOT, "message", &message);
-            message["message_id"].as_i64().unwrap()
-        }
+        place.sender = ALICE + i64::from(number % 3);
     }
+    place.say(stage, text)
 }

@@ -1,6 +1,12 @@
 //! One gateway on SQLite, killed again and again while all around it fails. `cargo xtask torture` runs the ignored test.
 //!
-//! The time from a gateway's start to its kill is called a life. Each life meets one fault.
+//! The time from a gateway's start to its kill is called a life. Each life meets one fault. Beside the load, three
+//! scenarios run in chats of their own: [`two_agents`], [`forget`] and [`panics`].
+
+mod forget;
+mod panics;
+mod sent;
+mod two_agents;
 
 use std::{cell::Cell, collections::BTreeMap, fs, ops::Range, sync::Arc, time::Duration};
 
@@ -12,6 +18,7 @@ use fastrand::Rng;
 use serde_json::json;
 use tokio::{process::Command, time::sleep};
 
+use self::{forget::Forgetting, panics::Panics, two_agents::TwoAgents};
 use super::{
     audit::{Audit, is_settled, read_journal},
     ledger::Ledger,
@@ -28,6 +35,8 @@ const FAULT_MS: Range<u64> = 50..700;
 const PAUSE_MS: Range<u64> = 0..400;
 /// How soon a gateway is killed if it is not meant to finish starting.
 const STARTING_MS: Range<u64> = 0..30;
+/// How long before a kill the scenarios send their last messages.
+const LAST_WORDS_MS: Range<u64> = 0..150;
 /// By design, the gateway gives up on an event whose turn is cut off by more kills than this.
 const MAX_CRASHES: u64 = 3;
 
@@ -45,6 +54,8 @@ enum Fault {
     Reload,
     BrokenReload,
     FullDisk,
+    PanicInSend,
+    PanicInRun,
 }
 
 struct Torture {
@@ -53,6 +64,9 @@ struct Torture {
     rng: Rng,
     /// The log of every gateway that has run.
     logs: Vec<Lines>,
+    two_agents: TwoAgents,
+    forgetting: Forgetting,
+    panics: Panics,
 }
 
 #[tokio::test]
@@ -71,13 +85,24 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     let seed = seed();
     let mut rng = Rng::with_seed(seed);
     let ledger = Ledger::default();
+    for chat in two_agents::CHATS.into_iter().chain(forget::CHATS).chain([panics::CHAT]) {
+        ledger.entries().scenario_posts.insert(chat, Vec::new());
+    }
     let stage = Arc::new(stage(MODES[rng.usize(..MODES.len())]).await);
     model::install(&stage, &ledger, Duration::from_millis(20));
     let chats = qq_chats(chats / 2).chain(Platform::Telegram.private_chats(chats / 2));
     let mut load = Load::new(&stage, &ledger, chats, rng.fork());
     let faults = Fault::schedule(kills, &mut rng);
-    let mut torture = Torture { stage, ledger, rng, logs: Vec::new() };
-    let mut gateway = torture.start().await;
+    let mut torture = Torture {
+        stage,
+        ledger,
+        rng,
+        logs: Vec::new(),
+        two_agents: TwoAgents::default(),
+        forgetting: Forgetting::default(),
+        panics: Panics::default(),
+    };
+    let mut gateway = torture.start(faults.first()).await;
     soon(torture.stage.qq.connections(1)).await;
     load.warm_up().await;
 
@@ -86,7 +111,7 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
         for (life, &fault) in faults.iter().enumerate() {
             println!("life {life}: {fault:?}");
             torture.run_and_kill(gateway, life as u64, fault).await;
-            gateway = torture.start().await;
+            gateway = torture.start(faults.get(life + 1)).await;
         }
         is_over.set(true);
         gateway
@@ -95,8 +120,7 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     torture.finish(gateway).await;
 
     let store = torture.store();
-    let journal = read_journal(&store, None).await;
-    let audit = Audit::of(&torture.ledger.entries(), &journal, &torture.logged(" settled "));
+    let audit = torture.audit(&store).await;
     let unconfirmed = unconfirmed_ids(&store).await.len();
     let unanswered = torture.ledger.entries().unanswered().count();
     let early_kills = torture.logs.len() - kills - 1;
@@ -105,7 +129,6 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     show(format_args!("{audit}{unconfirmed} unconfirmed, and {unanswered} never answered"));
     assert!(audit.is_clean(), "the audit failed");
     assert_eq!(torture.stage.model.refusals(), [""; 0]);
-    assert_eq!(torture.logged("panicked"), [""; 0]);
 }
 
 async fn stage(mode: Mode) -> Stage {
@@ -113,19 +136,28 @@ async fn stage(mode: Mode) -> Stage {
     stage.config["channels"]["onebot"]["group_policy"] = "open".into();
     stage.config["agents"]["defaults"]["world"] = model::world();
     stage.config["agents"]["defaults"]["memory_window"] = 12.into();
+    // Notes are taken this often so that a chat has some by the time of its next `/forget`.
+    stage.config["agents"]["defaults"]["memory"] = json!({ "batch_rounds": 2 });
     stage.add_telegram();
+    two_agents::configure(&mut stage.config);
+    stage.save();
     stage
 }
 
 impl Torture {
-    async fn start(&mut self) -> Process {
-        let gateway = self.spawn();
+    /// Starts a gateway that is to meet `fault`.
+    async fn start(&mut self, fault: Option<&Fault>) -> Process {
+        let gateway = self.spawn(fault);
         gateway.err.says(" started ").await;
         gateway
     }
 
-    fn spawn(&mut self) -> Process {
-        let gateway = self.stage.spawn(&["gateway"]);
+    fn spawn(&mut self, fault: Option<&Fault>) -> Process {
+        // Nothing makes the shipped binary panic, so another program takes over its data folder for such a life.
+        let gateway = match fault {
+            Some(Fault::PanicInSend | Fault::PanicInRun) => self.stage.spawn_panicking_gateway(),
+            _ => self.stage.spawn(&["gateway"]),
+        };
         self.logs.push(gateway.err.clone());
         gateway
     }
@@ -135,14 +167,24 @@ impl Torture {
         let catches_up = life.is_multiple_of(MAX_CRASHES - 1);
         if catches_up {
             self.catch_up().await;
+            self.prepare_scenarios().await;
         }
+        // In half of the lives the scenarios meet the fault, and in the others the kill.
+        let meets_fault = self.rng.bool();
         self.pause(PAUSE_MS).await;
+        if meets_fault {
+            self.expose_scenarios();
+        }
         self.inject(fault, &gateway).await;
         self.pause(FAULT_MS).await;
         // In one life out of four, the gateway dies with the fault still there.
         if self.rng.u8(..4) > 0 {
             self.repair(fault, &gateway).await;
             self.pause(PAUSE_MS).await;
+        }
+        if !meets_fault {
+            self.expose_scenarios();
+            self.pause(LAST_WORDS_MS).await;
         }
         assert!(!gateway.err.has_ended(), "the gateway has exited");
         gateway.kill().await;
@@ -151,7 +193,7 @@ impl Torture {
         self.pause(PAUSE_MS).await;
 
         if catches_up && self.rng.bool() {
-            let starting = self.spawn();
+            let starting = self.spawn(None);
             self.pause(STARTING_MS).await;
             starting.kill().await;
         }
@@ -163,6 +205,19 @@ impl Torture {
         let newest = store.newest_id().await.unwrap();
         let is_done = async || store.open_jobs().await.unwrap().iter().all(|job| job.id > newest);
         assert!(wait_until(is_done).await, "work did not resume");
+    }
+
+    /// Runs the steps of the scenarios that need a working gateway.
+    async fn prepare_scenarios(&mut self) {
+        let store = self.store();
+        self.two_agents.ask_and_wait(&self.stage, &store).await;
+        self.forgetting.tell_secrets(&self.stage, &self.ledger, &store).await;
+    }
+
+    /// Sends the messages of the scenarios that a fault or a kill is about to disturb.
+    fn expose_scenarios(&mut self) {
+        self.two_agents.ask_before_trouble(&self.stage);
+        self.forgetting.forget(&self.stage);
     }
 
     async fn inject(&mut self, fault: Fault, gateway: &Process) {
@@ -199,6 +254,14 @@ impl Torture {
                 gateway.err.says("was not applied").await;
             }
             Fault::FullDisk => self.fill_disk(gateway).await,
+            Fault::PanicInSend => {
+                let store = self.store();
+                self.panics.panic_in_send(&self.stage, &store).await;
+            }
+            Fault::PanicInRun => {
+                let store = self.store();
+                self.panics.panic_in_run(&self.stage, &store, gateway).await;
+            }
         }
     }
 
@@ -227,9 +290,11 @@ impl Torture {
     }
 
     /// Lets the work run out and stops the gateway, so that nothing can happen after the audit.
-    async fn finish(&self, gateway: Process) {
+    async fn finish(&mut self, gateway: Process) {
         self.stage.run(&["world", "pause"]).await.expect(0, &[]);
         let store = self.store();
+        self.two_agents.finish(&store).await;
+        self.forgetting.talk(&self.stage, &store).await;
         let is_done = async || {
             // An answer that the store calls unconfirmed may never arrive.
             let unconfirmed = unconfirmed_ids(&store).await;
@@ -244,6 +309,15 @@ impl Torture {
         wait_until(is_done).await;
         gateway.signal("TERM").await;
         gateway.end().await.expect(0, &[]);
+    }
+
+    async fn audit(&self, store: &SqlStore) -> Audit {
+        let journal = read_journal(store, None).await;
+        let mut audit = Audit::of(&self.ledger.entries(), &journal, &self.logged(" settled "));
+        self.two_agents.audit(&mut audit, &self.ledger, store).await;
+        self.forgetting.audit(&mut audit, &self.ledger, store).await;
+        self.panics.audit(&mut audit, &self.ledger, &self.logged("panicked at"));
+        audit
     }
 
     /// Opens the store. Do not keep it open across a kill, or the next gateway has no write-ahead log to recover.
@@ -274,6 +348,8 @@ impl Fault {
             Self::StreamCut,
             Self::Reload,
             Self::BrokenReload,
+            Self::PanicInSend,
+            Self::PanicInRun,
         ];
         if cfg!(target_os = "linux") {
             faults.push(Self::FullDisk);

@@ -1,0 +1,40 @@
+//! The messages that the scenarios send beside the load, and what the store says became of them.
+
+use claw_store::{Outcome, Record, SqlStore, Store as _};
+
+use crate::{
+    stage::Stage,
+    trial::{platform::Place, wait_until},
+};
+
+/// A message that a scenario has sent.
+#[derive(Debug)]
+pub(super) struct Sent {
+    pub(super) chat: i64,
+    /// The id that the platform gave it.
+    id: i64,
+    pub(super) text: String,
+}
+
+impl Sent {
+    pub(super) fn send(stage: &Stage, place: Place, text: String) -> Self {
+        Self { chat: place.chat, id: place.say(stage, &text), text }
+    }
+
+    /// Waits until it has an outcome, and returns its record.
+    pub(super) async fn settled(&self, store: &SqlStore) -> Record {
+        let is_settled = async || {
+            let record = self.record(store).await;
+            record.is_some_and(|record| record.outcome().outcome != Outcome::Pending)
+        };
+        assert!(wait_until(is_settled).await, "{self:?} got no outcome");
+        self.record(store).await.unwrap()
+    }
+
+    async fn record(&self, store: &SqlStore) -> Option<Record> {
+        let records = store.records_of(&self.id.to_string().into()).await.unwrap();
+        // The two platforms may use the same id.
+        let chat = self.chat.to_string();
+        records.into_iter().find(|record| record.job.event.address.chat.id.as_str() == chat)
+    }
+}
