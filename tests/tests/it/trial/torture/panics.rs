@@ -17,7 +17,9 @@ use crate::{
 
 const USER: Place = Place::private(290_004);
 pub(super) const CHAT: i64 = USER.chat;
-/// The file that has the planned panics. A report of a panic names its place.
+/// How the message of each planned panic starts.
+const PLANNED: &str = "a planned panic";
+/// The file that has the planned panics. Rust prints its name with each of them.
 const SOURCE_FILE: &str = "panicking.rs";
 
 #[derive(Default)]
@@ -28,7 +30,7 @@ pub(super) struct Panics {
 /// What was seen after one panic, while that gateway still ran.
 struct Panic {
     method: &'static str,
-    /// Whether the request's steps or the gateway's own log name the panic's place.
+    /// Whether the request's steps tell of the panic, or for `run` the gateway's own log does.
     is_recorded: bool,
     /// What `/api/overview` said, if it never showed the panic.
     wrong_health: Option<String>,
@@ -74,14 +76,14 @@ impl Panics {
         let (_, log) = stage.get("/api/log", Some(API_TOKEN)).await;
         self.observed.push(Panic {
             method: "run",
-            is_recorded: log.contains(SOURCE_FILE),
+            is_recorded: log.contains("telegram:default panicked"),
             wrong_health,
             message,
             expected_parts: model::story_parts(&title),
         });
     }
 
-    /// `log_lines` has every line of the gateways' logs that speaks of a panic.
+    /// `log_lines` has every line in which Rust has printed the place of a panic.
     pub(super) fn audit(&self, audit: &mut Audit, ledger: &Ledger, log_lines: &[String]) {
         let entries = ledger.entries();
         audit.check("panics not recorded", &self.observed, |panic| {
@@ -102,10 +104,10 @@ impl Panics {
     }
 }
 
-/// Returns whether the poisoned part is unconfirmed, and `claw why` says where the panic was.
+/// Returns whether the poisoned part is unconfirmed, and `claw why` shows the panic.
 fn has_recorded_panic(record: &Record, why: &Value) -> bool {
     let fate = record.parts.get(POISONED_PART).map(|part| &part.fate);
-    matches!(fate, Some(Fate::Unconfirmed { .. })) && why["steps"].to_string().contains(SOURCE_FILE)
+    matches!(fate, Some(Fate::Unconfirmed { .. })) && why["steps"].to_string().contains(PLANNED)
 }
 
 /// Waits until the overview is degraded because of a panic. If it never is, this returns what it says.
@@ -116,7 +118,10 @@ async fn wrong_health(stage: &Stage) -> Option<String> {
     };
     let shows_panic = async || {
         let overview = overview().await;
-        overview["status"] == "degraded" && overview["problems"].to_string().contains("panicked")
+        let problems = overview["problems"].to_string();
+        overview["status"] == "degraded"
+            && problems.contains("panicked")
+            && problems.contains(PLANNED)
     };
     if wait_until(shows_panic).await {
         return None;
