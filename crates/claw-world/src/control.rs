@@ -1,4 +1,4 @@
-//! Whether a world is to run now, and the operator's say in that. All of it works with or without a running engine.
+//! Decides whether a world should run, and lets the operator pause or resume it. None of this needs a running engine.
 
 use claw_agent::{AgentConfig, AgentError};
 use claw_protocol::AgentId;
@@ -15,41 +15,41 @@ use crate::{
     window::Schedule,
 };
 
-/// What the operator has said by hand, which wins over the windows.
+/// The operator's last `pause` or `resume`, which takes precedence over the windows.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Hand {
+pub(crate) enum ManualOverride {
     #[default]
     None,
     Paused,
     ResumedUntil(Timestamp),
 }
 
-/// Whether a world runs, and why not.
+/// Whether a world is running and, if it is not, the reason.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "state")]
 #[non_exhaustive]
 pub enum Activity {
-    /// Beats come.
+    /// Beats are running.
     Running {
-        /// When they stop.
+        /// When the beats stop.
         until: Timestamp,
     },
-    /// It is outside the windows.
+    /// The time is outside the agent's windows.
     Closed {
-        /// When the next one opens, if there is any.
+        /// When the next window opens, if there is one.
         until: Option<Timestamp>,
     },
-    /// The provider has asked for time, or keeps refusing the key.
+    /// The provider has asked for a delay, or keeps refusing the key.
     Halted {
-        /// When it is tried again.
+        /// When the provider is tried again.
         until: Timestamp,
         /// The provider's last error.
         reason: String,
     },
     /// The persona has a `TODO` line, or cannot be read.
     Unwritten {
-        /// Which line, or why not.
+        /// The line that has `TODO`, or the error from reading the file.
         reason: String,
     },
     /// The operator has paused it.
@@ -64,7 +64,7 @@ pub enum Activity {
 pub struct Status {
     /// Whether it runs, or would in a running gateway.
     pub activity: Activity,
-    /// The seconds that the agent has lived, as of the last checkpoint.
+    /// How many seconds the world has run in total, as of the last checkpoint.
     pub lived_s: u64,
     /// The model calls made today.
     pub calls_today: u32,
@@ -74,11 +74,11 @@ pub struct Status {
     pub waiting_until: Option<Timestamp>,
     /// How many places and things there are.
     pub entities: usize,
-    /// Where the agent is, what it is doing and what has happened lately, as it is told itself.
+    /// Where the agent is, what it is doing and what has happened lately, in the words that the agent is shown.
     pub summary: String,
 }
 
-impl Stored for Hand {
+impl Stored for ManualOverride {
     const NAME: &str = "hand";
 }
 
@@ -90,10 +90,8 @@ pub async fn status(
     now: Timestamp,
 ) -> Result<Status, WorldError> {
     let schedule = schedule(agent, settings)?;
-    let (state, meter) = (
-        stored::read::<State>(store, &agent.id).await?.value,
-        stored::read::<Meter>(store, &agent.id).await?.value,
-    );
+    let state = stored::read::<State>(store, &agent.id).await?.value;
+    let meter = stored::read::<Meter>(store, &agent.id).await?.value;
     let calls_today = meter.calls_on(schedule.today(now));
     Ok(Status {
         activity: if settings.enabled {
@@ -110,9 +108,11 @@ pub async fn status(
     })
 }
 
-/// Stops an agent's world, in a window too, until it is resumed. A running one sees that at its next [`poke`](crate::Worlds::poke).
+/// Stops an agent's world until it is resumed, even inside a window.
+///
+/// A running world notices the pause at the next [`Worlds::poke`](crate::Worlds::poke).
 pub async fn pause(store: &dyn Store, agent: &AgentId) -> Result<(), StoreError> {
-    set(store, agent, Hand::Paused).await
+    set_override(store, agent, ManualOverride::Paused).await
 }
 
 /// Starts an agent's world now, outside a window too, and ends a halt. When the current or next window closes, the
@@ -123,13 +123,15 @@ pub async fn resume(
     settings: &WorldSettings,
     now: Timestamp,
 ) -> Result<(), WorldError> {
-    let until = schedule(agent, settings)?.next(now).map_or(Timestamp::MAX, |stretch| stretch.end);
+    let until = schedule(agent, settings)?.next(now).map_or(Timestamp::MAX, |period| period.end);
     lift_halt(store, &agent.id).await?;
-    Ok(set(store, &agent.id, Hand::ResumedUntil(until)).await?)
+    Ok(set_override(store, &agent.id, ManualOverride::ResumedUntil(until)).await?)
 }
 
+/// Ends a halt that the provider caused, if there is one.
 pub(crate) async fn lift_halt(store: &dyn Store, agent: &AgentId) -> Result<(), StoreError> {
-    let (mut meter, mut batch) = (stored::read::<Meter>(store, agent).await?, Batch::default());
+    let mut meter = stored::read::<Meter>(store, agent).await?;
+    let mut batch = Batch::default();
     if meter.value.halt.take().is_some() {
         meter.write(&mut batch)?;
         store.commit(batch.into()).await?;
@@ -137,6 +139,7 @@ pub(crate) async fn lift_halt(store: &dyn Store, agent: &AgentId) -> Result<(), 
     Ok(())
 }
 
+/// Combines the windows in `settings` with the agent's time zone.
 pub(crate) fn schedule(
     agent: &AgentConfig,
     settings: &WorldSettings,
@@ -153,27 +156,34 @@ pub(crate) async fn activity(
     schedule: &Schedule,
     now: Timestamp,
 ) -> Result<(Activity, String), StoreError> {
-    let not = |activity| Ok((activity, String::new()));
-    let until = match (stored::read(store, &agent.id).await?.value, schedule.next(now)) {
-        (Hand::Paused, _) => return not(Activity::Paused),
-        (Hand::ResumedUntil(until), _) if until > now => until,
-        (_, Some(stretch)) if stretch.start <= now => stretch.end,
-        (_, next) => return not(Activity::Closed { until: next.map(|stretch| stretch.start) }),
+    let stopped = |activity| Ok((activity, String::new()));
+    let manual_override = stored::read(store, &agent.id).await?.value;
+    let until = match (manual_override, schedule.next(now)) {
+        (ManualOverride::Paused, _) => return stopped(Activity::Paused),
+        (ManualOverride::ResumedUntil(until), _) if until > now => until,
+        (_, Some(period)) if period.start <= now => period.end,
+        (_, next) => return stopped(Activity::Closed { until: next.map(|period| period.start) }),
     };
-    if let Some((until, reason)) =
-        stored::read::<Meter>(store, &agent.id).await?.value.halt.filter(|(until, _)| *until > now)
+    let meter = stored::read::<Meter>(store, &agent.id).await?.value;
+    if let Some((until, reason)) = meter.halt
+        && until > now
     {
-        return not(Activity::Halted { until, reason });
+        return stopped(Activity::Halted { until, reason });
     }
-    match persona::world(&agent.workspace).await {
+    match persona::description(&agent.workspace).await {
         Ok(description) => Ok((Activity::Running { until }, description)),
-        Err(error) => not(Activity::Unwritten { reason: error.to_string() }),
+        Err(error) => stopped(Activity::Unwritten { reason: error.to_string() }),
     }
 }
 
-async fn set(store: &dyn Store, agent: &AgentId, hand: Hand) -> Result<(), StoreError> {
-    let (mut document, mut batch) = (stored::read(store, agent).await?, Batch::default());
-    document.value = hand;
+async fn set_override(
+    store: &dyn Store,
+    agent: &AgentId,
+    manual_override: ManualOverride,
+) -> Result<(), StoreError> {
+    let mut document = stored::read(store, agent).await?;
+    let mut batch = Batch::default();
+    document.value = manual_override;
     document.write(&mut batch)?;
     store.commit(batch.into()).await.map(drop)
 }

@@ -10,21 +10,26 @@ use jiff::civil::{Date, DateTime};
 /// The most bytes in one day's file.
 const MAX_BYTES: u64 = 24 << 10;
 /// How many days are listed.
-const LISTED: usize = 30;
+const MAX_LISTED_DAYS: usize = 30;
 
-/// Its methods block. A file's name is made from a date, never from a model's text.
-pub(crate) struct Diary(PathBuf);
+/// The folder of one agent's diary. Its methods block the thread.
+///
+/// A file's name is always made from a date, never from a model's text.
+pub(crate) struct Diary {
+    folder: PathBuf,
+}
 
 impl Diary {
     pub(crate) fn new(workspace: &Path) -> Self {
-        Self(workspace.join("memory").join("diary"))
+        Self { folder: workspace.join("memory").join("diary") }
     }
 
+    /// Appends an entry to the page for the day of `time`, unless the page would become too large.
     pub(crate) fn write(&self, time: DateTime, text: &str) -> io::Result<()> {
-        std::fs::create_dir_all(&self.0)?;
+        std::fs::create_dir_all(&self.folder)?;
         let page = self.page(time.date());
         let entry = format!("## {}\n{}\n\n", time.strftime("%H:%M"), text.trim());
-        // A refused entry must leave no empty page behind.
+        // The size is checked before the file is opened, so that a refused entry creates no empty page.
         if page.metadata().map_or(0, |file| file.len()) + entry.len() as u64 > MAX_BYTES {
             return Err(io::Error::other(format!(
                 "a day's page holds {MAX_BYTES} bytes, and this does not fit"
@@ -37,50 +42,54 @@ impl Diary {
             .write_all(entry.as_bytes())
     }
 
+    /// Returns one day's page, up to [`MAX_BYTES`].
     pub(crate) fn read(&self, day: Date) -> io::Result<String> {
-        let mut bytes = Vec::new();
-        match std::fs::File::open(self.page(day)) {
+        let file = match std::fs::File::open(self.page(day)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                Ok(format!("You wrote nothing on {day}."))
+                return Ok(format!("You wrote nothing on {day}."));
             }
-            file => {
-                let file = file?;
-                // The operator may have added to it.
-                let is_whole = file.metadata()?.len() <= MAX_BYTES;
-                file.take(MAX_BYTES).read_to_end(&mut bytes)?;
-                let rest = if is_whole { "" } else { "\n[the rest of the page is left out]" };
-                Ok(String::from_utf8_lossy(&bytes).into_owned() + rest)
-            }
-        }
+            opened => opened?,
+        };
+        // A page can be over the limit if the operator has added to it.
+        let is_whole = file.metadata()?.len() <= MAX_BYTES;
+        let mut bytes = Vec::new();
+        file.take(MAX_BYTES).read_to_end(&mut bytes)?;
+        let rest = if is_whole { "" } else { "\n[the rest of the page is left out]" };
+        Ok(String::from_utf8_lossy(&bytes).into_owned() + rest)
     }
 
     /// Returns the latest days that have a page.
     pub(crate) fn list(&self) -> io::Result<String> {
-        let mut days = Vec::new();
-        match std::fs::read_dir(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            pages => {
-                for page in pages? {
-                    days.extend(
-                        page?
-                            .file_name()
-                            .to_str()
-                            .and_then(|name| name.strip_suffix(".md")?.parse::<Date>().ok()),
-                    );
-                }
-            }
+        let mut days = self.days()?;
+        if days.is_empty() {
+            return Ok("Your diary is empty.".into());
         }
-        days.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(if days.is_empty() {
-            "Your diary is empty.".into()
-        } else {
-            let earlier = days.len().saturating_sub(LISTED);
-            let earlier = (earlier > 0).then(|| format!("[and {earlier} before these]"));
-            days.iter().take(LISTED).map(|day| format!("{day}\n")).chain(earlier).collect()
-        })
+        days.sort_unstable();
+        let mut list: String =
+            days.iter().rev().take(MAX_LISTED_DAYS).map(|day| format!("{day}\n")).collect();
+        let earlier = days.len().saturating_sub(MAX_LISTED_DAYS);
+        if earlier > 0 {
+            list.push_str(&format!("[and {earlier} before these]"));
+        }
+        Ok(list)
+    }
+
+    /// Returns every day that has a page, in no particular order.
+    fn days(&self) -> io::Result<Vec<Date>> {
+        let pages = match std::fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            pages => pages?,
+        };
+        let mut days = Vec::new();
+        for page in pages {
+            let name = page?.file_name();
+            let stem = name.to_str().and_then(|name| name.strip_suffix(".md"));
+            days.extend(stem.and_then(|stem| stem.parse::<Date>().ok()));
+        }
+        Ok(days)
     }
 
     fn page(&self, day: Date) -> PathBuf {
-        self.0.join(format!("{day}.md"))
+        self.folder.join(format!("{day}.md"))
     }
 }

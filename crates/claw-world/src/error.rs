@@ -13,7 +13,7 @@ pub enum WorldError {
     /// The persona is not written yet, or cannot be read.
     #[error("{0}")]
     Persona(String),
-    /// What the model proposed breaks the world's rules, also at the second try.
+    /// The model's proposal broke the world's rules, and so did its second try.
     #[error("the model's proposal was refused: {0}")]
     Invalid(String),
     /// The agent, its model or the store failed.

@@ -3,27 +3,28 @@
 mod beat;
 mod control;
 mod diary;
-mod draw;
 mod error;
-mod life;
 mod log;
 mod meter;
 mod persona;
+mod proposal;
 mod scene;
+mod scheduler;
 mod settings;
 mod settle;
 mod state;
 mod stored;
 mod tools;
 mod window;
+mod world;
 mod worlds;
 
 pub use self::{
     control::{Activity, Status, pause, resume, status},
-    draw::init,
     error::WorldError,
     log::{Beat, BeatOutcome, log},
     persona::check_persona,
+    proposal::init,
     settings::WorldSettings,
     tools::TOOLS,
     window::{BadWindow, Window},

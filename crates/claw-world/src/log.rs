@@ -5,21 +5,21 @@ use claw_store::{Batch, Document, Id, Store, StoreError};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// How many lines are kept: some days' worth at the default settings.
-const KEPT: u32 = 5000;
+/// How many lines of the log are kept. At the default settings, they cover several days.
+const MAX_LINES: u32 = 5000;
 
-/// What came of a beat.
+/// How a [`Beat`] ended.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BeatOutcome {
-    /// The agent used a tool, or an act of its was settled.
+    /// The agent used a tool, or one of its acts was settled.
     Acted,
     /// The model answered, and did nothing.
     Idle,
     /// The agent is in a `wait`. No model was called.
     Waiting,
-    /// The beat before was still running.
+    /// The previous beat was still running.
     SkippedOverlap,
     /// There were no calls or tokens to spend.
     Budget,
@@ -27,21 +27,24 @@ pub enum BeatOutcome {
     Failed,
 }
 
-/// One line of the log: a beat, or a run of beats that cost nothing and had the same outcome.
+/// One line of a world's log. A *beat* is a turn that the agent takes by itself, at a fixed interval.
+///
+/// Consecutive beats that made no model call and ended in the same way share one line.
+#[doc(alias = "tick")]
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Beat {
-    /// When it, or the first of them, began.
+    /// When the beat began. If the line covers several beats, this is when the first one began.
     pub at: Timestamp,
-    /// What came of it.
+    /// How the beat ended.
     pub outcome: BeatOutcome,
     /// How many beats the line stands for.
     pub count: u32,
     /// The model calls that it made.
     pub calls: u32,
-    /// The tokens that those used, as far as the provider said.
+    /// The tokens that those calls used, as far as the provider reported them.
     pub tokens: u64,
-    /// The turn, which `claw why` explains, if there was one.
+    /// The request id of the beat's turn, if it had one. `claw why` explains it.
     pub request: Option<Id>,
     /// The tools that it used, or what went wrong.
     pub detail: String,
@@ -68,14 +71,16 @@ impl BeatOutcome {
 }
 
 impl Beat {
-    pub(crate) fn free(at: Timestamp, outcome: BeatOutcome, detail: impl Into<String>) -> Self {
+    /// Returns a beat that has made no model call.
+    pub(crate) fn new(at: Timestamp, outcome: BeatOutcome, detail: impl Into<String>) -> Self {
         Self { at, outcome, count: 1, calls: 0, tokens: 0, request: None, detail: detail.into() }
     }
 }
 
 /// Returns the last `limit` lines of an agent's log, oldest first.
 pub async fn log(store: &dyn Store, agent: &AgentId, limit: u32) -> Result<Vec<Beat>, StoreError> {
-    store.documents(&prefix(agent), limit).await?.iter().rev().map(Document::parse).collect()
+    let newest_first = store.documents(&prefix(agent), limit).await?;
+    newest_first.iter().rev().map(Document::parse).collect()
 }
 
 impl Writer {
@@ -87,29 +92,28 @@ impl Writer {
             {
                 (document.key, document.version + 1, Beat { count: last.count + 1, ..last })
             }
-            // Keys count down in time, so that the newest lines are the first ones.
-            _ => (
-                format!("{}{:016x}:{id}", prefix(agent), i64::MAX - id.time().as_millisecond()),
-                0,
-                beat,
-            ),
+            _ => {
+                // Keys count down in time, so that the newest lines sort first.
+                let countdown = i64::MAX - id.time().as_millisecond();
+                let key = format!("{}{countdown:016x}:{id}", prefix(agent));
+                (key, 0, beat)
+            }
         };
-        let (document, mut batch) = (Document::new(key, &beat, version)?, Batch::default());
+        let document = Document::new(key, &beat, version)?;
+        let mut batch = Batch::default();
         batch.put(document.clone());
         self.last = Some((document, beat));
         Ok(batch)
     }
 }
 
-/// Returns the batch that deletes the lines which are no longer kept.
+/// Returns the batch that deletes the lines beyond the newest [`MAX_LINES`].
 pub(crate) async fn prune(store: &dyn Store, agent: &AgentId) -> Result<Batch, StoreError> {
     let mut batch = Batch::default();
-    store
-        .documents(&prefix(agent), 4 * KEPT)
-        .await?
-        .into_iter()
-        .skip(KEPT as usize)
-        .for_each(|line| batch.delete(line.key));
+    let lines = store.documents(&prefix(agent), 4 * MAX_LINES).await?;
+    for line in lines.into_iter().skip(MAX_LINES as usize) {
+        batch.delete(line.key);
+    }
     Ok(batch)
 }
 

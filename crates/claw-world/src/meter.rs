@@ -1,4 +1,6 @@
-//! Counts and paces the world's model calls. Each is stored before it is made, so no restart gives one back.
+//! Counts a world's model calls, and spreads them over the day.
+//!
+//! Each call is counted in the store before it is made, so a restart never resets the count.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,28 +9,29 @@ use claw_llm::{Completion, Failure, Model, ModelError, ModelFacts, Request};
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use crate::{beat::Pulse, stored::Stored, window::Schedule};
+use crate::{beat::BeatContext, stored::Stored, window::Schedule};
 
 /// The most calls that can be made without waiting.
 const BURST: f64 = 20.0;
 
+/// The stored count of one day's model calls. It works like a token bucket, whose content is the *credit*.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Meter {
     day: Option<Date>,
     calls: u32,
-    /// How many calls could be made at once when the last was made, and when that was.
+    /// The credit that was left after the last call, and the time of that call.
     credit: Option<(f64, Timestamp)>,
-    /// How many beats in a row the provider has refused the key or the account.
+    /// In how many consecutive beats the provider has refused the key or the account.
     pub(crate) refusals: u32,
     /// No call is made before this time, for this reason.
     pub(crate) halt: Option<(Timestamp, String)>,
 }
 
-/// A model whose every try is counted.
+/// Wraps a model so that every call, successful or not, is counted.
 pub(crate) struct Metered {
     pub(crate) model: Arc<dyn Model>,
-    pub(crate) pulse: Arc<Pulse>,
+    pub(crate) context: Arc<BeatContext>,
 }
 
 impl Stored for Meter {
@@ -40,16 +43,18 @@ impl Meter {
         if self.day == Some(day) { self.calls } else { 0 }
     }
 
-    /// Returns how many calls could be made at once. Credit comes back at the rate that makes the rest of the day's
-    /// calls last through the rest of its windows.
+    /// Returns how many calls could be made at once.
+    ///
+    /// The credit refills at a rate that spreads the day's remaining calls over its remaining windows.
     pub(crate) fn credit(&self, schedule: &Schedule, per_day: u32, now: Timestamp) -> f64 {
-        let left = f64::from(per_day.saturating_sub(self.calls_on(schedule.today(now))));
-        let Some((credit, then)) = self.credit.filter(|_| self.day == Some(schedule.today(now)))
-        else {
+        let today = schedule.today(now);
+        let left = f64::from(per_day.saturating_sub(self.calls_on(today)));
+        let Some((credit, then)) = self.credit.filter(|_| self.day == Some(today)) else {
             return left.min(BURST);
         };
-        let (open_then, open_now) = (schedule.seconds_left(then), schedule.seconds_left(now));
-        // Outside the windows, as after a resume by hand, the rest of the calls are spread over a day.
+        let open_then = schedule.seconds_left(then);
+        let open_now = schedule.seconds_left(now);
+        // Outside the windows, as after a manual resume, the remaining calls are spread over 24 hours.
         let share = if open_then > open_now {
             1.0 - open_now / open_then
         } else {
@@ -58,14 +63,17 @@ impl Meter {
         (credit + (left - credit).max(0.0) * share).min(left).min(BURST)
     }
 
-    /// Counts one call, unless there is no credit for it.
+    /// Counts one call if there is credit for it, and returns whether there was.
     pub(crate) fn take(&mut self, schedule: &Schedule, per_day: u32, now: Timestamp) -> bool {
-        let (credit, day) = (self.credit(schedule, per_day, now), schedule.today(now));
+        let credit = self.credit(schedule, per_day, now);
+        let day = schedule.today(now);
         if credit >= 1.0 {
-            (self.calls, self.day, self.credit) =
-                (self.calls_on(day) + 1, Some(day), Some((credit - 1.0, now)));
+            self.calls = self.calls_on(day) + 1;
+            self.day = Some(day);
+            self.credit = Some((credit - 1.0, now));
+            return true;
         }
-        credit >= 1.0
+        false
     }
 }
 
@@ -84,9 +92,9 @@ impl Model for Metered {
     }
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
-        self.pulse.take_call().await.map_err(|why| ModelError::new(Failure::Quota, why))?;
+        self.context.take_call().await.map_err(|why| ModelError::new(Failure::Quota, why))?;
         let result = self.model.complete(request).await;
-        self.pulse.called(result.as_ref());
+        self.context.record_call(result.as_ref());
         result
     }
 }
@@ -100,11 +108,11 @@ mod tests {
     #[test]
     fn a_greedy_world_spreads_its_calls_over_all_windows() {
         let schedule = Schedule {
-            windows: ["08:00-10:00", "20:00-22:00"].map(|it| it.parse().unwrap()).into(),
+            windows: ["08:00-10:00", "20:00-22:00"].map(|window| window.parse().unwrap()).into(),
             zone: TimeZone::UTC,
         };
-        let (mut meter, midnight) =
-            (Meter::default(), "2027-01-04T00:00Z".parse::<Timestamp>().unwrap());
+        let mut meter = Meter::default();
+        let midnight = "2027-01-04T00:00Z".parse::<Timestamp>().unwrap();
         let mut hour = |hour: i64| {
             (0..3600)
                 .filter(|second| {

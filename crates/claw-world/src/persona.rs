@@ -1,4 +1,4 @@
-//! Whether an agent's persona is written, and what it says of its world.
+//! Checks that an agent's persona is finished, and reads its description of the world.
 
 use std::{
     fs,
@@ -8,15 +8,18 @@ use std::{
 
 use crate::{WorldError, state::one_line};
 
+/// The most bytes in one file of the persona.
 const MAX_BYTES: u64 = 64 << 10;
 
-/// Checks that the persona in `workspace` lets a world start: its files can be read, and no line has `TODO`. It blocks.
+/// Checks that the persona in `workspace` lets a world start: its files can be read, and no line has `TODO`.
+///
+/// This function blocks the thread.
 pub fn check_persona(workspace: &Path) -> Result<(), WorldError> {
     read_world(workspace).map(drop).map_err(WorldError::Persona)
 }
 
-/// Returns `persona/world.md`. A persona counts as written when no line of its files has `TODO`, even if they are empty.
-pub(crate) async fn world(workspace: &Path) -> Result<String, WorldError> {
+/// Returns the text of `persona/world.md`, if the persona passes [`check_persona`]. Empty files pass.
+pub(crate) async fn description(workspace: &Path) -> Result<String, WorldError> {
     let workspace = workspace.to_owned();
     tokio::task::spawn_blocking(move || read_world(&workspace))
         .await
@@ -27,12 +30,13 @@ pub(crate) async fn world(workspace: &Path) -> Result<String, WorldError> {
 
 fn read_world(workspace: &Path) -> Result<String, String> {
     let folder = workspace.join("persona");
-    written(&folder.join("base.md"))?;
-    written(&folder.join("profile.md"))?;
-    written(&folder.join("world.md"))
+    read_finished(&folder.join("base.md"))?;
+    read_finished(&folder.join("profile.md"))?;
+    read_finished(&folder.join("world.md"))
 }
 
-fn written(path: &Path) -> Result<String, String> {
+/// Reads one file of the persona, and fails if a line has `TODO`.
+fn read_finished(path: &Path) -> Result<String, String> {
     let text = read(path).map_err(|error| format!("{}: {error}", path.display()))?;
     match text.lines().zip(1..).find(|(line, _)| line.contains("TODO")) {
         Some((line, number)) => {

@@ -1,4 +1,4 @@
-//! Places, things and the agent's own state, and the only way to change them.
+//! The places and things of a world, the agent's own condition, and the rules for changing them.
 
 use std::{collections::BTreeMap, fmt::Write as _};
 
@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 
 /// The id of the agent itself.
 const SELF: &str = "self";
+/// The most places and things in a scene.
 const MAX_ENTITIES: usize = 60;
+/// The most changes in one transaction.
 const MAX_CHANGES: usize = 30;
-/// The most characters in an id and in a description.
+/// The most characters in an id.
 const MAX_ID: usize = 40;
+/// The most characters in a description.
 const MAX_DESCRIPTION: usize = 200;
 
-/// Every thing is in a place or carried, and the agent is in a place.
+/// What is in a world, and where. Every thing is in a place or is carried, and the agent is in a place.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Scene {
     entities: BTreeMap<String, Entity>,
@@ -22,7 +25,7 @@ pub(crate) struct Scene {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 struct Entity {
     description: String,
-    /// A place has none.
+    /// The id of what it is in. This is `None` for a place.
     location: Option<String>,
 }
 
@@ -51,48 +54,46 @@ enum Op {
 
 impl Default for Scene {
     fn default() -> Self {
-        let mut scene = Self::void();
+        let mut scene = Self::empty();
         scene.entities.insert(
             "room".into(),
             Entity { description: "A plain room with a window.".into(), location: None },
         );
-        scene.entities.entry(SELF.into()).and_modify(|own| own.location = Some("room".into()));
+        scene.entities.entry(SELF.into()).and_modify(|agent| agent.location = Some("room".into()));
         scene
     }
 }
 
 impl Scene {
-    /// The agent and nothing else, which is valid only once a transaction has put it somewhere.
-    pub(crate) fn void() -> Self {
-        Self {
-            entities: [(
-                SELF.into(),
-                Entity { description: "At ease.".into(), location: Some(String::new()) },
-            )]
-            .into(),
-        }
+    /// Returns a scene that holds only the agent. It is not valid until a transaction has put the agent in a place.
+    pub(crate) fn empty() -> Self {
+        let agent = Entity { description: "At ease.".into(), location: Some(String::new()) };
+        Self { entities: BTreeMap::from([(SELF.into(), agent)]) }
     }
 
+    /// Returns the number of places and things, not counting the agent.
     pub(crate) fn len(&self) -> usize {
         self.entities.len() - 1
     }
 
-    /// Returns the scene after all of `changes`, or all that is wrong with them.
+    /// Returns the scene with all of `changes` applied, or a text that names every rule that they break.
     pub(crate) fn after(&self, changes: &[Change]) -> Result<Self, String> {
         if changes.len() > MAX_CHANGES {
             return Err(format!("at most {MAX_CHANGES} changes at a time"));
         }
         let mut next = self.clone();
-        let mut faults: Vec<_> = changes
-            .iter()
-            .filter_map(|change| Some(format!("`{}` {}", change.id, next.apply(change).err()?)))
-            .collect();
+        let mut faults = Vec::new();
+        for change in changes {
+            if let Err(fault) = next.apply(change) {
+                faults.push(format!("`{}` {fault}", change.id));
+            }
+        }
         for (id, entity) in &next.entities {
-            let is_place =
-                |id: &str| next.entities.get(id).is_some_and(|entity| entity.location.is_none());
-            if let Some(location) =
-                entity.location.as_deref().filter(|to| !is_place(to) && (*to != SELF || id == SELF))
-            {
+            let Some(location) = &entity.location else { continue };
+            let is_in_place =
+                next.entities.get(location).is_some_and(|container| container.location.is_none());
+            let is_carried = location == SELF && id != SELF;
+            if !is_in_place && !is_carried {
                 faults.push(format!("`{id}` would be in `{location}`, which is no place"));
             }
         }
@@ -104,23 +105,16 @@ impl Scene {
     }
 
     /// Returns where the agent is and how it feels, in one line.
-    pub(crate) fn glance(&self) -> String {
-        self.entities
-            .get(SELF)
-            .map(|own| {
-                format!(
-                    "You are in {}. {}",
-                    own.location.as_deref().unwrap_or_default(),
-                    own.description
-                )
-            })
-            .unwrap_or_default()
+    pub(crate) fn agent_summary(&self) -> String {
+        let Some(agent) = self.entities.get(SELF) else { return String::new() };
+        let place = agent.location.as_deref().unwrap_or_default();
+        format!("You are in {place}. {}", agent.description)
     }
 
     /// Returns what the agent can see from where it is.
     pub(crate) fn surroundings(&self) -> String {
         let here =
-            self.entities.get(SELF).and_then(|own| own.location.as_deref()).unwrap_or_default();
+            self.entities.get(SELF).and_then(|agent| agent.location.as_deref()).unwrap_or_default();
         let elsewhere =
             self.entities.iter().filter(|(id, entity)| entity.location.is_none() && *id != here);
         let elsewhere: Vec<_> = elsewhere.map(|(id, _)| id.as_str()).collect();
@@ -137,18 +131,21 @@ impl Scene {
     /// Returns one line for each entity whose id and location pass `test`.
     pub(crate) fn list(&self, test: impl Fn(&str, Option<&str>) -> bool) -> String {
         let mut text = String::new();
-        for (id, Entity { description, location }) in
-            self.entities.iter().filter(|(id, it)| test(id, it.location.as_deref()))
-        {
-            let place = location
-                .as_ref()
-                .map_or_else(|| "a place".into(), |location| format!("in {location}"));
+        for (id, Entity { description, location }) in &self.entities {
+            if !test(id, location.as_deref()) {
+                continue;
+            }
+            let place = match location {
+                Some(location) => format!("in {location}"),
+                None => "a place".into(),
+            };
             // Writing to a string cannot fail.
             _ = writeln!(text, "- {id} ({place}): {description}");
         }
         text
     }
 
+    /// Applies one change. Locations are not checked here, because a later change may add the place.
     fn apply(&mut self, Change { op, id, description, location }: &Change) -> Result<(), String> {
         let fits = |text: &str, limit| {
             (1..=limit).contains(&text.trim().chars().count()) && !text.contains(char::is_control)
@@ -165,15 +162,12 @@ impl Scene {
                 return Err(format!("is no id of up to {MAX_ID} characters"));
             }
             (Op::AddPlace, None) => {
-                _ = self
-                    .entities
-                    .insert(id.clone(), Entity { description: description()?, location: None })
+                let place = Entity { description: description()?, location: None };
+                self.entities.insert(id.clone(), place);
             }
             (Op::AddThing, None) => {
-                _ = self.entities.insert(
-                    id.clone(),
-                    Entity { description: description()?, location: Some(location()?) },
-                )
+                let thing = Entity { description: description()?, location: Some(location()?) };
+                self.entities.insert(id.clone(), thing);
             }
             (_, None) => return Err("does not exist".into()),
             (Op::Describe, Some(entity)) => entity.description = description()?,

@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::Window;
 
-/// When an agent lives by itself, and at what cost.
+/// When an agent acts by itself, and how many model calls it may spend on that.
 #[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WorldSettings {
-    /// Whether it does at all.
+    /// Whether the agent's world runs.
     pub enabled: bool,
-    /// The times of day, as `HH:MM-HH:MM` in the agent's time zone. One may run over midnight.
+    /// The times of day at which the world runs, as `HH:MM-HH:MM` in the agent's time zone. A window may run past midnight.
     #[schemars(with = "Vec<String>")]
     pub windows: Vec<Window>,
-    /// Seconds from one beat to the next.
+    /// Seconds from one beat to the next. A beat is a turn that the agent takes by itself.
     #[schemars(range(min = 1, max = 86_400))]
     pub beat_s: u32,
     /// The shortest `wait`, in seconds.

@@ -1,4 +1,4 @@
-//! All that is true in one agent's world. Its size is bounded, and so is every prompt that is made from it.
+//! The stored state of one agent's world. Its size is limited, and so is the size of every prompt made from it.
 
 use std::{collections::VecDeque, fmt::Write as _};
 
@@ -9,22 +9,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::{scene::Scene, stored::Stored};
 
-/// How many happenings are kept in view. Older ones are in the agent's memory.
-const RECENT: usize = 16;
-/// The most characters in one.
+/// How many recent activities the state keeps. Older ones are only in the agent's memory.
+const MAX_RECENT: usize = 16;
+/// The most characters in the description of one activity.
 const MAX_CHARS: usize = 300;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct State {
     pub(crate) scene: Scene,
-    /// An act's transaction commits with its removal from here, so it is applied once.
+    /// The acts under way. An act's changes commit together with its removal from this list, so they apply once.
     pub(crate) acts: Vec<Act>,
     pub(crate) wait: Option<Wait>,
     /// When the agent spoke unasked, within the last hour.
     pub(crate) spoke: Vec<Timestamp>,
     /// Something that the next beat is told once.
     pub(crate) notice: Option<String>,
+    /// The agent's latest activities, oldest first.
     recent: VecDeque<(Timestamp, String)>,
 }
 
@@ -36,14 +37,15 @@ pub(crate) struct Act {
     pub(crate) due: Timestamp,
 }
 
+/// A period in which the agent has chosen to get no turns.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Wait {
     pub(crate) until: Timestamp,
-    /// The last message of each `speak_to` chat when it began. Another one ends it.
+    /// The last message of each `speak_to` chat when the wait began. A newer message ends the wait.
     pub(crate) heard: Vec<Option<MessageId>>,
 }
 
-/// How long the agent has lived. It is written apart from beats.
+/// How long the world has run in total. The scheduler writes it, independently of the beats.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct WorldClock {
     pub(crate) lived_s: u64,
@@ -59,30 +61,33 @@ impl Stored for WorldClock {
 }
 
 impl State {
-    pub(crate) fn happened(&mut self, at: Timestamp, text: &str) {
+    /// Adds to the recent activities, and drops the oldest beyond [`MAX_RECENT`].
+    pub(crate) fn record_activity(&mut self, at: Timestamp, text: &str) {
         self.recent.push_back((at, one_line(text, MAX_CHARS)));
-        self.recent.drain(..self.recent.len().saturating_sub(RECENT));
+        self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
     }
 
-    /// Returns where the agent is, what it is doing, and its last `count` happenings.
+    /// Returns where the agent is, what it is doing, and its last `count` activities.
     pub(crate) fn summary(&self, zone: &TimeZone, count: usize) -> String {
-        let (mut text, local) =
-            (self.scene.glance(), |time| zone.to_datetime(time).strftime("%m-%d %H:%M"));
+        let mut text = self.scene.agent_summary();
+        let local = |time| zone.to_datetime(time).strftime("%m-%d %H:%M");
         // Writing to a string cannot fail.
         for act in &self.acts {
             _ = write!(text, "\nUnder way until {}: {}", local(act.due), act.action);
         }
-        for (at, happening) in self.recent.iter().skip(self.recent.len().saturating_sub(count)) {
-            _ = write!(text, "\n{} {happening}", local(*at));
+        for (at, activity) in self.recent.iter().skip(self.recent.len().saturating_sub(count)) {
+            _ = write!(text, "\n{} {activity}", local(*at));
         }
         text
     }
 }
 
-/// Returns the first `limit` characters of `text` on one line, with no square bracket that could pass for a mark.
+/// Returns the first `limit` characters of `text` on one line.
+///
+/// Square brackets become round ones, so that the text cannot imitate the gateway's own labels in a prompt.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    let line =
-        text.split_whitespace().collect::<Vec<_>>().join(" ").replace('[', "(").replace(']', ")");
+    let words: Vec<_> = text.split_whitespace().collect();
+    let line = words.join(" ").replace('[', "(").replace(']', ")");
     if line.chars().count() > limit {
         format!("{line:.*}…", limit.saturating_sub(1))
     } else {

@@ -5,8 +5,9 @@ use claw_protocol::AgentId;
 use claw_store::{Batch, Document, Store, StoreError};
 use serde::{Serialize, de::DeserializeOwned};
 
-/// One of an agent's documents. Until it is first written, it is the default.
+/// A type that is stored as one document for each agent. A document that was never written reads as the default.
 pub(crate) trait Stored: Default + DeserializeOwned + Serialize {
+    /// The last part of the document's key. It is part of the stored format.
     const NAME: &str;
 }
 
@@ -34,15 +35,17 @@ impl<T: Stored> Versioned<T> {
     }
 }
 
-/// Applies `change` and commits it with what it adds to the batch, again from a fresh read if another writer got in.
-/// If `change` fails, nothing is written.
+/// Applies `change` to a document, and commits the result with whatever `change` added to the batch.
+///
+/// If another writer commits first, the document is read and changed again. If `change` fails, nothing is written.
 pub(crate) async fn update<T: Stored, R, E: From<StoreError>>(
     engine: &Handle,
     agent: &AgentId,
     change: impl Fn(&mut T, &mut Batch) -> Result<R, E>,
 ) -> Result<R, E> {
     loop {
-        let (mut document, mut batch) = (read::<T>(engine.store(), agent).await?, Batch::default());
+        let mut document = read::<T>(engine.store(), agent).await?;
+        let mut batch = Batch::default();
         let result = change(&mut document.value, &mut batch)?;
         document.write(&mut batch)?;
         match engine.commit(batch).await {

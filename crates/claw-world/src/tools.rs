@@ -1,4 +1,4 @@
-//! What the agent can do in a beat, besides the engine's `message`, `recall` and `remember`.
+//! The tools that the agent has in a beat, in addition to the engine's `message`, `recall` and `remember`.
 
 use std::{
     fmt::Write as _,
@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 
 use crate::{
     WorldError,
-    beat::Pulse,
+    beat::BeatContext,
     diary::Diary,
-    life::{Life, later},
     state::{Act, Wait, one_line},
+    world::{World, later},
 };
 
 /// The names of the tools that only a beat has.
@@ -28,9 +28,10 @@ pub const TOOLS: &[&str] = &["observe", "act", "wait", "note"];
 const MAX_ACTS: usize = 3;
 /// The longest act or wait, in seconds.
 const MAX_SECONDS: u32 = 86_400;
-/// How many lines of a group are observed, and how old they may be.
-const LINES: u32 = 10;
-const LINE_AGE: Duration = Duration::from_secs(6 * 3600);
+/// The most lines of one group that `observe` shows.
+const MAX_LINES: u32 = 10;
+/// The age of the oldest line that `observe` shows.
+const MAX_LINE_AGE: Duration = Duration::from_secs(6 * 3600);
 
 static SPECS: LazyLock<[ToolSpec; 4]> = LazyLock::new(|| {
     [
@@ -53,7 +54,7 @@ static SPECS: LazyLock<[ToolSpec; 4]> = LazyLock::new(|| {
 
 struct WorldTool {
     spec: &'static ToolSpec,
-    pulse: Arc<Pulse>,
+    context: Arc<BeatContext>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,8 +85,11 @@ enum NoteAction {
     Read,
 }
 
-pub(crate) fn all(pulse: &Arc<Pulse>) -> Vec<Arc<dyn Tool>> {
-    SPECS.iter().map(|spec| Arc::new(WorldTool { spec, pulse: Arc::clone(pulse) }) as _).collect()
+pub(crate) fn all(context: &Arc<BeatContext>) -> Vec<Arc<dyn Tool>> {
+    SPECS
+        .iter()
+        .map(|spec| Arc::new(WorldTool { spec, context: Arc::clone(context) }) as _)
+        .collect()
 }
 
 #[async_trait]
@@ -95,37 +99,35 @@ impl Tool for WorldTool {
     }
 
     async fn call(&self, input: Value, caller: &Caller) -> Result<String, ToolError> {
-        let life = &self.pulse.life;
+        let world = &self.context.world;
         let result = match self.spec.name.as_str() {
-            "observe" => observe(life).await,
-            "act" => act(life, arguments(input)?).await,
-            "wait" => wait(life, arguments(input)?).await,
-            _ => return note(life, arguments(input)?, Diary::new(&caller.workspace)).await,
+            "observe" => observe(world).await,
+            "act" => act(world, arguments(input)?).await,
+            "wait" => wait(world, arguments(input)?).await,
+            _ => return note(world, arguments(input)?, Diary::new(&caller.workspace)).await,
         };
-        result.map_err(|error| {
-            if let WorldError::Invalid(why) = error {
-                ToolError::new(why)
-            } else {
-                ToolError::new(error)
-            }
+        result.map_err(|error| match error {
+            WorldError::Invalid(reason) => ToolError::new(reason),
+            other => ToolError::new(other),
         })
     }
 }
 
-async fn observe(life: &Life) -> Result<String, WorldError> {
-    let (mut text, now) = (life.state().await?.scene.surroundings(), life.now());
-    let recent = (Id::at(now.checked_sub(LINE_AGE).unwrap_or(now)), life.engine.next_id());
-    for address in life
-        .settings
-        .speak_to
-        .iter()
-        .filter(|address| life.engine.shares_memory(&life.agent, address))
-    {
-        for job in life.engine.store().overheard(address, &"".into(), recent, LINES).await? {
-            let (time, name) = (
-                life.schedule.zone.to_datetime(job.event.at).strftime("%H:%M"),
-                one_line(&job.event.sender.name, 40),
-            );
+/// Describes the agent's surroundings, and the recent talk in those of its chats that share its memory.
+async fn observe(world: &World) -> Result<String, WorldError> {
+    let mut text = world.state().await?.scene.surroundings();
+    let now = world.now();
+    let oldest = now.checked_sub(MAX_LINE_AGE).unwrap_or(now);
+    let ids = (Id::at(oldest), world.engine.next_id());
+    for address in &world.settings.speak_to {
+        if !world.engine.shares_memory(&world.agent, address) {
+            continue;
+        }
+        let lines = world.engine.store().overheard(address, &"".into(), ids, MAX_LINES).await?;
+        // Ids can be hours ahead of the clock, so the range of ids may include lines that are too old.
+        for job in lines.iter().filter(|job| job.received_at() >= oldest) {
+            let time = world.schedule.zone.to_datetime(job.event.at).strftime("%H:%M");
+            let name = one_line(&job.event.sender.name, 40);
             let words = job
                 .event
                 .message()
@@ -143,42 +145,47 @@ async fn observe(life: &Life) -> Result<String, WorldError> {
     Ok(text)
 }
 
-async fn act(life: &Life, Action { action, seconds }: Action) -> Result<String, WorldError> {
-    let (action, seconds) = (one_line(&action, 200), seconds.clamp(1, MAX_SECONDS));
-    let act = Act { id: life.engine.next_id(), action, due: later(life.now(), seconds) };
-    life.change(|state, _| {
-        if act.action.is_empty() || state.acts.len() >= MAX_ACTS {
-            return Err(WorldError::Invalid(format!(
-                "name an action, and have at most {MAX_ACTS} under way"
-            )));
-        }
-        state.acts.push(act.clone());
-        Ok(format!("Begun. It takes {seconds} s."))
-    })
-    .await
+async fn act(world: &World, Action { action, seconds }: Action) -> Result<String, WorldError> {
+    let action = one_line(&action, 200);
+    let seconds = seconds.clamp(1, MAX_SECONDS);
+    let act = Act { id: world.engine.next_id(), action, due: later(world.now(), seconds) };
+    world
+        .change(|state, _| {
+            if act.action.is_empty() || state.acts.len() >= MAX_ACTS {
+                return Err(WorldError::Invalid(format!(
+                    "name an action, and have at most {MAX_ACTS} under way"
+                )));
+            }
+            state.acts.push(act.clone());
+            Ok(format!("Begun. It takes {seconds} s."))
+        })
+        .await
 }
 
-async fn wait(life: &Life, Pause { seconds }: Pause) -> Result<String, WorldError> {
-    let seconds = seconds.min(MAX_SECONDS).max(life.settings.min_wait_s);
-    let wait = Wait { until: later(life.now(), seconds), heard: life.last_messages().await? };
-    life.change(|state, _| {
-        state.wait = Some(wait.clone());
-        Ok(format!("You wait for {seconds} s."))
-    })
-    .await
+async fn wait(world: &World, Pause { seconds }: Pause) -> Result<String, WorldError> {
+    let seconds = seconds.min(MAX_SECONDS).max(world.settings.min_wait_s);
+    let wait = Wait { until: later(world.now(), seconds), heard: world.last_messages().await? };
+    world
+        .change(|state, _| {
+            state.wait = Some(wait.clone());
+            Ok(format!("You wait for {seconds} s."))
+        })
+        .await
 }
 
 async fn note(
-    life: &Life,
+    world: &World,
     Note { action, text, date }: Note,
     diary: Diary,
 ) -> Result<String, ToolError> {
-    let now = life.schedule.zone.to_datetime(life.now());
-    let day = date
-        .map_or(Ok(now.date()), |date| date.parse())
-        .map_err(|_| ToolError::new("give the date as 2027-01-04"))?;
-    let entry = life.engine.mask(text.as_deref().unwrap_or_default().trim());
-    let (is_write, written) = (matches!(action, NoteAction::Write), entry.clone());
+    let now = world.schedule.zone.to_datetime(world.now());
+    let day = match date {
+        Some(date) => date.parse().map_err(|_| ToolError::new("give the date as 2027-01-04"))?,
+        None => now.date(),
+    };
+    let entry = world.engine.mask(text.as_deref().unwrap_or_default().trim());
+    let is_write = matches!(action, NoteAction::Write);
+    let written = entry.clone();
     if is_write && entry.is_empty() {
         return Err(ToolError::new("give the text to write"));
     }
@@ -191,10 +198,10 @@ async fn note(
         tokio::task::spawn_blocking(work).await.map_err(ToolError::new)?.map_err(ToolError::new)?;
     if is_write {
         let remember = |state: &mut crate::state::State, batch: &mut Batch| {
-            state.happened(life.now(), &format!("Wrote in the diary: {written}"));
-            Ok(life.engine.remember(&life.agent, &format!("Diary: {written}"), batch)?)
+            state.record_activity(world.now(), &format!("Wrote in the diary: {written}"));
+            Ok(world.engine.remember(&world.agent, &format!("Diary: {written}"), batch)?)
         };
-        life.change(remember).await.map_err(ToolError::new)?;
+        world.change(remember).await.map_err(ToolError::new)?;
     }
     Ok(result)
 }

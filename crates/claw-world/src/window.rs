@@ -1,4 +1,4 @@
-//! Times of day, and the stretches of real time that they make.
+//! Daily time windows, and the periods of real time that they cover.
 
 use std::{fmt, ops::Range, str::FromStr};
 
@@ -9,7 +9,15 @@ use jiff::{
 };
 use serde::{Deserialize, Serialize};
 
-/// A part of each day, written `HH:MM-HH:MM`. One that does not end after it starts ends on the next day.
+/// A part of each day, written `HH:MM-HH:MM`. If the end is not after the start, the window ends on the next day.
+///
+/// ```
+/// use claw_world::Window;
+///
+/// let night: Window = "22:00-2:00".parse()?;
+/// assert_eq!(night.to_string(), "22:00-02:00");
+/// # Ok::<(), claw_world::BadWindow>(())
+/// ```
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Window {
@@ -33,13 +41,15 @@ impl Window {
     pub(crate) const AFTERNOON: Self =
         Self { start: Time::constant(14, 0, 0, 0), end: Time::constant(18, 0, 0, 0) };
 
-    /// A time that the clocks skip counts from when they have jumped, and one that they repeat is its first coming.
+    /// Returns the period that the window covers when it starts on `day`.
+    ///
+    /// When the clocks change, a skipped time is moved forward by the length of the jump, and a repeated time means
+    /// its first occurrence.
     fn on(self, day: Date, zone: &TimeZone) -> Option<Range<Timestamp>> {
         let last_day = if self.end > self.start { day } else { day.tomorrow().ok()? };
-        Some(
-            zone.to_timestamp(day.to_datetime(self.start)).ok()?
-                ..zone.to_timestamp(last_day.to_datetime(self.end)).ok()?,
-        )
+        let start = zone.to_timestamp(day.to_datetime(self.start)).ok()?;
+        let end = zone.to_timestamp(last_day.to_datetime(self.end)).ok()?;
+        Some(start..end)
     }
 }
 
@@ -89,9 +99,9 @@ impl From<Window> for String {
 }
 
 impl Schedule {
-    /// Returns the stretch that is open at `now`, or else the next one.
+    /// Returns the period that is open at `now`, or else the next one.
     pub(crate) fn next(&self, now: Timestamp) -> Option<Range<Timestamp>> {
-        self.stretches(now).into_iter().find(|stretch| stretch.end > now)
+        self.periods(now).into_iter().find(|period| period.end > now)
     }
 
     /// Returns how many seconds of today's windows are still to come.
@@ -101,26 +111,26 @@ impl Schedule {
             .tomorrow()
             .and_then(|day| self.zone.to_timestamp(day.into()))
             .unwrap_or(now);
-        let left = |stretch: &Range<Timestamp>| {
-            stretch.end.min(midnight).duration_since(stretch.start.max(now)).as_secs_f64().max(0.0)
+        let left = |period: &Range<Timestamp>| {
+            period.end.min(midnight).duration_since(period.start.max(now)).as_secs_f64().max(0.0)
         };
-        self.stretches(now).iter().map(left).sum()
+        self.periods(now).iter().map(left).sum()
     }
 
     pub(crate) fn today(&self, now: Timestamp) -> Date {
         self.zone.to_datetime(now).date()
     }
 
-    /// Returns the open times from yesterday to the day after tomorrow, in order, with those that touch joined.
-    fn stretches(&self, now: Timestamp) -> Vec<Range<Timestamp>> {
+    /// Returns the open periods from yesterday to the day after tomorrow, in order. Periods that touch are joined.
+    fn periods(&self, now: Timestamp) -> Vec<Range<Timestamp>> {
         let days = (-1..=2).filter_map(|offset| self.today(now).checked_add(offset.days()).ok());
         let mut all: Vec<_> = days
             .flat_map(|day| {
                 self.windows.iter().filter_map(move |window| window.on(day, &self.zone))
             })
             .collect();
-        all.retain(|stretch| !stretch.is_empty());
-        all.sort_by_key(|stretch| stretch.start);
+        all.retain(|period| !period.is_empty());
+        all.sort_by_key(|period| period.start);
         all.dedup_by(|later, earlier| {
             let touches = later.start <= earlier.end;
             if touches {
@@ -139,13 +149,11 @@ mod tests {
     #[track_caller]
     fn check(windows: &[&str], now: &str, next: &str, hours_left: f64) {
         let windows = windows.iter().map(|window| window.parse().unwrap()).collect();
-        let (schedule, now) = (
-            Schedule { windows, zone: TimeZone::get("America/New_York").unwrap() },
-            now.parse().unwrap(),
-        );
-        let stretch = schedule.next(now).unwrap();
+        let schedule = Schedule { windows, zone: TimeZone::get("America/New_York").unwrap() };
+        let now = now.parse().unwrap();
+        let period = schedule.next(now).unwrap();
         assert_eq!(
-            format!("{} {}", stretch.start.strftime("%dT%H"), stretch.end.strftime("%dT%H")),
+            format!("{} {}", period.start.strftime("%dT%H"), period.end.strftime("%dT%H")),
             next
         );
         assert_eq!(schedule.seconds_left(now) / 3600.0, hours_left);

@@ -1,4 +1,4 @@
-//! All agents' worlds, from one config to the next.
+//! Runs the worlds of all agents, and replaces them when the config changes.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -9,13 +9,11 @@ use tokio::{sync::Mutex, task::JoinHandle};
 use tracing::Instrument as _;
 
 use crate::{
-    BeatOutcome, WorldSettings, control,
-    life::{self, Life},
+    BeatOutcome, WorldSettings, control, scheduler,
+    world::{Observer, World},
 };
 
-pub(crate) type Observer = Arc<dyn Fn(&AgentId, BeatOutcome) + Send + Sync>;
-
-/// Runs the worlds of an engine's agents. Dropping it cuts them off, as a crash would.
+/// Runs the worlds of an engine's agents. Dropping it aborts them, as a crash would.
 pub struct Worlds {
     engine: Handle,
     observer: Observer,
@@ -23,12 +21,12 @@ pub struct Worlds {
 }
 
 struct Running {
-    life: Arc<Life>,
+    world: Arc<World>,
     task: JoinHandle<()>,
 }
 
 impl Worlds {
-    /// No world runs before [`configure`](Self::configure). `observer` is told what comes of each beat.
+    /// Creates a set with no worlds, which [`configure`](Self::configure) then starts. `observer` is told the outcome of each beat.
     pub fn new(
         engine: Handle,
         observer: impl Fn(&AgentId, BeatOutcome) + Send + Sync + 'static,
@@ -38,43 +36,52 @@ impl Worlds {
 
     /// Runs these agents' worlds, if they are enabled. Call it after each change of the engine's config too.
     ///
-    /// A world whose settings have changed is stopped and awaited before its successor starts. One that rests because
-    /// its provider refused the key tries again, since the key may be new.
+    /// A world whose settings have changed is stopped before its replacement starts. A world that is halted because
+    /// its provider refused the key tries again, since the key may have changed.
     pub async fn configure(&self, worlds: impl IntoIterator<Item = (AgentId, WorldSettings)>) {
         let mut wanted = HashMap::new();
         for (agent, settings) in worlds.into_iter().filter(|(_, settings)| settings.enabled) {
-            match self.engine.agent(&agent).and_then(|config| control::schedule(&config, &settings))
-            {
+            let config = self.engine.agent(&agent);
+            match config.and_then(|config| control::schedule(&config, &settings)) {
                 Ok(schedule) => _ = wanted.insert(agent, (settings, schedule)),
                 Err(error) => tracing::error!(%agent, %error, "no world is started"),
             }
         }
         let mut running = self.running.lock().await;
-        let outdated = running.extract_if(|agent, Running { life, .. }| {
+        let outdated = running.extract_if(|agent, Running { world, .. }| {
             wanted.get(agent).is_none_or(|(settings, schedule)| {
-                *settings != life.settings || schedule.zone != life.schedule.zone
+                *settings != world.settings || schedule.zone != world.schedule.zone
             })
         });
-        join_all(outdated.map(|(_, world)| world.stop()).collect::<Vec<_>>()).await;
+        join_all(outdated.map(|(_, running)| running.stop()).collect::<Vec<_>>()).await;
         for (agent, (settings, schedule)) in wanted {
             if let Err(error) = control::lift_halt(self.engine.store(), &agent).await {
                 tracing::warn!(%agent, %error, "a world's rest could not be ended");
             }
-            let world = running.entry(agent.clone()).or_insert_with(|| {
+            let entry = running.entry(agent.clone()).or_insert_with(|| {
                 let span = tracing::info_span!(parent: None, "world", %agent);
-                let (engine, observer, (poke, end)) =
-                    (self.engine.clone(), Arc::clone(&self.observer), Default::default());
-                let life =
-                    Arc::new(Life { engine, agent, settings, schedule, observer, poke, end });
-                Running { task: tokio::spawn(life::run(Arc::clone(&life)).instrument(span)), life }
+                let world = Arc::new(World {
+                    engine: self.engine.clone(),
+                    agent,
+                    settings,
+                    schedule,
+                    observer: Arc::clone(&self.observer),
+                    poke: Default::default(),
+                    end: Default::default(),
+                });
+                let task = tokio::spawn(scheduler::run(Arc::clone(&world)).instrument(span));
+                Running { world, task }
             });
-            world.life.poke.notify_one();
+            entry.world.poke.notify_one();
         }
     }
 
-    /// Has each world look at the store again, as after a [`pause`](crate::pause) or a [`resume`](crate::resume).
+    /// Makes each world read the store again. Call it after a [`pause`](crate::pause) or a [`resume`](crate::resume).
+    #[doc(alias = "refresh")]
     pub async fn poke(&self) {
-        self.running.lock().await.values().for_each(|world| world.life.poke.notify_one());
+        for running in self.running.lock().await.values() {
+            running.world.poke.notify_one();
+        }
     }
 
     /// Stops every world, and waits for its last beat.
@@ -85,9 +92,9 @@ impl Worlds {
 
 impl Running {
     async fn stop(mut self) {
-        self.life.end.cancel();
+        self.world.end.cancel();
         if let Err(error) = (&mut self.task).await {
-            tracing::error!(agent = %self.life.agent, %error, "a world ended badly");
+            tracing::error!(agent = %self.world.agent, %error, "a world ended badly");
         }
     }
 }

@@ -12,26 +12,27 @@ use std::{
 use claw_testkit::{Asked, Stage};
 use claw_world::{BeatOutcome, Status, WorldSettings, Worlds};
 
-/// A stage whose agent lives from 10:00 to 12:00, its time. The stage's clock starts at 10:00.
-struct Home {
+/// A stage whose agent has a window from 10:00 to 12:00 in its own time zone. The stage's clock starts at 10:00.
+struct Fixture {
     stage: Stage,
     settings: WorldSettings,
     worlds: Option<Worlds>,
     beats: Arc<Mutex<Vec<BeatOutcome>>>,
 }
 
-impl Home {
+impl Fixture {
     async fn new() -> Self {
         let mut settings = WorldSettings::default();
-        (settings.enabled, settings.windows) = (true, vec!["10:00-12:00".parse().unwrap()]);
+        settings.enabled = true;
+        settings.windows = vec!["10:00-12:00".parse().unwrap()];
         settings.speak_to = ["test:default:group:g", "test:default:private:mei"]
             .map(|chat| chat.parse().unwrap())
             .into();
         Self { stage: Stage::start(|_| ()).await, settings, worlds: None, beats: Arc::default() }
     }
 
-    /// Starts the world, or gives it the settings as they are now.
-    async fn live(&mut self) {
+    /// Starts the world, or reconfigures it with the current settings.
+    async fn start_world(&mut self) {
         let beats = Arc::clone(&self.beats);
         let observer = move |_: &_, outcome| beats.lock().unwrap().push(outcome);
         let worlds =
@@ -42,7 +43,7 @@ impl Home {
     async fn crash(&mut self, down_s: u64) {
         self.worlds = None;
         self.stage.crash(Duration::from_secs(down_s)).await;
-        self.live().await;
+        self.start_world().await;
     }
 
     fn count(&self, outcome: BeatOutcome) -> usize {
@@ -70,7 +71,8 @@ impl Home {
     }
 }
 
-async fn pass(seconds: u64) {
+/// Advances the paused clock, and runs everything that becomes due on the way.
+async fn advance(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 

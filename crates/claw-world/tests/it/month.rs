@@ -8,7 +8,7 @@ use claw_world::BeatOutcome;
 use jiff::{Timestamp, ToSpan as _, tz::TimeZone};
 use serde_json::json;
 
-use crate::{Home, is_settling, pass};
+use crate::{Fixture, advance, is_settling};
 
 /// One model call: when it began, how long it took, and how long a wait it asked for.
 struct Call {
@@ -20,16 +20,18 @@ struct Call {
 
 #[tokio::test(start_paused = true)]
 async fn thirty_days_with_restarts_stay_within_every_bound() {
-    let mut home = Home::new().await;
-    home.stage.config.agents[0].settings.timezone = "Australia/Sydney".into();
-    home.stage.reload().await;
-    home.settings.windows =
+    let mut fixture = Fixture::new().await;
+    fixture.stage.config.agents[0].settings.timezone = "Australia/Sydney".into();
+    fixture.stage.reload().await;
+    fixture.settings.windows =
         ["14:00-15:00", "23:30-00:30"].map(|window| window.parse().unwrap()).into();
-    (home.settings.calls_per_day, home.settings.beat_s) = (40, 60);
+    fixture.settings.calls_per_day = 40;
+    fixture.settings.beat_s = 60;
 
-    let (calls, clock) = (Arc::new(Mutex::new(Vec::<Call>::new())), home.stage.clock);
+    let calls = Arc::new(Mutex::new(Vec::<Call>::new()));
+    let clock = fixture.stage.clock;
     let record = Arc::clone(&calls);
-    home.stage.model.script(move |asked| {
+    fixture.stage.model.script(move |asked| {
         let mut calls = record.lock().unwrap();
         let number = calls.len();
         let (reply, seconds, wait) = match number % 11 {
@@ -47,18 +49,18 @@ async fn thirty_days_with_restarts_stay_within_every_bound() {
         calls.push(Call { at: clock.now(), seconds, wait, bytes: asked.text().len() });
         reply.after(seconds as u64)
     });
-    home.live().await;
+    fixture.start_world().await;
     let mut crashes = Vec::new();
     for day in 0..30 {
         let until_crash = 3600 + day * 97;
-        pass(until_crash).await;
-        crashes.push(home.stage.clock.now());
-        home.crash(400).await;
-        pass(86_400 - until_crash - 400).await;
+        advance(until_crash).await;
+        crashes.push(fixture.stage.clock.now());
+        fixture.crash(400).await;
+        advance(86_400 - until_crash - 400).await;
     }
 
-    let (calls, zone) =
-        (std::mem::take(&mut *calls.lock().unwrap()), TimeZone::get("Australia/Sydney").unwrap());
+    let calls = std::mem::take(&mut *calls.lock().unwrap());
+    let zone = TimeZone::get("Australia/Sydney").unwrap();
     let mut by_day = BTreeMap::<_, usize>::new();
     for call in &calls {
         let time = zone.to_datetime(call.at);
@@ -89,7 +91,7 @@ async fn thirty_days_with_restarts_stay_within_every_bound() {
         BeatOutcome::SkippedOverlap,
         BeatOutcome::Budget,
     ] {
-        assert!(home.count(outcome) > 0, "{outcome:?}");
+        assert!(fixture.count(outcome) > 0, "{outcome:?}");
     }
-    assert_eq!((home.status().await.entities, home.stage.scribe.requests().len()), (60, 0));
+    assert_eq!((fixture.status().await.entities, fixture.stage.scribe.requests().len()), (60, 0));
 }
