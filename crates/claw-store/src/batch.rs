@@ -12,7 +12,7 @@ pub struct Batch {
     changes: Vec<Change>,
 }
 
-/// One change in a [`Batch`], whose method of the same name says what it means.
+/// One change in a [`Batch`]. The batch's method of the same name documents it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Change {
@@ -63,10 +63,10 @@ pub enum Change {
 }
 
 impl Batch {
-    /// Past this many bytes of steps a record takes no more, except those that end it.
+    /// The limit on the bytes of one record's steps. Past it, only the steps given to [`conclude`](Self::conclude) are added.
     pub const MAX_TRACE_BYTES: usize = 1 << 20;
 
-    /// Adds an event to the journal. It is a conflict if that event, by its message, chat and key, is already there.
+    /// Adds an event to the journal. It is a conflict if an event with the same message id, chat and key is already there.
     pub fn accept(&mut self, job: Job, steps: Vec<Step>) {
         self.changes.push(Change::Accept(job, steps));
     }
@@ -78,7 +78,7 @@ impl Batch {
         }
     }
 
-    /// Ends the handling of an event. It is settled once all of its parts have a fate.
+    /// Records how the handling of an event ended. The event is *settled* once none of its parts is waiting for delivery.
     pub fn conclude(&mut self, id: Id, verdict: Verdict, steps: Vec<Step>) {
         self.changes.push(Change::Conclude(id, verdict, steps));
     }
@@ -99,11 +99,12 @@ impl Batch {
     }
 
     /// Puts a part in the outbox.
+    #[doc(alias = "enqueue")]
     pub fn post(&mut self, part: Part) {
         self.changes.push(Change::Post(part));
     }
 
-    /// Sets a part's fate. An open fate makes its event pending again.
+    /// Sets a part's delivery status. An [open](Fate::is_open) status makes its event pending again.
     pub fn mark(&mut self, part: PartKey, fate: Fate, at: Timestamp) {
         self.changes.push(Change::Mark(part, fate, at));
     }
@@ -114,6 +115,7 @@ impl Batch {
     }
 
     /// Writes a question. It is a conflict if another batch has written it since it was read.
+    #[doc(alias = "put_question")]
     pub fn inquire(&mut self, inquiry: Inquiry) {
         self.changes.push(Change::Inquire(inquiry));
     }
@@ -128,7 +130,7 @@ impl Batch {
         self.changes.push(Change::ClearTimer(key));
     }
 
-    /// Removes a timer. It is a conflict if it is not there, so only one batch does its work.
+    /// Removes a timer. It is a conflict if the timer is not there, so that only one batch can do the timer's work.
     pub fn take_timer(&mut self, key: String) {
         self.changes.push(Change::TakeTimer(key));
     }
@@ -163,8 +165,8 @@ impl Batch {
         self.changes.push(Change::MarkNoted(session, position));
     }
 
-    /// Takes all words out of the records, parts and questions of one chat, its threads included, that are done with.
-    /// Their ids and outcomes stay.
+    /// Erases the text from the finished records and parts of one chat and its threads, and deletes its questions.
+    /// The ids and outcomes of the records stay.
     pub fn redact(&mut self, chat: Address) {
         self.changes.push(Change::Redact(chat));
     }

@@ -8,7 +8,7 @@ use crate::StoreError;
 /// A named JSON value, such as a pairing request.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
-    /// Its name. Those of one kind share a prefix.
+    /// Its name. Documents of one kind share a prefix.
     pub key: String,
     /// What it holds.
     pub value: Value,
@@ -17,7 +17,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// Returns `value` as the successor of the document with this `key` and `version`.
+    /// Returns a document that holds `value`. `version` is the version that it replaces, or zero if `key` is new.
     pub fn new(key: String, value: &impl Serialize, version: u64) -> Result<Self, StoreError> {
         Ok(Self { key, value: serde_json::to_value(value)?, version })
     }

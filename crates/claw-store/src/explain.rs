@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{Action, Batch, Fate, Id, Record, SessionKey, Step, Store, StoreError, Verdict};
 
-/// Past this many related records, no more are looked for. It is also the most that a store finds for one message id.
+/// The search for related records stops at this many. It is also the most that a store returns for one message id.
 const MAX_RELATED: usize = 200;
 
 /// A [`Record`] as `claw why` shows it.
@@ -22,9 +22,9 @@ pub struct Explanation {
     /// What a newer release calls its kind, if that is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown: Option<String>,
-    /// The message that it is, is on, or goes back to.
+    /// The id of the message itself, of the message that was reacted to, or of the message that led to the followup.
     pub message_id: MessageId,
-    /// The account that heard it.
+    /// The account that received it.
     pub account: AccountId,
     /// The chat that it was in.
     pub chat: Chat,
@@ -34,7 +34,7 @@ pub struct Explanation {
     pub text: String,
     /// When it was stored.
     pub received_at: Timestamp,
-    /// What became of it.
+    /// Its outcome, and the reason.
     #[serde(flatten)]
     pub verdict: Verdict,
     /// The agent that it was routed to.
@@ -43,24 +43,24 @@ pub struct Explanation {
     pub session: Option<SessionKey>,
     /// The message that it was taken to be about.
     pub anchor: Option<Anchoring>,
-    /// What was done, with each part's fate.
+    /// What was done, including the delivery status of each part.
     pub steps: Vec<Step>,
-    /// What came of it: reactions to it and to its reply, and turns that go back to it.
+    /// The records that followed from it: reactions to it and to its reply, and the followups that it led to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Explanation>,
 }
 
-/// Which message another one is about.
+/// The earlier message that a message was taken to be about.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Anchoring {
-    /// `explicit`, `inferred` or `fallback`.
+    /// How that was decided: `explicit`, `inferred` or `fallback`.
     pub level: String,
-    /// That message.
+    /// The id of the earlier message.
     pub message_id: String,
 }
 
-/// Returns the records that `id` names: as a request id, else as a message that was received or sent.
+/// Returns the records that `id` names. It is tried as a request id first, and then as the id of a received or sent message.
 pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError> {
     if let Ok(request) = id.parse()
         && let Some(record) = store.record(request).await?
@@ -80,56 +80,67 @@ pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError
 
 /// Explains the message or request `id`, once for each account and chat that saw it.
 pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, StoreError> {
-    let (mut explanations, mut shown) = (Vec::new(), HashSet::new());
+    let mut explanations = Vec::new();
+    let mut shown = HashSet::new();
     for record in find(store, id).await? {
         if !shown.insert(record.job.id) {
             continue;
         }
-        let mut family = vec![record];
-        let mut asked = HashSet::new();
-        let (mut next, mut is_cut) = (0, false);
-        // A decision can ask a question of its own, so those that are found are searched in their turn.
-        while let Some(member) = family.get(next).filter(|_| family.len() < MAX_RELATED) {
-            let (event, since) = (Arc::clone(&member.job.event), member.job.id);
-            let sent = member.parts.iter().filter_map(|part| part.fate.message_id());
-            let messages: Vec<_> = sent
-                .chain([event.message_id()])
-                .filter(|id| asked.insert((*id).clone()))
-                .cloned()
-                .collect();
-            for message in messages {
-                let here = |other: &Record| {
-                    other.job.event.address.message(message.clone())
-                        == event.address.message(message.clone())
-                };
-                let others = store.records_of(&message).await?.into_iter();
-                is_cut |= others.len() >= MAX_RELATED;
-                family.extend(others.filter(|it| {
-                    it.job.id > since
-                        && !is_message(it)
-                        && (here(it)
-                            || it.job.followup.as_ref().is_some_and(|it| it.parent == since))
-                        && shown.insert(it.job.id)
-                }));
-            }
-            next += 1;
+        let (mut records, is_truncated) = with_related(store, record, &mut shown).await?;
+        records.sort_by_key(|record| record.job.id);
+        let mut explained = records.into_iter().map(Explanation::from);
+        let Some(mut first) = explained.next() else { continue };
+        if is_truncated {
+            let note = format!(
+                "{MAX_RELATED} or more records share its message ids, so some may not be shown"
+            );
+            add_note(&mut first.steps, note);
         }
-        is_cut |= next < family.len();
-        family.sort_by_key(|record| record.job.id);
-        let mut family = family.into_iter().map(Explanation::from);
-        if let Some(mut first) = family.next() {
-            if is_cut {
-                add_note(
-                    &mut first.steps,
-                    format!(
-                        "{MAX_RELATED} or more records share its message ids, so some may not be shown"
-                    ),
-                );
-            }
-            explanations.push(Explanation { related: family.collect(), ..first });
-        }
+        explanations.push(Explanation { related: explained.collect(), ..first });
     }
     Ok(explanations)
+}
+
+/// Returns `record` with the reactions and followups that it led to, and whether the search stopped at its limit.
+///
+/// Records whose ids are in `shown` are skipped, and those that are found are added to it.
+async fn with_related(
+    store: &dyn Store,
+    record: Record,
+    shown: &mut HashSet<Id>,
+) -> Result<(Vec<Record>, bool), StoreError> {
+    let mut found = vec![record];
+    let mut searched_messages = HashSet::new();
+    let mut next = 0;
+    let mut is_truncated = false;
+    // The turn after a decision can ask another question, so each record that is found is searched too.
+    while next < found.len() && found.len() < MAX_RELATED {
+        let current = &found[next];
+        let current_id = current.job.id;
+        let event = Arc::clone(&current.job.event);
+        let sent = current.parts.iter().filter_map(|part| part.fate.message_id());
+        let mut messages: Vec<_> = sent.chain([event.message_id()]).cloned().collect();
+        messages.retain(|id| searched_messages.insert(id.clone()));
+        for message in messages {
+            let candidates = store.records_of(&message).await?;
+            is_truncated |= candidates.len() >= MAX_RELATED;
+            let in_this_chat = event.address.message(message.clone());
+            for candidate in candidates {
+                let job = &candidate.job;
+                let is_same_chat = job.event.address.message(message.clone()) == in_this_chat;
+                let is_child =
+                    job.followup.as_ref().is_some_and(|followup| followup.parent == current_id);
+                let is_related =
+                    job.id > current_id && !is_message(&candidate) && (is_same_chat || is_child);
+                if is_related && shown.insert(job.id) {
+                    found.push(candidate);
+                }
+            }
+        }
+        next += 1;
+    }
+    is_truncated |= next < found.len();
+    Ok((found, is_truncated))
 }
 
 fn is_message(record: &Record) -> bool {
@@ -137,7 +148,7 @@ fn is_message(record: &Record) -> bool {
     job.followup.is_none() && job.unknown.is_none() && job.event.message().is_some()
 }
 
-/// Says what in `record` only a newer release knows, and whether work waits for one.
+/// Returns a note for each thing in `record` that only a newer release knows, saying whether work waits for that release.
 fn notes_on_unknown(record: &Record) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(name) = &record.job.unknown {
@@ -157,6 +168,7 @@ fn notes_on_unknown(record: &Record) -> Vec<String> {
     notes
 }
 
+/// Appends a note that has the time of the last step.
 fn add_note(steps: &mut Vec<Step>, text: String) {
     steps.extend(steps.last().map(|last| Step::new(last.at, Action::Note { text })));
 }
@@ -166,11 +178,11 @@ impl From<Record> for Explanation {
         let verdict = record.outcome();
         let notes = notes_on_unknown(&record);
         let Record { job, steps, parts, .. } = record;
-        let stored = |step| serde_json::to_string(step).map_or(0, |line| line.len() + 1);
-        let is_full = steps.iter().map(stored).sum::<usize>() >= Batch::MAX_TRACE_BYTES;
-        // The store keeps this step only if it says more than the id does.
-        let is_kept = steps.iter().any(|step| step.action == Action::Received);
-        let received = (!is_kept).then(|| Step::new(job.received_at(), Action::Received));
+        let stored_bytes = |step| serde_json::to_string(step).map_or(0, |line| line.len() + 1);
+        let is_full = steps.iter().map(stored_bytes).sum::<usize>() >= Batch::MAX_TRACE_BYTES;
+        // The store leaves out the `received` step when the id already holds its time.
+        let has_received = steps.iter().any(|step| step.action == Action::Received);
+        let received = (!has_received).then(|| Step::new(job.received_at(), Action::Received));
         let parts = parts.into_iter().map(|part| {
             let action = Action::Part {
                 number: part.number,

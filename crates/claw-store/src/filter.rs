@@ -4,23 +4,24 @@ use claw_protocol::{AccountId, AgentId};
 
 use crate::{Id, Outcome, Record};
 
-/// Which records [`Store::journal`](crate::Store::journal) returns. Each field that is set must hold.
+/// Selects the records that [`Store::journal`](crate::Store::journal) returns. A record must match every field that is set.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// They are older than this one.
+    /// Only records with a smaller id than this.
     pub before: Option<Id>,
-    /// This account heard them.
+    /// Only records that this account received.
     pub account: Option<AccountId>,
-    /// They were routed to this agent.
+    /// Only records that were routed to this agent.
     pub agent: Option<AgentId>,
-    /// They ended so, or are pending.
+    /// Only records with this outcome, which may be [`Outcome::Pending`].
     pub outcome: Option<Outcome>,
-    /// Their stored event holds this text, in any ASCII case. That includes its ids and the names of its fields.
+    /// Only records whose stored event contains this text, ignoring ASCII case. The event's ids and field names count too.
     pub text: Option<String>,
 }
 
-/// One page of the journal.
+/// One page of the journal's records, as [`Store::journal`](crate::Store::journal) returns it.
+#[doc(alias = "page")]
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
     /// The records, newest first.
@@ -36,8 +37,8 @@ impl Filter {
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl Filter {
-    /// Returns the text as it would stand in lower-cased JSON.
-    pub(crate) fn needle(&self) -> Option<String> {
+    /// Returns the search text, lower-cased and escaped as it is inside a JSON string.
+    pub(crate) fn search_text(&self) -> Option<String> {
         let json = serde_json::json!(self.text.as_ref()?.to_ascii_lowercase()).to_string();
         Some(json.strip_prefix('"')?.strip_suffix('"')?.to_owned())
     }
@@ -45,7 +46,7 @@ impl Filter {
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl Listing {
-    /// A page that ends at its last record if it is full, and else at the `oldest` that it could have held.
+    /// Returns a page. If it is full, the next page starts after its last record, and otherwise after the `oldest` id scanned.
     pub(crate) fn new(records: Vec<Record>, limit: u32, oldest: Option<Id>) -> Self {
         let last = records.last().filter(|_| records.len() >= limit as usize);
         Self { next: last.map(|record| record.job.id).or(oldest), records }

@@ -11,19 +11,31 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The low bits of an id count within one millisecond.
 const COUNTER_BITS: u32 = 18;
-/// The lowest of them tell apart the nodes of a deployment. A process that is no node has slot 0.
+/// The lowest counter bits hold a *slot*, which tells the nodes of a cluster apart. A process outside a cluster has slot 0.
 pub(crate) const SLOTS: i64 = 64;
 /// Crockford's digits, which leave out the letters that are misread when someone types an id from a chat.
 const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+/// The number of digits in an id's text.
 const LEN: usize = 13;
 
 /// Names a journal record or a part of a reply. A record's id is the request id that logs and notices show.
 ///
 /// Ids sort by the time at which they were made.
+///
+/// ```
+/// use claw_store::{Id, Ids};
+///
+/// let ids = Ids::after(Id::default());
+/// let now = jiff::Timestamp::now();
+/// let first = ids.next(now);
+/// assert!(ids.next(now) > first);
+/// assert_eq!(first.to_string().parse(), Ok(first));
+/// ```
 #[derive(Clone, Copy, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Id(pub(crate) i64);
 
 /// Makes ids that only ever grow, even when the clock is set back.
+#[doc(alias = "IdGenerator")]
 #[derive(Debug)]
 pub struct Ids {
     /// The last id, without its slot.
@@ -53,12 +65,12 @@ impl Id {
 }
 
 impl Ids {
-    /// Makes ids greater than `newest`.
+    /// Returns a generator whose ids are all greater than `newest`.
     pub fn after(newest: Id) -> Self {
         Self { last: AtomicI64::new(newest.0 / SLOTS), slot: 0 }
     }
 
-    /// Makes only ids that no node with another [slot](crate::Node::slot) makes.
+    /// Puts the node's [slot](crate::Node::slot) in every id, so that no two nodes make the same id.
     #[must_use]
     pub fn in_slot(self, slot: u8) -> Self {
         Self { slot: i64::from(slot) % SLOTS, ..self }
@@ -72,7 +84,8 @@ impl Ids {
     /// Returns a new id.
     pub fn next(&self, now: Timestamp) -> Id {
         self.last.fetch_max(Id::at(now).0 / SLOTS - 1, Ordering::Relaxed);
-        Id((self.last.fetch_add(1, Ordering::Relaxed) + 1) * SLOTS + self.slot)
+        let count = self.last.fetch_add(1, Ordering::Relaxed) + 1;
+        Id(count * SLOTS + self.slot)
     }
 }
 
@@ -124,8 +137,8 @@ mod tests {
 
     #[test]
     fn ids_grow_when_the_clock_goes_back() {
-        let (late, early) =
-            ("2026-12-25T10:00:00Z".parse().unwrap(), "2026-12-25T09:00:00Z".parse().unwrap());
+        let late = "2026-12-25T10:00:00Z".parse().unwrap();
+        let early = "2026-12-25T09:00:00Z".parse().unwrap();
         let ids = Ids::after(Id::default());
         let made = [ids.next(late), ids.next(late), ids.next(early)];
         assert!(made.is_sorted_by(|a, b| a < b));

@@ -8,26 +8,30 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Id, Outcome, Part, Step, Verdict};
 
-/// A chat writes its own `%` as `%25`, so this is in no other key.
+/// Separates a subagent's task from its parent's key. An address escapes `%` as `%25`, so no other key contains this.
 const SUBAGENT: &str = "%task:";
 
-/// An event in the journal.
+/// One entry of the journal: an event, and where it was routed.
+///
+/// This is not a scheduled job, which is stored as a [`Timer`](crate::Timer). A [`Record`] adds what was done about
+/// the event.
+#[doc(alias = "JournalEntry", alias = "request")]
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Job {
     /// The request id.
     pub id: Id,
-    /// What happened. For a followup, the message that it goes back to.
+    /// What happened. For a followup, this is the original message that led to it.
     pub event: Arc<Event>,
     /// Set if the gateway made this job itself.
     pub followup: Option<Followup>,
     /// The agent that it was routed to.
     pub agent: Option<AgentId>,
-    /// The session whose lane it runs in. An event that gets no turn has none.
+    /// The session in whose queue its turn runs. This is `None` for an event that gets no turn.
     pub session: Option<SessionKey>,
     /// Whether other sessions of its chat may be shown it as overheard talk.
     pub audible: bool,
-    /// How many times the process has died with this event in work.
+    /// How many times the process has died while handling this event.
     pub crashes: u32,
     /// Whether someone has asked for its turn to be stopped.
     pub stopped: bool,
@@ -36,30 +40,31 @@ pub struct Job {
     pub(crate) received_at: Timestamp,
 }
 
-/// A job that comes of an earlier one, and not from a platform.
+/// The details of a [`Job`] that the gateway created as a result of an earlier one, rather than received from a platform.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Followup {
-    /// The job that it comes of.
+    /// The job that led to this one.
     pub parent: Id,
-    /// What sort it is.
+    /// Why it was created.
     pub cause: Cause,
     /// What the model is told.
     pub text: String,
-    /// The most that it may do.
+    /// The limits that its turn inherits.
     pub grant: Grant,
 }
 
-/// What a turn hands down to those that come of it.
+/// The permissions that a turn passes on to its followups, so that they can do no more than it could.
+#[doc(alias = "permissions")]
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Grant {
-    /// The names of the tools that it had; `*` stands for all.
+    /// The names of the tools that the turn had. `*` stands for all tools.
     pub tools: Vec<String>,
-    /// How many turns have followed one another since a person last had a say.
+    /// How many turns have followed one another since the last input from a person.
     pub depth: u32,
 }
 
-/// The sorts of [`Followup`].
+/// The reason for a [`Followup`].
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -95,7 +100,7 @@ pub struct SessionKey(Arc<str>);
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Record {
-    /// The event.
+    /// The journal entry.
     pub job: Job,
     /// How its handling ended, before delivery is taken into account.
     pub verdict: Option<Verdict>,
@@ -105,13 +110,13 @@ pub struct Record {
     pub parts: Vec<Part>,
 }
 
-/// An event that waits for its turn, or is in it.
+/// A [`Job`] whose turn is queued or running.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct OpenJob {
     /// The request id.
     pub id: Id,
-    /// The lane that it waits in.
+    /// The session in whose queue it waits.
     pub session: SessionKey,
     /// Its chat.
     pub address: Address,
@@ -119,7 +124,7 @@ pub struct OpenJob {
     pub stopped: bool,
 }
 
-/// An event that has just got its outcome.
+/// An event that a commit has just given its final outcome.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Settled {
     /// The request id.
@@ -129,7 +134,7 @@ pub struct Settled {
 }
 
 impl Job {
-    /// An event that has not been routed.
+    /// Returns the entry for an event that has not been routed.
     pub fn new(id: Id, event: impl Into<Arc<Event>>) -> Self {
         Self {
             id,
@@ -145,7 +150,7 @@ impl Job {
         }
     }
 
-    /// Sets when the gateway took the event, to the millisecond. Without this, the time in its id stands in.
+    /// Sets when the gateway received the event, to the millisecond. The default is the time in the job's id.
     #[must_use]
     pub fn with_received_at(self, time: Timestamp) -> Self {
         Self { received_at: Id::at(time).time(), ..self }
@@ -156,14 +161,14 @@ impl Job {
         self.followup.as_ref().map(|followup| &followup.cause)
     }
 
-    /// Returns when the gateway took the event.
+    /// Returns when the gateway received the event.
     pub fn received_at(&self) -> Timestamp {
         self.received_at
     }
 }
 
 impl Grant {
-    /// A grant that takes nothing away from a preset.
+    /// Returns a grant that allows every tool, so that only the preset limits the turn.
     pub fn unlimited() -> Self {
         Self { tools: vec!["*".into()], depth: 0 }
     }
@@ -175,7 +180,7 @@ impl Grant {
 }
 
 impl Followup {
-    /// A followup of `parent`.
+    /// Returns a followup of `parent`.
     pub fn new(parent: Id, cause: Cause, text: impl Into<String>, grant: Grant) -> Self {
         Self { parent, cause, text: text.into(), grant }
     }
@@ -197,12 +202,12 @@ impl Cause {
 }
 
 impl SessionKey {
-    /// The conversation that `agent` has at `address`.
+    /// Returns the key of the conversation that `agent` has at `address`.
     pub fn new(agent: &AgentId, address: &Address) -> Self {
         Self(format!("{agent}:{address}").into())
     }
 
-    /// The session of a subagent of this one, for the job `task`.
+    /// Returns the key of the subagent session that this session starts for the job `task`.
     #[must_use]
     pub fn subagent(&self, task: Id) -> Self {
         Self(format!("{self}{SUBAGENT}{task}").into())
@@ -251,12 +256,12 @@ impl std::fmt::Display for SessionKey {
 }
 
 impl Record {
-    /// A record as a store reads it back.
+    /// Assembles a record. A [`Store`](crate::Store) uses this when it reads one.
     pub fn new(job: Job, verdict: Option<Verdict>, steps: Vec<Step>, parts: Vec<Part>) -> Self {
         Self { job, verdict, steps, parts }
     }
 
-    /// Returns what became of the event so far.
+    /// Returns the event's outcome so far, taking the delivery of its parts into account.
     pub fn outcome(&self) -> Verdict {
         let fates = self.parts.iter().map(|part| &part.fate);
         self.verdict.as_ref().map_or(Outcome::Pending.into(), |verdict| verdict.given(fates))

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use crate::{SessionKey, StoreError};
 
-/// This process's place in a deployment, which it keeps by showing the store that it is alive.
+/// This process's membership of a cluster, which it keeps by renewing it in the store.
 ///
-/// A node that fails to is evicted by the others. That frees all its leases at once, and from then on each of its
-/// commits fails with [`StoreError::Evicted`], so it can never act on a lease that another node has.
+/// A node that fails to renew is evicted by the others. Eviction frees all its leases at once, and each of its later
+/// commits fails with [`StoreError::Evicted`]. So it can never act on a lease that another node has taken over.
 #[async_trait]
 pub trait Node: Send + Sync {
     /// Returns the name that steps and logs show.
@@ -33,10 +33,13 @@ pub trait Node: Send + Sync {
     /// Waits until `standing` is [`Standing::Gone`].
     async fn gone(&self);
 
-    /// Waits until some node may have added work or freed a lease, or for a second. It is for one caller.
+    /// Waits until some node may have added work or freed a lease, but for at most a second.
+    ///
+    /// Only one task should call this.
+    #[doc(alias = "changed")]
     async fn news(&self);
 
-    /// Takes the first `limit` of `wanted` that nobody holds, and returns those. After an error some may be held.
+    /// Takes the first `limit` leases in `wanted` that nobody holds, and returns them. Even after an error, the node may hold some.
     async fn acquire(&self, wanted: Vec<Lease>, limit: u32) -> Result<Vec<Lease>, StoreError>;
 
     /// Frees all of the node's leases but `kept`.
@@ -48,11 +51,12 @@ pub trait Node: Send + Sync {
     /// Returns the other nodes, as of at most a second ago.
     fn peers(&self) -> Arc<[Peer]>;
 
-    /// Frees all leases at once, and ends the node. Unlike after an eviction, no job counts as having crashed.
+    /// Frees all leases at once, and leaves the cluster. Unlike an eviction, this counts no job as having crashed.
     async fn leave(&self) -> Result<(), StoreError>;
 }
 
-/// Whether a [`Node`] may act.
+/// The state of a [`Node`]'s membership, which says whether it may act on its leases.
+#[doc(alias = "NodeStatus", alias = "membership")]
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub enum Standing {
@@ -60,7 +64,7 @@ pub enum Standing {
     Good,
     /// Its leases hold for a little longer, but the store cannot be reached, for this reason.
     Unreachable(String),
-    /// It may have been evicted, and must do nothing until it knows.
+    /// Its membership was not renewed in time, for this reason. It may have been evicted, and must do nothing until it knows.
     Lapsed(String),
     /// It has been evicted, or has left.
     Gone,
@@ -96,7 +100,7 @@ impl Lease {
         Self::named("account", account)
     }
 
-    /// Any other right.
+    /// The right to any other work, identified by `kind` and `name`.
     pub fn named(kind: &str, name: impl fmt::Display) -> Self {
         Self(format!("{kind}:{name}"))
     }

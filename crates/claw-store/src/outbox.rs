@@ -1,4 +1,6 @@
 //! The outbox: messages to send, and what became of each.
+//!
+//! A reply is split into [`Part`]s, and each part has its own delivery status, a [`Fate`].
 
 use std::fmt;
 
@@ -24,7 +26,7 @@ pub struct Part {
     pub of: u32,
     /// Whether it is sent however long it has waited.
     pub lasting: bool,
-    /// What has become of it.
+    /// Its delivery status.
     pub fate: Fate,
     /// When its fate last changed.
     pub since: Timestamp,
@@ -34,7 +36,7 @@ pub struct Part {
     pub unknown: Option<String>,
 }
 
-/// Names a [`Part`]. The parts for one chat go in the order of their `id`.
+/// Identifies a [`Part`]. The parts for one chat are sent in the order of their `id`.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct PartKey {
     /// The part's own id, which is also its idempotency key.
@@ -43,7 +45,10 @@ pub struct PartKey {
     pub request: Id,
 }
 
-/// What has become of a [`Part`].
+/// The delivery status of one outgoing [`Part`].
+///
+/// The statuses of all of a reply's parts decide the [`Outcome`](crate::Outcome) of the event that it answers.
+#[doc(alias = "DeliveryStatus")]
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "fate")]
 #[non_exhaustive]
@@ -59,12 +64,12 @@ pub enum Fate {
     },
     /// The platform would not post it.
     Refused {
-        /// The platform's words.
+        /// The platform's error message.
         reason: String,
     },
     /// It may have arrived, and there is no way to tell.
     Unconfirmed {
-        /// Why not.
+        /// Why its arrival could not be confirmed.
         reason: String,
     },
     /// It had waited too long.
@@ -84,7 +89,7 @@ pub enum Fate {
 }
 
 impl Part {
-    /// The only part of an answer, queued. Its [`since`](Self::since) is the time in its id until the caller sets it.
+    /// Returns a queued part that is the only one of its answer. Its [`since`](Self::since) starts as the time in its id.
     pub fn new(key: PartKey, address: Address, draft: Draft) -> Self {
         Self {
             key,

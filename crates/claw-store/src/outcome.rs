@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fate;
 
-/// What became of an event.
+/// What happened to an incoming event, as one word.
+///
+/// A [`Verdict`] adds the reason. A [`Fate`] is the delivery status of a single outgoing message.
+#[doc(alias = "status")]
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
-    /// Its turn has not ended, or a part of its reply has no fate yet.
+    /// Its turn has not ended, or a part of its reply is still waiting for delivery.
     Pending,
     /// Every part of the reply was sent.
     Replied,
@@ -41,7 +44,19 @@ pub enum Outcome {
     Unknown,
 }
 
-/// An outcome and the reason for it.
+/// An event's [`Outcome`] together with the reason for it.
+///
+/// The verdict that is stored says how the event's handling ended. [`given`](Self::given) combines it with the
+/// [`Fate`] of each part of the reply:
+///
+/// ```
+/// use claw_store::{Fate, Outcome, Verdict};
+///
+/// let handled = Verdict::from(Outcome::Replied);
+/// let parts = [Fate::Sent { message_id: None }, Fate::Expired];
+/// assert_eq!(handled.given(parts.iter()).outcome, Outcome::Partial);
+/// ```
+#[doc(alias = "OutcomeWithReason")]
 #[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
@@ -74,14 +89,14 @@ impl Outcome {
 }
 
 impl Verdict {
-    /// An outcome with its reason.
+    /// Returns a verdict with this outcome and reason.
     pub fn because(outcome: Outcome, reason: &'static str) -> Self {
         Self { outcome, reason: Some(reason.into()) }
     }
 
     /// Returns the outcome of an event whose handling ended in this verdict and whose parts had these fates.
     ///
-    /// A notice that is lost does not hide the failure that it was about: only success depends on the parts.
+    /// Only a success can be changed by its parts. So if the notice of a failure is lost, the outcome is still that failure.
     pub fn given<'a>(&self, fates: impl Iterator<Item = &'a Fate> + Clone) -> Self {
         let any = |test: fn(&Fate) -> bool| fates.clone().any(test);
         if any(Fate::is_open) {
@@ -99,15 +114,19 @@ impl Verdict {
         let refused = any(|fate| matches!(fate, Fate::Refused { .. }));
         let expired = any(|fate| matches!(fate, Fate::Expired));
         let dry_run = any(|fate| matches!(fate, Fate::DryRun));
-        match () {
-            () if any(|fate| matches!(fate, Fate::Unconfirmed { .. })) => {
-                Outcome::Unconfirmed.into()
-            }
-            () if sent && (refused || expired || dry_run) => Outcome::Partial.into(),
-            () if refused => Self::because(Outcome::Failed, "send_failed"),
-            () if expired => Outcome::Expired.into(),
-            () if dry_run => Outcome::DryRun.into(),
-            () => self.clone(),
+        let unconfirmed = any(|fate| matches!(fate, Fate::Unconfirmed { .. }));
+        if unconfirmed {
+            Outcome::Unconfirmed.into()
+        } else if sent && (refused || expired || dry_run) {
+            Outcome::Partial.into()
+        } else if refused {
+            Self::because(Outcome::Failed, "send_failed")
+        } else if expired {
+            Outcome::Expired.into()
+        } else if dry_run {
+            Outcome::DryRun.into()
+        } else {
+            self.clone()
         }
     }
 }

@@ -9,7 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Grant, Id, PartKey};
 
-/// A question in a chat. It has the id of the part that shows it, since some platforms return no message id.
+/// A stored question that an agent has asked in a chat: a choice, a poll or a request for approval.
+///
+/// It wraps the [`Ballot`], which holds the options and votes, with who asked and who may answer. Its id is that of
+/// the part that shows it, because some platforms return no message id.
+#[doc(alias = "question")]
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Inquiry {
@@ -25,9 +29,9 @@ pub struct Inquiry {
     pub audience: Audience,
     /// The call that a yes allows, if this asks for an approval.
     pub call: Option<ToolCall>,
-    /// The most that the turn which gets the result may do.
+    /// The limits on the turn that receives the result.
     pub grant: Grant,
-    /// The options, the votes and, from delivery on, the deadline.
+    /// The options and the votes. Once the question is delivered, it also holds the deadline.
     pub ballot: Ballot,
     /// When and how it ended.
     pub closed: Option<(Timestamp, Closure)>,
@@ -38,7 +42,7 @@ pub struct Inquiry {
     pub version: u32,
 }
 
-/// Who may answer an [`Inquiry`]. It is judged when they do, by the config of that moment.
+/// Who may answer an [`Inquiry`]. Each answer is checked against the config that is in force when it arrives.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -49,11 +53,12 @@ pub enum Audience {
     Admins,
     /// Whoever started the turn that asked.
     Asker,
-    /// An audience that only a newer release knows. This release takes nobody's answer.
+    /// An audience that only a newer release knows. This release accepts no answer to such a question.
     Unknown,
 }
 
 /// How an [`Inquiry`] ended.
+#[doc(alias = "CloseReason")]
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -69,7 +74,7 @@ pub enum Closure {
 }
 
 impl Inquiry {
-    /// A new, open question that anyone may answer.
+    /// Returns a new, open question that anyone may answer.
     pub fn new(part: PartKey, agent: AgentId, origin: Arc<Event>, ballot: Ballot) -> Self {
         Self {
             part,

@@ -4,7 +4,7 @@ use claw_protocol::transcript::Entry;
 
 use crate::Id;
 
-/// A conversation, as far as a turn needs it.
+/// The part of a conversation that a turn needs. Its *window* is the recent entries that the model is shown.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Session {
@@ -12,13 +12,14 @@ pub struct Session {
     pub window: Vec<Logged>,
     /// The position at which the window starts.
     pub start: u64,
-    /// The newest event of the chat that the session has been shown, or has been spared.
+    /// The newest event of the chat that the session has been shown or has skipped.
     pub heard: Id,
     /// The position up to which notes have been taken.
     pub noted: u64,
 }
 
 /// One entry of a session's log.
+#[doc(alias = "LogEntry")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logged {
     /// The event whose turn wrote it.

@@ -12,12 +12,12 @@ use crate::Fate;
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Step {
-    /// When.
+    /// When it was done.
     pub at: Timestamp,
     /// Which node did it, where there are several. The store fills this in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// What.
+    /// What was done.
     #[serde(flatten)]
     pub action: Action,
 }
@@ -38,11 +38,11 @@ pub enum Action {
         /// The rule that chose it.
         rule: String,
     },
-    /// It was found out which message this one is about.
+    /// The earlier message that this one is about was identified.
     Anchored {
         /// `explicit`, `inferred` or `fallback`.
         level: String,
-        /// That message.
+        /// The id of the earlier message.
         message_id: String,
         /// How it was found.
         reason: String,
@@ -59,9 +59,9 @@ pub enum Action {
         /// The tool.
         name: String,
     },
-    /// Its turn went on after a restart.
+    /// Its turn was resumed after a restart.
     Resumed {
-        /// How many times the process has died with it in work.
+        /// How many times the process has died while handling the event.
         crashes: u32,
     },
     /// A model answered.
@@ -83,7 +83,7 @@ pub enum Action {
         model: String,
         /// How long it took, in milliseconds.
         ms: u64,
-        /// The class of the failure and the provider's words.
+        /// The class of the failure and the provider's error message.
         error: String,
     },
     /// A tool was called.
@@ -124,7 +124,7 @@ pub enum Action {
         of: u32,
         /// What it says.
         text: String,
-        /// What became of it.
+        /// Its delivery status.
         #[serde(flatten)]
         fate: Fate,
     },
@@ -139,7 +139,7 @@ pub enum Action {
 }
 
 impl Step {
-    /// `action`, done at the time `at`.
+    /// Returns a step that says that `action` was done at the time `at`.
     pub fn new(at: Timestamp, action: Action) -> Self {
         Self { at, node: None, action }
     }
@@ -177,7 +177,8 @@ impl fmt::Display for Action {
                 write!(f, "turn taken up after a restart (crashes so far: {crashes})")
             }
             Self::Model { model, ms, input_tokens: Some(input), cached_tokens, output_tokens } => {
-                let (cached, output) = (cached_tokens.unwrap_or(0), output_tokens.unwrap_or(0));
+                let cached = cached_tokens.unwrap_or(0);
+                let output = output_tokens.unwrap_or(0);
                 write!(
                     f,
                     "{model} answered in {ms} ms: {input} tokens in ({cached} cached), {output} out"

@@ -20,7 +20,7 @@ pub trait Store: Archive {
     /// The batch may commit even if the future is dropped.
     async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>, StoreError>;
 
-    /// Returns for each event the record that already holds it.
+    /// Returns, for each event, the id of the record that already holds it, if there is one.
     async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError>;
 
     /// Returns the record with the request id `id`.
@@ -29,7 +29,7 @@ pub trait Store: Archive {
     /// Returns the newest 200 records, in any account and chat, that name the message `id`, oldest first.
     async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError>;
 
-    /// Returns up to `limit` records that pass `filter`, from the next [`Filter::MAX_SCANNED`] events.
+    /// Returns up to `limit` records that match `filter`. One call scans at most [`Filter::MAX_SCANNED`] events.
     async fn journal(&self, filter: &Filter, limit: u32) -> Result<Listing, StoreError>;
 
     /// Returns the newest received message with this id.
@@ -38,7 +38,7 @@ pub trait Store: Archive {
     /// Returns the events that have a session and no verdict, oldest first.
     async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError>;
 
-    /// Returns the newest `limit` messages since `after` that other nodes than the one in `slot` took in, oldest first.
+    /// Returns the newest `limit` messages after the id `after` that were received by any node but the one in `slot`, oldest first.
     async fn heard_elsewhere(
         &self,
         slot: u8,
@@ -46,8 +46,8 @@ pub trait Store: Archive {
         limit: u32,
     ) -> Result<Vec<Job>, StoreError>;
 
-    /// Returns the last `limit` audible events at `address` that lie strictly between two ids and did not go to
-    /// `session`, oldest first.
+    /// Returns the last `limit` [audible](Job::audible) events at `address` that lie strictly between two ids and
+    /// were not routed to `session`, oldest first.
     async fn overheard(
         &self,
         address: &Address,
@@ -64,7 +64,7 @@ pub trait Store: Archive {
         limit: usize,
     ) -> Result<Vec<LastSeen>, StoreError>;
 
-    /// Returns a session; an empty one only if nothing was ever stored for it.
+    /// Returns a session. It is empty only if nothing is stored for it.
     async fn session(&self, key: &SessionKey) -> Result<Session, StoreError>;
 
     /// Returns one part.
@@ -76,7 +76,7 @@ pub trait Store: Archive {
     /// Returns the newest part that became this message.
     async fn sent(&self, message: &MessageRef) -> Result<Option<Part>, StoreError>;
 
-    /// Returns the parts without a fate and where they go, oldest first.
+    /// Returns the key and address of each part whose status is [open](crate::Fate::is_open), oldest first.
     async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError>;
 
     /// Returns the question that the part `id` shows.
@@ -131,7 +131,7 @@ pub trait Store: Archive {
     /// Returns whether another process may have written to the store since this was last asked.
     async fn changed_elsewhere(&self) -> Result<bool, StoreError>;
 
-    /// Returns this process's place among those that share the store's work, or `None` if it has all of it.
+    /// Returns this process's membership of a cluster, or `None` if it does all of the store's work alone.
     fn node(&self) -> Option<Arc<dyn Node>> {
         None
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-/// Something to do at a time. Deadlines, held reactions and jobs share one table.
+/// Something to do at a set time. Deadlines, held reactions and scheduled jobs are all timers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timer {
     /// Its name. Setting a timer replaces any other of that name.

@@ -14,42 +14,46 @@ use super::{
 };
 use crate::StoreError;
 
-/// How many rows may be on their way.
-const IN_FLIGHT: usize = 256;
+/// How many rows may be queued between the reader and the writer.
+const MAX_QUEUED_ROWS: usize = 256;
 
-enum Piece {
+/// What the reader of the source sends to the writer of the target.
+enum Item {
     Row(&'static str, Vec<Value<'static>>),
     /// All rows of this table have been sent.
-    End(&'static str, Sum),
+    End(&'static str, Checksum),
 }
 
 /// How many rows a table has, and a checksum of them that does not depend on their order.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Sum(u64, u64);
+struct Checksum {
+    rows: u64,
+    hash: u64,
+}
 
 impl SqlStore {
     /// Copies the store, as it is at one moment, into the empty `target`, and returns each table's number of rows.
     ///
     /// Every table is read back and compared before the copy commits, so `target` gets all of it or nothing.
     pub async fn copy_to(&self, target: &Self) -> Result<Vec<(&'static str, u64)>, StoreError> {
-        let (sender, pieces) = mpsc::channel(IN_FLIGHT);
+        let (sender, items) = mpsc::channel(MAX_QUEUED_ROWS);
         let reading = self.call(move |db| db.transaction(Access::Snapshot, || read(db, &sender)));
         let writing =
-            target.call(|db| db.transaction(Access::Write(&["copy"]), || write(db, pieces)));
+            target.call(|db| db.transaction(Access::Write(&["copy"]), || write(db, items)));
         match futures::future::join(reading, writing).await {
-            // A reader whose writer has failed only says so.
+            // If the writer failed first, the reader only reports that it was cut off, so the writer's error is returned.
             (Err(error), Err(_)) if error != cut_off() => Err(error),
             (_, written) => written,
         }
     }
 }
 
-fn read(db: &dyn Db, pieces: &mpsc::Sender<Piece>) -> Result<()> {
-    let send = |piece| pieces.blocking_send(piece).map_err(|_| cut_off());
+fn read(db: &dyn Db, items: &mpsc::Sender<Item>) -> Result<()> {
+    let send = |item| items.blocking_send(item).map_err(|_| cut_off());
     for table in tables() {
         check_columns(db, table)?;
-        let sum = scan(db, table, |row| send(Piece::Row(table, row)))?;
-        send(Piece::End(table, sum))?;
+        let checksum = scan(db, table, |row| send(Item::Row(table, row)))?;
+        send(Item::End(table, checksum))?;
     }
     Ok(())
 }
@@ -65,7 +69,7 @@ fn check_columns(db: &dyn Db, table: &str) -> Result<()> {
     Ok(())
 }
 
-fn write(db: &dyn Db, mut pieces: mpsc::Receiver<Piece>) -> Result<Vec<(&'static str, u64)>> {
+fn write(db: &dyn Db, mut items: mpsc::Receiver<Item>) -> Result<Vec<(&'static str, u64)>> {
     for table in tables() {
         if db.one(&format!("SELECT 1 FROM {table} LIMIT 1"), &[], |_| Ok(()))?.is_some() {
             return Err(StoreError::Misconfigured("the target is not empty".into()));
@@ -74,21 +78,24 @@ fn write(db: &dyn Db, mut pieces: mpsc::Receiver<Piece>) -> Result<Vec<(&'static
     let names: HashMap<_, _> = tables().map(|table| (table, columns(table).join(", "))).collect();
     let mut counts = Vec::new();
     while counts.len() < tables().count() {
-        match pieces.blocking_recv().ok_or_else(cut_off)? {
-            Piece::Row(table, row) => {
-                // A null goes in the statement, since one from SQLite has no type.
-                let marks: Vec<_> =
-                    row.iter().map(|it| if is_null(it) { "NULL" } else { "?" }).collect();
-                let values: Vec<_> =
-                    row.iter().filter(|it| !is_null(it)).map(|it| it as &dyn AsValue).collect();
-                let sql =
-                    format!("INSERT INTO {table} ({}) VALUES ({})", names[table], marks.join(", "));
+        match items.blocking_recv().ok_or_else(cut_off)? {
+            Item::Row(table, row) => {
+                // A null is written into the statement, because a null read from SQLite has no type to bind it with.
+                let placeholders: Vec<_> =
+                    row.iter().map(|value| if is_null(value) { "NULL" } else { "?" }).collect();
+                let bound = row.iter().filter(|value| !is_null(value));
+                let values: Vec<_> = bound.map(|value| value as &dyn AsValue).collect();
+                let sql = format!(
+                    "INSERT INTO {table} ({}) VALUES ({})",
+                    names[table],
+                    placeholders.join(", ")
+                );
                 db.run(&sql, &values)?;
             }
-            Piece::End(table, sum) if scan(db, table, |_| Ok(()))? == sum => {
-                counts.push((table, sum.0))
+            Item::End(table, checksum) if scan(db, table, |_| Ok(()))? == checksum => {
+                counts.push((table, checksum.rows));
             }
-            Piece::End(table, _) => {
+            Item::End(table, _) => {
                 return Err(StoreError::Unreadable(format!(
                     "the copy of `{table}` differs from it"
                 )));
@@ -98,23 +105,27 @@ fn write(db: &dyn Db, mut pieces: mpsc::Receiver<Piece>) -> Result<Vec<(&'static
     Ok(counts)
 }
 
+/// Passes every row of `table` to `take`, and returns the table's checksum.
 fn scan(
     db: &dyn Db,
     table: &str,
     mut take: impl FnMut(Vec<Value<'static>>) -> Result<()>,
-) -> Result<Sum> {
-    let mut sum = Sum::default();
+) -> Result<Checksum> {
+    let mut checksum = Checksum::default();
     let sql = format!("SELECT {} FROM {table}", columns(table).join(", "));
     db.each(&sql, &[], &mut |row| {
-        let (row, hash) = owned(row)?;
-        sum = Sum(sum.0 + 1, sum.1.wrapping_add(hash));
+        let (row, hash) = copy_row(row)?;
+        checksum.rows += 1;
+        checksum.hash = checksum.hash.wrapping_add(hash);
         take(row)
     })?;
-    Ok(sum)
+    Ok(checksum)
 }
 
-fn owned(row: &dyn Row) -> Result<(Vec<Value<'static>>, u64)> {
-    let (mut values, mut hasher) = (Vec::new(), DefaultHasher::new());
+/// Returns a copy of the row's values, and their hash.
+fn copy_row(row: &dyn Row) -> Result<(Vec<Value<'static>>, u64)> {
+    let mut values = Vec::new();
+    let mut hasher = DefaultHasher::new();
     for column in 0..row.columns() {
         values.push(match row.get(column)? {
             Value::Integer(number) => {

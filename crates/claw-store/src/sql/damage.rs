@@ -1,6 +1,6 @@
 //! Remembers that a database has shown corruption.
 //!
-//! Each connection records it at the one place that all its statements pass, so no caller can swallow the news.
+//! Each connection records it in the one place that all its statements pass through, so no caller can hide it.
 
 use std::{fmt::Display, sync::OnceLock};
 

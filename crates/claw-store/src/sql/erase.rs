@@ -1,4 +1,4 @@
-//! Taking things out of the journal: old records, and one chat's words.
+//! Deletes old records from the journal, and erases the text of one chat.
 
 use claw_protocol::{Address, Draft, Payload};
 use jiff::{Timestamp, tz::Offset};
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{Cause, Id};
 
+/// Deletes up to `limit` old settled records. Once none is left, it also deletes old chats, questions and counters.
 pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
     db.transaction(Access::Write(&["prune"]), || {
         let sql = "DELETE FROM events WHERE outcome IS NOT NULL AND id IN (
@@ -25,7 +26,7 @@ pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
         if pruned.len() < limit as usize {
             db.run("DELETE FROM chats WHERE at < ?", values![before])?;
             db.run("DELETE FROM questions WHERE closed < ?", values![before])?;
-            // A day more, since a counter's day is in its owner's zone.
+// One more day is kept, because a counter's day is in its owner's time zone.
             let day = Offset::UTC.to_datetime(before).date().yesterday().unwrap_or_default();
             db.run("DELETE FROM counters WHERE day < ?", values![day.to_string()])?;
         }
@@ -33,22 +34,26 @@ pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
     })
 }
 
-/// This is rare, so it scans an index where the message path would have to keep one more.
+/// Erases the text of a chat and its threads.
+///
+/// This is rare, so it scans an existing index. An index of its own would slow down every message.
 pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
     let mut whole = chat.clone();
     whole.chat.thread = None;
-    let (place, threads) = (place(&chat.account, &chat.chat.id), format!("{whole}#"));
+    let place = place(&chat.account, &chat.chat.id);
+    let threads = format!("{whole}#");
     let sql =
         "SELECT id FROM events WHERE place = ? AND (address = ? OR address > ? AND address < ?)";
-    for id in
-        db.all(sql, values![place, whole.to_string(), threads, end_of(&threads)], |row| row.id(0))?
-    {
+    let ids =
+        db.all(sql, values![place, whole.to_string(), threads, end_of(&threads)], |row| row.id(0))?;
+    for id in ids {
         let sql = "UPDATE parts SET draft = ? WHERE open = 0 AND request = ?";
         db.run(sql, values![json(&Draft::default())?, id])?;
         let sql = "SELECT event, followup FROM events WHERE id = ? AND verdict IS NOT NULL";
         let found = db.one(sql, values![id], |row| {
-            let followup = row.optional_text(1)?.map(|text| without_text(&text)).transpose()?;
-            Ok((without_words(&row.text(0)?)?, followup))
+            let followup =
+                row.optional_text(1)?.map(|text| redacted_followup(&text)).transpose()?;
+            Ok((redacted_event(&row.text(0)?)?, followup))
         })?;
         if let Some((event, followup)) = found {
             let sql = "UPDATE events SET steps = '', event = ?, followup = ? WHERE id = ?";
@@ -59,8 +64,10 @@ pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
     db.run(sql, values![whole.to_string(), threads, end_of(&threads)]).map(drop)
 }
 
-/// Fields that only a newer release knows may hold words, so they go too. The name of an unknown kind stays.
-fn without_words(stored: &str) -> Result<String> {
+/// Returns a stored event without its text.
+///
+/// Fields that only a newer release knows are dropped too, since they may hold text. The name of an unknown kind stays.
+fn redacted_event(stored: &str) -> Result<String> {
     let (mut event, unknown) = newer::event(stored, "")?;
     if let Payload::Message(message) = &mut event.payload {
         message.segments.clear();
@@ -73,7 +80,8 @@ fn without_words(stored: &str) -> Result<String> {
     Ok(erased.to_string())
 }
 
-fn without_text(stored: &str) -> Result<String> {
+/// Returns a stored followup without its text, and without the arguments of an approved call.
+fn redacted_followup(stored: &str) -> Result<String> {
     let mut followup = newer::followup(stored)?;
     followup.text.clear();
     if let Cause::Approved(call) = &mut followup.cause {

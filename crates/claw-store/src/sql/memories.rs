@@ -15,10 +15,11 @@ use super::{
 impl Archive for SqlStore {
     async fn memories(&self, scope: &Scope, after: u64, limit: u32) -> Result<Page, MemoryError> {
         self.in_scope(scope, move |db, scope| {
-            // Read first: if another process deletes in between, the page is only thought older than it is.
+            // The revision is read first. If another process deletes memories between the two reads, the page is
+            // labelled with an older revision than it has, which is harmless.
             let sql = "SELECT revision FROM memory_erasures WHERE scope = ?";
             let revision = db.one(sql, values![scope], |row| row.number(0))?.unwrap_or(0);
-            Ok(Page { revision, memories: following(db, scope, after, limit)? })
+            Ok(Page { revision, memories: memories_after(db, scope, after, limit)? })
         })
         .await
     }
@@ -30,7 +31,7 @@ impl Archive for SqlStore {
     ) -> Result<Vec<Option<Memory>>, MemoryError> {
         let sql = "SELECT id, text, speaker, time, conversation FROM memories WHERE scope = ? AND number = ?";
         self.in_scope(scope, move |db, scope| {
-            numbers.iter().map(|n| db.one(sql, values![scope, n], memory)).collect()
+            numbers.iter().map(|number| db.one(sql, values![scope, number], to_memory)).collect()
         })
         .await
     }
@@ -60,7 +61,7 @@ impl Archive for SqlStore {
         self.in_scope(scope, move |db, scope| {
             let sql = "SELECT number FROM memory_vectors WHERE scope = ? AND model = ? ORDER BY number DESC LIMIT 1";
             let last = db.one(sql, values![scope, &model], |row| row.number(0))?;
-            following(db, scope, last.unwrap_or(0), limit)
+            memories_after(db, scope, last.unwrap_or(0), limit)
         })
         .await
     }
@@ -120,6 +121,7 @@ impl Archive for SqlStore {
 }
 
 impl SqlStore {
+    /// Runs `call` on the database with the scope's name, and converts its error.
     async fn in_scope<T: Send + 'static>(
         &self,
         scope: &Scope,
@@ -140,20 +142,23 @@ pub(super) fn forget(db: &dyn Db, scope: &Scope, conversation: Option<&str>) -> 
     delete(db, scope.as_str(), &numbers)
 }
 
+/// Implements [`Archive::merge_memories`] inside a transaction.
 fn merge(
     db: &dyn Db,
     scope: &str,
     conversation: Option<&str>,
     memories: &[Memory],
 ) -> Result<Merged> {
-    let mut missing: HashMap<&str, &Memory> = memories.iter().map(|m| (&*m.id, m)).collect();
+    // The given memories that are not yet stored in the same form.
+    let mut missing: HashMap<&str, &Memory> =
+        memories.iter().map(|memory| (&*memory.id, memory)).collect();
     let mut outdated = Vec::new();
     let sql = "SELECT id, text, speaker, time, conversation, number FROM memories
                WHERE scope = ?1 AND (?2 IS NULL OR conversation = ?2)";
     db.each(sql, values![scope, conversation], &mut |row| {
         let id = &*row.text(0)?;
         match missing.get(id) {
-            Some(given) if **given == memory(row)? => _ = missing.remove(id),
+            Some(given) if **given == to_memory(row)? => _ = missing.remove(id),
             None if conversation.is_none() => {}
             _ => outdated.push(row.integer(5)?),
         }
@@ -167,7 +172,7 @@ fn merge(
     Ok(Merged { added: missing.len(), deleted: outdated.len() })
 }
 
-/// The greatest number that the scope has ever used.
+/// Returns the greatest number that the scope has ever used, including those of deleted memories.
 fn last_number(db: &dyn Db, scope: &str) -> Result<i64> {
     let sql = "SELECT coalesce((SELECT max(number) FROM memories WHERE scope = ?1), 0),
                       coalesce((SELECT last FROM memory_erasures WHERE scope = ?1), 0)";
@@ -176,13 +181,14 @@ fn last_number(db: &dyn Db, scope: &str) -> Result<i64> {
 
 fn insert(db: &dyn Db, scope: &str, number: i64, memory: &Memory) -> Result<()> {
     let Memory { id, text, speaker, time, conversation, .. } = memory;
-    let values =
-        values![scope, number, id, conversation, speaker, time.map(|t| t.to_string()), text];
+    let time = time.map(|time| time.to_string());
+    let values = values![scope, number, id, conversation, speaker, time, text];
     let sql = "INSERT INTO memories (scope, number, id, conversation, speaker, time, text)
                VALUES (?, ?, ?, ?, ?, ?, ?)";
     db.run(sql, values).map(drop)
 }
 
+/// Deletes memories with their vectors, and raises the scope's revision.
 fn delete(db: &dyn Db, scope: &str, numbers: &[i64]) -> Result<()> {
     if numbers.is_empty() {
         return Ok(());
@@ -203,7 +209,7 @@ fn delete(db: &dyn Db, scope: &str, numbers: &[i64]) -> Result<()> {
 }
 
 fn put_vectors(db: &dyn Db, scope: &str, model: &str, vectors: Vec<(u64, Vec<i8>)>) -> Result<()> {
-    // Two ranges of the key, where `<>` would read every vector.
+    // Other models' vectors are deleted as two ranges of the key, because `<>` would scan every vector.
     db.run("DELETE FROM memory_vectors WHERE scope = ? AND model < ?", values![scope, model])?;
     db.run("DELETE FROM memory_vectors WHERE scope = ? AND model > ?", values![scope, model])?;
     for (number, vector) in vectors {
@@ -216,13 +222,14 @@ fn put_vectors(db: &dyn Db, scope: &str, model: &str, vectors: Vec<(u64, Vec<i8>
     Ok(())
 }
 
-fn following(db: &dyn Db, scope: &str, after: u64, limit: u32) -> Result<Vec<(u64, Memory)>> {
+/// Returns the first `limit` memories whose numbers are greater than `after`.
+fn memories_after(db: &dyn Db, scope: &str, after: u64, limit: u32) -> Result<Vec<(u64, Memory)>> {
     let sql = "SELECT id, text, speaker, time, conversation, number FROM memories
                WHERE scope = ? AND number > ? ORDER BY number LIMIT ?";
-    db.all(sql, values![scope, after, limit], |row| Ok((row.number(5)?, memory(row)?)))
+    db.all(sql, values![scope, after, limit], |row| Ok((row.number(5)?, to_memory(row)?)))
 }
 
-fn memory(row: &dyn Row) -> Result<Memory> {
+fn to_memory(row: &dyn Row) -> Result<Memory> {
     let time = row.optional_text(3)?.map(|time| time.parse()).transpose();
     let mut memory = Memory::new(row.text(0)?, row.text(1)?);
     memory.speaker = row.optional_name(2)?;

@@ -1,11 +1,11 @@
-//! The store's formats.
+//! The store's formats, and the scripts that migrate from one to the next.
 
 use super::db::Result;
 use crate::StoreError;
 
 /// The script at index `n` turns format `n` into format `n + 1`. A released script never changes.
 ///
-/// Nodes of the release before go on running after a migration, so a script may only add to what is there.
+/// Nodes of the previous release keep running after a migration, so a script may only add to the schema.
 const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
 pub(super) const FORMAT: u32 = MIGRATIONS.len() as u32;
 

@@ -1,7 +1,7 @@
 //! Reads and rewrites rows that a newer release wrote.
 //!
-//! Each reader first tries the plain type, so a row of this release costs nothing more. What it does not know becomes
-//! an `Unknown` variant that keeps the name. Text that is not JSON at all is damage, and stays an error.
+//! Each reader first tries to parse the ordinary type, so a row of this release costs nothing extra. Anything that this
+//! release does not know becomes an `Unknown` variant that keeps its name. Text that is not JSON at all is an error.
 
 use claw_protocol::{Draft, Event, Message, Payload, Segment};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -10,7 +10,7 @@ use serde_json::{Map, Value, from_str, json};
 use super::db::Result;
 use crate::{Action, Audience, Cause, Closure, Fate, Followup, Inquiry, Outcome, Step, Verdict};
 
-/// Returns the event, and the name of its kind if that is unknown. It then reads as a message with only that name.
+/// Returns the event, and the name of its kind if that is unknown. An unknown kind reads as a message that holds only that name.
 pub(super) fn event(text: &str, message_id: &str) -> Result<(Event, Option<String>)> {
     if let Ok(event) = from_str(text) {
         return Ok((event, None));
@@ -64,7 +64,7 @@ pub(super) fn outcome_name(verdict: &str) -> Result<String> {
     Ok(variant_name(&from_str::<Value>(verdict)?["outcome"]))
 }
 
-/// `is_open` is the part's column of that name, which its writer set.
+/// Reads a delivery status. `is_open` is the part's `open` column, which says whether an unknown status is final.
 pub(super) fn fate(text: &str, is_open: bool) -> Result<Fate> {
     if let Ok(fate) = from_str(text) {
         return Ok(fate);
@@ -96,13 +96,16 @@ pub(super) fn inquiry(text: &str) -> Result<Inquiry> {
     Ok(Inquiry::deserialize(inquiry)?)
 }
 
-/// Returns the JSON for `new`, with all that `stored` holds beyond `read`, which is what this release made of it.
+/// Returns the JSON for `new`, keeping everything in `stored` that this release does not know.
+///
+/// `read` is what this release parsed from `stored`, so the difference between those two is the unknown data.
 pub(super) fn rewrite<T: Serialize>(stored: &str, read: &T, new: &T) -> Result<String> {
     let mut merged = serde_json::to_value(new)?;
     keep_unknown(&from_str(stored)?, &serde_json::to_value(read)?, &mut merged);
     Ok(merged.to_string())
 }
 
+/// Copies into `new` whatever is in `stored` but not in `read`, at any depth.
 fn keep_unknown(stored: &Value, read: &Value, new: &mut Value) {
     if new == read {
         return new.clone_from(stored);
@@ -149,7 +152,7 @@ fn replace_segments(segments: Option<&mut Value>) -> Option<String> {
     first
 }
 
-/// If `value` is no `T`, puts `substitute` in its place and returns the name that it had.
+/// If `value` does not parse as a `T`, replaces it with `substitute` and returns the name of its variant.
 fn replace_unknown<T: DeserializeOwned + Serialize>(
     value: Option<&mut Value>,
     substitute: impl FnOnce(String) -> T,
@@ -160,7 +163,7 @@ fn replace_unknown<T: DeserializeOwned + Serialize>(
     Some(name)
 }
 
-/// Serde writes a variant as its name, or as an object whose only key is its name.
+/// Returns the name of a stored variant. Serde writes a variant as its name, or as an object whose only key is its name.
 fn variant_name(value: &Value) -> String {
     let key = || Some(value.as_object()?.keys().next()?.as_str());
     value.as_str().or_else(key).unwrap_or("unnamed").to_owned()

@@ -1,4 +1,4 @@
-//! Queries.
+//! The queries that read the store. Most are documented by the [`Store`](crate::Store) method of the same name.
 
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use jiff::{Timestamp, civil::Date};
@@ -13,6 +13,7 @@ use crate::{
     Session, SessionKey, StoreError, Timer, id::SLOTS,
 };
 
+/// Builds a query for the columns that [`to_job`] and [`records`] read.
 macro_rules! jobs {
     ($rest:literal) => {
         concat!(
@@ -22,6 +23,7 @@ macro_rules! jobs {
     };
 }
 
+/// Builds a query for the columns that [`to_part`] reads.
 macro_rules! parts {
     ($rest:literal) => {
         concat!(
@@ -64,7 +66,7 @@ pub(super) fn journal(db: &dyn Db, filter: &Filter, limit: u32) -> Result<Listin
         filter.account.as_ref().map(|account| format!("{account}:")),
         filter.agent.as_ref().map(|agent| agent.as_str()),
         filter.outcome.map(|outcome| outcome.as_str()),
-        filter.needle(),
+        filter.search_text(),
         limit
     ];
     Ok(Listing::new(records(db, sql, values)?, limit, oldest))
@@ -128,22 +130,23 @@ pub(super) fn recent_chats(
 
 pub(super) fn session(db: &dyn Db, key: &SessionKey) -> Result<Session> {
     let sql = "SELECT start, heard, noted FROM sessions WHERE key = ?";
-    let (start, heard, noted) = db
-        .one(sql, values![key.as_str()], |row| Ok((row.number(0)?, row.id(1)?, row.number(2)?)))?
-        .unwrap_or_default();
+    let stored =
+        db.one(sql, values![key.as_str()], |row| Ok((row.number(0)?, row.id(1)?, row.number(2)?)))?;
+    let (start, heard, noted) = stored.unwrap_or_default();
     Ok(Session { window: log(db, key, start, u32::MAX)?, start, heard, noted })
 }
 
 pub(super) fn log(db: &dyn Db, key: &SessionKey, start: u64, limit: u32) -> Result<Vec<Logged>> {
     let sql = "SELECT position, request, entry FROM log WHERE session = ? AND position >= ? ORDER BY position LIMIT ?";
     let mut expected = start..;
-    db.all(sql, values![key.as_str(), start, limit], |row| match row.number(0)? {
-        position if Some(position) == expected.next() => {
-            Ok(Logged { request: row.id(1)?, entry: row.json(2)? })
+    db.all(sql, values![key.as_str(), start, limit], |row| {
+        let position: u64 = row.number(0)?;
+        if Some(position) != expected.next() {
+            return Err(StoreError::Unreadable(format!(
+                "the log of {key} has a gap before entry {position}"
+            )));
         }
-        position => Err(StoreError::Unreadable(format!(
-            "the log of {key} has a gap before entry {position}"
-        ))),
+        Ok(Logged { request: row.id(1)?, entry: row.json(2)? })
     })
 }
 
@@ -188,7 +191,9 @@ pub(super) fn open_inquiries(db: &dyn Db, limit: u32) -> Result<Vec<Inquiry>> {
     readable_inquiries(db, sql, values![i64::MAX, limit])
 }
 
-/// Every message is checked against its chat's questions, so one that cannot be read must not fail the whole list.
+/// Runs a query for questions, and skips those that cannot be read.
+///
+/// Every message is checked against its chat's questions, so one unreadable question must not fail the whole list.
 fn readable_inquiries(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Inquiry>> {
     let rows = db.all(sql, values, |row| {
         let inquiry = to_inquiry(row).inspect_err(|error| {
@@ -228,7 +233,8 @@ pub(super) fn documents(db: &dyn Db, prefix: &str, limit: u32) -> Result<Vec<Doc
 }
 
 pub(super) fn counts(db: &dyn Db, day: Date, keys: &[String]) -> Result<Vec<u64>> {
-    let (sql, day) = ("SELECT count FROM counters WHERE day = ? AND key = ?", day.to_string());
+    let sql = "SELECT count FROM counters WHERE day = ? AND key = ?";
+    let day = day.to_string();
     keys.iter()
         .map(|key| Ok(db.one(sql, values![&day, key], |row| row.number(0))?.unwrap_or(0)))
         .collect()
@@ -241,7 +247,7 @@ pub(super) fn counters(db: &dyn Db, day: Date, prefix: &str) -> Result<Vec<(Stri
 }
 
 pub(super) fn newest_id(db: &dyn Db) -> Result<Id> {
-    // Only open parts are ordered against new ones, and they have an index.
+    // New ids need to sort only after the parts that are still open, and those have an index.
     let sql = "SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM events UNION ALL SELECT max(id) FROM parts WHERE open = 1) AS ids";
     Ok(db.one(sql, values![], |row| row.id(0))?.unwrap_or_default())
 }
@@ -274,6 +280,7 @@ fn received_at(steps: &str) -> Result<Option<Timestamp>> {
     Ok(first.map(newer::step).transpose()?.map(|step| step.at))
 }
 
+/// Runs a query that was built with `jobs!`, and loads the parts of each record.
 fn records(db: &dyn Db, sql: &str, values: &[&dyn AsValue]) -> Result<Vec<Record>> {
     let mut records = db.all(sql, values, |row| {
         let steps = row.text(7)?.lines().map(newer::step).collect::<Result<_>>()?;

@@ -14,19 +14,21 @@ use crate::{
     Step, StoreError,
 };
 
-/// The `closed` of an open question.
+/// The value in the `closed` column of a question that is still open.
 pub(super) const OPEN: i64 = i64::MAX;
 /// How far a platform's clock may be ahead of ours before its times count as wrong.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
-/// `node` signs the steps and the fates.
+/// Applies `changes`, and returns the events that they settled. `node` is recorded in each step and delivery status.
 pub(super) fn apply<'a>(
     db: &dyn Db,
     changes: impl IntoIterator<Item = &'a Change>,
     node: Option<&str>,
 ) -> Result<Vec<Settled>> {
-    // The events that may now be settled, and those that plainly are not.
-    let (mut touched, mut open) = (Vec::new(), Vec::new());
+    // The events that these changes may have settled.
+    let mut touched = Vec::new();
+    // The events that cannot be settled, because these changes gave them an open part.
+    let mut open = Vec::new();
     // The session and position that follow the entry which was written last.
     let mut log_end = None;
     for change in changes {
@@ -35,23 +37,24 @@ pub(super) fn apply<'a>(
             Change::Trace(id, steps) => {
                 let sql =
                     "UPDATE events SET steps = steps || ? WHERE id = ? AND octet_length(steps) < ?";
-                db.run(sql, values![lines(steps, node)?, id, Batch::MAX_TRACE_BYTES as u32])?;
+                db.run(sql, values![step_lines(steps, node)?, id, Batch::MAX_TRACE_BYTES as u32])?;
             }
             Change::Conclude(id, verdict, steps) => {
                 let sql = "UPDATE events SET verdict = ?, steps = steps || ? WHERE id = ?";
-                must_find(db.run(sql, values![json(verdict)?, lines(steps, node)?, id])?, *id)?;
+                let changed = db.run(sql, values![json(verdict)?, step_lines(steps, node)?, id])?;
+                require_row(changed, *id)?;
                 touched.push(*id);
             }
             Change::CountCrashes(id, crashes) => {
-                must_find(
-                    db.run("UPDATE events SET crashes = ? WHERE id = ?", values![crashes, id])?,
-                    *id,
-                )?;
+                let changed =
+                    db.run("UPDATE events SET crashes = ? WHERE id = ?", values![crashes, id])?;
+                require_row(changed, *id)?;
             }
             Change::Log(session, position, request, entry) => {
-                if log_end.replace((session, position + 1)) != Some((session, *position)) {
+                if log_end != Some((session, *position)) {
                     refuse_gap(db, session, *position)?;
                 }
+                log_end = Some((session, position + 1));
                 let values = values![session.as_str(), position, request, json(entry)?];
                 let sql = "INSERT INTO log (session, position, request, entry) VALUES (?, ?, ?, ?)";
                 db.run(sql, values)?;
@@ -65,20 +68,24 @@ pub(super) fn apply<'a>(
             }
             Change::Post(part) => {
                 post(db, part, node)?;
-                if part.fate.is_open() { &mut open } else { &mut touched }.push(part.key.request);
+                if part.fate.is_open() {
+                    open.push(part.key.request);
+                } else {
+                    touched.push(part.key.request);
+                }
             }
             Change::Mark(key, fate, at) => {
                 let sql = "UPDATE parts SET open = ?, message_id = ?, since = ?, fate = ?, node = ? WHERE request = ? AND id = ?";
                 let message_id = fate.message_id().map(|id| id.as_str());
                 let values =
                     values![fate.is_open(), message_id, at, json(fate)?, node, key.request, key.id];
-                must_find(db.run(sql, values)?, key.id)?;
+                require_row(db.run(sql, values)?, key.id)?;
                 open.retain(|id| *id != key.request);
                 touched.push(key.request);
             }
             Change::Revise(key, draft) => revise(db, *key, draft)?,
             Change::Stop(_, id) => {
-                _ = db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?
+                db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?;
             }
             Change::EraseSession(session) => {
                 log_end = None;
@@ -97,15 +104,13 @@ pub(super) fn apply<'a>(
             }
             Change::Put(document) => put(db, document)?,
             Change::Delete(key) => {
-                _ = db.run("DELETE FROM documents WHERE key = ?", values![key])?
+                db.run("DELETE FROM documents WHERE key = ?", values![key])?;
             }
             Change::Count(day, key, amount) => {
                 let sql = "INSERT INTO counters (day, key, count) VALUES (?1, ?2, ?3)
                            ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
-                db.run(
-                    sql,
-                    values![day.to_string(), key, u32::try_from(*amount).unwrap_or(u32::MAX)],
-                )?;
+                let amount = u32::try_from(*amount).unwrap_or(u32::MAX);
+                db.run(sql, values![day.to_string(), key, amount])?;
             }
             Change::Inquire(inquiry) => inquire(db, inquiry)?,
             Change::SetTimer(timer) => {
@@ -115,10 +120,11 @@ pub(super) fn apply<'a>(
                 db.run(sql, values)?;
             }
             Change::ClearTimer(key) => {
-                _ = db.run("DELETE FROM timers WHERE key = ?", values![key])?
+                db.run("DELETE FROM timers WHERE key = ?", values![key])?;
             }
             Change::TakeTimer(key) => {
-                must_find(db.run("DELETE FROM timers WHERE key = ?", values![key])?, key)?
+                let deleted = db.run("DELETE FROM timers WHERE key = ?", values![key])?;
+                require_row(deleted, key)?;
             }
         }
     }
@@ -132,8 +138,9 @@ pub(super) fn apply<'a>(
 }
 
 fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<()> {
-    let (event, address) = (&job.event, &job.event.address);
-    // This step is stored only if it says more than the id does: which node took the event, or another time.
+    let event = &job.event;
+    let address = &job.event.address;
+    // The `received` step is stored only if it adds to what the id holds: the node's name, or a different time.
     let says_more = node.is_some() || job.received_at() != job.id.time();
     let received = says_more.then(|| Step::new(job.received_at(), Action::Received));
     let values = values![
@@ -149,7 +156,7 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
         job.stopped,
         json(event)?,
         job.followup.as_ref().map(json).transpose()?,
-        lines(received.iter().chain(steps), node)?,
+        step_lines(received.iter().chain(steps), node)?,
     ];
     let sql = "INSERT INTO events
                (id, message_id, place, key, address, agent, session, audible, crashes, stopped, event, followup, steps)
@@ -173,7 +180,7 @@ fn refuse_gap(db: &dyn Db, session: &SessionKey, position: u64) -> Result<()> {
     let Some(previous) = position.checked_sub(1) else { return Ok(()) };
     let sql = "SELECT position FROM log WHERE session = ? AND position = ?";
     let found = db.all(sql, values![session.as_str(), previous], |_| Ok(()))?;
-    must_find(found.len(), format_args!("entry {previous} of the log of {session}"))
+    require_row(found.len(), format_args!("entry {previous} of the log of {session}"))
 }
 
 fn post(db: &dyn Db, part: &Part, node: Option<&str>) -> Result<()> {
@@ -206,11 +213,12 @@ fn revise(db: &dyn Db, key: PartKey, draft: &Draft) -> Result<()> {
         newer::rewrite(&stored, &read, draft)
     })?;
     let sql = "UPDATE parts SET draft = ? WHERE request = ? AND id = ?";
-    must_find(db.run(sql, values![revised, key.request, key.id])?, key.id)
+    require_row(db.run(sql, values![revised, key.request, key.id])?, key.id)
 }
 
 fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
-    let (id, closed) = (inquiry.id(), inquiry.closed.map_or(OPEN, |(at, _)| at.as_millisecond()));
+    let id = inquiry.id();
+    let closed = inquiry.closed.map_or(OPEN, |(at, _)| at.as_millisecond());
     if inquiry.version == 0 {
         let values = values![
             id,
@@ -228,7 +236,7 @@ fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
     })?;
     let sql = "UPDATE questions SET closed = ?, body = ?, version = version + 1 WHERE id = ? AND version = ?";
     let changed = db.run(sql, values![closed, body, id, inquiry.version])?;
-    must_find(changed, format_args!("version {} of the question {id}", inquiry.version))
+    require_row(changed, format_args!("version {} of the question {id}", inquiry.version))
 }
 
 fn put(db: &dyn Db, Document { key, value, version }: &Document) -> Result<()> {
@@ -237,10 +245,8 @@ fn put(db: &dyn Db, Document { key, value, version }: &Document) -> Result<()> {
         return db.run(sql, values![key, json(value)?]).map(drop);
     }
     let sql = "UPDATE documents SET value = ?, version = version + 1 WHERE key = ? AND version = ?";
-    must_find(
-        db.run(sql, values![json(value)?, key, version])?,
-        format_args!("version {version} of {key}"),
-    )
+    let changed = db.run(sql, values![json(value)?, key, version])?;
+    require_row(changed, format_args!("version {version} of {key}"))
 }
 
 /// Brings an event's `outcome` up to date, and returns it if the event has just been settled.
@@ -256,7 +262,7 @@ fn settle(db: &dyn Db, id: Id) -> Result<Option<Settled>> {
     let verdict = newer::verdict(&stored)?.given(fates.iter());
     let outcome = match verdict.outcome {
         Outcome::Pending => None,
-        // The newer release finds its records by its own word for the outcome.
+        // A newer release searches for its records by its own name for the outcome, so that name is stored.
         Outcome::Unknown => Some(newer::outcome_name(&stored)?),
         known => Some(known.as_str().to_owned()),
     };
@@ -266,7 +272,8 @@ fn settle(db: &dyn Db, id: Id) -> Result<Option<Settled>> {
     Ok((outcome.is_some() && !was_settled).then_some(Settled { id, verdict }))
 }
 
-fn lines<'a>(steps: impl IntoIterator<Item = &'a Step>, node: Option<&str>) -> Result<String> {
+/// Returns `steps` as they are stored: one JSON object on each line.
+fn step_lines<'a>(steps: impl IntoIterator<Item = &'a Step>, node: Option<&str>) -> Result<String> {
     let line = |step: &Step| match node {
         Some(node) => json(&Step { node: Some(node.into()), ..step.clone() }),
         None => json(step),
@@ -274,6 +281,7 @@ fn lines<'a>(steps: impl IntoIterator<Item = &'a Step>, node: Option<&str>) -> R
     steps.into_iter().map(|step| Ok(line(step)? + "\n")).collect()
 }
 
-fn must_find(changed: usize, id: impl std::fmt::Display) -> Result<()> {
+/// Returns a conflict if a statement that had to find the row `id` changed no row.
+fn require_row(changed: usize, id: impl std::fmt::Display) -> Result<()> {
     if changed == 0 { Err(StoreError::Conflict(format!("{id} does not exist"))) } else { Ok(()) }
 }

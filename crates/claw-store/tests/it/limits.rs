@@ -8,11 +8,14 @@ use jiff::Timestamp;
 
 /// Returns a store with these events, and the id of the first.
 async fn store_of(payloads: impl IntoIterator<Item = Payload>) -> (SqlStore, Id) {
-    let (store, ids, now) =
-        (SqlStore::in_memory().unwrap(), Ids::after(Id::default()), Timestamp::now());
-    let (mut batch, mut first) = (Batch::default(), None);
+    let store = SqlStore::in_memory().unwrap();
+    let ids = Ids::after(Id::default());
+    let now = Timestamp::now();
+    let mut batch = Batch::default();
+    let mut first = None;
     for payload in payloads {
-        let (id, address) = (ids.next(now), "test:default:group:1".parse().unwrap());
+        let id = ids.next(now);
+        let address = "test:default:group:1".parse().unwrap();
         let mut event = Event::new(address, Sender::new("mei", ""), now, payload);
         event.key = id.to_string();
         batch.accept(Job::new(id, event), Vec::new());

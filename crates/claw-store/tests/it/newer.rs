@@ -1,4 +1,4 @@
-//! Rows that a newer release wrote cost this one nothing but the work that it cannot do.
+//! This release can read and rewrite the rows of a newer one, and leaves alone the work that it cannot do.
 
 use std::sync::Arc;
 
@@ -156,7 +156,7 @@ async fn a_question_keeps_what_is_unknown(store: &SqlStore, sql: Sql<'_>) {
 }
 
 async fn every_table_takes_a_new_column(store: &SqlStore, sql: Sql<'_>) {
-    // The first round leaves prepared statements, as a gateway that is running has.
+    // The first round caches prepared statements, as a running gateway would have done.
     for number in [10, 11] {
         let name = format!("name{number}");
         commit(store, |batch| {

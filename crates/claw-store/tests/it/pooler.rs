@@ -28,7 +28,8 @@ impl Pooler {
     fn start(server: &Postgres) -> Option<Self> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let folders = std::env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
-        let Some(program) = folders.map(|it| it.join("pgbouncer")).find(|it| it.is_file()) else {
+        let mut candidates = folders.map(|folder| folder.join("pgbouncer"));
+        let Some(program) = candidates.find(|candidate| candidate.is_file()) else {
             assert!(std::env::var("CI").as_deref() != Ok("true"), "PgBouncer is not installed");
             // `eprintln!` would be hidden, since the test passes.
             _ = writeln!(io::stderr(), "SKIPPED the pooler's test: PgBouncer is not installed");
@@ -80,7 +81,7 @@ async fn the_store_and_its_nodes_work_through_pgbouncer() {
     let url = pooler.url(&server.database());
     let first = SqlStore::join(&url, "first").await.unwrap().node().unwrap();
     let second = SqlStore::join(&url, "second").await.unwrap().node().unwrap();
-    // Only the connection that listens for news looks for peers.
+    // Peers are found only by the connection that listens for notifications.
     while first.peers().is_empty() {
         first.news().await;
     }

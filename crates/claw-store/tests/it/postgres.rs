@@ -14,7 +14,8 @@ use tokio::{
 use tokio_postgres::{Client, NoTls};
 
 fn job() -> (Id, Arc<Batch>) {
-    let (now, mut batch) = (Timestamp::now(), Batch::default());
+    let now = Timestamp::now();
+    let mut batch = Batch::default();
     let event = Event::new(
         "test:default:group:1".parse().unwrap(),
         Sender::new("mei", ""),
@@ -68,9 +69,10 @@ async fn nodes_that_start_together_migrate_once_and_share_no_lease() {
 async fn a_silent_node_is_evicted_and_then_commits_nothing() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
-    let (dead, other) =
-        (SqlStore::join(&url, "dead").await.unwrap(), SqlStore::join(&url, "other").await.unwrap());
-    let ((id, batch), lease) = (job(), Lease::session(&"main".into()));
+    let dead = SqlStore::join(&url, "dead").await.unwrap();
+    let other = SqlStore::join(&url, "other").await.unwrap();
+    let (id, batch) = job();
+    let lease = Lease::session(&"main".into());
     dead.commit(batch).await.unwrap();
     dead.node().unwrap().acquire(vec![lease.clone()], 1).await.unwrap();
     drop(dead);
@@ -93,33 +95,35 @@ async fn a_silent_node_is_evicted_and_then_commits_nothing() {
 async fn a_commit_whose_answer_is_lost_counts_once() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
-    let (host, listener) = (
-        url.split(['@', '/']).nth(3).unwrap().to_owned(),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let host = url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let through = url.replace(&host, &listener.local_addr().unwrap().to_string());
+    // Each value makes the proxy close the connection at a COMMIT, and says whether the server still gets that COMMIT.
     let (cut, cuts) = std::sync::mpsc::channel::<bool>();
     let cuts = Arc::new(std::sync::Mutex::new(cuts));
     tokio::spawn(async move {
-        while let Ok((mut near, _)) = listener.accept().await {
-            let (mut far, cuts) = (TcpStream::connect(&host).await.unwrap(), Arc::clone(&cuts));
+        while let Ok((mut client, _)) = listener.accept().await {
+            let mut upstream = TcpStream::connect(&host).await.unwrap();
+            let cuts = Arc::clone(&cuts);
             tokio::spawn(async move {
-                let (mut up, mut down) = (vec![0; 65_536], vec![0; 65_536]);
+                let mut up = vec![0; 65_536];
+                let mut down = vec![0; 65_536];
                 loop {
                     tokio::select! {
-                        read = near.read(&mut up) => {
+                        read = client.read(&mut up) => {
                             let Ok(length @ 1..) = read else { return };
-                            let cut = up[..length].ends_with(b"COMMIT\0").then(|| cuts.lock().unwrap().try_recv().ok()).flatten();
+                            let is_commit = up[..length].ends_with(b"COMMIT\0");
+                            let cut = if is_commit { cuts.lock().unwrap().try_recv().ok() } else { None };
                             if cut != Some(false) {
-                                far.write_all(&up[..length]).await.unwrap();
+                                upstream.write_all(&up[..length]).await.unwrap();
                             }
                             if cut.is_some() {
                                 return;
                             }
                         }
-                        read = far.read(&mut down) => {
+                        read = upstream.read(&mut down) => {
                             let Ok(length @ 1..) = read else { return };
-                            _ = near.write_all(&down[..length]).await;
+                            _ = client.write_all(&down[..length]).await;
                         }
                     }
                 }
@@ -157,9 +161,11 @@ async fn tls_is_demanded_and_checked_as_the_url_says() {
 #[tokio::test]
 async fn a_store_is_copied_there_and_back_but_only_into_an_empty_one() {
     let Some(server) = Postgres::start() else { return };
-    let (first, last) = (SqlStore::in_memory().unwrap(), SqlStore::in_memory().unwrap());
-    let (middle, (id, batch), scope) =
-        (SqlStore::connect(&server.database()).await.unwrap(), job(), "main".into());
+    let first = SqlStore::in_memory().unwrap();
+    let last = SqlStore::in_memory().unwrap();
+    let middle = SqlStore::connect(&server.database()).await.unwrap();
+    let (id, batch) = job();
+    let scope = "main".into();
     first.commit(batch).await.unwrap();
     first.put_vectors(&scope, "model", vec![(1, vec![-1, 0, 1])]).await.unwrap();
     assert!(first.copy_to(&middle).await.unwrap().contains(&("events", 1)));
@@ -180,7 +186,7 @@ async fn a_node_too_many_is_refused() {
     assert!(refusal.to_string().contains("at most 63 nodes"), "{refusal}");
 }
 
-/// Returns a connection that keeps everyone else from the counters until it is dropped.
+/// Returns a connection that holds a lock on the `counters` table until it is dropped.
 async fn lock_counters(url: &str) -> Client {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
     tokio::spawn(connection);
@@ -233,12 +239,12 @@ async fn a_call_waits_only_so_long_for_a_connection_and_for_its_answer() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
     let store = SqlStore::connect(&url).await.unwrap();
-    let (rival, read) =
-        (lock_counters(&url).await, || store.counts(Date::ZERO, vec!["tokens".into()]));
+    let lock_holder = lock_counters(&url).await;
+    let read = || store.counts(Date::ZERO, vec!["tokens".into()]);
     let stuck = join_all((0..SqlStore::CONNECTIONS).map(|_| read()));
     let one_more = async {
         let sql = "SELECT FROM pg_locks WHERE NOT granted";
-        while rival.query(sql, &[]).await.unwrap().len() < SqlStore::CONNECTIONS {}
+        while lock_holder.query(sql, &[]).await.unwrap().len() < SqlStore::CONNECTIONS {}
         // The clock does not move by itself while calls are on blocking threads.
         time::pause();
         let mut waiting = read();
@@ -262,10 +268,11 @@ async fn a_write_waits_only_so_long_for_a_lock_and_can_be_made_again() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
     let store = SqlStore::connect(&url).await.unwrap();
-    let (rival, began) = (lock_counters(&url).await, Instant::now());
+    let lock_holder = lock_counters(&url).await;
+    let began = Instant::now();
     assert_unavailable(store.commit(count()).await, "lock timeout");
     assert!(began.elapsed() >= Duration::from_secs(3));
-    rival.batch_execute("ROLLBACK").await.unwrap();
+    lock_holder.batch_execute("ROLLBACK").await.unwrap();
     store.commit(count()).await.unwrap();
     assert_eq!(store.counts(Date::ZERO, vec!["tokens".into()]).await.unwrap(), [1]);
 }
