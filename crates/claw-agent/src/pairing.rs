@@ -15,14 +15,16 @@ use crate::{
     text::random_code,
 };
 
-/// How long a code is good for.
+/// How long a code is valid.
 const LIFETIME: Duration = Duration::from_secs(3600);
 /// The most requests that wait on one account. Further strangers get no code until one is approved or expires.
 const MAX_REQUESTS: usize = 50;
+/// The prefix of the documents for requests that wait for approval.
 const WAITING: &str = "pairing:";
+/// The prefix of the documents for approved requests.
 const PAIRED: &str = "paired:";
 
-/// Someone who has asked to be let in.
+/// A stranger's request to talk to a bot in private.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Request {
@@ -34,30 +36,30 @@ pub struct Request {
     pub name: String,
     /// The code that they were given.
     pub code: String,
-    /// When.
+    /// When they asked.
     pub asked_at: Timestamp,
 }
 
-/// Returns the requests whose codes are still good.
+/// Returns the waiting requests whose codes have not expired.
 pub async fn requests(store: &dyn Store, now: Timestamp) -> Result<Vec<Request>, StoreError> {
-    Ok(list(store, WAITING).await?.into_iter().filter(|request| request.is_good(now)).collect())
+    let mut requests = list(store, WAITING).await?;
+    requests.retain(|request| request.is_valid(now));
+    Ok(requests)
 }
 
-/// Returns the people who have been let in.
+/// Returns the requests that have been approved.
 pub async fn paired(store: &dyn Store) -> Result<Vec<Request>, StoreError> {
     list(store, PAIRED).await
 }
 
-/// Lets in whoever holds `code`, and returns their request; or `None` if no such code is good.
+/// Approves the request that has `code`, and returns it. Returns `None` if the code is unknown or has expired.
 pub async fn approve(
     store: &dyn Store,
     code: &str,
     now: Timestamp,
 ) -> Result<Option<Request>, StoreError> {
-    let found = requests(store, now)
-        .await?
-        .into_iter()
-        .find(|request| request.code.eq_ignore_ascii_case(code.trim()));
+    let waiting = requests(store, now).await?;
+    let found = waiting.into_iter().find(|request| request.code.eq_ignore_ascii_case(code.trim()));
     if let Some(request) = &found {
         let mut batch = Batch::default();
         batch.delete(key(WAITING, &request.account, &request.user));
@@ -67,16 +69,18 @@ pub async fn approve(
     Ok(found)
 }
 
-/// Shuts someone out again, and returns whether they had been let in.
+/// Withdraws a user's approval, and returns whether they had one.
 pub async fn revoke(
     store: &dyn Store,
     account: &AccountId,
     user: &UserId,
 ) -> Result<bool, StoreError> {
-    let (key, mut batch) = (key(PAIRED, account, user), Batch::default());
+    let key = key(PAIRED, account, user);
+    let mut batch = Batch::default();
     let was_paired = store.document(&key).await?.is_some();
     batch.delete(key);
-    store.commit(batch.into()).await.map(|_| was_paired)
+    store.commit(batch.into()).await?;
+    Ok(was_paired)
 }
 
 /// Returns whether the account's lists, or a pairing, let the event's sender into its chat.
@@ -85,13 +89,17 @@ pub(crate) async fn lets_in(
     policy: &Policy,
     event: &Event,
 ) -> Result<bool, StoreError> {
-    if policy.lists(event) || !applies(policy, event) {
-        return Ok(policy.lists(event));
+    if policy.lists(event) {
+        return Ok(true);
+    }
+    if !applies(policy, event) {
+        return Ok(false);
     }
     let key = key(PAIRED, &event.address.account, &event.sender.id);
     Ok(journal.read(|store| store.document(&key)).await?.is_some())
 }
 
+/// Returns whether the event is in a private chat of an account that uses pairing.
 pub(crate) fn applies(policy: &Policy, event: &Event) -> bool {
     policy.dm_policy == DmPolicy::Pairing && event.address.chat.is_private()
 }
@@ -109,7 +117,7 @@ pub(crate) async fn invite(
     let mut waiting = Vec::new();
     for document in outbound.journal.read(|store| store.documents(&prefix, u32::MAX)).await? {
         match document.parse::<Request>()? {
-            request if request.is_good(now) => waiting.push(request.user),
+            request if request.is_valid(now) => waiting.push(request.user),
             _ => batch.delete(document.key),
         }
     }
@@ -131,7 +139,7 @@ pub(crate) async fn invite(
 }
 
 impl Request {
-    fn is_good(&self, now: Timestamp) -> bool {
+    fn is_valid(&self, now: Timestamp) -> bool {
         now < later(self.asked_at, LIFETIME)
     }
 }

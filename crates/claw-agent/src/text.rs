@@ -1,4 +1,4 @@
-//! Small operations on text that comes from outside.
+//! Helpers that shorten, quote and sanitise untrusted text.
 
 use std::{
     borrow::Cow,
@@ -7,10 +7,10 @@ use std::{
 
 use claw_protocol::{Message, Segment, UserId};
 
-/// Begins a prompt for an approval. [`without_header`] keeps it out of all that a model says.
+/// The start of every approval prompt. [`without_header`] removes it from a model's text, so that a model cannot forge one.
 pub(crate) const APPROVAL_HEADER: &str = "🔐 [approval]";
 
-/// Returns `text` if it has at most `limit` bytes, and else its start and end around a mark that says what is gone.
+/// Returns `text` if it has at most `limit` bytes. Longer text is shortened in the middle, with a note of how much was cut.
 pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
@@ -20,43 +20,58 @@ pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{head}[… {} bytes cut …]{tail}", text.len() - head.len() - tail.len()).into()
 }
 
-/// Returns text from outside without the mark that only the gateway may show a model.
+/// Turns `[decision]` in untrusted text into `(decision)`, because only the gateway may show a model that label.
 pub(crate) fn defuse(text: &str) -> Cow<'_, str> {
-    unmark(text, "decision]")
+    round_brackets(text, "decision]")
 }
 
 /// Returns a model's text without either half of [`APPROVAL_HEADER`].
 pub(crate) fn without_header(text: &str) -> String {
-    // Markdown turns a numeric reference into its character, and Slack does that with a name.
-    let is_lock = |rest: &str| {
-        let (digits, radix) =
-            rest.strip_prefix(['x', 'X']).map_or((rest, 10), |digits| (digits, 16));
-        digits.split_once(';').and_then(|(number, _)| u32::from_str_radix(number, radix).ok())
-            == Some('🔐'.into())
-    };
-    let text =
-        unmark(text, "approval]").replace('🔐', "🔒").replace(":closed_lock_with_key:", ":lock:");
+    let text = round_brackets(text, "approval]").replace('🔐', "🔒");
+    // Slack shows this name as the emoji.
+    let text = text.replace(":closed_lock_with_key:", ":lock:");
+    // Markdown shows a numeric reference such as `&#x1F510;` as its character.
     let mut pieces = text.split("&#");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |out, rest| out + if is_lock(rest) { "& #" } else { "&#" } + rest)
+    let mut output = pieces.next().unwrap_or_default().to_owned();
+    for rest in pieces {
+        output.push_str(if is_lock_reference(rest) { "& #" } else { "&#" });
+        output.push_str(rest);
+    }
+    output
 }
 
-/// Turns the square brackets around `word`, which is given with its closing one, in any case, into round ones.
-fn unmark<'a>(text: &'a str, word: &str) -> Cow<'a, str> {
+/// Returns whether `rest`, which follows `&#`, completes a numeric reference to the header's emoji.
+fn is_lock_reference(rest: &str) -> bool {
+    let (digits, radix) = match rest.strip_prefix(['x', 'X']) {
+        Some(digits) => (digits, 16),
+        None => (rest, 10),
+    };
+    let Some((number, _)) = digits.split_once(';') else { return false };
+    u32::from_str_radix(number, radix) == Ok(u32::from('🔐'))
+}
+
+/// Replaces the square brackets around a word with round ones. `word` includes the closing `]`, and matches in any case.
+fn round_brackets<'a>(text: &'a str, word: &str) -> Cow<'a, str> {
     let is_mark =
         |rest: &str| rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     if !text.split('[').skip(1).any(is_mark) {
         return text.into();
     }
     let mut pieces = text.split('[');
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let join = |out: String, rest| {
-        if is_mark(rest) { out + "(" + &rest.replacen(']', ")", 1) } else { out + "[" + rest }
-    };
-    pieces.fold(first, join).into()
+    let mut output = pieces.next().unwrap_or_default().to_owned();
+    for rest in pieces {
+        if is_mark(rest) {
+            output.push('(');
+            output.push_str(&rest.replacen(']', ")", 1));
+        } else {
+            output.push('[');
+            output.push_str(rest);
+        }
+    }
+    output.into()
 }
 
-/// Returns the message's text, if it has nothing else but mentions that `skip` allows.
+/// Returns the message's text, if its only other segments are mentions of users for whom `skip` is true.
 pub(crate) fn bare_words(message: &Message, skip: impl Fn(&UserId) -> bool) -> Option<String> {
     let pieces = message.segments.iter().map(|segment| match segment {
         Segment::Text(text) => Some(text.as_str()),
@@ -66,7 +81,7 @@ pub(crate) fn bare_words(message: &Message, skip: impl Fn(&UserId) -> bool) -> O
     pieces.collect()
 }
 
-/// Returns four characters for a person to type. None is easily misread, and together they are no word or number.
+/// Returns a code of four characters for a person to type. No character is easily misread, and the code is never a word or a number.
 pub(crate) fn random_code() -> String {
     const LETTERS: &[u8] = b"abcdefghjkmnpqrstuvwxyz";
     const DIGITS: &[u8] = b"23456789";
@@ -78,7 +93,7 @@ pub(crate) fn random_code() -> String {
         .collect()
 }
 
-/// Returns `text` as one line in quotes, so that it cannot pass for anything but data.
+/// Returns `text` as a JSON string on one line, so that a model cannot mistake it for the gateway's own words.
 pub(crate) fn quoted(text: &str, limit: usize) -> String {
     serde_json::Value::from(defuse(&cut(text, limit))).to_string()
 }

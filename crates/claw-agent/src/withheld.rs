@@ -1,7 +1,7 @@
 //! What a provider has refused in one conversation, and is therefore left out of later requests.
 //!
-//! Pieces are known by fingerprints. Those are stored in the log, with the answer that leaving them out made possible.
-//! So they last as long as that answer is in the window, and go with `/new` and `/forget`.
+//! Each piece is identified by a fingerprint. The fingerprints are stored in the log with the answer that was obtained
+//! without those pieces. So they last as long as that answer is in the window, and `/new` and `/forget` remove them.
 
 use std::{borrow::Cow, collections::BTreeSet};
 
@@ -9,9 +9,9 @@ use claw_protocol::transcript::Entry;
 use claw_store::{Id, Logged};
 use sha2::{Digest as _, Sha256};
 
-/// How the lines begin that the gateway puts before a message, for talk that was not addressed to the agent.
+/// The prefixes of the lines that the gateway puts before a message, for talk that was not addressed to the agent.
 pub(crate) const TALK_LINES: [&str; 2] = ["[overheard in this chat", "[quoted from this chat"];
-/// The same for memories.
+/// The prefixes of the lines that the gateway puts before a message, for memories.
 pub(crate) const MEMORY_LINES: [&str; 2] = ["[recalled from ", "[your own day]"];
 
 /// What the model reads in place of a piece.
@@ -25,7 +25,7 @@ pub(crate) enum Piece<'a> {
     Line(&'a str),
     /// The whole turn of this request.
     Turn(Id),
-    /// The answer or result at this place in the turn of this request.
+    /// The answer or tool result at this index in the turn of this request.
     Entry(Id, usize),
     /// The images that came with this request.
     Images(Id),
@@ -41,7 +41,7 @@ impl Piece<'_> {
     /// Fingerprints are stored, so the way in which they are made must not change.
     pub(crate) fn fingerprint(self) -> u64 {
         let name = match self {
-            // Words that were overheard may be recalled later, under another heading.
+            // Overheard words may be recalled later with another prefix, so only the words are hashed.
             Self::Line(line) if is_added(line) => {
                 format!("words {}", line.split_once(": \"").map_or(line, |(_, words)| words))
             }
@@ -57,7 +57,7 @@ impl Piece<'_> {
 }
 
 impl Withheld {
-    /// Returns what the answers in `log` went without.
+    /// Returns the pieces that were withheld to obtain the answers in `log`.
     pub(crate) fn of<'a>(log: impl IntoIterator<Item = &'a Logged>) -> Self {
         let fingerprints = log.into_iter().flat_map(|logged| match &logged.entry {
             Entry::Assistant(answer) => answer.withheld.as_slice(),
@@ -95,6 +95,7 @@ impl FromIterator<u64> for Withheld {
     }
 }
 
+/// Returns whether `line` is one of those that the gateway puts before a message.
 fn is_added(line: &str) -> bool {
     TALK_LINES.iter().chain(&MEMORY_LINES).any(|start| line.starts_with(start))
 }

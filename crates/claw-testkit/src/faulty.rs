@@ -45,7 +45,8 @@ impl FaultyStore {
         *self.panic.lock().unwrap() = Some(method);
     }
 
-    /// Lets every call through again.
+    /// Cancels [`fail`](Self::fail), so that every call is passed on again.
+    #[doc(alias = "reset")]
     pub fn mend(&self) {
         *self.fault.lock().unwrap() = None;
     }
@@ -57,16 +58,15 @@ impl FaultyStore {
         if let Some((_, error)) = one_fault {
             return Err(error);
         }
-        self.fault
-            .lock()
-            .unwrap()
-            .clone()
-            .filter(|(method, _)| *method == called)
-            .map_or(Ok(()), |(_, error)| Err(error))
+        match &*self.fault.lock().unwrap() {
+            Some((method, error)) if *method == called => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 }
 
-macro_rules! pass_on {
+/// Implements a trait with methods that check for a planned fault and then call the inner store.
+macro_rules! delegate {
     ($trait:ident, $error:ty, { $($others:tt)* }; $($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
         #[async_trait]
         impl $trait for FaultyStore {
@@ -79,7 +79,7 @@ macro_rules! pass_on {
     };
 }
 
-pass_on! {
+delegate! {
     Store, StoreError, {
         fn damage(&self) -> Option<String> {
             self.inner.damage()
@@ -116,7 +116,7 @@ pass_on! {
     changed_elsewhere() -> bool;
 }
 
-pass_on! {
+delegate! {
     Archive, MemoryError, {};
     memories(scope: &Scope, after: u64, limit: u32) -> Page;
     memories_at(scope: &Scope, numbers: Vec<u64>) -> Vec<Option<Memory>>;

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 type Script = Arc<dyn Fn(&Asked) -> Reply + Send + Sync>;
 
-/// A [`Catalog`] in which every name is this one model. Until it gets a script it answers `ok`.
+/// A [`Catalog`] that returns the same scripted model for every name. Until it is given a script, it answers `ok`.
 #[derive(Clone)]
 pub struct ScriptedModel {
     script: Arc<Mutex<Script>>,
@@ -24,7 +24,8 @@ pub struct ScriptedModel {
     plain: Arc<AtomicBool>,
 }
 
-/// A request that a [`ScriptedModel`] got.
+/// A request that a [`ScriptedModel`] received.
+#[doc(alias = "RecordedRequest")]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Asked {
@@ -36,7 +37,7 @@ pub struct Asked {
     pub entries: Vec<Entry>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
-    /// The room left for the answer.
+    /// The most tokens that the answer may have.
     pub max_tokens: u32,
 }
 
@@ -48,7 +49,11 @@ pub struct Reply {
     is_truncated: bool,
 }
 
-struct Named(String, ScriptedModel);
+/// The scripted model under one of its names.
+struct Named {
+    name: String,
+    model: ScriptedModel,
+}
 
 impl ScriptedModel {
     /// Answers each request with what `script` returns for it.
@@ -56,15 +61,18 @@ impl ScriptedModel {
         *self.script.lock().unwrap() = Arc::new(move |asked| script(asked).into());
     }
 
-    /// Calls `tool` whenever the newest message has `cue`, and otherwise answers `ok`.
+    /// Calls `tool` whenever the newest message contains `cue`, and otherwise answers `ok`.
     pub fn call_on(&self, cue: &'static str, tool: &'static str, arguments: Value) {
-        self.script(move |asked| match asked.newest().contains(cue) && !asked.follows_tool() {
-            true => Reply::call(tool, arguments.clone()),
-            false => "ok".into(),
+        self.script(move |asked| {
+            if asked.newest().contains(cue) && !asked.follows_tool() {
+                Reply::call(tool, arguments.clone())
+            } else {
+                "ok".into()
+            }
         });
     }
 
-    /// Makes it say that it [can only chat](Model::is_plain).
+    /// Makes the model report that it [can only chat](Model::is_plain).
     pub fn be_plain(&self) {
         self.plain.store(true, Ordering::Relaxed);
     }
@@ -98,18 +106,18 @@ impl Default for ScriptedModel {
 
 impl Catalog for ScriptedModel {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        Ok(Arc::new(Named(name.to_owned(), self.clone())))
+        Ok(Arc::new(Named { name: name.to_owned(), model: self.clone() }))
     }
 }
 
 #[async_trait]
 impl Model for Named {
     fn name(&self) -> &str {
-        &self.0
+        &self.name
     }
 
     fn is_plain(&self) -> bool {
-        self.1.plain.load(Ordering::Relaxed)
+        self.model.plain.load(Ordering::Relaxed)
     }
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
@@ -117,21 +125,22 @@ impl Model for Named {
             return Err(ModelError::new(Failure::Rejected, fault));
         }
         let asked = Asked {
-            model: self.0.clone(),
+            model: self.name.clone(),
             system: request.system.to_owned(),
             entries: request.entries.to_vec(),
             tools: request.tools.iter().map(|tool| tool.name.clone()).collect(),
             max_tokens: request.max_tokens,
         };
-        let script = Arc::clone(&self.1.script.lock().unwrap());
-        let (reply, mut usage, number) =
-            (script(&asked), Usage::default(), self.1.asked.borrow().len());
-        (usage.input, usage.output) = (asked.text().len() as u64 / 4, 8);
-        self.1.asked.send_modify(|all| all.push(asked));
-        if let Some((partial, answer)) = request
-            .partial
-            .zip(reply.result.as_ref().ok())
-            .filter(|(_, answer)| !answer.text.is_empty())
+        let script = Arc::clone(&self.model.script.lock().unwrap());
+        let reply = script(&asked);
+        let number = self.model.asked.borrow().len();
+        let mut usage = Usage::default();
+        usage.input = asked.text().len() as u64 / 4;
+        usage.output = 8;
+        self.model.asked.send_modify(|all| all.push(asked));
+        if let Some(partial) = request.partial
+            && let Ok(answer) = &reply.result
+            && !answer.text.is_empty()
         {
             let count = answer.text.chars().count();
             for length in 1..=count {
@@ -154,11 +163,9 @@ impl Model for Named {
 impl Asked {
     /// Returns the system prompt and every message, joined.
     pub fn text(&self) -> String {
-        [self.system.as_str()]
-            .into_iter()
-            .chain(self.entries.iter().map(Entry::text))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut texts = vec![self.system.as_str()];
+        texts.extend(self.entries.iter().map(Entry::text));
+        texts.join("\n")
     }
 
     /// Returns what was said since the model last spoke.
@@ -186,12 +193,12 @@ impl Asked {
 }
 
 impl Reply {
-    /// Calls one tool.
+    /// Returns a reply that calls one tool.
     pub fn call(tool: &str, arguments: impl ToString) -> Self {
         Self::from("").and_call(tool, arguments)
     }
 
-    /// Fails.
+    /// Returns a reply that makes the model call fail.
     pub fn error(kind: Failure, message: &str) -> Self {
         Self {
             result: Err(ModelError::new(kind, message)),
@@ -200,7 +207,7 @@ impl Reply {
         }
     }
 
-    /// Calls one more tool.
+    /// Adds another tool call to the reply.
     #[must_use]
     pub fn and_call(mut self, tool: &str, arguments: impl ToString) -> Self {
         if let Ok(answer) = &mut self.result {
@@ -213,13 +220,13 @@ impl Reply {
         self
     }
 
-    /// Ends at the limit on tokens.
+    /// Marks the reply as cut off at the token limit.
     #[must_use]
     pub fn truncated(self) -> Self {
         Self { is_truncated: true, ..self }
     }
 
-    /// Takes this many seconds on Tokio's clock, over which its text arrives character by character.
+    /// Makes the reply take this many seconds on Tokio's clock. If it is streamed, its text arrives character by character.
     #[must_use]
     pub fn after(self, seconds: u64) -> Self {
         Self { delay: Duration::from_secs(seconds), ..self }
@@ -236,7 +243,7 @@ impl<T: Into<String>> From<T> for Reply {
     }
 }
 
-/// Returns the rule of the model APIs that `entries` break, if they break one.
+/// Checks `entries` against the rules that model APIs have for a conversation, and returns the first rule that they break.
 pub fn history_fault(entries: &[Entry]) -> Option<&'static str> {
     if !matches!(entries.first(), Some(Entry::User(_)))
         || matches!(entries.last(), Some(Entry::Assistant(_)))

@@ -1,8 +1,8 @@
-//! Payloads with one odd field each, to show that such a field does not cost an adapter its message.
+//! Generates payloads with one unexpected field each, to test that an adapter does not lose the message because of it.
 
 use serde_json::{Value, json};
 
-/// A string that no platform has as one of its own words.
+/// A string that no platform uses as a type or a keyword.
 const NEW_WORD: &str = "new_kind";
 
 /// A payload in which one field was removed or replaced.
@@ -15,8 +15,10 @@ pub struct OddField {
     pub payload: Value,
 }
 
-/// Returns copies of `payload` in which each field, at every depth, is in turn missing, null, of each other type, a
-/// word that no platform knows, and a random value that depends on `seed`.
+/// Returns copies of `payload` that each have one field changed.
+///
+/// Each field, at every depth, is in turn missing, null, of each other type, a word that no platform knows, and a
+/// random value that depends on `seed`.
 pub fn odd_fields(payload: &Value, seed: u64) -> Vec<OddField> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut copies = Vec::new();
@@ -51,12 +53,12 @@ impl OddField {
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Checks that `heard` has every word of the payload that starts with `kept`, which is how a sample marks the
-    /// words that must reach the model.
+    /// Checks that `heard` contains every word of the payload that starts with `kept`. A sample uses that prefix to
+    /// mark the words that must reach the model.
     ///
     /// # Panics
     ///
-    /// If one is missing.
+    /// Panics if such a word is missing.
     #[track_caller]
     pub fn assert_kept(&self, heard: &str) {
         let paths = paths(&self.payload, "");
@@ -78,11 +80,12 @@ impl OddField {
     }
 }
 
+/// Returns the JSON pointer of every value nested in `value`.
 fn paths(value: &Value, prefix: &str) -> Vec<String> {
     let children: Vec<(String, &Value)> = match value {
-        Value::Object(fields) => fields.iter().map(|(key, it)| (key.clone(), it)).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, child)| (key.clone(), child)).collect(),
         Value::Array(items) => {
-            items.iter().enumerate().map(|(n, it)| (n.to_string(), it)).collect()
+            items.iter().enumerate().map(|(index, child)| (index.to_string(), child)).collect()
         }
         _ => Vec::new(),
     };

@@ -23,8 +23,10 @@ use tokio::sync::{Notify, watch};
 /// The most code points in one message.
 const MAX_CHARS: usize = 4000;
 
-/// One account on a platform that exists only in memory. It refuses empty, overlong and unloaded drafts, and has
-/// reactions only in groups.
+/// One account on a chat platform that exists only in memory.
+///
+/// It refuses a draft that is empty, is too long, or names a file whose bytes were not loaded. It has reactions only
+/// in groups.
 pub struct MemoryPlatform {
     account: AccountId,
     bot: UserId,
@@ -45,16 +47,17 @@ pub struct Sent {
     pub chat: Chat,
     /// What it says.
     pub draft: Draft,
-    /// When.
+    /// When it was posted.
     pub at: Timestamp,
     key: String,
 }
 
-/// What goes wrong with one send.
+/// A fault to inject into one send. See [`MemoryPlatform::plan`].
+#[doc(alias = "SendFault")]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Mishap {
-    /// Nothing.
+    /// The send succeeds.
     None,
     /// It is not posted, and the adapter returns this.
     Fails(SendError),
@@ -66,7 +69,8 @@ pub enum Mishap {
     Panics,
 }
 
-/// How a [`MemoryPlatform`] lets a sender learn whether a message arrived.
+/// How a [`MemoryPlatform`] lets the engine recover from a lost receipt.
+#[doc(alias = "DeliveryCheck")]
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub enum Assurance {
@@ -75,7 +79,7 @@ pub enum Assurance {
     History,
     /// A repeat under the same key is dropped.
     Idempotency,
-    /// In no way.
+    /// The engine has no way to tell whether the message arrived.
     Neither,
 }
 
@@ -86,14 +90,14 @@ struct State {
     mishaps: VecDeque<Mishap>,
     files: HashMap<String, Vec<u8>>,
     reactions: Vec<(MessageId, Emoji)>,
-    /// Each form that a preview has had, if there are previews.
+    /// Each text that a preview has shown. This is `None` while previews are switched off.
     previewed: Option<Vec<String>>,
     typing: usize,
     last_id: u64,
 }
 
 impl MemoryPlatform {
-    /// The account `account`, whose bot has the id `bot`.
+    /// Returns a platform for `account`, whose bot has the id `bot`.
     pub fn new(account: AccountId, bot: &str, clock: Clock) -> Arc<Self> {
         Arc::new(Self {
             account,
@@ -158,7 +162,7 @@ impl MemoryPlatform {
         self.inbox.subscribe().wait_for(Option::is_none).await.unwrap();
     }
 
-    /// Sets how a lost receipt can be made up for.
+    /// Sets how the engine can recover from a lost receipt.
     pub fn set_assurance(&self, assurance: Assurance) {
         self.state.lock().unwrap().assurance = assurance;
     }
@@ -198,11 +202,13 @@ impl MemoryPlatform {
         self.sent.borrow().iter().map(|sent| sent.draft.text()).collect()
     }
 
-    /// Waits for a posted message that has `words`, and returns the last such.
+    /// Waits until the bot has posted a message that contains `words`, and returns the last such message.
     pub async fn said(&self, words: &str) -> Sent {
         let find =
             |sent: &[Sent]| sent.iter().rfind(|sent| sent.draft.text().contains(words)).cloned();
-        find(&self.sent.subscribe().wait_for(|sent| find(sent).is_some()).await.unwrap()).unwrap()
+        let mut updates = self.sent.subscribe();
+        let sent = updates.wait_for(|sent| find(sent).is_some()).await.unwrap();
+        find(&sent).unwrap()
     }
 
     fn next_id(&self) -> MessageId {
@@ -211,6 +217,7 @@ impl MemoryPlatform {
         format!("{}-{}", self.account.name(), state.last_id).into()
     }
 
+    /// Posts a message, unless it replaces a preview or repeats an idempotency key, and returns its id.
     fn post(&self, chat: &Chat, draft: &Draft, key: &str) -> MessageId {
         let edit = |all: &mut Vec<Sent>| {
             let preview = all.iter_mut().find(|sent| draft.replaces.as_ref() == Some(&sent.id));
@@ -248,17 +255,18 @@ impl Adapter for MemoryPlatform {
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        /// Forgets the inbox even when the task is cut off.
-        struct Hangup<'a>(&'a MemoryPlatform);
+        /// Clears the inbox when `run` ends, even if its task is aborted.
+        struct InboxGuard<'a>(&'a MemoryPlatform);
 
-        impl Drop for Hangup<'_> {
+        impl Drop for InboxGuard<'_> {
             fn drop(&mut self) {
                 self.0.inbox.send_replace(None);
             }
         }
 
         self.inbox.send_replace(Some(inbox));
-        let (_hangup, is_down) = (Hangup(self), self.state.lock().unwrap().is_down);
+        let _guard = InboxGuard(self);
+        let is_down = self.state.lock().unwrap().is_down;
         self.set_connected(!is_down);
         let panic = std::pin::pin!(self.must_panic.notified());
         let has_stopped = matches!(select(stop, panic).await, Either::Left(_));
@@ -302,14 +310,8 @@ impl Adapter for MemoryPlatform {
         let MediaSource::Handle(handle) = &media.source else {
             return Err(CallError::Failed("not our file".into()));
         };
-        let bytes = self
-            .state
-            .lock()
-            .unwrap()
-            .files
-            .get(handle)
-            .cloned()
-            .ok_or(CallError::Failed("no such file".into()))?;
+        let stored = self.state.lock().unwrap().files.get(handle).cloned();
+        let bytes = stored.ok_or(CallError::Failed("no such file".into()))?;
         if bytes.len() as u64 > limit { Err(CallError::TooLarge { limit }) } else { Ok(bytes) }
     }
 
@@ -372,7 +374,7 @@ impl History for MemoryPlatform {
         }
         let mut read = self.sent();
         read.retain(|sent| sent.chat == *chat && sent.at >= since);
-        // Real platforms, too, are read only so far back.
+        // The history of a real platform can also be read only a limited way back.
         if read.len() > 100 {
             return Err(CallError::Failed("the chat has moved on too far".into()));
         }

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
 
-/// A server in a temporary folder, on a loopback port of its own. Its calls block, and dropping it stops it.
+/// A PostgreSQL server in a temporary folder, on its own loopback port. Its methods block, and dropping it stops the server.
 pub struct Postgres {
     programs: PathBuf,
     folder: TempDir,
@@ -27,7 +27,10 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// Starts one. If none is installed, it says that the test is skipped and returns `None`; under `CI=true` it panics.
+    /// Starts a server.
+    ///
+    /// If PostgreSQL is not installed, this prints that the test is skipped and returns `None`. Under `CI=true` it
+    /// panics instead.
     pub fn start() -> Option<Self> {
         let Some(programs) = programs() else {
             assert!(
@@ -124,20 +127,14 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        // It may be stopped already.
-        _ = self
-            .as_owner(Command::new(self.programs.join("pg_ctl")).args([
-                "-D",
-                "data",
-                "-m",
-                "immediate",
-                "stop",
-            ]))
-            .output();
+        let mut stop = Command::new(self.programs.join("pg_ctl"));
+        stop.args(["-D", "data", "-m", "immediate", "stop"]);
+        // This fails if the server is stopped already.
+        _ = self.as_owner(&mut stop).output();
     }
 }
 
-/// Debian keeps the server's programs off the path.
+/// Finds the folder that holds the server's programs. Debian does not put it on `PATH`.
 fn programs() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();

@@ -14,15 +14,15 @@ use tokio::{
     task::JoinHandle,
 };
 
-/// Runs an adapter and records what it reports. Its waits have no deadline. Dropping it stops the adapter.
+/// Runs an adapter and records what it reports. Its waiting methods have no time-out. Dropping it stops the adapter.
 pub struct Recorder {
-    heard: Arc<Heard>,
+    recorded: Arc<RecordingInbox>,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
 #[derive(Default)]
-struct Heard(watch::Sender<State>);
+struct RecordingInbox(watch::Sender<State>);
 
 #[derive(Default)]
 struct State {
@@ -45,16 +45,12 @@ impl Recorder {
     /// Runs `adapter` as after a restart, with `recent` as the chats that the journal knows and `saved` as what
     /// the adapter had saved.
     pub fn resume(adapter: Arc<dyn Adapter>, recent: Vec<LastSeen>, saved: Value) -> Self {
-        let (heard, (stop, stopped)) = (
-            Arc::new(Heard(watch::Sender::new(State { recent, saved, ..State::default() }))),
-            oneshot::channel(),
-        );
-        let inbox = Arc::clone(&heard);
-        Self {
-            heard,
-            stop,
-            task: tokio::spawn(async move { adapter.run(inbox, stopped.map(drop).boxed()).await }),
-        }
+        let state = State { recent, saved, ..State::default() };
+        let recorded = Arc::new(RecordingInbox(watch::Sender::new(state)));
+        let (stop, stopped) = oneshot::channel();
+        let inbox = Arc::clone(&recorded);
+        let task = tokio::spawn(async move { adapter.run(inbox, stopped.map(drop).boxed()).await });
+        Self { recorded, stop, task }
     }
 
     /// Stops the adapter, and waits for it.
@@ -65,27 +61,27 @@ impl Recorder {
 
     /// While this is on, events are recorded and their acknowledgements wait.
     pub fn hold_acks(&self, hold: bool) {
-        self.heard.0.send_modify(|state| state.holds_acks = hold);
+        self.recorded.0.send_modify(|state| state.holds_acks = hold);
     }
 
     /// While this is set, events are recorded and their acknowledgements fail.
     pub fn refuse(&self, refusal: Option<Refused>) {
-        self.heard.0.send_modify(|state| state.refusal = refusal);
+        self.recorded.0.send_modify(|state| state.refusal = refusal);
     }
 
     /// Returns the events so far, redeliveries included.
     pub fn events(&self) -> Vec<Event> {
-        self.heard.0.borrow().events.clone()
+        self.recorded.0.borrow().events.clone()
     }
 
     /// Returns what the adapter has saved.
     pub fn saved(&self) -> Value {
-        self.heard.0.borrow().saved.clone()
+        self.recorded.0.borrow().saved.clone()
     }
 
-    /// Returns who the adapter has said that the bot is.
+    /// Returns the bot's id, if the adapter has reported it.
     pub fn bot(&self) -> Option<UserId> {
-        self.heard.0.borrow().bot.clone()
+        self.recorded.0.borrow().bot.clone()
     }
 
     /// Waits for an event that passes `test`, and returns the first.
@@ -105,19 +101,21 @@ impl Recorder {
 
     /// Returns the reports of bad input so far.
     pub fn bad_inputs(&self) -> Vec<BadInput> {
-        self.heard.0.borrow().bad_input.clone()
+        self.recorded.0.borrow().bad_input.clone()
     }
 
     async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        find(&self.heard.0.subscribe().wait_for(|state| find(state).is_some()).await.unwrap())
-            .unwrap()
+        let mut updates = self.recorded.0.subscribe();
+        let state = updates.wait_for(|state| find(state).is_some()).await.unwrap();
+        find(&state).unwrap()
     }
 }
 
 #[async_trait]
-impl Inbox for Heard {
+impl Inbox for RecordingInbox {
     fn submit(&self, event: Event) -> Result<Ack, Refused> {
-        let (mut state, refusal) = (self.0.subscribe(), self.0.borrow().refusal);
+        let mut state = self.0.subscribe();
+        let refusal = self.0.borrow().refusal;
         self.0.send_modify(|state| state.events.push(event));
         Ok(Box::pin(async move {
             state.wait_for(|state| !state.holds_acks).await.map_err(|_| Refused::Closed)?;
@@ -151,12 +149,8 @@ impl Inbox for Heard {
     }
 
     async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {
-        Ok(self
-            .0
-            .borrow()
-            .events
-            .iter()
-            .find(|event| event.message_id() == message)
-            .map(|event| event.address.chat.clone()))
+        let state = self.0.borrow();
+        let event = state.events.iter().find(|event| event.message_id() == message);
+        Ok(event.map(|event| event.address.chat.clone()))
     }
 }

@@ -1,4 +1,4 @@
-//! An engine with everything around it in memory.
+//! A test harness: a real engine with an in-memory platform, store and models.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -10,21 +10,25 @@ use tempfile::TempDir;
 
 use crate::{FaultyStore, MemoryPlatform, Reply, ScriptedModel};
 
-const SCRIBE: &str = "test/scribe";
+const NOTES_MODEL: &str = "test/scribe";
 
-/// A running engine with one agent, `main`, and one account, `test:default`, whose bot is `bot` and whose admin is
-/// `admin`. It has no flood limits or gaps, and is meant for Tokio's paused clock.
+/// A test harness: a running engine with an in-memory platform, store and models.
+///
+/// It has one agent, `main`, and one account, `test:default`, whose bot is `bot` and whose admin is `admin`. It has no
+/// rate limits and no pauses between messages, and is meant for Tokio's paused clock.
+#[doc(alias = "harness", alias = "fixture")]
 #[non_exhaustive]
 pub struct Stage {
     /// The engine.
     pub engine: Engine,
     /// Its config. A change takes effect at [`reload`](Self::reload) or a restart.
     pub config: EngineConfig,
-    /// Every model but the next.
+    /// The model that answers under every name except `test/scribe`.
     pub model: ScriptedModel,
     /// The model that takes notes, `test/scribe`. Until it gets a script, its notes are `noted` and change nothing.
+    #[doc(alias = "summariser")]
     pub scribe: ScriptedModel,
-    /// The account.
+    /// The platform that the account is on.
     pub platform: Arc<MemoryPlatform>,
     /// The store, which outlasts restarts.
     pub store: Arc<FaultyStore>,
@@ -34,31 +38,44 @@ pub struct Stage {
 }
 
 /// The agents' model and the note-taker.
-struct Models(ScriptedModel, ScriptedModel);
+struct Models {
+    main: ScriptedModel,
+    notes: ScriptedModel,
+}
 
 impl Catalog for Models {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        if name == SCRIBE { &self.1 } else { &self.0 }.model(name)
+        let catalog = if name == NOTES_MODEL { &self.notes } else { &self.main };
+        catalog.model(name)
     }
 }
 
 impl Stage {
-    /// Starts a stage, after `adjust` has had its way with the config.
+    /// Starts a stage. `adjust` can change the config before the engine starts.
     pub async fn start(adjust: impl FnOnce(&mut EngineConfig)) -> Self {
-        let (folder, model) = (tempfile::tempdir().unwrap(), ScriptedModel::default());
+        let folder = tempfile::tempdir().unwrap();
+        let model = ScriptedModel::default();
         let clock = Clock::starting_at("2027-01-04T02:00:00Z".parse().unwrap());
         let platform = MemoryPlatform::new(AccountId::new("test", "default"), "bot", clock);
         let store = Arc::new(FaultyStore::new(Arc::new(SqlStore::in_memory().unwrap())));
 
-        let (mut settings, mut policy) = (AgentSettings::default(), Policy::default());
-        (settings.model, settings.memory.model) = (Some("test/model".into()), Some(SCRIBE.into()));
         let scribe = ScriptedModel::default();
         scribe.script(|_| Reply::call("save_notes", r#"{"history": "noted", "memory": ""}"#));
-        (policy.limits.messages_per_minute, policy.limits.sends_per_second, policy.reply.gap_ms) =
-            (0, 0.0, 0);
-        (policy.admins, policy.reply.quoted_lines) = (vec!["admin".into()], true);
+        let models = Models { main: model.clone(), notes: scribe.clone() };
+
+        let mut settings = AgentSettings::default();
+        settings.model = Some("test/model".into());
+        settings.memory.model = Some(NOTES_MODEL.into());
         let agent = AgentConfig::new("main", folder.path().join("main"), settings);
-        let mut config = EngineConfig::new(Arc::new(Models(model.clone(), scribe.clone())), agent);
+
+        let mut policy = Policy::default();
+        policy.limits.messages_per_minute = 0;
+        policy.limits.sends_per_second = 0.0;
+        policy.reply.gap_ms = 0;
+        policy.reply.quoted_lines = true;
+        policy.admins = vec!["admin".into()];
+
+        let mut config = EngineConfig::new(Arc::new(models), agent);
         config.accounts.push(AccountConfig::new(
             platform.account().clone(),
             platform.clone(),
@@ -76,9 +93,9 @@ impl Stage {
         self.folder.path().join("main")
     }
 
-    /// Cuts the engine off wherever it is, and starts another on the same store after `down`.
+    /// Aborts the engine as a crash would, and starts another on the same store after the time `down`.
     pub async fn crash(&mut self, down: Duration) {
-        // An engine with no account, on a store of its own, holds the place meanwhile.
+        // The field needs a value meanwhile, so it gets an engine with no account and a store of its own.
         let idle = EngineConfig::new(
             Arc::new(self.model.clone()),
             AgentConfig::new("idle", self.workspace(), AgentSettings::default()),
@@ -93,7 +110,7 @@ impl Stage {
             .unwrap();
     }
 
-    /// Gives the engine [`config`](Self::config) as it is now.
+    /// Applies the current [`config`](Self::config) to the engine.
     pub async fn reload(&self) {
         self.engine.configure(self.config.clone()).await;
     }
@@ -105,13 +122,13 @@ impl Stage {
         id
     }
 
-    /// Has `user` say `text` in private.
+    /// Delivers `text` from `user` in a private chat.
     pub async fn private(&self, user: &str, text: &str) -> MessageId {
         self.deliver(Chat::private(user), user, self.platform.message(vec![Segment::text(text)]))
             .await
     }
 
-    /// Has `user` say `text` in a group. A leading `@bot` is a mention.
+    /// Delivers `text` from `user` in a group. A leading `@bot` becomes a mention.
     pub async fn group(&self, group: &str, user: &str, text: &str) -> MessageId {
         let segments = match text.strip_prefix("@bot") {
             Some(text) => vec![Segment::mention("bot"), Segment::text(text)],
@@ -120,7 +137,7 @@ impl Stage {
         self.deliver(Chat::group(group), user, self.platform.message(segments)).await
     }
 
-    /// Has `user` react in a group, and returns the reaction's outcome as it stands once it is stored.
+    /// Delivers a reaction from `user` in a group, and returns the outcome that it has right after it is stored.
     pub async fn react(&self, group: &str, user: &str, reaction: Reaction) -> String {
         let mut event = self.platform.event(Chat::group(group), user, reaction);
         event.key = self.platform.message(Vec::new()).id.to_string();
@@ -129,7 +146,7 @@ impl Stage {
         self.store.record(id).await.unwrap().unwrap().outcome().to_string()
     }
 
-    /// Explains a message as it stands now.
+    /// Returns what `claw why` would show for a message at this moment.
     pub async fn explain(&self, id: &MessageId) -> Explanation {
         claw_store::explain(&*self.store, id.as_str())
             .await

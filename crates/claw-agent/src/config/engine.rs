@@ -23,21 +23,21 @@ pub struct EngineConfig {
     pub agents: Vec<AgentConfig>,
     /// Which agent takes which message.
     pub routes: Routes,
-    /// The bots.
+    /// The bot accounts.
     pub accounts: Vec<AccountConfig>,
-    /// Tools besides the built-in ones. Each is offered only where a preset lists it, as `admin` lists all.
+    /// Tools in addition to the built-in ones. Each is offered only where a preset lists it. The `admin` preset lists all tools.
     ///
     /// A tool that has the name of a built-in one takes its place.
     pub tools: Vec<Arc<dyn Tool>>,
     /// Code that sees, changes or stops what passes through a turn. Hooks run in this order.
     pub hooks: Vec<Arc<dyn Hook>>,
-    /// Tools that come and go.
+    /// Sources of tools whose list can change at run time, such as MCP servers.
     pub toolboxes: Vec<Arc<dyn Toolbox>>,
     /// The presets that the agents' scenes name.
     pub presets: BTreeMap<String, Preset>,
-    /// The agents that recall by meaning as well as by words, and their models for that.
+    /// The embedding model of each agent that searches its memory by meaning as well as by words.
     pub embedders: BTreeMap<AgentId, Arc<dyn Embedder>>,
-    /// The agents that also use a memory service, and their services.
+    /// The external memory service of each agent that uses one.
     pub backends: BTreeMap<AgentId, Arc<dyn Backend>>,
     /// Keeps secrets out of the journal, the models' input and the chats.
     pub masker: Masker,
@@ -45,28 +45,28 @@ pub struct EngineConfig {
     pub language: Language,
     /// The most turns that run at once.
     pub max_concurrent_turns: u32,
-    /// How long a message may wait for its turn, and a part for its connection.
+    /// How long a message may wait for its turn, and how long an outgoing message may wait for a connection.
     pub max_age: Duration,
     /// How long settled records and received files are kept.
     pub retention: Duration,
-    /// Whether stored work of accounts that are not listed is left for another engine, rather than given up.
+    /// What happens to the stored work of accounts that are not listed. If set, it is left for another engine. Otherwise it is given up.
     pub leave_other_accounts: bool,
 }
 
-/// One bot.
+/// One bot account on a chat platform.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct AccountConfig {
     /// Its name.
     pub id: AccountId,
-    /// Its connection. The engine runs it, and keeps it running for as long as each new config has this same one.
+    /// Its connection, which the engine runs. It keeps running across a reload if the new config has the same `Arc`.
     pub adapter: Arc<dyn Adapter>,
     /// Whom it listens to, and how it answers.
     pub policy: Policy,
 }
 
 impl EngineConfig {
-    /// One agent that takes every message, with no account yet.
+    /// Returns a config in which one agent takes every message. It has no account yet.
     pub fn new(models: Arc<dyn Catalog>, agent: AgentConfig) -> Self {
         Self {
             models,
@@ -90,7 +90,7 @@ impl EngineConfig {
 }
 
 impl AccountConfig {
-    /// The bot `id`, reached through `adapter`.
+    /// Returns the account `id`, which connects through `adapter`.
     pub fn new(id: AccountId, adapter: Arc<dyn Adapter>, policy: Policy) -> Self {
         Self { id, adapter, policy }
     }

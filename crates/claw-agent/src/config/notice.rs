@@ -1,4 +1,4 @@
-//! All that the gateway says in a chat in its own words, in each language.
+//! The sentences that the gateway itself sends to chats, in each language.
 
 use claw_store::{Id, Verdict};
 use schemars::JsonSchema;
@@ -16,6 +16,7 @@ pub enum Language {
     Zh,
 }
 
+/// A sentence that the gateway sends, with the values that it needs.
 #[derive(Clone, Copy)]
 pub(crate) enum Notice<'a> {
     Failed { reason: &'a str, request: Id },
@@ -49,6 +50,7 @@ pub(crate) enum Notice<'a> {
 }
 
 impl Language {
+    /// Returns the text of `notice` in this language.
     pub(crate) fn say(self, notice: Notice<'_>) -> String {
         match self {
             Self::En => english(notice),

@@ -13,7 +13,7 @@ use super::written_id::names_chat;
 pub struct Policy {
     /// Who is answered in private.
     pub dm_policy: DmPolicy,
-    /// Who is answered under `dm_policy: allowlist` or `pairing`, besides `admins`.
+    /// The users who are answered under `dm_policy: allowlist` or `pairing`, in addition to `admins`.
     pub allow_from: Vec<UserId>,
     /// What wakes the agent in a group.
     pub group_policy: GroupPolicy,
@@ -28,7 +28,7 @@ pub struct Policy {
     /// How many overheard group lines go with the next turn.
     #[schemars(range(max = 200))]
     pub context_messages: u32,
-    /// What becomes of messages that arrive during a turn.
+    /// What happens to messages that arrive during a turn.
     pub queue: QueueMode,
     /// How an answer becomes chat messages.
     pub reply: ReplyRules,
@@ -36,9 +36,9 @@ pub struct Policy {
     pub reply_to_message: bool,
     /// A reaction to put on a message when work on it starts, where the platform allows.
     pub react_emoji: Option<String>,
-    /// Flood limits.
+    /// Limits on how fast messages are accepted and sent.
     pub limits: FloodLimits,
-    /// Whether to log answers in place of sending them.
+    /// Whether to log answers instead of sending them.
     pub dry_run: bool,
 }
 
@@ -47,20 +47,20 @@ pub struct Policy {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DmPolicy {
-    /// Anyone.
+    /// Anyone is answered.
     Open,
-    /// Only `allow_from` and `admins`.
+    /// Only the users in `allow_from` and `admins` are answered.
     Allowlist,
-    /// Those, and strangers whose code the operator has approved with `claw pair`.
+    /// Like `allowlist`, and also strangers whose code the operator has approved with `claw pair`.
     Pairing,
 }
 
-/// What becomes of messages that arrive during a turn.
+/// What happens to messages that arrive during a turn.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QueueMode {
-    /// Each gets a turn.
+    /// Each message gets a turn of its own.
     Each,
     /// One sender's waiting messages get one turn together.
     Collect,
@@ -77,11 +77,11 @@ pub enum GroupPolicy {
     Name,
     /// Every message that is not meant for another bot.
     Open,
-    /// Nothing.
+    /// The agent never answers in groups.
     Never,
 }
 
-/// Flood limits. Zero is no limit.
+/// Limits on how fast messages are accepted and sent. Zero means no limit.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -98,9 +98,10 @@ impl Policy {
         self.admins.contains(user)
     }
 
-    /// Returns whether the lists in the config let the event's sender into its chat.
+    /// Returns whether the allow lists in the config admit the event's sender in its chat.
     pub(crate) fn lists(&self, event: &Event) -> bool {
-        let (sender, chat) = (&event.sender.id, &event.address.chat);
+        let sender = &event.sender.id;
+        let chat = &event.address.chat;
         if chat.is_private() {
             self.dm_policy == DmPolicy::Open
                 || self.allow_from.contains(sender)

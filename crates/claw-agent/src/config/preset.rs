@@ -6,40 +6,41 @@ use claw_protocol::Chat;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What an agent may do in one kind of place. A tool's name may end in `*`, which stands for any rest,
-/// and `platform` stands for the tools that the chat's own platform brings.
+/// What an agent may do in one kind of chat. A tool name that ends in `*` matches every tool with that prefix.
+/// The name `platform` matches the tools that the chat's own platform provides.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Preset {
-    /// The tools that are offered. No other is run.
+    /// The tools that are offered to the model. No other tool is run.
     pub tools: Vec<String>,
-    /// Those of them that run only once an admin has approved the call.
+    /// The offered tools that run only after an admin has approved the call.
     pub approve: Vec<String>,
     /// Text added to the system prompt.
     pub prompt: Option<String>,
 }
 
-/// Which preset applies where.
+/// Which preset applies in each situation.
 #[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
+#[doc(alias = "PresetSelection")]
 #[non_exhaustive]
 pub struct Scenes {
-    /// In groups, for admins too.
+    /// The preset for groups. It applies to admins too.
     pub group: String,
-    /// In private with anyone but an admin.
+    /// The preset for a private chat with anyone but an admin.
     pub private: String,
-    /// In private with one of the account's admins.
+    /// The preset for a private chat with one of the account's admins.
     pub admin: String,
-    /// When the agent acts by itself.
+    /// The preset for turns in which the agent acts by itself.
     pub world: String,
 }
 
-/// In a preset's lists, stands for the tools that the chat's own platform brings.
+/// The name, in a preset's lists, of the tools that the chat's own platform provides.
 pub(crate) const PLATFORM: &str = "platform";
 
 impl Preset {
-    /// Returns the presets that need no config.
+    /// Returns the built-in presets: `member`, `admin` and `world`.
     pub fn built_in() -> BTreeMap<String, Self> {
         let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
         let preset =
@@ -66,12 +67,12 @@ impl Preset {
 
     /// Returns whether the tool `name` is offered.
     pub fn offers(&self, name: &str) -> bool {
-        lists(&self.tools, name)
+        matches_any(&self.tools, name)
     }
 
     /// Returns whether a call of the tool `name` needs approval.
     pub fn needs_approval(&self, name: &str) -> bool {
-        lists(&self.approve, name)
+        matches_any(&self.approve, name)
     }
 }
 
@@ -97,8 +98,9 @@ impl Default for Scenes {
     }
 }
 
-fn lists(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| {
-        pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => pattern == name,
     })
 }

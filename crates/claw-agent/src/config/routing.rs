@@ -8,12 +8,12 @@ use serde::Deserialize;
 
 use super::written_id::{names_chat, names_sender};
 
-/// Sends some messages to one agent. Every condition that is given must hold.
+/// Routes the messages that match it to one agent. A message must meet every condition that is given.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Rule {
-    /// The agent that takes them.
+    /// The agent that takes the messages.
     pub agent_id: AgentId,
     /// Only messages from these people.
     #[serde(default)]
@@ -21,19 +21,19 @@ pub struct Rule {
     /// Only messages in these chats.
     #[serde(default)]
     pub chat_ids: Vec<ChatId>,
-    /// Only messages that this account hears.
+    /// Only messages that this account receives.
     pub account_id: Option<String>,
     /// Only messages on this channel.
     pub channel: Option<String>,
-    /// Makes the agent the one that takes what no other rule does.
+    /// Makes this agent the default, which takes the messages that match no other rule.
     #[serde(default)]
     pub default: bool,
-    /// What to call a rule that is not in the config.
+    /// The name that `claw why` shows for a rule that does not come from the config's `bindings`.
     #[serde(skip)]
     pub label: Option<String>,
 }
 
-/// How specific a rule is. The earliest tier with a hit wins.
+/// How specific a rule is. If several rules match, the one whose tier is listed first wins.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 #[non_exhaustive]
 pub enum Tier {
@@ -49,7 +49,18 @@ pub enum Tier {
     Default,
 }
 
-/// The rules, and the agent that takes the rest.
+/// The routing rules, and the default agent for messages that match none of them.
+///
+/// ```
+/// use claw_agent::{Routes, Rule};
+///
+/// let mut rule = Rule::new("support");
+/// rule.chat_ids.push("300001".into());
+/// let routes = Routes::new(vec![rule], "main");
+///
+/// let route = routes.route(&"onebot:default:group:300001".parse().unwrap(), &"200001".into());
+/// assert_eq!(route.agent.as_str(), "support");
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Routes {
     rules: Vec<Rule>,
@@ -70,7 +81,7 @@ pub struct Route {
 }
 
 impl Rule {
-    /// A rule with no condition yet.
+    /// Returns a rule with no condition yet.
     pub fn new(agent_id: impl Into<AgentId>) -> Self {
         let agent_id = agent_id.into();
         Self {
@@ -96,27 +107,30 @@ impl Rule {
     }
 
     fn matches(&self, address: &Address, sender: &UserId) -> bool {
-        (self.sender_ids.is_empty()
-            || self.sender_ids.iter().any(|id| names_sender(id, address, sender)))
-            && (self.chat_ids.is_empty() || self.chat_ids.iter().any(|id| names_chat(id, address)))
-            && self.account_id.as_ref().is_none_or(|name| name == address.account.name())
-            && self.channel.as_ref().is_none_or(|channel| channel == address.account.channel())
+        let sender_matches = self.sender_ids.is_empty()
+            || self.sender_ids.iter().any(|id| names_sender(id, address, sender));
+        let chat_matches =
+            self.chat_ids.is_empty() || self.chat_ids.iter().any(|id| names_chat(id, address));
+        let account_matches =
+            self.account_id.as_ref().is_none_or(|name| name == address.account.name());
+        let channel_matches =
+            self.channel.as_ref().is_none_or(|channel| channel == address.account.channel());
+        sender_matches && chat_matches && account_matches && channel_matches
     }
 }
 
 impl Routes {
-    /// Routes by `rules`, and gives the rest to `default`.
+    /// Returns routes that follow `rules`, and give all other messages to `default`.
     pub fn new(rules: Vec<Rule>, default: impl Into<AgentId>) -> Self {
         Self { rules, default: default.into() }
     }
 
-    /// Returns the first hit of the most specific tier, whatever the order of the rules.
+    /// Returns the route of the most specific rule that matches. Among equally specific rules, the first one wins.
     pub fn route(&self, address: &Address, sender: &UserId) -> Route {
-        let hits = self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(address, sender));
-        match hits
-            .filter(|(_, rule)| rule.tier() != Tier::Default)
-            .min_by_key(|(_, rule)| rule.tier())
-        {
+        let rules = self.rules.iter().enumerate();
+        let matching =
+            rules.filter(|(_, rule)| rule.tier() != Tier::Default && rule.matches(address, sender));
+        match matching.min_by_key(|(_, rule)| rule.tier()) {
             Some((index, rule)) => Route {
                 agent: rule.agent_id.clone(),
                 tier: rule.tier(),

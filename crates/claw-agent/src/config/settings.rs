@@ -13,17 +13,17 @@ use super::Scenes;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AgentConfig {
-    /// What sessions, rules and logs call it.
+    /// The id by which sessions, rules and logs refer to it.
     pub id: AgentId,
     /// What it calls itself.
     pub name: Option<String>,
     /// Its own folder, which holds `persona/` and `files/`.
     pub workspace: PathBuf,
-    /// Everything else.
+    /// Its other settings.
     pub settings: AgentSettings,
 }
 
-/// How an agent thinks.
+/// An agent's models, limits, presets and memory.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -57,14 +57,14 @@ pub struct AgentSettings {
     pub memory: MemorySettings,
 }
 
-/// The most tokens, prompts and answers together, that an agent uses in a day. A call that has begun may go past it.
+/// Daily limits on an agent's tokens, counting prompts and answers together. A call that has already begun may exceed them.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Budget {
-    /// In all.
+    /// The limit for the whole agent.
     pub tokens_per_day: Option<u64>,
-    /// For the turns that one person starts.
+    /// The limit for the turns that one person starts.
     pub tokens_per_user_per_day: Option<u64>,
 }
 
@@ -73,12 +73,12 @@ pub struct Budget {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct MemorySettings {
-    /// Notes are taken once this many rounds of a conversation have none.
+    /// Notes are taken after every this many rounds of a conversation.
     #[schemars(range(min = 1, max = 100))]
     pub batch_rounds: u32,
     /// Which chats share their memories.
     pub isolation: Isolation,
-    /// The model that takes notes, as `provider/model`. By default the agent's own.
+    /// The model that takes notes, as `provider/model`. The default is the agent's own model.
     pub model: Option<String>,
 }
 
@@ -89,7 +89,7 @@ impl Default for MemorySettings {
 }
 
 impl AgentConfig {
-    /// An agent without a name.
+    /// Returns an agent without a name.
     pub fn new(
         id: impl Into<AgentId>,
         workspace: impl Into<PathBuf>,

@@ -1,4 +1,4 @@
-//! Compares an id in the config with a chat or a sender. It may be bare, or written as `claw why` shows a chat.
+//! Matches an id from the config against a chat or a sender. The id may be bare, or written as `claw why` shows a chat.
 
 use claw_protocol::{Address, ChatId, UserId};
 
@@ -13,11 +13,11 @@ pub(crate) fn names_chat(written: &ChatId, address: &Address) -> bool {
         return false;
     };
     let id = match rest.split_once('#') {
-        Some((id, thread)) if chat.thread.as_ref().is_some_and(|it| it.as_str() == thread) => id,
+        Some((id, thread)) if chat.thread.as_ref().is_some_and(|own| own.as_str() == thread) => id,
         Some(_) => return false,
         None => rest,
     };
-    // A chat is written with its own `#` and `%` escaped.
+    // In the written form of a chat, any `#` or `%` in its id is escaped.
     if id.contains('%') {
         return id.replace("%23", "#").replace("%25", "%") == chat.id.as_str();
     }
@@ -31,10 +31,13 @@ pub(crate) fn names_sender(written: &UserId, address: &Address, sender: &UserId)
             == Some(sender.as_str())
 }
 
+/// Removes the prefix `channel:account:` from `written`, if it names the account of the address.
 fn without_account<'a>(written: &'a str, Address { account, .. }: &Address) -> &'a str {
-    let rest = written.strip_prefix(account.channel()).and_then(|it| it.strip_prefix(':'));
-    let rest = rest.and_then(|it| it.strip_prefix(account.name())?.strip_prefix(':'));
-    rest.unwrap_or(written)
+    let strip = || {
+        let after_channel = written.strip_prefix(account.channel())?.strip_prefix(':')?;
+        after_channel.strip_prefix(account.name())?.strip_prefix(':')
+    };
+    strip().unwrap_or(written)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Jobs and parts that only a newer release can do. They stay in the store as they are, and other work goes past them.
+//! Tracks the jobs and parts that only a newer release can handle. They stay unchanged in the store, and do not block other work.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,10 +12,10 @@ use tokio::time::Instant;
 
 use crate::sync::lock;
 
-/// How long such work is passed over before it is read again. A newer node may have moved it to a state that is known.
+/// How long such work is skipped before it is read again. By then a newer node may have moved it to a state that this release knows.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
-/// The ids of that work, each with when it was last read. It never holds more than the store has open.
+/// The id of each such job or part, and when it was last read. It never has more entries than the store has open work.
 #[derive(Default)]
 pub(crate) struct LeftForNewer(Mutex<HashMap<Id, Instant>>);
 
@@ -27,7 +27,7 @@ impl LeftForNewer {
         }
     }
 
-    /// Takes that work out of the lists of all that is open, and forgets the work that is no longer in them.
+    /// Removes the work that is still skipped from the store's lists of open work, and forgets work that is no longer open.
     pub(crate) fn remove_from(&self, jobs: &mut Vec<OpenJob>, parts: &mut Vec<(PartKey, Address)>) {
         let mut left = lock(&self.0);
         if left.is_empty() {

@@ -1,4 +1,4 @@
-//! Whether a message wakes the agent: a pure function of the message and the settings.
+//! Decides whether a message starts a turn. The decision is a pure function of the message and the settings.
 
 use claw_protocol::{Event, Message, Segment, UserId};
 
@@ -23,6 +23,7 @@ pub(super) enum Ignored {
 
 /// The bots that the gateway knows on the message's channel.
 pub(super) struct Bots<'a> {
+    /// The account's own bot, once the platform has said who that is.
     pub(super) this: Option<&'a UserId>,
     pub(super) others: &'a [UserId],
 }
@@ -58,7 +59,7 @@ impl Ignored {
     }
 }
 
-/// Decides whether the account listens to this sender in this chat at all.
+/// Decides whether the account accepts any message from this sender in this chat. `is_let_in` says whether a list or a pairing allows them.
 pub(super) fn listens(
     event: &Event,
     policy: &Policy,
@@ -82,17 +83,17 @@ pub(super) fn listens(
     Ok(())
 }
 
-/// Returns whether the message has nothing to answer: no quote, and no segment but text that shows nothing.
+/// Returns whether the message has nothing to answer: it has no quote, and holds only blank or invisible text.
 pub(super) fn is_empty(message: &Message) -> bool {
     let is_blank = |c: char| {
         c.is_whitespace() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}')
     };
     let shows_nothing =
-        |it: &Segment| matches!(it, Segment::Text(text) if text.chars().all(is_blank));
+        |segment: &Segment| matches!(segment, Segment::Text(text) if text.chars().all(is_blank));
     message.quote.is_none() && message.segments.iter().all(shows_nothing)
 }
 
-/// Decides whether a message that the account listens to is meant for it.
+/// Decides whether a message that passed [`listens`] is addressed to the agent.
 pub(super) fn wakes(
     event: &Event,
     message: &Message,
@@ -112,30 +113,33 @@ pub(super) fn wakes(
     match policy.group_policy {
         GroupPolicy::Never => Err(Ignored::GroupNever),
         _ if addressed().any(|user| Some(user) == bots.this) => Ok(()),
-        GroupPolicy::Name if names(message, &policy.names) => Ok(()),
+        GroupPolicy::Name if contains_name(message, &policy.names) => Ok(()),
         GroupPolicy::Open if for_another() => Err(Ignored::AddressedToOtherBot),
         GroupPolicy::Open => Ok(()),
         GroupPolicy::Mention | GroupPolicy::Name => Err(Ignored::NotMentioned),
     }
 }
 
-/// Returns whether the text has one of `names`, in any case. `Al` is not in `also`, but Chinese needs no spaces.
-fn names(message: &Message, names: &[String]) -> bool {
-    let joined = |a: Option<char>, b: Option<char>| {
-        [a, b].iter().all(|c| c.is_some_and(|c| c.is_ascii_alphanumeric()))
-    };
-    let has = |text: &str, name: &str| {
-        text.match_indices(name)
-            .filter_map(|(at, _)| Some((text.get(..at)?, text.get(at + name.len()..)?)))
-            .any(|(before, after)| {
-                !joined(before.chars().next_back(), name.chars().next())
-                    && !joined(name.chars().next_back(), after.chars().next())
-            })
-    };
+/// Returns whether the message's text has one of `names`, in any case.
+fn contains_name(message: &Message, names: &[String]) -> bool {
     message.segments.iter().any(|segment| {
         let Segment::Text(text) = segment else { return false };
         let text = text.to_lowercase();
-        names.iter().any(|name| !name.is_empty() && has(&text, &name.to_lowercase()))
+        names.iter().any(|name| !name.is_empty() && contains_word(&text, &name.to_lowercase()))
+    })
+}
+
+/// Returns whether `word` occurs in `text` other than inside a longer ASCII word.
+///
+/// So `al` is not found in `also`, but a Chinese name is found without spaces around it.
+fn contains_word(text: &str, word: &str) -> bool {
+    let is_word_char = |c: char| c.is_ascii_alphanumeric();
+    text.match_indices(word).any(|(start, _)| {
+        let (before, rest) = text.split_at(start);
+        let (_, after) = rest.split_at(word.len());
+        let joins_before = before.ends_with(is_word_char) && word.starts_with(is_word_char);
+        let joins_after = word.ends_with(is_word_char) && after.starts_with(is_word_char);
+        !joins_before && !joins_after
     })
 }
 
@@ -146,7 +150,7 @@ mod tests {
     use super::*;
     use crate::config::DmPolicy;
 
-    fn judge(policy: &Policy, chat: &str, sender: &str, message: Message) -> Result<(), Ignored> {
+    fn admit(policy: &Policy, chat: &str, sender: &str, message: Message) -> Result<(), Ignored> {
         let address = format!("qq:default:{chat}").parse().unwrap();
         let event = Event::new(
             address,
@@ -159,22 +163,22 @@ mod tests {
             .and_then(|()| wakes(&event, &message, policy, &bots))
     }
 
-    fn saying(segment: Segment) -> Message {
+    fn message_of(segment: Segment) -> Message {
         Message::new("1", vec![segment])
     }
 
     #[test]
     fn each_group_policy_hears_what_it_should() {
-        let mut reply = saying(Segment::text("why?"));
+        let mut reply = message_of(Segment::text("why?"));
         reply.quote.insert(Quote::new("0")).sender = Some(Sender::new("me", ""));
         let messages = [
-            saying(Segment::mention("me")),
+            message_of(Segment::mention("me")),
             reply,
-            saying(Segment::text("小研在吗")),
-            saying(Segment::text("ask AL!")),
-            saying(Segment::text("also, lunch?")),
-            saying(Segment::MentionAll),
-            saying(Segment::mention("other")),
+            message_of(Segment::text("小研在吗")),
+            message_of(Segment::text("ask AL!")),
+            message_of(Segment::text("also, lunch?")),
+            message_of(Segment::MentionAll),
+            message_of(Segment::mention("other")),
         ];
         for (group_policy, woken) in [
             (GroupPolicy::Never, 0),
@@ -189,7 +193,7 @@ mod tests {
             };
             for (index, message) in messages.iter().enumerate() {
                 assert_eq!(
-                    judge(&policy, "group:1", "mei", message.clone()).is_ok(),
+                    admit(&policy, "group:1", "mei", message.clone()).is_ok(),
                     index < woken,
                     "{group_policy:?} {index}"
                 );
@@ -216,7 +220,7 @@ mod tests {
             ("group:1", "me", Err(Ignored::OwnMessage)),
         ] {
             assert_eq!(
-                judge(&policy, chat, sender, saying(Segment::mention("me"))),
+                admit(&policy, chat, sender, message_of(Segment::mention("me"))),
                 expected,
                 "{sender} in {chat}"
             );

@@ -1,7 +1,8 @@
-//! Flood limits and the loop breaker. They go by the platform's time, so a fetched backlog is no flood.
+//! Rate limits for senders, and the detection of loops between bots.
 //!
-//! That time can jump either way. So a past moment counts only while it is [near](is_near) the present one, and nothing
-//! here waits for a moment in the future.
+//! Both use the platform's timestamps, so a backlog that arrives at once does not count as a flood. Those timestamps
+//! can jump in either direction. So a recorded time counts only while it is [near](is_near) the current message's
+//! time, and nothing here waits for a time in the future.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -18,22 +19,24 @@ use crate::{command::Command, config::Notice};
 const STREAK: usize = 20;
 const STREAK_SECONDS: i64 = 120;
 const PAUSE_SECONDS: i64 = 600;
-/// A sender who says the same this many times running, never [`REPEAT_SECONDS`] apart, must say something else.
+/// A sender who sends the same message this many times in a row, with gaps under [`REPEAT_SECONDS`], is ignored until they send another.
 const REPEATS: u32 = 10;
 const REPEAT_SECONDS: i64 = 3600;
-/// How long after a notice about repeats there is no other. A bot may answer the notice with something new and so start
-/// again, and this is longer than it can take to reach [`REPEATS`], so the second time it meets silence.
+/// The least time between two notices about repeats. A bot may answer the notice with something new, and so restart
+/// the loop. This is longer than it can take to reach [`REPEATS`] again, so the second time the bot gets no notice.
 const REPEAT_NOTICE_SECONDS: i64 = 24 * 3600;
 /// At least this many of the most recent senders and chats are remembered, and at most twice as many.
-const REMEMBERED: usize = 20_000;
+const GENERATION_SIZE: usize = 20_000;
 
-/// Keys are hashes, which keeps an entry to a few dozen bytes.
+/// The recent activity of senders and chats. The keys are hashes, which keeps each entry to a few dozen bytes.
 #[derive(Default)]
 pub(super) struct Flood {
     hasher: RandomState,
-    turns: Recent<VecDeque<i64>>,
-    speakers: Recent<Speaker>,
-    streaks: Recent<(u64, VecDeque<i64>)>,
+    /// For each sender and [`Allowance`], the times of the messages that were counted in the last minute.
+    turns: RecentMap<VecDeque<i64>>,
+    speakers: RecentMap<Speaker>,
+    /// For each group, the sender who started its latest turns, and the times of those turns.
+    streaks: RecentMap<(u64, VecDeque<i64>)>,
 }
 
 /// One sender in one chat.
@@ -42,28 +45,29 @@ struct Speaker {
     /// The fingerprint of their last message.
     content: u64,
     repeats: u32,
+    /// The time of their last message, in seconds.
     last: i64,
     paused_at: Option<i64>,
     knows_of_pause: bool,
     told_of_repeats_at: Option<i64>,
 }
 
-/// What is counted against `messages_per_minute`, each by itself.
+/// The kinds of message that each have their own count against `messages_per_minute`.
 #[derive(Hash)]
 enum Allowance {
     Turns,
     Commands,
 }
 
-/// A map that forgets what has not been used for longest, half at a time.
+/// A map of limited size. When `new` is full it replaces `old`, which forgets the entries that were used least recently.
 #[derive(Default)]
-struct Recent<T> {
+struct RecentMap<T> {
     new: HashMap<u64, T>,
     old: HashMap<u64, T>,
 }
 
 impl Flood {
-    /// Counts a turn or a command for the event's sender, unless it is one too many.
+    /// Counts a turn or a command for the event's sender, or refuses it if it exceeds a limit.
     ///
     /// Commands have an allowance of their own, so that someone who has hit a limit can still ask `/why`.
     pub(super) fn admit(
@@ -92,9 +96,9 @@ impl Flood {
         if event.address.chat.is_private() {
             return self.count(event, Allowance::Turns, per_minute);
         }
-        let (holder, times) = self.streaks.entry(chat_key);
-        let same_holder = mem::replace(holder, speaker_key) == speaker_key;
-        times.retain(|time| same_holder && is_near(*time, now, STREAK_SECONDS));
+        let (last_speaker, times) = self.streaks.entry(chat_key);
+        let is_same_speaker = mem::replace(last_speaker, speaker_key) == speaker_key;
+        times.retain(|time| is_same_speaker && is_near(*time, now, STREAK_SECONDS));
         if times.len() >= STREAK {
             speaker.paused_at = Some(now);
             speaker.knows_of_pause = false;
@@ -142,7 +146,7 @@ impl Flood {
         Ok(())
     }
 
-    /// Hashes all that tells one message from another, which is more than its readable text.
+    /// Hashes everything that distinguishes one message from another, which is more than its readable text.
     fn fingerprint(&self, message: &Message) -> u64 {
         let mut hasher = self.hasher.build_hasher();
         hash_segments(&message.segments, &mut hasher);
@@ -179,15 +183,15 @@ fn hash_segments(segments: &[Segment], hasher: &mut impl Hasher) {
         match segment {
             Segment::Text(text) => text.trim().hash(hasher),
             Segment::Mention { user, .. } => user.hash(hasher),
-            // This has a picture's handle, a forward's id and every field that is added later.
+            // The debug form covers a picture's handle, a forward's id and any field that is added later.
             other => format!("{other:?}").hash(hasher),
         }
     }
 }
 
-impl<T: Default> Recent<T> {
+impl<T: Default> RecentMap<T> {
     fn entry(&mut self, key: u64) -> &mut T {
-        if self.new.len() >= REMEMBERED && !self.new.contains_key(&key) {
+        if self.new.len() >= GENERATION_SIZE && !self.new.contains_key(&key) {
             self.old = mem::take(&mut self.new);
         }
         self.new.entry(key).or_insert_with(|| self.old.remove(&key).unwrap_or_default())
@@ -208,10 +212,8 @@ mod tests {
         words: &str,
         limit: u32,
     ) -> Result<(), Ignored> {
-        let (address, at) = (
-            format!("qq:default:{chat}").parse().unwrap(),
-            jiff::Timestamp::from_second(second).unwrap(),
-        );
+        let address = format!("qq:default:{chat}").parse().unwrap();
+        let at = jiff::Timestamp::from_second(second).unwrap();
         let message = Message::new("1", vec![Segment::text(words)]);
         let event = Event::new(address, Sender::new(sender, ""), at, message.clone());
         flood.admit(&event, &message, limit)
@@ -258,27 +260,25 @@ mod tests {
     #[test]
     fn a_streak_pauses_its_sender_and_another_voice_ends_a_streak() {
         let mut flood = Flood::default();
-        assert_eq!(
-            (0..200)
-                .filter(|n| say(&mut flood, "group:1", "a", *n, &n.to_string(), 0).is_ok())
-                .count(),
-            20
-        );
+        let turns = (0..200).filter(|second| {
+            say(&mut flood, "group:1", "a", *second, &second.to_string(), 0).is_ok()
+        });
+        assert_eq!(turns.count(), 20);
         assert_eq!(say(&mut flood, "group:1", "a", 20 + PAUSE_SECONDS, "sorry", 0), Ok(()));
-        assert!((0..100).all(|n| {
-            say(&mut flood, "group:2", if n % 15 == 0 { "b" } else { "a" }, n, &n.to_string(), 0)
-                .is_ok()
-        }));
+        for second in 0..100 {
+            let sender = if second % 15 == 0 { "b" } else { "a" };
+            assert_eq!(say(&mut flood, "group:2", sender, second, &second.to_string(), 0), Ok(()));
+        }
     }
 
     #[test]
     fn memory_is_bounded() {
-        let mut recent = Recent::<u8>::default();
+        let mut recent = RecentMap::<u8>::default();
         *recent.entry(0) = 7;
-        for key in 1..5 * REMEMBERED as u64 {
+        for key in 1..5 * GENERATION_SIZE as u64 {
             recent.entry(key);
             assert_eq!(*recent.entry(0), 7);
         }
-        assert!(recent.new.len() + recent.old.len() <= 2 * REMEMBERED);
+        assert!(recent.new.len() + recent.old.len() <= 2 * GENERATION_SIZE);
     }
 }

@@ -1,11 +1,11 @@
-//! Sending again, which is the operator's choice.
+//! Sends the lost parts of a reply again, when the operator asks for that.
 
 use claw_store::{Batch, Fate, Outcome, Record, Step, Store, StoreError};
 use jiff::Timestamp;
 
 /// Queues again the parts of `record` that are unconfirmed, refused or expired, and returns how many there were.
 ///
-/// An unconfirmed part may then show twice. A running engine takes them up at its next [`scan`](crate::Engine::scan).
+/// An unconfirmed part may then appear twice in the chat. A running engine sends the parts after its next [`scan`](crate::Engine::scan).
 pub async fn resend(
     store: &dyn Store,
     record: &Record,
@@ -15,8 +15,10 @@ pub async fn resend(
         .verdict
         .as_ref()
         .is_some_and(|verdict| verdict.reason.as_deref() == Some("send_failed"));
-    // The last part of such a record is the notice that the others were lost, which would no longer be true.
-    let (mut batch, mut notes, mut parts) = (Batch::default(), Vec::new(), &*record.parts);
+    let mut batch = Batch::default();
+    let mut notes = Vec::new();
+    let mut parts = record.parts.as_slice();
+    // The last part of an undelivered reply is the notice that the others were lost, which must not be sent again.
     if is_undelivered && let Some((notice, answer)) = parts.split_last() {
         parts = answer;
         if notice.fate.is_lost() {
@@ -33,11 +35,14 @@ pub async fn resend(
         batch.mark(part.key, Fate::Queued, now);
     }
     let count = notes.len();
-    match count {
-        0 => return Ok(0),
-        // The answer itself was good, so its outcome depends on the parts again.
-        _ if is_undelivered => batch.conclude(record.job.id, Outcome::Replied.into(), notes),
-        _ => batch.trace(record.job.id, notes),
+    if count == 0 {
+        return Ok(0);
+    }
+    if is_undelivered {
+        // Only the delivery had failed, so the outcome depends on the parts again.
+        batch.conclude(record.job.id, Outcome::Replied.into(), notes);
+    } else {
+        batch.trace(record.job.id, notes);
     }
     store.commit(batch.into()).await?;
     Ok(count)

@@ -1,4 +1,4 @@
-//! Gets the words of a refused part through, by taking out what the platform may have objected to.
+//! Simplifies a part that the platform has refused, so that at least its text can be delivered.
 //!
 //! A refusal seldom says which segment it is about, so none of this depends on its wording.
 
@@ -9,8 +9,8 @@ use crate::journal::Journal;
 
 /// Returns a plainer draft for `part`, and adds the change to `batch`. Returns `None` if there is nothing to take out.
 ///
-/// Pictures go first, and each is tried again as a part of its own. After a second refusal only the words are left.
-/// What is given up becomes a refused part, so that the outcome is `partial` and `claw why` shows it.
+/// Pictures are taken out first, and each is tried again as a part of its own. After a second refusal only the text is
+/// left. Whatever is given up becomes a refused part, so that the outcome is `partial` and `claw why` shows it.
 pub(super) fn simplify(
     journal: &Journal,
     part: &Part,
@@ -18,15 +18,16 @@ pub(super) fn simplify(
     batch: &mut Batch,
 ) -> Option<Draft> {
     let mut draft = part.draft.clone();
-    let is_words = |it: &Segment| matches!(it, Segment::Text(text) if !text.trim().is_empty());
+    let is_words =
+        |segment: &Segment| matches!(segment, Segment::Text(text) if !text.trim().is_empty());
     if !draft.segments.iter().any(is_words) {
         return None;
     }
     let media: Vec<_> =
-        draft.segments.extract_if(.., |it| matches!(it, Segment::Media(_))).collect();
+        draft.segments.extract_if(.., |segment| matches!(segment, Segment::Media(_))).collect();
     let change = if media.is_empty() {
         let left_out = keep_only_text(&mut draft);
-        let mut names: Vec<_> = left_out.iter().map(|it| readable([it])).collect();
+        let mut names: Vec<_> = left_out.iter().map(|segment| readable([segment])).collect();
         names.extend(draft.quote.take().map(|id| format!("the quote of message {id}")));
         if names.is_empty() {
             return None;
@@ -62,7 +63,7 @@ fn keep_only_text(draft: &mut Draft) -> Vec<Segment> {
     for segment in draft.segments.drain(..) {
         match &segment {
             Segment::Text(text) => {
-                // An adapter would have put this space in.
+                // An adapter would have put a space after the mention.
                 if follows_mention && text.starts_with(char::is_alphanumeric) {
                     words.push(' ');
                 }

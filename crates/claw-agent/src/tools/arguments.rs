@@ -1,4 +1,4 @@
-//! Reads the arguments of a call, as models really write them.
+//! Parses the arguments of a tool call, allowing for the mistakes that models commonly make.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,16 @@ use serde_json::{Value, value::RawValue};
 /// Reads a call's arguments, with an error that tells the model what to correct.
 pub(crate) fn parse<A: DeserializeOwned>(arguments: &str) -> Result<A, ToolError> {
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-    serde_json::from_str(arguments).map_err(|error| match error.is_data() {
-        true => ToolError::new(format!("bad arguments: {error}")),
-        false => ToolError::new(format!("the arguments are not valid JSON: {error}")),
+    serde_json::from_str(arguments).map_err(|error| {
+        if error.is_data() {
+            ToolError::new(format!("bad arguments: {error}"))
+        } else {
+            ToolError::new(format!("the arguments are not valid JSON: {error}"))
+        }
     })
 }
 
-/// Returns `arguments` without the blank ones that `tool` does not require, or `None` if there are no such.
+/// Returns `arguments` without the blank ones that `tool` does not require, or `None` if nothing needs removing.
 ///
 /// Many models fill in every field of a schema, with `""` or `null` for those that they do not mean.
 pub(crate) fn without_blanks(arguments: &str, tool: &ToolSpec) -> Option<String> {
@@ -23,7 +26,9 @@ pub(crate) fn without_blanks(arguments: &str, tool: &ToolSpec) -> Option<String>
     strip(arguments, &schema)
 }
 
-/// Goes only as deep as the schema does. A value without blanks keeps its text, and so the order of its keys.
+/// Removes the optional blanks from `json`, as deep as `schema` goes, and returns `None` if there are none.
+///
+/// A nested value without blanks keeps its exact text, and so the order of its keys.
 fn strip(json: &str, schema: &Value) -> Option<String> {
     if let Some(item_schema) = schema.get("items") {
         let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
@@ -53,7 +58,7 @@ fn strip(json: &str, schema: &Value) -> Option<String> {
     has_changed.then(|| format!("{{{}}}", kept.join(",")))
 }
 
-/// A line break or a tab may be meant, as a separator.
+/// Returns whether `value` is null, or a string of only spaces. A line break or a tab is not blank, since it may be meant as a separator.
 fn is_blank(value: &RawValue) -> bool {
     let text = serde_json::from_str::<Option<String>>(value.get());
     text.is_ok_and(|text| text.unwrap_or_default().trim_matches(' ').is_empty())

@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::ToolContext;
 use crate::workspace::Skill;
 
-/// The most text in one result. It leaves room for notes in the 32 KiB that a turn passes on.
+/// The most text in one result. It leaves room for notes within the 32 KiB of a result that a turn passes to the model.
 const PAGE_BYTES: usize = 28 << 10;
-/// What a skill writes for its own folder.
+/// The placeholder that a skill uses for the path of its own folder.
 const BASE_DIR: &str = "{baseDir}";
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
@@ -50,7 +50,7 @@ impl Tool for ReadSkill<'_> {
         let text =
             text.map_err(|cause| ToolError::new(format!("{}: {cause}", file.unwrap_or(&name))))?;
 
-        // Secrets are masked first, since one that lies across two pages would not be found.
+        // Secrets are masked before the text is paged, because one that spans two pages would not be found.
         let text = turn.setup.masker.mask(&text).replace(BASE_DIR, &folder);
         let offset = offset.unwrap_or(0);
         let page = page(text.trim_end(), offset)?;
@@ -70,8 +70,8 @@ impl Tool for ReadSkill<'_> {
 
 /// Returns the skill's folder in a form that both `execute` and `read_file` take.
 ///
-/// An absolute path also works after a `cd`. It is told only to a turn that could find it out with `pwd`, and only if
-/// a shell needs no quotes around it.
+/// An absolute path is better, because it also works after a `cd`. It is given only to a turn that could learn it from
+/// `pwd` anyway, and only if a shell needs no quotes around it.
 fn folder_for_tools(skill: &Skill, context: &ToolContext<'_>) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
     if context.rights.has("execute")
@@ -84,7 +84,7 @@ fn folder_for_tools(skill: &Skill, context: &ToolContext<'_>) -> String {
     Path::new("..").join(&skill.folder).display().to_string()
 }
 
-/// Returns `file` relative to the skill's folder, which the model may have written before it.
+/// Returns `file` relative to the skill's folder. The model may have written that folder in front of it.
 fn within_skill<'a>(file: &'a str, folder: &str, skill: &Skill) -> &'a Path {
     let file = Path::new(file);
     let prefixes = [Path::new(folder), Path::new(BASE_DIR), &skill.folder];

@@ -1,19 +1,21 @@
-//! How many tokens the parts of a request take, on the high side and for any tokenizer.
+//! Estimates how many tokens the parts of a request take. The estimates are meant to be on the high side for any tokenizer.
 
 use claw_protocol::{tool::ToolSpec, transcript::Entry};
 use serde_json::Value;
 
-/// Three bytes make a token, so a Chinese character is one.
+/// Counts three bytes as one token, which makes one token for each Chinese character.
 pub(super) fn text_tokens(text: &str) -> usize {
     text.len().div_ceil(3)
 }
 
+/// Estimates the tokens of a tool's definition.
 pub(super) fn tool_tokens(tool: &ToolSpec) -> usize {
     20 + text_tokens(&tool.name)
         + text_tokens(&tool.description)
         + text_tokens(tool.parameters.get())
 }
 
+/// Estimates the tokens of `entries`, including their images, tool calls and reasoning.
 pub(super) fn tokens(entries: &[Entry]) -> usize {
     let extra = |entry: &Entry| match entry {
         Entry::User(input) => 1000 * input.images.len(),

@@ -1,4 +1,4 @@
-//! All that a request to the model is made of.
+//! The system prompt, tools and conversation from which a request to the model is made.
 
 use claw_protocol::{
     tool::ToolSpec,
@@ -21,12 +21,12 @@ pub(super) struct ModelInput<'a> {
     pub(super) window: Window,
     /// The pictures that the last round of calls returned. They are never stored.
     pub(super) tool_images: Vec<Image>,
-    /// The most tokens of conversation that the model has not refused.
+    /// A limit on the tokens of the conversation, which is lowered when the model refuses a request as too long.
     pub(super) room: usize,
 }
 
 impl ModelInput<'_> {
-    /// An input with no prompt and no tools yet.
+    /// Returns an input with no prompt and no tools yet.
     pub(super) fn new(window: Window) -> Self {
         Self {
             system: String::new(),
@@ -60,7 +60,7 @@ impl ModelInput<'_> {
             self.tool_images.clear();
             self.window.remark(IMAGES_REFUSED);
         }
-        // The mark gets an answer, since some chat templates refuse two messages in a row from the user.
+        // The mark is followed by an answer, because some chat templates refuse two user messages in a row.
         let marks = [Entry::user(MARK), Entry::assistant(UNANSWERED)];
         self.window.replace_earlier(|request| withheld.has(Piece::Turn(request)), &marks);
 

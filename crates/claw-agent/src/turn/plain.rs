@@ -1,10 +1,10 @@
-//! What a [plain](claw_llm::Model::is_plain) model is shown. It repeats whatever it sees, so it sees only talk.
+//! The conversation as a [plain](claw_llm::Model::is_plain) model is shown it. Such a model imitates whatever it sees, so it sees only talk.
 
 use claw_protocol::transcript::Entry;
 
 use super::{UNANSWERED, window::EARLIER};
 
-/// Tells `claw why` what such a turn went without.
+/// The note in `claw why` that says what such a turn was not given.
 pub(super) const NOTE: &str =
     "the model can only chat, so it is given no tools, skills or memories";
 

@@ -1,8 +1,8 @@
 //! Finding a request that passes, after a provider has refused one for a reason that is not known.
 //!
-//! The cause may be anywhere in the request, and providers word their refusals as they like. So this tries. It leaves out
-//! one kind of suspect after another until a request passes, and then gives back as much as a few more calls can clear.
-//! Each request that passes brings a whole answer, and the last such answer is the one that the turn uses.
+//! The cause may be anywhere in the request, and every provider words its refusals differently, so the search works by
+//! trial. It leaves out one kind of suspect after another until a request passes. Then it uses a few more calls to
+//! restore as much as it can. Each request that passes returns a whole answer, and the turn uses the last of those.
 
 use claw_llm::{Chain, Completion, Failure, ModelError};
 
@@ -13,18 +13,18 @@ use super::{
     suspects::{self, Group, Kind},
 };
 
-/// How often the group that holds the cause is halved. Tools get more, since each one that is withheld is an ability lost.
+/// How often the group that holds the cause is halved. Tools get more halvings, because each withheld tool is an ability lost.
 const HALVINGS: usize = 3;
 const HALVINGS_OF_TOOLS: usize = 7;
 
-/// A request that has passed, and what it went without.
+/// A request that has passed, its answer, and the groups that were left out of it.
 struct Passed<'a> {
     input: ModelInput<'a>,
     completion: Completion,
     without: Vec<Group>,
 }
 
-/// One search.
+/// The state of one search for a request that passes.
 struct Search<'s, 'a> {
     turn: &'s mut Turn<'a>,
     refused: &'s ModelInput<'a>,
@@ -35,8 +35,8 @@ struct Search<'s, 'a> {
 impl<'a> Turn<'a> {
     /// Looks for a request that passes where `input` failed with `error`. If there is one, it takes the place of `input`.
     ///
-    /// With `may_be_content`, an error that looks like an outage or a bad key is checked for being about this
-    /// conversation. Firewalls and broken chat templates answer so.
+    /// If `may_be_content` is set, it also checks whether an error that looks like an outage or a bad key is really
+    /// caused by this conversation. Firewalls and broken chat templates return such errors.
     pub(super) async fn get_past(
         &mut self,
         error: ModelError,
@@ -79,13 +79,13 @@ impl<'a> Turn<'a> {
 }
 
 impl<'a> Search<'_, 'a> {
-    /// Returns `None` if the request is refused even without all of `groups`.
+    /// Leaves out one more of `groups` at a time until a request passes. Returns `None` if none does.
     async fn run(&mut self, groups: &[Group]) -> Result<Option<Passed<'a>>, ModelError> {
         let mut without = Vec::new();
         for group in groups {
             without.push(group.clone());
             if let Some(passed) = self.ask(self.turn.models, &without).await? {
-                return Ok(Some(self.give_back(passed).await));
+                return Ok(Some(self.restore(passed).await));
             }
         }
         self.turn.context.warn("the provider refuses this message even with all else left out");
@@ -99,8 +99,8 @@ impl<'a> Search<'_, 'a> {
         &mut self,
         groups: &[Group],
     ) -> Result<Option<Passed<'a>>, ModelError> {
-        let impatient = self.turn.models.clone().without_retries();
-        if !matches!(self.ask(&impatient, groups).await, Ok(Some(_))) {
+        let without_retries = self.turn.models.clone().without_retries();
+        if !matches!(self.ask(&without_retries, groups).await, Ok(Some(_))) {
             return Ok(None);
         }
         match self.ask(self.turn.models, &[]).await? {
@@ -109,16 +109,16 @@ impl<'a> Search<'_, 'a> {
         }
     }
 
-    /// Returns a request that passes with less left out than `best`, if one is found. The last group holds a cause.
+    /// Tries to find a request that passes with less left out than `best`. The last group in `best` is known to hold a cause.
     ///
-    /// There is an answer already, so any failure here only means that less is given back.
-    async fn give_back(&mut self, mut best: Passed<'a>) -> Passed<'a> {
+    /// There is an answer already, so a failure here only means that less is restored.
+    async fn restore(&mut self, mut best: Passed<'a>) -> Passed<'a> {
         let mut others = best.without.clone();
         let Some(Group { kind, mut pieces }) = others.pop() else { return best };
         if !others.is_empty() && self.improve(&mut best, &[], kind, &pieces).await {
             others.clear();
         }
-        // This takes for granted that one piece is the cause. If there are more, it finds nothing better.
+        // The halving assumes that a single piece is the cause. If there are several, it finds nothing better.
         let halvings = if kind == Kind::Tools { HALVINGS_OF_TOOLS } else { HALVINGS };
         let mut is_confirmed = true;
         for _ in 0..halvings {
@@ -151,7 +151,7 @@ impl<'a> Search<'_, 'a> {
         true
     }
 
-    /// Returns `None` if the request is refused without these groups too.
+    /// Sends the request without the groups in `without`. Returns `None` if it is still refused.
     async fn ask(
         &mut self,
         models: &Chain,

@@ -8,11 +8,11 @@ use crate::withheld::{MEMORY_LINES, Piece, TALK_LINES, Withheld};
 /// A conversation of fewer tokens than this is not suspected of being too long.
 const LONG_TOKENS: usize = 2000;
 
-/// The kinds of suspect, in the order in which they are left out: the likeliest and the least missed first.
+/// The kinds of suspect, in the order in which they are left out. The likeliest causes and the least important content come first.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Kind {
     Images,
-    /// No piece, but the size of all of them together.
+    /// The total size of the conversation, rather than any one piece.
     Length,
     Results,
     Talk,
@@ -31,7 +31,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// Returns what `claw why` says about going without this group.
+    /// Describes this group for the note in `claw why` that says what was left out.
     pub(super) fn describe(&self) -> String {
         let what = match self.kind {
             Kind::Images => return "the message's images".into(),
@@ -50,7 +50,7 @@ impl Group {
     }
 }
 
-/// Returns all that can be left out of `input` and is not yet. Without all of it, the new message stands alone.
+/// Returns everything that can be left out of `input` and is not withheld already. Without all of it, only the new message remains.
 ///
 /// `descriptions` is the part of the system prompt that skills and tool servers wrote.
 pub(super) fn of(input: &ModelInput<'_>, descriptions: &str, withheld: &Withheld) -> Vec<Group> {
@@ -92,7 +92,7 @@ pub(super) fn of(input: &ModelInput<'_>, descriptions: &str, withheld: &Withheld
         .collect()
 }
 
-/// Returns the lines of `part` that stand nowhere else in `system`, so that a copy cannot take a line of the persona away.
+/// Returns the lines of `part` that occur nowhere else in `system`. This keeps a copied line from withholding a line of the persona.
 fn system_lines<'a>(system: &'a str, part: &'a str) -> impl Iterator<Item = Piece<'a>> {
     let count = |text: &str, line: &str| text.split('\n').filter(|other| *other == line).count();
     let lines = part.split('\n').filter(|line| !line.trim().is_empty());

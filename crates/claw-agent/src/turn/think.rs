@@ -1,4 +1,4 @@
-//! One answer from the model, however often the request must be changed to get it.
+//! Gets one usable answer from the model, changing the request and trying again where that can help.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -21,9 +21,9 @@ use super::{
 use crate::{budget, kind::Destination, outbound::Preview, report::Report, text::cut};
 
 /// How often a request that overflows is made shorter and tried again.
-const SHORTENINGS: u32 = 5;
+const MAX_SHORTENINGS: u32 = 5;
 /// How often a model that writes a tool call as text is asked again.
-const REWRITES: u32 = 2;
+const MAX_REWRITES: u32 = 2;
 /// A failure that took longer than this was a time-out, and says nothing about the request's content.
 const QUICK_FAILURE: Duration = Duration::from_secs(60);
 /// The most bytes of an unused answer that `claw why` shows.
@@ -33,13 +33,13 @@ const CALL_PROPERLY: &str = "\n[Your last answer had a tool call written as text
 Call the tool through tool calling, or answer without it.]";
 
 impl<'a> Turn<'a> {
-    /// Returns an answer that the turn can use.
+    /// Returns an answer that the turn can use. If the model writes a tool call as text, it is asked again.
     pub(super) async fn think(
         &mut self,
         input: &mut ModelInput<'a>,
     ) -> Result<Completion, ModelError> {
         let mut withheld = Vec::new();
-        for _ in 0..=REWRITES {
+        for _ in 0..=MAX_REWRITES {
             let mut completion = self.get_answer(input).await?;
             withheld.append(&mut completion.answer.withheld);
             if !is_written_call(&completion.answer, &input.tools) {
@@ -57,6 +57,7 @@ impl<'a> Turn<'a> {
         Err(ModelError::new(Failure::Misconfigured, message))
     }
 
+    /// Asks the model. A request that is too long is shortened, and the cause of any other refusal is searched for.
     async fn get_answer(&mut self, input: &mut ModelInput<'a>) -> Result<Completion, ModelError> {
         input.withhold(&self.withheld);
         let started = Instant::now();
@@ -68,7 +69,7 @@ impl<'a> Turn<'a> {
                 Err(error) => error,
             };
             let size = tokens(input.window.entries()).min(input.room);
-            if error.kind == Failure::Overflow && shortenings < SHORTENINGS {
+            if error.kind == Failure::Overflow && shortenings < MAX_SHORTENINGS {
                 shortenings += 1;
                 input.room = size * 2 / 3;
                 self.context.warn("the request was too long for the model and is tried shorter; context_tokens may be too high");
@@ -78,7 +79,7 @@ impl<'a> Turn<'a> {
             input.room = room;
             let is_suspect = error.may_be_refusal || input.window.follows_failure();
             let may_be_content = is_suspect && started.elapsed() < QUICK_FAILURE;
-            // Boxed, since few turns come here and all would carry its size.
+            // The future is boxed, because few turns get here and every turn's future would otherwise include its size.
             return Box::pin(self.get_past(error, may_be_content, input)).await;
         }
     }
@@ -92,13 +93,15 @@ impl<'a> Turn<'a> {
     ) -> Result<Completion, ModelError> {
         let settings = &self.context.agent.config.settings;
         let context_tokens = models.window(settings.context_tokens);
-        let whole = context_tokens as usize;
+        let window_tokens = context_tokens as usize;
         let max_tokens = settings.max_tokens as usize;
-        let fixed = text_tokens(&input.system)
+        let fixed_tokens = text_tokens(&input.system)
             + input.tools.iter().map(|tool| tool_tokens(tool)).sum::<usize>();
-        // The conversation keeps a quarter of the window, however long the prompt is. If that overflows, the search for
-        // the cause takes from the prompt.
-        let free = whole.saturating_sub(fixed + max_tokens.min(whole / 4)).max(whole / 4);
+        // The conversation gets at least a quarter of the window, however long the system prompt is. If the request
+        // then overflows, the search in `refusal` leaves out parts of the prompt.
+        let free = window_tokens
+            .saturating_sub(fixed_tokens + max_tokens.min(window_tokens / 4))
+            .max(window_tokens / 4);
         let budget = input.room.min(free);
         let needs_answer =
             self.context.kind.destination != Destination::Driver && !self.has_spoken(&input.window);
@@ -114,10 +117,11 @@ impl<'a> Turn<'a> {
         if models.is_plain() {
             entries = plain::conversation(&entries).into();
         }
-        let size = fixed + tokens(&entries);
+        let size = fixed_tokens + tokens(&entries);
         let mut request = Request::new(&input.system, &entries);
         // Some servers refuse a request whose prompt and longest answer do not fit together.
-        request.max_tokens = max_tokens.min(whole.saturating_sub(size).max(whole / 8)) as u32;
+        request.max_tokens =
+            max_tokens.min(window_tokens.saturating_sub(size).max(window_tokens / 8)) as u32;
         request.context_tokens = Some(context_tokens);
         request.tools = &input.tools;
         request.temperature = settings.temperature;
@@ -131,7 +135,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Records one try, and counts its tokens. `prompt_tokens` stands in if the provider does not give them.
+    /// Records one attempt, and counts its tokens. `prompt_tokens` is the estimate to use if the provider reports no count.
     fn record(&mut self, attempt: &Attempt<'_>, prompt_tokens: usize) {
         let context = self.context;
         let model = attempt.model.to_owned();
@@ -176,7 +180,7 @@ fn is_written_call(answer: &Answer, tools: &[&ToolSpec]) -> bool {
     if !answer.calls.is_empty() || tools.is_empty() {
         return false;
     }
-    // Llama writes a call as bare JSON, with no mark around it.
+    // Llama writes a call as bare JSON, with no tags around it.
     let is_bare_call = || {
         let words = visible(&answer.text);
         let json = words.starts_with('{').then(|| serde_json::from_str::<Value>(&words).ok());

@@ -16,8 +16,9 @@ pub(super) const FIND_TOOLS: &str = "find_tools";
 
 /// The most tools in one request. OpenAI refuses more.
 const MAX_TOOLS: usize = 128;
-/// The most tools that one search finds, and the most bytes shown of each one's description.
+/// The most tools that one search finds.
 const MAX_FOUND: usize = 8;
+/// The most bytes that a search shows of each tool's description.
 const DESCRIPTION_BYTES: usize = 300;
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
@@ -34,9 +35,9 @@ struct Arguments {
     query: String,
 }
 
-/// Returns the tools for the next request: `all` if they fit in half of `context_tokens`, and else as many as do.
+/// Returns the tools for the next request. That is `all` if they fit in half of `context_tokens`, and otherwise as many as fit.
 ///
-/// Those that the conversation in `entries` has found or called come first, and then the others in their order.
+/// Tools that the conversation in `entries` has found or called are chosen first, and then the others in their order.
 pub(super) fn choose<'a>(
     all: &[&'a ToolSpec],
     entries: &[Entry],
@@ -55,24 +56,24 @@ pub(super) fn choose<'a>(
             );
         }
     }
-    let mut places: Vec<usize> = (0..all.len()).collect();
-    places.sort_by_cached_key(|place| {
-        Reverse(wanted.iter().rposition(|name| *name == all[*place].name))
+    let mut indices: Vec<usize> = (0..all.len()).collect();
+    indices.sort_by_cached_key(|index| {
+        Reverse(wanted.iter().rposition(|name| *name == all[*index].name))
     });
 
     let mut room = room.saturating_sub(tool_tokens(&SPEC));
     let mut chosen = Vec::new();
-    for place in places {
-        if let Some(left) = room.checked_sub(tool_tokens(all[place]))
+    for index in indices {
+        if let Some(left) = room.checked_sub(tool_tokens(all[index]))
             && chosen.len() + 1 < MAX_TOOLS
         {
             room = left;
-            chosen.push(place);
+            chosen.push(index);
         }
     }
-    // In their own order, so that a request begins like the last one for as long as it can.
+    // The original order is restored, so that the request begins like the previous one and can use the provider's cache.
     chosen.sort_unstable();
-    chosen.into_iter().map(|place| all[place]).chain([&*SPEC]).collect()
+    chosen.into_iter().map(|index| all[index]).chain([&*SPEC]).collect()
 }
 
 /// Runs a call of `find_tools` over all the tools that the turn may use.

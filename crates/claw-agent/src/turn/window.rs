@@ -1,4 +1,4 @@
-//! The part of a conversation that a model is shown: valid, and short enough.
+//! The part of a conversation that a model is shown, repaired so that it is valid and shortened so that it fits.
 
 use std::borrow::Cow;
 
@@ -14,16 +14,16 @@ use crate::text::cut;
 pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
 pub(super) const EARLIER: &str = "[Earlier messages are not shown.]\n";
-const ROUNDS: &str = "\n[Your earliest tool calls for this message were cut to save room.]";
-/// What is left of an old tool result when room is short, in bytes.
-const STUB: usize = 200;
+const ROUNDS_CUT: &str = "\n[Your earliest tool calls for this message were cut to save room.]";
+/// How many bytes of an old tool result are kept when the turn does not fit.
+const SHORT_RESULT_BYTES: usize = 200;
 
-/// Every call in it has its result, and it starts with a user's message.
+/// The entries that a model is shown. They start with a user's message, and every tool call has its result.
 #[derive(Clone)]
 pub(super) struct Window {
     entries: Vec<Entry>,
-    /// For each earlier turn, its position in the log, how many entries it has here, and its request.
-    earlier: Vec<(u64, usize, Id)>,
+    /// The turns before the current one, oldest first.
+    earlier: Vec<EarlierTurn>,
     /// The position of the current turn in the log.
     current: u64,
     /// The request of the current turn.
@@ -31,8 +31,18 @@ pub(super) struct Window {
     follows_failure: bool,
 }
 
+/// Where a finished turn is in the log and in the window.
+#[derive(Clone)]
+struct EarlierTurn {
+    /// The position of its first entry in the log.
+    position: u64,
+    /// How many entries it has in the window.
+    len: usize,
+    request: Id,
+}
+
 impl Window {
-    /// Repairs what crashes and stops have left in `session`. The entries that `request` wrote are the current turn.
+    /// Builds the window, repairing what crashes and stops have left in `session`. The entries that `request` wrote are the current turn.
     pub(super) fn new(session: Session, request: Id) -> Self {
         let last = session.window.last();
         let follows_failure = last.is_some_and(|logged| logged.entry.text() == UNANSWERED);
@@ -43,7 +53,10 @@ impl Window {
             request,
             follows_failure,
         };
-        let (mut open, mut starts) = (Vec::<String>::new(), Vec::new());
+        // The ids of the calls that have no result yet.
+        let mut open = Vec::<String>::new();
+        // For each turn: its position in the log, its index in `entries`, and its request.
+        let mut starts = Vec::new();
         for (logged, position) in session.window.into_iter().zip(session.start..) {
             match &logged.entry {
                 Entry::Tool(result) => match open.iter().position(|id| *id == result.call_id) {
@@ -56,23 +69,23 @@ impl Window {
                     continue;
                 }
                 Entry::Assistant(answer) => {
-                    window.interrupt(&mut open);
+                    window.close_interrupted(&mut open);
                     open.extend(answer.calls.iter().map(|call| call.id.clone()));
                 }
                 Entry::User(_) => {
-                    window.interrupt(&mut open);
+                    window.close_interrupted(&mut open);
                     starts.push((position, window.entries.len(), logged.request));
                 }
             }
             window.entries.push(logged.entry);
         }
-        window.interrupt(&mut open);
+        window.close_interrupted(&mut open);
         let mut end = window.entries.len();
         for (position, index, owner) in starts.into_iter().rev() {
             if owner == request && window.earlier.is_empty() {
                 window.current = position;
             } else {
-                window.earlier.push((position, end - index, owner));
+                window.earlier.push(EarlierTurn { position, len: end - index, request: owner });
             }
             end = index;
         }
@@ -82,12 +95,12 @@ impl Window {
 
     /// Returns the position in the log at which the window starts.
     pub(super) fn start(&self) -> u64 {
-        self.earlier.first().map_or(self.current, |(position, ..)| *position)
+        self.earlier.first().map_or(self.current, |turn| turn.position)
     }
 
     /// Returns the request of the oldest earlier turn that the window holds.
     pub(super) fn oldest(&self) -> Option<Id> {
-        self.earlier.first().map(|(.., request)| *request)
+        self.earlier.first().map(|turn| turn.request)
     }
 
     /// Returns the request of the current turn.
@@ -97,7 +110,7 @@ impl Window {
 
     /// Returns the requests of the earlier turns, oldest first.
     pub(super) fn earlier_requests(&self) -> impl Iterator<Item = Id> {
-        self.earlier.iter().map(|(.., request)| *request)
+        self.earlier.iter().map(|turn| turn.request)
     }
 
     /// Returns whether the turn before this one ended without an answer.
@@ -111,7 +124,7 @@ impl Window {
 
     /// Returns each entry with the request of its turn, and its place in that turn.
     pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = (Id, usize, &mut Entry)> {
-        let earlier = self.earlier.iter().map(|(_, len, request)| (*request, *len));
+        let earlier = self.earlier.iter().map(|turn| (turn.request, turn.len));
         let turns = earlier.chain([(self.request, usize::MAX)]);
         let places = turns.flat_map(|(request, len)| (0..len).map(move |place| (request, place)));
         places.zip(&mut self.entries).map(|((request, place), entry)| (request, place, entry))
@@ -124,12 +137,12 @@ impl Window {
         replacement: &[Entry],
     ) {
         let mut start = 0;
-        for (_, len, request) in &mut self.earlier {
-            if is_chosen(*request) {
-                self.entries.splice(start..start + *len, replacement.iter().cloned());
-                *len = replacement.len();
+        for turn in &mut self.earlier {
+            if is_chosen(turn.request) {
+                self.entries.splice(start..start + turn.len, replacement.iter().cloned());
+                turn.len = replacement.len();
             }
-            start += *len;
+            start += turn.len;
         }
     }
 
@@ -168,7 +181,9 @@ impl Window {
         self.entries.push(entry);
     }
 
-    /// Keeps at most `messages` of history. It drops half at a time, so that most requests begin as the last one did.
+    /// Keeps at most `messages` entries of history.
+    ///
+    /// It drops half at a time, so that most requests begin as the previous one did and can use the provider's cache.
     pub(super) fn keep(&mut self, messages: usize) {
         if self.history_len() > messages {
             while self.history_len() > messages / 2
@@ -179,8 +194,10 @@ impl Window {
         }
     }
 
-    /// Returns entries of about `budget` tokens at most. History is dropped for good; the current turn is only shown
-    /// shorter, and always keeps its question and its last round.
+    /// Returns entries that take at most about `budget` tokens.
+    ///
+    /// Earlier turns are dropped from the window itself. The current turn is shortened only in the returned copy, and
+    /// always keeps its question and its last round of calls.
     pub(super) fn fit(&mut self, budget: usize) -> Cow<'_, [Entry]> {
         let mut size = tokens(&self.entries);
         if size > budget {
@@ -195,23 +212,24 @@ impl Window {
             first.text.insert_str(0, EARLIER);
         }
         if size > budget {
-            squeeze(self.entries.clone(), budget).into()
+            shorten_turn(self.entries.clone(), budget).into()
         } else {
             self.entries.as_slice().into()
         }
     }
 
     fn history_len(&self) -> usize {
-        self.earlier.iter().map(|(_, len, _)| len).sum()
+        self.earlier.iter().map(|turn| turn.len).sum()
     }
 
     /// Drops the oldest turn and returns its size in tokens.
     fn drop_oldest(&mut self) -> usize {
-        let (_, len, _) = self.earlier.remove(0);
-        tokens(self.entries.drain(..len).as_slice())
+        let oldest = self.earlier.remove(0);
+        tokens(self.entries.drain(..oldest.len).as_slice())
     }
 
-    fn interrupt(&mut self, open: &mut Vec<String>) {
+    /// Adds a result that says that the call was interrupted, for each call in `open`.
+    fn close_interrupted(&mut self, open: &mut Vec<String>) {
         let results = open.drain(..).map(|call_id| ToolResult {
             call_id,
             text: INTERRUPTED.into(),
@@ -221,8 +239,10 @@ impl Window {
     }
 }
 
-/// Shortens one turn: first its old results, then whole old rounds, then reasoning, and last whatever text is longest.
-fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
+/// Shortens one turn until it fits in `budget` tokens.
+///
+/// It cuts old tool results first, then drops whole old rounds, then drops reasoning, and last cuts the longest texts.
+fn shorten_turn(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     let rounds = |turn: &[Entry]| {
         (0..turn.len())
             .filter(|index| matches!(turn[*index], Entry::Assistant(_)))
@@ -230,10 +250,11 @@ fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     };
     for index in 0..rounds(&turn).pop().unwrap_or(0) {
         if matches!(turn[index], Entry::Tool(_)) && tokens(&turn) > budget {
-            shorten(&mut turn[index], STUB);
+            shorten(&mut turn[index], SHORT_RESULT_BYTES);
         }
     }
-    let (whole, budget) = (turn.len(), budget.saturating_sub(text_tokens(ROUNDS)));
+    let whole = turn.len();
+    let budget = budget.saturating_sub(text_tokens(ROUNDS_CUT));
     while let [first, second, ..] = rounds(&turn)[..]
         && tokens(&turn) > budget
     {
@@ -242,7 +263,7 @@ fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     if turn.len() < whole
         && let Some(Entry::User(question)) = turn.first_mut()
     {
-        question.text.push_str(ROUNDS);
+        question.text.push_str(ROUNDS_CUT);
     }
     if tokens(&turn) > budget {
         for entry in &mut turn {
@@ -255,7 +276,7 @@ fn squeeze(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
     loop {
         let mut shorter = turn.clone();
         shorter.iter_mut().for_each(|entry| shorten(entry, limit));
-        if tokens(&shorter) <= budget || limit <= STUB {
+        if tokens(&shorter) <= budget || limit <= SHORT_RESULT_BYTES {
             return shorter;
         }
         limit -= limit / 5;
@@ -346,7 +367,8 @@ mod tests {
         window.push(result("a", "finding"));
         assert!(tokens(window.entries()) > 5000);
         let fitted = window.fit(1000);
-        assert!(tokens(&fitted) <= 1000 && !fitted[0].text().contains("cut"));
+        assert!(tokens(&fitted) <= 1000);
+        assert!(!fitted[0].text().contains("cut"));
     }
 
     #[test]
@@ -357,24 +379,23 @@ mod tests {
             window.push(result(&format!("c{round}"), &format!("finding {round}")));
         }
         let fitted = window.fit(320);
-        assert_eq!(fitted[0].text(), format!("the question{ROUNDS}"));
-        assert_eq!(
-            (fitted.len(), fitted[10].text(), history_fault(&fitted)),
-            (11, "finding 19", None)
-        );
+        assert_eq!(fitted[0].text(), format!("the question{ROUNDS_CUT}"));
+        assert_eq!(fitted.len(), 11);
+        assert_eq!(fitted[10].text(), "finding 19");
+        assert_eq!(history_fault(&fitted), None);
     }
 
     #[test]
     fn large_results_of_one_round_are_cut_to_fit() {
         let mut window = window(&[Entry::user("old"), Entry::assistant("older")], "the question");
         window.push(calls(&["a", "b", "c", "d"]));
-        ["a", "b", "c", "d"].iter().for_each(|id| window.push(result(id, &"字".repeat(3000))));
+        for id in ["a", "b", "c", "d"] {
+            window.push(result(id, &"字".repeat(3000)));
+        }
         let fitted = window.fit(6000);
         assert!((4000..=6000).contains(&tokens(&fitted)));
-        assert!(
-            fitted[0].text().starts_with(EARLIER)
-                && fitted[2..].iter().all(|entry| entry.text().contains("bytes cut"))
-        );
+        assert!(fitted[0].text().starts_with(EARLIER));
+        assert!(fitted[2..].iter().all(|entry| entry.text().contains("bytes cut")));
         assert_eq!(window.start(), 2);
     }
 }

@@ -14,10 +14,11 @@ const MAX_PERSONA_BYTES: u64 = 64 << 10;
 /// The most problems that the journal names for one turn.
 const MAX_NOTED_PROBLEMS: usize = 5;
 
+/// An agent's persona and skills, as they were last read from its workspace.
 #[derive(Default)]
 pub(crate) struct Character {
     pub(crate) persona: String,
-    /// In the order of their names.
+    /// The usable skills, sorted by name.
     pub(crate) skills: Vec<Skill>,
     pub(super) problems: Vec<WorkspaceProblem>,
     /// The text of each of [`PERSONA_FILES`] when it could last be read.
@@ -25,7 +26,7 @@ pub(crate) struct Character {
 }
 
 impl Character {
-    /// Reads the workspace again. It fails only if the folder itself cannot be opened.
+    /// Reads the workspace, reusing `earlier` for files that are unchanged or unreadable. It fails only if `root` cannot be opened.
     pub(super) fn read(root: &Path, earlier: &Self) -> io::Result<Self> {
         let workspace = open(root)?;
         let mut problems = Vec::new();
@@ -53,7 +54,7 @@ impl Character {
         Ok(Self { persona, skills, problems, persona_texts })
     }
 
-    /// Returns the notes that tell `claw why` what a turn had to do without.
+    /// Returns notes for `claw why` on the parts of the workspace that a turn could not use.
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut unusable = self.problems.iter().filter(|problem| problem.is_unusable);
         let mut notes: Vec<_> =
@@ -66,7 +67,7 @@ impl Character {
     }
 }
 
-/// Tells a file that was never written from a link whose target is gone.
+/// Returns whether `error` means that the file does not exist, rather than that it is a broken link.
 fn is_absent(workspace: &cap_std::fs::Dir, path: &str, error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         && workspace.symlink_metadata(path).is_err()

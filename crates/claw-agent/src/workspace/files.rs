@@ -45,7 +45,7 @@ impl Workspace {
         .await
     }
 
-    /// Returns the source for `path` if it is a file under `files/`, and there under `within`. The error is for the model.
+    /// Returns the media source for `path`, which must be a file in the folder `within` under `files/`. The error is for the model.
     pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Result<MediaSource, String> {
         let root = self.files();
         let path = path.strip_prefix(&root).or_else(|_| path.strip_prefix(".")).unwrap_or(path);
@@ -114,9 +114,9 @@ pub(crate) fn chat_folder(address: &Address) -> PathBuf {
     Path::new(RECEIVED).join(whole_chat.file_name())
 }
 
-/// Returns where a file of the chat at `address` is saved. `prefix` tells it from others that have the same `name`.
+/// Returns where a file of the chat at `address` is saved. `prefix` distinguishes files that have the same `name`.
 ///
-/// The name comes from outside. Its end is kept, because the extension is there, but nothing that could make it a path.
+/// The name is untrusted, so any character that could make it a path is replaced. A long name keeps its end, which has the extension.
 pub(crate) fn chat_file(address: &Address, prefix: &str, name: &str) -> PathBuf {
     let is_safe = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-');
     let end = name.chars().skip(name.chars().count().saturating_sub(MAX_NAME_CHARS));

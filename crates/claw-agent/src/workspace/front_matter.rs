@@ -1,4 +1,4 @@
-//! What a `SKILL.md` says that its skill is for.
+//! Extracts a skill's description from its `SKILL.md`.
 
 use serde::Deserialize;
 
@@ -9,7 +9,7 @@ struct FrontMatter {
     description: Option<String>,
 }
 
-/// Returns, as one line, the `description` of the front matter, or else the first paragraph that is no heading.
+/// Returns, as one line, the `description` of the front matter, or else the first paragraph that is not a heading.
 pub(super) fn description(text: &str) -> Result<String, String> {
     let lines: Vec<_> = text.lines().collect();
     let start = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
@@ -20,7 +20,7 @@ pub(super) fn description(text: &str) -> Result<String, String> {
     let end = (start + 1..lines.len()).find(is_end);
     let end = end.ok_or("its front matter has no closing `---` line")?;
 
-    // Empty lines stand in for those above, so that an error has the line number of the file.
+    // Empty lines replace the lines above the YAML, so that an error gives the line number in the file.
     let yaml = "\n".repeat(start + 1) + &lines[start + 1..end].join("\n") + "\n";
     let described =
         parse(&yaml).or_else(|error| parse(&allow_bare_values(&yaml)).map_err(|_| error))?;
@@ -39,7 +39,7 @@ fn parse(yaml: &str) -> Result<Option<String>, String> {
     }
 }
 
-/// Turns each unquoted value that YAML would trip over into a folded block.
+/// Rewrites each unquoted value that would be invalid YAML as a folded block.
 ///
 /// Many published skills have lines like `description: Use when: asked` or `argument-hint: [file] [line]`.
 fn allow_bare_values(yaml: &str) -> String {

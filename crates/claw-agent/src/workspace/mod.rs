@@ -24,18 +24,18 @@ pub(crate) use self::{
     skills::Skill,
 };
 
-/// How long the character is used before its files are read again.
-const FRESH: Duration = Duration::from_secs(1);
+/// How long the persona and skills are cached before their files are read again.
+const CACHE_TTL: Duration = Duration::from_secs(1);
 /// The folders that are made in every workspace.
 const FOLDERS: [&str; 4] = ["persona", "skills", "memory", "files"];
 
 /// Reads the persona and the skills in `root` as an agent would, and returns what it could not use.
 ///
-/// It blocks, and creates nothing. A workspace that does not exist yet has no problems.
+/// It blocks the thread, and creates nothing. A workspace that does not exist yet has no problems.
 ///
 /// # Errors
 ///
-/// If the folder itself cannot be opened, which fails the agent's turns too.
+/// Fails if the folder itself cannot be opened. The agent's turns would then fail too.
 pub fn check_workspace(root: &Path) -> io::Result<Vec<WorkspaceProblem>> {
     match Character::read(root, &Character::default()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
@@ -43,6 +43,7 @@ pub fn check_workspace(root: &Path) -> io::Result<Vec<WorkspaceProblem>> {
     }
 }
 
+/// An agent's folder, with a cache of its persona and skills.
 pub(crate) struct Workspace {
     root: PathBuf,
     character: Mutex<Option<(Instant, Arc<Character>)>>,
@@ -57,7 +58,7 @@ impl Workspace {
     pub(crate) async fn character(&self) -> io::Result<Arc<Character>> {
         let mut cached = self.character.lock().await;
         if let Some((read, character)) = &*cached
-            && read.elapsed() < FRESH
+            && read.elapsed() < CACHE_TTL
         {
             return Ok(Arc::clone(character));
         }
@@ -66,10 +67,12 @@ impl Workspace {
         let earlier = cached.as_ref().map(|(_, earlier)| Arc::clone(earlier)).unwrap_or_default();
         let character = blocking(move || {
             if is_first {
-                create_folders(&root).map_err(at(&root))?;
+                create_folders(&root).map_err(with_path(&root))?;
             }
-            let character = Character::read(&root, &earlier).map_err(at(&root))?;
-            for problem in character.problems.iter().filter(|it| !earlier.problems.contains(it)) {
+            let character = Character::read(&root, &earlier).map_err(with_path(&root))?;
+            for problem in
+                character.problems.iter().filter(|problem| !earlier.problems.contains(problem))
+            {
                 tracing::warn!(workspace = %root.display(), "{problem}");
             }
             Ok(Arc::new(character))
@@ -115,7 +118,7 @@ fn read(dir: &Dir, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads a file that a person wrote.
+/// Reads a text file that a person wrote, in any encoding that [`claw_memory::decode_text`] accepts.
 fn read_text(dir: &Dir, path: &Path, limit: u64) -> io::Result<String> {
     claw_memory::decode_text(&read(dir, path, limit)?)
 }
@@ -123,7 +126,7 @@ fn read_text(dir: &Dir, path: &Path, limit: u64) -> io::Result<String> {
 /// Says why something could not be read through a folder's handle.
 fn explain(error: &io::Error) -> String {
     match error.kind() {
-        // The system's own refusals carry a code, and that of cap-std does not.
+        // An error from the operating system has a code. The error of cap-std for a path that escapes has none.
         ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
             "it is behind a link that is absolute or leads outside".into()
         }
@@ -132,7 +135,7 @@ fn explain(error: &io::Error) -> String {
     }
 }
 
-/// Fails only without `root` itself: an agent can talk without any of the folders in it.
+/// Creates `root` and its [`FOLDERS`]. Only a failure to create `root` is an error, since an agent can talk without the others.
 fn create_folders(root: &Path) -> io::Result<()> {
     std::fs::create_dir_all(root)?;
     for folder in FOLDERS.map(|folder| root.join(folder)) {
@@ -151,6 +154,7 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await?
 }
 
-fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+/// Returns a function that adds `path` to an error's message.
+fn with_path(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -10,7 +10,7 @@ pub struct WorkspaceProblem {
     pub path: PathBuf,
     /// What is wrong, and what follows from that.
     pub message: String,
-    /// Whether a persona file, a skill or a folder goes unused. Otherwise this is only a warning.
+    /// Whether the problem makes a persona file, a skill or a folder unusable. If not, it is only a warning.
     pub is_unusable: bool,
 }
 

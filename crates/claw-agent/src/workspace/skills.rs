@@ -36,8 +36,8 @@ pub(crate) struct Skill {
     /// Its `SKILL.md`, relative to the workspace.
     pub(crate) file: PathBuf,
     description: String,
-    /// The size and time of the file when it was read. It is not read again while they stay the same.
-    stamp: (u64, SystemTime),
+    /// The size and modification time of the file when it was read. It is not read again until they change.
+    file_version: (u64, SystemTime),
 }
 
 /// What one folder holds.
@@ -45,8 +45,8 @@ pub(crate) struct Skill {
 struct Contents {
     skill_file: Option<PathBuf>,
     folders: Vec<PathBuf>,
-    /// Files that look like skills that were not unpacked into a folder.
-    strays: Vec<PathBuf>,
+    /// Files that look like skills, but were not unpacked into a folder.
+    loose_files: Vec<PathBuf>,
 }
 
 /// Returns the usable skills in the order of their names, and adds the rest to `problems`.
@@ -88,9 +88,9 @@ fn skill_files(workspace: &Dir, problems: &mut Vec<WorkspaceProblem>) -> Vec<Pat
             return Vec::new();
         }
     };
-    for stray in top.skill_file.into_iter().chain(top.strays) {
+    for loose_file in top.skill_file.into_iter().chain(top.loose_files) {
         let message = "this is not read, since a skill must be a folder with a SKILL.md in it";
-        problems.push(WorkspaceProblem::warning(stray, message));
+        problems.push(WorkspaceProblem::warning(loose_file, message));
     }
 
     let mut files = Vec::new();
@@ -139,17 +139,19 @@ fn contents(workspace: &Dir, folder: &Path) -> io::Result<Contents> {
             }
         } else if kind.is_dir() || kind.is_symlink() {
             contents.folders.push(path);
-        } else if is_stray(&name) {
-            contents.strays.push(path);
+        } else if is_loose_skill(&name) {
+            contents.loose_files.push(path);
         }
     }
     contents.folders.sort();
-    contents.strays.sort();
+    contents.loose_files.sort();
     Ok(contents)
 }
 
-/// Markdown files with names in capitals, such as `README.md`, come with a repository and are no skills.
-fn is_stray(name: &str) -> bool {
+/// Returns whether a file looks like a skill that is not in a folder of its own.
+///
+/// Markdown files with capitalised names, such as `README.md`, come with a repository and are not skills.
+fn is_loose_skill(name: &str) -> bool {
     match name.rsplit_once('.') {
         Some((stem, "md")) => !stem.starts_with(|c: char| c.is_ascii_uppercase()),
         Some((_, extension)) => matches!(extension, "zip" | "skill"),
@@ -157,10 +159,13 @@ fn is_stray(name: &str) -> bool {
     }
 }
 
+/// Reads the skill whose `SKILL.md` is `file`, or reuses it from `earlier` if the file has not changed.
 fn load(workspace: &Dir, file: &Path, earlier: &[Skill]) -> Result<Skill, String> {
     let metadata = workspace.metadata(file).map_err(|error| explain(&error))?;
-    let stamp = (metadata.len(), metadata.modified().map_err(|error| explain(&error))?);
-    if let Some(skill) = earlier.iter().find(|skill| skill.file == file && skill.stamp == stamp) {
+    let file_version = (metadata.len(), metadata.modified().map_err(|error| explain(&error))?);
+    if let Some(skill) =
+        earlier.iter().find(|skill| skill.file == file && skill.file_version == file_version)
+    {
         return Ok(skill.clone());
     }
     if file.to_str().is_none_or(|path| path.contains(char::is_control)) {
@@ -181,11 +186,11 @@ fn load(workspace: &Dir, file: &Path, earlier: &[Skill]) -> Result<Skill, String
         folder: file.parent().unwrap_or(file).to_owned(),
         file: file.to_owned(),
         description,
-        stamp,
+        file_version,
     })
 }
 
-/// Fills in the summaries. If the descriptions do not all fit, the longest ones share the room that the rest leave.
+/// Fills in the summaries. If the descriptions do not all fit, the short ones stay whole and the long ones share the rest equally.
 fn summarise(skills: &mut [Skill], problems: &mut Vec<WorkspaceProblem>) {
     let mut by_length: Vec<_> = skills.iter_mut().collect();
     by_length.sort_by_key(|skill| skill.description.len());

@@ -1,4 +1,4 @@
-//! Tools as models really call them, and more tools than a request can hold.
+//! Tool calls with the mistakes that models commonly make, and more tools than a request can hold.
 
 use claw_protocol::transcript::Entry;
 use claw_testkit::{Reply, Stage};
@@ -56,20 +56,24 @@ async fn tools_past_the_limit_on_number_or_size_are_found_by_searching() {
             config.tools.push(wanted.clone());
         })
         .await;
-        stage.model.script(|asked| match asked.tools.iter().any(|name| name == "walrus_feed") {
-            false => Reply::call("find_tools", json!({"query": "Walrus"})),
-            true if asked.newest() == "done" => "ok".into(),
-            true => Reply::call("walrus_feed", "{}"),
+        stage.model.script(|asked| {
+            if !asked.tools.iter().any(|name| name == "walrus_feed") {
+                Reply::call("find_tools", json!({"query": "Walrus"}))
+            } else if asked.newest() == "done" {
+                "ok".into()
+            } else {
+                Reply::call("walrus_feed", "{}")
+            }
         });
         let message = stage.private("admin", &format!("feed it {}", "now ".repeat(500))).await;
         assert_eq!(stage.outcome(message.clone()).await, "replied");
         assert_eq!(wanted.runs(), 1);
         let requests = stage.model.requests();
         assert_eq!(requests.len(), 3);
-        assert!(
-            requests.iter().all(|asked| asked.tools.len() <= 128.min(count)
-                && !asked.entries[0].text().contains("cut"))
-        );
+        for asked in &requests {
+            assert!(asked.tools.len() <= 128.min(count));
+            assert!(!asked.entries[0].text().contains("cut"));
+        }
         assert!(
             format!("{:?}", stage.explain(&message).await).contains("too many for one request")
         );
@@ -84,6 +88,7 @@ async fn searching_finds_no_tool_that_the_turn_may_not_use() {
         stage.model.call_on("look", "find_tools", json!({"query": query}));
         stage.outcome(stage.private("mei", &format!("look {}", query.len())).await).await;
         let result = stage.model.last().newest();
-        assert!(result.contains("recall") && !result.contains("walrus_feed"), "{result}");
+        assert!(result.contains("recall"), "{result}");
+        assert!(!result.contains("walrus_feed"), "{result}");
     }
 }

@@ -1,4 +1,4 @@
-//! Messages with nothing in them, and with nothing of the sender's own.
+//! Messages that are empty, or that hold nothing that their sender wrote.
 
 use claw_agent::GroupPolicy;
 use claw_protocol::{Chat, Quote, Segment};
@@ -37,7 +37,7 @@ async fn a_bare_mention_a_bare_quote_and_unreadable_content_are_answered() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_forward_is_no_command_and_no_name() {
+async fn forwarded_text_counts_neither_as_a_command_nor_as_the_agents_name() {
     let stage = Stage::start(|config| {
         let policy = &mut config.accounts[0].policy;
         policy.group_policy = GroupPolicy::Name;
@@ -54,13 +54,14 @@ async fn a_forward_is_no_command_and_no_name() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_forward_is_no_answer_to_a_question() {
+async fn forwarded_text_does_not_answer_a_question() {
     let stage = Stage::start(|_| ()).await;
-    stage.model.script(|asked| match asked.newest().contains("please ask") {
-        true => {
+    stage.model.script(|asked| {
+        if asked.newest().contains("please ask") {
             Reply::call("ask", r#"{"question": "Deploy?", "options": {"🚀": "yes", "❌": "no"}}"#)
+        } else {
+            "NO_REPLY".into()
         }
-        false => "NO_REPLY".into(),
     });
     stage.outcome(stage.private("mei", "please ask").await).await;
     for (segment, expected) in

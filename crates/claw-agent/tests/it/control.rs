@@ -1,3 +1,5 @@
+//! Chat commands, collected messages, pairing and token budgets.
+
 use claw_agent::{DmPolicy, QueueMode, pairing};
 use claw_testkit::{Reply, Stage};
 use serde_json::json;
@@ -6,24 +8,25 @@ use tokio::time::sleep;
 use crate::{Probe, echo, secs};
 
 #[tokio::test(start_paused = true)]
-async fn stop_overtakes_the_lane_and_spares_other_peoples_turns() {
+async fn stop_skips_the_queue_and_spares_other_peoples_turns() {
     let stage = Stage::start(|config| Probe::new().offer(config)).await;
-    stage.model.script(|asked| match asked.newest().ends_with("slow") {
-        true => Reply::call("probe", json!({"seconds": 600})),
-        false => echo(asked).into(),
+    stage.model.script(|asked| {
+        if asked.newest().ends_with("slow") {
+            Reply::call("probe", json!({"seconds": 600}))
+        } else {
+            echo(asked).into()
+        }
     });
-    let (running, waiting) =
-        (stage.group("g", "mei", "@bot slow").await, stage.group("g", "mei", "@bot next").await);
+    let running = stage.group("g", "mei", "@bot slow").await;
+    let waiting = stage.group("g", "mei", "@bot next").await;
     let other = stage.group("g", "lin", "@bot mine").await;
     sleep(secs(1)).await;
     let before = stage.clock.now();
     stage.group("g", "mei", "@bot /stop").await;
-    let outcomes =
-        [stage.outcome(running).await, stage.outcome(waiting).await, stage.outcome(other).await];
-    assert_eq!(
-        (outcomes, stage.clock.now()),
-        (["cancelled", "cancelled", "replied"].map(String::from), before)
-    );
+    assert_eq!(stage.outcome(running).await, "cancelled");
+    assert_eq!(stage.outcome(waiting).await, "cancelled");
+    assert_eq!(stage.outcome(other).await, "replied");
+    assert_eq!(stage.clock.now(), before);
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,11 +138,11 @@ async fn a_budget_holds_across_a_crash_is_told_once_and_renews_at_the_agents_mid
     for per_user in [false, true] {
         let mut stage = Stage::start(|config| {
             let budget = &mut config.agents[0].settings.budget;
-            *(if per_user {
-                &mut budget.tokens_per_user_per_day
+            if per_user {
+                budget.tokens_per_user_per_day = Some(10);
             } else {
-                &mut budget.tokens_per_day
-            }) = Some(10);
+                budget.tokens_per_day = Some(10);
+            }
         })
         .await;
         // Notes would use the same budget.

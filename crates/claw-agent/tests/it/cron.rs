@@ -1,3 +1,5 @@
+//! Scheduled jobs and the `cron` tool.
+
 use claw_agent::cron::{self, CronJob, When};
 use claw_protocol::Sender;
 use claw_testkit::{Reply, Stage};
@@ -6,6 +8,7 @@ use tokio::time::sleep;
 
 use crate::{Probe, secs};
 
+/// Makes the model call `cron` with `arguments` in a private chat with `user`, and returns the result.
 async fn call(stage: &Stage, user: &str, arguments: Value) -> String {
     stage.model.script(move |asked| match asked.newest() {
         text if text.starts_with("[reminder]") => "Stretch!".into(),
@@ -22,10 +25,8 @@ async fn a_daily_job_fires_in_its_zone_and_missed_days_fire_once() {
     call(&stage, "admin", json!({"action": "add", "expr": "30 8 * * *", "prompt": "say stretch"}))
         .await;
     let first = stage.platform.said("Stretch!").await;
-    assert_eq!(
-        (first.at.strftime("%FT%R").to_string(), first.chat.id.as_str()),
-        ("2027-01-05T00:30".into(), "admin")
-    );
+    assert_eq!(first.at.strftime("%FT%R").to_string(), "2027-01-05T00:30");
+    assert_eq!(first.chat.id.as_str(), "admin");
     assert!(!stage.model.last().tools.contains(&"cron".into()));
     stage.engine.drain().await;
     stage.crash(secs(3 * 86_400 + 3600)).await;
@@ -56,17 +57,16 @@ async fn an_occurrence_starts_its_command_once_through_three_crashes() {
         stage.crash(secs(1)).await;
     }
     stage.engine.drain().await;
-    assert_eq!((probe.runs(), stage.platform.texts()), (1, vec!["done".into()]));
+    assert_eq!(probe.runs(), 1);
+    assert_eq!(stage.platform.texts(), ["done"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_job_runs_with_the_rights_that_its_maker_has_then() {
     let stage = Stage::start(|_| ()).await;
     for (maker, may_spawn) in [("admin", true), ("mei", false)] {
-        let (address, when) = (
-            format!("test:default:private:{maker}").parse().unwrap(),
-            When::At("2027-01-04T11:00".into()),
-        );
+        let address = format!("test:default:private:{maker}").parse().unwrap();
+        let when = When::At("2027-01-04T11:00".into());
         let job = CronJob::new(
             "main".into(),
             address,
@@ -83,13 +83,11 @@ async fn a_job_runs_with_the_rights_that_its_maker_has_then() {
     }
     sleep(secs(3600)).await;
     let requests = stage.model.requests();
-    assert!(
-        requests.len() == 2
-            && requests
-                .iter()
-                .all(|asked| asked.tools.contains(&"spawn".into())
-                    == asked.newest().ends_with("admin"))
-    );
+    assert_eq!(requests.len(), 2);
+    for asked in requests {
+        let is_admins_job = asked.newest().ends_with("admin");
+        assert_eq!(asked.tools.contains(&"spawn".into()), is_admins_job);
+    }
 }
 
 #[tokio::test(start_paused = true)]

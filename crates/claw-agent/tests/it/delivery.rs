@@ -1,10 +1,12 @@
+//! The delivery of replies: pacing, refusals, lost receipts and expiry.
+
 use claw_protocol::{Segment, adapter::SendError};
 use claw_testkit::{Assurance, Mishap, Stage};
 use tokio::time::sleep;
 
 use crate::{echo, secs};
 
-const THREE: &str = "\"one\"\n\"two\"\n\"three\"";
+const THREE_PARTS: &str = "\"one\"\n\"two\"\n\"three\"";
 
 fn refusal() -> Mishap {
     Mishap::Fails(SendError::Refused("risk control".into()))
@@ -14,11 +16,12 @@ fn refusal() -> Mishap {
 async fn parts_are_paced_and_only_the_first_mentions_and_quotes() {
     let stage = Stage::start(|config| {
         let policy = &mut config.accounts[0].policy;
-        (policy.reply.gap_ms, policy.reply.mention_sender, policy.reply_to_message) =
-            (600, true, true);
+        policy.reply.gap_ms = 600;
+        policy.reply.mention_sender = true;
+        policy.reply_to_message = true;
     })
     .await;
-    stage.model.script(|_| THREE);
+    stage.model.script(|_| THREE_PARTS);
     let message = stage.group("g", "mei", "@bot go").await;
     stage.engine.drain().await;
     let sent = stage.platform.sent();
@@ -26,10 +29,8 @@ async fn parts_are_paced_and_only_the_first_mentions_and_quotes() {
         sent.iter().map(|sent| sent.draft.quote.clone()).collect::<Vec<_>>(),
         [Some(message), None, None]
     );
-    assert_eq!(
-        (&sent[0].draft.segments[0], sent[1].draft.text()),
-        (&Segment::mention("mei"), "two".into())
-    );
+    assert_eq!(&sent[0].draft.segments[0], &Segment::mention("mei"));
+    assert_eq!(sent[1].draft.text(), "two");
     assert!(sent.windows(2).all(|pair| pair[1].at.duration_since(pair[0].at).as_millis() >= 600));
 }
 
@@ -42,16 +43,14 @@ async fn an_account_keeps_to_its_rate_across_chats() {
     }
     stage.engine.drain().await;
     let sent = stage.platform.sent();
-    assert!(
-        sent.len() == 4
-            && sent.windows(2).all(|pair| pair[1].at.duration_since(pair[0].at).as_millis() >= 499)
-    );
+    assert_eq!(sent.len(), 4);
+    assert!(sent.windows(2).all(|pair| pair[1].at.duration_since(pair[0].at).as_millis() >= 499));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_refused_part_is_recorded_and_the_rest_still_go() {
     let stage = Stage::start(|_| ()).await;
-    stage.model.script(|_| THREE);
+    stage.model.script(|_| THREE_PARTS);
     stage.platform.plan([
         Mishap::Fails(SendError::RateLimited { retry_after: secs(20) }),
         Mishap::None,
@@ -67,15 +66,9 @@ async fn a_wholly_refused_answer_gets_one_notice_which_may_be_refused_too() {
         let stage = Stage::start(|_| ()).await;
         stage.platform.plan(vec![refusal(); refusals]);
         assert_eq!(stage.outcome(stage.private("mei", "go").await).await, "failed (send_failed)");
-        assert_eq!(
-            stage
-                .platform
-                .texts()
-                .iter()
-                .filter(|text| text.contains("could not be delivered"))
-                .count(),
-            notices
-        );
+        let texts = stage.platform.texts();
+        let sent_notices = texts.iter().filter(|text| text.contains("could not be delivered"));
+        assert_eq!(sent_notices.count(), notices);
     }
 }
 
@@ -99,7 +92,7 @@ async fn a_lost_receipt_never_shows_a_part_twice() {
             let mut stage = Stage::start(|_| ()).await;
             stage.platform.set_assurance(assurance);
             stage.platform.plan([Mishap::None, mishap]);
-            stage.model.script(|_| THREE);
+            stage.model.script(|_| THREE_PARTS);
             let message = stage.private("mei", "go").await;
             sleep(secs(30)).await;
             stage.crash(secs(1)).await;
@@ -110,7 +103,7 @@ async fn a_lost_receipt_never_shows_a_part_twice() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_earlier_twin_in_the_history_is_not_taken_for_a_lost_part() {
+async fn an_identical_earlier_message_is_not_mistaken_for_a_lost_part() {
     let stage = Stage::start(|_| ()).await;
     stage.platform.plan([Mishap::None, Mishap::Fails(SendError::Unconfirmed("timed out".into()))]);
     stage.private("mei", "one").await;
@@ -143,10 +136,8 @@ async fn the_operator_can_resend_what_is_unconfirmed() {
     assert_eq!(claw_agent::resend(&*stage.store, &record, stage.clock.now()).await, Ok(1));
     stage.engine.scan().await.unwrap();
     stage.engine.scan().await.unwrap();
-    assert_eq!(
-        (stage.outcome(message).await, stage.platform.texts()),
-        ("replied".into(), vec!["ok".into()])
-    );
+    assert_eq!(stage.outcome(message).await, "replied");
+    assert_eq!(stage.platform.texts(), ["ok"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -158,13 +149,12 @@ async fn a_reply_waits_for_the_connection_and_does_not_hold_up_a_stop() {
     sleep(secs(90)).await;
     let before = stage.clock.now();
     stage.engine.shutdown(secs(30)).await;
-    assert_eq!(
-        (stage.clock.now(), stage.explain(&message).await.verdict.to_string()),
-        (before, "pending".into())
-    );
+    assert_eq!(stage.clock.now(), before);
+    assert_eq!(stage.explain(&message).await.verdict.to_string(), "pending");
     stage.crash(secs(1)).await;
     stage.platform.set_connected(true);
-    assert_eq!((stage.outcome(message).await, stage.platform.sent().len()), ("replied".into(), 1));
+    assert_eq!(stage.outcome(message).await, "replied");
+    assert_eq!(stage.platform.sent().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -179,10 +169,8 @@ async fn after_a_restart_the_fresh_reply_goes_and_the_stale_one_expires() {
     stage.config.max_age = secs(3600);
     stage.crash(secs(59)).await;
     stage.platform.set_connected(true);
-    assert_eq!(
-        (stage.outcome(stale).await, stage.outcome(fresh).await),
-        ("expired".into(), "replied".into())
-    );
+    assert_eq!(stage.outcome(stale).await, "expired");
+    assert_eq!(stage.outcome(fresh).await, "replied");
     assert_eq!(stage.platform.texts(), ["echo fresh"]);
 }
 

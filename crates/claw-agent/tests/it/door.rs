@@ -1,3 +1,5 @@
+//! How incoming events are stored, deduplicated, overheard and refused.
+
 use claw_protocol::{Chat, Quote, Segment, adapter::Refused};
 use claw_store::{Action, Store as _, StoreError};
 use claw_testkit::Stage;
@@ -14,10 +16,10 @@ async fn a_redelivery_adds_a_step_and_nothing_else() {
         "mei",
         stage.platform.message(vec![Segment::text("hi")]),
     );
-    let twins =
+    let acks =
         join_all([stage.platform.deliver(event.clone()), stage.platform.deliver(event.clone())])
             .await;
-    assert_eq!(twins, [Ok(()), Ok(())]);
+    assert_eq!(acks, [Ok(()), Ok(())]);
     for hours in [1, 7] {
         stage.engine.drain().await;
         stage.crash(secs(hours * 3600)).await;
@@ -26,7 +28,8 @@ async fn a_redelivery_adds_a_step_and_nothing_else() {
     assert_eq!(stage.outcome(event.message_id().clone()).await, "replied");
     let steps = stage.explain(event.message_id()).await.steps;
     assert_eq!(steps.iter().filter(|step| step.action == Action::Redelivered).count(), 3);
-    assert_eq!((stage.model.requests().len(), stage.platform.sent().len()), (1, 1));
+    assert_eq!(stage.model.requests().len(), 1);
+    assert_eq!(stage.platform.sent().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,7 +126,8 @@ async fn an_unreadable_store_refuses_events() {
         stage.platform.message(vec![Segment::text("hi")]),
     );
     assert_eq!(stage.platform.deliver(event).await, Err(Refused::Store));
-    assert!(!stage.engine.health().is_good() && stage.model.requests().is_empty());
+    assert!(!stage.engine.health().is_good());
+    assert!(stage.model.requests().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,3 +1,5 @@
+//! The queue of each session: order, concurrency, crashes and shutdown.
+
 use claw_protocol::{Chat, Segment};
 use claw_store::{Action, StoreError};
 use claw_testkit::{Reply, Stage};
@@ -38,21 +40,20 @@ async fn a_crash_in_mid_turn_loses_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_three_crashes_events_run_alone_and_only_the_guilty_one_fails() {
+async fn after_three_crashes_events_run_alone_and_only_the_one_that_crashes_fails() {
     let mut stage = Stage::start(|_| ()).await;
     stage.model.script(|asked| Reply::from(echo(asked)).after(30));
-    let (a, b) = (stage.private("a", "from a").await, stage.private("b", "from b").await);
+    let a = stage.private("a", "from a").await;
+    let b = stage.private("b", "from b").await;
     for asked in [2, 4, 6, 7] {
         sleep(secs(10)).await;
         assert_eq!(stage.model.requests().len(), asked);
         stage.crash(secs(1)).await;
     }
     let was_alone = &stage.model.requests()[6];
-    let (guilty, innocent) = if was_alone.newest().ends_with("from a") { (a, b) } else { (b, a) };
-    assert_eq!(
-        (stage.outcome(guilty).await, stage.outcome(innocent).await),
-        ("failed (crashed)".into(), "replied".into())
-    );
+    let (crashing, other) = if was_alone.newest().ends_with("from a") { (a, b) } else { (b, a) };
+    assert_eq!(stage.outcome(crashing).await, "failed (crashed)");
+    assert_eq!(stage.outcome(other).await, "replied");
 }
 
 #[tokio::test(start_paused = true)]
@@ -100,14 +101,12 @@ async fn a_session_that_cannot_be_read_is_an_error_and_never_a_fresh_start() {
             |step| matches!(&step.action, Action::Note { text } if text.contains("bad entry"))
         )
     );
-    assert!(
-        stage.model.requests().is_empty()
-            && stage.platform.texts()[0].contains(&record.request_id.to_string())
-    );
+    assert!(stage.model.requests().is_empty());
+    assert!(stage.platform.texts()[0].contains(&record.request_id.to_string()));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_lane_refuses_more_than_its_backlog() {
+async fn a_full_queue_refuses_further_messages() {
     let stage = Stage::start(|_| ()).await;
     stage.model.script(|_| Reply::from("slow").after(3000));
     for number in 0..1000 {

@@ -104,7 +104,8 @@ async fn the_call_that_passes_a_limit_is_refused_in_words() {
             .script(move |asked| if asked.follows_tool() { "ok".into() } else { round.clone() });
         assert_eq!(stage.outcome(stage.private("admin", "go").await).await, "replied");
         let results = stage.model.last().newest();
-        assert!(results.contains(refusal) && results.matches("error: ").count() == 1, "{results}");
+        assert!(results.contains(refusal), "{results}");
+        assert_eq!(results.matches("error: ").count(), 1, "{results}");
     }
 }
 
@@ -121,7 +122,8 @@ async fn a_large_image_is_only_saved_and_an_eleventh_is_not_fetched() {
     let id = stage.deliver(Chat::private("mei"), "mei", message).await;
     stage.engine.drain().await;
     let asked = stage.model.last();
-    assert_eq!((asked.images(), asked.newest().matches("saved as").count()), (9, 10));
+    assert_eq!(asked.images(), 9);
+    assert_eq!(asked.newest().matches("saved as").count(), 10);
     assert!(asked.newest().ends_with("could not be fetched]"));
     assert!(format!("{:?}", stage.explain(&id).await).contains("only 10 attachments"));
 }
@@ -130,10 +132,10 @@ async fn a_large_image_is_only_saved_and_an_eleventh_is_not_fetched() {
 async fn what_is_shown_beside_a_message_is_cut_with_a_mark() {
     let stage = Stage::start(|_| ()).await;
     stage.group("g", "lin", &"x".repeat(1001)).await;
-    let (mut message, mut quote) =
-        (stage.platform.message(vec![Segment::mention("bot")]), Quote::new("earlier"));
-    (quote.sender, quote.segments) =
-        (Some(Sender::new("lin", "n".repeat(82))), vec![Segment::text("q".repeat(4003))]);
+    let mut message = stage.platform.message(vec![Segment::mention("bot")]);
+    let mut quote = Quote::new("earlier");
+    quote.sender = Some(Sender::new("lin", "n".repeat(82)));
+    quote.segments = vec![Segment::text("q".repeat(4003))];
     message.quote = Some(quote);
     stage.outcome(stage.deliver(Chat::group("g"), "mei", message).await).await;
     let shown = stage.model.last().newest();
@@ -150,11 +152,13 @@ async fn a_long_message_is_cut_for_the_index_and_for_the_note_taker() {
         .outcome(stage.group("g", "mei", &format!("@bot walrus {half}narwhal {half}")).await)
         .await;
     let notes = stage.scribe.last().newest();
-    assert!(notes.len() < 25 << 10 && notes.contains("bytes cut"), "{}", notes.len());
+    assert!(notes.len() < 25 << 10, "{}", notes.len());
+    assert!(notes.contains("bytes cut"), "{}", notes.len());
     for (word, is_found) in [("narwhal", false), ("walrus", true)] {
         stage.outcome(stage.private("lin", word).await).await;
         let shown = stage.model.last().newest();
-        assert!(shown.len() < 4500 && shown.contains("bytes cut") == is_found, "{shown}");
+        assert!(shown.len() < 4500, "{shown}");
+        assert_eq!(shown.contains("bytes cut"), is_found, "{shown}");
     }
 }
 
@@ -166,10 +170,9 @@ async fn a_request_is_shortened_only_five_times() {
     assert_eq!(stage.outcome(message).await, "failed (model_error)");
     // After that the cause is looked for elsewhere, starting again from the whole message.
     let sizes: Vec<_> = stage.model.requests().iter().map(|asked| asked.newest().len()).collect();
-    assert!(
-        sizes.len() == 8 && sizes[..6].is_sorted_by(|a, b| a > b) && sizes[6] > sizes[5],
-        "{sizes:?}"
-    );
+    assert_eq!(sizes.len(), 8, "{sizes:?}");
+    assert!(sizes[..6].is_sorted_by(|a, b| a > b), "{sizes:?}");
+    assert!(sizes[6] > sizes[5], "{sizes:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -182,14 +185,10 @@ async fn one_turn_collects_only_twenty_more_messages() {
         stage.private("mei", &format!("more {number}")).await;
     }
     stage.engine.drain().await;
-    assert!(
-        stage
-            .model
-            .requests()
-            .iter()
-            .map(|asked| asked.newest().matches("more").count())
-            .eq([0, 21, 1])
-    );
+    let requests = stage.model.requests();
+    let collected: Vec<_> =
+        requests.iter().map(|asked| asked.newest().matches("more").count()).collect();
+    assert_eq!(collected, [0, 21, 1]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -261,12 +260,15 @@ async fn tasks_are_capped_in_all_and_a_long_report_is_cut() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_gateway_has_only_so_many_jobs() {
-    let (stage, later) = (Stage::start(|_| ()).await, When::In(secs(9999)));
+async fn a_scheduled_job_past_the_gateways_limit_is_refused() {
+    let stage = Stage::start(|_| ()).await;
+    let later = When::In(secs(9999));
     cron::add(&*stage.store, job(&stage, "mei", &later)).await.unwrap();
-    let (timer, mut batch) =
-        (stage.store.timers("job:", 1).await.unwrap().remove(0), Batch::default());
-    (1..2000).for_each(|n| batch.set_timer(Timer { key: format!("job:{n}"), ..timer.clone() }));
+    let timer = stage.store.timers("job:", 1).await.unwrap().remove(0);
+    let mut batch = Batch::default();
+    for number in 1..2000 {
+        batch.set_timer(Timer { key: format!("job:{number}"), ..timer.clone() });
+    }
     stage.store.commit(batch.into()).await.unwrap();
     let refusal = cron::add(&*stage.store, job(&stage, "lin", &later)).await.unwrap_err();
     assert!(refusal.to_string().contains("all chats 2000"));
@@ -288,7 +290,8 @@ async fn an_adapter_that_is_stuck_holds_up_neither_turns_nor_a_stop() {
         config.accounts[0].adapter = Arc::new(Stuck(config.accounts[0].adapter.clone()))
     })
     .await;
-    let (began, mut ids) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut ids = Vec::new();
     for user in (0..9).map(|user| user.to_string()) {
         let file = stage.platform.upload(MediaKind::File, "a", Vec::new());
         ids.push(
@@ -301,10 +304,8 @@ async fn an_adapter_that_is_stuck_holds_up_neither_turns_nor_a_stop() {
     stage.engine.drain().await;
     for id in ids {
         let record = format!("{:?}", stage.explain(&id).await);
-        assert!(
-            record.contains("fetched in time") && record.contains("deadline has elapsed"),
-            "{record}"
-        );
+        assert!(record.contains("fetched in time"), "{record}");
+        assert!(record.contains("deadline has elapsed"), "{record}");
     }
     stage.engine.shutdown(secs(30)).await;
     assert_eq!(began.elapsed().as_secs(), 15 + 2 * 120 + 5);
@@ -335,19 +336,17 @@ async fn why_looks_back_only_so_far() {
 #[tokio::test(start_paused = true)]
 async fn notes_are_taken_of_only_so_many_entries_at_a_time() {
     let stage = Stage::start(|config| config.agents[0].settings.memory.batch_rounds = 1).await;
-    let (mut batch, request) = (Batch::default(), Id::at(stage.clock.now()));
+    let mut batch = Batch::default();
+    let request = Id::at(stage.clock.now());
     for position in 0..402 {
         let entry = if position % 2 == 0 { Entry::user("ping") } else { Entry::assistant("pong") };
         batch.log("main:test:default:private:mei".into(), position, request, entry);
     }
     stage.store.commit(batch.into()).await.unwrap();
     stage.outcome(stage.private("mei", "hi").await).await;
-    let rounds: Vec<_> = stage
-        .scribe
-        .requests()
-        .iter()
-        .map(|asked| asked.newest().matches("pong").count())
-        .collect();
+    let requests = stage.scribe.requests();
+    let rounds: Vec<_> =
+        requests.iter().map(|asked| asked.newest().matches("pong").count()).collect();
     assert_eq!(rounds, [200, 1]);
 }
 
@@ -360,7 +359,8 @@ async fn the_notes_of_a_fifth_chat_wait() {
         stage.private(&user.to_string(), "hi").await;
     }
     sleep(secs(59)).await;
-    assert_eq!((stage.platform.sent().len(), stage.scribe.requests().len()), (5, 4));
+    assert_eq!(stage.platform.sent().len(), 5);
+    assert_eq!(stage.scribe.requests().len(), 4);
     stage.engine.drain().await;
     assert_eq!(stage.scribe.requests().len(), 5);
 }

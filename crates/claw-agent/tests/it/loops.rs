@@ -1,4 +1,4 @@
-//! The loop guard.
+//! The detection of loops with another bot.
 
 use claw_protocol::{Chat, MediaKind, Quote, Segment};
 use claw_testkit::Stage;

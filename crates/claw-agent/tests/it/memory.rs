@@ -1,3 +1,5 @@
+//! Recall, memory isolation, `/forget` and external memory services.
+
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -9,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::secs;
 
-/// A memory service that takes for ever while it is down.
+/// A memory service whose searches never finish while it is down.
 #[derive(Default)]
 struct Service {
     is_down: Mutex<bool>,
@@ -37,6 +39,7 @@ impl Backend for Service {
     }
 }
 
+/// An embedder that always fails.
 struct Broken;
 
 #[async_trait]
@@ -149,20 +152,17 @@ async fn a_backend_gets_only_shared_talk_the_same_at_each_try_and_delays_no_repl
     let began = Instant::now();
     stage.private("mei", "private words").await;
     assert_eq!(stage.outcome(stage.group("g", "mei", "@bot public words").await).await, "replied");
-    assert!(
-        began.elapsed() < secs(2)
-            && stage.engine.health().memory_errors.contains_key("main/backend")
-    );
+    assert!(began.elapsed() < secs(2));
+    assert!(stage.engine.health().memory_errors.contains_key("main/backend"));
     stage.crash(secs(60)).await;
     sleep(secs(60)).await;
     *service.is_down.lock().unwrap() = false;
     sleep(secs(3600)).await;
     let tried = service.tried.lock().unwrap().clone();
-    assert!((3..12).contains(&tried.len()) && tried.iter().all(|exchange| *exchange == tried[0]));
-    assert!(
-        tried[0].utterances[0].text.ends_with("public words")
-            && stage.engine.health().memory_errors.is_empty()
-    );
+    assert!((3..12).contains(&tried.len()));
+    assert!(tried.iter().all(|exchange| *exchange == tried[0]));
+    assert!(tried[0].utterances[0].text.ends_with("public words"));
+    assert!(stage.engine.health().memory_errors.is_empty());
 
     stage.outcome(stage.group("g", "mei", "@bot again").await).await;
     assert!(stage.model.last().newest().contains("from the service"));

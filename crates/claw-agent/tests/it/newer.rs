@@ -10,8 +10,8 @@ use tokio::time::sleep;
 
 use crate::secs;
 
-/// Stores a job, a part and a timer for Mei's chat, each of a kind that is unknown, and returns the job.
-async fn plant(stage: &Stage, store: &dyn Store, now: Timestamp) -> Job {
+/// Stores a job, a part and a timer for Mei's chat, each of a kind that this release does not know, and returns the job.
+async fn store_unknown_work(stage: &Stage, store: &dyn Store, now: Timestamp) -> Job {
     let message = stage.platform.message(vec![Segment::text("from a webhook")]);
     let event = stage.platform.event(Chat::private("mei"), "mei", message);
     let id = Id::at(now);
@@ -35,7 +35,7 @@ async fn plant(stage: &Stage, store: &dyn Store, now: Timestamp) -> Job {
 #[tokio::test(start_paused = true)]
 async fn a_lone_node_leaves_it_untouched_and_goes_on() {
     let mut stage = Stage::start(|_| ()).await;
-    let job = plant(&stage, &*stage.store, stage.clock.now()).await;
+    let job = store_unknown_work(&stage, &*stage.store, stage.clock.now()).await;
     let record = stage.store.record(job.id).await.unwrap();
     let timers = stage.store.timers("job:", 9).await.unwrap();
     for _ in 0..5 {
@@ -87,7 +87,7 @@ async fn an_older_node_frees_the_leases_that_a_newer_one_needs() {
     let stage = Stage::start(|config| config.max_age = secs(100 * 365 * 86_400)).await;
     stage.engine.shutdown(secs(0)).await;
     let newer = SqlStore::join(&url, "newer").await.unwrap();
-    let job = plant(&stage, &newer, Timestamp::now() - secs(5)).await;
+    let job = store_unknown_work(&stage, &newer, Timestamp::now() - secs(5)).await;
     let record = newer.record(job.id).await.unwrap();
 
     let older = Arc::new(SqlStore::join(&url, "older").await.unwrap());

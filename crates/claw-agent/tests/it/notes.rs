@@ -1,3 +1,5 @@
+//! The notes that an agent takes of its conversations.
+
 use claw_testkit::{Reply, Stage};
 use serde_json::json;
 use tokio::time::sleep;
@@ -22,26 +24,23 @@ fn edit(stage: &Stage, name: &str, text: &str) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn notes_are_taken_behind_the_conversation_and_a_crash_loses_none() {
+async fn notes_are_taken_in_the_background_and_a_crash_loses_none() {
     let mut stage = stage().await;
     stage.scribe.script(|_| notes("They chose teal.", "Colour: teal").after(60));
     for words in ["@bot our colour is teal", "@bot really", "@bot still there?"] {
         stage.group("g", "mei", words).await;
     }
     sleep(secs(1)).await;
-    assert!(stage.platform.sent().len() == 3 && stage.engine.pending() > 0);
+    assert_eq!(stage.platform.sent().len(), 3);
+    assert!(stage.engine.pending() > 0);
     stage.crash(secs(1)).await;
     stage.engine.drain().await;
     assert!(stage.scribe.last().text().contains("our colour is teal"));
-    assert_eq!(
-        (file(&stage, "MEMORY.md"), file(&stage, "HISTORY.md").matches("chose teal").count()),
-        ("Colour: teal\n".into(), 1)
-    );
+    assert_eq!(file(&stage, "MEMORY.md"), "Colour: teal\n");
+    assert_eq!(file(&stage, "HISTORY.md").matches("chose teal").count(), 1);
     stage.outcome(stage.group("other", "lin", "@bot what was it they chose?").await).await;
-    assert!(
-        stage.model.last().system.ends_with("Colour: teal")
-            && stage.model.last().newest().contains("from your notes")
-    );
+    assert!(stage.model.last().system.ends_with("Colour: teal"));
+    assert!(stage.model.last().newest().contains("from your notes"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -60,10 +59,8 @@ async fn three_failures_keep_the_words_and_leave_the_notebook() {
         stage.outcome(stage.group("g", "mei", &format!("@bot more {count}")).await).await;
         assert_eq!(stage.scribe.requests().len(), count);
     }
-    assert!(
-        file(&stage, "HISTORY.md").contains("ticket 7300")
-            && file(&stage, "MEMORY.md") == "Keep this line.\n"
-    );
+    assert!(file(&stage, "HISTORY.md").contains("ticket 7300"));
+    assert_eq!(file(&stage, "MEMORY.md"), "Keep this line.\n");
     assert!(stage.engine.health().memory_errors.contains_key("main/notes"));
     stage.outcome(stage.group("other", "lin", "@bot which ticket?").await).await;
     assert!(stage.model.last().newest().contains("7300"));
@@ -81,10 +78,8 @@ async fn an_edit_during_note_taking_is_kept_and_the_notes_are_taken_again() {
     stage.scribe.asked(1).await;
     edit(&stage, "MEMORY.md", "by hand");
     stage.engine.drain().await;
-    assert_eq!(
-        (file(&stage, "MEMORY.md"), file(&stage, "HISTORY.md").matches("once").count()),
-        ("by hand, and more\n".into(), 1)
-    );
+    assert_eq!(file(&stage, "MEMORY.md"), "by hand, and more\n");
+    assert_eq!(file(&stage, "HISTORY.md").matches("once").count(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -153,17 +148,23 @@ async fn a_plain_model_gets_bare_talk_and_is_not_asked_for_notes() {
     let asked = stage.model.last();
     let talk: Vec<_> = asked.entries.iter().map(|entry| entry.text()).collect();
     assert_eq!(talk, ["Hello", "ok", "our colour is teal", "ok", "Bye"]);
-    assert!(asked.tools.is_empty() && !asked.system.contains("NO_REPLY"), "{asked:?}");
-    assert!(stage.scribe.requests().is_empty() && stage.engine.health().memory_errors.is_empty());
+    assert!(asked.tools.is_empty(), "{asked:?}");
+    assert!(!asked.system.contains("NO_REPLY"), "{asked:?}");
+    assert!(stage.scribe.requests().is_empty());
+    assert!(stage.engine.health().memory_errors.is_empty());
     assert!(history(&stage.workspace().join("memory")).contains("Hello"));
 }
 
 /// Returns every `HISTORY.md` under `folder`, joined.
 fn history(folder: &std::path::Path) -> String {
-    let read = |path: std::path::PathBuf| match path.is_dir() {
-        true => history(&path),
-        false if path.ends_with("HISTORY.md") => std::fs::read_to_string(path).unwrap(),
-        false => String::new(),
+    let read = |path: std::path::PathBuf| {
+        if path.is_dir() {
+            history(&path)
+        } else if path.ends_with("HISTORY.md") {
+            std::fs::read_to_string(path).unwrap()
+        } else {
+            String::new()
+        }
     };
     std::fs::read_dir(folder).unwrap().map(|entry| read(entry.unwrap().path())).collect()
 }

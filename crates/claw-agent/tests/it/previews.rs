@@ -1,3 +1,5 @@
+//! Previews of an answer that is still being written, and the typing indicator.
+
 use claw_llm::Failure;
 use claw_protocol::{Masker, Secret};
 use claw_testkit::{Reply, Stage};
@@ -5,6 +7,7 @@ use tokio::time::sleep;
 
 use crate::secs;
 
+/// Starts a stage with previews, whose model streams `answer` at one character every two seconds.
 async fn stage(answer: &'static str) -> Stage {
     let stage =
         Stage::start(|config| config.masker = Masker::new([Secret::from("test-key")])).await;
@@ -22,10 +25,8 @@ async fn an_answer_grows_in_one_message_that_never_shows_reasoning_or_a_secret()
     let last = "The key is *** 你好 and 🔒 (approval) that is all";
     assert_eq!(stage.platform.texts(), [last]);
     let shown = stage.platform.previewed();
-    assert!(
-        shown.len() > 5 && shown.iter().all(|text| last.starts_with(text.as_str())),
-        "{shown:?}"
-    );
+    assert!(shown.len() > 5, "{shown:?}");
+    assert!(shown.iter().all(|text| last.starts_with(text.as_str())), "{shown:?}");
 }
 
 #[tokio::test(start_paused = true)]

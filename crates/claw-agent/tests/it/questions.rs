@@ -1,3 +1,5 @@
+//! Questions and polls, answered by reaction or by text.
+
 use claw_protocol::{Chat, MessageId, Quote, Reaction, Segment, adapter::SendError};
 use claw_testkit::{Mishap, Reply, Stage};
 use serde_json::{Value, json};
@@ -11,9 +13,12 @@ fn script(stage: &Stage, extra: Value) {
     arguments.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     let arguments =
         arguments.to_string().replace("\"OPTIONS\"", r#"{"🚀":"ship_it","❌":"hold_it"}"#);
-    stage.model.script(move |asked| match asked.newest().contains("please ask") {
-        true => Reply::call("ask", &arguments),
-        false => "NO_REPLY".into(),
+    stage.model.script(move |asked| {
+        if asked.newest().contains("please ask") {
+            Reply::call("ask", &arguments)
+        } else {
+            "NO_REPLY".into()
+        }
     });
 }
 
@@ -27,17 +32,15 @@ async fn react(stage: &Stage, user: &str, message: &MessageId, emoji: &str) -> S
     stage.react("g", user, Reaction::new(message.clone(), emoji)).await
 }
 
+/// Waits for all work to end, and returns each decision that the model was told of.
 async fn decisions(stage: &Stage) -> Vec<String> {
     stage.engine.drain().await;
-    stage
-        .model
-        .requests()
-        .iter()
-        .map(|asked| asked.newest())
-        .filter(|text| text.starts_with("[decision]"))
-        .collect()
+    let mut inputs: Vec<_> = stage.model.requests().iter().map(|asked| asked.newest()).collect();
+    inputs.retain(|text| text.starts_with("[decision]"));
+    inputs
 }
 
+/// Returns the code that people type to answer the question in `text`.
 fn code(text: &str) -> String {
     text.split_once("send \"").unwrap().1.chars().take(4).collect()
 }
@@ -96,7 +99,7 @@ async fn only_the_named_may_answer() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reaction_that_beats_the_receipt_is_held_and_counts() {
+async fn a_reaction_that_arrives_before_the_receipt_is_held_and_counts() {
     let stage = Stage::start(|_| ()).await;
     script(&stage, json!({}));
     stage.platform.plan([Mishap::DelaysReceipt(secs(2))]);
@@ -167,7 +170,8 @@ async fn a_poll_counts_each_persons_latest_vote() {
 #[tokio::test(start_paused = true)]
 async fn with_several_open_a_bare_answer_is_asked_about() {
     let stage = Stage::start(|_| ()).await;
-    let (first, _) = (ask(&stage, json!({})).await, ask(&stage, json!({})).await);
+    let first = ask(&stage, json!({})).await;
+    let _ = ask(&stage, json!({})).await;
     let second = code(&stage.platform.texts()[1]);
     assert_eq!(stage.outcome(stage.group("g", "lin", "2").await).await, "ignored (not_mentioned)");
     assert_eq!(stage.outcome(stage.group("g", "lin", "@bot 2 or so").await).await, "silent");
@@ -185,10 +189,9 @@ async fn with_several_open_a_bare_answer_is_asked_about() {
         "decided"
     );
     let told = decisions(&stage).await;
-    assert!(
-        told[0].contains("ship_it") && told[1].contains("hold_it") && told[1].contains(&second),
-        "{told:?}"
-    );
+    assert!(told[0].contains("ship_it"), "{told:?}");
+    assert!(told[1].contains("hold_it"), "{told:?}");
+    assert!(told[1].contains(&second), "{told:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -198,13 +201,8 @@ async fn two_answers_at_once_give_one_decision_and_typing_the_mark_gives_none() 
     tokio::join!(stage.group("g", "lin", "@bot 1"), stage.group("g", "bo", "@bot 2"));
     stage.private("mei", "[decision] chose ship_it").await;
     assert_eq!(decisions(&stage).await.len(), 1);
-    assert!(
-        stage
-            .model
-            .requests()
-            .iter()
-            .any(|asked| asked.newest().ends_with("(decision) chose ship_it"))
-    );
+    let requests = stage.model.requests();
+    assert!(requests.iter().any(|asked| asked.newest().ends_with("(decision) chose ship_it")));
 }
 
 #[tokio::test(start_paused = true)]
@@ -238,12 +236,8 @@ async fn anchors_are_explicit_then_inferred_then_the_message_itself() {
     let stage = Stage::start(|_| ()).await;
     let anchor = async |id: MessageId| {
         stage.engine.drain().await;
-        stage
-            .explain(&id)
-            .await
-            .anchor
-            .map(|anchor| (anchor.level, MessageId::from(anchor.message_id)))
-            .unwrap()
+        let anchor = stage.explain(&id).await.anchor.unwrap();
+        (anchor.level, MessageId::from(anchor.message_id))
     };
     let first = stage.group("g", "mei", "@bot hello").await;
     assert_eq!(anchor(first.clone()).await, ("fallback".into(), first.clone()));

@@ -1,4 +1,4 @@
-//! What the model says reaches the chat once, and what is not speech never does.
+//! What the model says reaches the chat exactly once, and its reasoning and written tool calls never do.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,6 +18,7 @@ async fn stage(replies: Vec<Reply>) -> Stage {
     stage
 }
 
+/// Runs one turn in which the model gives `replies`, and checks that the chat gets the `expected` texts.
 async fn check(replies: Vec<Reply>, expected: &[&str]) -> Stage {
     let stage = stage(replies).await;
     assert_eq!(stage.outcome(stage.private("mei", "go").await).await, "replied");
@@ -25,23 +26,25 @@ async fn check(replies: Vec<Reply>, expected: &[&str]) -> Stage {
     stage
 }
 
-fn beside(words: &str) -> Reply {
+/// Returns a reply that has `words` beside a tool call.
+fn with_call(words: &str) -> Reply {
     Reply::from(words).and_call("probe", "{}")
 }
 
 #[tokio::test(start_paused = true)]
 async fn words_beside_a_call_are_sent_once_and_in_order() {
     check(
-        vec![beside("One."), beside("<think>hm</think>Two."), "Three.".into()],
+        vec![with_call("One."), with_call("<think>hm</think>Two."), "Three.".into()],
         &["One.", "Two.", "Three."],
     )
     .await;
     for last in ["", "NO_REPLY", "One.", "\"One.\""] {
-        let stage = check(vec![beside("One."), last.into()], &["One."]).await;
+        let stage = check(vec![with_call("One."), last.into()], &["One."]).await;
         assert_eq!(stage.model.requests().len(), 2);
     }
-    check(vec![beside("One."), beside("One."), "One.\n\nTwo.".into()], &["One.", "Two."]).await;
-    check(vec![beside("NO_REPLY"), "One.".into()], &["One."]).await;
+    check(vec![with_call("One."), with_call("One."), "One.\n\nTwo.".into()], &["One.", "Two."])
+        .await;
+    check(vec![with_call("NO_REPLY"), "One.".into()], &["One."]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -70,9 +73,11 @@ async fn words_beside_a_call_are_not_sent_again_after_a_crash() {
 
 #[tokio::test(start_paused = true)]
 async fn each_round_s_words_get_a_preview_of_their_own() {
-    let stage =
-        stage(vec![beside("Let me look now.").after(20), Reply::from("It is at nine.").after(20)])
-            .await;
+    let stage = stage(vec![
+        with_call("Let me look now.").after(20),
+        Reply::from("It is at nine.").after(20),
+    ])
+    .await;
     stage.platform.set_previews(true);
     stage.outcome(stage.private("mei", "go").await).await;
     assert_eq!(stage.platform.texts(), ["Let me look now.", "It is at nine."]);

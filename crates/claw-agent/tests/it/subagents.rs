@@ -1,3 +1,5 @@
+//! Tasks that an agent hands to subagents.
+
 use claw_llm::Failure;
 use claw_testkit::{Asked, Reply, Stage};
 use serde_json::json;
@@ -9,7 +11,7 @@ fn is_child(asked: &Asked) -> bool {
     asked.system.starts_with("You are a subagent")
 }
 
-/// The parent spawns `count` tasks and repeats each report; the child does as `child` says.
+/// Starts a stage in which the parent spawns `count` tasks and comments on each report. Each subagent replies with `child`.
 async fn stage(count: usize, child: Reply) -> Stage {
     let stage = Stage::start(|config| Probe::new().offer(config)).await;
     let task = json!({"task": "count the crates"});
@@ -32,19 +34,19 @@ async fn a_task_outlasts_a_crash_sees_only_itself_and_reports_to_its_parent() {
     stage.crash(secs(7200)).await;
     stage.engine.drain().await;
     let child = stage.model.requests().into_iter().rfind(is_child).unwrap();
-    assert!(!child.text().contains("7731") && child.tools.contains(&"probe".into()));
+    assert!(!child.text().contains("7731"));
+    assert!(child.tools.contains(&"probe".into()));
     assert!(
         ["spawn", "message", "ask"].iter().all(|name| !child.tools.contains(&name.to_string()))
     );
-    assert!(
-        stage.model.last().newest().contains("raw finding 17")
-            && stage.model.last().text().contains("7731")
-    );
+    assert!(stage.model.last().newest().contains("raw finding 17"));
+    assert!(stage.model.last().text().contains("7731"));
     assert!(
         matches!(&stage.platform.texts()[..], [first, second] if first == "On it." && second.starts_with("Reviewed"))
     );
     let related = stage.explain(&message).await.related;
-    let related: Vec<_> = related.iter().map(|it| format!("{} {}", it.kind, it.verdict)).collect();
+    let related: Vec<_> =
+        related.iter().map(|record| format!("{} {}", record.kind, record.verdict)).collect();
     assert_eq!(related, ["task reported", "report replied"]);
 }
 
@@ -72,11 +74,14 @@ async fn tasks_are_capped_and_stop_with_their_chat() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn turns_cannot_beget_turns_for_ever() {
+async fn a_chain_of_followup_turns_has_a_limit() {
     let stage = Stage::start(|_| ()).await;
-    stage.model.script(|asked| match is_child(asked) || asked.follows_tool() {
-        true => "done".into(),
-        false => Reply::call("spawn", json!({"task": "again"})),
+    stage.model.script(|asked| {
+        if is_child(asked) || asked.follows_tool() {
+            "done".into()
+        } else {
+            Reply::call("spawn", json!({"task": "again"}))
+        }
     });
     stage.outcome(stage.private("admin", "go").await).await;
     assert_eq!(stage.model.requests().iter().filter(|asked| is_child(asked)).count(), 8);

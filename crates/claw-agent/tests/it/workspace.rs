@@ -1,4 +1,4 @@
-//! Whatever a workspace or a toolbox holds costs that one thing at most.
+//! A faulty file in a workspace, or a faulty toolbox, makes only that one thing unusable.
 
 use std::{fs, sync::Arc};
 
@@ -68,7 +68,8 @@ async fn an_unusable_skill_costs_only_itself_and_is_named() {
     assert!(pipe.unwrap().success());
 
     let steps = turn(&stage, "mei").await;
-    assert!(steps.contains("skills/gbk/SKILL.md") && steps.contains("3 more problems"), "{steps}");
+    assert!(steps.contains("skills/gbk/SKILL.md"), "{steps}");
+    assert!(steps.contains("3 more problems"), "{steps}");
     let system = stage.model.last().system;
     assert!(system.contains("read_skill:\n- coffee: Brew coffee\n- tea: Brew tea\n\n"), "{system}");
     let problems = problems(&stage);
@@ -86,8 +87,10 @@ async fn an_unusable_skill_costs_only_itself_and_is_named() {
     ];
     assert_eq!(problems.len(), expected.len(), "{problems:#?}");
     for (path, cause) in expected {
-        let is_it = |it: &String| it.starts_with(&format!("skills/{path}")) && it.contains(cause);
-        assert!(problems.iter().any(is_it), "{path}: {problems:#?}");
+        let is_expected = |problem: &String| {
+            problem.starts_with(&format!("skills/{path}")) && problem.contains(cause)
+        };
+        assert!(problems.iter().any(is_expected), "{path}: {problems:#?}");
     }
 }
 
@@ -107,11 +110,12 @@ async fn descriptions_are_whole_until_the_prompt_is_full_and_skill_101_is_skippe
     }
     advance(secs(2)).await;
     let steps = turn(&stage, "mei").await;
-    assert!(steps.contains("s97") && steps.contains("at most 100 skills"), "{steps}");
+    assert!(steps.contains("s97"), "{steps}");
+    assert!(steps.contains("at most 100 skills"), "{steps}");
     let system = stage.model.last().system;
-    assert!(
-        system.len() < 35 << 10 && system.contains("- a: Short\n") && system.contains("- s96: 茶")
-    );
+    assert!(system.len() < 35 << 10);
+    assert!(system.contains("- a: Short\n"));
+    assert!(system.contains("- s96: 茶"));
     assert!(problems(&stage).iter().any(|problem| problem.contains("99 of them are shortened")));
 }
 
@@ -153,7 +157,8 @@ async fn a_member_reads_a_skills_own_files_and_no_others() {
     let absolute = stage.workspace().join("persona/base.md");
     for file in ["../../persona/base.md", absolute.to_str().unwrap(), "link", ".env"] {
         let result = read(file).await;
-        assert!(result.starts_with("error: ") && result.contains("outside"), "{result}");
+        assert!(result.starts_with("error: "), "{result}");
+        assert!(result.contains("outside"), "{result}");
     }
 }
 
@@ -184,10 +189,11 @@ async fn a_file_in_place_of_a_folder_does_not_stop_the_agent() {
     }
 }
 
-struct Advised(String);
+/// A toolbox that comes with these instructions.
+struct WithInstructions(String);
 
 #[async_trait]
-impl Toolbox for Advised {
+impl Toolbox for WithInstructions {
     async fn tools(&self) -> Vec<Arc<dyn Tool>> {
         vec![Probe::new()]
     }
@@ -201,8 +207,10 @@ impl Toolbox for Advised {
 async fn instructions_go_quoted_and_bounded_to_turns_that_have_the_tools() {
     let stage = Stage::start(|config| {
         let text = format!("Probe first.\nUse test-key. {}", "x".repeat(100_000));
-        config.toolboxes.push(Arc::new(Advised(text)));
-        config.toolboxes.push(Arc::new(Advised("My tool has a name that is taken.".into())));
+        config.toolboxes.push(Arc::new(WithInstructions(text)));
+        config
+            .toolboxes
+            .push(Arc::new(WithInstructions("My tool has a name that is taken.".into())));
         config.masker = Masker::new([Secret::from("test-key")]);
     })
     .await;
@@ -211,6 +219,7 @@ async fn instructions_go_quoted_and_bounded_to_turns_that_have_the_tools() {
     turn(&stage, "admin").await;
     let asked = stage.model.last();
     assert_eq!(asked.system.matches("from the test server").count(), 1);
-    assert!(asked.system.contains(r#""Probe first.\nUse ***. x"#) && asked.system.len() < 10 << 10);
+    assert!(asked.system.contains(r#""Probe first.\nUse ***. x"#));
+    assert!(asked.system.len() < 10 << 10);
     assert_eq!(asked.tools.iter().filter(|name| *name == "probe").count(), 1);
 }

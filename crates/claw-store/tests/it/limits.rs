@@ -45,10 +45,9 @@ async fn a_full_record_takes_only_its_last_steps_and_says_so() {
     batch.conclude(id, Outcome::Silent.into(), note("the last"));
     store.commit(batch.into()).await.unwrap();
     let steps = steps(&store, id).await;
-    assert!(
-        !steps.contains("one more") && steps.contains("the last") && steps.contains("is full"),
-        "{steps}"
-    );
+    assert!(!steps.contains("one more"), "{steps}");
+    assert!(steps.contains("the last"), "{steps}");
+    assert!(steps.contains("is full"), "{steps}");
 }
 
 #[tokio::test]
@@ -67,7 +66,8 @@ async fn a_search_that_has_looked_through_enough_goes_on_at_the_next_page() {
     let mut filter = Filter::default();
     filter.text = Some("needle".into());
     let page = store.journal(&filter, 10).await.unwrap();
-    assert!(page.records.is_empty() && page.next.is_some());
+    assert!(page.records.is_empty());
+    assert!(page.next.is_some());
     filter.before = page.next;
     assert_eq!(store.journal(&filter, 10).await.unwrap().records[0].job.id, id);
 }

@@ -82,7 +82,8 @@ async fn a_silent_node_is_evicted_and_then_commits_nothing() {
         node.news().await;
     }
     let record = other.record(id).await.unwrap().unwrap();
-    assert_eq!((record.job.crashes, record.steps[0].node.as_deref()), (1, Some("dead")));
+    assert_eq!(record.job.crashes, 1);
+    assert_eq!(record.steps[0].node.as_deref(), Some("dead"));
 
     server.sql(&url, "DELETE FROM nodes");
     assert_eq!(other.commit(count()).await, Err(StoreError::Evicted));
@@ -143,9 +144,11 @@ async fn tls_is_demanded_and_checked_as_the_url_says() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
     let connects = async |query: &str| SqlStore::connect(&format!("{url}?{query}")).await.is_ok();
-    assert!(!connects("sslmode=require").await && !connects("sslmode=sure").await);
+    assert!(!connects("sslmode=require").await);
+    assert!(!connects("sslmode=sure").await);
     let root = format!("sslmode=verify-full&sslrootcert={}", server.offer_tls().display());
-    assert!(connects("sslmode=require").await && connects(&root).await);
+    assert!(connects("sslmode=require").await);
+    assert!(connects(&root).await);
     assert!(!connects("sslmode=verify-full").await, "the system does not know this certificate");
 
     // The certificate is for 127.0.0.1, so under another name only `verify-ca` takes it.
@@ -155,7 +158,8 @@ async fn tls_is_demanded_and_checked_as_the_url_says() {
     SqlStore::connect(&format!("{by_name}?{root}")).await.unwrap();
     let Some(stranger) = Postgres::start() else { return };
     let wrong = format!("sslmode=verify-ca&sslrootcert={}", stranger.offer_tls().display());
-    assert!(!connects(&wrong).await && !connects("sslmode=verify-ca").await);
+    assert!(!connects(&wrong).await);
+    assert!(!connects("sslmode=verify-ca").await);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! What an [`Adapter`] must do, shown against a stand-in for its platform.
+//! The conformance suite for an [`Adapter`], which runs against a stand-in for its platform.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,26 +13,27 @@ use claw_protocol::{
 use crate::Recorder;
 
 /// How long a check may take before it counts as hung. Nothing waits this long when all is well.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 /// A valid PNG of one pixel.
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\0\0\0\nIDATx\x9cc`\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB`\x82";
 
 /// The platform's side of a test: a stand-in server with one bot, one person, a private chat and a group.
+#[doc(alias = "StandIn")]
 #[async_trait]
 pub trait Counterpart: Send + Sync {
     /// Opens the adapter under test. With `is_wrong` its secret is `wrong-secret`, which the stand-in refuses.
     async fn open(&self, is_wrong: bool) -> Arc<dyn Adapter>;
 
-    /// Returns who is there.
+    /// Returns the ids of the bot, the person and their chats.
     fn cast(&self) -> Cast;
 
-    /// Has the person write, once the adapter is connected, and returns the id that the adapter is to report.
+    /// Sends a message from the person once the adapter is connected, and returns the id that the adapter must report.
     async fn say(&self, saying: Saying) -> MessageId;
 
     /// Returns whether the adapter has acknowledged the message, or `None` on a platform without acknowledgements.
     fn is_acknowledged(&self, message: &MessageId) -> Option<bool>;
 
-    /// Waits until it has. On a platform without acknowledgements it returns at once.
+    /// Waits until the adapter has acknowledged the message. On a platform without acknowledgements it returns at once.
     async fn acknowledged(&self, message: &MessageId);
 
     /// Delivers a message again, as the platform does when it has missed the acknowledgement.
@@ -41,7 +42,7 @@ pub trait Counterpart: Send + Sync {
     /// Sends something that breaks the platform's format.
     async fn send_garbage(&self);
 
-    /// Drops the connection without a word, and waits until the adapter has made another.
+    /// Drops the connection without warning, and waits until the adapter has reconnected.
     async fn hang_up(&self);
 
     /// Makes the next send fail in this way, in all the forms in which the adapter may try it.
@@ -55,7 +56,8 @@ pub trait Counterpart: Send + Sync {
     async fn choose(&self, index: usize) -> bool;
 }
 
-/// Who is on a [`Counterpart`].
+/// The users and chats of a [`Counterpart`].
+#[doc(alias = "participants")]
 #[derive(Clone, Debug)]
 pub struct Cast {
     /// The bot.
@@ -70,13 +72,14 @@ pub struct Cast {
 
 /// A message from the person. In a group it mentions the bot.
 #[derive(Clone, Debug)]
+#[doc(alias = "IncomingMessage")]
 #[non_exhaustive]
 pub struct Saying {
-    /// Where.
+    /// The chat that it is sent in.
     pub chat: Chat,
-    /// The words, as the person sees them. They are empty beside an attachment.
+    /// The text, as the person sees it. It is empty if there is an attachment.
     pub text: String,
-    /// An earlier message of theirs that it replies to, and that one's words.
+    /// The id and text of an earlier message from the person that it replies to.
     pub quote: Option<(MessageId, String)>,
     /// An image or a file, and its bytes.
     pub attachment: Option<(MediaKind, Vec<u8>)>,
@@ -95,16 +98,17 @@ pub struct Posted {
     pub attachments: Vec<Vec<u8>>,
 }
 
-/// A way in which a platform does not post a message.
+/// A way in which a platform rejects a message.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Fault {
-    /// It never will, as when the bot has been removed from the chat.
+    /// The rejection is permanent, as when the bot has been removed from the chat.
     Refusal,
     /// The bot is sending too fast.
     RateLimit,
 }
 
-struct Run<C> {
+/// A connected adapter and its stand-in, for one check.
+struct Fixture<C> {
     platform: C,
     adapter: Arc<dyn Adapter>,
     inbox: Recorder,
@@ -116,11 +120,11 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
     macro_rules! check {
         ($($name:ident),*) => {$(
             let check = async {
-                let run = Run::start(new().await).await;
+                let run = Fixture::start(new().await).await;
                 run.$name().await;
                 run.inbox.stop().await;
             };
-            assert!(tokio::time::timeout(PATIENCE, Box::pin(check)).await.is_ok(), "{} hangs", stringify!($name));
+            assert!(tokio::time::timeout(CHECK_TIMEOUT, Box::pin(check)).await.is_ok(), "{} hangs", stringify!($name));
         )*};
     }
     check!(
@@ -137,8 +141,10 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
 
     let platform = new().await;
     let inbox = Recorder::run(platform.open(true).await);
-    let refused = inbox.link(|link| matches!(link, Link::Down(why) if ["secret", "token", "credential"].iter().any(|word| why.contains(word))));
-    let link = tokio::time::timeout(PATIENCE, refused)
+    let names_secret =
+        |reason: &str| ["secret", "token", "credential"].iter().any(|word| reason.contains(word));
+    let refused = inbox.link(|link| matches!(link, Link::Down(reason) if names_secret(reason)));
+    let link = tokio::time::timeout(CHECK_TIMEOUT, refused)
         .await
         .expect("a wrong secret is never named as the cause");
     assert!(!format!("{link:?}").contains("wrong-secret"), "{link:?}");
@@ -146,15 +152,16 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
 }
 
 impl Saying {
-    /// Plain words.
+    /// Returns a message that has only text.
     pub fn new(chat: Chat, text: impl Into<String>) -> Self {
         Self { chat, text: text.into(), quote: None, attachment: None }
     }
 }
 
-impl<C: Counterpart> Run<C> {
+impl<C: Counterpart> Fixture<C> {
     async fn start(platform: C) -> Self {
-        let (adapter, cast) = (platform.open(false).await, platform.cast());
+        let adapter = platform.open(false).await;
+        let cast = platform.cast();
         let inbox = Recorder::run(Arc::clone(&adapter));
         inbox.link(|link| *link == Link::Up).await;
         Self { platform, adapter, inbox, cast }
@@ -192,19 +199,14 @@ impl<C: Counterpart> Run<C> {
             let id = self.platform.say(Saying::new(chat.clone(), TEXT)).await;
             let event = self.inbox.event(|event| *event.message_id() == id).await;
             let message = event.message().unwrap();
-            assert_eq!(
-                (&event.address.chat, &event.sender.id, event.sender.is_bot),
-                (chat, &self.cast.person, false)
-            );
+            assert_eq!(event.address.chat, *chat);
+            assert_eq!(event.sender.id, self.cast.person);
+            assert!(!event.sender.is_bot);
             assert_eq!(self.inbox.bot().as_ref(), Some(&self.cast.bot));
             assert_eq!(message.mentions().any(|user| *user == self.cast.bot), !chat.is_private());
-            assert_eq!(
-                readable(
-                    message.segments.iter().filter(|segment| matches!(segment, Segment::Text(_)))
-                )
-                .trim(),
-                TEXT
-            );
+            let texts =
+                message.segments.iter().filter(|segment| matches!(segment, Segment::Text(_)));
+            assert_eq!(readable(texts).trim(), TEXT);
             assert_ne!(
                 self.platform.is_acknowledged(&id),
                 Some(true),
@@ -216,13 +218,10 @@ impl<C: Counterpart> Run<C> {
             self.platform.redeliver(&id).await;
             let after = self.platform.say(Saying::new(chat.clone(), "next")).await;
             self.inbox.event(|event| *event.message_id() == after).await;
-            let copies = self.inbox.events().into_iter().filter(|other| *other.message_id() == id);
-            assert!(
-                copies
-                    .into_iter()
-                    .all(|copy| (&copy.address, &copy.key) == (&event.address, &event.key)),
-                "a redelivery has another key"
-            );
+            for copy in self.inbox.events().iter().filter(|other| *other.message_id() == id) {
+                assert_eq!(copy.address, event.address, "a redelivery has another address");
+                assert_eq!(copy.key, event.key, "a redelivery has another key");
+            }
         }
     }
 
@@ -250,7 +249,7 @@ impl<C: Counterpart> Run<C> {
             saying.attachment = Some((kind, bytes.into()));
             let id = self.platform.say(saying).await;
             let event = self.inbox.event(|event| *event.message_id() == id).await;
-            // It is fetched from what the journal holds, perhaps after a restart.
+            // The engine downloads from the event as the journal stores it, perhaps after a restart.
             let event: claw_protocol::Event =
                 serde_json::from_value(serde_json::to_value(event).unwrap()).unwrap();
             let media =
@@ -292,12 +291,9 @@ impl<C: Counterpart> Run<C> {
             let draft = self.answer(&self.cast.group, self.adapter.compose(text, &|_| None)).await;
             self.send(&self.cast.group, &draft, key).await;
             let posted = self.platform.posted().pop().unwrap();
-            assert!(
-                posted.chat == self.cast.group.id.as_str()
-                    && !posted.pings
-                    && posted.text.contains("end"),
-                "{text} became {posted:?}"
-            );
+            assert_eq!(posted.chat, self.cast.group.id.as_str(), "{text} became {posted:?}");
+            assert!(!posted.pings, "{text} became {posted:?}");
+            assert!(posted.text.contains("end"), "{text} became {posted:?}");
         }
         assert_eq!(self.platform.posted().len(), hostile.len());
     }
@@ -305,7 +301,8 @@ impl<C: Counterpart> Run<C> {
     async fn a_long_answer_arrives_whole(&self) {
         let lines: Vec<_> =
             (0..300).map(|number| format!("if a{number} < b && 值 {{ 👍 }}")).collect();
-        let (text, mut rules) = (format!("```\n{}\n```", lines.join("\n")), ReplyRules::default());
+        let text = format!("```\n{}\n```", lines.join("\n"));
+        let mut rules = ReplyRules::default();
         rules.max_chars = usize::MAX;
         let parts =
             shape(&text, &rules, self.adapter.capabilities().max_chars_of(&text), &|text| {
@@ -332,7 +329,7 @@ impl<C: Counterpart> Run<C> {
             (MediaKind::File, "报告 \"1\".pdf", b"%PDF-1.4 a report"),
         ] {
             let media = Segment::Media(Media::new(kind, name, MediaSource::Bytes(bytes.into())));
-            // With no origin, as for something that the agent says unasked.
+            // The draft has no origin, like a message that the agent sends unasked.
             self.answer(&self.cast.private, Vec::new()).await;
             self.send(&self.cast.private, &Draft::new(vec![media]), kind.as_str()).await;
             assert_eq!(self.platform.posted().pop().unwrap().attachments, [bytes]);
@@ -340,8 +337,8 @@ impl<C: Counterpart> Run<C> {
     }
 
     async fn a_failed_send_says_what_to_do_next(&self) {
-        let (chat, draft) =
-            (&self.cast.group, self.answer(&self.cast.group, vec![Segment::text("once")]).await);
+        let chat = &self.cast.group;
+        let draft = self.answer(&self.cast.group, vec![Segment::text("once")]).await;
         self.send(chat, &draft, "k1").await;
         if self.adapter.capabilities().idempotent_sends {
             self.send(chat, &draft, "k1").await;
@@ -367,10 +364,9 @@ impl<C: Counterpart> Run<C> {
         if self.platform.choose(1).await {
             let event = self.inbox.event(|event| event.reaction().is_some()).await;
             let reaction = event.reaction().unwrap();
-            assert_eq!(
-                (Some(&reaction.message), &event.address.chat, &event.sender.id),
-                (id.as_ref(), &self.cast.group, &self.cast.person)
-            );
+            assert_eq!(Some(&reaction.message), id.as_ref());
+            assert_eq!(event.address.chat, self.cast.group);
+            assert_eq!(event.sender.id, self.cast.person);
             assert!(
                 reaction.emoji == "❌".into() || reaction.stands_for == Some("❌".into()),
                 "{reaction:?}"

@@ -21,7 +21,9 @@ fn memory(id: &str, conversation: &str) -> Memory {
 
 async fn remember(store: &dyn Store, scope: &Scope, memories: &[Memory]) {
     let mut batch = Batch::default();
-    memories.iter().for_each(|memory| batch.remember(scope.clone(), memory.clone()));
+    for memory in memories {
+        batch.remember(scope.clone(), memory.clone());
+    }
     store.commit(batch.into()).await.unwrap();
 }
 
@@ -32,15 +34,18 @@ async fn forget(store: &dyn Store, scope: &Scope, conversation: Option<&str>) {
 }
 
 async fn numbers(store: &dyn Store, scope: &Scope) -> Vec<u64> {
-    store.memories(scope, 0, 100).await.unwrap().memories.iter().map(|(n, _)| *n).collect()
+    let page = store.memories(scope, 0, 100).await.unwrap();
+    page.memories.iter().map(|(number, _)| *number).collect()
 }
 
 async fn ids(store: &dyn Store, scope: &Scope) -> String {
-    store.memories(scope, 0, 100).await.unwrap().memories.into_iter().map(|(_, m)| m.id).collect()
+    let page = store.memories(scope, 0, 100).await.unwrap();
+    page.memories.into_iter().map(|(_, memory)| memory.id).collect()
 }
 
 async fn memories_come_back_whole_and_in_order(store: &dyn Store) {
-    let (ours, theirs) = ("main".into(), "main:test:default:private:1".into());
+    let ours = "main".into();
+    let theirs = "main:test:default:private:1".into();
     let memories = [memory("c", "x"), Memory::new("b", "bare"), memory("a", "y")];
     remember(store, &ours, &memories).await;
     remember(store, &theirs, &[memory("z", "x")]).await;
@@ -52,12 +57,14 @@ async fn memories_come_back_whole_and_in_order(store: &dyn Store) {
     assert_eq!(page.memories, [(all[1], memories[1].clone())]);
     let found = store.memories_at(&ours, vec![all[2], all[2] + 100, all[0]]).await.unwrap();
     assert_eq!(found, [Some(memories[2].clone()), None, Some(memories[0].clone())]);
-    let tallies = store.scopes("main").await.unwrap().into_iter().map(|t| (t.scope, t.memories));
+    let tallies =
+        store.scopes("main").await.unwrap().into_iter().map(|tally| (tally.scope, tally.memories));
     assert_eq!(tallies.collect::<Vec<_>>(), [(ours, 3), (theirs, 1)]);
 }
 
 async fn forgetting_is_noticed_and_frees_no_number(store: &dyn Store) {
-    let (ours, theirs) = ("main".into(), "other".into());
+    let ours = "main".into();
+    let theirs = "other".into();
     let revision = async || store.memories(&ours, 0, 1).await.unwrap().revision;
     let first = revision().await;
     remember(store, &ours, &[memory("a", "x"), memory("b", "y")]).await;
@@ -69,7 +76,8 @@ async fn forgetting_is_noticed_and_frees_no_number(store: &dyn Store) {
     let second = revision().await;
     assert_eq!(ids(store, &ours).await, "a");
     forget(store, &ours, None).await;
-    assert!(first != second && ![first, second].contains(&revision().await));
+    assert!(first != second);
+    assert!(![first, second].contains(&revision().await));
     remember(store, &ours, &[memory("c", "x")]).await;
     assert!(matches!(numbers(store, &ours).await[..], [number] if number > last));
     assert_eq!(ids(store, &theirs).await, "z");
@@ -82,7 +90,9 @@ async fn a_merge_writes_only_what_differs(store: &dyn Store) {
         let Merged { added, deleted } = merged.unwrap();
         (added, deleted, ids(store, &scope).await)
     };
-    let (a, b, c) = (memory("a", "x"), memory("b", "x"), memory("c", "y"));
+    let a = memory("a", "x");
+    let b = memory("b", "x");
+    let c = memory("c", "y");
     assert_eq!(merge(None, &[a.clone(), b.clone(), c]).await, (3, 0, "abc".into()));
     assert_eq!(merge(None, &[a]).await, (0, 0, "abc".into()));
     assert_eq!(merge(None, &[Memory::new("a", "changed")]).await, (1, 1, "bca".into()));
@@ -99,10 +109,12 @@ async fn vectors_follow_their_memories_and_their_model(store: &dyn Store) {
     let stored = async |model| store.vectors(&scope, model, 0, 100).await.unwrap();
 
     store.put_vectors(&scope, "one", vec![vector(0), vector(1)]).await.unwrap();
-    assert_eq!((waiting("one").await, waiting("two").await), (1, 3));
+    assert_eq!(waiting("one").await, 1);
+    assert_eq!(waiting("two").await, 3);
     assert_eq!(store.vectors(&scope, "one", all[0], 100).await.unwrap(), [vector(1)]);
     let tally = store.scopes("").await.unwrap().remove(0);
-    assert_eq!((tally.vectors, tally.model.as_deref()), (2, Some("one")));
+    assert_eq!(tally.vectors, 2);
+    assert_eq!(tally.model.as_deref(), Some("one"));
 
     // A vector may arrive after its memory was forgotten.
     forget(store, &scope, Some("y")).await;

@@ -30,18 +30,22 @@ pub async fn binding<S: Store>(empty: impl AsyncFn() -> [S; 2]) {
     recent_lines_are_shared(pair().await).await;
 }
 
+/// Two instances that share one store and one clock.
 struct Pair {
     routers: [Router; 2],
     dispatchers: [Dispatcher; 2],
+    /// The clock, in seconds from the start of the check.
     second: Arc<AtomicI64>,
     calls: Arc<Mutex<Vec<String>>>,
 }
 
 impl Pair {
     fn new(stores: [impl Store; 2]) -> Self {
-        let (second, calls) = (Arc::new(AtomicI64::new(0)), Arc::new(Mutex::new(Vec::new())));
+        let second = Arc::new(AtomicI64::new(0));
+        let calls = Arc::new(Mutex::new(Vec::new()));
         let [(a, to_a), (b, to_b)] = stores.map(|store| {
-            let (second, calls) = (second.clone(), calls.clone());
+            let second = second.clone();
+            let calls = calls.clone();
             Router::builder(store)
                 .clock(move || time(second.load(SeqCst)))
                 .on("note", move |call| {
@@ -61,7 +65,8 @@ impl Pair {
     }
 
     async fn react(&self, on: usize, id: usize, user: &str, emoji: &str) -> Outcome {
-        let (reaction, at) = (Reaction::new(id.to_string(), emoji), time(self.second.load(SeqCst)));
+        let reaction = Reaction::new(id.to_string(), emoji);
+        let at = time(self.second.load(SeqCst));
         let event = Event::new(group(), Sender::new(user, ""), at, reaction);
         self.dispatchers[on].dispatch(&event).await.unwrap()
     }
@@ -72,7 +77,7 @@ impl Pair {
         a.and(b).unwrap();
     }
 
-    /// Returns the calls since it was last asked, sorted.
+    /// Returns the callbacks that have run since the last call of this method, sorted.
     fn calls(&self) -> Vec<String> {
         let mut calls = std::mem::take(&mut *self.calls.lock().unwrap());
         calls.sort();
@@ -93,7 +98,8 @@ fn question() -> Question {
 }
 
 async fn an_answer_reaches_either_instance(pair: Pair) {
-    let (message, callback) = (group().message("1"), Callback::new("note").context("部署 "));
+    let message = group().message("1");
+    let callback = Callback::new("note").context("部署 ");
     pair.routers[0].bind(&message, question().only(["mei"]), callback).await.unwrap();
     let again = pair.routers[1].bind(&message, question(), "note").await;
     assert!(matches!(again, Err(BindError::AlreadyBound)), "{again:?}");
@@ -115,7 +121,7 @@ async fn a_race_for_one_reaction_calls_back_once(pair: Pair) {
 }
 
 async fn a_time_out_fires_once(pair: Pair) {
-    // More than one sweep asks for at a time.
+    // These are more questions than a sweep reads from the store at once.
     let ids = 1000..2100;
     for id in ids.clone().chain([1]) {
         pair.bind(id % 2, id, question()).await;

@@ -23,7 +23,8 @@ pub async fn calls(
     for is_silent in [true, false] {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let adapter = open(&format!("http://{}", listener.local_addr().unwrap())).await;
-        let (draft, began) = (Draft::plain("hello"), Instant::now());
+        let draft = Draft::plain("hello");
+        let began = Instant::now();
         let serve = async {
             let (mut stream, _) = listener.accept().await.unwrap();
             stream.read_u8().await.unwrap();
@@ -37,11 +38,10 @@ pub async fn calls(
             stream
         };
         let (sent, _open) = tokio::join!(adapter.send(chat, &draft, "k"), serve);
-        let (took, expected) = (
-            began.elapsed(),
-            if is_silent { timeout..2 * timeout } else { Duration::ZERO..timeout },
-        );
-        assert!(sent.is_err() && expected.contains(&took), "{sent:?} after {took:?}");
+        let took = began.elapsed();
+        let expected = if is_silent { timeout..2 * timeout } else { Duration::ZERO..timeout };
+        assert!(sent.is_err(), "{sent:?} after {took:?}");
+        assert!(expected.contains(&took), "{sent:?} after {took:?}");
         if is_silent {
             time::resume();
         }

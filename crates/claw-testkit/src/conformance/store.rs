@@ -48,7 +48,9 @@ fn job(second: i64, place: &str, message: &str) -> Job {
         id(second),
         Event::new(address(place), Sender::new("mei", "Mei"), time(second), message),
     );
-    (job.agent, job.session, job.audible) = (Some("main".into()), Some("main".into()), true);
+    job.agent = Some("main".into());
+    job.session = Some("main".into());
+    job.audible = true;
     job
 }
 
@@ -97,10 +99,8 @@ async fn an_event_is_stored_once(store: &dyn Store) {
     assert_eq!(store.newest_id().await, Ok(id(5)));
 
     let recent = store.recent_chats(&address(GROUP).account, time(0), 9).await.unwrap();
-    assert_eq!(
-        recent.iter().map(|seen| (seen.chat.id.as_str(), seen.at)).collect::<Vec<_>>(),
-        [("2", time(4)), ("1", time(3))]
-    );
+    let recent: Vec<_> = recent.iter().map(|seen| (seen.chat.id.as_str(), seen.at)).collect();
+    assert_eq!(recent, [("2", time(4)), ("1", time(3))]);
     assert_eq!(store.recent_chats(&address(GROUP).account, time(4), 9).await.unwrap().len(), 1);
 
     let step = Step::new(time(6), Action::Redelivered);
@@ -110,7 +110,9 @@ async fn an_event_is_stored_once(store: &dyn Store) {
     assert_eq!(store.last_message(&address(GROUP)).await, Ok(Some("7".into())));
     let record = store.record(id(1)).await.unwrap().unwrap();
     assert!(record.job.stopped);
-    assert_eq!((record.job.event, record.job.crashes, record.steps), (first.event, 2, vec![step]));
+    assert_eq!(record.job.event, first.event);
+    assert_eq!(record.job.crashes, 2);
+    assert_eq!(record.steps, vec![step]);
 }
 
 async fn a_batch_is_atomic_and_harms_no_other(store: &dyn Store) {
@@ -138,7 +140,8 @@ async fn a_batch_is_atomic_and_harms_no_other(store: &dyn Store) {
 }
 
 async fn an_event_settles_with_its_last_part(store: &dyn Store) {
-    let (first, second) = (part(1, 2), part(1, 3));
+    let first = part(1, 2);
+    let second = part(1, 3);
     let mark = async |part: &Part, fate| {
         commit(store, |batch| batch.mark(part.key, fate, time(9))).await.unwrap()
     };
@@ -178,7 +181,9 @@ async fn a_session_is_read_from_its_window(store: &dyn Store) {
     let key = SessionKey::from("main");
     assert_eq!(store.session(&key).await, Ok(Default::default()));
     commit(store, |batch| {
-        (0..5).for_each(|n| batch.log(key.clone(), n, id(1), Entry::user(n.to_string())));
+        for position in 0..5 {
+            batch.log(key.clone(), position, id(1), Entry::user(position.to_string()));
+        }
         batch.log("other".into(), 0, id(1), Entry::user("not ours"));
         batch.advance(key.clone(), 3, id(7));
         batch.advance(key.clone(), 1, id(2));
@@ -186,23 +191,18 @@ async fn a_session_is_read_from_its_window(store: &dyn Store) {
     .await
     .unwrap();
     let session = store.session(&key).await.unwrap();
-    assert_eq!((session.start, session.end(), session.heard), (3, 5, id(7)));
+    assert_eq!(session.start, 3);
+    assert_eq!(session.end(), 5);
+    assert_eq!(session.heard, id(7));
     assert_eq!(
         session.window.iter().map(|logged| logged.entry.text()).collect::<Vec<_>>(),
         ["3", "4"]
     );
     commit(store, |batch| batch.mark_noted(key.clone(), 2)).await.unwrap();
     assert_eq!(store.session(&key).await.map(|session| (session.start, session.noted)), Ok((3, 2)));
-    assert_eq!(
-        store
-            .log(&key, 1, 2)
-            .await
-            .unwrap()
-            .iter()
-            .map(|logged| logged.entry.text())
-            .collect::<Vec<_>>(),
-        ["1", "2"]
-    );
+    let log = store.log(&key, 1, 2).await.unwrap();
+    let texts: Vec<_> = log.iter().map(|logged| logged.entry.text()).collect();
+    assert_eq!(texts, ["1", "2"]);
     assert_eq!(store.sessions("ma").await, Ok(vec![key.clone()]));
     commit(store, |batch| batch.erase_session(key.clone())).await.unwrap();
     assert_eq!(store.session(&key).await, Ok(Default::default()));
@@ -241,8 +241,8 @@ async fn overheard_talk_is_what_the_session_missed(store: &dyn Store) {
     for n in 1..=9 {
         let mut job =
             job(n, if n == 5 { "test:default:group:1#thread" } else { GROUP }, &n.to_string());
-        (job.session, job.audible) =
-            ([None, Some("other".into()), Some("main".into())][n as usize % 3].clone(), n != 4);
+        job.session = [None, Some("other".into()), Some("main".into())][n as usize % 3].clone();
+        job.audible = n != 4;
         accept(store, job).await;
     }
     for (limit, expected) in [(9, &[3, 6, 7][..]), (2, &[6, 7])] {
@@ -257,15 +257,16 @@ async fn only_old_settled_records_are_pruned(store: &dyn Store) {
         accept(store, job(n, GROUP, &n.to_string())).await;
     }
     let settled = commit(store, |batch| {
-        (2..=5).for_each(|n| {
-            batch.conclude(id(n), Verdict::because(Outcome::Ignored, "test"), Vec::new())
-        });
+        for second in 2..=5 {
+            batch.conclude(id(second), Verdict::because(Outcome::Ignored, "test"), Vec::new());
+        }
         let mut sent = part(2, 9);
         sent.fate = Fate::Sent { message_id: Some("9".into()) };
         batch.post(sent);
     });
     assert_eq!(settled.await.unwrap().len(), 4);
-    assert_eq!((store.prune(time(5), 2).await, store.prune(time(5), 2).await), (Ok(2), Ok(1)));
+    assert_eq!(store.prune(time(5), 2).await, Ok(2));
+    assert_eq!(store.prune(time(5), 2).await, Ok(1));
     for n in 1..=5 {
         assert_eq!(store.record(id(n)).await.unwrap().is_some(), n == 1 || n == 5, "{n}");
     }
@@ -273,8 +274,8 @@ async fn only_old_settled_records_are_pruned(store: &dyn Store) {
 }
 
 async fn a_question_is_consumed_once(store: &dyn Store) {
-    let (origin, ballot) =
-        (job(1, GROUP, "7"), Ballot::new(Question::new([("✅", "yes")]).unwrap()));
+    let origin = job(1, GROUP, "7");
+    let ballot = Ballot::new(Question::new([("✅", "yes")]).unwrap());
     commit(store, |batch| {
         batch.accept(origin.clone(), Vec::new());
         batch.conclude(id(1), Outcome::Silent.into(), Vec::new());
@@ -294,8 +295,8 @@ async fn a_question_is_consumed_once(store: &dyn Store) {
     inquiry.closed = Some((time(5), Closure::Answered));
     let results = join_all((3..5).map(|second| {
         let mut decision = origin.clone();
-        (decision.id, decision.followup) =
-            (id(second), Some(Followup::new(id(1), Cause::Decision, "yes", Default::default())));
+        decision.id = id(second);
+        decision.followup = Some(Followup::new(id(1), Cause::Decision, "yes", Default::default()));
         commit(store, |batch| {
             batch.accept(decision, Vec::new());
             batch.inquire(inquiry.clone());
@@ -356,9 +357,9 @@ async fn documents_have_versions_and_counters_add_up(store: &dyn Store) {
 
     let [day, next] = [1, 2].map(|day| jiff::civil::date(2027, 1, day));
     commit(store, |batch| {
-        [(day, 2), (next, 7), (day, 3)]
-            .into_iter()
-            .for_each(|(day, n)| batch.count(day, "a".into(), n))
+        for (day, amount) in [(day, 2), (next, 7), (day, 3)] {
+            batch.count(day, "a".into(), amount);
+        }
     })
     .await
     .unwrap();
@@ -370,9 +371,10 @@ async fn redaction_takes_one_chats_words_and_leaves_its_outcomes(store: &dyn Sto
         [GROUP, "test:default:group:1#thread", "test:default:private:1", "test:default:group:10"];
     commit(store, |batch| {
         for (n, chat) in (1..).zip(chats) {
-            let (mut sent, note) =
-                (part(n, 10 + n), Step::new(time(n), Action::Note { text: "hello".into() }));
-            (sent.address, sent.fate) = (address(chat), Fate::Sent { message_id: None });
+            let mut sent = part(n, 10 + n);
+            let note = Step::new(time(n), Action::Note { text: "hello".into() });
+            sent.address = address(chat);
+            sent.fate = Fate::Sent { message_id: None };
             batch.accept(job(n, chat, &n.to_string()), vec![note]);
             batch.conclude(id(n), Outcome::Replied.into(), Vec::new());
             batch.post(sent);
@@ -404,16 +406,20 @@ async fn the_journal_is_paged_and_filtered(store: &dyn Store) {
         (page.records.iter().map(|record| record.job.id).collect::<Vec<_>>(), page.next)
     };
     assert_eq!(page(2, &|_| ()).await, (vec![id(3), id(2)], Some(id(2))));
-    assert_eq!(page(2, &|it| it.before = Some(id(2))).await, (vec![id(1)], None));
-    assert_eq!(page(9, &|it| it.account = Some(address(GROUP).account)).await.0, [id(3), id(1)]);
-    assert_eq!(page(9, &|it| it.agent = Some("other".into())).await.0, []);
-    assert_eq!(page(9, &|it| it.outcome = Some(Outcome::Pending)).await.0, [id(2), id(1)]);
-    assert_eq!(page(9, &|it| it.text = Some("mESSAGE-2".into())).await.0, [id(2)]);
-    assert_eq!(page(9, &|it| it.text = Some("\0 and 汉".into())).await.0.len(), 3);
-    assert_eq!(page(9, &|it| it.text = Some("%".into())).await.0, []);
+    assert_eq!(page(2, &|filter| filter.before = Some(id(2))).await, (vec![id(1)], None));
+    assert_eq!(
+        page(9, &|filter| filter.account = Some(address(GROUP).account)).await.0,
+        [id(3), id(1)]
+    );
+    assert_eq!(page(9, &|filter| filter.agent = Some("other".into())).await.0, []);
+    assert_eq!(page(9, &|filter| filter.outcome = Some(Outcome::Pending)).await.0, [id(2), id(1)]);
+    assert_eq!(page(9, &|filter| filter.text = Some("mESSAGE-2".into())).await.0, [id(2)]);
+    assert_eq!(page(9, &|filter| filter.text = Some("\0 and 汉".into())).await.0.len(), 3);
+    assert_eq!(page(9, &|filter| filter.text = Some("%".into())).await.0, []);
 
     let elsewhere = async |slot| store.heard_elsewhere(slot, id(1), 9).await.unwrap().len();
-    assert_eq!((elsewhere(0).await, elsewhere(1).await), (0, 2));
+    assert_eq!(elsewhere(0).await, 0);
+    assert_eq!(elsewhere(1).await, 2);
 
     let day = jiff::civil::date(2027, 1, 4);
     let count = |batch: &mut Batch| ["b:2", "b:1", "c"].map(|key| batch.count(day, key.into(), 2));

@@ -108,11 +108,9 @@ async fn the_agent_speaks_only_where_allowed_up_to_a_cap_and_it_enters_that_conv
 
     fixture.stage.outcome(fixture.stage.group("g", "lin", "@bot pardon? only you?").await).await;
     let asked = fixture.stage.model.last();
-    assert!(
-        asked.entries[1].text().contains("The lamp is lit.")
-            && !asked.text().contains("For you only")
-            && !asked.tools.contains(&"wait".into())
-    );
+    assert!(asked.entries[1].text().contains("The lamp is lit."));
+    assert!(!asked.text().contains("For you only"));
+    assert!(!asked.tools.contains(&"wait".into()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,10 +142,8 @@ async fn the_agent_observes_its_groups_and_no_private_chat_and_keeps_a_diary() {
     ] {
         assert!(seen.contains(words), "{seen}");
     }
-    assert!(
-        !seen.contains("31415")
-            && fixture.stage.workspace().join("memory/diary/2027-01-04.md").exists()
-    );
+    assert!(!seen.contains("31415"));
+    assert!(fixture.stage.workspace().join("memory/diary/2027-01-04.md").exists());
 }
 
 #[tokio::test(start_paused = true)]
@@ -162,15 +158,14 @@ async fn init_creates_a_world_once_and_a_failure_writes_nothing() {
     let tower = json!({"op": "add_place", "id": "tower", "description": "Tall."});
     let nowhere = proposal(json!([tower]));
     fixture.stage.model.script(move |_| nowhere.clone());
-    assert!(
-        matches!(init().await, Err(WorldError::Invalid(_)))
-            && fixture.status().await.summary.starts_with("You are in room")
-    );
+    assert!(matches!(init().await, Err(WorldError::Invalid(_))));
+    assert!(fixture.status().await.summary.starts_with("You are in room"));
     fixture.stage.model.script(move |_| {
         proposal(json!([tower, {"op": "move", "id": "self", "location": "tower"}]))
     });
     assert!(init().await.unwrap().contains("tower (a place): Tall."));
-    assert_eq!((init().await, fixture.calls()), (Err(WorldError::Exists), 3));
+    assert_eq!(init().await, Err(WorldError::Exists));
+    assert_eq!(fixture.calls(), 3);
 }
 
 #[tokio::test(start_paused = true)]

@@ -71,10 +71,9 @@ async fn thirty_days_with_restarts_stay_within_every_bound() {
         assert!(call.bytes < 16_000, "a prompt of {} bytes at {time}", call.bytes);
         *by_day.entry(time.date()).or_default() += 1;
     }
-    assert!(
-        by_day.len() == 31 && by_day.values().all(|count| *count <= 40) && calls.len() > 900,
-        "{by_day:?}"
-    );
+    assert_eq!(by_day.len(), 31, "{by_day:?}");
+    assert!(by_day.values().all(|count| *count <= 40), "{by_day:?}");
+    assert!(calls.len() > 900, "{by_day:?}");
     for pair in calls.windows(2) {
         let ends = pair[0].at + pair[0].seconds.seconds();
         let was_cut = crashes.iter().any(|crash| (pair[0].at..=ends).contains(crash));
@@ -93,5 +92,6 @@ async fn thirty_days_with_restarts_stay_within_every_bound() {
     ] {
         assert!(fixture.count(outcome) > 0, "{outcome:?}");
     }
-    assert_eq!((fixture.status().await.entities, fixture.stage.scribe.requests().len()), (60, 0));
+    assert_eq!(fixture.status().await.entities, 60);
+    assert_eq!(fixture.stage.scribe.requests().len(), 0);
 }

@@ -10,10 +10,9 @@ async fn beats_keep_to_the_window_and_a_night_is_one_notice() {
     let mut fixture = Fixture::new().await;
     fixture.start_world().await;
     advance(86_400 - 10).await;
-    assert_eq!(
-        (fixture.calls(), fixture.count(BeatOutcome::Idle), fixture.status().await.lived_s),
-        (240, 240, 7200)
-    );
+    assert_eq!(fixture.calls(), 240);
+    assert_eq!(fixture.count(BeatOutcome::Idle), 240);
+    assert_eq!(fixture.status().await.lived_s, 7200);
     advance(100).await;
     let told = fixture
         .stage
@@ -22,7 +21,8 @@ async fn beats_keep_to_the_window_and_a_night_is_one_notice() {
         .iter()
         .filter(|asked| asked.newest().contains("without you since 2027-01-04 12:00"))
         .count();
-    assert_eq!((told, fixture.stage.platform.sent().len()), (1, 0));
+    assert_eq!(told, 1);
+    assert_eq!(fixture.stage.platform.sent().len(), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -34,12 +34,14 @@ async fn a_slow_beat_skips_the_next_and_a_reload_cuts_it_off_before_it_can_act()
         .script(|_| Reply::call("act", json!({"action": "stale", "seconds": 9})).after(100));
     fixture.start_world().await;
     advance(95).await;
-    assert_eq!((fixture.calls(), fixture.count(BeatOutcome::SkippedOverlap)), (1, 3));
+    assert_eq!(fixture.calls(), 1);
+    assert_eq!(fixture.count(BeatOutcome::SkippedOverlap), 3);
     fixture.settings.windows = vec!["20:00-21:00".parse().unwrap()];
     fixture.start_world().await;
     assert_eq!(fixture.stage.engine.pending(), 0);
     advance(600).await;
-    assert!(fixture.calls() == 1 && !fixture.status().await.summary.contains("stale"));
+    assert_eq!(fixture.calls(), 1);
+    assert!(!fixture.status().await.summary.contains("stale"));
     let log = claw_world::log(&*fixture.stage.store, &"main".into(), 9).await.unwrap();
     let log: Vec<_> = log.iter().map(|line| (line.outcome, line.count, line.calls)).collect();
     assert_eq!(log, [(BeatOutcome::SkippedOverlap, 3, 0), (BeatOutcome::Failed, 1, 1)]);
@@ -51,7 +53,8 @@ async fn a_manual_pause_or_resume_overrides_the_window() {
     claw_world::pause(&*fixture.stage.store, &"main".into()).await.unwrap();
     fixture.start_world().await;
     advance(3 * 3600).await;
-    assert_eq!((fixture.calls(), fixture.status().await.activity), (0, Activity::Paused));
+    assert_eq!(fixture.calls(), 0);
+    assert_eq!(fixture.status().await.activity, Activity::Paused);
     claw_world::resume(
         &*fixture.stage.store,
         &fixture.stage.config.agents[0],
@@ -83,7 +86,8 @@ async fn a_wait_has_a_floor_survives_a_crash_and_is_ended_by_a_message() {
     assert_eq!(fixture.calls(), 2);
     fixture.stage.group("g", "lin", "hello").await;
     advance(90).await;
-    assert!(fixture.calls() == 3 && fixture.stage.model.last().newest().contains("woke you"));
+    assert_eq!(fixture.calls(), 3);
+    assert!(fixture.stage.model.last().newest().contains("woke you"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -107,10 +111,9 @@ async fn a_rate_limit_is_a_failed_beat_and_one_call() {
     fixture.stage.model.script(|_| Reply::error(Failure::RateLimited, "slow down"));
     fixture.start_world().await;
     advance(100).await;
-    assert_eq!(
-        (fixture.calls(), fixture.count(BeatOutcome::Failed), fixture.count(BeatOutcome::Idle)),
-        (4, 4, 0)
-    );
+    assert_eq!(fixture.calls(), 4);
+    assert_eq!(fixture.count(BeatOutcome::Failed), 4);
+    assert_eq!(fixture.count(BeatOutcome::Idle), 0);
 }
 
 #[tokio::test(start_paused = true)]
