@@ -180,7 +180,7 @@ impl Endpoint {
     }
 
     /// Returns the endpoint by which this machine reaches a listener that is bound to `address`.
-    pub(crate) fn new(mut address: SocketAddr, token: Secret, terminal_only: bool) -> Self {
+    pub fn new(mut address: SocketAddr, token: Secret, terminal_only: bool) -> Self {
         match address {
             _ if !address.ip().is_unspecified() => {}
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),

@@ -35,6 +35,14 @@ pub struct Price {
     pub output: f64,
 }
 
+impl ModelFacts {
+    claw_protocol::setters! {
+        some with_context_tokens(context_tokens: u32);
+        some with_vision(vision: bool);
+        some with_price(price: Price);
+    }
+}
+
 impl Price {
     /// Returns what `usage` costs.
     pub fn cost(&self, usage: &Usage) -> f64 {
@@ -42,6 +50,15 @@ impl Price {
         let cached = usage.cached as f64 * self.cached.unwrap_or(self.input);
         let output = usage.output as f64 * self.output;
         (uncached + cached + output) / 1_000_000.0
+    }
+
+    /// Returns the price of a million tokens of the prompt, cached or not, and of a million tokens of the answer.
+    pub fn new(input: f64, output: f64) -> Self {
+        Self { input, cached: None, output }
+    }
+
+    claw_protocol::setters! {
+        some with_cached(cached: f64);
     }
 }
 

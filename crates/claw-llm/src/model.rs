@@ -149,6 +149,25 @@ pub enum Failure {
     Rejected,
 }
 
+impl Completion {
+    claw_protocol::setters! {
+        set with_truncated(truncated: bool);
+        some with_usage(usage: Usage);
+        list with_left_out(left_out: String);
+    }
+}
+
+impl Usage {
+    /// Returns the usage of a request of which nothing was read from a cache.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, cached: 0, output }
+    }
+
+    claw_protocol::setters! {
+        set with_cached(cached: u64);
+    }
+}
+
 impl<'a> Request<'a> {
     /// A request with no tools and room for 8,192 tokens of answer.
     pub fn new(system: &'a str, entries: &'a [Entry]) -> Self {
@@ -162,6 +181,15 @@ impl<'a> Request<'a> {
             context_tokens: None,
             needs_answer: false,
         }
+    }
+
+    claw_protocol::setters! {
+        set with_tools(tools: &'a [&'a ToolSpec]);
+        set with_max_tokens(max_tokens: u32);
+        some with_temperature(temperature: f64);
+        some with_partial(partial: &'a Partial);
+        some with_context_tokens(context_tokens: u32);
+        set with_needs_answer(needs_answer: bool);
     }
 }
 
@@ -187,6 +215,11 @@ impl ModelError {
     /// A failure with no `retry_after`.
     pub fn new(kind: Failure, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None, may_be_refusal: false }
+    }
+
+    claw_protocol::setters! {
+        some with_retry_after(retry_after: Duration);
+        set with_may_be_refusal(may_be_refusal: bool);
     }
 }
 

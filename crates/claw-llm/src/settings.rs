@@ -85,6 +85,25 @@ pub enum HistoryNeeds {
     ThoughtSignature,
 }
 
+impl ProviderSettings {
+    claw_protocol::setters! {
+        some with_api(api: Api);
+        some_into with_base_url(base_url: String);
+        some_into with_api_key(api_key: Secret);
+        set with_extra_body(extra_body: Map<String, Value>);
+        set with_extra_headers(extra_headers: BTreeMap<String, Secret>);
+        some_into with_proxy(proxy: Secret);
+        set with_connect_timeout_s(connect_timeout_s: u32);
+        set with_idle_timeout_s(idle_timeout_s: u32);
+        set with_timeout_s(timeout_s: u32);
+        set with_stream(stream: bool);
+        set with_stream_usage(stream_usage: bool);
+        some with_limit_field(limit_field: LimitField);
+        set with_prompt_cache(prompt_cache: bool);
+        some with_history_needs(history_needs: HistoryNeeds);
+    }
+}
+
 impl Default for ProviderSettings {
     fn default() -> Self {
         Self {

@@ -44,4 +44,10 @@ impl Memory {
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         Self { id: id.into(), text: text.into(), speaker: None, time: None, conversation: None }
     }
+
+    claw_protocol::setters! {
+        some_into with_speaker(speaker: String);
+        some with_time(time: Timestamp);
+        some_into with_conversation(conversation: String);
+    }
 }

@@ -70,4 +70,13 @@ impl Draft {
     pub fn text(&self) -> String {
         readable(&self.segments)
     }
+
+    crate::setters! {
+        some_into with_quote(quote: MessageId);
+        some_into with_origin(origin: MessageId);
+        some_into with_replaces(replaces: MessageId);
+        set with_is_literal(is_literal: bool);
+        some_into with_answers(answers: UserId);
+        list with_choices(choices: Choice);
+    }
 }

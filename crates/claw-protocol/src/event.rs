@@ -144,6 +144,11 @@ impl Event {
             Payload::Message(_) => None,
         }
     }
+
+    crate::setters! {
+        into with_key(key: String);
+        some_into with_self_id(self_id: UserId);
+    }
 }
 
 impl From<Message> for Payload {
@@ -163,12 +168,21 @@ impl Reaction {
     pub fn new(message: impl Into<MessageId>, emoji: impl Into<Emoji>) -> Self {
         Self { message: message.into(), emoji: emoji.into(), stands_for: None, removed: false }
     }
+
+    crate::setters! {
+        some_into with_stands_for(stands_for: Emoji);
+        set with_removed(removed: bool);
+    }
 }
 
 impl Sender {
     /// Creates a sender who is not a bot.
     pub fn new(id: impl Into<UserId>, name: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), is_bot: false }
+    }
+
+    crate::setters! {
+        set with_is_bot(is_bot: bool);
     }
 }
 
@@ -190,11 +204,21 @@ impl Message {
             _ => None,
         })
     }
+
+    crate::setters! {
+        some with_quote(quote: Quote);
+        set with_mentions_other_bot(mentions_other_bot: bool);
+    }
 }
 
 impl Quote {
     /// A quote of which only the id is known.
     pub fn new(id: impl Into<MessageId>) -> Self {
         Self { id: id.into(), sender: None, segments: Vec::new() }
+    }
+
+    crate::setters! {
+        some with_sender(sender: Sender);
+        list with_segments(segments: Segment);
     }
 }

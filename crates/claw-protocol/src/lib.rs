@@ -13,6 +13,7 @@ mod id;
 pub mod reply;
 mod secret;
 mod segment;
+mod setters;
 pub mod tool;
 pub mod transcript;
 

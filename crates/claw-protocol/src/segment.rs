@@ -146,6 +146,11 @@ impl Media {
     pub fn new(kind: MediaKind, name: impl Into<String>, source: MediaSource) -> Self {
         Self { kind, name: name.into(), size: None, source }
     }
+
+    crate::setters! {
+        into with_name(name: String);
+        some with_size(size: u64);
+    }
 }
 
 impl MediaKind {

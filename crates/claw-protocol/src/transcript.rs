@@ -88,6 +88,17 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
+impl Input {
+    /// Creates an input without images.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), images: Vec::new() }
+    }
+
+    crate::setters! {
+        list with_images(images: Image);
+    }
+}
+
 impl Entry {
     /// Creates an input for the model, without images.
     pub fn user(text: impl Into<String>) -> Self {
@@ -113,5 +124,10 @@ impl Answer {
     /// An answer with nothing to replay.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
         Self { text: text.into(), calls, ..Self::default() }
+    }
+
+    crate::setters! {
+        some with_replay(replay: Replay);
+        set with_withheld(withheld: Vec<u64>);
     }
 }

@@ -33,6 +33,14 @@ pub struct Listing {
 impl Filter {
     /// The most events that one page looks through, so that a search never holds up a message for long.
     pub const MAX_SCANNED: u32 = 5000;
+
+    claw_protocol::setters! {
+        some with_before(before: Id);
+        some with_account(account: AccountId);
+        some_into with_agent(agent: AgentId);
+        some with_outcome(outcome: Outcome);
+        some_into with_text(text: String);
+    }
 }
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]

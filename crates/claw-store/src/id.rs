@@ -62,6 +62,11 @@ impl Id {
     pub fn time(self) -> Timestamp {
         Timestamp::from_millisecond(self.0 >> COUNTER_BITS).unwrap_or(Timestamp::MAX)
     }
+
+    /// Returns the [slot](crate::Node::slot) of the node that made the id. It is 0 outside a cluster.
+    pub fn slot(self) -> u8 {
+        (self.0 % SLOTS) as u8
+    }
 }
 
 impl Ids {

@@ -133,6 +133,17 @@ pub struct Settled {
     pub verdict: Verdict,
 }
 
+impl OpenJob {
+    /// Returns an open job that nobody has asked to stop. A [`Store`](crate::Store) uses this when it lists them.
+    pub fn new(id: Id, session: SessionKey, address: Address) -> Self {
+        Self { id, session, address, stopped: false }
+    }
+
+    claw_protocol::setters! {
+        set with_stopped(stopped: bool);
+    }
+}
+
 impl Job {
     /// Returns the entry for an event that has not been routed.
     pub fn new(id: Id, event: impl Into<Arc<Event>>) -> Self {
@@ -164,6 +175,15 @@ impl Job {
     /// Returns when the gateway received the event.
     pub fn received_at(&self) -> Timestamp {
         self.received_at
+    }
+
+    claw_protocol::setters! {
+        some with_followup(followup: Followup);
+        some_into with_agent(agent: AgentId);
+        some_into with_session(session: SessionKey);
+        set with_audible(audible: bool);
+        set with_crashes(crashes: u32);
+        set with_stopped(stopped: bool);
     }
 }
 

@@ -84,6 +84,13 @@ pub struct Peer {
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub struct Lease(pub(crate) String);
 
+impl Peer {
+    /// Returns the node called `name`, which last published `status`.
+    pub fn new(name: impl Into<String>, status: Value) -> Self {
+        Self { name: name.into(), status }
+    }
+}
+
 impl Lease {
     /// The right to run a session's turns. If its holder is evicted, the session's first open job has crashed.
     pub fn session(session: &SessionKey) -> Self {
@@ -103,5 +110,10 @@ impl Lease {
     /// The right to any other work, identified by `kind` and `name`.
     pub fn named(kind: &str, name: impl fmt::Display) -> Self {
         Self(format!("{kind}:{name}"))
+    }
+
+    /// Returns its name, under which a [`Node`] stores it: the kind, a colon, and what it is for.
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }

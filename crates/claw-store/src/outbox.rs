@@ -104,6 +104,15 @@ impl Part {
             unknown: None,
         }
     }
+
+    claw_protocol::setters! {
+        set with_number(number: u32);
+        set with_of(of: u32);
+        set with_lasting(lasting: bool);
+        set with_fate(fate: Fate);
+        set with_since(since: Timestamp);
+        some_into with_node(node: String);
+    }
 }
 
 impl Fate {

@@ -129,6 +129,10 @@ impl Verdict {
             self.clone()
         }
     }
+
+    claw_protocol::setters! {
+        some_into with_reason(reason: Cow<'static, str>);
+    }
 }
 
 impl From<Outcome> for Verdict {

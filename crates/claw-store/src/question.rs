@@ -95,4 +95,14 @@ impl Inquiry {
     pub fn id(&self) -> Id {
         self.part.id
     }
+
+    claw_protocol::setters! {
+        into with_code(code: String);
+        set with_audience(audience: Audience);
+        some with_call(call: ToolCall);
+        set with_grant(grant: Grant);
+        some with_closed(closed: (Timestamp, Closure));
+        list with_told(told: UserId);
+        set with_version(version: u32);
+    }
 }

@@ -33,4 +33,11 @@ impl Session {
     pub fn end(&self) -> u64 {
         self.start + self.window.len() as u64
     }
+
+    claw_protocol::setters! {
+        list with_window(window: Logged);
+        set with_start(start: u64);
+        set with_heard(heard: Id);
+        set with_noted(noted: u64);
+    }
 }

@@ -143,6 +143,10 @@ impl Step {
     pub fn new(at: Timestamp, action: Action) -> Self {
         Self { at, node: None, action }
     }
+
+    claw_protocol::setters! {
+        some_into with_node(node: String);
+    }
 }
 
 impl Action {

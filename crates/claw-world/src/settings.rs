@@ -32,6 +32,18 @@ pub struct WorldSettings {
     pub messages_per_hour: u32,
 }
 
+impl WorldSettings {
+    claw_protocol::setters! {
+        set with_enabled(enabled: bool);
+        list with_windows(windows: Window);
+        set with_beat_s(beat_s: u32);
+        set with_min_wait_s(min_wait_s: u32);
+        set with_calls_per_day(calls_per_day: u32);
+        list with_speak_to(speak_to: Address);
+        set with_messages_per_hour(messages_per_hour: u32);
+    }
+}
+
 impl Default for WorldSettings {
     fn default() -> Self {
         Self {

@@ -87,6 +87,56 @@ impl EngineConfig {
             leave_other_accounts: false,
         }
     }
+
+    claw_protocol::setters! {
+        set with_routes(routes: Routes);
+        set with_toolboxes(toolboxes: Vec<Arc<dyn Toolbox>>);
+        set with_presets(presets: BTreeMap<String, Preset>);
+        set with_embedders(embedders: BTreeMap<AgentId, Arc<dyn Embedder>>);
+        set with_backends(backends: BTreeMap<AgentId, Arc<dyn Backend>>);
+        set with_masker(masker: Masker);
+        set with_language(language: Language);
+        set with_max_concurrent_turns(max_concurrent_turns: u32);
+        set with_max_age(max_age: Duration);
+        set with_retention(retention: Duration);
+        set with_leave_other_accounts(leave_other_accounts: bool);
+    }
+
+    /// Adds an agent. It gets only the messages that [`routes`](Self::routes) gives it.
+    #[must_use]
+    pub fn with_agent(mut self, agent: AgentConfig) -> Self {
+        self.agents.push(agent);
+        self
+    }
+
+    /// Adds an account.
+    #[must_use]
+    pub fn with_account(mut self, account: AccountConfig) -> Self {
+        self.accounts.push(account);
+        self
+    }
+
+    /// Adds a tool for admins, and for the presets that name it.
+    #[must_use]
+    pub fn with_tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Adds a tool and names it in the preset `member`, which by default is that of everyone but an admin in private.
+    #[must_use]
+    pub fn with_member_tool(mut self, tool: impl Tool + 'static) -> Self {
+        let member = self.presets.entry("member".into()).or_default();
+        member.tools.push(tool.spec().name.clone());
+        self.with_tool(tool)
+    }
+
+    /// Adds a hook, which runs after those that were added before it.
+    #[must_use]
+    pub fn with_hook(mut self, hook: impl Hook + 'static) -> Self {
+        self.hooks.push(Arc::new(hook));
+        self
+    }
 }
 
 impl AccountConfig {

@@ -93,6 +93,13 @@ pub struct FloodLimits {
     pub sends_per_second: f64,
 }
 
+impl FloodLimits {
+    claw_protocol::setters! {
+        set with_messages_per_minute(messages_per_minute: u32);
+        set with_sends_per_second(sends_per_second: f64);
+    }
+}
+
 impl Policy {
     pub(crate) fn is_admin(&self, user: &UserId) -> bool {
         self.admins.contains(user)
@@ -110,6 +117,23 @@ impl Policy {
             let groups = self.allow_groups.as_ref();
             groups.is_none_or(|groups| groups.iter().any(|id| names_chat(id, &event.address)))
         }
+    }
+
+    claw_protocol::setters! {
+        set with_dm_policy(dm_policy: DmPolicy);
+        list with_allow_from(allow_from: UserId);
+        set with_group_policy(group_policy: GroupPolicy);
+        some with_allow_groups(allow_groups: Vec<ChatId>);
+        list with_names(names: String);
+        list with_admins(admins: UserId);
+        set with_allow_bots(allow_bots: bool);
+        set with_context_messages(context_messages: u32);
+        set with_queue(queue: QueueMode);
+        set with_reply(reply: ReplyRules);
+        set with_reply_to_message(reply_to_message: bool);
+        some_into with_react_emoji(react_emoji: String);
+        set with_limits(limits: FloodLimits);
+        set with_dry_run(dry_run: bool);
     }
 }
 

@@ -74,6 +74,12 @@ impl Preset {
     pub fn needs_approval(&self, name: &str) -> bool {
         matches_any(&self.approve, name)
     }
+
+    claw_protocol::setters! {
+        list with_tools(tools: String);
+        list with_approve(approve: String);
+        some_into with_prompt(prompt: String);
+    }
 }
 
 impl Scenes {
@@ -84,6 +90,13 @@ impl Scenes {
             (true, false) => &self.private,
             (false, _) => &self.group,
         }
+    }
+
+    claw_protocol::setters! {
+        into with_group(group: String);
+        into with_private(private: String);
+        into with_admin(admin: String);
+        into with_world(world: String);
     }
 }
 

@@ -117,6 +117,15 @@ impl Rule {
             self.channel.as_ref().is_none_or(|channel| channel == address.account.channel());
         sender_matches && chat_matches && account_matches && channel_matches
     }
+
+    claw_protocol::setters! {
+        list with_sender_ids(sender_ids: UserId);
+        list with_chat_ids(chat_ids: ChatId);
+        some_into with_account_id(account_id: String);
+        some_into with_channel(channel: String);
+        set with_default(default: bool);
+        some_into with_label(label: String);
+    }
 }
 
 impl Routes {

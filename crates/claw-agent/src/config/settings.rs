@@ -82,6 +82,37 @@ pub struct MemorySettings {
     pub model: Option<String>,
 }
 
+impl MemorySettings {
+    claw_protocol::setters! {
+        set with_batch_rounds(batch_rounds: u32);
+        set with_isolation(isolation: Isolation);
+        some_into with_model(model: String);
+    }
+}
+
+impl Budget {
+    claw_protocol::setters! {
+        some with_tokens_per_day(tokens_per_day: u64);
+        some with_tokens_per_user_per_day(tokens_per_user_per_day: u64);
+    }
+}
+
+impl AgentSettings {
+    claw_protocol::setters! {
+        some_into with_model(model: String);
+        list with_fallback_models(fallback_models: String);
+        set with_context_tokens(context_tokens: u32);
+        set with_max_tokens(max_tokens: u32);
+        some with_temperature(temperature: f64);
+        set with_max_tool_iterations(max_tool_iterations: u32);
+        set with_memory_window(memory_window: u32);
+        into with_timezone(timezone: String);
+        set with_scenes(scenes: Scenes);
+        set with_budget(budget: Budget);
+        set with_memory(memory: MemorySettings);
+    }
+}
+
 impl Default for MemorySettings {
     fn default() -> Self {
         Self { batch_rounds: 10, isolation: Isolation::default(), model: None }
@@ -96,6 +127,10 @@ impl AgentConfig {
         settings: AgentSettings,
     ) -> Self {
         Self { id: id.into(), name: None, workspace: workspace.into(), settings }
+    }
+
+    claw_protocol::setters! {
+        some_into with_name(name: String);
     }
 }
 

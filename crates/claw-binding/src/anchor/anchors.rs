@@ -53,6 +53,15 @@ pub struct Counters {
     pub refused: u64,
 }
 
+impl Options {
+    claw_protocol::setters! {
+        set with_strict(strict: bool);
+        set with_chats(chats: usize);
+        set with_group_lines(group_lines: usize);
+        set with_private_lines(private_lines: usize);
+    }
+}
+
 impl Anchors {
     /// A resolver that has seen nothing yet.
     pub fn new(options: Options) -> Self {

@@ -78,4 +78,10 @@ impl Line {
     pub fn with_text(self, text: &str) -> Self {
         Self { edges: Edges::new(text, text), ..self }
     }
+
+    claw_protocol::setters! {
+        into with_name(name: String);
+        some_into with_parent(parent: MessageId);
+        list with_addressees(addressees: UserId);
+    }
 }

@@ -51,4 +51,11 @@ impl<'a> Query<'a> {
         let patience = Duration::from_secs(2);
         Self { scopes, text, now, zone, limit: 10, exclude: None, embedder: None, patience }
     }
+
+    claw_protocol::setters! {
+        set with_limit(limit: usize);
+        some with_exclude(exclude: (&'a str, Timestamp));
+        some with_embedder(embedder: &'a dyn Embedder);
+        set with_patience(patience: Duration);
+    }
 }

@@ -20,6 +20,10 @@ impl RemeSettings {
     pub fn at(url: impl Into<String>) -> Self {
         Self { url: url.into(), record_timeout_s: 300 }
     }
+
+    claw_protocol::setters! {
+        set with_record_timeout_s(record_timeout_s: u64);
+    }
 }
 
 impl Default for RemeSettings {

@@ -38,6 +38,18 @@ pub enum MixedLines {
     QuotedOnly,
 }
 
+impl ReplyRules {
+    crate::setters! {
+        set with_max_chars(max_chars: usize);
+        set with_max_parts(max_parts: usize);
+        set with_gap_ms(gap_ms: u64);
+        set with_quoted_lines(quoted_lines: bool);
+        set with_strip_quotes(strip_quotes: bool);
+        set with_mixed_lines(mixed_lines: MixedLines);
+        set with_mention_sender(mention_sender: bool);
+    }
+}
+
 impl Default for ReplyRules {
     fn default() -> Self {
         Self {

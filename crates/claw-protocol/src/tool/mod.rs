@@ -155,6 +155,10 @@ impl Caller {
     pub fn with_request(self, request: impl Into<String>) -> Self {
         Self { request: Some(request.into()), ..self }
     }
+
+    crate::setters! {
+        some with_call(call: ToolCall);
+    }
 }
 
 impl ToolError {

@@ -25,6 +25,13 @@ pub struct ToolFile {
     pub bytes: Arc<[u8]>,
 }
 
+impl ToolFile {
+    /// Returns the file called `name`.
+    pub fn new(name: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self { name: name.into(), bytes: bytes.into() }
+    }
+}
+
 impl ToolOutput {
     /// A result with `text` and no files.
     pub fn new(text: impl Into<String>) -> Self {

@@ -24,6 +24,16 @@ pub struct ExecSettings {
     pub env: BTreeMap<String, String>,
 }
 
+impl ExecSettings {
+    claw_protocol::setters! {
+        set with_timeout_s(timeout_s: u64);
+        set with_sandbox(sandbox: bool);
+        set with_network(network: bool);
+        list with_readable(readable: PathBuf);
+        set with_env(env: BTreeMap<String, String>);
+    }
+}
+
 impl Default for ExecSettings {
     fn default() -> Self {
         Self {

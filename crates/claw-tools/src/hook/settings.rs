@@ -104,6 +104,15 @@ impl HookSettings {
     pub(super) fn call_timeout(&self) -> Duration {
         self.answer_timeout() * TIMEOUTS_PER_CALL
     }
+
+    claw_protocol::setters! {
+        list with_args(args: String);
+        set with_env(env: BTreeMap<String, Secret>);
+        some_into with_cwd(cwd: PathBuf);
+        some with_agents(agents: Vec<AgentId>);
+        set with_timeout_s(timeout_s: u32);
+        set with_on_error(on_error: OnError);
+    }
 }
 
 fn default_timeout_s() -> u32 {

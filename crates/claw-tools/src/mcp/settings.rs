@@ -157,6 +157,14 @@ impl ServerSettings {
             timeout_s: default_timeout_s(),
         }
     }
+
+    claw_protocol::setters! {
+        list with_args(args: String);
+        set with_env(env: BTreeMap<String, Secret>);
+        some_into with_cwd(cwd: PathBuf);
+        set with_headers(headers: BTreeMap<String, Secret>);
+        set with_timeout_s(timeout_s: u32);
+    }
 }
 
 /// Returns whether the model APIs allow `character` in a tool's name.

@@ -53,6 +53,15 @@ pub enum SearchProvider {
     Tavily,
 }
 
+impl WebSettings {
+    claw_protocol::setters! {
+        set with_timeout_s(timeout_s: u64);
+        set with_max_bytes(max_bytes: usize);
+        some_into with_proxy(proxy: Secret);
+        some with_search(search: SearchSettings);
+    }
+}
+
 impl Default for WebSettings {
     fn default() -> Self {
         Self { timeout_s: 30, max_bytes: 2 << 20, proxy: None, search: None }
@@ -63,6 +72,12 @@ impl SearchSettings {
     /// Returns settings for `provider` that have no URL and no key.
     pub fn new(provider: SearchProvider) -> Self {
         Self { provider, base_url: None, api_key: None, max_results: default_max_results() }
+    }
+
+    claw_protocol::setters! {
+        some_into with_base_url(base_url: String);
+        some_into with_api_key(api_key: Secret);
+        set with_max_results(max_results: u8);
     }
 }
 
