@@ -5,10 +5,9 @@
 //! OPENAI_BASE_URL=http://127.0.0.1:8080/v1 cargo run -p claw-llm --example ask -- openai/any 'Rain in Oslo?'
 //! ```
 
-use std::{collections::BTreeMap, env, error::Error, process::ExitCode, sync::Arc};
+use std::{env, error::Error, process::ExitCode};
 
-use claw_llm::{Catalog as _, Chain, Providers, Request};
-use claw_protocol::transcript::Entry;
+use claw_llm::{Entry, Providers, Request};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -26,12 +25,10 @@ async fn ask() -> Result<(), Box<dyn Error>> {
     let [model, question] = arguments.as_slice() else {
         return Err("usage: ask PROVIDER/MODEL QUESTION".into());
     };
-    let providers = Providers::new(&BTreeMap::new(), &|name| env::var(name).ok())?;
-    let chain = Chain::new(vec![providers.model(model)?], Arc::default());
+    let chain = Providers::from_env().chain([model])?;
 
     let entries = [Entry::user(question)];
-    let mut request = Request::new("Be brief.", &entries);
-    request.max_tokens = 256;
+    let request = Request::new("Be brief.", &entries).with_max_tokens(256);
     let completion = chain
         .complete(&request, &mut |tried| {
             eprintln!("asked {} for {:.1?}", tried.model, tried.elapsed)

@@ -40,6 +40,11 @@ pub(crate) trait Reader {
     fn text_so_far(&self) -> String {
         String::new()
     }
+
+    /// Returns the readable reasoning so far.
+    fn reasoning_so_far(&self) -> String {
+        String::new()
+    }
 }
 
 /// One URL of a provider, with the connections, headers and time limits for it.
@@ -116,7 +121,7 @@ impl Endpoint {
         };
         timeout(self.total_timeout, exchange)
             .await
-            .unwrap_or_else(|_| Err(fault::too_slow(self.total_timeout)))
+            .unwrap_or_else(|_| Err(ModelError::too_slow(self.total_timeout)))
     }
 
     fn request(&self) -> Result<RequestBuilder, TransportError> {
@@ -142,7 +147,12 @@ impl Endpoint {
             let time_limit = if reader.has_stopped() { TRAILER_TIMEOUT } else { self.idle_timeout };
             let chunk = match self.with_timeout(time_limit, response.chunk()).await {
                 Ok(Some(chunk)) => chunk,
-                Ok(None) => return body.end(reader),
+                Ok(None) => {
+                    // An answer that is one document is read only now.
+                    body.end(reader)?;
+                    publish(reader, partial);
+                    return Ok(());
+                }
                 Err(_) if reader.has_stopped() => return Ok(()),
                 Err(error) => return Err(error),
             };
@@ -151,9 +161,7 @@ impl Endpoint {
                 return Err(fault::too_large(MAX_STREAM_BYTES));
             }
             body.push(&chunk, reader)?;
-            if let Some(partial) = partial {
-                partial.set(reader.text_so_far());
-            }
+            publish(reader, partial);
         }
     }
 
@@ -172,6 +180,15 @@ impl Endpoint {
 
     fn transport_error(&self, error: TransportError) -> ModelError {
         unavailable(format!("{}: {error}", self.url.origin().ascii_serialization()))
+    }
+}
+
+/// Brings `partial` up to date with what `reader` has read.
+fn publish(reader: &impl Reader, partial: Option<&Partial>) {
+    let Some(partial) = partial else { return };
+    partial.set(reader.text_so_far());
+    if partial.wants_reasoning() {
+        partial.set_reasoning(reader.reasoning_so_far());
     }
 }
 

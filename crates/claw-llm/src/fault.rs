@@ -128,11 +128,6 @@ pub(crate) fn not_an_api() -> ModelError {
     ModelError::new(Misconfigured, "the answer is not in this API's form (check base_url and api)")
 }
 
-pub(crate) fn too_slow(limit: Duration) -> ModelError {
-    let message = format!("no whole answer within {} s (timeout_s)", limit.as_secs());
-    ModelError::new(Unavailable, message)
-}
-
 /// A retry would cost as much again, so an oversized answer is `Rejected`, which is not retried.
 pub(crate) fn too_large(limit: usize) -> ModelError {
     ModelError::new(Rejected, format!("the answer is larger than {} MiB", limit >> 20))

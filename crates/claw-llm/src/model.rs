@@ -1,9 +1,6 @@
 //! One request to one model.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use claw_protocol::{
@@ -11,9 +8,27 @@ use claw_protocol::{
     transcript::{Answer, Entry},
 };
 
-use crate::ModelFacts;
+use crate::{ModelFacts, Partial};
 
-/// A language model.
+/// A language model. Implement it to bring one that no provider serves.
+///
+/// ```
+/// use claw_llm::{Completion, Model, ModelError, Request, protocol::transcript::Answer};
+///
+/// struct Parrot;
+///
+/// #[async_trait::async_trait]
+/// impl Model for Parrot {
+///     fn name(&self) -> &str {
+///         "mine/parrot"
+///     }
+///
+///     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {
+///         let newest = request.entries.last().map_or("", |entry| entry.text());
+///         Ok(Answer::new(newest, Vec::new()).into())
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Returns its name as the config writes it: `provider/model`.
@@ -42,10 +57,15 @@ pub trait Model: Send + Sync {
     }
 
     /// Makes one attempt. It does not wait for an outage or a rate limit to pass.
+    ///
+    /// # Errors
+    ///
+    /// The error's [`kind`](ModelError::kind) tells a [`Chain`](crate::Chain) whether to try again.
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError>;
 }
 
-/// Looks models up by the names that a config uses.
+/// Looks models up by the names that a config uses. A `Vec` of models is one, and finds each by its
+/// [name](Model::name).
 #[doc(alias = "Registry")]
 pub trait Catalog: Send + Sync {
     /// Returns the model called `provider/model`, without any I/O.
@@ -75,12 +95,6 @@ pub struct Request<'a> {
     /// Reasoning does not count as words.
     pub needs_answer: bool,
 }
-
-/// The text of an answer that is still arriving. It leaves out reasoning that comes in its own field, and a retry
-/// starts it again.
-#[derive(Debug, Default)]
-#[doc(alias = "StreamedText")]
-pub struct Partial(Mutex<String>);
 
 /// What a model answered.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -193,15 +207,15 @@ impl<'a> Request<'a> {
     }
 }
 
-impl Partial {
-    /// Returns the text.
-    pub fn get(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    /// Replaces the text.
-    pub fn set(&self, text: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
+impl Catalog for Vec<Arc<dyn Model>> {
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
+        let found = self.iter().find(|model| model.name() == name);
+        found.cloned().ok_or_else(|| {
+            let names: Vec<_> = self.iter().map(|model| model.name()).collect();
+            let message =
+                format!("there is no model `{name}`; the models are [{}]", names.join(", "));
+            ModelError::new(Failure::Misconfigured, message)
+        })
     }
 }
 
@@ -215,6 +229,12 @@ impl ModelError {
     /// A failure with no `retry_after`.
     pub fn new(kind: Failure, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None, may_be_refusal: false }
+    }
+
+    /// The failure of a model that has used up its time.
+    pub(crate) fn too_slow(limit: Duration) -> Self {
+        let message = format!("no whole answer within {} s (timeout_s)", limit.as_secs());
+        Self::new(Failure::Unavailable, message)
     }
 
     claw_protocol::setters! {

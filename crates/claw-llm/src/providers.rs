@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use claw_protocol::Secret;
 
 use crate::{
-    Api, Catalog, Embeddings, Failure, Model, ModelError, ModelFacts, ProviderSettings,
+    Api, Catalog, Chain, Embeddings, Failure, Model, ModelError, ModelFacts, ProviderSettings,
     client::Client,
     known::{KNOWN, UNKNOWN},
     provider::Provider,
@@ -53,25 +53,35 @@ impl Providers {
         configured: &BTreeMap<String, ProviderSettings>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderError> {
-        let mut providers = Self {
-            by_name: BTreeMap::new(),
-            in_process: BTreeMap::new(),
-            facts: BTreeMap::new(),
-            secrets: Vec::new(),
-        };
+        let mut providers = Self::empty();
         for (name, settings) in configured {
             let known = KNOWN.iter().find(|known| known.name == name).unwrap_or(UNKNOWN);
             providers.add(Provider::new(name, settings, known, env)?);
         }
-        for known in KNOWN.iter().filter(|known| !configured.contains_key(known.name)) {
-            match Provider::new(known.name, &ProviderSettings::default(), known, env) {
-                Ok(provider) => providers.add(provider),
-                Err(error) => {
-                    providers.by_name.insert(known.name.into(), Err(misconfigured(error)));
-                }
-            }
-        }
+        providers.add_well_known(env);
         Ok(providers)
+    }
+
+    /// Returns the well-known providers, with the keys in the process's environment, such as `OPENAI_API_KEY`.
+    ///
+    /// A provider that lacks its key is an error only when one of its models is looked up.
+    pub fn from_env() -> Self {
+        let mut providers = Self::empty();
+        providers.add_well_known(&|name| std::env::var(name).ok());
+        providers
+    }
+
+    /// Returns a chain of the models `names`, best first, with [`Cooldowns`](crate::Cooldowns) of its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Catalog::model`] does for the first name that cannot be used.
+    pub fn chain(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Chain, ModelError> {
+        let models = names.into_iter().map(|name| self.model(name.as_ref()));
+        Ok(Chain::new(models.collect::<Result<_, _>>()?, Arc::default()))
     }
 
     /// Registers a model that the program runs itself as `name`. With an `Err`, looking `name` up gives that error.
@@ -133,6 +143,30 @@ impl Providers {
             )));
         };
         Ok((found.clone()?, id))
+    }
+
+    fn empty() -> Self {
+        Self {
+            by_name: BTreeMap::new(),
+            in_process: BTreeMap::new(),
+            facts: BTreeMap::new(),
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Adds each well-known provider that is not there yet.
+    fn add_well_known(&mut self, env: &dyn Fn(&str) -> Option<String>) {
+        for known in KNOWN.iter() {
+            if self.by_name.contains_key(known.name) {
+                continue;
+            }
+            match Provider::new(known.name, &ProviderSettings::default(), known, env) {
+                Ok(provider) => self.add(provider),
+                Err(error) => {
+                    self.by_name.insert(known.name.into(), Err(misconfigured(error)));
+                }
+            }
+        }
     }
 
     fn add(&mut self, provider: Provider) {

@@ -117,6 +117,13 @@ impl Reader for AnswerBuilder {
             .collect()
     }
 
+    fn reasoning_so_far(&self) -> String {
+        self.blocks
+            .values()
+            .map(|block| if let Block::Thinking { thinking, .. } = block { thinking } else { "" })
+            .collect()
+    }
+
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
     }

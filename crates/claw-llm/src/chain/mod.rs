@@ -8,7 +8,9 @@ use std::{fmt, sync::Arc, time::Duration};
 use claw_protocol::reply::{has_written_call, visible};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Completion, Cooldowns, Failure, Model, ModelError, ModelFacts, Request, Usage, fault};
+use crate::{
+    Completion, CompletionStream, Cooldowns, Failure, Model, ModelError, ModelFacts, Request, Usage,
+};
 
 /// A model and its fallbacks, in the order in which they are asked.
 #[derive(Clone)]
@@ -89,13 +91,34 @@ impl Chain {
 
     /// Asks until a model answers or all have failed, and reports each try to `observe`.
     ///
-    /// Models that are cooling down are asked last. [`Failure::Overflow`] comes back at once, for the caller to
-    /// shorten the request. Otherwise the error is the first [`Failure::Rejected`], on which the caller may be able
-    /// to act, or else that of the first model asked.
+    /// Models that are cooling down are asked last.
+    ///
+    /// # Errors
+    ///
+    /// [`Failure::Overflow`] comes back at once, for the caller to shorten the request. Otherwise the error is the
+    /// first [`Failure::Rejected`], on which the caller may be able to act, or else that of the first model asked.
     pub async fn complete(
         &self,
         request: &Request<'_>,
         observe: &mut (dyn FnMut(Attempt<'_>) + Send),
+    ) -> Result<Completion, ModelError> {
+        self.complete_while(request, observe, &|| true).await
+    }
+
+    /// Like [`complete`](Self::complete), but yields the answer as it arrives. The stream takes the place of the
+    /// request's [`partial`](Request::partial).
+    ///
+    /// Retries and fallbacks happen only until the stream has yielded something. See [`CompletionStream`].
+    pub fn stream<'a>(&self, request: Request<'a>) -> CompletionStream<'a> {
+        CompletionStream::new(self.clone(), request)
+    }
+
+    /// Like [`complete`](Self::complete), but returns the latest error as soon as `may_try_again` is false.
+    pub(crate) async fn complete_while(
+        &self,
+        request: &Request<'_>,
+        observe: &mut (dyn FnMut(Attempt<'_>) + Send),
+        may_try_again: &(dyn Fn() -> bool + Sync),
     ) -> Result<Completion, ModelError> {
         let mut order: Vec<&dyn Model> = self.models.iter().map(Arc::as_ref).collect();
         order.sort_by_cached_key(|model| self.cooldowns.is_cooling(model.name()));
@@ -111,7 +134,7 @@ impl Chain {
             let is_best = self.models.first().is_some_and(|best| best.name() == model.name());
             let request =
                 Request { context_tokens: request.context_tokens.filter(|_| is_best), ..*request };
-            match complete_with_retries(*model, policy, request, observe).await {
+            match complete_with_retries(*model, policy, request, observe, may_try_again).await {
                 Ok(completion) => {
                     self.cooldowns.record_success(model.name());
                     return Ok(completion);
@@ -119,6 +142,9 @@ impl Chain {
                 Err(error) if error.kind == Failure::Overflow => return Err(error),
                 Err(error) => {
                     self.cooldowns.record_failure(model.name(), &error);
+                    if !may_try_again() {
+                        return Err(error);
+                    }
                     errors.push(error);
                 }
             }
@@ -141,6 +167,7 @@ async fn complete_with_retries(
     policy: RetryPolicy,
     mut request: Request<'_>,
     observe: &mut (dyn FnMut(Attempt<'_>) + Send),
+    may_try_again: &(dyn Fn() -> bool + Sync),
 ) -> Result<Completion, ModelError> {
     let first_started = Instant::now();
     let time_limit = model.timeout().unwrap_or(Duration::MAX);
@@ -150,7 +177,7 @@ async fn complete_with_retries(
         let started = Instant::now();
         let mut result = timeout(time_left(), model.complete(&request))
             .await
-            .unwrap_or_else(|_| Err(fault::too_slow(time_limit)));
+            .unwrap_or_else(|_| Err(ModelError::too_slow(time_limit)));
         tries += 1;
         let usage = result.as_ref().ok().and_then(|completion| completion.usage);
         if let Ok(completion) = &result
@@ -177,7 +204,7 @@ async fn complete_with_retries(
             usage,
         });
         match result.as_ref().err().and_then(|error| policy.wait(error, tries)) {
-            Some(wait) if wait < time_left() => sleep(wait).await,
+            Some(wait) if wait < time_left() && may_try_again() => sleep(wait).await,
             _ => return result,
         }
     }

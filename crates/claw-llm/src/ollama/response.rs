@@ -94,6 +94,10 @@ impl Reader for AnswerBuilder {
         self.truncated.is_some()
     }
 
+    fn reasoning_so_far(&self) -> String {
+        self.thinking.clone()
+    }
+
     fn text_so_far(&self) -> String {
         self.text.clone()
     }

@@ -130,6 +130,16 @@ impl Reader for AnswerBuilder {
         self.text.clone()
     }
 
+    fn reasoning_so_far(&self) -> String {
+        // Servers use one of three fields, or put the same words in several.
+        let mut plain = self.reasoning_content.iter().chain(&self.reasoning);
+        plain.find(|words| !words.is_empty()).cloned().unwrap_or_else(|| {
+            let details = self.reasoning_details.iter();
+            let words = details.filter_map(|detail| detail.get("text").or(detail.get("summary")));
+            words.filter_map(Value::as_str).collect()
+        })
+    }
+
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
     }

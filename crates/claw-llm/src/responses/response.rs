@@ -16,6 +16,8 @@ use crate::{
 pub(crate) struct AnswerBuilder {
     /// The words as they arrived in pieces.
     streamed: String,
+    /// The reasoning, or its summary, as it arrived in pieces.
+    streamed_reasoning: String,
     /// The output items that are whole. A call that is not among them is never run.
     items: Vec<Value>,
     /// Whether it ran into the length limit, once it has stopped.
@@ -54,6 +56,9 @@ impl Reader for AnswerBuilder {
             serde_json::from_slice(data).map_err(|_| fault::from_success_body(data))?;
         match text(&event.kind) {
             "response.output_text.delta" => self.streamed.push_str(string(&event.delta)),
+            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+                self.streamed_reasoning.push_str(string(&event.delta));
+            }
             "response.output_item.done" => self.items.extend(event.item),
             "response.completed" | "response.incomplete" | "response.failed" => {
                 self.end(event.response)?;
@@ -74,6 +79,16 @@ impl Reader for AnswerBuilder {
 
     fn has_stopped(&self) -> bool {
         self.truncated.is_some()
+    }
+
+    fn reasoning_so_far(&self) -> String {
+        if !self.streamed_reasoning.is_empty() || !self.has_stopped() {
+            return self.streamed_reasoning.clone();
+        }
+        let items = self.items.iter().filter(|item| item["type"] == "reasoning");
+        let parts =
+            items.flat_map(|item| list(&item["summary"]).iter().chain(list(&item["content"])));
+        parts.map(|part| string(&part["text"])).collect()
     }
 
     fn text_so_far(&self) -> String {

@@ -19,4 +19,6 @@ mod providers;
 #[cfg(test)]
 mod responses;
 #[cfg(test)]
+mod streams;
+#[cfg(test)]
 mod support;
