@@ -12,9 +12,11 @@ mod router;
 pub mod store;
 mod voter;
 
+pub use claw_protocol as protocol;
+
 #[cfg(feature = "router")]
 pub use self::router::{
-    BindError, Builder, Call, Callback, CallbackError, Dispatcher, Outcome, Router,
+    AskError, BindError, Builder, Call, Callback, CallbackError, Dispatcher, Outcome, Router,
 };
 pub use self::{
     ballot::Ballot,

@@ -10,7 +10,11 @@ use std::{
 use claw_protocol::{AccountId, MessageRef, UserId};
 use jiff::Timestamp;
 
-use super::{Call, Dispatcher, Router, callback::Handler};
+use super::{
+    Call, Dispatcher, Router,
+    callback::Handler,
+    inline::{self, Waiters},
+};
 use crate::{
     anchor::{Anchors, Options},
     store::Store,
@@ -31,13 +35,16 @@ pub(super) struct RouterState {
     pub(super) anchor_options: Options,
     /// Used only to log and count resolutions. The recent lines themselves are in the store.
     pub(super) anchors: Anchors,
+    pub(super) waiters: Waiters,
 }
 
 type Predicate = Box<dyn Fn(&UserId, &MessageRef) -> bool + Send + Sync>;
 
 impl Builder {
     pub(super) fn new(store: impl Store) -> Self {
-        Self(RouterState {
+        let waiters = Waiters::new();
+        let wake_name = Arc::clone(&waiters.callback_name);
+        let state = RouterState {
             store: Box::new(store),
             callbacks: BTreeMap::new(),
             predicates: BTreeMap::new(),
@@ -45,7 +52,9 @@ impl Builder {
             clock: Box::new(Timestamp::now),
             anchor_options: Options::default(),
             anchors: Anchors::default(),
-        })
+            waiters,
+        };
+        Self(state).on(&wake_name, inline::wake)
     }
 
     /// Registers `callback` as `name`, in place of any earlier one of that name.

@@ -1,6 +1,6 @@
 //! Receives answers, and owns the task that fires time-outs.
 
-use claw_protocol::{Event, MessageId, Payload, Segment};
+use claw_protocol::{Emoji, Event, MessageId, MessageRef, Payload, Reaction, Segment, UserId};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use super::{
@@ -46,29 +46,34 @@ impl Dispatcher {
         let Some((id, kind)) = answer_in(event) else {
             return Ok(Outcome::Ignored(Ignored::NoBinding));
         };
-        let router = &self.router;
         let user = &event.sender.id;
         let message = event.address.message(id.clone());
-        let now = router.now();
         let answer = Answer { user, kind, at: event.at };
-
-        let bot = router.0.bots.get(&message.account);
-        let effect = if event.self_id.as_ref() == Some(user) || bot == Some(user) {
-            Ignored::OwnReaction.into()
-        } else if event.sender.is_bot {
-            Ignored::FromBot.into()
+        let refusal = if event.self_id.as_ref() == Some(user) {
+            Some(Ignored::OwnReaction)
         } else {
-            let apply = |slot: &mut _| router.apply_answer(slot, &message, &answer, now);
-            match router.update(&message, now, apply).await {
-                Ok(effect) => effect,
-                Err(StoreError::Full) => Ignored::TooManyHeld.into(),
-                Err(error) => {
-                    log!(error, message, user = user.as_str(), %error, "answer not stored");
-                    return Err(error);
-                }
-            }
+            event.sender.is_bot.then_some(Ignored::FromBot)
         };
-        Ok(router.finish(effect, &message, &answer).await)
+        self.take(&message, &answer, refusal).await
+    }
+
+    /// Like [`dispatch`](Self::dispatch) for a program that has no [`Event`]: `user` has just put `emoji` on `message`.
+    ///
+    /// It cannot tell bots from people, so name the bot with [`Builder::bot`](super::Builder::bot).
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store does. The answer may then not have been counted.
+    pub async fn react(
+        &self,
+        message: &MessageRef,
+        user: impl Into<UserId>,
+        emoji: impl Into<Emoji>,
+    ) -> Result<Outcome, StoreError> {
+        let reaction = Reaction::new(message.id.clone(), emoji);
+        let kind = AnswerKind::Reaction(&reaction);
+        let answer = Answer { user: &user.into(), kind, at: self.router.now() };
+        self.take(message, &answer, None).await
     }
 
     /// Times out what is due without waiting for the next sweep, and waits for all running time-out callbacks.
@@ -85,6 +90,33 @@ impl Dispatcher {
             tracing::error!(%error, "the sweep for time-outs had stopped");
         }
         self.sweeper.idle().await;
+    }
+
+    /// Applies `answer`, unless it is the bot's own or the caller has a `refusal` for it.
+    async fn take(
+        &self,
+        message: &MessageRef,
+        answer: &Answer<'_>,
+        refusal: Option<Ignored>,
+    ) -> Result<Outcome, StoreError> {
+        let router = &self.router;
+        let now = router.now();
+        let effect = if router.0.bots.get(&message.account) == Some(answer.user) {
+            Ignored::OwnReaction.into()
+        } else if let Some(reason) = refusal {
+            reason.into()
+        } else {
+            let apply = |slot: &mut _| router.apply_answer(slot, message, answer, now);
+            match router.update(message, now, apply).await {
+                Ok(effect) => effect,
+                Err(StoreError::Full) => Ignored::TooManyHeld.into(),
+                Err(error) => {
+                    log!(error, message, user = answer.user.as_str(), %error, "answer not stored");
+                    return Err(error);
+                }
+            }
+        };
+        Ok(router.finish(effect, message, answer).await)
     }
 }
 

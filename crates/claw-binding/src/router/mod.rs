@@ -16,6 +16,7 @@ mod answer;
 mod builder;
 mod callback;
 mod dispatcher;
+mod inline;
 mod sweep;
 
 use std::{fmt::Display, sync::Arc, time::Duration};
@@ -29,6 +30,7 @@ pub use self::{
     builder::Builder,
     callback::{Call, Callback, CallbackError},
     dispatcher::Dispatcher,
+    inline::AskError,
 };
 use crate::{
     Audience, Ballot, Decision, Question,
@@ -39,6 +41,32 @@ use crate::{
 
 /// Binds messages to questions, and resolves anchors. It is cheap to clone, and safe to hand to any code:
 /// only the [`Dispatcher`] can give an answer.
+///
+/// [`ask`](Self::ask) waits for a decision. [`bind`](Self::bind) names a callback, which any instance that shares the
+/// store can run, even after a restart:
+///
+/// ```
+/// use claw_binding::{Outcome, Question, Router, protocol::Address, store::MemoryStore};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let (router, dispatcher) = Router::builder(MemoryStore::new())
+///     .on("deploy", async |call| {
+///         println!("{}", call.decision); // "approve by 200001", or "timed_out"
+///         Ok(())
+///     })
+///     .start();
+///
+/// // Once you have sent message 42:
+/// let chat: Address = "onebot:default:group:300001".parse()?;
+/// let question = Question::new([("✅", "approve"), ("❌", "reject")])?.only(["200001"]);
+/// router.bind(&chat.message("42"), question, "deploy").await?;
+///
+/// // Where the platform's events come in:
+/// let outcome = dispatcher.react(&chat.message("42"), "200001", "✅").await?;
+/// assert!(matches!(outcome, Outcome::Decided { .. }));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Router(Arc<builder::RouterState>);
 
@@ -120,12 +148,13 @@ impl Router {
     /// Closes the question of `message` without a callback. Returns whether one was open.
     pub async fn cancel(&self, message: &MessageRef) -> Result<bool, StoreError> {
         let now = self.now();
-        let cancel = |slot: &mut _| close(slot, State::Closed, now).is_some();
-        let was_open = self.update(message, now, cancel).await?;
-        if was_open {
-            log!(info, message, "binding cancelled");
-        }
-        Ok(was_open)
+        let cancel = |slot: &mut _| close(slot, State::Closed, now);
+        let Some((_, callback)) = self.update(message, now, cancel).await? else {
+            return Ok(false);
+        };
+        log!(info, message, "binding cancelled");
+        self.0.waiters.cancel(&callback);
+        Ok(true)
     }
 
     /// Returns a copy of the open question of `message`, with its votes so far.

@@ -49,6 +49,9 @@ impl Sweeper {
             }
             failing = swept.is_err();
         }
+        // A time-out that is under way still reaches whoever waits for it.
+        self.idle().await;
+        self.router.0.waiters.stop();
     }
 
     /// Consumes what is due, and starts the callbacks.

@@ -1,5 +1,7 @@
 //! The crate, through its public API.
 
+#[cfg(feature = "router")]
+mod inline;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "router")]

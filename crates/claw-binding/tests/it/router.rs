@@ -32,7 +32,7 @@ fn event(user: &str, payload: impl Into<Payload>) -> Event {
     Event::new(group(), Sender::new(user, ""), Timestamp::UNIX_EPOCH, payload)
 }
 
-fn builder(store: MemoryStore) -> Builder {
+pub(crate) fn builder(store: MemoryStore) -> Builder {
     let began = Instant::now();
     Router::builder(store)
         .clock(move || Timestamp::UNIX_EPOCH + began.elapsed())
