@@ -4,6 +4,7 @@ mod archive;
 mod backend;
 mod embedder;
 mod error;
+mod in_memory;
 mod memory;
 mod notebook;
 mod notes;
@@ -12,11 +13,14 @@ pub mod reme;
 mod scope;
 mod text;
 
+pub use claw_protocol as protocol;
+
 pub use self::{
     archive::{Archive, Merged, Page, Tally},
     backend::{Backend, Exchange, Utterance},
     embedder::{Embedder, Purpose},
     error::MemoryError,
+    in_memory::InMemoryArchive,
     memory::{Hit, Memory},
     notebook::{Notebook, Stamp},
     notes::Notes,

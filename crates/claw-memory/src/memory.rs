@@ -51,3 +51,17 @@ impl Memory {
         some_into with_conversation(conversation: String);
     }
 }
+
+impl From<&str> for Memory {
+    /// Creates a memory whose text is also its id, so that a scope holds the same text only once.
+    fn from(text: &str) -> Self {
+        Self::new(text, text)
+    }
+}
+
+impl From<String> for Memory {
+    /// Creates a memory whose text is also its id, so that a scope holds the same text only once.
+    fn from(text: String) -> Self {
+        Self::new(text.clone(), text)
+    }
+}

@@ -16,7 +16,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use tokio::sync::OwnedRwLockWriteGuard;
 
 pub use self::query::{Found, Query};
@@ -26,7 +26,7 @@ use self::{
     rank::{Ranked, Ranker},
     vectors::Vectors,
 };
-use crate::{Archive, Embedder, Hit, Memory, MemoryError, Purpose, Scope};
+use crate::{Archive, Embedder, Hit, InMemoryArchive, Memory, MemoryError, Purpose, Scope};
 
 /// How many rows are read at a time. Commits can run between two pages.
 const PAGE_SIZE: u32 = 2048;
@@ -41,9 +41,25 @@ type IndexWriteGuard = OwnedRwLockWriteGuard<Index>;
 
 /// Searches the memories in an [`Archive`], through an index in memory for each scope.
 ///
-/// An index is built at its scope's first search. Whoever writes to the archive must then say so, with
-/// [`added`](Self::added), [`erased`](Self::erased) or a similar method. The calls need a Tokio runtime, and a search
-/// may be cancelled.
+/// An index is built at its scope's first search. Whoever writes to the archive other than through this
+/// type must then say so, with [`added`](Self::added), [`erased`](Self::erased) or a similar method. The calls need a
+/// Tokio runtime, and a search may be cancelled.
+///
+/// ```
+/// use claw_memory::{Memory, Query, Recall, Scope};
+/// use jiff::{Timestamp, tz::TimeZone};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), claw_memory::MemoryError> {
+/// let recall = Recall::in_memory();
+/// let scopes = [Scope::from("main")];
+/// recall.add(&scopes[0], Memory::new("1", "我申请了调休。").with_speaker("小梅")).await?;
+///
+/// let zone = TimeZone::UTC;
+/// let query = Query::new(&scopes, "谁要调休？", Timestamp::now(), &zone).with_limit(3);
+/// assert_eq!(recall.search(&query).await?.hits[0].memory.id, "1");
+/// # Ok(()) }
+/// ```
 #[doc(alias = "MemorySearch")]
 pub struct Recall {
     archive: Arc<dyn Archive>,
@@ -58,6 +74,11 @@ impl Recall {
     /// Reads nothing until a scope is searched.
     pub fn new(archive: Arc<dyn Archive>) -> Self {
         Self { archive, cache: Mutex::new(Cache::new(Self::MAX_BYTES)), is_shared: false }
+    }
+
+    /// Returns a search over an empty [`InMemoryArchive`], which needs no database and ends with the process.
+    pub fn in_memory() -> Self {
+        Self::new(Arc::new(InMemoryArchive::new()))
     }
 
     /// Sets another limit than [`MAX_BYTES`](Self::MAX_BYTES). The scopes of the latest search stay even past it.
@@ -76,6 +97,37 @@ impl Recall {
     /// Returns about how much memory the indexes hold.
     pub fn bytes(&self) -> usize {
         self.cache().bytes
+    }
+
+    /// Stores a memory, in place of any with its id. The next search can find it.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be written. Nothing is stored then.
+    pub async fn add(&self, scope: &Scope, memory: impl Into<Memory>) -> Result<(), MemoryError> {
+        self.add_all(scope, vec![memory.into()]).await
+    }
+
+    /// Like [`add`](Self::add) for many memories, in one write. Of several with one id, the first counts.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be written. None is stored then.
+    pub async fn add_all(&self, scope: &Scope, memories: Vec<Memory>) -> Result<(), MemoryError> {
+        self.merge(scope, None, memories).await
+    }
+
+    /// Returns the ten memories of `scope` whose words fit `text` best, the best first.
+    ///
+    /// Words such as `yesterday` go by the system's clock and time zone. [`search`](Self::search) has the other choices.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be read.
+    pub async fn find(&self, scope: &Scope, text: &str) -> Result<Vec<Hit>, MemoryError> {
+        let zone = TimeZone::system();
+        let query = Query::new(std::slice::from_ref(scope), text, Timestamp::now(), &zone);
+        Ok(self.search(&query).await?.hits)
     }
 
     /// Returns the memories that fit `query` best.
@@ -163,16 +215,8 @@ impl Recall {
         conversation: &str,
         mut memories: Vec<Memory>,
     ) -> Result<(), MemoryError> {
-        let mut ids = HashSet::new();
-        memories.retain(|memory| ids.insert(memory.id.clone()));
         memories.iter_mut().for_each(|memory| memory.conversation = Some(conversation.into()));
-        let merged = self.archive.merge_memories(scope, Some(conversation), memories).await?;
-        if merged.deleted > 0 {
-            self.erased(scope);
-        } else if merged.added > 0 {
-            self.added(scope);
-        }
-        Ok(())
+        self.merge(scope, Some(conversation), memories).await
     }
 
     /// Embeds one batch of the memories that have no vector by `embedder`, and returns how many it embedded. Zero means
@@ -191,6 +235,24 @@ impl Recall {
             self.cache().embedded(scope);
         }
         Ok(memories.len())
+    }
+
+    /// Writes `memories` as [`Archive::merge_memories`] does, and notes what that changed.
+    async fn merge(
+        &self,
+        scope: &Scope,
+        conversation: Option<&str>,
+        mut memories: Vec<Memory>,
+    ) -> Result<(), MemoryError> {
+        let mut ids = HashSet::new();
+        memories.retain(|memory| ids.insert(memory.id.clone()));
+        let merged = self.archive.merge_memories(scope, conversation, memories).await?;
+        if merged.deleted > 0 {
+            self.erased(scope);
+        } else if merged.added > 0 {
+            self.added(scope);
+        }
+        Ok(())
     }
 
     /// Returns the scopes in which `query` may find something, with their indexes up to date.

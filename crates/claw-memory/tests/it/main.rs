@@ -1,3 +1,4 @@
 //! Recall over a real store.
 
+mod in_memory;
 mod recall;
