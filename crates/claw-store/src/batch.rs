@@ -67,6 +67,9 @@ impl Batch {
     pub const MAX_TRACE_BYTES: usize = 1 << 20;
 
     /// Adds an event to the journal. It is a conflict if an event with the same message id, chat and key is already there.
+    ///
+    /// The chat is compared with its account and kind, but without its thread. A message is never the same as a
+    /// reaction, and a job with a [`followup`](Job::followup) is never the same as any other.
     pub fn accept(&mut self, job: Job, steps: Vec<Step>) {
         self.changes.push(Change::Accept(job, steps));
     }

@@ -1,6 +1,7 @@
 //! Paging through the journal.
 
 use claw_protocol::{AccountId, AgentId};
+use serde_json::json;
 
 use crate::{Id, Outcome, Record};
 
@@ -41,21 +42,34 @@ impl Filter {
         some with_outcome(outcome: Outcome);
         some_into with_text(text: String);
     }
-}
 
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-impl Filter {
+    /// Returns whether `record` matches, for a store that cannot leave that to a database.
+    pub fn matches(&self, record: &Record) -> bool {
+        let job = &record.job;
+        let has_text = |text: String| {
+            let followup = job.followup.as_ref().map(|followup| json!(followup).to_string());
+            let stored = json!(job.event).to_string() + &followup.unwrap_or_default();
+            stored.to_ascii_lowercase().contains(&text)
+        };
+        self.before.is_none_or(|before| job.id < before)
+            && self.account.as_ref().is_none_or(|account| *account == job.event.address.account)
+            && self.agent.as_ref().is_none_or(|agent| job.agent.as_ref() == Some(agent))
+            && self.outcome.is_none_or(|outcome| outcome == record.outcome().outcome)
+            && self.search_text().is_none_or(has_text)
+    }
+
     /// Returns the search text, lower-cased and escaped as it is inside a JSON string.
     pub(crate) fn search_text(&self) -> Option<String> {
-        let json = serde_json::json!(self.text.as_ref()?.to_ascii_lowercase()).to_string();
+        let json = json!(self.text.as_ref()?.to_ascii_lowercase()).to_string();
         Some(json.strip_prefix('"')?.strip_suffix('"')?.to_owned())
     }
 }
 
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl Listing {
     /// Returns a page. If it is full, the next page starts after its last record, and otherwise after the `oldest` id scanned.
-    pub(crate) fn new(records: Vec<Record>, limit: u32, oldest: Option<Id>) -> Self {
+    ///
+    /// `oldest` is `None` unless the scan stopped at [`Filter::MAX_SCANNED`].
+    pub fn new(records: Vec<Record>, limit: u32, oldest: Option<Id>) -> Self {
         let last = records.last().filter(|_| records.len() >= limit as usize);
         Self { next: last.map(|record| record.job.id).or(oldest), records }
     }

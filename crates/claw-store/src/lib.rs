@@ -19,6 +19,8 @@ mod step;
 mod store;
 mod timer;
 
+pub use {claw_memory as memory, claw_protocol as protocol};
+
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use self::sql::SqlStore;
 pub use self::{

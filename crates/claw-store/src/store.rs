@@ -13,11 +13,26 @@ use crate::{
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
+///
+/// Any crate can implement it. `claw_testkit::MemoryStore` is a short implementation to read, and
+/// `claw_testkit::conformance` has the suites that one must pass. [`Change`](crate::Change) may gain variants: fail a
+/// commit that has an unknown one, and never skip it.
+///
+/// # Errors
+///
+/// Every method may fail with [`StoreError::Unavailable`], after which the engine tries again, or with
+/// [`StoreError::Unreadable`], after which it does not. Something that is not stored is `None` or an empty list, and no
+/// error.
 #[async_trait]
 pub trait Store: Archive {
     /// Applies all of `batch` or none of it, durably, and returns the events that this settled.
     ///
     /// The batch may commit even if the future is dropped.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Conflict`] as the methods of [`Batch`] describe, or if a record or part that must
+    /// change is not there. A node that was evicted gets [`StoreError::Evicted`].
     async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>, StoreError>;
 
     /// Returns, for each event, the id of the record that already holds it, if there is one.

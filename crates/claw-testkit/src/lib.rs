@@ -2,6 +2,7 @@
 
 pub mod conformance;
 mod faulty;
+mod memory_store;
 mod model;
 mod odd_fields;
 mod platform;
@@ -14,6 +15,7 @@ mod stage;
 pub use self::postgres::Postgres;
 pub use self::{
     faulty::FaultyStore,
+    memory_store::MemoryStore,
     model::{Asked, Reply, ScriptedModel, history_fault},
     odd_fields::{OddField, odd_fields},
     platform::{Assurance, MemoryPlatform, Mishap, Sent},

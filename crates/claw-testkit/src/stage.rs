@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Clock, Engine, EngineConfig, Policy};
 use claw_llm::{Catalog, Model, ModelError};
 use claw_protocol::{AccountId, Chat, Message, MessageId, Reaction, Segment};
-use claw_store::{Explanation, SqlStore, Store as _};
+use claw_store::{Explanation, SqlStore, Store};
 use tempfile::TempDir;
 
 use crate::{FaultyStore, MemoryPlatform, Reply, ScriptedModel};
@@ -53,11 +53,16 @@ impl Catalog for Models {
 impl Stage {
     /// Starts a stage. `adjust` can change the config before the engine starts.
     pub async fn start(adjust: impl FnOnce(&mut EngineConfig)) -> Self {
+        Self::start_on(Arc::new(SqlStore::in_memory().unwrap()), adjust).await
+    }
+
+    /// Like [`start`](Self::start), on an empty store of your own.
+    pub async fn start_on(store: Arc<dyn Store>, adjust: impl FnOnce(&mut EngineConfig)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let model = ScriptedModel::default();
         let clock = Clock::starting_at("2027-01-04T02:00:00Z".parse().unwrap());
         let platform = MemoryPlatform::new(AccountId::new("test", "default"), "bot", clock);
-        let store = Arc::new(FaultyStore::new(Arc::new(SqlStore::in_memory().unwrap())));
+        let store = Arc::new(FaultyStore::new(store));
 
         let scribe = ScriptedModel::default();
         scribe.script(|_| Reply::call("save_notes", r#"{"history": "noted", "memory": ""}"#));

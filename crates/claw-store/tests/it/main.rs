@@ -1,4 +1,4 @@
-//! Both databases pass the suites that every store must.
+//! Both databases, and a store from another crate, pass the suites that every store must.
 
 mod limits;
 mod newer;
@@ -8,6 +8,13 @@ mod pooler;
 mod postgres;
 
 use claw_store::SqlStore;
+use claw_testkit::MemoryStore;
+
+#[tokio::test]
+async fn a_store_from_another_crate_conforms() {
+    claw_testkit::conformance::store(async || MemoryStore::new()).await;
+    claw_testkit::conformance::archive(async || MemoryStore::new()).await;
+}
 
 #[tokio::test]
 async fn sqlite_conforms() {
