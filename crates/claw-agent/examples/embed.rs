@@ -1,6 +1,6 @@
 //! An agent with a tool of its own, and no gateway: `cargo run -p claw-agent --example embed -- provider/model`.
 
-use std::{collections::BTreeMap, env, sync::Arc};
+use std::{env, sync::Arc};
 
 use claw_agent::{AgentConfig, AgentSettings, Conversation, EngineConfig};
 use claw_protocol::tool;
@@ -13,16 +13,15 @@ struct Query {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let models = claw_llm::Providers::new(&BTreeMap::new(), &|name| env::var(name).ok())?;
+    let models = claw_llm::Providers::from_env();
     let mut settings = AgentSettings::default();
     settings.model = env::args().nth(1);
     let agent = AgentConfig::new("shop", env::temp_dir().join("claw-shop"), settings);
 
-    let mut config = EngineConfig::new(Arc::new(models), agent);
     let stock = tool::from_fn("stock", "Look up our stock.", async |query: Query, _| {
         Ok(if query.item.contains("lamp") { "7 in stock" } else { "none in stock" })
     });
-    config.tools.push(Arc::new(stock));
+    let config = EngineConfig::new(Arc::new(models), agent).with_tool(stock);
 
     let store = Arc::new(claw_store::SqlStore::in_memory()?);
     let conversation = Conversation::start(store, config).await?;

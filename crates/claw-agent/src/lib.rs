@@ -52,6 +52,8 @@ mod sync;
 mod text;
 mod withheld;
 
+pub use {claw_llm as llm, claw_protocol as protocol, claw_store as store};
+
 pub use self::{
     clock::Clock,
     config::{
@@ -60,7 +62,7 @@ pub use self::{
         Scenes, Tier,
     },
     dispatch::Held,
-    engine::{AgentError, Conversation, Engine, EngineBuilder, Handle},
+    engine::{AgentError, AskError, Conversation, Engine, EngineBuilder, Handle},
     errand::Errand,
     outbound::resend,
     report::{Health, NodeHealth, Report},

@@ -17,7 +17,7 @@ use tokio::{
 
 use self::{adapters::Adapters, parts::Parts};
 pub use self::{
-    conversation::Conversation,
+    conversation::{AskError, Conversation},
     handle::{AgentError, Handle},
 };
 use crate::{
@@ -38,6 +38,27 @@ const MAX_PROBLEM_BYTES: usize = 500;
 /// Takes events from its accounts, runs the agents' turns and delivers their replies.
 ///
 /// Dropping it stops all work at once, as a crash would. The next engine on the same store goes on from there.
+///
+/// ```no_run
+/// use std::{sync::Arc, time::Duration};
+///
+/// use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Engine, EngineConfig, Policy};
+/// use claw_agent::protocol::{AccountId, adapter::Adapter};
+/// use claw_agent::{llm::Providers, store::SqlStore};
+///
+/// async fn serve(adapter: Arc<dyn Adapter>, stop: impl Future) -> Result<(), Box<dyn std::error::Error>> {
+///     let settings = AgentSettings::default().with_model("deepseek/deepseek-flash");
+///     let agent = AgentConfig::new("main", "workspace", settings);
+///     let account = AccountConfig::new(AccountId::new("mine", "default"), adapter, Policy::default());
+///     let config = EngineConfig::new(Arc::new(Providers::from_env()), agent).with_account(account);
+///
+///     let store = SqlStore::open("claw.db".as_ref())?;
+///     let engine = Engine::builder(Arc::new(store)).start(config).await?;
+///     stop.await;
+///     engine.shutdown(Duration::from_secs(30)).await;
+///     Ok(())
+/// }
+/// ```
 pub struct Engine {
     parts: Arc<Parts>,
     adapters: Mutex<Adapters>,

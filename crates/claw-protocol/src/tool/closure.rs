@@ -1,9 +1,11 @@
 //! Tools made from closures.
 
+use std::borrow::Cow;
+
 use async_trait::async_trait;
 use futures::{FutureExt, future::BoxFuture};
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Caller, Tool, ToolError, ToolOutput, ToolSpec, arguments};
@@ -16,6 +18,22 @@ pub struct FnTool {
     spec: ToolSpec,
     handler: Box<Handler>,
     is_read_only: bool,
+}
+
+/// The arguments of a tool that takes none.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[non_exhaustive]
+pub struct NoArguments {}
+
+impl JsonSchema for NoArguments {
+    fn schema_name() -> Cow<'static, str> {
+        "NoArguments".into()
+    }
+
+    // Some providers refuse an object that has no `properties`, which is what the derived schema would be.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "object", "properties": {} })
+    }
 }
 
 /// Makes a tool from an async closure. The type of the closure's first parameter gives the tool's schema.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 pub use self::{
-    closure::{FnTool, from_fn},
+    closure::{FnTool, NoArguments, from_fn},
     output::{ToolFile, ToolOutput},
 };
 use crate::{Address, AgentId, Sender, transcript::ToolCall};
