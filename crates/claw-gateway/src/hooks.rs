@@ -8,16 +8,19 @@ use futures::future::join_all;
 
 use crate::lock;
 
-#[derive(Default)]
 pub(crate) struct Hooks {
     /// The hooks that were given to the builder.
-    pub(crate) from_builder: Vec<Arc<dyn Hook>>,
+    from_builder: Vec<Arc<dyn Hook>>,
     /// The programs that are running. The engine and its turns own them, so a program that a reload has removed ends
     /// with the last turn that uses it.
     programs: Mutex<Vec<Weak<ProgramHook>>>,
 }
 
 impl Hooks {
+    pub(crate) fn new(from_builder: Vec<Arc<dyn Hook>>) -> Self {
+        Self { from_builder, programs: Mutex::default() }
+    }
+
     /// Returns the builder's hooks and then the `configured` ones. A program is started unless it is running with the
     /// same settings already.
     pub(crate) fn start(&self, configured: &[HookSettings]) -> Vec<Arc<dyn Hook>> {
@@ -55,7 +58,7 @@ mod tests {
 
     #[tokio::test]
     async fn own_hooks_come_first_and_a_program_lasts_as_long_as_its_users() {
-        let hooks = Hooks { from_builder: vec![Arc::new(Own)], ..Hooks::default() };
+        let hooks = Hooks::new(vec![Arc::new(Own)]);
         let settings = |name| HookSettings::new(name, "/nonexistent/hook", [HookEvent::Message]);
         let before = hooks.start(&[settings("kept"), settings("removed")]);
         let names: Vec<_> = before.iter().map(|hook| hook.name()).collect();

@@ -5,6 +5,7 @@ mod data_dir;
 mod database;
 pub mod doctor;
 mod error;
+mod extensions;
 mod gateway;
 mod hooks;
 mod hourly_stats;
@@ -13,6 +14,7 @@ pub mod logging;
 mod mcp_servers;
 mod metrics;
 mod models;
+mod observers;
 mod reload;
 pub mod starter;
 mod state;
@@ -22,9 +24,12 @@ mod wiring;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use {claw_agent as agent, claw_llm as llm, claw_protocol as protocol, claw_store as store};
+
 pub use self::{
     data_dir::{DataDir, Endpoint},
     error::StartError,
+    extensions::Extensions,
     gateway::{Gateway, GatewayBuilder},
 };
 

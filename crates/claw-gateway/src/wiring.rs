@@ -4,11 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, EngineConfig};
 use claw_protocol::{
-    adapter::{AccountSettings, Adapter, Platform, SettingsError},
+    adapter::{AccountSettings, Adapter, SettingsError},
     tool::Tool,
 };
 
 use crate::{
+    Extensions,
     config::{Config, ConfigError, Source, process_env},
     hooks::Hooks,
     logging::{LogHandle, LogLevel},
@@ -19,8 +20,7 @@ use crate::{
 /// What the program chose, which no reload changes.
 pub(crate) struct Wiring {
     pub(crate) source: Source,
-    pub(crate) platforms: Vec<Arc<dyn Platform>>,
-    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) extensions: Extensions,
     pub(crate) hooks: Hooks,
     pub(crate) log: Option<LogHandle>,
     pub(crate) terminal_only: bool,
@@ -34,9 +34,7 @@ pub(crate) struct Generation {
 
 impl Wiring {
     pub(crate) fn parse(&self, bytes: &[u8]) -> Result<Config, ConfigError> {
-        let own: Vec<_> = self.tools.iter().map(|tool| tool.spec().name.as_str()).collect();
-        let mut config =
-            Config::parse_with_tools(&self.source, bytes, &self.platforms, &own, &process_env)?;
+        let mut config = Config::parse_with(&self.source, bytes, &self.extensions, &process_env)?;
         if self.terminal_only {
             config.accounts.clear();
             config.worlds.clear();
@@ -119,17 +117,15 @@ impl Wiring {
         let secrets = self.source.secrets();
         let private =
             [self.source.path(), secrets.path(), &config.gateway.data_dir].map(Into::into);
-        let mut tools = config.tools.built_in(&private);
-        tools.retain(|tool| self.tools.iter().all(|own| own.spec().name != tool.spec().name));
-        tools.extend_from_slice(&self.tools);
-        tools
+        self.extensions.tools_after(config.tools.built_in(&private))
     }
 
     async fn open_account(
         &self,
         account: &AccountSettings,
     ) -> Result<Arc<dyn Adapter>, SettingsError> {
-        match self.platforms.iter().find(|platform| platform.name() == account.id().channel()) {
+        let mut platforms = self.extensions.platforms.iter();
+        match platforms.find(|platform| platform.name() == account.id().channel()) {
             Some(platform) => platform.open(account).await,
             None => Err(account.error("enabled", "its platform is not registered")),
         }

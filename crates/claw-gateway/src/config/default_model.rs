@@ -17,6 +17,11 @@ pub struct DefaultModel {
 }
 
 impl DefaultModel {
+    /// Returns a model that the program has added.
+    pub(super) fn own(name: &str) -> Self {
+        Self { name: name.into(), reason: "this program brings it".into() }
+    }
+
     /// Picks the first well-known provider that has a key, else the starter model, if this build has it.
     pub(super) fn choose(providers: &Providers, section: &Value, env: Env<'_>) -> Option<Self> {
         let hosted = suggestions().find_map(|suggestion| {

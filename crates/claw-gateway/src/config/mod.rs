@@ -54,7 +54,7 @@ pub use self::{
 };
 use self::{memory::Memories, report::KeyPath, shape::Shape, tools::Tools, walk::Walk};
 pub use crate::error::ConfigError;
-use crate::{DataDir, error::Problem, models};
+use crate::{DataDir, Extensions, error::Problem, models};
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -81,6 +81,8 @@ pub struct Config {
     pub accounts: Vec<AccountConfig>,
     /// Masks every secret in the config.
     pub masker: Masker,
+    /// What the program has added.
+    pub(crate) extensions: Extensions,
     pub(crate) tools: Tools,
     pub(crate) hooks: Vec<HookSettings>,
     pub(crate) memories: Memories,
@@ -111,6 +113,19 @@ impl Config {
         Self::parse(source, &source.read()?, platforms, env)
     }
 
+    /// Like [`load`](Self::load), for a program that has tools, hooks or models of its own too.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`load`](Self::load) does.
+    pub fn load_with(
+        source: &Source,
+        extensions: &Extensions,
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        Self::parse_with(source, &source.read()?, extensions, env)
+    }
+
     /// Checks `bytes`, which were read from `source`. A variable that `env` lacks comes from its [`Secrets`].
     ///
     /// All mistakes in keys and values are reported together. If there are none, all wrong references are reported
@@ -124,6 +139,21 @@ impl Config {
         Self::parse_with_tools(source, bytes, platforms, &[], env)
     }
 
+    /// Like [`parse`](Self::parse), for a program that has tools, hooks or models of its own too.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`parse`](Self::parse) does.
+    pub fn parse_with(
+        source: &Source,
+        bytes: &[u8],
+        extensions: &Extensions,
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        let tools: Vec<_> = extensions.tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+        Self::resolve(source, bytes, extensions, &tools, env)
+    }
+
     /// Like [`parse`](Self::parse), but presets may also name the program's `own_tools`.
     pub fn parse_with_tools(
         source: &Source,
@@ -132,6 +162,18 @@ impl Config {
         own_tools: &[&str],
         env: Env<'_>,
     ) -> Result<Self, ConfigError> {
+        let extensions = Extensions::default().with_platforms(platforms.to_vec());
+        Self::resolve(source, bytes, &extensions, own_tools, env)
+    }
+
+    fn resolve(
+        source: &Source,
+        bytes: &[u8],
+        extensions: &Extensions,
+        own_tools: &[&str],
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        let platforms = &extensions.platforms;
         let secrets_file = Secrets::read(source)?;
         let env = &|name: &str| secrets_file.after(env, name);
         let schema = schema(platforms);
@@ -151,7 +193,11 @@ impl Config {
             let starter = models::starter(gateway.starter_dir.as_deref(), &gateway.data_dir, env);
             providers.insert(models::STARTER, starter);
             providers::add_facts(&file["models"], providers, &mut report);
-            DefaultModel::choose(providers, &file["providers"], env)
+            for model in &extensions.models {
+                providers.insert(model.name(), Ok(Arc::clone(model)));
+            }
+            let own = extensions.models.first().map(|model| DefaultModel::own(model.name()));
+            own.or_else(|| DefaultModel::choose(providers, &file["providers"], env))
         });
         let provider_secrets = providers.iter().flat_map(Providers::secrets);
         secrets.extend(provider_secrets.filter(|secret| !ordinary.contains(secret)));
@@ -197,6 +243,7 @@ impl Config {
             masker,
             rules,
             presets,
+            extensions: extensions.clone(),
             tools,
             hooks,
             memories,

@@ -1,6 +1,7 @@
 //! Tries everything that a config relies on. It sends no chat message, and changes nothing that is stored.
 
 mod accounts;
+mod extensions;
 mod hooks;
 mod models;
 mod probe;
@@ -55,6 +56,7 @@ pub async fn examine<'a>(
     checks.extend(config.hooks.iter().map(|hook| hooks::check(hook).boxed_local()));
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
+    findings.extend(extensions::findings(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
     let (nodes, store_check) = store::check(&config.data_dir(), time_limit).await;
     checks.push(store_check);
@@ -86,11 +88,13 @@ pub async fn examine<'a>(
         .map(|finding| finding.masked(config))
 }
 
-/// Returns the failures and warnings that show without starting or reaching anything: those of the workspaces, and MCP
-/// servers and hooks whose program or folder is missing. It blocks.
+/// Returns the failures and warnings that show without starting or reaching anything: those of the workspaces, MCP
+/// servers and hooks whose program or folder is missing, and the program's own tools and hooks that nothing uses. It
+/// blocks.
 pub fn inspect(config: &Config) -> Vec<Finding> {
     let findings = workspaces::findings(config)
         .into_iter()
+        .chain(extensions::findings(config))
         .chain(servers::missing(config))
         .chain(config.hooks.iter().filter_map(hooks::missing));
     let problems = findings.filter(|finding| finding.remedy.is_some() || finding.is_warning);

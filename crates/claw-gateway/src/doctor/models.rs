@@ -79,6 +79,9 @@ async fn chat(
             format!("it answers only without {}", completion.left_out.join(", and without ")),
             "take that out of the agent's settings or presets, or choose another model",
         ),
+        Ok(Err(error)) if config.extensions.has_model(name) => {
+            Finding::failure(subject, error, "look at this program's own code for the model")
+        }
         Ok(Err(error)) => Finding::failure(subject, &error, remedy(name, error.kind)),
         Err(error) => Finding::failure(
             subject,

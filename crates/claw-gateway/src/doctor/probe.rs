@@ -49,7 +49,7 @@ pub(super) async fn ask(
     let mut engine = EngineConfig::new(Arc::new(probe.clone()), agent);
     engine.presets.clone_from(&config.presets);
     engine.masker = config.masker.clone();
-    engine.tools = config.tools.built_in(&[]);
+    engine.tools = config.extensions.tools_after(config.tools.built_in(&[]));
     engine.toolboxes = toolboxes.to_vec();
     let conversation = Conversation::start(Arc::new(SqlStore::in_memory()?), engine).await?;
     let record = conversation.say("Say OK.").await?;

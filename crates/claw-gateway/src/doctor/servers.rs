@@ -98,6 +98,9 @@ fn overfull_presets(
     own.retain(|name| {
         *name != "web_search" || config.tools.web.iter().any(|tool| tool.spec().name == *name)
     });
+    own.extend(config.extensions.tools.iter().map(|tool| tool.spec().name.as_str()));
+    own.sort_unstable();
+    own.dedup();
     let is_used = |platform: &&Arc<dyn Platform>| {
         config.accounts.iter().any(|account| account.settings.id().channel() == platform.name())
     };

@@ -36,6 +36,14 @@ pub enum StartError {
     /// The database that `gateway.store` names cannot be used.
     #[error("gateway.store: {0}")]
     Database(StoreError),
+    /// The store that was given to [`GatewayBuilder::store`](crate::GatewayBuilder::store) cannot be used.
+    #[error("cannot use the program's own store: {error}")]
+    #[non_exhaustive]
+    OwnStore {
+        /// The store's reason.
+        #[source]
+        error: StoreError,
+    },
     /// `gateway.listen` cannot be bound.
     #[error("gateway.listen: cannot listen on {address}: {error}")]
     Listen {

@@ -75,10 +75,11 @@ fn open(shared: &Shared) -> Result<(Redacted, String), ApiError> {
     let wiring = &shared.wiring;
     let config = shared.config();
     let bytes = wiring.source.read().map_err(ApiError::internal)?;
-    let redacted = Redacted::new(&wiring.source, &bytes, &wiring.platforms, &config.secrets)
-        .map_err(|error| {
-            ApiError::conflict(format!("mend the file on the server first: {error}"))
-        })?;
+    let redacted =
+        Redacted::new(&wiring.source, &bytes, &wiring.extensions.platforms, &config.secrets)
+            .map_err(|error| {
+                ApiError::conflict(format!("mend the file on the server first: {error}"))
+            })?;
     Ok((redacted, version(shared, &bytes)))
 }
 
