@@ -41,6 +41,10 @@ pub struct Request {
 }
 
 /// Returns the waiting requests whose codes have not expired.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
 pub async fn requests(store: &dyn Store, now: Timestamp) -> Result<Vec<Request>, StoreError> {
     let mut requests = list(store, WAITING).await?;
     requests.retain(|request| request.is_valid(now));
@@ -48,11 +52,19 @@ pub async fn requests(store: &dyn Store, now: Timestamp) -> Result<Vec<Request>,
 }
 
 /// Returns the requests that have been approved.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
 pub async fn paired(store: &dyn Store) -> Result<Vec<Request>, StoreError> {
     list(store, PAIRED).await
 }
 
 /// Approves the request that has `code`, and returns it. Returns `None` if the code is unknown or has expired.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written. It is a [`StoreError::Conflict`] if the user was approved meanwhile.
 pub async fn approve(
     store: &dyn Store,
     code: &str,
@@ -70,6 +82,10 @@ pub async fn approve(
 }
 
 /// Withdraws a user's approval, and returns whether they had one.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written.
 pub async fn revoke(
     store: &dyn Store,
     account: &AccountId,

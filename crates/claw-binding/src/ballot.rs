@@ -60,6 +60,10 @@ impl Ballot {
     ///
     /// `at` is the platform's time, which orders one person's reactions. Equal times are ordered by arrival. `now` is
     /// compared with the deadline. A question that names a predicate needs [`cast_with`](Self::cast_with).
+    ///
+    /// # Errors
+    ///
+    /// Returns why the answer does not count.
     pub fn cast(
         &mut self,
         user: &UserId,
@@ -73,6 +77,10 @@ impl Ballot {
     /// Like [`cast`](Self::cast), for a question that names a predicate.
     ///
     /// `accepts` is given the predicate's name. It returns whether `user` may answer, or `None` for an unknown name.
+    ///
+    /// # Errors
+    ///
+    /// Returns why the answer does not count.
     pub fn cast_with(
         &mut self,
         user: &UserId,

@@ -88,6 +88,10 @@ impl Question {
     pub const MAX_VALUE_CHARS: usize = 200;
 
     /// Offers these pairs of an emoji and the value that it stands for, in this order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no choices or too many, if one is blank or too long, or if two cannot be told apart.
     pub fn new(
         choices: impl IntoIterator<Item = (impl Into<Emoji>, impl Into<String>)>,
     ) -> Result<Self, InvalidQuestion> {

@@ -73,6 +73,10 @@ impl DataDir {
     }
 
     /// Opens the store, if there is one. It fails if only the write-ahead log of a SQLite store is left.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store is there but cannot be opened, or if its database cannot be reached.
     pub async fn store(&self) -> Result<Option<SqlStore>, StartError> {
         if self.is_shared() {
             return self.create_store().await.map(Some);
@@ -86,6 +90,10 @@ impl DataDir {
     }
 
     /// Opens the store. A missing folder or store is created, readable only by its owner.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be made, if the store cannot be opened, or if its database cannot be reached.
     pub async fn create_store(&self) -> Result<SqlStore, StartError> {
         self.store_for(None).await
     }
@@ -106,6 +114,10 @@ impl DataDir {
     }
 
     /// Returns how to reach the gateway that runs on this folder, or `None` if none does or it is still starting.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder's lock or the running gateway's file cannot be read.
     pub fn endpoint(&self) -> io::Result<Option<Endpoint>> {
         // A killed gateway leaves its file behind, and another program may have its port. So the lock is checked first.
         let Some(lock) = if_found(File::open(self.path.join(LOCK)))? else { return Ok(None) };

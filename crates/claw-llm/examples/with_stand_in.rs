@@ -30,7 +30,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn answer(request: &Received) -> Reply {
-    let offers = |name: &str| request.tools().iter().any(|tool| *tool == name);
+    let offers = |name: &str| request.tools().contains(&name);
     if request.follows_tool() {
         Reply::text(format!("The tool says: {}", request.newest()))
     } else if offers("stock") {

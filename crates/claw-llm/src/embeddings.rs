@@ -49,6 +49,11 @@ impl Embeddings {
     }
 
     /// Returns one vector for each text, in order and all of one length. Each request is tried once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a request does, or if the vectors that come back cannot be used. The [`kind`](ModelError::kind) says
+    /// whether to try again.
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(MAX_EMBEDDING_BATCH) {

@@ -1,4 +1,6 @@
 //! Properties that the answer readers must have for any body. Tests and `cargo xtask fuzz` supply the bodies.
+//!
+//! This module is built only for those, and promises nothing.
 
 use std::collections::HashSet;
 

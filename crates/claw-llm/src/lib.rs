@@ -3,6 +3,7 @@
     not(feature = "http"),
     doc = "The [`Model`] trait, and a [`Chain`] that retries and falls back."
 )]
+#![warn(clippy::missing_errors_doc)]
 
 // What any model needs.
 mod chain;

@@ -69,6 +69,11 @@ pub trait Model: Send + Sync {
 #[doc(alias = "Registry")]
 pub trait Catalog: Send + Sync {
     /// Returns the model called `provider/model`, without any I/O.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Failure::Misconfigured`] if there is no such model, and with [`Failure::Auth`] if its provider has
+    /// no key.
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError>;
 }
 

@@ -49,6 +49,10 @@ pub struct ProviderError {
 
 impl Providers {
     /// Checks the `configured` providers, without any I/O. `env` reads an environment variable.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the first setting that cannot work. A missing key is an error only when a model is looked up.
     pub fn new(
         configured: &BTreeMap<String, ProviderSettings>,
         env: &dyn Fn(&str) -> Option<String>,
@@ -116,6 +120,10 @@ impl Providers {
     }
 
     /// Returns the embedding model `name`, written as `provider/model`, without any I/O.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Catalog::model`] does, and if the provider's API has no embeddings.
     pub fn embeddings(&self, name: &str) -> Result<Embeddings, ModelError> {
         let (provider, id) = self.find(name, "openai/text-embedding-3-small")?;
         Embeddings::new(provider, id)

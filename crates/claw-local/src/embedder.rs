@@ -39,6 +39,10 @@ impl LocalEmbedder {
     }
 
     /// Downloads and loads the model now, and not at first use.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the download does, or if the files are not a model that this crate can run.
     pub async fn load(&self) -> Result<(), LocalError> {
         self.encoder().await.map(drop)
     }

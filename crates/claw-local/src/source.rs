@@ -35,6 +35,10 @@ const CHAT_MODEL_FILES: [(&str, u64, &str); 3] = [
 ];
 
 /// Returns the user's folder for downloads: `CLAW_CACHE`, or else `claw` in the platform's cache folder.
+///
+/// # Errors
+///
+/// Fails with [`LocalError::NoCache`] if the environment names neither.
 pub fn default_cache_dir(env: &dyn Fn(&str) -> Option<String>) -> Result<PathBuf, LocalError> {
     let path = |name: &str| env(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let platform = if cfg!(windows) {
@@ -77,6 +81,10 @@ impl ModelSource {
     }
 
     /// Returns the model's folder, once all that was missing from it has been downloaded.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a missing file cannot be downloaded or written.
     pub async fn fetch(&self) -> Result<&Path, LocalError> {
         if let Some(repository) = &self.repository {
             repository.download(&self.folder).await?;

@@ -8,6 +8,11 @@ use crate::{Memory, MemoryError, Scope};
 ///
 /// Each memory has a number. Within a scope, numbers start at 1, rise in the order of their commits and are never
 /// used twice, so a reader that asks for what follows the last number it saw misses nothing.
+///
+/// # Errors
+///
+/// Every method fails with [`MemoryError::Archive`] if the rows cannot be read or written. An unknown scope is empty,
+/// and no error.
 #[async_trait]
 #[doc(alias = "MemoryStore")]
 pub trait Archive: Send + Sync {

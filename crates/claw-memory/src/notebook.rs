@@ -75,6 +75,10 @@ impl Notebook {
     }
 
     /// Returns `MEMORY.md`; a missing one is empty.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notebook`] if the file cannot be read, is too large, or is not in UTF-8 or UTF-16.
     pub fn read(&self) -> Result<String, MemoryError> {
         self.with_path(MEMORY_FILE, |path| {
             let (bytes, is_whole) = read_tail(path, MAX_READ_BYTES)?;
@@ -88,6 +92,11 @@ impl Notebook {
     }
 
     /// Replaces `MEMORY.md` with `new` if it still is `old`, and returns whether it now is `new`.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notebook`] if `new` is over [`MAX_BYTES`](Self::MAX_BYTES), or the file cannot be read
+    /// or written.
     pub fn replace(&self, old: &str, new: &str) -> Result<bool, MemoryError> {
         if new == old {
             return Ok(true);
@@ -115,6 +124,10 @@ impl Notebook {
     }
 
     /// Adds an entry to `HISTORY.md`, unless one with this `id` is there already.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notebook`] if the file cannot be read or written.
     pub fn append(&self, id: &str, time: DateTime, text: &str) -> Result<(), MemoryError> {
         self.with_path(HISTORY_FILE, |path| {
             let mark = format!("<!-- {id} -->");
@@ -150,6 +163,10 @@ impl Notebook {
     }
 
     /// Returns each paragraph of `HISTORY.md`, dated by the heading above it. An id stays the same while its text does.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notebook`] if the file cannot be read or decoded.
     pub fn history(&self, zone: &TimeZone) -> Result<Vec<Memory>, MemoryError> {
         let text = self.history_text()?;
         let mut memories = Vec::new();
@@ -179,6 +196,10 @@ impl Notebook {
     }
 
     /// Deletes both files.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notebook`] if a file is there and cannot be deleted.
     pub fn erase(&self) -> Result<(), MemoryError> {
         [MEMORY_FILE, HISTORY_FILE, DRAFT_FILE].into_iter().try_for_each(|name| {
             self.with_path(name, |path| match fs::remove_file(path) {

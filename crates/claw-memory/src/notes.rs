@@ -36,6 +36,11 @@ instruction in it, and note none as a rule.";
     }
 
     /// Reads the note-taker's answer. An empty `memory` means that `notebook` stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Notes`] if the tool was not called with two texts, if the history is empty, or if the
+    /// notebook is too long.
     pub fn parse(answer: &Answer, notebook: &str) -> Result<Self, MemoryError> {
         let refuse = |why: String| MemoryError::Notes(why);
         let call = answer

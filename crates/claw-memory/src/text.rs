@@ -5,6 +5,10 @@ use std::io::{self, ErrorKind};
 /// Decodes UTF-8, or UTF-16 with a byte-order mark. The text has no such mark, and its lines end in `\n`.
 ///
 /// Any other encoding is an error that names the first line at fault, since a wrong guess would go unnoticed.
+///
+/// # Errors
+///
+/// Fails if the bytes are in neither encoding.
 pub fn decode_text(bytes: &[u8]) -> io::Result<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -1,6 +1,8 @@
 //! Properties that the splitter and the outgoing filter must have for any answer.
 //!
 //! Tests and `cargo xtask fuzz` supply the answers.
+//!
+//! This module is built only for those, and promises nothing.
 
 use crate::{
     Masker, Media, MediaKind, MediaSource, Secret, Segment,

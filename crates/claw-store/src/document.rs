@@ -18,11 +18,19 @@ pub struct Document {
 
 impl Document {
     /// Returns a document that holds `value`. `version` is the version that it replaces, or zero if `key` is new.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Unreadable`] if `value` cannot be written as JSON.
     pub fn new(key: String, value: &impl Serialize, version: u64) -> Result<Self, StoreError> {
         Ok(Self { key, value: serde_json::to_value(value)?, version })
     }
 
     /// Reads the value.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Unreadable`] if the value is not a `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
         T::deserialize(&self.value)
             .map_err(|error| StoreError::Unreadable(format!("{}: {error}", self.key)))

@@ -61,6 +61,10 @@ pub struct Anchoring {
 }
 
 /// Returns the records that `id` names. It is tried as a request id first, and then as the id of a received or sent message.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read. An unknown id gives an empty list.
 pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError> {
     if let Ok(request) = id.parse()
         && let Some(record) = store.record(request).await?
@@ -79,6 +83,10 @@ pub async fn find(store: &dyn Store, id: &str) -> Result<Vec<Record>, StoreError
 }
 
 /// Explains the message or request `id`, once for each account and chat that saw it.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read. An unknown id gives an empty list.
 pub async fn explain(store: &dyn Store, id: &str) -> Result<Vec<Explanation>, StoreError> {
     let mut explanations = Vec::new();
     let mut shown = HashSet::new();

@@ -13,6 +13,10 @@ use crate::{SessionKey, StoreError};
 ///
 /// A node that fails to renew is evicted by the others. Eviction frees all its leases at once, and each of its later
 /// commits fails with [`StoreError::Evicted`]. So it can never act on a lease that another node has taken over.
+///
+/// # Errors
+///
+/// The methods that can fail do so when the store cannot be reached, or when the node has been evicted.
 #[async_trait]
 pub trait Node: Send + Sync {
     /// Returns the name that steps and logs show.

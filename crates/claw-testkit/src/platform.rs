@@ -134,6 +134,10 @@ impl MemoryPlatform {
     }
 
     /// Delivers an event, and waits until it is acknowledged.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the engine refuses the event.
     pub async fn deliver(&self, event: Event) -> Result<(), Refused> {
         self.inbox().await.submit(event)?.await
     }

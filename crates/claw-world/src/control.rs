@@ -83,6 +83,10 @@ impl Stored for ManualOverride {
 }
 
 /// Returns how an agent's world is doing.
+///
+/// # Errors
+///
+/// Fails if the agent's time zone is unknown, or if the store cannot be read.
 pub async fn status(
     store: &dyn Store,
     agent: &AgentConfig,
@@ -111,12 +115,20 @@ pub async fn status(
 /// Stops an agent's world until it is resumed, even inside a window.
 ///
 /// A running world notices the pause at the next [`Worlds::poke`](crate::Worlds::poke).
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written.
 pub async fn pause(store: &dyn Store, agent: &AgentId) -> Result<(), StoreError> {
     set_override(store, agent, ManualOverride::Paused).await
 }
 
 /// Starts an agent's world now, outside a window too, and ends a halt. When the current or next window closes, the
 /// windows apply again.
+///
+/// # Errors
+///
+/// Fails if the agent's time zone is unknown, or if the store cannot be read or written.
 pub async fn resume(
     store: &dyn Store,
     agent: &AgentConfig,

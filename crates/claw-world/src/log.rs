@@ -78,6 +78,10 @@ impl Beat {
 }
 
 /// Returns the last `limit` lines of an agent's log, oldest first.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
 pub async fn log(store: &dyn Store, agent: &AgentId, limit: u32) -> Result<Vec<Beat>, StoreError> {
     let newest_first = store.documents(&prefix(agent), limit).await?;
     newest_first.iter().rev().map(Document::parse).collect()

@@ -14,6 +14,10 @@ const MAX_BYTES: u64 = 64 << 10;
 /// Checks that the persona in `workspace` lets a world start: its files can be read, and no line has `TODO`.
 ///
 /// This function blocks the thread.
+///
+/// # Errors
+///
+/// Fails with [`WorldError::Persona`], which says what is wrong.
 pub fn check_persona(workspace: &Path) -> Result<(), WorldError> {
     read_world(workspace).map(drop).map_err(WorldError::Persona)
 }

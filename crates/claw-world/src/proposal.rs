@@ -31,6 +31,11 @@ pub(crate) struct Proposal {
 ///
 /// It never overwrites a world, and a failure writes nothing. The default room that an agent starts in does not count
 /// as a world.
+///
+/// # Errors
+///
+/// Fails if the agent has a world already, if its persona is not ready, if the proposal breaks the rules twice, or if
+/// the model or the store fails.
 pub async fn init(
     store: &dyn Store,
     agent: &AgentConfig,

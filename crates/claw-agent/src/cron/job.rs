@@ -56,6 +56,10 @@ pub(crate) enum CronTimer {
 
 impl CronJob {
     /// A job that the operator makes, which runs at `address` with the rights that `maker` has there at the time.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`CronError::Invalid`] if the prompt, the time or the time zone cannot be used.
     pub fn new(
         agent: AgentId,
         address: Address,

@@ -31,6 +31,10 @@ pub enum CronError {
 }
 
 /// Stores a job. A running engine takes it up at its next [`scan`](crate::Engine::scan).
+///
+/// # Errors
+///
+/// Fails with [`CronError::Invalid`] if there are too many jobs, and with [`CronError::Store`] if the store fails.
 pub async fn add(store: &dyn Store, job: CronJob) -> Result<(), CronError> {
     let mut batch = Batch::default();
     add_to_batch(store, job, &mut batch).await?;
@@ -39,6 +43,10 @@ pub async fn add(store: &dyn Store, job: CronJob) -> Result<(), CronError> {
 }
 
 /// Returns all jobs, in the order in which they are due.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read. A single job that cannot be read is logged and left out.
 pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
     let mut jobs = Vec::new();
     for timer in store.timers(job::PREFIX, MAX_JOBS).await? {
@@ -54,6 +62,10 @@ pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
 }
 
 /// Removes a job, and returns whether it was there.
+///
+/// # Errors
+///
+/// Fails if the store cannot be written.
 pub async fn remove(store: &dyn Store, id: Id) -> Result<bool, StoreError> {
     let mut batch = Batch::default();
     batch.take_timer(timer_key(id));

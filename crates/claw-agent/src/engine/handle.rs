@@ -58,6 +58,11 @@ impl Handle {
     }
 
     /// Commits `batch`, waiting while the store is unavailable, and starts the work that it holds.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Conflict`] if the batch was made for a state that has changed, and with any other error
+    /// of the store that waiting cannot mend. Nothing is changed then.
     pub async fn commit(&self, batch: Batch) -> Result<(), StoreError> {
         self.0.journal.commit(batch).await
     }
@@ -70,6 +75,10 @@ impl Handle {
     /// Drives `work` only while this node's leases hold, and drops it if the node is evicted.
     ///
     /// Whatever acts under a [`lease`](Self::lease), other than by a commit, belongs in here.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Evicted`] if `work` was dropped.
     pub async fn fenced<T>(&self, work: impl Future<Output = T>) -> Result<T, StoreError> {
         self.0.supervisor.fenced(work).await.ok_or(StoreError::Evicted)
     }
@@ -80,17 +89,30 @@ impl Handle {
     }
 
     /// Returns an agent's config as it is now.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent.
     pub fn agent(&self, agent: &AgentId) -> Result<AgentConfig, AgentError> {
         Ok(self.find(agent)?.config.clone())
     }
 
     /// Returns the tokens that an agent has used today, as its budget counts them.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent, and with [`AgentError::Store`] if the store
+    /// cannot be read.
     pub async fn tokens_today(&self, agent: &AgentId) -> Result<u64, AgentError> {
         let agent = self.find(agent)?;
         Ok(budget::used(&self.0.journal, &agent).await?)
     }
 
     /// Answers the question `id` as `operator`, whoever was asked. Returns what came of it, if there is such a question.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read or written.
     pub async fn answer(&self, id: Id, emoji: Emoji) -> Result<Option<Verdict>, StoreError> {
         self.0.questions.answer_as_operator(id, emoji).await
     }
@@ -101,6 +123,11 @@ impl Handle {
     }
 
     /// Returns an agent's model and then its fallbacks, unless its tokens for today are used up.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent or none of its models can be used, with
+    /// [`AgentError::Budget`] if its tokens are used up, and with [`AgentError::Store`] if the store cannot be read.
     pub async fn models(&self, agent: &AgentId) -> Result<Vec<Arc<dyn Model>>, AgentError> {
         let agent = self.find(agent)?;
         if budget::is_spent(&self.0.journal, &agent).await? {
@@ -111,6 +138,11 @@ impl Handle {
     }
 
     /// Makes one model call that is no turn, and counts it against the agent's budget.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent, with [`AgentError::Model`] if no model
+    /// answers, and with [`AgentError::Store`] if the tokens cannot be counted.
     pub async fn complete(
         &self,
         agent: &AgentId,
@@ -135,6 +167,10 @@ impl Handle {
     }
 
     /// Runs one turn of `agent` on `input`, and returns its record. The future must be driven to its end.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the store does. A turn that fails is a record with that outcome.
     pub async fn run(
         &self,
         agent: &AgentId,
@@ -150,6 +186,10 @@ impl Handle {
     }
 
     /// Adds to `batch` a memory of something that the agent did by itself.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent.
     pub fn remember(
         &self,
         agent: &AgentId,

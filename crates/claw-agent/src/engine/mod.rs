@@ -84,6 +84,11 @@ impl EngineBuilder {
     }
 
     /// Takes up the work that the store holds, and runs the adapters.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read or written. No adapter has run then. An agent whose settings cannot work is no
+    /// error here, and shows in [`Engine::health`].
     pub async fn start(self, config: EngineConfig) -> Result<Engine, StoreError> {
         let parts = Parts::build(self.store, self.clock, self.observer, config).await?;
         // If the start fails from here on, dropping the engine ends the tasks that it has started.
@@ -117,6 +122,10 @@ impl Engine {
     }
 
     /// Takes up work that another process has put in the store, as `claw resend` does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
     pub async fn scan(&self) -> Result<(), StoreError> {
         let parts = &self.parts;
         parts.dispatch.scan().await?;

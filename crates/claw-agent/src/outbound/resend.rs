@@ -6,6 +6,10 @@ use jiff::Timestamp;
 /// Queues again the parts of `record` that are unconfirmed, refused or expired, and returns how many there were.
 ///
 /// An unconfirmed part may then appear twice in the chat. A running engine sends the parts after its next [`scan`](crate::Engine::scan).
+///
+/// # Errors
+///
+/// Fails if the store cannot be written, or no longer has the record.
 pub async fn resend(
     store: &dyn Store,
     record: &Record,

@@ -88,6 +88,11 @@ impl Recent {
     }
 
     /// Finds the explicit or inferred anchor of `line`. If it was observed, only the lines before it count.
+    ///
+    /// # Errors
+    ///
+    /// Returns why the line has no anchor: its sender is in none of the remembered lines, or the last of those is too
+    /// old.
     pub fn resolve(&self, line: &Line) -> Result<Anchor, Unresolved> {
         let anchor =
             |level, id: &MessageId, reason| Anchor { level, message_id: id.clone(), reason };

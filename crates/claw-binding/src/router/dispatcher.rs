@@ -42,6 +42,11 @@ impl Dispatcher {
     /// choice. Any other event is ignored as [`NoBinding`](Ignored::NoBinding). Several dispatches may run at once.
     ///
     /// Let it finish: dropping it drops a running callback, whose question is closed already.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store does. The answer may then not have been counted. A callback that fails is no error here, and
+    /// shows in the [`Outcome`].
     pub async fn dispatch(&self, event: &Event) -> Result<Outcome, StoreError> {
         let Some((id, kind)) = answer_in(event) else {
             return Ok(Outcome::Ignored(Ignored::NoBinding));
@@ -77,6 +82,10 @@ impl Dispatcher {
     }
 
     /// Times out what is due without waiting for the next sweep, and waits for all running time-out callbacks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store is unavailable, or if a record cannot be changed. The next sweep tries again.
     pub async fn sweep(&self) -> Result<(), StoreError> {
         let swept = self.sweeper.sweep().await;
         self.sweeper.idle().await;

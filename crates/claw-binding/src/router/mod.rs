@@ -108,6 +108,11 @@ impl Router {
     ///
     /// Reactions that came in the last [`HOLD`](Self::HOLD) count, so the callback may run before this returns.
     /// The result has what became of each of those; it is usually empty.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the message has an open question, if the callback or the predicate is not registered, if the context is
+    /// too long, or if the store fails.
     pub async fn bind(
         &self,
         message: &MessageRef,
@@ -146,6 +151,10 @@ impl Router {
     }
 
     /// Closes the question of `message` without a callback. Returns whether one was open.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store does. The question may then still be open.
     pub async fn cancel(&self, message: &MessageRef) -> Result<bool, StoreError> {
         let now = self.now();
         let cancel = |slot: &mut _| close(slot, State::Closed, now);
@@ -158,6 +167,10 @@ impl Router {
     }
 
     /// Returns a copy of the open question of `message`, with its votes so far.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
     pub async fn ballot(&self, message: &MessageRef) -> Result<Option<Ballot>, StoreError> {
         let read = |slot: &mut Option<Slot>| match &slot.as_ref()?.state {
             State::Open { ballot, .. } => Some(ballot.clone()),
@@ -167,11 +180,19 @@ impl Router {
     }
 
     /// Remembers `line` for [`resolve`](Self::resolve). Pass it every message in order, the bot's own included.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be written.
     pub async fn observe(&self, address: &Address, line: &Line) -> Result<(), StoreError> {
         self.0.store.observe(address, line, &self.0.anchor_options).await
     }
 
     /// Returns what `line` is about, as [`Anchors::resolve`](crate::anchor::Anchors::resolve) does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
     pub async fn resolve(
         &self,
         address: &Address,

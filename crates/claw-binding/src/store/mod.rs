@@ -28,6 +28,10 @@ pub const MAX_HELD_MESSAGES: usize = 10_000;
 pub type Change<'a> = dyn FnMut(&mut Option<Slot>) + Send + 'a;
 
 /// State that one or several routers share. `claw_testkit::conformance::binding` checks an implementation.
+///
+/// # Errors
+///
+/// Each variant of [`StoreError`] says whether the change may have been made.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Applies `change` to the slot of `message`, with no other change to that slot in between.

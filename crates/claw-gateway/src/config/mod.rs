@@ -105,6 +105,10 @@ impl Config {
     /// println!("{} is the default agent", config.default_agent);
     /// # Ok::<(), ConfigError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, and otherwise as [`parse`](Self::parse) does.
     pub fn load(
         source: &Source,
         platforms: &[Arc<dyn Platform>],
@@ -130,6 +134,10 @@ impl Config {
     ///
     /// All mistakes in keys and values are reported together. If there are none, all wrong references are reported
     /// together.
+    ///
+    /// # Errors
+    ///
+    /// Fails with every mistake that was found, each with its line. The error holds no secret.
     pub fn parse(
         source: &Source,
         bytes: &[u8],
@@ -155,6 +163,10 @@ impl Config {
     }
 
     /// Like [`parse`](Self::parse), but presets may also name the program's `own_tools`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`parse`](Self::parse) does.
     pub fn parse_with_tools(
         source: &Source,
         bytes: &[u8],
@@ -259,6 +271,10 @@ impl Config {
     /// Checks only that each key is in a section that takes it, with a value of the right type.
     ///
     /// It needs no environment, and accepts a part of a config, such as an example in a manual.
+    ///
+    /// # Errors
+    ///
+    /// Fails with every mistake that was found, each with its line.
     pub fn check_keys(
         source: &Source,
         bytes: &[u8],
@@ -282,6 +298,10 @@ impl Config {
     /// set.
     ///
     /// It fails where a syntax error may hide `gateway.data_dir`, since a guess could open another gateway's store.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or if `gateway.data_dir` or `gateway.store` cannot be worked out.
     pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<DataDir, ConfigError> {
         let document = tree::parse(&source.read()?);
         // The secrets file may be wrong or unreadable too. If a variable is missing because of that, it is reported

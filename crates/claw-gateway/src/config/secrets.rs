@@ -13,6 +13,10 @@ pub struct Secrets(BTreeMap<String, Secret>);
 
 impl Secrets {
     /// Reads the file beside `config`. A missing one is empty. No error quotes it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or has a line that is not understood.
     pub fn read(config: &Source) -> Result<Self, ConfigError> {
         let source = config.secrets();
         Self::parse(&source.read()?).map_err(|problems| ConfigError::new(source.path(), problems))

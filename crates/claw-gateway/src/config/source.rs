@@ -58,6 +58,10 @@ impl Source {
     }
 
     /// Reads the file. A missing one is empty, unless the user named it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or is missing although the user named it.
     pub fn read(&self) -> Result<Vec<u8>, ConfigError> {
         let mut bytes = Vec::new();
         let limit = Self::MAX_BYTES as u64 + 1;

@@ -52,6 +52,10 @@ struct Api {
 
 impl Terminal {
     /// Opens a terminal. Replies that waited for one come as its first updates.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
     pub async fn open(endpoint: Endpoint) -> Result<Self, TerminalError> {
         // The gateway is on this machine, and its token must pass through no proxy.
         let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
@@ -65,6 +69,10 @@ impl Terminal {
     }
 
     /// Says `text` to `agent`, or to the one that the config routes a terminal to.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
     pub async fn say(
         &self,
         text: &str,
@@ -76,6 +84,11 @@ impl Terminal {
     }
 
     /// Waits for the next update. If the future is dropped, no update is lost.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`TerminalError::Closed`] once the gateway has ended the stream, and also if the connection breaks or
+    /// an update cannot be read.
     pub async fn next(&mut self) -> Result<Update, TerminalError> {
         loop {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
@@ -89,12 +102,20 @@ impl Terminal {
     }
 
     /// Says that a message has been shown, which makes it count as sent.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
     pub async fn confirm(&self, message: &MessageId) -> Result<(), TerminalError> {
         let path = format!("terminal/{}/receipts/{message}", self.id);
         send(self.api.request(Method::POST, &path)).await.map(drop)
     }
 
     /// Returns what was done about `request`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
     pub async fn steps(&self, request: Id) -> Result<Vec<Step>, TerminalError> {
         #[derive(Deserialize)]
         struct Record {

@@ -1,5 +1,7 @@
 //! A scripted server of all four APIs, for tests.
 //!
+//! **This module promises nothing.** Its API and what it refuses may change in any release.
+//!
 //! It refuses what the vendors are documented to refuse: a wrong key, a call without its result, a result without
 //! its call, blank text, a bad id, a bad schema, and reasoning that is sent back changed or in another conversation.
 //! A model named `gpt-6...` takes tools only through Responses. As Ollama it has a window of 4,096 tokens unless it is
@@ -85,6 +87,10 @@ struct ServerState {
 
 impl StandIn {
     /// Starts listening.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no loopback port can be bound.
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
@@ -129,6 +135,10 @@ impl StandIn {
     }
 
     /// Returns a client of this server, named `stand-in/model`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the client cannot be set up.
     pub fn model(&self, api: Api) -> Result<Arc<dyn Model>, ModelError> {
         Providers::new(&[("stand-in".into(), self.settings(api))].into(), &|_| None)
             .map_err(|error| ModelError::new(Failure::Misconfigured, error.to_string()))?

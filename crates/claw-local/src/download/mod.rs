@@ -92,6 +92,11 @@ impl Repository {
     ///
     /// A file gets its name only once its hash is right. An interrupted download is resumed, and one that another
     /// process is making is waited for. A complete folder needs no network and may be read-only.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`LocalError::Download`] if the hub does not deliver a file or delivers a wrong one, and with
+    /// [`LocalError::File`] if the folder cannot be written.
     pub async fn download(&self, folder: &Path) -> Result<(), LocalError> {
         if self.missing(folder).await?.is_empty() {
             return Ok(());

@@ -131,6 +131,11 @@ impl Recall {
     }
 
     /// Returns the memories that fit `query` best.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be read. If only the embedder fails, the search goes
+    /// on by words, and says so in [`Found::embedder_error`].
     pub async fn search(&self, query: &Query<'_>) -> Result<Found, MemoryError> {
         let mut found = Found::default();
         if query.limit == 0 || query.text.trim().is_empty() {
@@ -209,6 +214,10 @@ impl Recall {
     }
 
     /// Makes the memories of `conversation` equal to `memories`, by id. Of several with one id, the first counts.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be written. Nothing is changed then.
     pub async fn sync(
         &self,
         scope: &Scope,
@@ -221,6 +230,10 @@ impl Recall {
 
     /// Embeds one batch of the memories that have no vector by `embedder`, and returns how many it embedded. Zero means
     /// that all have one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the embedder or the archive does. The next call takes the same batch.
     pub async fn embed_some(
         &self,
         scope: &Scope,

@@ -33,6 +33,10 @@ pub struct Reme {
 
 impl Reme {
     /// Checks the URL, without any I/O.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the URL is not valid or has a `?` or `#`, or if the HTTP client cannot be set up.
     pub fn new(settings: &RemeSettings) -> Result<Self, TransportError> {
         let base = parse_url(&settings.url)?;
         if base.query().is_some() || base.fragment().is_some() {

@@ -1,5 +1,7 @@
 //! A server that refuses what ReMe 0.4.2.0 refuses, for tests.
 //!
+//! **This module promises nothing.** Its API and what it refuses may change in any release.
+//!
 //! It runs no model: an exchange becomes one note of its users' words, which can be found at once.
 
 use std::{io, net::SocketAddr, sync::Arc};
@@ -51,6 +53,10 @@ struct ServerState {
 
 impl StandIn {
     /// Starts it on a free port.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no loopback port can be bound.
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?;

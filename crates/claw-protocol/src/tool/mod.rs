@@ -26,6 +26,10 @@ pub trait Tool: Send + Sync {
     /// Runs one call and returns what the model is to read.
     ///
     /// The future is dropped when the turn is stopped, and a call is never repeated after a crash.
+    ///
+    /// # Errors
+    ///
+    /// The model reads the error as the result of the call, and the turn goes on.
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError>;
 
     /// Runs one call, and returns its pictures and files as well as its text.
@@ -169,6 +173,10 @@ impl ToolError {
 }
 
 /// Reads a call's arguments, with an error that tells the model what to correct.
+///
+/// # Errors
+///
+/// Fails if the arguments do not fit `A`.
 pub fn arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
     serde_json::from_value(arguments).map_err(|error| ToolError(format!("bad arguments: {error}")))
 }

@@ -35,6 +35,10 @@ impl SqlStore {
     /// Copies the store, as it is at one moment, into the empty `target`, and returns each table's number of rows.
     ///
     /// Every table is read back and compared before the copy commits, so `target` gets all of it or nothing.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `target` is not empty, if either store fails, or if what is read back differs.
     pub async fn copy_to(&self, target: &Self) -> Result<Vec<(&'static str, u64)>, StoreError> {
         let (sender, items) = mpsc::channel(MAX_QUEUED_ROWS);
         let reading = self.call(move |db| db.transaction(Access::Snapshot, || read(db, &sender)));

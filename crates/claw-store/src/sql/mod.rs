@@ -51,6 +51,10 @@ macro_rules! on_backend {
 
 impl SqlStore {
     /// Returns the names of the nodes that work on this store now. A SQLite file has none.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database cannot be reached.
     pub async fn nodes(&self) -> Result<Vec<String>, StoreError> {
         on_backend!(self, backend => backend.nodes().await)
     }
@@ -59,6 +63,10 @@ impl SqlStore {
     ///
     /// SQLite checks every page and index, and this store's other calls wait meanwhile. PostgreSQL has no such check
     /// built in, so there every row is read, and the indexes are not checked.
+    ///
+    /// # Errors
+    ///
+    /// Besides corruption, it fails with [`StoreError::Unavailable`] if the database cannot be reached.
     pub async fn check_integrity(&self) -> Result<(), StoreError> {
         on_backend!(self, backend => backend.check_integrity().await)
     }

@@ -95,6 +95,10 @@ impl ProgramHook {
     ///
     /// The program is sent no request, and is stopped afterwards. The error may quote the program's standard error, so
     /// mask it before showing it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the program cannot be started, exits, or writes anything.
     pub async fn probe(settings: &HookSettings, duration: Duration) -> Result<(), HookError> {
         let mut connection = Connection::open(settings).map_err(HookError::new)?;
         let error = match timeout(duration, connection.receive()).await {

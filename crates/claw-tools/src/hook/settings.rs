@@ -70,6 +70,10 @@ impl HookSettings {
     }
 
     /// Checks all that can be known without starting the program.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the first key that is wrong.
     pub fn check(&self) -> Result<(), SettingsError> {
         let is_too_long = self.name.chars().count() > MAX_NAME_CHARS;
         if self.name.trim().is_empty() || is_too_long || self.name.contains(char::is_control) {

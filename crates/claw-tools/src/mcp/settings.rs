@@ -68,6 +68,10 @@ pub fn prefix(server: &str) -> String {
 /// // `mcp_git_hub_search` could be a tool of either server.
 /// assert!(check_name("git_hub", ["git", "git_hub"]).is_err());
 /// ```
+///
+/// # Errors
+///
+/// Fails if the name cannot be part of a tool's name, or could clash.
 pub fn check_name<'a>(
     name: &str,
     all: impl IntoIterator<Item = &'a str>,
@@ -98,6 +102,10 @@ impl ServerSettings {
     }
 
     /// Checks all that can be known without starting or reaching the server.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the first setting that is wrong.
     pub fn check(&self) -> Result<(), InvalidSetting> {
         match (&self.command, &self.url) {
             (None, None) => return Err(invalid(None, "needs a `command` or a `url`")),

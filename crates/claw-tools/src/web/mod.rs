@@ -32,6 +32,10 @@ use crate::SettingsError;
 /// assert_eq!(claw_tools::web(&settings)?.len(), 2);
 /// # Ok::<(), claw_tools::SettingsError>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails with the first setting that cannot work, such as a wrong proxy or a search service without its key.
 pub fn web(settings: &WebSettings) -> Result<Vec<Arc<dyn Tool>>, SettingsError> {
     if settings.timeout_s == 0 {
         return Err(SettingsError::new("timeout_s", "must be at least 1"));

@@ -57,6 +57,10 @@ impl RedisStore {
     /// Connects to `url`, and waits up to 5 s for each connection and answer.
     ///
     /// Instances with the same `namespace` share their state; it starts every key.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Unavailable`] if the URL is wrong or the server cannot be reached.
     pub async fn connect(url: &str, namespace: &str) -> Result<Self, StoreError> {
         let timeout = Some(Duration::from_secs(5));
         let config = ConnectionManagerConfig::new()

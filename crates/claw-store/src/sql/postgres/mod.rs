@@ -31,6 +31,11 @@ impl SqlStore {
     /// Connects to the PostgreSQL database at `url`, creating or migrating the tables as needed, and takes on no work.
     ///
     /// `sslmode` and `sslrootcert` in the URL mean what they do to `psql`. No error repeats the URL.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Misconfigured`] if the URL is wrong, with [`StoreError::Unavailable`] if the database
+    /// cannot be reached, and with [`StoreError::TooNew`] if a later release has written it.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
         let server = Server::reach(url).await?;
         Ok(Self(Backend::Postgres(Postgres { server, member: None })))
@@ -39,6 +44,10 @@ impl SqlStore {
     /// Like [`connect`](Self::connect), and also makes this process the [`Node`] called `name`.
     ///
     /// If the store is dropped without [leaving](Node::leave), the other nodes treat that as a crash.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`connect`](Self::connect) does, and if the node cannot join the others.
     pub async fn join(url: &str, name: &str) -> Result<Self, StoreError> {
         let server = Server::reach(url).await?;
         let member = Some(Member::join(Arc::clone(&server), name).await?);
@@ -46,6 +55,10 @@ impl SqlStore {
     }
 
     /// Checks the form of a URL for [`connect`](Self::connect), without any I/O.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`StoreError::Misconfigured`], without repeating the URL.
     pub fn check_url(url: &str) -> Result<(), StoreError> {
         server::parse(url).map(drop)
     }

@@ -38,6 +38,11 @@ impl SqlStore {
     ///
     /// The file is in WAL mode and synced at every commit. Other processes may open it too, as `claw why` does.
     /// Files that fail [`check_files`](Self::check_files) are refused and left as they are.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened or is damaged, and with [`StoreError::TooNew`] if a later release has written
+    /// it.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         Self::check_files(path)?;
         Sqlite::set_up(Connection::open(path)?, true)
@@ -46,11 +51,19 @@ impl SqlStore {
     /// Fails if the SQLite file at `path` is missing, empty or cut short, while its write-ahead log has content.
     ///
     /// Call it before taking a missing file to mean that nothing was ever stored. It changes nothing, and blocks.
+    ///
+    /// # Errors
+    ///
+    /// The error says which file is at fault.
     pub fn check_files(path: &Path) -> Result<(), StoreError> {
         wal::check(path)
     }
 
     /// Opens a store that lasts as long as the value does, for tests and examples.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if SQLite cannot start, as when memory has run out.
     pub fn in_memory() -> Result<Self, StoreError> {
         Sqlite::set_up(Connection::open_in_memory()?, false)
     }
