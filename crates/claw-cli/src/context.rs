@@ -5,9 +5,8 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use anyhow::{Context as _, Result, ensure};
 use claw_agent::AgentConfig;
 use claw_gateway::{
-    DataDir, Gateway, GatewayBuilder,
+    DataDir,
     config::{Config, Source, process_env},
-    logging::LogHandle,
 };
 use claw_protocol::adapter::Platform;
 use claw_store::{Record, SqlStore};
@@ -16,6 +15,7 @@ use crate::output;
 
 pub(crate) struct Context {
     pub(crate) source: Source,
+    /// Every platform: those of this build, and those that the program has added.
     pub(crate) platforms: Vec<Arc<dyn Platform>>,
 }
 
@@ -30,14 +30,6 @@ pub(crate) enum Presence {
 impl Context {
     pub(crate) fn new(config: Option<PathBuf>, platforms: Vec<Arc<dyn Platform>>) -> Self {
         Self { source: Source::locate(config, &process_env), platforms }
-    }
-
-    pub(crate) fn gateway(&self, log: LogHandle) -> GatewayBuilder {
-        Gateway::builder(self.source.clone()).platforms(self.platforms.clone()).log(log)
-    }
-
-    pub(crate) fn config(&self) -> Result<Config> {
-        Ok(Config::load(&self.source, &self.platforms, &process_env)?)
     }
 
     /// Returns the data folder. This needs none of the config's secrets, which an operator's shell often lacks.

@@ -1,50 +1,25 @@
 #![doc = include_str!("../README.md")]
 #![warn(clippy::missing_errors_doc)]
 
+mod claw;
 mod commands;
 mod context;
 mod open_files;
 mod output;
+mod program;
 mod signals;
 
-use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, sync::Arc};
 
-use clap::Parser;
-use claw_gateway::{StartError, config::ConfigError};
 use claw_protocol::adapter::Platform;
+pub use {claw_agent as agent, claw_llm as llm, claw_protocol as protocol};
 
-use self::{commands::Command, context::Context};
+pub use self::claw::Claw;
+use self::{context::Context, program::Program};
 
-/// The most blocking threads. SQLite needs one and PostgreSQL eight, and the others are for files and name lookups.
-const BLOCKING_THREADS: usize = 12;
-/// The exit code for a wrong config, which is also clap's for a wrong command line.
-const WRONG_CONFIG: u8 = 2;
-
-/// A gateway that puts LLM agents into chats.
-#[derive(Parser)]
-#[command(name = "claw", version, about)]
-struct Cli {
-    /// The config file [default: $CLAW_HOME/claw.yaml, else ~/.claw/claw.yaml]
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    #[command(subcommand)]
-    command: Command,
-}
-
-/// Runs the command that the process was given.
+/// Runs the command that the process was given, with nothing added. [`Claw`] adds to it.
 pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
-        if error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(StartError::Config(_)))
-        {
-            output::warn(error);
-            return WRONG_CONFIG.into();
-        }
-        // A closed pipe means that a reader such as `head` has read enough, so no message is needed.
-        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-            output::warn(format_args!("error: {error:#}"));
-        }
-        ExitCode::FAILURE
-    })
+    Claw::new().run()
 }
 
 /// The platforms in this build. Each is a feature.
@@ -65,16 +40,4 @@ fn platforms() -> Vec<Arc<dyn Platform>> {
         #[cfg(feature = "wecom")]
         Arc::new(claw_wecom::WeCom::default()),
     ]
-}
-
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    // A gateway mostly waits. With a single thread, no message pays the cost of waking another thread.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(BLOCKING_THREADS)
-        .enable_all()
-        .build()?;
-    let result = runtime.block_on(cli.command.run(Context::new(cli.config, platforms())));
-    // A name lookup cannot be cancelled, and must not hold up the exit.
-    runtime.shutdown_timeout(Duration::from_secs(1));
-    result
 }

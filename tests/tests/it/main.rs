@@ -6,6 +6,7 @@ mod chat;
 mod cluster;
 mod commands;
 mod crashes;
+mod extensions;
 mod feishu;
 mod first_run;
 mod formats;

@@ -3,12 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use claw_gateway::{
-    config::{Config, process_env},
-    doctor,
-};
+use claw_gateway::{Extensions, config::Config, doctor};
 
-use crate::{Context, output};
+use crate::{Context, Program, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,14 +17,15 @@ pub(crate) struct Args {
     keys_only: bool,
 }
 
-pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result<ExitCode> {
+pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
+    let Context { source, platforms, .. } = &program.context;
     let path = source.path().display();
     if args.keys_only {
         Config::check_keys(source, &source.read()?, platforms)?;
         output::print(format_args!("{path}: the keys are valid"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let config = Config::load(source, platforms, &process_env)?;
+    let config = program.config()?;
     warn_of_config(&config);
     warn_of_models(&config);
     let problems = doctor::inspect(&config);
@@ -44,10 +42,24 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
         output::print(format_args!(
             "{path} is valid{caveat}\nagents: {agents}\naccounts: {accounts}"
         ))?;
+        print_additions(&program.extensions)?;
     } else {
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
+        print_additions(&program.extensions)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Names the tools, hooks and models that the program has added, if there are any.
+fn print_additions(Extensions { tools, hooks, models, .. }: &Extensions) -> std::io::Result<()> {
+    let tools = tools.iter().map(|tool| format!("tool {}", tool.spec().name));
+    let hooks = hooks.iter().map(|hook| format!("hook {}", hook.name()));
+    let models = models.iter().map(|model| format!("model {}", model.name()));
+    let added: Vec<_> = tools.chain(hooks).chain(models).collect();
+    if added.is_empty() {
+        return Ok(());
+    }
+    output::print(format_args!("this program brings: {}", added.join(", ")))
 }
 
 /// Prints the likely mistakes that do not stop a start.

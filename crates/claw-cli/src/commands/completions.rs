@@ -6,10 +6,9 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::CommandFactory as _;
 use clap_complete::Shell;
 
-use crate::Cli;
+use crate::{Context, claw};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,10 +16,11 @@ pub(crate) struct Args {
     shell: Shell,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     // The generator panics if it cannot write, as to a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "claw", &mut script);
+    let mut command_line = claw::command_line(&context.platforms);
+    clap_complete::generate(args.shell, &mut command_line, claw::name(), &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

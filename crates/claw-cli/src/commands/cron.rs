@@ -11,7 +11,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    Context,
+    Context, Program,
     context::{self, Presence},
     output,
 };
@@ -82,12 +82,12 @@ struct Due {
     expr: Option<String>,
 }
 
-pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
     match args.command {
-        Command::Add(args) => add(*args, &context.config()?).await?,
-        Command::List { agent, json } => list(agent, json, context).await?,
+        Command::Add(args) => add(*args, &program.config()?).await?,
+        Command::List { agent, json } => list(agent, json, &program.context).await?,
         Command::Remove { id } => {
-            let existed = cron::remove(&context.store().await?, id).await?;
+            let existed = cron::remove(&program.context.store().await?, id).await?;
             ensure!(existed, "there is no job {id}; `claw cron list` shows those there are");
             output::print(format_args!("removed {id}"))?;
         }

@@ -8,7 +8,7 @@ use claw_gateway::doctor::{self, Finding};
 use futures::StreamExt as _;
 
 use super::check::warn_of_models;
-use crate::{Context, open_files, output};
+use crate::{Context, Program, open_files, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,9 +17,9 @@ pub(crate) struct Args {
     timeout: u64,
 }
 
-pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let config = context.config()?;
-    let Context { source, platforms } = context;
+pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
+    let config = program.config()?;
+    let Context { source, platforms, .. } = &program.context;
     super::check::warn_of_config(&config);
     warn_of_models(&config);
     let state =

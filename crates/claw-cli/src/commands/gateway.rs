@@ -14,17 +14,17 @@ use claw_gateway::{
 use claw_store::StoreError;
 
 use crate::{
-    Context, open_files, output,
+    Program, open_files, output,
     signals::{INTERRUPTED, Signals},
 };
 
 const REJOIN_INTERVAL: Duration = Duration::from_millis(500);
 
-pub(super) async fn run(context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(program: &Program) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
     let log = logging::init(LogLevel::default(), LogFormat::default());
     let low_limit = open_files::raise_limit();
-    let mut gateway = context.gateway(log.clone()).start().await?;
+    let mut gateway = program.gateway(log.clone()).start().await?;
     // This is logged only after the start, which applies the configured format.
     if let Some(warning) = low_limit {
         tracing::warn!("{warning}");
@@ -37,7 +37,7 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
         }
         tokio::select! {
             () = signals.next() => return Ok(ExitCode::SUCCESS),
-            next = rejoin(gateway, context, &log) => gateway = next?,
+            next = rejoin(gateway, program, &log) => gateway = next?,
         }
     }
     tokio::select! {
@@ -47,12 +47,12 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
 }
 
 /// Replaces an evicted gateway with a new one. The outage may not be over, so this waits for the database.
-async fn rejoin(evicted: Gateway, context: &Context, log: &LogHandle) -> Result<Gateway> {
+async fn rejoin(evicted: Gateway, program: &Program, log: &LogHandle) -> Result<Gateway> {
     evicted.shutdown_within(Duration::ZERO).await;
     let mut last_logged = None;
     loop {
         tokio::time::sleep(REJOIN_INTERVAL).await;
-        match context.gateway(log.clone()).start().await {
+        match program.gateway(log.clone()).start().await {
             Err(StartError::Database(error @ StoreError::Unavailable(_))) => {
                 if last_logged.as_ref() != Some(&error) {
                     tracing::error!("cannot join the other nodes yet: {error}");

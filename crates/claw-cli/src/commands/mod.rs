@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::Context;
+use crate::Program;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -61,24 +61,25 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, context: Context) -> Result<ExitCode> {
+    pub(crate) async fn run(self, program: &Program) -> Result<ExitCode> {
+        let context = &program.context;
         match self {
-            Self::Gateway => gateway::run(&context).await,
-            Self::Console => console::run(&context),
-            Self::Chat(args) => chat::run(args, &context).await,
-            Self::Check(args) => check::run(args, &context),
-            Self::Init(args) => init::run(args, &context),
-            Self::Doctor(args) => doctor::run(args, &context).await,
-            Self::Completions(args) => completions::run(&args),
-            Self::Route(args) => route::run(args, &context),
-            Self::Pair(args) => pair::run(args, &context).await,
-            Self::Memory(args) => memory::run(args, &context).await,
-            Self::World(args) => world::run(args, &context).await,
-            Self::Cron(args) => cron::run(args, &context).await,
-            Self::Why(args) => why::run(args, &context).await,
-            Self::Resend(args) => resend::run(args, &context).await,
-            Self::Store(command) => store::run(command, &context).await,
-            Self::Schema => schema::run(&context),
+            Self::Gateway => gateway::run(program).await,
+            Self::Console => console::run(context),
+            Self::Chat(args) => chat::run(args, program).await,
+            Self::Check(args) => check::run(args, program),
+            Self::Init(args) => init::run(args, context),
+            Self::Doctor(args) => doctor::run(args, program).await,
+            Self::Completions(args) => completions::run(&args, context),
+            Self::Route(args) => route::run(args, program),
+            Self::Pair(args) => pair::run(args, context).await,
+            Self::Memory(args) => memory::run(args, program).await,
+            Self::World(args) => world::run(args, program).await,
+            Self::Cron(args) => cron::run(args, program).await,
+            Self::Why(args) => why::run(args, context).await,
+            Self::Resend(args) => resend::run(args, context).await,
+            Self::Store(command) => store::run(command, context).await,
+            Self::Schema => schema::run(context),
         }
     }
 }

@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use claw_agent::{Route, Routes, Tier};
-use claw_gateway::config::{AccountConfig, Config, process_env};
+use claw_gateway::config::{AccountConfig, Config};
 use claw_protocol::{Address, Chat, UserId};
 use claw_store::SessionKey;
 use serde_json::json;
 
-use crate::{Context, output};
+use crate::{Program, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,8 +30,8 @@ pub(crate) struct Args {
     json: bool,
 }
 
-pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result<ExitCode> {
-    let config = Config::load(source, platforms, &process_env)?;
+pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
+    let config = program.config()?;
     let account = account(&args, &config)?;
     let address = Address { account: account.settings.id().clone(), chat: chat(&args)? };
     let sender = UserId::from(args.sender);

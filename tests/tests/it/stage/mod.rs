@@ -142,6 +142,13 @@ impl Stage {
         Process::spawn(self.command_of(TEST_BINARY.into(), &["gateway-that-panics"]))
     }
 
+    /// Runs a command of the program in `src/extended.rs`, which only this package's own binary has.
+    pub(crate) fn spawn_extended(&self, words: &[&str]) -> Process {
+        let mut command = self.command_of(TEST_BINARY.into(), words);
+        command.env("CLAW_EXTENDED", "1");
+        Process::spawn(command)
+    }
+
     fn command_of(&self, program: OsString, words: &[&str]) -> Command {
         let mut command = Command::new(program);
         command

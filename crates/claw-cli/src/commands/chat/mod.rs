@@ -13,7 +13,7 @@ use claw_gateway::{
 
 use self::conversation::Conversation;
 use crate::{
-    Context,
+    Program,
     signals::{INTERRUPTED, Signals},
 };
 
@@ -33,12 +33,12 @@ pub(crate) struct Args {
     agent: Option<String>,
 }
 
-pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
     let mut signals = Signals::catch()?;
-    let (endpoint, embedded) = find_or_start(context).await?;
+    let (endpoint, embedded) = find_or_start(program).await?;
     let talk = async {
         // The first answer may wait for a download, so the warning comes before it.
-        let is_starter = embedded.is_some() && has_starter(context, args.agent.as_deref());
+        let is_starter = embedded.is_some() && has_starter(program, args.agent.as_deref());
         let agent = args.agent.map(Into::into);
         let mut conversation = Conversation::open(endpoint, agent, embedded.is_some()).await?;
         if is_starter {
@@ -59,22 +59,22 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     result
 }
 
-fn has_starter(context: &Context, agent: Option<&str>) -> bool {
-    context.config().is_ok_and(|config| {
+fn has_starter(program: &Program, agent: Option<&str>) -> bool {
+    program.config().is_ok_and(|config| {
         crate::context::agent(&config, agent)
             .is_ok_and(|agent| agent.settings.model.as_deref() == Some(claw_gateway::starter::NAME))
     })
 }
 
 /// Returns the endpoint of the running gateway. If there is none, it starts one in this process and returns that too.
-async fn find_or_start(context: &Context) -> Result<(Endpoint, Option<Gateway>)> {
-    let folder = context.data_dir()?;
+async fn find_or_start(program: &Program) -> Result<(Endpoint, Option<Gateway>)> {
+    let folder = program.context.data_dir()?;
     let log = logging::init(LogLevel::Error, LogFormat::Text);
     for _ in 0..TRIES {
         if let Some(endpoint) = folder.endpoint()? {
             return Ok((endpoint, None));
         }
-        match context.gateway(log.clone()).terminal_only().start().await {
+        match program.gateway(log.clone()).terminal_only().start().await {
             Ok(gateway) => return Ok((gateway.endpoint(), Some(gateway))),
             Err(StartError::InUse(_)) => {}
             Err(error) => return Err(error.into()),

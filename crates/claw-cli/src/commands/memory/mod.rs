@@ -10,10 +10,7 @@ use std::{io, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use claw_agent::AgentConfig;
-use claw_gateway::{
-    DataDir,
-    config::{Config, process_env},
-};
+use claw_gateway::DataDir;
 use claw_memory::{Archive, Embedder, MemoryError, Recall, Scope};
 use claw_protocol::Address;
 use claw_store::SqlStore;
@@ -21,7 +18,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::{Context, context::agent, output};
+use crate::{Program, context::agent, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -56,8 +53,8 @@ struct Target {
     embedder: Option<Arc<dyn Embedder>>,
 }
 
-pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let config = Config::load(&context.source, &context.platforms, &process_env)?;
+pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
+    let config = program.config()?;
     let agent = agent(&config, args.agent.as_deref())?.clone();
     let target = Target {
         folder: config.data_dir(),

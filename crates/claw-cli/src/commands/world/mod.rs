@@ -14,7 +14,7 @@ use claw_world::WorldSettings;
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    Context,
+    Program,
     context::{self, Presence},
     output,
 };
@@ -51,8 +51,8 @@ struct Target<'a> {
     zone: TimeZone,
 }
 
-pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let config = context.config()?;
+pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
+    let config = program.config()?;
     let agent = context::agent(&config, args.agent.as_deref())?;
     let target = Target {
         config: &config,
