@@ -70,6 +70,16 @@ impl Cargo {
         Ok(serde_json::from_str::<Metadata>(&json)?.packages)
     }
 
+    /// Returns the names of all the crates that a program gets by depending on `package` with its default features.
+    pub(crate) fn dependencies_of(&self, package: &str) -> Result<Vec<String>> {
+        let mut tree = self.command("tree");
+        tree.args(["--edges=normal,build", "--prefix=none", "--package", package]);
+        // With this set, the other members of the workspace could lend it their features.
+        tree.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
+        let lines = stdout(&mut tree)?;
+        Ok(lines.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
+    }
+
     /// Returns the debug `claw` binary. It is built as the tests build it, so after them this compiles nothing.
     pub(crate) fn claw(&self) -> Result<PathBuf> {
         self.build_claw(&[EVERYTHING, &["--tests"]].concat())
@@ -80,15 +90,25 @@ impl Cargo {
         self.build_claw(&["--release", "--locked"])
     }
 
+    /// Returns the executable of one of a package's examples.
+    pub(crate) fn example(&self, package: &str, name: &str) -> Result<PathBuf> {
+        self.build(name, &["--locked", "--all-features", "--package", package, "--example", name])
+    }
+
     fn build_claw(&self, arguments: &[&str]) -> Result<PathBuf> {
+        self.build("claw", &[arguments, &["--bin=claw"]].concat())
+    }
+
+    /// Runs `cargo build`, and returns the executable called `name`.
+    fn build(&self, name: &str, arguments: &[&str]) -> Result<PathBuf> {
         let mut build = self.command("build");
-        build.args(arguments).arg("--bin=claw");
+        build.args(arguments);
         stdout(build.arg("--message-format=json-render-diagnostics"))?
             .lines()
             .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-            .filter(|built| built["target"]["name"] == "claw" && built["profile"]["test"] == false)
+            .filter(|built| built["target"]["name"] == name && built["profile"]["test"] == false)
             .find_map(|built| built["executable"].as_str().map(PathBuf::from))
-            .context("cargo built no `claw` binary")
+            .with_context(|| format!("cargo built no `{name}` binary"))
     }
 }
 

@@ -23,10 +23,12 @@ pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
     // This is the only step that sees the code which stands in for a disabled feature.
     let bare = ["--package=claw-cli", "--no-default-features", "--locked", "--", deny];
     cargo::run(cargo.command("clippy").args(bare))?;
+    // And this is the only one that sees `claw-llm` without its HTTP clients.
+    cargo::run(cargo.command("clippy").args(["--package=claw-agent", "--locked", "--", deny]))?;
     cargo::run(cargo.command("test").args(EVERYTHING).arg("--no-fail-fast"))?;
     cargo::run(cargo.command("doc").args(EVERYTHING).arg("--no-deps").env("RUSTDOCFLAGS", deny))?;
     let guards = [
-        report("layers", layers::check(root, &cargo.packages()?)?),
+        report("layers", layers::check(root, cargo)?),
         report("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
         report("leaks", leaks::check(root)?),
         python::check(root),

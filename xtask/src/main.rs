@@ -7,6 +7,7 @@ mod files;
 mod fuzz;
 mod layers;
 mod leaks;
+mod outside;
 mod python;
 mod release;
 mod schema;
@@ -46,6 +47,8 @@ enum Task {
         /// The platforms to check [default: all]
         platforms: Vec<String>,
     },
+    /// Build and run the programs in the READMEs outside the checkout, with claw from Git. It is no part of CI.
+    Outside(outside::Plan),
     #[command(flatten)]
     Trial(trials::Trial),
     /// Fuzz the parsers, the splitter and the renderers. It needs a C++ compiler, and is no part of CI.
@@ -81,7 +84,7 @@ fn main() -> Result<()> {
             if order {
                 layers::print_order(&root)?;
             }
-            report("layers", layers::check(&root, &cargo.packages()?)?)
+            report("layers", layers::check(&root, &cargo)?)
         }
         Task::Schema { write } => {
             let claw = schema::Binary(cargo.claw()?);
@@ -91,6 +94,7 @@ fn main() -> Result<()> {
             report("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
+        Task::Outside(plan) => outside::check(&root, &cargo, &plan),
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
         Task::Release => release::check(&root, &cargo),

@@ -6,19 +6,22 @@ mod paths;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod weight;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::cargo::Package;
+use crate::cargo::Cargo;
 
 /// The crates in `crates/` whose top-level modules may not form a cycle.
 const WITHOUT_CYCLES: &[&str] = &["claw-agent", "claw-gateway"];
 
-/// Returns each dependency that a crate's layer does not allow, and each cycle between modules.
-pub(crate) fn check(root: &Path, packages: &[Package]) -> Result<Vec<String>> {
-    let mut violations = crates::check(packages);
+/// Returns each dependency that a crate's layer does not allow, each heavy one that a light crate has gained, and
+/// each cycle between modules.
+pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<Vec<String>> {
+    let mut violations = crates::check(&cargo.packages()?);
+    violations.extend(weight::check(cargo)?);
     for name in WITHOUT_CYCLES {
         violations.extend(check_modules(root, name)?);
     }
