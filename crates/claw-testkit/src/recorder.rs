@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use claw_protocol::{
     Chat, Event, MessageId, UserId,
-    adapter::{Ack, Adapter, BadInput, Inbox, LastSeen, Link, Refused},
+    adapter::{Ack, Adapter, BadInput, Gap, Inbox, LastSeen, Link, Refused},
 };
 use futures::FutureExt as _;
 use serde_json::Value;
@@ -34,6 +34,7 @@ struct State {
     refusal: Option<Refused>,
     recent: Vec<LastSeen>,
     saved: Value,
+    gaps: Vec<Gap>,
 }
 
 impl Recorder {
@@ -45,7 +46,23 @@ impl Recorder {
     /// Runs `adapter` as after a restart, with `recent` as the chats that the journal knows and `saved` as what
     /// the adapter had saved.
     pub fn resume(adapter: Arc<dyn Adapter>, recent: Vec<LastSeen>, saved: Value) -> Self {
-        let state = State { recent, saved, ..State::default() };
+        Self::start(adapter, State { recent, saved, ..State::default() })
+    }
+
+    /// Ends the adapter without warning, as a crash would, and runs `next` with what that had saved.
+    ///
+    /// `next` is told of no recent chats, as if newer messages had hidden what it has missed.
+    pub async fn crash(self, next: Arc<dyn Adapter>) -> Self {
+        self.task.abort();
+        _ = self.task.await;
+        let state = self.recorded.0.borrow();
+        Self::start(
+            next,
+            State { saved: state.saved.clone(), gaps: state.gaps.clone(), ..State::default() },
+        )
+    }
+
+    fn start(adapter: Arc<dyn Adapter>, state: State) -> Self {
         let recorded = Arc::new(RecordingInbox(watch::Sender::new(state)));
         let (stop, stopped) = oneshot::channel();
         let inbox = Arc::clone(&recorded);
@@ -87,6 +104,14 @@ impl Recorder {
     /// Waits for an event that passes `test`, and returns the first.
     pub async fn event(&self, test: impl Fn(&Event) -> bool) -> Event {
         self.until(|state| state.events.iter().find(|event| test(event)).cloned()).await
+    }
+
+    /// Waits until `message` has been submitted a second time.
+    pub(crate) async fn repeated(&self, message: &MessageId) {
+        self.until(|state| {
+            state.events.iter().filter(|event| event.message_id() == message).nth(1).map(drop)
+        })
+        .await;
     }
 
     /// Waits until the link's state passes `test`, and returns it.
@@ -145,6 +170,15 @@ impl Inbox for RecordingInbox {
 
     async fn save(&self, saved: Value) -> Result<(), Refused> {
         self.0.send_modify(|state| state.saved = saved);
+        Ok(())
+    }
+
+    async fn gaps(&self) -> Result<Vec<Gap>, Refused> {
+        Ok(self.0.borrow().gaps.clone())
+    }
+
+    async fn save_gaps(&self, gaps: Vec<Gap>) -> Result<(), Refused> {
+        self.0.send_modify(|state| state.gaps = gaps);
         Ok(())
     }
 

@@ -58,6 +58,10 @@ struct Inner {
 }
 
 /// Reads a response's body, and gives up as soon as it is known to exceed `limit` bytes.
+///
+/// # Errors
+///
+/// [`TransportError::TooLarge`] past the limit, or the error that broke the body off.
 pub async fn read_body(mut response: Response, limit: u64) -> Result<Vec<u8>, TransportError> {
     if response.content_length().is_some_and(|length| length > limit) {
         return Err(TransportError::TooLarge { limit });
@@ -73,6 +77,10 @@ pub async fn read_body(mut response: Response, limit: u64) -> Result<Vec<u8>, Tr
 }
 
 /// Parses an `http` or `https` URL, with an error that does not repeat it.
+///
+/// # Errors
+///
+/// [`TransportError::Invalid`] if it has no host, or another scheme.
 pub fn parse_url(url: &str) -> Result<Url, TransportError> {
     parse_with_scheme(url, "URL", &["http", "https"])
 }
@@ -107,11 +115,19 @@ pub fn under(base: &Url, route: &str, ids: &[&str]) -> Url {
 
 impl Http {
     /// Creates a client with the default options and an optional proxy.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Invalid`] if `proxy` is not the URL of an HTTP or SOCKS5 proxy.
     pub fn with_proxy(proxy: Option<&str>) -> Result<Self, TransportError> {
         Self::new(HttpOptions::with_proxy(proxy))
     }
 
     /// Creates a client. It checks `options`, and does no I/O.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Invalid`] if the proxy is not the URL of an HTTP or SOCKS5 proxy.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         let url = options.proxy.as_deref().map(parse_proxy).transpose()?;
         Ok(Self(Arc::new(Inner {
@@ -126,6 +142,10 @@ impl Http {
     /// Starts building a request.
     ///
     /// reqwest's errors contain the URL, so convert them to [`TransportError`] before showing them.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Invalid`] if the URL is not `http` or `https`, or if TLS cannot be set up.
     pub fn request(
         &self,
         method: Method,
@@ -136,6 +156,10 @@ impl Http {
     }
 
     /// Fetches at most `limit` bytes within `timeout`, following redirects to any host.
+    ///
+    /// # Errors
+    ///
+    /// As [`start_download`](Self::start_download), and [`TransportError::TooLarge`] or [`TransportError::Timeout`].
     pub async fn download(
         &self,
         url: &str,
@@ -149,6 +173,10 @@ impl Http {
     /// Follows redirects to any host, and returns the successful response with its body unread.
     ///
     /// The caller sets the deadline.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a request fails, if the last status is not a success, or after [`MAX_REDIRECTS`] redirects.
     pub async fn start_download(&self, url: &str) -> Result<Response, TransportError> {
         let mut url = parse_url(url)?;
         for _ in 0..=MAX_REDIRECTS {

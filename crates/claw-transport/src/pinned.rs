@@ -30,6 +30,10 @@ pub struct PublicHttp {
 
 impl PublicHttp {
     /// Creates a client. It checks `options`, and does no I/O.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Invalid`] if the proxy is not the URL of an HTTP or SOCKS5 proxy.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
         Ok(Self {
             resolver: Arc::new(SystemResolver),
@@ -54,6 +58,10 @@ impl PublicHttp {
 
     /// Fetches `url`, with `accept` as the `Accept` header. The target of every redirect is checked too. The caller
     /// sets the deadline.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::NotPublic`] if the URL or a redirect leads to an address that is not public, or the error of a request.
     pub async fn get(&self, mut url: Url, accept: &str) -> Result<Response, TransportError> {
         for _ in 0..=MAX_REDIRECTS {
             http::parse_url(url.as_str())?;

@@ -67,6 +67,10 @@ pub fn may_be_public(url: &Url) -> bool {
 /// Returns the addresses of the host of `url`, if all of them are public.
 ///
 /// A second lookup can give another answer, so connect to these addresses, and check the target of every redirect too.
+///
+/// # Errors
+///
+/// [`TransportError::NotPublic`] if any of the addresses is not public. It also fails if the name cannot be resolved.
 pub async fn resolve_public(
     url: &Url,
     resolver: &dyn Resolve,

@@ -14,6 +14,10 @@ impl<T: Clone + PartialEq> Renewable<T> {
     /// Returns the cached value, unless it has expired or equals `refused`.
     ///
     /// Otherwise it awaits `fetch`, which gives a new value and how long to keep it.
+    ///
+    /// # Errors
+    ///
+    /// Returns the error of `fetch`. The cache is then left as it was.
     pub async fn get<E>(
         &self,
         refused: Option<&T>,

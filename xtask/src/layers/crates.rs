@@ -17,7 +17,8 @@ const MAY_USE_ANYHOW: &[&str] = &["claw-cli", "xtask"];
 const LAYERS: &[(&str, &str)] = &[
     ("transport", ""),
     ("protocol", ""),
-    (PLATFORM, "transport protocol"),
+    ("adapter", "transport protocol"),
+    (PLATFORM, "transport protocol adapter"),
     ("binding", "protocol"),
     ("llm", "transport protocol"),
     ("tools", "transport protocol"),
@@ -27,7 +28,10 @@ const LAYERS: &[(&str, &str)] = &[
     ("agent", "protocol binding llm tools local memory store"),
     ("world", "protocol binding llm tools local memory store agent"),
     ("gateway", "transport protocol binding llm tools local memory store agent world"),
-    ("testkit", "transport protocol binding llm tools local memory store agent world gateway"),
+    (
+        "testkit",
+        "transport protocol adapter binding llm tools local memory store agent world gateway",
+    ),
 ];
 
 /// Edges that only a feature may bring: memory needs the network for a remote backend alone.

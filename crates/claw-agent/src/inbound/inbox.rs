@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use claw_protocol::{
     AccountId, Chat, Event, MessageId, UserId,
-    adapter::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
+    adapter::{Ack, BadInput, Gap, Inbox, LastSeen, Link, Refused},
 };
 use claw_store::{Batch, Document};
 use futures::future::try_join;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Door;
 use crate::{
@@ -24,6 +24,10 @@ use crate::{
 const RECENT: Duration = Duration::from_secs(7 * 86_400);
 /// The most bytes that an adapter may save.
 const MAX_SAVED_BYTES: usize = 256 << 10;
+/// The kind of document that holds what an adapter has saved.
+const SAVED: &str = "adapter";
+/// The kind of document that holds the cursors of an unfinished catch-up.
+const GAPS: &str = "gaps";
 
 pub(crate) struct AccountInbox {
     pub(crate) id: AccountId,
@@ -35,9 +39,21 @@ pub(crate) struct AccountInbox {
 }
 
 impl AccountInbox {
-    /// Returns the key of the document that holds what the adapter has saved.
-    fn saved_key(&self) -> String {
-        format!("adapter:{}", self.id)
+    /// Returns this account's document of one `kind`, or null if there is none.
+    async fn read(&self, kind: &str) -> Result<Value, Refused> {
+        let key = format!("{kind}:{}", self.id);
+        let document = self.journal.read(|store| store.document(&key)).await;
+        let document = document.map_err(|_| Refused::Store)?;
+        Ok(document.map(|document| document.value).unwrap_or_default())
+    }
+
+    /// Replaces this account's document of one `kind`.
+    async fn write(&self, kind: &str, value: Value) -> Result<(), Refused> {
+        let key = format!("{kind}:{}", self.id);
+        let mut batch = Batch::default();
+        batch.delete(key.clone());
+        batch.put(Document { key, value, version: 0 });
+        self.journal.commit(batch).await.map_err(|_| Refused::Store)
     }
 }
 
@@ -77,10 +93,7 @@ impl Inbox for AccountInbox {
     }
 
     async fn saved(&self) -> Result<Value, Refused> {
-        let key = self.saved_key();
-        let document = self.journal.read(|store| store.document(&key)).await;
-        let document = document.map_err(|_| Refused::Store)?;
-        Ok(document.map(|document| document.value).unwrap_or_default())
+        self.read(SAVED).await
     }
 
     async fn save(&self, state: Value) -> Result<(), Refused> {
@@ -88,10 +101,21 @@ impl Inbox for AccountInbox {
             tracing::error!(account = %self.id, "the adapter has more than {MAX_SAVED_BYTES} bytes to save, and none were");
             return Err(Refused::Store);
         }
-        let mut batch = Batch::default();
-        batch.delete(self.saved_key());
-        batch.put(Document { key: self.saved_key(), value: state, version: 0 });
-        self.journal.commit(batch).await.map_err(|_| Refused::Store)
+        self.write(SAVED, state).await
+    }
+
+    async fn gaps(&self) -> Result<Vec<Gap>, Refused> {
+        let gaps: Result<Option<Vec<Gap>>, _> = serde_json::from_value(self.read(GAPS).await?);
+        let gaps = gaps.unwrap_or_else(|error| {
+            let detail = format!("the stored list of chats with missed messages: {error}");
+            self.bad_input(BadInput::Malformed, &detail);
+            None
+        });
+        Ok(gaps.unwrap_or_default())
+    }
+
+    async fn save_gaps(&self, gaps: Vec<Gap>) -> Result<(), Refused> {
+        self.write(GAPS, json!(gaps)).await
     }
 
     async fn chat_of(&self, message: &MessageId) -> Result<Option<Chat>, Refused> {

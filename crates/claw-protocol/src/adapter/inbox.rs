@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Chat, Event, MessageId, UserId};
@@ -14,6 +14,10 @@ pub trait Inbox: Send + Sync {
     /// Queues `event` for the journal, behind all that were submitted before it, and returns at once.
     ///
     /// Acknowledge to the platform only when the [`Ack`] resolves to `Ok`. Dropping it does not withdraw the event.
+    ///
+    /// # Errors
+    ///
+    /// [`Refused::Full`] if too many events wait, and [`Refused::Closed`] if the gateway is shutting down.
     fn submit(&self, event: Event) -> Result<Ack, Refused>;
 
     /// Reports the bot's own user id. Call it before the first event.
@@ -47,6 +51,19 @@ pub trait Inbox: Send + Sync {
     async fn save(&self, state: Value) -> Result<(), Refused> {
         _ = state;
         Err(Refused::Store)
+    }
+
+    /// Returns the gaps that were last [saved](Self::save_gaps) for this account.
+    async fn gaps(&self) -> Result<Vec<Gap>, Refused> {
+        Ok(Vec::new())
+    }
+
+    /// Stores the gaps that are still to be fetched, in place of those stored before.
+    ///
+    /// By default they are not stored, so a catch-up that a restart interrupts is not taken up again.
+    async fn save_gaps(&self, gaps: Vec<Gap>) -> Result<(), Refused> {
+        _ = gaps;
+        Ok(())
     }
 }
 
@@ -108,6 +125,31 @@ impl LastSeen {
     /// The message `message_id`, which was written in `chat` at `at`.
     pub fn new(chat: Chat, message_id: impl Into<MessageId>, at: Timestamp) -> Self {
         Self { chat, message_id: message_id.into(), at }
+    }
+}
+
+/// The place in a chat from which on messages may be missing from the store. It is the cursor of a catch-up.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The chat.
+    pub chat: Chat,
+    /// The last message before the gap, if one is known.
+    pub after: Option<MessageId>,
+    /// When the gap begins, by the platform's clock. A message of exactly this time may be missing too.
+    pub since: Timestamp,
+}
+
+impl Gap {
+    /// The gap in `chat` that begins at `since`, after no known message.
+    pub fn new(chat: Chat, since: Timestamp) -> Self {
+        Self { chat, after: None, since }
+    }
+}
+
+impl From<LastSeen> for Gap {
+    fn from(last: LastSeen) -> Self {
+        Self { chat: last.chat, after: Some(last.message_id), since: last.at }
     }
 }
 

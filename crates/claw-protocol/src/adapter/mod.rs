@@ -5,6 +5,7 @@
 mod inbox;
 pub mod json;
 mod platform;
+mod setup;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -13,8 +14,9 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 pub use self::{
-    inbox::{Ack, BadInput, Inbox, LastSeen, Link, Refused},
+    inbox::{Ack, BadInput, Gap, Inbox, LastSeen, Link, Refused},
     platform::{AccountSettings, Conventions, IdForm, IdKind, Platform, SettingsError},
+    setup::{Setup, SetupQuestion},
 };
 use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, tool::Tool};
 
@@ -33,6 +35,10 @@ pub trait Adapter: Send + Sync {
     /// Sends one message, and returns its id where the platform gives one.
     ///
     /// `key` is the same each time that one message is tried, for platforms that can drop a repeat.
+    ///
+    /// # Errors
+    ///
+    /// The [`SendError`] says whether the message may have been posted, and so whether it may be sent again.
     async fn send(
         &self,
         chat: &Chat,
@@ -148,6 +154,30 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
+    /// Sets [`max_chars`](Self::max_chars).
+    #[must_use]
+    pub fn with_max_chars(self, max_chars: usize) -> Self {
+        Self { max_chars: Some(max_chars), ..self }
+    }
+
+    /// Sets [`max_utf16_units`](Self::max_utf16_units), and the [`max_chars`](Self::max_chars) that follows from it.
+    #[must_use]
+    pub fn with_max_utf16_units(self, units: usize) -> Self {
+        Self { max_utf16_units: Some(units), max_chars: Some(units / 2), ..self }
+    }
+
+    /// Says that the platform drops a second send with the same key: for `remembered_for`, or for ever with `None`.
+    #[must_use]
+    pub fn with_idempotent_sends(self, remembered_for: Option<Duration>) -> Self {
+        Self { idempotent_sends: true, idempotent_for: remembered_for, ..self }
+    }
+
+    /// Sets [`listens`](Self::listens).
+    #[must_use]
+    pub fn with_listens(self, listens: bool) -> Self {
+        Self { listens, ..self }
+    }
+
     /// Returns the most code points of `text` that are sure to fit in one message.
     pub fn max_chars_of(&self, text: &str) -> Option<usize> {
         let Some(units) = self.max_utf16_units else { return self.max_chars };

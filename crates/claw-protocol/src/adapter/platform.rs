@@ -7,7 +7,7 @@ use schemars::{Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Adapter;
+use super::{Adapter, Setup};
 use crate::AccountId;
 
 /// A kind of chat service, which the config knows as `channels.NAME`.
@@ -20,6 +20,11 @@ pub trait Platform: Send + Sync {
     ///
     /// The keys that every channel has, such as `group_policy`, are not the platform's to declare or read.
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
+
+    /// Returns what `claw init` asks a new user in order to set up an account. By default it asks nothing.
+    fn setup(&self) -> Setup {
+        Setup::new(self.name())
+    }
 
     /// Returns the defaults that differ on this platform.
     fn conventions(&self) -> Conventions {
@@ -40,6 +45,10 @@ pub trait Platform: Send + Sync {
     }
 
     /// Checks the settings of all enabled accounts, alone and together, without any I/O.
+    ///
+    /// # Errors
+    ///
+    /// Returns the first setting that cannot work.
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError>;
 
     /// Acquires the local resources that the account needs, such as a port. It must not wait for a remote service.
@@ -102,6 +111,26 @@ pub struct SettingsError {
     pub message: String,
 }
 
+impl Conventions {
+    /// Sets [`quoted_lines`](Self::quoted_lines).
+    #[must_use]
+    pub fn with_quoted_lines(self, quoted_lines: bool) -> Self {
+        Self { quoted_lines, ..self }
+    }
+
+    /// Sets [`pairing`](Self::pairing).
+    #[must_use]
+    pub fn with_pairing(self, pairing: bool) -> Self {
+        Self { pairing, ..self }
+    }
+
+    /// Sets [`max_chars`](Self::max_chars).
+    #[must_use]
+    pub fn with_max_chars(self, max_chars: usize) -> Self {
+        Self { max_chars: Some(max_chars), ..self }
+    }
+}
+
 impl IdForm {
     /// Describes the ids that `fits` accepts. `description` is a clause for the operator, such as "a user id is a
     /// number".
@@ -137,6 +166,10 @@ impl AccountSettings {
     }
 
     /// Reads the settings into the platform's own type.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a key is missing, unknown to `T`, or of the wrong type.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, SettingsError> {
         T::deserialize(&self.values).map_err(|error| SettingsError {
             account: self.id.clone(),

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use claw_protocol::{
     Chat, Choice, Draft, Media, MediaKind, MediaSource, MessageId, Segment, UserId,
-    adapter::{Adapter, CallError, Link, SendError},
+    adapter::{Adapter, CallError, LastSeen, Link, Refused, SendError},
     readable,
     reply::{ReplyRules, shape},
 };
@@ -54,6 +54,19 @@ pub trait Counterpart: Send + Sync {
     /// Has the person pick the choice at `index` of the last question, by its button or by a reaction. Returns `false`
     /// where the platform has neither.
     async fn choose(&self, index: usize) -> bool;
+
+    /// Returns whether the platform has an answer that means [`Fault::RateLimit`].
+    fn has_rate_limit(&self) -> bool {
+        true
+    }
+
+    /// Puts a message from the person in the private chat's history, while no adapter runs, and returns its id.
+    ///
+    /// Returns `None` where the adapter does not fetch missed messages from history.
+    fn say_while_away(&self, text: &str) -> Option<MessageId> {
+        _ = text;
+        None
+    }
 }
 
 /// The users and chats of a [`Counterpart`].
@@ -129,6 +142,7 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
     }
     check!(
         messages_arrive_as_written_and_are_acknowledged_once_stored,
+        a_message_outlasts_a_store_that_is_down,
         a_quote_brings_its_words,
         attachments_arrive_within_their_limit,
         garbage_and_a_lost_connection_cost_no_other_message,
@@ -137,6 +151,12 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
         attachments_go_out,
         a_failed_send_says_what_to_do_next,
         a_choice_names_its_question
+    );
+
+    let catch_up = Fixture::start(new().await).await.a_crash_during_a_catch_up_loses_nothing();
+    assert!(
+        tokio::time::timeout(CHECK_TIMEOUT, Box::pin(catch_up)).await.is_ok(),
+        "a missed message never arrives"
     );
 
     let platform = new().await;
@@ -223,6 +243,38 @@ impl<C: Counterpart> Fixture<C> {
                 assert_eq!(copy.key, event.key, "a redelivery has another key");
             }
         }
+    }
+
+    async fn a_message_outlasts_a_store_that_is_down(&self) {
+        self.inbox.refuse(Some(Refused::Store));
+        let id = self.platform.say(Saying::new(self.cast.private.clone(), "hello")).await;
+        self.inbox.event(|event| *event.message_id() == id).await;
+        assert_ne!(
+            self.platform.is_acknowledged(&id),
+            Some(true),
+            "it was acknowledged and not stored"
+        );
+        self.inbox.refuse(None);
+        // An adapter may leave it to a platform with acknowledgements to deliver the message again.
+        if self.platform.is_acknowledged(&id).is_some() {
+            self.platform.redeliver(&id).await;
+        }
+        self.inbox.repeated(&id).await;
+    }
+
+    async fn a_crash_during_a_catch_up_loses_nothing(self) {
+        let seen = self.platform.say(Saying::new(self.cast.private.clone(), "seen")).await;
+        let at = self.inbox.event(|event| *event.message_id() == seen).await.at;
+        self.inbox.stop().await;
+        let Some(missed) = self.platform.say_while_away("missed") else { return };
+        let recent = vec![LastSeen::new(self.cast.private, seen, at)];
+        let inbox =
+            Recorder::resume(self.platform.open(false).await, recent, serde_json::Value::Null);
+        inbox.hold_acks(true);
+        inbox.event(|event| *event.message_id() == missed).await;
+        let inbox = inbox.crash(self.platform.open(false).await).await;
+        inbox.event(|event| *event.message_id() == missed).await;
+        inbox.stop().await;
     }
 
     async fn a_quote_brings_its_words(&self) {
@@ -345,11 +397,11 @@ impl<C: Counterpart> Fixture<C> {
         }
         self.platform.fail_next_send(Fault::Refusal);
         assert!(matches!(self.adapter.send(chat, &draft, "k2").await, Err(SendError::Refused(_))));
-        self.platform.fail_next_send(Fault::RateLimit);
-        assert!(matches!(
-            self.adapter.send(chat, &draft, "k3").await,
-            Err(SendError::RateLimited { .. })
-        ));
+        if self.platform.has_rate_limit() {
+            self.platform.fail_next_send(Fault::RateLimit);
+            let sent = self.adapter.send(chat, &draft, "k3").await;
+            assert!(matches!(sent, Err(SendError::RateLimited { .. })), "{sent:?}");
+        }
         assert_eq!(self.platform.posted().len(), 1);
     }
 

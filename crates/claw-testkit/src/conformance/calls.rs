@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use claw_protocol::{Chat, Draft, adapter::Adapter};
+use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::Adapter};
 use tokio::{
     io::{AsyncReadExt as _, AsyncWriteExt as _},
     net::TcpListener,
@@ -45,5 +45,26 @@ pub async fn calls(
         if is_silent {
             time::resume();
         }
+    }
+}
+
+/// Checks that an upload to `chat`, and the download of the attachment with this `handle`, each fail after `timeout`.
+///
+/// The adapter's API must answer what comes before the transfer itself. At that, it must pause Tokio's clock and stay
+/// silent.
+pub async fn transfers(adapter: &dyn Adapter, chat: &Chat, handle: &str, timeout: Duration) {
+    let file = |source| Media::new(MediaKind::File, "a.txt", source);
+    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
+    for is_upload in [true, false] {
+        let began = Instant::now();
+        let error = if is_upload {
+            adapter.send(chat, &draft, "k").await.unwrap_err().to_string()
+        } else {
+            let media = file(MediaSource::Handle(handle.into()));
+            adapter.download(chat, &media, 9).await.unwrap_err().to_string()
+        };
+        let took = began.elapsed();
+        assert!((timeout..2 * timeout).contains(&took), "{error} after {took:?}");
+        time::resume();
     }
 }

@@ -7,4 +7,9 @@ mod calls;
 mod store;
 
 pub use self::adapter::{Cast, Counterpart, Fault, Posted, Saying, adapter};
-pub use self::{archive::archive, binding::binding, calls::calls, store::store};
+pub use self::{
+    archive::archive,
+    binding::binding,
+    calls::{calls, transfers},
+    store::store,
+};

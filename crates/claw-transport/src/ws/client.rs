@@ -42,6 +42,10 @@ const HEAD_BUFFER_BYTES: usize = 512;
 type Stream = BufReader<Box<dyn Io>>;
 
 /// Parses a `ws` or `wss` URL, with an error that does not repeat it.
+///
+/// # Errors
+///
+/// [`TransportError::Invalid`] if it has no host, or another scheme.
 pub fn parse_url(url: &str) -> Result<Url, TransportError> {
     parse_with_scheme(url, "URL", &["ws", "wss"])
 }
@@ -50,6 +54,10 @@ pub fn parse_url(url: &str) -> Result<Url, TransportError> {
 ///
 /// The names of `headers` are sent in the case in which they are given. With an HTTP proxy, the socket goes through a
 /// `CONNECT` tunnel. If it fails on the way, the error names the proxy.
+///
+/// # Errors
+///
+/// Fails if the URL or a header cannot work, if no connection is made in time, or if the server refuses the handshake.
 pub async fn connect(
     http: &Http,
     url: &str,

@@ -44,6 +44,10 @@ struct Port(Mutex<Option<TcpListener>>);
 
 impl<G: Default> Listeners<G> {
     /// Returns the listener on `address`, and binds it if nobody holds one. It must be called inside a runtime.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Listen`] if the address is in use, or is not one of this machine.
     pub fn bind(&self, address: SocketAddr) -> Result<Arc<Listener<G>>, TransportError> {
         let mut open = lock(&self.0);
         open.retain(|_, listener| listener.strong_count() > 0);
@@ -78,6 +82,10 @@ impl<G> Listener<G> {
     /// Binds `address`. It must be called inside a runtime.
     ///
     /// Clients wait in the system's backlog until [`Self::serve`] is called.
+    ///
+    /// # Errors
+    ///
+    /// [`TransportError::Listen`] if the address is in use, or is not one of this machine.
     pub fn bind(address: SocketAddr, gate: G) -> Result<Self, TransportError> {
         let bind = || {
             let port = std::net::TcpListener::bind(address)?;

@@ -154,6 +154,10 @@ impl Socket {
     }
 
     /// Waits for the next message. It is safe to cancel. After an error, drop the socket.
+    ///
+    /// # Errors
+    ///
+    /// Says why the socket has ended.
     pub async fn recv(&mut self) -> Result<Incoming, Closed> {
         poll_fn(|cx| self.poll_recv(cx)).await
     }
@@ -301,11 +305,19 @@ impl Socket {
 
 impl Sender {
     /// Queues a text message.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the queue is full, or the socket is gone.
     pub fn text(&self, text: String) -> Result<(), NotQueued> {
         self.push(Data::Text, text.into())
     }
 
     /// Queues a binary message.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the queue is full, or the socket is gone.
     pub fn binary(&self, bytes: Vec<u8>) -> Result<(), NotQueued> {
         self.push(Data::Binary, bytes.into())
     }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_adapter::{Intake, stay_connected};
 use claw_protocol::{
     AccountId, Chat, Draft, Media, MessageId, UserId,
     adapter::{Adapter, CallError, Capabilities, Inbox, SendError},
 };
+use claw_transport::ws::Sender;
 use futures::future::BoxFuture;
 
-use crate::{api::Api, intake, limits::MESSAGE_CHARS, media, send, stream, webhook::Webhooks};
+use crate::{api::Api, limits::MESSAGE_CHARS, media, send, stream, webhook::Webhooks};
 
 /// The adapter for one DingTalk robot.
 pub(crate) struct Account {
@@ -24,19 +26,15 @@ pub(crate) struct Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MESSAGE_CHARS);
-        capabilities
+        Capabilities::default().with_max_chars(MESSAGE_CHARS)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
         inbox.identify(self.bot.clone());
-        let (intake, mut backlog) = intake::new(self, &*inbox);
-        tokio::select! {
-            () = stream::keep_connected(&intake, stop) => {}
-            () = backlog.store() => {}
-        }
-        backlog.finish();
+        let intake = Intake::new(inbox);
+        let connect = || stream::connect(&self.api);
+        let handle = |frame: &[u8], socket: &Sender| self.handle_frame(&intake, frame, socket);
+        intake.run(stay_connected(intake.inbox(), stop, connect, handle)).await;
     }
 
     async fn send(
@@ -45,10 +43,10 @@ impl Adapter for Account {
         draft: &Draft,
         _: &str,
     ) -> Result<Option<MessageId>, SendError> {
-        send::send(self, chat, draft).await.map_err(|failure| failure.into_send_error(&self.id))
+        Ok(send::send(self, chat, draft).await?)
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
-        media::download(&self.api, media, limit).await
+        Ok(media::download(&self.api, media, limit).await?)
     }
 }

@@ -1,8 +1,9 @@
 //! HTTP calls: the access token, and what each kind of answer means.
 
-use std::{error::Error, fmt, time::Duration};
+use std::time::Duration;
 
-use claw_protocol::{AccountId, Masker, Secret, adapter::SendError};
+use claw_adapter::Failure;
+use claw_protocol::{Masker, Secret, adapter::SendError};
 use claw_transport::{
     Renewable, TransportError,
     http::{Method, RequestBuilder, StatusCode, Url, read_body, under},
@@ -14,6 +15,8 @@ use crate::{
     settings::App,
 };
 
+/// The code of a refusal because the token, the session webhook or the app's secret is not accepted.
+pub(crate) const UNAUTHORIZED: &str = "unauthorized";
 /// How long before it expires a token is renewed.
 const TOKEN_MARGIN: Duration = Duration::from_secs(300);
 /// How long a send waits after a step before it has failed. Calls count against a quota, so a failing server is not
@@ -28,25 +31,6 @@ const REASON_CHARS: usize = 400;
 pub(crate) struct Api {
     pub app: App,
     token: Renewable<Secret>,
-}
-
-/// Why a call failed. Its text holds no secret.
-#[derive(Debug)]
-pub(crate) enum Failure {
-    /// No connection was made.
-    Unreachable(TransportError),
-    /// A step that posts nothing has failed, such as an upload. It is safe to try again.
-    Retryable(Box<Failure>),
-    /// DingTalk asks the app to wait this long.
-    Throttled(Duration),
-    /// The token, the session webhook or the app's secret is not accepted.
-    Unauthorized(String),
-    /// The call had no effect.
-    Refused(String),
-    /// DingTalk's answer does not show whether the call took effect.
-    Unknown(String),
-    /// The answer did not arrive whole, so the call may have taken effect.
-    Interrupted(TransportError),
 }
 
 impl Api {
@@ -71,7 +55,7 @@ impl Api {
     ) -> Result<Value, Failure> {
         let token = self.token(None).await?;
         match self.exchange(request(token.expose())?, [token.clone()]).await {
-            Err(Failure::Unauthorized(_)) => {
+            Err(failure) if failure.code() == UNAUTHORIZED => {
                 let token = self.token(Some(&token)).await?;
                 self.exchange(request(token.expose())?, [token]).await
             }
@@ -83,12 +67,13 @@ impl Api {
     pub(crate) async fn sign_in(&self, path: &str, body: &Value) -> Result<Value, Failure> {
         let url = under(&self.app.api_base, path, &[]);
         match self.exchange(self.json(&url, body)?, []).await {
-            Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
-                Err(Failure::Unauthorized(format!(
+            Err(Failure::Refused { reason: why, .. }) => Err(Failure::refused_with(
+                UNAUTHORIZED,
+                format!(
                     "DingTalk refused the app ({why}); check client_id and client_secret against its credentials in \
                  the developer console, and that its robot is in Stream mode"
-                )))
-            }
+                ),
+            )),
             result => result,
         }
     }
@@ -139,12 +124,8 @@ impl Api {
     /// Fetches an access token, and returns it with how long it may be used.
     async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
         let body = json!({ "appKey": self.app.client_id, "appSecret": self.app.secret.expose() });
-        let answer = self
-            .sign_in("/v1.0/oauth2/accessToken", &body)
-            .await
-            .map_err(Failure::into_retryable)?;
-        let token =
-            Secret::from(required(&answer, "accessToken").map_err(Failure::into_retryable)?);
+        let answer = self.sign_in("/v1.0/oauth2/accessToken", &body).await.map_err(retryable)?;
+        let token = Secret::from(required(&answer, "accessToken").map_err(retryable)?);
         let lifetime = Duration::from_secs(
             answer["expireIn"].as_u64().unwrap_or(TOKEN_LIFETIME_SECS).min(TOKEN_LIFETIME_SECS),
         );
@@ -154,7 +135,9 @@ impl Api {
 
 /// Returns the string field `key` of a successful answer, or an error if it is missing.
 pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {
-    answer[key].as_str().ok_or_else(|| Failure::Unknown(format!("DingTalk's answer has no {key}")))
+    answer[key]
+        .as_str()
+        .ok_or_else(|| Failure::Unconfirmed(format!("DingTalk's answer has no {key}")))
 }
 
 /// Turns an answer into its body or a [`Failure`].
@@ -173,7 +156,7 @@ fn classify(
         return if body.is_object() {
             Ok(body)
         } else {
-            Err(Failure::Unknown("the answer is not JSON".into()))
+            Err(Failure::Unconfirmed("the answer is not JSON".into()))
         };
     }
     let words = body["message"].as_str().or(body["errmsg"].as_str()).unwrap_or_default();
@@ -183,7 +166,7 @@ fn classify(
     });
     let why = why.trim_end().to_owned();
     let throttled = |default| {
-        Failure::Throttled(Duration::from_secs(retry_after.unwrap_or(default).clamp(1, 3600)))
+        Failure::RateLimited(Duration::from_secs(retry_after.unwrap_or(default).clamp(1, 3600)))
     };
     Err(match (status.as_u16(), code, errcode) {
         (_, _, 130_101) => throttled(60),
@@ -193,78 +176,26 @@ fn classify(
         }
         _ if code.contains("QpsLimit") => throttled(2),
         (401, ..) | (_, "InvalidAuthentication", _) | (_, _, 300_001 | 40_014 | 42_001) => {
-            Failure::Unauthorized(why)
+            Failure::refused_with(UNAUTHORIZED, why)
         }
         (500.., ..) | (_, "unknown.send.result" | "system.error", _) | (_, _, -1) => {
-            Failure::Unknown(why)
+            Failure::Unconfirmed(why)
         }
-        (403, ..) => Failure::Refused(format!(
+        (403, ..) => Failure::refused(format!(
             "{why}; in the developer console, give the app the permission to send robot messages (qyapi_robot_sendmsg)"
         )),
         (_, "invalidParameter.robotCode.notExsit" | "robot.oto.notExist", _) => {
-            Failure::Refused(format!("{why}; publish the app's robot, and check robot_code"))
+            Failure::refused(format!("{why}; publish the app's robot, and check robot_code"))
         }
-        _ => Failure::Refused(why),
+        _ => Failure::refused(why),
     })
 }
 
-impl Failure {
-    /// Marks an uncertain outcome as safe to retry. Use it for a step that posts nothing, whatever its outcome.
-    pub(crate) fn into_retryable(self) -> Self {
-        match self {
-            Self::Unknown(_) | Self::Interrupted(_) => Self::Retryable(Box::new(self)),
-            other => other,
-        }
+/// Marks an uncertain outcome as safe to retry. Use it for a step that posts nothing, whatever its outcome.
+pub(crate) fn retryable(failure: Failure) -> Failure {
+    if !matches!(SendError::from(failure.clone()), SendError::Unconfirmed(_)) {
+        return failure;
     }
-
-    /// Converts the failure for the gateway, and logs the reason where [`SendError`] has no place for it.
-    pub(crate) fn into_send_error(self, account: &AccountId) -> SendError {
-        match self {
-            Self::Unreachable(error) => {
-                let why = error.to_string();
-                tracing::warn!(%account, why, "DingTalk could not be reached for a send");
-                SendError::NotConnected
-            }
-            Self::Retryable(cause) => {
-                let why = cause.to_string();
-                tracing::warn!(%account, why, "a token or an upload failed, and will be tried again");
-                SendError::RateLimited { retry_after: RETRY_WAIT }
-            }
-            Self::Throttled(retry_after) => SendError::RateLimited { retry_after },
-            Self::Unauthorized(why) | Self::Refused(why) => SendError::Refused(why),
-            Self::Unknown(why) => SendError::Unconfirmed(why),
-            Self::Interrupted(error) => SendError::Unconfirmed(error.to_string()),
-        }
-    }
-}
-
-impl From<TransportError> for Failure {
-    fn from(error: TransportError) -> Self {
-        match error {
-            TransportError::Connect(_) => Self::Unreachable(error),
-            TransportError::Invalid(why) => Self::Refused(why),
-            _ => Self::Interrupted(error),
-        }
-    }
-}
-
-impl Error for Failure {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self {
-            Self::Unreachable(error) | Self::Interrupted(error) => Some(error),
-            Self::Retryable(cause) => Some(cause.as_ref()),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Throttled(_) => f.write_str("DingTalk is limiting the app's calls"),
-            Self::Unreachable(error) | Self::Interrupted(error) => write!(f, "{error}"),
-            Self::Retryable(cause) => write!(f, "{cause}"),
-            Self::Unauthorized(why) | Self::Refused(why) | Self::Unknown(why) => f.write_str(why),
-        }
-    }
+    tracing::warn!("a token or an upload failed, and will be tried again: {failure}");
+    Failure::RateLimited(RETRY_WAIT)
 }

@@ -6,7 +6,6 @@ mod content;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
-mod intake;
 mod limits;
 mod markdown;
 mod media;
@@ -19,11 +18,6 @@ pub mod stand_in;
 mod stream;
 mod webhook;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use claw_adapter::lock;
 
 pub use self::platform::DingTalk;
-
-/// Locks `mutex` even if it is poisoned. That is safe, because no code in this crate leaves locked data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

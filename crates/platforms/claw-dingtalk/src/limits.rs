@@ -10,8 +10,6 @@ pub(crate) const MESSAGE_BYTES: usize = 15_000;
 pub(crate) const UPLOAD_BYTES: usize = 20 << 20;
 /// The largest frame that is read, and the largest answer to a call.
 pub(crate) const FRAME_BYTES: usize = 1 << 20;
-/// How many received messages may wait while the journal is busy. Further ones are not acknowledged.
-pub(crate) const WAITING_MESSAGES: usize = 1024;
 /// How many chats' session webhooks are kept. The other chats are answered through the robot API.
 pub(crate) const WEBHOOKS: usize = 4096;
 /// How long a call may take.

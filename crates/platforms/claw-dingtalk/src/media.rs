@@ -1,29 +1,23 @@
 //! Downloading and uploading attachments.
 
-use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
-use claw_transport::{Form, TransportError, http::under};
+use claw_adapter::Failure;
+use claw_protocol::{Media, MediaKind, MediaSource};
+use claw_transport::{Form, http::under};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Api, Failure, required},
+    api::{Api, required, retryable},
     limits::{TRANSFER_TIMEOUT, UPLOAD_BYTES},
 };
 
 /// Downloads an attachment of at most `limit` bytes.
-pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec<u8>, Failure> {
     let MediaSource::Handle(code) = &media.source else {
-        return Err(CallError::Failed("the attachment did not come from DingTalk".into()));
+        return Err(Failure::refused("the attachment did not come from DingTalk"));
     };
-    let failed = |failure: Failure| CallError::Failed(failure.to_string());
-    let answer = api
-        .robot("messageFiles/download", json!({ "downloadCode": code }))
-        .await
-        .map_err(failed)?;
-    let url = required(&answer, "downloadUrl").map_err(failed)?;
-    api.app.http.download(url, limit, TRANSFER_TIMEOUT).await.map_err(|error| match error {
-        TransportError::TooLarge { limit } => CallError::TooLarge { limit },
-        error => CallError::Failed(error.to_string()),
-    })
+    let answer = api.robot("messageFiles/download", json!({ "downloadCode": code })).await?;
+    let url = required(&answer, "downloadUrl")?;
+    Ok(api.app.http.download(url, limit, TRANSFER_TIMEOUT).await?)
 }
 
 /// Uploads `media`, and returns the `msgKey` and `msgParam` that post it.
@@ -32,10 +26,10 @@ pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec
 /// decoding them.
 pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Value), Failure> {
     let MediaSource::Bytes(bytes) = &media.source else {
-        return Err(Failure::Refused("only a file's bytes can be attached on DingTalk".into()));
+        return Err(Failure::refused("only a file's bytes can be attached on DingTalk"));
     };
     if bytes.len() > UPLOAD_BYTES {
-        return Err(Failure::Refused(format!(
+        return Err(Failure::refused(format!(
             "DingTalk takes attachments of at most {} MiB",
             UPLOAD_BYTES >> 20
         )));
@@ -48,8 +42,8 @@ pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Va
         url.query_pairs_mut().append_pair("access_token", token);
         Ok(form.fill(api.post(&url)?.timeout(TRANSFER_TIMEOUT)))
     };
-    let answer = api.with_token(request).await.map_err(Failure::into_retryable)?;
-    let id = required(&answer, "media_id").map_err(Failure::into_retryable)?;
+    let answer = api.with_token(request).await.map_err(retryable)?;
+    let id = required(&answer, "media_id").map_err(retryable)?;
     Ok(if media.kind == MediaKind::Image {
         ("sampleImageMsg", json!({ "photoURL": id }))
     } else {

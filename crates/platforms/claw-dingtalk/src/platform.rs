@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_adapter::settings::check_distinct;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
@@ -31,10 +32,15 @@ impl Platform for DingTalk {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("钉钉")
+            .with_guide("docs/platforms/dingtalk.md")
+            .text("client_id", "DINGTALK_CLIENT_ID", "the Client ID")
+            .secret("client_secret", "DINGTALK_SECRET", "the Client Secret")
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.max_chars = Some(MESSAGE_CHARS);
-        conventions
+        Conventions::default().with_max_chars(MESSAGE_CHARS)
     }
 
     fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
@@ -49,16 +55,10 @@ impl Platform for DingTalk {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        let mut earlier = std::collections::HashMap::new();
-        for account in accounts {
-            if let Some(other) = earlier.insert(App::new(account)?.client_id, account.id().name()) {
-                let why = format!(
-                    "the account `{other}` has the same client_id, and each would get a random share of the messages"
-                );
-                return Err(account.error("client_id", why));
-            }
-        }
-        Ok(())
+        let consequence = "each would get a random share of the messages";
+        check_distinct(accounts, "client_id", consequence, |account| {
+            Ok(App::new(account)?.client_id)
+        })
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {

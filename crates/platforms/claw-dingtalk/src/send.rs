@@ -2,13 +2,14 @@
 //!
 //! Another route or form is tried only after a definite refusal, so nothing is posted twice.
 
+use claw_adapter::Failure;
 use claw_protocol::{Chat, Draft, MessageId, Segment};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
     account::Account,
-    api::{Api, Failure},
+    api::{Api, UNAUTHORIZED},
     limits::MESSAGE_BYTES,
     markdown, media,
     webhook::Webhook,
@@ -37,7 +38,7 @@ pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> SendR
     // Only the API returns an id, by which a reply can quote the question that it answers.
     if !draft.choices.is_empty() && text.mentions.is_empty() {
         return match text.send_by_api(api, chat).await {
-            Err(Failure::Refused(why)) => {
+            Err(Failure::Refused { code, reason: why, .. }) if code != UNAUTHORIZED => {
                 tracing::warn!(account = %account.id, why, "a question goes by webhook, so a quote will not identify it");
                 text.send_by_webhook(api, &webhook).await
             }
@@ -45,7 +46,7 @@ pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> SendR
         };
     }
     match text.send_by_webhook(api, &webhook).await {
-        Err(Failure::Unauthorized(why) | Failure::Refused(why)) => {
+        Err(Failure::Refused { reason: why, .. }) => {
             tracing::info!(account = %account.id, why, "the session webhook refused; trying the robot API");
             let sent = text.send_by_api(api, chat).await;
             // If the API refuses too, the message may be at fault rather than the webhook, so the webhook is kept.
@@ -70,9 +71,7 @@ impl<'a> Text<'a> {
                     mentions.push(user.as_str());
                 }
                 Segment::Media(_) => {
-                    return Err(Failure::Refused(
-                        "an attachment needs a message of its own".into(),
-                    ));
+                    return Err(Failure::refused("an attachment needs a message of its own"));
                 }
                 other => text.push_str(&claw_protocol::readable([other])),
             }
@@ -94,7 +93,7 @@ impl<'a> Text<'a> {
         let body = |kind: &str, param| json!({ "msgtype": kind, kind: param, "at": { "atUserIds": self.mentions } });
         if let Some(markdown) = &self.markdown {
             match webhook.post(api, &body("markdown", markdown)).await {
-                Err(Failure::Refused(why)) => {
+                Err(Failure::Refused { code, reason: why, .. }) if code != UNAUTHORIZED => {
                     tracing::warn!(why, "Markdown was refused; sending plain text")
                 }
                 sent => return sent.map(|()| None),
@@ -106,7 +105,7 @@ impl<'a> Text<'a> {
     async fn send_by_api(&self, api: &Api, chat: &Chat) -> SendResult {
         if let Some(markdown) = &self.markdown {
             match post_by_api(api, chat, "sampleMarkdown", markdown).await {
-                Err(Failure::Refused(why)) => {
+                Err(Failure::Refused { code, reason: why, .. }) if code != UNAUTHORIZED => {
                     tracing::warn!(why, "Markdown was refused; sending plain text")
                 }
                 sent => return sent,
@@ -130,14 +129,13 @@ async fn post_by_api(api: &Api, chat: &Chat, key: &str, param: &Value) -> SendRe
     // A person in one of these lists got nothing, though the call succeeded.
     let has_entries = |key: &str| answer[key].as_array().is_some_and(|people| !people.is_empty());
     if has_entries("invalidStaffIdList") {
-        return Err(Failure::Refused(
+        return Err(Failure::refused(
             "DingTalk knows no such staff id; publish the robot to this person. Someone outside the organisation can \
-             only get text, for 90 minutes after writing"
-                .into(),
+             only get text, for 90 minutes after writing",
         ));
     }
     if has_entries("flowControlledStaffIdList") {
-        return Err(Failure::Throttled(std::time::Duration::from_secs(60)));
+        return Err(Failure::RateLimited(std::time::Duration::from_secs(60)));
     }
     crate::api::required(&answer, "processQueryKey").map(|key| Some(key.into()))
 }

@@ -1,10 +1,11 @@
 //! An account's keys, and the rules that they must meet.
 
+use claw_adapter::settings::{base_url, http};
 use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, Url, parse_url};
+use claw_transport::http::{Http, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -56,19 +57,17 @@ impl App {
                 return Err(account.error(key, why));
             }
         }
-        let base = |key, url: &str| match parse_url(url) {
-            Ok(url) if url.query().is_none() && url.fragment().is_none() => Ok(url),
-            Ok(_) => Err(account.error(key, format!("{key} cannot have a query or a fragment"))),
-            Err(error) => Err(account.error(key, error)),
-        };
         Ok(Self {
             client_id: settings.client_id,
             secret: settings.client_secret,
             robot_code,
-            api_base: base("api_base", settings.api_base.as_deref().unwrap_or(API))?,
-            oapi_base: base("oapi_base", settings.oapi_base.as_deref().unwrap_or(OAPI))?,
-            http: Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
-                .map_err(|error| account.error("proxy", error))?,
+            api_base: base_url(account, "api_base", settings.api_base.as_deref().unwrap_or(API))?,
+            oapi_base: base_url(
+                account,
+                "oapi_base",
+                settings.oapi_base.as_deref().unwrap_or(OAPI),
+            )?,
+            http: http(account, settings.proxy.as_ref())?,
         })
     }
 }

@@ -1,120 +1,34 @@
-//! Keeping the stream open.
+//! Receiving in Stream mode: turning frames into events, and acknowledging each message once it is stored.
 
-use std::time::Duration;
-
-use claw_protocol::adapter::{BadInput, Link};
-use claw_transport::{
-    Backoff,
-    ws::{self, Closed, Incoming, Socket, SocketOptions},
+use claw_adapter::{Disconnect, Flow, Intake};
+use claw_protocol::adapter::{
+    BadInput,
+    json::{Lenient as _, parse},
 };
-use futures::{StreamExt as _, future::BoxFuture, stream::poll_fn};
-use serde_json::json;
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout},
-};
+use claw_transport::ws::{self, Sender, Socket, SocketOptions};
+use serde_json::{Value, json};
 
 use crate::{
-    api::{Api, Failure, required},
-    intake::{Intake, MESSAGES_TOPIC, Next},
+    account::Account,
+    api::{Api, required},
+    content,
     limits::FRAME_BYTES,
+    message::RobotMessage,
 };
 
-/// How long a replaced connection is still read. DingTalk closes it after 10 s.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(15);
-/// A connection that lasts this long counts as stable, and resets the backoff.
-const STABLE_AFTER: Duration = Duration::from_secs(30);
-/// How many short-lived connections in a row are replaced at once, since messages are lost while none is open.
-const IMMEDIATE_RECONNECTS: usize = 3;
+/// The topic of robot messages.
+pub(crate) const MESSAGES_TOPIC: &str = "/v1.0/im/bot/messages/get";
+/// The `data` of an acknowledgement that has nothing to report.
+const NO_RESPONSE: &str = r#"{"response":null}"#;
 
-/// Keeps a connection open until `stop`, and goes on reading each replaced connection for a short time.
-pub(crate) async fn keep_connected(intake: &Intake<'_>, stop: BoxFuture<'static, ()>) {
-    let (replaced_sender, mut replaced) = mpsc::channel(IMMEDIATE_RECONNECTS);
-    let drain_replaced = poll_fn(|cx| replaced.poll_recv(cx)).for_each_concurrent(
-        2 * IMMEDIATE_RECONNECTS,
-        |mut socket| async move {
-            _ = timeout(DRAIN_TIMEOUT, async { while read(intake, &mut socket).await.is_ok() {} })
-                .await;
-            socket.close().await;
-        },
-    );
-    tokio::select! {
-        () = reconnect_loop(intake, replaced_sender, stop) => {}
-        () = drain_replaced => {}
-    }
-}
-
-/// Connects, reads and reconnects until `stop`. A connection that the server asks to replace goes to `replaced_sender`.
-async fn reconnect_loop(
-    intake: &Intake<'_>,
-    replaced_sender: mpsc::Sender<Socket>,
-    mut stop: BoxFuture<'static, ()>,
-) {
-    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
-    let mut wait = Duration::ZERO;
-    let mut short_lived = 0;
-    loop {
-        let attempt = async {
-            sleep(wait).await;
-            connect(&intake.account.api).await
-        };
-        let connected = tokio::select! {
-            () = &mut stop => return,
-            connected = attempt => connected,
-        };
-        let mut socket = match connected {
-            Ok(socket) => socket,
-            Err(failure) => {
-                intake.inbox.link(Link::Down(format!("the stream could not be opened: {failure}")));
-                wait = backoff.next_wait();
-                if let Failure::Throttled(retry_after) = failure {
-                    wait = wait.max(retry_after);
-                }
-                continue;
-            }
-        };
-        intake.inbox.link(Link::Up);
-        let opened = Instant::now();
-        let end = tokio::select! {
-            () = &mut stop => return socket.close().await,
-            end = read(intake, &mut socket) => end,
-        };
-        match end {
-            // If too many replaced connections are still being read, this one is dropped.
-            Ok(()) => _ = replaced_sender.try_send(socket),
-            Err(closed) => intake
-                .inbox
-                .link(Link::Down(format!("the stream was lost: {closed}; reconnecting"))),
-        }
-        if opened.elapsed() >= STABLE_AFTER {
-            short_lived = 0;
-            backoff.reset();
-        }
-        short_lived += 1;
-        wait =
-            if short_lived > IMMEDIATE_RECONNECTS { backoff.next_wait() } else { Duration::ZERO };
-    }
-}
-
-/// Reads until the connection ends, or DingTalk asks for another.
-async fn read(intake: &Intake<'_>, socket: &mut Socket) -> Result<(), Closed> {
-    let sender = socket.sender();
-    loop {
-        match socket.recv().await? {
-            Incoming::Message(frame) => match intake.handle_frame(&frame, &sender) {
-                Next::Read => {}
-                Next::Yield => tokio::task::yield_now().await,
-                Next::Reconnect => return Ok(()),
-            },
-            Incoming::Oversized(size) => {
-                intake.inbox.bad_input(BadInput::Oversized, &format!("a frame of {size} bytes"))
-            }
-        }
-    }
+/// What is needed to acknowledge a frame on the connection that delivered it.
+struct Receipt {
+    socket: Sender,
+    frame_id: String,
 }
 
 /// Opens a connection. A ticket works only once, so each attempt asks for a new one.
-async fn connect(api: &Api) -> Result<Socket, Failure> {
+pub(crate) async fn connect(api: &Api) -> Result<Socket, Disconnect> {
     let body = json!({
         "clientId": api.app.client_id,
         "clientSecret": api.app.secret.expose(),
@@ -126,4 +40,55 @@ async fn connect(api: &Api) -> Result<Socket, Failure> {
     url.query_pairs_mut().append_pair("ticket", required(&answer, "ticket")?);
     let options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
     Ok(ws::connect(&api.app.http, url.as_str(), &[], options).await?)
+}
+
+impl Account {
+    pub(crate) fn handle_frame(&self, intake: &Intake<'_>, frame: &[u8], socket: &Sender) -> Flow {
+        let Some(frame) = parse(frame).filter(Value::is_object) else {
+            intake.inbox().bad_input(BadInput::Malformed, "a frame is not a Stream frame");
+            return Flow::Continue;
+        };
+        let headers = &frame["headers"];
+        let receipt =
+            Receipt { socket: socket.clone(), frame_id: headers["messageId"].text().into() };
+        match (&*frame["type"].text(), &*headers["topic"].text()) {
+            (_, MESSAGES_TOPIC) => self.message(intake, &content::decoded(&frame["data"]), receipt),
+            ("SYSTEM", "ping") => receipt.send(200, &frame["data"].text()),
+            ("SYSTEM", "disconnect") => return Flow::Replace,
+            ("SYSTEM", _) => {}
+            (kind, topic) => {
+                let detail = format!("a {kind:.20} frame on {topic:.80}");
+                intake.inbox().bad_input(BadInput::Unknown, &detail);
+                receipt.send(404, NO_RESPONSE);
+            }
+        }
+        Flow::Continue
+    }
+
+    /// Takes a robot message in, and remembers its session webhook.
+    fn message(&self, intake: &Intake<'_>, data: &Value, receipt: Receipt) {
+        let Some((event, webhook)) = RobotMessage(data).read(&self.id, &self.bot) else {
+            intake
+                .inbox()
+                .bad_input(BadInput::Malformed, "a robot message lacks its id, chat or sender");
+            return receipt.send(500, NO_RESPONSE);
+        };
+        if let Some((url, expires)) = webhook
+            && !self.webhooks.remember(&event.address.chat, url.expose(), expires)
+        {
+            let detail = "a session webhook is neither at DingTalk nor at api_base or oapi_base, and is not used";
+            intake.inbox().bad_input(BadInput::Malformed, detail);
+        }
+        intake.push(event, move || receipt.send(200, NO_RESPONSE));
+    }
+}
+
+impl Receipt {
+    fn send(&self, code: u16, data: &str) {
+        let message = if code == 200 { "OK" } else { "not handled" };
+        let headers = json!({ "messageId": self.frame_id, "contentType": "application/json" });
+        // A lost acknowledgement costs at most a redelivery, which the journal drops.
+        let ack = json!({ "code": code, "message": message, "headers": headers, "data": data });
+        _ = self.socket.text(ack.to_string());
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use claw_adapter::Failure;
 use claw_protocol::{Chat, Secret};
 use claw_transport::http::{Url, parse_url};
 use hashlink::LruCache;
@@ -9,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::{
-    api::{Api, Failure},
+    api::Api,
     limits::WEBHOOKS,
     lock,
     settings::{API, App, OAPI},
@@ -80,7 +81,7 @@ impl Webhook {
         if answer["errcode"] == 0 {
             Ok(())
         } else {
-            Err(Failure::Unknown("the answer has no errcode".into()))
+            Err(Failure::Unconfirmed("the answer has no errcode".into()))
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Checks the stand-in against another client: `discord_stand_in COMMAND...` must resume, and answer `pong`.
 
-use std::{env, error::Error, process::Command, time::Duration};
+use std::error::Error;
 
+use claw_adapter::stand_in::check_client;
 use claw_discord::stand_in::{PRIVATE, StandIn, token};
 
 const BOT: &str = "100000000000010001";
@@ -9,13 +10,11 @@ const BOT: &str = "100000000000010001";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let server = StandIn::start(&[BOT]).await?;
-    let mut client =
-        Command::new(env::args_os().nth(1).ok_or("usage: discord_stand_in COMMAND...")?)
-            .args(env::args_os().skip(2))
-            .env("DISCORD_API_BASE", server.url())
-            .env("DISCORD_GATEWAY", server.gateway_url())
-            .env("DISCORD_BOT_TOKEN", token(BOT))
-            .spawn()?;
+    let variables = [
+        ("DISCORD_API_BASE", &*server.url()),
+        ("DISCORD_GATEWAY", &server.gateway_url()),
+        ("DISCORD_BOT_TOKEN", &token(BOT)),
+    ];
     let exchange = async {
         server.greetings(BOT, 1).await;
         server.push_raw(BOT, r#"{"op":7,"d":null}"#);
@@ -23,11 +22,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         server.post(|post| post.text == "pong").await;
         server.greetings(BOT, 2).await[1]["op"] == 6
     };
-    let outcome = tokio::time::timeout(Duration::from_secs(30), exchange).await;
-    client.kill()?;
-    client.wait()?;
-    if outcome != Ok(true) {
-        return Err("the client did not resume and answer within 30 s".into());
+    if !check_client(&variables, exchange).await? {
+        return Err("the client did not resume its session".into());
     }
     println!("discord: the client connected, resumed and answered");
     Ok(())

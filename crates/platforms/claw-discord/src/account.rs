@@ -6,17 +6,18 @@ use std::{
 };
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     AccountId, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
 };
-use claw_transport::{TransportError, http::Method};
+use claw_transport::http::Method;
 use futures::future::BoxFuture;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
-    api::{Api, Call, Failure, id},
+    api::{Api, Call, id},
     channels::Channels,
     gateway,
     limits::{FILE_TIMEOUT, MAX_CHARS},
@@ -59,7 +60,7 @@ impl Account {
                     }
                 }
                 // Many forwards come from a chat that the bot is not in.
-                Err(Failure::Refused { why, .. }) => {
+                Err(Failure::Refused { reason: why, .. }) => {
                     tracing::debug!(account = %self.id, "the author of a forward stays unknown: {why}");
                 }
                 Err(failure) => return Err(failure),
@@ -72,16 +73,13 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MAX_CHARS);
-        capabilities.idempotent_sends = true;
-        // Discord promises "a few minutes".
-        capabilities.idempotent_for = Some(Duration::from_secs(120));
-        capabilities
+        // Discord promises to remember a send for "a few minutes".
+        let remembered_for = Some(Duration::from_secs(120));
+        Capabilities::default().with_max_chars(MAX_CHARS).with_idempotent_sends(remembered_for)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        gateway::run(self, &*inbox, stop).await;
+        gateway::run(self, inbox, stop).await;
     }
 
     async fn send(
@@ -112,10 +110,7 @@ impl Adapter for Account {
             return Err(CallError::Failed("the attachment did not come from Discord".into()));
         };
         // The URL is signed, so the token is not sent with it.
-        self.api.http.download(url, limit, FILE_TIMEOUT).await.map_err(|error| match error {
-            TransportError::TooLarge { limit } => CallError::TooLarge { limit },
-            error => CallError::Failed(error.to_string()),
-        })
+        Ok(self.api.http.download(url, limit, FILE_TIMEOUT).await.map_err(Failure::from)?)
     }
 
     fn history(&self) -> Option<&dyn History> {

@@ -2,10 +2,8 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use claw_protocol::{
-    Secret,
-    adapter::{CallError, SendError},
-};
+use claw_adapter::Failure;
+use claw_protocol::Secret;
 use claw_transport::{
     Form, TransportError,
     http::{Http, Method, read_body},
@@ -24,6 +22,8 @@ use crate::{
 };
 
 pub(crate) const BAD_TOKEN: &str = "Discord refused the token; reset it on the Bot page of the Developer Portal and put the new one in `token`";
+/// The code of a refusal of the token.
+pub(crate) const UNAUTHORIZED: &str = "unauthorized";
 const USER_AGENT_VALUE: &str = concat!("DiscordBot (claw, ", env!("CARGO_PKG_VERSION"), ")");
 /// The longest rate limit that [`Api::call`] waits out.
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(6);
@@ -48,35 +48,6 @@ enum Body {
     None,
     Json(String),
     Form(Form),
-}
-
-/// Why a call failed.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    /// The call did not reach Discord, or is safe to repeat.
-    #[error("Discord cannot be reached: {0}")]
-    Unreachable(#[source] TransportError),
-    #[error("rate limited by Discord for {0:?}")]
-    RateLimited(Duration),
-    #[error("{BAD_TOKEN}")]
-    Token,
-    /// The call had no effect. `code` is Discord's error code, or 0 if there is none.
-    #[error("{why}")]
-    Refused { code: u64, why: String },
-    /// The call may or may not have taken effect.
-    #[error(transparent)]
-    Unknown(Unconfirmed),
-}
-
-/// Why the outcome of a call is not known.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Unconfirmed {
-    #[error("Discord's answer cannot be read: {0}")]
-    Unreadable(#[source] serde_json::Error),
-    #[error("Discord answered HTTP {0}")]
-    ServerError(u16),
-    #[error(transparent)]
-    Transport(TransportError),
 }
 
 impl Call {
@@ -127,7 +98,7 @@ impl Api {
     pub(crate) async fn call_once<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
         lock(&self.buckets).admit(call.route, Instant::now()).map_err(Failure::RateLimited)?;
         let mut token = HeaderValue::try_from(format!("Bot {}", self.token.expose()))
-            .map_err(|_| Failure::Token)?;
+            .map_err(|_| Failure::refused_with(UNAUTHORIZED, BAD_TOKEN))?;
         token.set_sensitive(true);
         let request =
             self.http.request(call.method.clone(), &format!("{}{}", self.base, call.path))?;
@@ -157,12 +128,13 @@ impl Api {
         if status.is_success() {
             let body = body?;
             let json: &[u8] = if body.is_empty() { b"null" } else { &body };
-            return serde_json::from_slice(json)
-                .map_err(|error| Failure::Unknown(Unconfirmed::Unreadable(error)));
+            return serde_json::from_slice(json).map_err(|error| {
+                Failure::Unconfirmed(format!("Discord's answer cannot be read: {error}"))
+            });
         }
         let error: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
         Err(match status.as_u16() {
-            401 => Failure::Token,
+            401 => Failure::refused_with(UNAUTHORIZED, BAD_TOKEN),
             429 => {
                 // An answer that is not JSON comes from Discord's front end, and limits every call from this IP
                 // address.
@@ -171,7 +143,7 @@ impl Api {
                     self.pause(route, error["retry_after"].as_f64().or(retry_after)),
                 )
             }
-            status @ 500.. => Failure::Unknown(Unconfirmed::ServerError(status)),
+            status @ 500.. => TransportError::Status(status).into(),
             status => refusal(status, &error),
         })
     }
@@ -182,13 +154,6 @@ impl Api {
         let wait = Duration::from_secs_f64(seconds.clamp(0.001, 86_400.0));
         lock(&self.buckets).pause(route, Instant::now() + wait);
         wait
-    }
-}
-
-impl Failure {
-    /// Creates a refusal that has no error code from Discord.
-    pub(crate) fn refused(why: impl Into<String>) -> Self {
-        Self::Refused { code: 0, why: why.into() }
     }
 }
 
@@ -212,38 +177,8 @@ fn refusal(status: u16, error: &Value) -> Failure {
     };
     let message: String =
         error["message"].as_str().unwrap_or("no reason given").chars().take(200).collect();
-    Failure::Refused {
+    Failure::refused_with(
         code,
-        why: format!("Discord answered HTTP {status}, code {code}: {message}{advice}"),
-    }
-}
-
-impl From<TransportError> for Failure {
-    fn from(error: TransportError) -> Self {
-        match error {
-            TransportError::Connect(_) => Self::Unreachable(error),
-            TransportError::Invalid(why) => Self::refused(why),
-            error => Self::Unknown(Unconfirmed::Transport(error)),
-        }
-    }
-}
-
-impl From<Failure> for SendError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Unreachable(_) => Self::NotConnected,
-            Failure::RateLimited(retry_after) => Self::RateLimited { retry_after },
-            Failure::Unknown(cause) => Self::Unconfirmed(cause.to_string()),
-            Failure::Token | Failure::Refused { .. } => Self::Refused(failure.to_string()),
-        }
-    }
-}
-
-impl From<Failure> for CallError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Unreachable(_) => Self::NotConnected,
-            failure => Self::Failed(failure.to_string()),
-        }
-    }
+        format!("Discord answered HTTP {status}, code {code}: {message}{advice}"),
+    )
 }

@@ -5,13 +5,14 @@
 
 use std::sync::Mutex;
 
+use claw_adapter::Failure;
 use claw_protocol::Chat;
-use claw_transport::{TransportError, http::Method};
+use claw_transport::http::Method;
 use hashlink::LruCache;
 use serde_json::json;
 
 use crate::{
-    api::{Api, Call, Failure, id},
+    api::{Api, Call, id},
     limits::MAX_CACHED,
     lock,
     roles::Roles,
@@ -90,8 +91,8 @@ impl Channels {
             .json(&json!({ "recipient_id": person }));
         let channel = api.call_once::<Object>(&call).await.map_err(|failure| match failure {
             // Opening a channel posts nothing, so it is safe to try again.
-            Failure::Unknown(cause) => {
-                Failure::Unreachable(TransportError::Broken(cause.to_string()))
+            Failure::Unconfirmed(_) | Failure::Transport(_) => {
+                Failure::Unavailable(failure.to_string())
             }
             failure => failure,
         })?;

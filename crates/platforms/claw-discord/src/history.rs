@@ -1,6 +1,7 @@
 //! Reading a chat's history, to find missed messages and unconfirmed sends.
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, Draft, MessageId,
     adapter::{
@@ -14,7 +15,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     account::Account,
-    api::{Call, Failure},
+    api::Call,
     limits::MAX_PAGES,
     send::Rendered,
     wire::{Id, Object},

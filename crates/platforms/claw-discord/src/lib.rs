@@ -21,11 +21,6 @@ pub mod stand_in;
 mod summary;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use claw_adapter::lock;
 
 pub use self::platform::Discord;
-
-/// Locks `mutex` even if it is poisoned. That is safe, because no code in this crate leaves locked data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -11,12 +11,12 @@ pub(crate) const MAX_BUTTONS: usize = 25;
 pub(crate) const MAX_UPLOAD: usize = 25 << 20;
 /// The largest Gateway frame or API answer that is read.
 pub(crate) const MAX_FRAME: usize = 16 << 20;
-/// How many events may wait for the journal. If more arrive, the connection is dropped and Discord replays them.
-pub(crate) const MAX_WAITING: usize = 1024;
+/// How many stored button presses may wait to be answered. Further ones count, but Discord shows them as failed.
+pub(crate) const MAX_PRESSES: usize = 100;
 /// The size of each cache: channels, private chats, roles and rate-limit buckets. A dropped entry is learnt again when
 /// needed.
 pub(crate) const MAX_CACHED: usize = 4096;
-/// How many recently active chats are checked for missed messages when a new session starts.
+/// How many recently active chats are checked for missed messages after a start, and when a new session begins.
 pub(crate) const CATCH_UP_CHATS: usize = 50;
 /// How many pages of 100 messages are read back from one chat.
 pub(crate) const MAX_PAGES: usize = 5;

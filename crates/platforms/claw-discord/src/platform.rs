@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_adapter::settings::check_distinct;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
@@ -27,11 +28,16 @@ impl Platform for Discord {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("Discord").with_guide("docs/platforms/discord.md").secret(
+            "token",
+            "DISCORD_TOKEN",
+            "the bot's token",
+        )
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.pairing = true;
-        conventions.max_chars = Some(MAX_CHARS);
-        conventions
+        Conventions::default().with_pairing(true).with_max_chars(MAX_CHARS)
     }
 
     fn id_form(&self, _: &AccountSettings, _: IdKind) -> Option<IdForm> {
@@ -40,19 +46,10 @@ impl Platform for Discord {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        let mut earlier = Vec::new();
-        for account in accounts {
-            let (settings, _) = Settings::read(account)?;
-            let token = settings.token;
-            if let Some((_, other)) = earlier.iter().find(|(other, _)| *other == token) {
-                let why = format!(
-                    "the account `{other}` has the same token, and both would answer each message"
-                );
-                return Err(account.error("token", why));
-            }
-            earlier.push((token, account.id().name()));
-        }
-        Ok(())
+        let consequence = "both would answer each message";
+        check_distinct(accounts, "token", consequence, |account| {
+            Ok(Settings::read(account)?.0.token)
+        })
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {

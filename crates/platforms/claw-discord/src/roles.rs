@@ -4,13 +4,14 @@
 
 use std::sync::Mutex;
 
+use claw_adapter::Failure;
 use claw_protocol::adapter::json::Lenient as _;
 use claw_transport::http::Method;
 use hashlink::LruCache;
 use serde_json::Value;
 
 use crate::{
-    api::{Api, Call, Failure},
+    api::{Api, Call},
     limits::MAX_CACHED,
     lock,
     wire::Id,

@@ -1,12 +1,13 @@
 //! Posting and editing messages.
 
+use claw_adapter::Failure;
 use claw_protocol::{Chat, Draft, Media, MediaSource, MessageId, Segment, readable};
 use claw_transport::{Form, http::Method};
 use serde_json::{Value, json};
 
 use crate::{
     account::Account,
-    api::{Call, Failure, id},
+    api::{Call, id},
     limits::{MAX_BUTTONS, MAX_UPLOAD},
     markdown,
     wire::{Id, Object},
@@ -15,11 +16,11 @@ use crate::{
 /// The most UTF-16 units of a message's content. Longer text goes in an embed, which holds 4,096.
 const MAX_CONTENT: usize = 2000;
 /// The error codes that say that a message is gone, or that its thread is archived.
-const NOT_EDITABLE: [u64; 2] = [10008, 50083];
+const NOT_EDITABLE: [&str; 2] = ["10008", "50083"];
 /// The flag that turns link previews off. It hides the message's own embeds too.
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
 /// The error code for quoting a message without the Read Message History permission.
-const NO_HISTORY_PERMISSION: u64 = 160002;
+const NO_HISTORY_PERMISSION: &str = "160002";
 
 /// A draft in Discord's terms.
 pub(crate) struct Rendered<'a> {
@@ -45,7 +46,7 @@ impl Account {
             let path = format!("/messages/{}", id(preview.as_str())?);
             let edit = Call::channel(Method::PATCH, "edit", channel, &path).json(&body);
             match self.api.call_once::<Object>(&edit).await {
-                Err(Failure::Refused { code, .. }) if NOT_EDITABLE.contains(&code) => {}
+                Err(failure) if NOT_EDITABLE.contains(&failure.code()) => {}
                 result => return result.map(|_| preview.clone()),
             }
         }
@@ -59,7 +60,7 @@ impl Account {
         }
         let call = rendered.call(channel, &body_with_quote);
         let sent = match self.api.call_once::<Object>(&call).await {
-            Err(Failure::Refused { code: NO_HISTORY_PERMISSION, why }) => {
+            Err(why) if why.code() == NO_HISTORY_PERMISSION => {
                 tracing::warn!(account = %self.id, "sending without the quote: {why}");
                 self.api.call_once(&rendered.call(channel, &body)).await
             }

@@ -1,10 +1,11 @@
 //! An account's keys, and the rules that they must meet.
 
+use claw_adapter::settings::{base_url, http};
 use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, parse_url};
+use claw_transport::http::Http;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -36,13 +37,9 @@ impl Settings {
             let why = "the token is empty or has a space or a stray character in it; copy it from the Developer Portal, with no `Bot ` before it";
             return Err(account.error("token", why));
         }
-        let base =
-            parse_url(settings.api_base()).map_err(|error| account.error("api_base", error))?;
-        if base.query().is_some() || base.fragment().is_some() {
-            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
-        }
-        let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose));
-        Ok((settings, http.map_err(|error| account.error("proxy", error))?))
+        base_url(account, "api_base", settings.api_base())?;
+        let http = http(account, settings.proxy.as_ref())?;
+        Ok((settings, http))
     }
 
     pub(crate) fn api_base(&self) -> &str {

@@ -1,14 +1,19 @@
 #![doc = include_str!("../README.md")]
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use base64::prelude::*;
-use claw_protocol::{adapter::*, *};
-use claw_transport::{Backoff, TransportError, http::*};
-use futures::future::{BoxFuture, try_join_all};
+use claw_adapter::{
+    Disconnect, Failure, Intake, Reconnect,
+    protocol::{adapter::*, *},
+    settings,
+    transport::{TransportError, http::*},
+    until,
+};
+use futures::future::BoxFuture;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 /// The most bytes that are read from a response of the API.
@@ -57,8 +62,17 @@ impl Platform for Example {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("an imaginary platform")
+            .text("api_base", "EXAMPLE_API_BASE", "where its API is")
+            .secret("token", "EXAMPLE_TOKEN", "the bot's token")
+    }
+
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        accounts.iter().try_for_each(|account| Account::new(account).map(drop))
+        let consequence = "each would get only some of the messages";
+        settings::check_distinct(accounts, "token", consequence, |account| {
+            Ok(Account::new(account)?.token)
+        })
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
@@ -69,8 +83,8 @@ impl Platform for Example {
 impl Account {
     fn new(account: &AccountSettings) -> Result<Self, SettingsError> {
         let Settings { api_base, token } = account.parse()?;
-        let base = parse_url(&api_base).map_err(|error| account.error("api_base", error))?;
-        let http = Http::with_proxy(None).map_err(|error| account.error("api_base", error))?;
+        let base = settings::base_url(account, "api_base", &api_base)?;
+        let http = settings::http(account, None)?;
         Ok(Self { id: account.id().clone(), http, base, token })
     }
 
@@ -87,30 +101,46 @@ impl Account {
         read_body(response.error_for_status()?, limit).await
     }
 
+    /// Like [`Self::call`], for a response that is JSON.
+    async fn call_json<T: DeserializeOwned>(
+        &self,
+        path: [&str; 2],
+        body: Value,
+    ) -> Result<T, Failure> {
+        match self.call(path, body, MAX_RESPONSE_BYTES).await {
+            Ok(response) => serde_json::from_slice(&response).map_err(|error| {
+                Failure::Unconfirmed(format!("the response cannot be read: {error}"))
+            }),
+            Err(TransportError::Status(401)) => {
+                Err(Failure::refused("the token is refused; make a new one"))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Receives events until something fails.
     ///
     /// `confirmed` counts the stored events. The platform forgets them at the next poll, so it grows only after the
-    /// inbox has acknowledged them.
+    /// intake has stored them.
     async fn poll(
         &self,
-        inbox: &dyn Inbox,
+        intake: &Intake<'_>,
         confirmed: &mut usize,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let bot_id = self.call(["me", "id"], json!({}), 100).await?;
-        inbox.identify(serde_json::from_slice(&bot_id)?);
+    ) -> Result<Infallible, Disconnect> {
+        let inbox = intake.inbox();
+        inbox.identify(self.call_json(["me", "id"], json!({})).await?);
         inbox.link(Link::Up);
         loop {
-            let offset = confirmed.to_string();
-            let body = self.call(["events", &offset], json!({}), MAX_RESPONSE_BYTES).await?;
-            let page: Vec<Value> = serde_json::from_slice(&body)?;
-            let mut acks = Vec::new();
+            let page: Vec<Value> =
+                self.call_json(["events", &confirmed.to_string()], json!({})).await?;
+            let mut events = Vec::new();
             for item in &page {
                 match Incoming::deserialize(item) {
-                    Ok(incoming) => acks.push(inbox.submit(self.event(incoming))?),
+                    Ok(incoming) => events.push(self.event(incoming)),
                     Err(_) => inbox.bad_input(BadInput::Malformed, "an event is no message"),
                 }
             }
-            try_join_all(acks).await?;
+            intake.store(events).await;
             *confirmed += page.len();
         }
     }
@@ -133,28 +163,20 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(4000);
-        capabilities.idempotent_sends = true;
-        capabilities
+        Capabilities::default().with_max_chars(4000).with_idempotent_sends(None)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
-        let mut confirmed = 0;
+        let intake = Intake::new(inbox);
         let receive = async {
-            while let Err(error) = self.poll(&*inbox, &mut confirmed).await {
-                let reason = match error.downcast_ref() {
-                    Some(TransportError::Status(401)) => {
-                        "the token is refused; make a new one".into()
-                    }
-                    _ => format!("cannot receive: {error}"),
-                };
-                inbox.link(Link::Down(reason));
-                tokio::time::sleep(backoff.next_wait()).await;
+            let mut reconnect = Reconnect::default();
+            let mut confirmed = 0;
+            loop {
+                let Err(disconnect) = self.poll(&intake, &mut confirmed).await;
+                reconnect.wait(intake.inbox(), disconnect).await;
             }
         };
-        tokio::select! { () = receive => {}, () = stop => {} }
+        intake.run(until(stop, receive)).await;
     }
 
     async fn send(
@@ -171,26 +193,13 @@ impl Adapter for Account {
         });
         let body =
             json!({ "chat": chat.id, "text": draft.text(), "quote": draft.quote, "file": file });
-        match self.call(["send", key], body, MAX_RESPONSE_BYTES).await {
-            Ok(id) => Ok(serde_json::from_slice(&id).ok()),
-            Err(TransportError::Connect(_)) => Err(SendError::NotConnected),
-            Err(TransportError::Status(429)) => {
-                Err(SendError::RateLimited { retry_after: Duration::from_secs(5) })
-            }
-            Err(error @ TransportError::Status(400..500)) => {
-                Err(SendError::Refused(error.to_string()))
-            }
-            Err(error) => Err(SendError::Unconfirmed(error.to_string())),
-        }
+        Ok(Some(self.call_json(["send", key], body).await?))
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
         let MediaSource::Handle(id) = &media.source else {
             return Err(CallError::Failed("the file is not from this platform".into()));
         };
-        self.call(["files", id], json!({}), limit).await.map_err(|error| match error {
-            TransportError::TooLarge { limit } => CallError::TooLarge { limit },
-            error => CallError::Failed(error.to_string()),
-        })
+        Ok(self.call(["files", id], json!({}), limit).await.map_err(Failure::from)?)
     }
 }

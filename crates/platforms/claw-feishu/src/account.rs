@@ -7,12 +7,13 @@ use std::{
 };
 
 use async_trait::async_trait;
+use claw_adapter::{Disconnect, Failure, Reconnect, until};
 use claw_protocol::{
     AccountId, Chat, Draft, Emoji, Media, MediaKind, MediaSource, Message, MessageId,
     adapter::{Adapter, CallError, Capabilities, Inbox, Link, Previews, Reactions, SendError},
     tool::Tool,
 };
-use claw_transport::{Backoff, http::Method};
+use claw_transport::http::Method;
 use futures::future::BoxFuture;
 use hashlink::LruCache;
 use serde_json::json;
@@ -21,9 +22,9 @@ use crate::{
     api::{Api, ApiError, missing},
     bots::{Bot, BotRegistry, Profile},
     connection, emoji,
-    intake::Intake,
     limits::MAX_MESSAGE_CHARS,
     names::Names,
+    receive::Receiver,
     settings::IdKind,
     text,
     webhook::Webhook,
@@ -54,33 +55,30 @@ pub(crate) struct App {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MAX_MESSAGE_CHARS);
-        capabilities.listens = self.webhook.is_some();
-        capabilities.idempotent_sends = true;
-        capabilities.idempotent_for = Some(Duration::from_secs(3600));
-        capabilities
+        Capabilities::default()
+            .with_max_chars(MAX_MESSAGE_CHARS)
+            .with_listens(self.webhook.is_some())
+            .with_idempotent_sends(Some(Duration::from_secs(3600)))
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, mut stop: BoxFuture<'static, ()>) {
-        let intake = Arc::new(Intake::new(self.app.clone(), inbox.clone()));
-        // The webhook starts first, so that the developer console's challenge is answered even while the app's
-        // credentials are refused.
-        let route = self.webhook.as_ref().map(|webhook| webhook.serve(intake.clone()));
-        tokio::select! {
-            () = &mut stop => return,
-            () = self.app.identify(&*inbox) => {}
-        }
+        let receiver = Arc::new(Receiver::new(self.app.clone(), inbox.clone()));
         let receive = async {
+            // The webhook starts first, so that the developer console's challenge is answered even while the app's
+            // credentials are refused.
+            let route = self.webhook.as_ref().map(|webhook| webhook.serve(receiver.clone()));
+            if until(&mut stop, self.app.identify(&*inbox)).await.is_none() {
+                return;
+            }
             if route.is_some() {
                 inbox.link(Link::Up);
                 stop.await;
             } else {
-                connection::stay_connected(&intake, stop).await;
+                connection::stay_connected(&receiver, stop).await;
             }
         };
         tokio::select! {
-            () = receive => {}
+            () = receiver.intake.run(receive) => {}
             never = self.app.names.run_lookups(&self.app.api) => { let _: Infallible = never; }
         }
     }
@@ -139,24 +137,20 @@ impl Reactions for Account {
 impl App {
     /// Fetches the bot's identity, and retries until that succeeds.
     async fn identify(&self, inbox: &dyn Inbox) {
-        let mut backoff = Backoff::new(Duration::from_secs(1), RETRY_AFTER_REFUSAL);
+        let mut reconnect = Reconnect::default();
         loop {
-            match self.profile().await {
+            let disconnect = match self.profile().await {
                 Ok(profile) => {
                     inbox.identify(profile.open_id.as_str().into());
                     _ = self.bot.profile.set(profile);
                     return;
                 }
-                Err(error) => {
-                    inbox.link(Link::Down(error.to_string()));
-                    let wait = match error {
-                        ApiError::Credentials(_) => RETRY_AFTER_REFUSAL,
-                        ApiError::RateLimited(wait) => wait,
-                        _ => backoff.next_wait(),
-                    };
-                    tokio::time::sleep(wait).await;
+                Err(error @ ApiError::Credentials(_)) => {
+                    Disconnect::new(error.to_string()).retry_after(RETRY_AFTER_REFUSAL)
                 }
-            }
+                Err(error) => Failure::from(error).into(),
+            };
+            reconnect.wait(inbox, disconnect).await;
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use claw_adapter::Failure;
 use claw_protocol::{
     Secret,
     adapter::{CallError, SendError, json},
@@ -183,32 +184,28 @@ impl ApiError {
     }
 }
 
-impl From<ApiError> for SendError {
+impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
         match error {
-            ApiError::NoToken(_) | ApiError::Transport(TransportError::Connect(_)) => {
-                Self::NotConnected
-            }
-            ApiError::RateLimited(retry_after) => Self::RateLimited { retry_after },
-            ApiError::Transport(TransportError::Invalid(_) | TransportError::Status(300..500)) => {
-                Self::Refused(error.to_string())
-            }
+            ApiError::Transport(error) => Self::Transport(error),
+            ApiError::NoToken(_) => Self::Unavailable(error.to_string()),
+            ApiError::RateLimited(wait) => Self::RateLimited(wait),
             // 230049 says that an earlier try is still being sent.
-            ApiError::Transport(_) | ApiError::Code { code: 230049, .. } => {
-                Self::Unconfirmed(error.to_string())
-            }
-            ApiError::Credentials(_) | ApiError::Code { .. } => Self::Refused(error.to_string()),
+            ApiError::Code { code: 230049, .. } => Self::Unconfirmed(error.to_string()),
+            ApiError::Credentials(_) | ApiError::Code { .. } => Self::refused(error.to_string()),
         }
+    }
+}
+
+impl From<ApiError> for SendError {
+    fn from(error: ApiError) -> Self {
+        Failure::from(error).into()
     }
 }
 
 impl From<ApiError> for CallError {
     fn from(error: ApiError) -> Self {
-        match error {
-            ApiError::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            ApiError::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
-            other => Self::Failed(other.to_string()),
-        }
+        Failure::from(error).into()
     }
 }
 

@@ -3,27 +3,23 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
+use claw_adapter::{Disconnect, Failure, Reconnect, next_frame, until};
 use claw_protocol::adapter::{BadInput, Link, json};
-use claw_transport::{
-    Backoff,
-    ws::{self, Closed, Incoming, Socket, SocketOptions},
-};
+use claw_transport::ws::{self, Closed, Socket, SocketOptions};
 use futures::{FutureExt as _, StreamExt as _, future::BoxFuture, stream::FuturesUnordered};
 use prost::Message as _;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::{
     account::RETRY_AFTER_REFUSAL,
     api::{Api, ApiError, missing},
     frame::{CONTROL, DATA, Frame, Reassembler},
-    intake::{Intake, Outcome},
     limits::{MAX_EVENT_BYTES, MAX_UNACKNOWLEDGED},
+    receive::{Outcome, Receiver},
     text,
 };
 
-/// A connection that lasts this long counts as a success, and resets the backoff.
-const STABLE_AFTER: Duration = Duration::from_secs(30);
 /// How long a stop waits for events that are being stored.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -37,40 +33,27 @@ struct Connection {
 }
 
 /// Stays connected until `stop`.
-pub(crate) async fn stay_connected(intake: &Arc<Intake>, mut stop: BoxFuture<'static, ()>) {
-    let mut backoff = Backoff::new(Duration::from_millis(250), RETRY_AFTER_REFUSAL);
-    loop {
-        let opened = tokio::select! {
-            () = &mut stop => return,
-            opened = Connection::open(&intake.app.api) => opened,
-        };
-        let (reason, wait) = match opened {
+pub(crate) async fn stay_connected(receiver: &Arc<Receiver>, mut stop: BoxFuture<'static, ()>) {
+    let mut reconnect = Reconnect::default();
+    while let Some(opened) = until(&mut stop, Connection::open(&receiver.app.api)).await {
+        let disconnect = match opened {
             Ok(mut connection) => {
-                intake.inbox.link(Link::Up);
-                let started = Instant::now();
-                let closed = tokio::select! {
-                    () = &mut stop => return connection.close().await,
-                    closed = connection.serve(intake) => closed,
-                };
-                if started.elapsed() >= STABLE_AFTER {
-                    backoff.reset();
+                receiver.inbox.link(Link::Up);
+                match until(&mut stop, connection.serve(receiver)).await {
+                    Some(closed) => closed.into(),
+                    None => return connection.close().await,
                 }
-                (format!("the long connection was lost: {closed}"), backoff.next_wait())
             }
-            Err(ApiError::RateLimited(wait)) => (ApiError::RateLimited(wait).to_string(), wait),
             // Any code other than these two temporary ones needs the operator.
             Err(error) if error.code().is_some_and(|code| !matches!(code, 1 | 1000040343)) => {
                 let advice = "check app_secret, and that \"Events & Callbacks\" is set to the persistent connection";
-                (format!("the long connection was refused: {error}; {advice}"), RETRY_AFTER_REFUSAL)
+                Disconnect::new(format!("the long connection was refused: {error}; {advice}"))
+                    .retry_after(RETRY_AFTER_REFUSAL)
             }
-            Err(error) => {
-                (format!("the long connection did not open: {error}"), backoff.next_wait())
-            }
+            Err(error) => Failure::from(error).into(),
         };
-        intake.inbox.link(Link::Down(reason));
-        tokio::select! {
-            () = &mut stop => return,
-            () = sleep(wait) => {}
+        if until(&mut stop, reconnect.wait(&*receiver.inbox, disconnect)).await.is_none() {
+            return;
         }
     }
 }
@@ -106,15 +89,12 @@ impl Connection {
     }
 
     /// Receives events, and sends acknowledgements and pings, until the socket closes.
-    async fn serve(&mut self, intake: &Arc<Intake>) -> Closed {
+    async fn serve(&mut self, receiver: &Arc<Receiver>) -> Closed {
         let mut ping = std::pin::pin!(sleep_until(Instant::now()));
         loop {
             tokio::select! {
-                incoming = self.socket.recv() => match incoming {
-                    Ok(Incoming::Message(bytes)) => self.receive(&bytes, intake),
-                    Ok(Incoming::Oversized(size)) => {
-                        intake.inbox.bad_input(BadInput::Oversized, &format!("a frame of {size} bytes"));
-                    }
+                frame = next_frame(&mut self.socket, &*receiver.inbox) => match frame {
+                    Ok(bytes) => self.receive(&bytes, receiver),
                     Err(closed) => return closed,
                 },
                 Some(ack) = self.acks.next() => self.write(&ack),
@@ -126,9 +106,9 @@ impl Connection {
         }
     }
 
-    fn receive(&mut self, bytes: &[u8], intake: &Arc<Intake>) {
+    fn receive(&mut self, bytes: &[u8], receiver: &Arc<Receiver>) {
         let Ok(mut frame) = Frame::decode(bytes) else {
-            return intake.inbox.bad_input(BadInput::Malformed, "a frame is not protobuf");
+            return receiver.inbox.bad_input(BadInput::Malformed, "a frame is not protobuf");
         };
         let started = Instant::now();
         match (frame.method, frame.header("type")) {
@@ -141,18 +121,18 @@ impl Connection {
             (DATA, Some("event" | "card")) => match self.reassembler.add(&mut frame, started) {
                 Ok(None) => {}
                 Ok(Some(_)) if self.acks.len() >= MAX_UNACKNOWLEDGED => {
-                    tracing::warn!(account = %intake.app.id, "too many events wait to be stored");
+                    tracing::warn!(account = %receiver.app.id, "too many events wait to be stored");
                     self.write(&ack(frame, Outcome::Redeliver, started));
                 }
                 Ok(Some(payload)) => {
                     let event = json::parse(&payload).unwrap_or_default();
-                    let outcome = intake.handle(event);
+                    let outcome = receiver.handle(event);
                     self.acks
                         .push(outcome.map(move |outcome| ack(frame, outcome, started)).boxed());
                 }
-                Err(kind) => intake.inbox.bad_input(kind, "an event's parts cannot be joined"),
+                Err(kind) => receiver.inbox.bad_input(kind, "an event's parts cannot be joined"),
             },
-            _ => intake.inbox.bad_input(BadInput::Unknown, "a frame that is no event"),
+            _ => receiver.inbox.bad_input(BadInput::Unknown, "a frame that is no event"),
         }
     }
 

@@ -10,7 +10,6 @@ mod frame;
 #[cfg(all(any(test, fuzzing), feature = "stand-in"))]
 #[doc(hidden)]
 pub mod fuzz;
-mod intake;
 mod limits;
 mod location;
 mod lookup;
@@ -19,6 +18,7 @@ mod names;
 mod platform;
 #[cfg(test)]
 mod properties;
+mod receive;
 mod render;
 mod send;
 mod settings;
@@ -27,16 +27,11 @@ pub mod stand_in;
 mod webhook;
 mod wiki;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use claw_adapter::lock;
 
 use serde_json::Value;
 
 pub use self::platform::Feishu;
-
-/// Locks `mutex`, and ignores poisoning. No code in this crate leaves locked data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Reads a string that is not empty. To Feishu, a missing field, `null` and `""` all mean the same.
 fn text(value: &Value) -> Option<&str> {

@@ -21,6 +21,8 @@ pub(crate) const MAX_PARTIAL_EVENTS: usize = 16;
 pub(crate) const PARTS_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most events on the long connection that wait to be stored. Feishu is asked to deliver further ones again.
 pub(crate) const MAX_UNACKNOWLEDGED: usize = 512;
+/// How long an event may wait to be stored before Feishu is asked to deliver it again. Feishu itself waits for 3 s.
+pub(crate) const ACK_TIMEOUT: Duration = Duration::from_millis(2500);
 /// The most bytes in a response of the API.
 pub(crate) const MAX_RESPONSE_BYTES: u64 = 8 << 20;
 /// How long a call may take.

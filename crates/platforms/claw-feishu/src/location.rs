@@ -35,8 +35,16 @@ impl LocationHints {
         }
     }
 
+    /// Returns the chat and the topic, or `None` if nothing names the chat.
+    pub(crate) async fn find(&self, app: &App, inbox: &dyn Inbox) -> Option<Chat> {
+        match self.known(app) {
+            Some(chat) => Some(chat),
+            None => self.look_up(app, inbox).await,
+        }
+    }
+
     /// Returns the chat and the topic, if the event and the cache are enough to tell them.
-    pub(crate) fn known(&self, app: &App) -> Option<Chat> {
+    fn known(&self, app: &App) -> Option<Chat> {
         let chat = self.chat.as_ref().filter(|_| self.is_kind_stated)?;
         let Some(root) = self.root.as_ref().filter(|_| chat.thread.is_none()) else {
             return Some(chat.clone());
@@ -50,7 +58,7 @@ impl LocationHints {
     }
 
     /// Asks the store and Feishu. If they do not say in time, it returns what the event alone suggests.
-    pub(crate) async fn look_up(&self, app: &App, inbox: &dyn Inbox) -> Option<Chat> {
+    async fn look_up(&self, app: &App, inbox: &dyn Inbox) -> Option<Chat> {
         let reason = match tokio::time::timeout(LOCATE_TIMEOUT, self.ask(app, inbox)).await {
             Ok(Ok(chat)) => return Some(chat),
             Ok(Err(error)) => error.to_string(),

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use claw_transport::ws::Listeners;
 use hashlink::LruCache;
@@ -53,10 +53,15 @@ impl Platform for Feishu {
         &[wiki::SEARCH, wiki::READ]
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("飞书")
+            .with_guide("docs/platforms/feishu.md")
+            .text("app_id", "FEISHU_APP_ID", "the App ID")
+            .secret("app_secret", "FEISHU_APP_SECRET", "the App Secret")
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.max_chars = Some(MAX_MESSAGE_CHARS);
-        conventions
+        Conventions::default().with_max_chars(MAX_MESSAGE_CHARS)
     }
 
     fn id_form(&self, account: &AccountSettings, kind: IdKind) -> Option<IdForm> {

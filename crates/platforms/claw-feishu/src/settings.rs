@@ -2,11 +2,12 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use claw_adapter::settings::http;
 use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, parse_url};
+use claw_transport::http::parse_url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -119,8 +120,7 @@ impl ValidSettings {
             Some(Domain::Feishu) | None => "https://open.feishu.cn",
         });
         let base = parse_url(base).map_err(|error| account.error("api_base", error))?;
-        let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
-            .map_err(|error| account.error("proxy", error))?;
+        let http = http(account, settings.proxy.as_ref())?;
         Ok(Self {
             webhook: settings.endpoint(account)?,
             api: Api::new(http, base, settings.app_id, settings.app_secret),

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
-    intake::{Intake, Outcome},
     lock,
+    receive::{Outcome, Receiver},
     settings::Endpoint,
     text,
 };
@@ -33,7 +33,7 @@ pub(crate) struct Routes(Mutex<HashMap<String, Weak<Route>>>);
 
 pub(crate) struct Route {
     keys: Keys,
-    intake: Arc<Intake>,
+    receiver: Arc<Receiver>,
 }
 
 /// The Verification Token and the Encrypt Key. At least one of them is set.
@@ -45,8 +45,8 @@ pub(crate) struct Keys {
 
 impl Webhook {
     /// Starts receiving the account's events, and goes on until the returned route is dropped.
-    pub(crate) fn serve(&self, intake: Arc<Intake>) -> Arc<Route> {
-        let route = Arc::new(Route { keys: self.endpoint.keys.clone(), intake });
+    pub(crate) fn serve(&self, receiver: Arc<Receiver>) -> Arc<Route> {
+        let route = Arc::new(Route { keys: self.endpoint.keys.clone(), receiver });
         let mut routes = lock(&self.listener.gate().0);
         routes.retain(|_, route| route.strong_count() > 0);
         routes.insert(self.endpoint.path.clone(), Arc::downgrade(&route));
@@ -70,10 +70,10 @@ impl Hook for Routes {
         if is_challenge(&event) {
             return Ok(json!({ "challenge": event["challenge"] }).to_string());
         }
-        if text(&event["header"]["app_id"]).is_some_and(|id| id != route.intake.app.api.app_id) {
+        if text(&event["header"]["app_id"]).is_some_and(|id| id != route.receiver.app.api.app_id) {
             return Err(Refusal::new(403, "the event is for another app; check its request URL"));
         }
-        match route.intake.handle(event).await {
+        match route.receiver.handle(event).await {
             Outcome::Done => Ok("{}".into()),
             Outcome::Answer(answer) => Ok(answer.into()),
             Outcome::Redeliver => Err(Refusal::new(503, "the event could not be stored")),

@@ -2,10 +2,11 @@
 
 use std::{
     path::PathBuf,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Once, OnceLock},
 };
 
 use async_trait::async_trait;
+use claw_adapter::Intake;
 use claw_protocol::{
     AccountId, Address, Chat, Draft, Media, MediaSource, Message, MessageId, Secret, Segment,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Reactions, SendError},
@@ -14,6 +15,7 @@ use claw_transport::{http::Http, public::Resolve};
 use futures::future::BoxFuture;
 
 use crate::{
+    catch_up::Backfill,
     compose::compose,
     connection::{Calls, Transport},
     lookup, send,
@@ -46,13 +48,13 @@ impl Account {
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         // QQ does not publish a limit on the length of a message, so none is set.
-        let mut capabilities = Capabilities::default();
-        capabilities.listens = matches!(self.transport, Transport::Listen { .. });
-        capabilities
+        Capabilities::default().with_listens(matches!(self.transport, Transport::Listen { .. }))
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        Session::new(self, &*inbox).run(stop).await;
+        let backfill = Backfill { account: self, inbox: &*inbox, no_history_warning: Once::new() };
+        let intake = Intake::new(Arc::clone(&inbox)).with_history(&backfill);
+        intake.run(Session::new(self, &intake).run(stop)).await;
     }
 
     async fn send(

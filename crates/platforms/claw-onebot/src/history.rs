@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use claw_protocol::{Chat, Event, MessageId};
-use jiff::Timestamp;
+use claw_protocol::{Chat, Event, MessageId, adapter::Gap};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -12,15 +11,6 @@ use crate::{
     limits::{FIRST_PAGE_SIZE, MAX_HISTORY_PAGES, PAGE_SIZE},
     wire::{Field, Frame, Target},
 };
-
-/// How far back to read.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) struct Since {
-    /// Stop at this message, and leave it out.
-    pub message: Option<MessageId>,
-    /// If that message is not found, stop at the first one that is older than this.
-    pub at: Timestamp,
-}
 
 /// The newest messages of a chat, as [`read_back`] found them.
 pub(crate) struct HistoryRead {
@@ -84,14 +74,14 @@ struct Page<'a> {
     messages: Option<Vec<Field<'a>>>,
 }
 
-/// Reads `chat` page by page, from its newest message back to `since`.
-pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> HistoryRead {
+/// Reads a chat page by page, from its newest message back to the start of `gap`.
+pub(crate) async fn read_back(account: &Account, gap: &Gap) -> HistoryRead {
     let mut history =
         HistoryRead { messages: Vec::new(), unreadable: 0, end: StopReason::PageLimit };
     let mut seen = HashSet::new();
     let mut anchor = None;
     for _ in 0..MAX_HISTORY_PAGES {
-        let (mut page, unreadable) = match fetch_page(account, chat, anchor.as_ref()).await {
+        let (mut page, unreadable) = match fetch_page(account, &gap.chat, anchor.as_ref()).await {
             Ok(page) => page,
             Err(error) => {
                 history.end = StopReason::Failed(error);
@@ -117,8 +107,8 @@ pub(crate) async fn read_back(account: &Account, chat: &Chat, since: &Since) -> 
         let mut page: Vec<_> = page.into_iter().map(|entry| entry.event).collect();
         // Times are not strictly ordered within a page, so look for the id first and use the time only without it.
         let last_known =
-            page.iter().rposition(|event| Some(event.message_id()) == since.message.as_ref());
-        let last_known = last_known.or_else(|| page.iter().rposition(|event| event.at < since.at));
+            page.iter().rposition(|event| Some(event.message_id()) == gap.after.as_ref());
+        let last_known = last_known.or_else(|| page.iter().rposition(|event| event.at < gap.since));
         let first_new = last_known.map_or(0, |index| index + 1);
         history.messages.extend(page.drain(first_new..).rev());
         if last_known.is_some() {
@@ -199,17 +189,5 @@ fn is_newest_first(page: &[PageEntry], anchor: &MessageId) -> bool {
 impl<'a> From<&'a MessageId> for WireId<'a> {
     fn from(id: &'a MessageId) -> Self {
         id.as_str().parse().map_or(Self::Other(id.as_str()), Self::Integer)
-    }
-}
-
-impl Since {
-    /// Moves this point back, if needed, so that reading back to it also covers `other`.
-    pub(crate) fn extend(&mut self, other: Self) {
-        if other.at < self.at {
-            *self = other;
-        } else if other.at == self.at && other.message != self.message {
-            // Ids have no order, so only the whole second is sure to cover both.
-            self.message = None;
-        }
     }
 }

@@ -1,13 +1,13 @@
 #![doc = include_str!("../README.md")]
 
 mod account;
+mod catch_up;
 mod compose;
 mod connection;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
 mod history;
-mod intake;
 mod limits;
 mod lookup;
 mod platform;
@@ -19,11 +19,6 @@ mod settings;
 pub mod stand_in;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use claw_adapter::lock;
 
 pub use self::platform::OneBot;
-
-/// Locks `mutex`, and ignores poisoning. No code in this crate leaves locked data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -15,19 +15,6 @@ pub(crate) const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most bytes attached to one message. In Base64 they stay under NapCat's frame limit of 50 MiB.
 pub(crate) const MAX_ATTACHMENT_BYTES: usize = 32 << 20;
 
-/// The most events that wait for room in the inbox. Past it, reading pauses. If the store is down, reading goes on, and
-/// the further messages are fetched from history later.
-pub(crate) const MAX_QUEUED_EVENTS: usize = 4096;
-/// The most live messages that wait for their chat's backfill. Past it, they go ahead of the backfill.
-pub(crate) const MAX_HELD_EVENTS: usize = 2048;
-/// How long live messages wait for a backfill.
-pub(crate) const HOLD_TIMEOUT: Duration = Duration::from_secs(20);
-/// The highest value of `backfill_chats`, and the most chats that await a backfill.
-pub(crate) const MAX_GAPS: usize = 4096;
-/// How many chats are backfilled at a time.
-pub(crate) const MAX_CONCURRENT_BACKFILLS: usize = 4;
-/// How many times one chat's backfill is tried.
-pub(crate) const MAX_BACKFILL_ATTEMPTS: u32 = 3;
 /// The most pages read from one chat's history.
 pub(crate) const MAX_HISTORY_PAGES: usize = 11;
 /// The messages in the first page, which is nearly always the only one needed.

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use async_trait::async_trait;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use claw_transport::{
     public::{Resolve, SystemResolver},
@@ -53,10 +53,16 @@ impl Platform for OneBot {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("QQ, through NapCat or the like").with_guide("docs/platforms/onebot.md").secret(
+            "access_token",
+            "ONEBOT_TOKEN",
+            "a token of your choice, to be set in NapCat too",
+        )
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.quoted_lines = true;
-        conventions
+        Conventions::default().with_quoted_lines(true)
     }
 
     fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {

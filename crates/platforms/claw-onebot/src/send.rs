@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
-    adapter::{CallError, History, SendError},
+    adapter::{CallError, Gap, History, SendError},
     readable,
 };
 use claw_transport::{http, public};
@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::{
     account::Account,
     connection::ActionError,
-    history::{Since, StopReason, read_back},
+    history::{StopReason, read_back},
     limits::{MAX_ATTACHMENT_BYTES, SEND_TIMEOUT},
     wire::{Frame, Part, Target, qq_number},
 };
@@ -77,7 +77,7 @@ impl History for Account {
     ) -> Result<Vec<MessageId>, CallError> {
         // Times in history are whole seconds.
         let at = Timestamp::from_second(since.as_second()).unwrap_or(since);
-        let history = read_back(self, chat, &Since { message: None, at }).await;
+        let history = read_back(self, &Gap::new(chat.clone(), at)).await;
         let wanted = fingerprint(&sendable_segments(self, chat, draft).await);
         let bot = self.bot.get().map(i64::to_string);
         let own = history

@@ -2,6 +2,7 @@
 
 use std::{future::poll_fn, task::Poll, time::Duration};
 
+use claw_adapter::Intake;
 use claw_protocol::adapter::{BadInput, Inbox, Link};
 use claw_transport::ws::{Closed, Incoming, Socket};
 use futures::future::{BoxFuture, join_all};
@@ -10,7 +11,6 @@ use tokio::time::Instant;
 use crate::{
     account::Account,
     connection::{Connector, Data, NewConnection, Role},
-    intake::Intake,
     limits::MAX_CONNECTIONS,
     wire::{Frame, FrameKind},
 };
@@ -20,11 +20,11 @@ const LOGIN_INFO_REQUEST: &str = r#"{"action":"get_login_info","params":{},"echo
 /// How many heartbeats may be missed before a connection counts as dead.
 const MISSED_HEARTBEATS: u32 = 3;
 
-pub(crate) struct Session<'a> {
+pub(crate) struct Session<'a, 'h> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
     connector: Connector<'a>,
-    intake: Intake<'a>,
+    intake: &'a Intake<'h>,
     /// The open connections, oldest first.
     connections: Vec<Connection>,
     connections_opened: u64,
@@ -44,13 +44,12 @@ struct Connection {
     opened_at: Instant,
 }
 
-impl<'a> Session<'a> {
-    pub(crate) fn new(account: &'a Account, inbox: &'a dyn Inbox) -> Self {
+impl<'a, 'h> Session<'a, 'h> {
+    pub(crate) fn new(account: &'a Account, intake: &'a Intake<'h>) -> Self {
         let (connector, down_reason) = Connector::start(account);
-        let intake = Intake::new(account, inbox);
         Self {
             account,
-            inbox,
+            inbox: intake.inbox(),
             connector,
             intake,
             connections: Vec::new(),
@@ -77,8 +76,7 @@ impl<'a> Session<'a> {
                         self.update_link();
                     }
                 },
-                () = self.intake.work() => {}
-                (index, received) = receive_any(&mut self.connections), if self.intake.has_room() => {
+                (index, received) = receive_any(self.intake, &mut self.connections) => {
                     if let Err(reason) = self.handle(index, received) {
                         self.detach(index, &reason);
                     }
@@ -91,7 +89,7 @@ impl<'a> Session<'a> {
     }
 
     async fn finish(self) {
-        let Self { account, inbox, connector, intake, connections, .. } = self;
+        let Self { account, inbox, connector, connections, .. } = self;
         drop(connector);
         account.calls.route(None);
         inbox.link(Link::Down("the account was stopped".into()));
@@ -99,7 +97,7 @@ impl<'a> Session<'a> {
             connection.socket.close().await;
             account.calls.fail_connection(connection.number);
         });
-        tokio::join!(join_all(close), intake.finish());
+        join_all(close).await;
     }
 
     /// Adds a connection. If it is not known whose it is, the implementation is asked.
@@ -142,8 +140,9 @@ impl<'a> Session<'a> {
         self.inbox.identify(bot.to_string().into());
         if connection.role != Role::Api {
             self.online = true;
-            self.intake.catch_up();
         }
+        // A connection for events opens the gaps, and one for actions lets them be fetched.
+        self.intake.catch_up();
         self.update_link();
         Ok(())
     }
@@ -195,7 +194,7 @@ impl<'a> Session<'a> {
                 self.set_online(true);
                 let chat = frame.chat().ok_or("chat");
                 match chat.and_then(|chat| frame.event(self.account.address(chat))) {
-                    Ok(event) => self.intake.receive(event),
+                    Ok(event) => _ = self.intake.push(event, || {}),
                     Err(field) => self.inbox.bad_input(
                         BadInput::Malformed,
                         &format!("a message has no usable {field}"),
@@ -207,7 +206,7 @@ impl<'a> Session<'a> {
                 match frame.reactions(&self.account.id, &self.account.approval_emoji) {
                     Ok(events) => {
                         for event in events {
-                            self.intake.receive(event);
+                            self.intake.push(event, || {});
                         }
                     }
                     Err(field) => self.inbox.bad_input(
@@ -284,7 +283,6 @@ impl<'a> Session<'a> {
         self.account
             .calls
             .route(route.map(|connection| (connection.number, connection.socket.sender())));
-        self.intake.set_connected(route.is_some());
         if self.reported_link.as_ref() != Some(&link) {
             self.inbox.link(link.clone());
             self.reported_link = Some(link);
@@ -292,8 +290,12 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Waits for any connection to receive something, and returns its index with what it received.
-async fn receive_any(connections: &mut [Connection]) -> (usize, Result<Incoming, Closed>) {
+/// Waits for room in `intake`, and then for any connection to receive something. Returns its index with what it received.
+async fn receive_any(
+    intake: &Intake<'_>,
+    connections: &mut [Connection],
+) -> (usize, Result<Incoming, Closed>) {
+    intake.room().await;
     poll_fn(|cx| {
         for (index, connection) in connections.iter_mut().enumerate() {
             if let Poll::Ready(received) = connection.socket.poll_recv(cx) {

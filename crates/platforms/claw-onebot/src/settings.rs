@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use claw_adapter::{MAX_GAPS, settings::http};
 use claw_protocol::{
     Secret, UserId,
     adapter::{AccountSettings, SettingsError},
@@ -12,7 +13,6 @@ use serde::Deserialize;
 
 use crate::{
     connection::Role,
-    limits::MAX_GAPS,
     wire::{
         emoji::{APPROVE, ApprovalEmoji, REJECT, is_emoji_id},
         qq_number,
@@ -128,8 +128,7 @@ impl ValidSettings {
                 .map_err(|(key, message)| account.error(key, message))?,
             self_id: self_id.transpose()?,
             token: settings.access_token,
-            http: Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
-                .map_err(|error| account.error("proxy", error))?,
+            http: http(account, settings.proxy.as_ref())?,
             backfill_chats,
         })
     }

@@ -1,21 +1,21 @@
 //! Checks the stand-in against another client: `slack_stand_in COMMAND...` must acknowledge one message, answer
 //! `pong` in its thread, react with `eyes`, and reconnect when asked to.
 
-use std::{env, error::Error, process::Command, time::Duration};
+use std::error::Error;
 
+use claw_adapter::stand_in::check_client;
 use claw_slack::stand_in::{BOT, CHANNEL, StandIn};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let server = StandIn::start(&[BOT]).await?;
     let keys = server.settings(BOT);
-    let variable = |key: &str| {
-        (format!("SLACK_{}", key.to_uppercase()), keys[key].as_str().unwrap_or_default())
-    };
-    let mut client = Command::new(env::args_os().nth(1).ok_or("usage: slack_stand_in COMMAND...")?)
-        .args(env::args_os().skip(2))
-        .envs(["api_base", "app_token", "bot_token"].map(variable))
-        .spawn()?;
+    let value = |key: &str| keys[key].as_str().unwrap_or_default();
+    let variables = [
+        ("SLACK_API_BASE", value("api_base")),
+        ("SLACK_APP_TOKEN", value("app_token")),
+        ("SLACK_BOT_TOKEN", value("bot_token")),
+    ];
     let exchange = async {
         let ts = server.deliver(BOT, &server.write(CHANNEL, None, "ping")).await;
         server.acknowledged(&ts).await;
@@ -24,10 +24,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         server.push_raw(BOT, r#"{"type":"disconnect","reason":"refresh_requested"}"#.into()).await;
         server.connections(2).await;
     };
-    let outcome = tokio::time::timeout(Duration::from_secs(30), exchange).await;
-    client.kill()?;
-    client.wait()?;
-    outcome.map_err(|_| "the client did not acknowledge, answer and reconnect within 30 s")?;
+    check_client(&variables, exchange).await?;
     println!("slack: the client connected, acknowledged, answered, reacted and reconnected");
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     AccountId, Chat, Draft, Emoji, Media, Message, MessageId, UserId,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
@@ -11,11 +12,10 @@ use futures::future::BoxFuture;
 use serde_json::json;
 
 use crate::{
-    api::{Api, Failure, required},
+    api::{Api, required},
     emoji,
-    intake::{self, Intake},
     limits::MESSAGE_CHARS,
-    socket,
+    receive::Receiver,
 };
 
 /// The adapter for one Slack app.
@@ -48,17 +48,11 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MESSAGE_CHARS);
-        capabilities
+        Capabilities::default().with_max_chars(MESSAGE_CHARS)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        let (intake, queue) = Intake::new(self, &*inbox);
-        tokio::select! {
-            () = socket::keep_connected(&intake, stop) => {}
-            () = intake::store(&intake, queue) => {}
-        }
+        Receiver::new(self, &*inbox).run(Arc::clone(&inbox), stop).await;
     }
 
     async fn send(

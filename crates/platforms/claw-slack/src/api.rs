@@ -1,12 +1,9 @@
 //! Calling the Web API, which reports most failures as HTTP 200.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
-use claw_protocol::adapter::{CallError, SendError, json::parse};
+use claw_adapter::{Failure, lock};
+use claw_protocol::adapter::json::parse;
 use claw_transport::{
     TransportError,
     http::{Method, read_body, under},
@@ -30,21 +27,6 @@ pub(crate) struct Api {
     paused_until: Mutex<HashMap<&'static str, Instant>>,
 }
 
-/// Why a call failed.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error("Slack's rate limit holds for another {0:.0?}")]
-    Throttled(Duration),
-    /// Slack refused the call, so it had no effect.
-    #[error("Slack answered {code}{advice}")]
-    Refused { code: String, advice: String },
-    /// The call may or may not have taken effect.
-    #[error("{0}")]
-    Unknown(String),
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-}
-
 impl Api {
     pub(crate) fn new(app: App) -> Self {
         Self { app, paused_until: Mutex::default() }
@@ -57,10 +39,10 @@ impl Api {
         method: &'static str,
         arguments: &Value,
     ) -> Result<Value, Failure> {
-        let resumes_at = self.paused_until().get(method).copied();
+        let resumes_at = lock(&self.paused_until).get(method).copied();
         if let Some(remaining) = resumes_at.and_then(|at| at.checked_duration_since(Instant::now()))
         {
-            return Err(Failure::Throttled(remaining));
+            return Err(Failure::RateLimited(remaining));
         }
         let (token_key, token) = match method {
             OPEN_CONNECTION => ("app_token", &self.app.app_token),
@@ -91,72 +73,29 @@ impl Api {
         Err(match (status, answer["error"].as_str()) {
             (429, _) | (_, Some("ratelimited" | "rate_limited")) => {
                 let wait = Duration::from_secs(wait.unwrap_or(5).clamp(1, 3600));
-                self.paused_until().insert(method, Instant::now() + wait);
-                Failure::Throttled(wait)
+                lock(&self.paused_until).insert(method, Instant::now() + wait);
+                Failure::RateLimited(wait)
             }
             (_, Some(code)) if is_server_error(code) => {
-                Failure::Unknown(format!("Slack answered {code}"))
+                Failure::Unconfirmed(format!("Slack answered {code}"))
             }
-            (..500, Some(code)) => Failure::Refused {
-                code: format!("{code:.80}"),
-                advice: advice(code, token_key, &answer),
-            },
-            (300..500, None) => Failure::Refused {
-                code: format!("HTTP {status}"),
-                advice: "; check api_base and proxy".into(),
-            },
-            _ => {
-                Failure::Unknown(format!("{method} was answered with HTTP {status} and no result"))
+            (..500, Some(code)) => {
+                let advice = advice(code, token_key, &answer);
+                Failure::refused_with(code, format!("Slack answered {code:.80}{advice}"))
             }
+            (300..500, None) => {
+                Failure::refused(format!("Slack answered HTTP {status}; check api_base and proxy"))
+            }
+            _ => Failure::Unconfirmed(format!(
+                "{method} was answered with HTTP {status} and no result"
+            )),
         })
-    }
-
-    fn paused_until(&self) -> MutexGuard<'_, HashMap<&'static str, Instant>> {
-        self.paused_until.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Failure {
-    /// Returns Slack's error code for a refusal, and an empty string for any other failure.
-    pub(crate) fn code(&self) -> &str {
-        match self {
-            Self::Refused { code, .. } => code,
-            _ => "",
-        }
-    }
-
-    /// Returns whether retrying is pointless until the operator supplies a new token.
-    pub(crate) fn needs_new_token(&self) -> bool {
-        is_token_error(self.code())
-    }
-}
-
-impl From<Failure> for SendError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Throttled(retry_after) => Self::RateLimited { retry_after },
-            Failure::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            Failure::Refused { .. } | Failure::Transport(TransportError::Invalid(_)) => {
-                Self::Refused(failure.to_string())
-            }
-            _ => Self::Unconfirmed(failure.to_string()),
-        }
-    }
-}
-
-impl From<Failure> for CallError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            Failure::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
-            _ => Self::Failed(failure.to_string()),
-        }
     }
 }
 
 /// Returns the string field `key` of a successful answer, or an error if it is missing.
 pub(crate) fn required<'a>(answer: &'a Value, key: &str) -> Result<&'a str, Failure> {
-    answer[key].as_str().ok_or_else(|| Failure::Unknown(format!("Slack's answer has no {key}")))
+    answer[key].as_str().ok_or_else(|| Failure::Unconfirmed(format!("Slack's answer has no {key}")))
 }
 
 fn encode_form(arguments: &Value) -> String {
@@ -176,7 +115,8 @@ fn is_server_error(code: &str) -> bool {
     matches!(code, "fatal_error" | "internal_error" | "service_unavailable" | "request_timeout")
 }
 
-fn is_token_error(code: &str) -> bool {
+/// Returns whether `code` means that nothing will work until the operator supplies a new token.
+pub(crate) fn is_token_error(code: &str) -> bool {
     matches!(
         code,
         "not_authed"

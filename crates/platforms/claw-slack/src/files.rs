@@ -1,5 +1,6 @@
 //! Downloading and uploading files.
 
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, Media, MediaSource,
     adapter::{CallError, SendError},
@@ -10,11 +11,7 @@ use claw_transport::{
 };
 use serde_json::json;
 
-use crate::{
-    account::Account,
-    api::{Failure, required},
-    limits::FILE_TIMEOUT,
-};
+use crate::{account::Account, api::required, limits::FILE_TIMEOUT};
 
 impl Account {
     /// Downloads an attachment of at most `limit` bytes.
@@ -26,7 +23,9 @@ impl Account {
             self.file_request(Method::GET, url)?.bearer_auth(self.api.app.bot_token.expose());
         let response = request.send().await.map_err(|error| Failure::Transport(error.into()))?;
         // Without the scope, Slack serves its sign-in page as if that were the file, or redirects to it.
-        let is_sign_in = is_html(&response) && !media.name.to_lowercase().contains(".htm");
+        let is_expected = media.size.is_some_and(|size| response.content_length() == Some(size))
+            || media.name.to_lowercase().contains(".htm");
+        let is_sign_in = is_html(&response) && !is_expected;
         match response.status().as_u16() {
             200 if !is_sign_in => Ok(read_body(response, limit).await.map_err(Failure::from)?),
             200 | 302 | 401 | 403 => Err(CallError::Failed(

@@ -1,25 +1,25 @@
 //! Reading a chat's history, to find a thread's first message, an unconfirmed send, or messages that were missed while
 //! disconnected.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
+use claw_adapter::{CatchUp, Failure};
 use claw_protocol::{
-    Chat, Draft, MessageId, Quote, Segment,
-    adapter::{CallError, History, LastSeen},
+    Chat, Draft, Event, MessageId, Quote, Segment,
+    adapter::{CallError, Gap, History},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use crate::{
     account::Account,
-    api::Failure,
     content,
-    intake::Intake,
-    limits::{CATCH_UP_AGE, HISTORY_PAGES},
+    limits::{CATCH_UP_AGE, CATCH_UP_CHATS, CATCH_UP_HOLD, HISTORY_PAGES},
     message::{WireMessage, time},
+    receive::{NAME_TIMEOUT, Receiver},
 };
-
-/// How many times the catch-up of one chat waits for a rate limit to end and tries again.
-const RATE_LIMIT_RETRIES: usize = 3;
 
 impl Account {
     /// Fills `quote` with the sender and the content of the thread's first message.
@@ -108,36 +108,43 @@ impl History for Account {
     }
 }
 
-/// Submits the messages that a chat has received since its last stored one. Slack's own retries cover only a few
-/// minutes.
-pub(crate) async fn catch_up(intake: &Intake<'_>, last: &LastSeen) {
-    let account = intake.account;
-    let chat = &last.chat;
-    let earliest = Timestamp::now().checked_sub(CATCH_UP_AGE).unwrap_or(last.at);
-    let seen = time(last.message_id.as_str()).unwrap_or(last.at);
-    if seen < earliest {
-        tracing::info!(account = %account.id, %chat, "a quiet chat is checked for missed messages only since {earliest:.0}");
+#[async_trait]
+impl CatchUp for Receiver<'_> {
+    fn chats(&self) -> usize {
+        CATCH_UP_CHATS
     }
-    let since = seen.max(earliest);
-    let mut read = account.messages_since(chat, since).await;
-    for _ in 0..RATE_LIMIT_RETRIES {
-        let Err(Failure::Throttled(wait)) = read else { break };
-        tokio::time::sleep(wait).await;
-        read = account.messages_since(chat, since).await;
+
+    fn hold_for(&self) -> Duration {
+        CATCH_UP_HOLD
     }
-    match read {
-        Ok((messages, is_complete)) => {
-            if !is_complete {
-                tracing::warn!(account = %account.id, %chat, "too many messages were missed while disconnected, so only some were fetched");
-            }
-            for message in messages.iter().filter(|message| message.ts != last.message_id.as_str())
-            {
-                intake.queue_missed(message, chat.id.as_str()).await;
+
+    async fn fetch_missed(&self, gap: &Gap, missed: &mut Vec<Event>) -> Result<(), Failure> {
+        let chat = &gap.chat;
+        let last_stored = gap.after.as_ref().map_or("", MessageId::as_str);
+        let since = time(last_stored).unwrap_or(gap.since);
+        let earliest = Timestamp::now().checked_sub(CATCH_UP_AGE).unwrap_or(since);
+        if since < earliest {
+            tracing::info!(%chat, "a quiet chat is checked for missed messages only since {earliest:.0}");
+        }
+        let (messages, is_complete) =
+            self.account.messages_since(chat, since.max(earliest)).await?;
+        let deadline = Instant::now() + NAME_TIMEOUT;
+        for message in messages.iter().filter(|message| message.ts != last_stored) {
+            match self.message(message, Some(chat.id.as_str())) {
+                Ok(Some(event)) => missed.push(self.enrich(event, deadline).await),
+                Ok(None) => {}
+                Err(problem) => {
+                    self.inbox.bad_input(problem, "a message in history lacks its id or its sender")
+                }
             }
         }
-        Err(failure) => {
-            tracing::warn!(account = %account.id, %chat, %failure, "the messages that were missed while disconnected could not be fetched")
+        if !is_complete {
+            return Err(Failure::refused(format!(
+                "only {} of its messages were fetched",
+                messages.len()
+            )));
         }
+        Ok(())
     }
 }
 
@@ -145,6 +152,6 @@ pub(crate) async fn catch_up(intake: &Intake<'_>, last: &LastSeen) {
 fn messages(answer: &Value) -> Result<Vec<WireMessage>, Failure> {
     let messages = answer["messages"].as_array();
     let messages =
-        messages.ok_or_else(|| Failure::Unknown("Slack's history cannot be read".into()))?;
+        messages.ok_or_else(|| Failure::Unconfirmed("Slack's history cannot be read".into()))?;
     Ok(messages.iter().cloned().map(WireMessage::new).collect())
 }

@@ -11,15 +11,14 @@ mod files;
 #[doc(hidden)]
 pub mod fuzz;
 mod history;
-mod intake;
 mod kinds;
 mod limits;
 mod message;
 mod mrkdwn;
 mod platform;
+mod receive;
 mod send;
 mod settings;
-mod socket;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
 

@@ -10,12 +10,12 @@ pub(crate) const BUTTONS: usize = 25;
 pub(crate) const FRAME_BYTES: usize = 1 << 20;
 /// The largest answer from the Web API.
 pub(crate) const ANSWER_BYTES: u64 = 8 << 20;
-/// The most events that wait for the journal. Further ones are not acknowledged, so Slack sends them again.
-pub(crate) const WAITING_EVENTS: usize = 1024;
 /// The most names of people that are cached. The least recently used is dropped first.
 pub(crate) const CACHED_NAMES: usize = 1024;
 /// How many recently active chats are checked for missed messages after a reconnection.
 pub(crate) const CATCH_UP_CHATS: usize = 20;
+/// How long a live message waits for the missed ones before it. Slack wants it acknowledged within three seconds.
+pub(crate) const CATCH_UP_HOLD: Duration = Duration::from_secs(2);
 /// How far back a chat is checked for missed messages.
 pub(crate) const CATCH_UP_AGE: Duration = Duration::from_secs(24 * 3600);
 /// The most pages, of up to 100 messages, that are read from one chat.

@@ -3,8 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use claw_adapter::settings::check_distinct;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
@@ -30,10 +31,15 @@ impl Platform for Slack {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("Slack")
+            .with_guide("docs/platforms/slack.md")
+            .secret("app_token", "SLACK_APP_TOKEN", "the app-level token, xapp-…")
+            .secret("bot_token", "SLACK_BOT_TOKEN", "the bot token, xoxb-…")
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.max_chars = Some(MESSAGE_CHARS);
-        conventions
+        Conventions::default().with_max_chars(MESSAGE_CHARS)
     }
 
     fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
@@ -51,18 +57,10 @@ impl Platform for Slack {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        let mut earlier = Vec::new();
-        for account in accounts {
-            let token = App::new(account)?.app_token;
-            if let Some((_, other)) = earlier.iter().find(|(known, _)| *known == token) {
-                let why = format!(
-                    "the account `{other}` has the same app_token, and each would get a random share of the messages"
-                );
-                return Err(account.error("app_token", why));
-            }
-            earlier.push((token, account.id().name()));
-        }
-        Ok(())
+        let consequence = "each would get a random share of the messages";
+        check_distinct(accounts, "app_token", consequence, |account| {
+            Ok(App::new(account)?.app_token)
+        })
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {

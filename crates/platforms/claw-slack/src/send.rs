@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, Draft, MessageId, Segment,
     adapter::{CallError, Previews, SendError},
 };
 use serde_json::{Value, json};
 
-use crate::{
-    account::Account,
-    api::{Failure, required},
-    content,
-};
+use crate::{account::Account, api::required, content};
 
 /// The digest that previews carry. It matches no draft, so a preview is never taken for a sent answer.
 const PREVIEW_DIGEST: &str = "preview";

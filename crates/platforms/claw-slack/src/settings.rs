@@ -1,10 +1,11 @@
 //! An account's keys, and the rules that they must meet.
 
+use claw_adapter::settings::{base_url, http};
 use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, Url, parse_url};
+use claw_transport::http::{Http, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -54,13 +55,9 @@ impl App {
                 account.error(key, format!("{key} {problem}; copy it from the app's page {page}"))
             );
         }
-        let api_base = parse_url(api_base.as_deref().unwrap_or("https://slack.com/api"))
-            .map_err(|error| account.error("api_base", error))?;
-        if api_base.query().is_some() || api_base.fragment().is_some() {
-            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
-        }
-        let http = Http::with_proxy(proxy.as_ref().map(Secret::expose))
-            .map_err(|error| account.error("proxy", error))?;
+        let api_base = api_base.as_deref().unwrap_or("https://slack.com/api");
+        let api_base = base_url(account, "api_base", api_base)?;
+        let http = http(account, proxy.as_ref())?;
         Ok(Self { app_token, bot_token, stream, api_base, http })
     }
 }

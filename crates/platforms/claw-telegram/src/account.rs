@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use claw_adapter::{Intake, until};
 use claw_protocol::{
     AccountId, Chat, Draft, Media, MessageId,
     adapter::{Adapter, CallError, Capabilities, Inbox, Previews, Reactions, SendError},
@@ -39,19 +40,13 @@ struct ChatAction {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(MAX_CHARS);
         // Telegram counts UTF-16 units, and `MAX_CHARS` allows two for each code point.
-        capabilities.max_utf16_units = Some(2 * MAX_CHARS);
-        capabilities
+        Capabilities::default().with_max_utf16_units(2 * MAX_CHARS)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        tokio::select! {
-            biased;
-            () = stop => {}
-            () = poll::run(self, inbox) => {}
-        }
+        let intake = Intake::new(Arc::clone(&inbox));
+        intake.run(until(stop, poll::run(self, &inbox, &intake))).await;
     }
 
     async fn send(

@@ -4,6 +4,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
+use claw_adapter::Failure;
 use claw_protocol::adapter::{CallError, SendError};
 use claw_transport::{
     Form, TransportError,
@@ -248,25 +249,24 @@ impl From<TransportError> for Error {
     }
 }
 
-impl From<Error> for SendError {
+impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::RateLimited(retry_after) => Self::RateLimited { retry_after },
-            Error::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            Error::Refused { .. }
-            | Error::Migrated(_)
-            | Error::Transport(TransportError::Invalid(_)) => Self::Refused(error.to_string()),
-            Error::Transport(error) => Self::Unconfirmed(error.to_string()),
+            Error::RateLimited(wait) => Self::RateLimited(wait),
+            Error::Transport(error) => Self::Transport(error),
+            Error::Refused { .. } | Error::Migrated(_) => Self::refused(error.to_string()),
         }
+    }
+}
+
+impl From<Error> for SendError {
+    fn from(error: Error) -> Self {
+        Failure::from(error).into()
     }
 }
 
 impl From<Error> for CallError {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Transport(TransportError::Connect(_)) => Self::NotConnected,
-            Error::Transport(TransportError::TooLarge { limit }) => Self::TooLarge { limit },
-            error => Self::Failed(error.to_string()),
-        }
+        Failure::from(error).into()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Telegram gives the supergroup a new id, and calls that a migration. The gateway goes on using the old id.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use claw_protocol::{
     Chat, MessageId,
@@ -129,7 +129,7 @@ impl Chats {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        claw_adapter::lock(&self.state)
     }
 }
 

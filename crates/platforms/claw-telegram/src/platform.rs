@@ -1,10 +1,11 @@
 //! The [`Platform`] that checks the settings and opens accounts.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_adapter::settings::check_distinct;
 use claw_protocol::adapter::{
-    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError,
+    AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
 };
 use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 
@@ -31,11 +32,16 @@ impl Platform for Telegram {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("Telegram").with_guide("docs/platforms/telegram.md").secret(
+            "token",
+            "TELEGRAM_TOKEN",
+            "the token from BotFather",
+        )
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.pairing = true;
-        conventions.max_chars = Some(4000);
-        conventions
+        Conventions::default().with_pairing(true).with_max_chars(4000)
     }
 
     fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
@@ -56,17 +62,8 @@ impl Platform for Telegram {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        let mut earlier = HashMap::new();
-        for account in accounts {
-            let bot = Bot::new(account)?;
-            if let Some(other) = earlier.insert(bot.id, account.id().name()) {
-                let why = format!(
-                    "the account `{other}` is the same bot, and Telegram allows a bot only one poller"
-                );
-                return Err(account.error("token", why));
-            }
-        }
-        Ok(())
+        let consequence = "Telegram allows a bot only one poller";
+        check_distinct(accounts, "token", consequence, |account| Ok(Bot::new(account)?.id))
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {

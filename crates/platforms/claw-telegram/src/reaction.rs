@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use async_trait::async_trait;
@@ -41,7 +41,7 @@ impl ButtonMessages {
     }
 
     fn latest(&self) -> MutexGuard<'_, VecDeque<(ChatId, MessageId)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        claw_adapter::lock(&self.0)
     }
 }
 

@@ -1,10 +1,11 @@
 //! An account's settings, and their validation.
 
+use claw_adapter::settings::{base_url, http};
 use claw_protocol::{
     Secret,
     adapter::{AccountSettings, SettingsError},
 };
-use claw_transport::http::{Http, Url, parse_url};
+use claw_transport::http::{Http, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,13 +44,9 @@ impl Bot {
             account
                 .error("token", "the token must be digits, a colon and a key, as BotFather gave it")
         })?;
-        let api_base = parse_url(api_base.as_deref().unwrap_or(DEFAULT_API_BASE))
-            .map_err(|error| account.error("api_base", error))?;
-        if api_base.query().is_some() || api_base.fragment().is_some() {
-            return Err(account.error("api_base", "api_base cannot have a query or a fragment"));
-        }
-        let http = Http::with_proxy(proxy.as_ref().map(Secret::expose))
-            .map_err(|error| account.error("proxy", error))?;
+        let api_base =
+            base_url(account, "api_base", api_base.as_deref().unwrap_or(DEFAULT_API_BASE))?;
+        let http = http(account, proxy.as_ref())?;
         Ok(Self { id, token, api_base, http, streams: stream })
     }
 }

@@ -54,13 +54,11 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.max_chars = Some(TEXT_CHARS);
-        capabilities
+        Capabilities::default().with_max_chars(TEXT_CHARS)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
-        self.serve(&*inbox, stop).await;
+        self.serve(inbox, stop).await;
     }
 
     async fn send(

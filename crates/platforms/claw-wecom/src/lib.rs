@@ -19,11 +19,6 @@ pub mod stand_in;
 mod stream;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use claw_adapter::lock;
 
 pub use self::platform::WeCom;
-
-/// Locks `mutex` even if it is poisoned. That is safe, because no code in this crate leaves locked data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -17,8 +17,6 @@ pub(crate) const FILE_BYTES: usize = 20 << 20;
 pub(crate) const CHUNK_BYTES: usize = 512 << 10;
 /// The largest incoming frame. A larger one is dropped and counted.
 pub(crate) const FRAME_BYTES: usize = 1 << 20;
-/// How many events may wait for the store. Further ones are dropped, logged and counted.
-pub(crate) const BACKLOG: usize = 1024;
 /// How many requests may await a response. Further sends are reported as rate limited.
 pub(crate) const PENDING_CALLS: usize = 256;
 /// How many received messages, and how many previews, are remembered. Older ones are answered proactively.

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use claw_adapter::settings::{check_distinct, http};
 use claw_protocol::{
     Secret, UserId,
-    adapter::{AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError},
+    adapter::{
+        AccountSettings, Adapter, Conventions, IdForm, IdKind, Platform, SettingsError, Setup,
+    },
 };
 use claw_transport::{http::Http, ws};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -49,10 +52,16 @@ impl Platform for WeCom {
         Settings::json_schema(generator)
     }
 
+    fn setup(&self) -> Setup {
+        Setup::new("企业微信")
+            .with_guide("docs/platforms/wecom.md")
+            .text("bot_id", "WECOM_BOT_ID", "the Bot ID")
+            .secret("secret", "WECOM_SECRET", "the bot's Secret")
+            .text("bot_name", "WECOM_BOT_NAME", "the bot's name, as groups see it")
+    }
+
     fn conventions(&self) -> Conventions {
-        let mut conventions = Conventions::default();
-        conventions.max_chars = Some(TEXT_CHARS);
-        conventions
+        Conventions::default().with_max_chars(TEXT_CHARS)
     }
 
     fn id_form(&self, _: &AccountSettings, kind: IdKind) -> Option<IdForm> {
@@ -63,20 +72,10 @@ impl Platform for WeCom {
     }
 
     fn check(&self, accounts: &[AccountSettings]) -> Result<(), SettingsError> {
-        let mut earlier: Vec<(&str, Settings)> = Vec::new();
-        for account in accounts {
-            let (settings, _) = read_settings(account)?;
-            if let Some((name, _)) =
-                earlier.iter().find(|(_, other)| other.bot_id == settings.bot_id)
-            {
-                let problem = format!(
-                    "the account `{name}` has the same bot_id, and WeCom allows a bot one connection"
-                );
-                return Err(account.error("bot_id", problem));
-            }
-            earlier.push((account.id().name(), settings));
-        }
-        Ok(())
+        let consequence = "WeCom allows a bot one connection";
+        check_distinct(accounts, "bot_id", consequence, |account| {
+            Ok(read_settings(account)?.0.bot_id)
+        })
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
@@ -101,8 +100,7 @@ fn read_settings(account: &AccountSettings) -> Result<(Settings, Http), Settings
         return Err(account.error("bot_name", "write bot_name without the @"));
     }
     ws::parse_url(&settings.url).map_err(|error| account.error("url", error))?;
-    let http = Http::with_proxy(settings.proxy.as_ref().map(Secret::expose))
-        .map_err(|error| account.error("proxy", error))?;
+    let http = http(account, settings.proxy.as_ref())?;
     Ok((settings, http))
 }
 

@@ -20,7 +20,7 @@ impl Asker {
 
     /// Returns the option that a flag has `given`, or else the one that the user picks. `describe` gives an option's
     /// name and hint.
-    pub(super) fn choose<T: Copy>(
+    pub(super) fn choose<T: Clone>(
         &self,
         question: &str,
         options: &[T],
@@ -34,7 +34,7 @@ impl Asker {
             let lines: Vec<_> = options.iter().map(describe).map(line).collect();
             index = Select::new().with_prompt(question).items(&lines).default(index).interact()?;
         }
-        Ok(options[index])
+        Ok(options[index].clone())
     }
 
     pub(super) fn text(&self, question: &str, default: &str) -> Result<String> {

@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The chat platform. Its keys are asked for, or read from the environment [default: none]
-    #[arg(long, value_parser = PossibleValuesParser::new(catalog::platforms().map(|platform| platform.name)))]
+    #[arg(long)]
     platform: Option<String>,
     /// The user id, on that platform, of someone who runs the bot. Repeat it, or use commas
     #[arg(long = "admin", value_name = "ID", value_delimiter = ',')]
@@ -55,7 +55,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     );
     let asker = Asker::new(args.yes);
     let stored = Secrets::read(source)?;
-    let plan = Plan::gather(args, &asker, &stored)?;
+    let plan = Plan::gather(args, &catalog::platforms(platforms), &asker, &stored)?;
 
     // Nothing is written unless the whole would pass `claw check`.
     let yaml = plan.yaml();
@@ -68,7 +68,7 @@ pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result
     }
     files::create(path, &yaml)?;
     super::check::warn_of_config(&config);
-    if let Some(guide) = plan.platform.guide() {
+    if let Some(guide) = plan.platform.setup.guide {
         output::print(format_args!("The steps on the platform's side are in {guide}."))?;
     }
     output::print("Next: `claw doctor` tries it all, and `claw gateway` runs it.")?;

@@ -25,25 +25,29 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn gather(args: Args, asker: &Asker, stored: &Secrets) -> Result<Self> {
+    pub(super) fn gather(
+        args: Args,
+        platforms: &[Platform],
+        asker: &Asker,
+        stored: &Secrets,
+    ) -> Result<Self> {
         let is_filled = |value: &String| !value.trim().is_empty();
         let is_set = |name: &&str| stored.after(&process_env, name).filter(is_filled).is_some();
         let mut secrets = BTreeMap::new();
         let mut missing = Vec::new();
-        let mut require_variable = |name: &'static str, what: &str| -> Result<()> {
-            if stored.after(&|_| None, name).is_none() {
-                let value = match process_env(name).filter(is_filled) {
-                    Some(value) => value.trim().to_owned(),
-                    None if name.ends_with("_ID") || name.ends_with("_NAME") => {
-                        asker.text(&format!("{name} ({what})"), "")?
-                    }
-                    None => asker.secret(&format!("{name} ({what})"))?,
-                };
-                missing.extend(value.is_empty().then_some(name));
-                secrets.insert(name, value);
-            }
-            Ok(())
-        };
+        let mut require_variable =
+            |name: &'static str, what: &str, is_secret: bool| -> Result<()> {
+                if stored.after(&|_| None, name).is_none() {
+                    let value = match process_env(name).filter(is_filled) {
+                        Some(value) => value.trim().to_owned(),
+                        None if !is_secret => asker.text(&format!("{name} ({what})"), "")?,
+                        None => asker.secret(&format!("{name} ({what})"))?,
+                    };
+                    missing.extend(value.is_empty().then_some(name));
+                    secrets.insert(name, value);
+                }
+                Ok(())
+            };
 
         let choice = (args.language.as_deref(), locale());
         let language =
@@ -77,7 +81,7 @@ impl Plan {
         let mut base_url = args.base_url;
         let variables = provider.key_variables;
         match variables.iter().copied().find(is_set).or(variables.first().copied()) {
-            Some(variable) => require_variable(variable, "the API key")?,
+            Some(variable) => require_variable(variable, "the API key", true)?,
             None if provider.name == STARTER || base_url.is_some() => {}
             None => {
                 base_url = Some(asker.text("Its URL, if it is not on its usual port here", "")?)
@@ -85,18 +89,16 @@ impl Plan {
             }
         }
 
-        let platforms: Vec<_> = catalog::platforms().collect();
         let choice = (args.platform.as_deref(), NO_PLATFORM);
         let platform = asker.choose(
             "Platform",
-            &platforms,
-            |platform| (platform.name, platform.hint),
+            platforms,
+            |platform| (platform.name, platform.setup.title),
             choice,
         )?;
-        platform
-            .keys
-            .iter()
-            .try_for_each(|(_, variable, what)| require_variable(variable, what))?;
+        for question in &platform.setup.questions {
+            require_variable(question.variable, question.description, question.is_secret)?;
+        }
         let mut admins = args.admins.join(",");
         if platform.name == NO_PLATFORM {
             ensure!(admins.is_empty(), "--admin needs a --platform");
@@ -139,8 +141,9 @@ impl Plan {
         lines.push(format!("agents:\n  defaults:\n    model: {}", quoted(&self.model)));
         if self.platform.name != NO_PLATFORM {
             lines.push(format!("channels:\n  {}:", self.platform.name));
-            let keys = self.platform.keys.iter();
-            lines.extend(keys.map(|(key, variable, _)| format!("    {key}: \"${{{variable}}}\"")));
+            for question in &self.platform.setup.questions {
+                lines.push(format!("    {}: \"${{{}}}\"", question.key, question.variable));
+            }
             let admins: Vec<_> = self.admins.iter().map(|id| quoted(id)).collect();
             lines.push(format!("    admins: [{}]", admins.join(", ")));
         }

@@ -1,55 +1,30 @@
 //! The two APIs and the session webhook.
 
-use axum::{
-    Router,
-    body::{Bytes, to_bytes},
-    extract::Request,
-    http::{Method, StatusCode, request::Parts},
-    response::{IntoResponse as _, Response},
-};
+use claw_adapter::stand_in::{IntoResponse as _, Request, Response, StatusCode, json_response};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
-use super::{Fault, GROUP, MESSAGES_TOPIC, PERSON, Post, SECRET, Shared, State, update_state};
+use super::{Fault, GROUP, MESSAGES_TOPIC, PERSON, Post, SECRET, State};
 
 type Answer = Result<Value, (u16, &'static str)>;
 
 const INVALID: (u16, &str) = (400, "invalidParameter");
 
-pub(super) async fn serve(listener: TcpListener, state: Shared) {
-    let handle = move |request: Request| async move {
-        let (head, body) = request.into_parts();
-        match to_bytes(body, 21 << 20).await {
-            Ok(body) => update_state(&state, |state| state.respond(&head, &body)),
-            Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
-        }
-    };
-    _ = axum::serve(listener, Router::new().fallback(handle)).await;
-}
-
 impl State {
-    fn respond(&mut self, head: &Parts, bytes: &Bytes) -> Response {
-        let header = |name: &str| {
-            head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-        };
-        let query = |key: &str| {
-            head.uri.query().and_then(|query| query.strip_prefix(key)).unwrap_or_default()
-        };
-        let path = head.uri.path();
-        let token = header("x-acs-dingtalk-access-token");
-        if head.method == Method::GET {
+    pub(super) fn respond(&mut self, request: &Request) -> Response {
+        let path = request.uri.path();
+        let token = request.header("x-acs-dingtalk-access-token");
+        if request.method == "GET" {
             let file = path
                 .strip_prefix("/files/")
                 .and_then(|code| self.files.get(code))
                 .filter(|_| token.is_empty());
             return file.cloned().ok_or(StatusCode::NOT_FOUND).into_response();
         }
-        let is_json = header("content-type").starts_with("application/json");
-        let body: Value =
-            serde_json::from_slice(bytes).ok().filter(|_| is_json).unwrap_or_default();
+        let body = request.json().unwrap_or_default();
+        let query = |key| request.field(key).unwrap_or_default();
         let answer = match path {
             _ if self.fault == Some(Fault::Outage) => Err((503, "ServiceUnavailable")),
-            "/v1.0/gateway/connections/open" if header("accept") != "application/json" => {
+            "/v1.0/gateway/connections/open" if request.header("accept") != "application/json" => {
                 return "<Result/>".into_response();
             }
             "/v1.0/gateway/connections/open" => self.open(&body),
@@ -60,21 +35,23 @@ impl State {
                     json!({ "accessToken": token, "expireIn": 7200 })
                 })
             }
-            "/robot/sendBySession" if bytes.len() > 20_000 => errcode(460_101),
-            "/robot/sendBySession" => self.webhook(query("session="), &body),
-            "/media/upload" if !self.tokens.contains_key(query("access_token=")) => errcode(40_014),
-            "/media/upload" => match uploaded_file(header("content-type"), bytes) {
-                Some(file) => Ok(json!({ "errcode": 0, "media_id": self.add_file(file.into()) })),
-                None => errcode(40_004),
+            "/robot/sendBySession" if request.body.len() > 20_000 => errcode(460_101),
+            "/robot/sendBySession" => self.webhook(&query("session"), &body),
+            "/media/upload" if !self.tokens.contains_key(&query("access_token")) => errcode(40_014),
+            "/media/upload" => match request.part("type").and(request.part("media")) {
+                Some(file) if file.file_name.is_some() => {
+                    Ok(json!({ "errcode": 0, "media_id": self.add_file(file.bytes.clone()) }))
+                }
+                _ => errcode(40_004),
             },
             _ => self.robot(path, token, &body),
         };
-        let (status, body) = match answer {
-            Ok(body) => (200, body),
-            Err((status, code)) => (status, json!({ "code": code, "message": "refused" })),
-        };
-        let status = StatusCode::from_u16(status).unwrap_or_default();
-        (status, [("content-type", "application/json")], body.to_string()).into_response()
+        match answer {
+            Ok(body) => json_response(200, &body),
+            Err((status, code)) => {
+                json_response(status, &json!({ "code": code, "message": "refused" }))
+            }
+        }
     }
 
     /// Checks an app's credentials, and returns its Client ID.
@@ -93,7 +70,7 @@ impl State {
         body["subscriptions"].as_array().filter(|all| all.contains(&wanted)).ok_or(INVALID)?;
         // The ticket has characters that need URL encoding, so a client that does not encode it is refused.
         let ticket = self.new_id("test+ticket/");
-        self.tickets.insert(ticket.clone(), app);
+        self.sockets.issue(&ticket, &app);
         Ok(json!({ "endpoint": self.endpoint, "ticket": ticket }))
     }
 
@@ -201,16 +178,4 @@ impl State {
 
 fn errcode(code: u32) -> Answer {
     Ok(json!({ "errcode": code, "errmsg": if code == 0 { "ok" } else { "refused" } }))
-}
-
-/// Returns the file of a form that has the fields `type` and `media`, in that order.
-fn uploaded_file<'a>(content_type: &str, body: &'a [u8]) -> Option<&'a [u8]> {
-    let boundary = content_type.strip_prefix("multipart/form-data; boundary=")?;
-    let after = |bytes: &'a [u8], mark: &str| {
-        let start = bytes.windows(mark.len()).position(|window| window == mark.as_bytes())?;
-        bytes.get(start + mark.len()..)
-    };
-    let name = after(after(body, "name=\"type\"\r\n\r\n")?, "name=\"media\"; filename=\"")?;
-    let headers = after(name, "\"").filter(|rest| rest.starts_with(b"\r\n"))?;
-    after(headers, "\r\n\r\n")?.strip_suffix(format!("\r\n--{boundary}--\r\n").as_bytes())
 }

@@ -1,18 +1,15 @@
 //! An imitation of DingTalk's servers on loopback, for tests. Methods that wait never time out.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod http;
-mod socket;
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{collections::HashMap, io};
 
+use claw_adapter::stand_in::{Pick, Servers, Shared, TicketSockets};
 use serde_json::{Value, json};
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
 
-use crate::intake::MESSAGES_TOPIC;
+use crate::stream::MESSAGES_TOPIC;
 
 /// The staff id of the one person in the organisation.
 pub const PERSON: &str = "200001";
@@ -40,8 +37,9 @@ pub const SECRET: &str = "test-key";
 /// # }
 /// ```
 pub struct StandIn {
-    state: Shared,
-    _tasks: JoinSet<()>,
+    state: Shared<State>,
+    sockets: TicketSockets,
+    _servers: Servers,
 }
 
 /// A message that a robot has posted.
@@ -82,33 +80,22 @@ pub enum Fault {
     Outage,
 }
 
-type Shared = Arc<watch::Sender<State>>;
-
 #[derive(Default)]
 struct State {
     url: String,
     endpoint: String,
     apps: Vec<String>,
     serial: usize,
-    /// The app that each unused connection ticket belongs to.
-    tickets: HashMap<String, String>,
+    sockets: TicketSockets,
     /// The app that each access token belongs to.
     tokens: HashMap<String, String>,
     /// Webhook sessions, each with its app and chat.
     sessions: HashMap<String, (String, String)>,
     files: HashMap<String, Vec<u8>>,
-    /// Every connection that was ever made, oldest first.
-    connections: Vec<Connection>,
     /// The frames that were pushed, by id.
     frames: HashMap<String, Frame>,
     posts: Vec<Post>,
     fault: Option<Fault>,
-}
-
-struct Connection {
-    app: String,
-    /// Queues frames for the client. Dropping it closes the connection.
-    sender: Option<mpsc::Sender<String>>,
 }
 
 struct Frame {
@@ -119,19 +106,26 @@ struct Frame {
 
 impl StandIn {
     /// Starts the servers, with an app for each Client ID in `apps`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no port is free.
     pub async fn start(apps: &[&str]) -> io::Result<Self> {
-        let api = TcpListener::bind("127.0.0.1:0").await?;
-        let stream = TcpListener::bind("127.0.0.1:0").await?;
-        let state = Arc::new(watch::Sender::new(State {
-            url: format!("http://{}", api.local_addr()?),
-            endpoint: format!("ws://{}/connect", stream.local_addr()?),
+        let state = Shared::new(State {
             apps: apps.iter().map(|&app| app.into()).collect(),
             ..State::default()
-        }));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(http::serve(api, Arc::clone(&state)));
-        tasks.spawn(socket::serve(stream, Arc::clone(&state)));
-        Ok(Self { state, _tasks: tasks })
+        });
+        let sockets = state.borrow().sockets.clone();
+        let mut servers = Servers::default();
+        let url = servers.http(21 << 20, state.responder(State::respond)).await?;
+        let shared = state.clone();
+        let receive = move |text: &str| _ = shared.change(|state| state.acknowledge(text));
+        let endpoint = sockets.serve(&mut servers, None, receive).await?;
+        state.change(|state| {
+            state.url = url;
+            state.endpoint = endpoint + "/connect";
+        });
+        Ok(Self { state, sockets, _servers: servers })
     }
 
     /// Returns the base of both APIs.
@@ -147,7 +141,7 @@ impl StandIn {
     /// Returns a text message from [`PERSON`], which a test can change and then [`deliver`](Self::deliver). In
     /// [`GROUP`] it mentions the robot.
     pub fn message(&self, app: &str, in_group: bool, text: &str) -> Value {
-        update_state(&self.state, |state| {
+        self.state.change(|state| {
             let session = state.new_id("test-session");
             let now = jiff::Timestamp::now().as_millisecond();
             let chat = if in_group { GROUP } else { PERSON };
@@ -195,7 +189,7 @@ impl StandIn {
 
     /// Pushes a frame on the app's newest connection, once there is one, and returns the frame's id.
     pub async fn push(&self, app: &str, kind: &str, topic: &str, data: &Value) -> String {
-        let id = update_state(&self.state, |state| {
+        let id = self.state.change(|state| {
             let id = state.new_id("push");
             state.frames.insert(id.clone(), Frame { data: data.clone(), receipt: None });
             id
@@ -209,16 +203,12 @@ impl StandIn {
 
     /// Pushes any text on the app's newest connection, once there is one.
     pub async fn push_raw(&self, app: &str, frame: String) {
-        let newest = |state: &State| {
-            let mut own = state.connections.iter().rev().filter(|connection| connection.app == app);
-            own.find_map(|connection| connection.sender.clone())
-        };
-        _ = self.wait_for(newest).await.send(frame).await;
+        self.sockets.push(app, Pick::Newest, frame).await;
     }
 
     /// Waits for the frame's acknowledgement, and returns its `data`.
     pub async fn receipt(&self, frame: &str) -> Value {
-        self.wait_for(|state| state.frames.get(frame)?.receipt.clone()).await
+        self.state.find(|state| state.frames.get(frame)?.receipt.clone()).await
     }
 
     /// Returns whether any delivery of the message has been acknowledged.
@@ -228,48 +218,37 @@ impl StandIn {
 
     /// Waits until a delivery of the message has been acknowledged.
     pub async fn acknowledged(&self, message: &str) {
-        self.wait_for(|state| state.is_acknowledged(message).then_some(())).await;
+        self.state.find(|state| state.is_acknowledged(message).then_some(())).await;
     }
 
     /// Waits until `count` connections have been made in all, and returns how many are open.
     pub async fn connections(&self, count: usize) -> usize {
-        let open = |state: &State| {
-            state.connections.iter().filter(|connection| connection.sender.is_some()).count()
-        };
-        self.wait_for(|state| (state.connections.len() >= count).then(|| open(state))).await
+        self.sockets.connections(count).await
     }
 
     /// Drops the app's connections without a close frame, and waits for a new connection.
     pub async fn hang_up(&self, app: &str) {
-        let made = update_state(&self.state, |state| {
-            for connection in &mut state.connections {
-                if connection.app == app {
-                    connection.sender = None;
-                }
-            }
-            state.connections.len()
-        });
-        self.connections(made + 1).await;
+        self.sockets.hang_up(app).await;
     }
 
     /// Hosts a file, and returns its `downloadCode`.
     pub fn add_file(&self, bytes: Vec<u8>) -> String {
-        update_state(&self.state, |state| state.add_file(bytes))
+        self.state.change(|state| state.add_file(bytes))
     }
 
     /// Makes sends fail with `fault` from here on. `None` ends the fault.
     pub fn fail_sends(&self, fault: Option<Fault>) {
-        update_state(&self.state, |state| state.fault = fault);
+        self.state.change(|state| state.fault = fault);
     }
 
     /// Ends all session webhooks early.
     pub fn expire_webhooks(&self) {
-        update_state(&self.state, |state| state.sessions.clear());
+        self.state.change(|state| state.sessions.clear());
     }
 
     /// Ends all access tokens early, and returns how many there were.
     pub fn expire_tokens(&self) -> usize {
-        update_state(&self.state, |state| state.tokens.drain().count())
+        self.state.change(|state| state.tokens.drain().count())
     }
 
     /// Returns all that was posted, in order.
@@ -279,19 +258,7 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
-    }
-
-    /// Waits until `find` returns a value for the state.
-    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        let mut state = self.state.subscribe();
-        loop {
-            if let Some(found) = find(&state.borrow_and_update()) {
-                return found;
-            }
-            // `self` holds the sender, so this cannot fail.
-            _ = state.changed().await;
-        }
+        self.state.find(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 }
 
@@ -307,14 +274,15 @@ impl State {
         code
     }
 
+    /// Records the acknowledgement in `text`. Returns `None` if it is not a valid one.
+    fn acknowledge(&mut self, text: &str) -> Option<()> {
+        let ack = serde_json::from_str::<Value>(text).ok().filter(|ack| ack["code"] == 200)?;
+        let data = serde_json::from_str(ack["data"].as_str()?).ok()?;
+        self.frames.get_mut(ack["headers"]["messageId"].as_str()?)?.receipt = Some(data);
+        Some(())
+    }
+
     fn is_acknowledged(&self, message: &str) -> bool {
         self.frames.values().any(|frame| frame.data["msgId"] == message && frame.receipt.is_some())
     }
-}
-
-/// Runs `update` on the state, and wakes everyone who waits for a change.
-fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    state.send_modify(|state| result = Some(update(state)));
-    result.expect("send_modify runs its closure")
 }

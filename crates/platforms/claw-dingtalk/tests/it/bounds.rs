@@ -4,13 +4,10 @@ use std::future::pending;
 
 use axum::{Router, routing::post};
 use claw_dingtalk::stand_in::GROUP;
-use claw_protocol::{Chat, Draft, Media, MediaKind, MediaSource, Segment, adapter::Link};
+use claw_protocol::{Chat, adapter::Link};
 use claw_testkit::conformance;
 use serde_json::json;
-use tokio::{
-    net::TcpListener,
-    time::{self, Instant},
-};
+use tokio::{net::TcpListener, time};
 
 use crate::{
     APP, deliver_and_wait,
@@ -43,21 +40,7 @@ async fn a_transfer_is_bounded_in_time() {
     let keys =
         json!({ "client_id": APP, "client_secret": "test-key", "api_base": url, "oapi_base": url });
     let adapter = open(keys).await;
-    let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let chat = Chat::group(GROUP);
-    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
-    for is_upload in [true, false] {
-        let began = Instant::now();
-        let error = if is_upload {
-            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
-        } else {
-            let media = file(MediaSource::Handle("code".into()));
-            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
-        };
-        let took = began.elapsed();
-        assert!((TRANSFER_TIMEOUT..2 * TRANSFER_TIMEOUT).contains(&took), "{error} after {took:?}");
-        time::resume();
-    }
+    conformance::transfers(&*adapter, &Chat::group(GROUP), "code", TRANSFER_TIMEOUT).await;
 }
 
 #[tokio::test]

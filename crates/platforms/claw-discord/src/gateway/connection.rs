@@ -3,20 +3,14 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use claw_adapter::{Disconnect, Intake};
 use claw_protocol::adapter::{BadInput, Link};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 
-use super::{Disconnect, Gateway, Session, intake::Dispatch, socket::Socket};
-use crate::{
-    limits::{CALL_TIMEOUT, MAX_WAITING},
-    lock,
-    wire::Id,
-};
+use super::{Gateway, Session, dispatch::Dispatch, socket::Socket};
+use crate::{limits::CALL_TIMEOUT, lock, wire::Id};
 
 const DISPATCH: u8 = 0;
 const HEARTBEAT: u8 = 1;
@@ -50,25 +44,14 @@ struct Ready {
 }
 
 impl Gateway<'_> {
-    /// Reads from `socket` and puts its events in `queue`, until the connection ends. It resumes `session` if there is
+    /// Reads from `socket` and gives its events to `intake`, until the connection ends. It resumes `session` if there is
     /// one.
-    pub(super) async fn run_connection(
-        &self,
+    pub(super) async fn read<'s>(
+        &'s self,
+        intake: &Intake<'s>,
         mut socket: Socket,
         bot: Id,
         session: Option<Session>,
-        queue: mpsc::Sender<Dispatch>,
-    ) -> Disconnect {
-        let Err(end) = self.read(&mut socket, bot, session, queue).await;
-        end
-    }
-
-    async fn read(
-        &self,
-        socket: &mut Socket,
-        bot: Id,
-        session: Option<Session>,
-        queue: mpsc::Sender<Dispatch>,
     ) -> Result<Infallible, Disconnect> {
         // Until Hello arrives, the heartbeat timer is a deadline: if it fires, the connection is given up.
         let mut interval = CALL_TIMEOUT;
@@ -76,13 +59,13 @@ impl Gateway<'_> {
         let mut next_heartbeat = std::pin::pin!(sleep_until(Instant::now() + interval));
         loop {
             let bytes = tokio::select! {
-                bytes = socket.recv() => bytes?,
+                bytes = socket.recv(self) => bytes?,
                 () = &mut next_heartbeat => {
                     if !std::mem::take(&mut is_acknowledged) {
-                        return Err(Disconnect::Resume("Discord has stopped answering heartbeats".into()));
+                        return Err(Disconnect::new("Discord has stopped answering heartbeats"));
                     }
                     next_heartbeat.as_mut().reset(Instant::now() + interval);
-                    self.heartbeat(socket)?;
+                    self.heartbeat(&socket)?;
                     continue;
                 }
             };
@@ -92,7 +75,7 @@ impl Gateway<'_> {
             };
             let data = payload.as_deref().map_or("null", RawValue::get);
             let unreadable =
-                |error| Disconnect::Identify(format!("Discord's greeting cannot be read: {error}"));
+                |error| self.end_session(format!("Discord's greeting cannot be read: {error}"));
             match (op, sequence, name) {
                 (HELLO, ..) => {
                     let hello: Hello = serde_json::from_str(data).map_err(unreadable)?;
@@ -102,41 +85,49 @@ impl Gateway<'_> {
                     next_heartbeat
                         .as_mut()
                         .reset(Instant::now() + interval.mul_f64(fastrand::f64()));
-                    self.identify_or_resume(socket, session.as_ref())?;
+                    self.identify_or_resume(&socket, session.as_ref())?;
                 }
-                (HEARTBEAT, ..) => self.heartbeat(socket)?,
+                (HEARTBEAT, ..) => self.heartbeat(&socket)?,
                 (HEARTBEAT_ACK, ..) => is_acknowledged = true,
                 (RECONNECT, ..) => {
-                    return Err(Disconnect::Resume("Discord asked for a new connection".into()));
+                    return Err(Disconnect::new("Discord asked for a new connection"));
                 }
                 (INVALID_SESSION, ..) => {
-                    let end =
-                        if data == "true" { Disconnect::Resume } else { Disconnect::Identify };
-                    return Err(end("Discord has ended the session".into()));
+                    let why = "Discord has ended the session";
+                    return Err(if data == "true" {
+                        Disconnect::new(why)
+                    } else {
+                        self.end_session(why)
+                    });
                 }
                 (DISPATCH, Some(sequence), Some(name)) => {
                     if name == "READY" {
                         let Ready { session_id: id, resume_gateway_url: url } =
                             serde_json::from_str(data).map_err(unreadable)?;
-                        lock(&self.state).session = Some(Session {
-                            owner: self.owner(bot),
-                            id,
-                            url,
-                            last_stored: sequence,
-                            has_gap: true,
-                        });
+                        let session =
+                            Session { owner: self.owner(bot), id, url, ..Session::default() };
+                        lock(&self.state).session =
+                            Some(Session { last_stored: sequence, ..session });
+                        self.save_now.notify_one();
+                        intake.catch_up();
                     }
                     if name == "READY" || name == "RESUMED" {
                         self.inbox.link(Link::Up);
                     }
-                    // A replay can bring many events at once, so yield to let the intake empty the queue.
-                    if queue.capacity() < MAX_WAITING / 2 {
-                        tokio::task::yield_now().await;
-                    }
-                    if queue.try_send(Dispatch { sequence, name, data: payload }).is_err() {
-                        return Err(Disconnect::Resume(format!(
-                            "{MAX_WAITING} events are waiting to be stored; Discord will replay the rest"
-                        )));
+                    let session = lock(&self.state).session.as_mut().map(|session| {
+                        session.read(sequence);
+                        session.id.clone()
+                    });
+                    let dispatch = Dispatch {
+                        session: session.unwrap_or_default(),
+                        sequence,
+                        name,
+                        data: payload,
+                    };
+                    if !self.push(intake, bot, dispatch) {
+                        return Err(Disconnect::new(
+                            "too many events are waiting to be stored; Discord will replay the rest",
+                        ));
                     }
                 }
                 _ => self

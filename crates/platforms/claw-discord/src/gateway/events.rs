@@ -1,5 +1,6 @@
 //! Turning Gateway events into claw's events.
 
+use claw_adapter::Failure;
 use claw_protocol::{
     Address, Chat, Event, Reaction, Sender,
     adapter::{
@@ -7,19 +8,14 @@ use claw_protocol::{
         json::{Lenient as _, parse},
     },
 };
-use claw_transport::http::Method;
 use jiff::Timestamp;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::Value;
 
-use super::{Gateway, intake::Dispatch};
+use super::{Gateway, dispatch::Dispatch};
 use crate::{
-    api::{Call, Failure},
-    lock, message,
+    message,
     wire::{Channel, Guild, Id},
 };
-
-/// An event, with the call that acknowledges it to Discord if it needs one.
-type Received = (Event, Option<Call>);
 
 /// The fields without which a message can be neither stored nor answered.
 struct MessageHeader {
@@ -35,19 +31,19 @@ impl Gateway<'_> {
         &self,
         bot: Id,
         dispatch: &Dispatch,
-    ) -> Result<Option<Received>, Failure> {
-        let json = dispatch.data.as_deref().map_or("null", RawValue::get);
+    ) -> Result<Option<Event>, Failure> {
+        let json = dispatch.json();
         let data = || parse(json.as_bytes()).unwrap_or_default();
         match dispatch.name.as_str() {
             "MESSAGE_CREATE" => {
                 let wire = data();
                 if let Some(header) = self.header(&wire, bot) {
                     let chat = self.chat(&wire, header.channel, header.person).await?;
-                    return Ok(Some((self.message(chat, header, &wire, bot).await, None)));
+                    return Ok(Some(self.message(chat, header, &wire, bot).await));
                 }
             }
             "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE" => {
-                return Ok(self.reaction(&data(), dispatch, bot).await?.map(|event| (event, None)));
+                return self.reaction(&data(), dispatch, bot).await;
             }
             "INTERACTION_CREATE" => return self.button_press(&data()).await,
             "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
@@ -132,14 +128,12 @@ impl Gateway<'_> {
         let sender = sender.unwrap_or_else(|| Sender::new(person.to_string(), ""));
         let mut event = Event::new(self.address(chat), sender, Timestamp::now(), reaction);
         // A reaction has neither an id nor a time. Its key is its sequence number in the session, which a replay keeps.
-        let state = lock(&self.state);
-        let session_id = state.session.as_ref().map_or("", |session| &session.id);
-        event.key = format!("{session_id}:{}", dispatch.sequence);
+        event.key = format!("{}:{}", dispatch.session, dispatch.sequence);
         Ok(Some(event))
     }
 
     /// Turns a button press into a reaction.
-    async fn button_press(&self, wire: &Value) -> Result<Option<Received>, Failure> {
+    async fn button_press(&self, wire: &Value) -> Result<Option<Event>, Failure> {
         let member = &wire["member"];
         let user = if member["user"].is_object() { &member["user"] } else { &wire["user"] };
         let ids =
@@ -154,13 +148,7 @@ impl Gateway<'_> {
         let mut event =
             Event::new(address, sender, id.time(), Reaction::new(message.to_string(), emoji));
         event.key = id.to_string();
-        // A callback of type 6 acknowledges the press and leaves the message unchanged.
-        let callback = wire["token"].as_str().map(|token| {
-            let call =
-                Call::new(Method::POST, "press", format!("/interactions/{id}/{token}/callback"));
-            call.limited_by(id).json(&json!({ "type": 6 }))
-        });
-        Ok(Some((event, callback)))
+        Ok(Some(event))
     }
 
     /// Returns the chat of the event `wire`.
@@ -172,7 +160,7 @@ impl Gateway<'_> {
             || channels.is_in_guild(channel);
         match channels.chat(&self.account.api, is_in_guild, channel, person).await {
             // Asking again would not help, and would hold up every other chat.
-            Err(Failure::Refused { why, .. }) => {
+            Err(Failure::Refused { reason: why, .. }) => {
                 tracing::warn!(account = %self.account.id, %channel, "a channel cannot be looked up, so it is assumed not to be a thread: {why}");
                 Ok(Chat::group(channel.to_string()))
             }

@@ -1,27 +1,32 @@
 //! Staying connected. See <https://discord.com/developers/docs/events/gateway>.
 
 mod connection;
+mod dispatch;
 mod events;
-mod intake;
 mod socket;
 
-use std::{convert::Infallible, sync::Mutex, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use claw_adapter::{Disconnect, Failure, Intake, Reconnect, until};
 use claw_protocol::adapter::{Inbox, Link};
-use claw_transport::{Backoff, http::Method};
+use claw_transport::http::Method;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout},
+    sync::{Notify, mpsc},
+    time::{sleep, timeout},
 };
 
 use self::socket::Socket;
 use crate::{
     account::Account,
-    api::{Call, Failure},
-    limits::{IDENTIFY_INTERVAL, IDENTIFY_RESERVE, MAX_WAITING},
+    api::{Call, UNAUTHORIZED},
+    limits::{IDENTIFY_INTERVAL, IDENTIFY_RESERVE, MAX_PRESSES},
     lock,
     wire::{Id, Object},
 };
@@ -30,8 +35,6 @@ use crate::{
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 /// How long the events of a lost connection may take to reach the journal.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
-/// A connection that lasts this long resets the backoff.
-const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// How many times in a row a session's own address may fail before a new session is tried.
 const RESUME_ATTEMPTS: u32 = 5;
 
@@ -40,6 +43,10 @@ struct Gateway<'a> {
     account: &'a Account,
     inbox: &'a dyn Inbox,
     state: Mutex<State>,
+    /// Asks for the state to be saved at once.
+    save_now: Notify,
+    /// The answers to button presses that are stored.
+    presses: mpsc::Sender<Call>,
 }
 
 /// The state that is saved, so that it survives both a reconnection and a restart.
@@ -51,7 +58,7 @@ struct State {
 }
 
 /// A Gateway session that can be resumed.
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 struct Session {
     /// The bot, intents and API host that the session belongs to. It is not resumed if any of them has changed.
     owner: String,
@@ -60,18 +67,11 @@ struct Session {
     /// The sequence number up to which every event is in the journal.
     #[serde(rename = "taken")]
     last_stored: u64,
-    /// Whether the messages from before the session began still have to be fetched.
-    has_gap: bool,
-}
-
-/// What to do after a connection has ended. Each variant holds the reason why it ended.
-enum Disconnect {
-    /// Reconnect, and resume the session.
-    Resume(String),
-    /// Reconnect, and start a new session.
-    Identify(String),
-    /// Stay disconnected, because only the operator can fix the cause.
-    Stop(String),
+    /// The later events that have been read, and are not stored yet. Those of one chat may wait for a catch-up.
+    #[serde(skip)]
+    unstored: BTreeSet<u64>,
+    #[serde(skip)]
+    last_read: u64,
 }
 
 /// The answer to `GET /gateway/bot`.
@@ -89,53 +89,68 @@ struct StartLimit {
 }
 
 /// Receives until `stop`. The socket is then dropped with no close frame, which leaves the session open to resume.
-pub(crate) async fn run(account: &Account, inbox: &dyn Inbox, stop: BoxFuture<'static, ()>) {
+pub(crate) async fn run(account: &Account, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
     let saved = inbox.saved().await.unwrap_or_else(|error| {
         tracing::warn!(account = %account.id, "the last Discord session cannot be read: {error}");
         serde_json::Value::Null
     });
-    let gateway = Gateway {
-        account,
-        inbox,
-        state: Mutex::new(serde_json::from_value(saved).unwrap_or_default()),
+    let (presses, stored_presses) = mpsc::channel(MAX_PRESSES);
+    let state = Mutex::new(serde_json::from_value(saved).unwrap_or_default());
+    let gateway = Gateway { account, inbox: &*inbox, state, save_now: Notify::new(), presses };
+    let intake = Intake::new(Arc::clone(&inbox)).with_history(&gateway);
+    let receive = async {
+        tokio::join!(
+            gateway.stay_connected(&intake),
+            gateway.keep_saving(),
+            gateway.answer_presses(stored_presses)
+        )
     };
-    tokio::select! {
-        () = stop => {}
-        never = gateway.stay_connected() => match never {},
-        never = gateway.keep_saving() => match never {},
-    }
+    intake.run(until(stop, receive)).await;
     gateway.save().await;
 }
 
+impl Session {
+    fn read(&mut self, sequence: u64) {
+        self.unstored.insert(sequence);
+        self.last_read = self.last_read.max(sequence);
+    }
+
+    fn stored(&mut self, sequence: u64) {
+        self.unstored.remove(&sequence);
+        let stored = self.unstored.first().map_or(self.last_read, |first| first.saturating_sub(1));
+        self.last_stored = self.last_stored.max(stored);
+    }
+}
+
 impl Gateway<'_> {
-    async fn stay_connected(&self) -> Infallible {
-        let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(120));
+    async fn stay_connected<'s>(&'s self, intake: &Intake<'s>) {
+        let mut reconnect = Reconnect::new(Duration::from_secs(120));
         let mut failed_connects = 0;
+        let mut is_first = true;
         loop {
-            let began = Instant::now();
-            let (Ok(end) | Err(end)) = self.connect(&mut failed_connects).await;
-            let why = match end {
-                Disconnect::Resume(why) => why,
-                Disconnect::Identify(why) => {
-                    lock(&self.state).session = None;
-                    why
+            let disconnect = match self.connect(&mut failed_connects).await {
+                Ok((socket, bot, session)) => {
+                    // The run that began this session may not have finished its catch-up.
+                    if std::mem::take(&mut is_first) && session.is_some() {
+                        intake.catch_up();
+                    }
+                    let Err(disconnect) = self.read(intake, socket, bot, session).await;
+                    disconnect
                 }
-                Disconnect::Stop(why) => {
-                    self.inbox.link(Link::Down(format!("{why}, then restart claw")));
-                    return std::future::pending().await;
-                }
+                Err(disconnect) => disconnect,
             };
-            self.inbox.link(Link::Down(why));
-            if began.elapsed() >= STABLE_AFTER {
-                backoff.reset();
-            }
-            sleep(backoff.next_wait()).await;
+            reconnect.wait(self.inbox, disconnect).await;
+            // Discord replays every event that is not stored by then.
+            _ = timeout(DRAIN_TIMEOUT, intake.drain()).await;
         }
     }
 
-    /// Runs one connection. An error means that none was made.
-    async fn connect(&self, failed_connects: &mut u32) -> Result<Disconnect, Disconnect> {
-        let bot = self.bot().await?;
+    /// Opens a socket, and returns it with the bot's id and the session to resume.
+    async fn connect(
+        &self,
+        failed_connects: &mut u32,
+    ) -> Result<(Socket, Id, Option<Session>), Disconnect> {
+        let bot = self.bot().await.map_err(api_failed)?;
         let session =
             lock(&self.state).session.clone().filter(|session| session.owner == self.owner(bot));
         let url = match &session {
@@ -144,30 +159,18 @@ impl Gateway<'_> {
         };
         let socket = Socket::connect(&self.account.api.http, &url).await;
         *failed_connects = if socket.is_ok() { 0 } else { *failed_connects + 1 };
-        let socket = socket.map_err(|error| {
-            let end = if *failed_connects < RESUME_ATTEMPTS {
-                Disconnect::Resume
-            } else {
-                Disconnect::Identify
-            };
-            end(format!("Discord's Gateway cannot be reached: {error}"))
-        })?;
-        let (queue, dispatches) = mpsc::channel(MAX_WAITING);
-        let mut intake = std::pin::pin!(self.store_dispatches(bot, dispatches));
-        tokio::select! {
-            biased;
-            end = self.run_connection(socket, bot, session, queue) => {
-                let (Disconnect::Resume(why) | Disconnect::Identify(why) | Disconnect::Stop(why)) = &end;
-                self.inbox.link(Link::Down(why.clone()));
-                // An event that is not stored in time is replayed by Discord, or fetched from history.
-                _ = timeout(DRAIN_TIMEOUT, intake).await;
-                Ok(end)
-            }
-            result = &mut intake => {
-                let why = result.err().map(|error| error.to_string());
-                Ok(Disconnect::Resume(why.unwrap_or_default()))
-            }
+        if *failed_connects >= RESUME_ATTEMPTS {
+            lock(&self.state).session = None;
         }
+        let unreachable =
+            |error| Disconnect::new(format!("Discord's Gateway cannot be reached: {error}"));
+        Ok((socket.map_err(unreachable)?, bot, session))
+    }
+
+    /// Gives the session up, so that the next connection starts a new one.
+    fn end_session(&self, why: impl Into<String>) -> Disconnect {
+        lock(&self.state).session = None;
+        Disconnect::new(why)
     }
 
     /// Returns the bot's user id. Only the first successful call asks Discord.
@@ -201,16 +204,15 @@ impl Gateway<'_> {
             sleep(wait).await;
         }
         let call = Call::new(Method::GET, "gateway", "/gateway/bot");
-        let Endpoint { url, session_start_limit: limit } = self.account.api.call(call).await?;
+        let Endpoint { url, session_start_limit: limit } =
+            self.account.api.call(call).await.map_err(api_failed)?;
         if limit.remaining <= IDENTIFY_RESERVE {
             let wait = Duration::from_millis(limit.reset_after.clamp(1000, 86_400_000));
             let why = format!(
                 "the bot has nearly used up today's Discord sessions, so claw waits {} s; look for a crash loop or another program with its token",
                 wait.as_secs()
             );
-            self.inbox.link(Link::Down(why));
-            sleep(wait).await;
-            return Err(Disconnect::Identify("asking Discord for a new session".into()));
+            return Err(Disconnect::new(why).retry_after(wait));
         }
         *lock(&self.state) = State { session: None, identified_at: Some(Timestamp::now()) };
         self.save().await;
@@ -218,10 +220,10 @@ impl Gateway<'_> {
     }
 
     /// Saves the state at intervals, if it has changed.
-    async fn keep_saving(&self) -> Infallible {
+    async fn keep_saving(&self) {
         let mut saved = lock(&self.state).clone();
         loop {
-            sleep(SAVE_INTERVAL).await;
+            _ = timeout(SAVE_INTERVAL, self.save_now.notified()).await;
             let state = lock(&self.state).clone();
             if state != saved {
                 self.save().await;
@@ -238,11 +240,14 @@ impl Gateway<'_> {
     }
 }
 
-impl From<Failure> for Disconnect {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Token => Self::Stop(failure.to_string()),
-            failure => Self::Resume(failure.to_string()),
-        }
+fn api_failed(failure: Failure) -> Disconnect {
+    match failure {
+        Failure::Transport(error) => Disconnect::new(format!("Discord cannot be reached: {error}")),
+        _ if failure.code() == UNAUTHORIZED => needs_operator(&failure.to_string()),
+        _ => failure.into(),
     }
+}
+
+fn needs_operator(why: &str) -> Disconnect {
+    Disconnect::new(format!("{why}, then restart claw")).for_good()
 }

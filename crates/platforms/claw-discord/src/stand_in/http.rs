@@ -1,18 +1,9 @@
 //! The stand-in's HTTP API.
 
-use axum::{
-    Router,
-    body::Bytes,
-    extract::DefaultBodyLimit,
-    http::{HeaderMap, Method, StatusCode, Uri},
-    response::{IntoResponse as _, Response},
-};
+use claw_adapter::stand_in::{IntoResponse as _, Request, Response, StatusCode, json_response};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
-use super::{
-    CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, Shared, State, THREAD, role, update_state, user,
-};
+use super::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, State, THREAD, role, user};
 
 /// A status and Discord's error code.
 type Refusal = (u16, u32);
@@ -20,38 +11,26 @@ const BAD_BODY: Refusal = (400, 50035);
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
 const NO_MESSAGE: Refusal = (404, 10008);
 
-pub(super) async fn serve(listener: TcpListener, state: Shared) {
-    let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-        update_state(&state, |state| respond(state, &method, &uri, &headers, &body))
-    };
-    let router = Router::new().fallback(handle).layer(DefaultBodyLimit::max(25 << 20));
-    _ = axum::serve(listener, router).await;
-}
-
-fn respond(
-    state: &mut State,
-    method: &Method,
-    uri: &Uri,
-    headers: &HeaderMap,
-    body: &[u8],
-) -> Response {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+pub(super) fn respond(state: &mut State, request: &Request) -> Response {
+    let Request { method, uri, .. } = request;
     if let Some(index) = uri.path().strip_prefix("/attachments/") {
         let file = index.parse().ok().and_then(|index: usize| state.files.get(index));
         return file
-            .filter(|_| header("authorization").is_empty())
+            .filter(|_| request.header("authorization").is_empty())
             .cloned()
             .ok_or(StatusCode::NOT_FOUND)
             .into_response();
     }
-    let bot =
-        header("authorization").strip_prefix("Bot ").and_then(|token| state.bot_for_token(token));
+    let bot = request
+        .header("authorization")
+        .strip_prefix("Bot ")
+        .and_then(|token| state.bot_for_token(token));
     let result = match bot {
-        _ if !header("user-agent").starts_with("DiscordBot (") => Err((403, 40333)),
+        _ if !request.header("user-agent").starts_with("DiscordBot (") => Err((403, 40333)),
         None => Err((401, 0)),
-        Some(bot) => parse(header("content-type"), body)
+        Some(bot) => parse(request)
             .ok_or(BAD_BODY)
-            .and_then(|(body, files)| route(state, &bot, method, uri, body, files)),
+            .and_then(|(body, files)| route(state, &bot, request, body, files)),
     };
     let (status, body) = match result {
         Ok(Value::Null) => return StatusCode::NO_CONTENT.into_response(),
@@ -64,43 +43,30 @@ fn respond(
     };
     let remaining = if state.fault == Some(Fault::LastOfBucket) { "0" } else { "4" };
     let headers = [
-        ("content-type", "application/json"),
         ("via", "1.1 stand-in"),
         ("x-ratelimit-bucket", method.as_str()),
         ("x-ratelimit-limit", "5"),
         ("x-ratelimit-remaining", remaining),
         ("x-ratelimit-reset-after", "60.0"),
     ];
-    (StatusCode::from_u16(status).unwrap_or_default(), headers, body.to_string()).into_response()
+    (headers, json_response(status, &body)).into_response()
 }
 
 /// Returns a request's JSON and its files.
-fn parse(content_type: &str, body: &[u8]) -> Option<(Value, Vec<Vec<u8>>)> {
-    let Some(boundary) = content_type.strip_prefix("multipart/form-data; boundary=") else {
-        let json = if content_type == "application/json" {
-            serde_json::from_slice(body).ok()?
-        } else {
-            Value::Null
-        };
-        return Some((json, Vec::new()));
-    };
-    fn split<'a>(bytes: &'a [u8], mark: &str) -> Option<(&'a [u8], &'a [u8])> {
-        let at = bytes.windows(mark.len()).position(|window| window == mark.as_bytes())?;
-        Some((bytes.get(..at)?, bytes.get(at + mark.len()..)?))
+fn parse(request: &Request) -> Option<(Value, Vec<Vec<u8>>)> {
+    if request.header("content-type") == "application/json" {
+        return Some((request.json()?, Vec::new()));
     }
-    let mut rest = body;
     let mut json = Value::Null;
     let mut files = Vec::new();
-    while !rest.starts_with(b"--\r\n") {
-        let (head, tail) = split(rest, "\r\n\r\n")?;
-        let (content, tail) = split(tail, &format!("\r\n--{boundary}"))?;
-        if split(head, "name=\"payload_json\"").is_some() {
-            json = serde_json::from_slice(content).ok()?;
+    for part in request.parts.iter().flatten() {
+        if part.name == "payload_json" {
+            json = serde_json::from_slice(&part.bytes).ok()?;
+        } else if part.name == format!("files[{}]", files.len()) && part.file_name.is_some() {
+            files.push(part.bytes.clone());
         } else {
-            split(head, &format!("name=\"files[{}]\"; filename=\"", files.len()))?;
-            files.push(content.to_vec());
+            return None;
         }
-        rest = tail;
     }
     Some((json, files))
 }
@@ -109,8 +75,7 @@ fn parse(content_type: &str, body: &[u8]) -> Option<(Value, Vec<Vec<u8>>)> {
 fn route(
     state: &mut State,
     bot: &str,
-    method: &Method,
-    uri: &Uri,
+    Request { method, uri, .. }: &Request,
     body: Value,
     files: Vec<Vec<u8>>,
 ) -> Result<Value, Refusal> {

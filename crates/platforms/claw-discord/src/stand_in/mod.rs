@@ -1,20 +1,21 @@
 //! An imitation of Discord's servers on loopback, for tests. Methods that wait never time out.
 //!
 //! A bot is identified by its user id, from which [`token`] derives its token.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 pub(crate) mod http;
 mod socket;
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{collections::HashMap, io};
 
+use claw_adapter::stand_in::{
+    Servers, Shared,
+    tungstenite::{Message, protocol::CloseFrame},
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
-use tokio_tungstenite::tungstenite::{Message, protocol::CloseFrame};
+use tokio::sync::mpsc;
 
 use crate::wire::Id;
 
@@ -53,8 +54,8 @@ pub fn role(bot: &str) -> String {
 /// # }
 /// ```
 pub struct StandIn {
-    state: Shared,
-    _tasks: JoinSet<()>,
+    state: Shared<State>,
+    _servers: Servers,
 }
 
 /// A message that a bot has posted, as it now is.
@@ -102,8 +103,6 @@ pub enum Fault {
     FewSessions,
 }
 
-type Shared = Arc<watch::Sender<State>>;
-
 #[derive(Default)]
 struct State {
     url: String,
@@ -135,19 +134,23 @@ pub fn token(bot: &str) -> String {
 
 impl StandIn {
     /// Starts the servers, with a bot for each user id in `bots`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no port is free.
     pub async fn start(bots: &[&str]) -> io::Result<Self> {
-        let api = TcpListener::bind("127.0.0.1:0").await?;
-        let gateway = TcpListener::bind("127.0.0.1:0").await?;
-        let state = Arc::new(watch::Sender::new(State {
-            url: format!("http://{}", api.local_addr()?),
-            gateway: format!("ws://{}", gateway.local_addr()?),
-            bots: bots.iter().map(|&bot| (bot.into(), Bot::default())).collect(),
-            ..State::default()
-        }));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(http::serve(api, Arc::clone(&state)));
-        tasks.spawn(socket::serve(gateway, Arc::clone(&state)));
-        Ok(Self { state, _tasks: tasks })
+        let bots = bots.iter().map(|&bot| (bot.into(), Bot::default())).collect();
+        let state = Shared::new(State { bots, ..State::default() });
+        let mut servers = Servers::default();
+        let url = servers.http(25 << 20, state.responder(http::respond)).await?;
+        let shared = state.clone();
+        let serve = move |query, socket| socket::serve(shared.clone(), query, socket);
+        let gateway = servers.websocket(Some, serve).await?;
+        state.change(|state| {
+            state.url = url;
+            state.gateway = gateway;
+        });
+        Ok(Self { state, _servers: servers })
     }
 
     /// Returns the base of the API.
@@ -168,26 +171,24 @@ impl StandIn {
     /// Returns a message from [`PERSON`], which a test can change and then [`deliver`](Self::deliver). Each bot or
     /// bot's role that `text` names is listed as mentioned.
     pub fn message(&self, channel: &str, text: &str) -> Value {
-        update_state(&self.state, |state| state.message(channel, PERSON, text))
+        self.state.change(|state| state.message(channel, PERSON, text))
     }
 
     /// Puts a message in its channel, sends it to every session, and returns its id. Passing the same message again
     /// redelivers it.
     pub fn deliver(&self, message: &Value) -> String {
-        update_state(&self.state, |state| state.deliver(message.clone()));
+        self.state.change(|state| state.deliver(message.clone()));
         message["id"].as_str().unwrap_or_default().into()
     }
 
     /// Adds any event to every session.
     pub fn dispatch(&self, name: &str, data: &Value) {
-        update_state(&self.state, |state| {
-            state.bots.values_mut().for_each(|bot| bot.dispatch(name, data))
-        });
+        self.state.change(|state| state.bots.values_mut().for_each(|bot| bot.dispatch(name, data)));
     }
 
     /// Has the person press the button at `index` of `post`, and returns the interaction's id.
     pub fn press(&self, post: &Post, index: usize) -> String {
-        update_state(&self.state, |state| {
+        self.state.change(|state| {
             let id = state.id();
             let button = &post.body["components"][index / 5]["components"][index % 5];
             let mut press = json!({
@@ -231,20 +232,21 @@ impl StandIn {
     /// Waits until the bot has identified or resumed `count` times in all, and returns all those frames.
     #[doc(alias = "handshakes")]
     pub async fn greetings(&self, bot: &str, count: usize) -> Vec<Value> {
-        self.wait_for(|state| {
-            Some(state.bots.get(bot)?.greetings.clone()).filter(|all| all.len() >= count)
-        })
-        .await
+        self.state
+            .find(|state| {
+                Some(state.bots.get(bot)?.greetings.clone()).filter(|all| all.len() >= count)
+            })
+            .await
     }
 
     /// Hosts a file, and returns it as an attachment.
     pub fn add_file(&self, content_type: &str, bytes: Vec<u8>) -> Value {
-        update_state(&self.state, |state| state.add_file(content_type, bytes))
+        self.state.change(|state| state.add_file(content_type, bytes))
     }
 
     /// Makes the servers misbehave with `fault` from here on. `None` ends the fault.
     pub fn fail(&self, fault: Option<Fault>) {
-        update_state(&self.state, |state| state.fault = fault);
+        self.state.change(|state| state.fault = fault);
     }
 
     /// Returns all that is posted, in order.
@@ -254,29 +256,18 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.state.find(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
     /// Waits for a reaction, a typing notice or the answer to a press whose `METHOD path` contains `part`.
     pub async fn called(&self, part: &str) {
-        self.wait_for(|state| state.calls.iter().any(|call| call.contains(part)).then_some(()))
+        self.state
+            .find(|state| state.calls.iter().any(|call| call.contains(part)).then_some(()))
             .await;
     }
 
     fn update_bot(&self, bot: &str, action: impl FnOnce(&mut Bot)) {
-        update_state(&self.state, |state| state.bots.get_mut(bot).map(action));
-    }
-
-    /// Waits until `find` returns a value for the state.
-    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        let mut state = self.state.subscribe();
-        loop {
-            if let Some(found) = find(&state.borrow_and_update()) {
-                return found;
-            }
-            // `self` holds the sender, so this cannot fail.
-            _ = state.changed().await;
-        }
+        self.state.change(|state| state.bots.get_mut(bot).map(action));
     }
 }
 
@@ -356,11 +347,4 @@ fn user(id: &str) -> Value {
 
 fn close(code: u16) -> Message {
     Message::Close(Some(CloseFrame { code: code.into(), reason: "".into() }))
-}
-
-/// Runs `update` on the state, and wakes everyone who waits for a change.
-fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    state.send_modify(|state| result = Some(update(state)));
-    result.expect("send_modify runs its closure")
 }

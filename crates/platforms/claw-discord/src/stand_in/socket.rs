@@ -1,35 +1,20 @@
 //! The stand-in's Gateway, with sessions, replay and close codes.
 
+use std::collections::HashMap;
+
+use claw_adapter::stand_in::{Shared, WebSocket, tungstenite::Message};
 use futures::{SinkExt as _, StreamExt as _};
 use serde_json::{Value, json};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::mpsc,
-    task::JoinSet,
-};
-use tokio_tungstenite::tungstenite::{
-    Message,
-    handshake::server::{Request, Response},
-};
+use tokio::sync::mpsc;
 
-use super::{Fault, Shared, State, close, update_state, user};
+use super::{Fault, State, close, user};
 
-pub(super) async fn serve(listener: TcpListener, state: Shared) {
-    let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
-        connections.spawn(connection(stream, state.clone()));
-    }
-}
-
-#[allow(clippy::result_large_err, reason = "tungstenite chooses the callback's type")]
-async fn connection(stream: TcpStream, state: Shared) {
-    let mut is_v10 = false;
-    let admit = |request: &Request, response: Response| {
-        is_v10 = request.uri().query().is_some_and(|query| query.contains("v=10"));
-        Ok(response)
-    };
-    _ = stream.set_nodelay(true);
-    let Ok(mut socket) = tokio_tungstenite::accept_hdr_async(stream, admit).await else { return };
+pub(super) async fn serve(
+    state: Shared<State>,
+    query: HashMap<String, String>,
+    mut socket: WebSocket,
+) {
+    let is_v10 = query.get("v").is_some_and(|version| version == "10");
     let ignores_heartbeats = state.borrow().fault == Some(Fault::Deaf);
     let interval = if ignores_heartbeats { 1000 } else { 41_250 };
     let hello = json!({ "op": 10, "d": { "heartbeat_interval": interval } });
@@ -49,7 +34,7 @@ async fn connection(stream: TcpStream, state: Shared) {
                     match frame["op"].as_u64() {
                         Some(1) => (!ignores_heartbeats).then(|| Message::text(r#"{"op":11}"#)),
                         Some(2 | 6) if bot.is_some() => Some(close(4005)),
-                        Some(2 | 6) => match update_state(&state, |state| start_session(state, &frame, &mut sender)) {
+                        Some(2 | 6) => match state.change(|state| start_session(state, &frame, &mut sender)) {
                             Ok(id) => {
                                 bot = Some(id);
                                 None
@@ -61,7 +46,7 @@ async fn connection(stream: TcpStream, state: Shared) {
                     }
                 }
                 Some(Ok(Message::Close(Some(frame)))) if matches!(frame.code.into(), 1000_u16 | 1001) => {
-                    update_state(&state, |state| bot.and_then(|bot| state.bots.get_mut(&bot)?.session.take()));
+                    state.change(|state| bot.and_then(|bot| state.bots.get_mut(&bot)?.session.take()));
                     break;
                 }
                 Some(Ok(_)) => None,

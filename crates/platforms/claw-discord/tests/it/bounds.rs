@@ -8,9 +8,9 @@ use axum::{
     http::{HeaderMap, Method, Uri},
     routing::post,
 };
-use claw_discord::stand_in::{CHANNEL, PERSON, PRIVATE, StandIn, THREAD};
+use claw_discord::stand_in::{CHANNEL, StandIn, THREAD};
 use claw_protocol::{
-    Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
+    Chat, Choice, Draft,
     adapter::{Adapter, LastSeen, Link},
 };
 use claw_testkit::{Recorder, conformance};
@@ -20,12 +20,12 @@ use serde_json::{Value, json};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
-    time::{self, Instant},
+    time,
 };
 
 use crate::{
     BOT, connected,
-    limits::{CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT, MAX_BUTTONS, MAX_FRAME, MAX_PAGES},
+    limits::{CALL_TIMEOUT, FILE_TIMEOUT, MAX_BUTTONS, MAX_FRAME, MAX_PAGES},
     open,
 };
 
@@ -58,25 +58,21 @@ async fn a_frame_that_is_too_large_ends_the_session() {
 }
 
 #[tokio::test]
-async fn only_so_many_chats_and_messages_are_read_back() {
+async fn only_so_many_messages_are_read_back() {
     let server = StandIn::start(&[BOT]).await.unwrap();
     let since = Timestamp::now();
     let say = |channel| server.deliver(&server.message(channel, "hi"));
     let seen = |chat, channel| LastSeen::new(chat, say(channel), since);
     let busy = Chat::group(CHANNEL).in_thread(THREAD);
     let max_messages = MAX_PAGES * 100;
-    let mut recent = vec![seen(Chat::group(CHANNEL), CHANNEL); CATCH_UP_CHATS - 1];
-    recent.extend([seen(busy.clone(), THREAD), seen(Chat::private(PERSON), PRIVATE)]);
+    let recent = vec![seen(busy.clone(), THREAD)];
     let missed: Vec<_> = (0..=max_messages).map(|_| say(THREAD)).collect();
-    say(PRIVATE);
 
     let adapter = open(server.settings(BOT)).await;
     let inbox = Recorder::resume(adapter.clone(), recent, Value::Null);
     inbox.link(|link| *link == Link::Up).await;
-    // This message is not in any history, so it arrives only after the catch-up has ended.
-    let live = server.message(PRIVATE, "live");
-    server.dispatch("MESSAGE_CREATE", &live);
-    let live = live["id"].as_str().unwrap();
+    // This message is past the pages that are read, and waits until the catch-up of its chat has ended.
+    let live = say(THREAD);
     inbox.event(|event| event.message_id().as_str() == live).await;
     let events = inbox.events();
     let fetched = events.iter().map(|event| event.message_id().as_str()).filter(|id| *id != live);
@@ -96,21 +92,8 @@ async fn a_transfer_is_bounded_in_time() {
     });
     tokio::spawn(axum::serve(listener, api).into_future());
     let adapter = open(json!({ "token": "test-key", "api_base": url })).await;
-    let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let chat = Chat::group(CHANNEL);
-    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
-    for is_upload in [true, false] {
-        let began = Instant::now();
-        let error = if is_upload {
-            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
-        } else {
-            let media = file(MediaSource::Handle(format!("{url}/file")));
-            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
-        };
-        let took = began.elapsed();
-        assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
-        time::resume();
-    }
+    conformance::transfers(&*adapter, &Chat::group(CHANNEL), &format!("{url}/file"), FILE_TIMEOUT)
+        .await;
 }
 
 /// Opens an adapter whose calls go to `api`. A call for which `api` has no route is forwarded to `server`.

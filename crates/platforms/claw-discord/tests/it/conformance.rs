@@ -102,6 +102,10 @@ impl Counterpart for Guild {
         self.server.posts().into_iter().map(read).collect()
     }
 
+    fn say_while_away(&self, text: &str) -> Option<MessageId> {
+        Some(self.server.deliver(&self.server.message(PRIVATE, text)).into())
+    }
+
     async fn choose(&self, index: usize) -> bool {
         let press = self.server.press(&self.server.posts().pop().unwrap(), index);
         self.server.called(&press).await;

@@ -1,5 +1,6 @@
 //! Sessions, resuming, close codes and catching up.
 
+use claw_adapter::MAX_WAITING;
 use claw_discord::stand_in::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, StandIn, THREAD};
 use claw_protocol::{
     Chat, Event,
@@ -8,11 +9,7 @@ use claw_protocol::{
 use claw_testkit::Recorder;
 use serde_json::{Value, json};
 
-use crate::{
-    BOT, connected,
-    limits::{IDENTIFY_INTERVAL, MAX_WAITING},
-    open,
-};
+use crate::{BOT, connected, limits::IDENTIFY_INTERVAL, open};
 
 async fn wait_for_message(inbox: &Recorder, id: &str) -> Event {
     inbox.event(|event| event.message_id().as_str() == id).await
@@ -28,23 +25,26 @@ async fn a_resume_starts_after_the_last_event_that_was_stored() {
     wait_for_message(&inbox, &server.deliver(&server.message(PRIVATE, "stored"))).await;
     inbox.refuse(Some(Refused::Store));
     let lost = server.deliver(&server.message(PRIVATE, "lost"));
-    wait_until_down(&inbox, "not stored").await;
-    inbox.refuse(None);
+    wait_for_message(&inbox, &lost).await;
+    server.close(BOT, None);
+    wait_until_down(&inbox, "ended").await;
+    // The adapter waits a while for the store before it resumes.
+    for _ in 0..2 {
+        tokio::time::pause();
+        tokio::time::advance(std::time::Duration::from_secs(10)).await;
+        tokio::time::resume();
+        tokio::task::yield_now().await;
+    }
     let resume = server.greetings(BOT, 2).await.remove(1);
     assert_eq!(resume["op"], 6);
     assert_eq!(resume["d"]["seq"], 2);
-    wait_for_message(&inbox, &server.deliver(&server.message(PRIVATE, "after"))).await;
-    assert_eq!(
-        inbox.events().iter().filter(|event| event.message_id().as_str() == lost).count(),
-        2
-    );
 }
 
 #[tokio::test]
 async fn a_flood_is_cut_off_and_replayed() {
     let (server, _, inbox) = connected().await;
     inbox.hold_acks(true);
-    let count = 2 * MAX_WAITING + 10;
+    let count = MAX_WAITING + 10;
     (0..count).for_each(|_| server.dispatch("MESSAGE_CREATE", &server.message(PRIVATE, "x")));
     let last = server.deliver(&server.message(PRIVATE, "last"));
     wait_until_down(&inbox, "waiting to be stored").await;

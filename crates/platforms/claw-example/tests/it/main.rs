@@ -4,20 +4,17 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use axum::{
-    Router,
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode},
-    routing::post,
-};
 use base64::prelude::*;
-use claw_protocol::{
-    AccountId, Chat, MessageId,
-    adapter::{AccountSettings, Adapter, Platform as _},
+use claw_adapter::{
+    protocol::{
+        AccountId, Chat, MessageId,
+        adapter::{AccountSettings, Adapter, Platform as _},
+    },
+    stand_in::{IntoResponse as _, Request, Servers, Shared, StatusCode},
 };
 use claw_testkit::conformance::{self, Cast, Counterpart, Fault, Posted, Saying};
+use futures::FutureExt as _;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 /// Everything that the imaginary platform holds.
 #[derive(Default)]
@@ -34,57 +31,53 @@ struct ServerState {
 
 struct StandIn {
     url: String,
-    state: watch::Sender<ServerState>,
+    state: Shared<ServerState>,
+    _servers: Servers,
 }
 
 #[tokio::test]
 async fn the_example_conforms() {
     conformance::adapter(async || {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let state = watch::Sender::default();
-        let router = Router::new().route("/{route}/{id}", post(answer)).with_state(state.clone());
-        tokio::spawn(axum::serve(listener, router).into_future());
-        StandIn { url, state }
+        let state = Shared::default();
+        let mut servers = Servers::default();
+        let shared = state.clone();
+        let respond =
+            move |request| answer(shared.clone(), request).map(|answer| answer.into_response());
+        let url = servers.http(1 << 20, respond).await.unwrap();
+        StandIn { url, state, _servers: servers }
     })
     .await;
 }
 
-async fn answer(
-    State(state): State<watch::Sender<ServerState>>,
-    Path((route, id)): Path<(String, String)>,
-    headers: HeaderMap,
-    body: String,
-) -> Result<Vec<u8>, StatusCode> {
-    if headers["authorization"] != "Bearer test-key" {
+async fn answer(state: Shared<ServerState>, request: Request) -> Result<Vec<u8>, StatusCode> {
+    if request.header("authorization") != "Bearer test-key" {
         return Err(StatusCode::UNAUTHORIZED);
     }
-    let mut answer = Err(StatusCode::BAD_GATEWAY);
-    match route.as_str() {
-        "files" => return state.borrow().files.get(&id).cloned().ok_or(StatusCode::NOT_FOUND),
-        "me" => state.send_modify(|state| {
+    let answer = match request.uri.path().rsplit_once('/').unwrap() {
+        ("/files", id) => {
+            return state.borrow().files.get(id).cloned().ok_or(StatusCode::NOT_FOUND);
+        }
+        ("/me", "id") => state.change(|state| {
             state.is_hanging_up = false;
             state.logins += 1;
-            answer = Ok(json!("bot"));
+            json!("bot")
         }),
-        "send" => {
-            let body = serde_json::from_str(&body).unwrap();
-            state.send_modify(|state| answer = state.post(id, &body));
+        ("/send", key) => {
+            let body = serde_json::from_slice(&request.body).unwrap();
+            state.change(|state| state.post(key.into(), &body))?
         }
-        _ => {
-            let after = id.parse().unwrap();
-            let mut changes = state.subscribe();
-            state.send_modify(|state| state.confirmed = after);
-            let state = changes
-                .wait_for(|state| state.is_hanging_up || state.events.len() > after)
-                .await
-                .unwrap();
-            if !state.is_hanging_up {
-                answer = Ok(json!(state.events[after..]));
+        ("/events", after) => {
+            let after = after.parse().unwrap();
+            state.change(|state| state.confirmed = after);
+            state.until(|state| state.is_hanging_up || state.events.len() > after).await;
+            if state.borrow().is_hanging_up {
+                return Err(StatusCode::BAD_GATEWAY);
             }
+            json!(state.borrow().events[after..])
         }
-    }
-    answer.map(|answer| answer.to_string().into())
+        _ => return Err(StatusCode::NOT_FOUND),
+    };
+    Ok(answer.to_string().into())
 }
 
 impl ServerState {
@@ -145,7 +138,7 @@ impl Counterpart for StandIn {
             "quote": quote,
             "file": file,
         });
-        self.state.send_modify(|state| {
+        self.state.change(|state| {
             state.files.extend(attachment.map(|(_, bytes)| (id.clone(), bytes)));
             state.events.push(event);
         });
@@ -157,26 +150,26 @@ impl Counterpart for StandIn {
     }
 
     async fn acknowledged(&self, message: &MessageId) {
-        self.state.subscribe().wait_for(|state| state.has_confirmed(message)).await.unwrap();
+        self.state.until(|state| state.has_confirmed(message)).await;
     }
 
     async fn redeliver(&self, message: &MessageId) {
         let index: usize = message.as_str().parse().unwrap();
-        self.state.send_modify(|state| state.events.push(state.events[index].clone()));
+        self.state.change(|state| state.events.push(state.events[index].clone()));
     }
 
     async fn send_garbage(&self) {
-        self.state.send_modify(|state| state.events.push(json!(7)));
+        self.state.change(|state| state.events.push(json!(7)));
     }
 
     async fn hang_up(&self) {
         let before = self.state.borrow().logins;
-        self.state.send_modify(|state| state.is_hanging_up = true);
-        self.state.subscribe().wait_for(|state| state.logins > before).await.unwrap();
+        self.state.change(|state| state.is_hanging_up = true);
+        self.state.until(|state| state.logins > before).await;
     }
 
     fn fail_next_send(&self, fault: Fault) {
-        self.state.send_modify(|state| state.fault = Some(fault));
+        self.state.change(|state| state.fault = Some(fault));
     }
 
     fn posted(&self) -> Vec<Posted> {

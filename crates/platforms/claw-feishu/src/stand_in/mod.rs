@@ -7,6 +7,8 @@
 //! comes in a frame of the type `card`. A card of schema 2.0 reads "please upgrade" unless its original is fetched.
 //!
 //! Its waits have no deadline, and it panics where a test has misused it.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod message;
 mod rest;
@@ -16,11 +18,10 @@ mod view;
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use axum::Router;
+use claw_adapter::stand_in::{Servers, Shared};
 use claw_transport::ws::Listener;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
-use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
 pub use self::message::{Posted, Say};
 use self::{
@@ -31,8 +32,8 @@ use self::{
 /// The tenant. Dropping it closes its ports and connections.
 pub struct StandIn {
     url: String,
-    state: watch::Sender<TenantState>,
-    server: AbortHandle,
+    state: Shared<TenantState>,
+    _servers: Servers,
     _sockets: Listener<SocketGate>,
 }
 
@@ -53,15 +54,13 @@ impl StandIn {
     pub async fn start(apps: &[&str]) -> Self {
         let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let apps = apps.iter().map(|&name| (name.into(), App::default())).collect();
-        let state = watch::Sender::new(TenantState { apps, ..TenantState::default() });
+        let state = Shared::new(TenantState { apps, ..TenantState::default() });
         let sockets = Listener::bind(loopback, SocketGate(state.clone())).expect("a free port");
         sockets.serve();
-        state.send_modify(|state| state.socket_url = format!("ws://{}/ws", sockets.address()));
-        let port = TcpListener::bind(loopback).await.expect("a free port");
-        let url = format!("http://{}", port.local_addr().expect("it is bound"));
-        let router = Router::new().fallback(rest::answer).with_state(state.clone());
-        let server = tokio::spawn(axum::serve(port, router).into_future()).abort_handle();
-        Self { url, state, server, _sockets: sockets }
+        state.change(|state| state.socket_url = format!("ws://{}/ws", sockets.address()));
+        let mut servers = Servers::default();
+        let url = servers.http(31 << 20, state.responder(rest::answer)).await.expect("a free port");
+        Self { url, state, _servers: servers, _sockets: sockets }
     }
 
     /// Returns an app's `app_id`.
@@ -96,12 +95,12 @@ impl StandIn {
 
     /// Waits until `app` has a long connection.
     pub async fn connected(&self, app: &str) {
-        self.until(|state| state.apps[app].connection.as_ref().map(drop)).await;
+        self.state.find(|state| state.apps[app].connection.as_ref().map(drop)).await;
     }
 
     /// Has a person write, and returns the message's id. An app that is away gets it when it connects.
     pub fn say(&self, say: Say) -> String {
-        self.change(|state| {
+        self.state.change(|state| {
             let id = state.store(&say.from.clone(), say);
             state.announce(&id);
             id
@@ -125,7 +124,7 @@ impl StandIn {
             .into_iter()
             .find(|posted| posted.id == message)
             .expect("no bot posted it");
-        self.change(|state| {
+        self.state.change(|state| {
             let event = json!({
                 "operator": state.ids(&card.app, who), "token": "c-test", "host": "im_message",
                 "action": { "tag": "button", "value": card.buttons[index] },
@@ -139,7 +138,7 @@ impl StandIn {
 
     /// Delivers an event of any `kind` to `app`. Returns an id for [`Self::acknowledged`].
     pub fn send_event(&self, app: &str, kind: &str, event: Value) -> String {
-        self.change(|state| {
+        self.state.change(|state| {
             let id = state.next_event_id();
             state.deliver(app, &id, kind, event);
             id
@@ -148,12 +147,12 @@ impl StandIn {
 
     /// Delivers a message again to all its apps, under a new event id.
     pub fn redeliver(&self, message: &str) {
-        self.change(|state| state.announce(message));
+        self.state.change(|state| state.announce(message));
     }
 
     /// Recalls a message.
     pub fn recall(&self, message: &str) {
-        self.change(|state| state.recall(message));
+        self.state.change(|state| state.recall(message));
     }
 
     /// Returns whether every delivery of a message, a reaction or a click has been acknowledged.
@@ -174,15 +173,16 @@ impl StandIn {
                 .iter()
                 .all(|delivery| delivery.about != id || delivery.is_acknowledged())
         };
-        self.until(|state| is_done(state).then_some(())).await;
+        self.state.find(|state| is_done(state).then_some(())).await;
     }
 
     /// Waits for the app's answer to the first delivery of `id`, whether or not it is an acknowledgement.
     pub async fn answer_to(&self, id: &str) -> Value {
-        self.until(|state| {
-            state.deliveries.iter().find(|delivery| delivery.about == id)?.answer.clone()
-        })
-        .await
+        self.state
+            .find(|state| {
+                state.deliveries.iter().find(|delivery| delivery.about == id)?.answer.clone()
+            })
+            .await
     }
 
     /// Returns all that the bots have posted and not recalled, in order.
@@ -192,16 +192,19 @@ impl StandIn {
 
     /// Waits for a bot's message that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Posted) -> bool) -> Posted {
-        self.until(|state| state.posted.iter().find(|posted| test(posted)).cloned()).await
+        self.state.find(|state| state.posted.iter().find(|posted| test(posted)).cloned()).await
     }
 
     /// Waits until `app` has reacted to `message`, and returns the name of its first reaction.
     pub async fn reaction_on(&self, app: &str, message: &str) -> String {
-        self.until(|state| {
-            let mut reactions = state.reactions.iter();
-            reactions.find(|(by, on, _)| by == app && on == message).map(|(.., name)| name.clone())
-        })
-        .await
+        self.state
+            .find(|state| {
+                let mut reactions = state.reactions.iter();
+                reactions
+                    .find(|(by, on, _)| by == app && on == message)
+                    .map(|(.., name)| name.clone())
+            })
+            .await
     }
 
     /// Returns the calls so far, such as `GET bot/v3/info`.
@@ -211,27 +214,27 @@ impl StandIn {
 
     /// Answers the next send with one of Feishu's codes. With 500 it is posted, and then answered with HTTP 500.
     pub fn fail_next_send(&self, code: i64) {
-        self.change(|state| state.faults.push_back(code));
+        self.state.change(|state| state.faults.push_back(code));
     }
 
     /// Makes every token that was given out invalid.
     pub fn revoke_tokens(&self) {
-        self.change(|state| state.token_epoch += 1);
+        self.state.change(|state| state.token_epoch += 1);
     }
 
     /// From now on, mentions say whether they are of a bot.
     pub fn mark_bots(&self) {
-        self.change(|state| state.marks_bots = true);
+        self.state.change(|state| state.marks_bots = true);
     }
 
     /// Stores a file, and returns its key for [`Say::with_content`].
     pub fn upload(&self, bytes: &[u8]) -> String {
-        self.change(|state| state.add_file("file", bytes))
+        self.state.change(|state| state.add_file("file", bytes))
     }
 
     /// Adds a wiki page under `parent`, or at the top if that is empty, and returns its token.
     pub fn add_page(&self, parent: &str, title: &str, text: &str) -> String {
-        self.change(|state| {
+        self.state.change(|state| {
             let token = format!("wiktest{}", state.pages.len());
             state.pages.push(Page {
                 token: token.clone(),
@@ -245,25 +248,26 @@ impl StandIn {
 
     /// Writes `bytes` as they are on the long connection of `app`.
     pub async fn send_raw(&self, app: &str, bytes: &[u8]) {
-        let sender = self.until(|state| Some(state.apps[app].connection.as_ref()?.0.clone())).await;
+        let sender =
+            self.state.find(|state| Some(state.apps[app].connection.as_ref()?.0.clone())).await;
         sender.binary(bytes.into()).expect("it is connected");
     }
 
     /// Drops the long connection of `app` without a close frame, and waits until the app has reconnected.
     pub async fn hang_up(&self, app: &str) {
         self.connected(app).await;
-        let before = self.change(|state| {
+        let before = self.state.change(|state| {
             let app = state.apps.get_mut(app).expect("there is no such app");
             if let Some((_, task)) = app.connection.take() {
                 task.abort();
             }
             app.connections
         });
-        self.until(|state| (state.apps[app].connections > before).then_some(())).await;
+        self.state.find(|state| (state.apps[app].connections > before).then_some(())).await;
     }
 
     fn reaction(&self, kind: &str, who: &str, message: &str, name: &str) -> String {
-        self.change(|state| {
+        self.state.change(|state| {
             let id = state.next_event_id();
             for app in state.audience(message) {
                 let event = json!({
@@ -278,24 +282,10 @@ impl StandIn {
             id
         })
     }
-
-    fn change<T>(&self, change: impl FnOnce(&mut TenantState) -> T) -> T {
-        let mut result = None;
-        self.state.send_modify(|state| result = Some(change(state)));
-        result.expect("it has run")
-    }
-
-    async fn until<T>(&self, find: impl Fn(&TenantState) -> Option<T>) -> T {
-        let mut changes = self.state.subscribe();
-        let state =
-            changes.wait_for(|state| find(state).is_some()).await.expect("this is a sender");
-        find(&state).expect("it was just found")
-    }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        self.server.abort();
         for app in self.state.borrow().apps.values() {
             if let Some((_, task)) = &app.connection {
                 task.abort();

@@ -2,15 +2,8 @@
 
 use std::collections::HashMap;
 
-use axum::{
-    body::{Bytes, to_bytes},
-    extract::{Request, State},
-    http::StatusCode,
-    response::{IntoResponse as _, Response},
-};
-use claw_transport::http::Url;
+use claw_adapter::stand_in::{IntoResponse as _, Request, Response, json_response};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use super::{
     Posted, Say, StandIn,
@@ -21,65 +14,48 @@ use crate::text;
 
 const REACTIONS: &str = "THUMBSUP OK DONE Yes CheckMark LGTM JIAYI ThumbsDown No CrossMark MinusOne Get OnIt Typing OneSecond THINKING GLANCE";
 
-struct Call {
-    method: String,
-    path: String,
+struct Call<'a> {
+    request: &'a Request,
+    path: &'a str,
     query: HashMap<String, String>,
-    token: String,
-    boundary: Option<String>,
-    bytes: Bytes,
     body: Value,
 }
 
-pub(super) async fn answer(
-    State(state): State<watch::Sender<TenantState>>,
-    request: Request,
-) -> Response {
-    let (head, body) = request.into_parts();
-    let url = Url::parse(&format!("http://localhost{}", head.uri)).expect("a path and a query");
-    let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
-    let bytes = to_bytes(body, 31 << 20).await.unwrap_or_default();
+pub(super) fn answer(state: &mut TenantState, request: &Request) -> Response {
     // The official Python SDK asks for its token with no content type.
-    let is_json = header("content-type").is_none_or(|kind| kind.starts_with("application/json"));
+    let untyped = serde_json::from_slice(&request.body)
+        .ok()
+        .filter(|_| request.header("content-type").is_empty());
     let call = Call {
-        method: head.method.to_string(),
-        path: url.path().trim_start_matches("/open-apis/").into(),
-        query: url.query_pairs().into_owned().collect(),
-        token: header("authorization").unwrap_or_default().into(),
-        boundary: header("content-type")
-            .and_then(|kind| kind.strip_prefix("multipart/form-data; boundary="))
-            .map(Into::into),
-        body: serde_json::from_slice(&bytes).ok().filter(|_| is_json).unwrap_or_default(),
-        bytes,
+        request,
+        path: request.uri.path().trim_start_matches("/open-apis/"),
+        query: request.fields().into_iter().collect(),
+        body: request.json().or(untyped).unwrap_or_default(),
     };
-    let mut result = Err(1);
-    state.send_modify(|state| {
-        state.calls.push(format!("{} {}", call.method, call.path));
-        result = call.route(state);
-    });
-    result.unwrap_or_else(|code| {
+    state.calls.push(format!("{} {}", request.method, call.path));
+    call.route(state).unwrap_or_else(|code| {
         let status = match code {
-            99991400 => StatusCode::TOO_MANY_REQUESTS,
-            500 => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::BAD_REQUEST,
+            99991400 => 429,
+            500 => 500,
+            _ => 400,
         };
-        (status, [("x-ogw-ratelimit-reset", "2")], reply(json!({ "code": code, "msg": "refused" })))
-            .into_response()
+        let refusal = json_response(status, &json!({ "code": code, "msg": "refused" }));
+        ([("x-ogw-ratelimit-reset", "2")], refusal).into_response()
     })
 }
 
 fn reply(body: Value) -> Response {
-    ([("content-type", "application/json")], body.to_string()).into_response()
+    json_response(200, &body)
 }
 
-impl Call {
+impl Call<'_> {
     fn route(&self, state: &mut TenantState) -> Result<Response, i64> {
         let token = |app: &str| format!("t-test-{app}-{}", state.token_epoch);
         let login = |id: &str, secret: &str| {
             let mut apps = state.apps.keys().filter(|_| self.body[secret] == StandIn::SECRET);
             apps.find(|app| self.body[id] == StandIn::app_id(app))
         };
-        match (self.method.as_str(), self.path.as_str()) {
+        match (self.request.method.as_str(), self.path) {
             ("POST", "auth/v3/tenant_access_token/internal") => {
                 let token = token(login("app_id", "app_secret").ok_or(10014)?);
                 return Ok(reply(
@@ -101,10 +77,15 @@ impl Call {
             }
             _ => {}
         }
-        let app = state.apps.keys().find(|app| self.token == format!("Bearer {}", token(app)));
+        let app = state
+            .apps
+            .keys()
+            .find(|app| self.request.header("authorization") == format!("Bearer {}", token(app)));
         let app = &app.ok_or(99991663)?.clone();
-        let data = match (self.method.as_str(), self.path.split('/').collect::<Vec<_>>().as_slice())
-        {
+        let data = match (
+            self.request.method.as_str(),
+            self.path.split('/').collect::<Vec<_>>().as_slice(),
+        ) {
             ("GET", ["bot", "v3", "info"]) => {
                 let bot = json!({
                     "open_id": StandIn::open_id(app, app),
@@ -268,7 +249,7 @@ impl Call {
         }
         say.kind = text(&self.body["msg_type"]).ok_or(230001)?.into();
         let max_bytes = if say.kind == "text" { 150_000 } else { 30_000 };
-        if self.bytes.len() > max_bytes {
+        if self.request.body.len() > max_bytes {
             return Err(230025);
         }
         let content = text(&self.body["content"]).ok_or(230001)?;
@@ -292,13 +273,7 @@ impl Call {
 
     /// Returns a part of a form, unless it is empty.
     fn part(&self, name: &str) -> Option<&[u8]> {
-        let find = |bytes: &[u8], what: &str| {
-            bytes.windows(what.len()).position(|window| window == what.as_bytes())
-        };
-        let rest = &self.bytes[find(&self.bytes, &format!("; name=\"{name}\""))?..];
-        let rest = &rest[find(rest, "\r\n\r\n")? + 4..];
-        let end = find(rest, &format!("\r\n--{}", self.boundary.as_ref()?))?;
-        (end > 0).then(|| &rest[..end])
+        self.request.part(name).map(|part| &*part.bytes).filter(|bytes| !bytes.is_empty())
     }
 
     fn wiki(&self, state: &TenantState, path: &[&str]) -> Result<Value, i64> {

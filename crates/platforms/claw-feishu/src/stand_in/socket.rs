@@ -1,13 +1,13 @@
 //! The server's end of the long connection.
 
+use claw_adapter::stand_in::Shared;
 use claw_transport::ws::{Admission, Gate, Handshake, Incoming, Refusal, Socket, SocketOptions};
 use prost::Message as _;
-use tokio::sync::watch;
 
 use super::state::{SERVICE, TenantState};
 use crate::frame::{CONTROL, Frame};
 
-pub(super) struct SocketGate(pub watch::Sender<TenantState>);
+pub(super) struct SocketGate(pub Shared<TenantState>);
 
 impl Gate for SocketGate {
     fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal> {
@@ -18,7 +18,7 @@ impl Gate for SocketGate {
         Ok(Admission::new(SocketOptions::default(), move |socket| {
             let sender = socket.sender();
             let task = tokio::spawn(serve(socket, state.clone())).abort_handle();
-            state.send_modify(|state| {
+            state.change(|state| {
                 let connected = state.apps.entry(app.clone()).or_default();
                 connected.connection = Some((sender, task));
                 connected.connections += 1;
@@ -32,7 +32,7 @@ impl Gate for SocketGate {
     }
 }
 
-async fn serve(mut socket: Socket, state: watch::Sender<TenantState>) {
+async fn serve(mut socket: Socket, state: Shared<TenantState>) {
     while let Ok(Incoming::Message(bytes)) = socket.recv().await {
         let Ok(frame) = Frame::decode(&*bytes) else { break };
         // Refuse a frame that leaves out its required zeros. Such a frame grows when it is encoded again.
@@ -46,10 +46,10 @@ async fn serve(mut socket: Socket, state: watch::Sender<TenantState>) {
             && frame.header("biz_rt").is_some()
         {
             let answer = serde_json::from_slice(&frame.payload.unwrap_or_default()).ok();
-            state.send_modify(|state| state.deliveries[index].answer = answer);
+            state.change(|state| state.deliveries[index].answer = answer);
         }
     }
-    state.send_modify(|state| {
+    state.change(|state| {
         for app in state.apps.values_mut() {
             app.connection.take_if(|(_, task)| task.id() == tokio::task::id());
         }

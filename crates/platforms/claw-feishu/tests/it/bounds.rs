@@ -13,10 +13,7 @@ use claw_protocol::{
 };
 use claw_testkit::conformance;
 use serde_json::json;
-use tokio::{
-    net::TcpListener,
-    time::{self, Instant},
-};
+use tokio::{net::TcpListener, time};
 
 use crate::{
     Fixture, GROUP, account,
@@ -71,7 +68,8 @@ async fn an_event_too_many_is_asked_for_again() {
     let fixture = Fixture::new(json!({})).await;
     fixture.inbox.hold_acks(true);
     for _ in 0..MAX_UNACKNOWLEDGED {
-        fixture.receive(Say::new("user", GROUP, "hi")).await;
+        fixture.tenant.say(Say::new("user", GROUP, "hi"));
+        tokio::task::yield_now().await;
     }
     let last = fixture.tenant.say(Say::new("user", GROUP, "hi"));
     assert_eq!(fixture.tenant.answer_to(&last).await["code"], 500);
@@ -105,21 +103,8 @@ async fn a_transfer_is_bounded_in_time() {
     tokio::spawn(axum::serve(listener, api).into_future());
     let account = account(&StandIn::start(&["lead"]).await, "lead", json!({ "api_base": url }));
     let adapter = Feishu::default().open(&account).await.unwrap();
-    let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let chat = Chat::group(GROUP);
-    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
-    for is_upload in [true, false] {
-        let began = Instant::now();
-        let error = if is_upload {
-            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
-        } else {
-            let attachment = file(MediaSource::Handle("om_test/file_test".into()));
-            adapter.download(&chat, &attachment, 9).await.unwrap_err().to_string()
-        };
-        let took = began.elapsed();
-        assert!((TRANSFER_TIMEOUT..2 * TRANSFER_TIMEOUT).contains(&took), "{error} after {took:?}");
-        time::resume();
-    }
+    conformance::transfers(&*adapter, &Chat::group(GROUP), "om_test/file_test", TRANSFER_TIMEOUT)
+        .await;
 }
 
 #[tokio::test]

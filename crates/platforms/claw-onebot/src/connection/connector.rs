@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use claw_adapter::Reconnect;
 use claw_transport::{
-    Backoff, TransportError,
+    TransportError,
     ws::{self, Listener, Socket, SocketOptions},
 };
 use futures::{StreamExt as _, future::BoxFuture, stream::FuturesUnordered};
@@ -11,9 +12,6 @@ use tokio::sync::mpsc;
 
 use super::{NewConnection, Role, Router, router::Route};
 use crate::{account::Account, limits::MAX_CONNECTIONS};
-
-/// A connection that lasts this long counts as a success, and resets the backoff between redials.
-const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 /// How an account reaches its implementation.
 pub(crate) enum Transport {
@@ -28,14 +26,16 @@ pub(crate) struct Connector<'a> {
     account: &'a Account,
     route: Option<(Arc<Route>, mpsc::Receiver<NewConnection>)>,
     dials: FuturesUnordered<BoxFuture<'a, (Role, Result<Socket, TransportError>)>>,
-    backoff: Backoff,
+    reconnect: Reconnect,
 }
 
 impl<'a> Connector<'a> {
     /// Starts listening or dialling. It also returns a status text that says what the account is waiting for.
     pub(crate) fn start(account: &'a Account) -> (Self, String) {
-        let backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
-        let mut connector = Self { account, route: None, dials: FuturesUnordered::new(), backoff };
+        // The implementation is usually on the same machine, so trying often costs nothing.
+        let reconnect = Reconnect::new(Duration::from_secs(15));
+        let mut connector =
+            Self { account, route: None, dials: FuturesUnordered::new(), reconnect };
         let status = match &account.transport {
             Transport::Listen { listener, path } => {
                 let (new_connections, receiver) = mpsc::channel(MAX_CONNECTIONS);
@@ -93,10 +93,7 @@ impl<'a> Connector<'a> {
     /// Schedules a new dial in place of a socket that ended after `lasted`. It does nothing for an account that
     /// listens.
     pub(crate) fn redial(&mut self, role: Role, lasted: Duration) {
-        if lasted >= STABLE_AFTER {
-            self.backoff.reset();
-        }
-        let wait = self.backoff.next_wait();
+        let wait = self.reconnect.next_wait(lasted);
         self.dial(role, wait);
     }
 

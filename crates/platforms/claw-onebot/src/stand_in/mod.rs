@@ -5,6 +5,8 @@
 //! a message in string form, a private send that names a group, a file given as a path, and a reaction in private.
 //!
 //! Its waits have no deadline of their own, and it panics where a test has misused it.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod actions;
 mod socket;
@@ -14,16 +16,17 @@ use std::{
     sync::Mutex,
 };
 
+use claw_adapter::stand_in::Shared;
 use claw_transport::ws::{Listener, Sender};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::{sync::watch, task::JoinSet};
+use tokio::task::JoinSet;
 
 use crate::lock;
 
 /// One QQ account, as its OneBot implementation presents it. Dropping it closes its connections.
 pub struct StandIn {
-    state: watch::Sender<State>,
+    state: Shared<State>,
     dialers: Mutex<JoinSet<()>>,
     listener: Mutex<Option<Listener<socket::ForwardGate>>>,
 }
@@ -118,13 +121,13 @@ pub fn reply(message_id: i64) -> Value {
 impl StandIn {
     /// Creates the QQ account `self_id`, which is not yet connected.
     pub fn new(self_id: i64) -> Self {
-        let state = watch::Sender::new(State { self_id, last_id: 1000, ..State::default() });
+        let state = Shared::new(State { self_id, last_id: 1000, ..State::default() });
         Self { state, dialers: Mutex::default(), listener: Mutex::default() }
     }
 
     /// Switches to imitating LLBot: ids are signed hashes, and history is paged by each chat's sequence numbers.
     pub fn imitate_llbot(&self) {
-        self.change(|state| state.is_llbot = true);
+        self.state.change(|state| state.is_llbot = true);
     }
 
     /// Dials `url` as a `Universal` reverse WebSocket, and again after every loss.
@@ -149,19 +152,19 @@ impl StandIn {
 
     /// Waits until exactly `count` sockets are open.
     pub async fn connections(&self, count: usize) {
-        self.until(|state| (state.peers.len() == count).then_some(())).await;
+        self.state.find(|state| (state.peers.len() == count).then_some(())).await;
     }
 
     /// Closes every socket, and neither dials nor accepts until [`Self::come_back`].
     pub async fn hang_up(&self) {
-        self.change(State::hang_up);
+        self.state.change(State::hang_up);
         self.connections(0).await;
     }
 
     /// Starts dialling and accepting again after [`Self::hang_up`].
     #[doc(alias = "reconnect")]
     pub fn come_back(&self) {
-        self.change(|state| state.is_hung_up = false);
+        self.state.change(|state| state.is_hung_up = false);
     }
 
     /// Delivers a private message from `user`, and returns its id. `message` is a string in the CQ form, or an array of
@@ -177,7 +180,7 @@ impl StandIn {
 
     /// Delivers a message in which `fields`, such as `time` or `message_id`, replace the defaults. Returns its id.
     pub fn message(&self, fields: Value) -> i64 {
-        self.change(|state| {
+        self.state.change(|state| {
             let (id, event) = state.record_message(fields);
             state.broadcast(&event.to_string());
             id
@@ -187,7 +190,7 @@ impl StandIn {
     /// Like [`Self::message`], but the message reaches only the history, as if its event had been lost.
     #[doc(alias = "missed_message")]
     pub fn unheard(&self, fields: Value) -> i64 {
-        self.change(|state| state.record_message(fields).0)
+        self.state.change(|state| state.record_message(fields).0)
     }
 
     /// Has `user` add or remove a reaction. `emoji` is a QQ face's id, such as `76u32`, or a `char`.
@@ -205,7 +208,7 @@ impl StandIn {
 
     /// Waits until the bot has reacted at least `count` times, and returns all its reactions.
     pub async fn reacted(&self, count: usize) -> Vec<Reacted> {
-        self.until(|state| (state.reacted.len() >= count).then(|| state.reacted.clone())).await
+        self.state.find(|state| (state.reacted.len() >= count).then(|| state.reacted.clone())).await
     }
 
     /// Sends the event of the message `id` once more.
@@ -238,28 +241,28 @@ impl StandIn {
 
     /// Waits until at least `count` messages were posted, and returns them all.
     pub async fn sent(&self, count: usize) -> Vec<Sent> {
-        self.until(|state| (state.sent.len() >= count).then(|| state.sent.clone())).await
+        self.state.find(|state| (state.sent.len() >= count).then(|| state.sent.clone())).await
     }
 
     /// Waits for the `number`th message that was posted, counting from one, and returns it.
     pub async fn nth_sent(&self, number: usize) -> Sent {
-        self.until(|state| state.sent.get(number.saturating_sub(1)).cloned()).await
+        self.state.find(|state| state.sent.get(number.saturating_sub(1)).cloned()).await
     }
 
     /// Sets the outcomes of the next sends, in order. Later sends are [`Fate::Posted`].
     pub fn next_sends(&self, fates: impl IntoIterator<Item = Fate>) {
-        self.change(|state| state.send_outcomes.extend(fates));
+        self.state.change(|state| state.send_outcomes.extend(fates));
     }
 
     /// Makes every later call of `action` succeed with this `data`, or fail with this `retcode`. An action that the
     /// stand-in does not know, and that has no answer set, fails with 1404.
     pub fn answer(&self, action: &str, answer: Result<Value, i64>) {
-        self.change(|state| state.scripted.insert(action.into(), answer));
+        self.state.change(|state| state.scripted.insert(action.into(), answer));
     }
 
     /// With `true`, holds back the responses to history requests. With `false`, sends those that were held back.
     pub fn stall_history(&self, stall: bool) {
-        self.change(|state| {
+        self.state.change(|state| {
             let stalled = state.stalled.take().unwrap_or_default();
             if stall {
                 state.stalled = Some(stalled);
@@ -273,21 +276,13 @@ impl StandIn {
 
     /// Waits until at least `count` actions were asked for, and returns the names of them all.
     pub async fn actions(&self, count: usize) -> Vec<String> {
-        self.until(|state| (state.actions.len() >= count).then(|| state.actions.clone())).await
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        socket::change(&self.state, change)
-    }
-
-    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        socket::until(&self.state, find).await
+        self.state.find(|state| (state.actions.len() >= count).then(|| state.actions.clone())).await
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        self.change(State::hang_up);
+        self.state.change(State::hang_up);
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use claw_adapter::stand_in::Shared;
 use claw_transport::{
     http::{Http, HttpOptions},
     ws::{self, Admission, Gate, Handshake, Incoming, Refusal, Socket, SocketOptions},
 };
 use serde_json::json;
-use tokio::sync::watch;
 
 use super::{Peer, State};
 
@@ -15,7 +15,7 @@ const REDIAL_DELAY: Duration = Duration::from_millis(10);
 
 /// Accepts forward WebSockets. Like NapCat, it refuses a wrong token only after the handshake.
 pub(super) struct ForwardGate {
-    pub state: watch::Sender<State>,
+    pub state: Shared<State>,
     pub token: Option<String>,
 }
 
@@ -49,17 +49,12 @@ impl Gate for ForwardGate {
 }
 
 /// Keeps a reverse WebSocket to `url` open, except while the stand-in has hung up.
-pub(super) async fn dial(
-    state: watch::Sender<State>,
-    role: &'static str,
-    url: String,
-    bearer: String,
-) {
+pub(super) async fn dial(state: Shared<State>, role: &'static str, url: String, bearer: String) {
     let http = Http::new(HttpOptions::default()).expect("the default options");
     let self_id = state.borrow().self_id.to_string();
     let headers = [("X-Self-ID", &*self_id), ("X-Client-Role", role), ("Authorization", &bearer)];
     loop {
-        until(&state, |state| (!state.is_hung_up).then_some(())).await;
+        state.find(|state| (!state.is_hung_up).then_some(())).await;
         if let Ok(socket) = ws::connect(&http, &url, &headers, options()).await {
             serve(&state, socket, role).await;
         }
@@ -67,32 +62,10 @@ pub(super) async fn dial(
     }
 }
 
-/// Changes the state, and wakes everything that waits on it.
-pub(super) fn change<T>(state: &watch::Sender<State>, change: impl FnOnce(&mut State) -> T) -> T {
-    let mut outcome = None;
-    state.send_modify(|state| outcome = Some(change(state)));
-    outcome.expect("the closure has run")
-}
-
-/// Waits until `find` returns something for the state.
-pub(super) async fn until<T>(
-    state: &watch::Sender<State>,
-    find: impl Fn(&State) -> Option<T>,
-) -> T {
-    let mut changes = state.subscribe();
-    loop {
-        if let Some(found) = find(&changes.borrow_and_update()) {
-            return found;
-        }
-        // This cannot fail while `state` is borrowed.
-        _ = changes.changed().await;
-    }
-}
-
 /// Answers the actions on one socket until it closes or is told to close.
-async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
+async fn serve(state: &Shared<State>, mut socket: Socket, role: &str) {
     let sender = socket.sender();
-    let number = change(state, |state| {
+    let number = state.change(|state| {
         if state.is_hung_up {
             return None;
         }
@@ -116,18 +89,18 @@ async fn serve(state: &watch::Sender<State>, mut socket: Socket, role: &str) {
     loop {
         tokio::select! {
             biased;
-            () = until(state, |state| (state.close_up_to >= number).then_some(())) => break,
+            () = state.find(|state| (state.close_up_to >= number).then_some(())) => break,
             incoming = socket.recv() => match incoming {
                 Ok(Incoming::Message(_)) if role == "Event" => {}
                 Ok(Incoming::Message(request)) => {
-                    change(state, |state| state.handle_action(&request, &sender));
+                    state.change(|state| state.handle_action(&request, &sender));
                 }
                 _ => break,
             },
         }
     }
     socket.close().await;
-    change(state, |state| state.peers.retain(|peer| peer.number != number));
+    state.change(|state| state.peers.retain(|peer| peer.number != number));
 }
 
 /// Returns options with NapCat's frame limit, and with a queue that no test fills.

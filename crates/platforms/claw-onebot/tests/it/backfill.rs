@@ -3,16 +3,13 @@
 use claw_onebot::stand_in::StandIn;
 use claw_protocol::{
     Chat, Draft,
-    adapter::{Platform as _, Refused, SendError},
+    adapter::{Platform as _, SendError},
 };
 use serde_json::json;
 
 use crate::{
     harness::*,
-    limits::{
-        FIRST_PAGE_SIZE, HOLD_TIMEOUT, MAX_CONCURRENT_BACKFILLS, MAX_HELD_EVENTS,
-        MAX_HISTORY_PAGES, MAX_QUEUED_EVENTS, PAGE_SIZE,
-    },
+    limits::{FIRST_PAGE_SIZE, MAX_HISTORY_PAGES, PAGE_SIZE},
 };
 
 fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
@@ -104,52 +101,6 @@ async fn stopping_in_mid_backfill_leaves_the_gap_for_the_next_run() {
 }
 
 #[tokio::test]
-async fn few_chats_are_fetched_at_once_and_those_with_live_messages_first() {
-    let (bot, qq) = connected().await;
-    let chats = MAX_CONCURRENT_BACKFILLS * 5;
-    for number in 0..chats as i64 {
-        qq.message(json!({
-            "user_id": ALICE + number,
-            "message": "stored",
-            "time": 1_700_000_000 + number,
-        }));
-    }
-    bot.inbox.events(chats).await;
-    qq.hang_up().await;
-    for number in 0..chats as i64 {
-        qq.private(ALICE + number, "missed");
-    }
-    reconnect_with_stalled_history(&qq).await;
-    qq.private(ALICE, "live");
-    wait_until_read(&bot, &qq).await;
-    assert_eq!(qq.actions(MAX_CONCURRENT_BACKFILLS).await.len(), MAX_CONCURRENT_BACKFILLS);
-    qq.stall_history(false);
-    let texts = bot.inbox.texts(2 * chats + 1).await;
-    let position = texts.iter().position(|text| text == "live").unwrap();
-    assert!(position <= chats + 2 * MAX_CONCURRENT_BACKFILLS, "{texts:?}");
-}
-
-#[tokio::test]
-async fn live_messages_are_held_only_so_many_and_so_long() {
-    for count in [MAX_HELD_EVENTS + 1, 1] {
-        let (bot, qq) = with_a_gap(1).await;
-        reconnect_with_stalled_history(&qq).await;
-        for _ in 0..count {
-            qq.private(ALICE, "live");
-        }
-        wait_until_read(&bot, &qq).await;
-        if count == 1 {
-            tokio::time::pause();
-            tokio::time::advance(HOLD_TIMEOUT).await;
-            tokio::time::resume();
-        }
-        bot.inbox.events(1 + count).await;
-        qq.stall_history(false);
-        assert_eq!(bot.inbox.texts(2 + count).await.last().unwrap(), "1");
-    }
-}
-
-#[tokio::test]
 async fn a_long_gap_yields_its_newest_messages() {
     let (bot, qq) = with_a_gap(600).await;
     qq.come_back();
@@ -200,30 +151,6 @@ async fn an_offline_account_sends_nothing_and_catches_up_when_it_is_back() {
     qq.heartbeat(true);
     assert_eq!(bot.inbox.texts(2).await, numbers(0..2));
     bot.inbox.up().await;
-}
-
-#[tokio::test]
-async fn a_message_whose_ack_failed_is_fetched_even_from_a_new_chat() {
-    let (bot, qq) = connected().await;
-    bot.inbox.0.send_modify(|record| record.failing_acks = 1);
-    qq.private(ALICE, "0");
-    wait_until_read(&bot, &qq).await;
-    qq.private(ALICE, "1");
-    assert_eq!(bot.inbox.texts(2).await, numbers(0..2));
-}
-
-#[tokio::test]
-async fn what_overflows_while_the_store_is_down_is_fetched_afterwards() {
-    let (bot, qq) = connected().await;
-    bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Store));
-    let sent = numbers(0..MAX_QUEUED_EVENTS + 20);
-    // Each has a second of its own, since a gap is fetched from the start of its second.
-    for (number, text) in sent.iter().enumerate() {
-        qq.message(json!({ "user_id": ALICE, "message": text, "time": 1_700_000_000 + number }));
-    }
-    wait_until_read(&bot, &qq).await;
-    bot.inbox.0.send_modify(|record| record.refuse = None);
-    assert_eq!(bot.inbox.texts(sent.len()).await, sent);
 }
 
 #[tokio::test]

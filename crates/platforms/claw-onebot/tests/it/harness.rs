@@ -45,7 +45,6 @@ pub(crate) struct Record {
     pub bad_inputs: Vec<BadInput>,
     pub refuse: Option<Refused>,
     pub refusals: usize,
-    pub failing_acks: usize,
 }
 
 /// Gives `example.com` a public address and every other name a loopback one. Nothing connects to either.
@@ -141,7 +140,7 @@ impl Recorder {
 #[async_trait]
 impl Inbox for Recorder {
     fn submit(&self, event: Event) -> Result<Ack, Refused> {
-        let mut outcome = Ok(Ok(()));
+        let mut outcome = Ok(());
         let is_same_event = |old: &Event| {
             old.message_id() == event.message_id()
                 && old.key == event.key
@@ -151,16 +150,13 @@ impl Inbox for Recorder {
             if let Some(refused) = record.refuse {
                 record.refusals += 1;
                 outcome = Err(refused);
-            } else if record.failing_acks > 0 {
-                record.failing_acks -= 1;
-                outcome = Ok(Err(Refused::Store));
             } else if record.events.iter().any(is_same_event) {
                 record.repeats += 1;
             } else {
                 record.events.push(event.clone());
             }
         });
-        outcome.map(|ack| Box::pin(async move { ack }) as Ack)
+        outcome.map(|()| Box::pin(async { Ok(()) }) as Ack)
     }
 
     fn identify(&self, bot: UserId) {

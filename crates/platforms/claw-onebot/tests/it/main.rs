@@ -1,6 +1,7 @@
 //! The adapter against the stand-in, over real sockets on loopback.
 
 mod backfill;
+mod conformance;
 mod connecting;
 mod harness;
 #[path = "../../src/limits.rs"]

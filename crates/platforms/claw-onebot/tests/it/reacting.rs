@@ -137,17 +137,6 @@ async fn stopping_hands_over_a_held_reaction() {
 }
 
 #[tokio::test]
-async fn an_unstored_reaction_starts_no_backfill() {
-    let (bot, qq) = connected().await;
-    bot.inbox.0.send_modify(|record| record.failing_acks = 1);
-    qq.react(GROUP, ALICE, 7, '👍', true);
-    bot.inbox.until(|record| record.failing_acks == 0).await;
-    qq.group(GROUP, ALICE, "after");
-    assert_eq!(received(&bot.inbox, 1).await, ["after"]);
-    assert!(qq.actions(0).await.iter().all(|action| !action.ends_with("_history")));
-}
-
-#[tokio::test]
 async fn the_bot_reacts_in_groups_or_says_why_not() {
     let (bot, qq) = connected().await;
     assert!(bot.adapter.reactions(&Chat::private(ALICE.to_string())).is_none());

@@ -13,10 +13,7 @@ use tokio::{
     net::TcpListener,
 };
 
-use crate::{
-    harness::*,
-    limits::{MAX_FORWARDS, MAX_QUEUED_EVENTS},
-};
+use crate::{harness::*, limits::MAX_FORWARDS};
 
 #[tokio::test]
 async fn a_message_carries_its_facts() {
@@ -73,7 +70,8 @@ async fn bad_input_is_counted_and_costs_no_other_message() {
 async fn a_full_inbox_loses_and_reorders_nothing() {
     let (bot, qq) = connected().await;
     bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Full));
-    let sent: Vec<_> = (0..MAX_QUEUED_EVENTS + 50).map(|number| number.to_string()).collect();
+    let sent: Vec<_> =
+        (0..claw_adapter::MAX_WAITING + 50).map(|number| number.to_string()).collect();
     for text in &sent {
         qq.private(ALICE, text.as_str());
     }

@@ -1,17 +1,9 @@
 //! The Web API and the file host.
 
-use axum::{
-    Router,
-    body::to_bytes,
-    extract::Request,
-    http::{StatusCode, request::Parts},
-    response::{IntoResponse as _, Response},
-};
+use claw_adapter::stand_in::{IntoResponse as _, Request, Response, StatusCode, json_response};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use url::form_urlencoded;
 
-use super::{CHANNEL, DIRECT, Fault, File, PERSON, Post, Shared, State, update_state};
+use super::{CHANNEL, DIRECT, Fault, File, PERSON, Post, State};
 use crate::{message::time, mrkdwn::unescape};
 
 type Answer = Result<Value, &'static str>;
@@ -19,27 +11,14 @@ type Answer = Result<Value, &'static str>;
 /// How many messages a page of history has. This is what Slack gives the apps that it limits most.
 const PAGE_SIZE: usize = 15;
 
-pub(super) async fn serve(listener: TcpListener, state: Shared) {
-    let handle = move |request: Request| async move {
-        let (head, body) = request.into_parts();
-        match to_bytes(body, 64 << 20).await {
-            Ok(body) => update_state(&state, |state| state.respond(&head, &body)),
-            Err(_) => StatusCode::PAYLOAD_TOO_LARGE.into_response(),
-        }
-    };
-    _ = axum::serve(listener, Router::new().fallback(handle)).await;
-}
-
 impl State {
-    fn respond(&mut self, head: &Parts, body: &[u8]) -> Response {
-        let header = |name: &str| {
-            head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-        };
+    pub(super) fn respond(&mut self, request: &Request) -> Response {
         let (service, name) =
-            head.uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
+            request.uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
         let prefix =
             if name == "apps.connections.open" { "Bearer xapp-test-" } else { "Bearer xoxb-test-" };
-        let app = header("authorization")
+        let app = request
+            .header("authorization")
             .strip_prefix(prefix)
             .filter(|app| self.apps.iter().any(|known| known == app));
         match (service, self.files.get_mut(name)) {
@@ -49,8 +28,8 @@ impl State {
             ("files", _) => {
                 return ([("content-type", "text/html")], "<html>Sign in</html>").into_response();
             }
-            ("upload", Some(file)) if file.declared_length == body.len() => {
-                file.bytes = body.into();
+            ("upload", Some(file)) if file.declared_length == request.body.len() => {
+                file.bytes = request.body.to_vec();
                 return "OK".into_response();
             }
             ("api", _) if name == "chat.postMessage" && self.fault == Some(Fault::RateLimit) => {
@@ -62,19 +41,9 @@ impl State {
         }
         let takes_json =
             !matches!(name, "conversations.replies" | "users.info" | "files.getUploadURLExternal");
-        let is_json = takes_json && header("content-type").starts_with("application/json");
-        let mut arguments = serde_json::from_slice(body)
-            .ok()
-            .filter(|body: &Value| is_json && body.is_object())
-            .unwrap_or_default();
-        let form = if header("content-type").starts_with("application/x-www-form-urlencoded") {
-            body
-        } else {
-            &[]
-        };
-        for (key, value) in form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
-            .chain(form_urlencoded::parse(form))
-        {
+        let mut arguments =
+            request.json().filter(|body| takes_json && body.is_object()).unwrap_or_default();
+        for (key, value) in request.fields() {
             let is_text = matches!(
                 &*key,
                 "text" | "ts" | "thread_ts" | "timestamp" | "oldest" | "name" | "filename"
@@ -87,7 +56,7 @@ impl State {
         let answer = app.ok_or("invalid_auth").and_then(|app| self.call(app, name, &arguments));
         let mut answer = answer.unwrap_or_else(|error| json!({ "error": error }));
         answer["ok"] = answer.get("error").is_none().into();
-        ([("content-type", "application/json")], answer.to_string()).into_response()
+        json_response(200, &answer)
     }
 
     /// Runs one method of the Web API for `app`.
@@ -109,7 +78,7 @@ impl State {
             ),
             "apps.connections.open" => {
                 let ticket = self.ts();
-                self.tickets.insert(ticket.clone(), app.into());
+                self.sockets.issue(&ticket, app);
                 Ok(json!({ "url": format!("{}?ticket={ticket}", self.endpoint) }))
             }
             "users.info" if text("user")? == PERSON => {

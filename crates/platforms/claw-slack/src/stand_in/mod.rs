@@ -1,19 +1,16 @@
 //! An imitation of Slack's servers on loopback, for tests. Methods that wait never time out.
 //!
 //! An app is identified by its bot's user id, such as [`BOT`].
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod http;
-mod socket;
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{collections::HashMap, io};
 
+use claw_adapter::stand_in::{Pick, Servers, Shared, TicketSockets};
 use claw_protocol::{Segment, readable};
 use serde_json::{Value, json};
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
 
 /// A user id for an app's bot.
 pub const BOT: &str = "U0000001";
@@ -41,8 +38,9 @@ pub const DIRECT: &str = "D0000001";
 /// # }
 /// ```
 pub struct StandIn {
-    state: Shared,
-    _tasks: JoinSet<()>,
+    state: Shared<State>,
+    sockets: TicketSockets,
+    _servers: Servers,
 }
 
 /// A message that a bot has posted, as it now stands.
@@ -83,8 +81,6 @@ pub enum Fault {
     NoFileScope,
 }
 
-type Shared = Arc<watch::Sender<State>>;
-
 #[derive(Default)]
 struct State {
     url: String,
@@ -92,11 +88,8 @@ struct State {
     apps: Vec<String>,
     /// The last timestamp that was given out, in microseconds.
     clock: i64,
-    /// The app that each unused connection ticket belongs to.
-    tickets: HashMap<String, String>,
+    sockets: TicketSockets,
     files: HashMap<String, File>,
-    /// Every connection that was ever made, oldest first.
-    connections: Vec<Connection>,
     envelopes: HashMap<String, Envelope>,
     history: Vec<Value>,
     posts: Vec<Post>,
@@ -117,27 +110,30 @@ struct Envelope {
     is_acknowledged: bool,
 }
 
-struct Connection {
-    app: String,
-    /// Queues frames for the client. Dropping it closes the connection.
-    sender: Option<mpsc::Sender<String>>,
-}
-
 impl StandIn {
     /// Starts the servers, with an app for each of `apps`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no port is free.
     pub async fn start(apps: &[&str]) -> io::Result<Self> {
-        let api = TcpListener::bind("127.0.0.1:0").await?;
-        let socket = TcpListener::bind("127.0.0.1:0").await?;
-        let state = Arc::new(watch::Sender::new(State {
-            url: format!("http://{}", api.local_addr()?),
-            endpoint: format!("ws://{}/link/", socket.local_addr()?),
+        let state = Shared::new(State {
             apps: apps.iter().map(|&app| app.into()).collect(),
             ..State::default()
-        }));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(http::serve(api, Arc::clone(&state)));
-        tasks.spawn(socket::serve(socket, Arc::clone(&state)));
-        Ok(Self { state, _tasks: tasks })
+        });
+        let sockets = state.borrow().sockets.clone();
+        let mut servers = Servers::default();
+        let url = servers.http(64 << 20, state.responder(State::respond)).await?;
+        let shared = state.clone();
+        let receive = move |text: &str| _ = shared.change(|state| state.acknowledge(text));
+        let endpoint = sockets
+            .serve(&mut servers, Some(r#"{"type":"hello","num_connections":1}"#), receive)
+            .await?;
+        state.change(|state| {
+            state.url = url;
+            state.endpoint = endpoint + "/link/";
+        });
+        Ok(Self { state, sockets, _servers: servers })
     }
 
     /// Returns the keys of an account for `app`.
@@ -148,7 +144,7 @@ impl StandIn {
 
     /// Has [`PERSON`] write `text`, in Slack's markup, and returns the event to [`deliver`](Self::deliver).
     pub fn write(&self, channel: &str, thread: Option<&str>, text: &str) -> Value {
-        update_state(&self.state, |state| {
+        self.state.change(|state| {
             let kind = if channel == DIRECT { "im" } else { "channel" };
             let mut event = json!({
                 "type": "message", "channel": channel, "channel_type": kind,
@@ -169,7 +165,7 @@ impl StandIn {
 
     /// Hosts a file, and returns its entry for a message's `files`.
     pub fn add_file(&self, name: &str, mimetype: &str, bytes: Vec<u8>) -> Value {
-        update_state(&self.state, |state| {
+        self.state.change(|state| {
             let id = state.ts();
             let size = bytes.len();
             state.files.insert(id.clone(), File { declared_length: size, bytes });
@@ -188,7 +184,7 @@ impl StandIn {
     /// Has [`PERSON`] press the button at `index` of `post`. Returns `false` if there is no such button.
     pub async fn press(&self, post: &Post, index: usize) -> bool {
         let Some(mut action) = post.buttons.get(index).cloned() else { return false };
-        action["action_ts"] = update_state(&self.state, State::ts).into();
+        action["action_ts"] = self.state.change(State::ts).into();
         let payload = json!({
             "type": "block_actions", "user": { "id": PERSON }, "channel": { "id": post.channel }, "actions": [action],
             "container": { "message_ts": post.ts }, "message": { "ts": post.ts, "thread_ts": post.thread },
@@ -199,11 +195,7 @@ impl StandIn {
 
     /// Pushes any text on the app's oldest open connection, once there is one.
     pub async fn push_raw(&self, app: &str, frame: String) {
-        let oldest = |state: &State| {
-            let mut own = state.connections.iter().filter(|connection| connection.app == app);
-            own.find_map(|connection| connection.sender.clone())
-        };
-        _ = self.wait_for(oldest).await.send(frame).await;
+        self.sockets.push(app, Pick::Oldest, frame).await;
     }
 
     /// Returns whether any delivery of the event `ts` has been acknowledged.
@@ -213,33 +205,22 @@ impl StandIn {
 
     /// Waits until a delivery of the event `ts` has been acknowledged.
     pub async fn acknowledged(&self, ts: &str) {
-        self.wait_for(|state| state.is_acknowledged(ts).then_some(())).await;
+        self.state.find(|state| state.is_acknowledged(ts).then_some(())).await;
     }
 
     /// Waits until `count` connections have been made in all, and returns how many are open.
     pub async fn connections(&self, count: usize) -> usize {
-        let open = |state: &State| {
-            state.connections.iter().filter(|connection| connection.sender.is_some()).count()
-        };
-        self.wait_for(|state| (state.connections.len() >= count).then(|| open(state))).await
+        self.sockets.connections(count).await
     }
 
     /// Drops the app's connections without a close frame, and waits for a new connection.
     pub async fn hang_up(&self, app: &str) {
-        let made = update_state(&self.state, |state| {
-            for connection in &mut state.connections {
-                if connection.app == app {
-                    connection.sender = None;
-                }
-            }
-            state.connections.len()
-        });
-        self.connections(made + 1).await;
+        self.sockets.hang_up(app).await;
     }
 
     /// Makes calls fail with `fault` from here on. `None` ends the fault.
     pub fn fail(&self, fault: Option<Fault>) {
-        update_state(&self.state, |state| state.fault = fault);
+        self.state.change(|state| state.fault = fault);
     }
 
     /// Returns all that was posted and not deleted, in order.
@@ -249,17 +230,18 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        self.wait_for(|state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.state.find(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
     /// Waits until a bot has put the reaction `name` on the message `ts`.
     pub async fn reacted(&self, ts: &str, name: &str) {
-        self.wait_for(|state| state.reactions.contains(&(ts.into(), name.into())).then_some(()))
+        self.state
+            .find(|state| state.reactions.contains(&(ts.into(), name.into())).then_some(()))
             .await;
     }
 
     async fn push(&self, app: &str, kind: &str, ts: &Value, payload: Value) {
-        let id = update_state(&self.state, |state| {
+        let id = self.state.change(|state| {
             let id = format!("test-envelope-{}", state.envelopes.len());
             state.envelopes.insert(id.clone(), Envelope { ts: ts.clone(), is_acknowledged: false });
             id
@@ -270,18 +252,6 @@ impl StandIn {
         });
         self.push_raw(app, frame.to_string()).await;
     }
-
-    /// Waits until `find` returns a value for the state.
-    async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
-        let mut state = self.state.subscribe();
-        loop {
-            if let Some(found) = find(&state.borrow_and_update()) {
-                return found;
-            }
-            // `self` holds the sender, so this cannot fail.
-            _ = state.changed().await;
-        }
-    }
 }
 
 impl State {
@@ -289,6 +259,13 @@ impl State {
     fn ts(&mut self) -> String {
         self.clock = jiff::Timestamp::now().as_microsecond().max(self.clock + 1);
         format!("{}.{:06}", self.clock / 1_000_000, self.clock % 1_000_000)
+    }
+
+    /// Records the acknowledgement in `text`. Returns `None` if it is not a valid one.
+    fn acknowledge(&mut self, text: &str) -> Option<()> {
+        let ack = serde_json::from_str::<Value>(text).ok()?;
+        self.envelopes.get_mut(ack["envelope_id"].as_str()?)?.is_acknowledged = true;
+        Some(())
     }
 
     fn is_acknowledged(&self, ts: &str) -> bool {
@@ -304,11 +281,4 @@ fn rich_text(text: &str) -> Vec<Value> {
         _ => json!({ "type": "text", "text": readable([segment]) }),
     };
     crate::mrkdwn::parse(text).iter().map(element).collect()
-}
-
-/// Runs `update` on the state, and wakes everyone who waits for a change.
-fn update_state<T>(state: &Shared, update: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    state.send_modify(|state| result = Some(update(state)));
-    result.expect("send_modify runs its closure")
 }

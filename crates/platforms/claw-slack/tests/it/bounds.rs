@@ -16,7 +16,7 @@ use axum::{
     routing::post,
 };
 use claw_protocol::{
-    Chat, Choice, Draft, Media, MediaKind, MediaSource, Segment,
+    Chat, Choice, Draft,
     adapter::{Adapter, LastSeen},
 };
 use claw_slack::stand_in::{BOT, CHANNEL, PERSON, StandIn};
@@ -30,10 +30,7 @@ use tokio::{
 };
 
 use crate::{
-    limits::{
-        ANSWER_BYTES, BUTTONS, CACHED_NAMES, CALL_TIMEOUT, CATCH_UP_CHATS, FILE_TIMEOUT,
-        FRAME_BYTES, WAITING_EVENTS,
-    },
+    limits::{ANSWER_BYTES, BUTTONS, CACHED_NAMES, CALL_TIMEOUT, FILE_TIMEOUT, FRAME_BYTES},
     open, start,
 };
 
@@ -66,51 +63,6 @@ async fn a_far_too_large_frame_costs_the_connection() {
 }
 
 #[tokio::test]
-async fn an_event_too_many_is_left_for_slack_to_send_again() {
-    let (server, adapter) = start().await;
-    let inbox = Recorder::run(adapter);
-    let say = async || server.deliver(BOT, &server.write(CHANNEL, None, "hi")).await;
-    server.acknowledged(&say().await).await;
-    inbox.hold_acks(true);
-    let mut sent = Vec::new();
-    for _ in 0..2 * WAITING_EVENTS + 2 {
-        sent.push(say().await);
-    }
-    // The bot's own message is acknowledged without being queued, which shows that all earlier frames have been read.
-    let mut echo = server.write(CHANNEL, None, "echo");
-    echo["user"] = BOT.into();
-    server.acknowledged(&server.deliver(BOT, &echo).await).await;
-    inbox.hold_acks(false);
-    server.acknowledged(&sent[WAITING_EVENTS]).await;
-    server.acknowledged(&say().await).await;
-    assert!(!server.is_acknowledged(&sent.pop().unwrap()));
-}
-
-#[tokio::test]
-async fn only_the_most_recent_chats_are_read_back() {
-    let (server, adapter) = start().await;
-    let recent = (0..=CATCH_UP_CHATS).map(|number| {
-        let root = format!("1700.{number:06}");
-        let seen = server.write(CHANNEL, Some(&root), "seen");
-        server.write(CHANNEL, Some(&root), &number.to_string());
-        LastSeen::new(
-            Chat::group(CHANNEL).in_thread(root),
-            seen["ts"].as_str().unwrap(),
-            Timestamp::now(),
-        )
-    });
-    let inbox = Recorder::resume(adapter, recent.collect(), Value::Null);
-    let last = (CATCH_UP_CHATS - 1).to_string();
-    inbox.event(|event| event.message().unwrap().text() == last).await;
-    // Chats are read back in turn, so the second round comes after all of the first.
-    server.write(CHANNEL, Some("1700.000000"), "again");
-    server.hang_up(BOT).await;
-    inbox.event(|event| event.message().unwrap().text() == "again").await;
-    let skipped = CATCH_UP_CHATS.to_string();
-    assert!(inbox.events().iter().all(|event| event.message().unwrap().text() != skipped));
-}
-
-#[tokio::test]
 async fn a_transfer_is_bounded_in_time() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -123,21 +75,8 @@ async fn a_transfer_is_bounded_in_time() {
     tokio::spawn(axum::serve(listener, api).into_future());
     let adapter =
         open(json!({ "app_token": "xapp-test", "bot_token": "xoxb-test", "api_base": url })).await;
-    let file = |source| Media::new(MediaKind::File, "a.txt", source);
-    let chat = Chat::group(CHANNEL);
-    let draft = Draft::new(vec![Segment::Media(file(MediaSource::Bytes(vec![0; 9].into())))]);
-    for is_upload in [true, false] {
-        let began = Instant::now();
-        let error = if is_upload {
-            adapter.send(&chat, &draft, "k").await.unwrap_err().to_string()
-        } else {
-            let media = file(MediaSource::Handle(format!("{url}/file")));
-            adapter.download(&chat, &media, 9).await.unwrap_err().to_string()
-        };
-        let took = began.elapsed();
-        assert!((FILE_TIMEOUT..2 * FILE_TIMEOUT).contains(&took), "{error} after {took:?}");
-        time::resume();
-    }
+    conformance::transfers(&*adapter, &Chat::group(CHANNEL), &format!("{url}/file"), FILE_TIMEOUT)
+        .await;
 }
 
 /// Opens an adapter whose calls go to `api`. A call for which `api` has no route is forwarded to `server`.

@@ -97,6 +97,10 @@ impl Counterpart for Workspace {
         self.server.posts().into_iter().map(read).collect()
     }
 
+    fn say_while_away(&self, text: &str) -> Option<MessageId> {
+        self.server.write(DIRECT, None, text)["ts"].as_str().map(Into::into)
+    }
+
     async fn choose(&self, index: usize) -> bool {
         assert!(self.server.press(&self.server.posts().pop().unwrap(), index).await);
         true

@@ -103,10 +103,18 @@ async fn what_was_said_while_down_is_fetched_in_order() {
         server.write(CHANNEL, (number >= 20).then_some("1700.000100"), &number.to_string());
     }
     let inbox = Recorder::resume(adapter, recent.into(), Value::Null);
-    inbox.event(|event| event.message().unwrap().text() == "39").await;
-    let events = inbox.events();
-    let texts = events.iter().map(|event| event.message().unwrap().text());
-    assert!(texts.eq((0..40).map(|number| number.to_string())));
+    for (numbers, is_in_thread) in [(0..20, false), (20..40, true)] {
+        inbox.event(|event| event.message().unwrap().text() == (numbers.end - 1).to_string()).await;
+        let events = inbox
+            .events()
+            .into_iter()
+            .filter(|event| event.address.chat.thread.is_some() == is_in_thread);
+        assert!(
+            events
+                .map(|event| event.message().unwrap().text())
+                .eq(numbers.map(|number| number.to_string()))
+        );
+    }
 }
 
 #[tokio::test]

@@ -2,28 +2,19 @@
 
 use std::{io, time::Duration};
 
-use axum::{
-    body::{Body, to_bytes},
-    extract::{self, Request},
-    http::StatusCode,
-    response::{IntoResponse as _, Response},
+use claw_adapter::stand_in::{
+    Body, IntoResponse as _, Request, Response, Shared, StatusCode, json_response,
 };
-use claw_transport::http::Url;
 use serde_json::{Value, json};
 
 use super::{
-    Fault, SECRET, Shared, change,
+    Fault, SECRET, State,
     methods::{self, Refusal},
-    until,
 };
-use crate::limits::MAX_UPLOAD_BYTES;
 
-pub(super) async fn serve(
-    extract::State(state): extract::State<Shared>,
-    request: Request,
-) -> Response {
+pub(super) async fn serve(state: Shared<State>, request: Request) -> Response {
     respond(&state, request).await.unwrap_or_else(|Refusal { code, description, parameters }| {
-        reply(
+        json_response(
             code,
             &json!({
                 "ok": false,
@@ -35,11 +26,10 @@ pub(super) async fn serve(
     })
 }
 
-async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> {
-    let (head, body) = request.into_parts();
-    let file_path = head.uri.path().strip_prefix("/file");
+async fn respond(state: &Shared<State>, request: Request) -> Result<Response, Refusal> {
+    let file_path = request.uri.path().strip_prefix("/file");
     let is_file = file_path.is_some();
-    let path = file_path.unwrap_or(head.uri.path());
+    let path = file_path.unwrap_or(request.uri.path());
     let not_found = || Refusal::new(404, "Not Found");
     let (token, method) =
         path.strip_prefix("/bot").and_then(|path| path.split_once('/')).ok_or_else(not_found)?;
@@ -55,14 +45,8 @@ async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> 
             method.strip_prefix("documents/").and_then(|id| state.borrow().files.get(id).cloned());
         return Ok(file.ok_or_else(not_found)?.into_response());
     }
-    let body = to_bytes(body, MAX_UPLOAD_BYTES + 4096)
-        .await
-        .map_err(|_| Refusal::new(413, "Request Entity Too Large"))?;
-    let kind =
-        head.headers.get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-    let (arguments, file) =
-        arguments(kind, &body).ok_or(Refusal::bad("can't parse the arguments"))?;
-    let fault = change(state, |state| {
+    let (arguments, file) = arguments(&request).ok_or(Refusal::bad("can't parse the arguments"))?;
+    let fault = state.change(|state| {
         state.calls.push((method.into(), arguments.clone()));
         state.faults.get_mut(method)?.pop_front()
     });
@@ -74,14 +58,14 @@ async fn respond(state: &Shared, request: Request) -> Result<Response, Refusal> 
         }
         Some(Fault::Hang) => std::future::pending().await,
         _ if method == "getUpdates" => poll(state, bot, &arguments).await?,
-        _ => Some(change(state, |state| methods::call(state, bot, method, arguments, file))?),
+        _ => Some(state.change(|state| methods::call(state, bot, method, arguments, file))?),
     };
     if fault == Some(Fault::LostReceipt) {
         return Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response());
     }
     Ok(match result {
         Some(result) if fault != Some(Fault::Dropped) => {
-            reply(200, &json!({ "ok": true, "result": result }))
+            json_response(200, &json!({ "ok": true, "result": result }))
         }
         _ => broken_response(),
     })
@@ -94,10 +78,10 @@ fn broken_response() -> Response {
 }
 
 /// Answers `getUpdates`. Returns `None` if the connection is to break.
-async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value>, Refusal> {
+async fn poll(state: &Shared<State>, id: i64, arguments: &Value) -> Result<Option<Value>, Refusal> {
     let wait = Duration::from_secs(arguments["timeout"].as_u64().unwrap_or(0).min(50));
     let limit = arguments["limit"].as_u64().unwrap_or(100).clamp(1, 100) as usize;
-    let number = change(state, |state| {
+    let number = state.change(|state| {
         let bot = state.bot(id);
         bot.updates.retain(|update| update["update_id"].as_i64() >= arguments["offset"].as_i64());
         if let Ok(allowed) = serde_json::from_value(arguments["allowed_updates"].clone()) {
@@ -107,7 +91,7 @@ async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value
         bot.is_polling = bot.updates.is_empty() && !wait.is_zero();
         bot.poll
     });
-    let outcome = until(state, |state| match state.bots.get(&id)? {
+    let outcome = state.find(|state| match state.bots.get(&id)? {
         bot if bot.hung_up == number => Some(Ok(None)),
         bot if bot.poll != number => {
             Some(Err(Refusal::new(409, "Conflict: terminated by other getUpdates request")))
@@ -116,7 +100,7 @@ async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value
         bot => Some(Ok(Some(bot.updates.iter().take(limit).cloned().collect()))),
     });
     let outcome = tokio::time::timeout(wait, outcome).await.unwrap_or(Ok(Some(json!([]))));
-    change(state, |state| {
+    state.change(|state| {
         let bot = state.bot(id);
         bot.is_polling &= bot.poll != number;
     });
@@ -124,47 +108,28 @@ async fn poll(state: &Shared, id: i64, arguments: &Value) -> Result<Option<Value
 }
 
 /// Reads JSON, a form or multipart, and returns the arguments and any file.
-fn arguments(kind: &str, body: &[u8]) -> Option<(Value, Option<Vec<u8>>)> {
-    if kind.starts_with("application/json") {
-        return Some((serde_json::from_slice(body).ok().filter(Value::is_object)?, None));
+fn arguments(request: &Request) -> Option<(Value, Option<Vec<u8>>)> {
+    if request.header("content-type").starts_with("application/json") {
+        return Some((request.json().filter(Value::is_object)?, None));
+    }
+    let mut fields = request.fields();
+    let mut file = None;
+    for part in request.parts.iter().flatten() {
+        let value = match &part.file_name {
+            Some(file_name) => {
+                file = Some(part.bytes.clone());
+                file_name.clone()
+            }
+            None => String::from_utf8(part.bytes.clone()).ok()?,
+        };
+        fields.push((part.name.clone(), value));
     }
     let mut arguments = json!({});
-    let mut file = None;
-    // In forms, numbers and nested values are written as JSON.
-    let mut set = |name: &str, value: &str| {
-        let is_text = matches!(name, "text" | "callback_query_id");
+    for (name, value) in fields {
+        // In forms, numbers and nested values are written as JSON.
+        let is_text = matches!(&*name, "text" | "callback_query_id");
         arguments[name] =
-            serde_json::from_str(value).ok().filter(|_| !is_text).unwrap_or_else(|| value.into());
-    };
-    if let Some(boundary) = kind.strip_prefix("multipart/form-data; boundary=") {
-        let mut rest = body.strip_prefix(format!("--{boundary}").as_bytes())?;
-        while !rest.starts_with(b"--") {
-            let (part, next) = split_once_bytes(rest, format!("\r\n--{boundary}").as_bytes())?;
-            let (head, content) = split_once_bytes(part, b"\r\n\r\n")?;
-            let mut quoted = str::from_utf8(head).ok()?.split('"').skip(1).step_by(2);
-            match (quoted.next()?, quoted.next()) {
-                (name, Some(file_name)) => {
-                    set(name, file_name);
-                    file = Some(content.to_vec());
-                }
-                (name, None) => set(name, str::from_utf8(content).ok()?),
-            }
-            rest = next;
-        }
-    } else {
-        let url = Url::parse(&format!("form:?{}", str::from_utf8(body).ok()?)).ok()?;
-        url.query_pairs().for_each(|(name, value)| set(&name, &value));
+            serde_json::from_str(&value).ok().filter(|_| !is_text).unwrap_or(value.into());
     }
     Some((arguments, file))
-}
-
-fn split_once_bytes<'a>(bytes: &'a [u8], separator: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
-    let (before, rest) =
-        bytes.split_at(bytes.windows(separator.len()).position(|window| window == separator)?);
-    Some((before, rest.strip_prefix(separator)?))
-}
-
-fn reply(code: u16, body: &Value) -> Response {
-    let status = StatusCode::from_u16(code).unwrap_or(StatusCode::BAD_REQUEST);
-    (status, [("content-type", "application/json")], body.to_string()).into_response()
 }

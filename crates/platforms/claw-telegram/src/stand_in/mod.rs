@@ -1,4 +1,6 @@
 //! An imitation of the Bot API on loopback, for tests. Its waits have no deadline.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod http;
 mod methods;
@@ -7,12 +9,13 @@ mod text;
 use std::{
     collections::{HashMap, VecDeque},
     io,
-    sync::Arc,
 };
 
+use claw_adapter::stand_in::{Servers, Shared};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+
+use crate::limits::MAX_UPLOAD_BYTES;
 
 /// The id of the only person, which is also the id of their private chat.
 pub const PERSON: i64 = 200001;
@@ -26,8 +29,8 @@ pub const SECRET: &str = "test-key";
 /// The server. It stops when this is dropped.
 pub struct StandIn {
     url: String,
-    state: Shared,
-    _tasks: JoinSet<()>,
+    state: Shared<State>,
+    _servers: Servers,
 }
 
 /// A message that a bot has posted, as it reads now.
@@ -66,8 +69,6 @@ pub enum Fault {
     Hang,
 }
 
-type Shared = Arc<watch::Sender<State>>;
-
 #[derive(Default)]
 struct State {
     serial: i64,
@@ -92,15 +93,19 @@ struct Bot {
 
 impl StandIn {
     /// Starts a server for the bots with these ids. The bot 10001 is called `test10001_bot`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no port is free.
     pub async fn start(bots: &[i64]) -> io::Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("http://{}", listener.local_addr()?);
         let bots = bots.iter().map(|&id| (id, Bot::default())).collect();
-        let state = Arc::new(watch::Sender::new(State { bots, ..State::default() }));
-        let router = axum::Router::new().fallback(http::serve).with_state(Arc::clone(&state));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(async { _ = axum::serve(listener, router).await });
-        Ok(Self { url, state, _tasks: tasks })
+        let state = Shared::new(State { bots, ..State::default() });
+        let mut servers = Servers::default();
+        let shared = state.clone();
+        let url = servers
+            .http(MAX_UPLOAD_BYTES + 4096, move |request| http::serve(shared.clone(), request))
+            .await?;
+        Ok(Self { url, state, _servers: servers })
     }
 
     /// Returns the `api_base`.
@@ -115,7 +120,7 @@ impl StandIn {
 
     /// Returns a new message from the person, with an entity for each word that is a mention or a command.
     pub fn message(&self, chat: i64, text: &str) -> Value {
-        let mut message = message(change(&self.state, State::next_id), chat, person(), text);
+        let mut message = message(self.state.change(State::next_id), chat, person(), text);
         message["entities"] = text::entities(text);
         message
     }
@@ -123,7 +128,7 @@ impl StandIn {
     /// Returns a new message from the person that has the fields of `content`, such as `dice`. Like Telegram, it
     /// has no `text` unless that is one of them.
     pub fn message_with(&self, chat: i64, content: &Value) -> Value {
-        let mut message = message(change(&self.state, State::next_id), chat, person(), "");
+        let mut message = message(self.state.change(State::next_id), chat, person(), "");
         if let (Some(fields), Some(content)) = (message.as_object_mut(), content.as_object()) {
             fields.remove("text");
             fields.extend(content.clone());
@@ -133,7 +138,7 @@ impl StandIn {
 
     /// Queues an update of this kind, such as `message`, and returns its id.
     pub fn deliver(&self, bot: i64, kind: &str, content: &Value) -> i64 {
-        change(&self.state, |state| {
+        self.state.change(|state| {
             let id = state.next_id();
             let bot = state.bot(bot);
             // Reactions are delivered only if the bot asked for them. A list of allowed updates excludes all other
@@ -153,7 +158,7 @@ impl StandIn {
         let rows = post.arguments["reply_markup"]["inline_keyboard"].as_array()?;
         let button = rows.iter().filter_map(Value::as_array).flatten().nth(index)?;
         let press = json!({
-            "id": change(&self.state, State::next_id).to_string(),
+            "id": self.state.change(State::next_id).to_string(),
             "from": person(),
             "chat_instance": "1",
             "message": post.message(),
@@ -164,7 +169,7 @@ impl StandIn {
 
     /// Stores a file, and returns its `file_id`.
     pub fn add_file(&self, bytes: Vec<u8>) -> String {
-        change(&self.state, |state| {
+        self.state.change(|state| {
             let id = format!("file{}", state.next_id());
             state.files.insert(id.clone(), bytes);
             id
@@ -173,25 +178,23 @@ impl StandIn {
 
     /// Upgrades `group` to `supergroup`, so that sends to the old id fail. No update announces it.
     pub fn migrate(&self, group: i64, supergroup: i64) {
-        change(&self.state, |state| state.migrations.insert(group, supergroup));
+        self.state.change(|state| state.migrations.insert(group, supergroup));
     }
 
     /// Makes the next call of `method` fail. Several faults for one method apply in order.
     pub fn fail_next(&self, method: &str, fault: Fault) {
-        change(&self.state, |state| {
-            state.faults.entry(method.into()).or_default().push_back(fault)
-        });
+        self.state.change(|state| state.faults.entry(method.into()).or_default().push_back(fault));
     }
 
     /// Waits until a poll of `bot` is being held.
     pub async fn polling(&self, bot: i64) {
-        until(&self.state, |state| state.bots.get(&bot)?.is_polling.then_some(())).await;
+        self.state.find(|state| state.bots.get(&bot)?.is_polling.then_some(())).await;
     }
 
     /// Breaks the connection of a poll, and waits for the next poll that is held.
     pub async fn hang_up(&self, bot: i64) {
         self.polling(bot).await;
-        change(&self.state, |state| {
+        self.state.change(|state| {
             let bot = state.bot(bot);
             bot.hung_up = bot.poll;
             bot.is_polling = false;
@@ -206,7 +209,7 @@ impl StandIn {
 
     /// Waits until `bot` has moved its offset past `update`.
     pub async fn confirmed(&self, bot: i64, update: i64) {
-        until(&self.state, |state| (!state.is_queued(bot, update)).then_some(())).await;
+        self.state.find(|state| (!state.is_queued(bot, update)).then_some(())).await;
     }
 
     /// Returns all posts that were not deleted, in order.
@@ -216,21 +219,22 @@ impl StandIn {
 
     /// Waits for a post that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) -> Post {
-        until(&self.state, |state| state.posts.iter().find(|post| test(post)).cloned()).await
+        self.state.find(|state| state.posts.iter().find(|post| test(post)).cloned()).await
     }
 
     /// Waits for the `number`th of [`Self::posts`], counting from one, and returns it.
     pub async fn nth_post(&self, number: usize) -> Post {
-        until(&self.state, |state| state.posts.get(number.saturating_sub(1)).cloned()).await
+        self.state.find(|state| state.posts.get(number.saturating_sub(1)).cloned()).await
     }
 
     /// Waits until `method` has been called `count` times, and returns the arguments of that call.
     pub async fn call(&self, method: &str, count: usize) -> Value {
-        until(&self.state, |state| {
-            let mut calls = state.calls.iter().filter(|(name, _)| name == method);
-            calls.nth(count.saturating_sub(1)).map(|(_, arguments)| arguments.clone())
-        })
-        .await
+        self.state
+            .find(|state| {
+                let mut calls = state.calls.iter().filter(|(name, _)| name == method);
+                calls.nth(count.saturating_sub(1)).map(|(_, arguments)| arguments.clone())
+            })
+            .await
     }
 }
 
@@ -289,20 +293,4 @@ fn message(id: i64, chat: i64, from: Value, text: &str) -> Value {
         "from": from,
         "text": text,
     })
-}
-
-fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    state.send_modify(|state| result = Some(change(state)));
-    result.expect("the closure has run")
-}
-
-async fn until<T>(state: &Shared, find: impl Fn(&State) -> Option<T>) -> T {
-    let mut changes = state.subscribe();
-    loop {
-        if let Some(found) = find(&changes.borrow_and_update()) {
-            return found;
-        }
-        _ = changes.changed().await;
-    }
 }

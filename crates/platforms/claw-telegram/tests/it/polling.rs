@@ -44,7 +44,6 @@ async fn a_page_is_submitted_whole_and_stays_until_it_is_stored() {
         ["one", "two"].map(|text| server.deliver(BOT, "message", &server.message(PERSON, text)));
     inbox.event(|event| event.message().unwrap().text() == "two").await;
     inbox.hold_acks(false);
-    server.call("getUpdates", 3).await;
     assert!(!server.is_confirmed(BOT, updates[0]));
     inbox.refuse(None);
     server.confirmed(BOT, updates[1]).await;

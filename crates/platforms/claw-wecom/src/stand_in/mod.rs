@@ -1,17 +1,19 @@
 //! An imitation of WeCom's server on loopback, for tests. Methods that wait never time out, and misuse panics.
+//!
+//! This module is for tests, and promises nothing: it may change in any release.
 
 mod front;
 mod rules;
 mod server;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use aws_lc_rs::cipher::{AES_256, EncryptingKey, EncryptionContext, UnboundCipherKey};
 use base64::{Engine as _, engine::general_purpose::STANDARD_NO_PAD};
+use claw_adapter::stand_in::{Servers, Shared};
 use claw_protocol::Chat;
 use claw_transport::ws::Listener;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
 use self::{
     rules::{HostedFile, State},
@@ -35,16 +37,11 @@ use self::{
 /// # }
 /// ```
 pub struct StandIn {
-    state: Shared,
+    state: Shared<State>,
+    url: String,
+    files_url: String,
     _listener: Listener<Acceptor>,
-    front: Task,
-    files: Task,
-}
-
-/// A server that runs in a task of its own.
-struct Task {
-    address: SocketAddr,
-    handle: AbortHandle,
+    _servers: Servers,
 }
 
 /// A message from a bot, in its latest form.
@@ -76,46 +73,48 @@ pub enum Mishap {
     LostReceipt,
 }
 
-type Shared = Arc<watch::Sender<State>>;
-
 impl StandIn {
     /// Starts the server on free ports.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no port is free.
     pub async fn start() -> io::Result<Self> {
         let state = Shared::default();
         let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
         let listener =
-            Listener::bind(any_port, Acceptor(Arc::clone(&state))).map_err(io::Error::other)?;
+            Listener::bind(any_port, Acceptor(state.clone())).map_err(io::Error::other)?;
         listener.serve();
-        let file_listener = TcpListener::bind(any_port).await?;
-        let files = Task {
-            address: file_listener.local_addr()?,
-            handle: tokio::spawn(server::files(file_listener, Arc::clone(&state))).abort_handle(),
-        };
-        let front_listener = TcpListener::bind(any_port).await?;
-        let front = Task {
-            address: front_listener.local_addr()?,
-            handle: tokio::spawn(front::serve(front_listener, listener.address())).abort_handle(),
-        };
-        Ok(Self { state, _listener: listener, front, files })
+        let mut servers = Servers::default();
+        let files_url = servers.http(0, state.responder(server::file)).await?;
+        let front = servers.listen(|front| front::serve(front, listener.address())).await?;
+        Ok(Self {
+            state,
+            url: format!("ws://{front}"),
+            files_url,
+            _listener: listener,
+            _servers: servers,
+        })
     }
 
     /// Returns the URL to dial.
     pub fn url(&self) -> String {
-        format!("ws://{}", self.front.address)
+        self.url.clone()
     }
 
     /// Creates a bot, and returns the settings of an account for it.
     pub fn add_bot(&self, id: &str, secret: &str, name: &str) -> Value {
-        self.change(|state| state.bots.entry(id.into()).or_default().secret = secret.into());
+        self.state.change(|state| state.bots.entry(id.into()).or_default().secret = secret.into());
         json!({ "bot_id": id, "secret": secret, "bot_name": name, "url": self.url() })
     }
 
     /// Waits until `bot` has subscribed `times` times in all, and is connected.
     pub async fn subscribed(&self, bot: &str, times: usize) {
-        self.wait_for(|state| {
-            state.bots[bot].subscriptions >= times && state.bots[bot].connection.is_some()
-        })
-        .await;
+        self.state
+            .until(|state| {
+                state.bots[bot].subscriptions >= times && state.bots[bot].connection.is_some()
+            })
+            .await;
     }
 
     /// Returns how often `bot` has subscribed.
@@ -125,7 +124,7 @@ impl StandIn {
 
     /// Waits until a heartbeat has come.
     pub async fn pinged(&self) {
-        self.wait_for(|state| state.is_pinged).await;
+        self.state.until(|state| state.is_pinged).await;
     }
 
     /// Has `user` write `text` to `bot`, and returns the message's id.
@@ -136,7 +135,7 @@ impl StandIn {
     /// Has `user` send `content`, which is a `msgtype` and its object, once `bot` is connected. Returns the `msgid`.
     pub async fn send(&self, bot: &str, chat: &Chat, user: &str, content: Value) -> String {
         self.subscribed(bot, 1).await;
-        let id = self.change(|state| state.callback(bot, chat, user, content));
+        let id = self.state.change(|state| state.callback(bot, chat, user, content));
         self.redeliver(&id);
         id
     }
@@ -169,11 +168,11 @@ impl StandIn {
             .and_then(EncryptingKey::cbc)
             .and_then(|key| key.less_safe_encrypt(&mut bytes, EncryptionContext::Iv128(iv.into())))
             .expect("the key and the blocks have the right size");
-        let number = self.change(|state| {
+        let number = self.state.change(|state| {
             state.files.push(HostedFile { hosted_at: state.now, name: name.into(), bytes });
             state.files.len() - 1
         });
-        json!({ "url": format!("http://{}/{number}", self.files.address), "aeskey": STANDARD_NO_PAD.encode(key) })
+        json!({ "url": format!("{}/{number}", self.files_url), "aeskey": STANDARD_NO_PAD.encode(key) })
     }
 
     /// Delivers a message again.
@@ -191,19 +190,19 @@ impl StandIn {
     /// Closes the connection of `bot`, and waits for its next.
     pub async fn hang_up(&self, bot: &str) {
         let times = self.subscriptions(bot);
-        self.change(|state| state.bots.get_mut(bot).map(|bot| bot.connection = None));
+        self.state.change(|state| state.bots.get_mut(bot).map(|bot| bot.connection = None));
         self.subscribed(bot, times + 1).await;
     }
 
     /// Makes the next message fail with `mishap`. Several calls queue up, and each applies to one message.
     pub fn fail_next(&self, mishap: Mishap) {
-        self.change(|state| state.faults.push_back(mishap));
+        self.state.change(|state| state.faults.push_back(mishap));
     }
 
     /// Advances the server's clock, which otherwise stands still. Streams, links, `req_id`s and quotas expire by this
     /// clock.
     pub fn advance(&self, time: Duration) {
-        self.change(|state| state.now += time);
+        self.state.change(|state| state.now += time);
     }
 
     /// Returns all that bots have posted, in order.
@@ -213,22 +212,12 @@ impl StandIn {
 
     /// Waits for a post that passes `test`.
     pub async fn post(&self, test: impl Fn(&Post) -> bool) {
-        self.wait_for(|state| state.posts.iter().any(&test)).await;
-    }
-
-    async fn wait_for(&self, test: impl FnMut(&State) -> bool) {
-        _ = self.state.subscribe().wait_for(test).await;
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        server::change(&self.state, change)
+        self.state.until(|state| state.posts.iter().any(&test)).await;
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        self.front.handle.abort();
-        self.files.handle.abort();
-        self.change(|state| state.bots.values_mut().for_each(|bot| bot.connection = None));
+        self.state.change(|state| state.bots.values_mut().for_each(|bot| bot.connection = None));
     }
 }

@@ -1,26 +1,25 @@
 //! The stand-in's sockets and its file host.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
-use axum::{Router, extract::Path, http::StatusCode, routing::get};
+use claw_adapter::stand_in::{IntoResponse as _, Request, Response, Shared, StatusCode};
 use claw_transport::ws::{Admission, Gate, Handshake, Incoming, Refusal, Socket, SocketOptions};
 use futures::FutureExt as _;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
-use super::{Mishap, Shared, rules::State};
+use super::{Mishap, rules::State};
 use crate::wire::{NOT_SUBSCRIBED, STREAM_CONFLICT};
 
 /// WeCom's own code for a wrong secret is not known.
 const WRONG_SECRET: i64 = 40001;
 
 /// Accepts every WebSocket connection. Credentials are checked later, when the bot subscribes.
-pub(super) struct Acceptor(pub Shared);
+pub(super) struct Acceptor(pub Shared<State>);
 
 impl Gate for Acceptor {
     fn admit(&self, _: &Handshake<'_>) -> Result<Admission, Refusal> {
-        let state = Arc::clone(&self.0);
+        let state = self.0.clone();
         let mut options = SocketOptions::default();
         options.pings = false;
         options.fragments = false;
@@ -30,33 +29,20 @@ impl Gate for Acceptor {
 }
 
 /// Serves each hosted file for five minutes.
-pub(super) async fn files(listener: TcpListener, state: Shared) {
-    let file = move |Path(number): Path<usize>| {
-        let state = state.borrow();
-        let file = state
-            .files
-            .get(number)
-            .filter(|file| state.now - file.hosted_at < Duration::from_secs(300));
-        let response = file.map(|file| {
-            let name = utf8_percent_encode(&file.name, NON_ALPHANUMERIC);
-            ([("content-disposition", format!("attachment; filename={name}"))], file.bytes.clone())
-        });
-        std::future::ready(response.ok_or(StatusCode::FORBIDDEN))
-    };
-    _ = axum::serve(listener, Router::new().route("/{number}", get(file))).await;
-}
-
-/// Runs `change` on the state, and wakes everyone who waits for a change.
-pub(super) fn change<T>(state: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    state.send_modify(|state| result = Some(change(state)));
-    result.expect("the closure has run")
+pub(super) fn file(state: &mut State, request: &Request) -> Response {
+    let number = request.uri.path().trim_start_matches('/').parse().ok();
+    let file = number.and_then(|number: usize| state.files.get(number));
+    let file = file.filter(|file| state.now - file.hosted_at < Duration::from_secs(300));
+    let response = file.map(|file| {
+        let name = utf8_percent_encode(&file.name, NON_ALPHANUMERIC);
+        ([("content-disposition", format!("attachment; filename={name}"))], file.bytes.clone())
+    });
+    response.ok_or(StatusCode::FORBIDDEN).into_response()
 }
 
 /// Answers a client's requests until it disconnects, is evicted or is hung up on.
-async fn run_connection(mut socket: Socket, state: Shared) {
+async fn run_connection(mut socket: Socket, state: Shared<State>) {
     let sender = socket.sender();
-    let mut changes = state.subscribe();
     // The bot, and which of its subscriptions this is.
     let mut subscription: Option<(String, usize)> = None;
     loop {
@@ -67,7 +53,7 @@ async fn run_connection(mut socket: Socket, state: Shared) {
         };
         let first = tokio::select! {
             biased;
-            () = changes.wait_for(is_over).map(drop) => break,
+            () = state.until(is_over) => break,
             incoming = socket.recv() => incoming,
         };
         let Ok(first) = first else { break };
@@ -83,7 +69,7 @@ async fn run_connection(mut socket: Socket, state: Shared) {
                 return;
             };
             let body = &frame["body"];
-            change(&state, |state| {
+            state.change(|state| {
                 let is_message = matches!(cmd, "aibot_respond_msg" | "aibot_send_msg");
                 let mishap = state.faults.pop_front_if(|_| is_message);
                 let outcome = match (&subscription, mishap) {
@@ -115,7 +101,7 @@ async fn run_connection(mut socket: Socket, state: Shared) {
         }
     }
     if let Some((bot, number)) = subscription {
-        change(&state, |state| {
+        state.change(|state| {
             state
                 .bots
                 .get_mut(&bot)

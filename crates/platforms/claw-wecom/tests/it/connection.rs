@@ -1,14 +1,14 @@
-//! Subscribing, heartbeats, reconnecting and the backlog.
+//! Subscribing, heartbeats and reconnecting.
 
 use std::time::Duration;
 
-use claw_protocol::adapter::{BadInput, Link, Platform as _, Refused, SendError};
+use claw_protocol::adapter::{BadInput, Link, Platform as _, SendError};
 use claw_testkit::Recorder;
 use claw_wecom::{WeCom, stand_in::Mishap};
 use serde_json::json;
 use tokio::{io::AsyncReadExt as _, net::TcpListener, time};
 
-use crate::{BOT, Fixture, USER, account, limits, open};
+use crate::{BOT, Fixture, account, limits, open};
 
 #[tokio::test]
 async fn an_evicted_account_says_so_and_stays_away() {
@@ -49,25 +49,7 @@ async fn heartbeats_are_sent_without_websocket_pings() {
 }
 
 #[tokio::test]
-async fn an_event_is_offered_until_the_store_takes_it() {
-    let fixture = Fixture::start().await;
-    fixture.inbox.refuse(Some(Refused::Full));
-    let first = fixture.answer("").await.origin.unwrap();
-    fixture.inbox.refuse(None);
-    fixture.answer("").await;
-    assert!(fixture.inbox.events().iter().filter(|event| *event.message_id() == first).count() > 1);
-}
-
-#[tokio::test]
-async fn a_full_backlog_and_a_huge_frame_are_reported() {
-    let fixture = Fixture::start().await;
-    fixture.inbox.hold_acks(true);
-    for _ in 0..limits::BACKLOG + 2 {
-        fixture.server.say(BOT, &fixture.chat, USER, "hello").await;
-        tokio::task::yield_now().await;
-    }
-    assert_eq!(fixture.inbox.bad_input().await, BadInput::Oversized);
-
+async fn a_huge_frame_is_reported() {
     let fixture = Fixture::start().await;
     fixture.server.send_raw(BOT, &" ".repeat(limits::FRAME_BYTES + 1));
     assert_eq!(fixture.inbox.bad_input().await, BadInput::Oversized);

@@ -1,75 +1,78 @@
-//! Turning Socket Mode envelopes into events, and acknowledging each one once its event is stored.
+//! Receiving in Socket Mode: turning envelopes into events, and acknowledging each one once its event is stored.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use claw_adapter::{Disconnect, Failure, Flow, Intake, lock, retry, stay_connected};
 use claw_protocol::{
     Address, Chat, Event, Reaction, Sender, UserId,
     adapter::{
-        BadInput, Inbox, Refused,
+        BadInput, Inbox,
         json::{Lenient as _, parse},
     },
 };
-use claw_transport::ws;
-use futures::{StreamExt as _, stream::unfold};
+use claw_transport::ws::{self, Socket, SocketOptions};
+use futures::future::BoxFuture;
 use hashlink::LruCache;
 use serde_json::{Value, json};
-use tokio::{
-    sync::mpsc,
-    time::{sleep, timeout},
-};
+use tokio::time::{Instant, timeout_at};
 
 use crate::{
     account::Account,
+    api::{OPEN_CONNECTION, is_token_error, required},
     content::CHOICE_PREFIX,
     emoji, kinds,
-    limits::{CACHED_NAMES, WAITING_EVENTS},
+    limits::{CACHED_NAMES, FRAME_BYTES},
     message::{WireMessage, chat, time},
 };
 
-/// How long to wait before an event is offered again to an inbox that was full.
-const FULL_INBOX_WAIT: Duration = Duration::from_millis(50);
-/// How long looking up a sender's name may take. Slack expects an acknowledgement within three seconds.
-const NAME_TIMEOUT: Duration = Duration::from_millis(800);
+/// How long an event may wait for its sender's name. Slack expects an acknowledgement within three seconds.
+pub(crate) const NAME_TIMEOUT: Duration = Duration::from_millis(800);
 
-/// Reads the frames from all of an account's connections, and queues their events for [`store`].
-pub(crate) struct Intake<'a> {
+/// Reads the frames from all of an account's connections.
+pub(crate) struct Receiver<'a> {
     pub account: &'a Account,
     pub inbox: &'a dyn Inbox,
-    queue: mpsc::Sender<Box<QueuedEvent>>,
+    names: Mutex<LruCache<UserId, String>>,
 }
 
-/// An event on its way to the journal.
-pub(crate) struct QueuedEvent {
-    event: Event,
-    receipt: Option<Receipt>,
-}
-
-/// Why Slack is about to close a connection.
-pub(crate) enum Disconnect {
-    Refresh,
-    Disabled,
-}
-
-/// What is needed to acknowledge an envelope on the connection that delivered it.
-struct Receipt {
-    socket: ws::Sender,
-    envelope: String,
-}
-
-impl<'a> Intake<'a> {
-    pub(crate) fn new(
-        account: &'a Account,
-        inbox: &'a dyn Inbox,
-    ) -> (Self, mpsc::Receiver<Box<QueuedEvent>>) {
-        let (queue, waiting) = mpsc::channel(WAITING_EVENTS);
-        (Self { account, inbox, queue }, waiting)
+impl<'a> Receiver<'a> {
+    pub(crate) fn new(account: &'a Account, inbox: &'a dyn Inbox) -> Self {
+        Self { account, inbox, names: Mutex::new(LruCache::new(CACHED_NAMES)) }
     }
 
-    /// Handles one frame. Returns the reason if the frame announces the end of its connection.
-    pub(crate) fn handle_frame(&self, frame: &[u8], socket: &ws::Sender) -> Option<Disconnect> {
+    pub(crate) async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
+        let intake = Intake::new(inbox).with_history(self);
+        let connect = || async {
+            let socket = self.connect().await.map_err(|failure| {
+                if is_token_error(failure.code()) {
+                    return Disconnect::from(failure).for_good();
+                }
+                Disconnect::from(failure)
+            })?;
+            // Slack's own retries cover only a few minutes.
+            intake.catch_up();
+            Ok(socket)
+        };
+        let handle = |frame: &[u8], socket: &ws::Sender| self.handle_frame(&intake, frame, socket);
+        intake.run(stay_connected(self.inbox, stop, connect, handle)).await;
+    }
+
+    /// Opens a connection. Slack's socket URL works only once, so each attempt asks for a new one.
+    async fn connect(&self) -> Result<Socket, Failure> {
+        let api = &self.account.api;
+        self.inbox.identify(self.account.identity().await?.user.clone());
+        let answer = api.call(OPEN_CONNECTION, &json!({})).await?;
+        let options = SocketOptions::with_sizes(FRAME_BYTES, 4 * FRAME_BYTES);
+        Ok(ws::connect(&api.app.http, required(&answer, "url")?, &[], options).await?)
+    }
+
+    fn handle_frame<'s>(&'s self, intake: &Intake<'s>, frame: &[u8], socket: &ws::Sender) -> Flow {
         let Some(mut frame) = parse(frame).filter(|frame| frame["type"].is_string()) else {
             self.inbox.bad_input(BadInput::Malformed, "a frame is not a Socket Mode frame");
-            return None;
+            return Flow::Continue;
         };
         let kind = frame["type"].text().into_owned();
         let payload = &frame["payload"];
@@ -77,11 +80,12 @@ impl<'a> Intake<'a> {
         let what =
             event["type"].as_str().or(payload["type"].as_str()).unwrap_or_default().to_owned();
         let parsed = match (kind.as_str(), what.as_str()) {
-            ("hello", _) => return None,
+            ("hello", _) => return Flow::Continue,
             ("disconnect", _) if frame["reason"] == "link_disabled" => {
-                return Some(Disconnect::Disabled);
+                let reason = "Socket Mode was switched off; switch it on in the app's settings";
+                return Flow::End(Disconnect::new(reason));
             }
-            ("disconnect", _) => return Some(Disconnect::Refresh),
+            ("disconnect", _) => return Flow::Replace,
             ("events_api", "message" | "app_mention") => {
                 let json = frame.pointer_mut("/payload/event").map(Value::take);
                 let message = WireMessage::new(json.unwrap_or_default());
@@ -108,43 +112,28 @@ impl<'a> Intake<'a> {
             self.inbox.bad_input(problem, &format!("a {kind:.30} frame of type `{what:.60}`"));
             None
         });
-        let receipt = frame["envelope_id"]
-            .as_str()
-            .map(|id| Receipt { socket: socket.clone(), envelope: id.into() });
+        let envelope =
+            frame["envelope_id"].as_str().map(|id| json!({ "envelope_id": id }).to_string());
+        let socket = socket.clone();
+        // If the connection is gone, Slack sends the event again and the journal drops the duplicate.
+        let acknowledge = move || _ = envelope.map(|envelope| socket.text(envelope));
         // The bot adds reactions when it offers choices, and Slack echoes them. Its own events are dropped.
         let own_id = self.account.identity.get().map(|identity| &identity.user);
         match event.filter(|event| own_id != Some(&event.sender.id)) {
             Some(event) => {
-                if self.queue.try_send(Box::new(QueuedEvent { event, receipt })).is_err() {
-                    self.log_not_stored(Refused::Full);
-                }
+                let deadline = Instant::now() + NAME_TIMEOUT;
+                intake.push_later(
+                    async move { Some(self.enrich(event, deadline).await) },
+                    acknowledge,
+                );
             }
-            None => receipt.into_iter().for_each(Receipt::send),
+            None => acknowledge(),
         }
-        None
-    }
-
-    /// Returns whether the queue is over half full. The reader should then yield to [`store`], which runs in the same
-    /// task.
-    pub(crate) fn is_backed_up(&self) -> bool {
-        self.queue.capacity() < WAITING_EVENTS / 2
-    }
-
-    /// Queues a message from history.
-    pub(crate) async fn queue_missed(&self, message: &WireMessage, channel: &str) {
-        match self.message(message, Some(channel)) {
-            Ok(Some(event)) => {
-                _ = self.queue.send(Box::new(QueuedEvent { event, receipt: None })).await
-            }
-            Ok(None) => {}
-            Err(problem) => {
-                self.inbox.bad_input(problem, "a message in history lacks its id or its sender")
-            }
-        }
+        Flow::Continue
     }
 
     /// Turns a message into an event. Returns `None` for a notice and for the bot's own message.
-    fn message(
+    pub(crate) fn message(
         &self,
         message: &WireMessage,
         channel: Option<&str>,
@@ -206,39 +195,33 @@ impl<'a> Intake<'a> {
         Some(event)
     }
 
-    /// Adds what Slack leaves out: the thread of a reaction, and the sender's name.
-    async fn enrich(
-        &self,
-        event: &mut Event,
-        names: &mut LruCache<UserId, String>,
-        may_look_up_name: bool,
-    ) -> Result<(), Refused> {
-        if event.reaction().is_some()
-            && event.address.chat.thread.is_none()
-            && let Some(known) = self.inbox.chat_of(event.message_id()).await?
-            && known.id == event.address.chat.id
-        {
-            event.address.chat = known;
+    /// Adds what Slack leaves out: the thread of a reaction, and the sender's name if that is known by `deadline`.
+    pub(crate) async fn enrich(&self, mut event: Event, deadline: Instant) -> Event {
+        if event.reaction().is_some() && event.address.chat.thread.is_none() {
+            let what = "the thread of a reaction could not be looked up";
+            let known = retry(what, || self.inbox.chat_of(event.message_id())).await;
+            if let Some(known) = known.filter(|known| known.id == event.address.chat.id) {
+                event.address.chat = known;
+            }
         }
         let sender = &mut event.sender;
         if !sender.is_bot {
-            if may_look_up_name
-                && !names.contains_key(&sender.id)
-                && let Some(name) = self.look_up_name(&sender.id).await
+            let is_known = lock(&self.names).contains_key(&sender.id);
+            if !is_known
+                && Instant::now() < deadline
+                && let Ok(Some(name)) = timeout_at(deadline, self.look_up_name(&sender.id)).await
             {
-                names.insert(sender.id.clone(), name);
+                lock(&self.names).insert(sender.id.clone(), name);
             }
-            sender.name = names.get(&sender.id).cloned().unwrap_or_default();
+            sender.name = lock(&self.names).get(&sender.id).cloned().unwrap_or_default();
         }
-        Ok(())
+        event
     }
 
     /// Asks Slack for a person's name. Returns `None` after a failure that may pass, and an empty name after a refusal,
     /// so that the refusal is cached.
     async fn look_up_name(&self, user: &UserId) -> Option<String> {
-        let arguments = json!({ "user": user });
-        let lookup = self.account.api.call("users.info", &arguments);
-        match timeout(NAME_TIMEOUT, lookup).await.ok()? {
+        match self.account.api.call("users.info", &json!({ "user": user })).await {
             Ok(answer) => {
                 let profile = &answer["user"]["profile"];
                 let names = ["display_name", "real_name"]
@@ -250,42 +233,5 @@ impl<'a> Intake<'a> {
                 (!failure.code().is_empty()).then(String::new)
             }
         }
-    }
-
-    fn log_not_stored(&self, why: Refused) {
-        tracing::warn!(account = %self.account.id, %why, "an event was not stored, and is left for Slack to send again");
-    }
-}
-
-/// Submits events in order, and acknowledges each when it is stored.
-pub(crate) async fn store(intake: &Intake<'_>, queue: mpsc::Receiver<Box<QueuedEvent>>) {
-    let submitted =
-        unfold((queue, LruCache::new(CACHED_NAMES)), |(mut queue, mut names)| async move {
-            let QueuedEvent { mut event, receipt } = *queue.recv().await?;
-            // Looking up a name would delay the events behind this one, so it is skipped when several wait.
-            let may_look_up_name = queue.len() < 2;
-            let enriched = intake.enrich(&mut event, &mut names, may_look_up_name).await;
-            let ack = loop {
-                match enriched.and_then(|()| intake.inbox.submit(event.clone())) {
-                    Err(Refused::Full) if enriched.is_ok() => sleep(FULL_INBOX_WAIT).await,
-                    ack => break ack,
-                }
-            };
-            Some(((ack, receipt), (queue, names)))
-        });
-    submitted
-        .for_each_concurrent(WAITING_EVENTS, |(ack, receipt)| async move {
-            match async { ack?.await }.await {
-                Ok(()) => receipt.into_iter().for_each(Receipt::send),
-                Err(why) => intake.log_not_stored(why),
-            }
-        })
-        .await;
-}
-
-impl Receipt {
-    fn send(self) {
-        // If the connection is gone, Slack sends the event again and the journal drops the duplicate.
-        _ = self.socket.text(json!({ "envelope_id": self.envelope }).to_string());
     }
 }

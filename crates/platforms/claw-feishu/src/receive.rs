@@ -2,22 +2,24 @@
 
 use std::sync::{Arc, Once};
 
+use claw_adapter::Intake;
 use claw_protocol::{
     Address, Chat, Event, Message, MessageId, Quote, Reaction, Sender,
     adapter::{BadInput, Inbox, Refused},
 };
 use futures::{
     FutureExt as _,
-    future::{BoxFuture, maybe_done, ready},
+    future::{BoxFuture, ready},
 };
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::{sync::oneshot, time::timeout};
 
 use crate::{
     account::App,
     content::{self, Source, scalar},
     emoji,
+    limits::ACK_TIMEOUT,
     location::LocationHints,
     lock, text,
 };
@@ -38,13 +40,11 @@ const ROUTINE_EVENTS: [&str; 8] = [
     "chat_disband",
 ];
 
-pub(crate) struct Intake {
+pub(crate) struct Receiver {
     pub app: Arc<App>,
     pub inbox: Arc<dyn Inbox>,
+    pub intake: Intake<'static>,
     missing_id_warning: Once,
-    /// Keeps messages in order while the chat of one of them is being looked up. Tasks get this lock in the order in
-    /// which they asked for it.
-    order_lock: Arc<Mutex<()>>,
 }
 
 /// What to tell Feishu.
@@ -57,25 +57,21 @@ pub(crate) enum Outcome {
     Redeliver,
 }
 
-/// A parsed message whose chat may not be known yet.
-struct ReceivedMessage {
-    message: Message,
-    sender: Sender,
-    at: Timestamp,
-    /// The open id of a person whose name is to be looked up.
-    name_to_look_up: Option<String>,
-}
-
 type PendingOutcome = BoxFuture<'static, Outcome>;
 
-impl Intake {
+impl Receiver {
     pub(crate) fn new(app: Arc<App>, inbox: Arc<dyn Inbox>) -> Self {
-        Self { app, inbox, missing_id_warning: Once::new(), order_lock: Arc::default() }
+        Self {
+            app,
+            intake: Intake::new(Arc::clone(&inbox)),
+            inbox,
+            missing_id_warning: Once::new(),
+        }
     }
 
     /// Handles one event, and returns a future for what to tell Feishu.
     ///
-    /// Messages are submitted to the inbox in the order of these calls, and nearly always before the call returns.
+    /// Messages are stored in the order of these calls.
     pub(crate) fn handle(self: &Arc<Self>, envelope: Value) -> PendingOutcome {
         if self.app.bot.open_id().is_none() {
             return ready(Outcome::Redeliver).boxed();
@@ -106,7 +102,7 @@ impl Intake {
         })
     }
 
-    fn message(self: &Arc<Self>, header: &Value, event: &Value) -> Option<PendingOutcome> {
+    fn message(&self, header: &Value, event: &Value) -> Option<PendingOutcome> {
         let wire = &event["message"];
         let from = &event["sender"];
         let id = text(&wire["message_id"]).or(text(&header["event_id"]))?;
@@ -124,53 +120,39 @@ impl Intake {
         message.quote = text(&wire["parent_id"]).map(Quote::new);
         let name_to_look_up =
             text(&from["sender_id"]["open_id"]).filter(|_| !sender.is_bot).map(String::from);
-        let received =
-            ReceivedMessage { message, sender, at: time(&wire["create_time"]), name_to_look_up };
-
+        let at = time(&wire["create_time"]);
         let hints = LocationHints::new(id.into(), wire);
-        let known = hints.known(&self.app);
-        if let Some(chat) = &known
-            && let Ok(_order_guard) = self.order_lock.try_lock()
-        {
-            return Some(self.submit(chat.clone(), received));
-        }
-        // Polling the lock once puts this message in the lock's queue, before any later message.
-        let mut acquire_lock = Box::pin(maybe_done(self.order_lock.clone().lock_owned()));
-        tokio::task::coop::unconstrained(acquire_lock.as_mut()).now_or_never();
-        let this = self.clone();
+        let app = Arc::clone(&self.app);
+        let inbox = Arc::clone(&self.inbox);
+        let locate = async move {
+            let Some(chat) = hints.find(&app, &*inbox).await else {
+                inbox.bad_input(BadInput::Malformed, "a message names no chat");
+                return None;
+            };
+            lock(&app.message_chats).insert(message.id.clone(), chat.clone());
+            Some(Event::new(Address { account: app.id.clone(), chat }, sender, at, message))
+        };
+        let is_stored = self.store(locate);
+        let app = Arc::clone(&self.app);
         Some(Box::pin(async move {
-            let chat = match known {
-                Some(chat) => Some(chat),
-                None => hints.look_up(&this.app, &*this.inbox).await,
-            };
-            let Some(chat) = chat else {
-                this.inbox.bad_input(BadInput::Malformed, "a message names no chat");
-                return Outcome::Done;
-            };
-            acquire_lock.as_mut().await;
-            let stored = this.submit(chat, received);
-            drop(acquire_lock);
-            stored.await
-        }))
-    }
-
-    fn submit(
-        &self,
-        chat: Chat,
-        ReceivedMessage { message, sender, at, name_to_look_up }: ReceivedMessage,
-    ) -> PendingOutcome {
-        lock(&self.app.message_chats).insert(message.id.clone(), chat.clone());
-        let stored = self.inbox.submit(Event::new(self.address(chat), sender, at, message));
-        let app = self.app.clone();
-        Box::pin(async move {
-            if let Err(refused) = async { stored?.await }.await {
-                return ask_for_redelivery(&app, refused);
+            if !is_stored.await {
+                return Outcome::Redeliver;
             }
             if let Some(open_id) = name_to_look_up {
                 app.names.request_lookup(open_id);
             }
             Outcome::Done
-        })
+        }))
+    }
+
+    /// Gives the event that `read` yields to the intake. The result says whether it was stored in time to tell Feishu.
+    fn store<F>(&self, read: F) -> impl Future<Output = bool> + use<F>
+    where
+        F: Future<Output = Option<Event>> + Send + 'static,
+    {
+        let (stored, is_stored) = oneshot::channel();
+        self.intake.push_later(read, || _ = stored.send(()));
+        timeout(ACK_TIMEOUT, is_stored).map(|result| matches!(result, Ok(Ok(()))))
     }
 
     fn reaction(
@@ -216,8 +198,7 @@ impl Intake {
             };
             let mut event = Event::new(this.address(chat), sender, at, reaction);
             event.key = key;
-            let stored = async { this.inbox.submit(event)?.await }.await;
-            stored.map_or_else(|refused| ask_for_redelivery(&this.app, refused), |()| done)
+            if this.store(ready(Some(event))).await { done } else { Outcome::Redeliver }
         }))
     }
 

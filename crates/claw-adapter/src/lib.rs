@@ -1,0 +1,29 @@
+#![doc = include_str!("../README.md")]
+
+mod bot;
+mod failure;
+mod intake;
+mod reconnect;
+pub mod settings;
+mod socket;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use claw_protocol as protocol;
+pub use claw_transport as transport;
+pub use serde_json::json;
+
+pub use self::{
+    bot::{Bot, ReplyError, Update},
+    failure::Failure,
+    intake::{CatchUp, Intake, MAX_GAPS, MAX_WAITING},
+    reconnect::{Disconnect, Reconnect, retry, until},
+    socket::{Flow, next_frame, stay_connected},
+};
+
+/// Locks `mutex` even if a panic has poisoned it. Use it for data that no code leaves half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
