@@ -3,6 +3,7 @@
 //! This module is for tests, and promises nothing: it may change in any release. Its waits have no deadline.
 
 mod http;
+mod journal;
 mod socket;
 
 use std::{env, io, ops::Deref, sync::Arc, time::Duration};
@@ -17,6 +18,7 @@ pub use tokio_tungstenite::tungstenite;
 
 pub use self::{
     http::{Part, Request, json_response},
+    journal::Journal,
     socket::{Pick, TicketSockets, WebSocket},
 };
 

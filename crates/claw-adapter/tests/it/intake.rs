@@ -14,24 +14,24 @@ async fn events_wait_in_order_and_unacknowledged_up_to_the_limit() {
     for refusal in [Refused::Full, Refused::Store] {
         let world = World::default();
         let acknowledged = &Shared::new(Vec::new());
-        let intake = Intake::new(Arc::new(world.clone()));
-        world.0.change(|state| state.refusal = Some(refusal));
+        let intake = Intake::new(Arc::new(world.journal.clone()));
+        world.journal.change(|journal| journal.refuse = Some(refusal));
         let test = async {
             for number in 0..=MAX_WAITING {
                 let acknowledge = move || acknowledged.change(|all| all.push(number));
                 assert_eq!(intake.push(message(0, number), acknowledge), number < MAX_WAITING);
             }
-            world.0.until(|state| state.refusals > 1000).await;
+            world.journal.until(|journal| journal.refusals > 1000).await;
             assert!(acknowledged.borrow().is_empty());
             // Waiting for room helps only while the store works.
             assert_eq!(intake.room().now_or_never().is_some(), refusal == Refused::Store);
-            world.0.change(|state| state.refusal = None);
+            world.journal.change(|journal| journal.refuse = None);
             intake.drain().await;
         };
         intake.run(test).await;
         assert_eq!(world.stored(0).await, Vec::from_iter(0..MAX_WAITING));
         assert_eq!(*acknowledged.borrow(), Vec::from_iter(0..MAX_WAITING));
-        assert_eq!(world.0.borrow().bad_inputs, 1);
+        assert_eq!(world.journal.borrow().bad_inputs.len(), 1);
     }
 }
 
@@ -40,7 +40,7 @@ async fn an_event_that_is_slow_to_read_keeps_its_place() {
     let world = World::default();
     let intake = world.intake();
     intake.push_later(sleep(Duration::from_secs(9)).map(|()| Some(message(0, 1))), || {});
-    intake.push_later(async { None }, || assert!(!world.0.borrow().stored.is_empty()));
+    intake.push_later(async { None }, || assert!(!world.journal.borrow().events.is_empty()));
     intake.run(intake.store([message(1, 2)])).await;
     assert_eq!(world.stored(0).await, [1, 2]);
 }

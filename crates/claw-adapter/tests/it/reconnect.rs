@@ -14,7 +14,9 @@ async fn waits_grow_start_over_after_a_lasting_connection_and_obey_the_platform(
     let mut reconnect = Reconnect::default();
     let mut wait = async |disconnect| {
         let began = Instant::now();
-        timeout(Duration::from_secs(86_400), reconnect.wait(&world, disconnect)).await.ok()?;
+        timeout(Duration::from_secs(86_400), reconnect.wait(&world.journal, disconnect))
+            .await
+            .ok()?;
         Some(began.elapsed().as_secs())
     };
     let lost = || Disconnect::new("lost");
@@ -27,5 +29,5 @@ async fn waits_grow_start_over_after_a_lasting_connection_and_obey_the_platform(
     assert_eq!(wait(lost()).await, Some(0));
     assert_eq!(wait(Failure::RateLimited(Duration::from_secs(90)).into()).await, Some(90));
     assert_eq!(wait(Disconnect::new("a wrong token").for_good()).await, None);
-    assert_eq!(world.0.borrow().links.last(), Some(&Link::Down("a wrong token".into())));
+    assert_eq!(world.journal.borrow().link, Some(Link::Down("a wrong token".into())));
 }

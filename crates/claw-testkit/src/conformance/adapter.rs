@@ -31,10 +31,15 @@ pub trait Counterpart: Send + Sync {
     async fn say(&self, saying: Saying) -> MessageId;
 
     /// Returns whether the adapter has acknowledged the message, or `None` on a platform without acknowledgements.
-    fn is_acknowledged(&self, message: &MessageId) -> Option<bool>;
+    fn is_acknowledged(&self, message: &MessageId) -> Option<bool> {
+        _ = message;
+        None
+    }
 
     /// Waits until the adapter has acknowledged the message. On a platform without acknowledgements it returns at once.
-    async fn acknowledged(&self, message: &MessageId);
+    async fn acknowledged(&self, message: &MessageId) {
+        _ = message;
+    }
 
     /// Delivers a message again, as the platform does when it has missed the acknowledgement.
     async fn redeliver(&self, message: &MessageId);
@@ -53,7 +58,10 @@ pub trait Counterpart: Send + Sync {
 
     /// Has the person pick the choice at `index` of the last question, by its button or by a reaction. Returns `false`
     /// where the platform has neither.
-    async fn choose(&self, index: usize) -> bool;
+    async fn choose(&self, index: usize) -> bool {
+        _ = index;
+        false
+    }
 
     /// Returns whether the platform has an answer that means [`Fault::RateLimit`].
     fn has_rate_limit(&self) -> bool {

@@ -4,6 +4,7 @@ mod adapter;
 mod archive;
 mod binding;
 mod calls;
+mod settings;
 mod store;
 
 pub use self::adapter::{Cast, Counterpart, Fault, Posted, Saying, adapter};
@@ -11,5 +12,6 @@ pub use self::{
     archive::archive,
     binding::binding,
     calls::{calls, transfers},
+    settings::{ids, open, settings},
     store::store,
 };

@@ -75,25 +75,3 @@ impl Platform for DingTalk {
 fn is_id(id: &str) -> bool {
     !id.starts_with('@') && id.bytes().all(|byte| byte.is_ascii_graphic())
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "manager01", true),
-            (IdKind::User, "小美", false),
-            (IdKind::Group, "cidTest/Ops+1==", true),
-            (IdKind::Group, "300001", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("dingtalk", "default"), Default::default());
-            let form = DingTalk.id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

@@ -63,25 +63,3 @@ impl Platform for Discord {
         }))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "100000000000200001", true),
-            (IdKind::User, "mei#1234", false),
-            (IdKind::User, "1234", false),
-            (IdKind::Group, "#general", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("discord", "default"), Default::default());
-            let form = Discord.id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

@@ -19,7 +19,7 @@ use hashlink::LruCache;
 use serde_json::json;
 
 use crate::{
-    api::{Api, ApiError, missing},
+    api::{Api, missing},
     bots::{Bot, BotRegistry, Profile},
     connection, emoji,
     limits::MAX_MESSAGE_CHARS,
@@ -145,16 +145,16 @@ impl App {
                     _ = self.bot.profile.set(profile);
                     return;
                 }
-                Err(error @ ApiError::Credentials(_)) => {
+                Err(error @ Failure::Refused { .. }) => {
                     Disconnect::new(error.to_string()).retry_after(RETRY_AFTER_REFUSAL)
                 }
-                Err(error) => Failure::from(error).into(),
+                Err(error) => error.into(),
             };
             reconnect.wait(inbox, disconnect).await;
         }
     }
 
-    async fn profile(&self) -> Result<Profile, ApiError> {
+    async fn profile(&self) -> Result<Profile, Failure> {
         let response = self.api.get("bot/v3/info", &[], &[]).await?;
         let open_id = text(&response["bot"]["open_id"])
             .ok_or_else(|| missing("bot: turn on the Bot feature in the developer console"))?;

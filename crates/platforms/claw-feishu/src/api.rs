@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use claw_adapter::Failure;
-use claw_protocol::{
-    Secret,
-    adapter::{CallError, SendError, json},
-};
+use claw_protocol::{Secret, adapter::json};
 use claw_transport::{
     Renewable, TransportError,
     http::{Http, Method, RequestBuilder, Response, Url, read_body, under},
@@ -28,22 +25,6 @@ pub(crate) struct Api {
     base: Url,
     secret: Secret,
     token: Renewable<Secret>,
-}
-
-/// Why a call failed.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ApiError {
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-    /// No token could be fetched, so the call itself was never made.
-    #[error("no token could be fetched: {0}")]
-    NoToken(#[source] TransportError),
-    #[error("Feishu refused the app ({0}): {CREDENTIALS_ADVICE}")]
-    Credentials(String),
-    #[error("Feishu's rate limit was reached; try again in {0:?}")]
-    RateLimited(Duration),
-    #[error("Feishu answered {code} ({message}){}", advice(*.code))]
-    Code { code: i64, message: String },
 }
 
 impl Api {
@@ -71,7 +52,7 @@ impl Api {
         route: &str,
         ids: &[&str],
         query: &[(&str, &str)],
-    ) -> Result<Value, ApiError> {
+    ) -> Result<Value, Failure> {
         self.call(Method::GET, &self.url(route, ids, query), |request| request).await
     }
 
@@ -81,7 +62,7 @@ impl Api {
         method: Method,
         url: &Url,
         body: &Value,
-    ) -> Result<Value, ApiError> {
+    ) -> Result<Value, Failure> {
         self.call(method, url, |request| with_json(request, body)).await
     }
 
@@ -92,7 +73,7 @@ impl Api {
         method: Method,
         url: &Url,
         configure: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Value, ApiError> {
+    ) -> Result<Value, Failure> {
         self.with_token(|token| {
             let request = self.http.request(method.clone(), url);
             let request = request.map(|request| configure(request.timeout(CALL_TIMEOUT)));
@@ -104,7 +85,7 @@ impl Api {
         .await
     }
 
-    pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>, ApiError> {
+    pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>, Failure> {
         self.with_token(|token| async move {
             let request = self.http.request(Method::GET, url)?.timeout(TRANSFER_TIMEOUT);
             let response = dispatch(request.bearer_auth(token.expose())).await?;
@@ -120,93 +101,69 @@ impl Api {
     }
 
     /// Asks where to open the long connection.
-    pub(crate) async fn endpoint(&self) -> Result<Value, ApiError> {
+    pub(crate) async fn endpoint(&self) -> Result<Value, Failure> {
         let body = json!({ "AppID": self.app_id, "AppSecret": self.secret.expose() });
         self.call_with_secret("/callback/ws/endpoint", &body).await
     }
 
     /// Posts a `body` that contains the app secret, and redacts the secret from the error that Feishu returns.
-    async fn call_with_secret(&self, route: &str, body: &Value) -> Result<Value, ApiError> {
+    async fn call_with_secret(&self, route: &str, body: &Value) -> Result<Value, Failure> {
         let request = self.http.request(Method::POST, &self.url(route, &[], &[]))?;
         let request = with_json(request.timeout(CALL_TIMEOUT).header("locale", "zh"), body);
         read_response(dispatch(request).await?).await.map_err(|error| match error {
-            ApiError::Code { code, message } => {
-                ApiError::Code { code, message: message.replace(self.secret.expose(), "***") }
+            Failure::Refused { code, reason, .. } => {
+                Failure::refused_with(code, reason.replace(self.secret.expose(), "***"))
             }
             other => other,
         })
     }
 
     /// Runs `call`, and once more with a new token if Feishu no longer takes the old one.
-    async fn with_token<T, F>(&self, call: impl Fn(Secret) -> F) -> Result<T, ApiError>
+    async fn with_token<T, F>(&self, call: impl Fn(Secret) -> F) -> Result<T, Failure>
     where
-        F: Future<Output = Result<T, ApiError>>,
+        F: Future<Output = Result<T, Failure>>,
     {
         let token = self.token(None).await?;
         match call(token.clone()).await {
             // These codes say that the token is not valid.
-            Err(ApiError::Code { code: 99991663 | 99991664 | 99991671, .. }) => {}
+            Err(error) if matches!(code(&error), Some(99991663 | 99991664 | 99991671)) => {}
             result => return result,
         }
         call(self.token(Some(&token)).await?).await
     }
 
-    async fn token(&self, refused: Option<&Secret>) -> Result<Secret, ApiError> {
+    async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
         self.token.get(refused, self.fetch_token()).await
     }
 
-    async fn fetch_token(&self) -> Result<(Secret, Duration), ApiError> {
+    async fn fetch_token(&self) -> Result<(Secret, Duration), Failure> {
         let body = json!({ "app_id": self.app_id, "app_secret": self.secret.expose() });
         let response = self.call_with_secret("auth/v3/tenant_access_token/internal", &body).await;
+        // Without a token the call itself is never made, so it is safe to repeat.
+        let no_token = |error| Failure::Unavailable(format!("no token could be fetched: {error}"));
         let response = response.map_err(|error| match error {
-            ApiError::Code { code, message } => ApiError::Credentials(format!("{code}, {message}")),
-            ApiError::Transport(error) => ApiError::NoToken(error),
+            Failure::Refused { .. } => {
+                Failure::refused(format!("the app was refused: {error}; {CREDENTIALS_ADVICE}"))
+            }
+            Failure::Transport(error) => no_token(error),
             other => other,
         })?;
         let token = text(&response["tenant_access_token"])
             .map(Secret::from)
-            .ok_or_else(|| ApiError::NoToken(missing("token")))?;
+            .ok_or_else(|| no_token(missing("token")))?;
         let lifetime = Duration::from_secs(response["expire"].as_u64().unwrap_or(0).min(7200));
         Ok((token, lifetime.saturating_sub(RENEW_MARGIN)))
     }
 }
 
-impl ApiError {
-    pub(crate) fn code(&self) -> Option<i64> {
-        match self {
-            Self::Code { code, .. } => Some(*code),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn lacks_permission(&self) -> bool {
-        matches!(self.code(), Some(99991672 | 99991679 | 230027))
-    }
+/// Returns Feishu's own code for the refusal of a call.
+pub(crate) fn code(failure: &Failure) -> Option<i64> {
+    failure.code().parse().ok()
 }
 
-impl From<ApiError> for Failure {
-    fn from(error: ApiError) -> Self {
-        match error {
-            ApiError::Transport(error) => Self::Transport(error),
-            ApiError::NoToken(_) => Self::Unavailable(error.to_string()),
-            ApiError::RateLimited(wait) => Self::RateLimited(wait),
-            // 230049 says that an earlier try is still being sent.
-            ApiError::Code { code: 230049, .. } => Self::Unconfirmed(error.to_string()),
-            ApiError::Credentials(_) | ApiError::Code { .. } => Self::refused(error.to_string()),
-        }
-    }
-}
-
-impl From<ApiError> for SendError {
-    fn from(error: ApiError) -> Self {
-        Failure::from(error).into()
-    }
-}
-
-impl From<ApiError> for CallError {
-    fn from(error: ApiError) -> Self {
-        Failure::from(error).into()
-    }
+/// Returns whether the app lacks a scope.
+pub(crate) fn lacks_permission(failure: &Failure) -> bool {
+    matches!(code(failure), Some(99991672 | 99991679 | 230027))
 }
 
 /// Returns the error for a response that lacks `what`.
@@ -223,7 +180,7 @@ async fn dispatch(request: RequestBuilder) -> Result<Response, TransportError> {
 }
 
 /// Reads Feishu's JSON envelope, and turns a rate limit, an HTTP error or a nonzero `code` into an error.
-async fn read_response(response: Response) -> Result<Value, ApiError> {
+async fn read_response(response: Response) -> Result<Value, Failure> {
     let status = response.status().as_u16();
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
     let wait = header("x-ogw-ratelimit-reset").and_then(|seconds| seconds.parse().ok());
@@ -232,14 +189,20 @@ async fn read_response(response: Response) -> Result<Value, ApiError> {
     let mut envelope = json::parse(&body).unwrap_or_default();
     match (status, envelope["code"].as_i64()) {
         (429, _) | (_, Some(99991400 | 230020 | 11232)) => {
-            Err(ApiError::RateLimited(Duration::from_secs(wait.unwrap_or(1).clamp(1, 300))))
+            Err(Failure::RateLimited(Duration::from_secs(wait.unwrap_or(1).clamp(1, 300))))
         }
         (200..300, Some(0)) => Ok(envelope.get_mut("data").map(Value::take).unwrap_or(envelope)),
         (200..300, None) => Err(missing("code").into()),
         (500.., _) | (_, None | Some(0)) => Err(TransportError::Status(status).into()),
         (_, Some(code)) => {
-            let message = text(&envelope["msg"]).unwrap_or("no reason given").chars().take(400);
-            Err(ApiError::Code { code, message: message.chain(log_id.chars()).collect() })
+            let message = text(&envelope["msg"]).unwrap_or("no reason given");
+            let reason = format!("Feishu answered {code} ({message:.400}{log_id}){}", advice(code));
+            // 230049 says that an earlier try is still being sent.
+            Err(if code == 230049 {
+                Failure::Unconfirmed(reason)
+            } else {
+                Failure::refused_with(code, reason)
+            })
         }
     }
 }

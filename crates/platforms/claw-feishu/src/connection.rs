@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::{
     account::RETRY_AFTER_REFUSAL,
-    api::{Api, ApiError, missing},
+    api::{Api, code, missing},
     frame::{CONTROL, DATA, Frame, Reassembler},
     limits::{MAX_EVENT_BYTES, MAX_UNACKNOWLEDGED},
     receive::{Outcome, Receiver},
@@ -45,12 +45,12 @@ pub(crate) async fn stay_connected(receiver: &Arc<Receiver>, mut stop: BoxFuture
                 }
             }
             // Any code other than these two temporary ones needs the operator.
-            Err(error) if error.code().is_some_and(|code| !matches!(code, 1 | 1000040343)) => {
+            Err(error) if code(&error).is_some_and(|code| !matches!(code, 1 | 1000040343)) => {
                 let advice = "check app_secret, and that \"Events & Callbacks\" is set to the persistent connection";
                 Disconnect::new(format!("the long connection was refused: {error}; {advice}"))
                     .retry_after(RETRY_AFTER_REFUSAL)
             }
-            Err(error) => Failure::from(error).into(),
+            Err(error) => error.into(),
         };
         if until(&mut stop, reconnect.wait(&*receiver.inbox, disconnect)).await.is_none() {
             return;
@@ -59,7 +59,7 @@ pub(crate) async fn stay_connected(receiver: &Arc<Receiver>, mut stop: BoxFuture
 }
 
 impl Connection {
-    async fn open(api: &Api) -> Result<Self, ApiError> {
+    async fn open(api: &Api) -> Result<Self, Failure> {
         let endpoint = api.endpoint().await?;
         let url = text(&endpoint["URL"]).ok_or_else(|| missing("URL"))?;
         let service = ws::parse_url(url)?

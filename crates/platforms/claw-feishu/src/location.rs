@@ -3,10 +3,11 @@
 //! An event nearly always names both. But a reply inside a topic may come with only `root_id`, which a plain quote has
 //! too. Such a message is located by its root message, or by asking Feishu.
 
+use claw_adapter::Failure;
 use claw_protocol::{Chat, MessageId, adapter::Inbox};
 use serde_json::Value;
 
-use crate::{account::App, api::ApiError, limits::LOCATE_TIMEOUT, lock, text};
+use crate::{account::App, limits::LOCATE_TIMEOUT, lock, text};
 
 /// What an event says about the chat and the topic of its message.
 pub(crate) struct LocationHints {
@@ -72,7 +73,7 @@ impl LocationHints {
         Some(chat)
     }
 
-    async fn ask(&self, app: &App, inbox: &dyn Inbox) -> Result<Chat, ApiError> {
+    async fn ask(&self, app: &App, inbox: &dyn Inbox) -> Result<Chat, Failure> {
         // If the store is down, submitting the message says so.
         if let Ok(Some(location)) = inbox.chat_of(&self.message).await {
             return Ok(location);

@@ -1,11 +1,12 @@
 //! Looks up what an event leaves out: who is a bot, what was quoted, and which chat a message is in.
 
+use claw_adapter::Failure;
 use claw_protocol::{Chat, Forwarded, Message, MessageId, Segment, Sender, readable};
 use serde_json::Value;
 
 use crate::{
     account::App,
-    api::{ApiError, missing},
+    api::missing,
     content::{self, Mention, Source, has_card},
     limits::MAX_FORWARDED_LINES,
     list, lock,
@@ -61,7 +62,7 @@ impl App {
 
     /// Fills in the cards, the quote and the forwarded messages of `message`. After an error it still tries the rest,
     /// and then returns the first error.
-    pub(crate) async fn complete(&self, message: &mut Message) -> Result<(), ApiError> {
+    pub(crate) async fn complete(&self, message: &mut Message) -> Result<(), Failure> {
         let mut outcome = Ok(());
         if has_card(&message.segments) {
             match self.fetch_message(&message.id).await {
@@ -87,12 +88,12 @@ impl App {
     }
 
     /// Asks Feishu for the topic of a message.
-    pub(crate) async fn thread_of(&self, message: &MessageId) -> Result<Option<String>, ApiError> {
+    pub(crate) async fn thread_of(&self, message: &MessageId) -> Result<Option<String>, Failure> {
         Ok(text(&self.fetch_message(message).await?["thread_id"]).map(Into::into))
     }
 
     /// Asks Feishu for the chat of a message.
-    pub(crate) async fn locate(&self, message: &MessageId) -> Result<Chat, ApiError> {
+    pub(crate) async fn locate(&self, message: &MessageId) -> Result<Chat, Failure> {
         let item = self.fetch_message(message).await?;
         let id = text(&item["chat_id"]).ok_or_else(|| missing("chat_id"))?;
         let chat_info = self.api.get("im/v1/chats/{}", &[id], &[]).await?;
@@ -104,7 +105,7 @@ impl App {
     }
 
     /// Fetches the messages of a forwarded bundle. Other segments are left alone.
-    async fn fill_forward(&self, segment: &mut Segment) -> Result<(), ApiError> {
+    async fn fill_forward(&self, segment: &mut Segment) -> Result<(), Failure> {
         if let Segment::Forward { id, lines } = segment
             && lines.is_empty()
         {
@@ -134,12 +135,12 @@ impl App {
         Ok(())
     }
 
-    async fn fetch_message(&self, message: &MessageId) -> Result<Value, ApiError> {
+    async fn fetch_message(&self, message: &MessageId) -> Result<Value, Failure> {
         let data = self.fetch(message.as_str()).await?;
         Ok(list(&data["items"]).first().ok_or_else(|| missing("message"))?.clone())
     }
 
-    async fn fetch(&self, message: &str) -> Result<Value, ApiError> {
+    async fn fetch(&self, message: &str) -> Result<Value, Failure> {
         // Without this, a newer card comes as a request to upgrade the client.
         let mut query = vec![("card_msg_content_type", "user_card_content")];
         if self.id_kind != IdKind::Open {

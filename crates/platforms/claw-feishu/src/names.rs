@@ -7,8 +7,10 @@ use std::{collections::VecDeque, convert::Infallible, sync::Mutex, time::Duratio
 use hashlink::LruCache;
 use tokio::{sync::Notify, time::Instant};
 
+use claw_adapter::Failure;
+
 use crate::{
-    api::{Api, ApiError},
+    api::{Api, lacks_permission},
     limits::{CACHE_CAPACITY, MAX_PENDING_NAMES},
     lock, text,
 };
@@ -66,8 +68,8 @@ impl Names {
             }
             match api.get("contact/v3/users/{}", &[&id], &[("user_id_type", "open_id")]).await {
                 Ok(data) => self.remember(&id, text(&data["user"]["name"]).unwrap_or_default()),
-                Err(ApiError::RateLimited(wait)) => tokio::time::sleep(wait).await,
-                Err(error) if error.lacks_permission() => {
+                Err(Failure::RateLimited(wait)) => tokio::time::sleep(wait).await,
+                Err(error) if lacks_permission(&error) => {
                     tracing::info!(app = api.app_id, "senders have no names: {error}");
                     tokio::time::sleep(NAME_TTL).await;
                 }

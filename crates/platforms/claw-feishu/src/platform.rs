@@ -124,31 +124,3 @@ impl Platform for Feishu {
 fn has_prefix(id: &str, prefix: &str) -> bool {
     id.starts_with(prefix) && id.bytes().all(|byte| byte.is_ascii_graphic())
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (sender_id, kind, id, expected) in [
-            ("open_id", IdKind::User, "ou_test_pm", true),
-            ("open_id", IdKind::User, "on_test_pm", false),
-            ("union_id", IdKind::User, "on_test_pm", true),
-            ("union_id", IdKind::User, "ou_test_pm", false),
-            ("user_id", IdKind::User, "test01", true),
-            ("user_id", IdKind::User, "ou_test_pm", false),
-            ("open_id", IdKind::Group, "oc_test", true),
-            ("open_id", IdKind::PrivateChat, "ou_test_pm", false),
-        ] {
-            let account = AccountSettings::new(
-                AccountId::new("feishu", "default"),
-                serde_json::json!({ "sender_id": sender_id }),
-            );
-            let form = Feishu::default().id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

@@ -213,7 +213,7 @@ impl Receiver {
         }
         self.app.locate(message).await.map_err(|error| {
             tracing::warn!(account = %self.app.id, %message, "a reaction's chat was not found: {error}");
-            if error.code().is_some() { Outcome::Done } else { Outcome::Redeliver }
+            if !error.code().is_empty() { Outcome::Done } else { Outcome::Redeliver }
         })
     }
 

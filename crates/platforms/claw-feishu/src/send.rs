@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
     adapter::{CallError, Previews, SendError},
@@ -13,7 +14,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{
     account::App,
-    api::{ApiError, missing},
+    api::{code, missing},
     limits::{MAX_FILE_BYTES, MAX_IMAGE_BYTES, TRANSFER_TIMEOUT},
     lock, render, text,
 };
@@ -43,7 +44,7 @@ impl App {
         if let Some(card) = render::card(draft) {
             match self.edit_card(preview, &card).await {
                 Ok(()) => return Ok(preview.clone()),
-                Err(error @ ApiError::Code { .. }) => {
+                Err(error) if code(&error).is_some() => {
                     tracing::info!(account = %self.id, "an answer goes as a new message: {error}");
                 }
                 Err(error) => return Err(error.into()),
@@ -63,12 +64,12 @@ impl App {
         chat: &Chat,
         draft: &Draft,
         uuid: &str,
-    ) -> Result<MessageId, ApiError> {
+    ) -> Result<MessageId, Failure> {
         if render::needs_card(draft)
             && let Some(card) = render::card(draft)
         {
             match self.post(chat, draft, CARD, &card, uuid).await {
-                Err(error @ ApiError::Code { code: 230099 | 230025 | 230001, .. }) => {
+                Err(error) if matches!(code(&error), Some(230099 | 230025 | 230001)) => {
                     tracing::info!(account = %self.id, "a card goes as plain text: {error}");
                 }
                 result => return result,
@@ -84,7 +85,7 @@ impl App {
         kind: &str,
         content: &str,
         uuid: &str,
-    ) -> Result<MessageId, ApiError> {
+    ) -> Result<MessageId, Failure> {
         let body = json!({ "msg_type": kind, "content": content, "uuid": uuid });
         let data = self.deliver(chat, draft, body).await?;
         let id = MessageId::from(text(&data["message_id"]).ok_or_else(|| missing("message_id"))?);
@@ -93,12 +94,7 @@ impl App {
     }
 
     /// Sends `body` as a reply, into a thread, or straight to the chat, whichever the draft and the chat call for.
-    async fn deliver(
-        &self,
-        chat: &Chat,
-        draft: &Draft,
-        mut body: Value,
-    ) -> Result<Value, ApiError> {
+    async fn deliver(&self, chat: &Chat, draft: &Draft, mut body: Value) -> Result<Value, Failure> {
         // The only way to post in a thread is to reply to one of its messages.
         let is_in_this_chat =
             |id: &&MessageId| lock(&self.message_chats).peek(*id).is_none_or(|known| known == chat);
@@ -107,7 +103,7 @@ impl App {
         if let Some(anchor) = draft.quote.as_ref().or(origin) {
             match self.reply(chat, anchor.as_str(), body.clone()).await {
                 // The message was recalled or deleted.
-                Err(ApiError::Code { code: 230011 | 231003, .. }) => {}
+                Err(error) if matches!(code(&error), Some(230011 | 231003)) => {}
                 result => return result,
             }
         }
@@ -125,10 +121,8 @@ impl App {
             let mut remaining =
                 crate::list(&data["items"]).iter().filter(|item| item["deleted"] != true);
             let anchor = remaining.find_map(|item| text(&item["message_id"]));
-            let thread_is_empty = || ApiError::Code {
-                code: 230011,
-                message: "the thread has no message left".into(),
-            };
+            let thread_is_empty =
+                || Failure::refused_with(230011, "the thread has no message left");
             return self.reply(chat, anchor.ok_or_else(thread_is_empty)?, body).await;
         }
         let kind = match chat.id.as_str().split_once('_') {
@@ -143,13 +137,13 @@ impl App {
         self.api.send(Method::POST, &url, &body).await
     }
 
-    async fn reply(&self, chat: &Chat, anchor: &str, mut body: Value) -> Result<Value, ApiError> {
+    async fn reply(&self, chat: &Chat, anchor: &str, mut body: Value) -> Result<Value, Failure> {
         body["reply_in_thread"] = chat.thread.is_some().into();
         let url = self.api.url("im/v1/messages/{}/reply", &[anchor], &[]);
         self.api.send(Method::POST, &url, &body).await
     }
 
-    async fn edit_card(&self, message: &MessageId, card: &str) -> Result<(), ApiError> {
+    async fn edit_card(&self, message: &MessageId, card: &str) -> Result<(), Failure> {
         let url = self.api.url("im/v1/messages/{}", &[message.as_str()], &[]);
         self.api.send(Method::PATCH, &url, &json!({ "content": card })).await.map(drop)
     }
@@ -180,7 +174,7 @@ impl App {
             .api
             .call(Method::POST, &url, |request| form.fill(request.timeout(TRANSFER_TIMEOUT)));
         let data = uploading.await?;
-        let uploaded = text(&data[key]).ok_or_else(|| ApiError::from(missing(key)))?;
+        let uploaded = text(&data[key]).ok_or_else(|| Failure::from(missing(key)))?;
         Ok((kind, json!({ key: uploaded })))
     }
 
@@ -215,7 +209,8 @@ impl Previews for App {
     async fn retract(&self, _: &Chat, preview: &MessageId) -> Result<(), CallError> {
         let url = self.api.url("im/v1/messages/{}", &[preview.as_str()], &[]);
         match self.api.call(Method::DELETE, &url, |request| request).await {
-            Ok(_) | Err(ApiError::Code { code: 230011 | 231003, .. }) => Ok(()),
+            Ok(_) => Ok(()),
+            Err(error) if matches!(code(&error), Some(230011 | 231003)) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }

@@ -4,6 +4,7 @@
 use std::{cmp::Reverse, collections::VecDeque, fmt::Write as _, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
 use claw_transport::http::parse_url;
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
-    api::{Api, ApiError},
+    api::{Api, code},
     limits::{
         MAX_DOCUMENT_CHARS, MAX_WIKI_CALLS, MAX_WIKI_PAGES, MAX_WIKI_RESULTS, WIKI_INDEX_TTL,
     },
@@ -165,7 +166,7 @@ impl ReadTool {
                 .await
             {
                 // A bare token that the wiki does not know may be a document's own.
-                Err(ApiError::Code { code: 131005, .. }) if kind.is_none() => {
+                Err(error) if code(&error) == Some(131005) && kind.is_none() => {
                     return Ok(token.into());
                 }
                 result => result.map_err(ToolError::new)?,
@@ -206,7 +207,7 @@ impl Index {
 }
 
 /// Lists the wiki's pages breadth first, so that a limit cuts off the deepest ones.
-async fn walk(api: &Api) -> Result<Index, ApiError> {
+async fn walk(api: &Api) -> Result<Index, Failure> {
     let mut index = Index::default();
     let mut queue = VecDeque::from([Listing::default()]);
     for _ in 0..MAX_WIKI_CALLS {
@@ -221,7 +222,7 @@ async fn walk(api: &Api) -> Result<Index, ApiError> {
             None => get_with_retry(api, "wiki/v2/spaces", &[], &query).await?,
             Some((id, _)) => {
                 match get_with_retry(api, "wiki/v2/spaces/{}/nodes", &[id], &query).await {
-                    Err(error @ ApiError::Code { .. }) => {
+                    Err(error) if code(&error).is_some() => {
                         index.incomplete_reason = Some(error.to_string());
                         continue;
                     }
@@ -272,9 +273,9 @@ async fn get_with_retry(
     route: &str,
     ids: &[&str],
     query: &[(&str, &str)],
-) -> Result<Value, ApiError> {
+) -> Result<Value, Failure> {
     match api.get(route, ids, query).await {
-        Err(ApiError::RateLimited(wait)) if wait <= MAX_RATE_LIMIT_WAIT => {
+        Err(Failure::RateLimited(wait)) if wait <= MAX_RATE_LIMIT_WAIT => {
             tokio::time::sleep(wait).await
         }
         result => return result,

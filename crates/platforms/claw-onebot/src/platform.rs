@@ -105,25 +105,3 @@ impl Platform for OneBot {
         }))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "200001", true),
-            (IdKind::User, "小美", false),
-            (IdKind::Group, "300001", true),
-            (IdKind::Group, "0300001", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("onebot", "default"), Default::default());
-            let form = OneBot::default().id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

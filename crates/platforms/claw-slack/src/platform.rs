@@ -75,27 +75,3 @@ fn is_id(id: &str, first_letters: &str) -> bool {
     id.starts_with(|letter| first_letters.contains(letter))
         && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "U0000001", true),
-            (IdKind::User, "Ursula", false),
-            (IdKind::User, "D0000001", false),
-            (IdKind::Group, "C0000001", true),
-            (IdKind::Group, "#general", false),
-            (IdKind::PrivateChat, "U0000001", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("slack", "default"), Default::default());
-            let form = Slack.id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

@@ -5,7 +5,6 @@
 use std::{sync::OnceLock, time::Duration};
 
 use claw_adapter::Failure;
-use claw_protocol::adapter::{CallError, SendError};
 use claw_transport::{
     Form, TransportError,
     http::{self, RequestBuilder, read_body, under},
@@ -17,6 +16,9 @@ use crate::{
     limits::{CALL_TIMEOUT, FILE_TIMEOUT, MAX_RESPONSE_BYTES},
     settings::Bot,
 };
+
+/// How the code of a refusal starts if the group has become a supergroup. The new id follows.
+const MIGRATED: &str = "migrated to ";
 
 pub(crate) struct Api {
     bot: Bot,
@@ -38,19 +40,6 @@ pub(crate) enum Method {
     SendMessage,
     SendPhoto,
     SetMessageReaction,
-}
-
-/// Why a call failed.
-#[derive(Debug)]
-pub(crate) enum Error {
-    /// Telegram refused the call.
-    Refused { code: u16, description: String },
-    /// Telegram refused the call for now, and will take it after this wait.
-    RateLimited(Duration),
-    /// The group has become the supergroup with this id.
-    Migrated(i64),
-    /// The request could not be made, or no usable response came. It may still have been carried out.
-    Transport(TransportError),
 }
 
 #[derive(Deserialize)]
@@ -80,7 +69,7 @@ impl Api {
         &self,
         method: Method,
         arguments: &impl Serialize,
-    ) -> Result<T, Error> {
+    ) -> Result<T, Failure> {
         self.call_within(CALL_TIMEOUT, method, arguments).await
     }
 
@@ -89,8 +78,9 @@ impl Api {
         timeout: Duration,
         method: Method,
         arguments: &impl Serialize,
-    ) -> Result<T, Error> {
-        let body = serde_json::to_vec(arguments).map_err(Error::invalid)?;
+    ) -> Result<T, Failure> {
+        let body =
+            serde_json::to_vec(arguments).map_err(|error| Failure::refused(error.to_string()))?;
         let request = self
             .request(method)?
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -101,11 +91,11 @@ impl Api {
         &self,
         method: Method,
         form: &Form,
-    ) -> Result<T, Error> {
+    ) -> Result<T, Failure> {
         self.execute(form.fill(self.request(method)?), FILE_TIMEOUT).await
     }
 
-    pub(crate) async fn download(&self, path: &str, limit: u64) -> Result<Vec<u8>, Error> {
+    pub(crate) async fn download(&self, path: &str, limit: u64) -> Result<Vec<u8>, Failure> {
         let route = format!("file/bot{}/{path}", self.bot.token.expose());
         let url = under(&self.bot.api_base, &route, &[]);
         Ok(self.bot.http.download(url.as_str(), limit, FILE_TIMEOUT).await?)
@@ -132,7 +122,7 @@ impl Api {
         &self,
         request: RequestBuilder,
         timeout: Duration,
-    ) -> Result<T, Error> {
+    ) -> Result<T, Failure> {
         let response = request.timeout(timeout).send().await.map_err(TransportError::from)?;
         let code = response.status().as_u16();
         let body = read_body(response, MAX_RESPONSE_BYTES).await?;
@@ -151,18 +141,31 @@ impl Api {
         }
     }
 
-    fn refusal(&self, code: u16, ErrorBody { description, parameters }: ErrorBody) -> Error {
-        match (code, parameters.migrate_to_chat_id) {
-            (429, _) => {
-                let seconds = parameters.retry_after.unwrap_or(1).max(1);
-                Error::RateLimited(Duration::from_secs(seconds.into()))
-            }
-            (_, Some(chat)) => Error::Migrated(chat),
-            _ => Error::Refused {
-                code,
-                description: self.redact(description.as_deref().unwrap_or("no reason given")),
-            },
+    fn refusal(&self, code: u16, ErrorBody { description, parameters }: ErrorBody) -> Failure {
+        if let Some(chat) = parameters.migrate_to_chat_id {
+            return Failure::refused_with(
+                format!("{MIGRATED}{chat}"),
+                format!("the group has become the supergroup {chat}"),
+            );
         }
+        let description = self.redact(description.as_deref().unwrap_or("no reason given"));
+        let reason = match code {
+            429 => {
+                return Failure::RateLimited(Duration::from_secs(
+                    parameters.retry_after.unwrap_or(1).max(1).into(),
+                ));
+            }
+            401 => "Telegram refuses the token; copy the current one from BotFather",
+            404 => "Telegram knows no such bot (404); check the token and api_base",
+            409 if description.contains("webhook") => {
+                "a webhook is set for this bot, so it cannot poll (409); remove it with the Bot API's deleteWebhook"
+            }
+            409 => {
+                "another poller is running for this bot (409); stop it, or give each program a bot of its own"
+            }
+            _ => &format!("Telegram answered {code}: {description}"),
+        };
+        Failure::refused_with(code, reason)
     }
 
     /// Removes the token from a server's text, and shortens the text.
@@ -195,78 +198,13 @@ impl Method {
     }
 }
 
-impl Error {
-    /// Returns the error for a request that cannot be made.
-    pub(crate) fn invalid(why: impl ToString) -> Self {
-        TransportError::Invalid(why.to_string()).into()
-    }
-
-    /// Returns whether this is a 400 whose description contains one of `phrases`, which must be in lower case.
-    pub(crate) fn description_contains(&self, phrases: &[&str]) -> bool {
-        let Self::Refused { code: 400, description } = self else { return false };
-        let description = description.to_ascii_lowercase();
-        phrases.iter().any(|phrase| description.contains(phrase))
-    }
+/// Returns whether `failure` is a 400 whose description contains one of `phrases`, which must be in lower case.
+pub(crate) fn mentions(failure: &Failure, phrases: &[&str]) -> bool {
+    let description = failure.to_string().to_ascii_lowercase();
+    failure.code() == "400" && phrases.iter().any(|phrase| description.contains(phrase))
 }
 
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Refused { code: 401, .. } => {
-                f.write_str("Telegram refuses the token; copy the current one from BotFather")
-            }
-            Self::Refused { code: 404, .. } => {
-                f.write_str("Telegram knows no such bot (404); check the token and api_base")
-            }
-            Self::Refused { code: 409, description } if description.contains("webhook") => f.write_str(
-                "a webhook is set for this bot, so it cannot poll (409); remove it with the Bot API's deleteWebhook",
-            ),
-            Self::Refused { code: 409, .. } => f.write_str(
-                "another poller is running for this bot (409); stop it, or give each program a bot of its own",
-            ),
-            Self::Refused { code, description } => {
-                write!(f, "Telegram answered {code}: {description}")
-            }
-            Self::RateLimited(wait) => write!(f, "Telegram asks for a pause of {wait:?}"),
-            Self::Migrated(chat) => write!(f, "the group has become the supergroup {chat}"),
-            Self::Transport(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self {
-            Self::Transport(error) => Some(error),
-            _ => None,
-        }
-    }
-}
-
-impl From<TransportError> for Error {
-    fn from(error: TransportError) -> Self {
-        Self::Transport(error)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::RateLimited(wait) => Self::RateLimited(wait),
-            Error::Transport(error) => Self::Transport(error),
-            Error::Refused { .. } | Error::Migrated(_) => Self::refused(error.to_string()),
-        }
-    }
-}
-
-impl From<Error> for SendError {
-    fn from(error: Error) -> Self {
-        Failure::from(error).into()
-    }
-}
-
-impl From<Error> for CallError {
-    fn from(error: Error) -> Self {
-        Failure::from(error).into()
-    }
+/// Returns the id of the supergroup, if `failure` says that its group has become one.
+pub(crate) fn migrated_to(failure: &Failure) -> Option<i64> {
+    failure.code().strip_prefix(MIGRATED)?.parse().ok()
 }

@@ -4,6 +4,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, MessageId,
     adapter::{BadInput, Inbox, Refused},
@@ -11,7 +12,7 @@ use claw_protocol::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{api::Error, limits::MAX_MIGRATIONS, wire};
+use crate::{limits::MAX_MIGRATIONS, wire};
 
 #[derive(Default)]
 pub(crate) struct Chats {
@@ -113,9 +114,9 @@ impl Chats {
     }
 
     /// Returns where calls about `chat` go.
-    pub(crate) fn target(&self, chat: &Chat) -> Result<Target, Error> {
+    pub(crate) fn target(&self, chat: &Chat) -> Result<Target, Failure> {
         let number = |id: &str| {
-            id.parse::<i64>().map_err(|_| Error::invalid(format!("`{id}` is not a Telegram id")))
+            id.parse::<i64>().map_err(|_| Failure::refused(format!("`{id}` is not a Telegram id")))
         };
         let id = number(chat.id.as_str())?;
         let topic = chat.thread.as_ref().map(|topic| number(topic.as_str())).transpose()?;

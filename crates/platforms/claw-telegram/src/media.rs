@@ -1,5 +1,6 @@
 //! Downloads and uploads files.
 
+use claw_adapter::Failure;
 use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
 use claw_transport::Form;
 use serde::Deserialize;
@@ -7,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     account::Account,
-    api::{Error, Method},
+    api::{Method, mentions},
     chats::Target,
     limits::{MAX_DOWNLOAD_BYTES, MAX_PHOTO_BYTES, MAX_UPLOAD_BYTES},
     send::Reply,
@@ -30,9 +31,7 @@ impl Account {
         }
         match self.api.call(Method::GetFile, &json!({ "file_id": id })).await {
             Ok(FileInfo { file_path }) => Ok(self.api.download(&file_path, limit).await?),
-            Err(error) if error.description_contains(&["too big"]) => {
-                Err(CallError::TooLarge { limit })
-            }
+            Err(error) if mentions(&error, &["too big"]) => Err(CallError::TooLarge { limit }),
             Err(error) => Err(error.into()),
         }
     }
@@ -43,12 +42,12 @@ impl Account {
         target: Target,
         media: &Media,
         reply: Option<Reply>,
-    ) -> Result<i64, Error> {
+    ) -> Result<i64, Failure> {
         let MediaSource::Bytes(bytes) = &media.source else {
-            return Err(Error::invalid("only a local file can be attached on Telegram"));
+            return Err(Failure::refused("only a local file can be attached on Telegram"));
         };
         if bytes.len() > MAX_UPLOAD_BYTES {
-            return Err(Error::invalid(format!(
+            return Err(Failure::refused(format!(
                 "Telegram takes files of at most {MAX_UPLOAD_BYTES} bytes"
             )));
         }
@@ -66,7 +65,7 @@ impl Account {
         };
         if media.kind == MediaKind::Image && bytes.len() <= MAX_PHOTO_BYTES {
             match post(Method::SendPhoto, "photo").await {
-                Err(error) if error.description_contains(&["photo", "image"]) => {
+                Err(error) if mentions(&error, &["photo", "image"]) => {
                     tracing::warn!(account = %self.id, %error, "an image was refused as a photo; sending it as a file");
                 }
                 sent => return sent,

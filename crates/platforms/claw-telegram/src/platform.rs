@@ -81,26 +81,3 @@ impl Platform for Telegram {
 fn is_negative(id: &str) -> bool {
     id.strip_prefix('-').is_some_and(IdForm::is_number)
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "200001", true),
-            (IdKind::User, "@mei", false),
-            (IdKind::Group, "-1000000300001", true),
-            (IdKind::Group, "1000000300001", false),
-            (IdKind::PrivateChat, "-300001", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("telegram", "default"), Default::default());
-            let form = Telegram.id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

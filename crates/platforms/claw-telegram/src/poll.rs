@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     account::Account,
-    api::{Error, Method},
+    api::Method,
     limits::{CALL_TIMEOUT, MAX_PRESSES, POLL_WAIT},
     update::Reader,
     wire,
@@ -89,12 +89,12 @@ async fn identify(account: &Account, inbox: &Arc<dyn Inbox>) -> wire::BotUser {
 }
 
 /// Says why polling has failed, and what to do.
-fn disconnect(error: Error) -> Disconnect {
+fn disconnect(error: Failure) -> Disconnect {
     match error {
-        Error::Transport(_) => Disconnect::new(format!(
+        Failure::Transport(_) => Disconnect::new(format!(
             "Telegram cannot be reached ({error}); check the network, proxy and api_base"
         )),
-        _ => Failure::from(error).into(),
+        _ => error.into(),
     }
 }
 
@@ -122,12 +122,10 @@ impl Poller<'_> {
                         tokio::time::sleep(reconnect.next_wait(Duration::ZERO)).await;
                     }
                 }
-                Err(Error::Transport(TransportError::TooLarge { .. })) if limit > 1 => limit = 1,
+                Err(Failure::Transport(TransportError::TooLarge { .. })) if limit > 1 => limit = 1,
                 Err(error) => {
-                    let has_other_poller = matches!(
-                        &error,
-                        Error::Refused { code: 409, description } if !description.contains("webhook")
-                    );
+                    let has_other_poller =
+                        error.code() == "409" && !error.to_string().contains("webhook");
                     wait = if has_other_poller { CONFLICT_WAIT } else { Duration::ZERO };
                     reconnect.wait(inbox, disconnect(error)).await;
                 }
@@ -140,7 +138,7 @@ impl Poller<'_> {
         offset: Option<i64>,
         wait: Duration,
         limit: u8,
-    ) -> Result<Vec<Box<RawValue>>, Error> {
+    ) -> Result<Vec<Box<RawValue>>, Failure> {
         let allowed_updates = ["message", "message_reaction", "callback_query"];
         let poll = PollParams { offset, limit, timeout: wait.as_secs(), allowed_updates };
         self.reader.account.api.call_within(wait + CALL_TIMEOUT, Method::GetUpdates, &poll).await

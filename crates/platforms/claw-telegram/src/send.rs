@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use claw_adapter::Failure;
 use claw_protocol::{
     Chat, Choice, Draft, MessageId, Segment,
     adapter::{CallError, Previews},
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     account::Account,
-    api::{Error, Method},
+    api::{Method, mentions, migrated_to},
     chats::Target,
     render::{self, Text},
     wire::Sent,
@@ -55,10 +56,10 @@ struct LinkPreview {
 
 impl Account {
     /// Posts `draft` once. If the group has become a supergroup, it records that and posts there.
-    pub(crate) async fn deliver(&self, chat: &Chat, draft: &Draft) -> Result<MessageId, Error> {
+    pub(crate) async fn deliver(&self, chat: &Chat, draft: &Draft) -> Result<MessageId, Failure> {
         let mut target = self.chats.target(chat)?;
         let mut sent = self.deliver_to(target, draft).await;
-        if let Err(Error::Migrated(supergroup)) = sent {
+        if let Some(supergroup) = sent.as_ref().err().and_then(migrated_to) {
             self.chats.migrate(target.chat_id, supergroup);
             if let Err(refused) = self.chats.save().await {
                 tracing::warn!(%refused, "a group's new id is not stored yet; the next poll tries again");
@@ -69,14 +70,14 @@ impl Account {
         sent.map(|number| target.message_id(number))
     }
 
-    async fn deliver_to(&self, target: Target, draft: &Draft) -> Result<i64, Error> {
+    async fn deliver_to(&self, target: Target, draft: &Draft) -> Result<i64, Failure> {
         if let [Segment::Media(media)] = draft.segments.as_slice() {
             return Box::pin(self.upload(target, media, Reply::of(target, draft))).await;
         }
         if let Some(preview) = draft.replaces.as_ref().and_then(|id| target.number(id)) {
             match self.post_or_edit(target, draft, Some(preview)).await {
-                Err(error) if error.description_contains(&["not modified"]) => return Ok(preview),
-                Err(error) if error.description_contains(UNEDITABLE_ERRORS) => {}
+                Err(error) if mentions(&error, &["not modified"]) => return Ok(preview),
+                Err(error) if mentions(&error, UNEDITABLE_ERRORS) => {}
                 edited => return edited,
             }
         }
@@ -89,7 +90,7 @@ impl Account {
         target: Target,
         draft: &Draft,
         edited_message: Option<i64>,
-    ) -> Result<i64, Error> {
+    ) -> Result<i64, Failure> {
         let keyboard = keyboard(&draft.choices);
         let method =
             if edited_message.is_some() { Method::EditMessageText } else { Method::SendMessage };
@@ -109,9 +110,7 @@ impl Account {
         };
         loop {
             match self.api.call::<Sent>(method, &outgoing).await {
-                Err(error)
-                    if outgoing.text.is_html() && error.description_contains(FORMATTING_ERRORS) =>
-                {
+                Err(error) if outgoing.text.is_html() && mentions(&error, FORMATTING_ERRORS) => {
                     tracing::warn!(account = %self.id, %error, "the formatting was refused; sending plain text");
                     outgoing.text = render::plain(&draft.segments);
                 }
@@ -138,9 +137,7 @@ impl Previews for Account {
             .ok_or_else(|| CallError::Failed(format!("the chat has no message {preview}")))?;
         let arguments = json!({ "chat_id": target.chat_id, "message_id": number });
         match self.api.call::<IgnoredAny>(Method::DeleteMessage, &arguments).await {
-            Err(error) if !error.description_contains(&["to delete not found"]) => {
-                Err(error.into())
-            }
+            Err(error) if !mentions(&error, &["to delete not found"]) => Err(error.into()),
             _ => Ok(()),
         }
     }

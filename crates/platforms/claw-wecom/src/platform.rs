@@ -111,25 +111,3 @@ fn public_url() -> String {
 fn is_id(id: &str) -> bool {
     !id.starts_with(['@', '#']) && id.bytes().all(|byte| byte.is_ascii_graphic())
 }
-
-#[cfg(test)]
-mod tests {
-    use claw_protocol::AccountId;
-
-    use super::*;
-
-    #[test]
-    fn ids_are_told_from_names() {
-        for (kind, id, expected) in [
-            (IdKind::User, "mei.lin", true),
-            (IdKind::User, "@mei", false),
-            (IdKind::Group, "wrTest", true),
-            (IdKind::Group, "运维群", false),
-        ] {
-            let account =
-                AccountSettings::new(AccountId::new("wecom", "default"), Default::default());
-            let form = WeCom.id_form(&account, kind).unwrap();
-            assert_eq!(form.fits(id), expected, "{kind:?} {id}");
-        }
-    }
-}

@@ -22,17 +22,14 @@ pub const SECRET: &str = "test-key";
 
 /// The servers. They stop when this is dropped.
 ///
-/// This opens an adapter that talks to the stand-in:
+/// This starts a bot that talks to the stand-in:
 ///
 /// ```
 /// use claw_dingtalk::{DingTalk, stand_in::StandIn};
-/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
 ///
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let server = StandIn::start(&["ding-test"]).await?;
-/// let keys = server.settings("ding-test");
-/// let account = AccountSettings::new(AccountId::new("dingtalk", "default"), keys);
-/// let adapter = DingTalk::default().open(&account).await?;
+/// let bot = claw_adapter::Bot::start(DingTalk::default(), server.settings("ding-test")).await?;
 /// # Ok(())
 /// # }
 /// ```

@@ -98,8 +98,4 @@ impl Counterpart for Organisation {
         };
         self.server.posts().into_iter().map(read).collect()
     }
-
-    async fn choose(&self, _: usize) -> bool {
-        false
-    }
 }

@@ -12,21 +12,17 @@ mod stream;
 use std::sync::Arc;
 
 use claw_dingtalk::{DingTalk, stand_in::StandIn};
-use claw_protocol::{
-    AccountId,
-    adapter::{AccountSettings, Adapter, Platform as _},
+use claw_protocol::adapter::{Adapter, IdKind};
+use claw_testkit::{
+    Recorder,
+    conformance::{ids, settings},
 };
-use claw_testkit::Recorder;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const APP: &str = "ding-test";
 
-fn account(keys: Value) -> AccountSettings {
-    AccountSettings::new(AccountId::new("dingtalk", "default"), keys)
-}
-
 async fn open(keys: Value) -> Arc<dyn Adapter> {
-    DingTalk::default().open(&account(keys)).await.unwrap()
+    claw_testkit::conformance::open(DingTalk::default(), keys).await
 }
 
 async fn start() -> (StandIn, Arc<dyn Adapter>, Recorder) {
@@ -41,14 +37,20 @@ async fn deliver_and_wait(server: &StandIn, message: Value) {
 
 #[test]
 fn a_setting_that_cannot_work_is_named() {
-    let good = serde_json::json!({ "client_id": APP, "client_secret": "test-key" });
-    for (key, value) in
-        [("client_secret", ""), ("api_base", "example.com"), ("proxy", "ftp://example.com")]
-    {
-        let mut keys = good.clone();
-        keys[key] = value.into();
-        assert_eq!(DingTalk::default().check(&[account(keys)]).unwrap_err().key, Some(key));
-    }
-    let twins = [account(good.clone()), account(good)];
-    assert_eq!(DingTalk::default().check(&twins).unwrap_err().key, Some("client_id"));
+    let good = json!({ "client_id": APP, "client_secret": "test-key" });
+    let wrong =
+        [("client_secret", ""), ("api_base", "example.com"), ("proxy", "ftp://example.com")];
+    settings(DingTalk::default(), &good, &wrong, "client_id");
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        DingTalk::default(),
+        json!({}),
+        &[
+            (IdKind::User, &["manager01"], &["小美"]),
+            (IdKind::Group, &["cidTest/Ops+1=="], &["300001"]),
+        ],
+    );
 }

@@ -37,19 +37,16 @@ pub fn role(bot: &str) -> String {
 
 /// The servers. They stop when this is dropped.
 ///
-/// This opens an adapter that talks to the stand-in:
+/// This starts a bot that talks to the stand-in:
 ///
 /// ```
 /// use claw_discord::{Discord, stand_in::StandIn};
-/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
 ///
 /// const BOT: &str = "100000000000010001";
 ///
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let server = StandIn::start(&[BOT]).await?;
-/// let keys = server.settings(BOT);
-/// let account = AccountSettings::new(AccountId::new("discord", "default"), keys);
-/// let adapter = Discord::default().open(&account).await?;
+/// let bot = claw_adapter::Bot::start(Discord::default(), server.settings(BOT)).await?;
 /// # Ok(())
 /// # }
 /// ```

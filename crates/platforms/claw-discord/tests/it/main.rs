@@ -12,20 +12,14 @@ mod sending;
 use std::sync::Arc;
 
 use claw_discord::{Discord, stand_in::StandIn};
-use claw_protocol::{
-    AccountId,
-    adapter::{AccountSettings, Adapter, Link, Platform as _},
-};
-use claw_testkit::Recorder;
-use serde_json::Value;
+use claw_protocol::adapter::{Adapter, IdKind, Link};
+use claw_testkit::{Recorder, conformance::ids};
+use serde_json::{Value, json};
 
 const BOT: &str = "100000000000010001";
 
 async fn open(keys: Value) -> Arc<dyn Adapter> {
-    Discord::default()
-        .open(&AccountSettings::new(AccountId::new("discord", "default"), keys))
-        .await
-        .unwrap()
+    claw_testkit::conformance::open(Discord::default(), keys).await
 }
 
 async fn connected() -> (StandIn, Arc<dyn Adapter>, Recorder) {
@@ -36,4 +30,16 @@ async fn connected() -> (StandIn, Arc<dyn Adapter>, Recorder) {
     let inbox = Recorder::run(Arc::clone(&adapter));
     inbox.link(|link| *link == Link::Up).await;
     (server, adapter, inbox)
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        Discord::default(),
+        json!({}),
+        &[
+            (IdKind::User, &["100000000000200001"], &["mei#1234", "1234"]),
+            (IdKind::Group, &[], &["#general"]),
+        ],
+    );
 }

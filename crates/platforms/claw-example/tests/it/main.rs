@@ -175,8 +175,4 @@ impl Counterpart for StandIn {
     fn posted(&self) -> Vec<Posted> {
         self.state.borrow().posted.clone()
     }
-
-    async fn choose(&self, _: usize) -> bool {
-        false
-    }
 }

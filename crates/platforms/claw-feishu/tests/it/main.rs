@@ -18,10 +18,10 @@ use claw_feishu::{
 };
 use claw_protocol::{
     AccountId, Event,
-    adapter::{AccountSettings, Adapter, Link, Platform as _},
+    adapter::{AccountSettings, Adapter, IdKind, Link, Platform as _},
 };
-use claw_testkit::Recorder;
-use serde_json::Value;
+use claw_testkit::{Recorder, conformance::ids};
+use serde_json::{Value, json};
 
 const GROUP: &str = StandIn::GROUP;
 
@@ -60,4 +60,27 @@ impl Fixture {
     async fn receive(&self, say: Say) -> Event {
         wait_for_event(&self.inbox, &self.tenant.say(say)).await
     }
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        Feishu::default(),
+        json!({ "sender_id": "open_id" }),
+        &[
+            (IdKind::User, &["ou_test_pm"], &["on_test_pm"]),
+            (IdKind::Group, &["oc_test"], &[]),
+            (IdKind::PrivateChat, &[], &["ou_test_pm"]),
+        ],
+    );
+    ids(
+        Feishu::default(),
+        json!({ "sender_id": "union_id" }),
+        &[(IdKind::User, &["on_test_pm"], &["ou_test_pm"])],
+    );
+    ids(
+        Feishu::default(),
+        json!({ "sender_id": "user_id" }),
+        &[(IdKind::User, &["test01"], &["ou_test_pm"])],
+    );
 }

@@ -70,12 +70,6 @@ impl Counterpart for Qq {
         Some(self.server.unheard(json!({ "user_id": ALICE, "message": text })).to_string().into())
     }
 
-    fn is_acknowledged(&self, _: &MessageId) -> Option<bool> {
-        None
-    }
-
-    async fn acknowledged(&self, _: &MessageId) {}
-
     async fn redeliver(&self, message: &MessageId) {
         self.server.redeliver(message.as_str().parse().unwrap());
     }

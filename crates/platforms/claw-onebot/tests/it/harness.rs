@@ -2,21 +2,16 @@
 
 use std::{io, net::IpAddr, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
+use claw_adapter::stand_in::{Journal, Shared};
 use claw_onebot::{OneBot, stand_in::StandIn};
 use claw_protocol::{
-    AccountId, Event, UserId,
-    adapter::{
-        AccountSettings, Ack, Adapter, BadInput, Inbox, LastSeen, Link, Platform as _, Refused,
-    },
+    AccountId, Event,
+    adapter::{AccountSettings, Adapter, Link, Platform as _},
 };
 use claw_transport::public::Resolve;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
-use tokio::{
-    sync::{oneshot, watch},
-    task::JoinHandle,
-};
+use tokio::{sync::oneshot, task::JoinHandle};
 
 pub(crate) const BOT: i64 = 10001;
 pub(crate) const ALICE: i64 = 200001;
@@ -32,20 +27,9 @@ pub(crate) struct Running {
     task: JoinHandle<()>,
 }
 
-/// An inbox that, like the journal, stores a repeated event only once.
+/// The account's inbox, with waits that fail in the end.
 #[derive(Clone, Default)]
-pub(crate) struct Recorder(pub watch::Sender<Record>);
-
-#[derive(Default)]
-pub(crate) struct Record {
-    pub events: Vec<Event>,
-    pub repeats: usize,
-    pub bot: Option<UserId>,
-    pub link: Option<Link>,
-    pub bad_inputs: Vec<BadInput>,
-    pub refuse: Option<Refused>,
-    pub refusals: usize,
-}
+pub(crate) struct Recorder(pub Shared<Journal>);
 
 /// Gives `example.com` a public address and every other name a loopback one. Nothing connects to either.
 struct FakeResolver;
@@ -75,7 +59,7 @@ pub(crate) async fn start(platform: &OneBot, name: &str, settings: Value) -> Run
 pub(crate) fn run(adapter: Arc<dyn Adapter>, inbox: Recorder) -> Running {
     let (stop, stopped) = oneshot::channel();
     let runner = adapter.clone();
-    let shared_inbox = Arc::new(inbox.clone());
+    let shared_inbox = Arc::new(inbox.0.clone());
     let task = tokio::spawn(async move {
         runner.run(shared_inbox, Box::pin(async { _ = stopped.await })).await
     });
@@ -112,8 +96,8 @@ impl Running {
 }
 
 impl Recorder {
-    pub(crate) async fn until(&self, condition: impl FnMut(&Record) -> bool) {
-        with_timeout(self.0.subscribe().wait_for(condition)).await.unwrap();
+    pub(crate) async fn until(&self, condition: impl Fn(&Journal) -> bool) {
+        with_timeout(self.0.until(condition)).await;
     }
 
     pub(crate) async fn up(&self) {
@@ -134,55 +118,6 @@ impl Recorder {
 
     pub(crate) async fn texts(&self, count: usize) -> Vec<String> {
         self.events(count).await.iter().map(|event| event.message().unwrap().text()).collect()
-    }
-}
-
-#[async_trait]
-impl Inbox for Recorder {
-    fn submit(&self, event: Event) -> Result<Ack, Refused> {
-        let mut outcome = Ok(());
-        let is_same_event = |old: &Event| {
-            old.message_id() == event.message_id()
-                && old.key == event.key
-                && old.address == event.address
-        };
-        self.0.send_modify(|record| {
-            if let Some(refused) = record.refuse {
-                record.refusals += 1;
-                outcome = Err(refused);
-            } else if record.events.iter().any(is_same_event) {
-                record.repeats += 1;
-            } else {
-                record.events.push(event.clone());
-            }
-        });
-        outcome.map(|()| Box::pin(async { Ok(()) }) as Ack)
-    }
-
-    fn identify(&self, bot: UserId) {
-        self.0.send_modify(|record| record.bot = Some(bot));
-    }
-
-    fn link(&self, link: Link) {
-        self.0.send_modify(|record| record.link = Some(link));
-    }
-
-    fn bad_input(&self, kind: BadInput, _: &str) {
-        self.0.send_modify(|record| record.bad_inputs.push(kind));
-    }
-
-    async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {
-        let mut chats = Vec::<LastSeen>::new();
-        for event in self.0.borrow().events.iter().rev().filter(|event| event.message().is_some()) {
-            if chats.len() < limit && chats.iter().all(|seen| seen.chat != event.address.chat) {
-                chats.push(LastSeen::new(
-                    event.address.chat.clone(),
-                    event.message_id().clone(),
-                    event.at,
-                ));
-            }
-        }
-        Ok(chats)
     }
 }
 

@@ -69,14 +69,14 @@ async fn bad_input_is_counted_and_costs_no_other_message() {
 #[tokio::test]
 async fn a_full_inbox_loses_and_reorders_nothing() {
     let (bot, qq) = connected().await;
-    bot.inbox.0.send_modify(|record| record.refuse = Some(Refused::Full));
+    bot.inbox.0.change(|record| record.refuse = Some(Refused::Full));
     let sent: Vec<_> =
         (0..claw_adapter::MAX_WAITING + 50).map(|number| number.to_string()).collect();
     for text in &sent {
         qq.private(ALICE, text.as_str());
     }
     bot.inbox.until(|record| record.refusals >= 9).await;
-    bot.inbox.0.send_modify(|record| record.refuse = None);
+    bot.inbox.0.change(|record| record.refuse = None);
     assert_eq!(bot.inbox.texts(sent.len()).await, sent);
     assert!(qq.actions(0).await.is_empty());
 }

@@ -1,6 +1,9 @@
 //! Which settings pass, and which key an error names.
 
+use claw_onebot::OneBot;
+use claw_protocol::adapter::IdKind;
 use claw_protocol::adapter::Platform as _;
+use claw_testkit::conformance::ids;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -63,4 +66,13 @@ fn the_schema_marks_the_secrets() {
     for key in ["access_token", "proxy"] {
         assert_eq!(schema["properties"][key]["writeOnly"], true, "{schema}");
     }
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        OneBot::default(),
+        json!({}),
+        &[(IdKind::User, &["200001"], &["小美"]), (IdKind::Group, &["300001"], &["0300001"])],
+    );
 }

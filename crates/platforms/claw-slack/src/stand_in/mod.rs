@@ -23,17 +23,14 @@ pub const DIRECT: &str = "D0000001";
 
 /// The servers. They stop when this is dropped.
 ///
-/// This opens an adapter that talks to the stand-in:
+/// This starts a bot that talks to the stand-in:
 ///
 /// ```
 /// use claw_slack::{Slack, stand_in::{BOT, StandIn}};
-/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
 ///
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let server = StandIn::start(&[BOT]).await?;
-/// let keys = server.settings(BOT);
-/// let account = AccountSettings::new(AccountId::new("slack", "default"), keys);
-/// let adapter = Slack::default().open(&account).await?;
+/// let bot = claw_adapter::Bot::start(Slack::default(), server.settings(BOT)).await?;
 /// # Ok(())
 /// # }
 /// ```

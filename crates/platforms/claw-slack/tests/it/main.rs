@@ -11,22 +11,16 @@ mod sending;
 
 use std::sync::Arc;
 
-use claw_protocol::{
-    AccountId,
-    adapter::{AccountSettings, Adapter, Platform as _},
-};
+use claw_protocol::adapter::{Adapter, IdKind};
 use claw_slack::{
     Slack,
     stand_in::{BOT, StandIn},
 };
+use claw_testkit::conformance::{ids, settings};
 use serde_json::{Value, json};
 
-fn account(keys: Value) -> AccountSettings {
-    AccountSettings::new(AccountId::new("slack", "default"), keys)
-}
-
 async fn open(keys: Value) -> Arc<dyn Adapter> {
-    Slack::default().open(&account(keys)).await.unwrap()
+    claw_testkit::conformance::open(Slack::default(), keys).await
 }
 
 async fn start() -> (StandIn, Arc<dyn Adapter>) {
@@ -38,16 +32,24 @@ async fn start() -> (StandIn, Arc<dyn Adapter>) {
 #[test]
 fn a_setting_that_cannot_work_is_named() {
     let good = json!({ "app_token": "xapp-test", "bot_token": "xoxb-test" });
-    for (key, value) in [
+    let wrong = [
         ("app_token", ""),
         ("bot_token", "xapp-test"),
         ("api_base", "example.com"),
         ("proxy", "ftp://example.com"),
-    ] {
-        let mut keys = good.clone();
-        keys[key] = value.into();
-        assert_eq!(Slack::default().check(&[account(keys)]).unwrap_err().key, Some(key));
-    }
-    let twins = [account(good.clone()), account(good)];
-    assert_eq!(Slack::default().check(&twins).unwrap_err().key, Some("app_token"));
+    ];
+    settings(Slack::default(), &good, &wrong, "app_token");
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        Slack::default(),
+        json!({}),
+        &[
+            (IdKind::User, &["U0000001"], &["Ursula", "D0000001"]),
+            (IdKind::Group, &["C0000001"], &["#general"]),
+            (IdKind::PrivateChat, &[], &["U0000001"]),
+        ],
+    );
 }

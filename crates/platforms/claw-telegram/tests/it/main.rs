@@ -12,21 +12,20 @@ mod sending;
 use std::sync::Arc;
 
 use claw_protocol::{
-    AccountId, Event,
-    adapter::{AccountSettings, Adapter, Platform as _},
+    Event,
+    adapter::{Adapter, IdKind},
 };
 use claw_telegram::{Telegram, stand_in::StandIn};
-use claw_testkit::Recorder;
+use claw_testkit::{
+    Recorder,
+    conformance::{ids, settings},
+};
 use serde_json::{Value, json};
 
 const BOT: i64 = 10001;
 
-fn account(keys: Value) -> AccountSettings {
-    AccountSettings::new(AccountId::new("telegram", "default"), keys)
-}
-
 async fn open(keys: Value) -> Arc<dyn Adapter> {
-    Telegram::default().open(&account(keys)).await.unwrap()
+    claw_testkit::conformance::open(Telegram::default(), keys).await
 }
 
 async fn start() -> (StandIn, Arc<dyn Adapter>, Recorder) {
@@ -48,17 +47,24 @@ async fn receive(server: &StandIn, inbox: &Recorder, message: &Value) -> Event {
 #[test]
 fn a_setting_that_cannot_work_is_named() {
     let good = json!({ "token": "10001:test-key" });
-    for (key, value) in [
+    let wrong = [
         ("token", "test-key"),
         ("token", "10001:test-key/x"),
         ("api_base", "example.com"),
         ("proxy", "ftp://example.com"),
-    ] {
-        let mut keys = good.clone();
-        keys[key] = value.into();
-        let error = Telegram::default().check(&[account(keys)]).unwrap_err();
-        assert!(error.key == Some(key) && !error.message.contains("test-key"), "{error}");
-    }
-    let twins = [account(good.clone()), account(good)];
-    assert_eq!(Telegram::default().check(&twins).unwrap_err().key, Some("token"));
+    ];
+    settings(Telegram::default(), &good, &wrong, "token");
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        Telegram::default(),
+        json!({}),
+        &[
+            (IdKind::User, &["200001"], &["@mei"]),
+            (IdKind::Group, &["-1000000300001"], &["1000000300001"]),
+            (IdKind::PrivateChat, &[], &["-300001"]),
+        ],
+    );
 }

@@ -22,17 +22,14 @@ use self::{
 
 /// The server, which can host several bots.
 ///
-/// This opens an adapter that talks to the stand-in:
+/// This starts a bot that talks to the stand-in:
 ///
 /// ```
 /// use claw_wecom::{WeCom, stand_in::StandIn};
-/// use claw_protocol::{AccountId, adapter::{AccountSettings, Platform}};
 ///
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let server = StandIn::start().await?;
-/// let keys = server.add_bot("test-bot", "test-key", "Claw");
-/// let account = AccountSettings::new(AccountId::new("wecom", "default"), keys);
-/// let adapter = WeCom::default().open(&account).await?;
+/// let bot = claw_adapter::Bot::start(WeCom::default(), server.add_bot("test-bot", "test-key", "Claw")).await?;
 /// # Ok(())
 /// # }
 /// ```

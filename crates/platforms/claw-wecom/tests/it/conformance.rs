@@ -51,12 +51,6 @@ impl Counterpart for Server {
         self.0.send(BOT, &saying.chat, USER, content).await.into()
     }
 
-    fn is_acknowledged(&self, _: &MessageId) -> Option<bool> {
-        None
-    }
-
-    async fn acknowledged(&self, _: &MessageId) {}
-
     async fn redeliver(&self, message: &MessageId) {
         self.0.redeliver(message.as_str());
     }

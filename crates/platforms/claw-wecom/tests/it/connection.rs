@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use claw_protocol::adapter::{BadInput, Link, Platform as _, SendError};
+use claw_protocol::adapter::{BadInput, Link, SendError};
 use claw_testkit::Recorder;
-use claw_wecom::{WeCom, stand_in::Mishap};
-use serde_json::json;
+use claw_wecom::stand_in::Mishap;
 use tokio::{io::AsyncReadExt as _, net::TcpListener, time};
 
-use crate::{BOT, Fixture, account, limits, open};
+use crate::{BOT, Fixture, limits, open};
 
 #[tokio::test]
 async fn an_evicted_account_says_so_and_stays_away() {
@@ -66,21 +65,4 @@ async fn the_connection_goes_through_the_proxy() {
     let mut request = [0; 29];
     proxy.accept().await.unwrap().0.read_exact(&mut request).await.unwrap();
     assert_eq!(&request, b"CONNECT wecom.example.com:443");
-}
-
-#[test]
-fn bad_settings_name_their_key() {
-    let good = json!({ "bot_id": BOT, "secret": "test-key", "bot_name": "Claw" });
-    let rejected_key = |accounts: &[_]| WeCom::default().check(accounts).unwrap_err().key;
-    assert_eq!(
-        rejected_key(&[account("a", good.clone()), account("b", good.clone())]),
-        Some("bot_id")
-    );
-    for (key, value) in
-        [("secret", ""), ("bot_name", "@Claw"), ("url", "example.com"), ("proxy", "x")]
-    {
-        let mut bad = good.clone();
-        bad[key] = value.into();
-        assert_eq!(rejected_key(&[account("a", bad)]), Some(key));
-    }
 }

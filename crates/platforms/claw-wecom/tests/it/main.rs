@@ -12,12 +12,15 @@ mod sending;
 use std::sync::Arc;
 
 use claw_protocol::{
-    AccountId, Chat, Draft, Segment,
-    adapter::{AccountSettings, Adapter, Link, Platform as _},
+    Chat, Draft, Segment,
+    adapter::{Adapter, IdKind, Link},
 };
-use claw_testkit::Recorder;
+use claw_testkit::{
+    Recorder,
+    conformance::{ids, settings},
+};
 use claw_wecom::{WeCom, stand_in::StandIn};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const BOT: &str = "test-bot";
 const USER: &str = "test-user";
@@ -57,10 +60,22 @@ impl Fixture {
     }
 }
 
-fn account(name: &str, settings: Value) -> AccountSettings {
-    AccountSettings::new(AccountId::new("wecom", name), settings)
+async fn open(keys: Value) -> Arc<dyn Adapter> {
+    claw_testkit::conformance::open(WeCom::default(), keys).await
 }
 
-async fn open(settings: Value) -> Arc<dyn Adapter> {
-    WeCom::default().open(&account("main", settings)).await.unwrap()
+#[test]
+fn a_setting_that_cannot_work_is_named() {
+    let good = json!({ "bot_id": BOT, "secret": "test-key", "bot_name": "Claw" });
+    let wrong = [("secret", ""), ("bot_name", "@Claw"), ("url", "example.com"), ("proxy", "x")];
+    settings(WeCom::default(), &good, &wrong, "bot_id");
+}
+
+#[test]
+fn ids_are_told_from_names() {
+    ids(
+        WeCom::default(),
+        json!({}),
+        &[(IdKind::User, &["mei.lin"], &["@mei"]), (IdKind::Group, &["wrTest"], &["运维群"])],
+    );
 }
