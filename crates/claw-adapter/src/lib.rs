@@ -3,6 +3,7 @@
 mod bot;
 mod failure;
 mod intake;
+pub mod markdown;
 mod reconnect;
 pub mod settings;
 mod socket;

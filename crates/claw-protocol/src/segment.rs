@@ -154,6 +154,16 @@ impl Media {
 }
 
 impl MediaKind {
+    /// Returns the kind that a MIME type, such as `image/png`, stands for. Any unknown one is a file.
+    pub fn from_mime_type(mime_type: &str) -> Self {
+        match mime_type.split('/').next() {
+            Some("image") => Self::Image,
+            Some("audio") => Self::Audio,
+            Some("video") => Self::Video,
+            _ => Self::File,
+        }
+    }
+
     /// Returns the word for this kind, such as `image`.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -9,6 +9,7 @@ mod odd_fields;
 mod platform;
 #[cfg(unix)]
 mod postgres;
+mod random_texts;
 mod recorder;
 mod stage;
 
@@ -20,6 +21,7 @@ pub use self::{
     model::{Asked, Reply, ScriptedModel, history_fault},
     odd_fields::{OddField, odd_fields},
     platform::{Assurance, MemoryPlatform, Mishap, Sent},
+    random_texts::random_texts,
     recorder::Recorder,
     stage::Stage,
 };

@@ -85,17 +85,14 @@ impl Inbox for BotInbox {
         }
         event.self_id = event.self_id.or_else(|| memory.bot.clone());
         let ack = if let Some(reaction) = event.reaction().cloned() {
-            self.deliver(Update::Reaction(event, reaction))?
+            self.deliver(Update::Reaction { event, reaction })?
         } else if let Some(message) = event.message().cloned() {
             let last = LastSeen::new(chat.clone(), message.id.clone(), event.at);
-            let ack = self.deliver(Update::Message(event, message))?;
+            let ack = self.deliver(Update::Message { event, message })?;
             memory.chats.insert(chat, last);
             ack
         } else {
-            self.deliver(Update::BadInput(
-                BadInput::Unknown,
-                "an event is neither a message nor a reaction".into(),
-            ))?
+            self.deliver(Update::BadInput("an event is neither a message nor a reaction".into()))?
         };
         memory.events.insert(identity, ());
         Ok(ack)
@@ -112,7 +109,7 @@ impl Inbox for BotInbox {
     }
 
     fn bad_input(&self, kind: BadInput, detail: &str) {
-        self.report(Update::BadInput(kind, detail.into()));
+        self.report(Update::BadInput(format!("{}: {detail}", kind.as_str())));
     }
 
     async fn recent_chats(&self, limit: usize) -> Result<Vec<LastSeen>, Refused> {

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use claw_protocol::{
     AccountId, Chat, Draft, Event, Message, MessageId, Reaction, Segment,
-    adapter::{AccountSettings, Adapter, BadInput, Link, Platform, SendError, SettingsError},
+    adapter::{AccountSettings, Adapter, Link, Platform, SendError, SettingsError},
     reply::{ReplyRules, shape},
 };
 use futures::FutureExt as _;
@@ -40,14 +40,26 @@ pub struct Bot {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Update {
-    /// Someone has written a message. The event says who and where, and holds the message too.
-    Message(Event, Message),
+    /// Someone has written a message.
+    #[non_exhaustive]
+    Message {
+        /// Who wrote it, where and when.
+        event: Event,
+        /// What they wrote.
+        message: Message,
+    },
     /// Someone has reacted to a message, or pressed a button.
-    Reaction(Event, Reaction),
+    #[non_exhaustive]
+    Reaction {
+        /// Who reacted, where and when.
+        event: Event,
+        /// What they chose, and on which message.
+        reaction: Reaction,
+    },
     /// The connection has come up or gone down. A wrong token shows here.
     Link(Link),
     /// The platform sent something that could not be used, and which the text describes.
-    BadInput(BadInput, String),
+    BadInput(String),
 }
 
 /// A reply was not sent whole.

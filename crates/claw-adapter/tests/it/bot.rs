@@ -21,7 +21,7 @@ async fn start() -> (StandIn, Bot) {
 
 async fn next_message(bot: &mut Bot) -> Event {
     match bot.next().await {
-        Some(Update::Message(event, _)) => event,
+        Some(Update::Message { event, .. }) => event,
         other => panic!("{other:?}"),
     }
 }

@@ -1,5 +1,6 @@
 //! Properties of the renderer that hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
+use claw_adapter::markdown::keeps_letters;
 use pulldown_cmark::Event;
 
 use crate::{
@@ -21,17 +22,5 @@ pub fn dingtalk(text: &str) {
             shown.push_str(&words);
         }
     }
-    assert!(has_letters_of(&source, &shown), "{text:?}");
-}
-
-/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
-fn has_letters_of(markdown: &str, shown: &str) -> bool {
-    let mut shown = shown.chars();
-    parse(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text
-            .chars()
-            .filter(|letter| letter.is_alphabetic())
-            .all(|letter| shown.any(|other| other == letter)),
-        _ => true,
-    })
+    assert!(keeps_letters(parse(&source), shown.chars()), "{text:?}");
 }

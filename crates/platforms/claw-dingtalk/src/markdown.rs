@@ -3,6 +3,7 @@
 //! HTML becomes text, and an image becomes a link. Only web and mail links stay links, because a link with one of
 //! DingTalk's own schemes acts in the name of whoever taps it.
 
+use claw_adapter::markdown::{fence, keeps_letters, letters};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use crate::limits::MESSAGE_BYTES;
@@ -78,19 +79,7 @@ pub(crate) fn render(source: &str) -> Option<Rendered> {
 
 /// Returns whether everything in `out` is harmless, and it shows every letter that `source` does.
 fn is_safe_and_complete(out: &str, source: &str) -> bool {
-    let mut shown = letters(out);
-    parse(out).all(|event| is_harmless(&event))
-        && letters(source).all(|letter| shown.any(|other| other == letter))
-}
-
-/// Returns the letters that a reader of `markdown` would see.
-fn letters(markdown: &str) -> impl Iterator<Item = char> {
-    parse(markdown).flat_map(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|letter| letter.is_alphabetic()).collect()
-        }
-        _ => Vec::new(),
-    })
+    parse(out).all(|event| is_harmless(&event)) && keeps_letters(parse(source), letters(parse(out)))
 }
 
 pub(crate) fn parse(text: &str) -> Parser<'_> {
@@ -185,12 +174,6 @@ fn escape(text: &str, out: &mut String) {
 /// Returns whether only indentation stands before what is written next.
 fn starts_line(out: &str) -> bool {
     matches!(out.trim_end_matches([' ', '\t']).chars().next_back(), None | Some('\n'))
-}
-
-/// Returns a run of backticks that is longer than any in `code`.
-fn fence(code: &str, min_length: usize) -> String {
-    let longest_run = code.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(min_length.max(longest_run + 1))
 }
 
 fn is_web(url: &str) -> bool {

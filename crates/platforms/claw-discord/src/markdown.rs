@@ -103,12 +103,7 @@ mod tests {
             "1.",
             "> ",
         ];
-        let mut random = fastrand::Rng::with_seed(8);
-        for _ in 0..2000 {
-            let text: String =
-                (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            fuzz::discord(&text);
-        }
+        claw_testkit::random_texts(&pieces).for_each(|text| fuzz::discord(&text));
     }
 
     #[test]

@@ -184,12 +184,7 @@ fn media(attachment: &Value) -> Segment {
     if url.is_empty() {
         return Segment::Other { kind: "unavailable file".into(), summary: name.into() };
     }
-    let kind = match attachment["content_type"].text().split('/').next() {
-        Some("image") => MediaKind::Image,
-        Some("audio") => MediaKind::Audio,
-        Some("video") => MediaKind::Video,
-        _ => MediaKind::File,
-    };
+    let kind = MediaKind::from_mime_type(&attachment["content_type"].text());
     let mut media = Media::new(kind, name, MediaSource::Handle(url.into()));
     media.size = attachment["size"].as_u64();
     Segment::Media(media)

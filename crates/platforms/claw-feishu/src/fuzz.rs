@@ -1,9 +1,9 @@
 //! Properties of frames and of the renderer that must hold for any input. Tests and `cargo xtask fuzz` supply the
 //! inputs.
 
+use claw_adapter::markdown::keeps_letters;
 use claw_protocol::{Draft, Segment};
 use prost::Message as _;
-use pulldown_cmark::Event;
 use tokio::time::Instant;
 
 use crate::{
@@ -78,7 +78,7 @@ pub fn feishu(text: &str) {
 
     let Some(card) = render::card(&draft) else { return };
     match shown("interactive", &card) {
-        Ok(shown) => assert!(has_letters_of(&text, &shown), "{card}"),
+        Ok(shown) => assert!(keeps_letters(markdown::parse(&text), shown.chars()), "{card}"),
         // Feishu refuses a card with four tables, and then the post is sent.
         Err(code) => assert!(card.matches("|\\n").count() >= 4, "{code}: {card}"),
     }
@@ -88,15 +88,4 @@ fn shown(kind: &str, content: &str) -> Result<String, i64> {
     let posted = Posted::read(kind, content)?;
     assert!(!posted.pings, "{content}");
     Ok(posted.text)
-}
-
-/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
-fn has_letters_of(markdown: &str, shown: &str) -> bool {
-    let mut shown = shown.chars();
-    markdown::parse(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
-        }
-        _ => true,
-    })
 }

@@ -4,6 +4,7 @@
 
 use std::fmt::Write as _;
 
+use claw_adapter::markdown::{fence, keeps_letters, letters};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use crate::limits::MAX_CONTENT_BYTES;
@@ -56,17 +57,7 @@ fn is_safe_and_complete(out: &str, source: &str) -> bool {
     let is_tag_or_image = |event| {
         matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
     };
-    let mut shown = letters(out);
-    !parse(out).any(is_tag_or_image) && letters(source).all(|letter| shown.any(|c| c == letter))
-}
-
-fn letters(markdown: &str) -> impl Iterator<Item = char> {
-    parse(markdown).flat_map(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).collect()
-        }
-        _ => Vec::new(),
-    })
+    !parse(out).any(is_tag_or_image) && keeps_letters(parse(source), letters(parse(out)))
 }
 
 /// Writes each character that a card could take for markup as an entity.
@@ -97,12 +88,6 @@ fn break_mentions(code: &str) -> String {
         out.extend([if is_mention { "<\u{200b}" } else { "<" }, piece]);
     }
     out
-}
-
-/// Returns a fence of at least `min_length` backticks, which is longer than any run of backticks in `code`.
-fn fence(code: &str, min_length: usize) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(min_length.max(longest + 1))
 }
 
 impl Writer {

@@ -129,12 +129,7 @@ fn file(file: &Value) -> Segment {
             summary: join([name, link], " | "),
         };
     }
-    let kind = match file["mimetype"].text().split('/').next() {
-        Some("image") => MediaKind::Image,
-        Some("audio") => MediaKind::Audio,
-        Some("video") => MediaKind::Video,
-        _ => MediaKind::File,
-    };
+    let kind = MediaKind::from_mime_type(&file["mimetype"].text());
     let mut media = Media::new(kind, name, MediaSource::Handle(url.into()));
     media.size = file["size"].as_u64();
     Segment::Media(media)

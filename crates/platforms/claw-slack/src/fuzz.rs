@@ -1,7 +1,7 @@
 //! Properties of reading and writing mrkdwn that hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
+use claw_adapter::markdown::keeps_letters;
 use claw_protocol::{Draft, Segment};
-use pulldown_cmark::Event;
 
 use crate::{content, limits::MESSAGE_CHARS, mrkdwn, stand_in::Post};
 
@@ -24,7 +24,10 @@ pub fn slack(text: &str) {
     }
     let formatted = content::formatted(&draft);
     match Post::read(&formatted) {
-        Ok(post) => assert!(!post.pings && has_letters_of(&text, &post.text), "{formatted}"),
+        Ok(post) => assert!(
+            !post.pings && keeps_letters(mrkdwn::events(&text), post.text.chars()),
+            "{formatted}"
+        ),
         // Only too many blocks may be refused. The adapter then sends the plain form, which was checked above.
         Err(why) => assert!(formatted["blocks"].get(50).is_some(), "{why}: {formatted}"),
     }
@@ -51,16 +54,4 @@ fn check_pieces(rendered: &str) {
         assert!(!links_fit || piece.split('<').skip(1).all(|link| link.contains('>')), "{piece:?}");
         assert!(piece.matches("```").count().is_multiple_of(2), "{piece:?}");
     }
-}
-
-/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
-fn has_letters_of(markdown: &str, shown: &str) -> bool {
-    let mut shown = shown.chars();
-    mrkdwn::events(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text
-            .chars()
-            .filter(|letter| letter.is_alphabetic())
-            .all(|letter| shown.any(|other| other == letter)),
-        _ => true,
-    })
 }

@@ -1,7 +1,7 @@
 //! Properties of the renderer that must hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
+use claw_adapter::markdown::keeps_letters;
 use claw_protocol::Segment;
-use pulldown_cmark::Event;
 use serde_json::json;
 
 use crate::{limits::MAX_CHARS, render};
@@ -18,21 +18,12 @@ pub fn telegram(text: &str) {
 
     let html = render::html(&segments);
     match html.read() {
-        Ok((shown, pings)) => assert!(!pings && has_letters_of(&text, &shown), "{}", json!(html)),
+        Ok((shown, pings)) => {
+            assert!(!pings && keeps_letters(render::parse(&text), shown.chars()), "{}", json!(html))
+        }
         // After these two refusals, the adapter sends the plain form instead.
         Err(why) => {
             assert!(why.ends_with("too long") || why.ends_with("is empty"), "{}", json!(html));
         }
     }
-}
-
-/// Returns whether `shown` has, in order, every letter that a reader of `markdown` would see.
-fn has_letters_of(markdown: &str, shown: &str) -> bool {
-    let mut shown = shown.chars();
-    render::parse(markdown).all(|event| match event {
-        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            text.chars().filter(|c| c.is_alphabetic()).all(|letter| shown.any(|c| c == letter))
-        }
-        _ => true,
-    })
 }

@@ -360,11 +360,7 @@ mod tests {
     fn any_text_is_taken_shown_whole_and_pings_nobody() {
         let pieces = "@|a|好| |\n|\n\n|**|`|\n```\n|> |- |[|](tg:a)|](https://a.example)|https://a.example/|<|&";
         let pieces: Vec<_> = pieces.split('|').collect();
-        let mut rng = fastrand::Rng::with_seed(5);
-        for _ in 0..2000 {
-            let text: String = (0..14).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            fuzz::telegram(&text);
-        }
+        claw_testkit::random_texts(&pieces).for_each(|text| fuzz::telegram(&text));
     }
 
     #[test]

@@ -57,8 +57,7 @@ fn literal(text: &str) -> String {
     if is_plain {
         return text.into();
     }
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = claw_adapter::markdown::fence(text, 3);
     format!("{fence}\n{}\n{fence}", break_markup(text, |_| true))
 }
 
@@ -108,11 +107,6 @@ mod tests {
             "<", ">", "<@u>", "<b x=\"", "\">", "<font>", "`", "```", "\n", "\n\n", " ", "!",
             "[a](b)", "*", "\\", "👍", "|", "&lt;",
         ];
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..4000 {
-            let text: String =
-                (0..rng.usize(1..16)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            crate::fuzz::wecom(&text);
-        }
+        claw_testkit::random_texts(&pieces).for_each(|text| crate::fuzz::wecom(&text));
     }
 }

@@ -54,17 +54,6 @@ async fn what_was_missed_comes_oldest_first_without_the_bots_own() {
 }
 
 #[tokio::test]
-async fn live_messages_wait_for_their_own_chats_backfill_only() {
-    let (bot, qq) = with_a_gap(1).await;
-    reconnect_with_stalled_history(&qq).await;
-    qq.private(ALICE, "2");
-    qq.private(BOB, "other chat");
-    bot.inbox.events(2).await;
-    qq.stall_history(false);
-    assert_eq!(bot.inbox.texts(4).await, ["0", "other chat", "1", "2"]);
-}
-
-#[tokio::test]
 async fn a_backfill_that_is_cut_off_goes_on_after_the_next_connect() {
     let (bot, qq) = with_a_gap(1).await;
     reconnect_with_stalled_history(&qq).await;

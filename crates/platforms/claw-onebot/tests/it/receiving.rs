@@ -1,5 +1,6 @@
 //! Incoming messages, bad input, quotes, forwards and attachments.
 
+use claw_adapter::stand_in::{IntoResponse as _, Servers, StatusCode};
 use claw_onebot::stand_in::{at, reply, text};
 use claw_protocol::{
     Chat, Media, MediaKind, MediaSource, Message, Quote, Segment, Sender,
@@ -8,10 +9,6 @@ use claw_protocol::{
 };
 use claw_transport::ws::SocketOptions;
 use serde_json::json;
-use tokio::{
-    io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader},
-    net::TcpListener,
-};
 
 use crate::{harness::*, limits::MAX_FORWARDS};
 
@@ -119,15 +116,8 @@ async fn quotes_and_forwards_are_filled_in_on_request() {
 #[tokio::test]
 async fn attachments_are_downloaded_within_the_limit_and_never_read_from_a_path() {
     let (bot, qq) = connected().await;
-    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/a", server.local_addr().unwrap());
-    tokio::spawn(async move {
-        loop {
-            let mut stream = BufReader::new(server.accept().await.unwrap().0);
-            while stream.read_line(&mut String::new()).await.unwrap() > 2 {}
-            stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n12345").await.unwrap();
-        }
-    });
+    let mut servers = Servers::default();
+    let url = servers.http(0, async |_| "12345".into_response()).await.unwrap() + "/a";
     qq.answer("get_group_file_url", Ok(json!({ "url": url })));
     qq.answer("get_image", Ok(json!({ "base64": "MTIzNDU=" })));
     qq.answer("get_record", Ok(json!({ "file": "Cargo.toml", "url": "Cargo.toml" })));
@@ -167,15 +157,9 @@ async fn the_bots_private_words_are_quoted_only_in_their_own_chat() {
 #[tokio::test]
 async fn a_picture_whose_url_fails_is_asked_for_by_its_handle() {
     let (bot, qq) = connected().await;
-    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/a", server.local_addr().unwrap());
-    tokio::spawn(async move {
-        loop {
-            let mut stream = BufReader::new(server.accept().await.unwrap().0);
-            while stream.read_line(&mut String::new()).await.unwrap() > 2 {}
-            stream.write_all(b"HTTP/1.1 400 Expired\r\nConnection: close\r\n\r\n").await.unwrap();
-        }
-    });
+    let mut servers = Servers::default();
+    let url =
+        servers.http(0, async |_| StatusCode::BAD_REQUEST.into_response()).await.unwrap() + "/a";
     qq.private(
         ALICE,
         json!([{ "type": "image", "data": { "file": "a.png", "file_id": "h", "url": url } }]),
