@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![warn(clippy::missing_errors_doc)]
 
 // A module uses only those in the groups below its own, and `cargo xtask layers` refuses a cycle.
 // docs/contributing/architecture.md says what each is for.

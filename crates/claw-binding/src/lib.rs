@@ -1,6 +1,5 @@
 #![cfg_attr(feature = "router", doc = include_str!("../README.md"))]
 #![cfg_attr(not(feature = "router"), doc = "The rules for questions and anchors.")]
-#![warn(clippy::missing_errors_doc)]
 
 pub mod anchor;
 

@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![warn(clippy::missing_errors_doc)]
 
 mod claw;
 mod commands;
@@ -22,22 +21,20 @@ pub fn main() -> ExitCode {
     Claw::new().run()
 }
 
-/// The platforms in this build. Each is a feature.
+/// Returns the platforms whose features are on, in the order in which `claw init` offers them.
 fn platforms() -> Vec<Arc<dyn Platform>> {
-    vec![
-        #[cfg(feature = "dingtalk")]
-        Arc::new(claw_dingtalk::DingTalk::default()),
-        #[cfg(feature = "discord")]
-        Arc::new(claw_discord::Discord::default()),
-        #[cfg(feature = "feishu")]
-        Arc::new(claw_feishu::Feishu::default()),
-        #[cfg(feature = "onebot")]
-        Arc::new(claw_onebot::OneBot::default()),
-        #[cfg(feature = "slack")]
-        Arc::new(claw_slack::Slack::default()),
-        #[cfg(feature = "telegram")]
-        Arc::new(claw_telegram::Telegram::default()),
-        #[cfg(feature = "wecom")]
-        Arc::new(claw_wecom::WeCom::default()),
-    ]
+    macro_rules! by_feature {
+        ($($feature:literal => $platform:ty,)*) => {
+            vec![$(#[cfg(feature = $feature)] Arc::new(<$platform>::default())),*]
+        };
+    }
+    by_feature! {
+        "onebot" => claw_onebot::OneBot,
+        "feishu" => claw_feishu::Feishu,
+        "dingtalk" => claw_dingtalk::DingTalk,
+        "wecom" => claw_wecom::WeCom,
+        "telegram" => claw_telegram::Telegram,
+        "slack" => claw_slack::Slack,
+        "discord" => claw_discord::Discord,
+    }
 }

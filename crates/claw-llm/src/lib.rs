@@ -3,7 +3,6 @@
     not(feature = "http"),
     doc = "The [`Model`] trait, and a [`Chain`] that retries and falls back."
 )]
-#![warn(clippy::missing_errors_doc)]
 
 // What any model needs.
 mod chain;

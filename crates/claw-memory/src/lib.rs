@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![warn(clippy::missing_errors_doc)]
 
 mod archive;
 mod backend;

@@ -1,6 +1,5 @@
 #![cfg_attr(feature = "sqlite", doc = include_str!("../README.md"))]
 #![cfg_attr(not(feature = "sqlite"), doc = "claw's durable state behind one trait, [`Store`].")]
-#![warn(clippy::missing_errors_doc)]
 
 mod batch;
 mod document;

@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![warn(clippy::missing_errors_doc)]
 
 pub mod conformance;
 mod faulty;

@@ -3,6 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 use anyhow::{Context as _, Result, ensure};
+use regex_lite::Regex;
 
 use super::programs::Program;
 use crate::{cargo::stdout, files};
@@ -25,7 +26,10 @@ impl Program {
             }
         }
         let path = folder.join("Cargo.toml");
+        // This is the one change that a crate's manifest asks of its copy.
+        let sibling = Regex::new(r#"path = "\.\./[^"]*""#)?;
         let manifest = fs::read_to_string(&path)?;
+        let manifest = sibling.replace_all(&manifest, format!("git = \"{PLACEHOLDER_URL}\""));
         ensure!(manifest.contains(PLACEHOLDER_URL), "no dependency has the URL {PLACEHOLDER_URL}");
         write(&path, &manifest.replace(PLACEHOLDER_URL, &format!("file://{}", root.display())))
     }
@@ -102,7 +106,10 @@ mod tests {
 
     #[test]
     fn a_crate_is_copied_and_pointed_at_the_checkout() {
-        let root = plant(&[("mine/Cargo.toml", DEPENDENCIES), ("mine/src/lib.rs", "//! Mine.")]);
+        let root = plant(&[
+            ("mine/Cargo.toml", "claw-llm = { path = \"../claw-llm\" }"),
+            ("mine/src/lib.rs", "//! Mine."),
+        ]);
         let copy = root.path().join("out");
         program("mine").write(root.path(), &copy).unwrap();
         assert_eq!(fs::read_to_string(copy.join("src/lib.rs")).unwrap(), "//! Mine.");

@@ -67,6 +67,24 @@ pub(super) const PROGRAMS: &[Program] = &[
         }],
     },
     Program {
+        name: "echo",
+        source: "crates/claw-adapter/README.md",
+        max_lines: Some(20),
+        files: &[],
+        runs: &[Run {
+            stand_in: Some(("claw-adapter", "check_echo")),
+            arguments: &[],
+            prints: &["came back whole"],
+        }],
+    },
+    Program {
+        name: "example",
+        source: "crates/platforms/claw-example",
+        max_lines: None,
+        files: &[],
+        runs: &[],
+    },
+    Program {
         name: "my-claw",
         source: "crates/claw-cli/README.md",
         max_lines: Some(10),

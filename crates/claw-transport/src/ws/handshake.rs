@@ -20,6 +20,10 @@ const UPGRADE_REQUIRED: &[u8] =
 #[doc(alias = "HandshakeHandler")]
 pub trait Gate: Send + Sync + 'static {
     /// Accepts the connection, or says why it is refused. It must not block.
+    ///
+    /// # Errors
+    ///
+    /// The [`Refusal`] gives the status that the client gets, and the reason that is logged.
     fn admit(&self, handshake: &Handshake<'_>) -> Result<Admission, Refusal>;
 }
 
