@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Hit, MemoryError};
 
 /// An external memory service. It is sent an agent's shared conversations, and is searched for each new message.
+///
+/// # Errors
+///
+/// Both methods fail with [`MemoryError::Backend`] if the service cannot be reached, or refuses.
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Sends an exchange to the service, which may take minutes. After an error, the same exchange is sent again.

@@ -11,6 +11,10 @@ pub trait Embedder: Send + Sync {
     fn name(&self) -> &str;
 
     /// Returns one vector for each text, in order and all of one length.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Embedder`] if the model does. A search then goes on by words alone.
     async fn embed(&self, texts: &[String], purpose: Purpose)
     -> Result<Vec<Vec<f32>>, MemoryError>;
 }

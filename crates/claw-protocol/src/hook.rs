@@ -14,6 +14,13 @@ use crate::{AgentId, tool::Caller};
 /// Every method has a default, which changes nothing. Hooks run in the order in which they were added, and each sees
 /// what the one before it returned. Whatever a hook changes is a step in `claw why`, under the hook's name.
 ///
+/// # Errors
+///
+/// A method fails if the hook could not decide, and [`on_error`](Self::on_error) says what follows. To refuse something,
+/// return `Stop` instead.
+///
+/// # Examples
+///
 /// ```
 /// use claw_protocol::{
 ///     hook::{Hook, HookAction, HookError},

@@ -126,7 +126,7 @@ impl Handle {
     ///
     /// # Errors
     ///
-    /// Fails with [`AgentError::Unusable`] if the config has no such agent or none of its models can be used, with
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent or one of its models cannot be used, with
     /// [`AgentError::Budget`] if its tokens are used up, and with [`AgentError::Store`] if the store cannot be read.
     pub async fn models(&self, agent: &AgentId) -> Result<Vec<Arc<dyn Model>>, AgentError> {
         let agent = self.find(agent)?;
