@@ -92,6 +92,8 @@ impl Batch {
     }
 
     /// Writes an entry of a session's log. It is a conflict if `position` is taken, or would leave a gap.
+    ///
+    /// An input's images are not stored, or every later request would carry them again.
     pub fn log(&mut self, session: SessionKey, position: u64, request: Id, entry: Entry) {
         self.changes.push(Change::Log(session, position, request, entry));
     }
@@ -101,7 +103,7 @@ impl Batch {
         self.changes.push(Change::Advance(session, start, heard));
     }
 
-    /// Puts a part in the outbox.
+    /// Puts a part in the outbox. The event that it answers may be accepted later in the same batch.
     #[doc(alias = "enqueue")]
     pub fn post(&mut self, part: Part) {
         self.changes.push(Change::Post(part));

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use claw_binding::{Ballot, Question};
-use claw_protocol::{Address, Draft, Event, Message, Segment, Sender, transcript::Entry};
+use claw_protocol::{
+    Address, Draft, Event, Message, Segment, Sender,
+    transcript::{Entry, Image, Input},
+};
 use claw_store::{
     Action, Batch, Cause, Closure, Document, Fate, Filter, Followup, Id, Inquiry, Job, Outcome,
     Part, PartKey, SessionKey, Settled, Step, Store, StoreError, Timer, Verdict,
@@ -16,7 +19,9 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     an_event_is_stored_once(&empty().await).await;
     a_batch_is_atomic_and_harms_no_other(&empty().await).await;
     an_event_settles_with_its_last_part(&empty().await).await;
+    a_part_may_come_before_its_event(&empty().await).await;
     a_session_is_read_from_its_window(&empty().await).await;
+    a_log_keeps_no_images(&empty().await).await;
     a_log_takes_no_entry_that_would_leave_a_gap(&empty().await).await;
     an_event_keeps_its_time_when_its_id_is_ahead(&empty().await).await;
     overheard_talk_is_what_the_session_missed(&empty().await).await;
@@ -175,6 +180,24 @@ async fn an_event_settles_with_its_last_part(store: &dyn Store) {
     assert_eq!(mark(&second, Fate::Queued).await, []);
     assert_eq!(store.prune(time(99), 9).await, Ok(0), "it is pending again");
     assert_eq!(mark(&second, Fate::Sent { message_id: None }).await, settled(Outcome::Replied));
+}
+
+async fn a_part_may_come_before_its_event(store: &dyn Store) {
+    let settled = commit(store, |batch| {
+        batch.post(part(1, 2));
+        batch.accept(job(1, GROUP, "7"), Vec::new());
+        batch.conclude(id(1), Outcome::Replied.into(), Vec::new());
+    });
+    assert_eq!(settled.await, Ok(vec![]));
+    assert_eq!(store.record(id(1)).await.unwrap().unwrap().parts, [part(1, 2)]);
+}
+
+async fn a_log_keeps_no_images(store: &dyn Store) {
+    let image = Image { media_type: "image/png", bytes: b"png".as_slice().into() };
+    let entry = Entry::User(Input::new("a picture").with_images([image]));
+    commit(store, |batch| batch.log("main".into(), 0, id(1), entry)).await.unwrap();
+    let log = store.log(&"main".into(), 0, 9).await.unwrap();
+    assert_eq!(log[0].entry, Entry::user("a picture"));
 }
 
 async fn a_session_is_read_from_its_window(store: &dyn Store) {

@@ -53,6 +53,8 @@ impl Default for MemoryStore {
 #[async_trait]
 impl Store for MemoryStore {
     async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>, StoreError> {
+        // Other tasks get to run here, as they do while a database writes.
+        tokio::task::yield_now().await;
         let mut state = self.state();
         let (next, settled) = state.after(&batch)?;
         for change in batch.changes() {

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use claw_protocol::{Address, Draft, Event, Payload, adapter::LastSeen};
+use claw_protocol::{Address, Draft, Event, Payload, adapter::LastSeen, transcript::Entry};
 use claw_store::{
     Action, Batch, Cause, Change, Document, Id, Inquiry, Job, Logged, Outcome, Part, PartKey,
     Record, Session, SessionKey, Settled, Step, StoreError, Timer,
@@ -35,7 +35,10 @@ impl State {
     pub(super) fn after(&self, batch: &Batch) -> Result<(Self, Vec<Settled>), StoreError> {
         let mut next = self.clone();
         let mut touched = BTreeSet::new();
-        for change in batch.changes() {
+        // A part may come before its event in the batch, and here it is kept inside the event's record.
+        let (events, others): (Vec<_>, Vec<_>) =
+            batch.changes().iter().partition(|change| matches!(change, Change::Accept(..)));
+        for change in events.into_iter().chain(others) {
             next.apply(change)?;
             touched.extend(match change {
                 Change::Conclude(id, ..) => Some(*id),
@@ -136,7 +139,10 @@ impl State {
             }
             Change::Revise(key, draft) => self.part(key)?.draft = draft,
             Change::Redact(chat) => self.redact(&chat),
-            Change::Log(key, position, request, entry) => {
+            Change::Log(key, position, request, mut entry) => {
+                if let Entry::User(input) = &mut entry {
+                    input.images.clear();
+                }
                 let log = Arc::make_mut(self.logs.entry(key.clone()).or_default());
                 require(position == log.len() as u64, format_args!("the log of {key}"))?;
                 log.push(Logged { request, entry });
@@ -179,7 +185,10 @@ impl State {
         Ok(())
     }
 
-    fn accept(&mut self, job: Job, mut steps: Vec<Step>) -> Result<(), StoreError> {
+    fn accept(&mut self, mut job: Job, mut steps: Vec<Step>) -> Result<(), StoreError> {
+        if let Some(Cause::Unknown { name, .. }) = job.cause() {
+            job.unknown = Some(name.clone());
+        }
         let event = &job.event;
         let is_redelivery = job.followup.is_none() && self.find_event(event).is_some();
         require(!is_redelivery && !self.records.contains_key(&job.id), job.id)?;
