@@ -1,6 +1,6 @@
 //! The functions that a program has asked to be told of the engine's reports.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use claw_agent::Report;
 
@@ -14,12 +14,16 @@ impl Observers {
         self.0.push(Box::new(observer));
     }
 
-    /// Calls each observer. One that panics must not cost the message that the report is about.
+    /// Calls each observer. A panic is passed on once all have been called, so that the engine records it and shows it
+    /// in health.
     pub(crate) fn tell(&self, report: &Report<'_>) {
+        let mut first_panic = None;
         for observer in &self.0 {
-            if catch_unwind(AssertUnwindSafe(|| observer(report))).is_err() {
-                tracing::error!("an observer panicked, and has missed one report");
-            }
+            let result = catch_unwind(AssertUnwindSafe(|| observer(report)));
+            first_panic = first_panic.or(result.err());
+        }
+        if let Some(panic) = first_panic {
+            resume_unwind(panic);
         }
     }
 }

@@ -114,6 +114,8 @@ async fn a_gateway_takes_a_model_a_store_and_observers_of_which_one_panics() {
     assert_eq!(record.outcome().outcome, Outcome::Replied);
     assert!(stage.model.requests().is_empty());
     assert!(!stage.path("data/claw.db").exists());
+    let problems = gateway.health().problems;
+    assert!(problems.iter().any(|problem| problem.contains("observer")), "{problems:?}");
     gateway.shutdown().await;
 }
 

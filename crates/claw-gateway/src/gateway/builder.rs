@@ -96,7 +96,7 @@ impl GatewayBuilder {
 
     /// Adds a function that is told of outcomes, model calls and bad input.
     ///
-    /// It runs on the path of a message, so it must be quick. If it panics, that is logged and the message goes on.
+    /// It runs on the path of a message, so it must be quick. If it panics, that shows in health and the message goes on.
     pub fn observer(mut self, observer: impl Fn(&Report<'_>) + Send + Sync + 'static) -> Self {
         self.observers.add(observer);
         self
@@ -169,12 +169,13 @@ impl GatewayBuilder {
             move |report: Report<'_>| {
                 metrics.count(&report);
                 hourly_stats.count(&report, Timestamp::now());
-                observers.tell(&report);
                 if let Report::Settled(settled, _) = report {
                     for channel in &channels {
                         channel.settled(settled.id, &settled.verdict);
                     }
                 }
+                // This comes last, since it may panic.
+                observers.tell(&report);
             }
         };
         let servers = McpServers::default().next(&running.config);
