@@ -37,8 +37,10 @@ const LAYERS: &[(&str, &str)] = &[
 /// Edges that only a feature may bring: memory needs the network for a remote backend alone.
 const ONLY_OPTIONAL: &[(&str, &str)] = &[("claw-memory", "claw-transport")];
 
-/// Edges that only tests may have: memory is tested and measured on the real store, which implements its archive.
-const ONLY_IN_TESTS: &[(&str, &str)] = &[("claw-memory", "claw-store")];
+/// Edges that only tests may have. Memory is tested and measured on the real store, which implements its archive, and
+/// a bot needs some platform to run on.
+const ONLY_IN_TESTS: &[(&str, &str)] =
+    &[("claw-memory", "claw-store"), ("claw-adapter", "claw-telegram")];
 
 /// Returns each crate that has no layer, and each edge that its layer does not allow.
 pub(super) fn check(packages: &[Package]) -> Vec<String> {
