@@ -72,11 +72,11 @@ impl Panics {
         let title = format!("restart{}", self.observed.len());
         let message = Sent::send(stage, USER, format!("{STORY} {title}"));
         message.settled(store).await;
-        // The console's log has only what the gateway itself logs, and not what Rust prints for any panic.
-        let (_, log) = stage.get("/api/log", Some(API_TOKEN)).await;
+        // This line is the gateway's own, and not what Rust prints for any panic.
+        let log_lines = gateway.err.containing("telegram:default panicked");
         self.observed.push(Panic {
             method: "run",
-            is_recorded: log.contains("telegram:default panicked"),
+            is_recorded: !log_lines.is_empty(),
             wrong_health,
             message,
             expected_parts: model::story_parts(&title),
