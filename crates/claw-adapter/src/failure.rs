@@ -62,24 +62,36 @@ impl Failure {
             _ => "",
         }
     }
-}
 
-impl From<Failure> for SendError {
-    fn from(failure: Failure) -> Self {
+    /// Returns whether the call may have taken effect, so that repeating it could do the same thing twice.
+    pub fn is_unconfirmed(&self) -> bool {
+        matches!(self.classify(), SendError::Unconfirmed(_))
+    }
+
+    /// Returns what the failure means for whoever would repeat the call.
+    pub(crate) fn classify(&self) -> SendError {
         use TransportError::{Connect, Invalid, NotPublic, Status};
 
-        match failure {
-            Failure::Unavailable(_) | Failure::Transport(Connect(_)) => Self::NotConnected,
-            Failure::RateLimited(retry_after) => Self::RateLimited { retry_after },
-            Failure::Transport(Status(429)) => Self::RateLimited { retry_after: DEFAULT_WAIT },
-            Failure::Refused { .. }
-            | Failure::Transport(Invalid(_) | NotPublic | Status(300..500)) => {
-                Self::Refused(failure.to_string())
+        match self {
+            Self::Unavailable(_) | Self::Transport(Connect(_)) => SendError::NotConnected,
+            Self::RateLimited(wait) => SendError::RateLimited { retry_after: *wait },
+            Self::Transport(Status(429)) => SendError::RateLimited { retry_after: DEFAULT_WAIT },
+            Self::Refused { .. } | Self::Transport(Invalid(_) | NotPublic | Status(300..500)) => {
+                SendError::Refused(self.to_string())
             }
-            Failure::Unconfirmed(_) | Failure::Transport(_) => {
-                Self::Unconfirmed(failure.to_string())
-            }
+            Self::Unconfirmed(_) | Self::Transport(_) => SendError::Unconfirmed(self.to_string()),
         }
+    }
+}
+
+/// [`SendError::NotConnected`] has no place for a reason, so that one is logged.
+impl From<Failure> for SendError {
+    fn from(failure: Failure) -> Self {
+        let error = failure.classify();
+        if error == Self::NotConnected {
+            tracing::warn!("the platform could not be reached for a send: {failure}");
+        }
+        error
     }
 }
 

@@ -113,7 +113,7 @@ impl Gaps {
         let Some(open) = self.open.get_mut(chat) else { return false };
         let now = Instant::now();
         // A rate limit and a lost connection hit every chat alike, and will pass.
-        match SendError::from(failure.clone()) {
+        match failure.classify() {
             SendError::RateLimited { retry_after } => {
                 self.paused_until = now.checked_add(retry_after)
             }

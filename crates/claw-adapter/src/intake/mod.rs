@@ -89,8 +89,9 @@ impl<'a> Intake<'a> {
             self.change(Queue::stop);
             _ = timeout(FINISH_TIMEOUT, async {
                 self.drain().await;
-                // If this fails, the next run only fetches some messages a second time.
-                _ = self.save_gaps().await;
+                if let Err(refused) = self.save_gaps().await {
+                    tracing::warn!("the progress of a catch-up was not stored: {refused}");
+                }
             })
             .await;
         };

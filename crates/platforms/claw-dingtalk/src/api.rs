@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use claw_adapter::Failure;
-use claw_protocol::{Masker, Secret, adapter::SendError};
+use claw_protocol::{Masker, Secret};
 use claw_transport::{
     Renewable, TransportError,
     http::{Method, RequestBuilder, StatusCode, Url, read_body, under},
@@ -193,7 +193,7 @@ fn classify(
 
 /// Marks an uncertain outcome as safe to retry. Use it for a step that posts nothing, whatever its outcome.
 pub(crate) fn retryable(failure: Failure) -> Failure {
-    if !matches!(SendError::from(failure.clone()), SendError::Unconfirmed(_)) {
+    if !failure.is_unconfirmed() {
         return failure;
     }
     tracing::warn!("a token or an upload failed, and will be tried again: {failure}");

@@ -91,9 +91,7 @@ impl Channels {
             .json(&json!({ "recipient_id": person }));
         let channel = api.call_once::<Object>(&call).await.map_err(|failure| match failure {
             // Opening a channel posts nothing, so it is safe to try again.
-            Failure::Unconfirmed(_) | Failure::Transport(_) => {
-                Failure::Unavailable(failure.to_string())
-            }
+            failure if failure.is_unconfirmed() => Failure::Unavailable(failure.to_string()),
             failure => failure,
         })?;
         lock(&self.private).insert(person, channel.id);
