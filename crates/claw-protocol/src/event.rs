@@ -77,6 +77,9 @@ pub struct Message {
     /// Whether the platform says that it mentions a bot other than this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub mentions_other_bot: bool,
+    /// The id that it shares with other messages, on a platform that delivers each file of an album as a message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub album: Option<String>,
 }
 
 /// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
@@ -189,7 +192,7 @@ impl Sender {
 impl Message {
     /// A message that quotes nothing.
     pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
-        Self { id: id.into(), segments, quote: None, mentions_other_bot: false }
+        Self { id: id.into(), segments, quote: None, mentions_other_bot: false, album: None }
     }
 
     /// Returns what a person would read.
@@ -208,6 +211,7 @@ impl Message {
     crate::setters! {
         some with_quote(quote: Quote);
         set with_mentions_other_bot(mentions_other_bot: bool);
+        some_into with_album(album: String);
     }
 }
 

@@ -24,5 +24,5 @@ pub use self::{
     event::{Event, Message, Payload, Quote, Reaction, Sender},
     id::{AgentId, ChatId, MessageId, ThreadId, UserId},
     secret::{Masker, Secret},
-    segment::{Forwarded, Media, MediaKind, MediaSource, Segment, readable},
+    segment::{AudioFormat, Forwarded, Media, MediaKind, MediaSource, Segment, readable},
 };

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::UserId;
 
+/// The kind of the segment that names a face.
+const FACE: &str = "face";
+
 /// One piece of a message.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +26,7 @@ pub enum Segment {
     },
     /// A mention of everyone. It is only ever received.
     MentionAll,
-    /// One of the platform's built-in emoticons, such as a QQ face, by its id.
+    /// One of the platform's built-in emoticons, such as a QQ face, by its id. Its [name](Self::face_name) may follow it.
     Face(String),
     /// An image, a file, a recording or a video.
     Media(Media),
@@ -65,6 +68,26 @@ pub struct Media {
     pub size: Option<u64>,
     /// Where its bytes are.
     pub source: MediaSource,
+    /// The words that are spoken in a recording, if they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<String>,
+    /// Whether a recording is to be sent as a voice message. It is then in the platform's
+    /// [`voice_format`](crate::adapter::Capabilities::voice_format).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_voice: bool,
+}
+
+/// An encoding of sound that both a platform and a speech model may know.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum AudioFormat {
+    /// MPEG audio, layer 3.
+    #[default]
+    Mp3,
+    /// Opus in an Ogg file.
+    Opus,
+    /// Uncompressed samples in a WAV file.
+    Wav,
 }
 
 /// What sort of attachment a [`Media`] is.
@@ -114,6 +137,11 @@ impl Segment {
         Self::Mention { user: user.into(), name: None }
     }
 
+    /// The name of the [`Face`](Self::Face) just before this segment. A reader is shown the name in place of the id.
+    pub fn face_name(name: impl Into<String>) -> Self {
+        Self::Other { kind: FACE.into(), summary: name.into() }
+    }
+
     /// Words that the sender passed on from `author`.
     ///
     /// They are kept apart from the sender's own text, so they are never a command, a mention or an answer to a question.
@@ -144,12 +172,25 @@ impl Segment {
 impl Media {
     /// An attachment of unknown size.
     pub fn new(kind: MediaKind, name: impl Into<String>, source: MediaSource) -> Self {
-        Self { kind, name: name.into(), size: None, source }
+        Self { kind, name: name.into(), size: None, source, transcript: None, is_voice: false }
     }
 
     crate::setters! {
         into with_name(name: String);
         some with_size(size: u64);
+        some_into with_transcript(transcript: String);
+        set with_is_voice(is_voice: bool);
+    }
+}
+
+impl AudioFormat {
+    /// Returns the usual ending of such a file's name, without the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Mp3 => "mp3",
+            Self::Opus => "ogg",
+            Self::Wav => "wav",
+        }
     }
 }
 
@@ -178,7 +219,10 @@ impl MediaKind {
 /// Returns what a person would read in `segments`, with a bracketed word for all that is not text.
 pub fn readable<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> String {
     let mut out = String::new();
-    for segment in segments {
+    let mut segments = segments.into_iter().peekable();
+    let is_face_name =
+        |segment: &&Segment| matches!(segment, Segment::Other { kind, .. } if kind == FACE);
+    while let Some(segment) = segments.next() {
         // Writing to a string cannot fail.
         _ = match segment {
             Segment::Text(text) => out.write_str(text),
@@ -186,7 +230,11 @@ pub fn readable<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> String {
                 write!(out, "@{}", name.as_deref().unwrap_or(user.as_str()))
             }
             Segment::MentionAll => out.write_str("@all"),
+            Segment::Face(_) if segments.peek().is_some_and(is_face_name) => Ok(()),
             Segment::Face(id) => write!(out, "[face {id}]"),
+            Segment::Media(Media { transcript: Some(words), .. }) => {
+                write!(out, "[voice: {words}]")
+            }
             Segment::Media(Media { kind, name, .. }) if name.is_empty() => {
                 write!(out, "[{}]", kind.as_str())
             }
@@ -222,5 +270,17 @@ mod tests {
         ] {
             assert_eq!(readable([&segment]), expected);
         }
+    }
+
+    #[test]
+    fn a_face_and_a_recording_are_read_as_words_where_those_are_known() {
+        let face = || Segment::Face("277".into());
+        assert_eq!(
+            readable(&[face(), face(), Segment::face_name("汪汪")]),
+            "[face 277][face: 汪汪]"
+        );
+
+        let recording = Media::new(MediaKind::Audio, "a.amr", MediaSource::Handle("1".into()));
+        assert_eq!(readable([&Segment::Media(recording.with_transcript("晚安"))]), "[voice: 晚安]");
     }
 }

@@ -26,6 +26,9 @@ pub struct Input {
     /// Images for this request. They are never stored, so later requests carry only their names.
     #[serde(skip)]
     pub images: Vec<Image>,
+    /// Where the pictures that came with it are kept, in a form of the caller's choosing. No model is sent this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<String>,
 }
 
 /// An image for a model to look at.
@@ -54,6 +57,9 @@ pub struct Answer {
     /// No model is sent them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<u64>,
+    /// Where the pictures are kept that tools returned just before this answer. See [`Input::pictures`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_pictures: Vec<String>,
 }
 
 /// Opaque data from a provider, such as signed reasoning. It is sent back to that provider and to no other.
@@ -91,7 +97,7 @@ pub struct ToolResult {
 impl Input {
     /// Creates an input without images.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), images: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
     }
 
     crate::setters! {
@@ -102,7 +108,7 @@ impl Input {
 impl Entry {
     /// Creates an input for the model, without images.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User(Input { text: text.into(), images: Vec::new() })
+        Self::User(Input::new(text))
     }
 
     /// Creates an answer from the model, without tool calls.

@@ -18,7 +18,10 @@ pub use self::{
     platform::{AccountSettings, Conventions, IdForm, IdKind, Platform, SettingsError},
     setup::{Setup, SetupQuestion},
 };
-use crate::{Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, tool::Tool};
+use crate::{
+    AudioFormat, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, UserId,
+    tool::Tool,
+};
 
 /// One account's connection to its platform.
 #[async_trait]
@@ -54,12 +57,28 @@ pub trait Adapter: Send + Sync {
         vec![Segment::text(text)]
     }
 
-    /// Fills in what takes further calls to learn, such as a quote's text or a forward's lines.
+    /// Fills in what takes further calls to learn, such as a quote's text, a forward's lines or a recording's transcript.
     ///
-    /// It is called only for a message that gets a turn. On an error, what was filled in is kept.
+    /// It is called only for a message that a model is to be shown. On an error, what was filled in is kept.
     async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
         _ = (chat, message);
         Ok(())
+    }
+
+    /// Returns the name of a group as its members see it, or `None` if the platform does not tell.
+    ///
+    /// The engine remembers the answer for some minutes, so an adapter need not.
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        _ = chat;
+        Ok(None)
+    }
+
+    /// Returns the name that `user` has in `chat`, or `None` if the platform does not tell.
+    ///
+    /// It is asked only about someone whom a message leaves without a name, and its answer is remembered too.
+    async fn member_name(&self, chat: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        _ = (chat, user);
+        Ok(None)
     }
 
     /// Fetches a received attachment, and refuses one of more than `limit` bytes.
@@ -151,6 +170,12 @@ pub struct Capabilities {
     /// Whether the platform calls the gateway, so that every node of a deployment may run the account at once.
     /// Otherwise one node at a time does.
     pub listens: bool,
+    /// What people call the platform, such as `QQ`. Without it, a model is told the channel's name.
+    pub platform_name: Option<&'static str>,
+    /// A short sentence that tells a model what a message can show here, such as "It shows Markdown, but no tables."
+    pub formatting: Option<&'static str>,
+    /// The format in which a bot can send a voice message. Without one, speech is sent as a file.
+    pub voice_format: Option<AudioFormat>,
 }
 
 impl Capabilities {
@@ -176,6 +201,12 @@ impl Capabilities {
     #[must_use]
     pub fn with_listens(self, listens: bool) -> Self {
         Self { listens, ..self }
+    }
+
+    crate::setters! {
+        some with_platform_name(platform_name: &'static str);
+        some with_formatting(formatting: &'static str);
+        some with_voice_format(voice_format: AudioFormat);
     }
 
     /// Returns the most code points of `text` that are sure to fit in one message.
