@@ -21,16 +21,17 @@ const LAYERS: &[(&str, &str)] = &[
     (PLATFORM, "transport protocol adapter"),
     ("binding", "protocol"),
     ("llm", "transport protocol"),
-    ("tools", "transport protocol"),
+    ("media", "protocol"),
+    ("tools", "transport protocol media"),
     ("local", "transport protocol llm memory"),
     ("memory", "transport protocol"),
     ("store", "protocol binding memory"),
-    ("agent", "protocol binding llm tools local memory store"),
-    ("world", "protocol binding llm tools local memory store agent"),
-    ("gateway", "transport protocol binding llm tools local memory store agent world"),
+    ("agent", "protocol binding llm media tools local memory store"),
+    ("world", "protocol binding llm media tools local memory store agent"),
+    ("gateway", "transport protocol binding llm media tools local memory store agent world"),
     (
         "testkit",
-        "transport protocol adapter binding llm tools local memory store agent world gateway",
+        "transport protocol adapter binding llm media tools local memory store agent world gateway",
     ),
 ];
 

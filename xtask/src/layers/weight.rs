@@ -1,4 +1,4 @@
-//! The crates that a program can use without building an HTTP client or a database.
+//! The crates that a program can use without building an HTTP client, a database or the parsers of files.
 
 use anyhow::Result;
 
@@ -6,7 +6,8 @@ use crate::cargo::Cargo;
 
 /// These are checked with their default features.
 const LIGHT: &[&str] = &["claw-agent"];
-const HEAVY: &[&str] = &["hyper", "reqwest", "rusqlite", "rustls"];
+const HEAVY: &[&str] =
+    &["hyper", "image", "office_oxide", "reqwest", "rusqlite", "rustls", "unpdf"];
 
 /// Returns each heavy crate that a light one brings with it, directly or not.
 pub(super) fn check(cargo: &Cargo) -> Result<Vec<String>> {
