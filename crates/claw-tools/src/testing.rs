@@ -45,3 +45,12 @@ pub(crate) fn caller(workspace: PathBuf) -> Caller {
         Address { account: AccountId::new("onebot", "default"), chat: Chat::private("200001") };
     Caller::new("main".into(), address, Sender::new("200001", "tester"), workspace)
 }
+
+/// Returns a Word file that holds `markdown`.
+#[cfg(feature = "documents")]
+pub(crate) fn docx(markdown: &str) -> Vec<u8> {
+    let mut file = std::io::Cursor::new(Vec::new());
+    let format = office_oxide::DocumentFormat::Docx;
+    office_oxide::create::create_from_markdown_to_writer(markdown, format, &mut file).unwrap();
+    file.into_inner()
+}

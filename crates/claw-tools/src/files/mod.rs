@@ -2,6 +2,7 @@
 
 mod confined;
 mod edit;
+mod list;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -26,10 +27,10 @@ use serde_json::Value;
 /// ```
 pub fn files() -> Vec<Arc<dyn Tool>> {
     vec![
-        tool("read_file", "Read a text file in your folder, or under skills/.", true, read::file),
+        Arc::new(read::ReadFile::new()),
         tool("write_file", "Create or replace a file in your folder.", false, write::file),
         tool("edit_file", "Replace one exact, unique passage of a file.", false, edit::file),
-        tool("list_directory", "List a folder; . is your own.", true, read::directory),
+        tool("list_directory", "List a folder; . is your own.", true, list::directory),
     ]
 }
 

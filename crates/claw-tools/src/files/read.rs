@@ -1,27 +1,32 @@
-//! The `read_file` and `list_directory` tools.
+//! The `read_file` tool.
 
 use std::{
     fmt::Write as _,
-    io::{BufRead as _, BufReader, Read as _},
-    path::Path,
+    io::{BufRead, BufReader, Read as _},
 };
 
-use cap_std::fs::DirEntry;
-use claw_protocol::tool::ToolError;
+use async_trait::async_trait;
+use cap_std::fs::File;
+use claw_media::{Content, Reader, decode_text};
+use claw_protocol::tool::{self, Caller, Tool, ToolError, ToolOutput, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::confined::ConfinedPath;
-use crate::MAX_RESULT_BYTES;
+use crate::{MAX_RESULT_BYTES, blocking};
 
 /// How far into a file `offset` may reach.
 pub(super) const MAX_SKIPPED_BYTES: u64 = 256 << 20;
-/// The most entries of a folder that are read.
-pub(super) const MAX_ENTRIES: usize = 1000;
+
+pub(super) struct ReadFile {
+    spec: ToolSpec,
+    reader: Reader,
+}
 
 /// The comments on these fields go to the model with every request, so they are short.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct ReadArguments {
+#[derive(Clone, Deserialize, JsonSchema)]
+struct Arguments {
     path: String,
     /// First line, from 1
     offset: Option<usize>,
@@ -29,25 +34,107 @@ pub(super) struct ReadArguments {
     limit: Option<usize>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct ListArguments {
-    #[serde(default)]
-    path: String,
+/// A file after a first look at it.
+enum Opened {
+    /// It is text, and this is the page that was asked for.
+    Page(String),
+    Picture(Vec<u8>),
+    Document(Vec<u8>),
 }
 
-/// Returns one page of a text file.
-pub(super) fn file(workspace: &Path, arguments: ReadArguments) -> Result<String, ToolError> {
-    let target = ConfinedPath::readable(workspace, &arguments.path)?;
-    let io_error = |error| target.io_error(error);
+impl ReadFile {
+    pub(super) fn new() -> Self {
+        let description = "Read a text, document or picture in your folder, or under skills/.";
+        Self { spec: ToolSpec::of::<Arguments>("read_file", description), reader: Reader::new() }
+    }
+}
+
+#[async_trait]
+impl Tool for ReadFile {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
+        Ok(self.run(arguments, caller).await?.text)
+    }
+
+    async fn run(&self, arguments: Value, caller: &Caller) -> Result<ToolOutput, ToolError> {
+        let arguments: Arguments = tool::arguments(arguments)?;
+        let workspace = caller.workspace.clone();
+        let wanted = arguments.clone();
+        let (target, opened) = blocking(move || {
+            let target = ConfinedPath::readable(&workspace, &wanted.path)?;
+            let opened = open(&target, &wanted)?;
+            Ok((target, opened))
+        })
+        .await?;
+        let name = target.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        match opened {
+            Opened::Page(page) => Ok(page.into()),
+            Opened::Picture(bytes) => Ok(ToolOutput::new("[a picture]").with_file(name, bytes)),
+            Opened::Document(bytes) => {
+                let text = self.reader.document(&name, bytes).await;
+                let text = text.map_err(|error| target.error(error))?;
+                Ok(read_page(&target, text.as_bytes(), text.len() as u64, &arguments)?.into())
+            }
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}
+
+/// Reads a page of a text, or the whole of any other file. A web page is given as its source, which may be edited.
+fn open(target: &ConfinedPath, arguments: &Arguments) -> Result<Opened, ToolError> {
     let (file, size) = target.open()?;
+    let mut reader = BufReader::new(file);
+    let content = Content::of(reader.fill_buf().map_err(|error| target.io_error(error))?);
+    match content {
+        // A log may be of any size, so a large text is not read whole. It is taken to be UTF-8.
+        Content::Text if size > Reader::MAX_TEXT_BYTES as u64 => {
+            read_page(target, reader, size, arguments).map(Opened::Page)
+        }
+        Content::Text => {
+            let bytes = read_whole(target, reader, size)?;
+            let text = decode_text(&bytes);
+            let mut page = read_page(target, text.as_bytes(), size, arguments)?;
+            if str::from_utf8(&bytes).is_err() {
+                page.push_str("\n[the file is not UTF-8, and is shown decoded]");
+            }
+            Ok(Opened::Page(page))
+        }
+        Content::Picture => read_whole(target, reader, size).map(Opened::Picture),
+        _ => read_whole(target, reader, size).map(Opened::Document),
+    }
+}
+
+fn read_whole(
+    target: &ConfinedPath,
+    file: BufReader<File>,
+    size: u64,
+) -> Result<Vec<u8>, ToolError> {
+    let limit = Reader::MAX_FILE_BYTES as u64;
+    if size > limit {
+        return Err(target.error(format!("is not text, and is larger than {limit} bytes")));
+    }
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).map_err(|error| target.io_error(error))?;
+    Ok(bytes)
+}
+
+/// Returns one page of a text of `size` bytes.
+fn read_page(
+    target: &ConfinedPath,
+    mut reader: impl BufRead,
+    size: u64,
+    arguments: &Arguments,
+) -> Result<String, ToolError> {
     if size == 0 {
         return Ok("[empty file]".into());
     }
-    let mut reader = BufReader::new(file);
-    if reader.fill_buf().map_err(io_error)?.contains(&0) {
-        return Err(target.error(format!("is not text ({size} bytes)")));
-    }
-
+    let io_error = |error| target.io_error(error);
     let first_line = arguments.offset.unwrap_or(1).max(1);
     let mut skipped = reader.by_ref().take(MAX_SKIPPED_BYTES);
     for line in 1..first_line {
@@ -65,32 +152,6 @@ pub(super) fn file(workspace: &Path, arguments: ReadArguments) -> Result<String,
     reader.take(MAX_RESULT_BYTES as u64 + 4).read_to_end(&mut bytes).map_err(io_error)?;
     let max_lines = arguments.limit.unwrap_or(usize::MAX).max(1);
     Ok(page(&bytes, first_line, max_lines, size))
-}
-
-/// Lists a folder, one entry a line.
-pub(super) fn directory(workspace: &Path, arguments: ListArguments) -> Result<String, ToolError> {
-    let target = ConfinedPath::readable(workspace, &arguments.path)?;
-    let entries = target.root.read_dir(&target.path).map_err(|error| target.io_error(error))?;
-    let mut lines = Vec::new();
-    for entry in entries.take(MAX_ENTRIES + 1) {
-        let entry = entry.map_err(|error| target.io_error(error))?;
-        lines.push(describe(&entry));
-    }
-    if lines.is_empty() {
-        return Ok("[empty folder]".into());
-    }
-    lines.sort_unstable();
-    let found = lines.len();
-    lines.truncate(MAX_ENTRIES);
-    let mut bytes = 0;
-    lines.retain(|line| {
-        bytes += line.len() + 1;
-        bytes <= MAX_RESULT_BYTES
-    });
-    if lines.len() < found {
-        lines.push(format!("[there are more entries than these {}]", lines.len()));
-    }
-    Ok(lines.join("\n"))
 }
 
 /// Returns as many whole lines of `bytes` as fit, with a note on how to read the next page.
@@ -119,15 +180,4 @@ fn page(bytes: &[u8], first_line: usize, max_lines: usize, size: u64) -> String 
         page.push_str("\n[bytes that are not UTF-8 are shown as \u{fffd}]");
     }
     page
-}
-
-/// Returns the line that a listing shows for `entry`.
-fn describe(entry: &DirEntry) -> String {
-    let name = entry.file_name().to_string_lossy().replace('\n', "\\n");
-    match entry.metadata() {
-        Ok(metadata) if metadata.is_dir() => format!("{name}/"),
-        Ok(metadata) if metadata.is_file() => format!("{name} ({} B)", metadata.len()),
-        Ok(metadata) if metadata.is_symlink() => format!("{name} (link)"),
-        _ => name,
-    }
 }

@@ -111,13 +111,28 @@ async fn a_long_file_is_read_in_pages_that_lose_nothing() {
     assert_eq!(past, "error: long: ends at line 9000");
 }
 
+#[cfg(feature = "documents")]
+#[tokio::test]
+async fn a_document_is_read_by_its_lines() {
+    let home = Home::new();
+    home.write("agent/files/a.docx", crate::testing::docx("# Staff\n\n王小梅"));
+    assert_eq!(read(&home, "a.docx").await.trim(), "# Staff\n\n王小梅");
+    let rest = call(&home, "read_file", json!({ "path": "a.docx", "offset": 3 })).await;
+    assert_eq!(rest.trim(), "王小梅");
+}
+
 #[tokio::test]
 async fn odd_and_huge_things_are_named_for_what_they_are() {
     let home = Home::new();
     home.write("agent/files/image", b"\x89PNG\0");
-    assert_eq!(read(&home, "image").await, "error: image: is not text (5 bytes)");
+    assert_eq!(read(&home, "image").await, "[a picture]");
+    home.write("agent/files/odd", b"a\0b");
+    assert_eq!(
+        read(&home, "odd").await,
+        "error: odd: it is in an unknown format, which cannot be read"
+    );
     home.write("agent/files/latin", b"caf\xe9 au lait");
-    assert!(read(&home, "latin").await.contains("not UTF-8"));
+    assert!(read(&home, "latin").await.starts_with("café au lait\n[the file is not UTF-8"));
 
     home.write("agent/files/huge", "字".repeat(MAX_RESULT_BYTES));
     let file = fs::File::options().write(true).open(home.path("agent/files/huge")).unwrap();
@@ -130,7 +145,7 @@ async fn odd_and_huge_things_are_named_for_what_they_are() {
     let too_much = "x".repeat(write::MAX_FILE_BYTES + 1);
     assert!(write(&home, "big", &too_much).await.contains("larger than"));
 
-    for number in 0..=read::MAX_ENTRIES {
+    for number in 0..=list::MAX_ENTRIES {
         home.write(&format!("agent/files/many/{number}"), "");
     }
     let listing = call(&home, "list_directory", json!({ "path": "many" })).await;

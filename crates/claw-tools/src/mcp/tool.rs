@@ -1,9 +1,10 @@
-//! Calls one tool of a server, and turns its result into text.
+//! Calls one tool of a server, and turns its result into text and files.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolFile, ToolOutput, ToolSpec};
 use rmcp::{
     ServiceError,
     model::{
@@ -35,7 +36,11 @@ impl Tool for McpTool {
         &self.definition.spec
     }
 
-    async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
+    async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
+        Ok(self.run(arguments, caller).await?.text)
+    }
+
+    async fn run(&self, arguments: Value, _: &Caller) -> Result<ToolOutput, ToolError> {
         let Shared { name: server, settings, state, refresh_tools } = &*self.server;
         let fail =
             |problem: &str| ToolError::new(format_args!("the MCP server `{server}` {problem}"));
@@ -68,7 +73,7 @@ impl Tool for McpTool {
             )));
         };
         match answer {
-            Ok(CallToolResponse::Complete(result)) => result_text(result),
+            Ok(CallToolResponse::Complete(result)) => output(result),
             Ok(_) => Err(fail("asked for more input or began a task, and claw supports neither")),
             Err(ServiceError::McpError(error)) => Err(fail(&truncate(
                 format!("refused the call: {}", error.message),
@@ -95,37 +100,61 @@ impl Tool for McpTool {
     }
 }
 
-/// Returns the text that the model reads of a result.
-fn result_text(result: CallToolResult) -> Result<String, ToolError> {
+/// Returns the text that the model reads of a result, and its files.
+fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
     let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut parts: Vec<_> = result.content.into_iter().map(describe).collect();
+    let mut output = ToolOutput::default();
+    let blocks = result.content.into_iter();
+    let mut parts: Vec<_> = blocks.map(|block| describe(block, &mut output.files)).collect();
     // The protocol says that text and structured content hold the same, so only one of them is shown.
     if !has_text && let Some(structured) = result.structured_content {
         parts.push(structured.to_string());
     }
-    let text = match parts.join("\n") {
+    output.text = match parts.join("\n") {
         text if text.is_empty() => "[no content]".into(),
         text => truncate(text, MAX_RESULT_BYTES),
     };
-    if result.is_error == Some(true) { Err(ToolError::new(text)) } else { Ok(text) }
+    if result.is_error == Some(true) { Err(ToolError::new(output.text)) } else { Ok(output) }
 }
 
-/// Returns the text of `block`, or a note about content that is not text.
-fn describe(block: ContentBlock) -> String {
+/// Returns the text of `block`, or a note about it. A picture or another file is added to `files`.
+fn describe(block: ContentBlock, files: &mut Vec<ToolFile>) -> String {
+    let mut keep = |what: &str, name: String, mut data: String| {
+        // Some encoders break their output into lines.
+        data.retain(|c| !c.is_ascii_whitespace());
+        match BASE64_STANDARD.decode(data) {
+            Ok(bytes) => {
+                files.push(ToolFile::new(name, bytes));
+                format!("[{what}]")
+            }
+            Err(error) => format!("[{what}, which is not valid base64: {error}]"),
+        }
+    };
     match block {
         ContentBlock::Text(text) => text.text,
-        ContentBlock::Image(image) => format!("[an image, {}, not shown]", image.mime_type),
-        ContentBlock::Audio(audio) => format!("[audio, {}, not shown]", audio.mime_type),
+        ContentBlock::Image(image) => {
+            keep("an image", file_name("image", &image.mime_type), image.data)
+        }
+        ContentBlock::Audio(audio) => {
+            keep("audio", file_name("audio", &audio.mime_type), audio.data)
+        }
         ContentBlock::ResourceLink(link) => format!("[a link to {}: {}]", link.name, link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {
             ResourceContents::TextResourceContents { uri, text, .. } => format!("[{uri}]\n{text}"),
-            ResourceContents::BlobResourceContents { uri, .. } => {
-                format!("[the binary resource {uri}, not shown]")
+            ResourceContents::BlobResourceContents { uri, blob, .. } => {
+                let name = uri.rsplit('/').next().unwrap_or_default().to_owned();
+                keep(&format!("the resource {uri}"), name, blob)
             }
             _ => "[a resource of an unknown kind, not shown]".into(),
         },
         _ => "[content of an unknown kind, not shown]".into(),
     }
+}
+
+/// Returns a name such as `image.png` for content of the type `image/png`.
+fn file_name(stem: &str, mime_type: &str) -> String {
+    let subtype = mime_type.split(['/', '+', ';']).nth(1).unwrap_or("bin");
+    format!("{stem}.{}", if subtype == "mpeg" { "mp3" } else { subtype })
 }
 
 /// Cuts `text` to `limit` bytes, and adds a note if that left something out.

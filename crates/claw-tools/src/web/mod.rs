@@ -2,7 +2,6 @@
 
 mod charset;
 mod fetch;
-mod markdown;
 mod search;
 mod settings;
 #[cfg(test)]

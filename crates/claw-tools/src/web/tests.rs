@@ -3,7 +3,7 @@
 use std::{
     io,
     net::{IpAddr, Ipv4Addr},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use axum::{
@@ -55,7 +55,7 @@ async fn fetch(content_type: &'static str, body: impl Into<Vec<u8>>) -> String {
 
 fn convert(html: &str) -> String {
     let base = "https://example.com/a/".parse().unwrap();
-    markdown::convert(html, &base, Instant::now() + Duration::from_secs(600)).text
+    claw_media::html::to_markdown(html, Some(&base), MAX_RESULT_BYTES, None).text
 }
 
 #[tokio::test]
@@ -86,8 +86,11 @@ async fn a_page_is_decoded_by_what_it_declares_or_a_guess() {
 
 #[tokio::test]
 async fn the_model_is_told_what_could_not_be_read() {
-    assert!(fetch("application/pdf", "%PDF").await.ends_with("it is application/pdf, not text"));
-    assert_eq!(fetch("application/octet-stream", *b"a\0b").await, "error: the page is not text");
+    assert!(fetch("video/mp4", "").await.ends_with("it is video/mp4, which cannot be read"));
+    assert!(fetch("application/octet-stream", *b"a\0b").await.contains("in an unknown format"));
+    let mut vast = b"%PDF-1.4".to_vec();
+    vast.resize(21 << 20, 0);
+    assert!(fetch("application/pdf", vast).await.contains("larger than"));
     assert!(fetch("text/html", "<script>go()</script>").await.contains("no text"));
     assert!(fetch_from(Router::new()).await.ends_with("HTTP 404"));
     let moved = Router::new().route("/", get(Redirect::to("/new"))).route("/new", get("here"));
@@ -99,6 +102,16 @@ async fn the_model_is_told_what_could_not_be_read() {
     let page = fetch_from(routes).await;
     assert!(page.ends_with("字\n[the rest of the page is left out]"));
     assert!(page.len() < MAX_RESULT_BYTES + 50);
+}
+
+#[cfg(feature = "documents")]
+#[tokio::test]
+async fn a_document_is_read_although_its_url_has_no_name() {
+    let mut file = crate::testing::docx("# Staff\n\n王小梅");
+    let content_type = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+    assert_eq!(fetch(content_type, file.clone()).await.trim(), "# Staff\n\n王小梅");
+    file.truncate(100);
+    assert!(fetch(content_type, file).await.contains("damaged"));
 }
 
 #[tokio::test]
@@ -124,8 +137,7 @@ fn html_becomes_markdown() {
 #[test]
 fn deep_nesting_is_converted_and_the_deadline_is_kept() {
     assert_eq!(convert(&format!("{}deep", "<div><b>".repeat(50_000))), "deep");
-    let base = "https://example.com".parse().unwrap();
-    assert!(!markdown::convert("<p>late", &base, Instant::now()).is_whole);
+    assert!(!claw_media::html::to_markdown("<p>late", None, 100, Some(Instant::now())).is_whole);
 }
 
 proptest! {

@@ -52,10 +52,7 @@ async fn unusual_answers_are_described_and_leave_the_server_usable() {
     assert!(call_without_arguments("huge").await.unwrap_err().contains("more than 8388608 bytes"));
     let long = call_without_arguments("long").await.unwrap();
     assert!(long.len() < MAX_RESULT_BYTES + 64 && long.ends_with("of 100000 bytes are shown]"));
-    assert_eq!(
-        call_without_arguments("picture").await.unwrap(),
-        "[an image, image/png, not shown]\n{\"width\":1}"
-    );
+    assert_eq!(call_without_arguments("picture").await.unwrap(), "[an image]\n{\"width\":1}");
 }
 
 #[tokio::test]
