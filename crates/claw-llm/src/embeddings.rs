@@ -80,7 +80,7 @@ impl Embeddings {
                 ),
             ));
         }
-        Ok(Self { name, id: id.into(), endpoint: provider.embeddings_endpoint(), provider })
+        Ok(Self { name, id: id.into(), endpoint: provider.openai_endpoint("embeddings"), provider })
     }
 
     async fn request(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {

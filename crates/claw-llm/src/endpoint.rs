@@ -107,21 +107,47 @@ impl Endpoint {
         partial: Option<&Partial>,
     ) -> Result<(), ModelError> {
         let exchange = async {
-            let sent =
-                self.request().map_err(|error| self.transport_error(error))?.body(body).send();
-            let response = self.with_timeout(self.idle_timeout, sent).await?;
-            if response.status().is_success() {
-                return self.read(response, reader, partial).await;
-            }
-            let status = response.status().as_u16();
-            let headers = response.headers().clone();
-            let body =
-                self.with_timeout(self.idle_timeout, read_body(response, MAX_ERROR_BYTES)).await;
-            Err(fault::from_response(status, &headers, &body.unwrap_or_default()))
+            let response = self.send(|request| request.body(body)).await?;
+            self.read(response, reader, partial).await
         };
-        timeout(self.total_timeout, exchange)
-            .await
-            .unwrap_or_else(|_| Err(ModelError::too_slow(self.total_timeout)))
+        self.within_total_time(exchange).await
+    }
+
+    /// Posts the body that `fill` sets, and returns an answer of at most `limit` bytes as it is.
+    pub(crate) async fn exchange(
+        &self,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        limit: u64,
+    ) -> Result<Vec<u8>, ModelError> {
+        let exchange = async {
+            let response = self.send(fill).await?;
+            read_body(response, limit).await.map_err(|error| self.transport_error(error))
+        };
+        self.within_total_time(exchange).await
+    }
+
+    /// Sends a request, and returns its response if that has the status of a success.
+    async fn send(
+        &self,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, ModelError> {
+        let request = self.request().map_err(|error| self.transport_error(error))?;
+        let response = self.with_timeout(self.idle_timeout, fill(request).send()).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        let body = self.with_timeout(self.idle_timeout, read_body(response, MAX_ERROR_BYTES)).await;
+        Err(fault::from_response(status, &headers, &body.unwrap_or_default()))
+    }
+
+    async fn within_total_time<T>(
+        &self,
+        exchange: impl Future<Output = Result<T, ModelError>>,
+    ) -> Result<T, ModelError> {
+        let too_slow = |_| Err(ModelError::too_slow(self.total_timeout));
+        timeout(self.total_timeout, exchange).await.unwrap_or_else(too_slow)
     }
 
     fn request(&self) -> Result<RequestBuilder, TransportError> {

@@ -5,6 +5,7 @@
 )]
 
 // What any model needs.
+mod audio;
 mod chain;
 mod cooldowns;
 mod facts;
@@ -17,6 +18,8 @@ mod stream;
 mod adjustments;
 #[cfg(feature = "http")]
 mod anthropic;
+#[cfg(feature = "http")]
+mod audio_client;
 #[cfg(feature = "http")]
 mod client;
 #[cfg(feature = "http")]
@@ -56,6 +59,7 @@ pub mod stand_in;
 pub use claw_protocol::{self as protocol, transcript::Entry};
 
 pub use self::{
+    audio::{AudioModel, Recording},
     chain::{Attempt, Chain},
     cooldowns::Cooldowns,
     facts::{ModelFacts, Price},

@@ -8,7 +8,7 @@ use claw_protocol::{
     transcript::{Answer, Entry},
 };
 
-use crate::{ModelFacts, Partial};
+use crate::{AudioModel, ModelFacts, Partial};
 
 /// A language model. Implement it to bring one that no provider serves.
 ///
@@ -75,6 +75,15 @@ pub trait Catalog: Send + Sync {
     /// Fails with [`Failure::Misconfigured`] if there is no such model, and with [`Failure::Auth`] if its provider has
     /// no key.
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError>;
+
+    /// Returns the speech model called `provider/model`, without any I/O. By default there is none.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`model`](Self::model) does.
+    fn audio_model(&self, name: &str) -> Result<Arc<dyn AudioModel>, ModelError> {
+        Err(ModelError::new(Failure::Misconfigured, format!("there is no speech model `{name}`")))
+    }
 }
 
 /// What a model is asked.

@@ -95,8 +95,8 @@ impl Provider {
         self.switched_endpoint.get_or_init(|| self.endpoint.at(self.route.chat_url(api)).into())
     }
 
-    pub(crate) fn embeddings_endpoint(&self) -> Endpoint {
-        self.endpoint.at(self.route.embeddings_url()).unstreamed()
+    pub(crate) fn openai_endpoint(&self, route: &str) -> Endpoint {
+        self.endpoint.at(self.route.openai_url(route)).unstreamed()
     }
 
     fn resolve(

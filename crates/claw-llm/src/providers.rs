@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use claw_protocol::Secret;
 
 use crate::{
-    Api, Catalog, Chain, Embeddings, Failure, Model, ModelError, ModelFacts, ProviderSettings,
+    Api, AudioModel, Catalog, Chain, Embeddings, Failure, Model, ModelError, ModelFacts,
+    ProviderSettings,
+    audio_client::AudioClient,
     client::Client,
     known::{KNOWN, UNKNOWN},
     provider::Provider,
@@ -199,6 +201,11 @@ impl Catalog for Providers {
         let (provider, id) = self.find(name, "deepseek/deepseek-flash")?;
         let facts = self.facts.get(name).copied().unwrap_or_default();
         Ok(Arc::new(Client::new(provider, id, facts)))
+    }
+
+    fn audio_model(&self, name: &str) -> Result<Arc<dyn AudioModel>, ModelError> {
+        let (provider, id) = self.find(name, "groq/whisper-large-v3")?;
+        Ok(Arc::new(AudioClient::new(provider, id)?))
     }
 }
 

@@ -51,9 +51,10 @@ impl Route {
         self.url(chat_path(api))
     }
 
-    /// Returns where a request for embeddings goes. Ollama serves OpenAI's form of them too.
-    pub(crate) fn embeddings_url(&self) -> Url {
-        self.url(if self.api == Api::Ollama { "/v1/embeddings" } else { "/embeddings" })
+    /// Returns the URL of a `route` of OpenAI's API, such as `embeddings`. Ollama serves those under `/v1`.
+    pub(crate) fn openai_url(&self, route: &str) -> Url {
+        let version = if self.api == Api::Ollama { "/v1" } else { "" };
+        self.url(&format!("{version}/{route}"))
     }
 
     /// Appends `path` to the base URL. A query, such as Azure's `api-version`, is kept.

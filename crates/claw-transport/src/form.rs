@@ -1,6 +1,6 @@
 //! The `multipart/form-data` encoding, which platforms use for uploads.
 
-use reqwest::RequestBuilder;
+use reqwest::{RequestBuilder, header::CONTENT_TYPE};
 
 /// A multipart form of text fields and files.
 ///
@@ -43,8 +43,10 @@ impl Form {
     /// Sets the form as the body of `request`. The form can be used again, for example to retry with a new token.
     pub fn fill(&self, request: RequestBuilder) -> RequestBuilder {
         let Self { boundary, body } = self;
+        // Unlike `header`, `headers` replaces a type that the request has already. The boundary is always valid there.
+        let content_type = format!("multipart/form-data; boundary={boundary}").parse().ok();
         let request =
-            request.header("content-type", format!("multipart/form-data; boundary={boundary}"));
+            request.headers(content_type.into_iter().map(|value| (CONTENT_TYPE, value)).collect());
         request.body([body, format!("--{boundary}--\r\n").as_bytes()].concat())
     }
 

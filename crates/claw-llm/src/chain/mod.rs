@@ -71,6 +71,11 @@ impl Chain {
         self.models.first().is_some_and(|model| model.is_plain())
     }
 
+    /// Returns whether its best model may be sent pictures, which is so unless the operator has stated otherwise.
+    pub fn has_vision(&self) -> bool {
+        self.models.first().is_some_and(|model| model.facts().vision != Some(false))
+    }
+
     /// Returns the [context window](Model::context_tokens) of its best model, if that knows it.
     pub fn context_tokens(&self) -> Option<u32> {
         self.models.first()?.context_tokens()

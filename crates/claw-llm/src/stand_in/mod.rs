@@ -24,6 +24,7 @@
 //! # }
 //! ```
 
+mod audio;
 mod ollama;
 mod received;
 mod render;
@@ -53,7 +54,7 @@ use axum::{
 use futures::{FutureExt as _, future::BoxFuture};
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
-pub use self::{received::Received, reply::Reply, vectors::vector};
+pub use self::{audio::speech, received::Received, reply::Reply, vectors::vector};
 use crate::{Api, Catalog as _, Failure, Model, ModelError, ProviderSettings, Providers};
 
 /// The only key that a [`StandIn`] accepts.
@@ -68,7 +69,7 @@ const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// `echo: ` and its [newest](Received::newest) text. A refused request uses up no reply.
 ///
 /// A request for embeddings gets the next reply of [its own script](Self::script_embeddings), or else a [`vector`]
-/// for each text.
+/// for each text. A text is spoken as its [`speech`], and only such a recording can be transcribed.
 pub struct StandIn {
     address: SocketAddr,
     state: watch::Sender<ServerState>,
@@ -105,6 +106,8 @@ impl StandIn {
         });
         let service = Router::new()
             .route("/v1/chat/completions", post(serve))
+            .route("/v1/audio/speech", post(audio::speak))
+            .route("/v1/audio/transcriptions", post(audio::transcribe))
             .route("/v1/embeddings", post(serve))
             .route("/v1/messages", post(serve))
             .route("/v1/responses", post(serve))

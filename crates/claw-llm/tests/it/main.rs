@@ -5,6 +5,8 @@ mod adjustments;
 #[cfg(test)]
 mod answers;
 #[cfg(test)]
+mod audio;
+#[cfg(test)]
 mod dialects;
 #[cfg(test)]
 mod embeddings;
