@@ -26,6 +26,9 @@ pub enum Isolation {
 }
 
 impl Scope {
+    /// How each [`overheard`](Self::overheard) scope begins. No agent's id begins so.
+    pub const OVERHEARD_PREFIX: &str = "%overheard/";
+
     /// Returns the scope that `agent` shares between chats.
     pub fn shared(agent: &AgentId) -> Self {
         Self(agent.as_str().into())
@@ -36,6 +39,11 @@ impl Scope {
         let mut address = address.clone();
         address.chat.thread = None;
         Self(format!("{agent}:{address}").into())
+    }
+
+    /// Returns the scope of what `agent` has only overheard in one chat. It has an index, and no notebook of its own.
+    pub fn overheard(agent: &AgentId, address: &Address) -> Self {
+        Self(format!("{}{}", Self::OVERHEARD_PREFIX, Self::chat(agent, address)).into())
     }
 
     /// Returns the scope as it is written.

@@ -119,6 +119,13 @@ impl Address {
         name
     }
 
+    /// Returns whether `other` is in the same chat of the same account, whatever their threads.
+    pub fn is_same_chat(&self, other: &Self) -> bool {
+        self.account == other.account
+            && self.chat.kind == other.chat.kind
+            && self.chat.id == other.chat.id
+    }
+
     /// Names the message `id` in this chat.
     pub fn message(&self, id: impl Into<MessageId>) -> MessageRef {
         MessageRef { account: self.account.clone(), chat: self.chat.id.clone(), id: id.into() }

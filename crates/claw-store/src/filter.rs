@@ -1,6 +1,6 @@
 //! Paging through the journal.
 
-use claw_protocol::{AccountId, AgentId};
+use claw_protocol::{AccountId, Address, AgentId};
 use serde_json::json;
 
 use crate::{Id, Outcome, Record};
@@ -13,11 +13,13 @@ pub struct Filter {
     pub before: Option<Id>,
     /// Only records that this account received.
     pub account: Option<AccountId>,
+    /// Only records in this chat, in any of its threads.
+    pub chat: Option<Address>,
     /// Only records that were routed to this agent.
     pub agent: Option<AgentId>,
     /// Only records with this outcome, which may be [`Outcome::Pending`].
     pub outcome: Option<Outcome>,
-    /// Only records whose stored event contains this text, ignoring ASCII case. The event's ids and field names count too.
+    /// Only records whose stored event or reply contains this text, ignoring ASCII case. The event's ids and field names count too.
     pub text: Option<String>,
 }
 
@@ -38,6 +40,7 @@ impl Filter {
     claw_protocol::setters! {
         some with_before(before: Id);
         some with_account(account: AccountId);
+        some with_chat(chat: Address);
         some_into with_agent(agent: AgentId);
         some with_outcome(outcome: Outcome);
         some_into with_text(text: String);
@@ -49,10 +52,12 @@ impl Filter {
         let has_text = |text: String| {
             let followup = job.followup.as_ref().map(|followup| json!(followup).to_string());
             let stored = json!(job.event).to_string() + &followup.unwrap_or_default();
-            stored.to_ascii_lowercase().contains(&text)
+            let replies = record.parts.iter().map(|part| json!(part.draft).to_string());
+            replies.chain([stored]).any(|json| json.to_ascii_lowercase().contains(&text))
         };
         self.before.is_none_or(|before| job.id < before)
             && self.account.as_ref().is_none_or(|account| *account == job.event.address.account)
+            && self.chat.as_ref().is_none_or(|chat| chat.is_same_chat(&job.event.address))
             && self.agent.as_ref().is_none_or(|agent| job.agent.as_ref() == Some(agent))
             && self.outcome.is_none_or(|outcome| outcome == record.outcome().outcome)
             && self.search_text().is_none_or(has_text)

@@ -116,6 +116,11 @@ impl Part {
 }
 
 impl Fate {
+    /// Returns whether sending has ended, and the chat has not had the part or may not have.
+    pub fn is_undelivered(&self) -> bool {
+        matches!(self, Self::Refused { .. } | Self::Unconfirmed { .. } | Self::Expired)
+    }
+
     /// Returns whether the outbox still has work to do on the part.
     pub fn is_open(&self) -> bool {
         matches!(self, Self::Queued | Self::Sending | Self::Unknown { is_open: true, .. })

@@ -2,7 +2,7 @@
 
 use claw_protocol::transcript::Entry;
 
-use crate::Id;
+use crate::{Id, Part};
 
 /// The part of a conversation that a turn needs. Its *window* is the recent entries that the model is shown.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +16,9 @@ pub struct Session {
     pub heard: Id,
     /// The position up to which notes have been taken.
     pub noted: u64,
+    /// The [undelivered](crate::Fate::is_undelivered) parts of the replies to its
+    /// [last requests](Self::last_requests), oldest first. A store that leaves this empty costs the model that news.
+    pub undelivered: Vec<Part>,
 }
 
 /// One entry of a session's log.
@@ -34,7 +37,14 @@ impl Session {
         self.start + self.window.len() as u64
     }
 
+    /// Returns the requests of the last three turns in the window, newest first.
+    pub fn last_requests(&self) -> Vec<Id> {
+        let turns = self.window.chunk_by(|entry, next| entry.request == next.request);
+        turns.rev().flat_map(<[Logged]>::first).map(|entry| entry.request).take(3).collect()
+    }
+
     claw_protocol::setters! {
+        list with_undelivered(undelivered: Part);
         list with_window(window: Logged);
         set with_start(start: u64);
         set with_heard(heard: Id);

@@ -3,6 +3,7 @@
 mod cache;
 mod calendar;
 mod coverage;
+mod floor;
 mod index;
 mod periods;
 mod query;
@@ -146,6 +147,9 @@ impl Recall {
             return Ok(found);
         }
         let mut ranker = Ranker::new(query);
+        if ranker.is_small_talk() {
+            return Ok(found);
+        }
         if let Some(embedder) = query.embedder {
             match embed_query(embedder, query).await {
                 Ok(vector) => ranker.vector = vector,

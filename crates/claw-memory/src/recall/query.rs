@@ -27,6 +27,14 @@ pub struct Query<'a> {
     /// How long to wait for the embedder: 2 seconds unless set.
     #[doc(alias = "timeout")]
     pub patience: Duration,
+    /// Whether weak matches are left out, as they should be in a search that nobody asked for.
+    ///
+    /// Small talk then finds nothing. Without an embedder, a hit must also share a word with the text, or be in a
+    /// stretch of talk that does, or be from a time that the text names. Two Chinese characters count as a word.
+    pub has_floor: bool,
+    /// Whether the memories are passages of documents. Each is then ranked by itself, and the text's dates and names
+    /// are words like any other.
+    pub is_for_documents: bool,
 }
 
 /// What a search found.
@@ -49,7 +57,18 @@ impl<'a> Query<'a> {
     /// Asks for the ten memories in `scopes` whose words fit `text` best.
     pub fn new(scopes: &'a [Scope], text: &'a str, now: Timestamp, zone: &'a TimeZone) -> Self {
         let patience = Duration::from_secs(2);
-        Self { scopes, text, now, zone, limit: 10, exclude: None, embedder: None, patience }
+        Self {
+            scopes,
+            text,
+            now,
+            zone,
+            limit: 10,
+            exclude: None,
+            embedder: None,
+            patience,
+            has_floor: false,
+            is_for_documents: false,
+        }
     }
 
     claw_protocol::setters! {
@@ -57,5 +76,7 @@ impl<'a> Query<'a> {
         some with_exclude(exclude: (&'a str, Timestamp));
         some with_embedder(embedder: &'a dyn Embedder);
         set with_patience(patience: Duration);
+        set with_has_floor(has_floor: bool);
+        set with_is_for_documents(is_for_documents: bool);
     }
 }

@@ -3,6 +3,7 @@
 use super::{
     Query,
     calendar::Calendar,
+    floor::Floor,
     index::{Entry, Index},
     periods::{self, Period},
     terms::{Kind, Splitter, Term, hash},
@@ -40,6 +41,8 @@ pub(super) struct Ranker {
     offset: i32,
     exclude: Option<(u64, i64)>,
     limit: usize,
+    floor: Option<Floor>,
+    is_for_documents: bool,
 }
 
 pub(super) struct Ranked {
@@ -69,7 +72,14 @@ impl Ranker {
             offset: query.zone.to_offset(query.now).seconds(),
             exclude: query.exclude.map(|(name, from)| (hash(name), from.as_microsecond())),
             limit: query.limit.min(Query::MAX_LIMIT),
+            floor: query.has_floor.then(|| Floor::new(&text)),
+            is_for_documents: query.is_for_documents,
         }
+    }
+
+    /// Returns whether nothing can pass the query's floor.
+    pub(super) fn is_small_talk(&self) -> bool {
+        self.floor.as_ref().is_some_and(Floor::is_empty)
     }
 
     /// Returns the best memories, the best first and the newer of two equals first.
@@ -79,8 +89,9 @@ impl Ranker {
             self.add_meaning(vector, indexes, &mut scores);
         }
         let mut ranked = Vec::new();
-        for (scope_index, (index, own)) in indexes.iter().zip(&scores).enumerate() {
-            let scored = index.entries.iter().zip(self.in_context(index, own));
+        for (scope_index, (index, own)) in indexes.iter().zip(scores).enumerate() {
+            let scores = if self.is_for_documents { own } else { self.in_context(index, &own) };
+            let scored = index.entries.iter().zip(scores);
             let found = scored.filter(|(entry, score)| *score > 0.0 && !self.excludes(entry));
             ranked.extend(found.map(|(entry, score)| Ranked {
                 index: scope_index,
@@ -188,8 +199,12 @@ impl Ranker {
 
         let named = self.named_speakers(index);
         let nearness = calendar.nearness(&self.periods);
+        let on_topic = self.episodes_on_topic(index);
         for ((entry, score), two_away) in index.entries.iter().zip(&mut scores).zip(two_away) {
             *score += NEIGHBOUR_SHARE * two_away + EPISODE_SHARE * episodes[entry.episode as usize];
+            if on_topic.as_ref().is_some_and(|on_topic| !on_topic[entry.episode as usize]) {
+                *score = 0.0;
+            }
             if let Some(day) = entry.time().map(|time| calendar.day(time)) {
                 // The day raises a score, but is not enough for a memory to be found.
                 if *score > 0.0 {
@@ -203,6 +218,16 @@ impl Ranker {
             }
         }
         scores
+    }
+
+    /// Returns for each episode whether one of its memories passes the floor, or `None` if words do not decide that.
+    fn episodes_on_topic(&self, index: &Index) -> Option<Vec<bool>> {
+        let floor = self.floor.as_ref().filter(|_| self.vector.is_none())?;
+        let mut on_topic = vec![false; index.entries.len()];
+        for entry in floor.passed_by(index).map(|position| &index.entries[position]) {
+            on_topic[entry.episode as usize] |= !self.excludes(entry);
+        }
+        Some(on_topic)
     }
 
     /// Returns the hashes of the speakers whom the query names, sorted.

@@ -18,7 +18,7 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
     whom whose why will with would you your yours yourself";
 
 /// These count only as part of a pair.
-const STOP_CHARACTERS: &str = "的了吗呢啊吧呀哦嗯是在我你他她它们这那和与也都就什么哪";
+pub(super) const STOP_CHARACTERS: &str = "的了吗呢啊吧呀哦嗯是在我你他她它们这那和与也都就什么哪";
 
 /// Irregular forms, each group led by its base form. People ask "what did she buy" about "I bought", and a stemmer
 /// knows only endings.

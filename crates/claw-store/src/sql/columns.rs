@@ -1,6 +1,6 @@
 //! Builds the values of columns that combine several fields.
 
-use claw_protocol::{AccountId, ChatId, Event};
+use claw_protocol::{AccountId, Address, ChatId, Event};
 
 /// The `key` column of every message starts with this. A followup's key is its own id, which never starts so.
 pub(super) const MESSAGE: &str = "m";
@@ -20,4 +20,11 @@ pub(super) fn key(event: &Event) -> String {
 /// Returns the upper bound of a range that holds the texts that start with `prefix`.
 pub(super) fn end_of(prefix: &str) -> String {
     format!("{prefix}{}", char::MAX)
+}
+
+/// Returns the `address` of a chat's own events. Those of its threads add a `#` and the thread.
+pub(super) fn whole_chat(address: &Address) -> String {
+    let mut whole = address.clone();
+    whole.chat.thread = None;
+    whole.to_string()
 }

@@ -5,7 +5,7 @@ use jiff::{Timestamp, tz::Offset};
 use serde_json::{to_string as json, to_value};
 
 use super::{
-    columns::{end_of, place},
+    columns::{end_of, place, whole_chat},
     db::{Access, Db, Result, values},
     newer,
     write::OPEN,
@@ -38,14 +38,12 @@ pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
 ///
 /// This is rare, so it scans an existing index. An index of its own would slow down every message.
 pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
-    let mut whole = chat.clone();
-    whole.chat.thread = None;
+    let whole = whole_chat(chat);
     let place = place(&chat.account, &chat.chat.id);
     let threads = format!("{whole}#");
     let sql =
         "SELECT id FROM events WHERE place = ? AND (address = ? OR address > ? AND address < ?)";
-    let ids =
-        db.all(sql, values![place, whole.to_string(), threads, end_of(&threads)], |row| row.id(0))?;
+    let ids = db.all(sql, values![place, &whole, threads, end_of(&threads)], |row| row.id(0))?;
     for id in ids {
         let sql = "UPDATE parts SET draft = ? WHERE open = 0 AND request = ?";
         db.run(sql, values![json(&Draft::default())?, id])?;
@@ -61,7 +59,7 @@ pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
         }
     }
     let sql = "DELETE FROM questions WHERE address = ? OR address > ? AND address < ?";
-    db.run(sql, values![whole.to_string(), threads, end_of(&threads)]).map(drop)
+    db.run(sql, values![&whole, threads, end_of(&threads)]).map(drop)
 }
 
 /// Returns a stored event without its text.

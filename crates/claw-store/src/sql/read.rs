@@ -58,8 +58,13 @@ pub(super) fn journal(db: &dyn Db, filter: &Filter, limit: u32) -> Result<Listin
     let sql = jobs!(
         "WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR substr(place, 1, length(?3)) = ?3) AND (?4 IS NULL OR agent = ?4)
          AND (?5 IS NULL OR coalesce(outcome, 'pending') = ?5)
-         AND (?6 IS NULL OR instr(lower(event || coalesce(followup, '')), ?6) > 0) ORDER BY id DESC LIMIT ?7"
+         AND (?8 IS NULL OR address = ?8 OR address > ?9 AND address < ?10)
+         AND (?6 IS NULL OR instr(lower(event || coalesce(followup, '')), ?6) > 0
+              OR EXISTS (SELECT 1 FROM parts WHERE request = events.id AND instr(lower(draft), ?6) > 0))
+         ORDER BY id DESC LIMIT ?7"
     );
+    let chat = filter.chat.as_ref().map(columns::whole_chat);
+    let threads = chat.as_ref().map(|chat| format!("{chat}#"));
     let values = values![
         before,
         oldest.unwrap_or_default(),
@@ -67,7 +72,10 @@ pub(super) fn journal(db: &dyn Db, filter: &Filter, limit: u32) -> Result<Listin
         filter.agent.as_ref().map(|agent| agent.as_str()),
         filter.outcome.map(|outcome| outcome.as_str()),
         filter.search_text(),
-        limit
+        limit,
+        chat,
+        threads,
+        threads.as_deref().map(end_of)
     ];
     Ok(Listing::new(records(db, sql, values)?, limit, oldest))
 }
@@ -133,7 +141,17 @@ pub(super) fn session(db: &dyn Db, key: &SessionKey) -> Result<Session> {
     let stored =
         db.one(sql, values![key.as_str()], |row| Ok((row.number(0)?, row.id(1)?, row.number(2)?)))?;
     let (start, heard, noted) = stored.unwrap_or_default();
-    Ok(Session { window: log(db, key, start, u32::MAX)?, start, heard, noted })
+    let window = log(db, key, start, u32::MAX)?;
+    let mut session = Session { window, start, heard, noted, undelivered: Vec::new() };
+    let requests = session.last_requests();
+    if !requests.is_empty() {
+        let sql =
+            parts!("WHERE request IN (?, ?, ?) AND open = 0 AND message_id IS NULL ORDER BY id");
+        let request = |index: usize| requests.get(index).copied().unwrap_or_default();
+        session.undelivered = db.all(sql, values![request(0), request(1), request(2)], to_part)?;
+        session.undelivered.retain(|part| part.fate.is_undelivered());
+    }
+    Ok(session)
 }
 
 pub(super) fn log(db: &dyn Db, key: &SessionKey, start: u64, limit: u32) -> Result<Vec<Logged>> {
