@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use claw_memory::Scope;
 use claw_protocol::{Address, UserId, tool::Caller};
 use claw_store::{Action, Job, SessionKey, Step};
 
@@ -46,6 +47,20 @@ impl<'a> TurnContext<'a> {
     /// Returns whether the chat is to be shown that the turn is at work.
     pub(crate) fn is_watched(self) -> bool {
         self.kind.is_awaited && !self.account.policy.dry_run
+    }
+
+    /// Returns whether the agent is told what others say in the chat without addressing it.
+    pub(crate) fn overhears(self) -> bool {
+        !self.address().chat.is_private() && self.account.policy.context_messages > 0
+    }
+
+    /// Returns the memories that the turn may search.
+    pub(crate) fn search_scopes(self) -> Vec<Scope> {
+        let mut scopes = self.agent.read_scopes(self.address());
+        scopes.extend(
+            self.overhears().then(|| Scope::overheard(&self.agent.config.id, self.address())),
+        );
+        scopes
     }
 
     /// Returns what tools and hooks are told about the turn.

@@ -12,6 +12,8 @@ pub(crate) const NO_CHAT_CHANNEL: &str = "world";
 pub(crate) struct TurnKind {
     pub(crate) opening: Opening,
     pub(crate) prompt: Prompt,
+    /// Whether it is shown the group's talk since the last turn that was. Otherwise that talk waits.
+    pub(crate) is_shown_talk: bool,
     /// Returns the name of the preset, given the chat and whether the sender is an admin.
     pub(crate) preset: for<'s> fn(&'s Scenes, &Chat, bool) -> &'s str,
     /// The tools that it never has, whatever its preset says.
@@ -65,6 +67,7 @@ pub(crate) enum Destination {
 static MESSAGE: TurnKind = TurnKind {
     opening: Opening::Message,
     prompt: Prompt::Chat,
+    is_shown_talk: true,
     preset: Scenes::preset,
     denied_tools: &[],
     may_ask_approval: true,
@@ -76,10 +79,11 @@ static MESSAGE: TurnKind = TurnKind {
 };
 
 /// A question, an approval or a subagent's task has its result.
-static RESULT: TurnKind = TurnKind { opening: Opening::Followup, expires: false, ..MESSAGE };
+static RESULT: TurnKind =
+    TurnKind { opening: Opening::Followup, is_shown_talk: false, expires: false, ..MESSAGE };
 
 /// A scheduled job is due. It cannot schedule others, so jobs cannot multiply.
-static REMINDER: TurnKind = TurnKind { denied_tools: &["cron"], ..RESULT };
+static REMINDER: TurnKind = TurnKind { is_shown_talk: true, denied_tools: &["cron"], ..RESULT };
 
 /// A subagent does a task.
 static TASK: TurnKind = TurnKind {
@@ -95,7 +99,7 @@ static TASK: TurnKind = TurnKind {
 static ERRAND: TurnKind = TurnKind {
     prompt: Prompt::Driven,
     preset: |scenes, _, _| &scenes.world,
-    denied_tools: &["ask", "react", "cron", "spawn"],
+    denied_tools: &["ask", "react", "cron", "spawn", "chat_history"],
     may_ask_approval: false,
     has_sender_budget: false,
     destination: Destination::Driver,
@@ -104,7 +108,8 @@ static ERRAND: TurnKind = TurnKind {
 };
 
 /// The agent says in a chat what it decided to say during an errand.
-static REMARK: TurnKind = TurnKind { opening: Opening::FinishedText, is_awaited: false, ..MESSAGE };
+static REMARK: TurnKind =
+    TurnKind { opening: Opening::FinishedText, is_shown_talk: false, is_awaited: false, ..MESSAGE };
 
 impl TurnKind {
     pub(crate) fn of(job: &Job) -> &'static Self {

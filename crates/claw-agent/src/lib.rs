@@ -17,6 +17,7 @@ mod turn;
 
 // Features that keep state of their own.
 pub mod cron;
+pub mod knowledge;
 mod memory;
 pub mod pairing;
 mod questions;
@@ -29,7 +30,9 @@ mod attachments;
 mod budget;
 mod context;
 mod hooks;
+mod names;
 mod subagent;
+mod wording;
 
 // Running and storing work.
 mod dispatch;
@@ -41,6 +44,7 @@ mod setup;
 mod workspace;
 
 // Plain data and small functions.
+mod byte_budget;
 mod clock;
 mod command;
 mod config;
@@ -52,14 +56,14 @@ mod sync;
 mod text;
 mod withheld;
 
-pub use {claw_llm as llm, claw_protocol as protocol, claw_store as store};
+pub use {claw_llm as llm, claw_media as media, claw_protocol as protocol, claw_store as store};
 
 pub use self::{
     clock::Clock,
     config::{
         AccountConfig, AgentConfig, AgentSettings, Budget, DmPolicy, EngineConfig, FloodLimits,
-        GroupPolicy, Language, MemorySettings, Policy, Preset, QueueMode, Route, Routes, Rule,
-        Scenes, Tier,
+        GroupPolicy, Language, MediaSettings, MemorySettings, Policy, Preset, QueueMode, Route,
+        Routes, Rule, Scenes, Tier,
     },
     dispatch::Held,
     engine::{AgentError, AskError, Conversation, Engine, EngineBuilder, Handle},

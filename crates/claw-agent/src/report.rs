@@ -35,7 +35,8 @@ pub struct Health {
     pub store_error: Option<String>,
     /// Each account's connection.
     pub accounts: BTreeMap<AccountId, Link>,
-    /// What is wrong with memory, by the agent and the part of it that last failed. Messages are answered meanwhile.
+    /// What is wrong with memory, by the agent and the part of it that last failed, and with each knowledge folder.
+    /// Messages are answered meanwhile.
     pub memory_errors: BTreeMap<String, String>,
     /// The nodes of the deployment, this one first. An account is up if any of them has its connection.
     #[serde(skip_serializing_if = "Vec::is_empty")]

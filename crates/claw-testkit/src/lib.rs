@@ -2,6 +2,7 @@
 
 pub mod conformance;
 mod faulty;
+mod files;
 mod memory_store;
 mod model;
 mod odd_fields;
@@ -16,6 +17,7 @@ mod stage;
 pub use self::postgres::Postgres;
 pub use self::{
     faulty::FaultyStore,
+    files::PNG,
     memory_store::MemoryStore,
     model::{Asked, Reply, ScriptedModel, history_fault},
     odd_fields::{OddField, odd_fields},

@@ -9,14 +9,26 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_llm::{Catalog, Completion, Failure, Model, ModelError, Request, Usage};
-use claw_protocol::transcript::{Answer, Entry, ToolCall};
+use claw_llm::{
+    AudioModel, Catalog, Completion, Failure, Model, ModelError, ModelFacts, Recording, Request,
+    Usage,
+};
+use claw_protocol::{
+    AudioFormat,
+    transcript::{Answer, Entry, ToolCall},
+};
 use serde_json::Value;
 use tokio::sync::watch;
+
+/// How a recording begins. It is the signature of an MP3 file.
+const RECORDING: &[u8] = b"ID3\0";
 
 type Script = Arc<dyn Fn(&Asked) -> Reply + Send + Sync>;
 
 /// A [`Catalog`] that returns the same scripted model for every name. Until it is given a script, it answers `ok`.
+///
+/// A model whose name ends in `/blind` has `vision: false`. As a speech model it knows one format, in which a recording is
+/// `ID3`, a NUL and its words.
 #[derive(Clone)]
 pub struct ScriptedModel {
     script: Arc<Mutex<Script>>,
@@ -108,6 +120,31 @@ impl Catalog for ScriptedModel {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
         Ok(Arc::new(Named { name: name.to_owned(), model: self.clone() }))
     }
+
+    fn audio_model(&self, _: &str) -> Result<Arc<dyn AudioModel>, ModelError> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl AudioModel for ScriptedModel {
+    async fn transcribe(&self, recording: Recording<'_>) -> Result<String, ModelError> {
+        let words =
+            recording.bytes.strip_prefix(RECORDING).filter(|_| recording.extension == "mp3");
+        let words = words
+            .ok_or_else(|| ModelError::new(Failure::Rejected, "it is not what its name says"))?;
+        Ok(String::from_utf8_lossy(words).into_owned())
+    }
+
+    async fn speak(
+        &self,
+        text: &str,
+        voice: Option<&str>,
+        _: AudioFormat,
+    ) -> Result<Vec<u8>, ModelError> {
+        voice.ok_or_else(|| ModelError::new(Failure::Rejected, "`voice` is required"))?;
+        Ok([RECORDING, text.as_bytes()].concat())
+    }
 }
 
 #[async_trait]
@@ -118,6 +155,10 @@ impl Model for Named {
 
     fn is_plain(&self) -> bool {
         self.model.plain.load(Ordering::Relaxed)
+    }
+
+    fn facts(&self) -> ModelFacts {
+        ModelFacts::default().with_vision(!self.name.ends_with("/blind"))
     }
 
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, ModelError> {

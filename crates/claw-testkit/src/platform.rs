@@ -9,8 +9,8 @@ use std::{
 use async_trait::async_trait;
 use claw_agent::Clock;
 use claw_protocol::{
-    AccountId, Address, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource, Message,
-    MessageId, Payload, Segment, Sender, UserId,
+    AccountId, Address, AudioFormat, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource,
+    Message, MessageId, Payload, Segment, Sender, UserId,
     adapter::{
         Adapter, CallError, Capabilities, History, Inbox, Link, Previews, Reactions, Refused,
         SendError,
@@ -26,7 +26,7 @@ const MAX_CHARS: usize = 4000;
 /// One account on a chat platform that exists only in memory.
 ///
 /// It refuses a draft that is empty, is too long, or names a file whose bytes were not loaded. It has reactions only
-/// in groups.
+/// in groups, and voice messages in MP3. Each group and each person is called `name of` and their id.
 pub struct MemoryPlatform {
     account: AccountId,
     bot: UserId,
@@ -93,6 +93,7 @@ struct State {
     /// Each text that a preview has shown. This is `None` while previews are switched off.
     previewed: Option<Vec<String>>,
     typing: usize,
+    downloads: usize,
     last_id: u64,
 }
 
@@ -176,6 +177,11 @@ impl MemoryPlatform {
         self.state.lock().unwrap().typing
     }
 
+    /// Returns how many downloads have been asked for.
+    pub fn downloads(&self) -> usize {
+        self.state.lock().unwrap().downloads
+    }
+
     /// Switches previews on or off.
     pub fn set_previews(&self, on: bool) {
         self.state.lock().unwrap().previewed = on.then(Vec::new);
@@ -251,7 +257,9 @@ impl MemoryPlatform {
 #[async_trait]
 impl Adapter for MemoryPlatform {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
+        let mut capabilities = Capabilities::default()
+            .with_platform_name("Testing")
+            .with_voice_format(AudioFormat::Mp3);
         capabilities.max_chars = Some(MAX_CHARS);
         capabilities.idempotent_sends =
             self.state.lock().unwrap().assurance == Assurance::Idempotency;
@@ -310,7 +318,19 @@ impl Adapter for MemoryPlatform {
         Ok(Some(id))
     }
 
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        match self.state.lock().unwrap().is_down {
+            true => Err(CallError::NotConnected),
+            false => Ok(Some(format!("name of {}", chat.id))),
+        }
+    }
+
+    async fn member_name(&self, _: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        Ok(Some(format!("name of {user}")))
+    }
+
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        self.state.lock().unwrap().downloads += 1;
         let MediaSource::Handle(handle) = &media.source else {
             return Err(CallError::Failed("not our file".into()));
         };

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use claw_agent::{AccountConfig, AgentConfig, AgentSettings, Clock, Engine, EngineConfig, Policy};
-use claw_llm::{Catalog, Model, ModelError};
+use claw_llm::{AudioModel, Catalog, Model, ModelError};
 use claw_protocol::{AccountId, Chat, Message, MessageId, Reaction, Segment};
 use claw_store::{Explanation, SqlStore, Store};
 use tempfile::TempDir;
@@ -47,6 +47,10 @@ impl Catalog for Models {
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
         let catalog = if name == NOTES_MODEL { &self.notes } else { &self.main };
         catalog.model(name)
+    }
+
+    fn audio_model(&self, name: &str) -> Result<Arc<dyn AudioModel>, ModelError> {
+        self.main.audio_model(name)
     }
 }
 

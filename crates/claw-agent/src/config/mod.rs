@@ -14,6 +14,6 @@ pub use self::{
     policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},
     preset::{Preset, Scenes},
     routing::{Route, Routes, Rule, Tier},
-    settings::{AgentConfig, AgentSettings, Budget, MemorySettings},
+    settings::{AgentConfig, AgentSettings, Budget, MediaSettings, MemorySettings},
 };
 pub(crate) use self::{notice::Notice, preset::PLATFORM};

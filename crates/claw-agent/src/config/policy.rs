@@ -25,7 +25,8 @@ pub struct Policy {
     pub admins: Vec<UserId>,
     /// Whether other bots can wake the agent.
     pub allow_bots: bool,
-    /// How many overheard group lines go with the next turn.
+    /// How many overheard group lines go with the next turn. With 0, such talk is neither shown nor indexed, and there is
+    /// no `chat_history`.
     #[schemars(range(max = 200))]
     pub context_messages: u32,
     /// What happens to messages that arrive during a turn.

@@ -54,6 +54,9 @@ impl Preset {
             "recall",
             "remember",
             "read_skill",
+            "read_attachment",
+            "chat_history",
+            "search_knowledge",
             "web_search",
             "web_fetch",
         ];

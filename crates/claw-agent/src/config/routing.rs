@@ -1,6 +1,6 @@
 //! Which agent takes a message.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use claw_protocol::{Address, AgentId, ChatId, UserId};
 use schemars::JsonSchema;
@@ -109,13 +109,18 @@ impl Rule {
     fn matches(&self, address: &Address, sender: &UserId) -> bool {
         let sender_matches = self.sender_ids.is_empty()
             || self.sender_ids.iter().any(|id| names_sender(id, address, sender));
+        sender_matches && self.matches_place(address)
+    }
+
+    /// Returns whether a message at `address` meets every condition but that on its sender.
+    fn matches_place(&self, address: &Address) -> bool {
         let chat_matches =
             self.chat_ids.is_empty() || self.chat_ids.iter().any(|id| names_chat(id, address));
         let account_matches =
             self.account_id.as_ref().is_none_or(|name| name == address.account.name());
         let channel_matches =
             self.channel.as_ref().is_none_or(|channel| channel == address.account.channel());
-        sender_matches && chat_matches && account_matches && channel_matches
+        chat_matches && account_matches && channel_matches
     }
 
     claw_protocol::setters! {
@@ -150,6 +155,17 @@ impl Routes {
                 Route { agent: self.default.clone(), tier: Tier::Default, rule: None, label: None }
             }
         }
+    }
+
+    /// Returns each agent that takes some sender's messages at `address`.
+    pub(crate) fn agents_at(&self, address: &Address) -> BTreeSet<&AgentId> {
+        let rules = self.rules.iter().filter(|rule| rule.tier() != Tier::Default);
+        let (for_some, for_all): (Vec<_>, Vec<_>) = rules
+            .filter(|rule| rule.matches_place(address))
+            .partition(|rule| rule.tier() == Tier::Sender);
+        let for_the_rest = for_all.into_iter().min_by_key(|rule| rule.tier());
+        let for_the_rest = for_the_rest.map_or(&self.default, |rule| &rule.agent_id);
+        for_some.into_iter().map(|rule| &rule.agent_id).chain([for_the_rest]).collect()
     }
 }
 

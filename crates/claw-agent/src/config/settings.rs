@@ -55,6 +55,26 @@ pub struct AgentSettings {
     pub budget: Budget,
     /// What it remembers, and for whom.
     pub memory: MemorySettings,
+    /// Models for pictures and voice. There are none by default.
+    pub media: MediaSettings,
+    /// Folders of documents that it can search with `search_knowledge`.
+    #[schemars(extend("items" = { "type": "string", "format": "path" }))]
+    pub knowledge: Vec<PathBuf>,
+}
+
+/// An agent's models for pictures and voice, each written as `provider/model`.
+#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MediaSettings {
+    /// Describes pictures for a model that has `vision: false`, or has refused them.
+    pub vision_model: Option<String>,
+    /// Turns a recording into words, where the platform has not.
+    pub transcribe_model: Option<String>,
+    /// Speaks the agent's voice messages.
+    pub speech_model: Option<String>,
+    /// The voice of `speech_model`, by the name that its provider gives it. Most providers require one.
+    pub voice: Option<String>,
 }
 
 /// Daily limits on an agent's tokens, counting prompts and answers together. A call that has already begun may exceed them.
@@ -90,6 +110,15 @@ impl MemorySettings {
     }
 }
 
+impl MediaSettings {
+    claw_protocol::setters! {
+        some_into with_vision_model(vision_model: String);
+        some_into with_transcribe_model(transcribe_model: String);
+        some_into with_speech_model(speech_model: String);
+        some_into with_voice(voice: String);
+    }
+}
+
 impl Budget {
     claw_protocol::setters! {
         some with_tokens_per_day(tokens_per_day: u64);
@@ -110,6 +139,8 @@ impl AgentSettings {
         set with_scenes(scenes: Scenes);
         set with_budget(budget: Budget);
         set with_memory(memory: MemorySettings);
+        set with_media(media: MediaSettings);
+        list with_knowledge(knowledge: PathBuf);
     }
 }
 
@@ -148,6 +179,8 @@ impl Default for AgentSettings {
             scenes: Scenes::default(),
             budget: Budget::default(),
             memory: MemorySettings::default(),
+            media: MediaSettings::default(),
+            knowledge: Vec::new(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use claw_protocol::{AgentId, Chat, Emoji, Media, Message, MessageId, adapter::CallError};
+use claw_protocol::{AgentId, Chat, Emoji, Media, Message, MessageId, UserId, adapter::CallError};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -21,12 +21,17 @@ pub(crate) enum Call {
     React(MessageId, Emoji),
     /// Saves an attachment at this path under the agent's `files/`, which all nodes share.
     Download(AgentId, Media, PathBuf),
+    /// Asks for the name of a member, or without one for that of the chat.
+    Name(Option<UserId>),
 }
 
 #[derive(Default, Deserialize, Serialize)]
 pub(crate) struct CallResult {
     /// For [`Call::Complete`], the message as far as it was filled in.
     pub(crate) message: Option<Message>,
+    /// For [`Call::Name`], the name if the platform tells it.
+    #[serde(default)]
+    pub(crate) name: Option<String>,
     pub(crate) error: Option<String>,
 }
 
@@ -40,9 +45,14 @@ impl Call {
         chat: &Chat,
     ) -> CallResult {
         let mut completed = None;
+        let mut name = None;
         let result = match self {
             Self::Complete(message) => {
                 account.adapter.complete(chat, completed.insert(message)).await
+            }
+            Self::Name(None) => account.adapter.chat_name(chat).await.map(|found| name = found),
+            Self::Name(Some(user)) => {
+                account.adapter.member_name(chat, &user).await.map(|found| name = found)
             }
             Self::React(message, emoji) => match account.adapter.reactions(chat) {
                 Some(reactions) => reactions.react(chat, &message, &emoji).await,
@@ -53,7 +63,7 @@ impl Call {
                 None => Err(failed("the node that has the connection lacks this agent")),
             },
         };
-        CallResult { message: completed, error: result.err().map(|error| error.to_string()) }
+        CallResult { message: completed, name, error: result.err().map(|error| error.to_string()) }
     }
 }
 

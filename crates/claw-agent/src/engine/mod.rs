@@ -117,6 +117,7 @@ impl Engine {
         parts.setup.replace(setup);
         // The parts of memory that failed may be gone or repaired now. Those that still fail will report it again.
         parts.memories.clear_errors();
+        parts.indexer.refresh();
         adapters.start_missing(parts);
         parts.dispatch.status_changed();
     }
@@ -162,7 +163,12 @@ impl Engine {
         let mut health = Health {
             store_error: parts.journal.store_error(),
             accounts: accounts.collect(),
-            memory_errors: parts.memories.errors(),
+            memory_errors: parts
+                .memories
+                .errors()
+                .into_iter()
+                .chain(parts.indexer.errors())
+                .collect(),
             nodes: Vec::new(),
             pending: self.pending(),
             left_for_newer: parts.queues.left_for_newer.count(),

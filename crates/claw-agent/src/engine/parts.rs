@@ -12,7 +12,9 @@ use crate::{
     dispatch::{Cluster, Dispatch, Local, WorkQueues},
     inbound::{Commands, Door, Intake},
     journal::Journal,
+    knowledge::Indexer,
     memory::Memories,
+    names::Names,
     outbound::{Courier, Outbound},
     questions::Questions,
     report::Observer,
@@ -31,6 +33,7 @@ pub(crate) struct Parts {
     pub(crate) dispatch: Arc<dyn Dispatch>,
     pub(crate) questions: Arc<Questions>,
     pub(crate) memories: Arc<Memories>,
+    pub(crate) indexer: Arc<Indexer>,
     pub(crate) door: Arc<Door>,
     pub(crate) lanes: Arc<Lanes>,
     pub(crate) timers: Arc<Timers>,
@@ -77,7 +80,7 @@ impl Parts {
         Ok(Self::assemble(setup, supervisor, journal, queues, dispatch))
     }
 
-    /// Takes up the work that the store holds, and starts the timers and the pruning.
+    /// Takes up the work that the store holds, and starts the timers, the indexing and the pruning.
     pub(super) async fn start(&self) -> Result<(), StoreError> {
         Arc::clone(&self.dispatch).start().await?;
         self.timers.start();
@@ -85,7 +88,10 @@ impl Parts {
             setup: self.setup.clone(),
             journal: self.journal.clone(),
             dispatch: self.dispatch.clone(),
+            memories: self.memories.clone(),
+            indexer: self.indexer.clone(),
         };
+        self.indexer.refresh();
         self.supervisor.spawn_service("pruning", move || retention.clone().serve());
         Ok(())
     }
@@ -109,6 +115,12 @@ impl Parts {
             setup.clone(),
             supervisor.clone(),
             journal.clone(),
+            dispatch.clone(),
+        ));
+        let indexer = Arc::new(Indexer::new(
+            setup.clone(),
+            supervisor.clone(),
+            journal.store.clone(),
             dispatch.clone(),
         ));
         let outbound = Arc::new(Outbound {
@@ -138,6 +150,8 @@ impl Parts {
             outbound: outbound.clone(),
             questions: questions.clone(),
             memories: memories.clone(),
+            indexer: indexer.clone(),
+            names: Names::new(dispatch.clone()),
         };
         let commands = Arc::new(Commands {
             setup: setup.clone(),
@@ -188,6 +202,7 @@ impl Parts {
             dispatch,
             questions,
             memories,
+            indexer,
             door,
             lanes,
             timers,

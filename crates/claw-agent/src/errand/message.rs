@@ -7,34 +7,35 @@ use claw_protocol::{
     tool::{Caller, Tool, ToolError, ToolSpec, arguments},
 };
 use claw_store::{Batch, Cause, Followup, Grant};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Errand;
 use crate::{
     journal::placeholder_event,
     outbound::sanitise,
-    tools::{MAX_MESSAGES_PER_TURN, MESSAGE_SPEC, MessageArguments, ToolContext},
+    tools::{MAX_MESSAGES_PER_TURN, MessageArguments, ToolContext},
 };
 
 pub(super) struct Message<'a> {
-    pub(super) context: &'a ToolContext<'a>,
-    pub(super) errand: &'a dyn Errand,
+    context: &'a ToolContext<'a>,
+    errand: &'a dyn Errand,
+    spec: ToolSpec,
 }
 
 #[async_trait]
 impl Tool for Message<'_> {
     fn spec(&self) -> &ToolSpec {
-        &MESSAGE_SPEC
+        &self.spec
     }
 
     /// Queues the words in the lane of their chat. They then enter its conversation in order, and pass its hooks.
     async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
-        let MessageArguments { text, to, files } = arguments(given)?;
+        let MessageArguments { text, to, files, voice } = arguments(given)?;
         let turn = self.context.turn;
         let address = self.recipient(to.as_deref())?;
         let text = sanitise(turn.setup, &text);
-        if text.is_empty() || is_no_reply(&text) || !files.is_empty() {
-            return Err(ToolError::new("give a text, and no files"));
+        if text.is_empty() || is_no_reply(&text) || !files.is_empty() || voice {
+            return Err(ToolError::new("give a text, and no files or voice"));
         }
         self.errand.may_speak(address, &text).await.map_err(ToolError::new)?;
 
@@ -52,7 +53,22 @@ impl Tool for Message<'_> {
     }
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    pub(super) fn new(context: &'a ToolContext<'a>, errand: &'a dyn Errand) -> Self {
+        let chats: Vec<_> = errand.speak_to().iter().map(ToString::to_string).collect();
+        let mut parameters = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
+        if chats.len() > 1 {
+            parameters["properties"]["to"] = json!({ "type": "string", "enum": chats });
+            parameters["required"] = json!(["text", "to"]);
+        }
+        let description = match &chats[..] {
+            [] => "Write to a chat. You have none at present, so this fails.".into(),
+            [only] => format!("Write to {only}. Nobody sees anything else that you say."),
+            _ => "Write to a chat. Nobody sees anything else that you say.".into(),
+        };
+        Self { context, errand, spec: ToolSpec::new("message", description, parameters) }
+    }
+
     /// Returns the chat that `to` names. It may be left out if the errand can write to only one.
     fn recipient(&self, to: Option<&str>) -> Result<&Address, ToolError> {
         let allowed = self.errand.speak_to();

@@ -80,7 +80,7 @@ impl Driver for ErrandDriver<'_> {
     }
 
     fn tool_variants<'a>(&'a self, context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>> {
-        vec![Box::new(message::Message { context, errand: self.0 })]
+        vec![Box::new(message::Message::new(context, self.0))]
     }
 
     async fn goes_on(&self) -> bool {

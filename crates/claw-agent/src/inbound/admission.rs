@@ -2,7 +2,10 @@
 
 use claw_protocol::{Event, Message, Segment, UserId};
 
-use crate::config::{GroupPolicy, Policy};
+use crate::{
+    config::{GroupPolicy, Policy},
+    text::find_word,
+};
 
 /// Why a message gets no turn.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -125,21 +128,7 @@ fn contains_name(message: &Message, names: &[String]) -> bool {
     message.segments.iter().any(|segment| {
         let Segment::Text(text) = segment else { return false };
         let text = text.to_lowercase();
-        names.iter().any(|name| !name.is_empty() && contains_word(&text, &name.to_lowercase()))
-    })
-}
-
-/// Returns whether `word` occurs in `text` other than inside a longer ASCII word.
-///
-/// So `al` is not found in `also`, but a Chinese name is found without spaces around it.
-fn contains_word(text: &str, word: &str) -> bool {
-    let is_word_char = |c: char| c.is_ascii_alphanumeric();
-    text.match_indices(word).any(|(start, _)| {
-        let (before, rest) = text.split_at(start);
-        let (_, after) = rest.split_at(word.len());
-        let joins_before = before.ends_with(is_word_char) && word.starts_with(is_word_char);
-        let joins_after = word.ends_with(is_word_char) && after.starts_with(is_word_char);
-        !joins_before && !joins_after
+        names.iter().any(|name| find_word(&text, &name.to_lowercase()).is_some())
     })
 }
 

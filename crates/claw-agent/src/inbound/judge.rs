@@ -19,6 +19,7 @@ use crate::{
     dispatch::Dispatch,
     failure::Failure,
     journal::Journal,
+    memory::keep_overheard,
     outbound::Outbound,
     pairing,
     questions::{Questions, TypedAnswer},
@@ -166,6 +167,7 @@ impl Hearing<'_> {
         if let Some(line) = &line {
             steps.extend(self.anchor(&job, line, matches!(ruling, Ruling::Turn(_))));
         }
+        let is_talk = matches!(ruling, Ruling::Turn(_) | Ruling::Ignored(_));
         let verdict = match ruling {
             Ruling::Turn(route) => {
                 let agent = route.agent.to_string();
@@ -178,6 +180,9 @@ impl Hearing<'_> {
             Ruling::Concluded(verdict) => Some(verdict),
             Ruling::Ignored(why) => Some(self.ignore(&job, why)),
         };
+        if job.audible && is_talk && Command::of(&job).is_none() {
+            keep_overheard(&self.intake.setup.get(), &job, &mut self.batch);
+        }
         self.batch.accept(job, steps);
         if let Some(verdict) = verdict {
             self.batch.conclude(id, verdict, Vec::new());

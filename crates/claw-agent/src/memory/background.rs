@@ -74,7 +74,7 @@ impl Memories {
     pub(crate) fn embed_later(self: &Arc<Self>, turn: TurnContext<'_>) {
         let agent = &turn.agent.config.id;
         if turn.setup.embedders.contains_key(agent) {
-            for scope in turn.agent.read_scopes(turn.address()) {
+            for scope in turn.search_scopes() {
                 self.queue(scope, Task::Embed(agent.clone()));
             }
         }

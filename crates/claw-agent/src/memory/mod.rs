@@ -5,6 +5,7 @@ mod erase;
 mod export;
 mod notebooks;
 mod notes;
+mod overheard;
 mod recall;
 mod summariser;
 mod timers;
@@ -22,7 +23,8 @@ use tokio::time::Instant;
 use self::background::Background;
 pub(crate) use self::{
     notes::{Unnoted, take_notes_now},
-    recall::{Recalled, keep, keep_own},
+    overheard::keep_overheard,
+    recall::{Recalled, Search, keep, keep_own},
     timers::MemoryTimer,
 };
 use crate::{

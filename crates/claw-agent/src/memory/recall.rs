@@ -8,10 +8,11 @@ use claw_store::{Batch, SessionKey};
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
-use super::Memories;
+use super::{Memories, overheard::is_overheard};
 use crate::{
     context::TurnContext,
     kind::NO_CHAT_CHANNEL,
+    setup::Setup,
     sync::lock,
     text::{cut, quoted},
 };
@@ -37,24 +38,32 @@ pub(crate) struct Recalled {
     pub(crate) problems: Vec<MemoryError>,
 }
 
+/// One search of a turn's memory.
+pub(crate) struct Search<'a> {
+    pub(crate) text: &'a str,
+    /// The most lines to return.
+    pub(crate) limit: usize,
+    /// The request holds this session's memories from this time on, so they are left out.
+    pub(crate) since: Timestamp,
+    /// Whether nobody has asked for the search, so that weak matches are left out.
+    pub(crate) has_floor: bool,
+}
+
 impl Memories {
-    /// Returns the best `limit` hits for `text` as quoted lines.
-    ///
-    /// It leaves out what the request holds already: this session's memories from `since` on, and any text for which
-    /// `is_shown` holds.
+    /// Returns the best hits as quoted lines. It leaves out any text for which `is_shown` holds.
     pub(crate) async fn search(
         &self,
         turn: TurnContext<'_>,
-        text: &str,
-        limit: usize,
-        since: Timestamp,
+        Search { text, limit, since, has_floor }: Search<'_>,
         is_shown: impl Fn(&str) -> bool,
     ) -> Recalled {
         let agent = &turn.agent.config.id;
         let text = cut(text, MAX_QUERY_BYTES);
-        let scopes = turn.agent.read_scopes(turn.address());
+        let scopes = turn.search_scopes();
         let mut query = Query::new(&scopes, &text, self.journal.now(), turn.agent.zone());
-        query.limit = limit;
+        // The newest overheard lines are both in the request and in the index, and must not crowd out the others.
+        query.limit = if turn.overhears() { 3 * limit } else { limit };
+        query.has_floor = has_floor;
         query.exclude = Some((turn.session.as_str(), since));
         query.embedder = turn.setup.embedders.get(agent).map(AsRef::as_ref);
         let (own, remote) =
@@ -65,7 +74,8 @@ impl Memories {
         self.report(agent, "recall", own.as_ref().err());
         match own {
             Ok(found) => {
-                memories.extend(found.hits.into_iter().map(|hit| hit.memory));
+                let hits = found.hits.into_iter().map(|hit| hit.memory);
+                memories.extend(hits.filter(|memory| !is_shown(&memory.text)).take(limit));
                 if let Some(error) = found.embedder_error {
                     self.report(agent, "embeddings", Some(&error));
                     recalled.problems.push(error);
@@ -157,11 +167,22 @@ pub(crate) fn keep(
     if text.trim().is_empty() {
         return;
     }
-    let mut memory = Memory::new(id, cut(&turn.setup.masker.mask(text), MAX_MEMORY_BYTES));
-    memory.speaker = Some(cut(speaker, MAX_NAME_BYTES).into());
-    memory.time = Some(time);
-    memory.conversation = Some(turn.session.to_string());
+    let memory = new_memory(turn.setup, id, speaker, time, text);
+    let memory = memory.with_conversation(turn.session.to_string());
     batch.remember(turn.agent.write_scope(turn.address()), memory);
+}
+
+/// Returns a memory of `text` that holds no secret and is not too long.
+pub(super) fn new_memory(
+    setup: &Setup,
+    id: String,
+    speaker: &str,
+    time: Timestamp,
+    text: &str,
+) -> Memory {
+    Memory::new(id, cut(&setup.masker.mask(text), MAX_MEMORY_BYTES))
+        .with_speaker(cut(speaker, MAX_NAME_BYTES))
+        .with_time(time)
 }
 
 /// Adds to `batch` the memory of something that the agent says in this turn.
@@ -174,6 +195,7 @@ pub(crate) fn keep_own(turn: TurnContext<'_>, text: &str, batch: &mut Batch) {
 fn line(turn: TurnContext<'_>, memory: &Memory) -> String {
     let address = memory.conversation.as_deref().and_then(|key| SessionKey::from(key).address());
     let place = match address {
+        _ if memory.conversation.as_deref().is_some_and(is_overheard) => "this chat".into(),
         Some(address) if address == *turn.address() => "this chat".into(),
         Some(address) if address.account.channel() == NO_CHAT_CHANNEL => "your own life".into(),
         Some(address) => address.chat.to_string(),

@@ -125,7 +125,8 @@ impl<'a> Delivery<'a> {
             }
             self.mark(Fate::Sending, self.now(), Batch::default()).await?;
         }
-        let pause = match transmit(account, &self.part).await {
+        let budget = self.outbound.setup.get().bytes_in_flight.clone();
+        let pause = match transmit(account, &self.part, &budget).await {
             Ok(message_id) => return Ok(Some(Fate::Sent { message_id })),
             Err(SendError::NotConnected) => RECONNECT_PAUSE,
             Err(SendError::RateLimited { retry_after }) => {

@@ -41,7 +41,7 @@ impl Shaper<'_> {
     /// Returns the source for a file, if the turn may send it. The error is for the model.
     pub(super) fn attachable(self, path: &Path) -> Result<MediaSource, String> {
         let within = match self.files {
-            FileAccess::ThisChat => chat_folder(self.turn.address()),
+            FileAccess::ThisChat => chat_folder(self.turn.address()).into(),
             FileAccess::All => PathBuf::new(),
         };
         self.turn.agent.workspace.attachable(path, &within)

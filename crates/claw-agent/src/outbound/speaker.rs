@@ -7,6 +7,7 @@ use claw_store::{Batch, PartKey, StoreError};
 
 use super::{FileAccess, Outbound, Preview, sanitise, shape::Shaper};
 use crate::{
+    attachments::Speech,
     config::Notice,
     context::TurnContext,
     failure::Failure,
@@ -98,6 +99,26 @@ impl<'a> Speaker<'a> {
         Ok(Attachment(Draft::new(vec![Segment::Media(media)])))
     }
 
+    /// Adds to `batch` a recording of `text`, and then `files`. The error is for the model.
+    pub(crate) fn send_speech(
+        &self,
+        text: &Checked,
+        speech: &Speech,
+        files: Vec<Attachment>,
+        batch: &mut Batch,
+    ) -> Result<(), String> {
+        let source = self.shaper.attachable(speech.path.as_ref())?;
+        let media = Media::new(MediaKind::Audio, &speech.name, source)
+            .with_transcript(text.as_str())
+            .with_is_voice(speech.is_voice);
+        let files = files.into_iter().map(|file| file.0);
+        self.enqueue(
+            [Draft::new(vec![Segment::Media(media)])].into_iter().chain(files).collect(),
+            batch,
+        );
+        Ok(())
+    }
+
     /// Adds to `batch` the words that the model has just written, and returns whether there was anything to send.
     ///
     /// A preview that has been showing them becomes their first part.
@@ -157,10 +178,9 @@ impl<'a> Speaker<'a> {
         saved.map_err(|error| Failure::caused_by("workspace_error", &error))?;
         let count = drafts.len();
         turn.note(&format!(
-            "the answer would take {count} messages, so it is sent as the file {}",
-            path.display()
+            "the answer would take {count} messages, so it is sent as the file {path}"
         ));
-        let file = self.attach(&path).map_err(|why| {
+        let file = self.attach(path.as_ref()).map_err(|why| {
             Failure::new("send_failed", format!("the answer cannot be sent as a file: {why}"))
         })?;
         drafts.truncate(1);

@@ -2,11 +2,16 @@
 
 use std::{borrow::Cow, time::Duration};
 
-use claw_protocol::{Draft, MediaSource, MessageId, Segment, adapter::SendError};
+use claw_protocol::{Draft, Media, MediaSource, MessageId, Segment, adapter::SendError};
 use claw_store::Part;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::{setup::Account, sync::lock, workspace::read_file};
+use crate::{
+    byte_budget::ByteBudget,
+    setup::Account,
+    sync::lock,
+    workspace::{file_size, read_file},
+};
 
 /// A guard against an adapter that never returns. Adapters have shorter time-outs of their own.
 pub(super) const SEND_TIMEOUT: Duration = Duration::from_secs(900);
@@ -32,7 +37,10 @@ pub(super) async fn pace(account: &Account, number: u32) {
 pub(super) async fn transmit(
     account: &Account,
     part: &Part,
+    budget: &ByteBudget,
 ) -> Result<Option<MessageId>, SendError> {
+    // An adapter makes a copy of each file, as a form or as base64.
+    let _room = budget.reserve(2 * attached_bytes(&part.draft).await).await;
     let draft = with_bytes(&part.draft).await?;
     let key = part.key.id.to_string();
     let send = async {
@@ -53,6 +61,17 @@ fn reserve_moment(account: &Account, now: Instant, interval: Duration) -> Instan
     let moment = now.max(*next_send);
     *next_send = moment + interval;
     moment
+}
+
+/// Returns the size of the attached files. One that cannot be read counts as empty, and fails when it is read.
+async fn attached_bytes(draft: &Draft) -> u64 {
+    let mut total = 0;
+    for segment in &draft.segments {
+        if let Segment::Media(Media { source: MediaSource::File { root, path }, .. }) = segment {
+            total += file_size(root.clone(), path.clone()).await.unwrap_or(0);
+        }
+    }
+    total
 }
 
 /// Reads the attached files, so that adapters never touch the file system.

@@ -1,10 +1,13 @@
-//! Prunes old records and received files.
+//! Prunes old records, overheard talk and received files.
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::sleep;
 
-use crate::{clock::earlier, dispatch::Dispatch, journal::Journal, setup::CurrentSetup};
+use crate::{
+    clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal, knowledge::Indexer,
+    memory::Memories, setup::CurrentSetup,
+};
 
 /// The most records that one commit deletes. It is few enough not to hold up a message.
 const MAX_PER_COMMIT: u32 = 500;
@@ -17,6 +20,8 @@ pub(crate) struct Retention {
     pub(crate) setup: Arc<CurrentSetup>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) dispatch: Arc<dyn Dispatch>,
+    pub(crate) memories: Arc<Memories>,
+    pub(crate) indexer: Arc<Indexer>,
 }
 
 impl Retention {
@@ -40,6 +45,15 @@ impl Retention {
         }
         if let Err(error) = self.dispatch.prune().await {
             tracing::warn!(%error, "could not prune the calls between nodes");
+        }
+        if let Err(error) = self.memories.prune_overheard(before).await {
+            tracing::warn!(%error, "could not prune overheard talk");
+        }
+        if let Err(error) = self.indexer.prune().await {
+            tracing::warn!(
+                error = with_causes(&error),
+                "could not prune the index of a folder that no agent has"
+            );
         }
         for agent in setup.agents.values() {
             if let Err(error) = agent.workspace.prune_received(before).await {

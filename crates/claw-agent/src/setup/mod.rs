@@ -22,7 +22,10 @@ pub(crate) use self::{
     account::{Account, AccountState},
     agent::Agent,
 };
-use crate::config::{EngineConfig, Language, Notice, Preset, Routes};
+use crate::{
+    byte_budget::ByteBudget,
+    config::{EngineConfig, Language, Notice, Preset, Routes},
+};
 
 /// The most turns that a config can allow at once.
 const MAX_TURNS: u32 = 1 << 20;
@@ -48,6 +51,8 @@ pub(crate) struct Setup {
     pub(crate) max_turns: u32,
     /// Has one permit for each turn that may run. It outlasts a reload that leaves `max_turns` as it is.
     pub(crate) turn_slots: Arc<Semaphore>,
+    /// It outlasts every reload.
+    pub(crate) bytes_in_flight: Arc<ByteBudget>,
     pub(crate) max_age: Duration,
     pub(crate) retention: Duration,
     leave_other_accounts: bool,
@@ -117,6 +122,7 @@ impl Setup {
             language: config.language,
             max_turns,
             turn_slots,
+            bytes_in_flight: old.map(|old| Arc::clone(&old.bytes_in_flight)).unwrap_or_default(),
             max_age: config.max_age,
             retention: config.retention,
             leave_other_accounts: config.leave_other_accounts,

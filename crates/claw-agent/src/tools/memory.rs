@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ToolContext;
+use crate::memory::Search;
 
 /// The most memories that one search returns.
 const MAX_HITS: usize = 12;
@@ -53,8 +54,13 @@ impl Tool for Recall<'_> {
     async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
         let Query { query } = arguments(given)?;
         let turn = self.0.turn;
-        let found =
-            self.0.memories.search(turn, &query, MAX_HITS, turn.job.received_at(), |_| false).await;
+        let search = Search {
+            text: &query,
+            limit: MAX_HITS,
+            since: turn.job.received_at(),
+            has_floor: false,
+        };
+        let found = self.0.memories.search(turn, search, |_| false).await;
         let mut result = found.lines;
         if result.is_empty() {
             result.push_str("Nothing was found.\n");

@@ -1,4 +1,4 @@
-//! `message`: says something, or sends files, before the turn ends.
+//! `message`: says something in writing or aloud, or sends files, before the turn ends.
 
 use std::sync::LazyLock;
 
@@ -8,46 +8,43 @@ use claw_protocol::{
     tool::{Caller, Tool, ToolError, ToolSpec, arguments},
 };
 use claw_store::Batch;
-use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ToolContext;
-use crate::memory::keep_own;
+use crate::{attachments::Speech, memory::keep_own};
 
 pub(crate) const MAX_MESSAGES_PER_TURN: usize = 5;
 /// The most files in one call.
 const MAX_FILES: usize = 10;
 
-pub(crate) static MESSAGE_SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    ToolSpec::of::<MessageArguments>(
-        "message",
-        "Send a message or files now. Your final answer is sent without this.",
-    )
-});
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| spec(false));
+static SPEC_WITH_VOICE: LazyLock<ToolSpec> = LazyLock::new(|| spec(true));
 
 pub(super) struct Message<'a>(pub(super) &'a ToolContext<'a>);
 
-#[derive(Deserialize, JsonSchema)]
+/// Each scene offers only those of these that work in it.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MessageArguments {
     #[serde(default)]
     pub(crate) text: String,
-    /// Default: this chat
     pub(crate) to: Option<String>,
-    /// Paths of files to attach
     #[serde(default)]
     pub(crate) files: Vec<String>,
+    #[serde(default)]
+    pub(crate) voice: bool,
 }
 
 #[async_trait]
 impl Tool for Message<'_> {
     fn spec(&self) -> &ToolSpec {
-        &MESSAGE_SPEC
+        let has_voice = self.0.turn.agent.config.settings.media.speech_model.is_some();
+        if has_voice { &SPEC_WITH_VOICE } else { &SPEC }
     }
 
     async fn call(&self, given: Value, _: &Caller) -> Result<String, ToolError> {
-        let MessageArguments { text, to, files } = arguments(given)?;
+        let MessageArguments { text, to, files, voice } = arguments(given)?;
         let ToolContext { turn, speaker, .. } = self.0;
         let here = turn.address();
         let is_here =
@@ -68,7 +65,10 @@ impl Tool for Message<'_> {
         let not_sent = |failure| ToolError::new(format!("not sent: {failure}"));
         let text = speaker.check(text).await.map_err(not_sent)?;
         let mut batch = Batch::default();
-        if !speaker.send(&text, attachments, &mut batch).await.map_err(not_sent)? {
+        if voice {
+            let speech = Speech::make(*turn, text.as_str()).await.map_err(ToolError::new)?;
+            speaker.send_speech(&text, &speech, attachments, &mut batch).map_err(ToolError::new)?;
+        } else if !speaker.send(&text, attachments, &mut batch).await.map_err(not_sent)? {
             return Err(ToolError::new("there is nothing to send"));
         }
         keep_own(*turn, text.as_str(), &mut batch);
@@ -80,4 +80,20 @@ impl Tool for Message<'_> {
     fn max_calls_per_turn(&self) -> Option<usize> {
         Some(MAX_MESSAGES_PER_TURN)
     }
+}
+
+fn spec(has_voice: bool) -> ToolSpec {
+    let mut properties = json!({
+        "text": { "type": "string" },
+        "files": { "type": "array", "items": { "type": "string" }, "description": "Paths of files to attach" },
+    });
+    if has_voice {
+        properties["voice"] =
+            json!({ "type": "boolean", "description": "Speak the text, as a voice message" });
+    }
+    let description =
+        "Send a message or files to this chat now. Your final answer is sent without this.";
+    let parameters =
+        json!({ "type": "object", "properties": properties, "additionalProperties": false });
+    ToolSpec::new("message", description, parameters)
 }

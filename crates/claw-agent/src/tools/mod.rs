@@ -5,28 +5,37 @@
 
 mod arguments;
 mod ask;
+mod chat_history;
 mod cron;
 mod memory;
 mod message;
 mod react;
+mod read_attachment;
 mod read_skill;
 mod rights;
+mod search_knowledge;
 mod spawn;
 
 use std::sync::Mutex;
 
-use claw_protocol::tool::{Tool, ToolSpec};
+use claw_protocol::{
+    tool::{Tool, ToolSpec},
+    transcript::ToolCall,
+};
 use claw_store::Batch;
 
 pub(crate) use self::{
     arguments::{parse, without_blanks},
-    message::{MAX_MESSAGES_PER_TURN, MESSAGE_SPEC, MessageArguments},
+    message::{MAX_MESSAGES_PER_TURN, MessageArguments},
     rights::Rights,
 };
 use crate::{
+    attachments::Attachments,
     context::TurnContext,
     dispatch::Dispatch,
+    knowledge::Indexer,
     memory::Memories,
+    names::Names,
     outbound::{Outbound, Speaker},
     questions::Questions,
     sync::lock,
@@ -34,8 +43,19 @@ use crate::{
 };
 
 /// The names of the tools that the engine brings itself. A program's own tool of the same name takes the place of one.
-pub const BUILT_IN_TOOLS: &[&str] =
-    &["ask", "react", "message", "recall", "remember", "read_skill", "spawn", "cron"];
+pub const BUILT_IN_TOOLS: &[&str] = &[
+    "ask",
+    "react",
+    "message",
+    "recall",
+    "remember",
+    "read_skill",
+    "read_attachment",
+    "chat_history",
+    "search_knowledge",
+    "spawn",
+    "cron",
+];
 
 /// All that a built-in tool may use of the engine.
 pub(crate) struct ToolContext<'a> {
@@ -47,8 +67,13 @@ pub(crate) struct ToolContext<'a> {
     pub(crate) outbound: &'a Outbound,
     pub(crate) questions: &'a Questions,
     pub(crate) memories: &'a Memories,
+    pub(crate) attachments: &'a Attachments,
+    pub(crate) indexer: &'a Indexer,
+    pub(crate) names: &'a Names,
     /// The changes of the call that has just ended. Calls that change anything run one at a time.
     pub(crate) effects: Mutex<Batch>,
+    /// The id of each running call that has opened a picture, with the picture's path.
+    pub(crate) pictures: Mutex<Vec<(String, String)>>,
 }
 
 /// The tools that one turn can call. No other is offered or run.
@@ -61,6 +86,16 @@ impl ToolContext<'_> {
     /// Has `batch` committed together with the result of the call. A tool does this last, once it has succeeded.
     pub(crate) fn commit_with_result(&self, batch: Batch) {
         lock(&self.effects).append(batch);
+    }
+
+    /// Has the model shown the picture at `path` with the result of `call`. It must have been opened.
+    fn show_picture(&self, call: &ToolCall, path: String) {
+        lock(&self.pictures).push((call.id.clone(), path));
+    }
+
+    pub(crate) fn take_pictures(&self, call_id: &str) -> Vec<String> {
+        let mut pictures = lock(&self.pictures);
+        pictures.extract_if(.., |(id, _)| id == call_id).map(|(_, path)| path).collect()
     }
 
     pub(crate) fn take_effects(&self) -> Batch {
@@ -109,6 +144,13 @@ fn usable_built_ins<'a>(context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>>
     tools.push(Box::new(memory::Remember(context)));
     if !context.character.skills.is_empty() {
         tools.push(Box::new(read_skill::ReadSkill(context)));
+    }
+    tools.push(Box::new(read_attachment::ReadAttachment(context)));
+    if turn.account.policy.context_messages > 0 {
+        tools.push(Box::new(chat_history::ChatHistory(context)));
+    }
+    if !turn.agent.config.settings.knowledge.is_empty() {
+        tools.push(Box::new(search_knowledge::SearchKnowledge(context)));
     }
     tools.push(Box::new(spawn::Spawn(context)));
     tools.push(Box::new(cron::Cron(context)));

@@ -23,7 +23,7 @@ pub(super) struct React<'a>(pub(super) &'a ToolContext<'a>);
 #[serde(deny_unknown_fields)]
 struct Arguments {
     emoji: String,
-    /// Default: the message you are answering
+    /// Default: the message that led to this turn
     #[schemars(with = "Option<String>")]
     message_id: Option<MessageId>,
 }

@@ -1,29 +1,25 @@
 //! Puts the first input of a turn in its conversation.
 
 use claw_protocol::{
-    Message,
+    MediaKind, Message, Segment, readable,
     transcript::{Entry, Input, ToolCall},
 };
-use claw_store::{Action, Batch, Cause, Followup, Id, Job, Outcome};
+use claw_store::{Action, Cause, Followup};
 
 use super::{
     Turn,
     model_input::ModelInput,
+    talk::Past,
     window::{INTERRUPTED, Window},
 };
 use crate::{
-    command::Command,
-    config::QueueMode,
-    context::{Steps, TurnContext},
+    context::TurnContext,
     failure::{Failure, with_causes},
     kind::Opening,
-    memory::Recalled,
+    memory::{Recalled, Search},
+    text::without_words,
 };
 
-/// The most waiting messages that join one turn under `queue: collect`.
-const MAX_COLLECTED: usize = 20;
-/// The most waiting jobs that are looked through for those.
-const MAX_LOOKED_AT: usize = 10 * MAX_COLLECTED;
 /// The most memories that go with a message.
 const MAX_RECALLED: usize = 6;
 
@@ -32,23 +28,14 @@ impl Turn<'_> {
     pub(super) async fn begin(
         &mut self,
         input: &mut ModelInput<'_>,
-        heard: Id,
+        past: &Past,
     ) -> Result<(), Failure> {
         let job = self.context.job;
-        match (&job.followup, job.event.message(), input.window.input()) {
-            (Some(_), _, Some(_)) => Ok(()),
-            (Some(followup), _, None) => self.begin_followup(followup, input).await,
-            (None, Some(message), Some(stored)) => {
-                // The log holds no images, so they are read again.
-                let mut again = Input::default();
-                self.add_attachments(job, message, &mut again).await?;
-                stored.images = again.images;
-                Ok(())
-            }
-            (None, Some(message), None) => {
-                self.begin_message(message, heard, &mut input.window).await
-            }
-            (None, None, _) => Err(Failure::new("internal_error", "only messages get turns")),
+        match (&job.followup, job.event.message()) {
+            _ if input.window.input().is_some() => Ok(()),
+            (Some(followup), _) => self.begin_followup(followup, past, input).await,
+            (None, Some(message)) => self.begin_message(message, past, &mut input.window).await,
+            (None, None) => Err(Failure::new("internal_error", "only messages get turns")),
         }
     }
 
@@ -63,8 +50,12 @@ impl Turn<'_> {
         let since = window.oldest().map_or(received_at, |oldest| oldest.time().min(received_at));
         let memories = &self.services.memories;
         let is_shown = |text: &str| window.shows(text);
-        let recalled =
-            memories.search(context, &message.text(), MAX_RECALLED, since, is_shown).await;
+        let topic = self.topic.take().unwrap_or_else(|| topic_of(context, message));
+        // Much of what is said to an agent has its name in it, whatever it is about.
+        let names = context.account.policy.names.iter().chain(&context.agent.config.name);
+        let text = without_words(&topic, names);
+        let search = Search { text: &text, limit: MAX_RECALLED, since, has_floor: true };
+        let recalled = memories.search(context, search, is_shown).await;
         let lines = memories.briefing(context).unwrap_or_default() + &self.note_problems(recalled);
         if let Some(input) = window.input() {
             input.text.insert_str(0, &lines);
@@ -82,7 +73,7 @@ impl Turn<'_> {
     async fn begin_message(
         &mut self,
         message: &Message,
-        heard: Id,
+        past: &Past,
         window: &mut Window,
     ) -> Result<(), Failure> {
         let TurnContext { job, account, .. } = self.context;
@@ -90,68 +81,27 @@ impl Turn<'_> {
             let emoji = vec![emoji.as_str().into()];
             self.services.outbound.react_later(job.id, &job.event.address, &message.id, emoji);
         }
-        let mut input = Input::default();
-        self.add_overheard(heard, &mut input).await?;
-        self.add_message(job, &mut input).await?;
-        if account.policy.queue == QueueMode::Collect {
-            self.merge_waiting(&mut input).await?;
-        }
+        let merged = self.find_merged(message).await?;
+        let mut jobs: Vec<_> =
+            merged.iter().map(|other| other.job.clone()).chain([job.clone()]).collect();
+        jobs.sort_by_key(|job| job.id);
+
+        let mut input = Input::new(self.lines_before(past, &jobs, window).await?);
+        self.add_messages(jobs, &mut input).await?;
+        // This comes last. If the turn is stopped before, those messages still get their own turns.
+        self.conclude_merged(merged);
         self.log(Entry::User(input), window);
         Ok(())
-    }
-
-    /// Adds the sender's waiting messages to `input`, so that they need no turns of their own.
-    async fn merge_waiting(&mut self, input: &mut Input) -> Result<(), Failure> {
-        let context = self.context;
-        let mut merged = Vec::new();
-        for other in self.waiting().await? {
-            let steps = Steps::default();
-            let own_context = TurnContext { job: &other, steps: &steps, ..context };
-            let mut batch = Batch::default();
-            let Some(screened) = self.services.screen(own_context, &mut batch).await else {
-                context.journal.commit(batch).await?;
-                continue;
-            };
-            input.text.push('\n');
-            self.add_message(&screened, input).await?;
-            own_context.note(&format!("it became part of the turn of request {}", context.job.id));
-            merged.push((other.id, steps.take()));
-        }
-        // This comes last. If the turn is stopped before, those messages still get their own turns.
-        for (id, steps) in merged {
-            self.unsaved.batch.conclude(id, Outcome::Merged.into(), steps);
-        }
-        Ok(())
-    }
-
-    /// Returns the sender's messages that wait in the lane, up to the first command.
-    async fn waiting(&self) -> Result<Vec<Job>, Failure> {
-        let TurnContext { journal, job, session, .. } = self.context;
-        let mut collected = Vec::new();
-        // Their cached copies are dropped, so that the lane sees it if they have got a verdict.
-        for id in self.services.queues.lanes.uncache(session).into_iter().take(MAX_LOOKED_AT) {
-            let Some(record) = journal.read(|store| store.record(id)).await? else { continue };
-            let other = record.job;
-            if other.followup.is_some() || other.event.message().is_none() {
-                continue;
-            }
-            if collected.len() == MAX_COLLECTED || Command::of(&other).is_some() {
-                break;
-            }
-            let is_open = record.verdict.is_none() && !other.stopped;
-            if is_open && other.event.sender.id == job.event.sender.id {
-                collected.push(other);
-            }
-        }
-        Ok(collected)
     }
 
     async fn begin_followup(
         &mut self,
         followup: &Followup,
+        past: &Past,
         input: &mut ModelInput<'_>,
     ) -> Result<(), Failure> {
-        let text = format!("[{}] {}", followup.cause.as_str(), followup.text);
+        let before = self.lines_before(past, &[], &input.window).await?;
+        let text = format!("{before}[{}] {}", followup.cause.as_str(), followup.text);
         let Cause::Approved(call) = &followup.cause else {
             self.log(Entry::user(text), &mut input.window);
             return Ok(());
@@ -179,7 +129,23 @@ impl Turn<'_> {
         let output = self.stop.interrupt(self.call_runner().run_approved(call)).await?;
         self.record_call(call, &output);
         result.text = output.text;
-        result.images = output.images;
+        result.pictures = output.pictures;
         Ok(result)
     }
+}
+
+/// Returns what `message` is about, as far as its words tell.
+pub(super) fn topic_of(context: TurnContext<'_>, message: &Message) -> String {
+    let bot = context.bot();
+    let words = message.segments.iter().filter_map(|segment| match segment {
+        Segment::Mention { user, .. } if Some(user) == bot.as_ref() => None,
+        Segment::Media(media) => match media.kind {
+            MediaKind::File => Some(media.name.clone()),
+            _ => media.transcript.clone(),
+        },
+        Segment::Face(_) => None,
+        Segment::Other { summary, .. } => Some(summary.clone()),
+        segment => Some(readable([segment])),
+    });
+    words.collect::<Vec<_>>().join(" ")
 }

@@ -2,9 +2,10 @@
 
 use std::{fmt::Write as _, time::Duration};
 
+use claw_media::Content;
 use claw_protocol::{
     tool::{ToolError, ToolFile, ToolOutput},
-    transcript::{Image, ToolCall},
+    transcript::ToolCall,
 };
 use claw_store::Batch;
 use serde_json::Value;
@@ -12,7 +13,6 @@ use tokio::time::Instant;
 
 use super::tool_choice::{self, FIND_TOOLS};
 use crate::{
-    attachments::{as_image, image_type},
     hooks::{Decision, Hooks, Point},
     text::{cut, defuse, quoted},
     tools::{ToolContext, Toolset, parse},
@@ -39,7 +39,8 @@ pub(super) struct CallRunner<'a> {
 pub(super) struct CallOutput {
     pub(super) text: String,
     pub(super) is_error: bool,
-    pub(super) images: Vec<Image>,
+    /// The paths of the pictures that the model is to be shown.
+    pub(super) pictures: Vec<String>,
     /// How long the tool itself ran.
     pub(super) elapsed: Duration,
 }
@@ -69,6 +70,7 @@ impl CallRunner<'_> {
             Err(error) => (Err(error), Vec::new()),
         };
         let mut output = self.output(result);
+        output.pictures = self.context.take_pictures(&call.id);
         let elapsed = began.elapsed();
 
         let point = Point::AfterTool { tool: &call.name, arguments: &arguments };
@@ -81,8 +83,12 @@ impl CallRunner<'_> {
             // The call has had its effect, so `is_error` stays as the tool left it.
             Ok(Decision::Stop(why)) => {
                 output.text = self.shown(&format!("It ran, but its result is withheld: {why}"));
+                output.pictures.clear();
             }
-            Err(_) => output.text = HOOK_FAILED.into(),
+            Err(_) => {
+                output.text = HOOK_FAILED.into();
+                output.pictures.clear();
+            }
         }
         CallOutput { elapsed, ..output }
     }
@@ -91,7 +97,7 @@ impl CallRunner<'_> {
     pub(super) fn output(self, result: Result<String, ToolError>) -> CallOutput {
         let is_error = result.is_err();
         let text = self.shown(&result.unwrap_or_else(|error| format!("error: {error}")));
-        CallOutput { text, is_error, images: Vec::new(), elapsed: Duration::ZERO }
+        CallOutput { text, is_error, pictures: Vec::new(), elapsed: Duration::ZERO }
     }
 
     /// Returns the call as the hooks want it run, or why it is not to run.
@@ -128,6 +134,11 @@ impl CallRunner<'_> {
                 false => Err(no_such_tool(call)),
             };
         };
+        // `read_attachment` fetches for itself, and needs no file for a recording whose words the platform knows.
+        if !(call.name == "read_attachment" && self.context.rights.has_built_in(&call.name)) {
+            // The tool may do without a file that is missing, and otherwise says so.
+            self.context.attachments.fetch_named(self.context.turn, &arguments.to_string()).await;
+        }
         let mut caller = self.context.turn.caller();
         caller.call = Some(call.clone());
         let place = format!("the tool {}", call.name);
@@ -144,16 +155,12 @@ impl CallRunner<'_> {
         let left_out = files.len().saturating_sub(MAX_FILES);
         // Writing to a string cannot fail, so the results of `write!` are dropped.
         for file in files.into_iter().take(MAX_FILES) {
-            let kind = if image_type(&file.bytes).is_some() { "image" } else { "file" };
+            let kind = if Content::of(&file.bytes) == Content::Picture { "image" } else { "file" };
             match self.save(&file).await {
                 Ok(path) => {
                     _ = write!(output.text, "\n[{kind} saved as {path}]");
-                    match as_image(file.bytes) {
-                        Some(image) => output.images.push(image),
-                        None if kind == "image" => {
-                            output.text.push_str(" [It is too large to show you.]")
-                        }
-                        None => {}
+                    if kind == "image" {
+                        self.show(path, output).await;
                     }
                 }
                 Err(why) => {
@@ -170,6 +177,18 @@ impl CallRunner<'_> {
         }
     }
 
+    /// Has the model shown the picture at `path`, or tells it why that cannot be.
+    async fn show(self, path: String, output: &mut CallOutput) {
+        let turn = self.context.turn;
+        match self.context.attachments.open(turn, &path, None).await {
+            Ok(_) => output.pictures.push(path),
+            Err(why) => {
+                turn.warn(&format!("{path} from a tool cannot be shown: {why}"));
+                _ = write!(output.text, " [You are not shown it: {}]", self.shown(&why));
+            }
+        }
+    }
+
     /// Returns the path of the saved file, relative to `files/`.
     async fn save(self, file: &ToolFile) -> std::io::Result<String> {
         if file.bytes.len() as u64 > MAX_FILE_BYTES {
@@ -179,7 +198,7 @@ impl CallRunner<'_> {
         let id = turn.journal.next_id();
         let path = chat_file(turn.address(), &id.to_string(), &file.name);
         turn.agent.workspace.save(path.clone(), id, file.bytes.clone()).await?;
-        Ok(path.display().to_string())
+        Ok(path)
     }
 
     /// Returns `text` without secrets or the gateway's marks, and short enough.

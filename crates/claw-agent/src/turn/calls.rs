@@ -18,16 +18,12 @@ use crate::{failure::Failure, text::cut, tools::without_blanks};
 
 /// The most calls of one round that are run.
 const MAX_CALLS: usize = 32;
-/// The most pictures from one round that the model is shown.
-const MAX_IMAGES: usize = 10;
 /// The most bytes of arguments and results in the journal.
 const TRACED_BYTES: usize = 500;
 
 /// Is added to the result of a call that has had the same result twice before, in a row.
 const REPEATED: &str = "\n[This same call has had this same result three times running. Do not make it again: try \
 something else, or say what is in the way.]";
-const TOO_MANY_IMAGES: &str =
-    "\n[This round has too many pictures, so you are not shown all of these.]";
 
 impl<'a> Turn<'a> {
     /// Runs the calls, and stores each result as it comes. Neighbours that only read run side by side.
@@ -41,7 +37,6 @@ impl<'a> Turn<'a> {
             !runner.context.rights.preset.needs_approval(&call.name)
                 && runner.tools.get(&call.name).is_none_or(|tool| tool.is_read_only())
         };
-        input.tool_images.clear();
         let mut started = 0;
         let mut ended = 0;
         for group in calls.chunk_by(|call, next| only_reads(call) && only_reads(next)) {
@@ -120,15 +115,11 @@ impl<'a> Turn<'a> {
 
     fn add_result(&mut self, call: &ToolCall, output: CallOutput, input: &mut ModelInput<'_>) {
         self.record_call(call, &output);
-        let CallOutput { mut text, is_error, images, .. } = output;
+        let CallOutput { mut text, is_error, pictures, .. } = output;
         if times_running(input.window.turn(), call, &text) >= 2 {
             text.push_str(REPEATED);
         }
-        input.tool_images.extend(images);
-        if input.tool_images.len() > MAX_IMAGES {
-            input.tool_images.truncate(MAX_IMAGES);
-            text.push_str(TOO_MANY_IMAGES);
-        }
+        input.tool_pictures.extend(pictures);
         let result = ToolResult { call_id: call.id.clone(), text, is_error };
         self.log(Entry::Tool(result), &mut input.window);
     }

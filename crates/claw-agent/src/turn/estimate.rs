@@ -3,6 +3,9 @@
 use claw_protocol::{tool::ToolSpec, transcript::Entry};
 use serde_json::Value;
 
+/// What one scaled picture takes with most providers.
+pub(super) const IMAGE_TOKENS: usize = 1500;
+
 /// Counts three bytes as one token, which makes one token for each Chinese character.
 pub(super) fn text_tokens(text: &str) -> usize {
     text.len().div_ceil(3)
@@ -18,7 +21,7 @@ pub(super) fn tool_tokens(tool: &ToolSpec) -> usize {
 /// Estimates the tokens of `entries`, including their images, tool calls and reasoning.
 pub(super) fn tokens(entries: &[Entry]) -> usize {
     let extra = |entry: &Entry| match entry {
-        Entry::User(input) => 1000 * input.images.len(),
+        Entry::User(input) => IMAGE_TOKENS * input.images.len(),
         Entry::Assistant(answer) => {
             let calls = answer.calls.iter().map(|call| 20 + text_tokens(&call.arguments));
             let reasoning = answer.replay.iter().map(|replay| json_tokens(&replay.data));

@@ -1,175 +1,158 @@
 //! Writes a person's message as the model is shown it. All that changes from turn to turn goes here, so the rest of the
 //! request can be cached.
 
-use std::{fmt::Write as _, time::Duration};
+use std::{fmt::Write as _, sync::Arc};
 
-use claw_protocol::{Message, Quote, Segment, Sender, UserId, readable, transcript::Input};
-use claw_store::{Id, Job};
-use tokio::time::timeout;
+use claw_protocol::{Message, Payload, Segment, transcript::Input};
+use claw_store::Job;
+use futures::future::join_all;
 
-use super::Turn;
+use super::{Turn, begin::topic_of};
 use crate::{
-    attachments,
-    context::TurnContext,
-    dispatch::Call,
+    attachments::{self, MAX_PER_MESSAGE, Opened},
     failure::Failure,
     memory,
-    text::{defuse, quoted},
+    text::{cut, defuse_lines, quoted},
+    wording::{NAME_BYTES, Wording},
 };
 
-/// The most bytes that are shown of a name, an overheard line and a quoted message.
-const NAME_BYTES: usize = 80;
-const LINE_BYTES: usize = 1000;
-const QUOTE_BYTES: usize = 4000;
-/// How long a turn waits for a connection, and then for the adapter, to learn what a quote or a forward says.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
+/// How much of a document's text comes with its message.
+const DOCUMENT_BYTES: usize = 8 << 10;
+/// The most bytes of a recording's words that stand in its message, and of the reason for which a file was not read.
+const SPEECH_BYTES: usize = 16 << 10;
+const REASON_BYTES: usize = 300;
 
 // Writing to a string cannot fail, so the results of `write!` are dropped throughout.
 impl Turn<'_> {
-    /// Adds the group's talk since `heard`, the newest event of the chat that the session knows of.
-    pub(super) async fn add_overheard(
+    /// Adds the messages of `jobs`, each after its documents and the message that it replies to.
+    pub(super) async fn add_messages(
         &mut self,
-        heard: Id,
+        mut jobs: Vec<Job>,
         input: &mut Input,
     ) -> Result<(), Failure> {
-        let TurnContext { journal, account, agent, job, session, .. } = self.context;
-        let address = &job.event.address;
-        let limit = account.policy.context_messages;
-        if address.chat.is_private() || limit == 0 {
-            return Ok(());
+        let mut notes = Vec::new();
+        for job in &mut jobs {
+            notes.push(self.stop.interrupt(self.open_attachments(job, &mut input.pictures)).await?);
         }
-        let bot = self.context.bot();
-        let between = (heard, job.id);
-        for other in journal.read(|store| store.overheard(address, session, between, limit)).await?
-        {
-            let event = &other.event;
-            let time = agent.zone().to_datetime(event.at).strftime("%H:%M");
-            let sender = name_of(&event.sender, bot.as_ref());
-            let segments = event.message().map_or(&[][..], |message| &message.segments);
-            let words = words_of(segments, bot.as_ref());
-            self.remember(&other, &words);
-            let words = quoted(&words, LINE_BYTES);
-            _ = writeln!(input.text, "[overheard in this chat, {time}] {sender}: {words}");
+        let wording = Wording::new(self.context, &self.services.names, &jobs).await;
+        for (index, (job, notes)) in jobs.iter().zip(notes).enumerate() {
+            if index > 0 {
+                input.text.push('\n');
+            }
+            input.text.push_str(&notes);
+            input.text.extend(wording.quote_line(job));
+            self.write_heading(job, &wording, &mut input.text);
+            input.text.push_str(&defuse_lines(&wording.words(job)));
+            self.remember(job, &wording);
         }
         Ok(())
     }
 
-    /// Adds the job's message, after the one that it replies to.
-    pub(super) async fn add_message(
-        &mut self,
-        job: &Job,
-        input: &mut Input,
-    ) -> Result<(), Failure> {
+    fn write_heading(&self, job: &Job, wording: &Wording<'_>, text: &mut String) {
         let event = &job.event;
-        let Some(message) = event.message() else { return Ok(()) };
-        let message = self.stop.interrupt(self.completed(message)).await?;
-        let bot = self.context.bot();
-        if let Some(quote) = &message.quote {
-            input.text.push_str(&quote_line(quote, bot.as_ref()));
-        }
-        let time = self.context.agent.zone().to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
-        let sender = name_of(&event.sender, bot.as_ref());
+        let sender = wording.sender(&event.sender);
         if !self.models.is_plain() {
-            _ = writeln!(input.text, "[{time}, from {sender}]");
+            let time =
+                self.context.agent.zone().to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
+            let id = quoted(event.message_id().as_str(), NAME_BYTES);
+            _ = writeln!(text, "[{time}, id {id}, from {sender}]");
         } else if !event.address.chat.is_private() {
-            _ = write!(input.text, "{sender}: ");
+            _ = write!(text, "{sender}: ");
         }
-        let words = words_of(&message.segments, bot.as_ref());
-        input.text.push_str(&defuse(&words));
-        self.remember(job, &words);
-        self.add_attachments(job, &message, input).await
     }
 
-    /// Adds the message's images to `input`, and a line for each attachment that says where it is.
-    pub(super) async fn add_attachments(
-        &self,
-        job: &Job,
-        message: &Message,
-        input: &mut Input,
-    ) -> Result<(), Failure> {
-        let TurnContext { account, agent, .. } = self.context;
-        for (index, media) in attachments::of(message).enumerate() {
-            let kind = media.kind.as_str();
-            let fetch = self.services.attachments.fetch(account, agent, job, index, media);
-            match self.stop.interrupt(fetch).await? {
-                Ok(saved) => {
-                    input.images.extend(saved.image);
-                    _ = write!(input.text, "\n[{kind} saved as {}]", saved.path.display());
-                }
-                Err(error) => {
-                    let name = quoted(&media.name, NAME_BYTES);
-                    self.context.warn(&format!("the {kind} {name} could not be fetched: {error}"));
-                    _ = write!(input.text, "\n[the {kind} could not be fetched]");
+    /// Fills in the job's message, with the words of its recordings too, and adds its pictures to `pictures`.
+    ///
+    /// It returns a line for each document, and for each attachment that could not be opened.
+    async fn open_attachments(&self, job: &mut Job, pictures: &mut Vec<String>) -> String {
+        let context = self.context;
+        let services = &self.services.attachments;
+        let Some(message) = job.event.message() else { return String::new() };
+        let mut message = services.complete(context, message).await;
+        let all: Vec<_> = attachments::all_of(job, &message).collect();
+
+        let mut lines = String::new();
+        if all.len() > MAX_PER_MESSAGE {
+            let note =
+                format!("only the first {MAX_PER_MESSAGE} attachments of the message are opened");
+            context.note(&note);
+            _ = writeln!(lines, "[{note}]");
+        }
+        let mut openings = Vec::new();
+        for (path, media) in all.into_iter().take(MAX_PER_MESSAGE) {
+            openings.push(async move {
+                let opened = services.open(context, &path, Some(media)).await;
+                // The whole text of a document must not wait in memory for the other attachments.
+                let opened = opened.map(|opened| match opened {
+                    Opened::Document(text) => Opened::Document(self.document_line(&path, &text)),
+                    other => other,
+                });
+                (path, opened)
+            });
+        }
+        for (index, (path, opened)) in join_all(openings).await.into_iter().enumerate() {
+            match opened {
+                Ok(Opened::Picture) => pictures.push(path),
+                Ok(Opened::Document(line)) => lines.push_str(&line),
+                Ok(Opened::Speech(words)) => set_transcript(&mut message, index, &words),
+                Err(why) => {
+                    context.warn(&format!("{path} could not be read: {why}"));
+                    let why = quoted(&context.setup.masker.mask(&why), REASON_BYTES);
+                    _ = writeln!(lines, "[{path} could not be read: {why}]");
                 }
             }
         }
-        Ok(())
+        if job.event.message() != Some(&message) {
+            Arc::make_mut(&mut job.event).payload = Payload::Message(message);
+        }
+        lines
     }
 
-    /// Makes the `words` of `job` searchable, from the turn's first commit on.
-    fn remember(&mut self, job: &Job, words: &str) {
+    fn document_line(&self, path: &str, text: &str) -> String {
+        let (start, rest) = text.split_at(text.floor_char_boundary(DOCUMENT_BYTES));
+        let mut extent = String::new();
+        if !rest.is_empty() {
+            _ = write!(extent, ", the first {} of {} bytes", start.len(), text.len());
+            if self.tool_context.rights.has_built_in("read_attachment") {
+                _ = write!(extent, "; read_attachment with offset {} has the rest", start.len());
+            }
+            self.context.note(&format!("the message came with only the start of {path}"));
+        }
+        let start = quoted(&self.context.setup.masker.mask(start), usize::MAX);
+        format!("[the text of {path}{extent}]: {start}\n")
+    }
+
+    /// Makes the job's words searchable, from the turn's first commit on.
+    fn remember(&mut self, job: &Job, wording: &Wording<'_>) {
+        let Some(message) = job.event.message() else { return };
+        let topic = self.topic.get_or_insert_default();
+        _ = write!(topic, "{} ", topic_of(self.context, message));
+
         let sender = &job.event.sender;
-        let speaker = if sender.name.is_empty() { sender.id.as_str() } else { &sender.name };
+        let speaker = Some(wording.name(sender))
+            .filter(|name| !name.is_empty())
+            .unwrap_or(sender.id.as_str());
         let id = format!("{}-{}", self.context.job.id, job.id);
+        let words = wording.words_without_paths(message);
         memory::keep(
             self.context,
             id,
             speaker,
             job.received_at(),
-            words,
+            &words,
             &mut self.unsaved.memories,
         );
     }
-
-    /// Returns the message with what the adapter can add to it, such as the text of a quote.
-    async fn completed(&self, message: &Message) -> Message {
-        let context = self.context;
-        let dispatch = &self.services.dispatch;
-        let is_words =
-            |segment: &Segment| matches!(segment, Segment::Text(_) | Segment::Mention { .. });
-        if message.quote.is_some() || !message.segments.iter().all(is_words) {
-            // After a restart, the turn may get here before the connection is up.
-            _ = timeout(LOOKUP_TIMEOUT, dispatch.connected(context.account)).await;
-        } else if dispatch.is_elsewhere(context.account) {
-            return message.clone();
-        }
-        let call = Call::Complete(message.clone());
-        let call = dispatch.call(context.account, &context.address().chat, call);
-        let Ok(result) = timeout(LOOKUP_TIMEOUT, call).await else {
-            context.warn("a quote or a forward could not be fetched in time");
-            return message.clone();
-        };
-        if let Some(error) = result.error {
-            context.warn(&format!("a quote or a forward could not be fetched: {error}"));
-        }
-        result.message.unwrap_or_else(|| message.clone())
-    }
 }
 
-fn quote_line(quote: &Quote, bot: Option<&UserId>) -> String {
-    if quote.segments.is_empty() {
-        return "[quoted: a message that could not be fetched]\n".into();
+/// Gives `words` to the attachment that has this `index` among those of `message` and its quote.
+fn set_transcript(message: &mut Message, index: usize, words: &str) {
+    let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
+    let mut all = message.segments.iter_mut().chain(quoted).filter_map(|segment| match segment {
+        Segment::Media(media) => Some(media),
+        _ => None,
+    });
+    if let Some(media) = all.nth(index) {
+        media.transcript = Some(cut(words, SPEECH_BYTES).into_owned());
     }
-    let id = quoted(quote.id.as_str(), NAME_BYTES);
-    let sender =
-        quote.sender.as_ref().map_or_else(|| "someone".into(), |sender| name_of(sender, bot));
-    let words = quoted(&words_of(&quote.segments, bot), QUOTE_BYTES);
-    format!("[quoted from this chat, id {id}] {sender}: {words}\n")
-}
-
-fn name_of(sender: &Sender, bot: Option<&UserId>) -> String {
-    if bot == Some(&sender.id) {
-        "you".into()
-    } else {
-        format!("{} ({})", quoted(&sender.name, NAME_BYTES), sender.id)
-    }
-}
-
-/// Returns the readable text of `segments`, in which the model can tell a mention of itself.
-fn words_of(segments: &[Segment], bot: Option<&UserId>) -> String {
-    let you = Segment::text("@you");
-    readable(segments.iter().map(|segment| match segment {
-        Segment::Mention { user, .. } if bot == Some(user) => &you,
-        segment => segment,
-    }))
 }

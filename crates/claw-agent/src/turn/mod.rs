@@ -1,12 +1,15 @@
 //! One turn: the model and its tools take a message to an answer, and each step is stored as it ends.
 
+mod attempts;
 mod begin;
 mod call_runner;
 mod calls;
 mod driver;
 mod estimate;
 mod input;
+mod merge;
 mod model_input;
+mod pictures;
 mod plain;
 mod prompt;
 mod refusal;
@@ -15,11 +18,15 @@ mod screen;
 mod speech;
 mod state;
 mod suspects;
+mod talk;
 mod think;
 mod tool_choice;
 mod window;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use claw_store::{Action, Batch, Id, Job, Session, Step};
 
@@ -36,7 +43,9 @@ use crate::{
     hooks::Hooks,
     journal::Journal,
     kind::{Opening, TurnKind},
+    knowledge::Indexer,
     memory::Memories,
+    names::Names,
     outbound::{Outbound, Speaker},
     questions::Questions,
     setup::CurrentSetup,
@@ -59,6 +68,8 @@ pub(crate) struct Turns {
     pub(crate) outbound: Arc<Outbound>,
     pub(crate) questions: Arc<Questions>,
     pub(crate) memories: Arc<Memories>,
+    pub(crate) indexer: Arc<Indexer>,
+    pub(crate) names: Names,
 }
 
 impl Turns {
@@ -152,7 +163,11 @@ impl Turns {
             outbound: &self.outbound,
             questions: &self.questions,
             memories: &self.memories,
+            attachments: &self.attachments,
+            indexer: &self.indexer,
+            names: &self.names,
             effects: Mutex::default(),
+            pictures: Mutex::default(),
         };
         let tools = Toolset::new(&tool_context, driver.tool_variants(&tool_context));
 
@@ -175,6 +190,10 @@ impl Turns {
             is_input_refused: false,
             withheld: Withheld::of(&stored.window),
             noted: Vec::new(),
+            heard_until: context.job.id,
+            has_merged: false,
+            topic: None,
+            descriptions: HashMap::new(),
         };
         turn.run(stored).await?;
         self.memories.embed_later(context);

@@ -2,14 +2,11 @@
 
 use claw_protocol::{
     tool::ToolSpec,
-    transcript::{Answer, Entry, Image, Input},
+    transcript::{Answer, Entry},
 };
 
-use super::{UNANSWERED, window::Window};
+use super::{UNANSWERED, pictures::Views, window::Window};
 use crate::withheld::{MARK, Piece, Withheld};
-
-const IMAGES_REFUSED: &str = "\n[You cannot see the images in this message.]";
-const TOOL_IMAGES: &str = "[These are the pictures that your last tool calls returned.]";
 
 /// The turn's own copy of what the model is shown. Changing it changes nothing in the log.
 #[derive(Clone)]
@@ -17,10 +14,14 @@ pub(super) struct ModelInput<'a> {
     pub(super) system: String,
     /// The part of `system` that comes from the agent's notebooks.
     pub(super) notebooks: String,
+    /// The lines of `system` that neither the operator nor the gateway wrote.
+    pub(super) descriptions: String,
     pub(super) tools: Vec<&'a ToolSpec>,
     pub(super) window: Window,
-    /// The pictures that the last round of calls returned. They are never stored.
-    pub(super) tool_images: Vec<Image>,
+    /// The paths of the pictures that the last round of calls returned.
+    pub(super) tool_pictures: Vec<String>,
+    /// How the pictures are shown. They are in memory only while the model is being asked.
+    pub(super) views: Views,
     /// A limit on the tokens of the conversation, which is lowered when the model refuses a request as too long.
     pub(super) room: usize,
 }
@@ -33,20 +34,11 @@ impl ModelInput<'_> {
             notebooks: String::new(),
             tools: Vec::new(),
             window,
-            tool_images: Vec::new(),
+            descriptions: String::new(),
+            tool_pictures: Vec::new(),
+            views: Views::default(),
             room: usize::MAX,
         }
-    }
-
-    /// Returns a message with the tools' pictures, if there are any. Most APIs take no picture in a tool's result.
-    pub(super) fn tool_images_entry(&self) -> Option<Entry> {
-        if self.tool_images.is_empty() {
-            return None;
-        }
-        let mut input = Input::default();
-        input.text = TOOL_IMAGES.into();
-        input.images.clone_from(&self.tool_images);
-        Some(Entry::User(input))
     }
 
     /// Takes out each withheld piece, and leaves a mark that tells the model so.
@@ -56,23 +48,14 @@ impl ModelInput<'_> {
         }
         self.system = withheld.mask(&self.system).into_owned();
         self.tools.retain(|tool| !withheld.has(Piece::Tool(&tool.name)));
-        if !self.tool_images.is_empty() && withheld.has(Piece::Images(self.window.request())) {
-            self.tool_images.clear();
-            self.window.remark(IMAGES_REFUSED);
-        }
+        self.views.withhold(withheld);
         // The mark is followed by an answer, because some chat templates refuse two user messages in a row.
         let marks = [Entry::user(MARK), Entry::assistant(UNANSWERED)];
         self.window.replace_earlier(|request| withheld.has(Piece::Turn(request)), &marks);
 
         for (request, place, entry) in self.window.entries_mut() {
             match entry {
-                Entry::User(input) => {
-                    input.text = withheld.mask(&input.text).into_owned();
-                    if !input.images.is_empty() && withheld.has(Piece::Images(request)) {
-                        input.images.clear();
-                        input.text.push_str(IMAGES_REFUSED);
-                    }
-                }
+                Entry::User(input) => input.text = withheld.mask(&input.text).into_owned(),
                 _ if !withheld.has(Piece::Entry(request, place)) => {}
                 Entry::Assistant(answer) => blank(answer),
                 Entry::Tool(result) => result.text = format!("{MARK} Do not make this call again."),

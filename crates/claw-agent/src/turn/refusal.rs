@@ -9,7 +9,6 @@ use claw_llm::{Chain, Completion, Failure, ModelError};
 use super::{
     Turn, estimate,
     model_input::ModelInput,
-    prompt,
     suspects::{self, Group, Kind},
 };
 
@@ -43,8 +42,7 @@ impl<'a> Turn<'a> {
         may_be_content: bool,
         input: &mut ModelInput<'a>,
     ) -> Result<Completion, ModelError> {
-        let mut groups =
-            suspects::of(input, &prompt::descriptions(self.tool_context), &self.withheld);
+        let mut groups = suspects::of(input, &self.withheld);
         let has_images = groups.iter().any(|group| group.kind == Kind::Images);
         let mut search = Search { turn: self, refused: input, failure: error.kind };
         let passed = match error.kind {

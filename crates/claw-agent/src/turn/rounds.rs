@@ -4,12 +4,13 @@ use std::sync::atomic::Ordering;
 
 use claw_llm::{Completion, ModelError};
 use claw_protocol::{hook::HookEvent, reply::visible, transcript::Entry};
-use claw_store::{Id, Outcome};
+use claw_store::Outcome;
 
 use super::{
     Turn,
     model_input::ModelInput,
     plain, prompt,
+    talk::Past,
     tool_choice::{self, FIND_TOOLS},
     window::{Window, text_mut},
 };
@@ -25,11 +26,11 @@ use crate::{
 const SPOKE_FIRST: &str = "[Nobody had written. You spoke first:]";
 
 impl<'a> Turn<'a> {
-    /// Takes the turn to its outcome. `heard` is the newest event of the chat that the session knows of.
+    /// Takes the turn to its outcome.
     pub(super) async fn converse(
         &mut self,
         input: &mut ModelInput<'a>,
-        heard: Id,
+        past: &Past,
     ) -> Result<Outcome, Failure> {
         let context = self.context;
         match context.kind.opening {
@@ -38,7 +39,7 @@ impl<'a> Turn<'a> {
             Opening::Message => budget::check(context, &mut self.unsaved.batch).await?,
             Opening::Followup => {}
         }
-        self.begin(input, heard).await?;
+        self.begin(input, past).await?;
         self.add_prompt(input).await;
 
         let configured_rounds = context.agent.config.settings.max_tool_iterations as usize;
@@ -52,6 +53,7 @@ impl<'a> Turn<'a> {
             }
             let Completion { mut answer, truncated, .. } = self.complete(input).await?;
             answer.text = visible(&answer.text).into_owned();
+            answer.tool_pictures = std::mem::take(&mut input.tool_pictures);
             if answer.calls.is_empty() {
                 let outcome = self.speak_last(&answer.text, truncated, &input.window).await?;
                 if answer.text.is_empty() {
@@ -93,7 +95,14 @@ impl<'a> Turn<'a> {
     /// Gives `input` its system prompt, and what memory has on the turn's message.
     async fn add_prompt(&mut self, input: &mut ModelInput<'a>) {
         let is_plain = self.models.is_plain();
-        input.system = prompt::system(self.tool_context, self.driver, is_plain);
+        let is_told_of_chat = self.context.kind.prompt == Prompt::Chat && !is_plain;
+        let chat_name = match is_told_of_chat {
+            true => self.services.names.of_chat(self.context).await,
+            false => None,
+        };
+        let prompt = prompt::system(self.tool_context, self.driver, is_plain, chat_name.as_deref());
+        input.system = prompt.text;
+        input.descriptions = prompt.descriptions;
         if is_plain {
             self.context.note(plain::NOTE);
         } else if self.context.kind.prompt != Prompt::Subagent {
@@ -135,7 +144,7 @@ impl<'a> Turn<'a> {
     async fn complete(&mut self, input: &mut ModelInput<'a>) -> Result<Completion, Failure> {
         self.choose_tools(input);
         let stop = self.stop;
-        let completion = stop.interrupt(self.think(input)).await?;
+        let completion = stop.interrupt(self.think_with_pictures(input)).await?;
         let completion = completion.map_err(|error| self.model_failed(error))?;
         if completion.truncated {
             self.context.warn("the answer was cut off at max_tokens");

@@ -86,7 +86,8 @@ impl Turn<'_> {
         let message = self.as_message(&call).filter(|_| self.speaks_to_chat());
         let Some((mut arguments, text)) = message else { return Some(call) };
         let (repeated, fresh) = split_repeat(&text, &self.said(window));
-        if repeated.is_empty() {
+        // Speaking what was written is no repeat.
+        if repeated.is_empty() || arguments["voice"] == true {
             return Some(call);
         }
         let has_files = arguments["files"].as_array().is_some_and(|files| !files.is_empty());

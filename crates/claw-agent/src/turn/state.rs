@@ -1,12 +1,14 @@
 //! A turn that is under way, and what it commits.
 
-use std::mem;
+use std::{collections::HashMap, mem};
 
 use claw_llm::Chain;
 use claw_protocol::{hook::HookEvent, transcript::Entry};
-use claw_store::{Batch, Outcome, Session, StoreError};
+use claw_store::{Batch, Id, Outcome, Session, StoreError};
 
-use super::{Driver, StopSignal, Turns, UNANSWERED, model_input::ModelInput, window::Window};
+use super::{
+    Driver, StopSignal, Turns, UNANSWERED, model_input::ModelInput, talk::Past, window::Window,
+};
 use crate::{
     context::TurnContext,
     failure::Failure,
@@ -36,6 +38,14 @@ pub(super) struct Turn<'a> {
     pub(super) withheld: Withheld,
     /// The notes that are given only once in a turn, and have been given.
     pub(super) noted: Vec<String>,
+    /// The newest event of the chat that the turn has been shown or has skipped.
+    pub(super) heard_until: Id,
+    /// Whether it has taken in other messages than its own.
+    pub(super) has_merged: bool,
+    /// What its messages say, with the words of their recordings. Memory is searched for this.
+    pub(super) topic: Option<String>,
+    /// The line that stands for each picture which the vision model has been asked about, by its path.
+    pub(super) descriptions: HashMap<String, String>,
 }
 
 /// What a turn has done since its last commit. Its steps are in its [`TurnContext`].
@@ -67,10 +77,11 @@ impl Unsaved {
 
 impl Turn<'_> {
     /// Takes the turn in the session `stored`, and commits its end.
-    pub(super) async fn run(mut self, stored: Session) -> Result<(), StoreError> {
+    pub(super) async fn run(mut self, mut stored: Session) -> Result<(), StoreError> {
         let context = self.context;
         let old_start = stored.start;
         let heard = stored.heard;
+        let past = Past { heard, undelivered: mem::take(&mut stored.undelivered) };
         let unnoted = Unnoted::of(&stored);
         let mut window = Window::new(stored, context.job.id);
         window.keep(context.agent.config.settings.memory_window as usize);
@@ -78,22 +89,20 @@ impl Turn<'_> {
 
         let result = tokio::select! {
             biased;
-            result = self.converse(&mut input, heard) => result,
+            result = self.converse(&mut input, &past) => result,
             never = keep_typing(context) => match never {},
         };
         self.speaker.retract_preview().await;
 
         let start = input.window.start();
         let is_logged = !self.unsaved.entries.is_empty() || input.window.turn().len() > 1;
-        // Only a message is shown overheard talk. During any other turn, that talk waits for the next message.
-        let has_heard =
-            context.kind.opening == Opening::Message && !context.address().chat.is_private();
+        let has_heard = context.kind.is_shown_talk && !context.address().chat.is_private();
         if is_logged && (has_heard || start > old_start) {
-            let heard = if has_heard { context.job.id } else { heard };
+            let heard = if has_heard { self.heard_until } else { heard };
             self.unsaved.batch.advance(context.session.clone(), start, heard);
         } else if has_heard && self.is_input_refused {
             // The cause may be an overheard line, which must not come back with every later message.
-            self.unsaved.batch.advance(context.session.clone(), old_start, context.job.id);
+            self.unsaved.batch.advance(context.session.clone(), old_start, self.heard_until);
         }
         self.conclude(result, is_logged);
         if context.session.task().is_some() {
@@ -103,7 +112,12 @@ impl Turn<'_> {
         } else if is_logged {
             unnoted.add_round(context, start, &mut self.unsaved.batch);
         }
-        self.save().await
+        let saved = self.save().await;
+        if self.has_merged {
+            // The lane may hold copies of those messages, which do not show that they have their verdicts.
+            self.services.queues.lanes.uncache(context.session);
+        }
+        saved
     }
 
     /// Adds `entry` to the conversation.

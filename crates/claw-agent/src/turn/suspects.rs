@@ -18,7 +18,7 @@ pub(super) enum Kind {
     Talk,
     Memories,
     History,
-    /// What skills and tool servers add to the system prompt. The persona is never left out.
+    /// What skills, tool servers and the chat's name add to the system prompt. The persona is never left out.
     Descriptions,
     Tools,
 }
@@ -34,16 +34,17 @@ impl Group {
     /// Describes this group for the note in `claw why` that says what was left out.
     pub(super) fn describe(&self) -> String {
         let what = match self.kind {
-            Kind::Images => return "the message's images".into(),
+            Kind::Images if self.pieces.len() == 1 => return "the message's images".into(),
+            Kind::Images => "messages' images",
             Kind::Length => {
                 return "the older part of the conversation (context_tokens may be too high)"
                     .into();
             }
             Kind::Results => "results of tools",
-            Kind::Talk => "overheard or quoted lines",
+            Kind::Talk => "overheard lines, quoted lines or documents",
             Kind::Memories => "recalled or notebook lines",
             Kind::History => "earlier exchanges",
-            Kind::Descriptions => "lines about skills or tool servers",
+            Kind::Descriptions => "lines about skills, tool servers or the chat",
             Kind::Tools => "tools",
         };
         format!("{} of the {what}", self.pieces.len())
@@ -51,15 +52,11 @@ impl Group {
 }
 
 /// Returns everything that can be left out of `input` and is not withheld already. Without all of it, only the new message remains.
-///
-/// `descriptions` is the part of the system prompt that skills and tool servers wrote.
-pub(super) fn of(input: &ModelInput<'_>, descriptions: &str, withheld: &Withheld) -> Vec<Group> {
+pub(super) fn of(input: &ModelInput<'_>, withheld: &Withheld) -> Vec<Group> {
     let window = &input.window;
     let request = window.request();
     let first = window.turn().first();
-    let has_images = !input.tool_images.is_empty()
-        || matches!(first, Some(Entry::User(message)) if !message.images.is_empty());
-    let added_lines = |starts: [&'static str; 2]| {
+    let added_lines = |starts: &'static [&'static str]| {
         let lines = first.map_or("", Entry::text).split('\n');
         lines
             .filter(move |line| starts.iter().any(|start| line.starts_with(start)))
@@ -73,13 +70,13 @@ pub(super) fn of(input: &ModelInput<'_>, descriptions: &str, withheld: &Withheld
     let notebook_lines = system_lines(&input.system, &input.notebooks);
 
     let groups: [(Kind, Vec<Piece<'_>>); 8] = [
-        (Kind::Images, has_images.then_some(Piece::Images(request)).into_iter().collect()),
+        (Kind::Images, input.views.requests_with_images().into_iter().map(Piece::Images).collect()),
         (Kind::Length, Vec::new()),
         (Kind::Results, entries(|entry| matches!(entry, Entry::Tool(_))).collect()),
-        (Kind::Talk, added_lines(TALK_LINES).collect()),
-        (Kind::Memories, notebook_lines.chain(added_lines(MEMORY_LINES)).collect()),
+        (Kind::Talk, added_lines(&TALK_LINES).collect()),
+        (Kind::Memories, notebook_lines.chain(added_lines(&MEMORY_LINES)).collect()),
         (Kind::History, window.earlier_requests().map(Piece::Turn).chain(own_calls).collect()),
-        (Kind::Descriptions, system_lines(&input.system, descriptions).collect()),
+        (Kind::Descriptions, system_lines(&input.system, &input.descriptions).collect()),
         (Kind::Tools, input.tools.iter().map(|tool| Piece::Tool(&tool.name)).collect()),
     ];
     let is_long = estimate::tokens(window.entries()).min(input.room) >= LONG_TOKENS;

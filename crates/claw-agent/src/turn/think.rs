@@ -8,17 +8,16 @@ use claw_protocol::{
     tool::ToolSpec,
     transcript::Answer,
 };
-use claw_store::Action;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    Turn,
+    Turn, attempts,
     estimate::{text_tokens, tokens, tool_tokens},
     model_input::ModelInput,
     plain,
 };
-use crate::{budget, kind::Destination, outbound::Preview, report::Report, text::cut};
+use crate::{kind::Destination, outbound::Preview, text::cut};
 
 /// How often a request that overflows is made shorter and tried again.
 const MAX_SHORTENINGS: u32 = 5;
@@ -106,14 +105,11 @@ impl<'a> Turn<'a> {
         let needs_answer =
             self.context.kind.destination != Destination::Driver && !self.has_spoken(&input.window);
 
-        let pictures = input.tool_images_entry();
-        let mut entries = input.window.fit(budget.saturating_sub(tokens(pictures.as_slice())));
+        let mut entries = input.window.fit(budget.saturating_sub(input.views.tokens()));
         if matches!(entries, Cow::Owned(_)) {
             self.note_once("this turn did not fit the model's window, so the model was shown it with marked cuts".into());
         }
-        if let Some(pictures) = pictures {
-            entries.to_mut().push(pictures);
-        }
+        input.views.attach(&mut entries, &input.tool_pictures);
         if models.is_plain() {
             entries = plain::conversation(&entries).into();
         }
@@ -137,38 +133,13 @@ impl<'a> Turn<'a> {
 
     /// Records one attempt, and counts its tokens. `prompt_tokens` is the estimate to use if the provider reports no count.
     fn record(&mut self, attempt: &Attempt<'_>, prompt_tokens: usize) {
-        let context = self.context;
-        let model = attempt.model.to_owned();
-        let ms = attempt.elapsed.as_millis() as u64;
-        let usage = attempt.usage;
-        let action = match attempt.result {
-            Ok(_) => Action::Model {
-                model,
-                ms,
-                input_tokens: usage.map(|usage| usage.input),
-                cached_tokens: usage.map(|usage| usage.cached),
-                output_tokens: usage.map(|usage| usage.output),
-            },
-            Err(error) => Action::ModelFailed {
-                model,
-                ms,
-                error: context.setup.masker.mask(&error.to_string()).into_owned(),
-            },
-        };
-        context.record(action);
-        context.journal.report(Report::Model(&context.agent.config.id, attempt));
-
-        let used = match attempt.result {
-            Ok(completion) => Some(budget::tokens_of(completion, prompt_tokens)),
-            Err(_) => usage.map(|usage| usage.input.saturating_add(usage.output)),
-        };
-        if let Some(used) = used {
-            budget::spend(context, used, &mut self.unsaved.batch);
-        }
-        let price = self.models.facts(attempt.model).and_then(|facts| facts.price);
-        if let Some((price, usage)) = price.zip(usage) {
-            context.note(&format!("that call cost {:.6}", price.cost(&usage)));
-        }
+        attempts::record(
+            self.context,
+            self.models,
+            attempt,
+            prompt_tokens,
+            &mut self.unsaved.batch,
+        );
         for part in attempt.result.iter().flat_map(|completion| &completion.left_out) {
             self.note_once(format!("{} was not sent {part}", attempt.model));
         }

@@ -9,7 +9,7 @@ use super::{
     UNANSWERED,
     estimate::{text_tokens, tokens},
 };
-use crate::text::cut;
+use crate::text::{cut, quoted};
 
 pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
@@ -130,6 +130,16 @@ impl Window {
         places.zip(&mut self.entries).map(|((request, place), entry)| (request, place, entry))
     }
 
+    /// Returns the request and the entries of each turn, the current one first.
+    pub(super) fn turns_backwards(&self) -> impl Iterator<Item = (Id, &[Entry])> {
+        let mut end = self.history_len();
+        let earlier = self.earlier.iter().rev().map(move |turn| {
+            end -= turn.len;
+            (turn.request, &self.entries[end..end + turn.len])
+        });
+        [(self.request, self.turn())].into_iter().chain(earlier)
+    }
+
     /// Shows `replacement` in place of each earlier turn whose request `is_chosen`.
     pub(super) fn replace_earlier(
         &mut self,
@@ -158,9 +168,12 @@ impl Window {
         self.entries.last_mut().map(text_mut)
     }
 
-    /// Returns whether a message in the window has `text`.
+    /// Returns whether a message in the window has `text`, as it is or in a quoted line.
     pub(super) fn shows(&self, text: &str) -> bool {
-        self.entries.iter().any(|entry| entry.text().contains(text))
+        let quoted = quoted(text, usize::MAX);
+        self.entries
+            .iter()
+            .any(|entry| entry.text().contains(text) || entry.text().contains(&quoted))
     }
 
     /// Returns the entries of the current turn.

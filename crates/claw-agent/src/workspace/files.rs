@@ -29,11 +29,12 @@ impl Workspace {
     /// It writes under the name `unique` first and then renames, so a crash never leaves half a file at `path`.
     pub(crate) async fn save(
         &self,
-        path: PathBuf,
+        path: impl Into<PathBuf>,
         unique: Id,
         bytes: impl AsRef<[u8]> + Send + 'static,
     ) -> io::Result<()> {
         let root = self.files();
+        let path = path.into();
         blocking(move || {
             std::fs::create_dir_all(&root)?;
             let files = open(&root)?;
@@ -62,8 +63,18 @@ impl Workspace {
         }
     }
 
+    /// Returns the size of the file at `path` under `files/`.
+    pub(crate) async fn size(&self, path: impl Into<PathBuf>) -> io::Result<u64> {
+        file_size(self.files(), path.into()).await
+    }
+
+    /// Reads the file at `path` under `files/`, if it has at most [`MAX_FILE_BYTES`].
+    pub(crate) async fn read(&self, path: impl Into<PathBuf>) -> io::Result<Vec<u8>> {
+        read_file(self.files(), path.into()).await
+    }
+
     /// Deletes the file at `path` under `files/`, if it is there.
-    pub(crate) async fn remove(&self, path: PathBuf) -> io::Result<()> {
+    pub(crate) async fn remove(&self, path: String) -> io::Result<()> {
         let root = self.files();
         match blocking(move || open(&root)?.remove_file(path)).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
@@ -108,23 +119,29 @@ impl Workspace {
 }
 
 /// Returns the folder, relative to `files/`, for the files of the chat at `address`. No two chats share one.
-pub(crate) fn chat_folder(address: &Address) -> PathBuf {
+pub(crate) fn chat_folder(address: &Address) -> String {
     let mut whole_chat = address.clone();
     whole_chat.chat.thread = None;
-    Path::new(RECEIVED).join(whole_chat.file_name())
+    // Models are shown these paths, so they have the same separator on every system.
+    format!("{RECEIVED}/{}", whole_chat.file_name())
 }
 
 /// Returns where a file of the chat at `address` is saved. `prefix` distinguishes files that have the same `name`.
 ///
 /// The name is untrusted, so any character that could make it a path is replaced. A long name keeps its end, which has the extension.
-pub(crate) fn chat_file(address: &Address, prefix: &str, name: &str) -> PathBuf {
+pub(crate) fn chat_file(address: &Address, prefix: &str, name: &str) -> String {
     let is_safe = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-');
     let end = name.chars().skip(name.chars().count().saturating_sub(MAX_NAME_CHARS));
     let name: String = end.map(|c| if is_safe(c) { c } else { '_' }).collect();
-    chat_folder(address).join(format!("{prefix}-{name}"))
+    format!("{}/{prefix}-{name}", chat_folder(address))
 }
 
 /// Reads the file at `path` under `root`, if it has at most [`MAX_FILE_BYTES`].
 pub(crate) async fn read_file(root: PathBuf, path: PathBuf) -> io::Result<Vec<u8>> {
     blocking(move || read(&open(&root)?, &path, MAX_FILE_BYTES)).await
+}
+
+/// Returns the size of the file at `path` under `root`.
+pub(crate) async fn file_size(root: PathBuf, path: PathBuf) -> io::Result<u64> {
+    blocking(move || Ok(open(&root)?.metadata(path)?.len())).await
 }

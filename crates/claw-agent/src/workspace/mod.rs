@@ -20,7 +20,7 @@ use tokio::{sync::Mutex, time::Instant};
 pub use self::problem::WorkspaceProblem;
 pub(crate) use self::{
     character::Character,
-    files::{MAX_FILE_BYTES, chat_file, chat_folder, read_file},
+    files::{MAX_FILE_BYTES, chat_file, chat_folder, file_size, read_file},
     skills::Skill,
 };
 
@@ -148,7 +148,8 @@ fn create_folders(root: &Path) -> io::Result<()> {
     Ok(())
 }
 
-async fn blocking<T: Send + 'static>(
+/// Runs `work` on a thread where it may block.
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await?

@@ -110,22 +110,15 @@ async fn the_call_that_passes_a_limit_is_refused_in_words() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_large_image_is_only_saved_and_an_eleventh_is_not_fetched() {
+async fn an_eleventh_attachment_is_named_but_not_fetched() {
     let stage = Stage::start(|_| ()).await;
-    let image = |bytes: usize| {
-        let mut png = b"\x89PNG".to_vec();
-        png.resize(bytes, 0);
-        stage.platform.upload(MediaKind::Image, "a.png", png)
-    };
-    let message =
-        stage.platform.message([3_750_001].into_iter().chain([9; 10]).map(image).collect());
-    let id = stage.deliver(Chat::private("mei"), "mei", message).await;
-    stage.engine.drain().await;
+    let image = |_| stage.platform.upload(MediaKind::Image, "a.png", claw_testkit::PNG.into());
+    let id = crate::post(&stage, Chat::private("mei"), "mei", (0..11).map(image).collect()).await;
     let asked = stage.model.last();
-    assert_eq!(asked.images(), 9);
-    assert_eq!(asked.newest().matches("saved as").count(), 10);
-    assert!(asked.newest().ends_with("could not be fetched]"));
-    assert!(format!("{:?}", stage.explain(&id).await).contains("only 10 attachments"));
+    assert_eq!((asked.images(), stage.platform.downloads()), (10, 10));
+    assert_eq!(asked.newest().matches("[image: received/").count(), 11);
+    assert!(asked.newest().contains("only the first 10 attachments"));
+    assert!(format!("{:?}", stage.explain(&id).await).contains("only the first 10 attachments"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! The engine from door to outbox, on a paused clock.
 
+mod attachments;
 mod calls;
 mod clocks;
 mod conflicts;
@@ -11,7 +12,9 @@ mod delivery;
 mod door;
 mod forget;
 mod health;
+mod history;
 mod hooks;
+mod knowledge;
 mod lanes;
 mod limits;
 mod long_answers;
@@ -22,7 +25,9 @@ mod notes;
 mod own_store;
 mod own_tools;
 mod panics;
+mod pictures;
 mod previews;
+mod prompt;
 mod questions;
 mod receipts;
 mod refusals;
@@ -31,6 +36,7 @@ mod segments;
 mod speech;
 mod subagents;
 mod turns;
+mod voice;
 mod workspace;
 
 use std::{
@@ -43,8 +49,11 @@ use std::{
 
 use async_trait::async_trait;
 use claw_agent::EngineConfig;
-use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec};
-use claw_testkit::Asked;
+use claw_protocol::{
+    Chat, MessageId, Segment,
+    tool::{Caller, Tool, ToolError, ToolSpec},
+};
+use claw_testkit::{Asked, Reply, Stage};
 use serde_json::{Value, json};
 
 fn secs(seconds: u64) -> Duration {
@@ -54,6 +63,31 @@ fn secs(seconds: u64) -> Duration {
 /// Repeats the last line of the newest message.
 fn echo(asked: &Asked) -> String {
     format!("echo {}", asked.newest().lines().last().unwrap_or_default())
+}
+
+/// Delivers `segments` from `user`, and waits for all that follows.
+async fn post(stage: &Stage, chat: Chat, user: &str, segments: Vec<Segment>) -> MessageId {
+    let id = stage.deliver(chat, user, stage.platform.message(segments)).await;
+    stage.engine.drain().await;
+    id
+}
+
+/// Has the model call `tool` in `chat`, and returns what it then reads.
+async fn result_of(stage: &Stage, chat: Chat, tool: &'static str, arguments: Value) -> String {
+    stage.model.script(move |asked| {
+        match asked.entries.last().unwrap().text().ends_with("do it") {
+            true => Reply::call(tool, arguments.clone()),
+            false => "ok".into(),
+        }
+    });
+    post(stage, chat, "mei", vec![Segment::mention("bot"), Segment::text(" do it")]).await;
+    stage.model.last().newest()
+}
+
+/// Returns the last path of an attachment in `text`.
+fn last_path(text: &str) -> String {
+    let (_, rest) = text.rsplit_once("received/").unwrap();
+    format!("received/{}", rest.split([']', ' ', ',']).next().unwrap())
 }
 
 /// Takes `seconds`, and returns `say` as often as `times` says.

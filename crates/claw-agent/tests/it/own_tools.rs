@@ -5,7 +5,7 @@ use std::sync::Arc;
 use claw_agent::{BUILT_IN_TOOLS, EngineConfig};
 use claw_llm::Failure;
 use claw_protocol::tool::{self, Caller, Tool, ToolOutput};
-use claw_testkit::{Reply, Stage};
+use claw_testkit::{PNG, Reply, Stage};
 use serde_json::json;
 
 use crate::Probe;
@@ -22,7 +22,7 @@ fn offer(tool: impl Tool + 'static) -> impl FnOnce(&mut EngineConfig) {
 
 fn draw() -> impl Tool {
     tool::from_fn("draw", "Draws a chart.", async |_: Nothing, _| {
-        let output = ToolOutput::new("Drawn.").with_file("../chart.png", *b"\x89PNG");
+        let output = ToolOutput::new("Drawn.").with_file("../chart.png", PNG);
         Ok(output.with_file("data.csv", *b"1,2").with_file("huge.bin", vec![0; 21 << 20]))
     })
 }
@@ -45,7 +45,7 @@ async fn a_tools_picture_is_shown_to_the_model_and_can_be_sent_on() {
     let stage = Stage::start(offer(draw())).await;
     stage.model.script(|asked| match asked.text().split_once("[image saved as ") {
         None => Reply::call("draw", "{}"),
-        Some((_, rest)) if asked.images() == 1 => {
+        Some((_, rest)) if asked.images() == 1 && !asked.newest().contains("Queued") => {
             Reply::call("message", json!({"files": [rest.split(']').next()]}))
         }
         Some(_) => "Here it is.".into(),
@@ -61,12 +61,12 @@ async fn a_tools_picture_is_shown_to_the_model_and_can_be_sent_on() {
 async fn a_model_that_refuses_a_tools_picture_still_answers() {
     let stage = Stage::start(offer(draw())).await;
     stage.model.script(|asked| match asked.images() {
-        0 if asked.follows_tool() => Reply::from("I cannot see it."),
+        0 if asked.newest().contains("Drawn") => Reply::from("I cannot see it."),
         0 => Reply::call("draw", "{}"),
         _ => Reply::error(Failure::Rejected, "no"),
     });
     assert_eq!(stage.outcome(stage.private("mei", "a chart, please").await).await, "replied");
-    assert!(stage.model.last().newest().contains("cannot see the images"));
+    assert!(stage.model.last().newest().contains("cannot see this picture"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -85,8 +85,11 @@ async fn a_programs_tool_takes_the_place_of_a_built_in_one() {
 
 #[tokio::test(start_paused = true)]
 async fn the_list_of_built_in_tools_is_current() {
-    let stage =
-        Stage::start(|config| config.agents[0].settings.scenes.group = "admin".into()).await;
+    let stage = Stage::start(|config| {
+        config.agents[0].settings.scenes.group = "admin".into();
+        config.agents[0].settings.knowledge = vec![config.agents[0].workspace.join("skills")];
+    })
+    .await;
     let skill = stage.workspace().join("skills/tea");
     std::fs::create_dir_all(&skill).unwrap();
     std::fs::write(skill.join("SKILL.md"), "---\nname: tea\ndescription: Tea.\n---\nBrew.")

@@ -59,7 +59,9 @@ async fn an_overheard_line_is_found_among_others_and_withheld_alone() {
         assert_eq!(stage.outcome(message.clone()).await, "replied");
         assert!(stage.model.requests().len() <= 7);
         assert!(
-            steps(&stage, &message).await.contains("without 1 of the overheard or quoted lines")
+            steps(&stage, &message)
+                .await
+                .contains("without 1 of the overheard lines, quoted lines or documents")
         );
 
         let request = assert_chat_goes_on(&mut stage).await;
@@ -165,7 +167,7 @@ async fn a_refused_message_fails_alone_and_costs_the_conversation_nothing() {
     refuse_word(&stage, Failure::Rejected, ok);
     mention(&stage, "my locker is 4417").await;
     stage.group("g", "lin", "lunch is at one").await;
-    assert_eq!(mention(&stage, REFUSED_WORD).await, ("failed (model_error)".into(), 4));
+    assert_eq!(mention(&stage, REFUSED_WORD).await, ("failed (model_error)".into(), 5));
     let request = assert_chat_goes_on(&mut stage).await;
     assert!(request.contains("4417"));
     assert!(request.contains("lunch"));
@@ -215,12 +217,13 @@ async fn an_outage_withholds_nothing_not_even_a_picture() {
         _ => "ok".into(),
     });
     for expected in ["failed (model_error)", "replied"] {
-        let picture = stage.platform.upload(MediaKind::Image, "a.png", b"\x89PNG".to_vec());
+        let picture = stage.platform.upload(MediaKind::Image, "a.png", claw_testkit::PNG.into());
         let message =
             stage.deliver(Chat::private("mei"), "mei", stage.platform.message(vec![picture])).await;
         assert_eq!(stage.outcome(message).await, expected);
     }
-    assert!(stage.model.requests().iter().all(|asked| asked.images() == 1));
+    let has_all = |asked: &Asked| asked.images() == asked.text().matches("[image: ").count();
+    assert!(stage.model.requests().iter().all(|asked| asked.images() > 0 && has_all(asked)));
     assert!(!stage.model.last().text().contains("withheld"));
 }
 

@@ -171,9 +171,7 @@ async fn without_read_file_only_the_chats_own_files_can_be_attached() {
     let message = stage.platform.message(vec![file]);
     let id = stage.deliver(Chat::private("mei"), "mei", message).await;
     stage.outcome(id).await;
-    let shown = stage.model.last().newest();
-    let (_, saved_as) = shown.split_once("saved as ").unwrap();
-    let path = saved_as.trim_end_matches(']').to_owned();
+    let path = crate::last_path(&stage.model.last().newest());
     std::fs::write(stage.workspace().join("private.md"), "secret").unwrap();
     let climbing = "received/test.default.private.lin/../../../private.md".to_owned();
     for (user, path) in [("lin", &path), ("lin", &climbing), ("mei", &path)] {

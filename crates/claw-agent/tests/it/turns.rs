@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use crate::{Probe, echo, secs};
 
 fn png(bytes: usize) -> Vec<u8> {
-    [b"\x89PNG".to_vec(), vec![0; bytes]].concat()
+    [claw_testkit::PNG.to_vec(), vec![0; bytes]].concat()
 }
 
 #[tokio::test(start_paused = true)]
@@ -117,7 +117,7 @@ async fn reasoning_silence_and_emptiness_each_have_their_outcome() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_image_is_shown_once_and_named_from_then_on() {
+async fn an_image_is_saved_whole_and_is_named_after_it_has_left_the_view() {
     let stage = Stage::start(|_| ()).await;
     let image = stage.platform.upload(MediaKind::Image, "../../cat.png", png(2 << 20));
     stage.deliver(Chat::private("mei"), "mei", stage.platform.message(vec![image])).await;
@@ -126,10 +126,10 @@ async fn an_image_is_shown_once_and_named_from_then_on() {
     }
     assert_eq!(
         stage.model.requests().iter().map(|asked| asked.images()).collect::<Vec<_>>(),
-        [1, 0, 0, 0, 0, 0]
+        [1, 1, 1, 0, 0, 0]
     );
     let text = stage.model.last().text();
-    let path = text.split_once("saved as ").unwrap().1.split_once(']').unwrap().0;
+    let path = crate::last_path(&text);
     assert!(path.starts_with("received/test.default.private.mei/"), "{path}");
     assert!(path.ends_with(".._.._cat.png"), "{path}");
     assert_eq!(std::fs::read(stage.workspace().join("files").join(path)).unwrap(), png(2 << 20));
@@ -141,7 +141,7 @@ async fn images_that_are_refused_or_too_large_become_words() {
     stage.model.script(|asked| {
         if asked.images() > 0 { Reply::error(Failure::Rejected, "no vision") } else { "ok".into() }
     });
-    for (bytes, words) in [(10, "cannot see the images"), (21 << 20, "could not be fetched")] {
+    for (bytes, words) in [(10, "cannot see this picture"), (21 << 20, "could not be fetched")] {
         let message = stage.platform.message(vec![stage.platform.upload(
             MediaKind::Image,
             "sticker",

@@ -434,6 +434,7 @@ async fn the_journal_is_paged_and_filtered(store: &dyn Store) {
         page(9, &|filter| filter.account = Some(address(GROUP).account)).await.0,
         [id(3), id(1)]
     );
+    assert_eq!(page(9, &|filter| filter.chat = Some(address(GROUP))).await.0, [id(3), id(1)]);
     assert_eq!(page(9, &|filter| filter.agent = Some("other".into())).await.0, []);
     assert_eq!(page(9, &|filter| filter.outcome = Some(Outcome::Pending)).await.0, [id(2), id(1)]);
     assert_eq!(page(9, &|filter| filter.text = Some("mESSAGE-2".into())).await.0, [id(2)]);

@@ -168,7 +168,11 @@ impl Store for MemoryStore {
         let state = self.state();
         let session = state.sessions.get(key).cloned().unwrap_or_default();
         let window = entries(&state, key, session.start, u32::MAX);
-        Ok(session.with_window(window))
+        let session = session.with_window(window);
+        let requests = session.last_requests();
+        let is_wanted =
+            |part: &Part| part.fate.is_undelivered() && requests.contains(&part.key.request);
+        Ok(session.with_undelivered(state.parts(is_wanted)))
     }
 
     async fn log(

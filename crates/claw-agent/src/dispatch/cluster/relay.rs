@@ -39,7 +39,7 @@ pub(super) async fn call(
     batch.delete(format!("{RESULTS}{id}"));
     // If this fails, `prune` deletes them later.
     _ = journal.commit(batch).await;
-    result.unwrap_or_else(|error| CallResult { message: None, error: Some(error) })
+    result.unwrap_or_else(|error| CallResult { error: Some(error), ..CallResult::default() })
 }
 
 /// Deletes the documents of callers that died or gave up.

@@ -56,7 +56,7 @@ impl Commands {
             erased.map_err(|error| Failure::caused_by("workspace_error", &error))?;
         }
         for scheduled in cron::list(&*self.journal.store).await? {
-            if is_same_chat(&scheduled.origin.address, address) && !scheduled.is_the_operators() {
+            if scheduled.origin.address.is_same_chat(address) && !scheduled.is_the_operators() {
                 batch.clear_timer(cron::timer_key(scheduled.id));
             }
         }
@@ -104,7 +104,7 @@ impl Commands {
     /// Adds to `batch` the end of each job that stands in the way of the erase, and returns those jobs.
     async fn stop_open_jobs(&self, job: &Job, batch: &mut Batch) -> Result<Vec<Id>, StoreError> {
         let mut open = self.journal.read(|store| store.open_jobs()).await?;
-        open.retain(|other| other.id != job.id && is_same_chat(&other.address, &job.event.address));
+        open.retain(|other| other.id != job.id && other.address.is_same_chat(&job.event.address));
         let mut in_the_way = Vec::new();
         // Another `/forget` sees to the jobs behind it in its own lane. Waiting for those could wait for ever.
         let mut lanes_with_forget = HashSet::new();
@@ -144,12 +144,7 @@ impl Commands {
 
     async fn open_parts(&self, address: &Address) -> Result<Vec<PartKey>, StoreError> {
         let mut parts = self.journal.read(|store| store.open_parts()).await?;
-        parts.retain(|(_, other)| is_same_chat(other, address));
+        parts.retain(|(_, other)| other.is_same_chat(address));
         Ok(parts.into_iter().map(|(key, _)| key).collect())
     }
-}
-
-/// Returns whether two addresses are in one chat, whatever their threads.
-fn is_same_chat(one: &Address, other: &Address) -> bool {
-    one.account == other.account && one.chat.kind == other.chat.kind && one.chat.id == other.chat.id
 }

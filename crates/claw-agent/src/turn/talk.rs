@@ -1,0 +1,105 @@
+//! What has happened in the chat since the last turn: the talk of others, and replies that did not arrive.
+
+use std::sync::Arc;
+
+use claw_protocol::{Payload, Segment};
+use claw_store::{Fate, Id, Job, Part};
+use futures::future::join_all;
+
+use super::{Turn, window::Window};
+use crate::{context::TurnContext, failure::Failure, text::quoted, wording::Wording};
+
+/// The most undelivered parts that the model is told of, and how many bytes of each.
+const MAX_UNDELIVERED: usize = 5;
+const UNDELIVERED_BYTES: usize = 120;
+
+/// What the store says of a session's earlier turns.
+pub(super) struct Past {
+    /// The newest event of the chat that the session knows of.
+    pub(super) heard: Id,
+    pub(super) undelivered: Vec<Part>,
+}
+
+impl Turn<'_> {
+    /// Returns the lines that come before the turn's input. `own` are the messages that it answers, in order.
+    pub(super) async fn lines_before(
+        &mut self,
+        past: &Past,
+        own: &[Job],
+        window: &Window,
+    ) -> Result<String, Failure> {
+        let mut lines = String::new();
+        if !self.models.is_plain() {
+            // The gateway's own notices are not in the conversation.
+            let spoken = past.undelivered.iter().filter(|part| !part.draft.is_literal);
+            let notes =
+                spoken.take(MAX_UNDELIVERED).map(|part| undelivered_line(self.context, part));
+            lines.extend(notes.filter(|note| !window.shows(note)));
+        }
+        if self.context.kind.is_shown_talk && self.context.overhears() {
+            // The rest of an album may have come after the turn's own message, without a turn of its own.
+            let unrouted = own.iter().filter(|job| job.session.is_none());
+            self.heard_until = unrouted.map(|job| job.id).fold(self.heard_until, Ord::max);
+            lines += &self.overheard(past.heard, own).await?;
+        }
+        Ok(lines)
+    }
+
+    /// Returns the group's last lines after the event `heard`.
+    async fn overheard(&self, heard: Id, own: &[Job]) -> Result<String, Failure> {
+        let context = self.context;
+        let TurnContext { journal, account, agent, session, .. } = context;
+        let limit = account.policy.context_messages as usize;
+        // One line more shows whether any is left out.
+        let wanted = (limit + own.len() + 1) as u32;
+        let between = (heard, self.heard_until);
+        let mut talk = journal
+            .read(|store| store.overheard(context.address(), session, between, wanted))
+            .await?;
+        talk.retain(|other| own.iter().all(|job| job.id != other.id));
+
+        let mut lines = String::new();
+        if talk.len() > limit {
+            talk.drain(..talk.len() - limit);
+            context.note(&format!(
+                "the model was shown only the last {limit} overheard lines (context_messages)"
+            ));
+            lines.push_str(match self.tool_context.rights.has("chat_history") {
+                true => "[More was said before these lines. chat_history has it.]\n",
+                false => "[More was said before these lines.]\n",
+            });
+        }
+        self.stop
+            .interrupt(join_all(talk.iter_mut().map(|job| self.fill_in_forwards(job))))
+            .await?;
+        let wording = Wording::new(context, &self.services.names, &talk).await;
+        for job in &talk {
+            let time = agent.zone().to_datetime(job.event.at);
+            let is_today = time.date() == agent.date_at(journal.now());
+            let time = time.strftime(if is_today { "%H:%M" } else { "%Y-%m-%d %H:%M" });
+            lines += &wording.line(&format!("overheard in this chat, {time}"), job);
+        }
+        Ok(lines)
+    }
+
+    /// Fetches the lines of a forward that the platform gave only as an id.
+    async fn fill_in_forwards(&self, job: &mut Job) {
+        let is_bare = |segment: &Segment| matches!(segment, Segment::Forward { lines, .. } if lines.is_empty());
+        if let Some(message) =
+            job.event.message().filter(|message| message.segments.iter().any(is_bare))
+        {
+            let message = self.services.attachments.complete(self.context, message).await;
+            Arc::make_mut(&mut job.event).payload = Payload::Message(message);
+        }
+    }
+}
+
+fn undelivered_line(context: TurnContext<'_>, part: &Part) -> String {
+    let time = context.agent.zone().to_datetime(part.since).strftime("%H:%M:%S");
+    let fate = match part.fate {
+        Fate::Unconfirmed { .. } => "may not have reached the chat",
+        Fate::Refused { .. } => "was refused by the platform, so nobody saw it",
+        _ => "could not be sent in time, so nobody saw it",
+    };
+    format!("[your reply of {time} {fate}]: {}\n", quoted(&part.draft.text(), UNDELIVERED_BYTES))
+}
