@@ -87,13 +87,15 @@ impl Claw {
 
     /// Runs the command that the process was given, and returns its exit code. It prints any error itself.
     ///
-    /// It exits the process after `--help`, `--version` or a wrong command line.
+    /// It exits the process after `--help`, `--version` or a wrong command line. Documents and pictures are parsed in
+    /// copies of the program, which run `main` up to this call, so do nothing before it that must happen only once.
     ///
     /// # Panics
     ///
     /// Inside a Tokio runtime, since it starts its own. Call it from a plain `main`.
     #[must_use = "return it from `main`"]
     pub fn run(self) -> ExitCode {
+        claw_media::isolate_parsers();
         let matches = command_line(&self.extensions.platforms).get_matches();
         let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let context = Context::new(cli.config, self.extensions.platforms.clone());

@@ -32,6 +32,21 @@ pub(crate) fn print_json(value: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{json}")
 }
 
+/// Writes JSON on one line. Characters that [`print()`] would escape in Rust's syntax are first escaped in
+/// JSON's.
+pub(crate) fn print_json_line(value: &Value) -> io::Result<()> {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        match c {
+            '\u{7F}'..='\u{9F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
+                line += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => line.push(c),
+        }
+    }
+    print(line)
+}
+
 /// Returns `names` with commas between them, or `none`.
 pub(crate) fn list(names: impl Iterator<Item = impl ToString>) -> String {
     let names: Vec<_> = names.map(|name| name.to_string()).collect();

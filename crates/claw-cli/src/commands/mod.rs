@@ -8,8 +8,10 @@ mod cron;
 mod doctor;
 mod gateway;
 mod init;
+mod knowledge;
 mod memory;
 mod pair;
+mod queries;
 mod resend;
 mod route;
 mod schema;
@@ -43,6 +45,8 @@ pub(crate) enum Command {
     Pair(pair::Args),
     /// Import, search or export an agent's memories
     Memory(memory::Args),
+    /// Index or search an agent's documents, or print a file as an agent reads it
+    Knowledge(knowledge::Args),
     /// Draw, watch, pause or resume an agent's world
     World(world::Args),
     /// Add, list or remove scheduled jobs
@@ -74,6 +78,7 @@ impl Command {
             Self::Route(args) => route::run(args, program),
             Self::Pair(args) => pair::run(args, context).await,
             Self::Memory(args) => memory::run(args, program).await,
+            Self::Knowledge(args) => knowledge::run(args, program).await,
             Self::World(args) => world::run(args, program).await,
             Self::Cron(args) => cron::run(args, program).await,
             Self::Why(args) => why::run(args, context).await,

@@ -184,9 +184,29 @@ fn check_settings(
             report.add(&at, format_args!("there is no preset `{name}`{hint}"));
         }
     }
+    for (index, folder) in settings.knowledge.iter().enumerate() {
+        if !folder.is_dir() {
+            let at = report.origin(layers, Some("knowledge")).index(index);
+            report.add(&at, format_args!("{} is not a folder", folder.display()));
+        }
+    }
     let Some(providers) = context.providers else { return };
+    let media = &settings.media;
+    let for_speech = [
+        ("media.transcribe_model", &media.transcribe_model),
+        ("media.speech_model", &media.speech_model),
+    ];
+    for (key, model) in for_speech {
+        if let Some(Err(error)) = model.as_ref().map(|model| providers.audio_model(model)) {
+            report.add(&report.origin(layers, Some(key)), error.message);
+        }
+    }
     let fallbacks = report.origin(layers, Some("fallback_models"));
-    let single = [("model", &settings.model), ("memory.model", &settings.memory.model)];
+    let single = [
+        ("model", &settings.model),
+        ("memory.model", &settings.memory.model),
+        ("media.vision_model", &media.vision_model),
+    ];
     let first = single
         .into_iter()
         .filter_map(|(key, model)| Some((report.origin(layers, Some(key)), model.as_ref()?)));

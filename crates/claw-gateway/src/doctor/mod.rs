@@ -3,6 +3,7 @@
 mod accounts;
 mod extensions;
 mod hooks;
+mod media;
 mod models;
 mod probe;
 mod program;
@@ -54,6 +55,7 @@ pub async fn examine<'a>(
 ) -> impl Stream<Item = Finding> + 'a {
     let mut checks: Vec<Check<'a>> = vec![sandbox::check(config).boxed_local()];
     checks.extend(config.hooks.iter().map(|hook| hooks::check(hook).boxed_local()));
+    checks.extend(media::checks(config, time_limit));
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     findings.extend(extensions::findings(config));

@@ -103,7 +103,7 @@ async fn embed(embedder: Arc<dyn Embedder>, time_limit: Duration) -> Finding {
     }
 }
 
-fn remedy(model: &str, kind: Failure) -> String {
+pub(super) fn remedy(model: &str, kind: Failure) -> String {
     let (provider, id) = model.split_once('/').unwrap_or((model, ""));
     let section = format!("providers.{provider}");
     match (kind, provider) {

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use claw_memory::Archive as _;
 
-use super::{Target, print_json_line};
+use super::Target;
+use crate::output::print_json_line;
 
 const PAGE: u32 = 1000;
 

@@ -6,7 +6,7 @@ mod records;
 mod search;
 mod status;
 
-use std::{io, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use claw_agent::AgentConfig;
@@ -16,8 +16,8 @@ use claw_protocol::Address;
 use claw_store::SqlStore;
 use indicatif::{ProgressBar, ProgressFinish};
 use jiff::tz::TimeZone;
-use serde_json::Value;
 
+use super::queries::Queries;
 use crate::{Program, context::agent, output};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ enum Command {
     /// Add the memories in a file of JSON lines: all of them, or none
     Import(import::Args),
     /// Search as a turn does
-    Search(search::Args),
+    Search(Queries),
     /// Print the memories as JSON lines, which `import` reads
     Export,
     /// Show how many memories, vectors and bytes of notes each scope has
@@ -87,6 +87,12 @@ impl Target {
         self.chat.as_ref().map_or_else(|| vec![Scope::shared(id)], |chat| isolation.reads(id, chat))
     }
 
+    /// Returns the scope of what the agent has only overheard, if the chat is a group.
+    fn overheard_scope(&self) -> Option<Scope> {
+        let group = self.chat.as_ref().filter(|address| !address.chat.is_private())?;
+        Some(Scope::overheard(&self.agent.id, group))
+    }
+
     /// Opens the store. Where there is none, it says so and returns an empty one, since notebooks may exist.
     async fn store(&self) -> Result<SqlStore> {
         if let Some(store) = self.folder.store().await? {
@@ -117,19 +123,4 @@ async fn embed_all(
             embedded => bar.inc(embedded as u64),
         }
     }
-}
-
-/// Writes JSON on one line. Characters that [`output::print`] would escape in Rust's syntax are first escaped in
-/// JSON's.
-fn print_json_line(value: &Value) -> io::Result<()> {
-    let mut line = String::new();
-    for c in value.to_string().chars() {
-        match c {
-            '\u{7F}'..='\u{9F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
-                line += &format!("\\u{:04x}", u32::from(c));
-            }
-            _ => line.push(c),
-        }
-    }
-    output::print(line)
 }

@@ -1,38 +1,24 @@
 //! `claw memory search`.
 
-use std::{
-    io::{self, IsTerminal as _},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use claw_memory::{Embedder, Hit, Memory, MemoryError, Notebook, Query, Recall, Scope};
 use claw_store::{SqlStore, Store as _};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Target, embed_all, print_json_line};
-use crate::output;
+use super::{Target, embed_all};
+use crate::{
+    commands::queries::{Queries, rounded},
+    output::{self, print_json_line},
+};
 
 /// How long a query may take to embed. No chat is waiting, and the first query may have to download a model.
 const EMBED_TIMEOUT: Duration = Duration::from_secs(600);
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// Plain words. Without them, each line of standard input is a query
-    query: Vec<String>,
-    /// Print one line for each query, with a JSON list of its hits
-    #[arg(long)]
-    json: bool,
-    /// The most hits for a query
-    #[arg(long, value_name = "N", default_value_t = 10)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=Query::MAX_LIMIT as i64))]
-    limit: u16,
-}
-
 struct Searcher<'a> {
-    args: &'a Args,
+    args: &'a Queries,
     target: &'a Target,
     store: Arc<SqlStore>,
     recall: Recall,
@@ -40,32 +26,26 @@ struct Searcher<'a> {
     embedder: Option<&'a dyn Embedder>,
 }
 
-pub(super) async fn run(args: Args, target: &Target) -> Result<()> {
+pub(super) async fn run(args: Queries, target: &Target) -> Result<()> {
     let store = Arc::new(target.store().await?);
     let recall = Recall::new(store.clone());
     let embedder = target.embedder.as_deref();
-    let mut searcher =
-        Searcher { args: &args, target, store, recall, scopes: target.read_scopes(), embedder };
+    let mut scopes = target.read_scopes();
+    scopes.extend(target.overheard_scope());
+    let mut searcher = Searcher { args: &args, target, store, recall, scopes, embedder };
     searcher.prepare().await?;
-    if !args.query.is_empty() {
-        return searcher.answer(&args.query.join(" ")).await;
-    }
-    if io::stdin().is_terminal() {
-        output::warn("Type one query a line. Ctrl-D ends.");
-    }
-    for (number, line) in (1..).zip(io::stdin().lines()) {
-        searcher.answer(&line.with_context(|| format!("line {number} of the input"))?).await?;
-    }
-    Ok(())
+    args.for_each(async |query| searcher.answer(query).await).await
 }
 
 impl Searcher<'_> {
     /// Does what a gateway does around a turn: indexes the notebooks' history, and embeds what is new.
     async fn prepare(&mut self) -> Result<()> {
         for scope in self.scopes.clone() {
-            let history =
-                Notebook::new(&self.target.agent.workspace, &scope).history(&self.target.zone)?;
-            self.recall.sync(&scope, Notebook::CONVERSATION, history).await?;
+            if Some(&scope) != self.target.overheard_scope().as_ref() {
+                let history = Notebook::new(&self.target.agent.workspace, &scope)
+                    .history(&self.target.zone)?;
+                self.recall.sync(&scope, Notebook::CONVERSATION, history).await?;
+            }
             if let Some(embedder) = self.embedder
                 && let Err(error) = embed_all(&*self.store, &self.recall, &scope, embedder).await
             {
@@ -116,6 +96,6 @@ impl Searcher<'_> {
 
 fn to_json(hit: &Hit) -> Result<Value> {
     let mut value = serde_json::to_value(&hit.memory)?;
-    value["score"] = ((f64::from(hit.score) * 1e4).round() / 1e4).into();
+    value["score"] = rounded(hit.score);
     Ok(value)
 }
