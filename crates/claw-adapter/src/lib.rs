@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod audio;
 mod bot;
 mod failure;
 mod intake;
@@ -9,6 +10,7 @@ pub mod settings;
 mod socket;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
+mod texts;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -17,11 +19,13 @@ pub use claw_transport as transport;
 pub use serde_json::json;
 
 pub use self::{
+    audio::opus_duration,
     bot::{Bot, ReplyError, Update},
     failure::Failure,
     intake::{CatchUp, Intake, MAX_GAPS, MAX_WAITING},
     reconnect::{Disconnect, Reconnect, retry, until},
     socket::{Flow, next_frame, stay_connected},
+    texts::texts_mut,
 };
 
 /// Locks `mutex` even if a panic has poisoned it. Use it for data that no code leaves half changed.

@@ -43,6 +43,8 @@ pub struct Part {
     pub name: String,
     /// The name of the file in it, if it is one.
     pub file_name: Option<String>,
+    /// The type that it says it has, or an empty string.
+    pub content_type: String,
     /// Its content.
     pub bytes: Vec<u8>,
 }
@@ -129,7 +131,8 @@ async fn read_parts(content_type: &str, body: Bytes) -> multer::Result<Vec<Part>
     while let Some(field) = form.next_field().await? {
         let name = field.name().unwrap_or_default().into();
         let file_name = field.file_name().map(Into::into);
-        parts.push(Part { name, file_name, bytes: field.bytes().await?.into() });
+        let content_type = field.content_type().map(ToString::to_string).unwrap_or_default();
+        parts.push(Part { name, file_name, content_type, bytes: field.bytes().await?.into() });
     }
     Ok(parts)
 }
