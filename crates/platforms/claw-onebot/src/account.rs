@@ -8,7 +8,8 @@ use std::{
 use async_trait::async_trait;
 use claw_adapter::Intake;
 use claw_protocol::{
-    AccountId, Address, Chat, Draft, Media, MediaSource, Message, MessageId, Secret, Segment,
+    AccountId, Address, AudioFormat, Chat, Draft, Media, MediaSource, Message, MessageId, Secret,
+    Segment, UserId,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Reactions, SendError},
 };
 use claw_transport::{http::Http, public::Resolve};
@@ -18,7 +19,7 @@ use crate::{
     catch_up::Backfill,
     compose::compose,
     connection::{Calls, Transport},
-    lookup, send,
+    download, lookup, names, send,
     session::Session,
     wire::emoji::ApprovalEmoji,
 };
@@ -48,7 +49,11 @@ impl Account {
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         // QQ does not publish a limit on the length of a message, so none is set.
-        Capabilities::default().with_listens(matches!(self.transport, Transport::Listen { .. }))
+        Capabilities::default()
+            .with_listens(matches!(self.transport, Transport::Listen { .. }))
+            .with_platform_name("QQ")
+            .with_formatting("It shows plain text only, so write no Markdown.")
+            .with_voice_format(AudioFormat::Mp3)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
@@ -74,8 +79,16 @@ impl Adapter for Account {
         lookup::complete(self, chat, message).await
     }
 
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        Ok(names::of_chat(self, chat).await?)
+    }
+
+    async fn member_name(&self, chat: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        Ok(names::of_member(self, chat, user).await?)
+    }
+
     async fn download(&self, chat: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
-        lookup::download(self, chat, media, limit).await
+        download::download(self, chat, media, limit).await
     }
 
     fn history(&self) -> Option<&dyn History> {

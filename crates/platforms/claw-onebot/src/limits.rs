@@ -35,3 +35,10 @@ pub(crate) const MAX_FORWARD_DEPTH: usize = 3;
 pub(crate) const MAX_LINE_CHARS: usize = 500;
 /// The most code points shown of a card's text, of its link, and of a summary such as that of a Markdown segment.
 pub(crate) const MAX_CARD_CHARS: usize = 4000;
+
+/// How long the notice of a file in a group waits for a message with the same file.
+pub(crate) const UPLOAD_WAIT: Duration = Duration::from_secs(3);
+/// How long after one report of a file the other kind of report counts as a repeat.
+pub(crate) const UPLOAD_MEMORY: Duration = Duration::from_secs(60);
+/// The most reports of files that are remembered. One more ends the wait of the oldest.
+pub(crate) const MAX_UPLOADS: usize = 256;

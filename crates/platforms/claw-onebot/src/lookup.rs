@@ -1,23 +1,21 @@
-//! Fetches what a message only refers to: the quoted message, merged forwards and attachments.
+//! Fetches what a message only refers to: the quoted message, merged forwards and the words of a recording.
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_protocol::{
-    Chat, Forwarded, Media, MediaKind, MediaSource, Message, Quote, Segment, adapter::CallError,
+    Chat, Forwarded, MediaKind, Message, MessageId, Quote, Segment, adapter::CallError,
 };
-use claw_transport::TransportError;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
     account::Account,
-    connection::ActionError,
+    connection::{ActionError, Data},
     history::WireId,
-    limits::{DOWNLOAD_TIMEOUT, MAX_FORWARDS},
-    wire::{Body, Field, Frame, Target, forwarded, url_and_handle},
+    limits::MAX_FORWARDS,
+    wire::{Body, Field, Frame, forwarded},
 };
 
-const LOCAL_FILE_ADVICE: &str =
-    "in NapCat, turn on enableLocalFile2Url, so that it hands over the bytes itself";
+/// The actions that give QQ's own transcript of a recording: NapCat's, and LLBot's.
+const TRANSCRIPT_ACTIONS: [&str; 2] = ["fetch_ptt_text", "voice_msg_to_text"];
 
 /// The fields that are read from the response to any lookup.
 #[derive(Default, Deserialize)]
@@ -25,12 +23,11 @@ const LOCAL_FILE_ADVICE: &str =
 struct LookupResponse<'a> {
     messages: Field<'a>,
     message: Field<'a>,
-    url: Field<'a>,
-    base64: Field<'a>,
+    text: Field<'a>,
 }
 
-/// Fills in the quote and the merged forwards of `message`. After an error it still tries the rest, and then returns
-/// the first error.
+/// Fills in the quote, the transcripts and the merged forwards of `message`. After an error it still tries the rest,
+/// and then returns the first error.
 pub(crate) async fn complete(
     account: &Account,
     chat: &Chat,
@@ -40,6 +37,16 @@ pub(crate) async fn complete(
         Some(quote) if quote.segments.is_empty() => fill_quote(account, chat, quote).await,
         _ => Ok(()),
     };
+    if let Some(transcript) = missing_transcript(&mut message.segments) {
+        *transcript = fetch_transcript(account, &message.id).await;
+    }
+    // A quote may have come from the store, while its id has since passed to a message of another chat.
+    if let Some(quote) = &mut message.quote
+        && let Some(transcript) = missing_transcript(&mut quote.segments)
+        && fetch_quoted(account, chat, &quote.id).await.is_ok()
+    {
+        *transcript = fetch_transcript(account, &quote.id).await;
+    }
     let mut fetched = 0;
     let quoted = message.quote.as_mut().map_or(&mut [][..], |quote| &mut quote.segments);
     for segment in message.segments.iter_mut().chain(quoted) {
@@ -57,102 +64,59 @@ pub(crate) async fn complete(
     Ok(outcome?)
 }
 
-/// Downloads an attachment from its URL, or else asks the implementation for it by its handle.
-pub(crate) async fn download(
-    account: &Account,
-    chat: &Chat,
-    media: &Media,
-    limit: u64,
-) -> Result<Vec<u8>, CallError> {
-    if media.size.is_some_and(|size| size > limit) {
-        return Err(CallError::TooLarge { limit });
-    }
-    let (url, handle) = match &media.source {
-        MediaSource::Url(source) => url_and_handle(source, &media.name),
-        MediaSource::Handle(handle) => {
-            return download_by_handle(account, chat, media.kind, handle, limit).await;
-        }
-        _ => return Err(CallError::Failed("the attachment did not come from QQ".into())),
-    };
-    // The URL can fail while the handle still works: QQ's URLs expire, and its image host may offer only an RSA key
-    // exchange, which rustls lacks.
-    let url_error = match download_url(account, url, limit).await {
-        Err(CallError::Failed(why)) if !handle.is_empty() => why,
-        outcome => return outcome,
-    };
-    let by_handle = download_by_handle(account, chat, media.kind, handle, limit).await;
-    let Err(CallError::Failed(handle_error)) = by_handle else { return by_handle };
-    let mut reason = format!("{url_error}; then {handle_error}");
-    if !handle_error.ends_with(LOCAL_FILE_ADVICE) {
-        reason = format!("{reason}; {LOCAL_FILE_ADVICE}");
-    }
-    Err(CallError::Failed(reason))
-}
-
-/// Asks the implementation for an attachment. It answers with the bytes, or with a fresh URL.
-async fn download_by_handle(
-    account: &Account,
-    chat: &Chat,
-    kind: MediaKind,
-    handle: &str,
-    limit: u64,
-) -> Result<Vec<u8>, CallError> {
-    let calls = &account.calls;
-    let data = match kind {
-        MediaKind::Image => calls.call("get_image", json!({ "file": handle })).await,
-        MediaKind::Audio => {
-            calls.call("get_record", json!({ "file": handle, "out_format": "mp3" })).await
-        }
-        MediaKind::File => {
-            let outcome = match Target::of(chat).map_err(CallError::Failed)? {
-                Target::Group(id) => {
-                    calls
-                        .call("get_group_file_url", json!({ "group_id": id, "file_id": handle }))
-                        .await
-                }
-                Target::Private(_) => {
-                    calls.call("get_private_file_url", json!({ "file_id": handle })).await
-                }
-            };
-            match outcome {
-                // Those two actions need NapCat's packet backend, so fall back to the general one.
-                Err(ActionError::Refused { .. }) => {
-                    calls.call("get_file", json!({ "file_id": handle })).await
-                }
-                outcome => outcome,
-            }
-        }
-        _ => calls.call("get_file", json!({ "file_id": handle })).await,
-    }?;
-    let response: LookupResponse<'_> = data.field().parse().unwrap_or_default();
-    if let Some(encoded) = response.base64.non_empty() {
-        return match BASE64_STANDARD.decode(&*encoded) {
-            Ok(bytes) if bytes.len() as u64 > limit => Err(CallError::TooLarge { limit }),
-            decoded => {
-                decoded.map_err(|_| CallError::Failed("the attachment is not valid Base64".into()))
-            }
-        };
-    }
-    match response.url.non_empty().filter(|url| url.starts_with("http")) {
-        Some(url) => download_url(account, &url, limit).await,
-        None => Err(CallError::Failed(format!(
-            "the implementation gave only a path on its own host; {LOCAL_FILE_ADVICE}"
-        ))),
-    }
-}
-
 async fn fill_quote(account: &Account, chat: &Chat, quote: &mut Quote) -> Result<(), ActionError> {
-    let data =
-        account.calls.call("get_msg", json!({ "message_id": WireId::from(&quote.id) })).await?;
+    let data = fetch_quoted(account, chat, &quote.id).await?;
+    let frame: Frame<'_> = data.field().object().unwrap_or_default();
+    quote.segments = Body::of(&frame).segments;
+    quote.sender = frame.author();
+    Ok(())
+}
+
+/// Fetches the message `id`, and fails unless it is a message of `chat`.
+async fn fetch_quoted(account: &Account, chat: &Chat, id: &MessageId) -> Result<Data, ActionError> {
+    let data = account.calls.call("get_msg", json!({ "message_id": WireId::from(id) })).await?;
     let frame: Frame<'_> =
         data.field().object().ok_or_else(|| ActionError::unreadable("get_msg"))?;
     // Ids collide, and `get_msg` looks in every chat. A message of another chat must not leak into this one.
     if frame.is_outside(chat, account.bot.get().copied()) {
         return Err(ActionError::Invalid("the quoted id names a message of another chat".into()));
     }
-    quote.segments = Body::of(&frame).segments;
-    quote.sender = frame.author();
-    Ok(())
+    Ok(data)
+}
+
+/// Returns the place for the transcript of a recording that has none yet.
+fn missing_transcript(segments: &mut [Segment]) -> Option<&mut Option<String>> {
+    segments.iter_mut().find_map(|segment| match segment {
+        Segment::Media(media) if media.kind == MediaKind::Audio && media.transcript.is_none() => {
+            Some(&mut media.transcript)
+        }
+        _ => None,
+    })
+}
+
+/// Asks QQ for the words of the recording in the message `id`.
+///
+/// A failure is only logged, since a speech model can still transcribe the recording.
+async fn fetch_transcript(account: &Account, id: &MessageId) -> Option<String> {
+    for action in TRANSCRIPT_ACTIONS {
+        match account.calls.call(action, json!({ "message_id": WireId::from(id) })).await {
+            Ok(data) => {
+                let response: LookupResponse<'_> = data.field().object().unwrap_or_default();
+                if let Some(words) = response.text.text().filter(|words| !words.trim().is_empty()) {
+                    return Some(words.into());
+                }
+            }
+            Err(error) if error.is_unsupported() => {}
+            Err(error) => {
+                tracing::info!(account = %account.id, action, "QQ gave no transcript: {error}");
+                // Not every implementation refuses an unknown action with the standard's code.
+                if !matches!(error, ActionError::Refused { .. }) {
+                    break;
+                }
+            }
+        }
+    }
+    None
 }
 
 async fn fetch_forward(account: &Account, id: &str) -> Result<Vec<Forwarded>, ActionError> {
@@ -161,11 +125,4 @@ async fn fetch_forward(account: &Account, id: &str) -> Result<Vec<Forwarded>, Ac
     let response: LookupResponse<'_> = data.field().parse().unwrap_or_default();
     let lines = forwarded(response.messages.or(response.message), 0);
     if lines.is_empty() { Err(ActionError::unreadable("get_forward_msg")) } else { Ok(lines) }
-}
-
-async fn download_url(account: &Account, url: &str, limit: u64) -> Result<Vec<u8>, CallError> {
-    account.http.download(url, limit, DOWNLOAD_TIMEOUT).await.map_err(|error| match error {
-        TransportError::TooLarge { limit } => CallError::TooLarge { limit },
-        error => CallError::Failed(format!("the download failed: {error}")),
-    })
 }

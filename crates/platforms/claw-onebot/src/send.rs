@@ -50,7 +50,7 @@ pub(crate) async fn send(
     let segments = sendable_segments(account, chat, draft).await;
     let timeout = send_timeout(&segments)?;
     let outcome = match &*segments {
-        [Segment::Media(media)] if media.kind != MediaKind::Image => {
+        [Segment::Media(media)] if media.kind != MediaKind::Image && !media.is_voice => {
             let action = target.action("upload_group_file", "upload_private_file");
             let params = UploadParams { target, file: file_param(media)?, name: file_name(media) };
             account.calls.call_within(timeout, action, params).await
@@ -78,15 +78,18 @@ impl History for Account {
         // Times in history are whole seconds.
         let at = Timestamp::from_second(since.as_second()).unwrap_or(since);
         let history = read_back(self, &Gap::new(chat.clone(), at)).await;
-        let wanted = fingerprint(&sendable_segments(self, chat, draft).await);
+        let wanted =
+            fingerprint(&sendable_segments(self, chat, draft).await, |media| media.is_voice);
         let bot = self.bot.get().map(i64::to_string);
         let own = history
             .messages
             .iter()
             .filter(|event| Some(event.sender.id.as_str()) == bot.as_deref());
+        // In history, a recording that was uploaded as a file is a file like any other.
+        let is_voice = |media: &Media| media.kind == MediaKind::Audio;
         let matching = own
             .filter_map(|event| event.message())
-            .filter(|message| fingerprint(&message.segments) == wanted);
+            .filter(|message| fingerprint(&message.segments, is_voice) == wanted);
         let found: Vec<_> = matching.map(|message| message.id.clone()).collect();
         // The caller may know that a match is an earlier part of the same answer. A partial list could then hide the
         // real match and get the message sent twice, so it is an error.
@@ -139,6 +142,12 @@ fn parts<'a>(
     quote: Option<&'a MessageId>,
     segments: &'a [Segment],
 ) -> Result<Vec<Part<'a>>, SendError> {
+    if let [Segment::Media(media)] = segments
+        && media.is_voice
+    {
+        // A voice message can hold nothing else, not even a quote.
+        return Ok(vec![Part::Record { file: file_param(media)? }]);
+    }
     let quote = quote.filter(|id| !id.as_str().starts_with(crate::wire::GENERATED_ID_PREFIX));
     let mut parts: Vec<_> = quote.iter().map(|id| Part::Reply { id: id.as_str() }).collect();
     for segment in segments {
@@ -231,8 +240,8 @@ fn to_send_error(error: ActionError) -> SendError {
 }
 
 /// Returns a text by which a sent message can be recognised in history. It leaves out what QQ changes: QQ renames
-/// images, adds mentions to quotes, and trims spaces.
-fn fingerprint(segments: &[Segment]) -> String {
+/// images and voice messages, adds mentions to quotes, and trims spaces.
+fn fingerprint(segments: &[Segment], is_voice: fn(&Media) -> bool) -> String {
     let mut fingerprint = String::new();
     for segment in segments {
         match segment {
@@ -241,6 +250,7 @@ fn fingerprint(segments: &[Segment]) -> String {
             Segment::Media(media) if media.kind == MediaKind::Image => {
                 fingerprint.push_str(" image ")
             }
+            Segment::Media(media) if is_voice(media) => fingerprint.push_str(" voice "),
             Segment::Media(media) => fingerprint.extend([" file ", file_name(media)]),
             _ => {}
         }

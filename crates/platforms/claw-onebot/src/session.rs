@@ -3,15 +3,19 @@
 use std::{future::poll_fn, task::Poll, time::Duration};
 
 use claw_adapter::Intake;
-use claw_protocol::adapter::{BadInput, Inbox, Link};
+use claw_protocol::{
+    Event,
+    adapter::{BadInput, Inbox, Link},
+};
 use claw_transport::ws::{Closed, Incoming, Socket};
 use futures::future::{BoxFuture, join_all};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::{
     account::Account,
     connection::{Connector, Data, NewConnection, Role},
     limits::MAX_CONNECTIONS,
+    uploads::{Form, Uploads},
     wire::{Frame, FrameKind},
 };
 
@@ -33,6 +37,7 @@ pub(crate) struct Session<'a, 'h> {
     /// The reason to report while there is no connection.
     down_reason: String,
     reported_link: Option<Link>,
+    uploads: Uploads,
 }
 
 struct Connection {
@@ -57,6 +62,7 @@ impl<'a, 'h> Session<'a, 'h> {
             online: true,
             down_reason,
             reported_link: None,
+            uploads: Uploads::default(),
         }
     }
 
@@ -69,6 +75,9 @@ impl<'a, 'h> Session<'a, 'h> {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
+                () = wait_for(self.uploads.deadline()) => {
+                    self.release_upload();
+                }
                 new_connection = self.connector.next() => match new_connection {
                     Ok(new_connection) => self.attach(new_connection),
                     Err(reason) => {
@@ -85,6 +94,7 @@ impl<'a, 'h> Session<'a, 'h> {
             // Many frames can come out of one read, so reading alone would starve the other tasks.
             tokio::task::coop::consume_budget().await;
         }
+        while self.release_upload() {}
         self.finish().await;
     }
 
@@ -194,13 +204,24 @@ impl<'a, 'h> Session<'a, 'h> {
                 self.set_online(true);
                 let chat = frame.chat().ok_or("chat");
                 match chat.and_then(|chat| frame.event(self.account.address(chat))) {
-                    Ok(event) => _ = self.intake.push(event, || {}),
+                    Ok(event) => self.store(event, Form::Message),
                     Err(field) => self.inbox.bad_input(
                         BadInput::Malformed,
                         &format!("a message has no usable {field}"),
                     ),
                 }
             }
+            FrameKind::Upload => match frame.upload(&self.account.id) {
+                // The bot's own uploads are reported too.
+                Ok(event)
+                    if event.sender.id.as_str().parse().ok().as_ref() == self.account.bot.get() => {
+                }
+                Ok(event) => self.store(event, Form::Notice),
+                Err(field) => self.inbox.bad_input(
+                    BadInput::Malformed,
+                    &format!("the notice of a file has no usable {field}"),
+                ),
+            },
             FrameKind::Reactions => {
                 self.set_online(true);
                 match frame.reactions(&self.account.id, &self.account.approval_emoji) {
@@ -230,6 +251,18 @@ impl<'a, 'h> Session<'a, 'h> {
                 .bad_input(BadInput::Malformed, "a frame is neither an event nor a response"),
         }
         Ok(())
+    }
+
+    /// Gives a message to the intake, unless it is the second report of a file or has to wait for one.
+    fn store(&mut self, event: Event, form: Form) {
+        self.uploads.add(event, form, Instant::now(), |event| _ = self.intake.push(event, || {}));
+    }
+
+    /// Stores the oldest notice of a file that waits for its message. Returns whether there was one.
+    fn release_upload(&mut self) -> bool {
+        let Some(event) = self.uploads.release() else { return false };
+        self.intake.push(event, || {});
+        true
     }
 
     /// Passes a response to its caller. The only one without a caller should be that to [`LOGIN_INFO_REQUEST`].
@@ -287,6 +320,14 @@ impl<'a, 'h> Session<'a, 'h> {
             self.inbox.link(link.clone());
             self.reported_link = Some(link);
         }
+    }
+}
+
+/// Waits until `deadline`, or for ever if there is none.
+async fn wait_for(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
     }
 }
 

@@ -54,6 +54,17 @@ impl State {
             "get_login_info" => {
                 Ok(Some(json!({ "user_id": self.self_id, "nickname": "stand-in" })))
             }
+            "get_group_info" => {
+                let group = chat(true, params)?;
+                Ok(Some(json!({ "group_id": group, "group_name": "Tea Club" })))
+            }
+            "get_group_member_info" if !params["group_id"].is_i64() => Err((1400, "no group_id")),
+            "get_group_member_info" | "get_stranger_info" => {
+                let user = params["user_id"].as_i64().ok_or((1400, "no user_id"))?;
+                Ok(Some(json!({ "user_id": user, "nickname": format!("user{user}"), "card": "" })))
+            }
+            "fetch_ptt_text" if !self.is_llbot => self.transcript(params),
+            "voice_msg_to_text" if self.is_llbot => self.transcript(params),
             "get_msg" => {
                 let message = params["message_id"].as_i64().and_then(|id| self.find(id));
                 Ok(Some(message.ok_or(NO_MESSAGE)?.clone()))
@@ -65,6 +76,10 @@ impl State {
                 });
                 let segments =
                     segments.ok_or((1400, "message must be an array of sound segments"))?;
+                if segments.len() > 1 && segments.iter().any(|segment| segment["type"] == "record")
+                {
+                    return Err((1400, "a record must be alone in its message"));
+                }
                 self.post(is_group, params, segments.clone(), |id| json!({ "message_id": id }))
             }
             "upload_group_file" | "upload_private_file" => {
@@ -118,6 +133,18 @@ impl State {
             Fate::ReceiptWithheld => Ok(None),
             _ => Ok(Some(receipt(id))),
         }
+    }
+
+    /// Returns what is said in a message's recording, which a test writes in the segment's `spoken`.
+    fn transcript(&self, params: &Value) -> Outcome {
+        let message =
+            params["message_id"].as_i64().and_then(|id| self.find(id)).ok_or(NO_MESSAGE)?;
+        let words = message["message"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find_map(|segment| segment["spoken"].as_str());
+        Ok(Some(json!({ "text": words.ok_or((1200, "获取语音转文字结果失败"))? })))
     }
 
     fn like(&mut self, params: &Value) -> Outcome {
@@ -178,7 +205,7 @@ fn is_valid_segment(segment: &Value) -> bool {
         Some("text") => param("text").is_some(),
         Some("at") => param("qq").is_some(),
         Some("face" | "reply") => param("id").is_some_and(|id| id.parse::<i64>().is_ok()),
-        Some("image") => param("file").is_some_and(is_portable),
+        Some("image" | "record") => param("file").is_some_and(is_portable),
         _ => false,
     }
 }

@@ -1,12 +1,23 @@
 //! What the implementation sends: events and responses.
 
-use std::{borrow::Cow, time::Duration};
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash as _, Hasher as _},
+    time::Duration,
+};
 
-use claw_protocol::{AccountId, Address, Chat, Event, Message, MessageId, Quote, Sender, UserId};
+use claw_protocol::{
+    AccountId, Address, Chat, Event, MediaKind, Message, MessageId, Quote, Sender, UserId,
+};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Body, Field, emoji::ApprovalEmoji, qq_number, truncate};
+use super::{
+    Body, Field,
+    emoji::ApprovalEmoji,
+    kinds::{self, Params},
+    qq_number, truncate,
+};
 use crate::limits::MAX_LIKES;
 
 /// The prefix of the id that we generate for a message which came without one.
@@ -15,7 +26,7 @@ pub(crate) const GENERATED_ID_PREFIX: &str = "unknown-";
 /// Notices of the standard, and of common implementations, that nothing here acts on.
 ///
 /// `offline_file` is not among them: it may be the only sign of a file that someone sent, so it is logged and counted.
-const UNUSED_NOTICES: [&str; 18] = [
+const UNUSED_NOTICES: [&str; 17] = [
     "client_status",
     "essence",
     "flash_file",
@@ -29,7 +40,6 @@ const UNUSED_NOTICES: [&str; 18] = [
     "group_increase",
     "group_name_change",
     "group_recall",
-    "group_upload",
     "notify",
     "online_file_receive",
     "online_file_send",
@@ -69,6 +79,8 @@ pub(crate) struct Frame<'a> {
     /// The body of a message, and the reason in a response.
     pub message: Field<'a>,
     content: Field<'a>,
+    /// The file of a `group_upload` notice.
+    file: Field<'a>,
     likes: Field<'a>,
     is_add: Field<'a>,
     pub echo: Field<'a>,
@@ -82,6 +94,8 @@ pub(crate) struct Frame<'a> {
 pub(crate) enum FrameKind {
     Message,
     Reactions,
+    /// A notice that someone has posted a file to a group.
+    Upload,
     Response,
     /// The state of the QQ account itself. A heartbeat also gives the interval until the next one.
     Presence {
@@ -102,6 +116,15 @@ struct Author<'a> {
     user_id: Field<'a>,
     nickname: Field<'a>,
     card: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct UploadedFile<'a> {
+    id: Field<'a>,
+    name: Field<'a>,
+    size: Field<'a>,
+    url: Field<'a>,
 }
 
 #[derive(Deserialize)]
@@ -151,6 +174,7 @@ impl<'a> Frame<'a> {
                 heartbeat: None,
             },
             ("notice", "group_msg_emoji_like") => FrameKind::Reactions,
+            ("notice", "group_upload") => FrameKind::Upload,
             ("notice", "bot_offline") => {
                 FrameKind::Presence { online: Some(false), heartbeat: None }
             }
@@ -245,6 +269,31 @@ impl<'a> Frame<'a> {
         message.quote = quote.map(Quote::new);
         let mut event = Event::new(address, self.author().ok_or("user_id")?, at, message);
         // NapCat's ids are 31-bit hashes, which collide in a busy chat, so the time is part of the key too.
+        event.key = at.as_second().to_string();
+        event.self_id = self.bot();
+        Ok(event)
+    }
+
+    /// Reads a `group_upload` notice as a message with the file. The error is the name of a missing or unusable field.
+    pub(crate) fn upload(&self, account: &AccountId) -> Result<Event, &'static str> {
+        let chat = Chat::group(&*self.group_id.non_empty().ok_or("group_id")?);
+        let file: UploadedFile<'_> = self.file.object().ok_or("file")?;
+        let get = |key: &str| match key {
+            "file_id" => file.id.text(),
+            "name" => file.name.text(),
+            "file_size" => file.size.text(),
+            "url" => file.url.text(),
+            _ => None,
+        };
+        let segment = kinds::media(MediaKind::File, Params(&get)).ok_or("file")?;
+        // A notice has no id. One that comes on two connections must get the same id twice.
+        let mut hasher = DefaultHasher::new();
+        [file.id.text(), file.name.text()].hash(&mut hasher);
+        let id = format!("{GENERATED_ID_PREFIX}{:x}", hasher.finish());
+        let address = Address { account: account.clone(), chat };
+        let at = self.at().unwrap_or_else(|_| Timestamp::now());
+        let sender = self.author().ok_or("user_id")?;
+        let mut event = Event::new(address, sender, at, Message::new(id, vec![segment]));
         event.key = at.as_second().to_string();
         event.self_id = self.bot();
         Ok(event)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use claw_protocol::{Media, MediaKind, MediaSource, Segment};
 use serde_json::Value;
 
-use super::{cards, truncate};
+use super::{cards, faces, truncate};
 use crate::limits::{MAX_CARD_CHARS, MAX_LINE_CHARS};
 
 /// The separator between an attachment's URL and its handle. It starts a URL fragment, which is never sent to the
@@ -79,13 +79,18 @@ pub(super) fn read(kind: &str, params: Params<'_, '_>) -> Segment {
     segment.unwrap_or_else(|| Segment::unreadable(truncate(kind, 40)))
 }
 
-/// Returns the second half of a sticker from QQ's store, which has both a name and a picture.
+/// Returns the segment that follows a face, which is its name, or a sticker, which has both a name and a picture.
 ///
-/// LLBot sends one as an `mface` with a URL, and NapCat as an `image` with a summary.
-pub(super) fn rest_of_sticker(kind: &str, params: Params<'_, '_>) -> Option<Segment> {
+/// LLBot sends a sticker from QQ's store as an `mface` with a URL, and NapCat as an `image` with a summary. A sticker
+/// that someone has saved is an `image` of the subtype 1.
+pub(super) fn second_half(kind: &str, params: Params<'_, '_>) -> Option<Segment> {
     match kind {
         "mface" | "marketface" => media(MediaKind::Image, params),
-        "image" => params.first(&["emoji_id"]).map(|_| sticker(params)),
+        "image" => {
+            let is_saved = params.first(&["sub_type", "subType"]).is_some_and(|kind| kind == "1");
+            (is_saved || params.first(&["emoji_id"]).is_some()).then(|| sticker(params))
+        }
+        "face" => faces::name(params).map(Segment::face_name),
         _ => None,
     }
 }
@@ -105,7 +110,7 @@ fn sticker(params: Params<'_, '_>) -> Segment {
     summary("sticker", params.first(&["summary"]).unwrap_or_default().trim_matches(['[', ']']))
 }
 
-fn media(kind: MediaKind, params: Params<'_, '_>) -> Option<Segment> {
+pub(super) fn media(kind: MediaKind, params: Params<'_, '_>) -> Option<Segment> {
     let name = params.first(&["name", "filename", "file_name", "file"]).unwrap_or_default();
     let name = truncate(&name, MAX_LINE_CHARS);
     // NapCat's `url` can be a path on its own host, which means nothing on this one.

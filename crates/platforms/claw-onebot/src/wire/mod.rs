@@ -3,6 +3,7 @@
 mod cards;
 pub(crate) mod cq;
 pub(crate) mod emoji;
+mod faces;
 mod field;
 mod frame;
 mod kinds;

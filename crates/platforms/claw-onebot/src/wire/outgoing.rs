@@ -15,6 +15,7 @@ pub(crate) enum Part<'a> {
     At { qq: &'a str },
     Face { id: &'a str },
     Image { file: String },
+    Record { file: String },
     Reply { id: &'a str },
 }
 

@@ -32,7 +32,7 @@ macro_rules! data {
         /// The parameters that are read from any kind of segment.
         #[derive(Default, Deserialize)]
         #[serde(default, bound(deserialize = "'de: 'a"))]
-        #[allow(non_snake_case, reason = "NapCat spells one key in camel case")]
+        #[allow(non_snake_case, reason = "implementations spell some keys in camel case")]
         struct Data<'a> {
             r#type: Field<'a>,
             $($key: Field<'a>,)*
@@ -52,7 +52,7 @@ macro_rules! data {
 
 data!(
     text qq name id file file_id file_size filename file_name fileName url summary emoji_id
-    title content data result lat lon rows
+    title content data result lat lon rows raw sub_type subType
 );
 
 impl Body {
@@ -114,9 +114,10 @@ impl Body {
             let id = data.get("id").unwrap_or_default().into();
             return self.segments.push(Segment::Forward { id, lines });
         }
-        // Cards and buttons are JSON, which comes inside a string or as it is.
+        // Cards, buttons and the details of a face are JSON, which comes inside a string or as it is.
         let nested = |key: &str| match (kind, key) {
             (_, "data") => data.data.0,
+            ("face", "raw") => data.raw.0,
             ("keyboard", "rows") => data.rows.0,
             ("keyboard", "content") => data.content.0,
             _ => None,
@@ -144,7 +145,7 @@ impl Body {
             self.quote = Some(MessageId::from(&*id));
         } else {
             self.segments.push(kinds::read(kind, params));
-            self.segments.extend(kinds::rest_of_sticker(kind, params));
+            self.segments.extend(kinds::second_half(kind, params));
         }
     }
 }

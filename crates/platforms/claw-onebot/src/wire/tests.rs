@@ -46,7 +46,20 @@ fn kinds() -> Vec<(Value, String)> {
     );
     let node = json!({ "user_id": 200002, "nickname": "Bo", "content": "/new" });
     let kinds = [
-        ("face", json!({ "id": "14", "raw": { "faceIndex": 14 } }), "[face 14]".into()),
+        ("face", json!({ "id": "14", "raw": { "faceIndex": 14 } }), "[face: 微笑]".into()),
+        ("face", json!({ "id": 9001, "raw": { "faceText": "/新脸" } }), "[face: 新脸]".into()),
+        (
+            "face",
+            json!({ "id": 9001, "raw": { "faceText": "[新脸]请升级" } }),
+            "[face: 新脸]".into(),
+        ),
+        ("face", json!({ "id": 277, "raw": { "faceText": "" } }), "[face: 汪汪]".into()),
+        ("face", json!({ "id": 9001 }), "[face 9001]".into()),
+        (
+            "image",
+            json!({ "file": "a.gif", "sub_type": 1, "summary": "[动画表情]" }),
+            "[image: a.gif][sticker: 动画表情]".into(),
+        ),
         (
             "image",
             json!({ "file": "a.png", "url": link, "file_size": "5" }),
@@ -164,7 +177,7 @@ fn a_message_is_empty_only_if_it_says_so() {
     for message in [json!([]), json!(null), json!({}), json!(true)] {
         let mut frame = frame(message);
         frame["raw_message"] = "hi[CQ:face,id=14]".into();
-        assert_eq!(text_of(&frame), "hi[face 14]");
+        assert_eq!(text_of(&frame), "hi[face: 微笑]");
     }
 }
 

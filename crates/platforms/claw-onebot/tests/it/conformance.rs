@@ -92,6 +92,19 @@ impl Counterpart for Qq {
         self.server.next_sends([Fate::Refused]);
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("Tea Club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("user200001")
+    }
+
+    fn last_post_is_voice(&self) -> bool {
+        let last = self.server.sent(0).now_or_never().unwrap().pop().unwrap();
+        !last.values("record", "file").is_empty()
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let decode =
             |file: &str| BASE64_STANDARD.decode(file.trim_start_matches("base64://")).unwrap();
@@ -99,7 +112,7 @@ impl Counterpart for Qq {
             chat: sent.chat.to_string(),
             text: sent.text.clone(),
             pings: !sent.values("at", "qq").is_empty(),
-            attachments: ["image", "file"]
+            attachments: ["image", "file", "record"]
                 .iter()
                 .flat_map(|kind| sent.values(kind, "file"))
                 .map(decode)

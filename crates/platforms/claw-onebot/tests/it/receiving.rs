@@ -178,7 +178,9 @@ async fn a_picture_whose_url_fails_is_asked_for_by_its_handle() {
             qq.answer("get_image", answer);
             let error = download().await.unwrap_err().to_string();
             assert!(
-                error.contains("HTTP 400") && error.matches("enableLocalFile2Url").count() == 1,
+                error.contains("HTTP 400")
+                    && error.contains("has expired")
+                    && error.matches("enableLocalFile2Url").count() == 1,
                 "{error}"
             );
         }
