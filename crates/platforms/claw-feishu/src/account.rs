@@ -9,7 +9,8 @@ use std::{
 use async_trait::async_trait;
 use claw_adapter::{Disconnect, Failure, Reconnect, until};
 use claw_protocol::{
-    AccountId, Chat, Draft, Emoji, Media, MediaKind, MediaSource, Message, MessageId,
+    AccountId, AudioFormat, Chat, Draft, Emoji, Media, MediaKind, MediaSource, Message, MessageId,
+    UserId,
     adapter::{Adapter, CallError, Capabilities, Inbox, Link, Previews, Reactions, SendError},
     tool::Tool,
 };
@@ -37,6 +38,7 @@ pub(crate) struct Account {
     pub app: Arc<App>,
     pub webhook: Option<Webhook>,
     pub stream: bool,
+    pub platform_name: &'static str,
     pub tools: Vec<Arc<dyn Tool>>,
 }
 
@@ -58,7 +60,7 @@ impl Adapter for Account {
         Capabilities::default()
             .with_max_chars(MAX_MESSAGE_CHARS)
             .with_listens(self.webhook.is_some())
-            .with_idempotent_sends(Some(Duration::from_secs(3600)))
+            .with_idempotent_sends(Some(Duration::from_secs(3600))).with_platform_name(self.platform_name).with_formatting("It shows Markdown, with at most three tables in a message, but no HTML or inline images.").with_voice_format(AudioFormat::Opus)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, mut stop: BoxFuture<'static, ()>) {
@@ -94,6 +96,14 @@ impl Adapter for Account {
 
     async fn complete(&self, _: &Chat, message: &mut Message) -> Result<(), CallError> {
         Ok(self.app.complete(message).await?)
+    }
+
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        self.app.chat_name(chat).await
+    }
+
+    async fn member_name(&self, chat: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        self.app.member_name(chat, user.as_str()).await
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {

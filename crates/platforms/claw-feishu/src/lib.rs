@@ -5,6 +5,7 @@ mod api;
 mod bots;
 mod connection;
 mod content;
+mod directory;
 mod emoji;
 mod frame;
 #[cfg(all(any(test, fuzzing), feature = "stand-in"))]

@@ -35,6 +35,8 @@ pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) const CACHE_CAPACITY: usize = 1024;
 /// The most names that wait to be looked up. A further name is looked up after that person's next message.
 pub(crate) const MAX_PENDING_NAMES: usize = 64;
+/// The most pages, of 100 members each, in which a group is searched for a name.
+pub(crate) const MAX_MEMBER_PAGES: usize = 5;
 /// The most messages that are read from a forwarded bundle.
 pub(crate) const MAX_FORWARDED_LINES: usize = 100;
 /// The most wiki pages whose titles are searched.

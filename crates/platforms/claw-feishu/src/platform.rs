@@ -96,7 +96,8 @@ impl Platform for Feishu {
     }
 
     async fn open(&self, account: &AccountSettings) -> Result<Arc<dyn Adapter>, SettingsError> {
-        let ValidSettings { api, webhook, id_kind, stream, wiki } = ValidSettings::new(account)?;
+        let ValidSettings { api, webhook, id_kind, stream, wiki, platform_name } =
+            ValidSettings::new(account)?;
         let webhook = match webhook {
             Some(endpoint) => {
                 let bound = self.listeners.bind(endpoint.address);
@@ -116,7 +117,7 @@ impl Platform for Feishu {
             names: Names::new(),
             message_chats: Mutex::new(LruCache::new(CACHE_CAPACITY)),
         });
-        Ok(Arc::new(Account { app, webhook, stream, tools }))
+        Ok(Arc::new(Account { app, webhook, stream, tools, platform_name }))
     }
 }
 

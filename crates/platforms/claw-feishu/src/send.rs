@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use claw_adapter::Failure;
+use claw_adapter::{Failure, opus_duration};
 use claw_protocol::{
     Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
     adapter::{CallError, Previews, SendError},
@@ -163,8 +163,13 @@ impl App {
         let kind = if is_image { "image" } else { "file" };
         let route = if is_image { "im/v1/images" } else { "im/v1/files" };
         let key = if is_image { "image_key" } else { "file_key" };
+        // Speech that is not in Opus after all would not play, so it goes as a file.
+        let voice_length = media.is_voice.then(|| opus_duration(bytes)).flatten();
         let form = if is_image {
             Form::default().text("image_type", "message")
+        } else if let Some(length) = voice_length {
+            let form = Form::default().text("file_type", "opus").text("file_name", "voice.opus");
+            form.text("duration", &length.as_millis().to_string())
         } else {
             Form::default().text("file_type", "stream").text("file_name", name)
         };
@@ -175,6 +180,7 @@ impl App {
             .call(Method::POST, &url, |request| form.fill(request.timeout(TRANSFER_TIMEOUT)));
         let data = uploading.await?;
         let uploaded = text(&data[key]).ok_or_else(|| Failure::from(missing(key)))?;
+        let kind = if voice_length.is_some() { "audio" } else { kind };
         Ok((kind, json!({ key: uploaded })))
     }
 

@@ -81,6 +81,8 @@ pub(crate) struct ValidSettings {
     pub id_kind: IdKind,
     pub stream: bool,
     pub wiki: bool,
+    /// What people call the service: Feishu or Lark.
+    pub platform_name: &'static str,
 }
 
 /// Where an account in webhook mode listens, and how it verifies requests.
@@ -121,7 +123,10 @@ impl ValidSettings {
         });
         let base = parse_url(base).map_err(|error| account.error("api_base", error))?;
         let http = http(account, settings.proxy.as_ref())?;
+        let has_lark_host = base.domain().is_some_and(|host| host.ends_with(".larksuite.com"));
+        let is_lark = has_lark_host || matches!(settings.domain, Some(Domain::Lark));
         Ok(Self {
+            platform_name: if is_lark { "Lark" } else { "Feishu" },
             webhook: settings.endpoint(account)?,
             api: Api::new(http, base, settings.app_id, settings.app_secret),
             id_kind: settings.sender_id.unwrap_or(IdKind::Open),

@@ -56,7 +56,12 @@ pub(crate) fn parse(source: &Source<'_>) -> Vec<Segment> {
         "post" => reader.post(&content),
         "image" => reader.media(MediaKind::Image, "", &content["image_key"]),
         "file" => reader.media(MediaKind::File, name, &content["file_key"]),
-        "audio" => reader.media(MediaKind::Audio, name, &content["file_key"]),
+        "audio" => {
+            reader.media(MediaKind::Audio, name, &content["file_key"]);
+            if let Some(Segment::Media(recording)) = reader.segments.last_mut() {
+                recording.transcript = text(&content["speech_to_text"]).map(Into::into);
+            }
+        }
         "media" | "video" => reader.media(MediaKind::Video, name, &content["file_key"]),
         "merge_forward" => {
             reader.segments.push(Segment::Forward { id: source.id.into(), lines: Vec::new() });

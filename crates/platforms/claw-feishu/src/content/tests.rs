@@ -88,6 +88,7 @@ fn kinds() -> Vec<(&'static str, Value, String)> {
             json!({ "file_key": "k", "image_key": "l", "file_name": "a.mp4" }),
             "[video: a.mp4]".into(),
         ),
+        ("audio", json!({ "file_key": "k", "speech_to_text": "晚安" }), "[voice: 晚安]".into()),
         ("sticker", json!({ "file_key": "k" }), "[sticker]".into()),
         (
             "folder",

@@ -222,6 +222,11 @@ impl StandIn {
         self.state.change(|state| state.token_epoch += 1);
     }
 
+    /// From now on, calls whose path starts with `path`, such as `contact/`, fail for lack of a scope.
+    pub fn withhold_scope(&self, path: &str) {
+        self.state.change(|state| state.withheld_paths.push(path.into()));
+    }
+
     /// From now on, mentions say whether they are of a bot.
     pub fn mark_bots(&self) {
         self.state.change(|state| state.marks_bots = true);

@@ -82,6 +82,9 @@ impl Call<'_> {
             .keys()
             .find(|app| self.request.header("authorization") == format!("Bearer {}", token(app)));
         let app = &app.ok_or(99991663)?.clone();
+        if state.withheld_paths.iter().any(|path| self.path.starts_with(path)) {
+            return Err(99991672);
+        }
         let data = match (
             self.request.method.as_str(),
             self.path.split('/').collect::<Vec<_>>().as_slice(),
@@ -179,16 +182,28 @@ impl Call<'_> {
                     "items": inside.map(|message| self.item(state, app, message)).collect::<Vec<_>>(),
                 })
             }
-            ("GET", ["im", "v1", "chats", id]) => {
-                json!({ "chat_mode": if *id == StandIn::GROUP { "group" } else { "p2p" } })
+            ("GET", ["im", "v1", "chats", StandIn::GROUP]) => {
+                json!({ "chat_mode": "group", "name": "Tea Club" })
             }
+            ("GET", ["im", "v1", "chats", _]) => json!({ "chat_mode": "p2p" }),
+            ("GET", ["im", "v1", "chats", StandIn::GROUP, "members"]) => self.members(state, app),
             ("POST", ["im", "v1", "images"]) => {
                 self.part("image_type").filter(|kind| *kind == b"message").ok_or(234001)?;
                 json!({ "image_key": state.add_file("img", self.part("image").ok_or(234001)?) })
             }
             ("POST", ["im", "v1", "files"]) => {
                 self.part("file_type").and(self.part("file_name")).ok_or(234001)?;
-                json!({ "file_key": state.add_file("file", self.part("file").ok_or(234001)?) })
+                let bytes = self.part("file").ok_or(234001)?;
+                let key = state.add_file("file", bytes);
+                if self.part("file_type") == Some(b"opus") {
+                    let length =
+                        claw_adapter::opus_duration(bytes).ok_or(234001)?.as_millis().to_string();
+                    self.part("duration")
+                        .filter(|given| *given == length.as_bytes())
+                        .ok_or(234001)?;
+                    state.opus_files.push(key.clone());
+                }
+                json!({ "file_key": key })
             }
             ("GET", ["contact", "v3", "users", id]) => {
                 json!({ "user": { "name": id.strip_prefix(&StandIn::open_id(app, "")).ok_or(41050)? } })
@@ -226,6 +241,16 @@ impl Call<'_> {
             "sender": sender,
             "mentions": mentions,
         })
+    }
+
+    /// Returns a page of the group's members, who are all that have written. A page has only one, as Feishu allows.
+    fn members(&self, state: &TenantState, viewer: &str) -> Value {
+        let index: usize = self.query("page_token").parse().unwrap_or(0);
+        let member = state.messages.get(index).map(|StoredMessage { from, .. }| {
+            json!({ "member_id": state.ids(viewer, from)[self.query("member_id_type")], "name": from })
+        });
+        let has_more = index + 1 < state.messages.len();
+        json!({ "items": Vec::from_iter(member), "has_more": has_more, "page_token": (index + 1).to_string() })
     }
 
     fn query(&self, name: &str) -> &str {

@@ -23,6 +23,10 @@ pub(super) struct TenantState {
     pub reactions: Vec<(String, String, String)>,
     pub deliveries: Vec<Delivery>,
     pub files: HashMap<String, Vec<u8>>,
+    /// The keys of the files that were uploaded as Opus. Only these can be voice messages, and they cannot be files.
+    pub opus_files: Vec<String>,
+    /// The paths whose scopes the apps lack, by how they start.
+    pub withheld_paths: Vec<String>,
     pub uuids: HashMap<(String, String), String>,
     pub faults: VecDeque<i64>,
     pub pages: Vec<Page>,

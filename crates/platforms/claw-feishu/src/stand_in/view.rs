@@ -39,8 +39,12 @@ pub(super) fn show(state: &TenantState, posted: &mut Posted, content: &str) -> R
                 }
             }
         }
-        kind @ ("image" | "file") => {
-            let key = text(&content[format!("{kind}_key")]).ok_or(230001)?;
+        kind @ ("image" | "file" | "audio") => {
+            let field = if kind == "image" { "image_key" } else { "file_key" };
+            let key = text(&content[field]).ok_or(230001)?;
+            if state.opus_files.iter().any(|opus| opus == key) != (kind == "audio") {
+                return Err(230055);
+            }
             posted.attachments.push(state.files.get(key).ok_or(230001)?.clone());
         }
         _ => return Err(230001),

@@ -84,6 +84,18 @@ impl Counterpart for Tenant {
         self.0.fail_next_send(if fault == Fault::Refusal { 230002 } else { 230020 });
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("Tea Club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("user")
+    }
+
+    fn last_post_is_voice(&self) -> bool {
+        self.0.posted().pop().unwrap().kind == "audio"
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let posted = self.0.posted().into_iter();
         posted

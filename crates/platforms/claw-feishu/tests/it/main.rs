@@ -5,6 +5,7 @@ mod conformance;
 #[path = "../../src/limits.rs"]
 #[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
 mod limits;
+mod names;
 mod receiving;
 mod sending;
 mod webhook;

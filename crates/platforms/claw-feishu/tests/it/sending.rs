@@ -115,3 +115,12 @@ async fn the_longest_text_fits_and_too_large_a_file_is_refused() {
     let sent = adapter.send(&chat, &Draft::new(vec![Segment::Media(file)]), "k").await;
     assert!(matches!(sent, Err(SendError::Refused(_))));
 }
+
+#[tokio::test]
+async fn speech_that_is_not_opus_goes_as_a_file() {
+    let Fixture { tenant, adapter, .. } = Fixture::new(json!({})).await;
+    let speech = Media::new(MediaKind::Audio, "a.mp3", MediaSource::Bytes(b"ID3"[..].into()));
+    let draft = Draft::new(vec![Segment::Media(speech.with_is_voice(true))]);
+    adapter.send(&Chat::group(GROUP), &draft, "k").await.unwrap();
+    assert_eq!(tenant.posted()[0].kind, "file");
+}
