@@ -29,10 +29,7 @@ pub(crate) fn read(kind: &str, content: &Value) -> Vec<Segment> {
         "picture" => segments.extend(media(MediaKind::Image, content)),
         "video" => segments.extend(media(MediaKind::Video, content)),
         "file" => segments.extend(media(MediaKind::File, content)),
-        "audio" => {
-            segments.extend(text(&content["recognition"].text()));
-            segments.extend(media(MediaKind::Audio, content));
-        }
+        "audio" => segments.extend(recording(content)),
         _ if content["richText"].is_array() => segments = rich_text(content["richText"].items()),
         _ if kind == "chatRecord" || !content["chatRecord"].is_null() => {
             segments = chat_record(content)
@@ -78,6 +75,18 @@ fn media(kind: MediaKind, value: &Value) -> Option<Segment> {
         value["fileName"].text(),
         MediaSource::Handle(code.into()),
     )))
+}
+
+/// Returns a recording with DingTalk's transcript, or only the transcript if the recording cannot be downloaded.
+fn recording(content: &Value) -> Option<Segment> {
+    let words = content["recognition"].text();
+    match media(MediaKind::Audio, content) {
+        Some(Segment::Media(media)) if !words.trim().is_empty() => {
+            Some(Segment::Media(media.with_transcript(words)))
+        }
+        None => text(&words),
+        recording => recording,
+    }
 }
 
 fn rich_text(items: &[Value]) -> Vec<Segment> {

@@ -10,6 +10,7 @@ mod limits;
 mod markdown;
 mod media;
 mod message;
+mod names;
 mod platform;
 mod send;
 mod settings;

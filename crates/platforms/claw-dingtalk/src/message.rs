@@ -157,7 +157,7 @@ mod tests {
             json!({ "richText": [{ "text": "@Claw" }, { "text": " /new", "downloadCode": "c" }] }),
             "@bot /new[image]",
         );
-        check("audio", json!({ "downloadCode": "c", "recognition": "你好" }), "@bot 你好[audio]");
+        check("audio", json!({ "downloadCode": "c", "recognition": "你好" }), "@bot[voice: 你好]");
         check("file", json!({ "downloadCode": "c", "fileName": "a.pdf" }), "@bot[file: a.pdf]");
         check(
             "chatRecord",

@@ -13,6 +13,7 @@ use crate::{
     account::Account,
     api::Api,
     limits::MESSAGE_CHARS,
+    names::Names,
     settings::{App, Settings},
     webhook::Webhooks,
 };
@@ -67,6 +68,7 @@ impl Platform for DingTalk {
             id: account.id().clone(),
             bot: app.client_id.as_str().into(),
             webhooks: Webhooks::new(&app),
+            names: Names::new(),
             api: Api::new(app),
         }))
     }

@@ -3,7 +3,7 @@
 //! Another route or form is tried only after a definite refusal, so nothing is posted twice.
 
 use claw_adapter::Failure;
-use claw_protocol::{Chat, Draft, MessageId, Segment};
+use claw_protocol::{Chat, Draft, Media, MessageId, Segment};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -28,8 +28,7 @@ struct Text<'a> {
 pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> SendResult {
     let api = &account.api;
     if let [Segment::Media(media)] = draft.segments.as_slice() {
-        let (key, param) = media::upload(api, media).await?;
-        return post_by_api(api, chat, key, &param).await;
+        return send_media(account, chat, media).await;
     }
     let text = Text::new(chat, draft)?;
     let Some(webhook) = account.webhooks.get(chat, Timestamp::now()) else {
@@ -57,6 +56,25 @@ pub(crate) async fn send(account: &Account, chat: &Chat, draft: &Draft) -> SendR
         }
         sent => sent,
     }
+}
+
+/// Sends an attachment. A voice message that is refused is sent as a file.
+async fn send_media(account: &Account, chat: &Chat, media: &Media) -> SendResult {
+    let api = &account.api;
+    if media.is_voice {
+        let as_voice = async {
+            let (key, param) = media::upload_voice(api, media).await?;
+            post_by_api(api, chat, key, &param).await
+        };
+        match as_voice.await {
+            Err(Failure::Refused { code, reason: why, .. }) if code != UNAUTHORIZED => {
+                tracing::warn!(account = %account.id, why, "a voice message goes as a file");
+            }
+            sent => return sent,
+        }
+    }
+    let (key, param) = media::upload(api, media).await?;
+    post_by_api(api, chat, key, &param).await
 }
 
 impl<'a> Text<'a> {

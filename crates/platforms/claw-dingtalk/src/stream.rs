@@ -73,6 +73,7 @@ impl Account {
                 .bad_input(BadInput::Malformed, "a robot message lacks its id, chat or sender");
             return receipt.send(500, NO_RESPONSE);
         };
+        self.names.remember(&event, data);
         if let Some((url, expires)) = webhook
             && !self.webhooks.remember(&event.address.chat, url.expose(), expires)
         {

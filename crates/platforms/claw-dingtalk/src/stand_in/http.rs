@@ -38,9 +38,16 @@ impl State {
             "/robot/sendBySession" if request.body.len() > 20_000 => errcode(460_101),
             "/robot/sendBySession" => self.webhook(&query("session"), &body),
             "/media/upload" if !self.tokens.contains_key(&query("access_token")) => errcode(40_014),
-            "/media/upload" => match request.part("type").and(request.part("media")) {
-                Some(file) if file.file_name.is_some() => {
-                    Ok(json!({ "errcode": 0, "media_id": self.add_file(file.bytes.clone()) }))
+            "/media/upload" => match request.part("type").zip(request.part("media")) {
+                Some((kind, file)) if kind.bytes == b"voice" && file.bytes.len() > 2 << 20 => {
+                    errcode(40_006)
+                }
+                Some((kind, file)) if file.file_name.is_some() => {
+                    let id = self.add_file(file.bytes.clone());
+                    if kind.bytes == b"voice" {
+                        self.voices.push(id.clone());
+                    }
+                    Ok(json!({ "errcode": 0, "media_id": id }))
                 }
                 _ => errcode(40_004),
             },
@@ -125,7 +132,7 @@ impl State {
         let kind = match body["msgKey"].as_str() {
             Some("sampleText") => "text",
             Some("sampleMarkdown") => "markdown",
-            Some(key @ ("sampleImageMsg" | "sampleFile")) => key,
+            Some(key @ ("sampleImageMsg" | "sampleFile" | "sampleAudio")) => key,
             _ => return Err(INVALID),
         };
         let mut post = self
@@ -157,6 +164,9 @@ impl State {
             }
             "sampleImageMsg" => ("", Some(file("photoURL")?)),
             "sampleFile" => (field("fileType").and(field("fileName"))?, Some(file("mediaId")?)),
+            "sampleAudio" if self.voices.iter().any(|id| param["mediaId"] == *id) => {
+                (field("duration").and(Some(""))?, Some(file("mediaId")?))
+            }
             _ => return None,
         };
         Some(Post {
@@ -167,6 +177,7 @@ impl State {
             is_markdown: kind == "markdown",
             pings: false,
             attachment,
+            voice_ms: field("duration").and_then(|digits| digits.parse().ok()),
         })
     }
 

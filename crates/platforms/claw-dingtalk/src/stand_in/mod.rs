@@ -57,6 +57,8 @@ pub struct Post {
     pub pings: bool,
     /// The bytes of its attachment.
     pub attachment: Option<Vec<u8>>,
+    /// How many milliseconds it is said to last, if it is a voice message.
+    pub voice_ms: Option<u64>,
 }
 
 /// A way in which sends fail.
@@ -89,6 +91,8 @@ struct State {
     /// Webhook sessions, each with its app and chat.
     sessions: HashMap<String, (String, String)>,
     files: HashMap<String, Vec<u8>>,
+    /// The ids of the files that were uploaded as `voice`.
+    voices: Vec<String>,
     /// The frames that were pushed, by id.
     frames: HashMap<String, Frame>,
     posts: Vec<Post>,
@@ -153,6 +157,7 @@ impl StandIn {
             if in_group {
                 message["conversationId"] = GROUP.into();
                 message["conversationType"] = "2".into();
+                message["conversationTitle"] = "Tea Club".into();
                 message["isInAtList"] = true.into();
                 message["atUsers"] = json!([{ "dingtalkId": ROBOT }]);
                 message["text"]["content"] = format!(" {text}").into();

@@ -89,6 +89,18 @@ impl Counterpart for Organisation {
         }));
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("Tea Club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("Tester")
+    }
+
+    fn last_post_is_voice(&self) -> bool {
+        self.server.posts().pop().unwrap().voice_ms == Some(1200)
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let read = |post: stand_in::Post| Posted {
             chat: post.chat,

@@ -26,7 +26,7 @@ fn samples() -> Vec<(&'static str, Value, &'static str)> {
         (
             "audio",
             json!({ "downloadCode": "c", "recognition": "kept1", "duration": 2 }),
-            "kept1[audio]",
+            "[voice: kept1]",
         ),
         ("video", json!({ "downloadCode": "c", "duration": "2" }), "[video]"),
         ("file", json!({ "downloadCode": "c", "fileName": "kept1.pdf" }), "[file: kept1.pdf]"),
