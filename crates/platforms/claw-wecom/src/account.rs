@@ -54,7 +54,10 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_max_chars(TEXT_CHARS)
+        Capabilities::default()
+            .with_max_chars(TEXT_CHARS)
+            .with_platform_name("WeCom")
+            .with_formatting("It shows Markdown, but no HTML or inline images.")
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {

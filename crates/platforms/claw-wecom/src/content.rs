@@ -25,7 +25,7 @@ fn segment(item: &Value) -> Segment {
         Some(Segment::Media(Media::new(kind, "", MediaSource::Handle(inner.to_string()))))
     };
     let segment = match kind {
-        // A recording comes only as its transcript.
+        // A recording comes only as its transcript. That counts as text, so that people can answer a question by voice.
         "text" | "voice" => words.map(Segment::text),
         "image" => media(MediaKind::Image),
         "video" => media(MediaKind::Video),

@@ -72,9 +72,9 @@ impl Account {
         let download = self.http.download(&url, padded, DOWNLOAD_TIMEOUT).await;
         let bytes = download.map_err(|error| match error {
             TransportError::TooLarge { .. } => CallError::TooLarge { limit },
-            TransportError::Status(400..500) => {
-                CallError::Failed(format!("{error}; WeCom's links last five minutes"))
-            }
+            TransportError::Status(400..500) => CallError::Failed(format!(
+                "the link has expired, since WeCom's links last five minutes ({error})"
+            )),
             _ => CallError::Failed(error.to_string()),
         })?;
         let plain = match aeskey.filter(|key| !key.is_empty()) {

@@ -146,5 +146,5 @@ async fn an_expired_link_says_why() {
     );
     fixture.server.advance(SEVEN_MINUTES);
     let error = fixture.adapter.download(&fixture.chat, &media, 99).await.unwrap_err();
-    assert!(error.to_string().contains("five minutes"), "{error}");
+    assert!(error.to_string().contains("has expired"), "{error}");
 }
