@@ -48,7 +48,7 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_max_chars(MESSAGE_CHARS)
+        Capabilities::default().with_max_chars(MESSAGE_CHARS).with_platform_name("Slack").with_formatting("It shows basic Markdown. Headings become bold text, and tables become plain lines.")
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
@@ -65,10 +65,20 @@ impl Adapter for Account {
     }
 
     async fn complete(&self, chat: &Chat, message: &mut Message) -> Result<(), CallError> {
-        match &mut message.quote {
+        let outcome = match &mut message.quote {
             Some(quote) if quote.segments.is_empty() => self.fill_thread_root(chat, quote).await,
             _ => Ok(()),
-        }
+        };
+        self.name_mentions(chat, message).await;
+        outcome
+    }
+
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        Ok(self.channel_name(chat).await?)
+    }
+
+    async fn member_name(&self, _: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        Ok(self.person_name(user).await?)
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {

@@ -129,8 +129,23 @@ fn file(file: &Value) -> Segment {
             summary: join([name, link], " | "),
         };
     }
-    let kind = MediaKind::from_mime_type(&file["mimetype"].text());
+    // An audio clip may be in a container whose type says that it is a video.
+    let is_clip = file["subtype"] == "slack_audio";
+    let kind = if is_clip {
+        MediaKind::Audio
+    } else {
+        MediaKind::from_mime_type(&file["mimetype"].text())
+    };
     let mut media = Media::new(kind, name, MediaSource::Handle(url.into()));
     media.size = file["size"].as_u64();
+    if kind == MediaKind::Audio {
+        media.transcript = transcript(&file["transcription"]["preview"]);
+    }
     Segment::Media(media)
+}
+
+/// Returns the words of a clip, if the preview of Slack's transcript has all of them.
+fn transcript(preview: &Value) -> Option<String> {
+    let words = preview["content"].text();
+    (preview["has_more"] != true && !words.trim().is_empty()).then(|| words.into())
 }

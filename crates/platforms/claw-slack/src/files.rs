@@ -32,6 +32,9 @@ impl Account {
                 "Slack withheld the file; give the bot the scope files:read and reinstall the app"
                     .into(),
             )),
+            404 | 410 => {
+                Err(CallError::Failed("the file was deleted, or its link has expired".into()))
+            }
             status => Err(Failure::from(TransportError::Status(status)).into()),
         }
     }

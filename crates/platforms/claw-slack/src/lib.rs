@@ -15,6 +15,7 @@ mod kinds;
 mod limits;
 mod message;
 mod mrkdwn;
+mod names;
 mod platform;
 mod receive;
 mod send;

@@ -12,6 +12,8 @@ pub(crate) const FRAME_BYTES: usize = 1 << 20;
 pub(crate) const ANSWER_BYTES: u64 = 8 << 20;
 /// The most names of people that are cached. The least recently used is dropped first.
 pub(crate) const CACHED_NAMES: usize = 1024;
+/// The most channels whose names are looked up for one message. Further ones keep their ids.
+pub(crate) const NAMED_CHANNELS: usize = 8;
 /// How many recently active chats are checked for missed messages after a reconnection.
 pub(crate) const CATCH_UP_CHATS: usize = 20;
 /// How long a live message waits for the missed ones before it. Slack wants it acknowledged within three seconds.

@@ -221,13 +221,8 @@ impl<'a> Receiver<'a> {
     /// Asks Slack for a person's name. Returns `None` after a failure that may pass, and an empty name after a refusal,
     /// so that the refusal is cached.
     async fn look_up_name(&self, user: &UserId) -> Option<String> {
-        match self.account.api.call("users.info", &json!({ "user": user })).await {
-            Ok(answer) => {
-                let profile = &answer["user"]["profile"];
-                let names = ["display_name", "real_name"]
-                    .map(|key| profile[key].as_str().unwrap_or_default());
-                Some(names.into_iter().find(|name| !name.is_empty()).unwrap_or_default().into())
-            }
+        match self.account.person_name(user).await {
+            Ok(name) => Some(name.unwrap_or_default()),
             Err(failure) => {
                 tracing::warn!(account = %self.account.id, %failure, "a sender's name could not be learned");
                 (!failure.code().is_empty()).then(String::new)

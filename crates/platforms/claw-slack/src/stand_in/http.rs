@@ -39,8 +39,13 @@ impl State {
             ("api", _) => {}
             _ => return StatusCode::NOT_FOUND.into_response(),
         }
-        let takes_json =
-            !matches!(name, "conversations.replies" | "users.info" | "files.getUploadURLExternal");
+        let takes_json = !matches!(
+            name,
+            "conversations.info"
+                | "conversations.replies"
+                | "users.info"
+                | "files.getUploadURLExternal"
+        );
         let mut arguments =
             request.json().filter(|body| takes_json && body.is_object()).unwrap_or_default();
         for (key, value) in request.fields() {
@@ -55,6 +60,9 @@ impl State {
         }
         let answer = app.ok_or("invalid_auth").and_then(|app| self.call(app, name, &arguments));
         let mut answer = answer.unwrap_or_else(|error| json!({ "error": error }));
+        if answer["error"] == "missing_scope" {
+            answer["needed"] = name_scope(name).into();
+        }
         answer["ok"] = answer.get("error").is_none().into();
         json_response(200, &answer)
     }
@@ -73,6 +81,17 @@ impl State {
             .position(|post| post.app == app && arguments["ts"] == post.ts)
             .ok_or("message_not_found");
         match method {
+            _ if self.fault == Some(Fault::NoNameScopes) && name_scope(method).is_some() => {
+                Err("missing_scope")
+            }
+            "conversations.info" => match text("channel")? {
+                CHANNEL => Ok(json!({ "channel": { "name": "tea-club", "is_private": false } })),
+                "G0000001" => Ok(json!({ "channel": { "name": "layoffs", "is_private": true } })),
+                _ => Err("channel_not_found"),
+            },
+            "usergroups.list" => {
+                Ok(json!({ "usergroups": [{ "id": "S0000001", "handle": "oncall" }] }))
+            }
             "auth.test" => Ok(
                 json!({ "user_id": app, "bot_id": app.replacen('U', "B", 1), "team_id": "T0000001" }),
             ),
@@ -249,6 +268,16 @@ impl State {
         };
         let page: Vec<_> = all.into_iter().skip(start).take(PAGE_SIZE).collect();
         json!({ "messages": page, "has_more": !next.is_empty(), "response_metadata": { "next_cursor": next } })
+    }
+}
+
+/// Returns the scope that `method` needs, if it is one that looks up a name.
+fn name_scope(method: &str) -> Option<&'static str> {
+    match method {
+        "conversations.info" => Some("channels:read"),
+        "users.info" => Some("users:read"),
+        "usergroups.list" => Some("usergroups:read"),
+        _ => None,
     }
 }
 

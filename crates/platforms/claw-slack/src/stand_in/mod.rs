@@ -76,6 +76,8 @@ pub enum Fault {
     LostReceipt,
     /// Downloads get the sign-in page.
     NoFileScope,
+    /// The bot lacks the scopes for the names of people, channels and user groups.
+    NoNameScopes,
 }
 
 #[derive(Default)]

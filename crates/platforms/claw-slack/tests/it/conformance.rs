@@ -87,6 +87,14 @@ impl Counterpart for Workspace {
         }));
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("tea-club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("Tester")
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let read = |post: stand_in::Post| Posted {
             chat: post.channel,
