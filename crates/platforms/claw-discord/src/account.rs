@@ -8,7 +8,8 @@ use std::{
 use async_trait::async_trait;
 use claw_adapter::Failure;
 use claw_protocol::{
-    AccountId, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment,
+    AccountId, AudioFormat, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment,
+    UserId,
     adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
 };
 use claw_transport::http::Method;
@@ -19,8 +20,9 @@ use serde_json::Value;
 use crate::{
     api::{Api, Call, id},
     channels::Channels,
+    download::download,
     gateway,
-    limits::{FILE_TIMEOUT, MAX_CHARS},
+    limits::MAX_CHARS,
     message,
     settings::Settings,
     wire::Id,
@@ -75,7 +77,12 @@ impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         // Discord promises to remember a send for "a few minutes".
         let remembered_for = Some(Duration::from_secs(120));
-        Capabilities::default().with_max_chars(MAX_CHARS).with_idempotent_sends(remembered_for)
+        Capabilities::default()
+            .with_max_chars(MAX_CHARS)
+            .with_idempotent_sends(remembered_for)
+            .with_platform_name("Discord")
+            .with_formatting("It shows Markdown, but no inline images. Tables become code blocks.")
+            .with_voice_format(AudioFormat::Opus)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
@@ -98,6 +105,7 @@ impl Adapter for Account {
             let quoted = self.fetch_message(channel, id).await?;
             *quote = message::quote(id, &quoted);
         }
+        self.name_mentions(chat, message).await;
         let quoted = message.quote.iter_mut().flat_map(|quote| &mut quote.segments);
         for segment in message.segments.iter_mut().chain(quoted) {
             self.fill_forward_author(segment).await?;
@@ -105,12 +113,19 @@ impl Adapter for Account {
         Ok(())
     }
 
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        Ok(self.channel_name(chat).await?)
+    }
+
+    async fn member_name(&self, chat: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        Ok(self.person_name(chat, user).await?)
+    }
+
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
         let MediaSource::Handle(url) = &media.source else {
             return Err(CallError::Failed("the attachment did not come from Discord".into()));
         };
-        // The URL is signed, so the token is not sent with it.
-        Ok(self.api.http.download(url, limit, FILE_TIMEOUT).await.map_err(Failure::from)?)
+        Ok(download(&self.api, url, limit).await?)
     }
 
     fn history(&self) -> Option<&dyn History> {

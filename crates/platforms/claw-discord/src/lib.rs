@@ -4,6 +4,7 @@ mod account;
 mod api;
 mod buckets;
 mod channels;
+mod download;
 #[cfg(all(any(test, fuzzing), feature = "stand-in"))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -12,6 +13,7 @@ mod history;
 mod limits;
 mod markdown;
 mod message;
+mod names;
 mod platform;
 mod roles;
 mod send;
@@ -19,6 +21,7 @@ mod settings;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
 mod summary;
+mod voice;
 mod wire;
 
 use claw_adapter::lock;

@@ -16,6 +16,8 @@ pub(crate) const MAX_PRESSES: usize = 100;
 /// The size of each cache: channels, private chats, roles and rate-limit buckets. A dropped entry is learnt again when
 /// needed.
 pub(crate) const MAX_CACHED: usize = 4096;
+/// The most channels and roles whose names are looked up for one message. Further ones keep their ids.
+pub(crate) const MAX_NAMED: usize = 8;
 /// How many recently active chats are checked for missed messages after a start, and when a new session begins.
 pub(crate) const CATCH_UP_CHATS: usize = 50;
 /// How many pages of 100 messages are read back from one chat.

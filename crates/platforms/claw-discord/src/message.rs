@@ -143,6 +143,9 @@ fn text(content: &str, wire: &Value, roles: &[Role]) -> Vec<Segment> {
             }
             segments.push(mention);
             chars = after.chars();
+        } else if let Some((name, after)) = custom_emoji(rest) {
+            plain.extend([":", name, ":"]);
+            chars = after.chars();
         } else if let Some(character) = chars.next() {
             plain.push(character);
         } else {
@@ -172,10 +175,22 @@ fn mention<'a>(text: &'a str, users: &[Value], roles: &[Role]) -> Option<(Segmen
         }
     } else {
         let user = users.iter().find(|user| Id::read(&user["id"]) == Some(id))?;
-        let Sender { id, name, .. } = sender(user, &Value::Null)?;
+        let Sender { id, name, .. } = sender(user, &user["member"])?;
         Segment::Mention { user: id, name: Some(name) }
     };
     Some((segment, after.strip_prefix('>')?))
+}
+
+/// Returns the name of the custom emoji that `text` starts with, and what follows it. One is written `<:name:id>`, or
+/// `<a:name:id>` if it is animated.
+fn custom_emoji(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix("<:").or_else(|| text.strip_prefix("<a:"))?;
+    let name_end = text.find(|character: char| !character.is_alphanumeric() && character != '_')?;
+    let (name, rest) = text.split_at_checked(name_end)?;
+    let id_and_rest = rest.strip_prefix(':')?;
+    let after_id = id_and_rest.trim_start_matches(|character: char| character.is_ascii_digit());
+    let is_whole = !name.is_empty() && after_id.len() < id_and_rest.len();
+    Some((name, after_id.strip_prefix('>').filter(|_| is_whole)?))
 }
 
 fn media(attachment: &Value) -> Segment {

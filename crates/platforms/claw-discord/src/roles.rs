@@ -43,6 +43,11 @@ impl Roles {
         }
     }
 
+    /// Returns the name of a role that is in the cache.
+    pub(crate) fn name(&self, role: Id) -> Option<String> {
+        lock(&self.0).get(&role).map(|role| role.name.clone())
+    }
+
     /// Returns the roles that `message` mentions, leaving out any that are not in the cache.
     pub(crate) fn mentioned(&self, message: &Value) -> Vec<Role> {
         mentioned_ids(message).filter_map(|id| lock(&self.0).get(&id).cloned()).collect()

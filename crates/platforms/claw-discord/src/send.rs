@@ -10,6 +10,7 @@ use crate::{
     api::{Call, id},
     limits::{MAX_BUTTONS, MAX_UPLOAD},
     markdown,
+    voice::Voice,
     wire::{Id, Object},
 };
 
@@ -29,6 +30,8 @@ pub(crate) struct Rendered<'a> {
     pub files: Vec<(&'a str, &'a [u8])>,
     /// The only people who may be notified.
     users: Vec<Id>,
+    /// The only attachment, if it is to be a voice message.
+    voice: Option<Voice<'a>>,
 }
 
 impl Account {
@@ -39,7 +42,25 @@ impl Account {
         draft: &Draft,
         key: &str,
     ) -> Result<MessageId, Failure> {
-        let rendered = Rendered::new(draft)?;
+        let mut rendered = Rendered::new(draft)?;
+        match self.post_rendered(chat, draft, &rendered, key).await {
+            // Voice messages need a permission of their own.
+            Err(failure @ Failure::Refused { .. }) if rendered.voice.is_some() => {
+                tracing::warn!(account = %self.id, "a voice message goes as a file; the bot may lack Send Voice Messages: {failure}");
+                rendered.voice = None;
+                self.post_rendered(chat, draft, &rendered, key).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn post_rendered(
+        &self,
+        chat: &Chat,
+        draft: &Draft,
+        rendered: &Rendered<'_>,
+        key: &str,
+    ) -> Result<MessageId, Failure> {
         let channel = self.channel(chat).await?;
         let mut body = rendered.body(draft);
         if let Some(preview) = draft.replaces.as_ref().filter(|_| rendered.files.is_empty()) {
@@ -100,12 +121,15 @@ impl<'a> Rendered<'a> {
                 other => markdown::escape(&readable([other]), &mut text),
             }
         }
-        Ok(Self { text, files, users })
+        Ok(Self { text, files, users, voice: Voice::of(draft) })
     }
 
     /// Returns the JSON body that a post and an edit share. Every field is set, since an edit keeps the old value of a
     /// missing one.
     pub(crate) fn body(&self, draft: &Draft) -> Value {
+        if let Some(voice) = &self.voice {
+            return voice.body();
+        }
         let (content, embeds, flags) = match self.text.encode_utf16().count() {
             ..=MAX_CONTENT => (self.text.as_str(), json!([]), SUPPRESS_EMBEDS),
             // A link in an embed gets no preview.
@@ -120,6 +144,9 @@ impl<'a> Rendered<'a> {
     /// Returns the call that posts `body`, as a multipart form if there are files.
     fn call(&self, channel: Id, body: &Value) -> Call {
         let call = Call::channel(Method::POST, "send", channel, "/messages");
+        if let Some(voice) = &self.voice {
+            return voice.upload(call, body);
+        }
         if self.files.is_empty() {
             return call.json(body);
         }

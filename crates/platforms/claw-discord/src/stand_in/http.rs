@@ -9,6 +9,7 @@ use super::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, State, THREAD, role, u
 type Refusal = (u16, u32);
 const BAD_BODY: Refusal = (400, 50035);
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
+const IS_VOICE_MESSAGE: u64 = 1 << 13;
 const NO_MESSAGE: Refusal = (404, 10008);
 
 pub(super) fn respond(state: &mut State, request: &Request) -> Response {
@@ -17,6 +18,7 @@ pub(super) fn respond(state: &mut State, request: &Request) -> Response {
         let file = index.parse().ok().and_then(|index: usize| state.files.get(index));
         return file
             .filter(|_| request.header("authorization").is_empty())
+            .filter(|_| state.fault != Some(Fault::ExpiredLinks) || uri.query() == Some("ex=later"))
             .cloned()
             .ok_or(StatusCode::NOT_FOUND)
             .into_response();
@@ -63,6 +65,12 @@ fn parse(request: &Request) -> Option<(Value, Vec<Vec<u8>>)> {
         if part.name == "payload_json" {
             json = serde_json::from_slice(&part.bytes).ok()?;
         } else if part.name == format!("files[{}]", files.len()) && part.file_name.is_some() {
+            if !part.content_type.starts_with("audio/")
+                && let Some(length) = json.pointer_mut("/attachments/0/duration_secs")
+            {
+                // Discord ignores the length of a file that is not said to be audio.
+                length.take();
+            }
             files.push(part.bytes.clone());
         } else {
             return None;
@@ -89,6 +97,19 @@ fn route(
     };
     Ok(match (method.as_str(), path.as_slice()) {
         ("GET", ["users", "@me"]) => user(bot),
+        ("GET", ["users", PERSON]) => user(PERSON),
+        ("GET", ["users", _]) => return Err((404, 10013)),
+        ("GET", ["guilds", GUILD, "members", PERSON]) => {
+            json!({ "user": user(PERSON), "nick": null })
+        }
+        ("GET", ["guilds", GUILD, "members", id]) if state.bots.contains_key(*id) => {
+            json!({ "user": user(id), "nick": "Butler" })
+        }
+        ("GET", ["guilds", GUILD, "members", _]) => return Err((404, 10007)),
+        ("POST", ["attachments", "refresh-urls"]) => {
+            let url = body["attachment_urls"][0].as_str().ok_or(BAD_BODY)?;
+            json!({ "refreshed_urls": [{ "original": url, "refreshed": format!("{url}?ex=later") }] })
+        }
         ("GET", ["oauth2", "applications", "@me"]) => json!({
             "id": bot, "name": "claw", "description": "", "icon": null, "bot_public": false,
             "bot_require_code_grant": false, "owner": user(PERSON), "verify_key": "test-key", "flags": 0,
@@ -107,10 +128,10 @@ fn route(
             return Err((404, 10003));
         }
         ("GET", ["channels", THREAD]) => {
-            json!({ "id": THREAD, "type": 11, "parent_id": CHANNEL, "guild_id": GUILD })
+            json!({ "id": THREAD, "type": 11, "name": "oolong", "parent_id": CHANNEL, "guild_id": GUILD })
         }
         ("GET", ["channels", CHANNEL]) => {
-            json!({ "id": CHANNEL, "type": 0, "parent_id": GUILD, "guild_id": GUILD })
+            json!({ "id": CHANNEL, "type": 0, "name": "tea-club", "parent_id": GUILD, "guild_id": GUILD })
         }
         ("GET", ["guilds", GUILD, "roles"]) => {
             let managed = |bot: &String| json!({ "id": role(bot), "name": "claw", "managed": true, "tags": { "bot_id": bot } });
@@ -202,6 +223,9 @@ fn send(
         _ if files.iter().any(|file| file.len() > 10 << 20) => return Err((413, 40005)),
         _ => {}
     }
+    if body["flags"].as_u64().is_some_and(|flags| flags & IS_VOICE_MESSAGE != 0) {
+        check_voice(state, &body, &files)?;
+    }
     let (text, pings) = check(&body, !files.is_empty())?;
     let is_repeat =
         |message: &&Value| message["nonce"] == body["nonce"] && message["author"]["id"] == bot;
@@ -230,6 +254,22 @@ fn send(
     });
     state.deliver(message.clone());
     if state.fault == Some(Fault::LostReceipt) { Err((502, 0)) } else { Ok(message) }
+}
+
+/// Refuses a voice message unless it is one recording with its length and waveform, and nothing else.
+fn check_voice(state: &State, body: &Value, files: &[Vec<u8>]) -> Result<(), Refusal> {
+    let attachment = &body["attachments"][0];
+    match files {
+        _ if state.fault == Some(Fault::NoVoice) => Err((400, 50173)),
+        _ if ["content", "embeds", "components"].iter().any(|key| !body[key].is_null()) => {
+            Err((400, 50159))
+        }
+        _ if !attachment["duration_secs"].is_number() || !attachment["waveform"].is_string() => {
+            Err((400, 50161))
+        }
+        [file] if file.starts_with(b"OggS") => Ok(()),
+        _ => Err((400, 50160)),
+    }
 }
 
 fn suppresses_embeds(body: &Value) -> bool {

@@ -98,6 +98,10 @@ pub enum Fault {
     Deaf,
     /// Few of the day's sessions are left.
     FewSessions,
+    /// Bots lack Send Voice Messages.
+    NoVoice,
+    /// The links in messages have expired, and only renewed ones work.
+    ExpiredLinks,
 }
 
 #[derive(Default)]

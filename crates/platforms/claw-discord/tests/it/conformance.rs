@@ -92,6 +92,18 @@ impl Counterpart for Guild {
         }));
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("tea-club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("tester")
+    }
+
+    fn last_post_is_voice(&self) -> bool {
+        self.server.posts().pop().unwrap().body["attachments"][0]["duration_secs"] == 1.2
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let read = |post: stand_in::Post| Posted {
             chat: post.channel,

@@ -1,0 +1,59 @@
+//! The form of a voice message. See <https://discord.com/developers/docs/resources/message#voice-messages>.
+
+use std::time::Duration;
+
+use claw_adapter::opus_duration;
+use claw_protocol::{Draft, Media, MediaSource, Segment};
+use serde_json::{Value, json};
+
+use crate::api::Call;
+
+/// The flag of a voice message, which has one attachment and nothing else.
+const IS_VOICE_MESSAGE: u64 = 1 << 13;
+const FILE_NAME: &str = "voice-message.ogg";
+/// The picture of a recording's loudness, in Base64. It is level, since the real one would take a decoder.
+const WAVEFORM: &str = "gICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgICA";
+
+/// A recording that Discord can play as a voice message.
+pub(crate) struct Voice<'a> {
+    bytes: &'a [u8],
+    length: Duration,
+}
+
+impl<'a> Voice<'a> {
+    /// Returns the recording of `draft`, if that is to be a voice message and is in Ogg Opus.
+    pub(crate) fn of(draft: &'a Draft) -> Option<Self> {
+        match draft.segments.as_slice() {
+            [Segment::Media(Media { is_voice: true, source: MediaSource::Bytes(bytes), .. })] => {
+                Some(Self { bytes, length: opus_duration(bytes)? })
+            }
+            _ => None,
+        }
+    }
+
+    /// Returns the JSON body of the message.
+    pub(crate) fn body(&self) -> Value {
+        let seconds = self.length.as_secs_f64();
+        json!({
+            "flags": IS_VOICE_MESSAGE,
+            "attachments": [{ "id": 0, "filename": FILE_NAME, "duration_secs": seconds, "waveform": WAVEFORM }],
+            "allowed_mentions": { "parse": [], "replied_user": false },
+        })
+    }
+
+    /// Adds `body` and the recording to `call`.
+    ///
+    /// Discord ignores the length and the waveform unless the file's part has an audio type, which
+    /// [`Form`](claw_transport::Form) cannot give it.
+    pub(crate) fn upload(&self, call: Call, body: &Value) -> Call {
+        let boundary = format!("claw{:032x}", fastrand::u128(..));
+        let head = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"payload_json\"\r\n\r\n{body}\r\n\
+             --{boundary}\r\nContent-Disposition: form-data; name=\"files[0]\"; filename=\"{FILE_NAME}\"\r\n\
+             Content-Type: audio/ogg\r\n\r\n"
+        );
+        let tail = format!("\r\n--{boundary}--\r\n");
+        let form = [head.as_bytes(), self.bytes, tail.as_bytes()].concat();
+        call.upload_encoded(format!("multipart/form-data; boundary={boundary}"), form)
+    }
+}
