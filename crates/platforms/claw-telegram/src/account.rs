@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use claw_adapter::{Intake, until};
 use claw_protocol::{
-    AccountId, Chat, Draft, Media, MessageId,
+    AccountId, AudioFormat, Chat, Draft, Media, MessageId, UserId,
     adapter::{Adapter, CallError, Capabilities, Inbox, Previews, Reactions, SendError},
 };
 use futures::future::BoxFuture;
@@ -41,7 +41,13 @@ struct ChatAction {
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
         // Telegram counts UTF-16 units, and `MAX_CHARS` allows two for each code point.
-        Capabilities::default().with_max_utf16_units(2 * MAX_CHARS)
+        Capabilities::default()
+            .with_max_utf16_units(2 * MAX_CHARS)
+            .with_platform_name("Telegram")
+            .with_formatting(
+                "It shows bold, italics, code, quotes and links from Markdown, but no tables.",
+            )
+            .with_voice_format(AudioFormat::Opus)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
@@ -60,6 +66,14 @@ impl Adapter for Account {
             self.button_messages.add(chat, &id);
         }
         Ok(Some(id))
+    }
+
+    async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {
+        Ok(self.group_name(chat).await?)
+    }
+
+    async fn member_name(&self, chat: &Chat, user: &UserId) -> Result<Option<String>, CallError> {
+        Ok(self.person_name(chat, user).await?)
     }
 
     async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {

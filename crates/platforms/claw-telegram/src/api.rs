@@ -32,6 +32,8 @@ pub(crate) enum Method {
     AnswerCallbackQuery,
     DeleteMessage,
     EditMessageText,
+    GetChat,
+    GetChatMember,
     GetFile,
     GetMe,
     GetUpdates,
@@ -39,6 +41,7 @@ pub(crate) enum Method {
     SendDocument,
     SendMessage,
     SendPhoto,
+    SendVoice,
     SetMessageReaction,
 }
 
@@ -186,6 +189,8 @@ impl Method {
             Self::AnswerCallbackQuery => "answerCallbackQuery",
             Self::DeleteMessage => "deleteMessage",
             Self::EditMessageText => "editMessageText",
+            Self::GetChat => "getChat",
+            Self::GetChatMember => "getChatMember",
             Self::GetFile => "getFile",
             Self::GetMe => "getMe",
             Self::GetUpdates => "getUpdates",
@@ -193,6 +198,7 @@ impl Method {
             Self::SendDocument => "sendDocument",
             Self::SendMessage => "sendMessage",
             Self::SendPhoto => "sendPhoto",
+            Self::SendVoice => "sendVoice",
             Self::SetMessageReaction => "setMessageReaction",
         }
     }

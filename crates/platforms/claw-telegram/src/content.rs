@@ -109,6 +109,11 @@ fn body(message: &Value, me: &BotUser) -> Content {
 pub(crate) fn attachments(parent: &Value) -> Vec<Segment> {
     let mut segments: Vec<_> =
         kinds::filled_keys(parent).filter_map(|kind| attachment(parent, kind)).collect();
+    // Only a still sticker is a picture that a model can view. The others are Lottie animations and WebM videos.
+    let sticker = &parent["sticker"];
+    if sticker["is_animated"] == false && sticker["is_video"] == false {
+        segments.push(file(MediaKind::Image, sticker));
+    }
     let paid = parent["paid_media"]["paid_media"].items();
     segments.extend(paid.iter().flat_map(attachments));
     segments

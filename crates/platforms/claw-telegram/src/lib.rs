@@ -12,6 +12,7 @@ pub mod fuzz;
 mod kinds;
 mod limits;
 mod media;
+mod names;
 mod platform;
 mod poll;
 mod reaction;

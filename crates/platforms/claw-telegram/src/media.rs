@@ -1,6 +1,6 @@
 //! Downloads and uploads files.
 
-use claw_adapter::Failure;
+use claw_adapter::{Failure, opus_duration};
 use claw_protocol::{Media, MediaKind, MediaSource, adapter::CallError};
 use claw_transport::Form;
 use serde::Deserialize;
@@ -36,7 +36,8 @@ impl Account {
         }
     }
 
-    /// Sends `media` as a photo if it can be one, and otherwise as a file. Returns the number of the message.
+    /// Sends `media` as a photo or a voice message if it can be one, and otherwise as a file. Returns the number of
+    /// the message.
     pub(crate) async fn upload(
         &self,
         target: Target,
@@ -59,6 +60,11 @@ impl Account {
             if let Some(reply) = &reply {
                 form = form.text("reply_parameters", &json!(reply).to_string());
             }
+            if matches!(method, Method::SendVoice)
+                && let Some(length) = opus_duration(bytes)
+            {
+                form = form.text("duration", &length.as_millis().div_ceil(1000).to_string());
+            }
             let name = if media.name.is_empty() { media.kind.as_str() } else { &media.name };
             let sent = self.api.upload::<Sent>(method, &form.file(field, name, bytes)).await;
             sent.map(|sent| sent.message_id)
@@ -67,6 +73,15 @@ impl Account {
             match post(Method::SendPhoto, "photo").await {
                 Err(error) if mentions(&error, &["photo", "image"]) => {
                     tracing::warn!(account = %self.id, %error, "an image was refused as a photo; sending it as a file");
+                }
+                sent => return sent,
+            }
+        }
+        if media.is_voice {
+            match post(Method::SendVoice, "voice").await {
+                // A person or a group can forbid voice messages.
+                Err(error) if mentions(&error, &["voice"]) => {
+                    tracing::warn!(account = %self.id, %error, "a voice message was refused; sending it as a file");
                 }
                 sent => return sent,
             }

@@ -11,7 +11,10 @@ use crate::wire;
 /// Summarises the field `kind` of a message. Returns `None` if that field is not a known kind of content.
 pub(crate) fn of(kind: &str, value: &Value) -> Option<Segment> {
     let summary = match kind {
-        "sticker" => fields(value, &["emoji"]),
+        "sticker" => {
+            let set = value["set_name"].as_str().map(|name| format!("from the set {name}"));
+            join([fields(value, &["emoji"]), set.unwrap_or_default()], " ")
+        }
         "dice" => join([value["emoji"].text(), labelled("rolled", &value["value"]).into()], " "),
         "location" => coordinates(value),
         "venue" => {

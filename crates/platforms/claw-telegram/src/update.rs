@@ -64,6 +64,8 @@ impl Reader<'_> {
         let content = content::read(wire, &self.me);
         let mut message = Message::new(id, content.segments);
         message.mentions_other_bot = content.mentions_other_bot;
+        let album = wire["media_group_id"].text();
+        message.album = (!album.is_empty()).then(|| album.into());
         self.add_reply(target, wire, &mut message);
         commands::adapt(&mut message, &self.me, chat.is_private());
         Ok(Some(self.event(chat, sender, time(wire), message)))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Post, State, me, text};
+use super::{PERSON, Post, State, me, person, text};
 
 /// Every reaction that Telegram allows.
 const REACTIONS: &str = "👍 👎 ❤ 🔥 🥰 👏 😁 🤔 🤯 😱 🤬 😢 🎉 🤩 🤮 💩 🙏 👌 🕊 🤡 🥱 🥴 😍 🐳 ❤\u{200d}🔥 🌚 🌭 💯 🤣 ⚡ 🍌 🏆 💔 🤨 😐 🍓 🍾 \
@@ -65,6 +65,20 @@ pub(super) fn call(
     });
     let mut post = Post { bot, chat, id: state.next_id(), ..Post::default() };
     match method {
+        "getChat" if chat < 0 => {
+            return Ok(json!({ "id": chat, "type": "group", "title": "Tea Club" }));
+        }
+        "getChatMember" => {
+            require(arguments["user_id"] == PERSON, "member not found")?;
+            return Ok(json!({ "status": "member", "user": person() }));
+        }
+        "sendVoice" => {
+            require(arguments["voice"].is_string(), "there is no voice in the request")?;
+            post.attachment = Some(
+                file.filter(|bytes| !bytes.is_empty())
+                    .ok_or(Refusal::bad("file must be non-empty"))?,
+            );
+        }
         "sendChatAction" => {
             return require(arguments["action"] == "typing", "wrong parameter action in request");
         }

@@ -105,6 +105,18 @@ impl Counterpart for Service {
         self.server.fail_next("sendMessage", fault);
     }
 
+    fn group_name(&self) -> Option<&str> {
+        Some("Tea Club")
+    }
+
+    fn person_name(&self) -> Option<&str> {
+        Some("Tester")
+    }
+
+    fn last_post_is_voice(&self) -> bool {
+        self.server.posts().pop().unwrap().arguments["voice"].is_string()
+    }
+
     fn posted(&self) -> Vec<Posted> {
         let read = |post: stand_in::Post| Posted {
             chat: post.chat.to_string(),

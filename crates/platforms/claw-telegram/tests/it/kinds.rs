@@ -42,6 +42,18 @@ fn samples() -> Vec<(Value, &'static str)> {
             "[audio: kept1 - kept2]",
         ),
         (json!({ "sticker": { "file_id": "f", "emoji": "🎉" } }), "[sticker: 🎉]"),
+        (
+            json!({ "sticker": { "file_id": "f", "set_name": "kept1", "is_animated": false, "is_video": false } }),
+            "[sticker: from the set kept1][image]",
+        ),
+        (
+            json!({ "sticker": { "file_id": "f", "emoji": "🎉", "is_animated": true, "is_video": false } }),
+            "[sticker: 🎉]",
+        ),
+        (
+            json!({ "sticker": { "file_id": "f", "emoji": "🎉", "is_animated": false, "is_video": true } }),
+            "[sticker: 🎉]",
+        ),
         (json!({ "dice": { "emoji": "🎲", "value": 4 } }), "[dice: 🎲 rolled 4]"),
         (
             json!({

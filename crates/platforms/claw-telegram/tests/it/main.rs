@@ -6,6 +6,8 @@ mod kinds;
 #[path = "../../src/limits.rs"]
 #[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
 mod limits;
+mod media;
+mod names;
 mod polling;
 mod sending;
 
