@@ -1,5 +1,7 @@
 //! The conformance suite for an [`Adapter`], which runs against a stand-in for its platform.
 
+mod voice_and_names;
+
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
@@ -74,6 +76,21 @@ pub trait Counterpart: Send + Sync {
     fn say_while_away(&self, text: &str) -> Option<MessageId> {
         _ = text;
         None
+    }
+
+    /// Returns the name of the group, or `None` where the adapter cannot learn it.
+    fn group_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Returns the name of the person, or `None` where the adapter cannot learn it.
+    fn person_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Returns whether the bot's last post is a voice message, as opposed to a file.
+    fn last_post_is_voice(&self) -> bool {
+        false
     }
 }
 
@@ -157,6 +174,8 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
         text_stays_text_and_pings_nobody,
         a_long_answer_arrives_whole,
         attachments_go_out,
+        speech_goes_out_as_a_voice_message_or_as_a_file,
+        the_platform_the_group_and_the_person_have_their_names,
         a_failed_send_says_what_to_do_next,
         a_choice_names_its_question
     );

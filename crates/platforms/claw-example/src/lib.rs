@@ -163,7 +163,11 @@ impl Account {
 #[async_trait]
 impl Adapter for Account {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_max_chars(4000).with_idempotent_sends(None)
+        Capabilities::default()
+            .with_max_chars(4000)
+            .with_idempotent_sends(None)
+            .with_platform_name("Example")
+            .with_formatting("It shows plain text, without Markdown.")
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
