@@ -95,6 +95,8 @@ fn chat(channel: &Arc<Channel>) -> Router<Arc<Shared>> {
     Router::new()
         .route("/", get(terminal::follow))
         .route("/{terminal}/messages", post(terminal::say))
+        .route("/{terminal}/files", post(terminal::upload))
+        .route("/files/{file}", get(terminal::download))
         .route("/{terminal}/receipts/{message}", post(terminal::receipt))
         .layer(Extension(Arc::clone(channel)))
 }

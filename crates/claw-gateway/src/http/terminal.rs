@@ -1,17 +1,33 @@
 //! The routes of the terminal's and the console's chats.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Extension, Json,
-    body::Body,
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    body::{Body, HttpBody as _},
+    extract::{Path, Query, State},
+    http::{
+        HeaderMap, StatusCode,
+        header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE},
+    },
     response::IntoResponse,
 };
+use futures::StreamExt as _;
+use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::{ApiError, AppState, access::is_authorized};
-use crate::terminal::{Accepted, Channel, ChannelError, Say};
+use crate::terminal::{Accepted, Channel, ChannelError, MAX_FILE_BYTES, Say, Uploaded};
+
+/// How long a client has to send a file.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
+/// The most bytes in the name of an upload.
+const MAX_NAME_BYTES: usize = 255;
+
+#[derive(Deserialize)]
+pub(super) struct UploadQuery {
+    name: String,
+}
 
 pub(super) async fn follow(
     State(shared): AppState,
@@ -40,7 +56,7 @@ pub(super) async fn say(
     if shared.stopping.is_cancelled() {
         return Err(ChannelError::Stopped.into());
     }
-    if say.text.trim().is_empty() {
+    if say.text.trim().is_empty() && say.files.is_empty() {
         return Err(ApiError::new(StatusCode::BAD_REQUEST, "the message is empty"));
     }
     let agents: Vec<_> = shared.config().agents.iter().map(|agent| agent.id.clone()).collect();
@@ -52,6 +68,43 @@ pub(super) async fn say(
     Ok((StatusCode::ACCEPTED, Json(channel.say(terminal, say).await?)))
 }
 
+pub(super) async fn upload(
+    Extension(channel): Extension<Arc<Channel>>,
+    Path(terminal): Path<u64>,
+    Query(UploadQuery { name }): Query<UploadQuery>,
+    body: Body,
+) -> Result<(StatusCode, Json<Uploaded>), ApiError> {
+    let announced_size = body.size_hint().lower();
+    let admitted =
+        check_name(&name).and_then(|()| Ok(channel.begin_upload(terminal, announced_size)?));
+    let _permit = match admitted {
+        Ok(permit) => permit,
+        Err(refusal) => {
+            tokio::spawn(discard(body));
+            return Err(refusal);
+        }
+    };
+    let too_slow = |_| {
+        let message = format!("the file did not arrive within {} s", UPLOAD_TIMEOUT.as_secs());
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, message)
+    };
+    let bytes = timeout(UPLOAD_TIMEOUT, read_file(body)).await.map_err(too_slow)??;
+    Ok((StatusCode::CREATED, Json(channel.upload(terminal, name, bytes).await?)))
+}
+
+/// Serves a file that the agent has sent. A model may have written it, so a browser must save it and never run it.
+pub(super) async fn download(
+    Extension(channel): Extension<Arc<Channel>>,
+    Path(file): Path<String>,
+) -> Result<impl IntoResponse, ApiError> {
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream"),
+        (CONTENT_DISPOSITION, "attachment"),
+        (CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"),
+    ];
+    Ok((headers, channel.sent_file(file).await?))
+}
+
 pub(super) async fn receipt(
     Extension(channel): Extension<Arc<Channel>>,
     Path((terminal, message)): Path<(u64, String)>,
@@ -60,13 +113,54 @@ pub(super) async fn receipt(
     Ok(StatusCode::NO_CONTENT)
 }
 
+fn check_name(name: &str) -> Result<(), ApiError> {
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    let message =
+        format!("a file's name must have 1 to {MAX_NAME_BYTES} bytes, and no control characters");
+    Err(ApiError::new(StatusCode::BAD_REQUEST, message))
+}
+
+/// Reads an upload, which need not have announced its size.
+async fn read_file(body: Body) -> Result<Vec<u8>, ApiError> {
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| {
+            ApiError::new(StatusCode::BAD_REQUEST, format!("the upload broke off: {error}"))
+        })?;
+        if bytes.len() + chunk.len() > MAX_FILE_BYTES {
+            tokio::spawn(discard(Body::from_stream(chunks)));
+            return Err(ChannelError::FileTooLarge.into());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// Reads the rest of a refused upload. A client that is cut off while it sends sees a broken connection, and never the
+/// reason for the refusal.
+async fn discard(body: Body) {
+    let mut chunks = body.into_data_stream();
+    _ = timeout(UPLOAD_TIMEOUT, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
+}
+
 impl From<ChannelError> for ApiError {
     fn from(error: ChannelError) -> Self {
         let status = match error {
-            ChannelError::NoTerminal | ChannelError::NoMessage => StatusCode::NOT_FOUND,
-            ChannelError::TooManyTerminals | ChannelError::TooManyMessages => {
-                StatusCode::TOO_MANY_REQUESTS
+            ChannelError::NoTerminal | ChannelError::NoMessage | ChannelError::NoFile => {
+                StatusCode::NOT_FOUND
             }
+            ChannelError::NoUpload(_) => StatusCode::BAD_REQUEST,
+            ChannelError::FileTooLarge | ChannelError::TooManyFiles => {
+                StatusCode::PAYLOAD_TOO_LARGE
+            }
+            ChannelError::FolderFull => StatusCode::INSUFFICIENT_STORAGE,
+            ChannelError::Disk(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            ChannelError::TooManyTerminals
+            | ChannelError::TooManyMessages
+            | ChannelError::TooManyUploads => StatusCode::TOO_MANY_REQUESTS,
             ChannelError::Stopped | ChannelError::Refused(_) | ChannelError::Store(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }

@@ -15,10 +15,15 @@ use claw_protocol::{
 use claw_store::{Id, Ids, Job, Outcome, Store, StoreError, Verdict};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::{Notify, Semaphore, SemaphorePermit, mpsc},
+    time::timeout,
+};
 
 use super::{
-    Accepted, MAX_TERMINALS, MAX_UNSETTLED, RECEIPT_TIMEOUT, Say, Update, accounts,
+    Accepted, ChannelError, MAX_FILE_BYTES, MAX_UPLOADS, RECEIPT_TIMEOUT, Say, Update, Uploaded,
+    accounts,
+    files::{Files, Upload},
     registry::Registry,
 };
 use crate::{config::Config, lock};
@@ -28,6 +33,8 @@ const OPERATOR: &str = "operator";
 const MAX_CHARS: usize = 1_000_000;
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(80);
+/// How often the files that are no longer needed are looked for.
+const SWEEP_EVERY: Duration = Duration::from_secs(300);
 
 pub(crate) struct Channel {
     account: AccountId,
@@ -35,6 +42,10 @@ pub(crate) struct Channel {
     store: Arc<dyn Store>,
     registry: Mutex<Registry>,
     ids: Ids,
+    files: Files,
+    upload_permits: Semaphore,
+    /// Asks for a sweep of the files before the next one is due.
+    sweep_now: Notify,
 }
 
 /// An open terminal. Dropping it closes the terminal.
@@ -44,24 +55,6 @@ pub(crate) struct OpenTerminal {
     updates: mpsc::Receiver<Update>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ChannelError {
-    #[error("this terminal is not open")]
-    NoTerminal,
-    #[error("this message does not wait for a receipt")]
-    NoMessage,
-    #[error("{MAX_TERMINALS} terminals are open already")]
-    TooManyTerminals,
-    #[error("{MAX_UNSETTLED} messages of this terminal still wait for their outcome")]
-    TooManyMessages,
-    #[error("the gateway is not taking messages")]
-    Stopped,
-    #[error(transparent)]
-    Refused(#[from] Refused),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
 impl Channel {
     /// Returns the terminal's channel and the console's.
     pub(crate) fn both(store: &Arc<dyn Store>) -> [Arc<Self>; 2] {
@@ -69,11 +62,22 @@ impl Channel {
         [(terminal, false), (console, true)].map(|(account, shows_previews)| {
             let ids = Ids::after(Id::default()).in_slot(store.node().map_or(0, |node| node.slot()));
             let store = Arc::clone(store);
-            Arc::new(Self { account, shows_previews, store, registry: Mutex::default(), ids })
+            Arc::new(Self {
+                account,
+                shows_previews,
+                store,
+                registry: Mutex::default(),
+                ids,
+                files: Files::default(),
+                upload_permits: Semaphore::new(MAX_UPLOADS),
+                sweep_now: Notify::new(),
+            })
         })
     }
 
+    /// Returns the channel as an account for the engine. The channel learns its data folder here.
     pub(crate) fn account(self: &Arc<Self>, config: &Config) -> AccountConfig {
+        self.files.locate(config.data_dir().path(), self.account.channel());
         let mut policy = Policy::default();
         let agents = config.agents.iter().map(|agent| Some(&agent.id));
         policy.admins = agents.chain([None]).map(sender).collect();
@@ -106,16 +110,51 @@ impl Channel {
         Ok(OpenTerminal { channel: Arc::clone(self), terminal, updates })
     }
 
+    /// Checks that `terminal` may upload a file of `size` bytes. Hold the result while the upload is read.
+    pub(crate) fn begin_upload(
+        &self,
+        terminal: u64,
+        size: u64,
+    ) -> Result<SemaphorePermit<'_>, ChannelError> {
+        if size > MAX_FILE_BYTES as u64 {
+            return Err(ChannelError::FileTooLarge);
+        }
+        lock(&self.registry).uploads_with_room(terminal, size)?;
+        self.upload_permits.try_acquire().map_err(|_| ChannelError::TooManyUploads)
+    }
+
+    /// Keeps a file for the next message of `terminal`.
+    pub(crate) async fn upload(
+        &self,
+        terminal: u64,
+        name: String,
+        bytes: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<Uploaded, ChannelError> {
+        let upload = self.files.receive(name, bytes).await?;
+        let file_id = format!("f{}", self.ids.next(Timestamp::now()));
+        lock(&self.registry)
+            .uploads_with_room(terminal, upload.size)?
+            .insert(file_id.clone(), upload);
+        Ok(Uploaded { file_id })
+    }
+
+    /// Reads a file that the agent has sent.
+    pub(crate) async fn sent_file(&self, file_id: String) -> Result<Vec<u8>, ChannelError> {
+        self.files.sent(file_id).await
+    }
+
     /// Hands a terminal's message to the engine, and returns once it is stored.
     pub(crate) async fn say(&self, terminal: u64, say: Say) -> Result<Accepted, ChannelError> {
         let now = Timestamp::now();
         // The prefix keeps this id from being read as a request id.
         let id = MessageId::from(format!("t{}", self.ids.next(now)));
-        let inbox = lock(&self.registry).begin_message(terminal, &id)?;
+        let (inbox, uploads) = lock(&self.registry).begin_message(terminal, &id, &say.files)?;
         let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
-        let message = Message::new(id.clone(), vec![Segment::text(say.text)]);
-        let stored =
-            self.submit(&*inbox, Event::new(address(&self.account), sender, now, message)).await;
+        let store = async {
+            let message = self.message(&id, say.text, uploads).await?;
+            self.submit(&*inbox, Event::new(address(&self.account), sender, now, message)).await
+        };
+        let stored = store.await;
         lock(&self.registry).stored(terminal, &id, stored.as_ref().ok().copied());
         let request_id = stored?;
         // It may have settled before its request id was known here.
@@ -146,7 +185,35 @@ impl Channel {
     }
 
     pub(crate) fn settled(&self, request: Id, verdict: &Verdict) {
-        lock(&self.registry).settled(request, verdict);
+        if lock(&self.registry).settled(request, verdict) {
+            self.sweep_now.notify_one();
+        }
+    }
+
+    /// Builds the message `id`. Its files are safe on disk once this returns.
+    async fn message(
+        &self,
+        id: &MessageId,
+        text: String,
+        uploads: Vec<Upload>,
+    ) -> Result<Message, ChannelError> {
+        let mut segments = Vec::from_iter((!text.trim().is_empty()).then(|| Segment::text(text)));
+        segments.extend(self.files.attach(id, uploads).await?);
+        Ok(Message::new(id.clone(), segments))
+    }
+
+    /// Removes the files that are no longer needed: at the start, after each outcome and every few minutes.
+    async fn sweep_files(&self) {
+        loop {
+            match self.files.sweep(&*self.store, &address(&self.account)).await {
+                // The engine reports a store that fails.
+                Ok(()) | Err(ChannelError::Store(_)) => {}
+                Err(error) => {
+                    tracing::warn!(account = %self.account, "old files were not removed: {error}")
+                }
+            }
+            _ = timeout(SWEEP_EVERY, self.sweep_now.notified()).await;
+        }
     }
 
     async fn submit(&self, inbox: &dyn Inbox, event: Event) -> Result<Id, ChannelError> {
@@ -178,9 +245,15 @@ impl Channel {
 #[async_trait]
 impl Adapter for Channel {
     fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.listens = true;
-        capabilities
+        let (name, formatting) = if self.shows_previews {
+            ("claw's web console", "It shows Markdown.")
+        } else {
+            ("a terminal", "It shows plain text only, so use little Markdown.")
+        };
+        Capabilities::default()
+            .with_listens(true)
+            .with_platform_name(name)
+            .with_formatting(formatting)
     }
 
     async fn run(&self, inbox: Arc<dyn Inbox>, stop: BoxFuture<'static, ()>) {
@@ -195,7 +268,10 @@ impl Adapter for Channel {
         inbox.identify("claw".into());
         let _stop = Stop(self);
         lock(&self.registry).start(inbox);
-        stop.await;
+        tokio::select! {
+            () = stop => {}
+            () = self.sweep_files() => {}
+        }
     }
 
     async fn send(
@@ -206,6 +282,10 @@ impl Adapter for Channel {
     ) -> Result<Option<MessageId>, SendError> {
         let id = MessageId::from(format!("t{key}"));
         let cause = self.cause(key).await;
+        let files = self.files.offer(key, &draft.segments).await;
+        let files = files.map_err(|error| {
+            SendError::Refused(format!("a file cannot be kept for download: {error}"))
+        })?;
         let message = Update::Message {
             message_id: id.clone(),
             request_id: cause.as_ref().map(|job| job.id),
@@ -214,6 +294,7 @@ impl Adapter for Channel {
             is_literal: draft.is_literal,
             question: key.parse().ok().filter(|_| !draft.choices.is_empty()),
             choices: draft.choices.clone(),
+            files,
         };
         let asked = cause.as_ref().map(|job| job.event.message_id());
         let shown = lock(&self.registry).show(&id, asked, message);
@@ -225,8 +306,8 @@ impl Adapter for Channel {
         Err(SendError::Unconfirmed("the terminal did not say that it showed the message".into()))
     }
 
-    async fn download(&self, _: &Chat, _: &Media, _: u64) -> Result<Vec<u8>, CallError> {
-        Err(CallError::Failed("a terminal sends no attachments".into()))
+    async fn download(&self, _: &Chat, media: &Media, limit: u64) -> Result<Vec<u8>, CallError> {
+        self.files.fetch(media, limit).await
     }
 
     fn previews(&self, _: &Chat) -> Option<&dyn Previews> {

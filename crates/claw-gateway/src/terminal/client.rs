@@ -11,8 +11,12 @@ use claw_transport::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
 
-use super::{Accepted, MAX_RESPONSE_BYTES, Say, Update};
+use super::{
+    Accepted, ChannelError, MAX_FILE_BYTES, MAX_RESPONSE_BYTES, MAX_SENT_FILE_BYTES, Say, SentFile,
+    Update, Uploaded,
+};
 use crate::Endpoint;
 
 /// How long the gateway has to answer a request. The stream of updates has no limit.
@@ -78,9 +82,48 @@ impl Terminal {
         text: &str,
         agent: Option<&AgentId>,
     ) -> Result<Accepted, TerminalError> {
-        let body = json!(Say { text: text.to_owned(), agent: agent.cloned() }).to_string();
+        self.say_with_files(text, agent, &[]).await
+    }
+
+    /// Like [`say`](Self::say), with `files` attached. The text may then be empty. Other uploads are discarded.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
+    pub async fn say_with_files(
+        &self,
+        text: &str,
+        agent: Option<&AgentId>,
+        files: &[Uploaded],
+    ) -> Result<Accepted, TerminalError> {
+        let files = files.iter().map(|file| file.file_id.clone()).collect();
+        let body = json!(Say { text: text.to_owned(), agent: agent.cloned(), files }).to_string();
         let request = self.api.request(Method::POST, &format!("terminal/{}/messages", self.id));
         read(send(request.header(CONTENT_TYPE, "application/json").body(body)).await?).await
+    }
+
+    /// Uploads a file for the next message. The ending of its `name` says whether it is a picture or a recording.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
+    pub async fn upload(&self, name: &str, bytes: Vec<u8>) -> Result<Uploaded, TerminalError> {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(TerminalError::Refused(ChannelError::FileTooLarge.to_string()));
+        }
+        let name: String = byte_serialize(name.as_bytes()).collect();
+        let path = format!("terminal/{}/files?name={name}", self.id);
+        read(send(self.api.request(Method::POST, &path).body(bytes)).await?).await
+    }
+
+    /// Downloads a file that the agent has sent.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the gateway cannot be reached, refuses the request, or gives an answer that cannot be read.
+    pub async fn download(&self, file: &SentFile) -> Result<Vec<u8>, TerminalError> {
+        let request = self.api.request(Method::GET, &format!("terminal/files/{}", file.file_id));
+        Ok(read_body(send(request.timeout(TIMEOUT)).await?, MAX_SENT_FILE_BYTES).await?)
     }
 
     /// Waits for the next update. If the future is dropped, no update is lost.

@@ -9,7 +9,10 @@ use claw_protocol::{
 use claw_store::{Id, Verdict};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{ChannelError, MAX_TERMINALS, MAX_UNREAD, MAX_UNSETTLED, Update};
+use super::{
+    ChannelError, MAX_FILES, MAX_MESSAGE_BYTES, MAX_TERMINALS, MAX_UNREAD, MAX_UNSETTLED, Update,
+    files::Upload,
+};
 
 #[derive(Default)]
 pub(super) struct Registry {
@@ -25,6 +28,8 @@ struct Connection {
     unsettled: BTreeMap<MessageId, Option<Id>>,
     /// The message that it has yet to confirm. A chat's parts go one at a time, so there is at most one.
     awaited_receipt: Option<(MessageId, oneshot::Sender<()>)>,
+    /// The files that wait for its next message, by their ids.
+    uploads: BTreeMap<String, Upload>,
 }
 
 impl Registry {
@@ -49,7 +54,12 @@ impl Registry {
         let (updates, unread) = mpsc::channel(MAX_UNREAD);
         self.connections.insert(
             terminal,
-            Connection { updates, unsettled: BTreeMap::new(), awaited_receipt: None },
+            Connection {
+                updates,
+                unsettled: BTreeMap::new(),
+                awaited_receipt: None,
+                uploads: BTreeMap::new(),
+            },
         );
         self.send(terminal, Update::Opened { terminal });
         if let Some(inbox) = &self.inbox {
@@ -68,20 +78,42 @@ impl Registry {
         }
     }
 
-    /// Notes that `terminal` is about to send `message`, and returns the inbox to submit it to.
+    /// Returns the uploads of `terminal`, if one more of `size` bytes would fit in a message with them.
+    pub(super) fn uploads_with_room(
+        &mut self,
+        terminal: u64,
+        size: u64,
+    ) -> Result<&mut BTreeMap<String, Upload>, ChannelError> {
+        let uploads =
+            &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.uploads;
+        let bytes = uploads.values().map(|upload| upload.size).sum::<u64>() + size;
+        if uploads.len() >= MAX_FILES || bytes > MAX_MESSAGE_BYTES {
+            return Err(ChannelError::TooManyFiles);
+        }
+        Ok(uploads)
+    }
+
+    /// Notes that `terminal` is about to send `message`. Returns the inbox to submit it to, and the uploads with these
+    /// `file_ids`. The terminal's other uploads are discarded.
     pub(super) fn begin_message(
         &mut self,
         terminal: u64,
         message: &MessageId,
-    ) -> Result<Arc<dyn Inbox>, ChannelError> {
+        file_ids: &[String],
+    ) -> Result<(Arc<dyn Inbox>, Vec<Upload>), ChannelError> {
         let inbox = self.inbox.clone().ok_or(ChannelError::Stopped)?;
-        let unsettled =
-            &mut self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?.unsettled;
+        let Connection { unsettled, uploads, .. } =
+            self.connections.get_mut(&terminal).ok_or(ChannelError::NoTerminal)?;
         if unsettled.len() >= MAX_UNSETTLED {
             return Err(ChannelError::TooManyMessages);
         }
+        if let Some(unknown) = file_ids.iter().find(|id| !uploads.contains_key(*id)) {
+            return Err(ChannelError::NoUpload(unknown.clone()));
+        }
+        let named = file_ids.iter().filter_map(|id| uploads.remove(id)).collect();
+        uploads.clear();
         unsettled.insert(message.clone(), None);
-        Ok(inbox)
+        Ok((inbox, named))
     }
 
     /// Notes the request that `message` became, or forgets a message that was not stored.
@@ -103,8 +135,8 @@ impl Registry {
             .collect()
     }
 
-    /// Tells the terminal that waits for this outcome, if one does, and only once.
-    pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) {
+    /// Tells the terminal that waits for this outcome, if one does, and only once. Returns whether one did.
+    pub(super) fn settled(&mut self, request_id: Id, verdict: &Verdict) -> bool {
         let waiter = self.connections.iter_mut().find_map(|(terminal, connection)| {
             let mut settled = connection.unsettled.extract_if(.., |_, id| *id == Some(request_id));
             settled.next().map(|_| *terminal)
@@ -112,6 +144,7 @@ impl Registry {
         if let Some(terminal) = waiter {
             self.send(terminal, Update::Settled { request_id, verdict: verdict.clone() });
         }
+        waiter.is_some()
     }
 
     /// Sends a message to the terminal that sent `cause`, or else to the oldest. Returns that terminal and its coming

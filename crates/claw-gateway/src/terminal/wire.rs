@@ -1,6 +1,6 @@
 //! The messages between a terminal and a gateway.
 
-use claw_protocol::{AgentId, Choice, MessageId};
+use claw_protocol::{AgentId, Choice, MediaKind, MessageId};
 use claw_store::{Id, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,9 @@ pub enum Update {
         question: Option<Id>,
         /// The answers to that question.
         choices: Vec<Choice>,
+        /// The files that are attached to it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<SentFile>,
     },
     /// The answer so far. The next message of the same request replaces it.
     Preview {
@@ -59,10 +62,36 @@ pub struct Accepted {
     pub request_id: Id,
 }
 
+/// A file that the agent has sent, which can be [downloaded](super::Terminal::download) for a day.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SentFile {
+    /// The id by which it is downloaded.
+    pub file_id: String,
+    /// Its name. A model may have chosen it, so it is not safe to use as a path.
+    pub name: String,
+    /// What sort of file it is. Speech is audio.
+    pub kind: MediaKind,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A file that waits for the terminal's next message.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Uploaded {
+    /// The id by which that message names it.
+    pub file_id: String,
+}
+
 /// The body of a request that sends a message.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Say {
+    #[serde(default)]
     pub(crate) text: String,
     pub(crate) agent: Option<AgentId>,
+    /// The ids of uploads. An empty list is left out, since an older gateway refuses the field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<String>,
 }
