@@ -1,9 +1,11 @@
 //! `claw chat`.
 
+use std::fs;
+
 use claw_llm::stand_in::Reply;
 use serde_json::json;
 
-use crate::stage::*;
+use crate::{stage::*, terminal::PNG};
 
 #[tokio::test]
 async fn it_is_one_conversation_with_and_without_a_running_gateway() {
@@ -82,4 +84,48 @@ async fn a_chat_without_a_gateway_leaves_other_accounts_work_alone() {
     assert_eq!(stage.why(id).await["outcome"], "pending");
     let _gateway = stage.start().await;
     assert_eq!(stage.replies(1).await, ["re later"]);
+}
+
+#[tokio::test]
+async fn files_go_with_the_next_message_and_one_that_cannot_is_named() {
+    let stage = Stage::new().await;
+    let [picture, notes] =
+        ["dot.png", "my notes.txt"].map(|name| stage.path(name).display().to_string());
+    fs::write(&picture, PNG).unwrap();
+    fs::write(&notes, "Feed the walrus.").unwrap();
+    stage.run(&["chat", "--file", &picture, "--file", &notes, "-m", "look"]).await.expect(0, &[]);
+    let request = stage.model.received(1).await;
+    assert_eq!(request.images(), 1);
+    assert!(request.newest().contains("notes.txt"), "{}", request.newest());
+
+    let mut chat = stage.spawn(&["chat"]);
+    chat.input(&format!("/attach {picture}\nfirst\nsecond\n")).await;
+    chat.end().await.expect(0, &["goes with your next message"]);
+    assert!(stage.model.received(2).await.newest().contains("dot.png"));
+    assert!(!stage.model.received(3).await.newest().contains("dot.png"));
+
+    stage
+        .run(&["chat", "--file", "missing.pdf", "-m", "look"])
+        .await
+        .expect(1, &["cannot attach missing.pdf"]);
+    let mut chat = stage.spawn(&["chat"]);
+    chat.input(&format!("/attach\n/attach missing.pdf\n/attach {notes}\n")).await;
+    chat.end().await.expect(1, &["name the file", "cannot attach missing.pdf", "were not sent"]);
+    assert_eq!(stage.model.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn a_file_from_the_agent_is_saved_and_replaces_no_other() {
+    let stage = Stage::new().await;
+    for (content, saved_as) in [("one", "plan.txt"), ("two", "2-plan.txt")] {
+        stage.model.script([
+            Reply::call("write_file", json!({ "path": "plan.txt", "content": content })),
+            Reply::call("message", json!({ "files": ["plan.txt"] })),
+        ]);
+        stage.run(&["chat", "-m", "send the plan"]).await.expect(0, &["saved as", saved_as]);
+        assert_eq!(
+            fs::read_to_string(stage.path("data/downloads").join(saved_as)).unwrap(),
+            content
+        );
+    }
 }

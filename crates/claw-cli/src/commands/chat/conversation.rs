@@ -1,16 +1,19 @@
 //! Sends the user's lines, and shows what comes back.
 
-use std::io::{self, IsTerminal as _};
+use std::{
+    io::{self, IsTerminal as _},
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use claw_gateway::{
     Endpoint, starter,
-    terminal::{Terminal, Update},
+    terminal::{SentFile, Terminal, Update, Uploaded},
 };
 use claw_protocol::AgentId;
 use claw_store::{Action, Id, Outcome, Verdict};
 
-use super::keyboard::Keyboard;
+use super::{files, keyboard::Keyboard};
 use crate::output;
 
 pub(super) struct Conversation {
@@ -20,6 +23,10 @@ pub(super) struct Conversation {
     embedded: bool,
     /// Whether it is known yet if the starter model answers.
     knows_model: bool,
+    /// The files that go with the next message.
+    attached: Vec<Uploaded>,
+    /// Where the files that the agent sends are saved.
+    downloads: PathBuf,
 }
 
 impl Conversation {
@@ -27,8 +34,16 @@ impl Conversation {
         endpoint: Endpoint,
         agent: Option<AgentId>,
         embedded: bool,
+        downloads: PathBuf,
     ) -> Result<Self> {
-        Ok(Self { terminal: Terminal::open(endpoint).await?, agent, embedded, knows_model: false })
+        Ok(Self {
+            terminal: Terminal::open(endpoint).await?,
+            agent,
+            embedded,
+            knows_model: false,
+            attached: Vec::new(),
+            downloads,
+        })
     }
 
     /// Warns that the starter model is answering. The warning is not repeated.
@@ -37,16 +52,29 @@ impl Conversation {
         output::warn(format_args!("warning: {}", starter::WARNING));
     }
 
-    /// Sends each line of standard input. Returns false if the lines came from a pipe and one of them got no reply.
+    /// Uploads a file, which then goes with the next message.
+    pub(super) async fn attach(&mut self, path: &Path) -> Result<()> {
+        ensure!(!path.as_os_str().is_empty(), "name the file to attach, as in /attach report.pdf");
+        let upload = async {
+            let (name, bytes) = files::read(path)?;
+            anyhow::Ok(self.terminal.upload(&name, bytes).await?)
+        };
+        let uploaded = upload.await.with_context(|| format!("cannot attach {}", path.display()))?;
+        self.attached.push(uploaded);
+        Ok(())
+    }
+
+    /// Sends each line of standard input. Returns false if the lines came from a pipe and one of them got no reply, or
+    /// a file was not sent.
     pub(super) async fn follow_input(&mut self) -> Result<bool> {
         let mut keyboard = Keyboard::open()?;
         let mut answered = true;
         loop {
             tokio::select! {
                 line = keyboard.line() => match line? {
-                    None => return Ok(answered || io::stdin().is_terminal()),
+                    None => break,
                     Some(line) if line.trim().is_empty() => {}
-                    Some(line) => answered &= self.exchange(&line).await?,
+                    Some(line) => answered &= self.handle_line(&line).await?,
                 },
                 update = self.terminal.next() => {
                     let shown = match update {
@@ -60,14 +88,35 @@ impl Conversation {
                 }
             }
         }
+        if !self.attached.is_empty() {
+            output::warn(
+                "warning: the attached files were not sent, since no message followed them",
+            );
+            answered = false;
+        }
+        Ok(answered || io::stdin().is_terminal())
+    }
+
+    /// Attaches a file or sends a message, and returns whether that went well.
+    async fn handle_line(&mut self, line: &str) -> Result<bool> {
+        let Some(path) = files::attach_command(line) else { return self.exchange(line).await };
+        let attached = self.attach(&path).await;
+        match &attached {
+            Ok(()) => output::warn(format_args!("{} goes with your next message", path.display())),
+            Err(error) => output::warn(format_args!("error: {error:#}")),
+        }
+        Ok(attached.is_ok())
     }
 
     /// Sends `text`, shows what arrives until it has an outcome, and returns whether that outcome is a reply.
     pub(super) async fn exchange(&mut self, text: &str) -> Result<bool> {
-        let request = self.terminal.say(text, self.agent.as_ref()).await?.request_id;
+        let attached = std::mem::take(&mut self.attached);
+        let accepted = self.terminal.say_with_files(text, self.agent.as_ref(), &attached).await?;
+        let request = accepted.request_id;
         loop {
             match self.terminal.next().await? {
-                Update::Message { message_id, request_id, text, .. } => {
+                Update::Message { message_id, request_id, text, files, .. } => {
+                    let text = self.save_files(text, &files).await?;
                     if request_id.is_none_or(|id| id == request) {
                         output::print(text)?;
                     } else {
@@ -91,11 +140,27 @@ impl Conversation {
 
     /// Shows a message that came while nothing was asked.
     async fn show_unprompted(&self, update: Update, keyboard: &mut Keyboard) -> Result<()> {
-        if let Update::Message { message_id, request_id, text, .. } = update {
+        if let Update::Message { message_id, request_id, text, files, .. } = update {
+            let text = self.save_files(text, &files).await?;
             keyboard.show(&label_as_earlier(request_id, &text))?;
             self.terminal.confirm(&message_id).await?;
         }
         Ok(())
+    }
+
+    /// Saves the files of a message, and returns its `text` with a line for each that says where it is.
+    async fn save_files(&self, mut text: String, sent: &[SentFile]) -> Result<String> {
+        for file in sent {
+            let bytes = self.terminal.download(file).await?;
+            let path = files::save(&self.downloads, &file.name, &bytes).with_context(|| {
+                format!(
+                    "cannot save a file in {}; choose a folder with --save-to",
+                    self.downloads.display()
+                )
+            })?;
+            text += &format!("\nsaved as {}", path.display());
+        }
+        Ok(text)
     }
 
     /// Warns if the starter model answered `request`. Only a request's steps show for sure which model a running

@@ -30,7 +30,9 @@ impl Keyboard {
         let mut editor = DefaultEditor::new()?;
         // A terminal that cannot edit lines has no printer either, and then needs none.
         let printer = editor.create_external_printer().ok().map(|printer| Box::new(printer) as _);
-        output::warn("Type a message. Ctrl-D ends the chat.");
+        output::warn(
+            "Type a message. Ctrl-D ends the chat. /attach PATH adds a file to your next message.",
+        );
         Ok(Self::spawn(printer, move || match editor.readline("> ") {
             Ok(line) => Ok(editor.add_history_entry(&line).map(|_| Some(line))?),
             Err(ReadlineError::Eof | ReadlineError::Interrupted) => Ok(None),

@@ -1,9 +1,10 @@
 //! `claw chat`.
 
 mod conversation;
+mod files;
 mod keyboard;
 
-use std::{process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use claw_gateway::{
@@ -31,6 +32,12 @@ pub(crate) struct Args {
     /// The agent to talk to [default: the one that the config routes to]
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
+    /// Attach this picture, document or recording to the first message. It can be repeated
+    #[arg(long = "file", value_name = "PATH")]
+    files: Vec<PathBuf>,
+    /// Where to save the files that the agent sends [default: downloads in the data folder]
+    #[arg(long, value_name = "DIR")]
+    save_to: Option<PathBuf>,
 }
 
 pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
@@ -40,7 +47,15 @@ pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
         // The first answer may wait for a download, so the warning comes before it.
         let is_starter = embedded.is_some() && has_starter(program, args.agent.as_deref());
         let agent = args.agent.map(Into::into);
-        let mut conversation = Conversation::open(endpoint, agent, embedded.is_some()).await?;
+        let downloads = match args.save_to {
+            Some(folder) => folder,
+            None => program.context.data_dir()?.path().join("downloads"),
+        };
+        let mut conversation =
+            Conversation::open(endpoint, agent, embedded.is_some(), downloads).await?;
+        for path in &args.files {
+            conversation.attach(path).await?;
+        }
         if is_starter {
             conversation.warn_of_starter();
         }
