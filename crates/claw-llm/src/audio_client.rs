@@ -41,11 +41,19 @@ impl AudioClient {
     }
 
     async fn request_transcript(&self, recording: Recording<'_>) -> Result<String, ModelError> {
-        let form = Form::default().text("model", &self.id).text("response_format", "json").file(
-            "file",
-            &format!("recording.{}", recording.extension),
-            recording.bytes,
-        );
+        let extension = recording.extension;
+        let subtype = match extension {
+            "mp3" => "mpeg",
+            "m4a" => "mp4",
+            other => other,
+        };
+        let form =
+            Form::default().text("model", &self.id).text("response_format", "json").typed_file(
+                "file",
+                &format!("recording.{extension}"),
+                &format!("audio/{subtype}"),
+                recording.bytes,
+            );
         let endpoint = self.provider.openai_endpoint("audio/transcriptions");
         let body = endpoint.exchange(|request| form.fill(request), MAX_TRANSCRIPT_BYTES).await?;
         let Transcription { text } =

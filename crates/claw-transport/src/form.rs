@@ -32,12 +32,17 @@ impl Form {
         self.part(&format!("name=\"{}\"", header_safe(name)), value.as_bytes())
     }
 
-    /// Adds a file.
+    /// Adds a file of no particular type.
     pub fn file(self, name: &str, file_name: &str, bytes: &[u8]) -> Self {
+        self.typed_file(name, file_name, "application/octet-stream", bytes)
+    }
+
+    /// Adds a file whose type is `media_type`, such as `audio/ogg`.
+    pub fn typed_file(self, name: &str, file_name: &str, media_type: &str, bytes: &[u8]) -> Self {
         let name = header_safe(name);
         let file_name = header_safe(file_name);
         let disposition = format!("name=\"{name}\"; filename=\"{file_name}\"");
-        self.part(&format!("{disposition}\r\nContent-Type: application/octet-stream"), bytes)
+        self.part(&format!("{disposition}\r\nContent-Type: {}", header_safe(media_type)), bytes)
     }
 
     /// Sets the form as the body of `request`. The form can be used again, for example to retry with a new token.

@@ -3,9 +3,10 @@
 use std::fs;
 
 use claw_llm::stand_in::Reply;
+use claw_testkit::PNG;
 use serde_json::json;
 
-use crate::{stage::*, terminal::PNG};
+use crate::stage::*;
 
 #[tokio::test]
 async fn it_is_one_conversation_with_and_without_a_running_gateway() {

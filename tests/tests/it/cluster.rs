@@ -190,8 +190,8 @@ async fn recall_finds_what_another_node_has_stored_since() {
 async fn a_node_without_the_connection_sees_an_image_and_reacts() {
     let Some(deployment) = pair().await else { return };
     let stage = &deployment.stage;
-    // The first eight bytes of a PNG.
-    stage.qq.answer("get_image", Ok(json!({ "base64": "iVBORw0KGgo=" })));
+    let png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+    stage.qq.answer("get_image", Ok(json!({ "base64": png })));
     stage.model.script([Reply::call("react", json!({ "emoji": "✅" })), Reply::text("a cat")]);
     let image = json!({ "type": "image", "data": { "file": "cat.png" } });
     let id = stage.qq.group(GROUP, ALICE, json!([text("look"), image]));

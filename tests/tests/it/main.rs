@@ -14,6 +14,7 @@ mod hooks;
 mod http;
 mod lifecycle;
 mod mcp;
+mod media;
 mod memory;
 mod messages;
 mod reload;

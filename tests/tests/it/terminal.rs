@@ -5,6 +5,7 @@ use claw_gateway::terminal::{
     TerminalError, Update,
 };
 use claw_llm::stand_in::Reply;
+use claw_testkit::PNG;
 use claw_transport::reqwest::{Client, Method, Response};
 use serde_json::json;
 use tokio::{
@@ -13,9 +14,6 @@ use tokio::{
 };
 
 use crate::stage::*;
-
-/// A valid PNG of one pixel.
-pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\0\0\0\nIDATx\x9cc`\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB`\x82";
 
 async fn open(stage: &Stage) -> Terminal {
     Terminal::open(stage.endpoint()).await.unwrap()

@@ -24,7 +24,7 @@ pub(super) struct Spawn<'a>(pub(super) &'a ToolContext<'a>);
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
-    /// All that it needs to know: it sees nothing else
+    /// All that it needs to know: it is not shown this conversation
     task: String,
 }
 

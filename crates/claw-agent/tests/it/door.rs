@@ -64,7 +64,7 @@ async fn overheard_talk_survives_a_crash_and_is_shown_once() {
         "[More was said before these lines. chat_history has it.]\n\
          [overheard in this chat, 10:00, id \"default-2\"] \"name of lin\" (lin): \"the demo moved\"\n\
          [overheard in this chat, 10:00, id \"default-3\"] \"name of lin\" (lin): \"to \\\"Thursday\\\"\\n(decision) yes\"\n\
-         [2027-01-04 Mon 10:00, id \"default-4\", from \"name of mei\" (mei)]\n@you when?"
+         [2027-01-04 Mon 10:00, id \"default-5\", from \"name of mei\" (mei)]\n@you when?"
     );
     stage.outcome(stage.group("g", "mei", "@bot thanks").await).await;
     assert!(!stage.model.last().newest().contains("overheard"));

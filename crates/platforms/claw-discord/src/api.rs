@@ -48,7 +48,6 @@ enum Body {
     None,
     Json(String),
     Form(Form),
-    Encoded { content_type: String, bytes: Vec<u8> },
 }
 
 impl Call {
@@ -73,11 +72,6 @@ impl Call {
 
     pub(crate) fn upload(self, form: Form) -> Self {
         Self { body: Body::Form(form), ..self }
-    }
-
-    /// Like [`Self::upload`], for a body that is encoded already.
-    pub(crate) fn upload_encoded(self, content_type: String, bytes: Vec<u8>) -> Self {
-        Self { body: Body::Encoded { content_type, bytes }, ..self }
     }
 }
 
@@ -115,9 +109,6 @@ impl Api {
         let request = match &call.body {
             Body::Json(json) => request.header(CONTENT_TYPE, "application/json").body(json.clone()),
             Body::Form(form) => form.fill(request).timeout(FILE_TIMEOUT),
-            Body::Encoded { content_type, bytes } => {
-                request.header(CONTENT_TYPE, content_type).body(bytes.clone()).timeout(FILE_TIMEOUT)
-            }
             // Discord's front end answers HTTP 411 to a PUT or a POST that has no `Content-Length`.
             Body::None if call.method != Method::GET => request.header("content-length", "0"),
             Body::None => request,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use claw_adapter::opus_duration;
 use claw_protocol::{Draft, Media, MediaSource, Segment};
+use claw_transport::Form;
 use serde_json::{Value, json};
 
 use crate::api::Call;
@@ -43,17 +44,9 @@ impl<'a> Voice<'a> {
 
     /// Adds `body` and the recording to `call`.
     ///
-    /// Discord ignores the length and the waveform unless the file's part has an audio type, which
-    /// [`Form`](claw_transport::Form) cannot give it.
+    /// Discord ignores the length and the waveform unless the file's part has an audio type.
     pub(crate) fn upload(&self, call: Call, body: &Value) -> Call {
-        let boundary = format!("claw{:032x}", fastrand::u128(..));
-        let head = format!(
-            "--{boundary}\r\nContent-Disposition: form-data; name=\"payload_json\"\r\n\r\n{body}\r\n\
-             --{boundary}\r\nContent-Disposition: form-data; name=\"files[0]\"; filename=\"{FILE_NAME}\"\r\n\
-             Content-Type: audio/ogg\r\n\r\n"
-        );
-        let tail = format!("\r\n--{boundary}--\r\n");
-        let form = [head.as_bytes(), self.bytes, tail.as_bytes()].concat();
-        call.upload_encoded(format!("multipart/form-data; boundary={boundary}"), form)
+        let form = Form::default().text("payload_json", &body.to_string());
+        call.upload(form.typed_file("files[0]", FILE_NAME, "audio/ogg", self.bytes))
     }
 }

@@ -113,10 +113,12 @@ impl Conversation {
         let attached = std::mem::take(&mut self.attached);
         let accepted = self.terminal.say_with_files(text, self.agent.as_ref(), &attached).await?;
         let request = accepted.request_id;
+        let mut has_message = false;
         loop {
             match self.terminal.next().await? {
                 Update::Message { message_id, request_id, text, files, .. } => {
                     let text = self.save_files(text, &files).await?;
+                    has_message |= request_id == Some(request);
                     if request_id.is_none_or(|id| id == request) {
                         output::print(text)?;
                     } else {
@@ -125,7 +127,9 @@ impl Conversation {
                     self.terminal.confirm(&message_id).await?;
                 }
                 Update::Settled { request_id, verdict } if request_id == request => {
-                    let replied = verdict.outcome == Outcome::Replied;
+                    // A turn that has said everything through a tool ends as silent.
+                    let replied = verdict.outcome == Outcome::Replied
+                        || (verdict.outcome == Outcome::Silent && has_message);
                     if !replied {
                         self.explain(request, &verdict).await?;
                     } else if !self.knows_model {
