@@ -32,7 +32,8 @@ async fn a_document_that_inflates_past_the_limit_costs_only_itself() {
     let gateway = stage.start().await;
     stage.run(&["chat", "--file", file, "-m", "read this"]).await.expect(0, &[]);
     assert!(stage.model.received(1).await.newest().contains("ran out of memory"));
-    assert!(!gateway.has_ended());
+    stage.run(&["chat", "-m", "say more"]).await.expect(0, &["re more"]);
+    settled(&gateway, 2).await;
 }
 
 #[tokio::test]
