@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Emoji, MessageId, Segment, UserId, readable};
+use crate::{Address, Emoji, MessageId, Notice, Segment, UserId, Withdrawal, readable};
 
 /// Something that happened in a chat.
 ///
@@ -47,6 +47,12 @@ pub enum Payload {
     Message(Message),
     /// Someone reacted to a message, took a reaction back, or pressed one of its buttons.
     Reaction(Reaction),
+    /// A message was withdrawn or deleted. The event's sender is whoever did that, with an empty id if that is unknown.
+    Withdrawal(Withdrawal),
+    /// The event's sender changed their message, which now reads so. Each edit needs a [`key`](Event::key) of its own.
+    Edit(Message),
+    /// Something happened that is no message.
+    Notice(Notice),
 }
 
 /// Who caused an event.
@@ -80,6 +86,9 @@ pub struct Message {
     /// The id that it shares with other messages, on a platform that delivers each file of an album as a message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub album: Option<String>,
+    /// Whether it has been withdrawn since. Only the engine sets this, when it erases a stored message's content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
 }
 
 /// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
@@ -127,8 +136,10 @@ impl Event {
     /// Returns the id of the message that this event is, or that it happened to.
     pub fn message_id(&self) -> &MessageId {
         match &self.payload {
-            Payload::Message(message) => &message.id,
+            Payload::Message(message) | Payload::Edit(message) => &message.id,
             Payload::Reaction(reaction) => &reaction.message,
+            Payload::Withdrawal(withdrawal) => &withdrawal.message,
+            Payload::Notice(notice) => &notice.id,
         }
     }
 
@@ -136,7 +147,15 @@ impl Event {
     pub fn message(&self) -> Option<&Message> {
         match &self.payload {
             Payload::Message(message) => Some(message),
-            Payload::Reaction(_) => None,
+            _ => None,
+        }
+    }
+
+    /// Returns the notice, if this event is one.
+    pub fn notice(&self) -> Option<&Notice> {
+        match &self.payload {
+            Payload::Notice(notice) => Some(notice),
+            _ => None,
         }
     }
 
@@ -144,7 +163,7 @@ impl Event {
     pub fn reaction(&self) -> Option<&Reaction> {
         match &self.payload {
             Payload::Reaction(reaction) => Some(reaction),
-            Payload::Message(_) => None,
+            _ => None,
         }
     }
 
@@ -192,7 +211,14 @@ impl Sender {
 impl Message {
     /// A message that quotes nothing.
     pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
-        Self { id: id.into(), segments, quote: None, mentions_other_bot: false, album: None }
+        Self {
+            id: id.into(),
+            segments,
+            quote: None,
+            mentions_other_bot: false,
+            album: None,
+            is_withdrawn: false,
+        }
     }
 
     /// Returns what a person would read.

@@ -10,6 +10,7 @@ mod event;
 pub mod fuzz;
 pub mod hook;
 mod id;
+mod notice;
 pub mod reply;
 mod secret;
 mod segment;
@@ -23,6 +24,7 @@ pub use self::{
     emoji::Emoji,
     event::{Event, Message, Payload, Quote, Reaction, Sender},
     id::{AgentId, ChatId, MessageId, ThreadId, UserId},
+    notice::{Notice, NoticeKind, Withdrawal},
     secret::{Masker, Secret},
     segment::{AudioFormat, Forwarded, Media, MediaKind, MediaSource, Segment, readable},
 };

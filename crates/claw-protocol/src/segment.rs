@@ -75,6 +75,9 @@ pub struct Media {
     /// [`voice_format`](crate::adapter::Capabilities::voice_format).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_voice: bool,
+    /// Whether a picture is to be sent as a sticker. A platform without such stickers sends it as a picture.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sticker: bool,
 }
 
 /// An encoding of sound that both a platform and a speech model may know.
@@ -172,7 +175,15 @@ impl Segment {
 impl Media {
     /// An attachment of unknown size.
     pub fn new(kind: MediaKind, name: impl Into<String>, source: MediaSource) -> Self {
-        Self { kind, name: name.into(), size: None, source, transcript: None, is_voice: false }
+        Self {
+            kind,
+            name: name.into(),
+            size: None,
+            source,
+            transcript: None,
+            is_voice: false,
+            is_sticker: false,
+        }
     }
 
     crate::setters! {
@@ -180,6 +191,7 @@ impl Media {
         some with_size(size: u64);
         some_into with_transcript(transcript: String);
         set with_is_voice(is_voice: bool);
+        set with_is_sticker(is_sticker: bool);
     }
 }
 
