@@ -9,7 +9,7 @@ use super::{
 
 /// Returns the messages that the quoted lines of `text` make, or `None` if it has no such line.
 pub(super) fn messages<'a>(text: &'a str, rules: &ReplyRules) -> Option<Vec<Cow<'a, str>>> {
-    if !rules.quoted_lines || !text.contains('"') {
+    if !rules.quoted_lines || !text.contains(['"', '“']) {
         return None;
     }
     let unquoted_lines = |range| {
@@ -40,8 +40,10 @@ pub(super) fn messages<'a>(text: &'a str, rules: &ReplyRules) -> Option<Vec<Cow<
     Some(messages.into_iter().map(Cow::Borrowed).chain(joined.map(Cow::Owned)).collect())
 }
 
-/// Returns the text of a line that is exactly one quotation.
+/// Returns the text of a line that is exactly one quotation, in straight or curly quotes.
 fn unquote(line: &str) -> Option<&str> {
-    let inner = line.strip_prefix('"')?.strip_suffix('"')?;
-    (!inner.contains('"')).then(|| inner.trim())
+    [['"', '"'], ['“', '”']].into_iter().find_map(|[open, close]| {
+        let inner = line.strip_prefix(open)?.strip_suffix(close)?;
+        (!inner.contains([open, close])).then(|| inner.trim())
+    })
 }

@@ -123,7 +123,12 @@ fn no_reply_counts_only_alone() {
 fn a_quoted_line_is_a_message() {
     assert_eq!(parts("\"等等。\"\r\n\n \"再看看。\" ", &quoted()), ["等等。", "再看看。"]);
     assert_eq!(parts("a\nb\n\"c\"\n\"\"\nd", &quoted()), ["a\nb", "c", "d"]);
-    for whole in ["two\nlines", "\"x\" or \"y\"", "“curly”\n“quotes”", "```\n\"x\"\n```", "\"\""]
+    assert_eq!(
+        parts("“等等。”\n\"他说“好”\"\n“a \"b\"”", &quoted()),
+        ["等等。", "他说“好”", "a \"b\""]
+    );
+    for whole in
+        ["two\nlines", "\"x\" or \"y\"", "“甲”和“乙”", "“mixed\"", "```\n\"x\"\n```", "\"\""]
     {
         assert_eq!(parts(whole, &quoted()), [whole]);
     }
