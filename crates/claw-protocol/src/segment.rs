@@ -30,9 +30,12 @@ pub enum Segment {
     Face(String),
     /// An image, a file, a recording or a video.
     Media(Media),
-    /// Messages passed on from another chat. It is only ever received.
+    /// Messages passed on from another chat, or the parts of a long answer that are sent as one merged forward.
+    ///
+    /// It is sent only as the single segment of a draft, and only to an adapter that
+    /// [`sends_forwards`](crate::adapter::Capabilities::sends_forwards).
     Forward {
-        /// The platform's handle for fetching them.
+        /// The platform's handle for fetching them. It is empty in a draft.
         id: String,
         /// The messages; empty until they are fetched.
         lines: Vec<Forwarded>,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use claw_protocol::{
     Draft, MediaKind, MediaSource, Segment,
-    reply::{shape, visible},
+    reply::{merged_forward, shape, visible},
 };
 
 use crate::{
@@ -48,6 +48,8 @@ impl Shaper<'_> {
     }
 
     /// Returns the messages for an answer. Only the first of them mentions the sender and quotes the message.
+    ///
+    /// A long answer may become one merged forward, which can do neither.
     pub(super) fn drafts(self, text: &str) -> Vec<Draft> {
         let event = &self.turn.job.event;
         let policy = &self.turn.account.policy;
@@ -61,6 +63,14 @@ impl Shaper<'_> {
 
         let attach = |path: PathBuf| self.attachable(&path).ok();
         let parts = shape(text, &policy.reply, limit, &|text| adapter.compose(text, &attach));
+        // A preview becomes the first message of its answer, and cannot be turned into a forward.
+        if adapter.capabilities().sends_forwards
+            && adapter.previews(&event.address.chat).is_none()
+            && let Some(forward) =
+                merged_forward(&parts, &policy.reply, self.turn.agent.config.id.as_str())
+        {
+            return vec![Draft::new(vec![forward])];
+        }
         let mut drafts: Vec<_> = parts.into_iter().map(Draft::new).collect();
 
         if let Some(first) = drafts.iter_mut().find(|draft| !draft.segments.iter().any(is_file)) {

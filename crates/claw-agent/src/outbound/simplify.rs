@@ -2,7 +2,7 @@
 //!
 //! A refusal seldom says which segment it is about, so none of this depends on its wording.
 
-use claw_protocol::{Draft, Segment, readable};
+use claw_protocol::{Draft, Forwarded, Segment, readable};
 use claw_store::{Batch, Fate, Part};
 
 use crate::journal::Journal;
@@ -11,6 +11,8 @@ use crate::journal::Journal;
 ///
 /// Pictures are taken out first, and each is tried again as a part of its own. After a second refusal only the text is
 /// left. Whatever is given up becomes a refused part, so that the outcome is `partial` and `claw why` shows it.
+///
+/// A merged forward is taken apart into its messages, which loses nothing.
 pub(super) fn simplify(
     journal: &Journal,
     part: &Part,
@@ -18,6 +20,13 @@ pub(super) fn simplify(
     batch: &mut Batch,
 ) -> Option<Draft> {
     let mut draft = part.draft.clone();
+    if let [Segment::Forward { lines, .. }] = part.draft.segments.as_slice() {
+        let (first, rest) = lines.split_first()?;
+        draft.segments = vec![Segment::text(&first.text)];
+        post_lines(journal, part, rest, batch);
+        let change = format!("as {} separate messages", lines.len());
+        return Some(revise(journal, part, draft, reason, &change, batch));
+    }
     let is_words =
         |segment: &Segment| matches!(segment, Segment::Text(text) if !text.trim().is_empty());
     if !draft.segments.iter().any(is_words) {
@@ -45,6 +54,18 @@ pub(super) fn simplify(
         }
         change
     };
+    Some(revise(journal, part, draft, reason, &change, batch))
+}
+
+/// Adds to `batch` that `draft` takes the place of the refused one, with a note on the `change`. Returns `draft`.
+fn revise(
+    journal: &Journal,
+    part: &Part,
+    draft: Draft,
+    reason: &str,
+    change: &str,
+    batch: &mut Batch,
+) -> Draft {
     let note = format!(
         "part {}/{} was refused ({reason}), and is tried again {change}",
         part.number, part.of
@@ -52,7 +73,19 @@ pub(super) fn simplify(
     tracing::warn!(chat = %part.address, "{note}");
     batch.trace(part.key.request, vec![journal.note(&note)]);
     batch.revise(part.key, draft.clone());
-    Some(draft)
+    draft
+}
+
+/// Queues each of `lines`, which followed the first line of the forward in `part`, as a part of its own.
+fn post_lines(journal: &Journal, part: &Part, lines: &[Forwarded], batch: &mut Batch) {
+    let last_number = part.number.saturating_add(lines.len().try_into().unwrap_or(u32::MAX));
+    for (line, number) in lines.iter().zip((part.number..=last_number).skip(1)) {
+        let mut sibling = sibling(journal, part, vec![Segment::text(&line.text)]);
+        // Only a part after the first waits for the pause between messages.
+        sibling.number = number;
+        sibling.of = part.of.max(last_number);
+        batch.post(sibling);
+    }
 }
 
 /// Leaves one segment of text in `draft`, and returns the others. A mention stays as a name that pings nobody.

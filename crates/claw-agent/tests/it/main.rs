@@ -11,6 +11,7 @@ mod cron;
 mod delivery;
 mod door;
 mod forget;
+mod forwards;
 mod health;
 mod history;
 mod hooks;

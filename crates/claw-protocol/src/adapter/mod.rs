@@ -176,6 +176,8 @@ pub struct Capabilities {
     pub formatting: Option<&'static str>,
     /// The format in which a bot can send a voice message. Without one, speech is sent as a file.
     pub voice_format: Option<AudioFormat>,
+    /// Whether a draft that is one [`Segment::Forward`] is sent as a merged forward, which a reader taps to open.
+    pub sends_forwards: bool,
 }
 
 impl Capabilities {
@@ -207,6 +209,7 @@ impl Capabilities {
         some with_platform_name(platform_name: &'static str);
         some with_formatting(formatting: &'static str);
         some with_voice_format(voice_format: AudioFormat);
+        set with_sends_forwards(sends_forwards: bool);
     }
 
     /// Returns the most code points of `text` that are sure to fit in one message.

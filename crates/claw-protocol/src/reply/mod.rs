@@ -15,6 +15,7 @@
 mod boundary;
 mod cut;
 mod fence;
+mod forward;
 mod lines;
 mod markup;
 mod rules;
@@ -25,6 +26,7 @@ mod visible;
 
 pub use self::{
     fence::split_fences,
+    forward::merged_forward,
     rules::{MixedLines, ReplyRules},
     shape::shape,
     visible::{has_written_call, is_no_reply, visible, visible_so_far},

@@ -17,7 +17,7 @@ pub struct ReplyRules {
     /// The pause between the parts of one answer, in milliseconds.
     #[schemars(range(max = 60_000))]
     pub gap_ms: u64,
-    /// Whether a line in straight double quotes is a message of its own. On by default for OneBot only.
+    /// Whether a line in straight or curly double quotes is a message of its own. On by default for OneBot only.
     pub quoted_lines: bool,
     /// Whether such a line is sent without its quotes.
     pub strip_quotes: bool,
@@ -25,6 +25,9 @@ pub struct ReplyRules {
     pub mixed_lines: MixedLines,
     /// Whether the first part mentions whoever is answered, in groups.
     pub mention_sender: bool,
+    /// An answer of more parts than this is sent as one merged forward, on QQ. `0` turns that off.
+    #[schemars(range(max = 49))]
+    pub forward_after_parts: usize,
 }
 
 /// What becomes of bare lines among quoted ones.
@@ -47,6 +50,7 @@ impl ReplyRules {
         set with_strip_quotes(strip_quotes: bool);
         set with_mixed_lines(mixed_lines: MixedLines);
         set with_mention_sender(mention_sender: bool);
+        set with_forward_after_parts(forward_after_parts: usize);
     }
 }
 
@@ -60,6 +64,7 @@ impl Default for ReplyRules {
             strip_quotes: true,
             mixed_lines: MixedLines::KeepAll,
             mention_sender: false,
+            forward_after_parts: 0,
         }
     }
 }
