@@ -92,7 +92,7 @@ impl Inbox for BotInbox {
             memory.chats.insert(chat, last);
             ack
         } else {
-            self.deliver(Update::BadInput("an event is neither a message nor a reaction".into()))?
+            self.deliver(Update::Other(event))?
         };
         memory.events.insert(identity, ());
         Ok(ack)

@@ -56,6 +56,8 @@ pub enum Update {
         /// What they chose, and on which message.
         reaction: Reaction,
     },
+    /// A message was withdrawn or edited, or there is a notice. The event's payload says which.
+    Other(Event),
     /// The connection has come up or gone down. A wrong token shows here.
     Link(Link),
     /// The platform sent something that could not be used, and which the text describes.
