@@ -3,6 +3,7 @@
 use std::{
     path::PathBuf,
     sync::{Arc, Once, OnceLock},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -19,8 +20,11 @@ use crate::{
     catch_up::Backfill,
     compose::compose,
     connection::{Calls, Transport},
-    download, lookup, names, send,
+    download, lookup,
+    mentions::MemberCache,
+    names, send,
     session::Session,
+    typing::{self, TypingSupport},
     wire::emoji::ApprovalEmoji,
 };
 
@@ -37,6 +41,8 @@ pub(crate) struct Account {
     pub backfill_chats: usize,
     pub approval_emoji: ApprovalEmoji,
     pub calls: Calls,
+    pub members: MemberCache,
+    pub typing: TypingSupport,
 }
 
 impl Account {
@@ -52,7 +58,8 @@ impl Adapter for Account {
         Capabilities::default()
             .with_listens(matches!(self.transport, Transport::Listen { .. }))
             .with_platform_name("QQ")
-            .with_formatting("It shows plain text only, so write no Markdown.")
+            .with_formatting("It shows plain text: Markdown is stripped, and code is kept. In a group, @name mentions a member.")
+            .with_sends_forwards(true)
             .with_voice_format(AudioFormat::Mp3)
     }
 
@@ -97,5 +104,9 @@ impl Adapter for Account {
 
     fn reactions(&self, chat: &Chat) -> Option<&dyn Reactions> {
         (!chat.is_private()).then_some(self)
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<Option<Duration>, CallError> {
+        Ok(typing::show(self, chat).await)
     }
 }

@@ -5,12 +5,15 @@ mod catch_up;
 mod compose;
 mod connection;
 mod download;
+mod forward;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
 mod history;
 mod limits;
 mod lookup;
+mod markdown;
+mod mentions;
 mod names;
 mod platform;
 mod react;
@@ -19,6 +22,7 @@ mod session;
 mod settings;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
+mod typing;
 mod uploads;
 mod wire;
 

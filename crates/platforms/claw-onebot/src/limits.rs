@@ -10,6 +10,8 @@ pub(crate) const MAX_PENDING_CALLS: usize = 1024;
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a send may take, before the allowance for attachments. NapCat itself gives up after 10 s.
 pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a send waits for a name or a member list, before it goes ahead without.
+pub(crate) const SEND_LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a download may take.
 pub(crate) const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most bytes attached to one message. In Base64 they stay under NapCat's frame limit of 50 MiB.
@@ -42,3 +44,16 @@ pub(crate) const UPLOAD_WAIT: Duration = Duration::from_secs(3);
 pub(crate) const UPLOAD_MEMORY: Duration = Duration::from_secs(60);
 /// The most reports of files that are remembered. One more ends the wait of the oldest.
 pub(crate) const MAX_UPLOADS: usize = 256;
+
+/// The most groups whose members are remembered. One more drops the group that was used longest ago.
+pub(crate) const MAX_CACHED_GROUPS: usize = 32;
+/// The most members of a group in which names become mentions.
+pub(crate) const MAX_MEMBERS: usize = 5000;
+/// The most code points in a name that can become a mention.
+pub(crate) const MAX_NAME_CHARS: usize = 64;
+/// The most names in one message that become mentions. Further ones stay text.
+pub(crate) const MAX_NAMED_MENTIONS: usize = 20;
+/// How long the members of a group are remembered.
+pub(crate) const MEMBERS_MEMORY: Duration = Duration::from_secs(300);
+/// How long after a failure the members of a group are not asked for again.
+pub(crate) const MEMBERS_RETRY: Duration = Duration::from_secs(60);

@@ -119,7 +119,10 @@ async fn fetch_transcript(account: &Account, id: &MessageId) -> Option<String> {
     None
 }
 
-async fn fetch_forward(account: &Account, id: &str) -> Result<Vec<Forwarded>, ActionError> {
+pub(crate) async fn fetch_forward(
+    account: &Account,
+    id: &str,
+) -> Result<Vec<Forwarded>, ActionError> {
     // The standard calls the parameter `id`. Implementations that follow go-cqhttp call it `message_id`.
     let data = account.calls.call("get_forward_msg", json!({ "id": id, "message_id": id })).await?;
     let response: LookupResponse<'_> = data.field().parse().unwrap_or_default();

@@ -15,7 +15,9 @@ use schemars::{JsonSchema as _, Schema, SchemaGenerator};
 use crate::{
     account::Account,
     connection::{Calls, Router, Transport},
+    mentions::MemberCache,
     settings::{Endpoint, Settings, ValidSettings, check_accounts},
+    typing::TypingSupport,
 };
 
 /// The `onebot` channel. Accounts that are opened by the same `OneBot` can share a listener.
@@ -102,6 +104,8 @@ impl Platform for OneBot {
             backfill_chats,
             approval_emoji,
             calls: Calls::default(),
+            members: MemberCache::new(),
+            typing: TypingSupport::default(),
         }))
     }
 }

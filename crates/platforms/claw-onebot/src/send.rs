@@ -1,11 +1,11 @@
 //! Sends messages, and finds out from history whether an unconfirmed send arrived.
 
-use std::{borrow::Cow, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use claw_protocol::{
-    Chat, Draft, Media, MediaKind, MediaSource, MessageId, Segment,
+    Chat, Draft, Media, MediaKind, MediaSource, Message, MessageId, Segment,
     adapter::{CallError, Gap, History, SendError},
     readable,
 };
@@ -15,10 +15,13 @@ use serde::Serialize;
 
 use crate::{
     account::Account,
-    connection::ActionError,
+    connection::{ActionError, Data},
+    forward::Forward,
     history::{StopReason, read_back},
     limits::{MAX_ATTACHMENT_BYTES, SEND_TIMEOUT},
-    wire::{Frame, Part, Target, qq_number},
+    markdown::{self, Span},
+    mentions,
+    wire::{Frame, GENERATED_ID_PREFIX, NOTICE_ID_PREFIX, Part, Sticker, Target, qq_number},
 };
 
 /// The upload speed that the timeout assumes. NapCat allows one second for each 256 KB, and we must wait longer.
@@ -41,15 +44,48 @@ struct UploadParams<'a> {
     name: &'a str,
 }
 
+/// A draft's segments as QQ is to show them.
+#[derive(Default)]
+struct Rendered {
+    /// The segments with every `@name` as text.
+    plain: Vec<Segment>,
+    /// The segments with mentions in place of names, if they name any member.
+    with_mentions: Option<Vec<Segment>>,
+    /// Whether they may name members, whose list could not be fetched.
+    lacks_members: bool,
+}
+
 pub(crate) async fn send(
     account: &Account,
     chat: &Chat,
     draft: &Draft,
 ) -> Result<Option<MessageId>, SendError> {
     let target = Target::of(chat).map_err(SendError::Refused)?;
-    let segments = sendable_segments(account, chat, draft).await;
-    let timeout = send_timeout(&segments)?;
-    let outcome = match &*segments {
+    if let Some(forward) = Forward::of(draft) {
+        return receipt(forward.send(account, target).await);
+    }
+    let quote = draft.quote.as_ref();
+    let Rendered { plain, with_mentions, .. } = render(account, chat, draft).await;
+    if let Some(segments) = with_mentions {
+        match post(account, target, quote, &segments).await {
+            // The engine does not know of these mentions, so it could not take them out.
+            Err(SendError::Refused(reason)) => {
+                tracing::warn!(account = %account.id, %chat, "a message was refused, and is tried again with its names as text: {reason}");
+            }
+            outcome => return outcome,
+        }
+    }
+    post(account, target, quote, &plain).await
+}
+
+async fn post(
+    account: &Account,
+    target: Target,
+    quote: Option<&MessageId>,
+    segments: &[Segment],
+) -> Result<Option<MessageId>, SendError> {
+    let timeout = send_timeout(segments)?;
+    receipt(match segments {
         [Segment::Media(media)] if media.kind != MediaKind::Image && !media.is_voice => {
             let action = target.action("upload_group_file", "upload_private_file");
             let params = UploadParams { target, file: file_param(media)?, name: file_name(media) };
@@ -57,10 +93,14 @@ pub(crate) async fn send(
         }
         segments => {
             let action = target.action("send_group_msg", "send_private_msg");
-            let params = SendParams { target, message: parts(draft.quote.as_ref(), segments)? };
+            let params = SendParams { target, message: parts(quote, segments)? };
             account.calls.call_within(timeout, action, params).await
         }
-    };
+    })
+}
+
+/// Returns the id that the response to a send gives the message.
+fn receipt(outcome: Result<Data, ActionError>) -> Result<Option<MessageId>, SendError> {
     let data = outcome.map_err(to_send_error)?;
     let receipt = data.field().parse::<Frame<'_>>();
     let id = receipt.and_then(|receipt| receipt.message_id.non_empty());
@@ -78,19 +118,17 @@ impl History for Account {
         // Times in history are whole seconds.
         let at = Timestamp::from_second(since.as_second()).unwrap_or(since);
         let history = read_back(self, &Gap::new(chat.clone(), at)).await;
-        let wanted =
-            fingerprint(&sendable_segments(self, chat, draft).await, |media| media.is_voice);
         let bot = self.bot.get().map(i64::to_string);
-        let own = history
+        let own: Vec<_> = history
             .messages
             .iter()
-            .filter(|event| Some(event.sender.id.as_str()) == bot.as_deref());
-        // In history, a recording that was uploaded as a file is a file like any other.
-        let is_voice = |media: &Media| media.kind == MediaKind::Audio;
-        let matching = own
+            .filter(|event| Some(event.sender.id.as_str()) == bot.as_deref())
             .filter_map(|event| event.message())
-            .filter(|message| fingerprint(&message.segments, is_voice) == wanted);
-        let found: Vec<_> = matching.map(|message| message.id.clone()).collect();
+            .collect();
+        let found = match Forward::of(draft) {
+            Some(forward) => forward.find_among(self, &own).await?,
+            None => render(self, chat, draft).await.find_among(&own)?,
+        };
         // The caller may know that a match is an earlier part of the same answer. A partial list could then hide the
         // real match and get the message sent twice, so it is an error.
         match history.end {
@@ -106,35 +144,79 @@ impl History for Account {
     }
 }
 
-/// Returns the draft's segments, with plain text in place of each one that QQ would drop or that must not take effect.
-async fn sendable_segments<'a>(
-    account: &Account,
-    chat: &Chat,
-    draft: &'a Draft,
-) -> Cow<'a, [Segment]> {
-    let mut shown = Cow::Borrowed(&*draft.segments);
-    for (index, segment) in draft.segments.iter().enumerate() {
-        let text = match segment {
-            Segment::Mention { user, .. }
-                if !chat.is_private() && qq_number(user.as_str()).is_some() =>
-            {
-                continue;
+impl Rendered {
+    /// Returns the ids of those of the bot's `messages` that are this one, in either form.
+    fn find_among(&self, messages: &[&Message]) -> Result<Vec<MessageId>, CallError> {
+        let forms = self.with_mentions.iter().chain([&self.plain]);
+        let wanted: Vec<_> = forms.map(|form| fingerprint(form, |media| media.is_voice)).collect();
+        // In history, a recording that was uploaded as a file is a file like any other.
+        let is_voice = |media: &Media| media.kind == MediaKind::Audio;
+        let mut found = Vec::new();
+        for message in messages {
+            if wanted.contains(&fingerprint(&message.segments, is_voice)) {
+                found.push(message.id.clone());
             }
-            Segment::Media(Media { source: MediaSource::Url(url), .. }) => {
-                // The implementation fetches the URL from inside the operator's network, so it must be public.
-                let check = async {
-                    public::resolve_public(&http::parse_url(url)?, &*account.resolver).await
-                };
-                let Err(error) = check.await else { continue };
-                tracing::warn!(account = %account.id, %chat, "an attachment's URL goes as text: {error}");
-                url.clone()
-            }
-            Segment::Text(_) | Segment::Face(_) | Segment::Media(_) => continue,
-            other => readable([other]),
-        };
-        shown.to_mut()[index] = Segment::Text(text);
+        }
+        let has_mentions = messages.iter().any(|message| message.mentions().next().is_some());
+        if found.is_empty() && self.lacks_members && has_mentions {
+            return Err(CallError::Failed(
+                "the message may have gone with mentions, and the group's members are unknown"
+                    .into(),
+            ));
+        }
+        Ok(found)
     }
-    shown
+}
+
+/// Takes the Markdown out of a draft, and finds the members whom it names. A literal draft keeps its text.
+async fn render(account: &Account, chat: &Chat, draft: &Draft) -> Rendered {
+    let mut rendered = Rendered::default();
+    if draft.is_literal {
+        for segment in &draft.segments {
+            let text = substitute(account, chat, segment).await;
+            rendered.plain.push(text.map_or_else(|| segment.clone(), Segment::Text));
+        }
+        return rendered;
+    }
+    let mut spans = markdown::to_plain(&draft.segments);
+    for span in &mut spans {
+        if let Span::Other(segment) = span
+            && let Some(text) = substitute(account, chat, segment).await
+        {
+            *segment = Segment::Text(text);
+        }
+    }
+    rendered.plain = markdown::join(&spans);
+    if let Ok(Target::Group(group)) = Target::of(chat)
+        && mentions::has_candidate(&spans)
+    {
+        let members = mentions::members(account, group).await;
+        rendered.lacks_members = members.is_none();
+        let mentioned = members.map(|members| markdown::join(&members.mention(spans)));
+        rendered.with_mentions = mentioned.filter(|segments| *segments != rendered.plain);
+    }
+    rendered
+}
+
+/// Returns the text that takes the place of `segment`, if QQ would drop it or it must not take effect.
+async fn substitute(account: &Account, chat: &Chat, segment: &Segment) -> Option<String> {
+    match segment {
+        Segment::Mention { user, .. }
+            if !chat.is_private() && qq_number(user.as_str()).is_some() =>
+        {
+            None
+        }
+        Segment::Media(Media { source: MediaSource::Url(url), .. }) => {
+            // The implementation fetches the URL from inside the operator's network, so it must be public.
+            let check =
+                async { public::resolve_public(&http::parse_url(url)?, &*account.resolver).await };
+            let error = check.await.err()?;
+            tracing::warn!(account = %account.id, %chat, "an attachment's URL goes as text: {error}");
+            Some(url.clone())
+        }
+        Segment::Text(_) | Segment::Face(_) | Segment::Media(_) => None,
+        other => Some(readable([other])),
+    }
 }
 
 /// Returns the message in OneBot's array form. A quote with a generated id is left out, since QQ does not know that id.
@@ -148,7 +230,8 @@ fn parts<'a>(
         // A voice message can hold nothing else, not even a quote.
         return Ok(vec![Part::Record { file: file_param(media)? }]);
     }
-    let quote = quote.filter(|id| !id.as_str().starts_with(crate::wire::GENERATED_ID_PREFIX));
+    let generated = [GENERATED_ID_PREFIX, NOTICE_ID_PREFIX];
+    let quote = quote.filter(|id| !generated.iter().any(|prefix| id.as_str().starts_with(prefix)));
     let mut parts: Vec<_> = quote.iter().map(|id| Part::Reply { id: id.as_str() }).collect();
     for segment in segments {
         parts.push(match segment {
@@ -163,9 +246,10 @@ fn parts<'a>(
             Segment::Text(text) => Part::Text { text: text.into() },
             Segment::Mention { user, .. } => Part::At { qq: user.as_str() },
             Segment::Face(id) => Part::Face { id },
-            Segment::Media(media) if media.kind == MediaKind::Image => {
-                Part::Image { file: file_param(media)? }
-            }
+            Segment::Media(media) if media.kind == MediaKind::Image => Part::Image {
+                file: file_param(media)?,
+                sticker: media.is_sticker.then(Sticker::default),
+            },
             _ => return Err(SendError::Refused("on QQ a file must be sent alone".into())),
         });
     }

@@ -16,7 +16,7 @@ use crate::{
     connection::{Connector, Data, NewConnection, Role},
     limits::MAX_CONNECTIONS,
     uploads::{Form, Uploads},
-    wire::{Frame, FrameKind},
+    wire::{Frame, FrameKind, Happening, qq_number},
 };
 
 /// Asks the implementation which QQ account it is logged in as.
@@ -222,6 +222,7 @@ impl<'a, 'h> Session<'a, 'h> {
                     &format!("the notice of a file has no usable {field}"),
                 ),
             },
+            FrameKind::Happening(what) => self.store_happening(what, frame),
             FrameKind::Reactions => {
                 self.set_online(true);
                 match frame.reactions(&self.account.id, &self.account.approval_emoji) {
@@ -256,6 +257,25 @@ impl<'a, 'h> Session<'a, 'h> {
     /// Gives a message to the intake, unless it is the second report of a file or has to wait for one.
     fn store(&mut self, event: Event, form: Form) {
         self.uploads.add(event, form, Instant::now(), |event| _ = self.intake.push(event, || {}));
+    }
+
+    /// Gives a recall or a notice to the intake.
+    fn store_happening(&self, what: Happening, frame: &Frame<'_>) {
+        match frame.happening(what, &self.account.id, self.account.bot.get().copied()) {
+            Ok(Some(event)) => {
+                // A welcome is likely to name the newcomer.
+                if what == Happening::Join
+                    && let Some(group) = qq_number(event.address.chat.id.as_str())
+                {
+                    self.account.members.forget(group);
+                }
+                self.intake.push(event, || {});
+            }
+            Ok(None) => {}
+            Err(field) => {
+                tracing::warn!(?what, "a notice is skipped, since it has no usable {field}")
+            }
+        }
     }
 
     /// Stores the oldest notice of a file that waits for its message. Returns whether there was one.

@@ -120,6 +120,11 @@ impl Calls {
         lock(&self.0).route = route;
     }
 
+    /// Returns the number of the connection on which new actions are sent.
+    pub(crate) fn connection(&self) -> Option<u64> {
+        lock(&self.0).route.as_ref().map(|(number, _)| *number)
+    }
+
     /// Passes a response to its caller. Returns whether this account made the call, even if the caller no longer waits.
     pub(crate) fn resolve(&self, response: &Frame<'_>) -> bool {
         let Some(echo) = response.echo.text().and_then(|echo| echo.parse().ok()) else {

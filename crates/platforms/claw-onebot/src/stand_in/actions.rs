@@ -13,6 +13,8 @@ type Fault = (i64, &'static str);
 
 const TIMED_OUT: Fault = (1200, "Timeout: NTEvent serviceAndMethod:NodeIKernelMsgService/sendMsg");
 const NO_MESSAGE: Fault = (1200, "消息不存在");
+/// The most messages that QQ lets a person forward at once.
+const MAX_NODES: usize = 100;
 
 impl State {
     /// Runs the action in `request`, and answers on `socket`.
@@ -98,6 +100,28 @@ impl State {
                     |id| json!({ "file_id": format!("file-{id}") }),
                 )
             }
+            "send_group_forward_msg" | "send_private_forward_msg" => {
+                let nodes = params["messages"].as_array().filter(|nodes| {
+                    (1..=MAX_NODES).contains(&nodes.len()) && nodes.iter().all(is_valid_node)
+                });
+                let nodes = nodes.ok_or((1400, "messages must be an array of sound nodes"))?;
+                self.post(
+                    is_group,
+                    params,
+                    nodes.clone(),
+                    |id| json!({ "message_id": id, "res_id": "r" }),
+                )
+            }
+            "get_forward_msg" => {
+                let id = params["id"].as_str().and_then(|id| id.parse().ok());
+                let sent = self.sent.iter().find(|sent| Some(sent.id) == id).ok_or(NO_MESSAGE)?;
+                Ok(Some(json!({ "messages": sent.segments })))
+            }
+            "get_group_member_list" => {
+                Ok(Some(self.members.get(&chat(true, params)?).cloned().unwrap_or_default().into()))
+            }
+            "set_input_status" if !params["event_type"].is_u64() => Err((1400, "no event_type")),
+            "set_input_status" => chat(false, params).map(|_| Some(json!({ "result": 0 }))),
             "set_msg_emoji_like" => self.like(params),
             _ => Err((1404, "unknown action")),
         }
@@ -119,14 +143,21 @@ impl State {
             _ => {}
         }
         let chat_key = if is_group { "group_id" } else { "target_id" };
-        let fields = json!({
+        let mut fields = json!({
             "post_type": "message_sent",
             "user_id": self.self_id,
             chat_key: chat,
             "message": segments,
         });
+        let mut text = text_of(&segments);
+        if segments.iter().all(is_valid_node) {
+            // History has only a handle, for `get_forward_msg`.
+            let handle = self.message_id(self.last_id + 1).to_string();
+            fields["message"] = json!([{ "type": "forward", "data": { "id": handle } }]);
+            let contents = segments.iter().filter_map(|node| node["data"]["content"].as_array());
+            text = contents.map(|content| text_of(content)).collect::<Vec<_>>().join("\n");
+        }
         let (id, _) = self.record_message(fields);
-        let text = segments.iter().filter_map(|segment| segment["data"]["text"].as_str()).collect();
         self.sent.push(Sent { id, chat, group: is_group, text, segments });
         match fate {
             Fate::PostedButTimedOut => Err(TIMED_OUT),
@@ -197,6 +228,19 @@ fn chat(is_group: bool, params: &Value) -> Result<i64, Fault> {
         .as_i64()
         .filter(|_| params[other].is_null())
         .ok_or((1400, "name the chat by one number"))
+}
+
+fn text_of(segments: &[Value]) -> String {
+    segments.iter().filter_map(|segment| segment["data"]["text"].as_str()).collect()
+}
+
+fn is_valid_node(node: &Value) -> bool {
+    let data = &node["data"];
+    let content = data["content"].as_array().filter(|content| !content.is_empty());
+    node["type"] == "node"
+        && data["user_id"].is_string()
+        && data["nickname"].is_string()
+        && content.is_some_and(|content| content.iter().all(is_valid_segment))
 }
 
 fn is_valid_segment(segment: &Value) -> bool {

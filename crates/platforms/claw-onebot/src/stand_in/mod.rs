@@ -9,6 +9,7 @@
 //! This module is for tests, and promises nothing: it may change in any release.
 
 mod actions;
+mod notices;
 mod socket;
 
 use std::{
@@ -41,9 +42,9 @@ pub struct Sent {
     pub chat: i64,
     /// Whether the chat is a group.
     pub group: bool,
-    /// Its text segments, joined.
+    /// Its text segments, joined. The messages of a merged forward have a line break between them.
     pub text: String,
-    /// Its segments. An upload is one `file` segment, with `name` and `file`.
+    /// Its segments. An upload is one `file` segment, with `name` and `file`. A merged forward is its `node`s.
     pub segments: Vec<Value>,
 }
 
@@ -87,6 +88,8 @@ struct State {
     is_llbot: bool,
     /// Each chat's messages, oldest first. The key is whether the chat is a group, and its number.
     history: HashMap<(bool, i64), Vec<Value>>,
+    /// The members of each group.
+    members: HashMap<i64, Vec<Value>>,
     sent: Vec<Sent>,
     reacted: Vec<Reacted>,
     /// How the next sends end, in order.
@@ -307,8 +310,7 @@ impl State {
     /// Completes a message event from `fields`, adds it to history, and returns its id and the event.
     fn record_message(&mut self, fields: Value) -> (i64, Value) {
         self.last_id += 1;
-        let hash = (self.last_id as i32).wrapping_mul(-1_640_531_535);
-        let id = if self.is_llbot { hash.into() } else { self.last_id };
+        let id = self.message_id(self.last_id);
         let user = &fields["user_id"];
         let (kind, sub_type) =
             if fields["group_id"].is_null() { ("private", "friend") } else { ("group", "normal") };
@@ -329,6 +331,12 @@ impl State {
             if self.is_llbot { (history.len() + 1).into() } else { event["message_id"].clone() };
         history.push(event.clone());
         (event["message_id"].as_i64().expect("a numeric message_id"), event)
+    }
+
+    /// Returns the id of the message with this serial number.
+    fn message_id(&self, serial: i64) -> i64 {
+        let hash = (serial as i32).wrapping_mul(-1_640_531_535);
+        if self.is_llbot { hash.into() } else { serial }
     }
 
     fn find(&self, id: i64) -> Option<&Value> {

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    Body, Field,
+    Body, Field, Happening,
     emoji::ApprovalEmoji,
     kinds::{self, Params},
     qq_number, truncate,
@@ -26,20 +26,17 @@ pub(crate) const GENERATED_ID_PREFIX: &str = "unknown-";
 /// Notices of the standard, and of common implementations, that nothing here acts on.
 ///
 /// `offline_file` is not among them: it may be the only sign of a file that someone sent, so it is logged and counted.
-const UNUSED_NOTICES: [&str; 17] = [
+const UNUSED_NOTICES: [&str; 14] = [
     "client_status",
     "essence",
     "flash_file",
     "friend_add",
-    "friend_recall",
     "group_admin",
     "group_ban",
     "group_card",
     "group_decrease",
     "group_dismiss",
-    "group_increase",
     "group_name_change",
-    "group_recall",
     "notify",
     "online_file_receive",
     "online_file_send",
@@ -56,6 +53,7 @@ pub(crate) struct Frame<'a> {
     post_type: Field<'a>,
     meta_event_type: Field<'a>,
     notice_type: Field<'a>,
+    request_type: Field<'a>,
     sub_type: Field<'a>,
     interval: Field<'a>,
     /// A string in a response, and an object in a heartbeat.
@@ -67,9 +65,17 @@ pub(crate) struct Frame<'a> {
     /// LLBot's sequence number in the chat. NapCat repeats `message_id` here.
     pub message_seq: Field<'a>,
     guild_id: Field<'a>,
-    group_id: Field<'a>,
+    pub(super) group_id: Field<'a>,
     pub user_id: Field<'a>,
-    target_id: Field<'a>,
+    pub(super) target_id: Field<'a>,
+    /// Who has recalled a message in a group.
+    pub(super) operator_id: Field<'a>,
+    /// Who has poked in a private chat.
+    pub(super) sender_id: Field<'a>,
+    /// The pieces of the line that QQ shows for a poke.
+    pub(super) raw_info: Field<'a>,
+    /// The words that come with a friend request.
+    pub(super) comment: Field<'a>,
     sender: Field<'a>,
     nickname: Field<'a>,
     /// go-cqhttp names the author of a forwarded message with this field and `name`.
@@ -96,6 +102,7 @@ pub(crate) enum FrameKind {
     Reactions,
     /// A notice that someone has posted a file to a group.
     Upload,
+    Happening(Happening),
     Response,
     /// The state of the QQ account itself. A heartbeat also gives the interval until the next one.
     Presence {
@@ -162,7 +169,12 @@ impl<'a> Frame<'a> {
                 FrameKind::Malformed
             };
         };
-        let kind = self.meta_event_type.or(self.notice_type).text().unwrap_or_default();
+        let kind = self
+            .meta_event_type
+            .or(self.notice_type)
+            .or(self.request_type)
+            .text()
+            .unwrap_or_default();
         match (&*post_type, &*kind) {
             ("message", _) => FrameKind::Message,
             ("meta_event", "heartbeat") => FrameKind::Presence {
@@ -175,6 +187,13 @@ impl<'a> Frame<'a> {
             },
             ("notice", "group_msg_emoji_like") => FrameKind::Reactions,
             ("notice", "group_upload") => FrameKind::Upload,
+            ("notice", "group_recall") => FrameKind::Happening(Happening::GroupRecall),
+            ("notice", "friend_recall") => FrameKind::Happening(Happening::FriendRecall),
+            ("notice", "group_increase") => FrameKind::Happening(Happening::Join),
+            ("notice", "notify") if self.sub_type.text().as_deref() == Some("poke") => {
+                FrameKind::Happening(Happening::Poke)
+            }
+            ("request", "friend") => FrameKind::Happening(Happening::FriendRequest),
             ("notice", "bot_offline") => {
                 FrameKind::Presence { online: Some(false), heartbeat: None }
             }
@@ -336,7 +355,7 @@ impl<'a> Frame<'a> {
         seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()).ok_or("time")
     }
 
-    fn bot(&self) -> Option<UserId> {
+    pub(super) fn bot(&self) -> Option<UserId> {
         self.self_id.qq_number().map(|id| UserId::from(&*id))
     }
 }

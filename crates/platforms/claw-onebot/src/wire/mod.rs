@@ -7,6 +7,7 @@ mod faces;
 mod field;
 mod frame;
 mod kinds;
+mod notices;
 mod outgoing;
 mod segments;
 #[cfg(test)]
@@ -16,7 +17,8 @@ pub(crate) use self::{
     field::Field,
     frame::{Frame, FrameKind, GENERATED_ID_PREFIX},
     kinds::url_and_handle,
-    outgoing::{Part, Target},
+    notices::{Happening, NOTICE_ID_PREFIX},
+    outgoing::{Part, Sticker, Target},
     segments::{Body, forwarded},
 };
 

@@ -11,12 +11,43 @@ use super::qq_number;
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case", tag = "type", content = "data")]
 pub(crate) enum Part<'a> {
-    Text { text: Cow<'a, str> },
-    At { qq: &'a str },
-    Face { id: &'a str },
-    Image { file: String },
-    Record { file: String },
-    Reply { id: &'a str },
+    Text {
+        text: Cow<'a, str>,
+    },
+    At {
+        qq: &'a str,
+    },
+    Face {
+        id: &'a str,
+    },
+    Image {
+        file: String,
+        #[serde(flatten)]
+        sticker: Option<Sticker>,
+    },
+    Record {
+        file: String,
+    },
+    Reply {
+        id: &'a str,
+    },
+}
+
+/// The parameters that make an image a sticker.
+#[derive(Debug, Serialize)]
+pub(crate) struct Sticker {
+    sub_type: u8,
+    /// LLBot reads this instead.
+    #[serde(rename = "subType")]
+    sub_type_camel_case: u8,
+    /// What the list of chats shows in place of the picture.
+    summary: &'static str,
+}
+
+impl Default for Sticker {
+    fn default() -> Self {
+        Self { sub_type: 1, sub_type_camel_case: 1, summary: "[动画表情]" }
+    }
 }
 
 /// The parameter that names a chat. Only one of the two is ever sent, because NapCat may post a private message that

@@ -1,5 +1,6 @@
 //! The adapter against the stand-in, over real sockets on loopback.
 
+mod answers;
 mod backfill;
 mod conformance;
 mod connecting;
@@ -9,6 +10,7 @@ mod harness;
 mod limits;
 mod media;
 mod names;
+mod notices;
 mod reacting;
 mod receiving;
 mod sending;
