@@ -4,7 +4,7 @@ use std::sync::{Arc, Once};
 
 use claw_adapter::Intake;
 use claw_protocol::{
-    Address, Chat, Event, Message, MessageId, Quote, Reaction, Sender,
+    Address, Chat, Event, Message, MessageId, Quote, Reaction, Sender, Withdrawal,
     adapter::{BadInput, Inbox, Refused},
 };
 use futures::{
@@ -27,10 +27,9 @@ use crate::{
 /// The toast that answers a button click. It only confirms receipt. Whether the click counts is said in the chat.
 const CLICK_TOAST: &str = r#"{"toast":{"type":"info","content":"Received","i18n":{"zh_cn":"已收到","en_us":"Received"}}}"#;
 
-/// The name prefixes of routine events that need no action: read receipts, recalls and changes to chats.
-const ROUTINE_EVENTS: [&str; 8] = [
+/// The name prefixes of routine events that need no action: read receipts and changes to chats.
+const ROUTINE_EVENTS: [&str; 7] = [
     "im.message.message_read_v1",
-    "im.message.recalled_v1",
     "im.chat.",
     // These are of schema 1.0, which the developer console still offers.
     "message_read",
@@ -84,6 +83,7 @@ impl Receiver {
             Some("im.message.receive_v1") => self.message(header, event),
             Some("im.message.reaction.created_v1") => self.reaction(header, event, false),
             Some("im.message.reaction.deleted_v1") => self.reaction(header, event, true),
+            Some("im.message.recalled_v1") => Some(self.recall(event)),
             Some("card.action.trigger") => self.click(header, event),
             Some(kind) if ROUTINE_EVENTS.iter().any(|start| kind.starts_with(start)) => {
                 Some(ready(Outcome::Done).boxed())
@@ -143,6 +143,35 @@ impl Receiver {
             }
             Outcome::Done
         }))
+    }
+
+    /// Handles the recall of a message. Feishu does not say who has recalled it, or whether its chat is private.
+    fn recall(&self, event: &Value) -> PendingOutcome {
+        let Some(message) = text(&event["message_id"]).map(MessageId::from) else {
+            tracing::warn!(account = %self.app.id, "a recall is skipped, since it names no message");
+            return ready(Outcome::Done).boxed();
+        };
+        let stated_chat = text(&event["chat_id"]).map(Chat::group);
+        let at = time(&event["recall_time"]);
+        let app = Arc::clone(&self.app);
+        let inbox = Arc::clone(&self.inbox);
+        // This runs after the messages before it have been located, so the cache has them.
+        let locate = async move {
+            let mut chat = lock(&app.message_chats).get(&message).cloned();
+            if chat.is_none() {
+                chat = inbox.chat_of(&message).await.ok().flatten();
+            }
+            let Some(chat) = chat.or(stated_chat) else {
+                tracing::warn!(account = %app.id, %message, "a recall is skipped, since its chat is unknown");
+                return None;
+            };
+            let address = Address { account: app.id.clone(), chat };
+            let mut event = Event::new(address, Sender::new("", ""), at, Withdrawal::new(message));
+            event.key = "withdrawal".into();
+            Some(event)
+        };
+        let outcome = |is_stored| if is_stored { Outcome::Done } else { Outcome::Redeliver };
+        self.store(locate).map(outcome).boxed()
     }
 
     /// Gives the event that `read` yields to the intake. The result says whether it was stored in time to tell Feishu.

@@ -150,9 +150,19 @@ impl StandIn {
         self.state.change(|state| state.announce(message));
     }
 
-    /// Recalls a message.
+    /// Recalls a message, and tells the apps in its chat. Calling it again delivers that event again.
     pub fn recall(&self, message: &str) {
-        self.state.change(|state| state.recall(message));
+        self.state.change(|state| {
+            state.recall(message);
+            let id = state.next_event_id();
+            let chat = &state.find(message).expect("there is no such message").say.chat;
+            let event = json!({
+                "message_id": message, "chat_id": chat, "recall_time": now(), "recall_type": "message_owner",
+            });
+            for app in state.audience(message) {
+                state.deliver(&app, &id, "im.message.recalled_v1", event.clone());
+            }
+        });
     }
 
     /// Returns whether every delivery of a message, a reaction or a click has been acknowledged.

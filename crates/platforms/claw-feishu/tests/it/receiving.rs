@@ -272,3 +272,22 @@ async fn an_odd_field_costs_at_most_itself() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_recall_follows_its_message_into_the_same_chat_and_keeps_its_key() {
+    let private = StandIn::private_chat("lead", "user");
+    for say in
+        [Say::new("user", &private, "oops"), Say::new("user", GROUP, "oops").in_thread("omt_test")]
+    {
+        let fixture = Fixture::new(json!({})).await;
+        let id = fixture.tenant.say(say);
+        fixture.tenant.recall(&id);
+        fixture.tenant.recall(&id);
+        fixture.receive(Say::new("user", GROUP, "last")).await;
+        let [message, recall, repeat, _] = fixture.inbox.events().try_into().unwrap();
+        assert_eq!(recall.payload, claw_protocol::Withdrawal::new(id).into());
+        assert_eq!(recall.address, message.address);
+        assert!(recall.key == repeat.key && recall.key != message.key);
+        assert_eq!(fixture.inbox.bad_inputs(), []);
+    }
+}
