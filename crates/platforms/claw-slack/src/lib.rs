@@ -4,6 +4,7 @@ mod account;
 mod api;
 mod blocks;
 mod body;
+mod changes;
 mod content;
 mod emoji;
 mod files;

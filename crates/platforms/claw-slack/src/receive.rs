@@ -22,6 +22,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     account::Account,
     api::{OPEN_CONNECTION, is_token_error, required},
+    changes,
     content::CHOICE_PREFIX,
     emoji, kinds,
     limits::{CACHED_NAMES, FRAME_BYTES},
@@ -88,8 +89,14 @@ impl<'a> Receiver<'a> {
             ("disconnect", _) => return Flow::Replace,
             ("events_api", "message" | "app_mention") => {
                 let json = frame.pointer_mut("/payload/event").map(Value::take);
-                let message = WireMessage::new(json.unwrap_or_default());
-                self.message(&message, message.channel())
+                let json = json.unwrap_or_default();
+                match changes::read(self.account, &json) {
+                    Some(change) => Ok(Some(change)),
+                    None => {
+                        let message = WireMessage::new(json);
+                        self.message(&message, message.channel())
+                    }
+                }
             }
             ("events_api", what) if kinds::is_routine(what) => {
                 tracing::debug!(account = %self.account.id, what, "an event needs no answer");
@@ -205,7 +212,7 @@ impl<'a> Receiver<'a> {
             }
         }
         let sender = &mut event.sender;
-        if !sender.is_bot {
+        if !sender.is_bot && !sender.id.as_str().is_empty() {
             let is_known = lock(&self.names).contains_key(&sender.id);
             if !is_known
                 && Instant::now() < deadline

@@ -162,6 +162,39 @@ impl StandIn {
         })
     }
 
+    /// Has [`PERSON`] change the text of `message`, and returns the event to [`deliver`](Self::deliver).
+    pub fn edit(&self, message: &Value, text: &str) -> Value {
+        let mut edited = message.clone();
+        edited["text"] = text.into();
+        edited["blocks"][0]["elements"][0]["elements"] = rich_text(text).into();
+        let seconds = jiff::Timestamp::now().as_second();
+        edited["edited"] = json!({ "user": PERSON, "ts": format!("{seconds}.000000") });
+        self.change(message, Some(edited))
+    }
+
+    /// Puts `new` in place of the message `old`, or deletes it, and returns the event to [`deliver`](Self::deliver).
+    pub fn change(&self, old: &Value, mut new: Option<Value>) -> Value {
+        self.state.change(|state| {
+            state.history.retain(|message| message["ts"] != old["ts"]);
+            state.history.extend(new.clone());
+            let ts = state.ts();
+            let mut event = json!({
+                "type": "message", "subtype": "message_deleted", "hidden": true, "channel": old["channel"],
+                "ts": ts, "event_ts": ts, "previous_message": old,
+            });
+            match new.as_mut().and_then(Value::as_object_mut) {
+                Some(message) => {
+                    // Only the outer event names the channel.
+                    message.remove("channel");
+                    event["subtype"] = "message_changed".into();
+                    event["message"] = message.clone().into();
+                }
+                None => event["deleted_ts"] = old["ts"].clone(),
+            }
+            event
+        })
+    }
+
     /// Hosts a file, and returns its entry for a message's `files`.
     pub fn add_file(&self, name: &str, mimetype: &str, bytes: Vec<u8>) -> Value {
         self.state.change(|state| {

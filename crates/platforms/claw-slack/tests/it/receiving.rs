@@ -55,7 +55,7 @@ async fn echoes_and_notices_are_acknowledged_and_dropped() {
         ("user", BOT),
         ("bot_id", "B0000001"),
         ("subtype", "message_changed"),
-        ("subtype", "channel_join"),
+        ("subtype", "channel_leave"),
         ("type", "pin_added"),
     ] {
         let mut event = server.write(CHANNEL, None, "hello");
