@@ -9,7 +9,7 @@ use claw_adapter::Failure;
 use claw_protocol::Chat;
 use claw_transport::http::Method;
 use hashlink::LruCache;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     api::{Api, Call, id},
@@ -52,15 +52,24 @@ impl Channels {
         lock(&self.parents).contains_key(&channel)
     }
 
-    /// Returns the chat in which `person`, who is not the bot, did something.
+    /// Returns the person whose private channel `channel` is, or `None` if it is not private.
+    pub(crate) async fn person_in(&self, api: &Api, channel: Id) -> Result<Option<Id>, Failure> {
+        if let Some((person, _)) = lock(&self.private).iter().find(|(_, known)| **known == channel)
+        {
+            return Ok(Some(*person));
+        }
+        let fetched: Value = api.call(Call::channel(Method::GET, "channel", channel, "")).await?;
+        Ok(Id::read(&fetched["recipients"][0]["id"]))
+    }
+
+    /// Returns the chat that `channel` is: the private chat with `person`, or without one a channel of a guild.
     pub(crate) async fn chat(
         &self,
         api: &Api,
-        is_in_guild: bool,
+        person: Option<Id>,
         channel: Id,
-        person: Id,
     ) -> Result<Chat, Failure> {
-        if !is_in_guild {
+        if let Some(person) = person {
             lock(&self.private).insert(person, channel);
             return Ok(Chat::private(person.to_string()));
         }
@@ -129,9 +138,9 @@ mod tests {
                 .chain((0..others).map(|number| (Id(number), Id(number))))
             {
                 channels.remember(&Channel { id: channel, kind: 11, parent_id: Some(Id(1)) });
-                channels.chat(&api, false, Id(1), person).await.unwrap();
+                channels.chat(&api, Some(person), Id(1)).await.unwrap();
             }
-            let chat = channels.chat(&api, true, thread, person).await.unwrap();
+            let chat = channels.chat(&api, None, thread).await.unwrap();
             assert_eq!(chat, Chat::group(parent).in_thread(THREAD));
             let channel = channels.channel(&api, &Chat::private(PERSON)).await.unwrap();
             assert_eq!(channel.to_string(), private);

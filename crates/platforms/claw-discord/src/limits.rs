@@ -30,3 +30,5 @@ pub(crate) const IDENTIFY_INTERVAL: Duration = Duration::from_secs(5);
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long an upload or a download may take.
 pub(crate) const FILE_TIMEOUT: Duration = Duration::from_secs(120);
+/// The most messages that are read from one bulk deletion. Discord lets a bot delete 100 at once.
+pub(crate) const MAX_BULK_DELETIONS: usize = 1000;

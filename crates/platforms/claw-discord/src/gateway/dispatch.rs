@@ -4,7 +4,10 @@ use async_trait::async_trait;
 use claw_adapter::{CatchUp, Failure, Intake, retry};
 use claw_protocol::{
     Event,
-    adapter::{Gap, json::parse},
+    adapter::{
+        BadInput, Gap,
+        json::{Lenient as _, parse},
+    },
 };
 use claw_transport::http::Method;
 use futures::{StreamExt as _, stream::poll_fn};
@@ -13,7 +16,12 @@ use serde_json::{json, value::RawValue};
 use tokio::sync::mpsc;
 
 use super::Gateway;
-use crate::{api::Call, limits::CATCH_UP_CHATS, lock, wire::Id};
+use crate::{
+    api::Call,
+    limits::{CATCH_UP_CHATS, MAX_BULK_DELETIONS},
+    lock,
+    wire::Id,
+};
 
 /// How many button presses are answered at once.
 const PARALLEL_CALLBACKS: usize = 16;
@@ -46,6 +54,9 @@ impl Dispatch {
 impl Gateway<'_> {
     /// Gives `dispatch` to the intake, and records in the session when it is stored. Returns `false` if there is no room.
     pub(super) fn push<'s>(&'s self, intake: &Intake<'s>, bot: Id, dispatch: Dispatch) -> bool {
+        if dispatch.name == "MESSAGE_DELETE_BULK" && !self.push_deletions(intake, &dispatch) {
+            return false;
+        }
         let sequence = dispatch.sequence;
         let session_id = dispatch.session.clone();
         let callback = dispatch.callback();
@@ -62,6 +73,27 @@ impl Gateway<'_> {
             if callback.is_some_and(|callback| self.presses.try_send(callback).is_err()) {
                 tracing::warn!("a button press counts, but Discord shows it as failed: too many wait to be answered");
             }
+        })
+    }
+
+    /// Gives the intake an event for each message of a bulk deletion. Returns `false` if there is no room for them all.
+    fn push_deletions<'s>(&'s self, intake: &Intake<'s>, dispatch: &Dispatch) -> bool {
+        let wire = parse(dispatch.json().as_bytes()).unwrap_or_default();
+        let ids = wire["ids"].items();
+        if ids.len() > MAX_BULK_DELETIONS {
+            let detail = format!(
+                "only the first {MAX_BULK_DELETIONS} messages of a bulk deletion were read"
+            );
+            self.inbox.bad_input(BadInput::Oversized, &detail);
+        }
+        ids.iter().take(MAX_BULK_DELETIONS).all(|id| {
+            let one =
+                json!({ "id": id, "channel_id": wire["channel_id"], "guild_id": wire["guild_id"] });
+            let read = async move {
+                retry("the channel of a deletion could not be looked up", || self.deletion(&one))
+                    .await
+            };
+            intake.push_later(read, || {})
         })
     }
 

@@ -11,7 +11,7 @@ use claw_protocol::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Gateway, dispatch::Dispatch};
+use super::{Gateway, changes::is_join, dispatch::Dispatch};
 use crate::{
     message,
     wire::{Channel, Guild, Id},
@@ -37,11 +37,13 @@ impl Gateway<'_> {
         match dispatch.name.as_str() {
             "MESSAGE_CREATE" => {
                 let wire = data();
-                if let Some(header) = self.header(&wire, bot) {
-                    let chat = self.chat(&wire, header.channel, header.person).await?;
-                    return Ok(Some(self.message(chat, header, &wire, bot).await));
+                if is_join(&wire) {
+                    return self.join(&wire, bot).await;
                 }
+                return self.live_message(&wire, bot).await;
             }
+            "MESSAGE_UPDATE" => return self.edit(&data(), bot).await,
+            "MESSAGE_DELETE" => return self.deletion(&data()).await,
             "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE" => {
                 return self.reaction(&data(), dispatch, bot).await;
             }
@@ -57,10 +59,21 @@ impl Gateway<'_> {
             "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
                 self.account.channels.roles.remember(&data()["role"])
             }
-            // The intents also bring many other events, such as edits and pins. None of them is a new message.
+            // The intents also bring many other events, such as pins. None of them is a new message.
             _ => {}
         }
         Ok(None)
+    }
+
+    /// Reads a message that came as a Gateway event.
+    pub(super) async fn live_message(
+        &self,
+        wire: &Value,
+        bot: Id,
+    ) -> Result<Option<Event>, Failure> {
+        let Some(header) = self.header(wire, bot) else { return Ok(None) };
+        let chat = self.chat(wire, header.channel, header.person).await?;
+        Ok(Some(self.message(chat, header, wire, bot).await))
     }
 
     /// Reads a message from the history of `chat`.
@@ -158,7 +171,12 @@ impl Gateway<'_> {
         let is_in_guild = Id::read(&wire["guild_id"]).is_some()
             || wire["member"].is_object()
             || channels.is_in_guild(channel);
-        match channels.chat(&self.account.api, is_in_guild, channel, person).await {
+        self.chat_with((!is_in_guild).then_some(person), channel).await
+    }
+
+    /// Returns the chat that `channel` is: the private chat with `person`, or without one a channel of a guild.
+    pub(super) async fn chat_with(&self, person: Option<Id>, channel: Id) -> Result<Chat, Failure> {
+        match self.account.channels.chat(&self.account.api, person, channel).await {
             // Asking again would not help, and would hold up every other chat.
             Err(Failure::Refused { reason: why, .. }) => {
                 tracing::warn!(account = %self.account.id, %channel, "a channel cannot be looked up, so it is assumed not to be a thread: {why}");
@@ -168,7 +186,7 @@ impl Gateway<'_> {
         }
     }
 
-    fn address(&self, chat: Chat) -> Address {
+    pub(super) fn address(&self, chat: Chat) -> Address {
         Address { account: self.account.id.clone(), chat }
     }
 }

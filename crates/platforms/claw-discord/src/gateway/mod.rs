@@ -1,5 +1,6 @@
 //! Staying connected. See <https://discord.com/developers/docs/events/gateway>.
 
+mod changes;
 mod connection;
 mod dispatch;
 mod events;

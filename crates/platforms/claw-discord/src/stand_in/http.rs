@@ -127,6 +127,9 @@ fn route(
         (_, ["channels", channel, ..]) if ![CHANNEL, THREAD, PRIVATE].contains(channel) => {
             return Err((404, 10003));
         }
+        ("GET", ["channels", PRIVATE]) => {
+            json!({ "id": PRIVATE, "type": 1, "recipients": [{ "id": PERSON }] })
+        }
         ("GET", ["channels", THREAD]) => {
             json!({ "id": THREAD, "type": 11, "name": "oolong", "parent_id": CHANNEL, "guild_id": GUILD })
         }

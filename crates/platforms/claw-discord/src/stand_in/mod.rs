@@ -4,6 +4,7 @@
 //!
 //! This module is for tests, and promises nothing: it may change in any release.
 
+mod changes;
 pub(crate) mod http;
 mod socket;
 
