@@ -13,7 +13,6 @@ const ROUTINE_UPDATES: &[&str] = &[
     "deleted_business_messages",
     "edited_business_message",
     "edited_channel_post",
-    "edited_message",
     "managed_bot",
     "message_reaction_count",
     "my_chat_member",

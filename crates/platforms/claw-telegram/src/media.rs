@@ -36,7 +36,7 @@ impl Account {
         }
     }
 
-    /// Sends `media` as a photo or a voice message if it can be one, and otherwise as a file. Returns the number of
+    /// Sends `media` as a photo, an animation or a voice message if it can be one, and otherwise as a file. Returns the number of
     /// the message.
     pub(crate) async fn upload(
         &self,
@@ -69,7 +69,15 @@ impl Account {
             let sent = self.api.upload::<Sent>(method, &form.file(field, name, bytes)).await;
             sent.map(|sent| sent.message_id)
         };
-        if media.kind == MediaKind::Image && bytes.len() <= MAX_PHOTO_BYTES {
+        // As a photo, a GIF would show only its first frame.
+        if media.kind == MediaKind::Image && bytes.starts_with(b"GIF8") {
+            match post(Method::SendAnimation, "animation").await {
+                Err(error) if mentions(&error, &["animation", "gif", "image"]) => {
+                    tracing::warn!(account = %self.id, %error, "a GIF was refused as an animation; sending it as a file");
+                }
+                sent => return sent,
+            }
+        } else if media.kind == MediaKind::Image && bytes.len() <= MAX_PHOTO_BYTES {
             match post(Method::SendPhoto, "photo").await {
                 Err(error) if mentions(&error, &["photo", "image"]) => {
                     tracing::warn!(account = %self.id, %error, "an image was refused as a photo; sending it as a file");

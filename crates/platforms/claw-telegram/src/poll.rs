@@ -42,7 +42,7 @@ struct PollParams {
     limit: u8,
     timeout: u64,
     /// Telegram would otherwise keep the list of whichever program polled last.
-    allowed_updates: [&'static str; 3],
+    allowed_updates: [&'static str; 4],
 }
 
 /// Polls until it is dropped.
@@ -139,7 +139,7 @@ impl Poller<'_> {
         wait: Duration,
         limit: u8,
     ) -> Result<Vec<Box<RawValue>>, Failure> {
-        let allowed_updates = ["message", "message_reaction", "callback_query"];
+        let allowed_updates = ["message", "edited_message", "message_reaction", "callback_query"];
         let poll = PollParams { offset, limit, timeout: wait.as_secs(), allowed_updates };
         self.reader.account.api.call_within(wait + CALL_TIMEOUT, Method::GetUpdates, &poll).await
     }

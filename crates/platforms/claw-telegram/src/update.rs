@@ -1,7 +1,8 @@
 //! Turns updates into events.
 
 use claw_protocol::{
-    Address, Chat, Emoji, Event, Message, Payload, Quote, Reaction, Segment, Sender,
+    Address, Chat, Emoji, Event, Message, Notice, NoticeKind, Payload, Quote, Reaction, Segment,
+    Sender,
     adapter::{BadInput, json::Lenient as _},
 };
 use jiff::Timestamp;
@@ -23,7 +24,7 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Appends the events of `update`, whose id is `id`, to `events`. A notice about a chat has none.
+    /// Appends the events of `update`, whose id is `id`, to `events`. Most notices about a chat have none.
     pub(crate) fn read(
         &self,
         id: i64,
@@ -32,6 +33,9 @@ impl Reader<'_> {
     ) -> Result<(), Unusable> {
         if update["message"].is_object() {
             events.extend(self.message(&update["message"])?);
+            self.joins(&update["message"], events)?;
+        } else if update["edited_message"].is_object() {
+            events.extend(self.edit(id, &update["edited_message"])?);
         } else if update["message_reaction"].is_object() {
             self.reactions(id, &update["message_reaction"], events)?;
         } else if update["callback_query"].is_object() {
@@ -69,6 +73,38 @@ impl Reader<'_> {
         self.add_reply(target, wire, &mut message);
         commands::adapt(&mut message, &self.me, chat.is_private());
         Ok(Some(self.event(chat, sender, time(wire), message)))
+    }
+
+    /// Reads an edited message. Returns `None` if nobody has edited it.
+    fn edit(&self, update: i64, wire: &Value) -> Result<Option<Event>, Unusable> {
+        // Telegram also reports each move of a live location, and changes to fields that a bot does not see.
+        let Some(edited_at) = wire["edit_date"].integer() else { return Ok(None) };
+        if wire["location"].is_object() || wire["from"]["id"].integer() == Some(self.me.id) {
+            return Ok(None);
+        }
+        let Some(mut event) = self.message(wire)? else { return Ok(None) };
+        if let Payload::Message(message) = event.payload {
+            event.payload = Payload::Edit(message);
+        }
+        event.at = Timestamp::from_second(edited_at).unwrap_or(event.at);
+        event.key = format!("edit:{update}");
+        Ok(Some(event))
+    }
+
+    /// Appends a notice for each newcomer that `wire` announces, except the bot.
+    fn joins(&self, wire: &Value, events: &mut Vec<Event>) -> Result<(), Unusable> {
+        let members = wire["new_chat_members"].items().iter();
+        let others = members.filter(|member| member["id"].integer() != Some(self.me.id));
+        for newcomer in others.filter_map(sender) {
+            let wire_chat = wire::Chat::read(&wire["chat"]).ok_or(NO_CHAT)?;
+            let (chat, target) = self.account.chats.resolve(&wire_chat, wire::topic(wire));
+            let id = target.message_id(wire["message_id"].integer().ok_or(NO_ID)?);
+            let mut event =
+                self.event(chat, newcomer, time(wire), Notice::new(id, NoticeKind::Join));
+            event.key = format!("join:{}", event.sender.id);
+            events.push(event);
+        }
+        Ok(())
     }
 
     /// Adds the message that `wire` replies to, as a quote or as a forward.

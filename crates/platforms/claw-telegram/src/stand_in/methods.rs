@@ -110,6 +110,11 @@ pub(super) fn call(
             post.attachment =
                 Some(file.filter(is_image).ok_or(Refusal::bad("IMAGE_PROCESS_FAILED"))?);
         }
+        "sendAnimation" => {
+            require(arguments["animation"].is_string(), "there is no animation in the request")?;
+            let gif = file.filter(|bytes| bytes.starts_with(b"GIF8"));
+            post.attachment = Some(gif.ok_or(Refusal::bad("wrong type of the animation"))?);
+        }
         "sendDocument" => {
             post.attachment = Some(
                 file.filter(|bytes| !bytes.is_empty())

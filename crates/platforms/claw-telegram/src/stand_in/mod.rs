@@ -153,6 +153,15 @@ impl StandIn {
         })
     }
 
+    /// Has the person change the text of `message`, and returns the update's id.
+    pub fn edit(&self, bot: i64, message: &Value, text: &str) -> i64 {
+        let mut edited = message.clone();
+        edited["text"] = text.into();
+        edited["entities"] = text::entities(text);
+        edited["edit_date"] = Timestamp::now().as_second().into();
+        self.deliver(bot, "edited_message", &edited)
+    }
+
     /// Has the person press the button at `index` of `post`, and returns the update's id.
     pub fn press(&self, post: &Post, index: usize) -> Option<i64> {
         let rows = post.arguments["reply_markup"]["inline_keyboard"].as_array()?;
