@@ -14,6 +14,12 @@ use claw_protocol::{
 
 use crate::Recorder;
 
+/// A GIF of one pixel.
+const GIF: &[u8] =
+    b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+/// A WebP of one pixel.
+const WEBP: &[u8] =
+    b"RIFF\x1a\0\0\0WEBPVP8L\x0d\0\0\0/\0\0\0\x10\x07\x10\x11\x11\x88\x88\xfe\x07\0";
 /// How long a check may take before it counts as hung. Nothing waits this long when all is well.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 /// A valid PNG of one pixel.
@@ -411,6 +417,13 @@ impl<C: Counterpart> Fixture<C> {
             // The draft has no origin, like a message that the agent sends unasked.
             self.answer(&self.cast.private, Vec::new()).await;
             self.send(&self.cast.private, &Draft::new(vec![media]), kind.as_str()).await;
+            assert_eq!(self.platform.posted().pop().unwrap().attachments, [bytes]);
+        }
+        // A sticker may go as a picture or as a file, but it must arrive.
+        for (name, bytes) in [("wave.gif", GIF), ("wave.webp", WEBP)] {
+            let sticker = Media::new(MediaKind::Image, name, MediaSource::Bytes(bytes.into()));
+            let draft = Draft::new(vec![Segment::Media(sticker.with_is_sticker(true))]);
+            self.send(&self.cast.private, &draft, name).await;
             assert_eq!(self.platform.posted().pop().unwrap().attachments, [bytes]);
         }
     }

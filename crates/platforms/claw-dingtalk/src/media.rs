@@ -30,18 +30,27 @@ pub(crate) async fn download(api: &Api, media: &Media, limit: u64) -> Result<Vec
 ///
 /// A video is sent as a file, since its own type of message needs a duration and a cover picture.
 pub(crate) async fn upload(api: &Api, media: &Media) -> Result<(&'static str, Value), Failure> {
-    let kind = if media.kind == MediaKind::Image { "image" } else { "file" };
-    let name = if media.name.is_empty() { kind } else { &media.name };
-    let id = upload_as(api, kind, name, bytes_of(media)?).await?;
-    Ok(if media.kind == MediaKind::Image {
-        ("sampleImageMsg", json!({ "photoURL": id }))
-    } else {
-        let extension = name.rsplit_once('.').map_or("file", |(_, extension)| extension);
-        (
-            "sampleFile",
-            json!({ "mediaId": id, "fileName": name, "fileType": extension.to_lowercase() }),
-        )
-    })
+    let bytes = bytes_of(media)?;
+    let is_image = media.kind == MediaKind::Image;
+    let default_name = if is_image { "image" } else { "file" };
+    let name = if media.name.is_empty() { default_name } else { &media.name };
+    if is_image {
+        match upload_as(api, "image", name, bytes).await {
+            // DingTalk does not take every format as an image. WebP is not among those that it lists.
+            Err(Failure::Refused { code, reason, .. }) if code != UNAUTHORIZED => {
+                tracing::warn!(
+                    "a picture was refused as an image, and is sent as a file: {reason}"
+                );
+            }
+            uploaded => return Ok(("sampleImageMsg", json!({ "photoURL": uploaded? }))),
+        }
+    }
+    let id = upload_as(api, "file", name, bytes).await?;
+    let extension = name.rsplit_once('.').map_or("file", |(_, extension)| extension);
+    Ok((
+        "sampleFile",
+        json!({ "mediaId": id, "fileName": name, "fileType": extension.to_lowercase() }),
+    ))
 }
 
 /// Like [`upload`], for a voice message. It refuses a recording that DingTalk would not play.

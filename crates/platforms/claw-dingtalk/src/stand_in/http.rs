@@ -42,6 +42,9 @@ impl State {
                 Some((kind, file)) if kind.bytes == b"voice" && file.bytes.len() > 2 << 20 => {
                     errcode(40_006)
                 }
+                Some((kind, file)) if kind.bytes == b"image" && file.bytes.starts_with(b"RIFF") => {
+                    errcode(40_005)
+                }
                 Some((kind, file)) if file.file_name.is_some() => {
                     let id = self.add_file(file.bytes.clone());
                     if kind.bytes == b"voice" {
