@@ -86,9 +86,6 @@ pub struct Message {
     /// The id that it shares with other messages, on a platform that delivers each file of an album as a message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub album: Option<String>,
-    /// Whether it has been withdrawn since. Only the engine sets this, when it erases a stored message's content.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_withdrawn: bool,
 }
 
 /// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
@@ -211,14 +208,7 @@ impl Sender {
 impl Message {
     /// A message that quotes nothing.
     pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
-        Self {
-            id: id.into(),
-            segments,
-            quote: None,
-            mentions_other_bot: false,
-            album: None,
-            is_withdrawn: false,
-        }
+        Self { id: id.into(), segments, quote: None, mentions_other_bot: false, album: None }
     }
 
     /// Returns what a person would read.

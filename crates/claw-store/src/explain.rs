@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use claw_protocol::{AccountId, AgentId, Chat, MessageId, Sender};
+use claw_protocol::{AccountId, AgentId, Chat, MessageId, Payload, Sender};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -17,7 +17,8 @@ const MAX_RELATED: usize = 200;
 pub struct Explanation {
     /// The id that logs and notices show.
     pub request_id: Id,
-    /// `message`, `reaction`, or the cause of a followup, such as `decision`. It is `unknown` if only a newer release knows it.
+    /// `message`, `reaction`, `withdrawal`, `edit`, the kind of a notice, such as `poke`, or the cause of a followup, such as
+    /// `decision`. It is `unknown` if only a newer release knows it.
     pub kind: &'static str,
     /// What a newer release calls its kind, if that is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -176,6 +177,21 @@ fn notes_on_unknown(record: &Record) -> Vec<String> {
     notes
 }
 
+/// Returns the name of an event's kind, and what a person would read in it.
+fn kind_and_text(payload: &Payload) -> (&'static str, String) {
+    match payload {
+        Payload::Message(message) => ("message", message.text()),
+        Payload::Reaction(reaction) if reaction.removed => {
+            ("reaction", format!("{} (removed)", reaction.emoji))
+        }
+        Payload::Reaction(reaction) => ("reaction", reaction.emoji.to_string()),
+        Payload::Withdrawal(_) => ("withdrawal", String::new()),
+        Payload::Edit(message) => ("edit", message.text()),
+        Payload::Notice(notice) => (notice.kind.as_str(), notice.text.clone()),
+        _ => ("unknown", String::new()),
+    }
+}
+
 /// Appends a note that has the time of the last step.
 fn add_note(steps: &mut Vec<Step>, text: String) {
     steps.extend(steps.last().map(|last| Step::new(last.at, Action::Note { text })));
@@ -217,16 +233,10 @@ impl From<Record> for Explanation {
             }
             _ => None,
         });
-        let (kind, text) = match (&job.followup, job.event.reaction()) {
-            (Some(followup), _) => (followup.cause.as_str(), followup.text.clone()),
-            (None, _) if job.unknown.is_some() => ("unknown", String::new()),
-            (None, Some(reaction)) => (
-                "reaction",
-                format!("{}{}", reaction.emoji, if reaction.removed { " (removed)" } else { "" }),
-            ),
-            (None, None) => {
-                ("message", job.event.message().map(|message| message.text()).unwrap_or_default())
-            }
+        let (kind, text) = match &job.followup {
+            Some(followup) => (followup.cause.as_str(), followup.text.clone()),
+            None if job.unknown.is_some() => ("unknown", String::new()),
+            None => kind_and_text(&job.event.payload),
         };
         Self {
             request_id: job.id,

@@ -23,6 +23,7 @@ mod loops;
 mod memory;
 mod newer;
 mod notes;
+mod other_events;
 mod own_store;
 mod own_tools;
 mod panics;

@@ -102,6 +102,11 @@ export const en = {
   "kind.reminder": "Scheduled job",
   "kind.beat": "World beat",
   "kind.remark": "Spoke first",
+  "kind.withdrawal": "Withdrawal",
+  "kind.edit": "Edit",
+  "kind.poke": "Poke",
+  "kind.join": "Joined the group",
+  "kind.friend_request": "Friend request",
   "kind.unknown": "Unknown kind: {name}",
 
   "why.title": "Why",

@@ -103,6 +103,11 @@ export const zh = {
   "kind.reminder": "定时任务",
   "kind.beat": "世界节拍",
   "kind.remark": "主动发言",
+  "kind.withdrawal": "撤回",
+  "kind.edit": "编辑",
+  "kind.poke": "戳一戳",
+  "kind.join": "加入群聊",
+  "kind.friend_request": "好友申请",
   "kind.unknown": "未知类型：{name}",
 
   "why.title": "来龙去脉",
