@@ -81,7 +81,7 @@ async fn search(library: &Library, queries: &Queries) -> Result<()> {
     for folder in library.folders() {
         if let count @ 1.. = read_files(folder).await?.unreadable.len() {
             output::warn(format_args!(
-                "warning: {count} files cannot be read; `claw knowledge index` lists them"
+                "warning: {count} of the files cannot be read; `claw knowledge index` says which"
             ));
         }
         if let Err(error) = embed(folder).await {
