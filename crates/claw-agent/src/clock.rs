@@ -42,3 +42,8 @@ pub(crate) fn later(time: Timestamp, by: Duration) -> Timestamp {
 pub(crate) fn earlier(time: Timestamp, by: Duration) -> Timestamp {
     time.checked_sub(by).unwrap_or(Timestamp::MIN)
 }
+
+/// Returns how long before `now` the time `then` was, or zero if it is later.
+pub(crate) fn since(then: Timestamp, now: Timestamp) -> Duration {
+    Duration::try_from(now.duration_since(then)).unwrap_or_default()
+}

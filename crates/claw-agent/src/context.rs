@@ -41,7 +41,7 @@ impl<'a> TurnContext<'a> {
     }
 
     pub(crate) fn is_from_admin(self) -> bool {
-        self.account.policy.is_admin(&self.job.event.sender.id)
+        self.kind.has_senders_rights && self.account.policy.is_admin(&self.job.event.sender.id)
     }
 
     /// Returns whether the chat is to be shown that the turn is at work.

@@ -4,6 +4,9 @@ use std::{error::Error, fmt};
 
 use claw_store::{Outcome, StoreError, Verdict};
 
+/// The reason of a turn whose message was withdrawn.
+const RECALLED: &str = "recalled";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) verdict: Verdict,
@@ -34,6 +37,12 @@ impl Failure {
         Self::quiet(Outcome::Cancelled.into(), format!("stopped by {by}"))
     }
 
+    /// The end of a turn whose message was withdrawn before it was answered.
+    pub(crate) fn recalled() -> Self {
+        let verdict = Verdict::because(Outcome::Cancelled, RECALLED);
+        Self::quiet(verdict, "it is not answered, because it was withdrawn".into())
+    }
+
     /// The end of a turn whose message or answer a hook has stopped.
     pub(crate) fn stopped_by_hook(detail: String) -> Self {
         Self::quiet(Verdict::because(Outcome::Ignored, "hook"), detail)
@@ -46,6 +55,14 @@ impl Failure {
     /// Makes this a failure that is only recorded, because the chat has been told of it before.
     pub(crate) fn without_notice(self) -> Self {
         Self { is_announced: false, ..self }
+    }
+
+    pub(crate) fn is_cancellation(&self) -> bool {
+        self.verdict.outcome == Outcome::Cancelled
+    }
+
+    pub(crate) fn is_recall(&self) -> bool {
+        self.reason() == RECALLED
     }
 
     pub(crate) fn is_stop_by_hook(&self) -> bool {

@@ -56,6 +56,13 @@ pub(crate) enum Decision {
     Stop(String),
 }
 
+/// Returns whether a hook has changed or stopped the record's message, so that no model may see it as it was sent.
+pub(crate) fn was_screened(record: &claw_store::Record) -> bool {
+    record.steps.iter().any(|step| {
+        matches!(&step.action, Action::Hook { event, action, .. } if event == HookEvent::Message.as_str() && action != "reply")
+    })
+}
+
 impl<'a> Hooks<'a> {
     pub(crate) fn new(turn: TurnContext<'a>, supervisor: &'a Supervisor) -> Self {
         Self { turn, supervisor, failure: Mutex::default() }

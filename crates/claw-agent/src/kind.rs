@@ -16,6 +16,10 @@ pub(crate) struct TurnKind {
     pub(crate) is_shown_talk: bool,
     /// Returns the name of the preset, given the chat and whether the sender is an admin.
     pub(crate) preset: for<'s> fn(&'s Scenes, &Chat, bool) -> &'s str,
+    /// Whether it has the rights of its event's sender, who may be an admin. Otherwise it has nobody's.
+    pub(crate) has_senders_rights: bool,
+    /// Whether a further message from that sender joins it under `queue: steer`.
+    pub(crate) can_be_steered: bool,
     /// The tools that it never has, whatever its preset says.
     pub(crate) denied_tools: &'static [&'static str],
     /// Whether it has the tools that need an admin's approval.
@@ -38,6 +42,10 @@ pub(crate) enum Opening {
     Message,
     /// The text of its followup. If that is an approved call, the call runs first.
     Followup,
+    /// A sentence about its notice.
+    Notice,
+    /// The talk that it has overheard. Without any, no model is called.
+    Talk,
     /// The text of its followup is the whole answer, so no model is called.
     FinishedText,
 }
@@ -69,6 +77,8 @@ static MESSAGE: TurnKind = TurnKind {
     prompt: Prompt::Chat,
     is_shown_talk: true,
     preset: Scenes::preset,
+    has_senders_rights: true,
+    can_be_steered: true,
     denied_tools: &[],
     may_ask_approval: true,
     max_rounds: usize::MAX,
@@ -83,12 +93,28 @@ static RESULT: TurnKind =
     TurnKind { opening: Opening::Followup, is_shown_talk: false, expires: false, ..MESSAGE };
 
 /// A scheduled job is due. It cannot schedule others, so jobs cannot multiply.
-static REMINDER: TurnKind = TurnKind { is_shown_talk: true, denied_tools: &["cron"], ..RESULT };
+static REMINDER: TurnKind =
+    TurnKind { is_shown_talk: true, can_be_steered: false, denied_tools: &["cron"], ..RESULT };
+
+/// Someone has poked the agent, or has joined the group.
+static NOTICE: TurnKind = TurnKind {
+    opening: Opening::Notice,
+    has_senders_rights: false,
+    can_be_steered: false,
+    denied_tools: &["cron", "spawn"],
+    may_ask_approval: false,
+    is_awaited: false,
+    ..MESSAGE
+};
+
+/// The talk of a group has paused, and the agent may join in.
+static CHIME_IN: TurnKind = TurnKind { opening: Opening::Talk, has_sender_budget: false, ..NOTICE };
 
 /// A subagent does a task.
 static TASK: TurnKind = TurnKind {
     prompt: Prompt::Subagent,
-    denied_tools: &["message", "ask", "react", "cron", "spawn"],
+    can_be_steered: false,
+    denied_tools: &["message", "ask", "react", "sticker", "cron", "spawn"],
     max_rounds: 15,
     destination: Destination::Parent,
     is_awaited: false,
@@ -99,7 +125,8 @@ static TASK: TurnKind = TurnKind {
 static ERRAND: TurnKind = TurnKind {
     prompt: Prompt::Driven,
     preset: |scenes, _, _| &scenes.world,
-    denied_tools: &["ask", "react", "cron", "spawn", "chat_history"],
+    can_be_steered: false,
+    denied_tools: &["ask", "react", "sticker", "cron", "spawn", "chat_history"],
     may_ask_approval: false,
     has_sender_budget: false,
     destination: Destination::Driver,
@@ -114,7 +141,9 @@ static REMARK: TurnKind =
 impl TurnKind {
     pub(crate) fn of(job: &Job) -> &'static Self {
         match job.cause() {
+            None if job.event.notice().is_some() => &NOTICE,
             None => &MESSAGE,
+            Some(Cause::ChimeIn) => &CHIME_IN,
             Some(Cause::Reminder) => &REMINDER,
             Some(Cause::Task) => &TASK,
             Some(Cause::Beat) => &ERRAND,

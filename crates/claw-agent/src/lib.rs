@@ -16,6 +16,8 @@ mod tools;
 mod turn;
 
 // Features that keep state of their own.
+mod attention;
+mod chime_in;
 pub mod cron;
 pub mod knowledge;
 mod memory;
@@ -61,13 +63,13 @@ pub use {claw_llm as llm, claw_media as media, claw_protocol as protocol, claw_s
 pub use self::{
     clock::Clock,
     config::{
-        AccountConfig, AgentConfig, AgentSettings, Budget, DmPolicy, EngineConfig, FloodLimits,
-        GroupPolicy, Language, MediaSettings, MemorySettings, Policy, Preset, QueueMode, Route,
-        Routes, Rule, Scenes, Tier,
+        AccountConfig, AgentConfig, AgentSettings, Budget, ChatPolicies, DmPolicy, EngineConfig,
+        FloodLimits, GroupPolicy, Language, MediaSettings, MemorySettings, Policy, Preset,
+        QueueMode, Route, Routes, Rule, Scenes, Tier,
     },
     dispatch::Held,
     engine::{AgentError, AskError, Conversation, Engine, EngineBuilder, Handle},
-    errand::Errand,
+    errand::{ChatLine, Errand},
     outbound::resend,
     report::{Health, NodeHealth, Report},
     tools::BUILT_IN_TOOLS,

@@ -9,9 +9,11 @@ use claw_protocol::transcript::Entry;
 use claw_store::{Id, Logged};
 use sha2::{Digest as _, Sha256};
 
+/// The prefix of a line of talk that was not addressed to the agent.
+pub(crate) const OVERHEARD: &str = "[overheard in ";
 /// The prefixes of the lines that the gateway puts before a message, for words that were not addressed to the agent.
 pub(crate) const TALK_LINES: [&str; 4] =
-    ["[overheard in this chat", "[quoted from this chat", "[the text of ", "[your reply of "];
+    [OVERHEARD, "[quoted from this chat", "[the text of ", "[your reply of "];
 /// The prefixes of the lines that the gateway puts before a message, for memories.
 pub(crate) const MEMORY_LINES: [&str; 2] = ["[recalled from ", "[your own day]"];
 

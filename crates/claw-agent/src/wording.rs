@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use claw_protocol::{Media, Message, Quote, Segment, Sender, UserId, readable};
+use claw_protocol::{Media, Message, NoticeKind, Quote, Segment, Sender, UserId, readable};
 use claw_store::Job;
 use futures::future::join_all;
 
@@ -45,8 +45,13 @@ impl<'a> Wording<'a> {
         format!("{} ({}{role})", quoted(self.name(sender), NAME_BYTES), sender.id)
     }
 
+    /// Returns what a sender is called in memory.
+    pub(crate) fn speaker<'s>(&'s self, sender: &'s Sender) -> &'s str {
+        Some(self.name(sender)).filter(|name| !name.is_empty()).unwrap_or(sender.id.as_str())
+    }
+
     /// Returns the name by which a sender is known, which may be empty.
-    pub(crate) fn name<'s>(&'s self, sender: &'s Sender) -> &'s str {
+    fn name<'s>(&'s self, sender: &'s Sender) -> &'s str {
         self.names.get(&sender.id).filter(|_| sender.name.is_empty()).unwrap_or(&sender.name)
     }
 
@@ -85,6 +90,27 @@ impl<'a> Wording<'a> {
         let own_attachments = attachments::media_in(&message.segments).count();
         let words = quoted(&self.write(segments, Some((job, own_attachments))), QUOTE_BYTES);
         Some(format!("[quoted from this chat, id {id}] {sender}: {words}\n"))
+    }
+
+    /// Returns the line for the job's notice, if it has one that the agent can be told of.
+    pub(crate) fn notice_line(&self, job: &Job) -> Option<String> {
+        let event = &job.event;
+        let notice = event.notice()?;
+        let what = match notice.kind {
+            NoticeKind::Poke => "poked you",
+            NoticeKind::Join => "has joined this group",
+            _ => return None,
+        };
+        let time = self.turn.agent.zone().to_datetime(event.at).strftime("%Y-%m-%d %a %H:%M");
+        let words = match notice.text.as_str() {
+            "" => String::new(),
+            text => format!(": {}", quoted(text, LINE_BYTES)),
+        };
+        Some(format!(
+            "[{}, {time}] {} {what}{words}",
+            notice.kind.as_str(),
+            self.sender(&event.sender)
+        ))
     }
 
     /// `paths` has the job of the attachments in `segments`, and the index of the first of them in that job.

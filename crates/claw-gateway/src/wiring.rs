@@ -95,7 +95,7 @@ impl Wiring {
         let accounts = config.accounts.iter().zip(adapters).map(|(account, adapter)| {
             let id = account.settings.id().clone();
             let policy = account.policy.clone();
-            AccountConfig::new(id, Arc::clone(adapter), policy)
+            AccountConfig::new(id, Arc::clone(adapter), policy).with_chats(account.chats.clone())
         });
         let console = (!self.terminal_only).then(|| console.account(config));
         engine.accounts = accounts.chain([terminal.account(config)]).chain(console).collect();

@@ -71,6 +71,8 @@ pub trait Archive: Send + Sync {
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Page {
     /// Changes whenever memories of the scope are deleted, which makes earlier pages out of date.
+    ///
+    /// It may stay the same when a single memory is deleted. A search reads each hit, and leaves out one that is gone.
     pub revision: u64,
     /// The memories with their numbers, in order.
     pub memories: Vec<(u64, Memory)>,

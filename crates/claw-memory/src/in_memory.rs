@@ -68,6 +68,13 @@ impl InMemoryArchive {
         }
     }
 
+    /// Deletes the memory `id` from a scope, if it is there.
+    pub fn remove(&self, scope: &Scope, id: &str) {
+        if let Some(rows) = self.lock().get_mut(scope) {
+            rows.delete(&rows.numbers_of(id).collect());
+        }
+    }
+
     fn merge(
         &self,
         scope: &Scope,

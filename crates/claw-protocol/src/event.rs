@@ -86,6 +86,9 @@ pub struct Message {
     /// The id that it shares with other messages, on a platform that delivers each file of an album as a message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub album: Option<String>,
+    /// Whether it has been withdrawn since, and so has lost its content. Only a stored message has this set.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
 }
 
 /// The message that another one replies to. Platforms give anything from a bare id to the whole of it.
@@ -208,7 +211,14 @@ impl Sender {
 impl Message {
     /// A message that quotes nothing.
     pub fn new(id: impl Into<MessageId>, segments: Vec<Segment>) -> Self {
-        Self { id: id.into(), segments, quote: None, mentions_other_bot: false, album: None }
+        Self {
+            id: id.into(),
+            segments,
+            quote: None,
+            mentions_other_bot: false,
+            album: None,
+            is_withdrawn: false,
+        }
     }
 
     /// Returns what a person would read.
@@ -228,6 +238,7 @@ impl Message {
         some with_quote(quote: Quote);
         set with_mentions_other_bot(mentions_other_bot: bool);
         some_into with_album(album: String);
+        set with_is_withdrawn(is_withdrawn: bool);
     }
 }
 

@@ -29,6 +29,9 @@ pub struct Input {
     /// Where the pictures that came with it are kept, in a form of the caller's choosing. No model is sent this.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pictures: Vec<String>,
+    /// Names the messages that were merged into it, in a form of the caller's choosing. No model is sent this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<String>,
 }
 
 /// An image for a model to look at.

@@ -1,7 +1,7 @@
 //! Changes that commit together or not at all.
 
 use claw_memory::{Memory, Scope};
-use claw_protocol::{Address, Draft, transcript::Entry};
+use claw_protocol::{Address, Draft, Message, transcript::Entry};
 use jiff::{Timestamp, civil::Date};
 
 use crate::{Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
@@ -60,6 +60,32 @@ pub enum Change {
     Forget(Scope, Option<String>),
     /// See [`Batch::revise`].
     Revise(PartKey, Draft),
+    /// See [`Batch::amend`].
+    #[non_exhaustive]
+    Amend {
+        /// The record.
+        request: Id,
+        /// What its event holds from now on.
+        message: Message,
+    },
+    /// See [`Batch::rewrite`].
+    #[non_exhaustive]
+    Rewrite {
+        /// The session.
+        session: SessionKey,
+        /// The place in its log.
+        position: u64,
+        /// What stands there from now on.
+        entry: Entry,
+    },
+    /// See [`Batch::unremember`].
+    #[non_exhaustive]
+    Unremember {
+        /// Where the memory is.
+        scope: Scope,
+        /// Its id.
+        id: String,
+    },
 }
 
 impl Batch {
@@ -184,6 +210,26 @@ impl Batch {
     /// Deletes the memories of one conversation in a scope, or all of the scope's, with their vectors.
     pub fn forget(&mut self, scope: Scope, conversation: Option<String>) {
         self.changes.push(Change::Forget(scope, conversation));
+    }
+
+    /// Replaces the message in the event of a record, if the record is there. Only a store that
+    /// [can amend](crate::Store::can_amend) takes this.
+    pub fn amend(&mut self, request: Id, message: Message) {
+        self.changes.push(Change::Amend { request, message });
+    }
+
+    /// Replaces an entry of a session's log. It is a conflict if there is none at `position`. Only a store that
+    /// [can amend](crate::Store::can_amend) takes this.
+    pub fn rewrite(&mut self, session: SessionKey, position: u64, entry: Entry) {
+        self.changes.push(Change::Rewrite { session, position, entry });
+    }
+
+    /// Deletes one memory with its vector, if it is there. Only a store that [can amend](crate::Store::can_amend) takes
+    /// this.
+    ///
+    /// The scope's [revision](claw_memory::Page::revision) need not change, so that no index must be built again.
+    pub fn unremember(&mut self, scope: Scope, id: String) {
+        self.changes.push(Change::Unremember { scope, id });
     }
 
     /// Adds the changes of `other` after these.

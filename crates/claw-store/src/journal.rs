@@ -83,6 +83,10 @@ pub enum Cause {
     Beat,
     /// The agent, acting by itself, has something to say in this chat.
     Remark,
+    /// The talk of a group has paused, and the agent may join in.
+    ChimeIn,
+    /// The message that is its [parent](Followup::parent) was withdrawn or edited, and a conversation must follow suit.
+    Amendment,
     /// A cause that only a newer release knows.
     #[non_exhaustive]
     Unknown {
@@ -216,6 +220,8 @@ impl Cause {
             Self::Reminder => "reminder",
             Self::Beat => "beat",
             Self::Remark => "remark",
+            Self::ChimeIn => "chime_in",
+            Self::Amendment => "amendment",
             Self::Unknown { .. } => "unknown",
         }
     }

@@ -36,6 +36,8 @@ pub enum Outcome {
     Decided,
     /// It was a subagent's task, and its report went to the parent.
     Reported,
+    /// It was a withdrawal or an edit, and has been carried out.
+    Applied,
     /// It was not meant for the agent, or not allowed to wake it.
     Ignored,
     /// Something went wrong.
@@ -81,6 +83,7 @@ impl Outcome {
             Self::Silent => "silent",
             Self::Decided => "decided",
             Self::Reported => "reported",
+            Self::Applied => "applied",
             Self::Ignored => "ignored",
             Self::Failed => "failed",
             Self::Unknown => "unknown",

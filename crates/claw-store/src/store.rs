@@ -151,6 +151,13 @@ pub trait Store: Archive {
         None
     }
 
+    /// Returns whether it takes [`Batch::amend`], [`Batch::rewrite`] and [`Batch::unremember`].
+    ///
+    /// With a store that does not, withdrawals and edits end as `ignored (unsupported)`.
+    fn can_amend(&self) -> bool {
+        false
+    }
+
     /// Describes the first corruption that any read or write has met since the store was opened.
     ///
     /// Other calls may go on working, so this is how health learns of it. It does no I/O.

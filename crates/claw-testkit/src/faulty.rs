@@ -81,6 +81,10 @@ macro_rules! delegate {
 
 delegate! {
     Store, StoreError, {
+        fn can_amend(&self) -> bool {
+            self.inner.can_amend()
+        }
+
         fn damage(&self) -> Option<String> {
             self.inner.damage()
         }

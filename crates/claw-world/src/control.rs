@@ -108,7 +108,7 @@ pub async fn status(
         calls_left: settings.calls_per_day.saturating_sub(calls_today),
         waiting_until: state.wait.as_ref().map(|wait| wait.until).filter(|until| *until > now),
         entities: state.scene.len(),
-        summary: state.summary(&schedule.zone, usize::MAX),
+        summary: state.summary(&schedule.zone),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The agent's diary: one Markdown file a day, under `memory/diary/`.
 
 use std::{
+    collections::HashSet,
     io::{self, ErrorKind, Read as _, Write as _},
     path::{Path, PathBuf},
 };
@@ -11,6 +12,10 @@ use jiff::civil::{Date, DateTime};
 const MAX_BYTES: u64 = 24 << 10;
 /// How many days are listed.
 const MAX_LISTED_DAYS: usize = 30;
+/// A text quotes the diary if they share a run of this many bytes of letters: about eight words, or twelve hanzi.
+const QUOTED_RUN_BYTES: usize = 36;
+/// It also does if it has a whole line of the diary with at least this many.
+const QUOTED_LINE_BYTES: usize = 15;
 
 /// The folder of one agent's diary. Its methods block the thread.
 ///
@@ -74,6 +79,23 @@ impl Diary {
         Ok(list)
     }
 
+    /// Returns whether `text` repeats a passage of any page, whatever its spaces, punctuation and case.
+    pub(crate) fn is_quoted_in(&self, text: &str) -> io::Result<bool> {
+        let text = letters(text);
+        let runs: HashSet<&[u8]> = text.as_bytes().windows(QUOTED_RUN_BYTES).collect();
+        for day in self.days()? {
+            let page = self.read(day)?;
+            let is_whole_line =
+                |line: String| line.len() >= QUOTED_LINE_BYTES && text.contains(&line);
+            if page.lines().map(letters).any(is_whole_line)
+                || letters(&page).as_bytes().windows(QUOTED_RUN_BYTES).any(|run| runs.contains(run))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Returns every day that has a page, in no particular order.
     fn days(&self) -> io::Result<Vec<Date>> {
         let pages = match std::fs::read_dir(&self.folder) {
@@ -92,4 +114,9 @@ impl Diary {
     fn page(&self, day: Date) -> PathBuf {
         self.folder.join(format!("{day}.md"))
     }
+}
+
+/// Returns the letters and digits of `text`, in lower case.
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

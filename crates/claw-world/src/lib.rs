@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod beat;
+mod chats;
 mod control;
 mod diary;
+mod digest;
 mod error;
 mod log;
 mod meter;
@@ -15,6 +17,7 @@ mod settle;
 mod state;
 mod stored;
 mod tools;
+mod turn;
 mod window;
 mod world;
 mod worlds;

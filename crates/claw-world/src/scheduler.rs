@@ -57,7 +57,7 @@ pub(crate) async fn run(world: Arc<World>) {
         tokio::select! {
             biased;
             lease = &mut lease => break lease,
-            () = world.end.cancelled() => return world.engine.set_day(&world.agent, None),
+            () = world.end.cancelled() => return world.withdraw_summary(),
             () = tokio::time::sleep(FOLLOW_EVERY) => {}
         }
     };
@@ -78,7 +78,7 @@ pub(crate) async fn run(world: Arc<World>) {
         }
     }
     scheduler.close().await;
-    world.engine.set_day(&world.agent, None);
+    world.withdraw_summary();
 }
 
 impl Scheduler {

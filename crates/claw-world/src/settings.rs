@@ -30,6 +30,8 @@ pub struct WorldSettings {
     /// The most messages that it writes unasked in any hour.
     #[schemars(range(max = 1000))]
     pub messages_per_hour: u32,
+    /// Whether the words of its diary may reach a chat.
+    pub share_diary: bool,
 }
 
 impl WorldSettings {
@@ -41,6 +43,7 @@ impl WorldSettings {
         set with_calls_per_day(calls_per_day: u32);
         list with_speak_to(speak_to: Address);
         set with_messages_per_hour(messages_per_hour: u32);
+        set with_share_diary(share_diary: bool);
     }
 }
 
@@ -54,6 +57,7 @@ impl Default for WorldSettings {
             calls_per_day: 1500,
             speak_to: Vec::new(),
             messages_per_hour: 4,
+            share_diary: false,
         }
     }
 }

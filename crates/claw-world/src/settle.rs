@@ -57,6 +57,7 @@ pub(crate) async fn settle(
                 settled.as_deref().unwrap_or("Nothing came of it.")
             );
             state.record_activity(act.due, &text);
+            state.days.record(world.schedule.zone.to_datetime(act.due), &act.action);
             world.engine.remember(&world.agent, &text, batch)?;
             Ok(settled.map(drop))
         })

@@ -7,12 +7,17 @@ use claw_store::Id;
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{scene::Scene, stored::Stored};
+use crate::{digest::Digests, scene::Scene, stored::Stored};
 
 /// How many recent activities the state keeps. Older ones are only in the agent's memory.
 const MAX_RECENT: usize = 16;
 /// The most characters in the description of one activity.
 const MAX_CHARS: usize = 300;
+/// How many of those activities a turn in a chat is told of, and how many characters of each.
+const RECENT_IN_CHATS: usize = 3;
+const CHARS_IN_CHATS: usize = 120;
+/// How an activity begins that holds the words of a diary entry. This is stored, so it must not change.
+pub(crate) const DIARY_ENTRY: &str = "Wrote in the diary: ";
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -27,6 +32,20 @@ pub(crate) struct State {
     pub(crate) notice: Option<String>,
     /// The agent's latest activities, oldest first.
     recent: VecDeque<(Timestamp, String)>,
+    pub(crate) days: Digests,
+    pub(crate) reading: Reading,
+}
+
+/// What the beats have seen and written in the chats whose words are private.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Reading {
+    /// The newest such message that a beat was shown.
+    pub(crate) seen: Id,
+    /// Whether the last beat was shown any.
+    pub(crate) was_last_beat: bool,
+    /// The start of each of the last messages that a beat wrote there while it knew nobody's private words.
+    pub(crate) harmless: VecDeque<String>,
 }
 
 /// Something that the agent has begun.
@@ -41,8 +60,11 @@ pub(crate) struct Act {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Wait {
     pub(crate) until: Timestamp,
-    /// The last message of each `speak_to` chat when the wait began. A newer message ends the wait.
+    /// The last message of each `speak_to` chat when the wait began.
     pub(crate) heard: Vec<Option<MessageId>>,
+    /// An id that was made then. A later message ends the wait, if it addresses the agent.
+    #[serde(default)]
+    pub(crate) since: Id,
 }
 
 /// How long the world has run in total. The scheduler writes it, independently of the beats.
@@ -67,16 +89,38 @@ impl State {
         self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
     }
 
-    /// Returns where the agent is, what it is doing, and its last `count` activities.
-    pub(crate) fn summary(&self, zone: &TimeZone, count: usize) -> String {
+    /// Returns all that a beat is told of the agent's life.
+    pub(crate) fn summary(&self, zone: &TimeZone) -> String {
+        self.summary_with(zone, self.recent.iter(), MAX_CHARS)
+    }
+
+    /// Returns the part of that which a turn in a chat is told.
+    pub(crate) fn summary_for_chats(&self, zone: &TimeZone, shares_diary: bool) -> String {
+        let recent: Vec<_> = self
+            .recent
+            .iter()
+            .filter(|(_, text)| shares_diary || !text.starts_with(DIARY_ENTRY))
+            .collect();
+        let older = recent.len().saturating_sub(RECENT_IN_CHATS);
+        self.summary_with(zone, recent.into_iter().skip(older), CHARS_IN_CHATS)
+    }
+
+    /// Returns where the agent is, what it is doing, its last days, and the first `chars` characters of `activities`.
+    fn summary_with<'a>(
+        &self,
+        zone: &TimeZone,
+        activities: impl Iterator<Item = &'a (Timestamp, String)>,
+        chars: usize,
+    ) -> String {
         let mut text = self.scene.agent_summary();
         let local = |time| zone.to_datetime(time).strftime("%m-%d %H:%M");
         // Writing to a string cannot fail.
         for act in &self.acts {
             _ = write!(text, "\nUnder way until {}: {}", local(act.due), act.action);
         }
-        for (at, activity) in self.recent.iter().skip(self.recent.len().saturating_sub(count)) {
-            _ = write!(text, "\n{} {activity}", local(*at));
+        text.push_str(&self.days.lines());
+        for (at, activity) in activities {
+            _ = write!(text, "\n{} {}", local(*at), one_line(activity, chars));
         }
         text
     }

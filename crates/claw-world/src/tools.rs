@@ -17,7 +17,7 @@ use crate::{
     WorldError,
     beat::BeatContext,
     diary::Diary,
-    state::{Act, Wait, one_line},
+    state::{Act, DIARY_ENTRY, Wait, one_line},
     world::{World, later},
 };
 
@@ -46,7 +46,7 @@ static SPECS: LazyLock<[ToolSpec; 4]> = LazyLock::new(|| {
         ),
         ToolSpec::of::<Pause>(
             "wait",
-            "Rest, or let time pass. This ends the moment; a message in your chats wakes you.",
+            "Rest, or let time pass. This ends the moment; a message to you wakes you.",
         ),
         ToolSpec::of::<Note>("note", "Write in your diary, list its days, or read one."),
     ]
@@ -73,6 +73,8 @@ struct Pause {
 struct Note {
     action: NoteAction,
     text: Option<String>,
+    /// Its topic in a few other words. People may be told this, and never the text
+    gist: Option<String>,
     /// The day to read, as 2027-01-04; default today
     date: Option<String>,
 }
@@ -164,7 +166,9 @@ async fn act(world: &World, Action { action, seconds }: Action) -> Result<String
 
 async fn wait(world: &World, Pause { seconds }: Pause) -> Result<String, WorldError> {
     let seconds = seconds.min(MAX_SECONDS).max(world.settings.min_wait_s);
-    let wait = Wait { until: later(world.now(), seconds), heard: world.last_messages().await? };
+    let since = world.engine.next_id();
+    let wait =
+        Wait { until: later(world.now(), seconds), heard: world.last_messages().await?, since };
     world
         .change(|state, _| {
             state.wait = Some(wait.clone());
@@ -175,7 +179,7 @@ async fn wait(world: &World, Pause { seconds }: Pause) -> Result<String, WorldEr
 
 async fn note(
     world: &World,
-    Note { action, text, date }: Note,
+    Note { action, text, gist, date }: Note,
     diary: Diary,
 ) -> Result<String, ToolError> {
     let now = world.schedule.zone.to_datetime(world.now());
@@ -197,9 +201,15 @@ async fn note(
     let result =
         tokio::task::spawn_blocking(work).await.map_err(ToolError::new)?.map_err(ToolError::new)?;
     if is_write {
+        let gist = one_line(&world.engine.mask(gist.as_deref().unwrap_or_default()), 100);
+        let what = match !gist.is_empty() && world.guard_diary(&gist).await.is_ok() {
+            true => format!("wrote in the diary about {gist}"),
+            false => "wrote in the diary".into(),
+        };
         let remember = |state: &mut crate::state::State, batch: &mut Batch| {
-            state.record_activity(world.now(), &format!("Wrote in the diary: {written}"));
-            Ok(world.engine.remember(&world.agent, &format!("Diary: {written}"), batch)?)
+            state.record_activity(world.now(), &format!("{DIARY_ENTRY}{written}"));
+            state.days.record(now, &what);
+            Ok(world.engine.remember_diary(&world.agent, &written, batch)?)
         };
         world.change(remember).await.map_err(ToolError::new)?;
     }

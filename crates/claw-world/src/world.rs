@@ -1,6 +1,6 @@
 //! One agent's world under one config, and access to its stored state.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use claw_agent::{AgentError, Handle};
 use claw_protocol::{AgentId, MessageId};
@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     BeatOutcome, WorldError, WorldSettings,
+    diary::Diary,
     meter::Meter,
     state::{State, WorldClock},
     stored,
@@ -19,8 +20,6 @@ use crate::{
 
 /// If the world has not run for more than this many seconds, the agent is told that time has passed.
 const ABSENCE_S: u32 = 300;
-/// How many of the agent's recent activities a turn in a chat is told of.
-const ACTIVITIES_IN_CHATS: usize = 5;
 
 /// A callback that is told the outcome of each beat.
 pub(crate) type Observer = Arc<dyn Fn(&AgentId, BeatOutcome) + Send + Sync>;
@@ -69,11 +68,39 @@ impl World {
         Ok(result)
     }
 
-    /// Returns whether the agent is in a `wait` that has neither ended nor been interrupted by a message.
+    /// Returns whether the agent is in a `wait` that has neither ended nor been interrupted by a message to it.
     pub(crate) async fn is_waiting(&self, state: &State) -> Result<bool, StoreError> {
-        match state.wait.as_ref().filter(|wait| wait.until > self.now()) {
-            Some(wait) => Ok(self.last_messages().await? == wait.heard),
-            None => Ok(false),
+        let Some(wait) = state.wait.as_ref().filter(|wait| wait.until > self.now()) else {
+            return Ok(false);
+        };
+        let last_messages = self.last_messages().await?;
+        for (index, chat) in self.settings.speak_to.iter().enumerate() {
+            let has_news = last_messages.get(index) != wait.heard.get(index);
+            if has_news
+                && (chat.chat.is_private()
+                    || self.engine.was_addressed(&self.agent, chat, wait.since).await?)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Fails if `text` repeats words of the agent's diary, and those may not reach a chat. The error is for the model.
+    pub(crate) async fn guard_diary(&self, text: &str) -> Result<(), String> {
+        if self.settings.share_diary {
+            return Ok(());
+        }
+        let agent = self.engine.agent(&self.agent).map_err(|error| error.to_string())?;
+        let diary = Diary::new(&agent.workspace);
+        let text = text.to_owned();
+        let search = tokio::task::spawn_blocking(move || diary.is_quoted_in(&text));
+        match search.await.map_err(io::Error::other).flatten() {
+            Ok(false) => Ok(()),
+            Ok(true) => {
+                Err("your diary is yours alone, and this repeats its words; use other ones".into())
+            }
+            Err(error) => Err(format!("this could not be compared with your diary: {error}")),
         }
     }
 
@@ -86,8 +113,15 @@ impl World {
 
     /// Gives the engine the summary of the agent's day that its turns in chats are shown.
     pub(crate) fn publish_summary(&self, state: &State) {
-        let summary = state.summary(&self.schedule.zone, ACTIVITIES_IN_CHATS);
+        let summary = state.summary_for_chats(&self.schedule.zone, self.settings.share_diary);
         self.engine.set_day(&self.agent, Some(summary));
+        self.engine.share_diary(&self.agent, self.settings.share_diary);
+    }
+
+    /// Takes that back, when the world ends.
+    pub(crate) fn withdraw_summary(&self) {
+        self.engine.set_day(&self.agent, None);
+        self.engine.share_diary(&self.agent, false);
     }
 
     /// Restarts the world's clock. After a long gap, it leaves one notice that tells the agent so.

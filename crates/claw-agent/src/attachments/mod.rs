@@ -17,7 +17,7 @@ use tokio::{sync::Semaphore, time::timeout};
 
 pub(crate) use self::{
     open::Opened,
-    paths::{Derived, all_of, is_in_chat, media_in, path_of},
+    paths::{Derived, all_of, is_in_chat, media_in, named_in, path_of},
     voice::Speech,
 };
 use crate::{

@@ -58,7 +58,7 @@ pub(crate) fn is_in_chat(path: &str, address: &Address) -> bool {
 }
 
 /// Returns each path in `text` that names a file of the chat at `address`.
-pub(super) fn named_in<'a>(text: &'a str, address: &Address) -> impl Iterator<Item = &'a str> {
+pub(crate) fn named_in<'a>(text: &'a str, address: &Address) -> impl Iterator<Item = &'a str> {
     let folder = chat_folder(address) + "/";
     let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');
     let found: Vec<_> = text.match_indices(&folder).map(|(start, _)| start).collect();

@@ -28,7 +28,7 @@ impl Attachments {
     async fn prefetch(&self, job: &Job) {
         let setup = self.setup.get();
         if let Some(message) = job.event.message()
-            && let Some(account) = setup.accounts.get(&job.event.address.account)
+            && let Some(account) = setup.account_at(&job.event.address)
             && let Some(agent) = job.agent.as_ref().and_then(|id| setup.agents.get(id))
         {
             for (path, media) in all_of(job, message).take(MAX_PER_MESSAGE) {

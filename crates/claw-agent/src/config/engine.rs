@@ -11,7 +11,7 @@ use claw_protocol::{
     tool::{Tool, Toolbox},
 };
 
-use super::{AgentConfig, Language, Policy, Preset, Routes};
+use super::{AgentConfig, ChatPolicies, Language, Policy, Preset, Routes};
 
 /// Everything that can change while an [`Engine`](crate::Engine) runs.
 #[derive(Clone)]
@@ -63,6 +63,8 @@ pub struct AccountConfig {
     pub adapter: Arc<dyn Adapter>,
     /// Whom it listens to, and how it answers.
     pub policy: Policy,
+    /// The chats in which another policy holds.
+    pub chats: ChatPolicies,
 }
 
 impl EngineConfig {
@@ -142,6 +144,10 @@ impl EngineConfig {
 impl AccountConfig {
     /// Returns the account `id`, which connects through `adapter`.
     pub fn new(id: AccountId, adapter: Arc<dyn Adapter>, policy: Policy) -> Self {
-        Self { id, adapter, policy }
+        Self { id, adapter, policy, chats: ChatPolicies::default() }
+    }
+
+    claw_protocol::setters! {
+        set with_chats(chats: ChatPolicies);
     }
 }

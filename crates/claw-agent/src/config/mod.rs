@@ -1,5 +1,6 @@
 //! Plain data: settings, policies, presets, routing rules and the gateway's own sentences.
 
+mod chat_policies;
 mod engine;
 mod notice;
 mod policy;
@@ -9,6 +10,7 @@ mod settings;
 mod written_id;
 
 pub use self::{
+    chat_policies::ChatPolicies,
     engine::{AccountConfig, EngineConfig},
     notice::Language,
     policy::{DmPolicy, FloodLimits, GroupPolicy, Policy, QueueMode},

@@ -1,6 +1,8 @@
 //! The settings that mean the same on every channel.
 
-use claw_protocol::{ChatId, Event, UserId, reply::ReplyRules};
+use std::time::Duration;
+
+use claw_protocol::{ChatId, Event, NoticeKind, UserId, reply::ReplyRules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +33,22 @@ pub struct Policy {
     pub context_messages: u32,
     /// What happens to messages that arrive during a turn.
     pub queue: QueueMode,
+    /// A turn starts once its sender has been quiet for this many milliseconds, and within five times that. Their
+    /// messages become one turn.
+    #[schemars(range(max = 30_000))]
+    pub debounce_ms: u32,
+    /// For this many seconds after someone addressed the agent in a group, or was answered, their messages wake it
+    /// without a mention, unless they speak to someone else.
+    #[schemars(range(max = 3600))]
+    pub attention_s: u32,
+    /// The most turns in an hour that the agent takes unasked in one group, each when the talk there pauses.
+    #[schemars(range(max = 120))]
+    pub chime_in_per_hour: u32,
+    /// The events other than messages that give the agent a turn.
+    pub notices: Vec<NoticeKind>,
+    /// How many reminders a person may have in a chat whose preset lacks `cron`.
+    #[schemars(range(max = 20))]
+    pub reminders_per_member: u32,
     /// How an answer becomes chat messages.
     pub reply: ReplyRules,
     /// Whether the first part of an answer quotes the message that it answers.
@@ -65,6 +83,8 @@ pub enum QueueMode {
     Each,
     /// One sender's waiting messages get one turn together.
     Collect,
+    /// Like `collect`, and a further message from that sender also joins their running turn.
+    Steer,
 }
 
 /// What wakes the agent in a group.
@@ -106,6 +126,15 @@ impl Policy {
         self.admins.contains(user)
     }
 
+    pub(crate) fn debounce(&self) -> Duration {
+        Duration::from_millis(self.debounce_ms.into())
+    }
+
+    /// Returns whether one sender's waiting messages get a turn together.
+    pub(crate) fn collects(&self) -> bool {
+        self.queue != QueueMode::Each || self.debounce_ms > 0
+    }
+
     /// Returns whether the allow lists in the config admit the event's sender in its chat.
     pub(crate) fn lists(&self, event: &Event) -> bool {
         let sender = &event.sender.id;
@@ -130,6 +159,11 @@ impl Policy {
         set with_allow_bots(allow_bots: bool);
         set with_context_messages(context_messages: u32);
         set with_queue(queue: QueueMode);
+        set with_debounce_ms(debounce_ms: u32);
+        set with_attention_s(attention_s: u32);
+        set with_chime_in_per_hour(chime_in_per_hour: u32);
+        list with_notices(notices: NoticeKind);
+        set with_reminders_per_member(reminders_per_member: u32);
         set with_reply(reply: ReplyRules);
         set with_reply_to_message(reply_to_message: bool);
         some_into with_react_emoji(react_emoji: String);
@@ -150,6 +184,11 @@ impl Default for Policy {
             allow_bots: false,
             context_messages: 10,
             queue: QueueMode::Each,
+            debounce_ms: 0,
+            attention_s: 0,
+            chime_in_per_hour: 0,
+            notices: Vec::new(),
+            reminders_per_member: 0,
             reply: ReplyRules::default(),
             reply_to_message: false,
             react_emoji: None,

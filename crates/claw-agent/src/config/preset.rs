@@ -57,6 +57,7 @@ impl Preset {
             "read_attachment",
             "chat_history",
             "search_knowledge",
+            "sticker",
             "web_search",
             "web_fetch",
         ];

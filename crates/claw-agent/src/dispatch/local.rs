@@ -8,7 +8,7 @@ use claw_store::{Batch, Change, Fate, Id, Job, Lease, Part, SessionKey, StoreErr
 
 use super::{Call, CallResult, Dispatch, Held, SessionFilter, WorkQueues};
 use crate::{
-    journal::{Journal, Subscriber},
+    journal::{Journal, Subscriber, amended_request},
     kind::TurnKind,
     report::Health,
     setup::{Account, CurrentSetup},
@@ -42,6 +42,10 @@ impl Subscriber for Local {
 impl Local {
     fn queue_job(&self, job: &Job) {
         let Some(session) = &job.session else { return };
+        if amended_request(job).is_some() {
+            // The lane may hold a copy of the message as it was.
+            self.queues.lanes.uncache(session);
+        }
         let is_ours = job.followup.is_none()
             || self.setup.get().is_responsible_for(&job.event.address.account);
         if is_ours && !TurnKind::of(job).is_driven() && !self.supervisor.draining.is_cancelled() {

@@ -6,6 +6,7 @@ use claw_llm::{Chain, Completion, Model, Request};
 use claw_memory::Recall;
 use claw_protocol::{Address, AgentId, Emoji};
 use claw_store::{Batch, Id, Lease, Record, Store, StoreError, Verdict};
+use jiff::Timestamp;
 
 use super::Parts;
 use crate::{
@@ -13,7 +14,8 @@ use crate::{
     clock::Clock,
     config::AgentConfig,
     dispatch::Held,
-    errand::{self, Errand, ErrandDriver},
+    errand::{self, ChatLine, Errand, ErrandDriver},
+    memory::DIARY,
     report::Report,
     setup::Agent,
 };
@@ -199,6 +201,57 @@ impl Handle {
         let agent = self.find(agent)?;
         errand::remember(&self.0.journal, &agent, self.mask(text), batch);
         Ok(())
+    }
+
+    /// Adds to `batch` the memory of an entry in the agent's diary. Only its errands recall that, unless it is
+    /// [shared](Self::share_diary).
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`AgentError::Unusable`] if the config has no such agent.
+    pub fn remember_diary(
+        &self,
+        agent: &AgentId,
+        entry: &str,
+        batch: &mut Batch,
+    ) -> Result<(), AgentError> {
+        self.remember(agent, &format!("{DIARY}{entry}"), batch)
+    }
+
+    /// Sets whether the agent's turns in chats may recall its diary. At first they may not.
+    pub fn share_diary(&self, agent: &AgentId, is_shared: bool) {
+        self.0.memories.share_diary(agent, is_shared);
+    }
+
+    /// Returns the last `limit` lines of the chat at `address` from the time `since` on, oldest first.
+    ///
+    /// They are found among the last [`Filter::MAX_SCANNED`](claw_store::Filter::MAX_SCANNED) events of all chats. The
+    /// caller must see to it that a private chat's words reach nobody else.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
+    pub async fn recent_lines(
+        &self,
+        address: &Address,
+        since: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<ChatLine>, StoreError> {
+        errand::recent_lines(&self.0.journal, address, since, limit).await
+    }
+
+    /// Returns whether someone in the group at `address` has addressed the agent since the id `since` was made.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
+    pub async fn was_addressed(
+        &self,
+        agent: &AgentId,
+        address: &Address,
+        since: Id,
+    ) -> Result<bool, StoreError> {
+        errand::was_addressed(&self.0.setup.get(), &self.0.journal, agent, address, since).await
     }
 
     /// Returns whether the agent's errands and the chat at `address` are allowed to know of each other's words.

@@ -172,6 +172,7 @@ impl Parts {
             driven: Default::default(),
         });
         let timers = Arc::new(Timers {
+            setup: setup.clone(),
             supervisor: supervisor.clone(),
             journal: journal.clone(),
             dispatch: dispatch.clone(),

@@ -2,7 +2,9 @@
 //!
 //! The rest of the engine knows nothing of them but their [kind](crate::kind). This module runs one as a [`Driver`].
 
+mod chats;
 mod message;
+mod remember;
 
 use std::sync::Arc;
 
@@ -12,6 +14,8 @@ use claw_memory::Memory;
 use claw_protocol::{AccountId, Address, AgentId, Chat, tool::Tool};
 use claw_store::{Batch, Cause, Followup, Grant, Job, SessionKey};
 
+pub use self::chats::ChatLine;
+pub(crate) use self::chats::{recent_lines, was_addressed};
 use crate::{
     config::{AccountConfig, Policy},
     direct::Direct,
@@ -19,12 +23,12 @@ use crate::{
     kind::NO_CHAT_CHANNEL,
     setup::{Account, Agent},
     text::quoted,
-    tools::ToolContext,
+    tools::{self, ToolContext},
     turn::Driver,
 };
 
 /// The most bytes in which an agent is told of its own day.
-const MAX_DAY_BYTES: usize = 1200;
+const MAX_DAY_BYTES: usize = 4000;
 
 /// A turn that an agent takes by itself, in no chat, under the preset of its `world` scene.
 ///
@@ -46,6 +50,16 @@ pub trait Errand: Send + Sync {
 
     /// Is asked before each message. An error is what the model is told in place of its being sent.
     async fn may_speak(&self, to: &Address, text: &str) -> Result<(), String>;
+
+    /// Is asked before `remember` writes `text` in the notebook. An error is what the model is told in place of that.
+    async fn may_remember(&self, _text: &str) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Returns text that follows the turn's input. Unlike that input, they are not kept in its record.
+    fn appendix(&self) -> &str {
+        ""
+    }
 
     /// Is asked after each round of tool calls whether the model is to be called again.
     async fn goes_on(&self) -> bool;
@@ -80,7 +94,12 @@ impl Driver for ErrandDriver<'_> {
     }
 
     fn tool_variants<'a>(&'a self, context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>> {
-        vec![Box::new(message::Message::new(context, self.0))]
+        let remember = remember::Remember { tool: tools::Remember(context), errand: self.0 };
+        vec![Box::new(message::Message::new(context, self.0)), Box::new(remember)]
+    }
+
+    fn appendix(&self) -> &str {
+        self.0.appendix()
     }
 
     async fn goes_on(&self) -> bool {

@@ -22,6 +22,10 @@ pub(super) enum Ignored {
     BacklogFull,
     Unsupported,
     Empty,
+    NoticeOff,
+    FriendRequest,
+    UnknownMessage,
+    Unchanged,
 }
 
 /// The bots that the gateway knows on the message's channel.
@@ -29,6 +33,18 @@ pub(super) struct Bots<'a> {
     /// The account's own bot, once the platform has said who that is.
     pub(super) this: Option<&'a UserId>,
     pub(super) others: &'a [UserId],
+}
+
+impl Bots<'_> {
+    /// Returns whether the platform says that `event` is for another bot than the connection's.
+    pub(super) fn is_for_another(&self, event: &Event) -> bool {
+        event.self_id.as_ref().zip(self.this).is_some_and(|(claimed, bot)| claimed != bot)
+    }
+
+    /// Returns whether `event` comes from any other bot, of this gateway or not.
+    pub(super) fn is_sender_of(&self, event: &Event) -> bool {
+        event.sender.is_bot || self.others.contains(&event.sender.id)
+    }
 }
 
 impl Ignored {
@@ -46,6 +62,10 @@ impl Ignored {
             Self::BacklogFull => "backlog_full",
             Self::Unsupported => "unsupported",
             Self::Empty => "empty",
+            Self::NoticeOff => "notice_off",
+            Self::FriendRequest => "friend_request",
+            Self::UnknownMessage => "unknown_message",
+            Self::Unchanged => "unchanged",
         }
     }
 
@@ -70,14 +90,11 @@ pub(super) fn listens(
     is_let_in: bool,
 ) -> Result<(), Ignored> {
     let sender = &event.sender.id;
-    if event.self_id.as_ref().zip(bots.this).is_some_and(|(claimed, bot)| claimed != bot) {
-        return Err(Ignored::IdentityMismatch);
-    }
     if Some(sender) == bots.this {
         return Err(Ignored::OwnMessage);
     }
 
-    if !policy.allow_bots && (event.sender.is_bot || bots.others.contains(sender)) {
+    if !policy.allow_bots && bots.is_sender_of(event) {
         return Err(Ignored::FromBot);
     }
     if !is_let_in {
@@ -121,6 +138,18 @@ pub(super) fn wakes(
         GroupPolicy::Open => Ok(()),
         GroupPolicy::Mention | GroupPolicy::Name => Err(Ignored::NotMentioned),
     }
+}
+
+/// Returns whether a message that has got a turn was meant for the agent, whose bot is `bot`.
+///
+/// Under `group_policy: open` every message gets one, so there it must mention, quote or name the agent.
+pub(crate) fn calls_agent(event: &Event, policy: &Policy, bot: Option<&UserId>) -> bool {
+    if policy.group_policy != GroupPolicy::Open {
+        return true;
+    }
+    let by_name = policy.clone().with_group_policy(GroupPolicy::Name);
+    let bots = Bots { this: bot, others: &[] };
+    event.message().is_some_and(|message| wakes(event, message, &by_name, &bots).is_ok())
 }
 
 /// Returns whether the message's text has one of `names`, in any case.

@@ -11,7 +11,9 @@ use futures::{FutureExt as _, future::try_join};
 use tokio::sync::{mpsc, oneshot};
 
 use super::judge::{Arrival, Intake, Judge};
-use crate::{clock::earlier, command::Command, questions::REMEMBERED, workers::Supervisor};
+use crate::{
+    attention, clock::earlier, command::Command, questions::REMEMBERED, workers::Supervisor,
+};
 
 /// The most events that may wait to be stored.
 const CAPACITY: usize = 4096;
@@ -137,8 +139,12 @@ async fn judge_group(
             continue;
         }
         let changes = judge.judge(arrival, &questions).await?;
-        let affects_others =
-            |change: &Change| matches!(change, Change::Inquire(_) | Change::Put(_));
+        let affects_others = |change: &Change| match change {
+            Change::Put(document) if attention::is_key(&document.key) => {
+                events.iter().skip(judged).any(|later| attention::key(later) == document.key)
+            }
+            change => matches!(change, Change::Inquire(_) | Change::Put(_)),
+        };
         let must_commit = changes.changes().iter().any(affects_others);
         batch.append(changes);
         if must_commit {

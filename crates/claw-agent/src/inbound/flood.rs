@@ -57,6 +57,7 @@ struct Speaker {
 enum Allowance {
     Turns,
     Commands,
+    Edits,
 }
 
 /// A map of limited size. When `new` is full it replaces `old`, which forgets the entries that were used least recently.
@@ -108,6 +109,11 @@ impl Flood {
         let (_, times) = self.streaks.entry(chat_key);
         times.push_back(now);
         Ok(())
+    }
+
+    /// Counts an edit for the event's sender, or refuses it if they have made too many.
+    pub(super) fn admit_edit(&mut self, event: &Event, per_minute: u32) -> Result<(), Ignored> {
+        self.count(event, Allowance::Edits, per_minute)
     }
 
     /// Returns what to tell a sender whose message was taken for a loop, unless they have been told.

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use claw_binding::anchor::{Anchor, Anchors, Line};
-use claw_protocol::{Event, Message, Payload, UserId};
+use claw_protocol::{Event, Message, NoticeKind, Payload, UserId};
 use claw_store::{Action, Batch, Inquiry, Job, Outcome, SessionKey, Step, StoreError, Verdict};
 
 use super::{
     Commands,
     admission::{self, Bots, Ignored},
+    changes::without_new_words,
     door::PLACE,
     flood::Flood,
     quotes::with_quote,
 };
 use crate::{
+    chime_in,
     command::Command,
     config::{Notice, Policy, Route},
     dispatch::Dispatch,
@@ -66,7 +68,7 @@ struct Counted {
 }
 
 /// What is to become of an event.
-enum Ruling {
+pub(super) enum Ruling {
     /// It gets a turn.
     Turn(Route),
     /// It may answer a question that has no receipt yet, and a timer looks at it again.
@@ -82,14 +84,18 @@ pub(super) struct Judge<'a> {
 }
 
 /// One judgement of one event.
-struct Hearing<'a> {
-    intake: &'a Intake,
+pub(super) struct Hearing<'a> {
+    pub(super) intake: &'a Intake,
     flood: &'a mut Flood,
     counted: &'a mut Counted,
     bot: Option<&'a UserId>,
     /// The open and the lately closed questions, of this chat and others.
     questions: &'a [Inquiry],
-    batch: Batch,
+    /// Whether the event has given its sender the agent's attention.
+    pub(super) has_won_attention: bool,
+    /// The first steps of the event's record.
+    pub(super) steps: Vec<Step>,
+    pub(super) batch: Batch,
 }
 
 impl Arrival {
@@ -112,7 +118,7 @@ impl<'a> Judge<'a> {
                 self.intake.anchors.observe(&event.address, &line);
             }
             if let Some(message) = event.message().filter(|_| has_turn)
-                && let Some(account) = self.intake.setup.account(&event.address.account)
+                && let Some(account) = self.intake.setup.account_at(&event.address)
             {
                 // The other node has decided, so the result does not matter here.
                 _ = self.flood.admit(event, message, account.policy.limits.messages_per_minute);
@@ -134,6 +140,8 @@ impl<'a> Judge<'a> {
             counted: &mut arrival.counted,
             bot: arrival.bot.as_ref(),
             questions,
+            has_won_attention: false,
+            steps: Vec::new(),
             batch: Batch::default(),
         };
         let panic = match intake.supervisor.catch(PLACE, hearing.run(&arrival.event)).await {
@@ -163,7 +171,7 @@ impl Hearing<'_> {
         let line = Line::of(&event).filter(|_| is_audible);
         job.audible = line.is_some() && !event.address.chat.is_private();
 
-        let mut steps = Vec::new();
+        let mut steps = std::mem::take(&mut self.steps);
         if let Some(line) = &line {
             steps.extend(self.anchor(&job, line, matches!(ruling, Ruling::Turn(_))));
         }
@@ -183,6 +191,9 @@ impl Hearing<'_> {
         if job.audible && is_talk && Command::of(&job).is_none() {
             keep_overheard(&self.intake.setup.get(), &job, &mut self.batch);
         }
+        if matches!(event.payload, Payload::Edit(_)) {
+            job.event = without_new_words(&event);
+        }
         self.batch.accept(job, steps);
         if let Some(verdict) = verdict {
             self.batch.conclude(id, verdict, Vec::new());
@@ -194,11 +205,25 @@ impl Hearing<'_> {
         let intake = self.intake;
         let setup = intake.setup.get();
         let event = &*job.event;
-        let Some(account) = setup.accounts.get(&event.address.account) else {
+        let Some(account) = setup.account_at(&event.address) else {
             return Ok(Ruling::Ignored(Ignored::NotAllowed));
         };
         let policy = &account.policy;
         let bots = Bots { this: self.bot, others: &other_bots(&setup, event) };
+        if bots.is_for_another(event) {
+            return Ok(Ruling::Ignored(Ignored::IdentityMismatch));
+        }
+        // These do not depend on who is let in, and a withdrawal may not even say who made it.
+        match &event.payload {
+            Payload::Withdrawal(_) => return self.rule_on_change(job, None, &setup, policy).await,
+            Payload::Edit(edit) => {
+                return self.rule_on_change(job, Some(edit), &setup, policy).await;
+            }
+            Payload::Notice(notice) if notice.kind == NoticeKind::FriendRequest => {
+                return Ok(self.rule_on_friend_request(job));
+            }
+            _ => {}
+        }
         let is_let_in = pairing::lets_in(&intake.journal, policy, event).await?;
         match admission::listens(event, policy, &bots, is_let_in) {
             Ok(()) => {}
@@ -219,12 +244,19 @@ impl Hearing<'_> {
                 let judged = intake.questions.judge_reaction(job, reaction, true, &mut self.batch);
                 return Ok(judged.await?.map_or(Ruling::Held, Ruling::Concluded));
             }
+            Payload::Notice(notice) => {
+                let ruling = self.rule_on_notice(job, notice, &setup, policy);
+                return Ok(ruling.unwrap_or_else(Ruling::Ignored));
+            }
             _ => return Ok(Ruling::Ignored(Ignored::Unsupported)),
         };
         let ruling =
             match intake.questions.read_typed(job, message, self.bot, self.questions).await? {
                 Some(answer) => self.rule_on_answer(job, message, policy, answer),
-                None => self.rule_on_message(job, message, &setup, policy, &bots).await,
+                None => match self.wakes(job, message, policy, &bots).await? {
+                    Ok(()) => self.rule_on_message(job, message, &setup, policy).await,
+                    Err(why) => Err(why),
+                },
             };
         Ok(ruling.unwrap_or_else(Ruling::Ignored))
     }
@@ -259,20 +291,14 @@ impl Hearing<'_> {
         message: &Message,
         setup: &Setup,
         policy: &Policy,
-        bots: &Bots<'_>,
     ) -> Result<Ruling, Ignored> {
         let intake = self.intake;
         let event = &*job.event;
-        admission::wakes(event, message, policy, bots)?;
         let route = setup.routes.route(&event.address, &event.sender.id);
         let backlog = intake.dispatch.backlog(&SessionKey::new(&route.agent, &event.address));
 
         let Some(command) = Command::parse(message).filter(|command| !command.waits()) else {
-            if backlog >= MAX_LANE_BACKLOG || intake.supervisor.pending.get() >= MAX_BACKLOG {
-                return Err(Ignored::BacklogFull);
-            }
-            self.count(job, message, policy)?;
-            return Ok(Ruling::Turn(route));
+            return self.give_turn(job, message, route, policy);
         };
         let counted = self.count(job, message, policy);
         // Someone who has hit a limit must still be able to stop what they started.
@@ -285,6 +311,35 @@ impl Hearing<'_> {
             Err(failure) => intake.outbound.announce(job.id, Some(job), failure, &mut self.batch),
         };
         Ok(Ruling::Concluded(verdict))
+    }
+
+    /// Rules that the job gets a turn, unless its lane is full or its sender has hit a limit with `message`.
+    pub(super) fn give_turn(
+        &mut self,
+        job: &Job,
+        message: &Message,
+        route: Route,
+        policy: &Policy,
+    ) -> Result<Ruling, Ignored> {
+        self.check_room(&SessionKey::new(&route.agent, &job.event.address))?;
+        self.count(job, message, policy)?;
+        if chime_in::is_on(policy) && Command::of(job).is_none() {
+            chime_in::stop_waiting(&job.event.address, &mut self.batch);
+        }
+        Ok(Ruling::Turn(route))
+    }
+
+    /// Fails if no more work may wait in the lane of `session`.
+    pub(super) fn check_room(&self, session: &SessionKey) -> Result<(), Ignored> {
+        let is_full = self.intake.dispatch.backlog(session) >= MAX_LANE_BACKLOG
+            || self.intake.supervisor.pending.get() >= MAX_BACKLOG;
+        if is_full { Err(Ignored::BacklogFull) } else { Ok(()) }
+    }
+
+    /// Counts an edit against its sender's limit.
+    pub(super) fn count_edit(&mut self, job: &Job, policy: &Policy) -> Result<(), Ignored> {
+        let admit = || self.flood.admit_edit(&job.event, policy.limits.messages_per_minute);
+        *self.counted.flood.get_or_insert_with(admit)
     }
 
     /// Counts the message against its sender's flood limits.
@@ -302,7 +357,11 @@ impl Hearing<'_> {
             if let Some(anchor) = &anchor {
                 journal.report(Report::Anchor(anchor.level));
             }
-            anchors.observe(address, line);
+            match self.bot.filter(|_| self.has_won_attention) {
+                // A line that only names the agent must count as said to it, or the next would seem to be for another.
+                Some(bot) => anchors.observe(address, &line.clone().with_addressees([bot.clone()])),
+                None => anchors.observe(address, line),
+            }
             anchor
         });
         anchor.as_ref().map(|anchor| {

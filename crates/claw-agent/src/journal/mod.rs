@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
-pub(crate) use self::records::{placeholder_event, source_message};
+pub(crate) use self::records::{amended_request, is_withdrawn, placeholder_event, source_message};
 use crate::{
     clock::Clock,
     report::{Observer, Report},

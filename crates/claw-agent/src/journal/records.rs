@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use claw_protocol::{Address, AgentId, Draft, Event, Message, MessageId, Sender};
-use claw_store::{Action, Followup, Id, Job, Part, PartKey, SessionKey, Step, StoreError};
+use claw_store::{
+    Action, Cause, Followup, Id, Job, Logged, Part, PartKey, SessionKey, Step, StoreError,
+};
 use jiff::Timestamp;
 
 use super::Journal;
+
+/// A log is read backwards in pages of this many entries, and for no more than so many pages.
+const LOG_PAGE: u32 = 200;
+const MAX_LOG_PAGES: usize = 100;
 
 impl Journal {
     /// Returns a job for `event`, with a new id and no route yet.
@@ -52,6 +58,39 @@ impl Journal {
         let time = record.map_or(request.time(), |record| record.job.received_at());
         Ok(time.min(self.now()))
     }
+
+    /// Returns the entries of a log that pass `test`, each with its position, oldest first.
+    ///
+    /// The log has `end` entries, and is read back to the turn that was under way when the event `since` came.
+    pub(crate) async fn search_log(
+        &self,
+        session: &SessionKey,
+        mut end: u64,
+        since: Id,
+        test: impl Fn(&Logged) -> bool,
+    ) -> Result<Vec<(u64, Logged)>, StoreError> {
+        let mut found = Vec::new();
+        let mut turn_under_way = None;
+        for _ in 0..MAX_LOG_PAGES {
+            let start = end.saturating_sub(LOG_PAGE.into());
+            let page = self.read(|store| store.log(session, start, (end - start) as u32)).await?;
+            let mut has_passed = start == 0;
+            for (index, logged) in page.into_iter().enumerate().rev() {
+                if logged.request < since {
+                    has_passed |= *turn_under_way.get_or_insert(logged.request) != logged.request;
+                }
+                if test(&logged) {
+                    found.push((start + index as u64, logged));
+                }
+            }
+            if has_passed {
+                break;
+            }
+            end = start;
+        }
+        found.reverse();
+        Ok(found)
+    }
 }
 
 /// Returns an empty message for a job that goes back to no real one. `origin` is the id of whatever made the job.
@@ -65,9 +104,22 @@ pub(crate) fn placeholder_event(
     Event::new(address, Sender::new(agent.as_str(), ""), now, message)
 }
 
-/// Returns the platform's message that `job` goes back to, or `None` if its event is a [placeholder](placeholder_event).
+/// Returns the platform's message that `job` goes back to, or `None` if its event is a notice or a
+/// [placeholder](placeholder_event).
 pub(crate) fn source_message(job: &Job) -> Option<MessageId> {
     let is_empty = job.event.message().is_some_and(|message| message.segments.is_empty());
     let is_placeholder = job.followup.is_some() && is_empty;
-    (!is_placeholder).then(|| job.event.message_id().clone())
+    let is_notice = job.event.notice().is_some();
+    (!is_placeholder && !is_notice).then(|| job.event.message_id().clone())
+}
+
+/// Returns whether `job` is a message that has been withdrawn.
+pub(crate) fn is_withdrawn(job: &Job) -> bool {
+    job.followup.is_none() && job.event.message().is_some_and(|message| message.is_withdrawn)
+}
+
+/// Returns the message whose withdrawal or edit `job` is to carry into its conversation, if it is such a job.
+pub(crate) fn amended_request(job: &Job) -> Option<Id> {
+    let followup = job.followup.as_ref()?;
+    (followup.cause == Cause::Amendment).then_some(followup.parent)
 }

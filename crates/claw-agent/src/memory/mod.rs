@@ -8,10 +8,11 @@ mod notes;
 mod overheard;
 mod recall;
 mod summariser;
+mod summary;
 mod timers;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
@@ -23,8 +24,9 @@ use tokio::time::Instant;
 use self::background::Background;
 pub(crate) use self::{
     notes::{Unnoted, take_notes_now},
-    overheard::keep_overheard,
-    recall::{Recalled, Search, keep, keep_own},
+    overheard::{keep_overheard, replace_overheard},
+    recall::{DIARY, Recalled, Search, id_of_message, keep, keep_own},
+    summary::{start_summary_afresh, summary_line},
     timers::MemoryTimer,
 };
 use crate::{
@@ -52,6 +54,8 @@ pub(crate) struct Memories {
     backend_paused_until: Mutex<HashMap<AgentId, Instant>>,
     /// A line that each agent is shown with every message, as a memory that is always recalled.
     briefings: Mutex<HashMap<AgentId, String>>,
+    /// The agents whose chats may recall their diaries.
+    shared_diaries: Mutex<HashSet<AgentId>>,
     /// What is wrong, by `agent/part`.
     errors: Mutex<BTreeMap<String, String>>,
 }
@@ -75,6 +79,7 @@ impl Memories {
             indexed: Mutex::default(),
             backend_paused_until: Mutex::default(),
             briefings: Mutex::default(),
+            shared_diaries: Mutex::default(),
             errors: Mutex::default(),
         }
     }

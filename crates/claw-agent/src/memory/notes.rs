@@ -6,7 +6,7 @@ use claw_memory::Scope;
 use claw_protocol::transcript::Entry;
 use claw_store::{Batch, Id, Logged, Session, SessionKey, StoreError};
 
-use super::{Memories, MemoryTimer, summariser::Summariser};
+use super::{Memories, MemoryTimer, summariser::Summariser, summary};
 use crate::{
     clock::later,
     context::TurnContext,
@@ -108,6 +108,7 @@ pub(super) fn owner<'a>(setup: &'a Setup, session: &SessionKey) -> Option<(&'a A
 /// Adds to `batch` the deletion of all that is kept about a session's notes.
 pub(super) fn abandon(session: &SessionKey, batch: &mut Batch) {
     batch.delete(progress_key(session));
+    summary::erase(session, batch);
     batch.clear_timer(check_timer(session).key());
 }
 

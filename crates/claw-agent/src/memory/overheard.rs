@@ -1,7 +1,7 @@
 //! What a group says to others. It is indexed for that chat alone, and lasts only as long as the journal does.
 
 use claw_memory::{MemoryError, Scope};
-use claw_protocol::{Media, MediaKind, Segment};
+use claw_protocol::{AgentId, Media, MediaKind, Segment};
 use claw_store::{Batch, Job};
 use jiff::Timestamp;
 
@@ -13,25 +13,35 @@ const CONVERSATION: &str = "overheard on ";
 
 /// Adds to `batch` the memory of an audible message, for each agent of its chat that does not take it.
 pub(crate) fn keep_overheard(setup: &Setup, job: &Job, batch: &mut Batch) {
+    for agent in setup.routes.agents_at(&job.event.address) {
+        if job.agent.as_ref() != Some(agent) {
+            keep_for(setup, agent, job, batch);
+        }
+    }
+}
+
+/// Adds to `batch` the memory of a message as it reads now, in place of what `agent` has overheard of it.
+pub(crate) fn replace_overheard(setup: &Setup, agent: &AgentId, job: &Job, batch: &mut Batch) {
+    if job.audible && job.agent.as_ref() != Some(agent) {
+        batch.unremember(Scope::overheard(agent, &job.event.address), job.id.to_string());
+        keep_for(setup, agent, job, batch);
+    }
+}
+
+fn keep_for(setup: &Setup, agent: &AgentId, job: &Job, batch: &mut Batch) {
     let address = &job.event.address;
-    let is_on = setup
-        .accounts
-        .get(&address.account)
-        .is_some_and(|account| account.policy.context_messages > 0);
+    let is_on =
+        setup.account_at(address).is_some_and(|account| account.policy.context_messages > 0);
     let Some(message) = job.event.message().filter(|_| is_on) else { return };
     if !message.segments.iter().any(has_words) {
         return;
     }
-    for agent in setup.routes.agents_at(address) {
-        if job.agent.as_ref() != Some(agent) {
-            let sender = &job.event.sender;
-            let speaker = if sender.name.is_empty() { sender.id.as_str() } else { &sender.name };
-            let time = job.event.at.min(job.received_at());
-            let memory = new_memory(setup, job.id.to_string(), speaker, time, &message.text());
-            let memory = memory.with_conversation(conversation_at(job.received_at()));
-            batch.remember(Scope::overheard(agent, address), memory);
-        }
-    }
+    let sender = &job.event.sender;
+    let speaker = if sender.name.is_empty() { sender.id.as_str() } else { &sender.name };
+    let time = job.event.at.min(job.received_at());
+    let memory = new_memory(setup, job.id.to_string(), speaker, time, &message.text());
+    let memory = memory.with_conversation(conversation_at(job.received_at()));
+    batch.remember(Scope::overheard(agent, address), memory);
 }
 
 /// Returns whether a memory with this `conversation` was overheard.

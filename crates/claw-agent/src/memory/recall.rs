@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use claw_memory::{Isolation, Memory, MemoryError, Query};
-use claw_protocol::AgentId;
-use claw_store::{Batch, SessionKey};
+use claw_protocol::{Address, AgentId};
+use claw_store::{Batch, Id, SessionKey};
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
@@ -16,6 +16,9 @@ use crate::{
     sync::lock,
     text::{cut, quoted},
 };
+
+/// How the memory of a diary entry begins. This is stored, so it must not change.
+pub(crate) const DIARY: &str = "Diary: ";
 
 /// The most bytes of recalled lines that go with a message.
 const MAX_RECALLED_BYTES: usize = 4000;
@@ -74,7 +77,10 @@ impl Memories {
         self.report(agent, "recall", own.as_ref().err());
         match own {
             Ok(found) => {
+                let may_read_diary = turn.address().account.channel() == NO_CHAT_CHANNEL
+                    || lock(&self.shared_diaries).contains(agent);
                 let hits = found.hits.into_iter().map(|hit| hit.memory);
+                let hits = hits.filter(|memory| may_read_diary || !is_diary(memory));
                 memories.extend(hits.filter(|memory| !is_shown(&memory.text)).take(limit));
                 if let Some(error) = found.embedder_error {
                     self.report(agent, "embeddings", Some(&error));
@@ -108,6 +114,14 @@ impl Memories {
         match line {
             Some(line) => briefings.insert(agent.clone(), line),
             None => briefings.remove(agent),
+        };
+    }
+
+    pub(crate) fn share_diary(&self, agent: &AgentId, is_shared: bool) {
+        let mut shared = lock(&self.shared_diaries);
+        match is_shared {
+            true => shared.insert(agent.clone()),
+            false => shared.remove(agent),
         };
     }
 
@@ -172,6 +186,11 @@ pub(crate) fn keep(
     batch.remember(turn.agent.write_scope(turn.address()), memory);
 }
 
+/// Returns the id of the memory of the message `request`, which the turn of the request `turn` has answered.
+pub(crate) fn id_of_message(turn: Id, request: Id) -> String {
+    format!("{turn}-{request}")
+}
+
 /// Returns a memory of `text` that holds no secret and is not too long.
 pub(super) fn new_memory(
     setup: &Setup,
@@ -191,10 +210,19 @@ pub(crate) fn keep_own(turn: TurnContext<'_>, text: &str, batch: &mut Batch) {
     keep(turn, id, turn.agent.name(), turn.journal.now(), text, batch);
 }
 
+/// Returns the chat in which `memory` was made, if it was in one.
+fn address_of(memory: &Memory) -> Option<Address> {
+    SessionKey::from(memory.conversation.as_deref()?).address()
+}
+
+fn is_diary(memory: &Memory) -> bool {
+    memory.text.starts_with(DIARY)
+        && address_of(memory).is_some_and(|address| address.account.channel() == NO_CHAT_CHANNEL)
+}
+
 /// Returns `memory` as the model is shown it.
 fn line(turn: TurnContext<'_>, memory: &Memory) -> String {
-    let address = memory.conversation.as_deref().and_then(|key| SessionKey::from(key).address());
-    let place = match address {
+    let place = match address_of(memory) {
         _ if memory.conversation.as_deref().is_some_and(is_overheard) => "this chat".into(),
         Some(address) if address == *turn.address() => "this chat".into(),
         Some(address) if address.account.channel() == NO_CHAT_CHANNEL => "your own life".into(),

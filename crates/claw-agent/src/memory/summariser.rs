@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Memories, blocking,
     notes::{ends_round, progress_key},
+    summary::{Summary, summary_line},
 };
 use crate::{
     budget,
@@ -28,17 +29,23 @@ const MAX_FAILURES: u32 = 3;
 const MAX_ENTRIES: u32 = 400;
 /// The most bytes of conversation in one request.
 const MAX_BYTES: usize = 24 << 10;
+/// The most bytes of the persona in that request.
+const MAX_PERSONA_BYTES: usize = 2000;
+
+const WHO_IS_WHO: &str = "A heading gives each sender's name and id. Names can change and repeat, and ids do not. \
+Someone marked as an admin runs the assistant.";
 
 /// How far a session's next batch of notes has got. This is stored, so its names must not change.
 #[derive(Default, Deserialize, Serialize)]
 struct Progress {
     failures: u32,
     /// What the model has answered. It is stored before the files are written, so that a retry writes the same.
-    taken: Option<Summary>,
+    taken: Option<Taken>,
 }
 
+/// The notes of one batch.
 #[derive(Clone, Deserialize, Serialize)]
-struct Summary {
+struct Taken {
     /// How many entries it covers.
     entries: u32,
     /// The notebook that the model was shown.
@@ -79,20 +86,21 @@ impl<'a> Summariser<'a> {
 
         let mut entries = self.read_log(stored.noted, MAX_ENTRIES).await?;
         let length = match &progress.taken {
-            Some(summary) => summary.entries as usize,
+            Some(taken) => taken.entries as usize,
             None => self.batch_length(&entries, stored.start.saturating_sub(stored.noted) as usize),
         };
         entries.truncate(length);
         let Some(first) = entries.first().map(|logged| logged.request) else { return Ok(false) };
 
         let mut batch = Batch::default();
-        let summary = match progress.taken.take() {
-            Some(summary) => Ok(summary),
+        let taken = match progress.taken.take() {
+            Some(taken) => Ok(taken),
             None if budget::is_spent(self.journal, self.agent).await? => return Ok(false),
             None => {
                 let withheld = Withheld::of(entries.iter().chain(&stored.window));
                 let is_last_try = progress.failures + 1 >= MAX_FAILURES;
-                self.summarise(&entries, &withheld, is_last_try, &mut batch).await
+                let background = self.background(&withheld).await?;
+                self.summarise(&entries, &background, &withheld, is_last_try, &mut batch).await
             }
         };
 
@@ -103,14 +111,14 @@ impl<'a> Summariser<'a> {
             self.journal.commit(batch).await?;
             return Ok(false);
         }
-        let written = match summary {
-            Ok(summary) => {
-                progress.taken = Some(summary.clone());
+        let written = match taken {
+            Ok(taken) => {
+                progress.taken = Some(taken.clone());
                 batch.put(Document::new(key.clone(), &progress, version)?);
                 self.journal.commit(std::mem::take(&mut batch)).await?;
                 version += 1;
                 let last = entries.last().map_or(first, |logged| logged.request);
-                self.write(summary, first, self.journal.received_at(last).await?).await
+                self.write(taken, first, self.journal.received_at(last).await?).await
             }
             Err(error) => Err(error),
         };
@@ -118,6 +126,15 @@ impl<'a> Summariser<'a> {
         let agent = &self.agent.config.id;
         if let Ok(true) = written {
             batch.delete(key);
+            if let Some(text) = progress.taken.and_then(|taken| taken.notes.summary) {
+                let old = Summary::read(self.journal, self.session).await?;
+                old.replace(
+                    self.session,
+                    &self.setup.masker.mask(&text),
+                    stored.noted,
+                    &mut batch,
+                )?;
+            }
             batch.mark_noted(self.session.clone(), stored.noted + entries.len() as u64);
             if self.scope.is_shared() && self.setup.backends.contains_key(agent) {
                 let exchange = self.exchange(first, stored.noted, &entries).await?;
@@ -170,18 +187,47 @@ impl<'a> Summariser<'a> {
         self.agent.note_models(self.setup).map_or(configured, |models| models.window(configured))
     }
 
+    /// Returns what the note-taker must know before it reads: whose notes these are, who is who, and the summary so far.
+    async fn background(&self, withheld: &Withheld) -> Result<String, StoreError> {
+        let address = self.session.address();
+        let account = address.as_ref().and_then(|address| self.setup.account_at(address));
+        let nicknames = account.iter().flat_map(|account| &account.policy.names);
+        let names: Vec<_> =
+            [self.agent.name()].into_iter().chain(nicknames.map(String::as_str)).collect();
+        let is_private = address.is_some_and(|address| address.chat.is_private());
+        let kind = if is_private { "private" } else { "group" };
+        let mut text = format!(
+            "# Who is who\n\nThis is a {kind} chat. The assistant is called {}, and `@you` means the assistant. {WHO_IS_WHO}\n\n",
+            names.join(" or ")
+        );
+        // If the workspace cannot be read, the agent's turns fail and say so.
+        if let Ok(character) = self.agent.workspace.character().await
+            && !character.persona.is_empty()
+        {
+            let persona = cut(&character.persona, MAX_PERSONA_BYTES.min(self.room() / 4));
+            text = format!("{text}# The assistant's persona\n\n{persona}\n\n");
+        }
+        if let Some(line) = summary_line(self.journal, self.session).await? {
+            text = format!("{text}# The summary so far\n\n{}\n\n", withheld.mask(&line));
+        }
+        Ok(text)
+    }
+
     async fn summarise(
         &self,
         entries: &[Logged],
+        background: &str,
         withheld: &Withheld,
         is_last_try: bool,
         batch: &mut Batch,
-    ) -> Result<Summary, MemoryError> {
+    ) -> Result<Taken, MemoryError> {
         let conversation = self.setup.masker.mask(&transcript(entries, withheld)).into_owned();
         let notebook = self.notebook.clone();
         let (base, notes) = match blocking(move || notebook.read()).await {
             Ok(base) => {
-                let notes = self.ask_model(&base, &cut(&conversation, self.room()), batch).await;
+                let notes = self
+                    .ask_model(background, &base, &cut(&conversation, self.room()), batch)
+                    .await;
                 (base, notes)
             }
             Err(error) => (String::new(), Err(error)),
@@ -194,11 +240,12 @@ impl<'a> Summariser<'a> {
             }
             notes => notes?,
         };
-        Ok(Summary { entries: entries.len() as u32, base, notes })
+        Ok(Taken { entries: entries.len() as u32, base, notes })
     }
 
     async fn ask_model(
         &self,
+        background: &str,
         notebook: &str,
         conversation: &str,
         batch: &mut Batch,
@@ -210,7 +257,7 @@ impl<'a> Summariser<'a> {
             tracing::info!(session = %self.session, "the model cannot take notes, so the words themselves go to HISTORY.md");
             return Ok(Notes::verbatim(notebook, conversation));
         }
-        let input = Notes::request(notebook, conversation);
+        let input = format!("{background}{}", Notes::request(notebook, conversation));
         let prompt_tokens = input.len() / 3;
         let entries = [Entry::user(input)];
         let tools = [&Notes::tool()];
@@ -231,16 +278,16 @@ impl<'a> Summariser<'a> {
         Notes::parse(&completion.answer, notebook)
     }
 
-    /// Writes `summary` under `id` and `time`. If the operator has edited the notebook meanwhile, it writes nothing and
+    /// Writes `taken` under `id` and `time`. If the operator has edited the notebook meanwhile, it writes nothing and
     /// returns `false`.
-    async fn write(&self, summary: Summary, id: Id, time: Timestamp) -> Result<bool, MemoryError> {
+    async fn write(&self, taken: Taken, id: Id, time: Timestamp) -> Result<bool, MemoryError> {
         let time = self.agent.zone().to_datetime(time);
         let notebook = self.notebook.clone();
         blocking(move || {
-            if !notebook.replace(&summary.base, &summary.notes.memory)? {
+            if !notebook.replace(&taken.base, &taken.notes.memory)? {
                 return Ok(false);
             }
-            notebook.append(&id.to_string(), time, &summary.notes.history)?;
+            notebook.append(&id.to_string(), time, &taken.notes.history)?;
             Ok(true)
         })
         .await

@@ -119,7 +119,7 @@ impl Courier {
     fn add_to_anchors(&self, part: &Part, fate: &Fate) {
         if let Some(message) = fate.message_id()
             && let Some(answered) = part.draft.answers.clone()
-            && let Some(account) = self.outbound.setup.account(&part.address.account)
+            && let Some(account) = self.outbound.setup.account_at(&part.address)
             && let Some(bot) = account.bot()
         {
             let line = Line::reply(message.clone(), bot, answered, self.outbound.journal.now());

@@ -226,7 +226,7 @@ impl<'a> Delivery<'a> {
         let id = &self.part.address.account;
         let mut setups = self.outbound.setup.subscribe();
         loop {
-            let account = setups.borrow_and_update().accounts.get(id).cloned();
+            let account = setups.borrow_and_update().account_at(&self.part.address).cloned();
             if let Some(account) = account.clone().filter(|account| account.is_up()) {
                 return Connection::Up(account);
             }
@@ -271,14 +271,11 @@ impl<'a> Delivery<'a> {
     }
 
     fn is_connected(&self) -> bool {
-        self.outbound
-            .setup
-            .account(&self.part.address.account)
-            .is_some_and(|account| account.is_up())
+        self.outbound.setup.account_at(&self.part.address).is_some_and(|account| account.is_up())
     }
 
     fn is_dry_run(&self) -> bool {
-        let account = self.outbound.setup.account(&self.part.address.account);
+        let account = self.outbound.setup.account_at(&self.part.address);
         account.is_some_and(|account| account.policy.dry_run)
     }
 

@@ -140,7 +140,7 @@ impl Outbound {
 
     fn can_send_now(&self, address: &Address) -> bool {
         self.dispatch.sends_at_once(address)
-            && self.setup.account(&address.account).is_some_and(|account| {
+            && self.setup.account_at(address).is_some_and(|account| {
                 account.is_up()
                     && !account.policy.dry_run
                     && *lock(&account.state.next_send) <= Instant::now()

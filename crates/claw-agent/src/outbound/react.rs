@@ -35,7 +35,7 @@ impl Outbound {
         message: &MessageId,
         emoji: Vec<Emoji>,
     ) {
-        let Some(account) = self.setup.account(&address.account) else { return };
+        let Some(account) = self.setup.account_at(address) else { return };
         let outbound = Arc::clone(self);
         let chat = address.chat.clone();
         let message = message.clone();

@@ -12,7 +12,7 @@ use crate::{
     context::TurnContext,
     failure::Failure,
     hooks::{Decision, Hooks, Point},
-    workspace::chat_file,
+    workspace::{Sticker, chat_file},
 };
 
 /// An answer that would take more messages than this is sent as a file.
@@ -140,6 +140,12 @@ impl<'a> Speaker<'a> {
         let mut drafts = self.fit(text, self.shaper.drafts(&text.0)).await?;
         drafts.extend(files.into_iter().map(|file| file.0));
         Ok(self.enqueue(drafts, batch).is_some())
+    }
+
+    /// Adds `sticker` to `batch`, as a message of its own.
+    pub(crate) fn send_sticker(&self, sticker: &Sticker, batch: &mut Batch) {
+        let media = self.shaper.turn.agent.workspace.sticker(sticker);
+        self.enqueue(vec![Draft::new(vec![Segment::Media(media)])], batch);
     }
 
     /// Adds to `batch` a question, and returns the part that offers `choices`. `footer` is in the gateway's own words.

@@ -100,7 +100,7 @@ impl Questions {
             Audience::Unknown => false,
             Audience::Asker => *sender == inquiry.origin.sender.id,
             _ => {
-                let account = self.setup.account(&job.event.address.account);
+                let account = self.setup.account_at(&job.event.address);
                 account.is_some_and(|account| account.policy.is_admin(sender))
             }
         }

@@ -16,7 +16,7 @@ use crate::{
     dispatch::{Dispatch, WorkQueues},
     failure::Failure,
     inbound::Commands,
-    journal::Journal,
+    journal::{Journal, amended_request, is_withdrawn},
     kind::TurnKind,
     setup::CurrentSetup,
     sync::lock,
@@ -104,10 +104,16 @@ impl Lanes {
         if TurnKind::of(job).is_driven() {
             return Err(Failure::stopped("a restart"));
         }
-        if job.stopped {
+        if let Some(request) = amended_request(job) {
+            return Box::pin(self.turns.amend(job, request)).await;
+        }
+        if job.stopped || is_withdrawn(job) {
             return Err(Failure::stopped("/stop"));
         }
         let command = Command::of(job);
+        if command.is_none() {
+            self.unless_stopped(job, self.turns.wait_for_quiet(job)).await??;
+        }
         // A command calls no model, so it needs no slot. `/forget` must not take one from a turn that it waits for.
         let slots = Arc::clone(&self.setup.get().turn_slots);
         let _slot = match command {

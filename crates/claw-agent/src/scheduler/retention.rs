@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::sleep;
 
 use crate::{
-    clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal, knowledge::Indexer,
-    memory::Memories, setup::CurrentSetup,
+    attention, clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal,
+    knowledge::Indexer, memory::Memories, setup::CurrentSetup,
 };
 
 /// The most records that one commit deletes. It is few enough not to hold up a message.
@@ -48,6 +48,9 @@ impl Retention {
         }
         if let Err(error) = self.memories.prune_overheard(before).await {
             tracing::warn!(%error, "could not prune overheard talk");
+        }
+        if let Err(error) = attention::prune(&self.journal).await {
+            tracing::warn!(%error, "could not prune the record of who has the agent's attention");
         }
         if let Err(error) = self.indexer.prune().await {
             tracing::warn!(

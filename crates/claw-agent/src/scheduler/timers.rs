@@ -13,12 +13,14 @@ use serde::Deserialize as _;
 use tokio::sync::Notify;
 
 use crate::{
+    chime_in::{self, ChimeTimer},
     clock::later,
     cron::{self, CronTimer},
     dispatch::{Dispatch, Held, WorkQueues},
     journal::{Journal, Subscriber},
     memory::{Memories, MemoryTimer},
     questions::{QuestionTimer, Questions},
+    setup::CurrentSetup,
     sync::lock,
     workers::{Busy, Supervisor},
 };
@@ -31,6 +33,7 @@ const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 const PLACE: &str = "a timer";
 
 pub(crate) struct Timers {
+    pub(crate) setup: Arc<CurrentSetup>,
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) dispatch: Arc<dyn Dispatch>,
@@ -55,6 +58,7 @@ enum Work {
     Question(QuestionTimer),
     Memory(MemoryTimer),
     Cron(CronTimer),
+    ChimeIn(ChimeTimer),
 }
 
 impl Work {
@@ -64,6 +68,7 @@ impl Work {
             .map(Self::Question)
             .or_else(|_| MemoryTimer::deserialize(&timer.data).map(Self::Memory))
             .or_else(|_| CronTimer::deserialize(&timer.data).map(Self::Cron))
+            .or_else(|_| ChimeTimer::deserialize(&timer.data).map(Self::ChimeIn))
             .ok()
     }
 }
@@ -211,6 +216,10 @@ impl Timers {
             match work {
                 Work::Question(work) => self.questions.fire(work).await,
                 Work::Memory(work) => self.memories.fire(&timer, work).await,
+                Work::ChimeIn(work) => {
+                    let setup = self.setup.get();
+                    chime_in::fire(&setup, &self.journal, &*self.dispatch, timer.due, work).await
+                }
                 Work::Cron(CronTimer::Job(job)) => {
                     cron::fire(&self.journal, &*self.dispatch, &self.queues, *job).await
                 }

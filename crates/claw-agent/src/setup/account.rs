@@ -9,13 +9,13 @@ use std::{
 };
 
 use claw_protocol::{
-    AccountId, UserId,
+    AccountId, Address, UserId,
     adapter::{Adapter, Link},
 };
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    config::{AccountConfig, Policy},
+    config::{AccountConfig, ChatPolicies, Policy},
     sync::lock,
 };
 
@@ -28,6 +28,9 @@ pub(crate) struct Account {
     pub(crate) policy: Policy,
     pub(crate) adapter: Arc<dyn Adapter>,
     pub(crate) state: Arc<AccountState>,
+    chats: ChatPolicies,
+    /// The same account under each of the policies in `chats`.
+    variants: Vec<Arc<Self>>,
 }
 
 /// The part of an account that outlasts reloads and changes of adapter.
@@ -61,7 +64,21 @@ impl Drop for CallEnd<'_> {
 
 impl Account {
     pub(crate) fn new(config: AccountConfig, state: Arc<AccountState>) -> Self {
-        Self { id: config.id, policy: config.policy, adapter: config.adapter, state }
+        let under = |policy: &Policy| Self {
+            id: config.id.clone(),
+            policy: policy.clone(),
+            adapter: Arc::clone(&config.adapter),
+            state: Arc::clone(&state),
+            chats: ChatPolicies::default(),
+            variants: Vec::new(),
+        };
+        let variants = config.chats.policies().map(under).map(Arc::new).collect();
+        Self { variants, chats: config.chats.clone(), ..under(&config.policy) }
+    }
+
+    /// Returns the account under the policy that holds at `address`.
+    pub(super) fn at<'a>(self: &'a Arc<Self>, address: &Address) -> &'a Arc<Self> {
+        self.chats.position(address).and_then(|place| self.variants.get(place)).unwrap_or(self)
     }
 
     pub(crate) fn bot(&self) -> Option<UserId> {

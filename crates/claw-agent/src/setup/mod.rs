@@ -12,7 +12,7 @@ use std::{
 use claw_llm::{Catalog, Cooldowns};
 use claw_memory::{Backend, Embedder};
 use claw_protocol::{
-    AccountId, AgentId, Masker,
+    AccountId, Address, AgentId, Masker,
     hook::Hook,
     tool::{Tool, Toolbox},
 };
@@ -76,8 +76,9 @@ impl CurrentSetup {
         self.0.subscribe()
     }
 
-    pub(crate) fn account(&self, id: &AccountId) -> Option<Arc<Account>> {
-        self.0.borrow().accounts.get(id).cloned()
+    /// See [`Setup::account_at`].
+    pub(crate) fn account_at(&self, address: &Address) -> Option<Arc<Account>> {
+        self.0.borrow().account_at(address).cloned()
     }
 
     /// Returns `text` without any configured secret.
@@ -127,6 +128,11 @@ impl Setup {
             retention: config.retention,
             leave_other_accounts: config.leave_other_accounts,
         }
+    }
+
+    /// Returns the account of `address`, under the policy that holds in that chat.
+    pub(crate) fn account_at(&self, address: &Address) -> Option<&Arc<Account>> {
+        self.accounts.get(&address.account).map(|account| account.at(address))
     }
 
     /// Returns whether this engine is to finish the stored work of `account`.

@@ -3,11 +3,8 @@
 use std::{sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
-use claw_protocol::{
-    hook::HookEvent,
-    tool::{Caller, Tool, ToolError, ToolSpec, arguments},
-};
-use claw_store::{Action, Fate, Filter, Id, Job, Part, Record, StoreError};
+use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
+use claw_store::{Fate, Filter, Id, Job, Part, Record, StoreError};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,6 +13,7 @@ use serde_json::Value;
 use super::ToolContext;
 use crate::{
     clock::earlier,
+    hooks::was_screened,
     text::quoted,
     wording::{LINE_BYTES, NAME_BYTES, Wording},
 };
@@ -131,14 +129,12 @@ impl ChatHistory<'_> {
 
     fn matching(&self, record: Record, wanted: &Wanted) -> Option<Found> {
         let turn = self.0.turn;
-        let Record { job, verdict, steps, mut parts, .. } = record;
+        let is_screened = was_screened(&record);
+        let Record { job, verdict, mut parts, .. } = record;
         // A message without a verdict is this turn's own, or has not passed the hooks yet.
         if verdict.is_none() || !job.event.address.is_same_chat(turn.address()) {
             return None;
         }
-        let is_screened = steps.iter().any(|step| {
-            matches!(&step.action, Action::Hook { event, action, .. } if event == HookEvent::Message.as_str() && action != "reply")
-        });
         let bot = turn.bot().map(|bot| bot.to_string()).unwrap_or_default();
         parts.retain(|part| {
             matches!(part.fate, Fate::Sent { .. } | Fate::Unconfirmed { .. })

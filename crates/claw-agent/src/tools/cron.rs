@@ -71,6 +71,7 @@ impl Cron<'_> {
             (None | Some(0), None, Some(expr)) => When::Expr(expr),
             _ => return Err(ToolError::new("give exactly one of in_s, at and expr")),
         };
+        self.check_allowance(&when).await?;
         let turn = self.0.turn;
         let journal = turn.journal;
         let maker = Maker {
@@ -89,6 +90,29 @@ impl Cron<'_> {
         Ok(result)
     }
 
+    /// Fails if the sender may have only a few reminders, and this would be too many or too frequent.
+    async fn check_allowance(&self, when: &When) -> Result<(), ToolError> {
+        let Some(limit) = self.0.rights.reminder_limit else { return Ok(()) };
+        if self.jobs_of_chat().await?.iter().filter(|job| self.is_own(job)).count() >= limit {
+            return Err(ToolError::new(format!(
+                "each person has at most {limit} here; remove one first"
+            )));
+        }
+        let is_number = |field: &str| field.parse::<u8>().is_ok();
+        match when {
+            When::Expr(expr) if !expr.split_whitespace().take(2).all(is_number) => {
+                Err(ToolError::new(
+                    "a reminder here repeats at most once a day, so give one minute and one hour",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_own(&self, job: &CronJob) -> bool {
+        job.origin.sender.id == self.0.turn.job.event.sender.id
+    }
+
     async fn list(&self) -> Result<String, ToolError> {
         let jobs = self.jobs_of_chat().await?;
         if jobs.is_empty() {
@@ -103,7 +127,7 @@ impl Cron<'_> {
         let Some(job) = jobs.iter().find(|job| Some(job.id) == id) else {
             return Err(ToolError::new("this chat has no job with that id; list them first"));
         };
-        if !turn.is_from_admin() && job.origin.sender.id != turn.job.event.sender.id {
+        if !turn.is_from_admin() && !self.is_own(job) {
             return Err(ToolError::new("only its maker or an admin can remove that job"));
         }
         let mut batch = Batch::default();
@@ -112,10 +136,14 @@ impl Cron<'_> {
         Ok("Removed.".into())
     }
 
+    /// Returns the chat's jobs. Someone who may only set reminders sees only their own.
     async fn jobs_of_chat(&self) -> Result<Vec<CronJob>, ToolError> {
         let turn = self.0.turn;
         let mut jobs = cron::list(&*turn.journal.store).await.map_err(ToolError::new)?;
         jobs.retain(|job| job.belongs_to(&turn.agent.config.id, turn.address()));
+        if self.0.rights.reminder_limit.is_some() && !turn.is_from_admin() {
+            jobs.retain(|job| self.is_own(job));
+        }
         Ok(jobs)
     }
 }

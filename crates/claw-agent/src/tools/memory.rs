@@ -31,7 +31,7 @@ static REMEMBER: LazyLock<ToolSpec> = LazyLock::new(|| {
 });
 
 pub(super) struct Recall<'a>(pub(super) &'a ToolContext<'a>);
-pub(super) struct Remember<'a>(pub(super) &'a ToolContext<'a>);
+pub(crate) struct Remember<'a>(pub(crate) &'a ToolContext<'a>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

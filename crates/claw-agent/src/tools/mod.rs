@@ -15,6 +15,7 @@ mod read_skill;
 mod rights;
 mod search_knowledge;
 mod spawn;
+mod sticker;
 
 use std::sync::Mutex;
 
@@ -26,6 +27,7 @@ use claw_store::Batch;
 
 pub(crate) use self::{
     arguments::{parse, without_blanks},
+    memory::Remember,
     message::{MAX_MESSAGES_PER_TURN, MessageArguments},
     rights::Rights,
 };
@@ -53,6 +55,7 @@ pub const BUILT_IN_TOOLS: &[&str] = &[
     "read_attachment",
     "chat_history",
     "search_knowledge",
+    "sticker",
     "spawn",
     "cron",
 ];
@@ -141,7 +144,7 @@ fn usable_built_ins<'a>(context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>>
     }
     tools.push(Box::new(message::Message(context)));
     tools.push(Box::new(memory::Recall(context)));
-    tools.push(Box::new(memory::Remember(context)));
+    tools.push(Box::new(Remember(context)));
     if !context.character.skills.is_empty() {
         tools.push(Box::new(read_skill::ReadSkill(context)));
     }
@@ -151,6 +154,9 @@ fn usable_built_ins<'a>(context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>>
     }
     if !turn.agent.config.settings.knowledge.is_empty() {
         tools.push(Box::new(search_knowledge::SearchKnowledge(context)));
+    }
+    if !context.character.stickers.is_empty() {
+        tools.push(Box::new(sticker::Sticker(context)));
     }
     tools.push(Box::new(spawn::Spawn(context)));
     tools.push(Box::new(cron::Cron(context)));

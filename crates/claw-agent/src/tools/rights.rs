@@ -27,6 +27,8 @@ pub(crate) struct Rights<'a> {
     pub(super) external: Vec<Arc<dyn Tool>>,
     /// What each toolbox that has a tool among those says about using them.
     pub(crate) instructions: Vec<Instructions>,
+    /// How many jobs its sender may have, if it has `cron` only through `reminders_per_member`.
+    pub(super) reminder_limit: Option<usize>,
     /// How many turns have led to this one since a person last had a say.
     depth: u32,
 }
@@ -52,10 +54,15 @@ impl<'a> Rights<'a> {
         // Someone who has been shut out since they started this has no tools left.
         let is_let_in =
             grant.is_none() || pairing::lets_in(turn.journal, &account.policy, &job.event).await?;
+        let reminders = account.policy.reminders_per_member as usize;
+        // A program's own tool of that name would not keep to the limit.
+        let is_built_in = !has_tool(&setup.tools, "cron");
+        let reminder_limit =
+            (reminders > 0 && is_built_in && !preset.offers("cron")).then_some(reminders);
         let may_chain = depth < MAX_DEPTH;
         let is_allowed = |name: &str| {
             is_let_in
-                && preset.offers(name)
+                && (preset.offers(name) || (name == "cron" && reminder_limit.is_some()))
                 && grant.is_none_or(|grant| grant.allows(name))
                 && !kind.denied_tools.contains(&name)
                 && (may_chain || !CHAINING_TOOLS.contains(&name))
@@ -74,7 +81,7 @@ impl<'a> Rights<'a> {
         // The program's own tool wins, so a new built-in one can never take the place of a tool that worked before.
         let mut built_in = BUILT_IN_TOOLS.to_vec();
         built_in.retain(|name| is_allowed(name) && !has_tool(&external, name));
-        Ok(Self { preset, built_in, external, instructions, depth })
+        Ok(Self { preset, built_in, external, instructions, reminder_limit, depth })
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Puts the first input of a turn in its conversation.
 
+use std::slice;
+
 use claw_protocol::{
     MediaKind, Message, Segment, readable,
     transcript::{Entry, Input, ToolCall},
@@ -18,6 +20,8 @@ use crate::{
     kind::Opening,
     memory::{Recalled, Search},
     text::without_words,
+    withheld::OVERHEARD,
+    wording::Wording,
 };
 
 /// The most memories that go with a message.
@@ -35,7 +39,7 @@ impl Turn<'_> {
             _ if input.window.input().is_some() => Ok(()),
             (Some(followup), _) => self.begin_followup(followup, past, input).await,
             (None, Some(message)) => self.begin_message(message, past, &mut input.window).await,
-            (None, None) => Err(Failure::new("internal_error", "only messages get turns")),
+            (None, None) => self.begin_notice(past, &mut input.window).await,
         }
     }
 
@@ -81,16 +85,27 @@ impl Turn<'_> {
             let emoji = vec![emoji.as_str().into()];
             self.services.outbound.react_later(job.id, &job.event.address, &message.id, emoji);
         }
-        let merged = self.find_merged(message).await?;
-        let mut jobs: Vec<_> =
-            merged.iter().map(|other| other.job.clone()).chain([job.clone()]).collect();
+        let mut jobs = self.find_merged(message).await?;
+        jobs.push(job.clone());
         jobs.sort_by_key(|job| job.id);
+        let ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
 
         let mut input = Input::new(self.lines_before(past, &jobs, window).await?);
         self.add_messages(jobs, &mut input).await?;
-        // This comes last. If the turn is stopped before, those messages still get their own turns.
-        self.conclude_merged(merged);
+        self.take_messages(&ids, &mut input);
         self.log(Entry::User(input), window);
+        Ok(())
+    }
+
+    async fn begin_notice(&mut self, past: &Past, window: &mut Window) -> Result<(), Failure> {
+        let context = self.context;
+        let job = context.job;
+        let wording = Wording::new(context, &self.services.names, slice::from_ref(job)).await;
+        let Some(line) = wording.notice_line(job) else {
+            return Err(Failure::new("internal_error", "this kind of event gets no turn"));
+        };
+        let before = self.lines_before(past, &[], window).await?;
+        self.log(Entry::user(before + &line), window);
         Ok(())
     }
 
@@ -101,7 +116,11 @@ impl Turn<'_> {
         input: &mut ModelInput<'_>,
     ) -> Result<(), Failure> {
         let before = self.lines_before(past, &[], &input.window).await?;
-        let text = format!("{before}[{}] {}", followup.cause.as_str(), followup.text);
+        if self.context.kind.opening == Opening::Talk && !before.contains(OVERHEARD) {
+            return Ok(());
+        }
+        let appendix = self.driver.appendix();
+        let text = format!("{before}[{}] {}{appendix}", followup.cause.as_str(), followup.text);
         let Cause::Approved(call) = &followup.cause else {
             self.log(Entry::user(text), &mut input.window);
             return Ok(());

@@ -27,6 +27,11 @@ pub(crate) trait Driver: Send + Sync {
         ""
     }
 
+    /// Returns lines that follow the turn's input, and that its record does not keep.
+    fn appendix(&self) -> &str {
+        ""
+    }
+
     /// Returns tools that only this turn has.
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
         Vec::new()

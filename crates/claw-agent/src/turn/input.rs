@@ -128,11 +128,8 @@ impl Turn<'_> {
         let topic = self.topic.get_or_insert_default();
         _ = write!(topic, "{} ", topic_of(self.context, message));
 
-        let sender = &job.event.sender;
-        let speaker = Some(wording.name(sender))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(sender.id.as_str());
-        let id = format!("{}-{}", self.context.job.id, job.id);
+        let speaker = wording.speaker(&job.event.sender);
+        let id = memory::id_of_message(self.context.job.id, job.id);
         let words = wording.words_without_paths(message);
         memory::keep(
             self.context,

@@ -1,25 +1,22 @@
 //! Finds the other messages that a turn answers together with its own: the rest of an album, and those that wait.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
-use claw_protocol::Message;
-use claw_store::{Batch, Filter, Id, Job, Outcome, Record, Step};
+use claw_protocol::{
+    Message,
+    transcript::{Entry, Input},
+};
+use claw_store::{Batch, Filter, Id, Job, Outcome, Record, Session};
 use tokio::time::sleep;
 
 use super::Turn;
 use crate::{
     attachments::MAX_PER_MESSAGE,
-    clock::later,
-    command::Command,
-    config::QueueMode,
+    clock::{later, since},
     context::{Steps, TurnContext},
     failure::Failure,
 };
 
-/// The most waiting messages that join one turn under `queue: collect`.
-const MAX_COLLECTED: usize = 20;
-/// The most waiting jobs that are looked through for those.
-const MAX_LOOKED_AT: usize = 10 * MAX_COLLECTED;
 /// An album is taken to be whole once no more of it has come for this long.
 const ALBUM_PAUSE: Duration = Duration::from_secs(1);
 /// How many of the chat's records are looked through for an album, from how long after the turn's own message back.
@@ -28,29 +25,62 @@ const ALBUM_SPAN: Duration = Duration::from_secs(15);
 /// The reasons for which a part of an album may have been ignored, although the whole was meant for the agent.
 const NOT_BY_ITSELF: [&str; 3] = ["not_mentioned", "rate_limited", "loop"];
 
-/// A message that becomes part of the turn.
-pub(super) struct Merged {
-    /// It is as the hooks have left it.
-    pub(super) job: Job,
-    steps: Vec<Step>,
+/// What a turn has taken from its lane.
+///
+/// Its messages stay open until the turn ends. If it is stopped or lost before that, they still get turns of their own.
+#[derive(Default)]
+pub(super) struct Taken {
+    /// The messages that it answers together with its own.
+    pub(super) messages: Vec<Id>,
+    /// The messages that it knows to have been withdrawn.
+    pub(super) withdrawn: Vec<Id>,
+    /// The amended messages that it has found in the lane, and has yet to rewrite in its window.
+    pub(super) amended: Vec<Id>,
+    /// The waiting jobs that it has looked at.
+    pub(super) seen: HashSet<Id>,
+}
+
+impl Taken {
+    /// Returns what the turn of `request` had logged as taken, if a restart has cut it off.
+    pub(super) fn before_restart(stored: &Session, request: Id) -> Self {
+        let own = stored.window.iter().rev().take_while(|logged| logged.request == request);
+        let ids = own.flat_map(|logged| match &logged.entry {
+            Entry::User(input) => input.merged.as_slice(),
+            _ => &[],
+        });
+        let messages: Vec<Id> =
+            ids.filter_map(|id| id.parse().ok()).filter(|id| *id != request).collect();
+        Self { seen: messages.iter().copied().collect(), messages, ..Self::default() }
+    }
 }
 
 impl Turn<'_> {
-    /// Returns the messages that join the turn's own `message`. One that a hook stops or answers gets its verdict here.
-    pub(super) async fn find_merged(&self, message: &Message) -> Result<Vec<Merged>, Failure> {
-        let context = self.context;
+    /// Returns the messages that the turn begins with besides its own `message`, as the hooks have left them.
+    pub(super) async fn find_merged(&mut self, message: &Message) -> Result<Vec<Job>, Failure> {
         let mut others = match &message.album {
             Some(album) => self.stop.interrupt(self.rest_of_album(album)).await??,
             None => Vec::new(),
         };
-        if context.account.policy.queue == QueueMode::Collect {
-            others.extend(self.waiting().await?);
+        self.taken.seen.extend(others.iter().map(|other| other.id));
+        if self.context.account.policy.collects() {
+            others.extend(self.look_at_lane().await?);
         }
         others.sort_by_key(|other| other.id);
-        others.dedup_by_key(|other| other.id);
+        self.screen_others(&others).await
+    }
 
-        let mut merged = Vec::new();
-        for other in &others {
+    /// Returns the sender's messages that have come to wait since the last look, and notes new amendments.
+    pub(super) async fn look_at_lane(&mut self) -> Result<Vec<Job>, Failure> {
+        let waiting = self.services.waiting_behind(self.context.job, &mut self.taken.seen).await?;
+        self.taken.amended.extend(waiting.amended);
+        Ok(waiting.messages)
+    }
+
+    /// Returns `others` as the hooks have left them. One that a hook stops or answers gets its verdict here.
+    pub(super) async fn screen_others(&mut self, others: &[Job]) -> Result<Vec<Job>, Failure> {
+        let context = self.context;
+        let mut passed = Vec::new();
+        for other in others {
             let steps = Steps::default();
             let own_context = TurnContext { job: other, steps: &steps, ..context };
             let mut batch = Batch::default();
@@ -59,17 +89,37 @@ impl Turn<'_> {
                 self.services.queues.lanes.uncache(context.session);
                 continue;
             };
-            own_context.note(&format!("it became part of the turn of request {}", context.job.id));
-            merged.push(Merged { job: screened.into_owned(), steps: steps.take() });
+            passed.push(screened.into_owned());
+            self.unsaved.batch.trace(other.id, steps.take());
         }
-        Ok(merged)
+        Ok(passed)
     }
 
-    /// Has the messages end as `merged` with the turn's next commit.
-    pub(super) fn conclude_merged(&mut self, merged: Vec<Merged>) {
-        for Merged { job, steps } in merged {
-            self.unsaved.batch.conclude(job.id, Outcome::Merged.into(), steps);
-            self.has_merged = true;
+    /// Makes the messages `ids`, which `input` holds, part of the turn.
+    pub(super) fn take_messages(&mut self, ids: &[Id], input: &mut Input) {
+        let own = self.context.job.id;
+        if ids == [own] {
+            return;
+        }
+        input.merged.extend(ids.iter().map(ToString::to_string));
+        let others: Vec<Id> = ids.iter().copied().filter(|id| *id != own).collect();
+        let names: Vec<_> = others.iter().map(ToString::to_string).collect();
+        self.context
+            .note(&format!("these requests became part of this turn: {}", names.join(", ")));
+        self.taken.messages.extend(others);
+    }
+
+    /// Has the messages that the turn has taken end with its next commit.
+    pub(super) fn conclude_merged(&mut self) {
+        let TurnContext { journal, job, .. } = self.context;
+        for id in &self.taken.messages {
+            let steps =
+                vec![journal.note(&format!("it became part of the turn of request {}", job.id))];
+            let verdict = match self.taken.withdrawn.contains(id) {
+                true => Failure::recalled().verdict,
+                false => Outcome::Merged.into(),
+            };
+            self.unsaved.batch.conclude(*id, verdict, steps);
         }
     }
 
@@ -86,8 +136,7 @@ impl Turn<'_> {
             let parts = records.into_iter().filter(|record| self.is_in_album(record, album));
             rest = parts.map(|record| record.job).collect();
             let newest = rest.iter().map(Job::received_at).fold(job.received_at(), Ord::max);
-            let quiet =
-                Duration::try_from(journal.now().duration_since(newest)).unwrap_or_default();
+            let quiet = since(newest, journal.now());
             if quiet >= ALBUM_PAUSE {
                 break;
             }
@@ -110,27 +159,5 @@ impl Turn<'_> {
             && other.event.address == job.event.address
             && other.event.sender.id == job.event.sender.id
             && other.event.message().is_some_and(|message| message.album.as_deref() == Some(album))
-    }
-
-    /// Returns the sender's messages that wait in the lane, up to the first command.
-    async fn waiting(&self) -> Result<Vec<Job>, Failure> {
-        let TurnContext { journal, job, session, .. } = self.context;
-        let mut collected = Vec::new();
-        // Their cached copies are dropped, so that the lane sees it if they have got a verdict.
-        for id in self.services.queues.lanes.uncache(session).into_iter().take(MAX_LOOKED_AT) {
-            let Some(record) = journal.read(|store| store.record(id)).await? else { continue };
-            let other = record.job;
-            if other.followup.is_some() || other.event.message().is_none() {
-                continue;
-            }
-            if collected.len() == MAX_COLLECTED || Command::of(&other).is_some() {
-                break;
-            }
-            let is_open = record.verdict.is_none() && !other.stopped;
-            if is_open && other.event.sender.id == job.event.sender.id {
-                collected.push(other);
-            }
-        }
-        Ok(collected)
     }
 }

@@ -1,5 +1,6 @@
 //! One turn: the model and its tools take a message to an answer, and each step is stored as it ends.
 
+mod amendment;
 mod attempts;
 mod begin;
 mod call_runner;
@@ -17,10 +18,13 @@ mod rounds;
 mod screen;
 mod speech;
 mod state;
+mod steer;
 mod suspects;
 mod talk;
+mod task;
 mod think;
 mod tool_choice;
+mod waiting;
 mod window;
 
 use std::{
@@ -28,11 +32,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use claw_store::{Action, Batch, Id, Job, Session, Step};
+use claw_store::{Action, Batch, Id, Job, Session, SessionKey, Step};
 
 pub(crate) use self::driver::{Driver, NoDriver};
 use self::{
     driver::StopSignal,
+    merge::Taken,
     state::{Turn, Unsaved},
 };
 use crate::{
@@ -41,14 +46,14 @@ use crate::{
     dispatch::{Dispatch, WorkQueues},
     failure::Failure,
     hooks::Hooks,
-    journal::Journal,
+    journal::{Journal, is_withdrawn},
     kind::{Opening, TurnKind},
     knowledge::Indexer,
     memory::Memories,
     names::Names,
     outbound::{Outbound, Speaker},
     questions::Questions,
-    setup::CurrentSetup,
+    setup::{Account, Agent, CurrentSetup, Setup},
     tools::{Rights, ToolContext, Toolset},
     withheld::Withheld,
     workers::Supervisor,
@@ -88,6 +93,7 @@ impl Turns {
 
     /// Commits the end of the job `id` in `failure`. `job` is `None` if it could not be read.
     pub(crate) async fn fail(&self, id: Id, job: Option<&Job>, failure: Failure, steps: Vec<Step>) {
+        let failure = self.explain_stop(id, failure).await;
         let mut batch = Batch::default();
         self.outbound.fail(id, job, failure, steps, &mut batch);
         let session = job.and_then(|job| job.session.as_ref());
@@ -99,19 +105,24 @@ impl Turns {
         }
     }
 
+    /// Returns `failure` with its true cause. A withdrawal stops a turn in the same way as `/stop` does.
+    async fn explain_stop(&self, id: Id, failure: Failure) -> Failure {
+        if !failure.is_cancellation() {
+            return failure;
+        }
+        // If the store fails here, so does the commit of the verdict, which reports it.
+        match self.journal.read(|store| store.record(id)).await {
+            Ok(Some(record)) if is_withdrawn(&record.job) => Failure::recalled(),
+            _ => failure,
+        }
+    }
+
     /// Finds the turn's account, agent and session, and shows its message to the hooks.
     ///
     /// An error means that the job has no verdict yet.
     async fn try_run(&self, job: &Job, driver: &dyn Driver, steps: &Steps) -> Result<(), Failure> {
         let setup = self.setup.get();
-        let gone =
-            |reason, what| Failure::new(reason, format!("its {what} is no longer in the config"));
-        let account =
-            driver.account().or_else(|| setup.accounts.get(&job.event.address.account).cloned());
-        let account = account.ok_or_else(|| gone("no_account", "account"))?;
-        let agent = job.agent.as_ref().and_then(|id| setup.agents.get(id));
-        let (agent, session) =
-            agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
+        let (account, agent, session) = Self::owners(&setup, job, driver.account())?;
         let context = TurnContext {
             journal: &self.journal,
             setup: &setup,
@@ -135,6 +146,22 @@ impl Turns {
         }
         let job = rewritten.as_deref().unwrap_or(job);
         self.take_turn(TurnContext { job, ..context }, driver, stored).await
+    }
+
+    /// Returns the job's account, agent and session. `own_account` takes the place of the one in its address.
+    fn owners<'a>(
+        setup: &'a Setup,
+        job: &'a Job,
+        own_account: Option<Arc<Account>>,
+    ) -> Result<(Arc<Account>, &'a Agent, &'a SessionKey), Failure> {
+        let gone =
+            |reason, what| Failure::new(reason, format!("its {what} is no longer in the config"));
+        let account = own_account.or_else(|| setup.account_at(&job.event.address).cloned());
+        let account = account.ok_or_else(|| gone("no_account", "account"))?;
+        let agent = job.agent.as_ref().and_then(|id| setup.agents.get(id));
+        let (agent, session) =
+            agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
+        Ok((account, agent, session))
     }
 
     /// Gathers the turn's models, persona, rights and tools, and takes the turn with them.
@@ -191,7 +218,8 @@ impl Turns {
             withheld: Withheld::of(&stored.window),
             noted: Vec::new(),
             heard_until: context.job.id,
-            has_merged: false,
+            taken: Taken::before_restart(&stored, context.job.id),
+            dropped_answers: 0,
             topic: None,
             descriptions: HashMap::new(),
         };

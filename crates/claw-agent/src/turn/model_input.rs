@@ -49,6 +49,7 @@ impl ModelInput<'_> {
         self.system = withheld.mask(&self.system).into_owned();
         self.tools.retain(|tool| !withheld.has(Piece::Tool(&tool.name)));
         self.views.withhold(withheld);
+        self.window.head.withhold(withheld);
         // The mark is followed by an answer, because some chat templates refuse two user messages in a row.
         let marks = [Entry::user(MARK), Entry::assistant(UNANSWERED)];
         self.window.replace_earlier(|request| withheld.has(Piece::Turn(request)), &marks);

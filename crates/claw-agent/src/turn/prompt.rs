@@ -39,8 +39,11 @@ pub(super) fn system(
     chat_name: Option<&str>,
 ) -> SystemPrompt {
     let turn = context.turn;
-    let mut descriptions =
-        if is_plain { String::new() } else { skills(context) + &tool_instructions(context) };
+    let mut descriptions = if is_plain {
+        String::new()
+    } else {
+        skills(context) + &stickers(context) + &tool_instructions(context)
+    };
     let mut text = match turn.kind.prompt {
         Prompt::Subagent => {
             let now =
@@ -170,6 +173,14 @@ fn skills(context: &ToolContext<'_>) -> String {
         };
     }
     text
+}
+
+fn stickers(context: &ToolContext<'_>) -> String {
+    let names: Vec<_> = context.character.stickers.iter().map(|sticker| &sticker.name).collect();
+    if names.is_empty() || !context.rights.has_built_in("sticker") {
+        return String::new();
+    }
+    format!("\n\nYour stickers, for the sticker tool: {}", serde_json::json!(names))
 }
 
 /// Quotes what servers say about their tools, so that it cannot pass for the operator's words.

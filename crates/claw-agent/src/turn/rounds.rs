@@ -37,10 +37,15 @@ impl<'a> Turn<'a> {
             Opening::FinishedText => return self.send_finished_text(&input.window).await,
             // This comes first, so that a message which is refused for its cost does not fill the window.
             Opening::Message => budget::check(context, &mut self.unsaved.batch).await?,
-            Opening::Followup => {}
+            Opening::Followup | Opening::Notice | Opening::Talk => {}
         }
         self.begin(input, past).await?;
+        if input.window.turn().is_empty() {
+            context.note("the talk has been withdrawn, or was shown to an earlier turn");
+            return Ok(Outcome::Silent);
+        }
         self.add_prompt(input).await;
+        self.add_head(&mut input.window, past).await?;
 
         let configured_rounds = context.agent.config.settings.max_tool_iterations as usize;
         let max_rounds = configured_rounds.min(context.kind.max_rounds);
@@ -51,7 +56,7 @@ impl<'a> Turn<'a> {
             if rounds > 0 || context.kind.opening != Opening::Message {
                 budget::check(context, &mut self.unsaved.batch).await?;
             }
-            let Completion { mut answer, truncated, .. } = self.complete(input).await?;
+            let Completion { mut answer, truncated, .. } = self.complete_up_to_date(input).await?;
             answer.text = visible(&answer.text).into_owned();
             answer.tool_pictures = std::mem::take(&mut input.tool_pictures);
             if answer.calls.is_empty() {
@@ -117,31 +122,41 @@ impl<'a> Turn<'a> {
     async fn run_before_model_hooks(&mut self, window: &mut Window) -> Result<(), Failure> {
         let newest = window.newest_text().filter(|_| self.hooks.handle(HookEvent::BeforeModel));
         let Some(newest) = newest else { return Ok(()) };
-        let decision = self.stop.interrupt(self.hooks.run(Point::BeforeModel, newest)).await;
-        let checked = match decision.flatten() {
-            Ok(Decision::Keep) => Ok(()),
-            Ok(Decision::Replace(text) | Decision::Reply(text)) => {
-                if let Some(entry) = self.unsaved.entries.last_mut() {
-                    *text_mut(entry) = without_recalled_lines(&text, newest);
-                }
-                *newest = text;
-                Ok(())
+        if let Some(text) = self.pass_before_model(newest).await? {
+            if let Some(entry) = self.unsaved.entries.last_mut() {
+                *text_mut(entry) = without_recalled_lines(&text, newest);
             }
-            Ok(Decision::Stop(why)) => Err(Failure::stopped_by_hook(why)),
-            Err(failure) => Err(failure),
-        };
-        if checked.is_err() {
-            // An input that has not passed must not reach the model with a later message either.
-            self.unsaved.entries.clear();
-            self.is_input_refused = true;
-        } else if self.unsaved.is_due {
+            *newest = text;
+        }
+        if self.unsaved.is_due {
             self.save().await?;
         }
-        checked
+        Ok(())
+    }
+
+    /// Shows `text` to the `before_model` hooks, and returns what they have put in its place, if anything.
+    pub(super) async fn pass_before_model(
+        &mut self,
+        text: &str,
+    ) -> Result<Option<String>, Failure> {
+        let decision = self.stop.interrupt(self.hooks.run(Point::BeforeModel, text)).await;
+        let failure = match decision.flatten() {
+            Ok(Decision::Keep) => return Ok(None),
+            Ok(Decision::Replace(text) | Decision::Reply(text)) => return Ok(Some(text)),
+            Ok(Decision::Stop(why)) => Failure::stopped_by_hook(why),
+            Err(failure) => failure,
+        };
+        // An input that has not passed must not reach the model with a later message either.
+        self.unsaved.entries.clear();
+        self.is_input_refused = true;
+        Err(failure)
     }
 
     /// Gets one answer from the model.
-    async fn complete(&mut self, input: &mut ModelInput<'a>) -> Result<Completion, Failure> {
+    pub(super) async fn complete(
+        &mut self,
+        input: &mut ModelInput<'a>,
+    ) -> Result<Completion, Failure> {
         self.choose_tools(input);
         let stop = self.stop;
         let completion = stop.interrupt(self.think_with_pictures(input)).await?;

@@ -42,7 +42,10 @@ impl Turns {
         let steps = context.steps.take();
         match ended {
             Ok(outcome) => batch.conclude(job.id, outcome.into(), steps),
-            Err(failure) => self.outbound.fail(job.id, Some(job), failure, steps, batch),
+            Err(failure) => {
+                let failure = self.explain_stop(job.id, failure).await;
+                self.outbound.fail(job.id, Some(job), failure, steps, batch);
+            }
         }
         None
     }
@@ -69,13 +72,13 @@ fn is_for_hooks(segment: &Segment, bot: Option<&UserId>) -> bool {
     }
 }
 
-fn text_for_hooks(job: &Job, bot: Option<&UserId>) -> String {
+pub(super) fn text_for_hooks(job: &Job, bot: Option<&UserId>) -> String {
     let segments = job.event.message().into_iter().flat_map(|message| &message.segments);
     readable(segments.filter(|segment| is_for_hooks(segment, bot))).trim().to_owned()
 }
 
 /// Returns a copy of `job` whose message has `text` in place of all that the hooks saw.
-fn with_text(job: &Job, bot: Option<&UserId>, text: String) -> Job {
+pub(super) fn with_text(job: &Job, bot: Option<&UserId>, text: String) -> Job {
     let mut job = job.clone();
     if let Payload::Message(message) = &mut Arc::make_mut(&mut job.event).payload {
         let segments = &mut message.segments;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The built-in tools after which a turn has answered, even if the model says no more.
-const ANSWERING_TOOLS: [&str; 3] = ["message", "ask", "react"];
+const ANSWERING_TOOLS: [&str; 4] = ["message", "ask", "react", "sticker"];
 /// The most bytes of unsent words that `claw why` shows.
 const TRACED_BYTES: usize = 2000;
 
@@ -160,7 +160,7 @@ impl Turn<'_> {
         self.context.kind.destination == Destination::Chat
     }
 
-    fn note_unsent(&self, why: &str, words: &str) {
+    pub(super) fn note_unsent(&self, why: &str, words: &str) {
         let words = self.context.setup.masker.mask(words);
         self.context.note(&format!("{why}: {:?}", cut(&words, TRACED_BYTES)));
     }

@@ -7,12 +7,15 @@ use claw_protocol::{hook::HookEvent, transcript::Entry};
 use claw_store::{Batch, Id, Outcome, Session, StoreError};
 
 use super::{
-    Driver, StopSignal, Turns, UNANSWERED, model_input::ModelInput, talk::Past, window::Window,
+    Driver, StopSignal, Turns, UNANSWERED, merge::Taken, model_input::ModelInput, talk::Past,
+    window::Window,
 };
 use crate::{
+    attention,
     context::TurnContext,
     failure::Failure,
     hooks::Hooks,
+    journal::source_message,
     kind::Opening,
     memory::Unnoted,
     outbound::{Speaker, keep_typing},
@@ -40,8 +43,9 @@ pub(super) struct Turn<'a> {
     pub(super) noted: Vec<String>,
     /// The newest event of the chat that the turn has been shown or has skipped.
     pub(super) heard_until: Id,
-    /// Whether it has taken in other messages than its own.
-    pub(super) has_merged: bool,
+    pub(super) taken: Taken,
+    /// How many of the model's answers it has dropped, because its sender had said more meanwhile.
+    pub(super) dropped_answers: u32,
     /// What its messages say, with the words of their recordings. Memory is searched for this.
     pub(super) topic: Option<String>,
     /// The line that stands for each picture which the vision model has been asked about, by its path.
@@ -81,7 +85,12 @@ impl Turn<'_> {
         let context = self.context;
         let old_start = stored.start;
         let heard = stored.heard;
-        let past = Past { heard, undelivered: mem::take(&mut stored.undelivered) };
+        let past = Past {
+            heard,
+            undelivered: mem::take(&mut stored.undelivered),
+            has_notes: stored.noted > 0,
+            end: stored.end(),
+        };
         let unnoted = Unnoted::of(&stored);
         let mut window = Window::new(stored, context.job.id);
         window.keep(context.agent.config.settings.memory_window as usize);
@@ -93,6 +102,15 @@ impl Turn<'_> {
             never = keep_typing(context) => match never {},
         };
         self.speaker.retract_preview().await;
+        let result = match result {
+            Ok(outcome) => Ok(outcome),
+            Err(failure) => Err(self.services.explain_stop(context.job.id, failure).await),
+        };
+        let is_recalled = result.as_ref().is_err_and(Failure::is_recall);
+        if is_recalled && self.unsaved.entries.len() == input.window.turn().len() {
+            // Nothing of the turn is stored yet, so the conversation need never hold the message.
+            self.unsaved.entries.clear();
+        }
 
         let start = input.window.start();
         let is_logged = !self.unsaved.entries.is_empty() || input.window.turn().len() > 1;
@@ -113,7 +131,7 @@ impl Turn<'_> {
             unnoted.add_round(context, start, &mut self.unsaved.batch);
         }
         let saved = self.save().await;
-        if self.has_merged {
+        if !self.taken.messages.is_empty() {
             // The lane may hold copies of those messages, which do not show that they have their verdicts.
             self.services.queues.lanes.uncache(context.session);
         }
@@ -165,11 +183,28 @@ impl Turn<'_> {
         Ok(())
     }
 
+    /// Gives the agent's attention to the sender, whom the turn has answered.
+    fn keep_listening(&mut self) {
+        let TurnContext { journal, account, job, kind, .. } = self.context;
+        let policy = &account.policy;
+        let is_for_sender = kind.is_awaited && source_message(job).is_some();
+        if is_for_sender && policy.attention_s > 0 && attention::span(policy, &job.event).is_some()
+        {
+            attention::answered(&job.event, journal.now(), &mut self.unsaved.batch);
+        }
+    }
+
     fn conclude(&mut self, result: Result<Outcome, Failure>, is_logged: bool) {
         let job = self.context.job;
         let steps = self.context.steps.take();
+        if !result.as_ref().is_err_and(Failure::is_cancellation) {
+            self.conclude_merged();
+        }
         match result {
             Ok(outcome) => {
+                if outcome == Outcome::Replied || self.has_posted {
+                    self.keep_listening();
+                }
                 // A finished text shows nothing about the agent's models.
                 if self.context.kind.opening != Opening::FinishedText {
                     self.context.agent.turn_succeeded();

@@ -55,9 +55,9 @@ impl Group {
 pub(super) fn of(input: &ModelInput<'_>, withheld: &Withheld) -> Vec<Group> {
     let window = &input.window;
     let request = window.request();
-    let first = window.turn().first();
     let added_lines = |starts: &'static [&'static str]| {
-        let lines = first.map_or("", Entry::text).split('\n');
+        let inputs = window.turn().iter().filter(|entry| matches!(entry, Entry::User(_)));
+        let lines = inputs.flat_map(|entry| entry.text().split('\n'));
         lines
             .filter(move |line| starts.iter().any(|start| line.starts_with(start)))
             .map(Piece::Line)
@@ -67,7 +67,8 @@ pub(super) fn of(input: &ModelInput<'_>, withheld: &Withheld) -> Vec<Group> {
         wanted.map(move |(place, _)| Piece::Entry(request, place))
     };
     let own_calls = entries(|entry| matches!(entry, Entry::Assistant(_)));
-    let notebook_lines = system_lines(&input.system, &input.notebooks);
+    let summary = window.head.summary.as_deref().filter(|_| window.start() > 0).map(Piece::Line);
+    let notebook_lines = system_lines(&input.system, &input.notebooks).chain(summary);
 
     let groups: [(Kind, Vec<Piece<'_>>); 8] = [
         (Kind::Images, input.views.requests_with_images().into_iter().map(Piece::Images).collect()),

@@ -7,17 +7,26 @@ use claw_store::{Fate, Id, Job, Part};
 use futures::future::join_all;
 
 use super::{Turn, window::Window};
-use crate::{context::TurnContext, failure::Failure, text::quoted, wording::Wording};
+use crate::{
+    context::TurnContext, failure::Failure, journal::is_withdrawn, kind::Opening, text::quoted,
+    wording::Wording,
+};
 
 /// The most undelivered parts that the model is told of, and how many bytes of each.
 const MAX_UNDELIVERED: usize = 5;
 const UNDELIVERED_BYTES: usize = 120;
+/// A turn for a pause in the talk is shown at least this many of its lines.
+const CHIME_IN_LINES: usize = 50;
 
 /// What the store says of a session's earlier turns.
 pub(super) struct Past {
     /// The newest event of the chat that the session knows of.
     pub(super) heard: Id,
     pub(super) undelivered: Vec<Part>,
+    /// Whether notes have been taken of any of them.
+    pub(super) has_notes: bool,
+    /// How many entries the log has.
+    pub(super) end: u64,
 }
 
 impl Turn<'_> {
@@ -36,31 +45,39 @@ impl Turn<'_> {
                 spoken.take(MAX_UNDELIVERED).map(|part| undelivered_line(self.context, part));
             lines.extend(notes.filter(|note| !window.shows(note)));
         }
-        if self.context.kind.is_shown_talk && self.context.overhears() {
-            // The rest of an album may have come after the turn's own message, without a turn of its own.
-            let unrouted = own.iter().filter(|job| job.session.is_none());
-            self.heard_until = unrouted.map(|job| job.id).fold(self.heard_until, Ord::max);
-            lines += &self.overheard(past.heard, own).await?;
+        Ok(lines + &self.talk_before(past.heard, own).await?)
+    }
+
+    /// Returns the group's talk after the event `heard`, up to the newest of the messages that the turn answers.
+    pub(super) async fn talk_before(&mut self, heard: Id, own: &[Job]) -> Result<String, Failure> {
+        if !self.context.kind.is_shown_talk || !self.context.overhears() {
+            return Ok(String::new());
         }
-        Ok(lines)
+        self.heard_until = own.iter().map(|job| job.id).fold(self.heard_until, Ord::max);
+        self.overheard(heard, own).await
     }
 
     /// Returns the group's last lines after the event `heard`.
     async fn overheard(&self, heard: Id, own: &[Job]) -> Result<String, Failure> {
         let context = self.context;
         let TurnContext { journal, account, agent, session, .. } = context;
-        let limit = account.policy.context_messages as usize;
+        let mut limit = account.policy.context_messages as usize;
+        if context.kind.opening == Opening::Talk {
+            limit = limit.max(CHIME_IN_LINES);
+        }
         // One line more shows whether any is left out.
         let wanted = (limit + own.len() + 1) as u32;
         let between = (heard, self.heard_until);
         let mut talk = journal
             .read(|store| store.overheard(context.address(), session, between, wanted))
             .await?;
-        talk.retain(|other| own.iter().all(|job| job.id != other.id));
+        // A withdrawn line is not shown, but it has taken the place of an earlier one.
+        let is_cut = talk.len() == wanted as usize;
+        talk.retain(|other| own.iter().all(|job| job.id != other.id) && !is_withdrawn(other));
 
         let mut lines = String::new();
-        if talk.len() > limit {
-            talk.drain(..talk.len() - limit);
+        if is_cut || talk.len() > limit {
+            talk.drain(..talk.len().saturating_sub(limit));
             context.note(&format!(
                 "the model was shown only the last {limit} overheard lines (context_messages)"
             ));

@@ -16,6 +16,7 @@ use super::{
     estimate::{text_tokens, tokens, tool_tokens},
     model_input::ModelInput,
     plain,
+    window::separate_inputs,
 };
 use crate::{kind::Destination, outbound::Preview, text::cut};
 
@@ -108,6 +109,9 @@ impl<'a> Turn<'a> {
         let mut entries = input.window.fit(budget.saturating_sub(input.views.tokens()));
         if matches!(entries, Cow::Owned(_)) {
             self.note_once("this turn did not fit the model's window, so the model was shown it with marked cuts".into());
+        }
+        if !models.is_plain() {
+            separate_inputs(&mut entries);
         }
         input.views.attach(&mut entries, &input.tool_pictures);
         if models.is_plain() {

@@ -1,11 +1,13 @@
-//! What the operator has written about an agent: its persona and its skills.
+//! What the operator has written about an agent: its persona, its skills and its stickers.
 
 use std::{
     io::{self, ErrorKind},
     path::Path,
 };
 
-use super::{FOLDERS, Skill, WorkspaceProblem, explain, open, read_text, skills};
+use super::{
+    FOLDERS, Skill, Sticker, WorkspaceProblem, explain, open, read_text, skills, stickers,
+};
 
 /// The files that make up the persona, in order.
 const PERSONA_FILES: [&str; 2] = ["persona/base.md", "persona/profile.md"];
@@ -20,6 +22,8 @@ pub(crate) struct Character {
     pub(crate) persona: String,
     /// The usable skills, sorted by name.
     pub(crate) skills: Vec<Skill>,
+    /// The usable stickers, sorted by name.
+    pub(crate) stickers: Vec<Sticker>,
     pub(super) problems: Vec<WorkspaceProblem>,
     /// The text of each of [`PERSONA_FILES`] when it could last be read.
     persona_texts: [String; 2],
@@ -51,7 +55,8 @@ impl Character {
         }
         let persona = persona_texts.join("\n\n").trim().to_owned();
         let skills = skills::find(&workspace, &earlier.skills, &mut problems);
-        Ok(Self { persona, skills, problems, persona_texts })
+        let stickers = stickers::find(&workspace, &mut problems);
+        Ok(Self { persona, skills, stickers, problems, persona_texts })
     }
 
     /// Returns notes for `claw why` on the parts of the workspace that a turn could not use.

@@ -92,6 +92,27 @@ impl Workspace {
         }
     }
 
+    /// Deletes the attachments of the message `request` in the chat at `address`, and all that was made of them.
+    pub(crate) async fn erase_attachments(&self, address: &Address, request: Id) -> io::Result<()> {
+        let root = self.files();
+        let folder = chat_folder(address);
+        let prefix = format!("{request}-");
+        blocking(move || {
+            let files = match open(&root).and_then(|files| files.read_dir(folder)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+                files => files?,
+            };
+            for file in files {
+                let file = file?;
+                if file.file_name().to_string_lossy().trim_start_matches('.').starts_with(&prefix) {
+                    file.remove_file()?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
     /// Deletes the files of all chats that were written before `before`.
     pub(crate) async fn prune_received(&self, before: Timestamp) -> io::Result<()> {
         let root = self.files();

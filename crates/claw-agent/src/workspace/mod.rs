@@ -6,6 +6,7 @@ mod front_matter;
 mod problem;
 mod skill_files;
 mod skills;
+mod stickers;
 
 use std::{
     io::{self, ErrorKind, Read as _},
@@ -22,6 +23,7 @@ pub(crate) use self::{
     character::Character,
     files::{MAX_FILE_BYTES, chat_file, chat_folder, file_size, read_file},
     skills::Skill,
+    stickers::Sticker,
 };
 
 /// How long the persona and skills are cached before their files are read again.

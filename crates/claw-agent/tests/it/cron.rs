@@ -111,3 +111,27 @@ async fn a_job_that_cannot_work_is_refused_with_the_reason() {
         assert_eq!(result.contains("at most 20"), count > 20);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn members_may_set_a_few_reminders_of_their_own_where_that_is_allowed() {
+    let stage = crate::with_policy(|policy| policy.reminders_per_member = 2).await;
+    let cron = async |arguments| {
+        crate::result_of(&stage, claw_protocol::Chat::group("g"), "cron", arguments).await
+    };
+    let too_often = cron(json!({"action": "add", "prompt": "nag", "expr": "*/5 * * * *"})).await;
+    assert!(too_often.contains("at most once a day"), "{too_often}");
+    assert!(
+        cron(json!({"action": "add", "prompt": "pills", "expr": "0 8 * * *"}))
+            .await
+            .starts_with("Added")
+    );
+    assert!(cron(json!({"action": "add", "prompt": "tea", "in_s": 60})).await.starts_with("Added"));
+    let too_many = cron(json!({"action": "add", "prompt": "more", "in_s": 60})).await;
+    assert!(too_many.contains("at most 2"), "{too_many}");
+
+    stage.model.call_on("mine?", "cron", json!({"action": "list"}));
+    stage.outcome(stage.group("g", "bo", "@bot mine?").await).await;
+    assert!(!stage.model.last().newest().contains("pills"));
+    tokio::time::sleep(crate::secs(61)).await;
+    assert!(stage.model.last().newest().ends_with("Do this now: tea"));
+}

@@ -345,3 +345,39 @@ async fn stop_ends_a_turn_whose_hook_hangs() {
     stage.private("mei", "/stop").await;
     assert_eq!(stage.outcome(message).await, "cancelled");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_passes_the_hooks_that_its_message_did() {
+    for event in [HookEvent::Message, HookEvent::BeforeModel] {
+        for (words, shown) in
+            [("darn it", "d**n it"), ("spam", "held back"), ("error", "held back")]
+        {
+            let stage = Stage::start(|config| config.hooks.push(Arc::new(Filter::at(event)))).await;
+            stage.model.script(|_| "ok");
+            let id = stage.private("mei", "harmless").await;
+            stage.engine.drain().await;
+            crate::edit(&stage, claw_protocol::Chat::private("mei"), "mei", &id, words).await;
+            stage.outcome(stage.private("mei", "so?").await).await;
+            let first = stage.model.last().entries[0].text().to_owned();
+            assert!(first.contains(shown) && !first.contains(words), "{event:?}: {first}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_steers_a_turn_passes_the_hooks() {
+    for event in [HookEvent::Message, HookEvent::BeforeModel] {
+        let stage = Stage::start(|config| {
+            config.hooks.push(Arc::new(Filter::at(event)));
+            config.accounts[0].policy.queue = QueueMode::Steer;
+        })
+        .await;
+        stage.model.script(|asked| Reply::from(echo(asked)).after(5));
+        stage.private("mei", "hello").await;
+        stage.model.asked(1).await;
+        stage.outcome(stage.private("mei", "darn").await).await;
+        assert_eq!(stage.platform.texts(), ["echo d**n"]);
+        stage.outcome(stage.private("mei", "so?").await).await;
+        assert!(!stage.model.last().text().contains("darn"), "{event:?}");
+    }
+}

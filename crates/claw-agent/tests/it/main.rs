@@ -1,6 +1,8 @@
 //! The engine from door to outbox, on a paused clock.
 
+mod amendments;
 mod attachments;
+mod attention;
 mod calls;
 mod clocks;
 mod conflicts;
@@ -23,7 +25,7 @@ mod loops;
 mod memory;
 mod newer;
 mod notes;
-mod other_events;
+mod notices;
 mod own_store;
 mod own_tools;
 mod panics;
@@ -36,7 +38,10 @@ mod refusals;
 mod rights;
 mod segments;
 mod speech;
+mod steering;
+mod stickers;
 mod subagents;
+mod summaries;
 mod turns;
 mod voice;
 mod workspace;
@@ -50,9 +55,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_agent::EngineConfig;
+use claw_agent::{EngineConfig, Policy};
 use claw_protocol::{
-    Chat, MessageId, Segment,
+    Chat, Message, MessageId, Payload, Segment, Withdrawal,
     tool::{Caller, Tool, ToolError, ToolSpec},
 };
 use claw_testkit::{Asked, Reply, Stage};
@@ -72,6 +77,34 @@ async fn post(stage: &Stage, chat: Chat, user: &str, segments: Vec<Segment>) -> 
     let id = stage.deliver(chat, user, stage.platform.message(segments)).await;
     stage.engine.drain().await;
     id
+}
+
+/// Starts a stage whose account has the policy that `adjust` makes.
+async fn with_policy(adjust: impl FnOnce(&mut Policy)) -> Stage {
+    Stage::start(|config| adjust(&mut config.accounts[0].policy)).await
+}
+
+/// Delivers an event that is no message, under a key of its own.
+async fn report(stage: &Stage, chat: Chat, user: &str, payload: impl Into<Payload>) {
+    let mut event = stage.platform.event(chat, user, payload);
+    event.key = stage.platform.message(Vec::new()).id.to_string();
+    stage.platform.deliver(event).await.unwrap();
+}
+
+/// Reports the withdrawal of a message as most platforms do, without saying who made it.
+async fn withdraw(stage: &Stage, chat: Chat, id: &MessageId) {
+    report(stage, chat, "", Withdrawal::new(id.clone())).await;
+}
+
+async fn edit(stage: &Stage, chat: Chat, user: &str, id: &MessageId, text: &str) {
+    let message = Message::new(id.clone(), vec![Segment::text(text)]);
+    report(stage, chat, user, Payload::Edit(message)).await;
+}
+
+/// Returns the steps that `claw why` shows for a message, one on each line.
+async fn steps_of(stage: &Stage, id: &MessageId) -> String {
+    let steps = stage.explain(id).await.steps;
+    steps.iter().map(|step| format!("{}\n", step.action)).collect()
 }
 
 /// Has the model call `tool` in `chat`, and returns what it then reads.

@@ -94,6 +94,8 @@ async fn the_list_of_built_in_tools_is_current() {
     std::fs::create_dir_all(&skill).unwrap();
     std::fs::write(skill.join("SKILL.md"), "---\nname: tea\ndescription: Tea.\n---\nBrew.")
         .unwrap();
+    std::fs::create_dir(stage.workspace().join("stickers")).unwrap();
+    std::fs::write(stage.workspace().join("stickers/wave.png"), "a picture").unwrap();
     stage.outcome(stage.group("g", "mei", "@bot hello").await).await;
     assert_eq!(stage.model.last().tools, BUILT_IN_TOOLS);
 }

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use claw_protocol::{Address, MessageId};
+use claw_protocol::{Address, MessageId, UserId};
 use hashlink::LruCache;
 
 use super::{Anchor, Level, Line, Recent, Unresolved};
@@ -105,6 +105,11 @@ impl Anchors {
         request: &dyn Display,
     ) -> Option<Anchor> {
         self.count_and_log(recent.resolve(line), line, request)
+    }
+
+    /// Returns whom `line` is probably for, as [`Recent::addressee`] does. It neither counts nor logs.
+    pub fn addressee(&self, address: &Address, line: &Line) -> Option<UserId> {
+        self.chats().get(address).unwrap_or(&Recent::default()).addressee(line)
     }
 
     /// Returns the counts so far.

@@ -110,6 +110,16 @@ impl Recent {
         Ok(anchor(Level::Inferred, &seen.id, reason))
     }
 
+    /// Returns the one person whom `line`, which has not been observed, is probably for.
+    ///
+    /// That is whom it mentions, names or quotes, or else the sender's partner in an exchange that is still going on.
+    pub fn addressee(&self, line: &Line) -> Option<UserId> {
+        match self.audience(line) {
+            Audience::Anyone => None,
+            Audience::Presumably(user) | Audience::Only(user) => Some(user),
+        }
+    }
+
     /// Returns the index of `line`, if it was observed. The time is compared too, since some platforms' ids are hashes
     /// that collide.
     fn position(&self, line: &Line) -> Option<usize> {

@@ -39,7 +39,8 @@ pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
     let route = config.routes.route(&address, &sender);
     let agent = config.agents.iter().find(|agent| agent.id == route.agent);
     let scenes = &agent.context("the rule names no agent")?.settings.scenes;
-    let preset = scenes.preset(&address.chat, account.policy.admins.contains(&sender));
+    let policy = account.chats.get(&address).unwrap_or(&account.policy);
+    let preset = scenes.preset(&address.chat, policy.admins.contains(&sender));
     let session = SessionKey::new(&route.agent, &address);
     // A rule matches if it would win alone.
     let lost = config.rules.iter().enumerate().filter_map(|(index, rule)| {

@@ -16,6 +16,7 @@ const TONES = {
   expired: "warn",
   decided: "info",
   reported: "info",
+  applied: "info",
   merged: "info",
   silent: "quiet",
   cancelled: "quiet",

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use claw_agent::Policy;
+use claw_agent::{ChatPolicies, Policy};
 use claw_protocol::{
     AccountId,
     adapter::{AccountSettings, Platform},
@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    ids::{self, AccountForms, Entries},
+    ids::{self, AccountForms, Entries, Names},
+    recommended,
     report::{KeyPath, Report, faulty_key},
     scalar::did_you_mean,
     section::{check_name, merge, take},
@@ -30,8 +31,12 @@ pub struct AccountConfig {
     pub settings: AccountSettings,
     /// The keys that mean the same on every channel.
     pub policy: Policy,
+    /// The chats in which another policy holds.
+    pub chats: ChatPolicies,
     /// Whether it sends when only its channel is named.
     pub is_default: bool,
+    /// The recommended lines whose keys it leaves unset.
+    pub(crate) suggestions: Vec<String>,
 }
 
 /// The keys of an account that neither its platform nor its policy reads.
@@ -40,6 +45,9 @@ pub(super) struct AccountKeys {
     /// Whether to run it.
     #[serde(default = "yes")]
     enabled: bool,
+    /// Policy keys for single chats, by `group:ID`, `group:ID#THREAD` or `private:ID`. The rest is inherited.
+    #[serde(default)]
+    chats: BTreeMap<String, Value>,
 }
 
 /// The keys of a channel that its accounts do not inherit.
@@ -97,6 +105,7 @@ impl Channels {
         }
 
         let mut enabled = Vec::new();
+        let mut own_values = Vec::new();
         let mut names = Vec::new();
         let mut entries = Entries::default();
         for (name, account) in &mut accounts {
@@ -112,16 +121,26 @@ impl Channels {
             merge(&mut values, account);
             account.clone_from(&values);
             let keys = report.typed::<AccountKeys>(&layers, &take::<AccountKeys>(&mut values));
-            let policy = report.typed::<Policy>(&layers, &take::<Policy>(&mut values));
-            let mut policy = policy.unwrap_or_default();
+            let policy_values = take::<Policy>(&mut values);
             let settings = AccountSettings::new(id.clone(), values.clone());
             let forms = Arc::new(AccountForms::new(platform, &settings));
-            entries.add_policy(&policy, &forms, &layers, report);
+            let mut reader = PolicyReader { account: &forms, entries: &mut entries, report };
+            let policy = reader.read(&policy_values, &layers);
+            let mut chats = ChatPolicies::default();
+            for (chat, own) in keys.iter().flat_map(|keys| &keys.chats) {
+                chats =
+                    chats.with(chat.as_str(), reader.read_chat(chat, own, &policy_values, layers));
+            }
             self.known.push(forms);
-            ids::resolve_people(&mut policy.admins, &id);
-            ids::resolve_people(&mut policy.allow_from, &id);
             if keys.is_some_and(|keys| keys.enabled) {
-                enabled.push((id, values, policy));
+                enabled.push(AccountConfig {
+                    settings,
+                    policy,
+                    chats,
+                    is_default: false,
+                    suggestions: recommended::missing_from(&policy_values),
+                });
+                own_values.push((id, values));
             }
         }
         entries.check(report);
@@ -135,20 +154,54 @@ impl Channels {
             if !names.contains(&name.as_str()) {
                 let hint = did_you_mean(name, names);
                 report.add(&at, format_args!("there is no account `{name}`{hint}"));
-            } else if !enabled.is_empty() && enabled.iter().all(|(id, ..)| id.name() != name) {
+            } else if !enabled.is_empty() && own_values.iter().all(|(id, _)| id.name() != name) {
                 report.add(&at, format_args!("the account `{name}` is disabled"));
             }
         }
-        let default = default_account.or_else(|| Some(enabled.first()?.0.name().to_owned()));
+        let default = default_account.or_else(|| Some(own_values.first()?.0.name().to_owned()));
         *section = json!({ "accounts": accounts, "default_account": default });
 
-        let own: Vec<_> = enabled.iter().map(|(id, values, _)| (id, values)).collect();
+        let own: Vec<_> = own_values.iter().map(|(id, values)| (id, values)).collect();
         check(platform, &own, |name| [place(name), at.clone()], report);
-        self.enabled.extend(enabled.into_iter().map(|(id, values, policy)| AccountConfig {
-            is_default: default.as_deref() == Some(id.name()),
-            settings: AccountSettings::new(id, values),
-            policy,
-        }));
+        for account in &mut enabled {
+            account.is_default = default.as_deref() == Some(account.settings.id().name());
+        }
+        self.enabled.append(&mut enabled);
+    }
+}
+
+/// Reads the policies of one account.
+struct PolicyReader<'a> {
+    account: &'a Arc<AccountForms>,
+    entries: &'a mut Entries,
+    report: &'a mut Report,
+}
+
+impl PolicyReader<'_> {
+    /// Reads `values`, which were set in `layers`.
+    fn read(&mut self, values: &Value, layers: &[&KeyPath]) -> Policy {
+        let mut policy: Policy = self.report.typed(layers, values).unwrap_or_default();
+        self.entries.add_policy(&policy, self.account, layers, self.report);
+        ids::resolve_people(&mut policy.admins, self.account.id());
+        ids::resolve_people(&mut policy.allow_from, self.account.id());
+        policy
+    }
+
+    /// Reads the keys `own` of one chat over those of its account, which were set in `layers`.
+    fn read_chat(
+        &mut self,
+        chat: &str,
+        own: &Value,
+        account: &Value,
+        layers: [&KeyPath; 2],
+    ) -> Policy {
+        let sections = layers.map(|layer| layer.key("chats"));
+        let written_at = self.report.origin(&sections.each_ref(), Some(chat));
+        self.entries.add(written_at, Names::Chats, chat, std::slice::from_ref(self.account));
+        let mut values = account.clone();
+        merge(&mut values, own);
+        let [on_account, on_channel] = sections.map(|section| section.key(chat));
+        self.read(&values, &[&on_account, &on_channel, layers[0], layers[1]])
     }
 }
 

@@ -105,10 +105,20 @@ impl Entries {
         accounts: &[Arc<AccountForms>],
     ) {
         for (index, id) in list.iter().enumerate() {
-            let entry = self.0.entry(at.index(index));
-            let (.., users) = entry.or_insert_with(|| (names, id.to_string(), Vec::new()));
-            users.extend(accounts.iter().cloned());
+            self.add(at.index(index), names, &id.to_string(), accounts);
         }
+    }
+
+    /// Adds the id at `at`, which `accounts` use.
+    pub(super) fn add(
+        &mut self,
+        at: KeyPath,
+        names: Names,
+        id: &str,
+        accounts: &[Arc<AccountForms>],
+    ) {
+        let (.., users) = self.0.entry(at).or_insert_with(|| (names, id.to_owned(), Vec::new()));
+        users.extend(accounts.iter().cloned());
     }
 
     /// Adds the lists of one account's policy, whose keys were set in `layers`.

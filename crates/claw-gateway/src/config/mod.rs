@@ -17,6 +17,7 @@ mod masking;
 mod memory;
 mod presets;
 mod providers;
+mod recommended;
 mod redacted;
 mod report;
 mod scalar;
@@ -48,6 +49,7 @@ pub use self::{
     default_model::DefaultModel,
     env::{Env, process_env},
     gateway::GatewaySettings,
+    recommended::RECOMMENDED_POLICY,
     schema::schema,
     secrets::Secrets,
     source::Source,

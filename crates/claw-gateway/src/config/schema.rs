@@ -71,7 +71,10 @@ fn channel(platform: &dyn Platform, generator: &mut SchemaGenerator) -> Value {
         own = definition.clone().into();
     }
     let policy = Policy::json_schema(generator);
-    let keys = AccountKeys::json_schema(generator);
+    let mut keys = AccountKeys::json_schema(generator);
+    if let Some(chats) = keys.pointer_mut("/properties/chats") {
+        chats["additionalProperties"] = union(&[&policy]);
+    }
     let mut channel = union(&[&own, &policy, &keys, &ChannelKeys::json_schema(generator)]);
     channel["properties"]["accounts"]["additionalProperties"] = union(&[&own, &policy, &keys]);
     channel

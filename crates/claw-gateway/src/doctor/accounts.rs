@@ -34,6 +34,19 @@ pub(super) fn checks<'a>(
     })
 }
 
+/// Returns a finding for each account that leaves a recommended key unset. Any value counts as a choice.
+pub(super) fn suggestions(config: &Config) -> impl Iterator<Item = Finding> {
+    config.accounts.iter().filter(|account| !account.suggestions.is_empty()).map(|account| {
+        let id = account.settings.id();
+        let lines = account.suggestions.join("`, `");
+        let detail = format!(
+            "to take turns as a person does, add `{lines}` under channels.{}; see docs/guide/conversation.md",
+            id.channel()
+        );
+        Finding::ok(format_args!("suggestion for {id}"), detail)
+    })
+}
+
 pub(super) fn finding(id: &AccountId, link: Link) -> Finding {
     let subject = format!("account {id}");
     let channel = id.channel();

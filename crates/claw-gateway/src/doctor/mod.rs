@@ -59,6 +59,7 @@ pub async fn examine<'a>(
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     findings.extend(extensions::findings(config));
+    findings.extend(accounts::suggestions(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
     let (nodes, store_check) = store::check(&config.data_dir(), time_limit).await;
     checks.push(store_check);

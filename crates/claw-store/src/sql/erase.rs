@@ -1,8 +1,8 @@
-//! Deletes old records from the journal, and erases the text of one chat.
+//! Deletes old records from the journal, and erases the text of one chat or one message.
 
-use claw_protocol::{Address, Draft, Payload};
+use claw_protocol::{Address, Draft, Message, Payload};
 use jiff::{Timestamp, tz::Offset};
-use serde_json::{to_string as json, to_value};
+use serde_json::{Map, Value, to_string as json, to_value};
 
 use super::{
     columns::{end_of, place, whole_chat},
@@ -26,7 +26,7 @@ pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
         if pruned.len() < limit as usize {
             db.run("DELETE FROM chats WHERE at < ?", values![before])?;
             db.run("DELETE FROM questions WHERE closed < ?", values![before])?;
-// One more day is kept, because a counter's day is in its owner's time zone.
+            // One more day is kept, because a counter's day is in its owner's time zone.
             let day = Offset::UTC.to_datetime(before).date().yesterday().unwrap_or_default();
             db.run("DELETE FROM counters WHERE day < ?", values![day.to_string()])?;
         }
@@ -62,14 +62,27 @@ pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
     db.run(sql, values![&whole, threads, end_of(&threads)]).map(drop)
 }
 
+/// Replaces the payload of a stored event. The event's other fields stay as they are, known or not.
+pub(super) fn amend(db: &dyn Db, id: Id, message: &Message) -> Result<()> {
+    let sql = "SELECT event FROM events WHERE id = ?";
+    let stored: Option<Map<String, Value>> = db.one(sql, values![id], |row| row.json(0))?;
+    let Some(mut event) = stored else { return Ok(()) };
+    event.insert("payload".into(), to_value(Payload::Message(message.clone()))?);
+    db.run("UPDATE events SET event = ? WHERE id = ?", values![json(&event)?, id]).map(drop)
+}
+
 /// Returns a stored event without its text.
 ///
 /// Fields that only a newer release knows are dropped too, since they may hold text. The name of an unknown kind stays.
 fn redacted_event(stored: &str) -> Result<String> {
     let (mut event, unknown) = newer::event(stored, "")?;
-    if let Payload::Message(message) = &mut event.payload {
-        message.segments.clear();
-        message.quote = None;
+    match &mut event.payload {
+        Payload::Message(message) | Payload::Edit(message) => {
+            message.segments.clear();
+            message.quote = None;
+        }
+        Payload::Notice(notice) => notice.text.clear(),
+        _ => {}
     }
     let mut erased = to_value(event)?;
     if let Some(name) = unknown {

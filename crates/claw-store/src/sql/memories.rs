@@ -142,6 +142,21 @@ pub(super) fn forget(db: &dyn Db, scope: &Scope, conversation: Option<&str>) -> 
     delete(db, scope.as_str(), &numbers)
 }
 
+/// Deletes one memory, and leaves the scope's revision as it is.
+///
+/// Ids have no index. The memory is nearly always among the newest, so the scan begins there.
+pub(super) fn unremember(db: &dyn Db, scope: &Scope, id: &str) -> Result<()> {
+    let scope = scope.as_str();
+    let sql = "SELECT number FROM memories WHERE scope = ? AND id = ? ORDER BY number DESC LIMIT 1";
+    let Some(number) = db.one(sql, values![scope, id], |row| row.integer(0))? else {
+        return Ok(());
+    };
+    let sql = "INSERT INTO memory_erasures (scope, revision, last) VALUES (?1, 0, ?2)
+               ON CONFLICT (scope) DO UPDATE SET last = ?2";
+    db.run(sql, values![scope, last_number(db, scope)?])?;
+    delete_rows(db, scope, &[number])
+}
+
 /// Implements [`Archive::merge_memories`] inside a transaction.
 fn merge(
     db: &dyn Db,
@@ -196,6 +211,10 @@ fn delete(db: &dyn Db, scope: &str, numbers: &[i64]) -> Result<()> {
     let sql = "INSERT INTO memory_erasures (scope, revision, last) VALUES (?1, 1, ?2)
                ON CONFLICT (scope) DO UPDATE SET revision = memory_erasures.revision + 1, last = ?2";
     db.run(sql, values![scope, last_number(db, scope)?])?;
+    delete_rows(db, scope, numbers)
+}
+
+fn delete_rows(db: &dyn Db, scope: &str, numbers: &[i64]) -> Result<()> {
     let sql = "SELECT model FROM memory_vectors WHERE scope = ? LIMIT 1";
     let model: Option<String> = db.one(sql, values![scope], |row| row.name(0))?;
     for number in numbers {

@@ -251,6 +251,10 @@ impl Store for SqlStore {
         on_backend!(self, backend => backend.node())
     }
 
+    fn can_amend(&self) -> bool {
+        true
+    }
+
     fn damage(&self) -> Option<String> {
         on_backend!(self, backend => backend.damage().get())
     }

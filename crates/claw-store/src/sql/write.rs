@@ -84,6 +84,13 @@ pub(super) fn apply<'a>(
                 touched.push(key.request);
             }
             Change::Revise(key, draft) => revise(db, *key, draft)?,
+            Change::Amend { request, message } => erase::amend(db, *request, message)?,
+            Change::Rewrite { session, position, entry } => {
+                let sql = "UPDATE log SET entry = ? WHERE session = ? AND position = ?";
+                let changed = db.run(sql, values![json(entry)?, session.as_str(), position])?;
+                require_row(changed, format_args!("entry {position} of the log of {session}"))?;
+            }
+            Change::Unremember { scope, id } => memories::unremember(db, scope, id)?,
             Change::Stop(_, id) => {
                 db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?;
             }

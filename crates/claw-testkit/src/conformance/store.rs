@@ -1,5 +1,7 @@
 //! What a [`Store`] must do.
 
+mod amendments;
+
 use std::sync::Arc;
 
 use claw_binding::{Ballot, Question};
@@ -31,6 +33,10 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     the_journal_is_paged_and_filtered(&empty().await).await;
     redaction_takes_one_chats_words_and_leaves_its_outcomes(&empty().await).await;
     documents_have_versions_and_counters_add_up(&empty().await).await;
+    let store = empty().await;
+    if store.can_amend() {
+        amendments::one_message_changes_and_nothing_else(&store).await;
+    }
 }
 
 const GROUP: &str = "test:default:group:1";

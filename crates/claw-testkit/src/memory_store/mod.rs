@@ -65,11 +65,16 @@ impl Store for MemoryStore {
                 Change::Forget(scope, conversation) => {
                     self.archive.forget(scope, conversation.as_deref());
                 }
+                Change::Unremember { scope, id, .. } => self.archive.remove(scope, id),
                 _ => {}
             }
         }
         *state = next;
         Ok(settled)
+    }
+
+    fn can_amend(&self) -> bool {
+        true
     }
 
     async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError> {

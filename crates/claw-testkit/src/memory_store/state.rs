@@ -138,6 +138,16 @@ impl State {
                 part.since = at;
             }
             Change::Revise(key, draft) => self.part(key)?.draft = draft,
+            Change::Amend { request, message, .. } => {
+                if let Ok(record) = self.record(request) {
+                    Arc::make_mut(&mut record.job.event).payload = message.into();
+                }
+            }
+            Change::Rewrite { session, position, entry, .. } => {
+                let log = self.logs.get_mut(&session).map(Arc::make_mut);
+                let logged = log.and_then(|log| log.get_mut(position as usize));
+                logged.ok_or_else(|| conflict(session))?.entry = entry;
+            }
             Change::Redact(chat) => self.redact(&chat),
             Change::Log(key, position, request, mut entry) => {
                 if let Entry::User(input) = &mut entry {
@@ -179,7 +189,7 @@ impl State {
                 *count = count.saturating_add(amount);
             }
             // These go to the archive, once the rest of the batch is known to apply.
-            Change::Remember(..) | Change::Forget(..) => {}
+            Change::Remember(..) | Change::Forget(..) | Change::Unremember { .. } => {}
             _ => return Err(StoreError::Unreadable("the batch has an unknown change".into())),
         }
         Ok(())
@@ -220,9 +230,13 @@ impl State {
                 continue;
             }
             record.steps.clear();
-            if let Payload::Message(message) = &mut Arc::make_mut(&mut record.job.event).payload {
-                message.segments.clear();
-                message.quote = None;
+            match &mut Arc::make_mut(&mut record.job.event).payload {
+                Payload::Message(message) | Payload::Edit(message) => {
+                    message.segments.clear();
+                    message.quote = None;
+                }
+                Payload::Notice(notice) => notice.text.clear(),
+                _ => {}
             }
             if let Some(followup) = &mut record.job.followup {
                 followup.text.clear();

@@ -1,5 +1,6 @@
 //! Worlds on a real engine and a paused clock.
 
+mod company;
 mod living;
 mod month;
 mod time;

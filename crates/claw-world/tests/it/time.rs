@@ -73,7 +73,10 @@ async fn a_manual_pause_or_resume_overrides_the_window() {
 #[tokio::test(start_paused = true)]
 async fn a_wait_has_a_floor_survives_a_crash_and_is_ended_by_a_message() {
     let mut fixture = Fixture::new().await;
-    fixture.stage.model.script(|_| Reply::call("wait", json!({"seconds": 1})));
+    fixture.stage.model.script(|asked| match asked.tools.iter().any(|tool| tool == "wait") {
+        true => Reply::call("wait", json!({"seconds": 1})),
+        false => "ok".into(),
+    });
     fixture.start_world().await;
     advance(100).await;
     fixture.crash(1).await;
@@ -84,9 +87,10 @@ async fn a_wait_has_a_floor_survives_a_crash_and_is_ended_by_a_message() {
     fixture.stage.group("elsewhere", "lin", "hello").await;
     advance(60).await;
     assert_eq!(fixture.calls(), 2);
-    fixture.stage.group("g", "lin", "hello").await;
+    fixture.stage.group("g", "lin", "@bot hello").await;
     advance(90).await;
-    assert_eq!(fixture.calls(), 3);
+    // One call answers the message, and one is the beat's.
+    assert_eq!(fixture.calls(), 4);
     assert!(fixture.stage.model.last().newest().contains("woke you"));
 }
 

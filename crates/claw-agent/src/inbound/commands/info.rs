@@ -17,7 +17,7 @@ impl Commands {
         let setup = self.setup.get();
         let event = &job.event;
         let agent = setup.agents.get(&session.agent());
-        let Some((agent, account)) = agent.zip(setup.accounts.get(&event.address.account)) else {
+        let Some((agent, account)) = agent.zip(setup.account_at(&event.address)) else {
             return Ok(setup.say(Notice::NoAgent));
         };
         let settings = &agent.config.settings;

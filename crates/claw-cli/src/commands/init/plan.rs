@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use claw_gateway::config::RECOMMENDED_POLICY;
 use claw_gateway::config::{Secrets, process_env};
 use serde_json::json;
 
@@ -146,6 +147,12 @@ impl Plan {
             }
             let admins: Vec<_> = self.admins.iter().map(|id| quoted(id)).collect();
             lines.push(format!("    admins: [{}]", admins.join(", ")));
+            lines.push(
+                "    # Takes turns as a person does. See docs/guide/conversation.md.".to_owned(),
+            );
+            lines.extend(
+                RECOMMENDED_POLICY.iter().map(|(key, value)| format!("    {key}: {value}")),
+            );
         }
         lines.join("\n") + "\n"
     }

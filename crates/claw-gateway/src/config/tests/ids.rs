@@ -4,7 +4,7 @@ use super::{parse, refused};
 
 /// Asserts that `yaml` is valid, with exactly these warnings: each a line and a part of its message.
 #[track_caller]
-fn warned(yaml: &str, expected: &[(usize, &str)]) {
+pub(super) fn warned(yaml: &str, expected: &[(usize, &str)]) {
     let config = parse(yaml).unwrap();
     let warnings = config.warnings();
     assert_eq!(warnings.len(), expected.len(), "{warnings:#?}");

@@ -1,5 +1,6 @@
 //! The config as its users meet it, with a made-up platform called `chat`.
 
+mod chats;
 mod files;
 mod hooks;
 mod ids;

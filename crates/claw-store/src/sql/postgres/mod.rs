@@ -89,7 +89,13 @@ impl Postgres {
         let attempt = move |db: &Connection| {
             // Most turns of an agent add to the same few rows, so those are locked last, and for the least time.
             let is_hot = |change: &&Change| {
-                matches!(change, Change::Count(..) | Change::Remember(..) | Change::Forget(..))
+                matches!(
+                    change,
+                    Change::Count(..)
+                        | Change::Remember(..)
+                        | Change::Forget(..)
+                        | Change::Unremember { .. }
+                )
             };
             let (hot, rest): (Vec<_>, Vec<_>) = batch.changes().iter().partition(is_hot);
             db.begin(Access::Write(
@@ -179,6 +185,7 @@ fn lock_names(changes: &[&Change]) -> Vec<String> {
             Change::Trace(id, _)
             | Change::Conclude(id, ..)
             | Change::CountCrashes(id, _)
+            | Change::Amend { request: id, .. }
             | Change::Stop(_, id) => id.to_string(),
             Change::Post(part) => part.key.request.to_string(),
             Change::Mark(part, ..) | Change::Revise(part, _) => part.request.to_string(),
@@ -186,6 +193,7 @@ fn lock_names(changes: &[&Change]) -> Vec<String> {
             Change::Log(session, ..)
             | Change::Advance(session, ..)
             | Change::EraseSession(session)
+            | Change::Rewrite { session, .. }
             | Change::MarkNoted(session, _) => session.to_string(),
             Change::SetTimer(timer) => timer.key.clone(),
             Change::Put(document) => document.key.clone(),
@@ -193,7 +201,9 @@ fn lock_names(changes: &[&Change]) -> Vec<String> {
             | Change::TakeTimer(key)
             | Change::Delete(key)
             | Change::Count(_, key, _) => key.clone(),
-            Change::Remember(scope, _) | Change::Forget(scope, _) => scope.to_string(),
+            Change::Remember(scope, _)
+            | Change::Forget(scope, _)
+            | Change::Unremember { scope, .. } => scope.to_string(),
         });
     }
     names

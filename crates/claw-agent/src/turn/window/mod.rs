@@ -1,22 +1,25 @@
 //! The part of a conversation that a model is shown, repaired so that it is valid and shortened so that it fits.
 
+mod head;
+mod shorten;
+
 use std::borrow::Cow;
 
 use claw_protocol::transcript::{Entry, Input, ToolResult};
 use claw_store::{Id, Session};
 
+pub(super) use self::head::EARLIER;
+use self::{head::Head, shorten::shorten_turn};
 use super::{
     UNANSWERED,
     estimate::{text_tokens, tokens},
 };
-use crate::text::{cut, quoted};
+use crate::text::quoted;
 
 pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
-pub(super) const EARLIER: &str = "[Earlier messages are not shown.]\n";
-const ROUNDS_CUT: &str = "\n[Your earliest tool calls for this message were cut to save room.]";
-/// How many bytes of an old tool result are kept when the turn does not fit.
-const SHORT_RESULT_BYTES: usize = 200;
+/// Stands for the model between a message and a result or another message before it.
+const BREAK: &str = "[Interrupted by the next message.]";
 
 /// The entries that a model is shown. They start with a user's message, and every tool call has its result.
 #[derive(Clone)]
@@ -29,6 +32,9 @@ pub(super) struct Window {
     /// The request of the current turn.
     request: Id,
     follows_failure: bool,
+    pub(super) head: Head,
+    /// How many bytes at the start of the first entry are the head.
+    head_len: usize,
 }
 
 /// Where a finished turn is in the log and in the window.
@@ -52,11 +58,13 @@ impl Window {
             current: session.end(),
             request,
             follows_failure,
+            head: Head::default(),
+            head_len: 0,
         };
         // The ids of the calls that have no result yet.
         let mut open = Vec::<String>::new();
         // For each turn: its position in the log, its index in `entries`, and its request.
-        let mut starts = Vec::new();
+        let mut starts = Vec::<(u64, usize, Id)>::new();
         for (logged, position) in session.window.into_iter().zip(session.start..) {
             match &logged.entry {
                 Entry::Tool(result) => match open.iter().position(|id| *id == result.call_id) {
@@ -74,7 +82,10 @@ impl Window {
                 }
                 Entry::User(_) => {
                     window.close_interrupted(&mut open);
-                    starts.push((position, window.entries.len(), logged.request));
+                    // A message that has steered a turn is part of it.
+                    if starts.last().is_none_or(|(.., owner)| *owner != logged.request) {
+                        starts.push((position, window.entries.len(), logged.request));
+                    }
                 }
             }
             window.entries.push(logged.entry);
@@ -108,9 +119,11 @@ impl Window {
         self.request
     }
 
-    /// Returns the requests of the earlier turns, oldest first.
+    /// Returns the requests of the earlier turns, oldest first. That of the task comes first even if its turn is gone.
     pub(super) fn earlier_requests(&self) -> impl Iterator<Item = Id> {
-        self.earlier.iter().map(|turn| turn.request)
+        let task = self.head.task.iter().map(|(request, _)| *request);
+        task.filter(|request| !self.has_turn(*request))
+            .chain(self.earlier.iter().map(|turn| turn.request))
     }
 
     /// Returns whether the turn before this one ended without an answer.
@@ -124,6 +137,7 @@ impl Window {
 
     /// Returns each entry with the request of its turn, and its place in that turn.
     pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = (Id, usize, &mut Entry)> {
+        self.remove_head();
         let earlier = self.earlier.iter().map(|turn| (turn.request, turn.len));
         let turns = earlier.chain([(self.request, usize::MAX)]);
         let places = turns.flat_map(|(request, len)| (0..len).map(move |place| (request, place)));
@@ -146,6 +160,7 @@ impl Window {
         is_chosen: impl Fn(Id) -> bool,
         replacement: &[Entry],
     ) {
+        self.remove_head();
         let mut start = 0;
         for turn in &mut self.earlier {
             if is_chosen(turn.request) {
@@ -166,6 +181,14 @@ impl Window {
     /// Returns the text of the newest entry.
     pub(super) fn newest_text(&mut self) -> Option<&mut String> {
         self.entries.last_mut().map(text_mut)
+    }
+
+    /// Returns the newest entry, if it is an input.
+    pub(super) fn newest_input(&mut self) -> Option<&mut Input> {
+        match self.entries.last_mut() {
+            Some(Entry::User(input)) => Some(input),
+            _ => None,
+        }
     }
 
     /// Returns whether a message in the window has `text`, as it is or in a quoted line.
@@ -212,22 +235,44 @@ impl Window {
     /// Earlier turns are dropped from the window itself. The current turn is shortened only in the returned copy, and
     /// always keeps its question and its last round of calls.
     pub(super) fn fit(&mut self, budget: usize) -> Cow<'_, [Entry]> {
+        self.remove_head();
         let mut size = tokens(&self.entries);
-        if size > budget {
-            while size > budget - budget / 4 && !self.earlier.is_empty() {
+        if size + text_tokens(&self.head_text()) > budget {
+            while size + text_tokens(&self.head_text()) > budget - budget / 4
+                && !self.earlier.is_empty()
+            {
                 size -= self.drop_oldest();
             }
         }
-        let is_cut = self.start() > 0;
-        if let Some(Entry::User(first)) =
-            self.entries.first_mut().filter(|first| is_cut && !first.text().starts_with(EARLIER))
-        {
-            first.text.insert_str(0, EARLIER);
+        let head = self.head_text();
+        size += text_tokens(&head);
+        if let Some(first) = self.entries.first_mut() {
+            text_mut(first).insert_str(0, &head);
+            self.head_len = head.len();
         }
         if size > budget {
             shorten_turn(self.entries.clone(), budget).into()
         } else {
             self.entries.as_slice().into()
+        }
+    }
+
+    fn has_turn(&self, request: Id) -> bool {
+        self.earlier.iter().any(|turn| turn.request == request)
+    }
+
+    /// Returns the head as it is now, which is empty while the window starts where the log does.
+    fn head_text(&self) -> String {
+        match self.start() {
+            0 => String::new(),
+            _ => self.head.text(|request| self.has_turn(request)),
+        }
+    }
+
+    fn remove_head(&mut self) {
+        let len = std::mem::take(&mut self.head_len);
+        if let Some(first) = self.entries.first_mut() {
+            text_mut(first).drain(..len);
         }
     }
 
@@ -252,54 +297,12 @@ impl Window {
     }
 }
 
-/// Shortens one turn until it fits in `budget` tokens.
-///
-/// It cuts old tool results first, then drops whole old rounds, then drops reasoning, and last cuts the longest texts.
-fn shorten_turn(mut turn: Vec<Entry>, budget: usize) -> Vec<Entry> {
-    let rounds = |turn: &[Entry]| {
-        (0..turn.len())
-            .filter(|index| matches!(turn[*index], Entry::Assistant(_)))
-            .collect::<Vec<_>>()
-    };
-    for index in 0..rounds(&turn).pop().unwrap_or(0) {
-        if matches!(turn[index], Entry::Tool(_)) && tokens(&turn) > budget {
-            shorten(&mut turn[index], SHORT_RESULT_BYTES);
+/// Puts a word from the model before each input that follows a tool's result or another input, as some APIs demand.
+pub(super) fn separate_inputs(entries: &mut Cow<'_, [Entry]>) {
+    for index in (1..entries.len()).rev() {
+        if let [Entry::User(_) | Entry::Tool(_), Entry::User(_)] = entries[index - 1..=index] {
+            entries.to_mut().insert(index, Entry::assistant(BREAK));
         }
-    }
-    let whole = turn.len();
-    let budget = budget.saturating_sub(text_tokens(ROUNDS_CUT));
-    while let [first, second, ..] = rounds(&turn)[..]
-        && tokens(&turn) > budget
-    {
-        turn.drain(first..second);
-    }
-    if turn.len() < whole
-        && let Some(Entry::User(question)) = turn.first_mut()
-    {
-        question.text.push_str(ROUNDS_CUT);
-    }
-    if tokens(&turn) > budget {
-        for entry in &mut turn {
-            if let Entry::Assistant(answer) = entry {
-                answer.replay = None;
-            }
-        }
-    }
-    let mut limit = turn.iter().map(|entry| entry.text().len()).max().unwrap_or(0);
-    loop {
-        let mut shorter = turn.clone();
-        shorter.iter_mut().for_each(|entry| shorten(entry, limit));
-        if tokens(&shorter) <= budget || limit <= SHORT_RESULT_BYTES {
-            return shorter;
-        }
-        limit -= limit / 5;
-    }
-}
-
-fn shorten(entry: &mut Entry, limit: usize) {
-    let text = text_mut(entry);
-    if let Cow::Owned(shorter) = cut(text, limit) {
-        *text = shorter;
     }
 }
 
@@ -317,7 +320,7 @@ mod tests {
     use claw_store::Logged;
     use claw_testkit::history_fault;
 
-    use super::*;
+    use super::{shorten::ROUNDS_CUT, *};
 
     fn calls(ids: &[&str]) -> Entry {
         let call = |id: &&str| ToolCall {
@@ -334,9 +337,14 @@ mod tests {
 
     fn window(history: &[Entry], question: &str) -> Window {
         let mut session = Session::default();
-        session.window.extend(
-            history.iter().map(|entry| Logged { request: Id::default(), entry: entry.clone() }),
-        );
+        let ids = claw_store::Ids::after(Id::default());
+        let mut request = Id::default();
+        for entry in history {
+            if matches!(entry, Entry::User(_)) {
+                request = ids.next(jiff::Timestamp::UNIX_EPOCH);
+            }
+            session.window.push(Logged { request, entry: entry.clone() });
+        }
         let mut window = Window::new(session, Id::at(jiff::Timestamp::MAX));
         window.push(Entry::user(question));
         window
