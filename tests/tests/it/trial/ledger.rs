@@ -43,6 +43,7 @@ pub(super) struct ScenarioPost {
 
 pub(super) struct ModelRequest {
     pub(super) at: Instant,
+    pub(super) is_for_notes: bool,
     pub(super) text: String,
 }
 

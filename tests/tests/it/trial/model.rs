@@ -26,6 +26,9 @@ pub(super) const KEPT: &str = "kept";
 /// `ponder WORDS` is answered likewise, but only after [`PONDER_TIME`].
 pub(super) const PONDER: &str = "ponder";
 const PONDER_TIME: Duration = Duration::from_secs(2);
+/// All of a turn's `hurry WORD` messages get one answer, which is `heard` and their words.
+pub(super) const HURRY: &str = "hurry";
+const HURRIED_CALL: Duration = Duration::from_millis(150);
 /// Every secret starts with this. The model enters each request that has one in the ledger.
 pub(super) const SECRET: &str = "walnut";
 /// Stories are answered on a common tick of this length, so that those asked for together end together.
@@ -56,13 +59,16 @@ pub(super) fn install(stage: &Stage, ledger: &Ledger, latency: Duration) {
     stage.model.answer_later(move |request| {
         let text = request.text();
         let secrets = secrets_in(&text);
-        if !secrets.is_empty() {
-            ledger.entries().requests_with_secrets.push(ModelRequest { at: Instant::now(), text });
-        }
         let tools = request.tools();
+        let is_for_notes = tools.contains(&"save_notes");
+        let is_hurried = text.contains(&format!("\n{HURRY} "));
+        if !secrets.is_empty() {
+            let request = ModelRequest { at: Instant::now(), is_for_notes, text };
+            ledger.entries().requests_with_secrets.push(request);
+        }
         let mut latency = latency;
         let mut beat_guard = None;
-        let reply = if tools.contains(&"save_notes") {
+        let reply = if is_for_notes {
             // The notes repeat the secrets, so that `/forget` has to erase them there too.
             let notes = format!("Talked. {secrets}");
             Reply::call("save_notes", json!({ "history": notes, "memory": notes }))
@@ -71,6 +77,9 @@ pub(super) fn install(stage: &Stage, ledger: &Ledger, latency: Duration) {
             beat_guard = Some(guard);
             latency = BEAT_CALL;
             reply
+        } else if is_hurried {
+            latency = HURRIED_CALL;
+            answer_hurried(request)
         } else {
             let line = own_lines(request).pop().unwrap_or_default();
             if line.starts_with(PONDER) {
@@ -141,6 +150,24 @@ fn answer(request: &Received, ledger: &Ledger) -> Reply {
         (_, Some((_, choice))) => Reply::text(format!("{DECIDED} {choice}")),
         _ => Reply::text("I was not expecting that."),
     }
+}
+
+/// Answers the hurried messages of the turn. Some turns call a tool first, so that a kill finds them partly stored.
+fn answer_hurried(request: &Received) -> Reply {
+    let ends_turn = |message: &&Value| {
+        let text = message["content"].as_str().filter(|_| message["role"] == "assistant");
+        text.is_some_and(|text| text.starts_with("heard") || text.contains("not answered"))
+    };
+    let turn: Vec<_> =
+        request.messages().iter().rev().take_while(|message| !ends_turn(message)).collect();
+    let inputs = turn.iter().rev().filter(|message| message["role"] == "user");
+    let lines = inputs.filter_map(|message| message["content"].as_str()).flat_map(str::lines);
+    let words: Vec<_> = lines.filter_map(|line| line.strip_prefix(HURRY)).collect();
+    let has_called = turn.iter().any(|message| message["role"] == "tool");
+    if words.len() % 2 == 1 && !has_called {
+        return Reply::call("recall", json!({ "query": "nothing" }));
+    }
+    Reply::text(format!("heard{}", words.concat()))
 }
 
 /// Returns the last line of each user message. The lines above it hold what was recalled or overheard.

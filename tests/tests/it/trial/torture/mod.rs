@@ -1,11 +1,12 @@
 //! One gateway on SQLite, killed again and again while all around it fails. `cargo xtask torture` runs the ignored test.
 //!
-//! The time from a gateway's start to its kill is called a life. Each life meets one fault. Beside the load, three
-//! scenarios run in chats of their own: [`two_agents`], [`forget`] and [`panics`].
+//! The time from a gateway's start to its kill is called a life. Each life meets one fault. Beside the load, four
+//! scenarios run in chats of their own: [`two_agents`], [`forget`], [`steering`] and [`panics`].
 
 mod forget;
 mod panics;
 mod sent;
+mod steering;
 mod two_agents;
 
 use std::{cell::Cell, collections::BTreeMap, fs, ops::Range, sync::Arc, time::Duration};
@@ -18,7 +19,7 @@ use fastrand::Rng;
 use serde_json::json;
 use tokio::{process::Command, time::sleep};
 
-use self::{forget::Forgetting, panics::Panics, two_agents::TwoAgents};
+use self::{forget::Forgetting, panics::Panics, steering::Steering, two_agents::TwoAgents};
 use super::{
     audit::{Audit, is_settled, read_journal},
     ledger::Ledger,
@@ -66,6 +67,7 @@ struct Torture {
     logs: Vec<Lines>,
     two_agents: TwoAgents,
     forgetting: Forgetting,
+    steering: Steering,
     panics: Panics,
 }
 
@@ -85,7 +87,12 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     let seed = seed();
     let mut rng = Rng::with_seed(seed);
     let ledger = Ledger::default();
-    for chat in two_agents::CHATS.into_iter().chain(forget::CHATS).chain([panics::CHAT]) {
+    for chat in two_agents::CHATS
+        .into_iter()
+        .chain(forget::CHATS)
+        .chain(steering::CHATS)
+        .chain([panics::CHAT])
+    {
         ledger.entries().scenario_posts.insert(chat, Vec::new());
     }
     let stage = Arc::new(stage(MODES[rng.usize(..MODES.len())]).await);
@@ -100,6 +107,7 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
         logs: Vec::new(),
         two_agents: TwoAgents::default(),
         forgetting: Forgetting::default(),
+        steering: Steering::default(),
         panics: Panics::default(),
     };
     let mut gateway = torture.start(faults.first()).await;
@@ -140,6 +148,7 @@ async fn stage(mode: Mode) -> Stage {
     stage.config["agents"]["defaults"]["memory"] = json!({ "batch_rounds": 2 });
     stage.add_telegram();
     two_agents::configure(&mut stage.config);
+    steering::configure(&mut stage.config);
     stage.save();
     stage
 }
@@ -211,6 +220,7 @@ impl Torture {
     async fn prepare_scenarios(&mut self) {
         let store = self.store();
         self.two_agents.ask_and_wait(&self.stage, &store).await;
+        self.steering.settle(&self.stage, &store, &mut self.rng).await;
         self.forgetting.tell_secrets(&self.stage, &self.ledger, &store).await;
     }
 
@@ -218,6 +228,7 @@ impl Torture {
     fn expose_scenarios(&mut self) {
         self.two_agents.ask_before_trouble(&self.stage);
         self.forgetting.forget(&self.stage);
+        self.steering.hurry(&self.stage, &mut self.rng);
     }
 
     async fn inject(&mut self, fault: Fault, gateway: &Process) {
@@ -295,6 +306,7 @@ impl Torture {
         let store = self.store();
         self.two_agents.finish(&store).await;
         self.forgetting.talk(&self.stage, &store).await;
+        self.steering.settle(&self.stage, &store, &mut self.rng).await;
         let is_done = async || {
             // An answer that the store calls unconfirmed may never arrive.
             let unconfirmed = unconfirmed_ids(&store).await;
@@ -316,6 +328,7 @@ impl Torture {
         let mut audit = Audit::of(&self.ledger.entries(), &journal, &self.logged(" settled "));
         self.two_agents.audit(&mut audit, &self.ledger, store).await;
         self.forgetting.audit(&mut audit, &self.ledger, store).await;
+        self.steering.audit(&mut audit, &self.ledger, store).await;
         self.panics.audit(&mut audit, &self.ledger, &self.logged("panicked at"));
         audit
     }

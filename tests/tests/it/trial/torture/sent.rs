@@ -12,7 +12,7 @@ use crate::{
 pub(super) struct Sent {
     pub(super) chat: i64,
     /// The id that the platform gave it.
-    id: i64,
+    pub(super) id: i64,
     pub(super) text: String,
 }
 
@@ -31,10 +31,16 @@ impl Sent {
         self.record(store).await.unwrap()
     }
 
-    async fn record(&self, store: &SqlStore) -> Option<Record> {
-        let records = store.records_of(&self.id.to_string().into()).await.unwrap();
+    /// Returns its record, if it has one, and then those that name it, such as its withdrawal's.
+    pub(super) async fn records(&self, store: &SqlStore) -> Vec<Record> {
+        let mut records = store.records_of(&self.id.to_string().into()).await.unwrap();
         // The two platforms may use the same id.
         let chat = self.chat.to_string();
-        records.into_iter().find(|record| record.job.event.address.chat.id.as_str() == chat)
+        records.retain(|record| record.job.event.address.chat.id.as_str() == chat);
+        records
+    }
+
+    async fn record(&self, store: &SqlStore) -> Option<Record> {
+        self.records(store).await.into_iter().next()
     }
 }
