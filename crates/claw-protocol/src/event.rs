@@ -120,6 +120,9 @@ pub struct Reaction {
     /// Whether it was taken back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub removed: bool,
+    /// Whether it is the press of a button. Nobody sees a press, so its sender is told if it does not count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_press: bool,
 }
 
 impl Event {
@@ -188,12 +191,19 @@ impl From<Reaction> for Payload {
 impl Reaction {
     /// Creates the reaction `emoji` on `message`.
     pub fn new(message: impl Into<MessageId>, emoji: impl Into<Emoji>) -> Self {
-        Self { message: message.into(), emoji: emoji.into(), stands_for: None, removed: false }
+        Self {
+            message: message.into(),
+            emoji: emoji.into(),
+            stands_for: None,
+            removed: false,
+            is_press: false,
+        }
     }
 
     crate::setters! {
         some_into with_stands_for(stands_for: Emoji);
         set with_removed(removed: bool);
+        set with_is_press(is_press: bool);
     }
 }
 

@@ -101,6 +101,12 @@ pub trait Adapter: Send + Sync {
         None
     }
 
+    /// Returns `None` if a question in `chat` cannot be changed once it is posted.
+    fn cards(&self, chat: &Chat) -> Option<&dyn Cards> {
+        _ = chat;
+        None
+    }
+
     /// Shows a typing indicator in `chat`, and returns how soon it must be shown again.
     ///
     /// Returns `None` where the platform has no such indicator.
@@ -129,6 +135,21 @@ pub trait Previews: Send + Sync {
 
     /// Deletes a preview that no answer followed.
     async fn retract(&self, chat: &Chat, preview: &MessageId) -> Result<(), CallError>;
+}
+
+/// Changing a question that has been posted.
+#[async_trait]
+pub trait Cards: Send + Sync {
+    /// Takes the buttons off `message`, which was sent as `draft`, and shows `result` under its text.
+    ///
+    /// `result` is a line of plain text, such as who has decided. Doing this twice must do no harm.
+    async fn close(
+        &self,
+        chat: &Chat,
+        message: &MessageId,
+        draft: &Draft,
+        result: &str,
+    ) -> Result<(), CallError>;
 }
 
 /// Putting reactions on messages.

@@ -49,6 +49,24 @@ pub trait Tool: Send + Sync {
     fn max_calls_per_turn(&self) -> Option<usize> {
         None
     }
+
+    /// Returns how far a call with these arguments can reach, which bears on whether it needs approval.
+    fn reach(&self, arguments: &Value) -> Reach {
+        _ = arguments;
+        Reach::Unconfined
+    }
+}
+
+/// How far one call of a tool can reach.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// A sandbox keeps it to what the operator has allowed. A preset may let such a call run without approval.
+    Confined,
+    /// Nothing is promised. It needs approval if its preset says so.
+    Unconfined,
+    /// It asks for more than the operator has allowed, and so needs approval whatever its preset says.
+    Escalated,
 }
 
 /// Tools that come and go, such as those of a server.
@@ -102,6 +120,11 @@ pub struct Caller {
     pub request: Option<String>,
     /// The call that is running, with its id and the text of its arguments. The engine sets it for a tool.
     pub call: Option<ToolCall>,
+    /// Whether an admin has approved the call. A tool must refuse an [escalated](Reach::Escalated) call without that.
+    pub is_approved: bool,
+    /// If set, the only folder in `files/received/` that the tool may see, such as `received/qq.default.group.1`. The
+    /// others hold the files of other chats.
+    pub only_received: Option<PathBuf>,
 }
 
 /// Why a call failed, in words for the model, which may try something else.
@@ -151,7 +174,16 @@ impl Instructions {
 impl Caller {
     /// A call by `agent`, in a turn that `sender` started at `address`.
     pub fn new(agent: AgentId, address: Address, sender: Sender, workspace: PathBuf) -> Self {
-        Self { agent, address, sender, workspace, request: None, call: None }
+        Self {
+            agent,
+            address,
+            sender,
+            workspace,
+            request: None,
+            call: None,
+            is_approved: false,
+            only_received: None,
+        }
     }
 
     /// Sets the id of the request that the turn answers.
@@ -162,6 +194,8 @@ impl Caller {
 
     crate::setters! {
         some with_call(call: ToolCall);
+        set with_is_approved(is_approved: bool);
+        some_into with_only_received(only_received: PathBuf);
     }
 }
 
