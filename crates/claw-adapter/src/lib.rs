@@ -2,6 +2,7 @@
 
 mod audio;
 mod bot;
+mod cards;
 mod failure;
 mod intake;
 pub mod markdown;
@@ -21,6 +22,7 @@ pub use serde_json::json;
 pub use self::{
     audio::opus_duration,
     bot::{Bot, ReplyError, Update},
+    cards::result_line,
     failure::Failure,
     intake::{CatchUp, Intake, MAX_GAPS, MAX_WAITING},
     reconnect::{Disconnect, Reconnect, retry, until},

@@ -1,5 +1,6 @@
 //! The conformance suite for an [`Adapter`], which runs against a stand-in for its platform.
 
+mod cards;
 mod voice_and_names;
 
 use std::{sync::Arc, time::Duration};
@@ -69,6 +70,13 @@ pub trait Counterpart: Send + Sync {
     async fn choose(&self, index: usize) -> bool {
         _ = index;
         false
+    }
+
+    /// Returns how many buttons the bot's last post has now, or `None` on a platform without buttons.
+    ///
+    /// Where there are buttons, [`choose`](Self::choose) must press one.
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        None
     }
 
     /// Returns whether the platform has an answer that means [`Fault::RateLimit`].
@@ -183,7 +191,10 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
         speech_goes_out_as_a_voice_message_or_as_a_file,
         the_platform_the_group_and_the_person_have_their_names,
         a_failed_send_says_what_to_do_next,
-        a_choice_names_its_question
+        a_choice_names_its_question,
+        each_choice_of_an_approval_is_a_button_whose_press_says_so,
+        a_closed_question_keeps_its_text_and_shows_its_result,
+        a_question_of_the_greatest_length_loses_its_buttons_and_no_text
     );
 
     let catch_up = Fixture::start(new().await).await.a_crash_during_a_catch_up_loses_nothing();
