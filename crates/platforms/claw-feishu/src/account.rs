@@ -11,7 +11,9 @@ use claw_adapter::{Disconnect, Failure, Reconnect, until};
 use claw_protocol::{
     AccountId, AudioFormat, Chat, Draft, Emoji, Media, MediaKind, MediaSource, Message, MessageId,
     UserId,
-    adapter::{Adapter, CallError, Capabilities, Inbox, Link, Previews, Reactions, SendError},
+    adapter::{
+        Adapter, CallError, Capabilities, Cards, Inbox, Link, Previews, Reactions, SendError,
+    },
     tool::Tool,
 };
 use claw_transport::http::Method;
@@ -121,6 +123,10 @@ impl Adapter for Account {
 
     fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
         Some(self)
+    }
+
+    fn cards(&self, _: &Chat) -> Option<&dyn Cards> {
+        Some(&*self.app)
     }
 
     fn previews(&self, _: &Chat) -> Option<&dyn Previews> {

@@ -3,6 +3,7 @@
 mod account;
 mod api;
 mod bots;
+mod cards;
 mod connection;
 mod content;
 mod directory;

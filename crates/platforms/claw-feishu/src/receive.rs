@@ -203,7 +203,8 @@ impl Receiver {
 
     fn click(self: &Arc<Self>, header: &Value, event: &Value) -> Option<PendingOutcome> {
         let message = text(&event["context"]["open_message_id"])?;
-        let reaction = Reaction::new(message, text(&event["action"]["value"]["emoji"])?);
+        let emoji = text(&event["action"]["value"]["emoji"])?;
+        let reaction = Reaction::new(message, emoji).with_is_press(true);
         let sender = self.sender(&event["operator"], &Value::Null)?;
         let at = time(&header["create_time"]);
         self.submit_reaction(header, sender, at, reaction, Outcome::Answer(CLICK_TOAST))

@@ -22,6 +22,11 @@ use crate::{
 /// The `msg_type` of a card.
 const CARD: &str = "interactive";
 
+/// Returns whether Feishu has refused a card as such, so that a post may still work.
+pub(crate) fn is_card_refused(failure: &Failure) -> bool {
+    matches!(code(failure), Some(230099 | 230025 | 230001))
+}
+
 impl App {
     pub(crate) async fn send(
         &self,
@@ -69,7 +74,7 @@ impl App {
             && let Some(card) = render::card(draft)
         {
             match self.post(chat, draft, CARD, &card, uuid).await {
-                Err(error) if matches!(code(&error), Some(230099 | 230025 | 230001)) => {
+                Err(error) if is_card_refused(&error) => {
                     tracing::info!(account = %self.id, "a card goes as plain text: {error}");
                 }
                 result => return result,
@@ -143,7 +148,7 @@ impl App {
         self.api.send(Method::POST, &url, &body).await
     }
 
-    async fn edit_card(&self, message: &MessageId, card: &str) -> Result<(), Failure> {
+    pub(crate) async fn edit_card(&self, message: &MessageId, card: &str) -> Result<(), Failure> {
         let url = self.api.url("im/v1/messages/{}", &[message.as_str()], &[]);
         self.api.send(Method::PATCH, &url, &json!({ "content": card })).await.map(drop)
     }

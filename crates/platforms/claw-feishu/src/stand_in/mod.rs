@@ -124,11 +124,17 @@ impl StandIn {
             .into_iter()
             .find(|posted| posted.id == message)
             .expect("no bot posted it");
+        self.click_on(who, &card, index)
+    }
+
+    /// Has a person press a button of `card` as it was when the test read it. This imitates a client that still shows
+    /// the buttons of a closed card. Returns an id for [`Self::acknowledged`].
+    pub fn click_on(&self, who: &str, card: &Posted, index: usize) -> String {
         self.state.change(|state| {
             let event = json!({
                 "operator": state.ids(&card.app, who), "token": "c-test", "host": "im_message",
                 "action": { "tag": "button", "value": card.buttons[index] },
-                "context": { "open_message_id": message, "open_chat_id": card.chat },
+                "context": { "open_message_id": card.id, "open_chat_id": card.chat },
             });
             let id = state.next_event_id();
             state.deliver(&card.app, &id, "card.action.trigger", event);
@@ -203,6 +209,12 @@ impl StandIn {
     /// Waits for a bot's message that passes `test`, and returns the first.
     pub async fn post(&self, test: impl Fn(&Posted) -> bool) -> Posted {
         self.state.find(|state| state.posted.iter().find(|posted| test(posted)).cloned()).await
+    }
+
+    /// Waits until `message` has been rewritten and has no buttons, and returns it. Its last line is the result.
+    pub async fn closed(&self, message: &str) -> Posted {
+        self.post(|posted| posted.id == message && posted.edits > 0 && posted.buttons.is_empty())
+            .await
     }
 
     /// Waits until `app` has reacted to `message`, and returns the name of its first reaction.

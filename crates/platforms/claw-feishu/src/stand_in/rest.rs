@@ -128,20 +128,7 @@ impl Call<'_> {
                 say.thread = parent.thread.clone().or(opened);
                 self.post(state, app, say)?
             }
-            ("PATCH", ["im", "v1", "messages", id]) => {
-                find_unrecalled(state, id)?;
-                let is_own_card = |posted: &Posted| {
-                    posted.id == *id && posted.app == *app && posted.kind == "interactive"
-                };
-                let index = state.posted.iter().position(is_own_card).ok_or(230001)?;
-                let content = text(&self.body["content"])
-                    .filter(|card| card.contains(r#""update_multi":true"#));
-                let mut posted = state.posted[index].clone();
-                view::show(state, &mut posted, content.ok_or(230001)?)?;
-                posted.edits += 1;
-                state.posted[index] = posted;
-                json!({})
-            }
+            ("PATCH" | "PUT", ["im", "v1", "messages", id]) => self.edit(state, app, id)?,
             ("DELETE", ["im", "v1", "messages", id]) => {
                 if find_unrecalled(state, id)?.from != *app {
                     return Err(230026);
@@ -294,6 +281,37 @@ impl Call<'_> {
         state.posted.push(posted);
         state.announce(&id);
         fault.map_or(Ok(json!({ "message_id": id })), Err)
+    }
+
+    /// Rewrites a message. `PATCH` takes only a card that is shared before and after, and `PUT` only a text or a post.
+    fn edit(&self, state: &mut TenantState, app: &str, id: &str) -> Result<Value, i64> {
+        let old = &find_unrecalled(state, id)?.say.content;
+        let is_own = |posted: &Posted| posted.id == id && posted.app == app;
+        let index = state.posted.iter().position(is_own).ok_or(230001)?;
+        let mut posted = state.posted[index].clone();
+        let content = text(&self.body["content"]).ok_or(230001)?;
+        let new: Value = serde_json::from_str(content).map_err(|_| 230001)?;
+        if self.request.method == "PATCH" {
+            let is_shared = |card: &Value| card["config"]["update_multi"] == true;
+            if posted.kind != "interactive" || !is_shared(old) || !is_shared(&new) {
+                return Err(230001);
+            }
+        } else if !matches!(&*posted.kind, "text" | "post") || self.body["msg_type"] != posted.kind
+        {
+            return Err(230054);
+        } else if posted.edits >= 20 {
+            return Err(230072);
+        }
+        if self.request.body.len() > 30_000 {
+            return Err(230025);
+        }
+        view::show(state, &mut posted, content)?;
+        posted.edits += 1;
+        state.posted[index] = posted;
+        if let Some(message) = state.messages.iter_mut().find(|message| message.id == id) {
+            message.say.content = new;
+        }
+        Ok(json!({}))
     }
 
     /// Returns a part of a form, unless it is empty.

@@ -18,11 +18,12 @@ pub(super) fn show(state: &TenantState, posted: &mut Posted, content: &str) -> R
             posted.pings = posted.text.contains("<at ");
         }
         "post" => {
-            for element in
-                content["zh_cn"]["content"].as_array().ok_or(230001)?.iter().flat_map(list)
-            {
-                posted.pings |= element["tag"] == "at";
-                posted.text += text(&element["text"]).unwrap_or_default();
+            for paragraph in content["zh_cn"]["content"].as_array().ok_or(230001)? {
+                start_line(posted);
+                for element in list(paragraph) {
+                    posted.pings |= element["tag"] == "at";
+                    posted.text += text(&element["text"]).unwrap_or_default();
+                }
             }
         }
         "interactive" if content["schema"] == "2.0" => {
@@ -32,7 +33,14 @@ pub(super) fn show(state: &TenantState, posted: &mut Posted, content: &str) -> R
                         markdown(posted, text(&element["content"]).unwrap_or_default())?
                     }
                     Some("div") => {
-                        posted.text += text(&element["text"]["content"]).ok_or(230099)?
+                        start_line(posted);
+                        let words = text(&element["text"]["content"]).unwrap_or_default();
+                        posted.pings |=
+                            element["text"]["tag"] != "plain_text" && words.contains("<at ");
+                        if words.is_empty() {
+                            return Err(230099);
+                        }
+                        posted.text += words;
                     }
                     Some("button") => posted.buttons.push(element["behaviors"][0]["value"].clone()),
                     _ => return Err(230099),
@@ -50,6 +58,12 @@ pub(super) fn show(state: &TenantState, posted: &mut Posted, content: &str) -> R
         _ => return Err(230001),
     }
     Ok(())
+}
+
+fn start_line(posted: &mut Posted) {
+    if !posted.text.is_empty() {
+        posted.text.push('\n');
+    }
 }
 
 #[cfg(any(test, fuzzing))]

@@ -108,6 +108,10 @@ impl Counterpart for Tenant {
             .collect()
     }
 
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        Some(self.0.posted().pop().unwrap().buttons.len())
+    }
+
     async fn choose(&self, index: usize) -> bool {
         self.0.click("user", &self.0.posted().pop().unwrap().id, index);
         true

@@ -1,6 +1,7 @@
 //! The adapter against the stand-in.
 
 mod bounds;
+mod cards;
 mod conformance;
 #[path = "../../src/limits.rs"]
 #[allow(dead_code, reason = "the adapter's private limits, of which the tests name only some")]
