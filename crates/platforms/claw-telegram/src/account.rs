@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use claw_adapter::{Intake, until};
 use claw_protocol::{
     AccountId, AudioFormat, Chat, Draft, Media, MessageId, UserId,
-    adapter::{Adapter, CallError, Capabilities, Inbox, Previews, Reactions, SendError},
+    adapter::{Adapter, CallError, Capabilities, Cards, Inbox, Previews, Reactions, SendError},
 };
 use futures::future::BoxFuture;
 use serde::{Serialize, de::IgnoredAny};
@@ -81,6 +81,10 @@ impl Adapter for Account {
     }
 
     fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn cards(&self, _: &Chat) -> Option<&dyn Cards> {
         Some(self)
     }
 

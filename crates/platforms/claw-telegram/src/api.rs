@@ -31,6 +31,7 @@ pub(crate) struct Api {
 pub(crate) enum Method {
     AnswerCallbackQuery,
     DeleteMessage,
+    EditMessageReplyMarkup,
     EditMessageText,
     GetChat,
     GetChatMember,
@@ -189,6 +190,7 @@ impl Method {
         match self {
             Self::AnswerCallbackQuery => "answerCallbackQuery",
             Self::DeleteMessage => "deleteMessage",
+            Self::EditMessageReplyMarkup => "editMessageReplyMarkup",
             Self::EditMessageText => "editMessageText",
             Self::GetChat => "getChat",
             Self::GetChatMember => "getChatMember",

@@ -2,6 +2,7 @@
 
 mod account;
 mod api;
+mod cards;
 mod chats;
 mod commands;
 mod content;

@@ -114,6 +114,22 @@ impl Text {
     pub(crate) fn is_html(&self) -> bool {
         self.parse_mode.is_some()
     }
+
+    /// Adds `line` under the text as code, in which Telegram finds no mention, link or command.
+    pub(crate) fn with_code_line(mut self, line: &str) -> Self {
+        self.text.push_str("\n\n");
+        if self.is_html() {
+            self.text.push_str("<code>");
+            escape(&mut self.text, line);
+            self.text.push_str("</code>");
+        } else {
+            let offset = self.text.encode_utf16().count();
+            let length = line.encode_utf16().count();
+            self.entities.push(Entity { kind: "code", offset, length, url: None });
+            self.text.push_str(line);
+        }
+        self
+    }
 }
 
 impl HtmlWriter {

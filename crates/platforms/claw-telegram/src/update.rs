@@ -179,8 +179,9 @@ impl Reader<'_> {
         let (chat, target) = self.account.chats.resolve(&wire_chat, wire::topic(message));
         let id = target.message_id(message["message_id"].integer().ok_or(NO_ID)?);
         let sender = sender(&press["from"]).ok_or(NO_SENDER)?;
+        let reaction = Reaction::new(id, &*data).with_is_press(true);
         // A press has no time of its own.
-        let mut event = self.event(chat, sender, Timestamp::now(), Reaction::new(id, &*data));
+        let mut event = self.event(chat, sender, Timestamp::now(), reaction);
         event.key = press["id"].text().into();
         Ok(event)
     }

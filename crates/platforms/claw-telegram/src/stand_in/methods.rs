@@ -99,8 +99,26 @@ pub(super) fn call(
             let differs =
                 ["text", "reply_markup"].iter().any(|key| old.arguments[key] != arguments[key]);
             require(differs, "message is not modified")?;
-            (old.text, old.pings) = text::read(&arguments)?;
+            // Telegram words this refusal differently for an edit.
+            (old.text, old.pings) = text::read(&arguments).map_err(|refusal| {
+                let is_too_long = refusal.description.contains("too long");
+                if is_too_long { Refusal::bad("MESSAGE_TOO_LONG") } else { refusal }
+            })?;
+            // An edit leaves a message in its topic.
+            let topic = old.arguments.get("message_thread_id").cloned();
             old.arguments = arguments;
+            if let Some(topic) = topic {
+                old.arguments["message_thread_id"] = topic;
+            }
+            return Ok(old.message());
+        }
+        "editMessageReplyMarkup" => {
+            let old = own_post
+                .and_then(|index| state.posts.get_mut(index))
+                .ok_or(Refusal::bad("message to edit not found"))?;
+            let markup = &arguments["reply_markup"];
+            require(old.arguments["reply_markup"] != *markup, "message is not modified")?;
+            old.arguments["reply_markup"] = markup.clone();
             return Ok(old.message());
         }
         "sendMessage" => (post.text, post.pings) = text::read(&arguments)?,

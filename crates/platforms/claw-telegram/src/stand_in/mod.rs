@@ -164,8 +164,7 @@ impl StandIn {
 
     /// Has the person press the button at `index` of `post`, and returns the update's id.
     pub fn press(&self, post: &Post, index: usize) -> Option<i64> {
-        let rows = post.arguments["reply_markup"]["inline_keyboard"].as_array()?;
-        let button = rows.iter().filter_map(Value::as_array).flatten().nth(index)?;
+        let button = post.buttons().into_iter().nth(index)?;
         let press = json!({
             "id": self.state.change(State::next_id).to_string(),
             "from": person(),
@@ -248,6 +247,12 @@ impl StandIn {
 }
 
 impl Post {
+    /// Returns its buttons, row after row.
+    pub fn buttons(&self) -> Vec<&Value> {
+        let rows = self.arguments["reply_markup"]["inline_keyboard"].as_array();
+        rows.into_iter().flatten().filter_map(Value::as_array).flatten().collect()
+    }
+
     fn message(&self) -> Value {
         let mut message = message(self.id, self.chat, me(self.bot), &self.text);
         if let Some(topic) = self.arguments.get("message_thread_id") {

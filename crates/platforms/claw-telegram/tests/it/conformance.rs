@@ -127,6 +127,10 @@ impl Counterpart for Service {
         self.server.posts().into_iter().map(read).collect()
     }
 
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        Some(self.server.posts().pop().unwrap().buttons().len())
+    }
+
     async fn choose(&self, index: usize) -> bool {
         self.server.press(&self.server.posts().pop().unwrap(), index).unwrap();
         self.server.call("answerCallbackQuery", 1).await;
