@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use claw_adapter::Failure;
 use claw_protocol::{
     AccountId, Chat, Draft, Emoji, Media, Message, MessageId, UserId,
-    adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
+    adapter::{
+        Adapter, CallError, Capabilities, Cards, History, Inbox, Previews, Reactions, SendError,
+    },
 };
 use futures::future::BoxFuture;
 use serde_json::json;
@@ -90,6 +92,10 @@ impl Adapter for Account {
     }
 
     fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn cards(&self, _: &Chat) -> Option<&dyn Cards> {
         Some(self)
     }
 

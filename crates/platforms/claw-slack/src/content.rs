@@ -17,12 +17,23 @@ const SECTION_BYTES: usize = 3000;
 /// Returns the arguments that show `draft` with its formatting. Blocks are added only for literal text, for buttons and
 /// for text that is too long for `text` alone.
 pub(crate) fn formatted(draft: &Draft) -> Value {
+    with_last_block(draft, buttons(draft))
+}
+
+/// Returns the arguments that show `draft` with `result` in place of its buttons.
+pub(crate) fn closed(draft: &Draft, result: &str) -> Value {
+    // Slack finds no markup and no mention in plain text, and without `emoji` it leaves `:name:` alone too.
+    let text = json!({ "type": "plain_text", "text": mrkdwn::escape(result), "emoji": false });
+    with_last_block(draft, Some(json!({ "type": "context", "elements": [text] })))
+}
+
+/// Returns the arguments that show the text of `draft`, and `last_block` under it.
+fn with_last_block(draft: &Draft, last_block: Option<Value>) -> Value {
     let text = if draft.is_literal {
         join_segments(draft, mrkdwn::escape)
     } else {
         join_segments(draft, render_markdown)
     };
-    let buttons = buttons(draft);
     let mut blocks = if draft.is_literal {
         // Nothing in rich text is markup, not even `:name:`.
         let element = |segment| match mentioned_user(segment) {
@@ -33,7 +44,7 @@ pub(crate) fn formatted(draft: &Draft) -> Value {
             draft.segments.iter().map(element).filter(|element| element["text"] != "").collect();
         let section = json!({ "type": "rich_text_section", "elements": elements });
         vec![json!({ "type": "rich_text", "elements": [section] })]
-    } else if buttons.is_some() || text.len() > TEXT_BYTES {
+    } else if last_block.is_some() || text.len() > TEXT_BYTES {
         // Without `verbatim`, Slack turns a plain `@here` into a ping.
         let section = |text| {
             let text = json!({ "type": "mrkdwn", "text": text, "verbatim": true });
@@ -43,7 +54,7 @@ pub(crate) fn formatted(draft: &Draft) -> Value {
     } else {
         return json!({ "text": text, "blocks": [] });
     };
-    blocks.extend(buttons);
+    blocks.extend(last_block);
     // When a message has blocks, its `text` is shown only in notifications.
     json!({ "text": mrkdwn::split(&text, TEXT_BYTES).first(), "blocks": blocks })
 }

@@ -69,6 +69,7 @@ mod tests {
         let common = [
             ("white_check_mark", "✅"),
             ("x", "❌"),
+            ("repeat", "🔁"),
             ("heavy_check_mark", "✔️"),
             ("+1", "👍🏽"),
             ("one", "1️⃣"),

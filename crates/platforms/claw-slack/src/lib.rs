@@ -4,6 +4,7 @@ mod account;
 mod api;
 mod blocks;
 mod body;
+mod cards;
 mod changes;
 mod content;
 mod emoji;

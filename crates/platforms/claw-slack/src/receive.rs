@@ -178,13 +178,16 @@ impl<'a> Receiver<'a> {
         let message = payload["container"]["message_ts"].as_str()?;
         action["action_id"].as_str()?.strip_prefix(CHOICE_PREFIX)?;
         let thread = payload["message"]["thread_ts"].as_str().filter(|root| *root != message);
-        let reaction = Reaction::new(message, action["value"].as_str()?);
-        self.reaction_event(
+        let reaction = Reaction::new(message, action["value"].as_str()?).with_is_press(true);
+        let mut event = self.reaction_event(
             chat(payload["channel"]["id"].as_str()?, thread),
             payload["user"]["id"].as_str()?,
             action["action_ts"].as_str()?,
             reaction,
-        )
+        )?;
+        // This is only the person's handle. Their display name takes its place if that can be looked up.
+        event.sender.name = payload["user"].first_text(&["name", "username"]).into();
+        Some(event)
     }
 
     fn reaction_event(
@@ -220,7 +223,9 @@ impl<'a> Receiver<'a> {
             {
                 lock(&self.names).insert(sender.id.clone(), name);
             }
-            sender.name = lock(&self.names).get(&sender.id).cloned().unwrap_or_default();
+            if let Some(name) = lock(&self.names).get(&sender.id).filter(|name| !name.is_empty()) {
+                sender.name.clone_from(name);
+            }
         }
         event
     }

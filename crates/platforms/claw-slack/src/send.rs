@@ -15,6 +15,11 @@ use crate::{account::Account, api::required, content};
 /// The digest that previews carry. It matches no draft, so a preview is never taken for a sent answer.
 const PREVIEW_DIGEST: &str = "preview";
 
+/// Returns whether Slack has refused a message because of its blocks.
+pub(crate) fn are_blocks_refused(failure: &Failure) -> bool {
+    matches!(failure.code(), "invalid_blocks" | "msg_blocks_too_long")
+}
+
 impl Account {
     /// Sends `draft`, as an edit of its preview if it has one. A file has no message id to return.
     pub(crate) async fn deliver(
@@ -41,7 +46,7 @@ impl Account {
             }
         }
         let id = match self.post_or_edit(chat, None, content::formatted(draft), &digest).await {
-            Err(failure) if matches!(failure.code(), "invalid_blocks" | "msg_blocks_too_long") => {
+            Err(failure) if are_blocks_refused(&failure) => {
                 tracing::warn!(account = %self.id, %failure, "a message is sent as plain text");
                 self.post_or_edit(chat, None, content::plain(draft), &digest).await?
             }
@@ -51,7 +56,7 @@ impl Account {
     }
 
     /// Posts `content` as a new message. If `edited` is given, that message's content is replaced instead.
-    async fn post_or_edit(
+    pub(crate) async fn post_or_edit(
         &self,
         chat: &Chat,
         edited: Option<&MessageId>,

@@ -1,6 +1,9 @@
 //! The Web API and the file host.
 
-use claw_adapter::stand_in::{IntoResponse as _, Request, Response, StatusCode, json_response};
+use claw_adapter::stand_in::{
+    IntoResponse as _, Pick, Request, Response, StatusCode, json_response,
+};
+use futures::FutureExt as _;
 use serde_json::{Value, json};
 
 use super::{CHANNEL, DIRECT, Fault, File, PERSON, Post, State};
@@ -109,13 +112,29 @@ impl State {
             }
             "chat.update" => {
                 let edit = self.read(arguments, 4000)?;
+                let now = self.ts();
                 let post = &mut self.posts[own_post?];
+                if post.channel != channel? {
+                    return Err("message_not_found");
+                }
                 post.text = edit.text;
                 post.buttons = edit.buttons;
                 post.pings |=
                     edit.pings || (arguments["parse"] != "none" && post.text.contains('@'));
                 for message in self.history.iter_mut().filter(|message| message["ts"] == post.ts) {
+                    let previous = message.clone();
                     message["metadata"] = arguments["metadata"].clone();
+                    message["text"] = arguments["text"].clone();
+                    message["edited"] = json!({ "user": app, "ts": now });
+                    // Slack tells an app of its own edits too, if it is connected.
+                    let event = json!({
+                        "type": "message", "subtype": "message_changed", "hidden": true, "channel": post.channel,
+                        "ts": now, "event_ts": now, "message": message, "previous_message": previous,
+                    });
+                    let payload = json!({ "type": "event_callback", "event": event });
+                    let frame =
+                        json!({ "type": "events_api", "envelope_id": now, "payload": payload });
+                    self.sockets.push(app, Pick::Oldest, frame.to_string()).now_or_never();
                 }
                 Ok(json!({ "channel": channel?, "ts": post.ts }))
             }
@@ -202,6 +221,20 @@ impl State {
                     for element in elements.iter().flat_map(|section| list(&section["elements"])) {
                         post.pings |= element["type"] != "text";
                         post.text += element["text"].as_str().unwrap_or_default();
+                    }
+                }
+                Some("context") if (1..=10).contains(&elements.len()) => {
+                    for element in elements {
+                        if !fits(&element["text"], 3000) {
+                            return Err("invalid_blocks");
+                        }
+                        let text = element["text"].as_str().unwrap_or_default();
+                        post.pings |= element["type"] != "plain_text"
+                            && pings(text, element["verbatim"] != true);
+                        if !post.text.ends_with('\n') {
+                            post.text.push('\n');
+                        }
+                        post.text += &unescape(text);
                     }
                 }
                 Some("actions")

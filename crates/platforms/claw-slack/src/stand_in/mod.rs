@@ -218,7 +218,8 @@ impl StandIn {
         let Some(mut action) = post.buttons.get(index).cloned() else { return false };
         action["action_ts"] = self.state.change(State::ts).into();
         let payload = json!({
-            "type": "block_actions", "user": { "id": PERSON }, "channel": { "id": post.channel }, "actions": [action],
+            "user": { "id": PERSON, "username": "tester.handle", "name": "tester.handle" },
+            "type": "block_actions", "channel": { "id": post.channel }, "actions": [action],
             "container": { "message_ts": post.ts }, "message": { "ts": post.ts, "thread_ts": post.thread },
         });
         self.push(&post.app, "interactive", &action["action_ts"], payload).await;

@@ -109,6 +109,10 @@ impl Counterpart for Workspace {
         self.server.write(DIRECT, None, text)["ts"].as_str().map(Into::into)
     }
 
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        Some(self.server.posts().pop().unwrap().buttons.len())
+    }
+
     async fn choose(&self, index: usize) -> bool {
         assert!(self.server.press(&self.server.posts().pop().unwrap(), index).await);
         true
