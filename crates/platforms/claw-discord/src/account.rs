@@ -10,7 +10,9 @@ use claw_adapter::Failure;
 use claw_protocol::{
     AccountId, AudioFormat, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment,
     UserId,
-    adapter::{Adapter, CallError, Capabilities, History, Inbox, Previews, Reactions, SendError},
+    adapter::{
+        Adapter, CallError, Capabilities, Cards, History, Inbox, Previews, Reactions, SendError,
+    },
 };
 use claw_transport::http::Method;
 use futures::future::BoxFuture;
@@ -133,6 +135,10 @@ impl Adapter for Account {
     }
 
     fn reactions(&self, _: &Chat) -> Option<&dyn Reactions> {
+        Some(self)
+    }
+
+    fn cards(&self, _: &Chat) -> Option<&dyn Cards> {
         Some(self)
     }
 

@@ -3,6 +3,7 @@
 mod account;
 mod api;
 mod buckets;
+mod cards;
 mod channels;
 mod download;
 #[cfg(all(any(test, fuzzing), feature = "stand-in"))]

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The most UTF-16 units of a message's content. Longer text goes in an embed, which holds 4,096.
-const MAX_CONTENT: usize = 2000;
+pub(crate) const MAX_CONTENT: usize = 2000;
 /// The error codes that say that a message is gone, or that its thread is archived.
 const NOT_EDITABLE: [&str; 2] = ["10008", "50083"];
 /// The flag that turns link previews off. It hides the message's own embeds too.

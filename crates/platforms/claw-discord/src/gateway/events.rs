@@ -158,8 +158,8 @@ impl Gateway<'_> {
             return Ok(None);
         };
         let address = self.address(self.chat(wire, channel, person).await?);
-        let mut event =
-            Event::new(address, sender, id.time(), Reaction::new(message.to_string(), emoji));
+        let reaction = Reaction::new(message.to_string(), emoji).with_is_press(true);
+        let mut event = Event::new(address, sender, id.time(), reaction);
         event.key = id.to_string();
         Ok(Some(event))
     }

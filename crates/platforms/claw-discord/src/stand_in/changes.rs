@@ -35,7 +35,7 @@ impl StandIn {
     }
 }
 
-fn with_guild(mut event: Value) -> Value {
+pub(super) fn with_guild(mut event: Value) -> Value {
     if event["channel_id"] != PRIVATE {
         event["guild_id"] = GUILD.into();
     }

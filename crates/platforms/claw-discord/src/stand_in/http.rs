@@ -1,9 +1,12 @@
 //! The stand-in's HTTP API.
 
 use claw_adapter::stand_in::{IntoResponse as _, Request, Response, StatusCode, json_response};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, State, THREAD, role, user};
+use super::{
+    CHANNEL, Fault, GUILD, PERSON, PRIVATE, Post, State, THREAD, changes::with_guild, role, user,
+};
 
 /// A status and Discord's error code.
 type Refusal = (u16, u32);
@@ -155,12 +158,18 @@ fn route(
             if body.is_object() && body["flags"].is_null() {
                 body["flags"] = state.messages[index]["flags"].clone();
             }
-            let (text, pings) = check(&body, false)?;
             let post = state
                 .posts
                 .iter_mut()
                 .find(|post| post.id == *id && post.bot == bot)
                 .ok_or((403, 50005))?;
+            // It keeps the text and the buttons that it leaves out too.
+            for field in ["content", "embeds", "components"] {
+                if body.is_object() && body.get(field).is_none() {
+                    body[field] = post.body[field].clone();
+                }
+            }
+            let (text, pings) = check(&body, false)?;
             for field in ["content", "embeds", "flags"] {
                 state.messages[index][field] = body[field].clone();
             }
@@ -168,6 +177,10 @@ fn route(
             post.text = text;
             post.pings = pings;
             post.body = body;
+            // Discord tells a bot of its own edits too.
+            state.messages[index]["edited_timestamp"] = json!(Timestamp::now());
+            let update = with_guild(state.messages[index].clone());
+            state.bots.values_mut().for_each(|bot| bot.dispatch("MESSAGE_UPDATE", &update));
             state.messages[index].clone()
         }
         ("DELETE", ["channels", channel, "messages", id]) => {
@@ -290,6 +303,7 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
     let count = |value: &Value| value.as_array().map_or(0, Vec::len);
     let content = &body["content"];
     let embed = &body["embeds"][0]["description"];
+    let footer = &body["embeds"][0]["footer"]["text"];
     let rows = &body["components"];
     let is_bad_row = |row: &Value| {
         let mut buttons = row["components"].as_array().into_iter().flatten();
@@ -300,6 +314,8 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
     };
     if length(content) > 2000
         || length(embed) > 4096
+        || length(footer) > 2048
+        || length(embed) + length(footer) > 6000
         || length(&body["nonce"]) > 25
         || count(rows) > 5
         || rows.as_array().into_iter().flatten().any(is_bad_row)
@@ -318,5 +334,9 @@ pub(crate) fn check(body: &Value, has_files: bool) -> Result<(String, bool), Ref
     let pings_author = body["message_reference"].is_object()
         && (allowed.is_null() || allowed["replied_user"] == true);
     let has_mention = ["<@", "@everyone", "@here"].iter().any(|ping| content.contains(ping));
-    Ok((text.into(), pings_author || (may_ping && has_mention)))
+    let text = match footer.as_str().filter(|_| !suppresses_embeds(body)) {
+        Some(footer) => format!("{text}\n{footer}"),
+        None => text.into(),
+    };
+    Ok((text, pings_author || (may_ping && has_mention)))
 }

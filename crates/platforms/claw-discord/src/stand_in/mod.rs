@@ -66,7 +66,7 @@ pub struct Post {
     pub bot: String,
     /// Its channel.
     pub channel: String,
-    /// Its content, or else the text of its embed, as it was sent.
+    /// Its content, or else the text and the footer of its embed, as it was sent.
     pub text: String,
     /// Whether it notifies anyone.
     pub pings: bool,
@@ -270,6 +270,14 @@ impl StandIn {
 
     fn update_bot(&self, bot: &str, action: impl FnOnce(&mut Bot)) {
         self.state.change(|state| state.bots.get_mut(bot).map(action));
+    }
+}
+
+impl Post {
+    /// Returns its buttons, row after row.
+    pub fn buttons(&self) -> Vec<&Value> {
+        let rows = self.body["components"].as_array().into_iter().flatten();
+        rows.filter_map(|row| row["components"].as_array()).flatten().collect()
     }
 }
 

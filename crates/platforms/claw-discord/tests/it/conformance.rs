@@ -118,6 +118,10 @@ impl Counterpart for Guild {
         Some(self.server.deliver(&self.server.message(PRIVATE, text)).into())
     }
 
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        Some(self.server.posts().pop().unwrap().buttons().len())
+    }
+
     async fn choose(&self, index: usize) -> bool {
         let press = self.server.press(&self.server.posts().pop().unwrap(), index);
         self.server.called(&press).await;

@@ -1,6 +1,7 @@
 //! The adapter against its stand-in.
 
 mod bounds;
+mod cards;
 mod changes;
 mod conformance;
 mod gateway;
