@@ -59,7 +59,7 @@ pub(crate) fn read(
                 let press = press.unwrap_or(&body["event"]);
                 let reaction =
                     Reaction::new(&*required(press, "/task_id")?, &*required(press, "/event_key")?);
-                let mut event = event(body, account, chat(body)?, reaction)?;
+                let mut event = event(body, account, chat(body)?, reaction.with_is_press(true))?;
                 event.key = push_id(frame)?.into();
                 Ok(Push::Event(event))
             }

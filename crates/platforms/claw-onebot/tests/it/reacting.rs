@@ -179,3 +179,12 @@ async fn the_deciding_ids_can_be_chosen() {
     react(&bot, message, "✅").await.unwrap();
     assert_eq!(qq.reacted(1).await[0].emoji_id, 124);
 }
+
+#[tokio::test]
+async fn only_the_repeat_emoji_itself_approves_for_a_whole_task() {
+    let (bot, qq) = connected().await;
+    // The second is a penguin that turns in circles.
+    let ids = [128_257, 125, 76];
+    like_notice(&qq, "likes", ids.map(|id| json!({ "emoji_id": id })).into());
+    assert_eq!(received(&bot.inbox, 3).await, ["+🔁", "+face:125", "+👍=✅"]);
+}

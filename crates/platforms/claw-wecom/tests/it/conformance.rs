@@ -77,6 +77,11 @@ impl Counterpart for Server {
         posted.collect()
     }
 
+    fn buttons_on_last_post(&self) -> Option<usize> {
+        let card = self.0.posts().pop().unwrap();
+        Some(card.body["template_card"]["button_list"].as_array().map_or(0, Vec::len))
+    }
+
     async fn choose(&self, index: usize) -> bool {
         self.0.press(&self.0.posts().pop().unwrap(), USER, index).await;
         true
