@@ -6,6 +6,7 @@ mod files;
 pub mod hook;
 pub mod mcp;
 mod process;
+mod received;
 mod restart;
 #[cfg(test)]
 mod testing;
@@ -26,6 +27,7 @@ pub const NAMES: &[&str] = &[
     "write_file",
     "edit_file",
     "list_directory",
+    "search_files",
     "execute",
     "web_fetch",
     "web_search",

@@ -1,6 +1,9 @@
 //! What the tests of the built-in tools share.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use claw_protocol::{AccountId, Address, Chat, Sender, tool::Caller};
 use tempfile::TempDir;
@@ -14,7 +17,20 @@ pub(crate) struct Home {
 
 impl Home {
     pub(crate) fn new() -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::inside(&std::env::temp_dir())
+    }
+
+    /// Returns a home in which another chat has received a file, and whose caller may see only `received/ours`.
+    pub(crate) fn with_another_chat() -> Self {
+        let mut home = Self::new();
+        home.write("agent/files/received/theirs/note", "their words");
+        home.caller.only_received = Some("received/ours".into());
+        home
+    }
+
+    /// Returns a home in a new folder of `parent`.
+    pub(crate) fn inside(parent: &Path) -> Self {
+        let folder = TempDir::new_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
         let home = Self { caller: caller(root.join("agent")), _folder: folder, root };
         home.write("claw.yaml", "test-key");

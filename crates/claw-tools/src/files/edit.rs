@@ -1,8 +1,8 @@
 //! The `edit_file` tool.
 
-use std::{io::Read as _, path::Path};
+use std::io::Read as _;
 
-use claw_protocol::tool::ToolError;
+use claw_protocol::tool::{Caller, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,8 +19,8 @@ pub(super) struct EditArguments {
 }
 
 /// Replaces one passage of a file.
-pub(super) fn file(workspace: &Path, arguments: EditArguments) -> Result<String, ToolError> {
-    let target = ConfinedPath::writable(workspace, &arguments.path)?;
+pub(super) fn file(caller: &Caller, arguments: EditArguments) -> Result<String, ToolError> {
+    let target = ConfinedPath::writable(caller, &arguments.path)?;
     let mut bytes = Vec::new();
     let (file, _) = target.open()?;
     file.take(MAX_FILE_BYTES as u64 + 1)

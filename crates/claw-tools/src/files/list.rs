@@ -1,9 +1,7 @@
 //! The `list_directory` tool.
 
-use std::path::Path;
-
 use cap_std::fs::DirEntry;
-use claw_protocol::tool::ToolError;
+use claw_protocol::tool::{Caller, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,9 +18,10 @@ pub(super) struct ListArguments {
 }
 
 /// Lists a folder, one entry a line.
-pub(super) fn directory(workspace: &Path, arguments: ListArguments) -> Result<String, ToolError> {
-    let target = ConfinedPath::readable(workspace, &arguments.path)?;
-    let entries = target.root.read_dir(&target.path).map_err(|error| target.io_error(error))?;
+pub(super) fn directory(caller: &Caller, arguments: ListArguments) -> Result<String, ToolError> {
+    let target = ConfinedPath::readable(caller, &arguments.path)?;
+    let folder = target.open_folder().map_err(|error| target.io_error(error))?;
+    let entries = target.visible_entries(&folder).map_err(|error| target.io_error(error))?;
     let mut lines = Vec::new();
     for entry in entries.take(MAX_ENTRIES + 1) {
         let entry = entry.map_err(|error| target.io_error(error))?;

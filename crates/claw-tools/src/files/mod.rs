@@ -4,11 +4,13 @@ mod confined;
 mod edit;
 mod list;
 mod read;
+mod search;
 #[cfg(test)]
 mod tests;
+mod walk;
 mod write;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use claw_protocol::tool::{self, Caller, Tool, ToolError, ToolSpec};
@@ -16,9 +18,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Returns `read_file`, `write_file`, `edit_file` and `list_directory`.
+/// Returns `read_file`, `write_file`, `edit_file`, `list_directory` and `search_files`.
 ///
-/// They work in the folder `files/` of the caller's workspace. They can also read its `skills/`.
+/// They work in the folder `files/` of the caller's workspace. They can also read its `skills/`. If the caller has
+/// [`only_received`](Caller::only_received), they see nothing else in `files/received/`.
 ///
 /// ```
 /// let tools = claw_tools::files();
@@ -31,11 +34,12 @@ pub fn files() -> Vec<Arc<dyn Tool>> {
         tool("write_file", "Create or replace a file in your folder.", false, write::file),
         tool("edit_file", "Replace one exact, unique passage of a file.", false, edit::file),
         tool("list_directory", "List a folder; . is your own.", true, list::directory),
+        tool("search_files", "Find lines in your files by regex.", true, search::files),
     ]
 }
 
-/// Runs one call, given the workspace and the arguments. It may block.
-type Handler<A> = fn(&Path, A) -> Result<String, ToolError>;
+/// Runs one call, given the caller and the arguments. It may block.
+type Handler<A> = fn(&Caller, A) -> Result<String, ToolError>;
 
 struct FileTool<A> {
     spec: ToolSpec,
@@ -59,8 +63,8 @@ impl<A: DeserializeOwned + Send + 'static> Tool for FileTool<A> {
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
         let handler = self.handler;
         let arguments = tool::arguments(arguments)?;
-        let workspace = caller.workspace.clone();
-        crate::blocking(move || handler(&workspace, arguments)).await
+        let caller = caller.clone();
+        crate::blocking(move || handler(&caller, arguments)).await
     }
 
     fn is_read_only(&self) -> bool {

@@ -61,10 +61,10 @@ impl Tool for ReadFile {
 
     async fn run(&self, arguments: Value, caller: &Caller) -> Result<ToolOutput, ToolError> {
         let arguments: Arguments = tool::arguments(arguments)?;
-        let workspace = caller.workspace.clone();
+        let caller = caller.clone();
         let wanted = arguments.clone();
         let (target, opened) = blocking(move || {
-            let target = ConfinedPath::readable(&workspace, &wanted.path)?;
+            let target = ConfinedPath::readable(&caller, &wanted.path)?;
             let opened = open(&target, &wanted)?;
             Ok((target, opened))
         })

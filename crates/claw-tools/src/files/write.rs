@@ -1,12 +1,9 @@
 //! The `write_file` tool.
 
-use std::{
-    io::{self, Write as _},
-    path::Path,
-};
+use std::io::{self, Write as _};
 
-use cap_std::fs::{Dir, OpenOptions};
-use claw_protocol::tool::ToolError;
+use cap_std::fs::OpenOptions;
+use claw_protocol::tool::{Caller, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,11 +19,11 @@ pub(super) struct WriteArguments {
 }
 
 /// Creates or replaces a file.
-pub(super) fn file(workspace: &Path, arguments: WriteArguments) -> Result<String, ToolError> {
-    let target = ConfinedPath::writable(workspace, &arguments.path)?;
+pub(super) fn file(caller: &Caller, arguments: WriteArguments) -> Result<String, ToolError> {
     if arguments.path.ends_with('/') {
-        return Err(target.error("names a folder, not a file"));
+        return Err(ToolError::new(format!("{}: names a folder, not a file", arguments.path)));
     }
+    let target = ConfinedPath::creatable(caller, &arguments.path)?;
     replace(&target, &arguments.content)?;
     Ok(format!("wrote {} bytes to {}", arguments.content.len(), arguments.path))
 }
@@ -36,19 +33,24 @@ pub(super) fn replace(target: &ConfinedPath, content: &str) -> Result<(), ToolEr
     if content.len() > MAX_FILE_BYTES {
         return Err(target.error(format!("would be larger than {MAX_FILE_BYTES} bytes")));
     }
-    rename_over(&target.root, &target.path, content).map_err(|error| target.io_error(error))
+    rename_over(target, content).map_err(|error| target.io_error(error))
 }
 
-/// Writes a temporary file beside `path`, and renames it to `path`. An existing file keeps its permissions.
-fn rename_over(root: &Dir, path: &Path, content: &str) -> io::Result<()> {
-    let existing = match root.metadata(path) {
+/// Writes a temporary file beside `target`, and renames it to `target`. An existing file keeps its permissions.
+fn rename_over(target: &ConfinedPath, content: &str) -> io::Result<()> {
+    let root = &target.root;
+    let path = &target.path;
+    let follows_links = target.follows_links();
+    let metadata = if follows_links { root.metadata(path) } else { root.symlink_metadata(path) };
+    let existing = match metadata {
         Ok(metadata) if metadata.is_file() => Some(metadata),
         Ok(_) => return Err(io::Error::other("is not a regular file")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
     // If the path is a link, the file that it leads to is replaced, and the link stays.
-    let path = if existing.is_some() { root.canonicalize(path)? } else { path.to_owned() };
+    let may_be_link = follows_links && existing.is_some();
+    let path = if may_be_link { root.canonicalize(path)? } else { path.to_owned() };
     if let Some(parent) = path.parent() {
         root.create_dir_all(parent)?;
     }

@@ -1,5 +1,8 @@
 //! Tests of the file tools, on a temporary workspace.
 
+mod received;
+mod search;
+
 use std::fs;
 
 use proptest::{prelude::*, test_runner::RngSeed};
