@@ -16,7 +16,7 @@ use claw_protocol::tool::ToolError;
 
 pub use self::{
     error::SettingsError,
-    exec::{ExecSettings, execute},
+    exec::{ExecSettings, GitIdentity, SandboxGap, Toolchain, execute, sandbox_gaps},
     files::files,
     web::{SearchProvider, SearchSettings, WebSettings, web},
 };

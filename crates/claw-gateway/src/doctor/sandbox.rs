@@ -13,6 +13,10 @@ pub(super) async fn check(config: &Config) -> Finding {
     const REMEDY: &str = "run on a Linux with Landlock and check tools.exec; or take `execute` out of the presets, or \
 set `tools.exec.sandbox: false`, and read docs/reference/security.md first";
     let settings = &config.tools.exec;
+    if let Err(error) = settings.check_toolchains() {
+        let remedy = "install it for the gateway's user, or take it out of tools.exec.toolchains";
+        return Finding::failure("sandbox", error.message, remedy);
+    }
     let run = async || -> Result<String, Box<dyn Error>> {
         let workspace = tempfile::tempdir()?;
         fs::write(workspace.path().join("outside"), "escaped")?;
@@ -31,7 +35,13 @@ set `tools.exec.sandbox: false`, and read docs/reference/security.md first";
         }
         Ok(output) if !output.contains("alive") => Finding::failure("sandbox", output, REMEDY),
         Ok(_) if settings.sandbox => {
-            Finding::ok("sandbox", "a command ran, and could not read outside its folder")
+            let confined = "a command ran, and could not read outside its folder";
+            let gaps: Vec<_> = claw_tools::sandbox_gaps().iter().map(ToString::to_string).collect();
+            if gaps.is_empty() {
+                Finding::ok("sandbox", confined)
+            } else {
+                Finding::warning("sandbox", format!("{confined}; but {}", gaps.join("; ")))
+            }
         }
         Ok(_) => Finding::ok("sandbox", "it is off, so commands run with the gateway's own rights"),
         Err(error) if runs_commands => Finding::failure("sandbox", error, REMEDY),

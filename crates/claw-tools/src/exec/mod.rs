@@ -1,24 +1,29 @@
 //! The `execute` tool.
 
+mod environment;
+mod gaps;
+mod host;
 #[cfg(target_os = "linux")]
 mod linux;
+mod notes;
 mod output;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 mod settings;
 #[cfg(all(test, unix))]
 mod tests;
+mod toolchains;
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    process::{Command, ExitStatus, Stdio},
     sync::Arc,
     time::Duration,
 };
 
 use async_trait::async_trait;
-use claw_protocol::tool::{self, Caller, Tool, ToolError, ToolSpec};
+use claw_protocol::tool::{self, Caller, Reach, Tool, ToolError, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -27,10 +32,14 @@ use tokio::{process::Child, sync::oneshot, time::timeout};
 
 #[cfg(target_os = "linux")]
 use self::linux as system;
-use self::output::Output;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
-pub use self::settings::ExecSettings;
+pub use self::{
+    gaps::{SandboxGap, sandbox_gaps},
+    settings::{ExecSettings, GitIdentity},
+    toolchains::Toolchain,
+};
+use self::{host::Host, output::Output, toolchains::Toolchains};
 
 /// The longest command. It is passed as one argument, which Linux limits to 128 KiB.
 const MAX_COMMAND_BYTES: usize = 100_000;
@@ -41,6 +50,9 @@ const KILL_WAIT: Duration = Duration::from_secs(5);
 ///
 /// No confined command can read the paths in `never_readable`. Pass the config file and the data folder.
 ///
+/// A call with `network: true` is [escalated](Reach::Escalated), and runs only if the caller
+/// [is approved](Caller::is_approved).
+///
 /// ```
 /// let mut settings = claw_tools::ExecSettings::default();
 /// settings.timeout_s = 30;
@@ -48,16 +60,7 @@ const KILL_WAIT: Duration = Duration::from_secs(5);
 /// assert!(tool.spec().description.contains("30 s"));
 /// ```
 pub fn execute(settings: &ExecSettings, never_readable: &[PathBuf]) -> Arc<dyn Tool> {
-    let offline = if settings.sandbox && !settings.network { ", no network" } else { "" };
-    let description = format!(
-        "Run a shell command in your folder ({} s{offline}). Background jobs end with it.",
-        settings.timeout_s
-    );
-    let policy = Policy { settings: settings.clone(), never_readable: never_readable.into() };
-    Arc::new(ExecuteTool {
-        spec: ToolSpec::of::<Arguments>("execute", description),
-        policy: Arc::new(policy),
-    })
+    Arc::new(ExecuteTool::new(Policy::new(settings, never_readable)))
 }
 
 struct ExecuteTool {
@@ -70,19 +73,114 @@ struct Policy {
     settings: ExecSettings,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a sandbox"))]
     never_readable: Vec<PathBuf>,
+    host: Host,
+    support: system::Support,
 }
 
+/// The comments on these fields go to the model with every request, so they are short.
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
+    /// Needs approval
+    network: Option<bool>,
+}
+
+/// The arguments that the model is shown where commands have the network anyway.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct OnlineArguments {
+    command: String,
+}
+
+/// One call of the tool.
+struct Call {
+    command: String,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a sandbox"))]
+    asks_for_network: bool,
+    caller: Caller,
 }
 
 /// The folders of one command, as canonical paths.
 struct Folders {
     workspace: PathBuf,
     files: PathBuf,
-    /// A temporary folder that is deleted after the command.
+    /// A folder that is deleted after the command. It holds `temporary`, and the pieces of the sandbox.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a sandbox"))]
     scratch: PathBuf,
+    /// The folder for the command's temporary files.
+    temporary: PathBuf,
+}
+
+/// All that is known about a command before its shell is set up.
+struct Plan<'a> {
+    policy: &'a Policy,
+    call: &'a Call,
+    folders: &'a Folders,
+    toolchains: &'a Toolchains,
+}
+
+/// A shell that is ready to start, but for its environment and its streams.
+struct Shell {
+    command: Command,
+    /// The path at which the command finds its temporary folder.
+    temporary: PathBuf,
+    /// It is `None` if there is no sandbox.
+    confinement: Option<Confinement>,
+}
+
+/// What the sandbox of one command turned out to be.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has a sandbox"))]
+struct Confinement {
+    has_network: bool,
+    /// Other chats' files should be hidden but cannot be, and the command runs because it was approved.
+    shows_other_chats: bool,
+    reads_system_git_config: bool,
+    gaps: Vec<SandboxGap>,
+}
+
+impl ExecuteTool {
+    fn new(policy: Policy) -> Self {
+        let settings = &policy.settings;
+        let description = notes::description(settings);
+        let spec = if settings.sandbox && !settings.network {
+            ToolSpec::of::<Arguments>("execute", description)
+        } else {
+            ToolSpec::of::<OnlineArguments>("execute", description)
+        };
+        Self { spec, policy: Arc::new(policy) }
+    }
+}
+
+impl Policy {
+    fn new(settings: &ExecSettings, never_readable: &[PathBuf]) -> Self {
+        Self {
+            settings: settings.clone(),
+            never_readable: never_readable.into(),
+            host: Host::of_this_process(),
+            support: system::Support::new(),
+        }
+    }
+
+    fn reach(&self, asks_for_network: bool) -> Reach {
+        if !self.settings.sandbox || !self.support.has_sandbox() {
+            Reach::Unconfined
+        } else if asks_for_network {
+            Reach::Escalated
+        } else {
+            Reach::Confined
+        }
+    }
+}
+
+/// Returns the command, and whether it asks for the network. Both `reach` and `call` use this, so they cannot disagree.
+fn parse(arguments: Value) -> Result<(String, bool), ToolError> {
+    let Arguments { command, network } = tool::arguments(arguments)?;
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(ToolError::new(format!(
+            "the command is longer than {MAX_COMMAND_BYTES} bytes"
+        )));
+    }
+    Ok((command, network.unwrap_or(false)))
 }
 
 #[async_trait]
@@ -92,30 +190,35 @@ impl Tool for ExecuteTool {
     }
 
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
-        let Arguments { command } = tool::arguments(arguments)?;
-        if command.len() > MAX_COMMAND_BYTES {
-            return Err(ToolError::new(format!(
-                "the command is longer than {MAX_COMMAND_BYTES} bytes"
-            )));
+        let (command, asks_for_network) = parse(arguments)?;
+        if self.policy.reach(asks_for_network) == Reach::Escalated && !caller.is_approved {
+            return Err(ToolError::new(
+                "the command was not run: `network: true` needs an admin's approval",
+            ));
         }
+        let call = Call { command, asks_for_network, caller: caller.clone() };
         // The command runs in a task of its own, so that it is cleaned up even if this call is dropped.
         let (_cancel_on_drop, cancelled) = oneshot::channel();
-        let task = run(self.policy.clone(), command, caller.workspace.clone(), cancelled);
-        tokio::spawn(task).await.map_err(ToolError::new)?
+        tokio::spawn(run(self.policy.clone(), call, cancelled)).await.map_err(ToolError::new)?
+    }
+
+    fn reach(&self, arguments: &Value) -> Reach {
+        // A call with bad arguments runs nothing, so it asks for nothing.
+        let asks_for_network = matches!(parse(arguments.clone()), Ok((_, true)));
+        self.policy.reach(asks_for_network)
     }
 }
 
-/// Runs `command` until it exits, reaches the time limit or is cancelled.
+/// Runs a command until it exits, reaches the time limit or is cancelled.
 async fn run(
     policy: Arc<Policy>,
-    command: String,
-    workspace: PathBuf,
+    call: Call,
     cancelled: oneshot::Receiver<()>,
 ) -> Result<String, ToolError> {
     let seconds = policy.settings.timeout_s;
     let not_run = |error| ToolError::new(format!("the command was not run: {error}"));
-    let (mut child, scratch) =
-        crate::blocking(move || start(&policy, &command, &workspace).map_err(not_run)).await?;
+    let (mut child, scratch, confinement) =
+        crate::blocking(move || start(&policy, &call).map_err(not_run)).await?;
 
     // Closing this pipe kills the command's processes. If the gateway dies, the kernel closes it.
     let kill_on_close = child.stdin.take();
@@ -146,8 +249,15 @@ async fn run(
             }
         }
     };
-    _ = tokio::task::spawn_blocking(move || drop(scratch)).await;
+    if let Ok(Err(error)) = tokio::task::spawn_blocking(move || scratch.close()).await {
+        tracing::warn!(%error, "a command's temporary folder could not be removed");
+    }
 
+    let mut output = output.to_string();
+    if let Some(confinement) = confinement {
+        let has_succeeded = matches!(&status, Some(Ok(status)) if status.success());
+        output += &notes::after(&output, !has_succeeded, &confinement);
+    }
     match status {
         Some(Ok(status)) => Ok(format!("{output}[{}]", describe(status))),
         Some(Err(error)) => {
@@ -157,21 +267,25 @@ async fn run(
     }
 }
 
-/// Starts the shell, and returns it with its scratch folder. It blocks.
-fn start(policy: &Policy, command: &str, workspace: &Path) -> io::Result<(Child, TempDir)> {
+/// Starts the shell, and returns it with its scratch folder and its confinement. It blocks.
+fn start(policy: &Policy, call: &Call) -> io::Result<(Child, TempDir, Option<Confinement>)> {
+    let toolchains =
+        Toolchains::find(&policy.settings.toolchains, &policy.host).map_err(|error| {
+            io::Error::other(format!("`tools.exec.{}`: {}", error.key, error.message))
+        })?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let scratch = builder.prefix("claw-exec-").tempdir()?;
-    let folders = Folders::new(workspace, scratch.path())?;
+    let folders = Folders::new(&call.caller.workspace, scratch.path())?;
+    let plan = Plan { policy, call, folders: &folders, toolchains: &toolchains };
 
-    let mut shell = system::shell(command, policy, &folders)?;
-    shell.current_dir(&folders.files).env_clear().envs(system::environment());
-    shell.env("HOME", &folders.files).env("SKILLS", folders.workspace.join("skills"));
-    shell.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, &folders.scratch)));
-    shell.envs(&policy.settings.env);
-    shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok((tokio::process::Command::from(shell).spawn()?, scratch))
+    let shell = system::shell(&plan)?;
+    let variables = environment::variables(&plan, &shell)?;
+    let mut command = shell.command;
+    command.current_dir(&folders.files).env_clear().envs(variables);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok((tokio::process::Command::from(command).spawn()?, scratch, shell.confinement))
 }
 
 fn describe(status: ExitStatus) -> String {
@@ -186,10 +300,13 @@ impl Folders {
         };
         let files = workspace.join("files");
         fs::create_dir_all(&files)?;
+        let temporary = scratch.join("tmp");
+        fs::create_dir(&temporary)?;
         Ok(Self {
             workspace: resolve(workspace)?,
             files: resolve(&files)?,
             scratch: resolve(scratch)?,
+            temporary: resolve(&temporary)?,
         })
     }
 }

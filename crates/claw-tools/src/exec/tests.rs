@@ -82,10 +82,37 @@ async fn long_output_keeps_its_start_and_its_end() {
 #[tokio::test]
 async fn the_environment_is_clean_and_the_scratch_folder_is_deleted() {
     let settings = ExecSettings { env: [("TEA".into(), "green".into())].into(), ..settings() };
-    let output = run_with(&settings, &Home::new(), "touch $TMPDIR/x && echo $TMPDIR; env").await;
+    let output = run_with(&settings, &Home::new(), "env").await;
     assert!(output.contains("TEA=green") && !output.contains("CARGO"), "{output}");
+
+    // In the sandbox, the folder's real path is not shown.
+    let unconfined = ExecSettings { sandbox: false, ..settings };
+    let output = run_with(&unconfined, &Home::new(), "touch $TMPDIR/x && echo $TMPDIR").await;
     let scratch = output.lines().next().unwrap();
     assert!(scratch.contains("claw-exec-") && !Path::new(scratch).exists());
+}
+
+#[test]
+fn a_tilde_is_the_home_folder_only_where_a_path_begins() {
+    let host = Host { home: Some("/home/mei".into()), ..Host::default() };
+    for (value, expanded) in [
+        ("~", "/home/mei"),
+        ("~/bin:/usr/bin:~:~/go", "/home/mei/bin:/usr/bin:/home/mei:/home/mei/go"),
+        ("~1.2 a~/b ~/c", "~1.2 a~/b ~/c"),
+    ] {
+        assert_eq!(host.expand_home(value).unwrap(), expanded);
+    }
+    assert!(Host::default().expand_home("~/bin").unwrap_err().to_string().contains("no home"));
+}
+
+#[tokio::test]
+async fn without_the_sandbox_nothing_is_promised_or_refused() {
+    let home = Home::with_another_chat();
+    let tool = execute(&ExecSettings { sandbox: false, ..settings() }, &[]);
+    let call = json!({ "command": "cat received/theirs/note", "network": true });
+    assert_eq!(tool.reach(&call), Reach::Unconfined);
+    assert_eq!(tool.call(call, &home.caller).await.unwrap(), "their words\n[exit status 0]");
+    assert!(!tool.spec().parameters.get().contains("network"));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! A private view of the file system in which only a command's own folders are writable.
+//! Applies the mounts of a command's [view](super::view) of the file system.
 //!
 //! Landlock does not guard modes, owners, times or extended attributes, but a read-only mount does. Containers often
 //! deny the namespace that this needs; seccomp then refuses such changes everywhere.
@@ -11,67 +11,86 @@ use std::{
     ptr,
 };
 
-use super::{Folders, check};
+use super::{
+    check,
+    namespaces::{self, IdMaps},
+};
 
-/// The paths and id maps for the view, prepared before the fork.
+/// The mounts to make, prepared before the fork.
 pub(super) struct Mounts {
-    files: CString,
-    scratch: CString,
-    uid_map: String,
-    gid_map: String,
+    ids: IdMaps,
+    /// Each path, and the place at which it is to appear. They are mounted in this order.
+    binds: Vec<(CString, CString)>,
+    /// The mounts that stay writable, by their paths in the finished view.
+    writable: Vec<CString>,
+    working_folder: CString,
 }
 
 impl Mounts {
-    pub(super) fn new(folders: &Folders) -> io::Result<Self> {
-        let c_string = |path: &Path| CString::new(path.as_os_str().as_bytes());
-        // SAFETY: this call has no preconditions.
-        let uid = unsafe { libc::geteuid() };
-        // SAFETY: this call has no preconditions.
-        let gid = unsafe { libc::getegid() };
+    pub(super) fn new(working_folder: &Path) -> io::Result<Self> {
         Ok(Self {
-            files: c_string(&folders.files)?,
-            scratch: c_string(&folders.scratch)?,
-            uid_map: format!("{uid} {uid} 1"),
-            gid_map: format!("{gid} {gid} 1"),
+            ids: IdMaps::new(),
+            binds: Vec::new(),
+            writable: Vec::new(),
+            working_folder: c_string(working_folder)?,
         })
     }
 
-    /// Moves this process into the view, and returns `false` if the system does not allow it. It runs after the fork.
-    pub(super) fn enter(&self) -> io::Result<bool> {
-        let writable = [&self.files, &self.scratch];
-        let is_read_only = self
-            .unshare()
-            // Without this the mounts below would show outside the namespace.
-            .and_then(|()| mount(c"/", libc::MS_PRIVATE))
-            .and_then(|()| writable.iter().try_for_each(|path| mount(path, libc::MS_BIND)))
-            .and_then(|()| set_read_only(c"/", true))
-            .is_ok();
-        if is_read_only {
-            writable.iter().try_for_each(|path| set_read_only(path, false))?;
+    /// Makes `source` appear at `target`, together with the mounts that are beneath it by then.
+    pub(super) fn bind(&mut self, source: &Path, target: &Path) -> io::Result<()> {
+        self.binds.push((c_string(source)?, c_string(target)?));
+        Ok(())
+    }
+
+    /// Leaves the mount at `path` writable. Every other mount becomes read-only.
+    pub(super) fn keep_writable(&mut self, path: &Path) -> io::Result<()> {
+        self.writable.push(c_string(path)?);
+        Ok(())
+    }
+
+    /// Moves this process into the view. It runs after the fork.
+    pub(super) fn enter(&self) -> io::Result<()> {
+        namespaces::enter_mounts(&self.ids)?;
+        make_private()?;
+        for (source, target) in &self.binds {
+            mount(source, target, libc::MS_BIND)?;
+        }
+        set_read_only(c"/", true)?;
+        for path in &self.writable {
+            set_read_only(path, false)?;
         }
         // The working directory is still on the old, read-only mount, so it has to be entered again.
         // SAFETY: the path is a C string.
-        check(unsafe { libc::chdir(self.files.as_ptr()) })?;
-        Ok(is_read_only)
-    }
-
-    /// Enters a new mount namespace. Without the privilege for that, it enters a new user namespace too.
-    fn unshare(&self) -> io::Result<()> {
-        // SAFETY: the call takes no pointers.
-        let unshare = |flags| check(unsafe { libc::unshare(flags) });
-        unshare(libc::CLONE_NEWNS).or_else(|_| {
-            unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS)?;
-            write(c"/proc/self/setgroups", "deny")?;
-            write(c"/proc/self/gid_map", &self.gid_map)?;
-            write(c"/proc/self/uid_map", &self.uid_map)
-        })
+        check(unsafe { libc::chdir(self.working_folder.as_ptr()) })
     }
 }
 
-fn mount(path: &CStr, flags: libc::c_ulong) -> io::Result<()> {
-    // SAFETY: the path is a C string, and these flags take neither a type nor data.
+/// Tries each kind of call that a view needs. It runs in a new mount namespace.
+pub(super) fn probe() -> io::Result<()> {
+    make_private()?;
+    mount(c"/dev", c"/dev", libc::MS_BIND)?;
+    set_read_only(c"/", true)
+}
+
+/// Keeps later mounts from showing outside the namespace.
+fn make_private() -> io::Result<()> {
+    mount(c"/", c"/", libc::MS_PRIVATE)
+}
+
+fn c_string(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+fn mount(source: &CStr, target: &CStr, flags: libc::c_ulong) -> io::Result<()> {
+    // SAFETY: the paths are C strings, and these flags take neither a type nor data.
     check(unsafe {
-        libc::mount(path.as_ptr(), path.as_ptr(), ptr::null(), flags | libc::MS_REC, ptr::null())
+        libc::mount(
+            source.as_ptr(),
+            target.as_ptr(),
+            ptr::null(),
+            flags | libc::MS_REC,
+            ptr::null(),
+        )
     })
 }
 
@@ -91,16 +110,4 @@ fn set_read_only(path: &CStr, read_only: bool) -> io::Result<()> {
             size_of_val(&change),
         )
     })
-}
-
-/// Writes `text` to an existing file, without allocating.
-fn write(path: &CStr, text: &str) -> io::Result<()> {
-    // SAFETY: the path is a C string, `text` has the stated length, and the descriptor is this function's own.
-    unsafe {
-        let file = libc::open(path.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC);
-        check(file)?;
-        let written = check(libc::write(file, text.as_ptr().cast(), text.len()) as i64);
-        libc::close(file);
-        written
-    }
 }

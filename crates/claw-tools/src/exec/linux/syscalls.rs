@@ -10,6 +10,17 @@ use seccompiler::{
     SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
+/// The network that a command's sockets are on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Network {
+    /// The command is on the machine's network but may not use it, so it can open no socket.
+    Denied,
+    /// The command has a network of its own, with nothing but a loopback.
+    Private,
+    /// The command may use the machine's network.
+    Shared,
+}
+
 /// Compiled filters, ready to be applied after a fork.
 pub(super) struct Filters {
     always: BpfProgram,
@@ -21,16 +32,23 @@ impl Filters {
     /// Compiles the filters for one command.
     ///
     /// Without `scopes_signals`, Landlock cannot tell the command's own processes from others, so all signals are denied.
-    pub(super) fn new(network: bool, scopes_signals: bool) -> Result<Self, BackendError> {
+    pub(super) fn new(network: Network, scopes_signals: bool) -> Result<Self, BackendError> {
         let mut always = DenyList::default();
         always.deny(ALWAYS_DENIED);
-        if network {
-            always.deny_when(
-                libc::SYS_socket,
-                &[(0, Ne, libc::AF_INET as _), (0, Ne, libc::AF_INET6 as _)],
-            )?;
-        } else {
-            always.deny(&[libc::SYS_socket]);
+        let not_ipv4 = (0, Ne, libc::AF_INET as _);
+        let not_ipv6 = (0, Ne, libc::AF_INET6 as _);
+        match network {
+            Network::Denied => always.deny(&[libc::SYS_socket]),
+            Network::Shared => always.deny_when(libc::SYS_socket, &[not_ipv4, not_ipv6])?,
+            // Servers list their addresses through a routing socket, which here shows only the loopback.
+            Network::Private => {
+                let netlink = libc::AF_NETLINK as _;
+                always.deny_when(libc::SYS_socket, &[not_ipv4, not_ipv6, (0, Ne, netlink)])?;
+                always.deny_when(
+                    libc::SYS_socket,
+                    &[(0, Eq, netlink), (2, Ne, libc::NETLINK_ROUTE as _)],
+                )?;
+            }
         }
         // A connected stream reaches only its other end, but a datagram can be sent to any address.
         always.deny_when(libc::SYS_socketpair, &[(0, Ne, libc::AF_UNIX as _)])?;

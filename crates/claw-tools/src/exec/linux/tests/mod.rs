@@ -2,6 +2,11 @@
 //!
 //! Perl makes the system calls that a shell cannot.
 
+mod network;
+mod received;
+mod toolchains;
+mod view;
+
 use std::{
     fs,
     net::{TcpListener, UdpSocket},
@@ -12,10 +17,12 @@ use std::{
     process::Stdio,
 };
 
+use claw_protocol::tool::Tool as _;
+
 use super::*;
 use crate::{
     exec::{
-        ExecSettings,
+        ExecSettings, ExecuteTool, Policy,
         tests::{run, run_with, settings},
     },
     testing::Home,
@@ -23,16 +30,43 @@ use crate::{
 
 const SUCCESS: &str = "[exit status 0]";
 
+/// Returns the default policy on a system that allows only `namespaces`.
+fn policy_with(namespaces: Namespaces) -> Policy {
+    let support = Support { namespaces: namespaces.into(), ..Support::new() };
+    Policy { support, ..Policy::new(&settings(), &[]) }
+}
+
+async fn run_under(policy: Policy, home: &Home, command: &str) -> String {
+    let call = serde_json::json!({ "command": command });
+    let result = ExecuteTool::new(policy).call(call, &home.caller).await;
+    result.unwrap_or_else(|error| format!("error: {error}"))
+}
+
 /// Runs `command` as on a kernel with Landlock `version`, in a container that allows no namespaces.
-fn run_without_namespaces(version: i64, home: &Home, command: &str) -> io::Result<String> {
-    fs::create_dir_all(home.path("scratch"))?;
-    let folders = Folders::new(&home.path("agent"), &home.path("scratch"))?;
-    let policy = Policy { settings: settings(), never_readable: Vec::new() };
-    let sandbox = Sandbox { mounts: None, ..Sandbox::new(&policy, &folders, version)? };
-    let (stdin, _kill_on_close) = io::pipe()?;
-    let mut shell = shell_command(Some(sandbox), command);
-    let output = shell.current_dir(&folders.files).env("LC_ALL", "C").stdin(stdin).output()?;
-    Ok(String::from_utf8_lossy(&output.stdout).into())
+async fn run_without_namespaces(version: i64, home: &Home, command: &str) -> String {
+    let mut policy = policy_with(Namespaces::None);
+    policy.support.landlock_version = version;
+    run_under(policy, home, command).await
+}
+
+/// Returns whether this system lacks what `test` needs, and then says that the test was skipped.
+fn is_skipped(test: &str, needed: SandboxGap) -> bool {
+    let is_missing = gaps().contains(&needed);
+    if is_missing {
+        skip(test, &needed.to_string());
+    }
+    is_missing
+}
+
+/// Says that `test` was skipped. It writes to the stream itself, because the harness hides what `eprintln!` prints.
+fn skip(test: &str, reason: &str) {
+    io::Write::write_all(&mut io::stderr(), format!("SKIPPED {test}: {reason}\n").as_bytes())
+        .unwrap();
+}
+
+/// Returns a home that only Landlock guards. One in `/tmp` is also out of sight, behind the command's own `/tmp`.
+fn home_outside_tmp() -> Home {
+    Home::inside("/var/tmp".as_ref())
 }
 
 #[tokio::test]
@@ -44,7 +78,7 @@ async fn ordinary_work_is_possible() {
 
 #[tokio::test]
 async fn nothing_outside_is_read_or_written() {
-    let home = Home::new();
+    let home = home_outside_tmp();
     let gateway = std::process::id();
     for command in [
         "cat ../../claw.yaml",
@@ -72,7 +106,7 @@ async fn nothing_outside_is_read_or_written() {
 
 #[tokio::test]
 async fn config_and_data_stay_closed_under_a_readable_folder() {
-    let home = Home::new();
+    let home = home_outside_tmp();
     home.write("store/claw.db", "test-key");
     home.write("toolchain/readme", "open");
     std::os::unix::fs::symlink("store", home.path("alias")).unwrap();
@@ -95,7 +129,7 @@ async fn config_and_data_stay_closed_under_a_readable_folder() {
 
 #[tokio::test]
 async fn modes_and_times_outside_do_not_change() {
-    let home = Home::new();
+    let home = home_outside_tmp();
     let state = || {
         ["claw.yaml", "agent/skills/tea/SKILL.md"].map(|path| {
             let file = home.path(path).metadata().unwrap();
@@ -106,9 +140,7 @@ async fn modes_and_times_outside_do_not_change() {
     let command = "for f in ../../claw.yaml ../skills/tea/SKILL.md; do chmod 777 $f; chown $(id -u) $f; \
                    touch -d 2001-01-01 $f; perl -e 'open F, shift; chmod 0777, *F' $f; done; touch mine && echo ran";
     assert!(run(&home, command).await.contains("ran\n"));
-    assert!(
-        run_without_namespaces(MIN_LANDLOCK_VERSION, &home, command).unwrap().contains("ran\n")
-    );
+    assert!(run_without_namespaces(MIN_LANDLOCK_VERSION, &home, command).await.contains("ran\n"));
     assert_eq!(state(), before);
 }
 
@@ -121,7 +153,7 @@ async fn root_has_no_capabilities_left() {
 
 #[tokio::test]
 async fn sockets_need_the_network_setting_and_are_never_local() {
-    let home = Home::new();
+    let home = home_outside_tmp();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let _unix_stream = UnixListener::bind(home.path("stream")).unwrap();
@@ -131,18 +163,19 @@ async fn sockets_need_the_network_setting_and_are_never_local() {
     let command = format!(
         "perl -MSocket -e 'sub at {{ pack_sockaddr_in(shift, INADDR_LOOPBACK) }}
         socket(A, AF_INET, SOCK_STREAM, 0) && connect(A, at({tcp_port})) && print q(tcp );
-        socket(B, AF_INET, SOCK_DGRAM, 0) && send(B, 1, 0, at({udp_port})) && print q(udp );
+        socket(B, AF_INET, SOCK_DGRAM, 0) && send(B, 1, 0, at({udp_port}));
         socket(C, AF_UNIX, SOCK_STREAM, 0) && connect(C, pack_sockaddr_un(q(../../stream))) && print q(unix );
         socketpair(D, E, AF_UNIX, SOCK_DGRAM, 0) && send(D, 1, 0, pack_sockaddr_un(q(../../gram))) && print q(gram );
         socketpair(F, G, AF_UNIX, SOCK_STREAM, 0) && print q(pair)'"
     );
-    for (sandbox, network, reached) in [
-        (false, false, "tcp udp unix gram pair"),
-        (true, true, "tcp udp pair"),
-        (true, false, "pair"),
-    ] {
+    udp.set_nonblocking(true).unwrap();
+    for (sandbox, network, reached) in
+        [(false, false, "tcp unix gram pair"), (true, true, "tcp pair"), (true, false, "pair")]
+    {
         let settings = ExecSettings { sandbox, network, ..settings() };
         assert_eq!(run_with(&settings, &home, &command).await, format!("{reached}\n{SUCCESS}"));
+        // Sending also succeeds on the command's own loopback, so only the receiver can tell where a datagram went.
+        assert_eq!(udp.recv(&mut [0]).is_ok(), reached.contains("tcp"));
     }
 }
 
@@ -154,9 +187,7 @@ async fn other_processes_are_out_of_reach() {
     let pid = other.id().unwrap();
     let signal = format!("kill -0 {pid} || kill -0 $PPID || echo refused");
     assert!(run(&home, &signal).await.contains("refused"));
-    assert!(
-        run_without_namespaces(MIN_LANDLOCK_VERSION, &home, &signal).unwrap().contains("refused")
-    );
+    assert!(run_without_namespaces(MIN_LANDLOCK_VERSION, &home, &signal).await.contains("refused"));
 
     for (call, arguments, error) in [
         (libc::SYS_ptrace, format!("{}, {pid}, 0, 0", libc::PTRACE_SEIZE), libc::EPERM),
@@ -172,10 +203,10 @@ async fn other_processes_are_out_of_reach() {
     }
 }
 
-#[test]
-fn a_kernel_that_cannot_confine_runs_nothing() {
+#[tokio::test]
+async fn a_kernel_that_cannot_confine_runs_nothing() {
     for version in [-1, MIN_LANDLOCK_VERSION - 1] {
-        let refusal = run_without_namespaces(version, &Home::new(), "true").unwrap_err();
-        assert!(refusal.to_string().contains("sandbox: false"));
+        let refusal = run_without_namespaces(version, &Home::new(), "true").await;
+        assert!(refusal.starts_with("error") && refusal.contains("sandbox: false"));
     }
 }
