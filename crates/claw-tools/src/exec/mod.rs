@@ -285,7 +285,11 @@ fn start(policy: &Policy, call: &Call) -> io::Result<(Child, TempDir, Option<Con
     let mut command = shell.command;
     command.current_dir(&folders.files).env_clear().envs(variables);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok((tokio::process::Command::from(command).spawn()?, scratch, shell.confinement))
+    let place = if shell.confinement.is_some() { " in the sandbox" } else { "" };
+    let child = tokio::process::Command::from(command).spawn().map_err(|error| {
+        io::Error::new(error.kind(), format!("the shell could not be started{place}: {error}"))
+    })?;
+    Ok((child, scratch, shell.confinement))
 }
 
 fn describe(status: ExitStatus) -> String {

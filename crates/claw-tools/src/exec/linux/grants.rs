@@ -70,6 +70,9 @@ impl Grants {
                 ));
             } else if plan.toolchains.readable.iter().any(|folder| overlaps(&resolve(folder))) {
                 return Err(refusal("writable", named, "commands could then change a toolchain"));
+            } else if plan.folders.scratch.starts_with(&path) {
+                let problem = "sandboxes are set up there; give the gateway another TMPDIR";
+                return Err(refusal("writable", named, problem));
             }
             check_writable(&path).map_err(|error| refusal("writable", named, error))?;
             grants.writable.push(path);

@@ -82,6 +82,10 @@ async fn a_writable_path_that_would_expose_something_is_refused() {
         assert!(output.starts_with("error") && output.contains(problem), "{output}");
     }
 
+    let temporary = settings().with_writable([std::env::temp_dir()]);
+    let output = run_with(&temporary, &Home::inside("/dev/shm".as_ref()), "true").await;
+    assert!(output.contains("sandboxes are set up there"), "{output}");
+
     symlink("../claw.yaml", home.path("out/claw.yaml")).unwrap();
     let settings = settings().with_writable([home.path("out")]);
     let policy = Policy::new(&settings, &[home.path("out/claw.yaml")]);
