@@ -12,6 +12,9 @@ pub(crate) enum Command {
     Status,
     /// It holds a request id or a message id, if the sender gave one.
     Why(Option<String>),
+    /// It holds the name of a model, if the sender gave one.
+    Model(Option<String>),
+    WhoAmI,
     Help,
     Forget,
 }
@@ -27,6 +30,8 @@ impl Command {
             ("stop", None, _) => Some(Self::Stop),
             ("status", None, _) => Some(Self::Status),
             ("why", id, None) => Some(Self::Why(id.map(str::to_owned))),
+            ("model", name, None) => Some(Self::Model(name.map(str::to_owned))),
+            ("whoami", None, _) => Some(Self::WhoAmI),
             ("help", None, _) => Some(Self::Help),
             ("forget", None, _) => Some(Self::Forget),
             _ => None,

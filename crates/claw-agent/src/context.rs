@@ -44,6 +44,11 @@ impl<'a> TurnContext<'a> {
         self.kind.has_senders_rights && self.account.policy.is_admin(&self.job.event.sender.id)
     }
 
+    /// Returns whether the turn is for an admin, in their private chat.
+    pub(crate) fn is_admin_scene(self) -> bool {
+        self.address().chat.is_private() && self.is_from_admin()
+    }
+
     /// Returns whether the chat is to be shown that the turn is at work.
     pub(crate) fn is_watched(self) -> bool {
         self.kind.is_awaited && !self.account.policy.dry_run

@@ -57,6 +57,8 @@ pub(crate) enum Prompt {
     Chat,
     /// The persona, its notebooks, and the instructions of the turn's driver.
     Driven,
+    /// The persona, its notebooks, and a short instruction to do another agent's task.
+    Colleague,
     /// A short instruction to do a task. It has no persona and no notebooks.
     Subagent,
 }
@@ -88,7 +90,7 @@ static MESSAGE: TurnKind = TurnKind {
     is_awaited: true,
 };
 
-/// A question, an approval or a subagent's task has its result.
+/// A question, an approval or a task has its result.
 static RESULT: TurnKind =
     TurnKind { opening: Opening::Followup, is_shown_talk: false, expires: false, ..MESSAGE };
 
@@ -96,12 +98,16 @@ static RESULT: TurnKind =
 static REMINDER: TurnKind =
     TurnKind { is_shown_talk: true, can_be_steered: false, denied_tools: &["cron"], ..RESULT };
 
+/// A program has called a webhook.
+static WEBHOOK: TurnKind =
+    TurnKind { has_senders_rights: false, has_sender_budget: false, ..REMINDER };
+
 /// Someone has poked the agent, or has joined the group.
 static NOTICE: TurnKind = TurnKind {
     opening: Opening::Notice,
     has_senders_rights: false,
     can_be_steered: false,
-    denied_tools: &["cron", "spawn"],
+    denied_tools: &["cron", "spawn", "delegate"],
     may_ask_approval: false,
     is_awaited: false,
     ..MESSAGE
@@ -114,11 +120,19 @@ static CHIME_IN: TurnKind = TurnKind { opening: Opening::Talk, has_sender_budget
 static TASK: TurnKind = TurnKind {
     prompt: Prompt::Subagent,
     can_be_steered: false,
-    denied_tools: &["message", "ask", "react", "sticker", "cron", "spawn"],
+    denied_tools: &["message", "ask", "react", "sticker", "cron", "spawn", "delegate"],
     max_rounds: 15,
     destination: Destination::Parent,
     is_awaited: false,
     ..RESULT
+};
+
+/// An agent does a task for another, and sees only what it was given.
+static DELEGATION: TurnKind = TurnKind {
+    prompt: Prompt::Colleague,
+    denied_tools: &["message", "ask", "react", "sticker", "cron", "spawn", "chat_history"],
+    max_rounds: usize::MAX,
+    ..TASK
 };
 
 /// The agent acts by itself, in no chat.
@@ -126,7 +140,7 @@ static ERRAND: TurnKind = TurnKind {
     prompt: Prompt::Driven,
     preset: |scenes, _, _| &scenes.world,
     can_be_steered: false,
-    denied_tools: &["ask", "react", "sticker", "cron", "spawn", "chat_history"],
+    denied_tools: &["ask", "react", "sticker", "cron", "spawn", "delegate", "chat_history"],
     may_ask_approval: false,
     has_sender_budget: false,
     destination: Destination::Driver,
@@ -134,7 +148,7 @@ static ERRAND: TurnKind = TurnKind {
     ..RESULT
 };
 
-/// The agent says in a chat what it decided to say during an errand.
+/// The agent says a finished text, which comes from an errand, another chat, a scheduled job or a program.
 static REMARK: TurnKind =
     TurnKind { opening: Opening::FinishedText, is_shown_talk: false, is_awaited: false, ..MESSAGE };
 
@@ -148,7 +162,15 @@ impl TurnKind {
             Some(Cause::Task) => &TASK,
             Some(Cause::Beat) => &ERRAND,
             Some(Cause::Remark) => &REMARK,
-            Some(_) => &RESULT,
+            Some(Cause::Delegation) => &DELEGATION,
+            Some(Cause::Webhook) => &WEBHOOK,
+            // A subagent or a colleague that has waited for a result goes on as what it was.
+            Some(_) => match job.followup.as_ref().and_then(|followup| followup.task.askers.last())
+            {
+                Some(asker) if Some(asker.session.agent()) == job.agent => &TASK,
+                Some(_) => &DELEGATION,
+                None => &RESULT,
+            },
         }
     }
 

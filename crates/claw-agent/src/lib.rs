@@ -10,6 +10,7 @@ mod errand;
 // What starts work.
 mod inbound;
 mod scheduler;
+mod submit;
 
 // A turn, and what it can do.
 mod tools;
@@ -30,10 +31,13 @@ mod outbound;
 // Services for a turn.
 mod attachments;
 mod budget;
+mod claims;
 mod context;
+mod handover;
 mod hooks;
+mod model_choice;
 mod names;
-mod subagent;
+pub mod usage;
 mod wording;
 
 // Running and storing work.
@@ -55,6 +59,7 @@ mod failure;
 mod kind;
 mod report;
 mod sync;
+mod task;
 mod text;
 mod withheld;
 
@@ -72,6 +77,7 @@ pub use self::{
     errand::{ChatLine, Errand},
     outbound::resend,
     report::{Health, NodeHealth, Report},
+    submit::{SubmitError, Webhook},
     tools::BUILT_IN_TOOLS,
     workspace::{WorkspaceProblem, check_workspace},
 };

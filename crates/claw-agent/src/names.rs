@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
-use claw_protocol::{AccountId, ChatId, UserId};
+use claw_protocol::{AccountId, Address, Chat, ChatId, Sender, UserId};
 use tokio::time::{Instant, timeout};
 
 use crate::{
     context::TurnContext,
     dispatch::{Call, Dispatch},
+    setup::Account,
     sync::lock,
 };
 
@@ -55,14 +56,44 @@ impl Names {
         self.look_up(turn, Some(user.clone())).await
     }
 
+    /// Returns `sender` with their name, if it is missing and has been looked up before. This never waits.
+    pub(crate) fn with_known_name(&self, address: &Address, sender: &Sender) -> Sender {
+        let mut sender = sender.clone();
+        if sender.name.is_empty() {
+            let key = (address.account.clone(), address.chat.id.clone(), Some(sender.id.clone()));
+            sender.name.extend(lock(&self.known).get(&key).and_then(|known| known.name.clone()));
+        }
+        sender
+    }
+
+    /// Returns what to call `person` in `chat`: their name, or their id if nobody knows it.
+    pub(crate) async fn shown(&self, account: &Account, chat: &Chat, person: &Sender) -> String {
+        if !person.name.is_empty() {
+            return person.name.clone();
+        }
+        let warn = |problem: &str| tracing::warn!(account = %account.id, "{problem}");
+        let name = self.fetch(account, chat, Some(person.id.clone()), warn).await;
+        name.unwrap_or_else(|| person.id.to_string())
+    }
+
     async fn look_up(&self, turn: TurnContext<'_>, user: Option<UserId>) -> Option<String> {
-        let address = turn.address();
-        let key = (address.account.clone(), address.chat.id.clone(), user.clone());
+        self.fetch(turn.account, &turn.address().chat, user, |problem| turn.note(problem)).await
+    }
+
+    /// Returns the name of `user`, or else of the chat. `report` is told if the platform fails.
+    async fn fetch(
+        &self,
+        account: &Account,
+        chat: &Chat,
+        user: Option<UserId>,
+        report: impl FnOnce(&str),
+    ) -> Option<String> {
+        let key = (account.id.clone(), chat.id.clone(), user.clone());
         let old = lock(&self.known).get(&key).cloned();
         if let Some(old) = old.as_ref().filter(|old| Instant::now() < old.until) {
             return old.name.clone();
         }
-        let call = self.dispatch.call(turn.account, &address.chat, Call::Name(user));
+        let call = self.dispatch.call(account, chat, Call::Name(user));
         let answer = match timeout(TIMEOUT, call).await {
             Ok(result) => result.error.map_or(Ok(result.name), Err),
             Err(_) => Err("the platform did not answer in time".into()),
@@ -71,7 +102,7 @@ impl Names {
             Ok(name) => (name.filter(|name| !name.trim().is_empty()), ANSWER_TTL),
             Err(why) => {
                 let whose = key.2.as_ref().map_or("the chat", UserId::as_str);
-                turn.note(&format!("the name of {whose} could not be fetched: {why}"));
+                report(&format!("the name of {whose} could not be fetched: {why}"));
                 // The old name keeps the prompt as it was.
                 (old.and_then(|old| old.name), FAILURE_TTL)
             }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use claw_protocol::{Reaction, UserId};
+use claw_protocol::{Choice, Reaction, UserId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -141,6 +141,12 @@ impl Ballot {
     pub fn tally(&self) -> Tally {
         let count = |choice| self.votes().filter(|vote| *vote == choice).count();
         Tally(self.question.choices().iter().cloned().zip((0..).map(count)).collect())
+    }
+
+    /// Returns each person whose answer is in the [tally](Self::tally), with their choice, in the order of their ids.
+    pub fn voters(&self) -> impl Iterator<Item = (&UserId, &Choice)> {
+        let choices = self.question.choices();
+        self.voters.iter().filter_map(|(user, voter)| Some((user, choices.get(voter.vote()?)?)))
     }
 
     fn votes(&self) -> impl Iterator<Item = usize> {

@@ -47,6 +47,18 @@ pub(crate) fn print_json_line(value: &Value) -> io::Result<()> {
     print(line)
 }
 
+/// Writes `rows` to standard output, with each column as wide as its widest cell.
+pub(crate) fn print_table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(one_line)).collect();
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+    for row in &rows {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        print(cells.collect::<String>().trim_end())?;
+    }
+    Ok(())
+}
+
 /// Returns `names` with commas between them, or `none`.
 pub(crate) fn list(names: impl Iterator<Item = impl ToString>) -> String {
     let names: Vec<_> = names.map(|name| name.to_string()).collect();

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+mod api_client;
+mod call_rates;
 pub mod config;
 mod data_dir;
 mod database;
@@ -27,6 +29,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use {claw_agent as agent, claw_llm as llm, claw_protocol as protocol, claw_store as store};
 
 pub use self::{
+    api_client::QueryError,
     data_dir::{DataDir, Endpoint},
     error::StartError,
     extensions::Extensions,

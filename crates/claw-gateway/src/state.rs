@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     DataDir, Endpoint,
+    call_rates::CallRates,
     config::Config,
     data_dir::DirLock,
     hourly_stats::HourlyStats,
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
     pub(crate) console: Arc<Channel>,
     pub(crate) hourly_stats: Arc<HourlyStats>,
     pub(crate) metrics: Arc<Metrics>,
+    pub(crate) call_rates: CallRates,
     pub(crate) folder: DataDir,
     /// This is `None` while another node holds the lock.
     pub(crate) dir_lock: Mutex<Option<DirLock>>,

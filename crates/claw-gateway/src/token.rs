@@ -60,6 +60,13 @@ pub(crate) fn is_presented(token: &Secret, headers: &HeaderMap) -> bool {
     })
 }
 
+/// Returns whether `signature` is what GitHub sends as `X-Hub-Signature-256` for `body`, with `token` as its secret.
+pub(crate) fn is_signed(token: &Secret, body: &[u8], signature: &[u8]) -> bool {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, token.expose().as_bytes());
+    let expected = format!("sha256={}", hex(hmac::sign(&key, body).as_ref().iter()));
+    constant_time_eq(&signature.to_ascii_lowercase(), &expected)
+}
+
 /// Compares in a time that reveals nothing about the secret but its length.
 pub(crate) fn constant_time_eq(given: &[u8], secret: &str) -> bool {
     given.ct_eq(secret.as_bytes()).into()
@@ -90,6 +97,16 @@ mod tests {
         for wrong in ["", "Bearer ", "Bearer test", "Bearer test-token2", "Digest test-token"] {
             assert!(!passes(wrong), "{wrong}");
         }
+    }
+
+    /// The values are the example in GitHub's manual.
+    #[test]
+    fn githubs_signature_is_accepted_for_its_own_body_only() {
+        let token = Secret::from("It's a Secret to Everybody");
+        let signature = b"sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        assert!(is_signed(&token, b"Hello, World!", signature));
+        assert!(!is_signed(&token, b"Hello, World?", signature));
+        assert!(!is_signed(&token, b"Hello, World!", b"sha256="));
     }
 
     #[test]

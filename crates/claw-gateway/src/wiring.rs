@@ -99,6 +99,7 @@ impl Wiring {
         });
         let console = (!self.terminal_only).then(|| console.account(config));
         engine.accounts = accounts.chain([terminal.account(config)]).chain(console).collect();
+        engine.model_names.clone_from(&config.model_names);
         engine.presets.clone_from(&config.presets);
         engine.tools = self.all_tools(config);
         engine.hooks = self.hooks.start(&config.hooks);

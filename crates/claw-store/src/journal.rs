@@ -6,7 +6,7 @@ use claw_protocol::{Address, AgentId, Event, transcript::ToolCall};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Outcome, Part, Step, Verdict};
+use crate::{Id, Outcome, Part, Step, Task, Verdict};
 
 /// Separates a subagent's task from its parent's key. An address escapes `%` as `%25`, so no other key contains this.
 const SUBAGENT: &str = "%task:";
@@ -52,6 +52,9 @@ pub struct Followup {
     pub text: String,
     /// The limits that its turn inherits.
     pub grant: Grant,
+    /// The task that it is part of.
+    #[serde(default, skip_serializing_if = "Task::is_empty")]
+    pub task: Task,
 }
 
 /// The permissions that a turn passes on to its followups, so that they can do no more than it could.
@@ -75,13 +78,17 @@ pub enum Cause {
     Approved(ToolCall),
     /// A subagent is to do a task.
     Task,
-    /// A subagent has ended.
+    /// Another agent is to do a task, as itself.
+    Delegation,
+    /// A webhook has been called.
+    Webhook,
+    /// A subagent or another agent has ended its task.
     Report,
     /// A scheduled job is due.
     Reminder,
     /// The agent acts by itself.
     Beat,
-    /// The agent, acting by itself, has something to say in this chat.
+    /// There is a finished text to say in this chat, from the agent acting by itself, a scheduled job or a program.
     Remark,
     /// The talk of a group has paused, and the agent may join in.
     ChimeIn,
@@ -206,7 +213,11 @@ impl Grant {
 impl Followup {
     /// Returns a followup of `parent`.
     pub fn new(parent: Id, cause: Cause, text: impl Into<String>, grant: Grant) -> Self {
-        Self { parent, cause, text: text.into(), grant }
+        Self { parent, cause, text: text.into(), grant, task: Task::default() }
+    }
+
+    claw_protocol::setters! {
+        set with_task(task: Task);
     }
 }
 
@@ -216,6 +227,8 @@ impl Cause {
         match self {
             Self::Decision | Self::Approved(_) => "decision",
             Self::Task => "task",
+            Self::Delegation => "delegation",
+            Self::Webhook => "webhook",
             Self::Report => "report",
             Self::Reminder => "reminder",
             Self::Beat => "beat",

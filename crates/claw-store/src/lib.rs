@@ -17,6 +17,7 @@ mod session;
 mod sql;
 mod step;
 mod store;
+mod task;
 mod timer;
 
 pub use {claw_memory as memory, claw_protocol as protocol};
@@ -38,5 +39,6 @@ pub use self::{
     session::{Logged, Session},
     step::{Action, Step},
     store::Store,
+    task::{Asker, StandingApproval, Task},
     timer::Timer,
 };

@@ -7,7 +7,7 @@ use claw_protocol::{AgentId, Event, UserId, transcript::ToolCall};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Grant, Id, PartKey};
+use crate::{Grant, Id, PartKey, SessionKey, Task};
 
 /// A stored question that an agent has asked in a chat: a choice, a poll or a request for approval.
 ///
@@ -29,13 +29,25 @@ pub struct Inquiry {
     pub audience: Audience,
     /// The call that a yes allows, if this asks for an approval.
     pub call: Option<ToolCall>,
+    /// Whether that call is [escalated](claw_protocol::tool::Reach::Escalated).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_escalated: bool,
+    /// Whether the result of a poll says who voted for what.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub names_voters: bool,
+    /// The session of the subagent or colleague that waits for the result. Without one, the chat's own gets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<SessionKey>,
+    /// The task that it is part of.
+    #[serde(default, skip_serializing_if = "Task::is_empty")]
+    pub task: Task,
     /// The limits on the turn that receives the result.
     pub grant: Grant,
     /// The options and the votes. Once the question is delivered, it also holds the deadline.
     pub ballot: Ballot,
     /// When and how it ended.
     pub closed: Option<(Timestamp, Closure)>,
-    /// Who has been told that their answer came too late.
+    /// Who has been told that their answer did not count.
     pub told: Vec<UserId>,
     /// How often it has been written; zero for one that is new.
     #[serde(skip)]
@@ -69,6 +81,8 @@ pub enum Closure {
     Expired,
     /// The chat never saw it.
     Undelivered,
+    /// Its task was stopped.
+    Stopped,
     /// An end that only a newer release knows.
     Unknown,
 }
@@ -83,6 +97,10 @@ impl Inquiry {
             origin,
             audience: Audience::Anyone,
             call: None,
+            is_escalated: false,
+            names_voters: false,
+            worker: None,
+            task: Task::default(),
             grant: Grant::default(),
             ballot,
             closed: None,
@@ -100,6 +118,10 @@ impl Inquiry {
         into with_code(code: String);
         set with_audience(audience: Audience);
         some with_call(call: ToolCall);
+        set with_is_escalated(is_escalated: bool);
+        set with_names_voters(names_voters: bool);
+        some with_worker(worker: SessionKey);
+        set with_task(task: Task);
         set with_grant(grant: Grant);
         some with_closed(closed: (Timestamp, Closure));
         list with_told(told: UserId);

@@ -19,6 +19,8 @@ use super::{AgentConfig, ChatPolicies, Language, Policy, Preset, Routes};
 pub struct EngineConfig {
     /// Where the agents' models come from.
     pub models: Arc<dyn Catalog>,
+    /// The models that `/model` offers, besides those that the agents name.
+    pub model_names: Vec<String>,
     /// The agents.
     pub agents: Vec<AgentConfig>,
     /// Which agent takes which message.
@@ -72,6 +74,7 @@ impl EngineConfig {
     pub fn new(models: Arc<dyn Catalog>, agent: AgentConfig) -> Self {
         Self {
             models,
+            model_names: Vec::new(),
             routes: Routes::new(Vec::new(), agent.id.clone()),
             agents: vec![agent],
             accounts: Vec::new(),
@@ -91,6 +94,7 @@ impl EngineConfig {
     }
 
     claw_protocol::setters! {
+        list with_model_names(model_names: String);
         set with_routes(routes: Routes);
         set with_toolboxes(toolboxes: Vec<Arc<dyn Toolbox>>);
         set with_presets(presets: BTreeMap<String, Preset>);

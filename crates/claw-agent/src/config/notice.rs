@@ -1,5 +1,6 @@
 //! The sentences that the gateway itself sends to chats, in each language.
 
+use claw_protocol::{Address, UserId};
 use claw_store::{Id, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,12 @@ pub(crate) enum Notice<'a> {
     Status { agent: &'a str, model: Option<&'a str>, preset: &'a str },
     InWork { messages: usize, tasks: usize, questions: usize },
     Tokens { used: u64, limit: Option<u64> },
+    Cost { used: f64, limit: Option<f64> },
+    Models { current: &'a str, all: &'a str },
+    ModelChosen(&'a str),
+    NoSuchModel,
+    ModelIsForAdmins,
+    WhoAmI { user: &'a UserId, is_admin: bool, chat: &'a Address },
     NoRecord,
     Outcome { request: Id, verdict: &'a Verdict },
     Effort { agent: &'a str, answers: usize, failures: usize, tools: usize },
@@ -40,10 +47,19 @@ pub(crate) enum Notice<'a> {
     WantsToRun { agent: &'a str, sender: &'a str, tool: &'a str },
     Approve,
     Deny,
+    ApproveForTask,
     HowToAnswer { can_react: bool, code: &'a str, seconds: u64 },
     AdminsOnly,
     OnlyFor(&'a str),
     QuestionExpired(&'a str),
+    QuestionClosed(&'a str),
+    NotAnAdmin(&'a str),
+    NotForYou(&'a str),
+    VotersAreNamed,
+    ChosenBy { choice: &'a str, name: &'a str },
+    StoppedBy(&'a str),
+    PollEnded(&'a str),
+    NoAnswer,
     WhichQuestion(&'a [String]),
     Repeating,
     Paused { minutes: i64 },
@@ -79,6 +95,8 @@ fn english(notice: Notice<'_>) -> String {
         Notice::Help => "/new starts an empty conversation
 /stop stops what I am doing for you
 /status shows my model, tools and use
+/model lists the models; with a name, an admin switches this chat to it
+/whoami shows your id and this chat's
 /why explains what became of your last message, or of the one you reply to
 /forget erases what we said in private
 /help shows this"
@@ -96,6 +114,19 @@ fn english(notice: Notice<'_>) -> String {
         }
         Notice::Tokens { used, limit: None } => format!("Tokens today: {used}."),
         Notice::Tokens { used, limit: Some(limit) } => format!("Tokens today: {used} of {limit}."),
+        Notice::Cost { used, limit: None } => format!("Cost today: {used:.4}."),
+        Notice::Cost { used, limit: Some(limit) } => format!("Cost today: {used:.4} of {limit}."),
+        Notice::Models { current, all } => format!(
+            "This chat uses {current}. An admin can send /model NAME, or /model default. The models are:\n{all}"
+        ),
+        Notice::ModelChosen(model) => format!("This chat now uses {model}."),
+        Notice::NoSuchModel => "There is no such model. ".into(),
+        Notice::ModelIsForAdmins => "Only an admin can switch the model.".into(),
+        Notice::WhoAmI { user, is_admin, chat } => format!(
+            "Your id, for admins: {user}{}\nThis chat, for chats: {}\nIts address, for to: {chat}",
+            if is_admin { " (you are one)" } else { "" },
+            chat.chat
+        ),
         Notice::NoRecord => "I have no record of that message in this chat.".into(),
         Notice::Outcome { request, verdict } => format!("Request {request}: {verdict}."),
         Notice::Effort { agent, answers, failures, tools } => format!(
@@ -120,6 +151,21 @@ fn english(notice: Notice<'_>) -> String {
         }
         Notice::Approve => "approve".into(),
         Notice::Deny => "deny".into(),
+        Notice::ApproveForTask => "approve for this task".into(),
+        Notice::QuestionClosed(code) => {
+            format!("Question {code} has ended, so that press did nothing.")
+        }
+        Notice::NotAnAdmin(code) => {
+            format!("Only an admin can answer question {code}, so that press did nothing.")
+        }
+        Notice::NotForYou(code) => {
+            format!("Question {code} is for someone else, so that press did nothing.")
+        }
+        Notice::VotersAreNamed => " The result names the voters.".into(),
+        Notice::ChosenBy { choice, name } => format!("{name} chose {choice}"),
+        Notice::StoppedBy(name) => format!("Stopped by {name}."),
+        Notice::PollEnded(counts) => format!("The poll has ended: {counts}"),
+        Notice::NoAnswer => "No answer came in time.".into(),
         Notice::HowToAnswer { can_react, code, seconds } => {
             let how = if can_react { "React, or reply" } else { "Reply" };
             format!("{how} to this with a number, or send \"{code} 1\", within {seconds} s.")
@@ -160,6 +206,8 @@ fn chinese(notice: Notice<'_>) -> String {
         Notice::Help => "/new 开始新的对话
 /stop 停止正在为你做的事
 /status 查看我的模型、工具和用量
+/model 列出模型；管理员加上名称可以切换这个聊天的模型
+/whoami 查看你和这个聊天的 ID
 /why 说明你的上一条消息（或你引用的那条）的处理结果
 /forget 清除我们的私聊内容
 /help 显示本说明"
@@ -179,6 +227,19 @@ fn chinese(notice: Notice<'_>) -> String {
         Notice::Tokens { used, limit: Some(limit) } => {
             format!("今日 token 用量：{used} / {limit}。")
         }
+        Notice::Cost { used, limit: None } => format!("今日费用：{used:.4}。"),
+        Notice::Cost { used, limit: Some(limit) } => format!("今日费用：{used:.4} / {limit}。"),
+        Notice::Models { current, all } => format!(
+            "这个聊天正在使用 {current}。管理员可以发送 /model 名称，或 /model default。可用的模型：\n{all}"
+        ),
+        Notice::ModelChosen(model) => format!("这个聊天已改用 {model}。"),
+        Notice::NoSuchModel => "没有这个模型。".into(),
+        Notice::ModelIsForAdmins => "只有管理员可以切换模型。".into(),
+        Notice::WhoAmI { user, is_admin, chat } => format!(
+            "你的 ID（用于 admins）：{user}{}\n这个聊天（用于 chats）：{}\n它的地址（用于 to）：{chat}",
+            if is_admin { "（你是管理员）" } else { "" },
+            chat.chat
+        ),
         Notice::NoRecord => "这个聊天里没有那条消息的记录。".into(),
         Notice::Outcome { request, verdict } => format!("请求 {request}：{verdict}。"),
         Notice::Effort { agent, answers, failures, tools } => format!(
@@ -198,6 +259,15 @@ fn chinese(notice: Notice<'_>) -> String {
         }
         Notice::Approve => "同意".into(),
         Notice::Deny => "拒绝".into(),
+        Notice::ApproveForTask => "本任务内都同意".into(),
+        Notice::QuestionClosed(code) => format!("问题 {code} 已经结束，这次点击没有生效。"),
+        Notice::NotAnAdmin(code) => format!("问题 {code} 只有管理员能回答，这次点击没有生效。"),
+        Notice::NotForYou(code) => format!("问题 {code} 是问别人的，这次点击没有生效。"),
+        Notice::VotersAreNamed => "本投票为记名投票。".into(),
+        Notice::ChosenBy { choice, name } => format!("{name} 选择了 {choice}"),
+        Notice::StoppedBy(name) => format!("已由 {name} 停止。"),
+        Notice::PollEnded(counts) => format!("投票已结束：{counts}"),
+        Notice::NoAnswer => "已超时，没有人回答。".into(),
         Notice::HowToAnswer { can_react, code, seconds } => {
             let how = if can_react { "点表情回应、" } else { "" };
             format!("请在 {seconds} 秒内{how}引用本条回复序号，或发送“{code} 1”。")

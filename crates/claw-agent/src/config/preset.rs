@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use claw_protocol::Chat;
+use claw_protocol::{Chat, tool::Reach};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What an agent may do in one kind of chat. A tool name that ends in `*` matches every tool with that prefix.
 /// The name `platform` matches the tools that the chat's own platform provides.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Preset {
@@ -16,6 +16,12 @@ pub struct Preset {
     pub tools: Vec<String>,
     /// The offered tools that run only after an admin has approved the call.
     pub approve: Vec<String>,
+    /// How many seconds an admin has to answer a request for approval.
+    #[schemars(range(min = 1, max = 604_800))]
+    pub approval_ttl_s: u32,
+    /// Whether commands that stay in the sandbox run without approval. Outside the `admin` scene it also hides the
+    /// files that other chats have sent.
+    pub confine: bool,
     /// Text added to the system prompt.
     pub prompt: Option<String>,
 }
@@ -40,11 +46,14 @@ pub struct Scenes {
 pub(crate) const PLATFORM: &str = "platform";
 
 impl Preset {
-    /// Returns the built-in presets: `member`, `admin` and `world`.
+    /// Returns the built-in presets: `member`, `coder`, `admin` and `world`.
     pub fn built_in() -> BTreeMap<String, Self> {
         let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
-        let preset =
-            |tools, approve| Self { tools: names(tools), approve: names(approve), prompt: None };
+        let preset = |tools: &[&str], approve: &[&str]| Self {
+            tools: names(tools),
+            approve: names(approve),
+            ..Self::default()
+        };
         let world = &["message", "recall", "remember", "observe", "act", "wait", "note"];
         let member = &[
             PLATFORM,
@@ -60,9 +69,22 @@ impl Preset {
             "sticker",
             "web_search",
             "web_fetch",
+            "delegate",
         ];
+        let work = &[
+            "read_file",
+            "write_file",
+            "edit_file",
+            "list_directory",
+            "search_files",
+            "execute",
+            "spawn",
+            "cron",
+        ];
+        let coder = [member.as_slice(), work].concat();
         [
             ("member".into(), preset(member, &[])),
+            ("coder".into(), preset(&coder, &["execute"]).with_confine(true)),
             ("admin".into(), preset(&["*"], &["execute"])),
             ("world".into(), preset(world, &[])),
         ]
@@ -79,7 +101,18 @@ impl Preset {
         matches_any(&self.approve, name)
     }
 
+    /// Returns whether one call of the tool `name`, which has this `reach`, needs approval.
+    pub(crate) fn needs_approval_at(&self, name: &str, reach: Reach) -> bool {
+        match reach {
+            Reach::Confined if self.confine => false,
+            Reach::Confined | Reach::Unconfined => self.needs_approval(name),
+            _ => true,
+        }
+    }
+
     claw_protocol::setters! {
+        set with_approval_ttl_s(approval_ttl_s: u32);
+        set with_confine(confine: bool);
         list with_tools(tools: String);
         list with_approve(approve: String);
         some_into with_prompt(prompt: String);
@@ -101,6 +134,18 @@ impl Scenes {
         into with_private(private: String);
         into with_admin(admin: String);
         into with_world(world: String);
+    }
+}
+
+impl Default for Preset {
+    fn default() -> Self {
+        Self {
+            tools: Vec::new(),
+            approve: Vec::new(),
+            approval_ttl_s: 300,
+            confine: false,
+            prompt: None,
+        }
     }
 }
 

@@ -17,6 +17,10 @@ pub struct AgentConfig {
     pub id: AgentId,
     /// What it calls itself.
     pub name: Option<String>,
+    /// What it is good at, for the agents that can give it a task.
+    pub description: Option<String>,
+    /// The agents to which it can give a task with `delegate`.
+    pub delegates: Vec<AgentId>,
     /// Its own folder, which holds `persona/` and `files/`.
     pub workspace: PathBuf,
     /// Its other settings.
@@ -51,7 +55,7 @@ pub struct AgentSettings {
     pub timezone: String,
     /// Which preset applies where.
     pub scenes: Scenes,
-    /// Daily limits on tokens. There are none by default.
+    /// Daily limits on tokens and money. There are none by default.
     pub budget: Budget,
     /// What it remembers, and for whom.
     pub memory: MemorySettings,
@@ -77,8 +81,8 @@ pub struct MediaSettings {
     pub voice: Option<String>,
 }
 
-/// Daily limits on an agent's tokens, counting prompts and answers together. A call that has already begun may exceed them.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+/// Daily limits on what an agent uses, counting prompts and answers together. A call that has already begun may exceed them.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Budget {
@@ -86,7 +90,13 @@ pub struct Budget {
     pub tokens_per_day: Option<u64>,
     /// The limit for the turns that one person starts.
     pub tokens_per_user_per_day: Option<u64>,
+    /// The limit on the whole agent's cost, in the currency of its models' prices.
+    #[schemars(range(min = 0))]
+    pub cost_per_day: Option<f64>,
 }
+
+// No config can make the cost NaN, which is the one value that is not equal to itself.
+impl Eq for Budget {}
 
 /// What an agent remembers, and for whom.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -123,6 +133,7 @@ impl Budget {
     claw_protocol::setters! {
         some with_tokens_per_day(tokens_per_day: u64);
         some with_tokens_per_user_per_day(tokens_per_user_per_day: u64);
+        some with_cost_per_day(cost_per_day: f64);
     }
 }
 
@@ -157,11 +168,20 @@ impl AgentConfig {
         workspace: impl Into<PathBuf>,
         settings: AgentSettings,
     ) -> Self {
-        Self { id: id.into(), name: None, workspace: workspace.into(), settings }
+        Self {
+            id: id.into(),
+            name: None,
+            description: None,
+            delegates: Vec::new(),
+            workspace: workspace.into(),
+            settings,
+        }
     }
 
     claw_protocol::setters! {
         some_into with_name(name: String);
+        some_into with_description(description: String);
+        list with_delegates(delegates: AgentId);
     }
 }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use claw_store::{Batch, Cause, Followup, Grant, Outcome, SessionKey, StoreError, Verdict};
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{CronJob, schedule::occurrence, timer_key};
+use super::{CronJob, timer_key};
 use crate::{
     clock::later,
     dispatch::{Dispatch, WorkQueues},
@@ -28,16 +28,21 @@ pub(crate) async fn fire(
     let now = journal.now();
     let zone =
         TimeZone::get(&job.timezone).map_err(|error| StoreError::Unreadable(error.to_string()))?;
-    let grant = Grant { depth: 1, ..job.grant.clone() };
-    let followup = Followup::new(job.id, Cause::Reminder, instruction(&job, &zone, now), grant);
-    let mut turn = journal.new_followup(&job.agent, Arc::clone(&job.origin), followup);
+    let mut turn = if job.is_text {
+        journal.new_remark(&job.agent, &job.origin.address, job.id, job.prompt.clone())
+    } else {
+        let grant = Grant { depth: 1, ..job.grant.clone() };
+        let followup = Followup::new(job.id, Cause::Reminder, instruction(&job, &zone, now), grant);
+        journal.new_followup(&job.agent, Arc::clone(&job.origin), followup)
+    };
+    let next = job.due_after(&zone, now.max(job.next));
 
     let mut batch = Batch::default();
     batch.take_timer(timer_key(job.id));
     let address = &job.origin.address;
     let backlog =
         dispatch.backlog(&SessionKey::new(&job.agent, address)) + queues.outbox.len(address);
-    if job.expr.is_some() && backlog >= MAX_BACKLOG {
+    if next.is_some() && backlog >= MAX_BACKLOG {
         let id = turn.id;
         turn.session = None;
         batch.accept(turn, Vec::new());
@@ -45,7 +50,7 @@ pub(crate) async fn fire(
     } else {
         batch.accept(turn, Vec::new());
     }
-    match job.expr.as_ref().map(|expr| occurrence(expr, &zone, now.max(job.next))) {
+    match next {
         Some(Ok(next)) => {
             job.next = next;
             batch.set_timer(job.into_timer());
@@ -62,9 +67,11 @@ pub(crate) async fn fire(
 /// which is set back a little does not make a job run twice.
 pub(crate) async fn correct_schedules(journal: &Journal) -> Result<(), StoreError> {
     for mut job in super::list(&*journal.store).await? {
-        let (Some(expr), Ok(zone)) = (&job.expr, TimeZone::get(&job.timezone)) else { continue };
-        let Ok(next) = occurrence(expr, &zone, journal.now()) else { continue };
-        if occurrence(expr, &zone, next).is_ok_and(|second| second < job.next) {
+        let Ok(zone) = TimeZone::get(&job.timezone) else { continue };
+        let Some(Ok(next)) = job.due_after(&zone, journal.now()) else { continue };
+        // Two ways of reaching the same occurrence may differ by less than the store's millisecond.
+        if matches!(job.due_after(&zone, next), Some(Ok(second)) if second.as_second() + 1 < job.next.as_second())
+        {
             tracing::warn!(job = %job.id, "the clock has gone back, so this job is due at {next} instead of {}", job.next);
             let mut batch = Batch::default();
             batch.take_timer(timer_key(job.id));

@@ -7,7 +7,10 @@ use claw_store::{Grant, Id, Ids, Timer};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{CronError, When};
+use super::{
+    CronError, When,
+    schedule::{next_in_step, occurrence},
+};
 use crate::{journal::placeholder_event, text::quoted};
 
 /// The keys of all the jobs' timers start with this.
@@ -22,12 +25,18 @@ pub struct CronJob {
     pub id: Id,
     /// The agent that takes its turns.
     pub agent: AgentId,
-    /// What the agent is told.
+    /// What the agent is told, or the text to post.
     pub prompt: String,
+    /// Whether `prompt` is posted as it is, without a model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_text: bool,
     /// When it is next due.
     pub next: Timestamp,
-    /// Its five cron fields, unless it is due only once.
+    /// Its five cron fields, if those say when it is due again.
     pub expr: Option<String>,
+    /// The seconds between its occurrences, if it has a fixed interval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub every_s: Option<u64>,
     /// The IANA time zone that `expr` is read in.
     pub timezone: String,
     /// The message that made it, which says in which chat it runs and with whose rights.
@@ -52,6 +61,15 @@ pub(crate) struct Maker {
 pub(crate) enum CronTimer {
     /// The next occurrence of a job.
     Job(Box<CronJob>),
+    /// The same for a job with an interval or a text. A release that knows neither leaves it alone, under this name.
+    ExtendedJob(Box<CronJob>),
+}
+
+impl CronTimer {
+    pub(crate) fn into_job(self) -> CronJob {
+        let (Self::Job(job) | Self::ExtendedJob(job)) = self;
+        *job
+    }
 }
 
 impl CronJob {
@@ -90,9 +108,10 @@ impl CronJob {
         }
         let zone = TimeZone::get(timezone)
             .map_err(|_| CronError::Invalid(format!("`{timezone}` is not an IANA time zone")))?;
-        let expr = match when {
-            When::Expr(expr) => Some(expr.clone()),
-            When::In(_) | When::At(_) => None,
+        let (expr, every_s) = match when {
+            When::Expr(expr) => (Some(expr.clone()), None),
+            When::Every(interval) => (None, Some(interval.as_secs())),
+            When::In(_) | When::At(_) => (None, None),
         };
         Ok(Self {
             id,
@@ -100,6 +119,8 @@ impl CronJob {
             prompt: prompt.into(),
             next: when.first_time(&zone, now).map_err(CronError::Invalid)?,
             expr,
+            every_s,
+            is_text: false,
             timezone: timezone.into(),
             origin: maker.origin,
             grant: maker.grant,
@@ -112,9 +133,25 @@ impl CronJob {
         let zone = TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC);
         let time = zone.to_datetime(self.next).strftime("%Y-%m-%d %H:%M:%S");
         let repeats = self.expr.as_ref().map(|expr| format!(", then by `{expr}`"));
-        let repeats = repeats.unwrap_or_default();
+        let interval = self.every_s.map(|seconds| format!(", then every {seconds} s"));
+        let repeats = repeats.or(interval).unwrap_or_default();
+        let posts = if self.is_text { " posts" } else { "" };
         let prompt = quoted(&self.prompt, 200);
-        format!("{} at {time} {}{repeats}: {prompt}", self.id, self.timezone)
+        format!("{} at {time} {}{repeats}:{posts} {prompt}", self.id, self.timezone)
+    }
+
+    claw_protocol::setters! {
+        set with_is_text(is_text: bool);
+    }
+
+    /// Returns when the job is first due after `time`, or `None` if it is due only once.
+    pub(super) fn due_after(
+        &self,
+        zone: &TimeZone,
+        time: Timestamp,
+    ) -> Option<Result<Timestamp, String>> {
+        let by_fields = self.expr.as_ref().map(|expr| occurrence(expr, zone, time));
+        by_fields.or_else(|| self.every_s.map(|seconds| Ok(next_in_step(self.next, seconds, time))))
     }
 
     /// Returns whether the operator made the job, so that it goes back to nobody's message.
@@ -130,7 +167,11 @@ impl CronJob {
     pub(super) fn into_timer(self) -> Timer {
         let key = timer_key(self.id);
         let due = self.next;
-        Timer { key, due, data: serde_json::json!(CronTimer::Job(self.into())) }
+        let timer = match self.is_text || self.every_s.is_some() {
+            true => CronTimer::ExtendedJob(self.into()),
+            false => CronTimer::Job(self.into()),
+        };
+        Timer { key, due, data: serde_json::json!(timer) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Jobs whose prompt becomes a turn, once or again and again, in the chat that made them.
+//! Jobs whose prompt becomes a turn or whose text is posted, once or again and again, in the chat that made them.
 
 mod fire;
 mod job;
@@ -51,7 +51,7 @@ pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
     let mut jobs = Vec::new();
     for timer in store.timers(job::PREFIX, MAX_JOBS).await? {
         match CronTimer::deserialize(timer.data) {
-            Ok(CronTimer::Job(job)) => jobs.push(*job),
+            Ok(timer) => jobs.push(timer.into_job()),
             Err(_) => tracing::warn!(
                 timer = timer.key,
                 "this job is from a newer release, and is not listed"

@@ -7,6 +7,9 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use crate::clock::later;
 
+/// The shortest interval, which is also the shortest that cron fields can give.
+const MIN_INTERVAL: Duration = Duration::from_secs(60);
+
 /// When a job is due.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
@@ -17,13 +20,18 @@ pub enum When {
     At(String),
     /// Whenever these five cron fields match.
     Expr(String),
+    /// Again and again, each time after this long. It must be whole seconds, and at least a minute.
+    Every(Duration),
 }
 
 impl When {
     /// Returns when a job that is made at `now` is first due. The error is for whoever made the job.
     pub(super) fn first_time(&self, zone: &TimeZone, now: Timestamp) -> Result<Timestamp, String> {
         let time = match self {
-            Self::In(delay) => later(now, *delay),
+            Self::Every(interval) if *interval < MIN_INTERVAL || interval.subsec_nanos() > 0 => {
+                return Err("an interval must be whole seconds, and at least 60 of them".into());
+            }
+            Self::In(delay) | Self::Every(delay) => later(now, *delay),
             Self::At(text) => {
                 let local = || zone.to_timestamp(text.parse::<DateTime>().ok()?).ok();
                 let time = text.parse().ok().or_else(local);
@@ -37,6 +45,13 @@ impl When {
         }
         Ok(time)
     }
+}
+
+/// Returns the first time after `after` that lies a whole number of intervals from `known`, before or after it.
+pub(super) fn next_in_step(known: Timestamp, interval_s: u64, after: Timestamp) -> Timestamp {
+    let interval_ms = i128::from(interval_s.max(1)) * 1000;
+    let since_last = after.duration_since(known).as_millis().rem_euclid(interval_ms);
+    later(after, Duration::from_millis((interval_ms - since_last).try_into().unwrap_or(u64::MAX)))
 }
 
 /// Returns the first time after `after` that matches `expr`.

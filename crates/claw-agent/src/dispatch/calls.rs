@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use claw_protocol::{AgentId, Chat, Emoji, Media, Message, MessageId, UserId, adapter::CallError};
+use claw_protocol::{
+    AgentId, Chat, Draft, Emoji, Media, Message, MessageId, UserId, adapter::CallError,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,6 +25,8 @@ pub(crate) enum Call {
     Download(AgentId, Media, PathBuf),
     /// Asks for the name of a member, or without one for that of the chat.
     Name(Option<UserId>),
+    /// Shows a result on the question that was sent as this message and draft.
+    CloseCard(MessageId, Draft, String),
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -57,6 +61,10 @@ impl Call {
             Self::React(message, emoji) => match account.adapter.reactions(chat) {
                 Some(reactions) => reactions.react(chat, &message, &emoji).await,
                 None => Err(failed("there are no reactions in this chat")),
+            },
+            Self::CloseCard(message, draft, result) => match account.adapter.cards(chat) {
+                Some(cards) => cards.close(chat, &message, &draft, &result).await,
+                None => Err(failed("messages cannot be edited in this chat")),
             },
             Self::Download(agent, media, path) => match setup.agents.get(&agent) {
                 Some(agent) => download(journal, account, agent, chat, &media, path).await,

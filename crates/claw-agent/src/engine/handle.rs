@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use claw_llm::{Chain, Completion, Model, Request};
+use claw_llm::{Attempt, Chain, Completion, Model, Request};
 use claw_memory::Recall;
 use claw_protocol::{Address, AgentId, Emoji};
 use claw_store::{Batch, Id, Lease, Record, Store, StoreError, Verdict};
@@ -18,6 +18,7 @@ use crate::{
     memory::DIARY,
     report::Report,
     setup::Agent,
+    submit::{SubmitError, Submitter, Webhook},
 };
 
 /// A cheap reference to an [`Engine`](crate::Engine), for code that runs beside it.
@@ -32,8 +33,8 @@ pub enum AgentError {
     /// The config has no such agent, or its settings cannot work.
     #[error("{0}")]
     Unusable(String),
-    /// Its tokens for today are used up.
-    #[error("today's budget of tokens is used up")]
+    /// Its tokens or its money for today are used up.
+    #[error("today's budget is used up")]
     Budget,
     /// Its model failed.
     #[error(transparent)]
@@ -110,6 +111,16 @@ impl Handle {
         Ok(budget::used(&self.0.journal, &agent).await?)
     }
 
+    /// Returns what an agent's model calls have cost today, as far as its models have prices.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`tokens_today`](Self::tokens_today) does.
+    pub async fn cost_today(&self, agent: &AgentId) -> Result<f64, AgentError> {
+        let agent = self.find(agent)?;
+        Ok(budget::cost_today(&self.0.journal, &agent).await?)
+    }
+
     /// Answers the question `id` as `operator`, whoever was asked. Returns what came of it, if there is such a question.
     ///
     /// # Errors
@@ -156,16 +167,51 @@ impl Handle {
         let mut request = *request;
         // A local server loads its model again whenever it is told another window.
         request.context_tokens.get_or_insert(models.window(found.config.settings.context_tokens));
-        let completion = models
-            .complete(&request, &mut |attempt| journal.report(Report::Model(agent, &attempt)))
-            .await?;
-
         let entry_bytes: usize = request.entries.iter().map(|entry| entry.text().len()).sum();
-        let tokens = budget::tokens_of(&completion, (request.system.len() + entry_bytes) / 3);
+        let prompt_tokens = (request.system.len() + entry_bytes) / 3;
         let mut batch = Batch::default();
-        budget::spend_for_agent(journal, &found, tokens, &mut batch);
+        let mut record = |attempt: Attempt<'_>| {
+            journal.report(Report::Model(agent, &attempt));
+            if let Some(spending) = budget::Spending::of(models, &attempt, prompt_tokens) {
+                spending.count_for_agent(journal, &found, &mut batch);
+            }
+        };
+        let completion = models.complete(&request, &mut record).await;
         journal.commit(batch).await?;
-        Ok(completion)
+        Ok(completion?)
+    }
+
+    /// Says `text` as the bot in the chat at `to`, and returns the request's id once it is stored. No model is called.
+    ///
+    /// The text enters the conversation of the chat's agent. For a day, a call with the same `key` only returns the
+    /// first one's id.
+    ///
+    /// # Errors
+    ///
+    /// Fails, and stores nothing, as the variants of [`SubmitError`] say.
+    pub async fn say(
+        &self,
+        to: &Address,
+        text: &str,
+        key: Option<&str>,
+    ) -> Result<Id, SubmitError> {
+        self.submitter().say(to, text, key).await
+    }
+
+    /// Starts a turn for a call of `webhook`, and returns the request's id once it is stored. `body` is shown as data.
+    ///
+    /// For a day, a call of this webhook with the same `key` only returns the first one's id.
+    ///
+    /// # Errors
+    ///
+    /// Fails, and stores nothing, as the variants of [`SubmitError`] say.
+    pub async fn wake(
+        &self,
+        webhook: &Webhook,
+        body: &str,
+        key: Option<&str>,
+    ) -> Result<Id, SubmitError> {
+        self.submitter().wake(webhook, body, key).await
     }
 
     /// Runs one turn of `agent` on `input`, and returns its record. The future must be driven to its end.
@@ -263,6 +309,11 @@ impl Handle {
     /// Sets what the agent is told of its own day with each message, in chats that may read its shared memory.
     pub fn set_day(&self, agent: &AgentId, text: Option<String>) {
         self.0.memories.set_briefing(agent, text.as_deref().map(errand::day_line));
+    }
+
+    fn submitter(&self) -> Submitter<'_> {
+        let Parts { setup, journal, dispatch, queues, .. } = &*self.0;
+        Submitter { setup: setup.get(), journal, dispatch: &**dispatch, queues }
     }
 
     fn find(&self, agent: &AgentId) -> Result<Arc<Agent>, AgentError> {

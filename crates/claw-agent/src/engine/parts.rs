@@ -130,7 +130,9 @@ impl Parts {
             dispatch: dispatch.clone(),
             queues: queues.clone(),
         });
+        let names = Arc::new(Names::new(dispatch.clone()));
         let questions = Arc::new(Questions {
+            names: names.clone(),
             setup: setup.clone(),
             journal: journal.clone(),
             outbound: outbound.clone(),
@@ -151,7 +153,7 @@ impl Parts {
             questions: questions.clone(),
             memories: memories.clone(),
             indexer: indexer.clone(),
-            names: Names::new(dispatch.clone()),
+            names,
         };
         let commands = Arc::new(Commands {
             setup: setup.clone(),

@@ -6,12 +6,11 @@ use claw_protocol::{
     reply::is_no_reply,
     tool::{Caller, Tool, ToolError, ToolSpec, arguments},
 };
-use claw_store::{Batch, Cause, Followup, Grant};
+use claw_store::Batch;
 use serde_json::{Value, json};
 
 use super::Errand;
 use crate::{
-    journal::placeholder_event,
     outbound::sanitise,
     tools::{MAX_MESSAGES_PER_TURN, MessageArguments, ToolContext},
 };
@@ -39,11 +38,9 @@ impl Tool for Message<'_> {
         }
         self.errand.may_speak(address, &text).await.map_err(ToolError::new)?;
 
-        let agent = &turn.agent.config.id;
-        let event = placeholder_event(agent, address.clone(), turn.job.id, turn.journal.now());
-        let remark = Followup::new(turn.job.id, Cause::Remark, text, Grant::default());
+        let remark = turn.journal.new_remark(&turn.agent.config.id, address, turn.job.id, text);
         let mut batch = Batch::default();
-        batch.accept(turn.journal.new_followup(agent, event.into(), remark), Vec::new());
+        batch.accept(remark, Vec::new());
         self.context.commit_with_result(batch);
         Ok("Queued for the chat.".into())
     }

@@ -26,6 +26,7 @@ pub(super) enum Ignored {
     FriendRequest,
     UnknownMessage,
     Unchanged,
+    OtherAccount,
 }
 
 /// The bots that the gateway knows on the message's channel.
@@ -66,6 +67,7 @@ impl Ignored {
             Self::FriendRequest => "friend_request",
             Self::UnknownMessage => "unknown_message",
             Self::Unchanged => "unchanged",
+            Self::OtherAccount => "other_account",
         }
     }
 

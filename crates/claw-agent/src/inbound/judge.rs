@@ -258,6 +258,11 @@ impl Hearing<'_> {
                     Err(why) => Err(why),
                 },
             };
+        if let Ok(Ruling::Turn(route)) = &ruling
+            && self.is_twin(job, message, &route.agent, &setup).await?
+        {
+            return Ok(Ruling::Ignored(Ignored::OtherAccount));
+        }
         Ok(ruling.unwrap_or_else(Ruling::Ignored))
     }
 

@@ -9,6 +9,7 @@ mod inbox;
 mod judge;
 mod notices;
 mod quotes;
+mod twins;
 mod waking;
 
 pub(crate) use self::{

@@ -3,18 +3,20 @@
 //! The journal knows none of the modules that use it. It publishes each committed change, and they subscribe.
 
 mod records;
+mod settled;
 
 use std::{
     sync::{Arc, Mutex, OnceLock, Weak},
     time::Duration,
 };
 
-use claw_store::{Batch, Change, Id, Ids, Outcome, Settled, Store, StoreError};
+use claw_store::{Batch, Change, Id, Ids, Store, StoreError};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
 pub(crate) use self::records::{amended_request, is_withdrawn, placeholder_event, source_message};
+use self::settled::Places;
 use crate::{
     clock::Clock,
     report::{Observer, Report},
@@ -40,6 +42,7 @@ pub(crate) struct Journal {
     /// Keeps a recovery scan from queueing work twice. A commit holds the read lock until its changes are published,
     /// and a scan takes the write lock.
     scan_lock: RwLock<()>,
+    places: Places,
 }
 
 /// Acts on changes that this process has committed.
@@ -67,6 +70,7 @@ impl Journal {
             subscribers: OnceLock::new(),
             store_error: Mutex::default(),
             scan_lock: RwLock::default(),
+            places: Places::default(),
         }
     }
 
@@ -136,6 +140,7 @@ impl Journal {
             }
         };
         self.store_works();
+        self.places.add(&batch);
         let subscribers = self.subscribers.get().map_or(&[][..], Vec::as_slice);
         for change in batch.changes() {
             for subscriber in subscribers.iter().filter_map(Weak::upgrade) {
@@ -143,7 +148,7 @@ impl Journal {
             }
         }
         for settled in &settled {
-            self.report_settled(settled);
+            self.report_settled(settled).await;
         }
         Ok(())
     }
@@ -181,24 +186,5 @@ impl Journal {
             tracing::error!("{}", StoreError::Evicted);
             self.supervisor.halted.cancel();
         }
-    }
-
-    fn report_settled(&self, settled: &Settled) {
-        // This time is only a statistic, so the id may stand in for a read of the record.
-        let elapsed = self.now().duration_since(settled.id.time());
-        let elapsed = elapsed.try_into().unwrap_or(Duration::ZERO);
-        let ms = elapsed.as_millis() as u64;
-        let request = settled.id;
-        let outcome = settled.verdict.outcome;
-        let reason = settled.verdict.reason.as_deref();
-        if matches!(
-            outcome,
-            Outcome::Failed | Outcome::Partial | Outcome::Unconfirmed | Outcome::Expired
-        ) {
-            tracing::warn!(parent: None, %request, outcome = %outcome.as_str(), reason, ms, "settled");
-        } else {
-            tracing::info!(parent: None, %request, outcome = %outcome.as_str(), reason, ms, "settled");
-        }
-        self.report(Report::Settled(settled, elapsed));
     }
 }

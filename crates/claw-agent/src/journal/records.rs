@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use claw_protocol::{Address, AgentId, Draft, Event, Message, MessageId, Sender};
 use claw_store::{
-    Action, Cause, Followup, Id, Job, Logged, Part, PartKey, SessionKey, Step, StoreError,
+    Action, Cause, Followup, Grant, Id, Job, Logged, Part, PartKey, SessionKey, Step, StoreError,
 };
 use jiff::Timestamp;
 
@@ -33,6 +33,19 @@ impl Journal {
         job.session = Some(SessionKey::new(agent, &job.event.address));
         job.followup = Some(followup);
         job
+    }
+
+    /// Returns a job in which `agent` says `text` at `address`. `origin` is the id of whatever has made the text.
+    pub(crate) fn new_remark(
+        &self,
+        agent: &AgentId,
+        address: &Address,
+        origin: Id,
+        text: String,
+    ) -> Job {
+        let event = placeholder_event(agent, address.clone(), origin, self.now());
+        let remark = Followup::new(origin, Cause::Remark, text, Grant::default());
+        self.new_followup(agent, event.into(), remark)
     }
 
     /// Returns a queued part of the reply to `request`.

@@ -269,12 +269,13 @@ impl<'a> Summariser<'a> {
         request.context_tokens = config.settings.memory.model.is_none().then_some(context_tokens);
         let completion = models
             .complete(&request, &mut |attempt| {
-                self.journal.report(Report::Model(&config.id, &attempt))
+                self.journal.report(Report::Model(&config.id, &attempt));
+                if let Some(spending) = budget::Spending::of(&models, &attempt, prompt_tokens) {
+                    spending.count_for_agent(self.journal, self.agent, batch);
+                }
             })
             .await
             .map_err(|error| MemoryError::Notes(error.to_string()))?;
-        let tokens = budget::tokens_of(&completion, prompt_tokens);
-        budget::spend_for_agent(self.journal, self.agent, tokens, batch);
         Notes::parse(&completion.answer, notebook)
     }
 

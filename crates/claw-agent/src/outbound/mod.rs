@@ -33,11 +33,12 @@ use crate::{
     config::Notice,
     dispatch::{Dispatch, WorkQueues},
     failure::Failure,
+    handover,
     journal::{Journal, source_message},
     kind::{Destination, TurnKind},
     setup::CurrentSetup,
-    subagent,
     sync::lock,
+    task,
     workers::Supervisor,
 };
 
@@ -103,10 +104,10 @@ impl Outbound {
                 agent.turn_failed(session, &failure);
             }
             let kind = TurnKind::of(job);
-            // A parent waits for its report even if a hook has stopped the task.
-            let must_report = failure.is_announced || failure.is_stop_by_hook();
-            if kind.destination == Destination::Parent && must_report {
-                subagent::report(&self.journal, job, Err(reason), batch);
+            if kind.destination == Destination::Parent && failure.is_cancellation() {
+                task::abandon(&task::of(job), None, batch);
+            } else if kind.destination == Destination::Parent {
+                handover::report(&self.journal, job, Err(reason), batch);
             } else if kind.is_awaited && failure.is_announced {
                 self.notify(job, &self.setup.say(Notice::Failed { reason, request: id }), batch);
             }

@@ -8,8 +8,11 @@ use claw_protocol::{
 };
 
 use crate::{
-    context::TurnContext, journal::source_message, setup::Setup, text::without_header,
-    workspace::chat_folder,
+    context::TurnContext,
+    journal::source_message,
+    setup::Setup,
+    text::without_header,
+    workspace::{RECEIVED, chat_folder},
 };
 
 /// The room that is left for a mention, where the platform has a limit on length.
@@ -22,6 +25,8 @@ const BLOCK_MARKS: [&str; 9] = ["#", "```", "~~~", "- ", "* ", "+ ", "1. ", ">",
 pub(crate) enum FileAccess {
     /// Only the files of its own chat.
     ThisChat,
+    /// All but the files of other chats.
+    NotOtherChats,
     All,
 }
 
@@ -40,11 +45,12 @@ pub(crate) fn sanitise(setup: &Setup, text: &str) -> String {
 impl Shaper<'_> {
     /// Returns the source for a file, if the turn may send it. The error is for the model.
     pub(super) fn attachable(self, path: &Path) -> Result<MediaSource, String> {
-        let within = match self.files {
-            FileAccess::ThisChat => chat_folder(self.turn.address()).into(),
-            FileAccess::All => PathBuf::new(),
-        };
-        self.turn.agent.workspace.attachable(path, &within)
+        let is_own = |path: &Path| path.starts_with(chat_folder(self.turn.address()));
+        self.turn.agent.workspace.attachable(path, |path| match self.files {
+            FileAccess::ThisChat => is_own(path),
+            FileAccess::NotOtherChats => is_own(path) || !path.starts_with(RECEIVED),
+            FileAccess::All => true,
+        })
     }
 
     /// Returns the messages for an answer. Only the first of them mentions the sender and quotes the message.

@@ -1,13 +1,13 @@
 //! What an answer does to its question.
 
-use claw_binding::{Cast, Ignored};
+use claw_binding::{Cast, Decision, Ignored};
 use claw_protocol::{Address, Emoji, Event, Reaction, Sender};
 use claw_store::{Audience, Batch, Closure, Id, Inquiry, Job, Outcome, StoreError, Verdict};
 
 use super::Questions;
 use crate::config::Notice;
 
-/// The most people who are told that one question has expired.
+/// The most people who are told that their answer to one question did not count.
 pub(super) const MAX_TOLD: usize = 20;
 
 impl Questions {
@@ -52,10 +52,18 @@ impl Questions {
         inquiry: Inquiry,
         batch: &mut Batch,
     ) -> Verdict {
-        match self.may_answer(job, &inquiry) {
-            true => self.count(job, reaction, inquiry, batch),
-            false => ignored(Ignored::NotAllowed.as_str()),
+        if self.may_answer(job, &inquiry) {
+            return self.count(job, reaction, inquiry, batch);
         }
+        if reaction.is_press {
+            let code = &inquiry.code;
+            let notice = match inquiry.audience {
+                Audience::Admins => self.setup.say(Notice::NotAnAdmin(code)),
+                _ => self.setup.say(Notice::NotForYou(code)),
+            };
+            self.tell_once(job, &notice, inquiry, batch);
+        }
+        ignored(Ignored::NotAllowed.as_str())
     }
 
     /// Adds to `batch` a `notice` that asks which question was meant, and returns the verdict of the unclear answer.
@@ -116,7 +124,19 @@ impl Questions {
         let sender = &job.event.sender;
         let result = match inquiry.closed {
             Some((_, Closure::Expired)) => Err(Ignored::Expired),
-            Some(_) => return ignored("already_decided"),
+            Some((_, how)) => {
+                // A second click on the button that has decided needs no explanation.
+                let is_repeat = matches!(inquiry.ballot.close(), Decision::Chosen { user, choice } if user == sender.id && choice.emoji == reaction.emoji);
+                if reaction.is_press && !is_repeat {
+                    let notice = self.setup.say(Notice::QuestionClosed(&inquiry.code));
+                    self.tell_once(job, &notice, inquiry, batch);
+                }
+                return ignored(if how == Closure::Stopped {
+                    "stopped"
+                } else {
+                    "already_decided"
+                });
+            }
             None => inquiry.ballot.cast(&sender.id, reaction, job.event.at, job.received_at()),
         };
         let cast = match result {
@@ -130,8 +150,8 @@ impl Questions {
         };
         tracing::info!(request = %job.id, question = inquiry.code, "an answer is matched");
         let reason = match cast {
-            Cast::Decided(decision) => {
-                self.decide(&decision, Some(sender), inquiry, batch);
+            Cast::Decided(Decision::Chosen { choice, .. }) => {
+                self.decide(&choice, sender, inquiry, batch);
                 return Outcome::Decided.into();
             }
             Cast::Withdrawn => "vote_withdrawn",
@@ -141,26 +161,23 @@ impl Questions {
         Verdict::because(Outcome::Decided, reason)
     }
 
-    /// Tells the sender that their answer came too late, unless they have been told.
-    fn tell_expired(
-        &self,
-        job: &Job,
-        reaction: &Reaction,
-        mut inquiry: Inquiry,
-        batch: &mut Batch,
-    ) {
-        let sender = &job.event.sender.id;
+    /// Tells the sender that their answer came too late.
+    fn tell_expired(&self, job: &Job, reaction: &Reaction, inquiry: Inquiry, batch: &mut Batch) {
         let choices = inquiry.ballot.question().choices();
         let is_offered = |emoji: &Emoji| choices.iter().any(|choice| choice.emoji == *emoji);
         let is_choice =
             is_offered(&reaction.emoji) || reaction.stands_for.as_ref().is_some_and(is_offered);
-        let may_be_told = !inquiry.told.contains(sender) && inquiry.told.len() < MAX_TOLD;
-        if is_choice && !reaction.removed && may_be_told {
-            self.outbound.notify(
-                job,
-                &self.setup.say(Notice::QuestionExpired(&inquiry.code)),
-                batch,
-            );
+        if is_choice && !reaction.removed {
+            let notice = self.setup.say(Notice::QuestionExpired(&inquiry.code));
+            self.tell_once(job, &notice, inquiry, batch);
+        }
+    }
+
+    /// Sends `notice` about the answer in `job`, unless its sender has had one about this question.
+    fn tell_once(&self, job: &Job, notice: &str, mut inquiry: Inquiry, batch: &mut Batch) {
+        let sender = &job.event.sender.id;
+        if !inquiry.told.contains(sender) && inquiry.told.len() < MAX_TOLD {
+            self.outbound.notify(job, notice, batch);
             inquiry.told.push(sender.clone());
             batch.inquire(inquiry);
         }

@@ -3,10 +3,12 @@
 
 mod answer;
 mod approval;
+mod cards;
 mod decision;
 mod held;
 mod post;
 mod receipts;
+mod stop;
 mod typed;
 
 use std::{sync::Arc, time::Duration};
@@ -15,8 +17,9 @@ use claw_store::{Id, StoreError, Timer};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::typed::TypedAnswer;
-use crate::{journal::Journal, outbound::Outbound, setup::CurrentSetup};
+use self::cards::CardUpdate;
+pub(crate) use self::{approval::Approval, post::Terms, typed::TypedAnswer};
+use crate::{journal::Journal, names::Names, outbound::Outbound, setup::CurrentSetup};
 
 /// For how long after its end a question is looked for when someone types an answer without quoting it.
 pub(crate) const REMEMBERED: Duration = Duration::from_secs(600);
@@ -25,6 +28,7 @@ pub(crate) struct Questions {
     pub(crate) setup: Arc<CurrentSetup>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) outbound: Arc<Outbound>,
+    pub(crate) names: Arc<Names>,
 }
 
 /// What a timer of this module is for. This is stored, so its names must not change.
@@ -37,6 +41,8 @@ pub(crate) enum QuestionTimer {
     Held(Id),
     /// The same for a message that quotes something unknown.
     HeldMessage(Id),
+    /// A try at showing the result on the message of a question that has ended.
+    Card(Box<CardUpdate>),
 }
 
 impl QuestionTimer {
@@ -44,6 +50,7 @@ impl QuestionTimer {
         match self {
             Self::Deadline(id) => format!("deadline:{id}"),
             Self::Held(id) | Self::HeldMessage(id) => format!("held:{id}"),
+            Self::Card(update) => format!("card:{}", update.question),
         }
     }
 
@@ -54,10 +61,11 @@ impl QuestionTimer {
 
 impl Questions {
     /// Does the work of a timer that is due.
-    pub(crate) async fn fire(&self, timer: QuestionTimer) -> Result<(), StoreError> {
+    pub(crate) async fn fire(self: &Arc<Self>, timer: QuestionTimer) -> Result<(), StoreError> {
         match timer {
             QuestionTimer::Deadline(question) => self.expire(question).await,
             QuestionTimer::Held(id) | QuestionTimer::HeldMessage(id) => self.review_held(id).await,
+            QuestionTimer::Card(update) => self.update_card(*update).await,
         }
     }
 }

@@ -11,30 +11,41 @@ use crate::{
     config::Notice,
     context::TurnContext,
     outbound::{Speaker, sanitise},
+    task,
     text::{quoted, random_code},
 };
 
 /// The most open questions in one chat.
 const MAX_OPEN: usize = 20;
 
+/// Who may answer an agent's question, and what the agent gets of it.
+pub(crate) struct Terms {
+    pub(crate) audience: Audience,
+    /// Whether the result of a poll says who voted for what.
+    pub(crate) names_voters: bool,
+    /// The limits on the turn that gets the result.
+    pub(crate) grant: Grant,
+}
+
 /// A question that the chat has room for, and that someone in it can answer.
 pub(super) struct NewQuestion<'a> {
     turn: TurnContext<'a>,
     pub(super) question: Question,
     audience: Audience,
+    /// The name of the one member of a group who may answer, if only one may.
+    asker: String,
     /// What people type to name it.
     code: String,
 }
 
 impl Questions {
-    /// Adds to `batch` a question of the agent's, and returns its code. The turn that gets the result has `grant`.
+    /// Adds to `batch` a question of the agent's, and returns its code.
     pub(crate) async fn ask(
         &self,
         speaker: &Speaker<'_>,
         text: &str,
         question: Question,
-        audience: Audience,
-        grant: Grant,
+        Terms { audience, names_voters, grant }: Terms,
         batch: &mut Batch,
     ) -> Result<String, ToolError> {
         let turn = speaker.turn();
@@ -52,8 +63,12 @@ impl Questions {
                 *value = format!("{number}");
             }
         }
-        let part = speaker.ask(&checked, &new.footer(), choices, batch).map_err(ToolError::new)?;
-        let inquiry = new.into_inquiry(part, grant);
+        let mut footer = new.footer();
+        if names_voters {
+            footer += &turn.setup.say(Notice::VotersAreNamed);
+        }
+        let part = speaker.ask(&checked, &footer, choices, batch).map_err(ToolError::new)?;
+        let inquiry = new.into_inquiry(part, grant).with_names_voters(names_voters);
         let code = inquiry.code.clone();
         batch.inquire(inquiry);
         Ok(code)
@@ -68,7 +83,11 @@ impl Questions {
     ) -> Result<NewQuestion<'a>, ToolError> {
         let address = turn.address();
         let has_admin = match address.chat.is_private() {
-            true => turn.is_from_admin(),
+            // A webhook's turn has no person's rights, but the chat may still be an admin's.
+            true => {
+                turn.is_from_admin()
+                    || turn.account.policy.is_admin(&address.chat.id.as_str().into())
+            }
             false => !turn.account.policy.admins.is_empty(),
         };
         if audience == Audience::Admins && !has_admin {
@@ -77,7 +96,11 @@ impl Questions {
         if self.open_in(address).await.map_err(ToolError::new)?.len() >= MAX_OPEN {
             return Err(ToolError::new(format!("this chat already has {MAX_OPEN} open questions")));
         }
-        Ok(NewQuestion { turn, question, audience, code: random_code() })
+        let mut asker = String::new();
+        if audience == Audience::Asker && !address.chat.is_private() {
+            asker = self.names.shown(turn.account, &address.chat, &turn.job.event.sender).await;
+        }
+        Ok(NewQuestion { turn, question, audience, asker, code: random_code() })
     }
 }
 
@@ -104,7 +127,7 @@ impl NewQuestion<'_> {
         let who = match self.audience {
             Audience::Admins => setup.say(Notice::AdminsOnly),
             Audience::Asker if !chat.is_private() => {
-                setup.say(Notice::OnlyFor(&sanitise(setup, &quoted(&job.event.sender.name, 80))))
+                setup.say(Notice::OnlyFor(&sanitise(setup, &quoted(&self.asker, 80))))
             }
             _ => String::new(),
         };
@@ -120,6 +143,8 @@ impl NewQuestion<'_> {
         inquiry.audience = self.audience;
         inquiry.code = self.code;
         inquiry.grant = grant;
+        inquiry.task = task::of(self.turn.job);
+        inquiry.worker = self.turn.session.task().map(|_| self.turn.session.clone());
         inquiry
     }
 }

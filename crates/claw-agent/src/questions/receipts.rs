@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use claw_protocol::MessageId;
-use claw_store::{Batch, Closure, Fate, Inquiry, Part, StoreError};
+use claw_store::{Batch, Cause, Closure, Fate, Inquiry, Part, StoreError};
 
-use super::{QuestionTimer, Questions};
+use super::{QuestionTimer, Questions, approval::YES_FOR_TASK};
 use crate::{clock::later, outbound::QuestionTracker};
 
 /// The store keeps whole milliseconds, and a deadline must not fire early.
@@ -26,6 +26,15 @@ impl QuestionTracker for Questions {
             batch.set_timer(QuestionTimer::Deadline(inquiry.id()).at(deadline));
         } else {
             inquiry.closed = Some((now, Closure::Undelivered));
+            if inquiry.worker.is_some() {
+                // A worker must not wait for ever. It goes on without the call, so no resend may open this again.
+                inquiry.closed = Some((now, Closure::Expired));
+                let text = format!(
+                    "Approval {} could not be asked for. The call was not run.",
+                    inquiry.code
+                );
+                self.tell_agent(&inquiry, Cause::Decision, text, batch);
+            }
             let note = format!("question {} was not delivered, and is closed", inquiry.code);
             batch.trace(part.key.request, vec![self.journal.note(&note)]);
         }
@@ -46,7 +55,12 @@ impl QuestionTracker for Questions {
                 }
             }
         }
-        let offered = part.draft.choices.iter().map(|choice| choice.emoji.clone()).collect();
+        let mut offered: Vec<_> =
+            part.draft.choices.iter().map(|choice| choice.emoji.clone()).collect();
+        if part.draft.is_literal {
+            // It is an approval. Most platforms have no reaction for its third choice, but a button or a number.
+            offered.retain(|emoji| emoji.as_str() != YES_FOR_TASK);
+        }
         self.outbound.react_later(part.key.request, &part.address, message, offered);
         Ok(())
     }

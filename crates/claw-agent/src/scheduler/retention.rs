@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::sleep;
 
 use crate::{
-    attention, clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal,
+    attention, claims, clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal,
     knowledge::Indexer, memory::Memories, setup::CurrentSetup,
 };
 
@@ -51,6 +51,9 @@ impl Retention {
         }
         if let Err(error) = attention::prune(&self.journal).await {
             tracing::warn!(%error, "could not prune the record of who has the agent's attention");
+        }
+        if let Err(error) = claims::prune(&self.journal).await {
+            tracing::warn!(%error, "could not prune the record of what has been done once");
         }
         if let Err(error) = self.indexer.prune().await {
             tracing::warn!(

@@ -220,8 +220,8 @@ impl Timers {
                     let setup = self.setup.get();
                     chime_in::fire(&setup, &self.journal, &*self.dispatch, timer.due, work).await
                 }
-                Work::Cron(CronTimer::Job(job)) => {
-                    cron::fire(&self.journal, &*self.dispatch, &self.queues, *job).await
+                Work::Cron(work) => {
+                    cron::fire(&self.journal, &*self.dispatch, &self.queues, work.into_job()).await
                 }
             }
         };

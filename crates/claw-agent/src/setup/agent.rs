@@ -132,7 +132,8 @@ impl Agent {
         Some(format!("agent {id} has failed its last {turns} turns ({reason}): {last_failure}"))
     }
 
-    fn chain(&self, setup: &Setup, first: Option<&String>) -> Result<Chain, Failure> {
+    /// Returns a chain of the models that [`look_up_models`](Self::look_up_models) finds.
+    pub(crate) fn chain(&self, setup: &Setup, first: Option<&String>) -> Result<Chain, Failure> {
         Ok(Chain::new(self.look_up_models(setup, first)?, Arc::clone(&setup.cooldowns)))
     }
 }

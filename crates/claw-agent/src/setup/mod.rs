@@ -4,7 +4,7 @@ mod account;
 mod agent;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
@@ -24,7 +24,7 @@ pub(crate) use self::{
 };
 use crate::{
     byte_budget::ByteBudget,
-    config::{EngineConfig, Language, Notice, Preset, Routes},
+    config::{AgentConfig, EngineConfig, Language, Notice, Preset, Routes},
 };
 
 /// The most turns that a config can allow at once.
@@ -36,6 +36,8 @@ pub(crate) struct CurrentSetup(watch::Sender<Arc<Setup>>);
 /// One generation of the config. [`EngineConfig`] describes most of its fields.
 pub(crate) struct Setup {
     pub(crate) models: Arc<dyn Catalog>,
+    /// The models among which an admin can choose for a chat.
+    pub(crate) model_names: BTreeSet<String>,
     pub(crate) cooldowns: Arc<Cooldowns>,
     pub(crate) agents: HashMap<AgentId, Arc<Agent>>,
     pub(crate) routes: Routes,
@@ -100,6 +102,10 @@ impl Setup {
             let state = old_account.map(|old| Arc::clone(&old.state)).unwrap_or_default();
             (account.id.clone(), Arc::new(Account::new(account, state)))
         });
+        let mut model_names = BTreeSet::from_iter(config.model_names);
+        for AgentConfig { settings, .. } in &config.agents {
+            model_names.extend(settings.model.iter().chain(&settings.fallback_models).cloned());
+        }
         let agents =
             config.agents.into_iter().map(|agent| (agent.id.clone(), Arc::new(Agent::new(agent))));
         let max_turns = config.max_concurrent_turns.clamp(1, MAX_TURNS);
@@ -109,6 +115,7 @@ impl Setup {
         };
         Self {
             models: config.models,
+            model_names,
             cooldowns: Arc::default(),
             agents: agents.collect(),
             routes: config.routes,
@@ -133,6 +140,12 @@ impl Setup {
     /// Returns the account of `address`, under the policy that holds in that chat.
     pub(crate) fn account_at(&self, address: &Address) -> Option<&Arc<Account>> {
         self.accounts.get(&address.account).map(|account| account.at(address))
+    }
+
+    /// Returns the agent that routing picks at `address` when nobody has written. A private chat stands for its person.
+    pub(crate) fn agent_at(&self, address: &Address) -> AgentId {
+        let person = if address.chat.is_private() { address.chat.id.as_str() } else { "" };
+        self.routes.route(address, &person.into()).agent
     }
 
     /// Returns whether this engine is to finish the stored work of `account`.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use super::{ToolContext, parse};
-use crate::outbound::sanitise;
+use crate::{outbound::sanitise, questions::Terms};
 
 const DEFAULT_TTL_S: u64 = 300;
 /// The longest that a question stays open: a week.
@@ -50,6 +50,7 @@ struct Choice {
 enum Mode {
     First,
     Poll,
+    NamedPoll,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,7 +83,7 @@ impl Tool for Ask<'_> {
             given.options.iter().map(|(emoji, value)| (clean(emoji), clean(value))).collect();
         let question = Question::new(options.iter().map(|(emoji, value)| (emoji.as_str(), value)));
         let mut question = question.map_err(ToolError::new)?.ttl(Duration::from_secs(ttl_s));
-        if let Some(Mode::Poll) = given.mode {
+        if let Some(Mode::Poll | Mode::NamedPoll) = given.mode {
             question = question.poll();
         }
         let audience = match given.who {
@@ -92,9 +93,9 @@ impl Tool for Ask<'_> {
         };
 
         let mut batch = Batch::default();
-        let grant = rights.grant();
-        let code =
-            questions.ask(speaker, &given.question, question, audience, grant, &mut batch).await?;
+        let names_voters = matches!(given.mode, Some(Mode::NamedPoll));
+        let terms = Terms { audience, names_voters, grant: rights.grant() };
+        let code = questions.ask(speaker, &given.question, question, terms, &mut batch).await?;
         self.0.commit_with_result(batch);
         Ok(format!(
             "Posted as question {code}. Do not repeat it or wait for it; answer NO_REPLY if there is no more to say."

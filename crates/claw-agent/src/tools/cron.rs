@@ -27,12 +27,16 @@ struct Arguments {
     action: Action,
     /// What you will be told to do
     prompt: Option<String>,
+    /// Instead of a prompt: a text to post as it is
+    text: Option<String>,
     /// Once, in this many seconds
     in_s: Option<u64>,
     /// Once, as 2027-01-04T08:30
     at: Option<String>,
     /// Again and again, as 30 8 * * *
     expr: Option<String>,
+    /// Again and again, every this many seconds
+    every_s: Option<u64>,
     timezone: Option<String>,
     /// The job to remove
     id: Option<String>,
@@ -64,13 +68,20 @@ impl Tool for Cron<'_> {
 
 impl Cron<'_> {
     async fn add(&self, given: Arguments) -> Result<String, ToolError> {
-        let when = match (given.in_s, given.at, given.expr) {
-            (Some(seconds), None, None) => When::In(Duration::from_secs(seconds)),
-            // A model that fills in every field writes 0 for a number that it does not mean.
-            (None | Some(0), Some(time), None) => When::At(time),
-            (None | Some(0), None, Some(expr)) => When::Expr(expr),
-            _ => return Err(ToolError::new("give exactly one of in_s, at and expr")),
+        // A model that fills in every field writes 0 for a number that it does not mean.
+        let every_s = given.every_s.filter(|seconds| *seconds > 0);
+        let when = match (given.in_s, given.at, given.expr, every_s) {
+            (Some(seconds), None, None, None) => When::In(Duration::from_secs(seconds)),
+            (None | Some(0), Some(time), None, None) => When::At(time),
+            (None | Some(0), None, Some(expr), None) => When::Expr(expr),
+            (None | Some(0), None, None, Some(seconds)) => {
+                When::Every(Duration::from_secs(seconds))
+            }
+            _ => return Err(ToolError::new("give exactly one of in_s, at, expr and every_s")),
         };
+        if given.prompt.is_some() && given.text.is_some() {
+            return Err(ToolError::new("give a prompt or a text, and not both"));
+        }
         self.check_allowance(&when).await?;
         let turn = self.0.turn;
         let journal = turn.journal;
@@ -79,10 +90,12 @@ impl Cron<'_> {
             origin: Arc::clone(&turn.job.event),
             grant: self.0.rights.grant(),
         };
-        let prompt = given.prompt.unwrap_or_default();
+        let is_text = given.text.is_some();
+        let prompt = given.prompt.or(given.text).unwrap_or_default();
         let zone = given.timezone.as_ref().unwrap_or(&turn.agent.config.settings.timezone);
         let job = CronJob::made_by(maker, journal.next_id(), &prompt, &when, zone, journal.now())
-            .map_err(ToolError::new)?;
+            .map_err(ToolError::new)?
+            .with_is_text(is_text);
         let result = format!("Added {}", job.summary());
         let mut batch = Batch::default();
         cron::add_to_batch(&*journal.store, job, &mut batch).await.map_err(ToolError::new)?;
@@ -104,6 +117,9 @@ impl Cron<'_> {
                 Err(ToolError::new(
                     "a reminder here repeats at most once a day, so give one minute and one hour",
                 ))
+            }
+            When::Every(interval) if *interval < Duration::from_hours(24) => {
+                Err(ToolError::new("a reminder here repeats at most once a day"))
             }
             _ => Ok(()),
         }

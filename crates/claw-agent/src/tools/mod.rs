@@ -7,6 +7,7 @@ mod arguments;
 mod ask;
 mod chat_history;
 mod cron;
+mod delegate;
 mod memory;
 mod message;
 mod react;
@@ -17,7 +18,10 @@ mod search_knowledge;
 mod spawn;
 mod sticker;
 
-use std::sync::Mutex;
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering},
+};
 
 use claw_protocol::{
     tool::{Tool, ToolSpec},
@@ -28,7 +32,7 @@ use claw_store::Batch;
 pub(crate) use self::{
     arguments::{parse, without_blanks},
     memory::Remember,
-    message::{MAX_MESSAGES_PER_TURN, MessageArguments},
+    message::{MAX_MESSAGES_PER_TURN, MessageArguments, names_chat},
     rights::Rights,
 };
 use crate::{
@@ -58,6 +62,7 @@ pub const BUILT_IN_TOOLS: &[&str] = &[
     "sticker",
     "spawn",
     "cron",
+    "delegate",
 ];
 
 /// All that a built-in tool may use of the engine.
@@ -77,6 +82,8 @@ pub(crate) struct ToolContext<'a> {
     pub(crate) effects: Mutex<Batch>,
     /// The id of each running call that has opened a picture, with the picture's path.
     pub(crate) pictures: Mutex<Vec<(String, String)>>,
+    /// Whether a call has begun something whose result comes in a later turn, and this turn is to end.
+    pub(crate) is_waiting: AtomicBool,
 }
 
 /// The tools that one turn can call. No other is offered or run.
@@ -89,6 +96,15 @@ impl ToolContext<'_> {
     /// Has `batch` committed together with the result of the call. A tool does this last, once it has succeeded.
     pub(crate) fn commit_with_result(&self, batch: Batch) {
         lock(&self.effects).append(batch);
+    }
+
+    /// Ends the turn with the result of the call. No other call is run, and the model is not asked again.
+    pub(crate) fn end_turn_to_wait(&self) {
+        self.is_waiting.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.is_waiting.load(Ordering::Relaxed)
     }
 
     /// Has the model shown the picture at `path` with the result of `call`. It must have been opened.
@@ -160,5 +176,8 @@ fn usable_built_ins<'a>(context: &'a ToolContext<'a>) -> Vec<Box<dyn Tool + 'a>>
     }
     tools.push(Box::new(spawn::Spawn(context)));
     tools.push(Box::new(cron::Cron(context)));
+    if let Some(delegate) = delegate::Delegate::new(context) {
+        tools.push(Box::new(delegate));
+    }
     tools
 }

@@ -1,6 +1,6 @@
 //! `read_attachment`: opens a file that this chat was sent.
 
-use std::sync::LazyLock;
+use std::{path::Path, sync::LazyLock};
 
 use async_trait::async_trait;
 use claw_protocol::tool::{Caller, Tool, ToolError, ToolSpec, arguments};
@@ -9,7 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ToolContext;
-use crate::attachments::{Opened, is_in_chat};
+use crate::{
+    attachments::{Opened, is_in_chat},
+    workspace::chat_folder,
+};
 
 /// The most bytes of text in one result.
 const PAGE_BYTES: usize = 24 << 10;
@@ -41,7 +44,10 @@ impl Tool for ReadAttachment<'_> {
         let Arguments { path, offset } = arguments(given)?;
         let ToolContext { turn, attachments, .. } = self.0;
         let path = path.trim().trim_start_matches("./");
-        if !is_in_chat(path, turn.address()) {
+        let is_own = |target: &Path| target.starts_with(chat_folder(turn.address()));
+        if !is_in_chat(path, turn.address())
+            || turn.agent.workspace.leads_outside(path.as_ref(), is_own)
+        {
             return Err(ToolError::new(
                 "this chat has no such attachment; give a whole path as it was shown here",
             ));

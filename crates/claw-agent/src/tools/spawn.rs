@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ToolContext;
-use crate::subagent;
+use crate::handover;
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     ToolSpec::of::<Arguments>(
@@ -41,7 +41,7 @@ impl Tool for Spawn<'_> {
         }
         let ToolContext { turn, dispatch, rights, .. } = self.0;
         let mut batch = Batch::default();
-        let id = subagent::start(*turn, *dispatch, &task, rights.grant(), &mut batch).await?;
+        let id = handover::spawn(*turn, *dispatch, &task, rights.grant(), &mut batch).await?;
         self.0.commit_with_result(batch);
         Ok(format!("Task {id} has started. Its report will come as a message; do not wait for it."))
     }

@@ -3,7 +3,7 @@
 use claw_llm::{Attempt, Chain};
 use claw_store::{Action, Batch};
 
-use crate::{budget, context::TurnContext, report::Report};
+use crate::{budget::Spending, context::TurnContext, report::Report};
 
 /// Records one attempt of `models`, and counts its tokens in `batch`.
 ///
@@ -35,15 +35,9 @@ pub(super) fn record(
     context.record(action);
     context.journal.report(Report::Model(&context.agent.config.id, attempt));
 
-    let used = match attempt.result {
-        Ok(completion) => Some(budget::tokens_of(completion, prompt_tokens)),
-        Err(_) => usage.map(|usage| usage.input.saturating_add(usage.output)),
-    };
-    if let Some(used) = used {
-        budget::spend(context, used, batch);
-    }
-    let price = models.facts(attempt.model).and_then(|facts| facts.price);
-    if let Some((price, usage)) = price.zip(usage) {
-        context.note(&format!("that call cost {:.6}", price.cost(&usage)));
+    let Some(spending) = Spending::of(models, attempt, prompt_tokens) else { return };
+    spending.count_for_turn(context, batch);
+    if let Some(cost) = spending.cost.filter(|_| usage.is_some()) {
+        context.note(&format!("that call cost {cost:.6}"));
     }
 }

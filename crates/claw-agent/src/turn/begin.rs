@@ -6,7 +6,7 @@ use claw_protocol::{
     MediaKind, Message, Segment, readable,
     transcript::{Entry, Input, ToolCall},
 };
-use claw_store::{Action, Cause, Followup};
+use claw_store::{Action, Cause, Followup, Id};
 
 use super::{
     Turn,
@@ -125,16 +125,21 @@ impl Turn<'_> {
             self.log(Entry::user(text), &mut input.window);
             return Ok(());
         };
-        let mut first = self.run_approved(call).await?;
+        let mut first = self.run_approved(call, followup.parent).await?;
         first.text = format!("{text} Its result:\n{}", first.text);
         self.log(Entry::User(first), &mut input.window);
         self.hooks.check()?;
         Ok(self.save_input().await?)
     }
 
-    /// Runs the call unless it had begun before a crash, and returns its result.
-    async fn run_approved(&mut self, call: &ToolCall) -> Result<Input, Failure> {
+    /// Runs the call unless it had begun before a crash, and returns its result. The turn of `asked_in` has made it.
+    async fn run_approved(&mut self, call: &ToolCall, asked_in: Id) -> Result<Input, Failure> {
         let context = self.context;
+        // A `/stop` that came just as that turn ended has found no approval to close.
+        let asking = context.journal.read(|store| store.record(asked_in)).await?;
+        if asking.is_some_and(|record| record.job.stopped) {
+            return Err(Failure::stopped("/stop"));
+        }
         let record = context.journal.read(|store| store.record(context.job.id)).await?;
         let mut steps = record.iter().flat_map(|record| &record.steps);
         let mut result = Input::default();

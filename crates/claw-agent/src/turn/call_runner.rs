@@ -4,7 +4,7 @@ use std::{fmt::Write as _, time::Duration};
 
 use claw_media::Content;
 use claw_protocol::{
-    tool::{ToolError, ToolFile, ToolOutput},
+    tool::{Reach, ToolError, ToolFile, ToolOutput},
     transcript::ToolCall,
 };
 use claw_store::Batch;
@@ -14,10 +14,12 @@ use tokio::time::Instant;
 use super::tool_choice::{self, FIND_TOOLS};
 use crate::{
     hooks::{Decision, Hooks, Point},
+    questions::Approval,
+    task,
     text::{cut, defuse, quoted},
     tools::{ToolContext, Toolset, parse},
     workers::Supervisor,
-    workspace::{MAX_FILE_BYTES, chat_file},
+    workspace::{MAX_FILE_BYTES, chat_file, chat_folder},
 };
 
 /// The most bytes of a result that the model is shown.
@@ -52,20 +54,31 @@ impl CallRunner<'_> {
             Ok(call) => call,
             Err(error) => return self.output(Err(error)),
         };
-        if self.context.rights.preset.needs_approval(&call.name) && call.name != FIND_TOOLS {
-            return self.output(self.request_approval(&call).await);
+        let ToolContext { turn, rights, .. } = self.context;
+        let reach = self.reach(&call);
+        if call.name == FIND_TOOLS || !rights.needs_approval(&call.name, reach) {
+            return self.run_exactly(&call, false).await;
         }
-        self.run_approved(&call).await
+        let agent = &turn.agent.config.id;
+        if task::is_approved(&rights.task, agent, &call.name, reach, turn.journal.now()) {
+            turn.note(&format!("an admin has approved {} for the rest of this task", call.name));
+            return self.run_approved(&call).await;
+        }
+        self.output(self.request_approval(&call, reach).await)
     }
 
-    /// Runs a call exactly as it is. No hook can change a call that an admin has seen.
+    /// Runs a call that an admin has approved. No hook can change it any more.
     pub(super) async fn run_approved(self, call: &ToolCall) -> CallOutput {
+        self.run_exactly(call, true).await
+    }
+
+    async fn run_exactly(self, call: &ToolCall, is_approved: bool) -> CallOutput {
         let arguments: Value = match parse(&call.arguments) {
             Ok(arguments) => arguments,
             Err(error) => return self.output(Err(error)),
         };
         let began = Instant::now();
-        let (result, files) = match self.invoke(call, arguments.clone()).await {
+        let (result, files) = match self.invoke(call, arguments.clone(), is_approved).await {
             Ok(ToolOutput { text, files, .. }) => (Ok(text), files),
             Err(error) => (Err(error), Vec::new()),
         };
@@ -119,15 +132,40 @@ impl CallRunner<'_> {
         }
     }
 
-    async fn request_approval(self, call: &ToolCall) -> Result<String, ToolError> {
+    /// Returns how far `call`, which has passed [`check`](Self::check), can reach.
+    fn reach(self, call: &ToolCall) -> Reach {
+        match self.tools.get(&call.name).zip(parse(&call.arguments).ok()) {
+            Some((tool, arguments)) => tool.reach(&arguments),
+            None => Reach::Unconfined,
+        }
+    }
+
+    async fn request_approval(self, call: &ToolCall, reach: Reach) -> Result<String, ToolError> {
         let ToolContext { turn, rights, questions, .. } = self.context;
+        if !rights.may_ask_approval {
+            return Err(ToolError::new(
+                "this call needs approval, and this turn cannot ask for any",
+            ));
+        }
+        let approval = Approval {
+            call,
+            is_escalated: reach == Reach::Escalated,
+            ttl: rights.approval_ttl(),
+            grant: rights.grant(),
+        };
         let mut batch = Batch::default();
-        let result = questions.request_approval(*turn, call, rights.grant(), &mut batch).await?;
+        let result = questions.request_approval(*turn, approval, &mut batch).await?;
         self.context.commit_with_result(batch);
+        self.context.end_turn_to_wait();
         Ok(result)
     }
 
-    async fn invoke(self, call: &ToolCall, arguments: Value) -> Result<ToolOutput, ToolError> {
+    async fn invoke(
+        self,
+        call: &ToolCall,
+        arguments: Value,
+        is_approved: bool,
+    ) -> Result<ToolOutput, ToolError> {
         let Some(tool) = self.tools.get(&call.name) else {
             return match call.name == FIND_TOOLS {
                 true => tool_choice::find(&call.arguments, &self.tools.specs()).map(Into::into),
@@ -141,6 +179,10 @@ impl CallRunner<'_> {
         }
         let mut caller = self.context.turn.caller();
         caller.call = Some(call.clone());
+        caller.is_approved = is_approved;
+        if self.context.rights.hides_other_chats {
+            caller.only_received = Some(chat_folder(&caller.address).into());
+        }
         let place = format!("the tool {}", call.name);
         let result = self.supervisor.catch(&place, tool.run(arguments, &caller)).await;
         result.unwrap_or_else(|panic| {

@@ -1,7 +1,7 @@
 //! One round of tool calls.
 
 use claw_protocol::{
-    tool::ToolError,
+    tool::{Reach, ToolError},
     transcript::{Entry, ToolCall, ToolResult},
 };
 use claw_store::{Action, Change};
@@ -34,7 +34,7 @@ impl<'a> Turn<'a> {
     ) -> Result<(), Failure> {
         let runner = self.call_runner();
         let only_reads = |call: &ToolCall| {
-            !runner.context.rights.preset.needs_approval(&call.name)
+            !runner.context.rights.needs_approval(&call.name, Reach::Unconfined)
                 && runner.tools.get(&call.name).is_none_or(|tool| tool.is_read_only())
         };
         let mut started = 0;
@@ -56,6 +56,10 @@ impl<'a> Turn<'a> {
                 self.add_result(call, output, input);
                 self.hooks.check()?;
                 ended += 1;
+                if self.tool_context.is_waiting() {
+                    // The rest is committed with the end of the turn, so that a restart cannot take the turn further.
+                    continue;
+                }
                 if ended < calls.len() { self.save().await? } else { self.save_input().await? }
             }
         }
@@ -94,6 +98,11 @@ impl<'a> Turn<'a> {
         number: usize,
         window: &Window,
     ) -> Result<ToolCall, ToolError> {
+        if self.tool_context.is_waiting() {
+            return Err(ToolError::new(
+                "not run: call it again once the call before it has its result",
+            ));
+        }
         if number > MAX_CALLS {
             return Err(ToolError::new(format!("not run: at most {MAX_CALLS} calls at a time")));
         }

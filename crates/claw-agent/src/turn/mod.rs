@@ -7,6 +7,7 @@ mod call_runner;
 mod calls;
 mod driver;
 mod estimate;
+mod head;
 mod input;
 mod merge;
 mod model_input;
@@ -21,7 +22,6 @@ mod state;
 mod steer;
 mod suspects;
 mod talk;
-mod task;
 mod think;
 mod tool_choice;
 mod waiting;
@@ -29,9 +29,10 @@ mod window;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicBool},
 };
 
+use claw_llm::Chain;
 use claw_store::{Action, Batch, Id, Job, Session, SessionKey, Step};
 
 pub(crate) use self::driver::{Driver, NoDriver};
@@ -50,6 +51,7 @@ use crate::{
     kind::{Opening, TurnKind},
     knowledge::Indexer,
     memory::Memories,
+    model_choice,
     names::Names,
     outbound::{Outbound, Speaker},
     questions::Questions,
@@ -74,7 +76,7 @@ pub(crate) struct Turns {
     pub(crate) questions: Arc<Questions>,
     pub(crate) memories: Arc<Memories>,
     pub(crate) indexer: Arc<Indexer>,
-    pub(crate) names: Names,
+    pub(crate) names: Arc<Names>,
 }
 
 impl Turns {
@@ -164,6 +166,26 @@ impl Turns {
         Ok((account, agent, session))
     }
 
+    /// Returns the turn's models, if they are not its agent's: none for a finished text, or the choice of an admin.
+    async fn models_in_place_of_agents(context: TurnContext<'_>) -> Result<Option<Chain>, Failure> {
+        let TurnContext { journal, setup, agent, .. } = context;
+        if context.kind.opening == Opening::FinishedText {
+            return Ok(Some(Chain::new(Vec::new(), Arc::clone(&setup.cooldowns))));
+        }
+        match model_choice::read(journal, setup, &agent.config.id, context.address()).await? {
+            Some(model) if setup.model_names.contains(&model) => {
+                agent.chain(setup, Some(&model)).map(Some)
+            }
+            Some(model) => {
+                context.warn(&format!(
+                    "{model} was chosen with /model, but is no longer in the config"
+                ));
+                Ok(None)
+            }
+            None => Ok(None),
+        }
+    }
+
     /// Gathers the turn's models, persona, rights and tools, and takes the turn with them.
     async fn take_turn(
         &self,
@@ -171,9 +193,13 @@ impl Turns {
         driver: &dyn Driver,
         stored: Session,
     ) -> Result<(), Failure> {
+        let for_this_turn;
         let models = match driver.models() {
             Some(models) => models,
-            None => context.agent.models(context.setup)?,
+            None => {
+                for_this_turn = Self::models_in_place_of_agents(context).await?;
+                for_this_turn.as_ref().map_or_else(|| context.agent.models(context.setup), Ok)?
+            }
         };
         let character = context.agent.workspace.character().await;
         let character = character.map_err(|error| Failure::caused_by("workspace_error", &error))?;
@@ -195,6 +221,7 @@ impl Turns {
             names: &self.names,
             effects: Mutex::default(),
             pictures: Mutex::default(),
+            is_waiting: AtomicBool::new(false),
         };
         let tools = Toolset::new(&tool_context, driver.tool_variants(&tool_context));
 

@@ -24,6 +24,8 @@ use crate::{
 
 /// Comes before something that the agent said unasked, since a conversation cannot begin with the model.
 const SPOKE_FIRST: &str = "[Nobody had written. You spoke first:]";
+/// Ends a turn in the log that waits for a result. Some APIs refuse a message from the user straight after a tool's.
+const WAITING: &str = "[Waiting for the result.]";
 
 impl<'a> Turn<'a> {
     /// Takes the turn to its outcome.
@@ -83,6 +85,11 @@ impl<'a> Turn<'a> {
             if self.has_posted {
                 // The answer must come after what the tools have posted.
                 self.speaker.retract_preview().await;
+            }
+            if self.tool_context.is_waiting() {
+                self.unsaved.entries.push(Entry::assistant(WAITING));
+                let has_replied = self.has_sent_words(&input.window);
+                return Ok(if has_replied { Outcome::Replied } else { Outcome::Silent });
             }
             if !self.driver.goes_on().await {
                 return Ok(Outcome::Silent);

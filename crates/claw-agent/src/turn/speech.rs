@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::{Turn, calls::ended_calls, window::Window};
 use crate::{
-    config::Notice, failure::Failure, kind::Destination, memory::keep_own, subagent, text::cut,
+    config::Notice, failure::Failure, handover, kind::Destination, memory::keep_own, text::cut,
+    tools::names_chat,
 };
 
 /// The built-in tools after which a turn has answered, even if the model says no more.
@@ -23,9 +24,12 @@ impl Turn<'_> {
         let answers = |name: &str| ANSWERING_TOOLS.contains(&name) && self.is_built_in(name);
         let has_answered = ended_calls(window.turn())
             .any(|(call, result)| !result.is_error && answers(&call.name));
-        let has_sent_words =
-            self.speaks_to_chat() && words_beside_calls(window.turn()).next().is_some();
-        self.has_posted || has_answered || has_sent_words
+        self.has_posted || has_answered || self.has_sent_words(window)
+    }
+
+    /// Returns whether words that came with tool calls have gone to the chat.
+    pub(super) fn has_sent_words(&self, window: &Window) -> bool {
+        self.speaks_to_chat() && words_beside_calls(window.turn()).next().is_some()
     }
 
     /// Posts the words that came with tool calls. `window` does not hold them yet.
@@ -64,7 +68,7 @@ impl Turn<'_> {
             Destination::Parent => {
                 let mark = if is_cut { "\n[The report was cut off here.]" } else { "" };
                 let report = format!("{text}{mark}");
-                subagent::report(
+                handover::report(
                     context.journal,
                     context.job,
                     Ok(&report),
@@ -108,7 +112,7 @@ impl Turn<'_> {
             }
             return Ok(Outcome::Replied);
         }
-        if words_beside_calls(window.turn()).next().is_some() {
+        if self.has_sent_words(window) {
             return Ok(Outcome::Replied);
         }
         if is_no_reply(text) || self.has_spoken(window) {
@@ -142,14 +146,16 @@ impl Turn<'_> {
         words_beside_calls(window.turn()).map(String::from).chain(messages).collect()
     }
 
-    /// Returns the arguments and the text of `call`, if it calls the built-in `message`.
+    /// Returns the arguments and the text of `call`, if it calls the built-in `message` for this chat.
     fn as_message(&self, call: &ToolCall) -> Option<(Value, String)> {
         if call.name != "message" || !self.is_built_in(&call.name) {
             return None;
         }
         let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
         let text = arguments["text"].as_str()?.to_owned();
-        Some((arguments, text))
+        let is_here =
+            arguments["to"].as_str().is_none_or(|to| names_chat(to, self.context.address()));
+        is_here.then_some((arguments, text))
     }
 
     fn is_built_in(&self, tool: &str) -> bool {

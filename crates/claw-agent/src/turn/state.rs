@@ -122,12 +122,14 @@ impl Turn<'_> {
             // The cause may be an overheard line, which must not come back with every later message.
             self.unsaved.batch.advance(context.session.clone(), old_start, self.heard_until);
         }
+        let is_worker = context.session.task().is_some();
+        let is_waiting = result.is_ok() && self.tool_context.is_waiting();
         self.conclude(result, is_logged);
-        if context.session.task().is_some() {
-            // Such a session lasts for one turn. Its steps stay in the journal, and nothing will read its log again.
+        if is_worker && !is_waiting {
+            // Its steps stay in the journal, and nothing will read its log again.
             self.unsaved.entries.clear();
             self.unsaved.batch.erase_session(context.session.clone());
-        } else if is_logged {
+        } else if is_logged && !is_worker && context.kind.opening != Opening::FinishedText {
             unnoted.add_round(context, start, &mut self.unsaved.batch);
         }
         let saved = self.save().await;

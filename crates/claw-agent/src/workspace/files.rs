@@ -17,7 +17,7 @@ pub(crate) const MAX_FILE_BYTES: u64 = 20 << 20;
 /// How many characters from the end of a file's own name are kept when it is saved.
 const MAX_NAME_CHARS: usize = 48;
 /// The folder under `files/` that holds one folder for each chat.
-const RECEIVED: &str = "received";
+pub(crate) const RECEIVED: &str = "received";
 
 impl Workspace {
     pub(crate) fn files(&self) -> PathBuf {
@@ -46,12 +46,18 @@ impl Workspace {
         .await
     }
 
-    /// Returns the media source for `path`, which must be a file in the folder `within` under `files/`. The error is for the model.
-    pub(crate) fn attachable(&self, path: &Path, within: &Path) -> Result<MediaSource, String> {
+    /// Returns the media source for `path`, which must be a file under `files/`. The error is for the model.
+    ///
+    /// `is_allowed` must hold for the path, and also for where its links lead.
+    pub(crate) fn attachable(
+        &self,
+        path: &Path,
+        is_allowed: impl Fn(&Path) -> bool,
+    ) -> Result<MediaSource, String> {
         let root = self.files();
         let path = path.strip_prefix(&root).or_else(|_| path.strip_prefix(".")).unwrap_or(path);
         let is_relative = path.components().all(|part| matches!(part, Component::Normal(_)));
-        if !is_relative || !path.starts_with(within) {
+        if !is_relative || !is_allowed(path) || self.leads_outside(path, is_allowed) {
             return Err("it is not among the files that you may send here".into());
         }
         match open(&root).and_then(|files| files.metadata(path)) {
@@ -61,6 +67,13 @@ impl Workspace {
             Ok(file) if file.is_file() => Ok(MediaSource::File { path: path.to_owned(), root }),
             _ => Err("there is no such file".into()),
         }
+    }
+
+    /// Returns whether `path`, under `files/`, leads by a link to a file for which `is_allowed` does not hold.
+    pub(crate) fn leads_outside(&self, path: &Path, is_allowed: impl Fn(&Path) -> bool) -> bool {
+        // A path that cannot be followed cannot be opened either.
+        let target = open(&self.files()).and_then(|files| files.canonicalize(path));
+        target.is_ok_and(|target| !is_allowed(&target))
     }
 
     /// Returns the size of the file at `path` under `files/`.

@@ -21,7 +21,7 @@ use tokio::{sync::Mutex, time::Instant};
 pub use self::problem::WorkspaceProblem;
 pub(crate) use self::{
     character::Character,
-    files::{MAX_FILE_BYTES, chat_file, chat_folder, file_size, read_file},
+    files::{MAX_FILE_BYTES, RECEIVED, chat_file, chat_folder, file_size, read_file},
     skills::Skill,
     stickers::Sticker,
 };

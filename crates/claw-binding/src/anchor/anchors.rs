@@ -151,7 +151,7 @@ impl Anchors {
         if *level != Level::Explicit {
             let level = level.as_str();
             let anchor = message_id.as_str();
-            tracing::info!(%request, anchor, "{level} anchor: nothing is quoted; {reason}");
+            tracing::debug!(%request, anchor, "{level} anchor: nothing is quoted; {reason}");
         }
         Some(anchor)
     }

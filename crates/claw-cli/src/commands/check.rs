@@ -43,11 +43,24 @@ pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
             "{path} is valid{caveat}\nagents: {agents}\naccounts: {accounts}"
         ))?;
         print_additions(&program.extensions)?;
+        print_abilities(&config)?;
     } else {
         output::print(format_args!("{path} does not exist, so the defaults apply"))?;
         print_additions(&program.extensions)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Prints each agent's tools by scene, and what keeps the agents from doing more.
+fn print_abilities(config: &Config) -> std::io::Result<()> {
+    for finding in doctor::abilities(config) {
+        let label = if finding.is_warning { "note: " } else { "" };
+        output::print(output::one_line(format_args!(
+            "{label}{}: {}",
+            finding.subject, finding.detail
+        )))?;
+    }
+    Ok(())
 }
 
 /// Names the tools, hooks and models that the program has added, if there are any.

@@ -64,6 +64,9 @@ struct Add {
     /// Print the job as a JSON object
     #[arg(long)]
     json: bool,
+    /// Post PROMPT as it is, without a model
+    #[arg(long)]
+    text: bool,
     /// What the agent is told
     prompt: String,
 }
@@ -80,6 +83,9 @@ struct Due {
     /// Whenever five cron fields match, such as "30 8 * * *"
     #[arg(long)]
     expr: Option<String>,
+    /// Again and again at this interval, such as 30m or 1d
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    every: Option<Duration>,
 }
 
 pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
@@ -96,7 +102,7 @@ pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
 }
 
 async fn add(args: Add, config: &Config) -> Result<()> {
-    let Add { to, due: Due { delay, at, expr }, .. } = args;
+    let Add { to, due: Due { delay, at, expr, every }, .. } = args;
     let accounts = config.accounts.iter().map(|account| account.settings.id().clone());
     let accounts: Vec<_> = accounts.chain(terminal::accounts()).collect();
     ensure!(
@@ -111,9 +117,10 @@ async fn add(args: Add, config: &Config) -> Result<()> {
     let agent = context::agent(config, args.agent.as_deref().or(Some(routed.as_str())))?;
     let zone = args.timezone.as_ref().unwrap_or(&agent.settings.timezone);
     let when = delay.map(When::In).or(at.map(When::At)).or(expr.map(When::Expr));
-    let when = when.context("give --in, --at or --expr")?;
+    let when = when.or(every.map(When::Every)).context("give --in, --at, --expr or --every")?;
     let job =
-        CronJob::new(agent.id.clone(), to, creator, &args.prompt, &when, zone, Timestamp::now())?;
+        CronJob::new(agent.id.clone(), to, creator, &args.prompt, &when, zone, Timestamp::now())?
+            .with_is_text(args.text);
 
     let folder = config.data_dir();
     cron::add(&folder.create_store().await?, job.clone()).await?;
@@ -157,6 +164,7 @@ fn to_json(job: &CronJob) -> Value {
     json!({
         "id": job.id, "agent": job.agent, "to": job.origin.address, "as": job.origin.sender.id,
         "next": job.next, "expr": job.expr, "timezone": job.timezone, "prompt": job.prompt,
+        "every_s": job.every_s, "is_text": job.is_text,
     })
 }
 

@@ -10,12 +10,15 @@ mod gateway;
 mod init;
 mod knowledge;
 mod memory;
+mod messages;
 mod pair;
 mod queries;
 mod resend;
 mod route;
 mod schema;
+mod status;
 mod store;
+mod usage;
 mod why;
 mod world;
 
@@ -51,6 +54,12 @@ pub(crate) enum Command {
     World(world::Args),
     /// Add, list or remove scheduled jobs
     Cron(cron::Args),
+    /// Show how the running gateway is doing, and exit 1 unless all is well
+    Status(status::Args),
+    /// List the newest messages, and what became of each
+    Messages(messages::Args),
+    /// List the tokens and the cost of each day, agent and model
+    Usage(usage::Args),
     /// Explain what became of a message
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
@@ -81,6 +90,9 @@ impl Command {
             Self::Knowledge(args) => knowledge::run(args, program).await,
             Self::World(args) => world::run(args, program).await,
             Self::Cron(args) => cron::run(args, program).await,
+            Self::Status(args) => status::run(args, context).await,
+            Self::Messages(args) => messages::run(args, context).await,
+            Self::Usage(args) => usage::run(args, context).await,
             Self::Why(args) => why::run(args, context).await,
             Self::Resend(args) => resend::run(args, context).await,
             Self::Store(command) => store::run(command, context).await,

@@ -35,6 +35,11 @@ pub(super) struct Identity {
     id: AgentId,
     /// What it calls itself.
     name: Option<String>,
+    /// What it is good at, for the agents that can give it a task.
+    description: Option<String>,
+    /// The agents to which it can give a task with `delegate`.
+    #[serde(default)]
+    delegates: Vec<AgentId>,
     /// Whether it takes what no rule does. By default the first agent does.
     #[serde(default)]
     default: bool,
@@ -85,6 +90,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
     let mut agents = Vec::<AgentConfig>::new();
     let mut worlds = BTreeMap::new();
     let mut memories = Memories::default();
+    let mut places = Vec::new();
     let mut marked = Vec::new();
     let mut default_model = None;
     for (index, entry) in list.iter_mut().enumerate() {
@@ -111,7 +117,9 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         let world = world::resolve(&world["world"], &layers, context.accounts, report);
         let settings: AgentSettings = report.typed(&layers, &values).unwrap_or_default();
         check_settings(&settings, &layers, context, report);
-        let Some(Identity { id, name, default }) = identity else { continue };
+        let Some(Identity { id, name, description, delegates, default }) = identity else {
+            continue;
+        };
         worlds.insert(id.clone(), world);
         memories.add(&id, &settings.memory, &memory, &layers, context, report);
 
@@ -138,7 +146,13 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         entry["workspace"] = workspace.to_string_lossy().into();
         let mut agent = AgentConfig::new(id, workspace, settings);
         agent.name = name;
+        agent.description = description;
+        agent.delegates = delegates;
         agents.push(agent);
+        places.push(at.clone());
+    }
+    for (agent, at) in agents.iter().zip(&places) {
+        check_delegates(agent, &agents, &at.key("delegates"), report);
     }
 
     let mut rules = Vec::new();
@@ -215,9 +229,27 @@ fn check_settings(
         .iter()
         .enumerate()
         .map(|(index, model)| (fallbacks.index(index), model));
-    for (at, model) in first.chain(rest).collect::<Vec<_>>() {
-        if let Err(error) = providers.model(model) {
-            report.add(&at, error.message);
+    for (at, name) in first.chain(rest).collect::<Vec<_>>() {
+        match providers.model(name) {
+            Ok(model)
+                if settings.budget.cost_per_day.is_some() && model.facts().price.is_none() =>
+            {
+                report.warn(&at, format_args!("`{name}` has no price under `models`, so budget.cost_per_day does not count its calls"));
+            }
+            Ok(_) => {}
+            Err(error) => report.add(&at, error.message),
+        }
+    }
+}
+
+fn check_delegates(agent: &AgentConfig, all: &[AgentConfig], at: &KeyPath, report: &mut Report) {
+    for (index, id) in agent.delegates.iter().enumerate() {
+        if *id == agent.id {
+            report
+                .add(&at.index(index), "an agent cannot give a task to itself; `spawn` does that");
+        } else if all.iter().all(|other| other.id != *id) {
+            let hint = did_you_mean(id.as_str(), all.iter().map(|other| other.id.as_str()));
+            report.add(&at.index(index), format_args!("there is no agent `{id}`{hint}"));
         }
     }
 }

@@ -31,6 +31,7 @@ mod tests;
 mod tools;
 mod tree;
 mod walk;
+mod webhooks;
 mod world;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
@@ -43,7 +44,7 @@ use claw_tools::hook::HookSettings;
 use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
-pub(crate) use self::{agents::default_workspace, redacted::Redacted};
+pub(crate) use self::{agents::default_workspace, redacted::Redacted, webhooks::GuardedWebhook};
 pub use self::{
     channels::AccountConfig,
     default_model::DefaultModel,
@@ -87,6 +88,9 @@ pub struct Config {
     pub(crate) extensions: Extensions,
     pub(crate) tools: Tools,
     pub(crate) hooks: Vec<HookSettings>,
+    pub(crate) webhooks: BTreeMap<String, GuardedWebhook>,
+    /// The models that the `models` section or the program names.
+    pub(crate) model_names: Vec<String>,
     pub(crate) memories: Memories,
     pub(crate) secrets: Vec<Secret>,
     /// What the secrets file held.
@@ -237,6 +241,12 @@ impl Config {
         let agents::Section { agents, worlds, memories, rules, default_agent, default_model } =
             agents::resolve(&mut file["agents"], &context, &mut report);
         let hooks = hooks::resolve(&mut file["hooks"], &agents, &source.folder(), env, &mut report);
+        let token = gateway.token.as_ref();
+        let webhooks = webhooks::resolve(&file["webhooks"], &agents, token, &context, &mut report);
+        let listed =
+            file["models"].as_object().into_iter().flat_map(|models| models.keys().cloned());
+        let own_models = extensions.models.iter().map(|model| model.name().to_owned());
+        let model_names = listed.chain(own_models).collect();
         let routes = Routes::new(rules.clone(), default_agent.clone());
 
         let Some(providers) = providers.filter(|_| report.problems.is_empty()) else {
@@ -260,6 +270,8 @@ impl Config {
             extensions: extensions.clone(),
             tools,
             hooks,
+            webhooks,
+            model_names,
             memories,
             default_agent,
             default_model,

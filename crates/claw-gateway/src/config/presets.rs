@@ -13,6 +13,8 @@ use super::{
     section::{check_name, merge},
 };
 
+const CODER: &str = "coder";
+
 /// Merges the section over the built-in presets, and replaces the section with the result.
 pub(super) fn resolve(
     section: &mut Value,
@@ -23,6 +25,8 @@ pub(super) fn resolve(
     let known = [BUILT_IN_TOOLS, claw_tools::NAMES, claw_world::TOOLS, own_tools].concat();
     let prefixes: Vec<_> = tools.servers.keys().map(|server| mcp::prefix(server)).collect();
     let mut presets = Preset::built_in();
+    // A config may have had a preset of this name before it was built in, and must not gain rights from that.
+    let coder = presets.remove(CODER);
     for (name, given) in section.as_object().into_iter().flatten() {
         let at = KeyPath::new("presets").key(name);
         let others = presets.keys().map(String::as_str).filter(|other| other != name);
@@ -39,7 +43,14 @@ pub(super) fn resolve(
         }
         let mut values = presets.get(name).map_or_else(|| json!({}), |preset| json!(preset));
         merge(&mut values, given);
+        if name == CODER && given["tools"].is_null() {
+            report
+                .warn(&at, "it replaces the built-in preset whole, and so has no tools; list them");
+        }
         presets.insert(name.clone(), report.typed(&[&at], &values).unwrap_or_default());
+    }
+    if let Some(coder) = coder {
+        presets.entry(CODER.into()).or_insert(coder);
     }
     *section = json!(presets);
     presets

@@ -15,6 +15,7 @@ use super::{
     channels::{AccountKeys, ChannelKeys},
     memory::MemoryKeys,
     tools::ToolSettings,
+    webhooks::WebhookSettings,
     world::WorldKeys,
 };
 
@@ -35,6 +36,7 @@ pub fn schema(platforms: &[Arc<dyn Platform>]) -> Value {
         "presets": generator.subschema_for::<BTreeMap<String, Preset>>(),
         "tools": generator.subschema_for::<ToolSettings>(),
         "hooks": generator.subschema_for::<Vec<HookSettings>>(),
+        "webhooks": generator.subschema_for::<BTreeMap<String, WebhookSettings>>(),
         "channels": section(channels.into()),
     }));
     root["$schema"] = json!(dialect);

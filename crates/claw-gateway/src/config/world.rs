@@ -72,7 +72,8 @@ fn check_items<T: DeserializeOwned>(
     }
 }
 
-fn check_account(
+/// Checks that the config has the account of an address.
+pub(super) fn check_account(
     Address { account, .. }: &Address,
     accounts: &[Arc<AccountForms>],
 ) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! Tries everything that a config relies on. It sends no chat message, and changes nothing that is stored.
 
+mod abilities;
 mod accounts;
 mod extensions;
 mod hooks;
@@ -11,7 +12,6 @@ mod running;
 mod sandbox;
 mod servers;
 mod store;
-
 mod workspaces;
 
 use std::{sync::Arc, time::Duration};
@@ -23,6 +23,7 @@ use futures::{
     stream::{self, FuturesUnordered},
 };
 
+pub use self::abilities::abilities;
 use self::running::Health;
 use crate::config::{Config, Source};
 
@@ -59,6 +60,7 @@ pub async fn examine<'a>(
     let mut findings = Vec::from_iter(secrets_file(source));
     findings.extend(workspaces::findings(config));
     findings.extend(extensions::findings(config));
+    findings.extend(abilities(config));
     findings.extend(accounts::suggestions(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
     let (nodes, store_check) = store::check(&config.data_dir(), time_limit).await;

@@ -3,18 +3,13 @@
 use std::{collections::BTreeMap, error::Error, time::Duration};
 
 use claw_protocol::adapter::Link;
-use claw_transport::{
-    TransportError,
-    http::read_body,
-    reqwest::{Client, redirect},
-};
 use serde::Deserialize;
 
 use super::{
     Finding, accounts,
     servers::{Offer, Outcome},
 };
-use crate::{DataDir, config::Config, terminal::MAX_RESPONSE_BYTES};
+use crate::{DataDir, config::Config};
 
 /// The answer of `/healthz`.
 #[derive(Deserialize)]
@@ -52,14 +47,7 @@ impl Health {
             let Some(endpoint) = endpoint.filter(|endpoint| !endpoint.terminal_only) else {
                 return Ok(None);
             };
-            // The gateway is on this machine, and its token must pass through no proxy.
-            let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
-            let client = client.tls_certs_only([]).timeout(time_limit).build()?;
-            let request = client.get(format!("http://{}/healthz", endpoint.address));
-            let response = request.bearer_auth(endpoint.token.expose()).send().await;
-            let body =
-                read_body(response.map_err(TransportError::from)?, MAX_RESPONSE_BYTES as u64);
-            Ok(Some(serde_json::from_slice(&body.await?)?))
+            Ok(Some(endpoint.get("/healthz", time_limit).await?))
         };
         ask().await.map_err(|error| {
             let detail =

@@ -221,6 +221,7 @@ impl GatewayBuilder {
             console,
             hourly_stats,
             metrics,
+            call_rates: Default::default(),
             folder,
             dir_lock: Mutex::new(dir_lock),
             address,

@@ -10,9 +10,9 @@ mod memory;
 mod messages;
 mod overview;
 mod pages;
-
 mod sessions;
 mod status;
+mod submit;
 mod terminal;
 mod waiting;
 mod worlds;
@@ -55,6 +55,11 @@ pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: Can
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .layer(from_fn_with_state(Arc::clone(&shared), access::require_same_site))
         .route("/healthz", get(status::health))
+        // A webhook has a token of its own, which no browser sends by itself.
+        .route(
+            "/webhooks/{name}",
+            post(submit::webhook).layer(DefaultBodyLimit::max(submit::MAX_BODY_BYTES)),
+        )
         .with_state(shared);
     connections::serve(listener, router, close).await;
 }
@@ -64,6 +69,7 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/overview", get(overview::show))
         .route("/messages", get(messages::list))
         .route("/messages/{id}/resend", post(messages::resend))
+        .route("/send", post(submit::send))
         .route("/why/{id}", get(messages::why))
         .route("/questions", get(waiting::questions))
         .route("/questions/{id}/answer", post(waiting::answer))

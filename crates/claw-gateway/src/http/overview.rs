@@ -33,6 +33,8 @@ pub(super) async fn show(State(shared): AppState) -> ApiResult {
             // A failure of the store is shown below.
             "tokens_today": engine.tokens_today(&agent.id).await.unwrap_or_default(),
             "tokens_per_day": settings.budget.tokens_per_day,
+            "cost_today": engine.cost_today(&agent.id).await.unwrap_or_default(),
+            "cost_per_day": settings.budget.cost_per_day,
         }));
     }
     body["agents"] = agents.into();

@@ -95,6 +95,7 @@ fn redacted_event(stored: &str) -> Result<String> {
 fn redacted_followup(stored: &str) -> Result<String> {
     let mut followup = newer::followup(stored)?;
     followup.text.clear();
+    followup.task.askers.clear();
     if let Cause::Approved(call) = &mut followup.cause {
         call.arguments.clear();
     }

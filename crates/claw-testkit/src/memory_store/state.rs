@@ -240,6 +240,7 @@ impl State {
             }
             if let Some(followup) = &mut record.job.followup {
                 followup.text.clear();
+                followup.task.askers.clear();
                 if let Cause::Approved(call) = &mut followup.cause {
                     call.arguments.clear();
                 }

@@ -24,13 +24,13 @@ impl Commands {
         Ok(self.setup.say(Notice::NewConversation))
     }
 
-    /// `/stop`. It stops the sender's turns and tasks in this chat, running or waiting. An admin stops everyone's.
+    /// `/stop`. It stops the sender's turns, tasks and approvals in this chat, running or waiting. An admin
+    /// stops everyone's.
     pub(super) async fn stop(&self, job: &Job, batch: &mut Batch) -> Result<String, StoreError> {
         let event = &job.event;
-        let account = self.setup.account_at(&event.address);
-        let is_admin = account.is_some_and(|account| account.policy.is_admin(&event.sender.id));
+        let is_admin = self.is_from_admin(job);
         let is_here = |session: &SessionKey| session.address().as_ref() == Some(&event.address);
-        let mut stopped = 0;
+        let mut stopped = self.questions.stop(event, is_admin, batch).await?;
         for (session, id) in self.dispatch.open_jobs(&is_here).await? {
             if let Some(record) = self.journal.read(|store| store.record(id)).await?
                 && record.verdict.is_none()

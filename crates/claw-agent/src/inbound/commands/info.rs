@@ -1,4 +1,4 @@
-//! `/status` and `/why`. A whole chat may read their replies, so these hold no error text and no tool's arguments.
+//! `/status`, `/whoami` and `/why`. A whole chat may read their replies, so these hold no error text and no tool's arguments.
 
 use claw_store::{Action, Explanation, Id, Job, Record, SessionKey, StoreError};
 
@@ -22,11 +22,17 @@ impl Commands {
         };
         let settings = &agent.config.settings;
         let is_admin = account.policy.is_admin(&event.sender.id);
-        let is_own_task = |other: &SessionKey| other.parent() == Some(session.as_str());
+        let is_own_task = |other: &SessionKey| {
+            other.task().is_some() && other.address().as_ref() == Some(&event.address)
+        };
+        let model = self.model_in_use(job, agent).await?;
+        let cost = budget::cost_today(&self.journal, agent).await?;
+        let limit = settings.budget.cost_per_day;
+        let cost = (cost > 0.0 || limit.is_some()).then_some(Notice::Cost { used: cost, limit });
         let lines = [
             Notice::Status {
                 agent: agent.config.id.as_str(),
-                model: settings.model.as_deref(),
+                model: model.as_deref(),
                 preset: settings.scenes.preset(&event.address.chat, is_admin),
             },
             Notice::InWork {
@@ -39,7 +45,15 @@ impl Commands {
                 limit: settings.budget.tokens_per_day,
             },
         ];
-        Ok(lines.map(|line| setup.say(line)).join("\n"))
+        let lines: Vec<_> = lines.into_iter().chain(cost).map(|line| setup.say(line)).collect();
+        Ok(lines.join("\n"))
+    }
+
+    pub(super) fn who_am_i(&self, job: &Job) -> String {
+        let mut chat = job.event.address.clone();
+        chat.chat.thread = None;
+        let is_admin = self.is_from_admin(job);
+        self.setup.say(Notice::WhoAmI { user: &job.event.sender.id, is_admin, chat: &chat })
     }
 
     /// `/why`, about the request or message `id` if the sender gave one.

@@ -3,6 +3,7 @@
 mod control;
 mod forget;
 mod info;
+mod model;
 
 use std::sync::Arc;
 
@@ -38,10 +39,17 @@ impl Commands {
             Command::Stop => self.stop(job, batch).await?,
             Command::Status => self.status(job, &session).await?,
             Command::Why(id) => self.why(job, id.as_deref()).await?,
+            Command::Model(name) => self.model(job, agent, name.as_deref(), batch).await?,
+            Command::WhoAmI => self.who_am_i(job),
             Command::Help => self.setup.say(Notice::Help),
             Command::Forget => self.forget(job).await?,
         };
         self.outbound.notify(job, &reply, batch);
         Ok(Outcome::Replied.into())
+    }
+
+    fn is_from_admin(&self, job: &Job) -> bool {
+        let account = self.setup.account_at(&job.event.address);
+        account.is_some_and(|account| account.policy.is_admin(&job.event.sender.id))
     }
 }
