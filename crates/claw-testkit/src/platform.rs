@@ -12,8 +12,8 @@ use claw_protocol::{
     AccountId, Address, AudioFormat, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource,
     Message, MessageId, Payload, Segment, Sender, UserId,
     adapter::{
-        Adapter, CallError, Capabilities, History, Inbox, Link, Previews, Reactions, Refused,
-        SendError,
+        Adapter, CallError, Capabilities, Cards, History, Inbox, Link, Previews, Reactions,
+        Refused, SendError,
     },
 };
 use futures::future::{BoxFuture, Either, select};
@@ -92,6 +92,8 @@ struct State {
     reactions: Vec<(MessageId, Emoji)>,
     /// Each text that a preview has shown. This is `None` while previews are switched off.
     previewed: Option<Vec<String>>,
+    /// The result that each closed question shows. This is `None` while questions cannot be edited.
+    closed: Option<Vec<(MessageId, String)>>,
     typing: usize,
     downloads: usize,
     last_id: u64,
@@ -190,6 +192,16 @@ impl MemoryPlatform {
     /// Returns each text that a preview has shown.
     pub fn previewed(&self) -> Vec<String> {
         self.state.lock().unwrap().previewed.clone().unwrap_or_default()
+    }
+
+    /// Sets whether a question can be edited to show its result. At first it cannot.
+    pub fn set_cards(&self, on: bool) {
+        self.state.lock().unwrap().closed = on.then(Vec::new);
+    }
+
+    /// Returns each question that has been closed, with the result that it shows.
+    pub fn closed(&self) -> Vec<(MessageId, String)> {
+        self.state.lock().unwrap().closed.clone().unwrap_or_default()
     }
 
     /// Sets what happens to the next sends, in order.
@@ -347,6 +359,10 @@ impl Adapter for MemoryPlatform {
         self.state.lock().unwrap().previewed.is_some().then_some(self)
     }
 
+    fn cards(&self, _: &Chat) -> Option<&dyn Cards> {
+        self.state.lock().unwrap().closed.is_some().then_some(self)
+    }
+
     async fn typing(&self, _: &Chat) -> Result<Option<Duration>, CallError> {
         self.state.lock().unwrap().typing += 1;
         Ok(Some(Duration::from_secs(5)))
@@ -364,6 +380,29 @@ impl Reactions for MemoryPlatform {
             return Err(CallError::Failed(format!("{emoji} is no emoji")));
         }
         self.state.lock().unwrap().reactions.push((message.clone(), emoji.clone()));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Cards for MemoryPlatform {
+    async fn close(
+        &self,
+        chat: &Chat,
+        message: &MessageId,
+        _: &Draft,
+        result: &str,
+    ) -> Result<(), CallError> {
+        let mut state = self.state.lock().unwrap();
+        if state.is_down {
+            return Err(CallError::NotConnected);
+        }
+        if !self.sent().iter().any(|sent| sent.id == *message && sent.chat == *chat) {
+            return Err(CallError::Failed("no such message".into()));
+        }
+        let closed = state.closed.get_or_insert_default();
+        closed.retain(|(earlier, _)| earlier != message);
+        closed.push((message.clone(), result.into()));
         Ok(())
     }
 }

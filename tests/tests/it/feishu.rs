@@ -1,9 +1,13 @@
 //! A team of three Feishu apps, each with its own agent, in one process.
 
-use std::fs;
+use std::{
+    fs,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use claw_feishu::stand_in::{Say, StandIn};
-use claw_llm::stand_in::Reply;
+use claw_llm::stand_in::{Received, Reply};
+use claw_protocol::tool::{Caller, Reach};
 use serde_json::json;
 
 use crate::stage::*;
@@ -89,10 +93,7 @@ async fn a_mention_wakes_only_its_agent_though_another_is_open() {
 #[tokio::test]
 async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_nothing() {
     let (stage, feishu) = team().await;
-    stage.model.script([
-        Reply::call("execute", json!({ "command": "echo *ran* >> proof.txt" })),
-        Reply::text("NO_REPLY"),
-    ]);
+    stage.model.script([Reply::call("execute", json!({ "command": "echo *ran* >> proof.txt" }))]);
     let gateway = start(&stage).await;
     let message = feishu.say(Say::new("mei", StandIn::GROUP, "do it").mentioning("backend"));
     let prompt = soon(feishu.post(|posted| posted.text.contains("echo *ran* >> proof.txt"))).await;
@@ -113,5 +114,114 @@ async fn a_reaction_approves_a_command_across_a_restart_and_redeliveries_add_not
         "*ran*\n"
     );
     assert_eq!(feishu.posted().len(), 2);
-    assert_eq!(stage.model.requests().len(), 3);
+    assert_eq!(stage.model.requests().len(), 2);
+}
+
+/// Returns whether this system's sandbox can run Git. Where it cannot, the team does without one.
+fn has_full_sandbox() -> bool {
+    let address = "feishu:lead:group:1".parse().unwrap();
+    let caller = Caller::new("lead".into(), address, claw_protocol::Sender::new("", ""), "".into());
+    let execute = claw_tools::execute(&Default::default(), &[]);
+    execute.reach(&json!({ "command": "git" }), &caller.with_only_received("received/a"))
+        == Reach::Confined
+}
+
+/// Makes a repository whose one test fails, and returns its path.
+fn broken_repository(stage: &Stage) -> String {
+    let folder = stage.path("shop");
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("total.sh"), "echo $(($1 - $2))\n").unwrap();
+    fs::write(folder.join("test.sh"), "[ $(sh total.sh 2 3) = 5 ] && echo PASSED || echo FAILED\n")
+        .unwrap();
+    let script = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first";
+    let status =
+        std::process::Command::new("sh").args(["-c", script]).current_dir(&folder).status();
+    assert!(status.unwrap().success(), "this test needs git");
+    folder.to_str().unwrap().into()
+}
+
+/// Acts as the manager and the coder. The coder's first try at the fix gets no answer, so that a kill finds it at work.
+fn fix_the_build(request: &Received, repository: &str, has_hung: &AtomicBool) -> Reply {
+    let execute = |command: &str| Reply::call("execute", json!({ "command": command }));
+    let newest = request.newest();
+    match request.body["model"].as_str().unwrap() {
+        "lead" if newest.contains("[webhook]") => {
+            Reply::call("delegate", json!({ "agent": "backend", "task": "Mend the test of shop." }))
+        }
+        "lead" if newest.contains("[report]") => {
+            Reply::text(format!("Done. {}", newest.rsplit(": ").next().unwrap()))
+        }
+        "lead" => Reply::text("NO_REPLY"),
+        _ if newest.contains("[delegation]") => Reply::call(
+            "execute",
+            json!({ "command": format!("git clone -q {repository} shop"), "network": true }),
+        ),
+        _ if newest.contains("[decision]") => execute("cd shop && sh test.sh"),
+        _ if newest.contains("FAILED") && !has_hung.swap(true, Ordering::Relaxed) => {
+            Reply::text("").hang()
+        }
+        _ if newest.contains("FAILED") => Reply::call(
+            "edit_file",
+            json!({ "path": "shop/total.sh", "old_text": "-", "new_text": "+" }),
+        ),
+        _ if newest.contains("PASSED") => {
+            Reply::text(newest.lines().take(2).collect::<Vec<_>>().join(" "))
+        }
+        _ => execute(
+            "cd shop && sh test.sh && git commit -qam fix && git log -1 --format='%s by %an'",
+        ),
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_failed_build_is_fixed_by_a_colleague_with_one_click_across_two_kills() {
+    let (mut stage, feishu) = team().await;
+    let repository = broken_repository(&stage);
+    stage.config["presets"] = json!({});
+    stage.config["tools"]["exec"] =
+        json!({ "sandbox": has_full_sandbox(), "readable": [repository] });
+    stage.config["agents"]["list"][0]["delegates"] = json!(["frontend", "backend"]);
+    stage.config["agents"]["list"][2]["scenes"] = json!({ "group": "coder" });
+    let to = format!("feishu:lead:group:{}", StandIn::GROUP);
+    stage.config["webhooks"] = json!({ "ci": { "token": "test-ci-token", "to": to, "prompt": "Get it fixed.", "preset": "coder" } });
+    stage.save();
+    let has_hung = AtomicBool::new(false);
+    stage.model.answer_with(move |request| fix_the_build(request, &repository, &has_hung));
+
+    let gateway = start(&stage).await;
+    let headers = [("authorization", "Bearer test-ci-token"), ("idempotency-key", "run-7")];
+    let accepted =
+        stage.post("/webhooks/ci", &headers, r#"{"job": "test", "status": "failed"}"#).await;
+    assert_eq!(accepted.0, 202);
+    let card = soon(feishu.post(|posted| posted.text.contains("git clone"))).await;
+    settled(&gateway, 2).await;
+    gateway.kill().await;
+
+    let gateway = start(&stage).await;
+    assert_eq!(stage.post("/webhooks/ci", &headers, "{}").await, accepted);
+    feishu.click("lin", &card.id, 2);
+    let closed = soon(feishu.closed(&card.id)).await;
+    assert!(closed.text.ends_with("lin chose 🔁 approve for this task"), "{}", closed.text);
+    eventually(async || {
+        stage
+            .model
+            .requests()
+            .iter()
+            .any(|request| request.newest().contains("FAILED"))
+            .then_some(())
+    })
+    .await;
+    gateway.kill().await;
+
+    let _gateway = start(&stage).await;
+    let report = soon(feishu.post(|posted| posted.text.starts_with("Done."))).await;
+    assert!(
+        report.app == "lead" && report.text.contains("PASSED fix by backend"),
+        "{}",
+        report.text
+    );
+    assert_eq!(feishu.posted().len(), 2);
+    let fixed = fs::read_to_string(stage.path("data/workspaces/backend/files/shop/total.sh"));
+    assert_eq!(fixed.unwrap(), "echo $(($1 + $2))\n");
 }

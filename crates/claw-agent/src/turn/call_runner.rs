@@ -4,7 +4,7 @@ use std::{fmt::Write as _, time::Duration};
 
 use claw_media::Content;
 use claw_protocol::{
-    tool::{Reach, ToolError, ToolFile, ToolOutput},
+    tool::{Caller, Reach, ToolError, ToolFile, ToolOutput},
     transcript::ToolCall,
 };
 use claw_store::Batch;
@@ -132,10 +132,19 @@ impl CallRunner<'_> {
         }
     }
 
+    /// Returns what the tool is told about `call` and its turn.
+    fn caller(self, call: &ToolCall) -> Caller {
+        let mut caller = self.context.turn.caller().with_call(call.clone());
+        if self.context.rights.hides_other_chats {
+            caller.only_received = Some(chat_folder(&caller.address).into());
+        }
+        caller
+    }
+
     /// Returns how far `call`, which has passed [`check`](Self::check), can reach.
     fn reach(self, call: &ToolCall) -> Reach {
         match self.tools.get(&call.name).zip(parse(&call.arguments).ok()) {
-            Some((tool, arguments)) => tool.reach(&arguments),
+            Some((tool, arguments)) => tool.reach(&arguments, &self.caller(call)),
             None => Reach::Unconfined,
         }
     }
@@ -177,12 +186,7 @@ impl CallRunner<'_> {
             // The tool may do without a file that is missing, and otherwise says so.
             self.context.attachments.fetch_named(self.context.turn, &arguments.to_string()).await;
         }
-        let mut caller = self.context.turn.caller();
-        caller.call = Some(call.clone());
-        caller.is_approved = is_approved;
-        if self.context.rights.hides_other_chats {
-            caller.only_received = Some(chat_folder(&caller.address).into());
-        }
+        let caller = self.caller(call).with_is_approved(is_approved);
         let place = format!("the tool {}", call.name);
         let result = self.supervisor.catch(&place, tool.run(arguments, &caller)).await;
         result.unwrap_or_else(|panic| {

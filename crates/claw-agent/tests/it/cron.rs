@@ -135,3 +135,24 @@ async fn members_may_set_a_few_reminders_of_their_own_where_that_is_allowed() {
     tokio::time::sleep(crate::secs(61)).await;
     assert!(stage.model.last().newest().ends_with("Do this now: tea"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_text_is_posted_at_its_interval_without_a_model_and_keeps_step_across_a_crash() {
+    let mut stage = Stage::start(|_| ()).await;
+    let add = |seconds| json!({"action": "add", "text": "Stand up!", "every_s": seconds});
+    for (seconds, result) in [(59, "at least 60"), (5400, "then every 5400 s: posts")] {
+        stage.model.call_on("nag", "cron", add(seconds));
+        stage.outcome(stage.private("admin", "nag").await).await;
+        assert!(stage.model.last().newest().contains(result), "{}", stage.model.last().newest());
+    }
+    let began = stage.clock.now();
+    let calls = stage.model.requests().len();
+    sleep(secs(6000)).await;
+    stage.crash(secs(12_000)).await;
+    sleep(secs(11 * 5400)).await;
+    let mut posts = stage.platform.sent();
+    posts.retain(|sent| sent.draft.text() == "Stand up!");
+    let times: Vec<_> = posts.iter().map(|sent| sent.at.duration_since(began).as_secs()).collect();
+    assert_eq!(times[..4], [5400, 18_000, 21_600, 27_000]);
+    assert_eq!((stage.model.requests().len(), stage.scribe.requests().len()), (calls, 0));
+}

@@ -1,10 +1,13 @@
 //! The engine from door to outbox, on a paused clock.
 
 mod amendments;
+mod approvals;
 mod attachments;
 mod attention;
 mod calls;
+mod cards;
 mod clocks;
+mod colleagues;
 mod conflicts;
 mod content;
 mod control;
@@ -23,6 +26,7 @@ mod limits;
 mod long_answers;
 mod loops;
 mod memory;
+mod models;
 mod newer;
 mod notes;
 mod notices;
@@ -41,8 +45,10 @@ mod speech;
 mod steering;
 mod stickers;
 mod subagents;
+mod submissions;
 mod summaries;
 mod turns;
+mod twins;
 mod voice;
 mod workspace;
 
@@ -57,8 +63,8 @@ use std::{
 use async_trait::async_trait;
 use claw_agent::{EngineConfig, Policy};
 use claw_protocol::{
-    Chat, Message, MessageId, Payload, Segment, Withdrawal,
-    tool::{Caller, Tool, ToolError, ToolSpec},
+    Chat, Message, MessageId, Payload, Reaction, Segment, Withdrawal,
+    tool::{Caller, Reach, Tool, ToolError, ToolSpec},
 };
 use claw_testkit::{Asked, Reply, Stage};
 use serde_json::{Value, json};
@@ -119,6 +125,18 @@ async fn result_of(stage: &Stage, chat: Chat, tool: &'static str, arguments: Val
     stage.model.last().newest()
 }
 
+/// Has `user` answer the newest approval in the group `g` with `emoji`, and waits for all that follows.
+async fn answer_approval(stage: &Stage, user: &str, emoji: &str) -> String {
+    stage.engine.drain().await;
+    let prompt = stage.platform.sent().into_iter().rfind(|sent| !sent.draft.choices.is_empty());
+    stage.react("g", user, Reaction::new(prompt.unwrap().id, emoji)).await
+}
+
+/// Returns how many approvals have been asked for.
+fn approvals(stage: &Stage) -> usize {
+    stage.platform.texts().iter().filter(|text| text.starts_with('🔐')).count()
+}
+
 /// Returns the last path of an attachment in `text`.
 fn last_path(text: &str) -> String {
     let (_, rest) = text.rsplit_once("received/").unwrap();
@@ -158,8 +176,17 @@ impl Tool for Probe {
         &self.spec
     }
 
-    async fn call(&self, arguments: Value, _: &Caller) -> Result<String, ToolError> {
+    fn reach(&self, arguments: &Value, _: &Caller) -> Reach {
+        match arguments["reach"].as_str() {
+            Some("confined") => Reach::Confined,
+            Some("escalated") => Reach::Escalated,
+            _ => Reach::Unconfined,
+        }
+    }
+
+    async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, ToolError> {
         self.runs.fetch_add(1, Ordering::Relaxed);
+        assert!(caller.is_approved || arguments["reach"] != "escalated", "not approved");
         assert!(arguments["panic"].is_null(), "asked to panic");
         tokio::time::sleep(secs(arguments["seconds"].as_u64().unwrap_or(0))).await;
         Ok(arguments["say"]

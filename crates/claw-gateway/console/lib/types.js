@@ -58,7 +58,7 @@
  * @typedef {{agent: string, windows: string[], timezone: string, beats: Beat[], status: {
  *   activity: {state: string, until?: string | null, reason?: string}, lived_s: number, calls_today: number,
  *   calls_left: number, waiting_until: string | null, entities: number, summary: string}}} World
- * @typedef {{id: string, agent: string, prompt: string, next: string, expr: string | null, timezone: string,
+ * @typedef {{id: string, agent: string, prompt: string, next: string, expr: string | null, every_s: number | null, timezone: string,
  *   address: string}} Job
  * @typedef {{number: number, level: string, text: string}} LogLine
  * @typedef {{at: string, action: string, target: string, by: string}} Change

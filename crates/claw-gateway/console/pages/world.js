@@ -111,7 +111,11 @@ function jobTable(jobs, refresh) {
   }
   const rows = jobs.map((job) => [
     [h("p", { class: "text" }, job.prompt), h("p", { class: "meta" }, `${job.agent} · ${job.address}`)],
-    job.expr ? [h("code", {}, job.expr), h("p", { class: "meta" }, job.timezone)] : t("jobs.once"),
+    job.expr
+      ? [h("code", {}, job.expr), h("p", { class: "meta" }, job.timezone)]
+      : job.every_s
+        ? t("jobs.every", { seconds: job.every_s })
+        : t("jobs.once"),
     time(job.next),
     h(
       "div",

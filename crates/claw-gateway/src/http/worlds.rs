@@ -62,6 +62,7 @@ pub(super) async fn jobs(State(shared): AppState) -> ApiResult {
         json!({
             "id": job.id, "agent": job.agent, "prompt": job.prompt, "next": job.next,
             "expr": job.expr, "timezone": job.timezone, "address": job.origin.address,
+            "every_s": job.every_s, "is_text": job.is_text,
         })
     });
     Ok(Json(json!({ "jobs": jobs.collect::<Vec<_>>() })))

@@ -50,9 +50,9 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// Returns how far a call with these arguments can reach, which bears on whether it needs approval.
-    fn reach(&self, arguments: &Value) -> Reach {
-        _ = arguments;
+    /// Returns how far such a call by `caller` can reach, which bears on whether it needs approval.
+    fn reach(&self, arguments: &Value, caller: &Caller) -> Reach {
+        _ = (arguments, caller);
         Reach::Unconfined
     }
 }

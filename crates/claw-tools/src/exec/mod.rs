@@ -202,10 +202,16 @@ impl Tool for ExecuteTool {
         tokio::spawn(run(self.policy.clone(), call, cancelled)).await.map_err(ToolError::new)?
     }
 
-    fn reach(&self, arguments: &Value) -> Reach {
+    fn reach(&self, arguments: &Value, caller: &Caller) -> Reach {
         // A call with bad arguments runs nothing, so it asks for nothing.
         let asks_for_network = matches!(parse(arguments.clone()), Ok((_, true)));
-        self.policy.reach(asks_for_network)
+        let must_hide = caller.only_received.is_some();
+        match self.policy.reach(asks_for_network) {
+            Reach::Confined if must_hide && !self.policy.support.can_hide_files() => {
+                Reach::Unconfined
+            }
+            reach => reach,
+        }
     }
 }
 

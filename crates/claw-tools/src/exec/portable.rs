@@ -15,6 +15,10 @@ impl Support {
     pub(super) fn has_sandbox(&self) -> bool {
         false
     }
+
+    pub(super) fn can_hide_files(&self) -> bool {
+        false
+    }
 }
 
 pub(super) fn gaps() -> Vec<SandboxGap> {

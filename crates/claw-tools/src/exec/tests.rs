@@ -110,7 +110,7 @@ async fn without_the_sandbox_nothing_is_promised_or_refused() {
     let home = Home::with_another_chat();
     let tool = execute(&ExecSettings { sandbox: false, ..settings() }, &[]);
     let call = json!({ "command": "cat received/theirs/note", "network": true });
-    assert_eq!(tool.reach(&call), Reach::Unconfined);
+    assert_eq!(tool.reach(&call, &home.caller), Reach::Unconfined);
     assert_eq!(tool.call(call, &home.caller).await.unwrap(), "their words\n[exit status 0]");
     assert!(!tool.spec().parameters.get().contains("network"));
 }

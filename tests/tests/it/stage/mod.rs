@@ -197,6 +197,22 @@ impl Stage {
     pub(crate) async fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
         get(self.endpoint().address, path, token).await.unwrap()
     }
+
+    /// Posts `body` as JSON to the gateway, and returns the status and the body of the answer.
+    pub(crate) async fn post(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
+        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let mut request = client.post(format!("http://{}{path}", self.endpoint().address));
+        for (name, value) in [("content-type", "application/json")].iter().chain(headers) {
+            request = request.header(*name, *value);
+        }
+        let response = soon(request.body(body.to_owned()).send()).await.unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    }
 }
 
 async fn get(

@@ -61,6 +61,11 @@ impl Support {
         self.landlock_version >= MIN_LANDLOCK_VERSION
     }
 
+    /// Returns whether a folder inside `files/` can be hidden from a command. Until that is known, it starts a process.
+    pub(super) fn can_hide_files(&self) -> bool {
+        self.namespaces().is_ok_and(|namespaces| namespaces != Namespaces::None)
+    }
+
     fn scopes_signals(&self) -> bool {
         self.landlock_version >= SIGNAL_SCOPE_LANDLOCK_VERSION
     }

@@ -69,7 +69,7 @@ async fn reach_and_call_read_the_arguments_alike() {
         (json!({ "command": "true", "network": true }), Reach::Escalated, "approval"),
         (json!(["true", true]), Reach::Escalated, "approval"),
     ] {
-        assert_eq!(tool.reach(&arguments), reach, "{arguments}");
+        assert_eq!(tool.reach(&arguments, &home.caller), reach, "{arguments}");
         let output =
             tool.call(arguments, &home.caller).await.unwrap_or_else(|error| error.to_string());
         assert!(output.contains(result), "{output}");

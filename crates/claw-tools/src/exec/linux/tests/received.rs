@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
+use claw_protocol::tool::{Reach, Tool};
+
 use super::*;
 
 #[tokio::test]
@@ -57,6 +59,10 @@ async fn where_nothing_can_be_hidden_a_command_needs_approval() {
     let output = run_under(policy_with(Namespaces::None), &home, "touch ran").await;
     assert!(output.starts_with("error") && output.contains("cannot hide other chats' files"));
     assert!(!home.path("agent/files/ran").exists());
+
+    let tool = crate::exec::ExecuteTool::new(policy_with(Namespaces::None));
+    let reach = Tool::reach(&tool, &serde_json::json!({ "command": "true" }), &home.caller);
+    assert_eq!(reach, Reach::Unconfined);
 
     home.caller.is_approved = true;
     let output = run_under(policy_with(Namespaces::None), &home, "touch ran").await;
