@@ -23,7 +23,7 @@ async fn task(calls: Vec<Value>, adjust: fn(&mut Preset)) -> (Stage, Arc<Probe>)
     .await;
     let counter = Arc::clone(&probe);
     stage.model.script(move |asked| match calls.get(counter.runs()) {
-        Some(call) if !asked.newest().contains("not run") => Reply::call("probe", call),
+        Some(call) if !asked.newest().contains("was not run.") => Reply::call("probe", call),
         _ => "Finished.".into(),
     });
     stage.outcome(stage.group("g", "mei", "@bot fix it").await).await;

@@ -154,5 +154,7 @@ async fn a_text_is_posted_at_its_interval_without_a_model_and_keeps_step_across_
     posts.retain(|sent| sent.draft.text() == "Stand up!");
     let times: Vec<_> = posts.iter().map(|sent| sent.at.duration_since(began).as_secs()).collect();
     assert_eq!(times[..4], [5400, 18_000, 21_600, 27_000]);
-    assert_eq!((stage.model.requests().len(), stage.scribe.requests().len()), (calls, 0));
+    assert_eq!(stage.model.requests().len(), calls);
+    // Notes are taken once, of the two turns in which the job was made.
+    assert_eq!(stage.scribe.requests().len(), 1);
 }

@@ -237,7 +237,11 @@ async fn tasks_are_capped_in_all_and_a_long_report_is_cut() {
         stage.private(admin, "go").await;
         sleep(secs(1)).await;
         assert_eq!(
-            stage.model.requests().iter().any(|asked| asked.newest().contains("32 in all")),
+            stage
+                .model
+                .requests()
+                .iter()
+                .any(|asked| asked.newest().contains("32 tasks run in all")),
             count > 32
         );
     }

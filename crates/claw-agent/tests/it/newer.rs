@@ -12,11 +12,11 @@ use crate::secs;
 
 /// Stores a job, a part and a timer for Mei's chat, each of a kind that this release does not know, and returns the job.
 async fn store_unknown_work(stage: &Stage, store: &dyn Store, now: Timestamp) -> Job {
-    let message = stage.platform.message(vec![Segment::text("from a webhook")]);
+    let message = stage.platform.message(vec![Segment::text("from a fax")]);
     let event = stage.platform.event(Chat::private("mei"), "mei", message);
     let id = Id::at(now);
     let mut job = Job::new(id, event);
-    let cause = from_value(json!({"unknown": {"name": "webhook"}})).unwrap();
+    let cause = from_value(json!({"unknown": {"name": "fax"}})).unwrap();
     job.followup = Some(Followup::new(id, cause, "go", Grant::default()));
     job.session = Some(SessionKey::new(&"main".into(), &job.event.address));
     job.agent = Some("main".into());

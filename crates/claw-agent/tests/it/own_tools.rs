@@ -88,6 +88,10 @@ async fn the_list_of_built_in_tools_is_current() {
     let stage = Stage::start(|config| {
         config.agents[0].settings.scenes.group = "admin".into();
         config.agents[0].settings.knowledge = vec![config.agents[0].workspace.join("skills")];
+        let mut colleague = config.agents[0].clone();
+        colleague.id = "colleague".into();
+        config.agents[0].delegates.push(colleague.id.clone());
+        config.agents.push(colleague);
     })
     .await;
     let skill = stage.workspace().join("skills/tea");

@@ -30,6 +30,7 @@ async fn a_text_is_said_once_for_its_key_and_needs_no_model() {
 async fn what_cannot_be_said_is_refused_at_once() {
     let stage = Stage::start(|_| ()).await;
     let engine = stage.engine.handle();
+    stage.engine.drain().await;
     let elsewhere: Address = "test:other:group:g".parse().unwrap();
     assert_eq!(
         engine.say(&elsewhere, "hi", None).await,

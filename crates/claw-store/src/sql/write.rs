@@ -18,6 +18,8 @@ use crate::{
 pub(super) const OPEN: i64 = i64::MAX;
 /// How far a platform's clock may be ahead of ours before its times count as wrong.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
+/// The most that one change adds to a counter, so that a provider's absurd figure cannot make it overflow.
+const MAX_AMOUNT: u64 = 1 << 44;
 
 /// Applies `changes`, and returns the events that they settled. `node` is recorded in each step and delivery status.
 pub(super) fn apply<'a>(
@@ -116,8 +118,7 @@ pub(super) fn apply<'a>(
             Change::Count(day, key, amount) => {
                 let sql = "INSERT INTO counters (day, key, count) VALUES (?1, ?2, ?3)
                            ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
-                let amount = u32::try_from(*amount).unwrap_or(u32::MAX);
-                db.run(sql, values![day.to_string(), key, amount])?;
+                db.run(sql, values![day.to_string(), key, amount.min(&MAX_AMOUNT)])?;
             }
             Change::Inquire(inquiry) => inquire(db, inquiry)?,
             Change::SetTimer(timer) => {

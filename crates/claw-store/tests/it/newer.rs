@@ -70,9 +70,7 @@ async fn unknown_names_are_shown(store: &SqlStore, sql: Sql<'_>) {
         r#"UPDATE events SET steps = '{"at":"2027-02-01T00:00:00Z","step":"hooked","hook":"filter"}',
            verdict = '{"outcome":"escalated","reason":"urgent"}' WHERE message_id = 'm1'"#,
     );
-    sql(
-        r#"UPDATE events SET followup = replace(followup, '"task"', '{"webhook":{"body":"words"}}')"#,
-    );
+    sql(r#"UPDATE events SET followup = replace(followup, '"task"', '{"fax":{"body":"words"}}')"#);
     sql(
         r#"UPDATE events SET event = replace(event, '"message":', '"poke":') WHERE message_id = 'm3'"#,
     );
@@ -88,7 +86,7 @@ async fn unknown_names_are_shown(store: &SqlStore, sql: Sql<'_>) {
     assert_eq!(first["steps"][1]["step"], "unknown");
     assert_eq!(first["steps"][1]["name"], "hooked");
     assert_eq!(first["steps"][1]["detail"], r#"{"hook":"filter"}"#);
-    for (number, name) in [(2, "webhook"), (3, "poke")] {
+    for (number, name) in [(2, "fax"), (3, "poke")] {
         let record = explained(store, number).await;
         assert_eq!(record["kind"], "unknown");
         assert_eq!(record["unknown"], name);
@@ -110,7 +108,7 @@ async fn erasing_takes_the_words_and_keeps_the_names(store: &SqlStore, sql: Sql<
     .await;
     let count = "SELECT CAST(count(*) AS TEXT) FROM events WHERE event || coalesce(followup, '') LIKE '%words%'";
     assert_eq!(sql(count), "0");
-    assert_eq!(explained(store, 2).await["unknown"], "webhook");
+    assert_eq!(explained(store, 2).await["unknown"], "fax");
     assert_eq!(explained(store, 3).await["unknown"], "poke");
 }
 
