@@ -36,10 +36,10 @@ channels:
 #[test]
 fn a_mistake_in_a_chat_is_named_with_its_line() {
     let with = |chat: &str| format!("channels:\n  chat:\n    chats:\n      {chat}");
-    refused(&with("group:1: { group_polcy: open }"), &[(4, "group_policy")]);
-    refused(&with("group:1: { path: /x }"), &[(4, "path")]);
-    refused(&with("group:1: { notices: [friend_request] }"), &[(4, "`poke` or `join`")]);
-    refused(&with("group:1: { debounce_ms: 99999 }"), &[(4, "30000")]);
+    refused(with("group:1: { group_polcy: open }"), &[(4, "group_policy")]);
+    refused(with("group:1: { path: /x }"), &[(4, "path")]);
+    refused(with("group:1: { notices: [friend_request] }"), &[(4, "`poke` or `join`")]);
+    refused(with("group:1: { debounce_ms: 99999 }"), &[(4, "30000")]);
     warned(&with("group:family: { group_policy: open }"), &[(4, "an id is a number")]);
     warned(&with("group:1:"), &[]);
 }
