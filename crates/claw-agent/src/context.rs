@@ -51,7 +51,12 @@ impl<'a> TurnContext<'a> {
 
     /// Returns whether the chat is to be shown that the turn is at work.
     pub(crate) fn is_watched(self) -> bool {
-        self.kind.is_awaited && !self.account.policy.dry_run
+        self.kind.is_awaited && !self.account.policy.dry_run && !self.is_reviewed()
+    }
+
+    /// Returns whether what the turn says is held until a person has reviewed it.
+    pub(crate) fn is_reviewed(self) -> bool {
+        self.kind.is_supervised && self.account.policy.review
     }
 
     /// Returns whether the agent is told what others say in the chat without addressing it.

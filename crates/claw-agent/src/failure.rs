@@ -6,6 +6,8 @@ use claw_store::{Outcome, StoreError, Verdict};
 
 /// The reason of a turn whose message was withdrawn.
 const RECALLED: &str = "recalled";
+/// The reason of a turn in a chat that a person has taken over.
+const PAUSED: &str = "paused";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -16,6 +18,8 @@ pub(crate) struct Failure {
     pub(crate) is_announced: bool,
     /// Whether the cause may be what this one conversation holds, so that other chats are not affected.
     pub(crate) may_be_about_input: bool,
+    /// Whether the turn is to wait for its models, instead of ending.
+    pub(crate) is_outage: bool,
 }
 
 impl Failure {
@@ -48,8 +52,16 @@ impl Failure {
         Self::quiet(Verdict::because(Outcome::Ignored, "hook"), detail)
     }
 
+    /// The end of a turn in a chat that is paused.
+    pub(crate) fn paused() -> Self {
+        Self::quiet(
+            Verdict::because(Outcome::Ignored, PAUSED),
+            "a person has taken this chat over".into(),
+        )
+    }
+
     fn quiet(verdict: Verdict, detail: String) -> Self {
-        Self { verdict, detail, is_announced: false, may_be_about_input: false }
+        Self { verdict, detail, is_announced: false, may_be_about_input: false, is_outage: false }
     }
 
     /// Makes this a failure that is only recorded, because the chat has been told of it before.
@@ -66,7 +78,11 @@ impl Failure {
     }
 
     pub(crate) fn is_stop_by_hook(&self) -> bool {
-        self.verdict.outcome == Outcome::Ignored
+        self.reason() == "hook"
+    }
+
+    pub(crate) fn is_pause(&self) -> bool {
+        self.reason() == PAUSED
     }
 
     /// Returns whether it shows that the agent's models, hooks, settings or workspace do not work.

@@ -30,6 +30,10 @@ pub(crate) struct TurnKind {
     pub(crate) has_sender_budget: bool,
     /// Whether it and its reply are given up once they have waited for `max_age`.
     pub(crate) expires: bool,
+    /// Whether it waits for its models while they are down. Otherwise it fails, as it would soon be out of date.
+    pub(crate) waits_for_model: bool,
+    /// Whether it is silenced in a chat that is paused, and has its words held in one that is under review.
+    pub(crate) is_supervised: bool,
     pub(crate) destination: Destination,
     /// Whether someone in the chat waits for it, and so is shown typing and previews, and told of a failure.
     pub(crate) is_awaited: bool,
@@ -86,6 +90,8 @@ static MESSAGE: TurnKind = TurnKind {
     max_rounds: usize::MAX,
     has_sender_budget: true,
     expires: true,
+    waits_for_model: true,
+    is_supervised: true,
     destination: Destination::Chat,
     is_awaited: true,
 };
@@ -109,6 +115,7 @@ static NOTICE: TurnKind = TurnKind {
     can_be_steered: false,
     denied_tools: &["cron", "spawn", "delegate"],
     may_ask_approval: false,
+    waits_for_model: false,
     is_awaited: false,
     ..MESSAGE
 };
@@ -122,6 +129,7 @@ static TASK: TurnKind = TurnKind {
     can_be_steered: false,
     denied_tools: &["message", "ask", "react", "sticker", "cron", "spawn", "delegate"],
     max_rounds: 15,
+    is_supervised: false,
     destination: Destination::Parent,
     is_awaited: false,
     ..RESULT
@@ -143,14 +151,24 @@ static ERRAND: TurnKind = TurnKind {
     denied_tools: &["ask", "react", "sticker", "cron", "spawn", "delegate", "chat_history"],
     may_ask_approval: false,
     has_sender_budget: false,
+    waits_for_model: false,
+    is_supervised: false,
     destination: Destination::Driver,
     is_awaited: false,
     ..RESULT
 };
 
-/// The agent says a finished text, which comes from an errand, another chat, a scheduled job or a program.
-static REMARK: TurnKind =
-    TurnKind { opening: Opening::FinishedText, is_shown_talk: false, is_awaited: false, ..MESSAGE };
+/// The agent says a finished text, which comes from an errand, another chat or a scheduled job.
+static REMARK: TurnKind = TurnKind {
+    opening: Opening::FinishedText,
+    is_shown_talk: false,
+    waits_for_model: false,
+    is_awaited: false,
+    ..MESSAGE
+};
+
+/// The operator or the gateway says a finished text.
+static DICTATION: TurnKind = TurnKind { is_supervised: false, ..REMARK };
 
 impl TurnKind {
     pub(crate) fn of(job: &Job) -> &'static Self {
@@ -162,6 +180,7 @@ impl TurnKind {
             Some(Cause::Task) => &TASK,
             Some(Cause::Beat) => &ERRAND,
             Some(Cause::Remark) => &REMARK,
+            Some(Cause::Dictation | Cause::Notice | Cause::Review) => &DICTATION,
             Some(Cause::Delegation) => &DELEGATION,
             Some(Cause::Webhook) => &WEBHOOK,
             // A subagent or a colleague that has waited for a result goes on as what it was.

@@ -7,6 +7,10 @@
 mod engine;
 mod errand;
 
+// What an operator does about past turns.
+pub mod replay;
+mod retry;
+
 // What starts work.
 mod inbound;
 mod scheduler;
@@ -22,8 +26,11 @@ mod chime_in;
 pub mod cron;
 pub mod knowledge;
 mod memory;
+mod outage;
 pub mod pairing;
+pub mod pauses;
 mod questions;
+pub mod requests;
 
 // The way out.
 mod outbound;
@@ -33,6 +40,7 @@ mod attachments;
 mod budget;
 mod claims;
 mod context;
+pub mod drafts;
 mod handover;
 mod hooks;
 mod model_choice;
@@ -57,6 +65,7 @@ mod config;
 mod direct;
 mod failure;
 mod kind;
+mod model_states;
 mod report;
 mod sync;
 mod task;
@@ -76,7 +85,8 @@ pub use self::{
     engine::{AgentError, AskError, Conversation, Engine, EngineBuilder, Handle},
     errand::{ChatLine, Errand},
     outbound::resend,
-    report::{Health, NodeHealth, Report},
+    report::{Health, ModelHealth, ModelState, NodeHealth, Report},
+    retry::{MAX_RETRIED, RetryError, retry, retryable_since},
     submit::{SubmitError, Webhook},
     tools::BUILT_IN_TOOLS,
     workspace::{WorkspaceProblem, check_workspace},

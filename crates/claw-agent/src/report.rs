@@ -9,6 +9,7 @@ use claw_protocol::{
     adapter::{BadInput, Link},
 };
 use claw_store::Settled;
+use jiff::Timestamp;
 use serde::Serialize;
 
 /// A function that is called with each [`Report`]. It runs on the path of a message, so it must be quick.
@@ -38,6 +39,10 @@ pub struct Health {
     /// What is wrong with memory, by the agent and the part of it that last failed, and with each knowledge folder.
     /// Messages are answered meanwhile.
     pub memory_errors: BTreeMap<String, String>,
+    /// Each configured model, as this node's last call found it.
+    pub models: BTreeMap<String, ModelHealth>,
+    /// How many turns wait in the store for a model, on all nodes together. They do not count as pending.
+    pub waiting_for_model: u64,
     /// The nodes of the deployment, this one first. An account is up if any of them has its connection.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeHealth>,
@@ -45,9 +50,40 @@ pub struct Health {
     pub pending: usize,
     /// How many jobs and parts this node has left in the store, because only a newer release can do them.
     pub left_for_newer: usize,
-    /// What else is wrong, a sentence each: a recent panic, a damaged store, an agent that fails every turn, or a
-    /// platform that has stopped answering.
+    /// What else is wrong, a sentence each: a recent panic, a damaged store, an agent that fails every turn or
+    /// waits for its models, or a platform that has stopped answering.
     pub problems: Vec<String>,
+}
+
+/// How one model is doing.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ModelHealth {
+    /// What its last call has shown.
+    pub state: ModelState,
+    /// Since when its calls have shown that.
+    pub since: Option<Timestamp>,
+    /// The last call's error, unless it is up.
+    pub error: Option<String>,
+}
+
+/// What the last call of a model has shown.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(into = "&'static str")]
+#[non_exhaustive]
+pub enum ModelState {
+    /// It has not been called since the start.
+    Untried,
+    /// It answers.
+    Up,
+    /// It cannot be reached, or its server fails.
+    Down,
+    /// It has had too many requests.
+    Limited,
+    /// Its account has no credit left.
+    OutOfCredit,
+    /// Its key, URL or name is refused.
+    Misconfigured,
 }
 
 /// One node of a deployment.
@@ -64,6 +100,20 @@ pub struct NodeHealth {
     pub version: String,
     /// The accounts that it has a connection for.
     pub accounts: Vec<AccountId>,
+}
+
+/// Gives the word that health and metrics use.
+impl From<ModelState> for &'static str {
+    fn from(state: ModelState) -> Self {
+        match state {
+            ModelState::Untried => "untried",
+            ModelState::Up => "up",
+            ModelState::Down => "down",
+            ModelState::Limited => "limited",
+            ModelState::OutOfCredit => "out_of_credit",
+            ModelState::Misconfigured => "misconfigured",
+        }
+    }
 }
 
 impl Health {

@@ -9,6 +9,8 @@ use crate::{
     claims::Claim,
     dispatch::{Dispatch, WorkQueues},
     journal::{Journal, placeholder_event},
+    kind::TurnKind,
+    outage,
     outbound::sanitise,
     setup::{Agent, Setup},
     text::quoted,
@@ -96,7 +98,10 @@ impl Submitter<'_> {
             return Err(SubmitError::Empty);
         }
         let agent = &self.agent_at(to, None)?.config.id;
-        let job = self.journal.new_remark(agent, to, self.journal.next_id(), text);
+        let origin = self.journal.next_id();
+        let event = placeholder_event(agent, to.clone(), origin, self.journal.now());
+        let followup = Followup::new(origin, Cause::Dictation, text, Grant::default());
+        let job = self.journal.new_followup(agent, event.into(), followup);
         let claim = key.map(|key| Claim::new(&["say", &to.to_string(), key]));
         self.store(job, claim, MAX_BACKLOG_FOR_TEXT).await
     }
@@ -152,7 +157,10 @@ impl Submitter<'_> {
             }
             claim.make(id, self.journal.now(), &mut batch);
         }
-        let turns = job.session.as_ref().map_or(0, |session| self.dispatch.backlog(session));
+        let mut turns = job.session.as_ref().map_or(0, |session| self.dispatch.backlog(session));
+        if TurnKind::of(&job).waits_for_model {
+            turns += outage::count_at(self.journal, &job.event.address, max_backlog as u32).await?;
+        }
         if turns + self.queues.outbox.len(&job.event.address) >= max_backlog {
             return Err(SubmitError::Busy);
         }

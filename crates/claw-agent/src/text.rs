@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher as _, RandomState},
 };
 
-use claw_protocol::{Message, Segment, UserId};
+use claw_protocol::{Message, Segment, UserId, transcript::Entry};
 
 /// The start of every approval prompt. [`without_header`] removes it from a model's text, so that a model cannot forge one.
 pub(crate) const APPROVAL_HEADER: &str = "🔐 [approval]";
@@ -138,6 +138,14 @@ pub(crate) fn random_code() -> String {
 /// Returns `text` as a JSON string on one line, so that a model cannot mistake it for the gateway's own words.
 pub(crate) fn quoted(text: &str, limit: usize) -> String {
     serde_json::Value::from(defuse(&cut(text, limit))).to_string()
+}
+
+pub(crate) fn text_mut(entry: &mut Entry) -> &mut String {
+    match entry {
+        Entry::User(input) => &mut input.text,
+        Entry::Assistant(answer) => &mut answer.text,
+        Entry::Tool(result) => &mut result.text,
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Scope;
+
 /// A message, a note or an imported record.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -23,19 +25,28 @@ pub struct Memory {
 }
 
 /// A memory that a search found.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Hit {
     /// The memory.
     pub memory: Memory,
     /// How well it fits. Scores can be compared only within one search.
     pub score: f32,
+    /// Its scope and its number there, if it is from an [`Archive`](crate::Archive).
+    pub place: Option<(Scope, u64)>,
+}
+
+/// Two hits are equal wherever their memories are stored.
+impl PartialEq for Hit {
+    fn eq(&self, other: &Self) -> bool {
+        self.memory == other.memory && self.score == other.score
+    }
 }
 
 impl Hit {
     /// Creates a hit.
     pub fn new(memory: Memory, score: f32) -> Self {
-        Self { memory, score }
+        Self { memory, score, place: None }
     }
 }
 

@@ -4,7 +4,10 @@ use claw_memory::{Memory, Scope};
 use claw_protocol::{Address, Draft, Message, transcript::Entry};
 use jiff::{Timestamp, civil::Date};
 
-use crate::{Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, Step, Timer, Verdict};
+use crate::{
+    Document, Fate, Id, Inquiry, Job, Part, PartKey, SessionKey, SharedText, Step, Timer, Verdict,
+    Wait,
+};
 
 /// Changes that commit together or not at all.
 #[derive(Clone, Debug, Default)]
@@ -86,6 +89,46 @@ pub enum Change {
         /// Its id.
         id: String,
     },
+    /// See [`Batch::suspend`].
+    #[non_exhaustive]
+    Suspend {
+        /// The job, and what it waits for.
+        wait: Wait,
+        /// What to add to its record.
+        steps: Vec<Step>,
+    },
+    /// See [`Batch::resume`].
+    #[non_exhaustive]
+    Resume {
+        /// The job's session.
+        session: SessionKey,
+        /// The job.
+        request: Id,
+    },
+    /// See [`Batch::retry`].
+    #[non_exhaustive]
+    Retry {
+        /// The job.
+        request: Id,
+        /// What to add to its record.
+        steps: Vec<Step>,
+    },
+    /// See [`Batch::keep_text`].
+    #[non_exhaustive]
+    KeepText {
+        /// The text.
+        text: SharedText,
+    },
+    /// See [`Batch::erase_texts`].
+    #[non_exhaustive]
+    EraseTexts {
+        /// The chat.
+        chat: Address,
+        /// The job whose texts go.
+        request: Id,
+        /// What the other texts that go contain.
+        mark: String,
+    },
 }
 
 impl Batch {
@@ -166,7 +209,7 @@ impl Batch {
         self.changes.push(Change::TakeTimer(key));
     }
 
-    /// Sets [`Job::stopped`] on a job of `session`.
+    /// Sets [`Job::stopped`] on a job of `session`. A job that is suspended is also [resumed](Self::resume).
     pub fn stop(&mut self, session: SessionKey, id: Id) {
         self.changes.push(Change::Stop(session, id));
     }
@@ -196,8 +239,8 @@ impl Batch {
         self.changes.push(Change::MarkNoted(session, position));
     }
 
-    /// Erases the text from the finished records and parts of one chat and its threads, and deletes its questions.
-    /// The ids and outcomes of the records stay.
+    /// Erases the text from the finished records and parts of one chat and its threads, and deletes its questions and
+    /// its [texts](Self::keep_text). The ids and outcomes of the records stay.
     pub fn redact(&mut self, chat: Address) {
         self.changes.push(Change::Redact(chat));
     }
@@ -230,6 +273,38 @@ impl Batch {
     /// The scope's [revision](claw_memory::Page::revision) need not change, so that no index must be built again.
     pub fn unremember(&mut self, scope: Scope, id: String) {
         self.changes.push(Change::Unremember { scope, id });
+    }
+
+    /// Puts an open job aside. It is a conflict if the job has a verdict or has been stopped. Only a store that
+    /// [can suspend](crate::Store::can_suspend) takes this.
+    ///
+    /// A job that has waited before keeps its first [`since`](Wait::since).
+    pub fn suspend(&mut self, wait: Wait, steps: Vec<Step>) {
+        self.changes.push(Change::Suspend { wait, steps });
+    }
+
+    /// Makes a suspended job open again, unless it has been concluded meanwhile. It is a conflict if it is not
+    /// suspended.
+    pub fn resume(&mut self, session: SessionKey, request: Id) {
+        self.changes.push(Change::Resume { session, request });
+    }
+
+    /// Makes a failed job open again, with no crash and no wait counted against it. It is a conflict if its outcome is
+    /// not `failed`. Only a store that [can suspend](crate::Store::can_suspend) takes this.
+    pub fn retry(&mut self, request: Id, steps: Vec<Step>) {
+        self.changes.push(Change::Retry { request, steps });
+    }
+
+    /// Stores `text`. If its key is there already, only the time of its last use changes. Only a store that
+    /// [keeps texts](crate::Store::keeps_texts) takes this.
+    pub fn keep_text(&mut self, text: SharedText) {
+        self.changes.push(Change::KeepText { text });
+    }
+
+    /// Deletes the texts of `chat` and its threads that `request` stored first, or that contain `mark`. Only a store
+    /// that [keeps texts](crate::Store::keeps_texts) takes this.
+    pub fn erase_texts(&mut self, chat: Address, request: Id, mark: String) {
+        self.changes.push(Change::EraseTexts { chat, request, mark });
     }
 
     /// Adds the changes of `other` after these.

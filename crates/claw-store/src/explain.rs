@@ -216,6 +216,7 @@ impl From<Record> for Explanation {
             };
             Step { at: part.since, node: part.node, action }
         });
+        let steps = steps.into_iter().filter(|step| !matches!(step.action, Action::Request { .. }));
         let mut steps: Vec<_> = received.into_iter().chain(steps).chain(parts).collect();
         steps.sort_by_key(|step| step.at.as_millisecond());
         for note in notes {

@@ -1,9 +1,13 @@
 //! Paging through the journal.
 
 use claw_protocol::{AccountId, Address, AgentId};
+use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{Id, Outcome, Record};
+use crate::{Id, Outcome, Record, Store, StoreError};
+
+/// How many records [`records_since`] reads at a time.
+const PAGE_RECORDS: u32 = 200;
 
 /// Selects the records that [`Store::journal`](crate::Store::journal) returns. A record must match every field that is set.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +35,36 @@ pub struct Listing {
     pub records: Vec<Record>,
     /// The [`Filter::before`] of the next page, if there may be one.
     pub next: Option<Id>,
+}
+
+/// Returns the newest `limit` records from the time `since` on that match `filter` and pass `test`, oldest first.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
+pub async fn records_since(
+    store: &dyn Store,
+    mut filter: Filter,
+    since: Timestamp,
+    limit: usize,
+    test: impl Fn(&Record) -> bool,
+) -> Result<Vec<Record>, StoreError> {
+    let mut found = Vec::new();
+    loop {
+        let page = store.journal(&filter, PAGE_RECORDS).await?;
+        found.extend(
+            page.records
+                .into_iter()
+                .filter(|record| record.job.received_at() >= since && test(record)),
+        );
+        // An id is never behind the time at which its event came.
+        filter.before = page.next.filter(|next| next.time() >= since);
+        if filter.before.is_none() || found.len() >= limit {
+            found.truncate(limit);
+            found.reverse();
+            return Ok(found);
+        }
+    }
 }
 
 impl Filter {

@@ -6,7 +6,7 @@ use claw_protocol::{Address, AgentId, Event, transcript::ToolCall};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Outcome, Part, Step, Task, Verdict};
+use crate::{Action, Id, Outcome, Part, Step, Task, Verdict};
 
 /// Separates a subagent's task from its parent's key. An address escapes `%` as `%25`, so no other key contains this.
 const SUBAGENT: &str = "%task:";
@@ -88,8 +88,14 @@ pub enum Cause {
     Reminder,
     /// The agent acts by itself.
     Beat,
-    /// There is a finished text to say in this chat, from the agent acting by itself, a scheduled job or a program.
+    /// There is a finished text to say in this chat, from the agent acting by itself or from a scheduled job.
     Remark,
+    /// The operator, or a program of theirs, has given a text to say in this chat.
+    Dictation,
+    /// The gateway has something to say in its own words, which is no part of any reply.
+    Notice,
+    /// The draft of the job that is its [parent](Followup::parent) is to be sent or dropped.
+    Review,
     /// The talk of a group has paused, and the agent may join in.
     ChimeIn,
     /// The message that is its [parent](Followup::parent) was withdrawn or edited, and a conversation must follow suit.
@@ -233,6 +239,9 @@ impl Cause {
             Self::Reminder => "reminder",
             Self::Beat => "beat",
             Self::Remark => "remark",
+            Self::Dictation => "dictation",
+            Self::Notice => "notice",
+            Self::Review => "review",
             Self::ChimeIn => "chime_in",
             Self::Amendment => "amendment",
             Self::Unknown { .. } => "unknown",
@@ -298,6 +307,18 @@ impl Record {
     /// Assembles a record. A [`Store`](crate::Store) uses this when it reads one.
     pub fn new(job: Job, verdict: Option<Verdict>, steps: Vec<Step>, parts: Vec<Part>) -> Self {
         Self { job, verdict, steps, parts }
+    }
+
+    /// Returns whether its handling has ended. That of a [suspended](crate::Wait) job has not, though it has a verdict.
+    pub fn is_concluded(&self) -> bool {
+        self.verdict.as_ref().is_some_and(|verdict| verdict.outcome != Outcome::Pending)
+    }
+
+    /// Returns whether the job has been suspended or retried at any time.
+    pub fn was_reopened(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step.action, Action::Suspended { .. } | Action::Retried))
     }
 
     /// Returns the event's outcome so far, taking the delivery of its parts into account.

@@ -13,12 +13,14 @@ mod outbox;
 mod outcome;
 mod question;
 mod session;
+mod shared_text;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 mod step;
 mod store;
 mod task;
 mod timer;
+mod wait;
 
 pub use {claw_memory as memory, claw_protocol as protocol};
 
@@ -29,7 +31,7 @@ pub use self::{
     document::Document,
     error::StoreError,
     explain::{Anchoring, Explanation, explain, find},
-    filter::{Filter, Listing},
+    filter::{Filter, Listing, records_since},
     id::{Id, Ids, NotAnId},
     journal::{Cause, Followup, Grant, Job, OpenJob, Record, SessionKey, Settled},
     node::{Lease, Node, Peer, Standing},
@@ -37,8 +39,10 @@ pub use self::{
     outcome::{Outcome, Verdict},
     question::{Audience, Closure, Inquiry},
     session::{Logged, Session},
+    shared_text::SharedText,
     step::{Action, Step},
     store::Store,
     task::{Asker, StandingApproval, Task},
     timer::Timer,
+    wait::{Wait, WaitFilter},
 };

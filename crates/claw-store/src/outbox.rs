@@ -76,8 +76,10 @@ pub enum Fate {
     Expired,
     /// It was logged in place of being sent.
     DryRun,
-    /// It was a notice that did not arrive, and is no longer true.
+    /// It is no longer to be sent. It was a notice that has stopped being true, or a draft that was dropped or edited.
     Withdrawn,
+    /// It waits for a person's review. The outbox has no work to do on it, but its event stays pending.
+    Held,
     /// A fate that only a newer release knows.
     #[non_exhaustive]
     Unknown {
@@ -116,9 +118,9 @@ impl Part {
 }
 
 impl Fate {
-    /// Returns whether sending has ended, and the chat has not had the part or may not have.
+    /// Returns whether the part is not on its way, and the chat has not had it or may not have.
     pub fn is_undelivered(&self) -> bool {
-        matches!(self, Self::Refused { .. } | Self::Unconfirmed { .. } | Self::Expired)
+        self.is_lost() || *self == Self::Held
     }
 
     /// Returns whether the outbox still has work to do on the part.
@@ -151,6 +153,7 @@ impl fmt::Display for Fate {
             Self::Unconfirmed { reason } => write!(f, "unconfirmed ({reason})"),
             Self::Expired => f.write_str("expired unsent"),
             Self::DryRun => f.write_str("not sent (dry run)"),
+            Self::Held => f.write_str("held for review"),
             Self::Withdrawn => f.write_str("withdrawn"),
             Self::Unknown { name, .. } => write!(f, "unknown ({name})"),
         }

@@ -14,7 +14,7 @@ use crate::Fate;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
-    /// Its turn has not ended, or a part of its reply is still waiting for delivery.
+    /// Its turn has not ended, or a part of its reply is still waiting for review or delivery.
     Pending,
     /// Every part of the reply was sent.
     Replied,
@@ -105,6 +105,9 @@ impl Verdict {
         if any(Fate::is_open) {
             return Outcome::Pending.into();
         }
+        if any(|fate| *fate == Fate::Held) {
+            return Self::because(Outcome::Pending, "review");
+        }
         if !matches!(self.outcome, Outcome::Replied | Outcome::Silent) {
             return self.clone();
         }
@@ -168,6 +171,7 @@ mod tests {
             (Outcome::Replied, vec![refused(), unconfirmed()], Outcome::Unconfirmed),
             (Outcome::Replied, vec![refused()], Outcome::Failed),
             (Outcome::Replied, vec![Fate::DryRun], Outcome::DryRun),
+            (Outcome::Replied, vec![sent(), Fate::Held], Outcome::Pending),
             (Outcome::Silent, vec![], Outcome::Silent),
             (Outcome::Silent, vec![Fate::Expired], Outcome::Expired),
             (Outcome::Failed, vec![Fate::Sending], Outcome::Pending),

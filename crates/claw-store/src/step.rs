@@ -5,6 +5,7 @@ use std::fmt;
 use claw_protocol::hook::HookEvent;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::Fate;
 
@@ -63,6 +64,20 @@ pub enum Action {
     Resumed {
         /// How many times the process has died while handling the event.
         crashes: u32,
+    },
+    /// Its turn was [put aside](crate::Batch::suspend).
+    #[non_exhaustive]
+    Suspended {
+        /// Why.
+        reason: String,
+    },
+    /// It had failed, and the operator has asked for it to be run again.
+    Retried,
+    /// A model was asked. An [`Explanation`](crate::Explanation) leaves this step out.
+    #[non_exhaustive]
+    Request {
+        /// Where the parts of the request are stored, in a form of the engine's choosing.
+        record: Value,
     },
     /// A model answered.
     Model {
@@ -150,6 +165,16 @@ impl Step {
 }
 
 impl Action {
+    /// Returns an [`Action::Suspended`].
+    pub fn suspended(reason: impl Into<String>) -> Self {
+        Self::Suspended { reason: reason.into() }
+    }
+
+    /// Returns an [`Action::Request`].
+    pub fn request(record: Value) -> Self {
+        Self::Request { record }
+    }
+
     /// Returns an [`Action::Hook`].
     pub fn hook(name: &str, event: HookEvent, action: &str, detail: impl Into<String>) -> Self {
         Self::Hook {
@@ -176,6 +201,9 @@ impl fmt::Display for Action {
             Self::Previewed { message_id } => {
                 write!(f, "showing the answer as it is written, in message {message_id}")
             }
+            Self::Suspended { reason } => write!(f, "waiting for a model: {reason}"),
+            Self::Retried => f.write_str("the operator asked to run it again"),
+            Self::Request { .. } => f.write_str("a model was asked"),
             Self::Started => f.write_str("turn started"),
             Self::Resumed { crashes } => {
                 write!(f, "turn taken up after a restart (crashes so far: {crashes})")

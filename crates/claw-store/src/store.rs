@@ -9,7 +9,7 @@ use jiff::{Timestamp, civil::Date};
 
 use crate::{
     Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, Node, OpenJob, Part, PartKey,
-    Record, Session, SessionKey, Settled, StoreError, Timer,
+    Record, Session, SessionKey, Settled, StoreError, Timer, Wait, WaitFilter,
 };
 
 /// claw's durable state. A read sees every commit that returned before it began.
@@ -140,7 +140,7 @@ pub trait Store: Archive {
     async fn newest_id(&self) -> Result<Id, StoreError>;
 
     /// Deletes up to `limit` settled records that were received before `before`, and returns how many.
-    /// A record with an open question stays.
+    /// A record with an open question stays. Once none is left, old [texts](Batch::keep_text) go too.
     async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError>;
 
     /// Returns whether another process may have written to the store since this was last asked.
@@ -156,6 +156,43 @@ pub trait Store: Archive {
     /// With a store that does not, withdrawals and edits end as `ignored (unsupported)`.
     fn can_amend(&self) -> bool {
         false
+    }
+
+    /// Returns whether it takes [`Batch::suspend`], [`Batch::resume`] and [`Batch::retry`].
+    ///
+    /// With a store that does not, no turn waits for a model, and none can be run again.
+    fn can_suspend(&self) -> bool {
+        false
+    }
+
+    /// Returns the oldest `limit` suspended jobs that match `filter`.
+    async fn waits(&self, _filter: &WaitFilter, _limit: u32) -> Result<Vec<Wait>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// Returns an older job that must go before that of `wait`, which need not be suspended.
+    ///
+    /// That is one which is suspended with the same cause, or else one of the same session that has been resumed and is
+    /// still open.
+    async fn wait_ahead(&self, _wait: &Wait) -> Result<Option<Wait>, StoreError> {
+        Ok(None)
+    }
+
+    /// Returns how many jobs are suspended with each cause, in the order of the causes.
+    async fn wait_counts(&self) -> Result<Vec<(String, u64)>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// Returns whether it takes [`Batch::keep_text`] and [`Batch::erase_texts`].
+    ///
+    /// With a store that does not, the requests to models are not kept.
+    fn keeps_texts(&self) -> bool {
+        false
+    }
+
+    /// Returns the [text](Batch::keep_text) with this key.
+    async fn text(&self, _key: i64) -> Result<Option<String>, StoreError> {
+        Ok(None)
     }
 
     /// Describes the first corruption that any read or write has met since the store was opened.

@@ -7,7 +7,7 @@ use claw_memory::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
     Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
-    Session, SessionKey, Settled, Store, StoreError, Timer,
+    Session, SessionKey, Settled, Store, StoreError, Timer, Wait, WaitFilter,
 };
 use jiff::{Timestamp, civil::Date};
 
@@ -85,6 +85,14 @@ delegate! {
             self.inner.can_amend()
         }
 
+        fn can_suspend(&self) -> bool {
+            self.inner.can_suspend()
+        }
+
+        fn keeps_texts(&self) -> bool {
+            self.inner.keeps_texts()
+        }
+
         fn damage(&self) -> Option<String> {
             self.inner.damage()
         }
@@ -115,6 +123,10 @@ delegate! {
     counts(day: Date, keys: Vec<String>) -> Vec<u64>;
     log(key: &SessionKey, start: u64, limit: u32) -> Vec<Logged>;
     sessions(prefix: &str) -> Vec<SessionKey>;
+    waits(filter: &WaitFilter, limit: u32) -> Vec<Wait>;
+    wait_ahead(wait: &Wait) -> Option<Wait>;
+    wait_counts() -> Vec<(String, u64)>;
+    text(key: i64) -> Option<String>;
     newest_id() -> Id;
     prune(before: Timestamp, limit: u32) -> u32;
     changed_elsewhere() -> bool;

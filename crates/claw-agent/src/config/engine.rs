@@ -49,6 +49,9 @@ pub struct EngineConfig {
     pub max_concurrent_turns: u32,
     /// How long a message may wait for its turn, and how long an outgoing message may wait for a connection.
     pub max_age: Duration,
+    /// How long a turn waits in the store while all its models are down, limited or out of credit. With zero it fails at
+    /// once, as it does under [`leave_other_accounts`](Self::leave_other_accounts).
+    pub outage_wait: Duration,
     /// How long settled records and received files are kept.
     pub retention: Duration,
     /// What happens to the stored work of accounts that are not listed. If set, it is left for another engine. Otherwise it is given up.
@@ -67,6 +70,9 @@ pub struct AccountConfig {
     pub policy: Policy,
     /// The chats in which another policy holds.
     pub chats: ChatPolicies,
+    /// Whether it is the operator's or a program's own line to the agents, as a terminal is. Its turns report an outage
+    /// at once instead of waiting it out, and it gets no notices for admins.
+    pub is_direct: bool,
 }
 
 impl EngineConfig {
@@ -88,6 +94,7 @@ impl EngineConfig {
             language: Language::default(),
             max_concurrent_turns: 256,
             max_age: Duration::from_secs(3600),
+            outage_wait: Duration::ZERO,
             retention: Duration::from_secs(30 * 86_400),
             leave_other_accounts: false,
         }
@@ -104,6 +111,7 @@ impl EngineConfig {
         set with_language(language: Language);
         set with_max_concurrent_turns(max_concurrent_turns: u32);
         set with_max_age(max_age: Duration);
+        set with_outage_wait(outage_wait: Duration);
         set with_retention(retention: Duration);
         set with_leave_other_accounts(leave_other_accounts: bool);
     }
@@ -148,10 +156,11 @@ impl EngineConfig {
 impl AccountConfig {
     /// Returns the account `id`, which connects through `adapter`.
     pub fn new(id: AccountId, adapter: Arc<dyn Adapter>, policy: Policy) -> Self {
-        Self { id, adapter, policy, chats: ChatPolicies::default() }
+        Self { id, adapter, policy, chats: ChatPolicies::default(), is_direct: false }
     }
 
     claw_protocol::setters! {
         set with_chats(chats: ChatPolicies);
+        set with_is_direct(is_direct: bool);
     }
 }

@@ -59,6 +59,11 @@ pub struct Policy {
     pub limits: FloodLimits,
     /// Whether to log answers instead of sending them.
     pub dry_run: bool,
+    /// Whether the agent's replies are held as drafts, until a person sends or drops them.
+    pub review: bool,
+    /// How many seconds a draft waits for that before it expires.
+    #[schemars(range(min = 1, max = 2_592_000))]
+    pub review_ttl_s: u32,
 }
 
 /// Who is answered in private.
@@ -169,6 +174,8 @@ impl Policy {
         some_into with_react_emoji(react_emoji: String);
         set with_limits(limits: FloodLimits);
         set with_dry_run(dry_run: bool);
+        set with_review(review: bool);
+        set with_review_ttl_s(review_ttl_s: u32);
     }
 }
 
@@ -194,6 +201,8 @@ impl Default for Policy {
             react_emoji: None,
             limits: FloodLimits::default(),
             dry_run: false,
+            review: false,
+            review_ttl_s: 86_400,
         }
     }
 }

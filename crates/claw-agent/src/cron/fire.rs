@@ -13,7 +13,8 @@ use crate::{
     text::defuse,
 };
 
-/// An occurrence is skipped while this much waits in its chat, so that a job cannot pile up behind a dead connection.
+/// An occurrence is skipped while this much waits in its chat, so that a job cannot pile up behind a dead connection
+/// or a model that is down.
 const MAX_BACKLOG: usize = 50;
 /// The agent is told when a job was due if it starts later than this.
 const LATE: Duration = Duration::from_secs(120);
@@ -40,8 +41,11 @@ pub(crate) async fn fire(
     let mut batch = Batch::default();
     batch.take_timer(timer_key(job.id));
     let address = &job.origin.address;
-    let backlog =
+    let mut backlog =
         dispatch.backlog(&SessionKey::new(&job.agent, address)) + queues.outbox.len(address);
+    if !job.is_text {
+        backlog += crate::outage::count_at(journal, address, MAX_BACKLOG as u32).await?;
+    }
     if next.is_some() && backlog >= MAX_BACKLOG {
         let id = turn.id;
         turn.session = None;

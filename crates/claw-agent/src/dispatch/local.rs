@@ -1,10 +1,15 @@
 //! Dispatch for a process that has its store to itself.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    future::pending,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Chat};
-use claw_store::{Batch, Change, Fate, Id, Job, Lease, Part, SessionKey, StoreError};
+use claw_store::{Batch, Change, Fate, Id, Job, Lease, Part, SessionKey, StoreError, Wait};
 
 use super::{Call, CallResult, Dispatch, Held, SessionFilter, WorkQueues};
 use crate::{
@@ -12,6 +17,7 @@ use crate::{
     kind::TurnKind,
     report::Health,
     setup::{Account, CurrentSetup},
+    sync::lock,
     workers::{Item, Supervisor},
 };
 
@@ -26,6 +32,8 @@ pub(crate) struct Local {
     pub(crate) queues: Arc<WorkQueues>,
     /// The greatest id in the store when this process started.
     pub(crate) last_earlier_id: Id,
+    /// The jobs that were open at that time, and have been ever since.
+    pub(crate) recovered: Mutex<HashSet<Id>>,
 }
 
 impl Subscriber for Local {
@@ -33,7 +41,15 @@ impl Subscriber for Local {
         match change {
             Change::Accept(job, _) => self.queue_job(job),
             Change::Post(part) => self.queue_part(part),
-            Change::Stop(session, id) => self.queues.stop(session, *id),
+            Change::Stop(session, id) => {
+                self.queues.stop(session, *id);
+                // The stop may have resumed it.
+                self.queue_again(session, *id);
+            }
+            Change::Resume { session, request, .. } => self.queue_again(session, *request),
+            Change::Conclude(id, ..) | Change::Suspend { wait: Wait { request: id, .. }, .. } => {
+                lock(&self.recovered).remove(id);
+            }
             _ => {}
         }
     }
@@ -50,6 +66,12 @@ impl Local {
             || self.setup.get().is_responsible_for(&job.event.address.account);
         if is_ours && !TurnKind::of(job).is_driven() && !self.supervisor.draining.is_cancelled() {
             self.queues.lanes.push(session, job.id, Item::Cached(job.clone()));
+        }
+    }
+
+    fn queue_again(&self, session: &SessionKey, id: Id) {
+        if !self.supervisor.draining.is_cancelled() {
+            self.queues.lanes.push_again(session, id);
         }
     }
 
@@ -81,6 +103,8 @@ impl Local {
 #[async_trait]
 impl Dispatch for Local {
     async fn start(self: Arc<Self>) -> Result<(), StoreError> {
+        let open = self.journal.store.open_jobs().await?;
+        *lock(&self.recovered) = open.iter().map(|job| job.id).collect();
         self.scan().await
     }
 
@@ -133,9 +157,9 @@ impl Dispatch for Local {
         id <= self.last_earlier_id
     }
 
-    /// Nothing is written when a job starts, so any job from an earlier run counts as having been in work at its end.
+    /// Nothing is written when a job starts, so any job that an earlier run left open counts as having been in work.
     fn has_uncounted_crash(&self, id: Id) -> bool {
-        self.may_have_begun(id)
+        lock(&self.recovered).contains(&id)
     }
 
     fn is_handing_over(&self) -> bool {

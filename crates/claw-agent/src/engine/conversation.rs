@@ -78,7 +78,9 @@ impl Conversation {
         let own = members.clone().with_admins([PROGRAM]);
         for (name, policy) in [(OWN_ACCOUNT, own), (MEMBERS_ACCOUNT, members)] {
             let id = AccountId::new(CHANNEL, name);
-            config.accounts.push(AccountConfig::new(id, Arc::new(Direct), policy));
+            config
+                .accounts
+                .push(AccountConfig::new(id, Arc::new(Direct), policy).with_is_direct(true));
         }
         Ok(Self { engine: Engine::builder(store).start(config).await? })
     }

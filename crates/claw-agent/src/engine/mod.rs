@@ -23,6 +23,7 @@ pub use self::{
 use crate::{
     clock::Clock,
     config::EngineConfig,
+    outage::Needed,
     report::{Health, Observer, Report},
     setup::Setup,
     text::cut,
@@ -129,7 +130,9 @@ impl Engine {
     /// Fails if the store cannot be read.
     pub async fn scan(&self) -> Result<(), StoreError> {
         let parts = &self.parts;
+        parts.pauses.refresh().await?;
         parts.dispatch.scan().await?;
+        parts.outage_watch.look();
         parts.timers.wake_by(parts.journal.now());
         parts.memories.index.changed_elsewhere();
         Ok(())
@@ -158,9 +161,19 @@ impl Engine {
             setup.accounts.iter().map(|(id, account)| (id.clone(), account.state.link()));
         let damage = parts.journal.store.damage().into_iter();
         let problems = damage.chain(parts.supervisor.incidents.recent()).chain(setup.problems());
+        let waiting = parts.outages.counts().into_iter().map(|(cause, count)| {
+            format!("agent {} has {count} turns waiting for a model", Needed::of(&cause).agent)
+        });
         let shown =
             |problem: String| cut(&setup.masker.mask(&problem), MAX_PROBLEM_BYTES).into_owned();
+        let model_health = |name: &String| {
+            let mut health = parts.journal.model_states.of(name);
+            health.error = health.error.map(shown);
+            (name.clone(), health)
+        };
         let mut health = Health {
+            models: setup.model_names.iter().map(model_health).collect(),
+            waiting_for_model: parts.outages.total(),
             store_error: parts.journal.store_error(),
             accounts: accounts.collect(),
             memory_errors: parts
@@ -172,7 +185,7 @@ impl Engine {
             nodes: Vec::new(),
             pending: self.pending(),
             left_for_newer: parts.queues.left_for_newer.count(),
-            problems: problems.map(shown).collect(),
+            problems: problems.chain(waiting).map(shown).collect(),
         };
         parts.dispatch.add_health(&mut health);
         health

@@ -15,10 +15,13 @@ use crate::{
     knowledge::Indexer,
     memory::Memories,
     names::Names,
+    outage::Outages,
     outbound::{Courier, Outbound},
+    pauses::Pauses,
     questions::Questions,
     report::Observer,
-    scheduler::{Lanes, Retention, Timers},
+    requests::KeptTexts,
+    scheduler::{Lanes, OutageWatch, Retention, Timers},
     setup::{CurrentSetup, Setup},
     turn::Turns,
     workers::Supervisor,
@@ -37,6 +40,9 @@ pub(crate) struct Parts {
     pub(crate) door: Arc<Door>,
     pub(crate) lanes: Arc<Lanes>,
     pub(crate) timers: Arc<Timers>,
+    pub(crate) outages: Arc<Outages>,
+    pub(crate) outage_watch: Arc<OutageWatch>,
+    pub(crate) pauses: Arc<Pauses>,
     _courier: Arc<Courier>,
 }
 
@@ -75,6 +81,7 @@ impl Parts {
                 journal: journal.clone(),
                 queues: queues.clone(),
                 last_earlier_id: newest_id,
+                recovered: Default::default(),
             })
         };
         Ok(Self::assemble(setup, supervisor, journal, queues, dispatch))
@@ -82,7 +89,9 @@ impl Parts {
 
     /// Takes up the work that the store holds, and starts the timers, the indexing and the pruning.
     pub(super) async fn start(&self) -> Result<(), StoreError> {
+        self.pauses.refresh().await?;
         Arc::clone(&self.dispatch).start().await?;
+        self.outage_watch.start();
         self.timers.start();
         let retention = Retention {
             setup: self.setup.clone(),
@@ -142,6 +151,10 @@ impl Parts {
             anchors: anchors.clone(),
             questions: questions.clone(),
         });
+        let outages = Arc::new(Outages::new(outbound.clone()));
+        let outage_watch = Arc::new(OutageWatch::new(outbound.clone(), outages.clone()));
+        let pauses = Arc::new(Pauses::new(journal.clone(), dispatch.is_shared()));
+        let kept_texts = Arc::new(KeptTexts::default());
         let turns = Turns {
             setup: setup.clone(),
             supervisor: supervisor.clone(),
@@ -154,6 +167,9 @@ impl Parts {
             memories: memories.clone(),
             indexer: indexer.clone(),
             names,
+            outages: outages.clone(),
+            pauses: pauses.clone(),
+            kept_texts: kept_texts.clone(),
         };
         let commands = Arc::new(Commands {
             setup: setup.clone(),
@@ -162,6 +178,7 @@ impl Parts {
             outbound: outbound.clone(),
             questions: questions.clone(),
             memories: memories.clone(),
+            pauses: pauses.clone(),
         });
         let lanes = Arc::new(Lanes {
             setup: setup.clone(),
@@ -179,6 +196,7 @@ impl Parts {
             journal: journal.clone(),
             dispatch: dispatch.clone(),
             queues: queues.clone(),
+            outbound: outbound.clone(),
             questions: questions.clone(),
             memories: memories.clone(),
             wakeup: Default::default(),
@@ -186,7 +204,15 @@ impl Parts {
 
         queues.lanes.serve_with(&lanes);
         queues.outbox.serve_with(&courier);
-        journal.publish_to(&[attachments, dispatch.clone(), timers.clone(), memories.clone()]);
+        journal.publish_to(&[
+            attachments,
+            pauses.clone(),
+            dispatch.clone(),
+            timers.clone(),
+            memories.clone(),
+            outage_watch.clone(),
+            kept_texts,
+        ]);
         let door = Arc::new(Door::open(Intake {
             setup: setup.clone(),
             supervisor: supervisor.clone(),
@@ -209,6 +235,9 @@ impl Parts {
             door,
             lanes,
             timers,
+            outages,
+            outage_watch,
+            pauses,
             _courier: courier,
         }
     }

@@ -71,7 +71,7 @@ fn heard(record: &Record) -> Option<ChatLine> {
     let job = &record.job;
     let is_heard = job.followup.is_none() && (job.audible || job.session.is_some());
     let text = job.event.message().filter(|_| is_heard)?.text();
-    let may_be_shown = record.verdict.is_some() && !was_screened(record);
+    let may_be_shown = record.is_concluded() && !was_screened(record);
     (!text.is_empty()).then(|| ChatLine {
         request: job.id,
         at: job.received_at(),

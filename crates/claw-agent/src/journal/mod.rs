@@ -15,10 +15,13 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
-pub(crate) use self::records::{amended_request, is_withdrawn, placeholder_event, source_message};
+pub(crate) use self::records::{
+    amended_request, is_upkeep, is_withdrawn, placeholder_event, reviewed_request, source_message,
+};
 use self::settled::Places;
 use crate::{
     clock::Clock,
+    model_states::ModelStates,
     report::{Observer, Report},
     setup::CurrentSetup,
     sync::lock,
@@ -32,6 +35,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 pub(crate) struct Journal {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) clock: Clock,
+    pub(crate) model_states: ModelStates,
     ids: Ids,
     setup: Arc<CurrentSetup>,
     supervisor: Arc<Supervisor>,
@@ -63,6 +67,7 @@ impl Journal {
         Self {
             store,
             clock,
+            model_states: ModelStates::default(),
             ids,
             setup,
             supervisor,
@@ -160,6 +165,9 @@ impl Journal {
 
     /// Tells the program that runs the engine of something worth counting.
     pub(crate) fn report(&self, report: Report<'_>) {
+        if let Report::Model(_, attempt) = report {
+            self.model_states.record(attempt, self.now());
+        }
         // The panic is recorded, and must not cost the work that was being reported.
         _ = self.supervisor.catch_call("the observer", || (self.observer)(report));
     }

@@ -136,3 +136,14 @@ pub(crate) fn amended_request(job: &Job) -> Option<Id> {
     let followup = job.followup.as_ref()?;
     (followup.cause == Cause::Amendment).then_some(followup.parent)
 }
+
+/// Returns the request whose draft `job` is to send or drop, if it is such a job.
+pub(crate) fn reviewed_request(job: &Job) -> Option<Id> {
+    let followup = job.followup.as_ref()?;
+    (followup.cause == Cause::Review).then_some(followup.parent)
+}
+
+/// Returns whether `job` only brings a conversation up to date. It is no turn, and `/stop` leaves it alone.
+pub(crate) fn is_upkeep(job: &Job) -> bool {
+    matches!(job.cause(), Some(Cause::Amendment | Cause::Review))
+}

@@ -23,9 +23,10 @@ use tokio::time::Instant;
 
 use self::background::Background;
 pub(crate) use self::{
+    notebooks::{OWN_NOTEBOOK, SHARED_NOTEBOOK},
     notes::{Unnoted, take_notes_now},
     overheard::{keep_overheard, replace_overheard},
-    recall::{DIARY, Recalled, Search, id_of_message, keep, keep_own},
+    recall::{DIARY, Recalled, RecalledLine, Search, id_of_message, keep, keep_own, recalled_line},
     summary::{start_summary_afresh, summary_line},
     timers::MemoryTimer,
 };

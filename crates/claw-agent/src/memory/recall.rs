@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use claw_memory::{Isolation, Memory, MemoryError, Query};
+use claw_memory::{Hit, Isolation, Memory, MemoryError, Query, Scope};
 use claw_protocol::{Address, AgentId};
 use claw_store::{Batch, Id, SessionKey};
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use tokio::time::{Instant, timeout};
 
 use super::{Memories, overheard::is_overheard};
@@ -38,7 +38,16 @@ const BACKEND_PAUSE: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(crate) struct Recalled {
     pub(crate) lines: String,
+    /// Those of the lines that show a memory in the store.
+    pub(crate) sources: Vec<RecalledLine>,
     pub(crate) problems: Vec<MemoryError>,
+}
+
+/// A recalled line, and where its memory is.
+pub(crate) struct RecalledLine {
+    pub(crate) line: String,
+    pub(crate) scope: Scope,
+    pub(crate) number: u64,
 }
 
 /// One search of a turn's memory.
@@ -79,9 +88,9 @@ impl Memories {
             Ok(found) => {
                 let may_read_diary = turn.address().account.channel() == NO_CHAT_CHANNEL
                     || lock(&self.shared_diaries).contains(agent);
-                let hits = found.hits.into_iter().map(|hit| hit.memory);
-                let hits = hits.filter(|memory| may_read_diary || !is_diary(memory));
-                memories.extend(hits.filter(|memory| !is_shown(&memory.text)).take(limit));
+                let hits =
+                    found.hits.into_iter().filter(|hit| may_read_diary || !is_diary(&hit.memory));
+                memories.extend(hits.filter(|hit| !is_shown(&hit.memory.text)).take(limit));
                 if let Some(error) = found.embedder_error {
                     self.report(agent, "embeddings", Some(&error));
                     recalled.problems.push(error);
@@ -98,11 +107,18 @@ impl Memories {
             }
             Err(error) => recalled.problems.push(error),
         }
-        for memory in memories.iter().filter(|memory| !is_shown(&memory.text)) {
-            let line = line(turn, memory);
+        for Hit { memory, place, .. } in
+            memories.into_iter().filter(|hit| !is_shown(&hit.memory.text))
+        {
+            let line = recalled_line(&memory, turn.address(), turn.agent.zone());
             let fits = recalled.lines.len() + line.len() <= MAX_RECALLED_BYTES;
             if fits && !recalled.lines.contains(&line) {
                 recalled.lines.push_str(&line);
+                recalled.sources.extend(place.map(|(scope, number)| RecalledLine {
+                    line,
+                    scope,
+                    number,
+                }));
             }
         }
         recalled
@@ -140,7 +156,7 @@ impl Memories {
         turn: TurnContext<'_>,
         text: &str,
         limit: usize,
-    ) -> Result<Vec<Memory>, MemoryError> {
+    ) -> Result<Vec<Hit>, MemoryError> {
         let agent = &turn.agent.config.id;
         let backend = turn.setup.backends.get(agent);
         let Some(backend) = backend.filter(|_| turn.agent.write_scope(turn.address()).is_shared())
@@ -165,7 +181,7 @@ impl Memories {
         if hits.is_err() {
             lock(&self.backend_paused_until).insert(agent.clone(), Instant::now() + BACKEND_PAUSE);
         }
-        Ok(hits?.into_iter().map(|hit| hit.memory).collect())
+        hits
     }
 }
 
@@ -220,16 +236,18 @@ fn is_diary(memory: &Memory) -> bool {
         && address_of(memory).is_some_and(|address| address.account.channel() == NO_CHAT_CHANNEL)
 }
 
-/// Returns `memory` as the model is shown it.
-fn line(turn: TurnContext<'_>, memory: &Memory) -> String {
+/// Returns `memory` as the model is shown it in the chat `here`.
+///
+/// Stored requests name their memories, and are read back through this. If its form changes, they show as changed.
+pub(crate) fn recalled_line(memory: &Memory, here: &Address, zone: &TimeZone) -> String {
     let place = match address_of(memory) {
         _ if memory.conversation.as_deref().is_some_and(is_overheard) => "this chat".into(),
-        Some(address) if address == *turn.address() => "this chat".into(),
+        Some(address) if address == *here => "this chat".into(),
         Some(address) if address.account.channel() == NO_CHAT_CHANNEL => "your own life".into(),
         Some(address) => address.chat.to_string(),
         None => "your notes".into(),
     };
-    let local = |time| turn.agent.zone().to_datetime(time).strftime(", %Y-%m-%d %H:%M").to_string();
+    let local = |time| zone.to_datetime(time).strftime(", %Y-%m-%d %H:%M").to_string();
     let time = memory.time.map(local).unwrap_or_default();
     let speaker = memory.speaker.as_ref().map(|name| format!(" {}:", quoted(name, MAX_NAME_BYTES)));
     let speaker = speaker.unwrap_or_default();

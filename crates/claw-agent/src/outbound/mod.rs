@@ -5,9 +5,11 @@
 
 mod courier;
 mod delivery;
+mod notices;
 mod preview;
 mod react;
 mod resend;
+mod review;
 mod search;
 mod shape;
 mod simplify;
@@ -53,7 +55,7 @@ pub(crate) struct Outbound {
 impl Outbound {
     /// Adds to `batch` a reply to `job` in the gateway's own words. No hook sees it.
     pub(crate) fn notify(&self, job: &Job, text: &str, batch: &mut Batch) {
-        self.enqueue(job, vec![Draft::plain(self.setup.mask(text))], batch);
+        self.enqueue(job, vec![Draft::plain(self.setup.mask(text))], Fate::Queued, batch);
     }
 
     /// Adds to `batch` the prompt for an approval. It is one message and no hook sees it, so a call runs exactly as shown.
@@ -66,7 +68,7 @@ impl Outbound {
     ) -> Option<PartKey> {
         let mut draft = Draft::plain(self.setup.mask(text));
         draft.choices = choices;
-        self.enqueue(job, vec![draft], batch)
+        self.enqueue(job, vec![draft], Fate::Queued, batch)
     }
 
     /// Adds to `batch` the end of the job `id` in `failure`, and the notice for whoever waits for it.
@@ -116,7 +118,15 @@ impl Outbound {
     }
 
     /// Adds the parts of one answer to `job` to `batch`, and returns the last. Everything that is sent passes here.
-    fn enqueue(&self, job: &Job, drafts: Vec<Draft>, batch: &mut Batch) -> Option<PartKey> {
+    ///
+    /// `fate` is [`Fate::Queued`], or [`Fate::Held`] for parts that must be reviewed first.
+    fn enqueue(
+        &self,
+        job: &Job,
+        drafts: Vec<Draft>,
+        fate: Fate,
+        batch: &mut Batch,
+    ) -> Option<PartKey> {
         let address = &job.event.address;
         let total = drafts.len() as u32;
         let is_first_in_batch =
@@ -129,8 +139,13 @@ impl Outbound {
             part.number = number;
             part.of = total;
             part.lasting = !TurnKind::of(job).expires;
+            part.fate = fate.clone();
             // A part is marked before it is sent. If it can go at once, this commit does that too, and saves a sync.
-            if number == 1 && is_first_in_batch && self.can_send_now(address) {
+            if fate == Fate::Queued
+                && number == 1
+                && is_first_in_batch
+                && self.can_send_now(address)
+            {
                 part.fate = Fate::Sending;
             }
             last_key = Some(part.key);

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use claw_protocol::{Choice, Draft, Media, MediaKind, Segment, hook::HookEvent};
-use claw_store::{Batch, PartKey, StoreError};
+use claw_store::{Batch, Fate, PartKey, StoreError};
 
 use super::{FileAccess, Outbound, Preview, sanitise, shape::Shaper};
 use crate::{
     attachments::Speech,
     config::Notice,
     context::TurnContext,
+    drafts,
     failure::Failure,
     hooks::{Decision, Hooks, Point},
     workspace::{Sticker, chat_file},
@@ -23,6 +24,8 @@ pub(crate) struct Speaker<'a> {
     hooks: &'a Hooks<'a>,
     shaper: Shaper<'a>,
     preview: Option<Preview<'a>>,
+    /// Whether what it sends is held for review.
+    is_held: bool,
 }
 
 /// An agent's text that has been sanitised and has passed the `before_send` hooks.
@@ -41,7 +44,16 @@ impl<'a> Speaker<'a> {
     /// A speaker that shows no previews.
     pub(crate) fn new(outbound: &'a Outbound, hooks: &'a Hooks<'a>, files: FileAccess) -> Self {
         let shaper = Shaper { turn: hooks.turn(), files };
-        Self { outbound, hooks, shaper, preview: None }
+        Self { outbound, hooks, shaper, preview: None, is_held: shaper.turn.is_reviewed() }
+    }
+
+    /// Makes the speaker one for words that a person has reviewed.
+    pub(crate) fn after_review(self) -> Self {
+        Self { is_held: false, ..self }
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.is_held
     }
 
     /// Makes the speaker show answers while they are written, if the chat can, and no hook must see them first.
@@ -166,10 +178,17 @@ impl<'a> Speaker<'a> {
         self.enqueue(drafts, batch).ok_or("the question is empty")
     }
 
-    /// Adds to `batch` a notice in the gateway's own words.
+    /// Adds to `batch` a remark of the gateway's on what has just been said.
     pub(crate) fn notify(&self, notice: Notice<'_>, batch: &mut Batch) {
-        let turn = self.shaper.turn;
-        self.outbound.notify(turn.job, &turn.setup.say(notice), batch);
+        self.enqueue(vec![Draft::plain(self.shaper.turn.setup.say(notice))], batch);
+    }
+
+    /// Adds to `batch` a message for each of `media`, which an earlier part of this turn has held.
+    pub(crate) fn send_media(&self, media: Vec<Media>, batch: &mut Batch) {
+        self.enqueue(
+            media.into_iter().map(|media| Draft::new(vec![Segment::Media(media)])).collect(),
+            batch,
+        );
     }
 
     /// Returns `drafts` unless they are too many. Then it returns the first, a notice, and all of `text` as a file.
@@ -196,7 +215,12 @@ impl<'a> Speaker<'a> {
     }
 
     fn enqueue(&self, drafts: Vec<Draft>, batch: &mut Batch) -> Option<PartKey> {
-        self.outbound.enqueue(self.shaper.turn.job, drafts, batch)
+        let turn = self.shaper.turn;
+        if !self.is_held || drafts.is_empty() {
+            return self.outbound.enqueue(turn.job, drafts, Fate::Queued, batch);
+        }
+        drafts::hold(turn, batch);
+        self.outbound.enqueue(turn.job, drafts, Fate::Held, batch)
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_store::{Action, Batch, Id, Job, Lease, Outcome, StoreError};
+use claw_store::{Action, Batch, Id, Job, Lease, Outcome, Record, StoreError};
 use tokio::sync::RwLock;
 use tracing::Instrument as _;
 
@@ -16,11 +16,11 @@ use crate::{
     dispatch::{Dispatch, WorkQueues},
     failure::Failure,
     inbound::Commands,
-    journal::{Journal, amended_request, is_withdrawn},
+    journal::{Journal, amended_request, is_withdrawn, reviewed_request},
     kind::TurnKind,
     setup::CurrentSetup,
     sync::lock,
-    turn::{Driver, NoDriver, Turns},
+    turn::{Driver, NoDriver, Reopened, Turns},
     workers::{Activity, Next, Panic, Worker},
 };
 
@@ -54,7 +54,7 @@ impl Worker<Id, Job> for Lanes {
     async fn after_panic(&self, id: Id, panic: Panic) {
         let failure = Failure::new("internal_error", panic.to_string());
         match self.read_open(id).await {
-            Ok(Some(job)) => self.turns.fail(id, Some(&job), failure, Vec::new()).await,
+            Ok(Some(record)) => self.turns.fail(id, Some(&record.job), failure, Vec::new()).await,
             Ok(None) => {}
             Err(_) => self.turns.fail(id, None, failure, Vec::new()).await,
         }
@@ -83,10 +83,11 @@ impl Lanes {
         if lock(&self.driven).contains(&id) {
             return;
         }
-        let job = match cached {
-            Some(job) => job,
+        let (job, driver): (Job, &dyn Driver) = match cached {
+            Some(job) => (job, &NoDriver),
             None => match self.read_open(id).await {
-                Ok(Some(job)) => job,
+                Ok(Some(record)) if record.was_reopened() => (record.job, &Reopened),
+                Ok(Some(record)) => (record.job, &NoDriver),
                 Ok(None) => return,
                 Err(error) => return self.turns.fail(id, None, error.into(), Vec::new()).await,
             },
@@ -94,18 +95,21 @@ impl Lanes {
         if let Some(name) = &job.unknown {
             return self.queues.left_for_newer.add(id, id, name);
         }
-        if let Err(failure) = self.run(&job).await {
+        if let Err(failure) = self.run(&job, driver).await {
             self.turns.fail(id, Some(&job), failure, Vec::new()).await;
         }
     }
 
     /// Runs a job when there is room for it. An error means that it has no verdict yet.
-    async fn run(&self, job: &Job) -> Result<(), Failure> {
+    async fn run(&self, job: &Job, driver: &dyn Driver) -> Result<(), Failure> {
         if TurnKind::of(job).is_driven() {
             return Err(Failure::stopped("a restart"));
         }
         if let Some(request) = amended_request(job) {
             return Box::pin(self.turns.amend(job, request)).await;
+        }
+        if let Some(request) = reviewed_request(job) {
+            return Box::pin(self.turns.review(job, request)).await;
         }
         if job.stopped || is_withdrawn(job) {
             return Err(Failure::stopped("/stop"));
@@ -120,7 +124,7 @@ impl Lanes {
             Some(_) => None,
             None => Some(self.unless_stopped(job, slots.acquire()).await?),
         };
-        if self.expire_if_old(job).await? {
+        if !driver.is_reopened() && self.expire_if_old(job).await? {
             return Ok(());
         }
 
@@ -145,7 +149,7 @@ impl Lanes {
         }
 
         let Some((command, agent)) = command.as_ref().zip(job.agent.as_ref()) else {
-            self.turns.run(job, &NoDriver).await;
+            self.turns.run(job, driver).await;
             return Ok(());
         };
         let mut batch = Batch::default();
@@ -179,10 +183,10 @@ impl Lanes {
         }
     }
 
-    /// Returns the job `id`, unless it has its verdict.
-    async fn read_open(&self, id: Id) -> Result<Option<Job>, StoreError> {
+    /// Returns the record of the job `id`, unless it has its verdict or is suspended.
+    async fn read_open(&self, id: Id) -> Result<Option<Record>, StoreError> {
         let record = self.journal.read(|store| store.record(id)).await?;
-        Ok(record.filter(|record| record.verdict.is_none()).map(|record| record.job))
+        Ok(record.filter(|record| record.verdict.is_none()))
     }
 }
 

@@ -17,8 +17,10 @@ use crate::{
     clock::later,
     cron::{self, CronTimer},
     dispatch::{Dispatch, Held, WorkQueues},
+    drafts::DraftTimer,
     journal::{Journal, Subscriber},
     memory::{Memories, MemoryTimer},
+    outbound::Outbound,
     questions::{QuestionTimer, Questions},
     setup::CurrentSetup,
     sync::lock,
@@ -38,6 +40,7 @@ pub(crate) struct Timers {
     pub(crate) journal: Arc<Journal>,
     pub(crate) dispatch: Arc<dyn Dispatch>,
     pub(crate) queues: Arc<WorkQueues>,
+    pub(crate) outbound: Arc<Outbound>,
     pub(crate) questions: Arc<Questions>,
     pub(crate) memories: Arc<Memories>,
     pub(crate) wakeup: Wakeup,
@@ -59,6 +62,7 @@ enum Work {
     Memory(MemoryTimer),
     Cron(CronTimer),
     ChimeIn(ChimeTimer),
+    Draft(DraftTimer),
 }
 
 impl Work {
@@ -69,6 +73,7 @@ impl Work {
             .or_else(|_| MemoryTimer::deserialize(&timer.data).map(Self::Memory))
             .or_else(|_| CronTimer::deserialize(&timer.data).map(Self::Cron))
             .or_else(|_| ChimeTimer::deserialize(&timer.data).map(Self::ChimeIn))
+            .or_else(|_| DraftTimer::deserialize(&timer.data).map(Self::Draft))
             .ok()
     }
 }
@@ -216,6 +221,7 @@ impl Timers {
             match work {
                 Work::Question(work) => self.questions.fire(work).await,
                 Work::Memory(work) => self.memories.fire(&timer, work).await,
+                Work::Draft(work) => self.outbound.fire_draft(work).await,
                 Work::ChimeIn(work) => {
                     let setup = self.setup.get();
                     chime_in::fire(&setup, &self.journal, &*self.dispatch, timer.due, work).await

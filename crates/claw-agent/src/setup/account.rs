@@ -28,6 +28,7 @@ pub(crate) struct Account {
     pub(crate) policy: Policy,
     pub(crate) adapter: Arc<dyn Adapter>,
     pub(crate) state: Arc<AccountState>,
+    pub(crate) is_direct: bool,
     chats: ChatPolicies,
     /// The same account under each of the policies in `chats`.
     variants: Vec<Arc<Self>>,
@@ -69,6 +70,7 @@ impl Account {
             policy: policy.clone(),
             adapter: Arc::clone(&config.adapter),
             state: Arc::clone(&state),
+            is_direct: config.is_direct,
             chats: ChatPolicies::default(),
             variants: Vec::new(),
         };

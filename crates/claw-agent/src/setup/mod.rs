@@ -56,8 +56,9 @@ pub(crate) struct Setup {
     /// It outlasts every reload.
     pub(crate) bytes_in_flight: Arc<ByteBudget>,
     pub(crate) max_age: Duration,
+    pub(crate) outage_wait: Duration,
     pub(crate) retention: Duration,
-    leave_other_accounts: bool,
+    pub(crate) leave_other_accounts: bool,
 }
 
 impl CurrentSetup {
@@ -132,6 +133,11 @@ impl Setup {
             turn_slots,
             bytes_in_flight: old.map(|old| Arc::clone(&old.bytes_in_flight)).unwrap_or_default(),
             max_age: config.max_age,
+            outage_wait: if config.leave_other_accounts {
+                Duration::ZERO
+            } else {
+                config.outage_wait
+            },
             retention: config.retention,
             leave_other_accounts: config.leave_other_accounts,
         }

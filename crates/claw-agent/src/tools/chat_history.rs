@@ -130,9 +130,10 @@ impl ChatHistory<'_> {
     fn matching(&self, record: Record, wanted: &Wanted) -> Option<Found> {
         let turn = self.0.turn;
         let is_screened = was_screened(&record);
-        let Record { job, verdict, mut parts, .. } = record;
-        // A message without a verdict is this turn's own, or has not passed the hooks yet.
-        if verdict.is_none() || !job.event.address.is_same_chat(turn.address()) {
+        let is_concluded = record.is_concluded();
+        let Record { job, mut parts, .. } = record;
+        // A message that is not concluded is this turn's own, or has not passed the hooks yet.
+        if !is_concluded || !job.event.address.is_same_chat(turn.address()) {
             return None;
         }
         let bot = turn.bot().map(|bot| bot.to_string()).unwrap_or_default();

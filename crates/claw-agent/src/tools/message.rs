@@ -77,7 +77,9 @@ impl Tool for Message<'_> {
         } else if !speaker.send(&text, attachments, &mut batch).await.map_err(not_sent)? {
             return Err(ToolError::new("there is nothing to send"));
         }
-        keep_own(*turn, text.as_str(), &mut batch);
+        if !speaker.is_held() {
+            keep_own(*turn, text.as_str(), &mut batch);
+        }
         self.0.commit_with_result(batch);
         Ok("Queued for the chat. Do not repeat it; answer NO_REPLY if there is no more to say."
             .into())

@@ -18,6 +18,8 @@ use crate::{
 const MAX_DEPTH: u32 = 8;
 /// The tools that start such a turn.
 const CHAINING_TOOLS: [&str; 3] = ["ask", "spawn", "delegate"];
+/// The tools that show something in the chat which cannot wait for a review.
+const UNREVIEWABLE_TOOLS: [&str; 2] = ["ask", "react"];
 
 pub(crate) struct Rights<'a> {
     /// The preset of its scene.
@@ -82,6 +84,7 @@ impl<'a> Rights<'a> {
                 && cap.as_ref().is_none_or(|cap| cap.offers(name) && name != "cron")
                 && grant.is_none_or(|grant| grant.allows(name))
                 && !kind.denied_tools.contains(&name)
+                && !(turn.is_reviewed() && UNREVIEWABLE_TOOLS.contains(&name))
                 && (may_chain || !CHAINING_TOOLS.contains(&name))
                 && (may_ask_approval || !presets().any(|preset| preset.needs_approval(name)))
         };

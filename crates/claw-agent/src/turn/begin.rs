@@ -35,8 +35,16 @@ impl Turn<'_> {
         past: &Past,
     ) -> Result<(), Failure> {
         let job = self.context.job;
+        if input.window.input().is_some() {
+            return Ok(());
+        }
+        if self.driver.is_reopened()
+            && let Some(earlier) = Box::pin(self.earlier_input(past)).await?
+        {
+            self.log(Entry::User(earlier), &mut input.window);
+            return Ok(());
+        }
         match (&job.followup, job.event.message()) {
-            _ if input.window.input().is_some() => Ok(()),
             (Some(followup), _) => self.begin_followup(followup, past, input).await,
             (None, Some(message)) => self.begin_message(message, past, &mut input.window).await,
             (None, None) => self.begin_notice(past, &mut input.window).await,
@@ -59,7 +67,8 @@ impl Turn<'_> {
         let names = context.account.policy.names.iter().chain(&context.agent.config.name);
         let text = without_words(&topic, names);
         let search = Search { text: &text, limit: MAX_RECALLED, since, has_floor: true };
-        let recalled = memories.search(context, search, is_shown).await;
+        let mut recalled = memories.search(context, search, is_shown).await;
+        self.requests.set_recalled(std::mem::take(&mut recalled.sources));
         let lines = memories.briefing(context).unwrap_or_default() + &self.note_problems(recalled);
         if let Some(input) = window.input() {
             input.text.insert_str(0, &lines);
@@ -81,7 +90,8 @@ impl Turn<'_> {
         window: &mut Window,
     ) -> Result<(), Failure> {
         let TurnContext { job, account, .. } = self.context;
-        if let Some(emoji) = &account.policy.react_emoji {
+        let is_silent = self.is_paused || self.context.is_reviewed();
+        if let Some(emoji) = account.policy.react_emoji.as_ref().filter(|_| !is_silent) {
             let emoji = vec![emoji.as_str().into()];
             self.services.outbound.react_later(job.id, &job.event.address, &message.id, emoji);
         }

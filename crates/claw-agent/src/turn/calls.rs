@@ -135,7 +135,7 @@ impl<'a> Turn<'a> {
 }
 
 /// Returns each call in `entries` that has a result, with that result.
-pub(super) fn ended_calls(entries: &[Entry]) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+pub(crate) fn ended_calls(entries: &[Entry]) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
     let mut round: &[ToolCall] = &[];
     entries.iter().filter_map(move |entry| match entry {
         Entry::Assistant(answer) => {
@@ -149,14 +149,18 @@ pub(super) fn ended_calls(entries: &[Entry]) -> impl Iterator<Item = (&ToolCall,
     })
 }
 
+/// Returns whether two calls are of the same tool with the same arguments, however those are spelt.
+pub(crate) fn is_same_call(call: &ToolCall, other: &ToolCall) -> bool {
+    let parsed = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).ok();
+    call.name == other.name
+        && (call.arguments == other.arguments
+            || parsed(call).is_some_and(|json| Some(json) == parsed(other)))
+}
+
 /// Counts how often `call` has had `result` before, in this round and in the unbroken run of rounds before it.
 fn times_running(turn: &[Entry], call: &ToolCall, result: &str) -> usize {
-    let parsed = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).ok();
     let is_same = |(other, other_result): &(&ToolCall, &ToolResult)| {
-        other.name == call.name
-            && other_result.text.trim_end_matches(REPEATED) == result
-            && (other.arguments == call.arguments
-                || parsed(other).is_some_and(|json| Some(json) == parsed(call)))
+        other_result.text.trim_end_matches(REPEATED) == result && is_same_call(other, call)
     };
     let rounds = turn.chunk_by(|_, next| matches!(next, Entry::Tool(_)));
     let mut counts = rounds.rev().map(|round| ended_calls(round).filter(is_same).count());

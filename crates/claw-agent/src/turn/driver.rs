@@ -50,6 +50,11 @@ pub(crate) trait Driver: Send + Sync {
     /// Is given the last words of a turn whose [destination](crate::kind::Destination::Driver) is its driver.
     fn ends_with(&self, _: &str) {}
 
+    /// Returns whether the job has been suspended or retried, so that its turn may have been begun before.
+    fn is_reopened(&self) -> bool {
+        false
+    }
+
     /// Resolves when the turn's time is up.
     async fn stopped(&self) {
         std::future::pending().await
@@ -60,6 +65,15 @@ pub(crate) trait Driver: Send + Sync {
 pub(crate) struct NoDriver;
 
 impl Driver for NoDriver {}
+
+/// The same for a job that has been suspended or retried.
+pub(crate) struct Reopened;
+
+impl Driver for Reopened {
+    fn is_reopened(&self) -> bool {
+        true
+    }
+}
 
 /// Tells a turn that it is to stop.
 #[derive(Clone, Copy)]

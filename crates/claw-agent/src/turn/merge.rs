@@ -9,7 +9,7 @@ use claw_protocol::{
 use claw_store::{Batch, Filter, Id, Job, Outcome, Record, Session};
 use tokio::time::sleep;
 
-use super::Turn;
+use super::{Turn, marks::ends_failed_turn};
 use crate::{
     attachments::MAX_PER_MESSAGE,
     clock::{later, since},
@@ -43,7 +43,11 @@ pub(super) struct Taken {
 impl Taken {
     /// Returns what the turn of `request` had logged as taken, if a restart has cut it off.
     pub(super) fn before_restart(stored: &Session, request: Id) -> Self {
-        let own = stored.window.iter().rev().take_while(|logged| logged.request == request);
+        let own = stored
+            .window
+            .iter()
+            .rev()
+            .take_while(|logged| logged.request == request && !ends_failed_turn(&logged.entry));
         let ids = own.flat_map(|logged| match &logged.entry {
             Entry::User(input) => input.merged.as_slice(),
             _ => &[],
@@ -109,14 +113,15 @@ impl Turn<'_> {
         self.taken.messages.extend(others);
     }
 
-    /// Has the messages that the turn has taken end with its next commit.
-    pub(super) fn conclude_merged(&mut self) {
+    /// Has the messages that the turn has taken end with its next commit. `is_paused` says that it answers none of them.
+    pub(super) fn conclude_merged(&mut self, is_paused: bool) {
         let TurnContext { journal, job, .. } = self.context;
         for id in &self.taken.messages {
             let steps =
                 vec![journal.note(&format!("it became part of the turn of request {}", job.id))];
             let verdict = match self.taken.withdrawn.contains(id) {
                 true => Failure::recalled().verdict,
+                false if is_paused => Failure::paused().verdict,
                 false => Outcome::Merged.into(),
             };
             self.unsaved.batch.conclude(*id, verdict, steps);

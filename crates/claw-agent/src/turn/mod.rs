@@ -9,12 +9,16 @@ mod driver;
 mod estimate;
 mod head;
 mod input;
+mod marks;
 mod merge;
 mod model_input;
+mod outage;
 mod pictures;
 mod plain;
 mod prompt;
 mod refusal;
+mod restart;
+mod review;
 mod rounds;
 mod screen;
 mod speech;
@@ -33,11 +37,16 @@ use std::{
 };
 
 use claw_llm::Chain;
-use claw_store::{Action, Batch, Id, Job, Session, SessionKey, Step};
+use claw_store::{Action, Batch, Id, Job, Session, SessionKey, Step, StoreError};
 
-pub(crate) use self::driver::{Driver, NoDriver};
+pub(crate) use self::{
+    calls::{ended_calls, is_same_call},
+    driver::{Driver, NoDriver, Reopened},
+    marks::{WAITING, is_mark},
+};
 use self::{
     driver::StopSignal,
+    marks::{UNANSWERED, ends_failed_turn},
     merge::Taken,
     state::{Turn, Unsaved},
 };
@@ -53,16 +62,16 @@ use crate::{
     memory::Memories,
     model_choice,
     names::Names,
+    outage::Outages,
     outbound::{Outbound, Speaker},
+    pauses::Pauses,
     questions::Questions,
+    requests::{KeptTexts, Recorder},
     setup::{Account, Agent, CurrentSetup, Setup},
     tools::{Rights, ToolContext, Toolset},
     withheld::Withheld,
     workers::Supervisor,
 };
-
-/// Ends a turn in the log that got no answer, so that the model does not take its question up again.
-const UNANSWERED: &str = "[This message was not answered.]";
 
 /// Runs turns.
 pub(crate) struct Turns {
@@ -77,6 +86,9 @@ pub(crate) struct Turns {
     pub(crate) memories: Arc<Memories>,
     pub(crate) indexer: Arc<Indexer>,
     pub(crate) names: Arc<Names>,
+    pub(crate) outages: Arc<Outages>,
+    pub(crate) pauses: Arc<Pauses>,
+    pub(crate) kept_texts: Arc<KeptTexts>,
 }
 
 impl Turns {
@@ -135,9 +147,22 @@ impl Turns {
             kind: TurnKind::of(job),
             steps,
         };
+        let chosen = Self::chosen_model(context).await?;
+        let is_paused = self.is_paused(context).await?;
+        if !is_paused
+            && self
+                .outages
+                .hold_back(context, chosen.as_deref())
+                .await
+                .map_err(outage::not_suspended)?
+        {
+            return Ok(());
+        }
         let stored = self.journal.read(|store| store.session(session)).await?;
 
-        let is_resumed = stored.window.last().is_some_and(|logged| logged.request == job.id);
+        let last = stored.window.last();
+        let is_resumed =
+            last.is_some_and(|logged| logged.request == job.id && !ends_failed_turn(&logged.entry));
         let mut rewritten = None;
         if context.kind.opening == Opening::Message && !is_resumed {
             let mut batch = Batch::default();
@@ -147,7 +172,7 @@ impl Turns {
             }
         }
         let job = rewritten.as_deref().unwrap_or(job);
-        self.take_turn(TurnContext { job, ..context }, driver, stored).await
+        self.take_turn(TurnContext { job, ..context }, driver, stored, chosen, is_paused).await
     }
 
     /// Returns the job's account, agent and session. `own_account` takes the place of the one in its address.
@@ -166,24 +191,35 @@ impl Turns {
         Ok((account, agent, session))
     }
 
+    /// Returns the model that an admin has chosen for the turn's chat, if the turn is one that uses it.
+    async fn chosen_model(context: TurnContext<'_>) -> Result<Option<String>, StoreError> {
+        let TurnContext { journal, setup, agent, kind, .. } = context;
+        if kind.opening == Opening::FinishedText || kind.is_driven() {
+            return Ok(None);
+        }
+        let mut chosen =
+            model_choice::read(journal, setup, &agent.config.id, context.address()).await?;
+        if let Some(model) = chosen.take_if(|model| !setup.model_names.contains(model)) {
+            context
+                .warn(&format!("{model} was chosen with /model, but is no longer in the config"));
+        }
+        Ok(chosen)
+    }
+
     /// Returns the turn's models, if they are not its agent's: none for a finished text, or the choice of an admin.
-    async fn models_in_place_of_agents(context: TurnContext<'_>) -> Result<Option<Chain>, Failure> {
-        let TurnContext { journal, setup, agent, .. } = context;
+    fn models_in_place_of_agents(
+        context: TurnContext<'_>,
+        chosen: Option<&String>,
+    ) -> Result<Option<Chain>, Failure> {
         if context.kind.opening == Opening::FinishedText {
-            return Ok(Some(Chain::new(Vec::new(), Arc::clone(&setup.cooldowns))));
+            return Ok(Some(Chain::new(Vec::new(), Arc::clone(&context.setup.cooldowns))));
         }
-        match model_choice::read(journal, setup, &agent.config.id, context.address()).await? {
-            Some(model) if setup.model_names.contains(&model) => {
-                agent.chain(setup, Some(&model)).map(Some)
-            }
-            Some(model) => {
-                context.warn(&format!(
-                    "{model} was chosen with /model, but is no longer in the config"
-                ));
-                Ok(None)
-            }
-            None => Ok(None),
-        }
+        chosen.map(|model| context.agent.chain(context.setup, Some(model))).transpose()
+    }
+
+    /// Returns whether the turn is to say nothing, because a person has taken its chat over.
+    async fn is_paused(&self, context: TurnContext<'_>) -> Result<bool, StoreError> {
+        Ok(context.kind.is_supervised && self.pauses.covers(context.address()).await?)
     }
 
     /// Gathers the turn's models, persona, rights and tools, and takes the turn with them.
@@ -192,12 +228,14 @@ impl Turns {
         context: TurnContext<'_>,
         driver: &dyn Driver,
         stored: Session,
+        chosen_model: Option<String>,
+        is_paused: bool,
     ) -> Result<(), Failure> {
         let for_this_turn;
         let models = match driver.models() {
             Some(models) => models,
             None => {
-                for_this_turn = Self::models_in_place_of_agents(context).await?;
+                for_this_turn = Self::models_in_place_of_agents(context, chosen_model.as_ref())?;
                 for_this_turn.as_ref().map_or_else(|| context.agent.models(context.setup), Ok)?
             }
         };
@@ -205,8 +243,11 @@ impl Turns {
         let character = character.map_err(|error| Failure::caused_by("workspace_error", &error))?;
         let rights = Rights::of(context, driver.tools()).await?;
         let hooks = Hooks::new(context, &self.supervisor);
-        let speaker =
-            Speaker::new(&self.outbound, &hooks, rights.file_access()).with_previews().await?;
+        let mut speaker = Speaker::new(&self.outbound, &hooks, rights.file_access());
+        // A preview of its earlier try has been taken away, and a platform would take a new one for a repeat of that.
+        if !driver.is_reopened() {
+            speaker = speaker.with_previews().await?;
+        }
         let tool_context = ToolContext {
             turn: context,
             rights: &rights,
@@ -235,6 +276,9 @@ impl Turns {
             driver,
             stop: StopSignal::new(&self.queues, context.job.id, driver),
             models,
+            chosen_model,
+            is_paused,
+            requests: Recorder::new(context, &stored, &self.kept_texts),
             hooks: &hooks,
             speaker: &speaker,
             tool_context: &tool_context,

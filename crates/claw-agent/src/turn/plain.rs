@@ -2,7 +2,7 @@
 
 use claw_protocol::transcript::Entry;
 
-use super::{UNANSWERED, window::EARLIER};
+use super::{marks::is_mark, window::EARLIER};
 
 /// The note in `claw why` that says what such a turn was not given.
 pub(super) const NOTE: &str =
@@ -20,7 +20,7 @@ pub(super) fn conversation(entries: &[Entry]) -> Vec<Entry> {
                 }
                 talk.push(Entry::User(input));
             }
-            Entry::Assistant(answer) if answer.text == UNANSWERED => {
+            Entry::Assistant(answer) if is_mark(&answer.text) => {
                 talk.pop_if(|last| matches!(last, Entry::User(_)));
             }
             Entry::Assistant(answer) if answer.calls.is_empty() => talk.push(entry.clone()),

@@ -74,13 +74,7 @@ fn time_of_task(turn: TurnContext<'_>) -> String {
 
 /// Returns who the agent is, what it can use, and what its preset adds.
 fn persona(context: &ToolContext<'_>, descriptions: &str) -> String {
-    let persona = &context.character.persona;
-    let mut prompt = match (&context.turn.agent.config.name, persona.is_empty()) {
-        (Some(name), true) => format!("You are {name}, a helpful assistant."),
-        (Some(name), false) => format!("You are {name}.\n\n{persona}"),
-        (None, true) => "You are a helpful assistant.".into(),
-        (None, false) => persona.clone(),
-    };
+    let mut prompt = context.character.identity(&context.turn.agent.config);
     prompt.push_str(descriptions);
     if let Some(text) = &context.rights.preset.prompt {
         _ = write!(prompt, "\n\n{text}");

@@ -8,24 +8,24 @@ use claw_store::Outcome;
 
 use super::{
     Turn,
+    marks::WAITING,
     model_input::ModelInput,
     plain, prompt,
     talk::Past,
     tool_choice::{self, FIND_TOOLS},
-    window::{Window, text_mut},
+    window::Window,
 };
 use crate::{
     budget,
     failure::Failure,
     hooks::{Decision, Point},
     kind::{Opening, Prompt},
+    text::text_mut,
     withheld::MEMORY_LINES,
 };
 
 /// Comes before something that the agent said unasked, since a conversation cannot begin with the model.
 const SPOKE_FIRST: &str = "[Nobody had written. You spoke first:]";
-/// Ends a turn in the log that waits for a result. Some APIs refuse a message from the user straight after a tool's.
-const WAITING: &str = "[Waiting for the result.]";
 
 impl<'a> Turn<'a> {
     /// Takes the turn to its outcome.
@@ -35,6 +35,9 @@ impl<'a> Turn<'a> {
         past: &Past,
     ) -> Result<Outcome, Failure> {
         let context = self.context;
+        if self.is_paused {
+            return Box::pin(self.only_listen(input, past)).await;
+        }
         match context.kind.opening {
             Opening::FinishedText => return self.send_finished_text(&input.window).await,
             // This comes first, so that a message which is refused for its cost does not fill the window.
@@ -60,6 +63,10 @@ impl<'a> Turn<'a> {
             }
             let Completion { mut answer, truncated, .. } = self.complete_up_to_date(input).await?;
             answer.text = visible(&answer.text).into_owned();
+            if self.services.is_paused(context).await? {
+                self.note_unsent("the chat was paused while this was written", &answer.text);
+                return Err(Failure::paused());
+            }
             answer.tool_pictures = std::mem::take(&mut input.tool_pictures);
             if answer.calls.is_empty() {
                 let outcome = self.speak_last(&answer.text, truncated, &input.window).await?;
@@ -95,6 +102,21 @@ impl<'a> Turn<'a> {
                 return Ok(Outcome::Silent);
             }
         }
+    }
+
+    /// Puts the turn's input in the conversation of a paused chat, so that the agent knows of it afterwards.
+    async fn only_listen(
+        &mut self,
+        input: &mut ModelInput<'a>,
+        past: &Past,
+    ) -> Result<Outcome, Failure> {
+        if self.context.kind.opening != Opening::FinishedText {
+            self.begin(input, past).await?;
+        }
+        if !input.window.turn().is_empty() {
+            self.run_before_model_hooks(&mut input.window).await?;
+        }
+        Err(Failure::paused())
     }
 
     async fn send_finished_text(&mut self, window: &Window) -> Result<Outcome, Failure> {
@@ -166,8 +188,10 @@ impl<'a> Turn<'a> {
     ) -> Result<Completion, Failure> {
         self.choose_tools(input);
         let stop = self.stop;
-        let completion = stop.interrupt(self.think_with_pictures(input)).await?;
-        let completion = completion.map_err(|error| self.model_failed(error))?;
+        let completion = match stop.interrupt(self.think_with_pictures(input)).await? {
+            Ok(completion) => completion,
+            Err(error) => Box::pin(self.after_failure(error, input)).await?,
+        };
         if completion.truncated {
             self.context.warn("the answer was cut off at max_tokens");
         }
@@ -195,7 +219,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn model_failed(&mut self, error: ModelError) -> Failure {
+    pub(super) fn model_failed(&mut self, error: ModelError) -> Failure {
         let mut failure = Failure::caused_by("model_error", &error);
         if matches!(error.kind, claw_llm::Failure::Rejected | claw_llm::Failure::Overflow) {
             // A message that the provider refuses is not kept, since every later request would have to go without it.

@@ -56,6 +56,9 @@ impl Turns {
         text: &str,
         batch: &mut Batch,
     ) -> Result<Outcome, Failure> {
+        if self.is_paused(hooks.turn()).await? {
+            return Err(Failure::paused());
+        }
         let speaker = Speaker::new(&self.outbound, hooks, FileAccess::ThisChat);
         let text = speaker.check(text).await?;
         let is_sent = speaker.answer(&text, batch).await?;

@@ -132,7 +132,7 @@ impl Turn<'_> {
         }
         let checked = self.stop.interrupt(self.speaker.check(fresh)).await??;
         let is_sent = self.speaker.answer(&checked, &mut self.unsaved.batch).await?;
-        if is_sent {
+        if is_sent && !self.speaker.is_held() {
             keep_own(self.context, checked.as_str(), &mut self.unsaved.batch);
         }
         Ok(is_sent)

@@ -7,7 +7,11 @@ use claw_protocol::{hook::HookEvent, transcript::Entry};
 use claw_store::{Batch, Id, Outcome, Session, StoreError};
 
 use super::{
-    Driver, StopSignal, Turns, UNANSWERED, merge::Taken, model_input::ModelInput, talk::Past,
+    Driver, StopSignal, Turns,
+    marks::{PAUSED, UNANSWERED},
+    merge::Taken,
+    model_input::ModelInput,
+    talk::Past,
     window::Window,
 };
 use crate::{
@@ -19,6 +23,7 @@ use crate::{
     kind::Opening,
     memory::Unnoted,
     outbound::{Speaker, keep_typing},
+    requests::Recorder,
     tools::{ToolContext, Toolset},
     withheld::Withheld,
 };
@@ -29,6 +34,11 @@ pub(super) struct Turn<'a> {
     pub(super) driver: &'a dyn Driver,
     pub(super) stop: StopSignal<'a>,
     pub(super) models: &'a Chain,
+    /// The model that `/model` has put first among those.
+    pub(super) chosen_model: Option<String>,
+    /// Whether its chat was paused when it began.
+    pub(super) is_paused: bool,
+    pub(super) requests: Recorder<'a>,
     pub(super) hooks: &'a Hooks<'a>,
     pub(super) speaker: &'a Speaker<'a>,
     pub(super) tool_context: &'a ToolContext<'a>,
@@ -81,7 +91,7 @@ impl Unsaved {
 
 impl Turn<'_> {
     /// Takes the turn in the session `stored`, and commits its end.
-    pub(super) async fn run(mut self, mut stored: Session) -> Result<(), StoreError> {
+    pub(super) async fn run(mut self, mut stored: Session) -> Result<(), Failure> {
         let context = self.context;
         let old_start = stored.start;
         let heard = stored.heard;
@@ -104,6 +114,7 @@ impl Turn<'_> {
         self.speaker.retract_preview().await;
         let result = match result {
             Ok(outcome) => Ok(outcome),
+            Err(failure) if failure.is_outage => return Box::pin(self.suspend(&failure)).await,
             Err(failure) => Err(self.services.explain_stop(context.job.id, failure).await),
         };
         let is_recalled = result.as_ref().is_err_and(Failure::is_recall);
@@ -137,7 +148,7 @@ impl Turn<'_> {
             // The lane may hold copies of those messages, which do not show that they have their verdicts.
             self.services.queues.lanes.uncache(context.session);
         }
-        saved
+        Ok(saved?)
     }
 
     /// Adds `entry` to the conversation.
@@ -158,6 +169,7 @@ impl Turn<'_> {
     pub(super) async fn save(&mut self) -> Result<(), StoreError> {
         let TurnContext { journal, job, session, steps, .. } = self.context;
         let unsaved = &mut self.unsaved;
+        self.requests.finish(&unsaved.entries, &mut unsaved.batch);
         let memories = mem::take(&mut unsaved.memories);
         let mut batch = if unsaved.entries.is_empty() { Batch::default() } else { memories };
         batch.append(mem::take(&mut unsaved.batch));
@@ -200,7 +212,7 @@ impl Turn<'_> {
         let job = self.context.job;
         let steps = self.context.steps.take();
         if !result.as_ref().is_err_and(Failure::is_cancellation) {
-            self.conclude_merged();
+            self.conclude_merged(result.as_ref().is_err_and(Failure::is_pause));
         }
         match result {
             Ok(outcome) => {
@@ -214,7 +226,8 @@ impl Turn<'_> {
                 self.unsaved.batch.conclude(job.id, outcome.into(), steps);
             }
             Err(failure) => {
-                self.unsaved.entries.extend(is_logged.then(|| Entry::assistant(UNANSWERED)));
+                let mark = if failure.is_pause() { PAUSED } else { UNANSWERED };
+                self.unsaved.entries.extend(is_logged.then(|| Entry::assistant(mark)));
                 self.services.outbound.fail(
                     job.id,
                     Some(job),

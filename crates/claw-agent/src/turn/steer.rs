@@ -133,7 +133,7 @@ impl<'a> Turn<'a> {
 }
 
 /// Adds `more` to `input`, which the turn of the request `own` has made.
-fn append(input: &mut Input, more: &Input, own: Id) {
+pub(super) fn append(input: &mut Input, more: &Input, own: Id) {
     if input.merged.is_empty() {
         input.merged.push(own.to_string());
     }

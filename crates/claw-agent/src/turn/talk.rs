@@ -41,9 +41,12 @@ impl Turn<'_> {
         if !self.models.is_plain() {
             // The gateway's own notices are not in the conversation.
             let spoken = past.undelivered.iter().filter(|part| !part.draft.is_literal);
-            let notes =
-                spoken.take(MAX_UNDELIVERED).map(|part| undelivered_line(self.context, part));
-            lines.extend(notes.filter(|note| !window.shows(note)));
+            for note in
+                spoken.take(MAX_UNDELIVERED).map(|part| undelivered_line(self.context, part))
+            {
+                let is_repeat = lines.contains(&note) || window.shows(&note);
+                lines.extend((!is_repeat).then_some(note));
+            }
         }
         Ok(lines + &self.talk_before(past.heard, own).await?)
     }
@@ -114,6 +117,12 @@ impl Turn<'_> {
 fn undelivered_line(context: TurnContext<'_>, part: &Part) -> String {
     let time = context.agent.zone().to_datetime(part.since).strftime("%H:%M:%S");
     let fate = match part.fate {
+        // Its words are not repeated here, since the reviewer may change them.
+        Fate::Held => {
+            return format!(
+                "[your reply of {time} is held for review, so the chat has not seen it yet]\n"
+            );
+        }
         Fate::Unconfirmed { .. } => "may not have reached the chat",
         Fate::Refused { .. } => "was refused by the platform, so nobody saw it",
         _ => "could not be sent in time, so nobody saw it",

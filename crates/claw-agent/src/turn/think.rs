@@ -6,7 +6,7 @@ use claw_llm::{Attempt, Chain, Completion, Failure, ModelError, Request};
 use claw_protocol::{
     reply::{has_written_call, visible},
     tool::ToolSpec,
-    transcript::Answer,
+    transcript::{Answer, Entry},
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -18,7 +18,7 @@ use super::{
     plain,
     window::separate_inputs,
 };
-use crate::{kind::Destination, outbound::Preview, text::cut};
+use crate::{kind::Destination, outbound::Preview, requests::Place, text::cut};
 
 /// How often a request that overflows is made shorter and tried again.
 const MAX_SHORTENINGS: u32 = 5;
@@ -106,6 +106,15 @@ impl<'a> Turn<'a> {
         let needs_answer =
             self.context.kind.destination != Destination::Driver && !self.has_spoken(&input.window);
 
+        let place = Place {
+            turn_position: input.window.turn_position(),
+            round: input
+                .window
+                .turn()
+                .iter()
+                .filter(|entry| matches!(entry, Entry::Assistant(_)))
+                .count(),
+        };
         let mut entries = input.window.fit(budget.saturating_sub(input.views.tokens()));
         if matches!(entries, Cow::Owned(_)) {
             self.note_once("this turn did not fit the model's window, so the model was shown it with marked cuts".into());
@@ -128,6 +137,8 @@ impl<'a> Turn<'a> {
         request.needs_answer = needs_answer;
         request.partial = preview.map(|preview| &preview.partial);
 
+        self.requests
+            .add(&request, place, self.tool_context.character, |image| input.views.path_of(image));
         let mut record = |attempt: Attempt<'_>| self.record(&attempt, size);
         match preview {
             Some(preview) => preview.during(Box::pin(models.complete(&request, &mut record))).await,
@@ -137,6 +148,7 @@ impl<'a> Turn<'a> {
 
     /// Records one attempt, and counts its tokens. `prompt_tokens` is the estimate to use if the provider reports no count.
     fn record(&mut self, attempt: &Attempt<'_>, prompt_tokens: usize) {
+        self.requests.tried(attempt);
         attempts::record(
             self.context,
             self.models,

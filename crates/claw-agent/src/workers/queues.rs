@@ -103,9 +103,23 @@ where
 
     /// Queues `id` unless it is there already, and starts the queue's task if it has none.
     pub(crate) fn push(self: &Arc<Self>, key: &K, id: I, item: Item<T>) {
+        self.queue(key, id, item, false);
+    }
+
+    /// Queues the stored item `id` even if it is in work, since that work may have read it before it changed.
+    pub(crate) fn push_again(self: &Arc<Self>, key: &K, id: I) {
+        self.queue(key, id, Item::Stored, true);
+    }
+
+    /// Returns whether `id` waits in the queue.
+    pub(crate) fn has_waiting(&self, key: &K, id: I) -> bool {
+        lock(&self.queues).get(key).is_some_and(|queue| queue.waiting.contains_key(&id))
+    }
+
+    fn queue(self: &Arc<Self>, key: &K, id: I, item: Item<T>, is_repeat: bool) {
         // Without a worker the engine is gone, and the item waits in the store for the next one.
         let Some(worker) = self.worker.get().and_then(Weak::upgrade) else { return };
-        if self.insert(key, id, item) {
+        if self.insert(key, id, item, is_repeat) {
             let gauge = self.supervisor.active.clone();
             let activity = Activity { counted: Some(gauge.count()), gauge };
             let task = Arc::clone(self).serve(key.clone(), worker, activity);
@@ -131,7 +145,8 @@ where
     pub(crate) fn matching(&self, test: impl Fn(&K) -> bool) -> Vec<(K, I)> {
         let mut items = Vec::new();
         for (key, queue) in lock(&self.queues).iter().filter(|(key, _)| test(key)) {
-            let current = queue.current.iter().map(|(id, _)| id);
+            let current =
+                queue.current.iter().map(|(id, _)| id).filter(|id| !queue.waiting.contains_key(id));
             items.extend(current.chain(queue.waiting.keys()).map(|id| (key.clone(), *id)));
         }
         items
@@ -176,13 +191,13 @@ where
     }
 
     /// Returns whether the queue is new.
-    fn insert(&self, key: &K, id: I, item: Item<T>) -> bool {
+    fn insert(&self, key: &K, id: I, item: Item<T>, is_repeat: bool) -> bool {
         let mut queues = lock(&self.queues);
         let is_new = !queues.contains_key(key);
         let empty = || Queue { current: None, waiting: BTreeMap::new() };
         let queue = queues.entry(key.clone()).or_insert_with(empty);
         let is_in_work = queue.current.as_ref().is_some_and(|(current, _)| *current == id);
-        if !is_in_work {
+        if is_repeat || !is_in_work {
             let copy = match item {
                 Item::Cached(item) if queue.waiting.len() < MAX_CACHED => Some(Box::new(item)),
                 Item::Fresh(item) => Some(Box::new(item)),

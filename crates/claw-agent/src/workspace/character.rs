@@ -8,6 +8,7 @@ use std::{
 use super::{
     FOLDERS, Skill, Sticker, WorkspaceProblem, explain, open, read_text, skills, stickers,
 };
+use crate::config::AgentConfig;
 
 /// The files that make up the persona, in order.
 const PERSONA_FILES: [&str; 2] = ["persona/base.md", "persona/profile.md"];
@@ -57,6 +58,17 @@ impl Character {
         let skills = skills::find(&workspace, &earlier.skills, &mut problems);
         let stickers = stickers::find(&workspace, &mut problems);
         Ok(Self { persona, skills, stickers, problems, persona_texts })
+    }
+
+    /// Returns who `agent` is, as its system prompt begins.
+    pub(crate) fn identity(&self, agent: &AgentConfig) -> String {
+        let persona = &self.persona;
+        match (&agent.name, persona.is_empty()) {
+            (Some(name), true) => format!("You are {name}, a helpful assistant."),
+            (Some(name), false) => format!("You are {name}.\n\n{persona}"),
+            (None, true) => "You are a helpful assistant.".into(),
+            (None, false) => persona.clone(),
+        }
     }
 
     /// Returns notes for `claw why` on the parts of the workspace that a turn could not use.

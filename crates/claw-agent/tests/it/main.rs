@@ -15,6 +15,7 @@ mod conversation;
 mod cron;
 mod delivery;
 mod door;
+mod drafts;
 mod forget;
 mod forwards;
 mod health;
@@ -30,15 +31,20 @@ mod models;
 mod newer;
 mod notes;
 mod notices;
+mod outages;
 mod own_store;
 mod own_tools;
 mod panics;
+mod pauses;
 mod pictures;
 mod previews;
 mod prompt;
 mod questions;
 mod receipts;
 mod refusals;
+mod replay;
+mod requests;
+mod retry;
 mod rights;
 mod segments;
 mod speech;
@@ -66,6 +72,7 @@ use claw_protocol::{
     Chat, Message, MessageId, Payload, Reaction, Segment, Withdrawal,
     tool::{Caller, Reach, Tool, ToolError, ToolSpec},
 };
+use claw_store::{Record, Store as _};
 use claw_testkit::{Asked, Reply, Stage};
 use serde_json::{Value, json};
 
@@ -105,6 +112,16 @@ async fn withdraw(stage: &Stage, chat: Chat, id: &MessageId) {
 async fn edit(stage: &Stage, chat: Chat, user: &str, id: &MessageId, text: &str) {
     let message = Message::new(id.clone(), vec![Segment::text(text)]);
     report(stage, chat, user, Payload::Edit(message)).await;
+}
+
+async fn record_of(stage: &Stage, id: &MessageId) -> Record {
+    stage.store.record(stage.explain(id).await.request_id).await.unwrap().unwrap()
+}
+
+/// Returns the texts that have reached the private chat with `user`.
+fn texts_to(stage: &Stage, user: &str) -> Vec<String> {
+    let sent = stage.platform.sent().into_iter().filter(|sent| sent.chat == Chat::private(user));
+    sent.map(|sent| sent.draft.text()).collect()
 }
 
 /// Returns the steps that `claw why` shows for a message, one on each line.

@@ -66,6 +66,11 @@ impl Chain {
         Self { retries: false, ..self }
     }
 
+    /// Returns the names of its models, best first.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.models.iter().map(|model| model.name())
+    }
+
     /// Returns whether its best model [is plain](Model::is_plain).
     pub fn is_plain(&self) -> bool {
         self.models.first().is_some_and(|model| model.is_plain())
@@ -162,7 +167,7 @@ impl Chain {
 
 impl fmt::Debug for Chain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.models.iter().map(|model| model.name())).finish()
+        f.debug_list().entries(self.names()).finish()
     }
 }
 

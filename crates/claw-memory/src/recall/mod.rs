@@ -364,15 +364,13 @@ impl Recall {
         let mut hits = Vec::new();
         for (scope_index, (scope, _)) in scopes.iter().enumerate() {
             let in_scope = ranked.iter().filter(|ranked| ranked.index == scope_index);
-            let (numbers, scores): (Vec<_>, Vec<_>) =
-                in_scope.map(|hit| (hit.number, hit.score)).unzip();
+            let numbers: Vec<_> = in_scope.clone().map(|hit| hit.number).collect();
             if !numbers.is_empty() {
                 let memories = self.archive.memories_at(scope, numbers).await?.into_iter();
-                hits.extend(
-                    memories
-                        .zip(scores)
-                        .filter_map(|(memory, score)| Some(Hit { memory: memory?, score })),
-                );
+                hits.extend(memories.zip(in_scope).filter_map(|(memory, hit)| {
+                    let place = Some((Scope::clone(scope), hit.number));
+                    Some(Hit { memory: memory?, score: hit.score, place })
+                }));
             }
         }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));

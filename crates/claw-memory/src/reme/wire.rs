@@ -69,7 +69,7 @@ impl Snippet {
             _ => text.to_owned(),
         };
         let memory = Memory::new(format!("reme:{}:{}", self.path, self.start_line), text);
-        Some(Hit { memory, score: self.scores.score })
+        Some(Hit::new(memory, self.scores.score))
     }
 }
 

@@ -34,7 +34,8 @@ struct Checksum {
 impl SqlStore {
     /// Copies the store, as it is at one moment, into the empty `target`, and returns each table's number of rows.
     ///
-    /// Every table is read back and compared before the copy commits, so `target` gets all of it or nothing.
+    /// Every table is read back and compared before the copy commits, so `target` gets all of it or nothing. A SQLite file
+    /// is then whole without its write-ahead log, and can be moved.
     ///
     /// # Errors
     ///
@@ -44,11 +45,13 @@ impl SqlStore {
         let reading = self.call(move |db| db.transaction(Access::Snapshot, || read(db, &sender)));
         let writing =
             target.call(|db| db.transaction(Access::Write(&["copy"]), || write(db, items)));
-        match futures::future::join(reading, writing).await {
+        let tables = match futures::future::join(reading, writing).await {
             // If the writer failed first, the reader only reports that it was cut off, so the writer's error is returned.
             (Err(error), Err(_)) if error != cut_off() => Err(error),
             (_, written) => written,
-        }
+        }?;
+        target.checkpoint().await?;
+        Ok(tables)
     }
 }
 

@@ -34,6 +34,12 @@ pub(super) trait Db {
 
     /// Returns a query that takes the name of a table, and counts its columns.
     fn count_columns_sql(&self) -> &'static str;
+
+    /// Gives free space back to the file system, where the database does not see to that itself. It is called outside a
+    /// transaction. `is_last` says that no more is about to be deleted.
+    fn release_space(&self, _is_last: bool) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]

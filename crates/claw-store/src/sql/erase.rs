@@ -7,14 +7,15 @@ use serde_json::{Map, Value, to_string as json, to_value};
 use super::{
     columns::{end_of, place, whole_chat},
     db::{Access, Db, Result, values},
-    newer,
+    newer, texts, waits,
     write::OPEN,
 };
 use crate::{Cause, Id};
 
-/// Deletes up to `limit` old settled records. Once none is left, it also deletes old chats, questions and counters.
+/// Deletes up to `limit` old settled records. Once none is left, it also deletes old chats, questions, counters and
+/// texts. The space that this frees is given back.
 pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
-    db.transaction(Access::Write(&["prune"]), || {
+    let pruned = db.transaction(Access::Write(&["prune"]), || {
         let sql = "DELETE FROM events WHERE outcome IS NOT NULL AND id IN (
                        SELECT id FROM events WHERE id < ? AND outcome IS NOT NULL
                        AND id NOT IN (SELECT request FROM questions WHERE closed = ?) ORDER BY id LIMIT ?
@@ -29,9 +30,13 @@ pub(super) fn prune(db: &dyn Db, before: Timestamp, limit: u32) -> Result<u32> {
             // One more day is kept, because a counter's day is in its owner's time zone.
             let day = Offset::UTC.to_datetime(before).date().yesterday().unwrap_or_default();
             db.run("DELETE FROM counters WHERE day < ?", values![day.to_string()])?;
+            texts::prune(db, before)?;
+            waits::prune(db)?;
         }
         Ok(pruned.len() as u32)
-    })
+    })?;
+    db.release_space(pruned < limit)?;
+    Ok(pruned)
 }
 
 /// Erases the text of a chat and its threads.
@@ -58,6 +63,7 @@ pub(super) fn redact(db: &dyn Db, chat: &Address) -> Result<()> {
             db.run(sql, values![event, followup, id])?;
         }
     }
+    texts::erase_chat(db, chat)?;
     let sql = "DELETE FROM questions WHERE address = ? OR address > ? AND address < ?";
     db.run(sql, values![&whole, threads, end_of(&threads)]).map(drop)
 }

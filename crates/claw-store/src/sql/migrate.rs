@@ -6,7 +6,7 @@ use crate::StoreError;
 /// The script at index `n` turns format `n` into format `n + 1`. A released script never changes.
 ///
 /// Nodes of the previous release keep running after a migration, so a script may only add to the schema.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 pub(super) const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 /// Returns the scripts that a store of the format `found` still needs.
@@ -16,7 +16,12 @@ pub(super) fn pending(found: u32) -> Result<&'static [&'static str]> {
 
 /// Returns the name of every table that holds stored state.
 pub(super) fn tables() -> impl Iterator<Item = &'static str> {
-    let lines = MIGRATIONS.iter().flat_map(|script| script.lines());
+    tables_of(FORMAT)
+}
+
+/// Returns the names of those tables that a store of an earlier `format` has.
+pub(super) fn tables_of(format: u32) -> impl Iterator<Item = &'static str> {
+    let lines = MIGRATIONS.iter().take(format as usize).flat_map(|script| script.lines());
     lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
 }
 

@@ -13,6 +13,8 @@ mod postgres;
 mod read;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod texts;
+mod waits;
 mod write;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -24,7 +26,7 @@ use jiff::{Timestamp, civil::Date};
 use self::db::Db;
 use crate::{
     Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, Node, OpenJob, Part, PartKey,
-    Record, Session, SessionKey, Settled, Store, StoreError, Timer,
+    Record, Session, SessionKey, Settled, Store, StoreError, Timer, Wait, WaitFilter,
 };
 
 /// A [`Store`] in a SQLite file for one node, or in PostgreSQL for several. Its calls need a Tokio runtime.
@@ -69,6 +71,16 @@ impl SqlStore {
     /// Besides corruption, it fails with [`StoreError::Unavailable`] if the database cannot be reached.
     pub async fn check_integrity(&self) -> Result<(), StoreError> {
         on_backend!(self, backend => backend.check_integrity().await)
+    }
+
+    /// Moves all that is committed into the database's own file.
+    async fn checkpoint(&self) -> Result<(), StoreError> {
+        match &self.0 {
+            #[cfg(feature = "postgres")]
+            Backend::Postgres(_) => Ok(()),
+            #[cfg(feature = "sqlite")]
+            Backend::Sqlite(sqlite) => sqlite.checkpoint().await,
+        }
     }
 
     /// Runs `call` on a connection of its own, off the async threads.
@@ -253,6 +265,32 @@ impl Store for SqlStore {
 
     fn can_amend(&self) -> bool {
         true
+    }
+
+    fn can_suspend(&self) -> bool {
+        true
+    }
+
+    async fn waits(&self, filter: &WaitFilter, limit: u32) -> Result<Vec<Wait>, StoreError> {
+        let filter = filter.clone();
+        self.read(move |db| waits::list(db, &filter, limit)).await
+    }
+
+    async fn wait_ahead(&self, wait: &Wait) -> Result<Option<Wait>, StoreError> {
+        let wait = wait.clone();
+        self.read(move |db| waits::ahead(db, &wait)).await
+    }
+
+    async fn wait_counts(&self) -> Result<Vec<(String, u64)>, StoreError> {
+        self.read(waits::counts).await
+    }
+
+    fn keeps_texts(&self) -> bool {
+        true
+    }
+
+    async fn text(&self, key: i64) -> Result<Option<String>, StoreError> {
+        self.read(move |db| texts::read(db, key)).await
     }
 
     fn damage(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use serde_json::to_string as json;
 use super::{
     columns::{self, place},
     db::{Db, Result, values},
-    erase, memories, newer,
+    erase, memories, newer, texts, waits,
 };
 use crate::{
     Action, Batch, Change, Document, Id, Inquiry, Job, Outcome, Part, PartKey, SessionKey, Settled,
@@ -95,7 +95,24 @@ pub(super) fn apply<'a>(
             Change::Unremember { scope, id } => memories::unremember(db, scope, id)?,
             Change::Stop(_, id) => {
                 db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?;
+                waits::resume(db, *id)?;
             }
+            Change::Suspend { wait, steps } => {
+                let suspended = waits::suspend(db, wait, &step_lines(steps, node)?)?;
+                require_row(suspended, format_args!("the open job {}", wait.request))?;
+            }
+            Change::Resume { request, .. } => {
+                require_row(
+                    waits::resume(db, *request)?,
+                    format_args!("the suspended job {request}"),
+                )?;
+            }
+            Change::Retry { request, steps } => {
+                let retried = waits::retry(db, *request, &step_lines(steps, node)?)?;
+                require_row(retried, format_args!("the failed job {request}"))?;
+            }
+            Change::KeepText { text } => texts::keep(db, text)?,
+            Change::EraseTexts { chat, request, mark } => texts::erase(db, chat, *request, mark)?,
             Change::EraseSession(session) => {
                 log_end = None;
                 db.run("DELETE FROM log WHERE session = ?", values![session.as_str()])?;

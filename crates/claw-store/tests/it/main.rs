@@ -6,6 +6,7 @@ mod newer;
 mod pooler;
 #[cfg(unix)]
 mod postgres;
+mod space;
 
 use claw_store::SqlStore;
 use claw_testkit::MemoryStore;

@@ -321,3 +321,17 @@ async fn corruption_that_the_server_reports_is_remembered() {
     store.document("healthy").await.unwrap();
     assert!(store.damage().unwrap().contains("invalid page"));
 }
+
+#[tokio::test]
+async fn a_migration_keeps_the_tables_as_they_were() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let (id, batch) = job();
+    SqlStore::connect(&url).await.unwrap().commit(batch).await.unwrap();
+    server.sql(&url, "DROP TABLE waits, texts; UPDATE format SET version = 1");
+
+    let store = SqlStore::connect(&url).await.unwrap();
+    assert!(store.record(id).await.unwrap().is_some());
+    assert_eq!(store.wait_counts().await.unwrap(), []);
+    assert_eq!(server.sql(&url, "SELECT count(*) FROM format_1_events").trim(), "1");
+}

@@ -1,6 +1,7 @@
 //! What a [`Store`] must do.
 
 mod amendments;
+mod recovery;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     a_batch_is_atomic_and_harms_no_other(&empty().await).await;
     an_event_settles_with_its_last_part(&empty().await).await;
     a_part_may_come_before_its_event(&empty().await).await;
+    recovery::a_held_part_keeps_its_event_pending(&empty().await).await;
     a_session_is_read_from_its_window(&empty().await).await;
     a_log_keeps_no_images(&empty().await).await;
     a_log_takes_no_entry_that_would_leave_a_gap(&empty().await).await;
@@ -36,6 +38,14 @@ pub async fn store<S: Store>(empty: impl AsyncFn() -> S) {
     let store = empty().await;
     if store.can_amend() {
         amendments::one_message_changes_and_nothing_else(&store).await;
+    }
+    if store.can_suspend() {
+        recovery::a_suspended_job_is_pending_but_not_open(&empty().await).await;
+        recovery::a_stop_ends_a_wait_and_prevents_one(&empty().await).await;
+        recovery::only_a_failed_job_is_retried(&empty().await).await;
+    }
+    if store.keeps_texts() {
+        recovery::a_text_goes_with_its_message_its_chat_or_its_time(&empty().await).await;
     }
 }
 

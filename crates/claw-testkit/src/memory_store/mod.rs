@@ -5,6 +5,7 @@ mod state;
 
 use std::{
     cmp::Reverse,
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard},
 };
 
@@ -13,7 +14,7 @@ use claw_memory::InMemoryArchive;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
     Batch, Change, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey,
-    Record, Session, SessionKey, Settled, Store, StoreError, Timer,
+    Record, Session, SessionKey, Settled, Store, StoreError, Timer, Wait, WaitFilter,
 };
 use jiff::{Timestamp, civil::Date};
 
@@ -75,6 +76,40 @@ impl Store for MemoryStore {
 
     fn can_amend(&self) -> bool {
         true
+    }
+
+    fn can_suspend(&self) -> bool {
+        true
+    }
+
+    async fn waits(&self, filter: &WaitFilter, limit: u32) -> Result<Vec<Wait>, StoreError> {
+        Ok(first(self.state().waits.values().filter(|wait| filter.matches(wait)), limit))
+    }
+
+    async fn wait_ahead(&self, wait: &Wait) -> Result<Option<Wait>, StoreError> {
+        let state = self.state();
+        let older = || state.waits.range(..wait.request).map(|(_, other)| other);
+        let has_cause = |other: &&Wait| !other.is_resumed && other.cause == wait.cause;
+        let is_in_work = |other: &&Wait| {
+            other.is_resumed && other.session == wait.session && state.is_open(other.request)
+        };
+        Ok(older().find(has_cause).or_else(|| older().find(is_in_work)).cloned())
+    }
+
+    async fn wait_counts(&self) -> Result<Vec<(String, u64)>, StoreError> {
+        let mut counts = BTreeMap::new();
+        for wait in self.state().waits.values().filter(|wait| !wait.is_resumed) {
+            *counts.entry(wait.cause.clone()).or_default() += 1;
+        }
+        Ok(counts.into_iter().collect())
+    }
+
+    fn keeps_texts(&self) -> bool {
+        true
+    }
+
+    async fn text(&self, key: i64) -> Result<Option<String>, StoreError> {
+        Ok(self.state().texts.get(&key).map(|kept| kept.text.clone()))
     }
 
     async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError> {

@@ -9,7 +9,7 @@ use std::{
 use claw_protocol::{Address, Draft, Event, Payload, adapter::LastSeen, transcript::Entry};
 use claw_store::{
     Action, Batch, Cause, Change, Document, Id, Inquiry, Job, Logged, Outcome, Part, PartKey,
-    Record, Session, SessionKey, Settled, Step, StoreError, Timer,
+    Record, Session, SessionKey, Settled, SharedText, Step, StoreError, Timer, Wait,
 };
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 
@@ -28,6 +28,9 @@ pub(super) struct State {
     pub(super) timers: BTreeMap<String, Timer>,
     pub(super) documents: BTreeMap<String, Document>,
     pub(super) counters: BTreeMap<(Date, String), u64>,
+    /// The jobs that are suspended, or have been.
+    pub(super) waits: BTreeMap<Id, Wait>,
+    pub(super) texts: HashMap<i64, Arc<SharedText>>,
 }
 
 impl State {
@@ -97,8 +100,14 @@ impl State {
             // One more day is kept, because a counter's day is in its owner's time zone.
             let first_day = Offset::UTC.to_datetime(before).date().yesterday().unwrap_or_default();
             self.counters.retain(|(day, _), _| *day >= first_day);
+            self.texts.retain(|_, kept| Offset::UTC.to_datetime(kept.used).date() >= first_day);
+            self.waits.retain(|request, _| self.records.contains_key(request));
         }
         pruned.len()
+    }
+
+    pub(super) fn is_open(&self, id: Id) -> bool {
+        self.records.get(&id).is_some_and(|record| record.verdict.is_none())
     }
 
     fn is_settled(&self, id: Id) -> bool {
@@ -125,6 +134,27 @@ impl State {
                 if let Ok(record) = self.record(id) {
                     record.job.stopped = true;
                 }
+                self.resume(id)?;
+            }
+            Change::Suspend { wait, steps, .. } => self.suspend(wait, steps)?,
+            Change::Resume { request, .. } => require(self.resume(request)?, request)?,
+            Change::Retry { request, steps, .. } => {
+                self.waits.remove(&request);
+                let record = self.record(request)?;
+                require(record.outcome().outcome == Outcome::Failed, request)?;
+                record.verdict = None;
+                record.job.crashes = 0;
+                record.steps.extend(steps);
+            }
+            Change::KeepText { text, .. } => {
+                let used = text.used;
+                let kept = Arc::make_mut(self.texts.entry(text.key).or_insert_with(|| text.into()));
+                kept.used = kept.used.max(used);
+            }
+            Change::EraseTexts { chat, request, mark, .. } => {
+                self.erase_texts(&chat, |kept| {
+                    kept.request == request || kept.text.contains(&mark)
+                });
             }
             Change::Post(part) => {
                 require(self.part(part.key).is_err(), part.key.id)?;
@@ -218,7 +248,34 @@ impl State {
         Ok(())
     }
 
+    fn suspend(&mut self, mut wait: Wait, steps: Vec<Step>) -> Result<(), StoreError> {
+        let record = self.record(wait.request)?;
+        require(record.verdict.is_none() && !record.job.stopped, wait.request)?;
+        record.verdict = Some(Wait::verdict());
+        record.steps.extend(steps);
+        wait.since = self.waits.get(&wait.request).map_or(wait.since, |earlier| earlier.since);
+        self.waits.insert(wait.request, wait);
+        Ok(())
+    }
+
+    /// Returns whether the job was suspended.
+    fn resume(&mut self, request: Id) -> Result<bool, StoreError> {
+        let Some(wait) = self.waits.get_mut(&request).filter(|wait| !wait.is_resumed) else {
+            return Ok(false);
+        };
+        wait.is_resumed = true;
+        self.record(request)?.verdict.take_if(|verdict| *verdict == Wait::verdict());
+        Ok(true)
+    }
+
+    fn erase_texts(&mut self, chat: &Address, test: impl Fn(&SharedText) -> bool) {
+        let is_in_chat =
+            |kept: &SharedText| kept.chat.as_ref().is_some_and(|own| is_same_chat(own, chat));
+        self.texts.retain(|_, kept| !(is_in_chat(kept) && test(kept)));
+    }
+
     fn redact(&mut self, chat: &Address) {
+        self.erase_texts(chat, |_| true);
         self.inquiries.retain(|_, inquiry| !is_same_chat(&inquiry.origin.address, chat));
         let records = self.records.values_mut();
         for record in records.filter(|record| is_same_chat(&record.job.event.address, chat)) {

@@ -111,8 +111,11 @@ impl Subscriber for Cluster {
     fn committed(self: Arc<Self>, change: &Change) {
         match change {
             // Whichever node takes the lease does the work.
-            Change::Accept(..) | Change::Post(_) => self.look_for_work(),
-            Change::Stop(session, id) => self.queues.stop(session, *id),
+            Change::Accept(..) | Change::Post(_) | Change::Resume { .. } => self.look_for_work(),
+            Change::Stop(session, id) => {
+                self.queues.stop(session, *id);
+                self.look_for_work();
+            }
             _ => {}
         }
     }

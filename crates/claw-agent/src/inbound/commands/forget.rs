@@ -6,11 +6,11 @@
 use std::{collections::HashSet, time::Duration};
 
 use claw_protocol::Address;
-use claw_store::{Batch, Fate, Id, Job, OpenJob, Outcome, PartKey, StoreError};
+use claw_store::{Batch, Fate, Id, Job, OpenJob, Outcome, PartKey, StoreError, WaitFilter};
 use tokio::time::{Instant, sleep};
 
 use super::Commands;
-use crate::{command::Command, config::Notice, cron, failure::Failure};
+use crate::{command::Command, config::Notice, cron, drafts, failure::Failure};
 
 /// How long the chat's other turns get to stop. Past this the command fails.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -60,6 +60,9 @@ impl Commands {
                 batch.clear_timer(cron::timer_key(scheduled.id));
             }
         }
+        for id in drafts::in_chat(&self.journal, address).await? {
+            self.outbound.forget_draft(id, &mut batch).await?;
+        }
         // Only a part that has a fate loses its words.
         for key in self.open_parts(address).await? {
             let part = self.journal.read(|store| store.part(key)).await?;
@@ -106,6 +109,12 @@ impl Commands {
         let mut open = self.journal.read(|store| store.open_jobs()).await?;
         open.retain(|other| other.id != job.id && other.address.is_same_chat(&job.event.address));
         let mut in_the_way = Vec::new();
+        // A stop makes a waiting job an open one, which the next look finds.
+        let in_chat = WaitFilter::Chat(job.event.address.clone());
+        for wait in self.journal.read(|store| store.waits(&in_chat, u32::MAX)).await? {
+            batch.stop(wait.session, wait.request);
+            in_the_way.push(wait.request);
+        }
         // Another `/forget` sees to the jobs behind it in its own lane. Waiting for those could wait for ever.
         let mut lanes_with_forget = HashSet::new();
         for OpenJob { id, session, stopped, .. } in open {
@@ -115,8 +124,8 @@ impl Commands {
                 continue;
             }
             if Some(&session) == job.session.as_ref() {
-                // It waits behind this command. A message is new, and may stay. A followup holds erased words.
-                if other.followup.is_some() {
+                // It waits behind this command. A later message is new, and may stay. The rest hold erased words.
+                if other.followup.is_some() || id < job.id {
                     batch.stop(session, id);
                     batch.conclude(id, Outcome::Cancelled.into(), Vec::new());
                     in_the_way.push(id);

@@ -3,7 +3,7 @@
 use claw_store::{Action, Explanation, Id, Job, Record, SessionKey, StoreError};
 
 use super::Commands;
-use crate::{budget, config::Notice};
+use crate::{budget, config::Notice, outage};
 
 /// How many of a group's messages `/why` looks back through for the sender's last one.
 const LOOK_BACK: u32 = 100;
@@ -29,6 +29,8 @@ impl Commands {
         let cost = budget::cost_today(&self.journal, agent).await?;
         let limit = settings.budget.cost_per_day;
         let cost = (cost > 0.0 || limit.is_some()).then_some(Notice::Cost { used: cost, limit });
+        let paused = self.pauses.covers(&event.address).await?.then_some(Notice::IsPaused);
+        let waiting = outage::count_at(&self.journal, &event.address, u32::MAX).await?;
         let lines = [
             Notice::Status {
                 agent: agent.config.id.as_str(),
@@ -36,7 +38,7 @@ impl Commands {
                 preset: settings.scenes.preset(&event.address.chat, is_admin),
             },
             Notice::InWork {
-                messages: self.dispatch.backlog(session),
+                messages: self.dispatch.backlog(session) + waiting,
                 tasks: self.dispatch.open_jobs(&is_own_task).await?.len(),
                 questions: self.questions.open_in(&event.address).await?.len(),
             },
@@ -45,7 +47,8 @@ impl Commands {
                 limit: settings.budget.tokens_per_day,
             },
         ];
-        let lines: Vec<_> = lines.into_iter().chain(cost).map(|line| setup.say(line)).collect();
+        let lines: Vec<_> =
+            lines.into_iter().chain(cost).chain(paused).map(|line| setup.say(line)).collect();
         Ok(lines.join("\n"))
     }
 

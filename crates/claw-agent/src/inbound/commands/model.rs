@@ -4,7 +4,7 @@ use claw_protocol::AgentId;
 use claw_store::{Batch, Job, StoreError};
 
 use super::Commands;
-use crate::{config::Notice, model_choice, setup::Agent};
+use crate::{config::Notice, model_choice, outage, setup::Agent};
 
 /// Stands for the agent's own model.
 const DEFAULT: &str = "default";
@@ -30,6 +30,7 @@ impl Commands {
         let own = agent.config.settings.model.as_deref();
         let choice = Some(name).filter(|name| *name != DEFAULT && Some(*name) != own);
         model_choice::write(&agent.config.id, &job.event.address, choice, batch);
+        outage::resume_chat(&*self.journal.store, &job.event.address, batch).await?;
         Ok(setup.say(Notice::ModelChosen(choice.or(own).unwrap_or(DEFAULT))))
     }
 

@@ -11,17 +11,17 @@ use self::text::Words;
 use super::{
     Turns,
     screen::{text_for_hooks, with_text},
-    window::text_mut,
 };
 use crate::{
     attachments,
     context::{Steps, TurnContext},
+    drafts,
     failure::Failure,
     hooks::{Decision, Hooks, Point},
     journal::is_withdrawn,
     kind::TurnKind,
     memory,
-    text::quoted,
+    text::{quoted, text_mut},
     wording::{NAME_BYTES, Wording},
 };
 
@@ -57,7 +57,17 @@ impl Turns {
         };
         let mut batch = Batch::default();
         if let Some(record) = self.journal.read(|store| store.record(request)).await? {
+            if is_withdrawn(&record.job) && drafts::held_parts(&record).next().is_some() {
+                self.discard(context, &record, Failure::recalled().verdict, &mut batch).await?;
+            }
             let target = record.job;
+            if self.journal.store.keeps_texts() {
+                batch.erase_texts(
+                    context.address().clone(),
+                    request,
+                    text::mark_of(&shown_id(&target)),
+                );
+            }
             if is_withdrawn(&target) {
                 let erased = agent.workspace.erase_attachments(context.address(), request).await;
                 erased.map_err(|error| Failure::caused_by("workspace_error", &error))?;

@@ -39,7 +39,12 @@ impl Words {
 
 /// Returns whether `text` may show the message `id`, in either form.
 pub(super) fn names(text: &str, id: &str) -> bool {
-    text.contains(&format!(", id {id}"))
+    text.contains(&mark_of(id))
+}
+
+/// Returns what both forms of the message `id` contain.
+pub(super) fn mark_of(id: &str) -> String {
+    format!(", id {id}")
 }
 
 /// Returns whether `text` has the message `id` under a heading.

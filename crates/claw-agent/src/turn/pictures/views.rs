@@ -1,6 +1,6 @@
 //! Puts pictures, or the words that stand for them, in a request.
 
-use std::{borrow::Cow, fmt::Write as _};
+use std::{borrow::Cow, fmt::Write as _, sync::Arc};
 
 use claw_protocol::transcript::{Entry, Image, Input};
 use claw_store::Id;
@@ -43,6 +43,13 @@ impl Views {
         let mut requests: Vec<Id> = images.map(|(_, request, _)| *request).collect();
         requests.dedup();
         requests
+    }
+
+    /// Returns the path of the picture that `image` shows.
+    pub(in crate::turn) fn path_of(&self, image: &Image) -> Option<String> {
+        let is_it =
+            |view: &View| matches!(view, View::Image(own) if Arc::ptr_eq(&own.bytes, &image.bytes));
+        self.0.iter().find(|(.., view)| is_it(view)).map(|(path, ..)| path.clone())
     }
 
     /// Takes out the images that a provider has refused.

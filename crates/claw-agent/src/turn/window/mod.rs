@@ -11,10 +11,10 @@ use claw_store::{Id, Session};
 pub(super) use self::head::EARLIER;
 use self::{head::Head, shorten::shorten_turn};
 use super::{
-    UNANSWERED,
     estimate::{text_tokens, tokens},
+    marks::ends_failed_turn,
 };
-use crate::text::quoted;
+use crate::text::{quoted, text_mut};
 
 pub(super) const INTERRUPTED: &str =
     "interrupted: the call was cut off and may or may not have taken effect. It was not run again.";
@@ -51,7 +51,7 @@ impl Window {
     /// Builds the window, repairing what crashes and stops have left in `session`. The entries that `request` wrote are the current turn.
     pub(super) fn new(session: Session, request: Id) -> Self {
         let last = session.window.last();
-        let follows_failure = last.is_some_and(|logged| logged.entry.text() == UNANSWERED);
+        let follows_failure = last.is_some_and(|logged| ends_failed_turn(&logged.entry));
         let mut window = Self {
             entries: Vec::new(),
             earlier: Vec::new(),
@@ -83,7 +83,9 @@ impl Window {
                 Entry::User(_) => {
                     window.close_interrupted(&mut open);
                     // A message that has steered a turn is part of it.
-                    if starts.last().is_none_or(|(.., owner)| *owner != logged.request) {
+                    let is_retry = window.entries.last().is_some_and(ends_failed_turn);
+                    if is_retry || starts.last().is_none_or(|(.., owner)| *owner != logged.request)
+                    {
                         starts.push((position, window.entries.len(), logged.request));
                     }
                 }
@@ -92,8 +94,9 @@ impl Window {
         }
         window.close_interrupted(&mut open);
         let mut end = window.entries.len();
+        let mut may_be_current = !follows_failure;
         for (position, index, owner) in starts.into_iter().rev() {
-            if owner == request && window.earlier.is_empty() {
+            if std::mem::take(&mut may_be_current) && owner == request {
                 window.current = position;
             } else {
                 window.earlier.push(EarlierTurn { position, len: end - index, request: owner });
@@ -107,6 +110,11 @@ impl Window {
     /// Returns the position in the log at which the window starts.
     pub(super) fn start(&self) -> u64 {
         self.earlier.first().map_or(self.current, |turn| turn.position)
+    }
+
+    /// Returns the position in the log at which the current turn starts.
+    pub(super) fn turn_position(&self) -> u64 {
+        self.current
     }
 
     /// Returns the request of the oldest earlier turn that the window holds.
@@ -303,14 +311,6 @@ pub(super) fn separate_inputs(entries: &mut Cow<'_, [Entry]>) {
         if let [Entry::User(_) | Entry::Tool(_), Entry::User(_)] = entries[index - 1..=index] {
             entries.to_mut().insert(index, Entry::assistant(BREAK));
         }
-    }
-}
-
-pub(super) fn text_mut(entry: &mut Entry) -> &mut String {
-    match entry {
-        Entry::User(input) => &mut input.text,
-        Entry::Assistant(answer) => &mut answer.text,
-        Entry::Tool(result) => &mut result.text,
     }
 }
 

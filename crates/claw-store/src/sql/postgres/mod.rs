@@ -95,6 +95,7 @@ impl Postgres {
                         | Change::Remember(..)
                         | Change::Forget(..)
                         | Change::Unremember { .. }
+                        | Change::KeepText { .. }
                 )
             };
             let (hot, rest): (Vec<_>, Vec<_>) = batch.changes().iter().partition(is_hot);
@@ -181,11 +182,17 @@ fn lock_names(changes: &[&Change]) -> Vec<String> {
         names.push(match change {
             Change::Accept(job, _) if job.followup.is_some() => continue,
             Change::Accept(job, _) => job.event.address.to_string(),
-            Change::Redact(address) => address.to_string(),
+            Change::Redact(address) | Change::EraseTexts { chat: address, .. } => {
+                address.to_string()
+            }
+            Change::Suspend { wait, .. } => wait.request.to_string(),
+            Change::KeepText { text } => format!("text {}", text.key),
             Change::Trace(id, _)
             | Change::Conclude(id, ..)
             | Change::CountCrashes(id, _)
             | Change::Amend { request: id, .. }
+            | Change::Resume { request: id, .. }
+            | Change::Retry { request: id, .. }
             | Change::Stop(_, id) => id.to_string(),
             Change::Post(part) => part.key.request.to_string(),
             Change::Mark(part, ..) | Change::Revise(part, _) => part.request.to_string(),
@@ -214,6 +221,7 @@ fn may_give_work(change: &Change) -> bool {
     match change {
         Change::Accept(job, _) => job.session.is_some(),
         Change::Post(_) | Change::Stop(..) | Change::Put(_) => true,
+        Change::Resume { .. } | Change::Retry { .. } => true,
         _ => false,
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     sql::{
         damage::Damage,
         db::Result,
-        migrate::{FORMAT, pending},
+        migrate::{FORMAT, pending, tables_of},
     },
 };
 
@@ -31,7 +31,7 @@ pub(super) const SET_UP: &str = "SELECT set_config(name, wanted, false) FROM (VA
         ('enable_seqscan', 'off'), ('jit', 'off')
     ) AS own (name, wanted) JOIN pg_settings USING (name) WHERE source <> 'client'";
 /// The scripts that only PostgreSQL runs. Each follows the shared migration with the same number.
-const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql")];
+const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql"), ""];
 
 pub(super) struct Server {
     pub(super) config: Config,
@@ -93,7 +93,18 @@ impl Server {
         let row =
             transaction.query_one("SELECT coalesce(max(version), 0) FROM format", &[]).await?;
         let found = row.try_get::<_, i32>(0)?.unsigned_abs();
-        for (script, own) in pending(found)?.iter().zip(OWN_SCRIPTS.iter().skip(found as usize)) {
+        let scripts = pending(found)?;
+        if found > 0 && !scripts.is_empty() {
+            for table in tables_of(found) {
+                transaction
+                    .batch_execute(&format!("CREATE TABLE format_{found}_{table} AS TABLE {table}"))
+                    .await?;
+            }
+            tracing::info!(
+                "migrating the store to format {FORMAT}; the tables `format_{found}_*` keep it as it was"
+            );
+        }
+        for (script, own) in scripts.iter().zip(OWN_SCRIPTS.iter().skip(found as usize)) {
             transaction.batch_execute(&(to_postgres_types(script) + own)).await?;
         }
         if found < FORMAT {

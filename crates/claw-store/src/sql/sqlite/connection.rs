@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{CachedStatement, ErrorCode, types::ValueRef};
 
+use super::space;
 use crate::{
     StoreError,
     sql::{
@@ -77,6 +78,10 @@ impl Db for Connection {
 
     fn count_columns_sql(&self) -> &'static str {
         "SELECT count(*) FROM pragma_table_info(?)"
+    }
+
+    fn release_space(&self, is_last: bool) -> Result<()> {
+        self.checked(space::release(&self.inner, is_last))
     }
 }
 

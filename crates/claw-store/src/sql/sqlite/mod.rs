@@ -1,8 +1,10 @@
 //! The store for one node: a single SQLite file.
 
 mod connection;
+mod space;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod wal;
 mod worker;
 
@@ -15,14 +17,13 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
+use rusqlite::{Connection, config::DbConfig};
 
 use self::worker::Worker;
 use super::{
     Backend, SqlStore,
     damage::Damage,
     db::{Db, Result},
-    migrate::{FORMAT, pending},
 };
 use crate::{Batch, Node, Settled, StoreError};
 
@@ -37,6 +38,7 @@ impl SqlStore {
     /// Opens the SQLite file at `path`, creating or migrating it as needed. This blocks.
     ///
     /// The file is in WAL mode and synced at every commit. Other processes may open it too, as `claw why` does.
+    /// Before a file of the older format `N` is migrated, it is copied to `PATH.format-N`.
     /// Files that fail [`check_files`](Self::check_files) are refused and left as they are.
     ///
     /// # Errors
@@ -45,7 +47,7 @@ impl SqlStore {
     /// it.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         Self::check_files(path)?;
-        Sqlite::set_up(Connection::open(path)?, true)
+        Sqlite::set_up(Connection::open(path)?, Some(path))
     }
 
     /// Fails if the SQLite file at `path` is missing, empty or cut short, while its write-ahead log has content.
@@ -65,18 +67,19 @@ impl SqlStore {
     ///
     /// Fails only if SQLite cannot start, as when memory has run out.
     pub fn in_memory() -> Result<Self, StoreError> {
-        Sqlite::set_up(Connection::open_in_memory()?, false)
+        Sqlite::set_up(Connection::open_in_memory()?, None)
     }
 }
 
 impl Sqlite {
-    fn set_up(mut db: Connection, is_on_disk: bool) -> Result<SqlStore> {
+    fn set_up(mut db: Connection, path: Option<&Path>) -> Result<SqlStore> {
         // If the file turns out to be unusable, closing it must not move the WAL into it and delete the WAL.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.busy_timeout(Duration::from_secs(5))?;
-        db.set_prepared_statement_cache_capacity(96);
+        db.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement with `LIMIT ?` is compiled again at every call.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        space::allow_shrinking(&db)?;
         db.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
@@ -85,13 +88,13 @@ impl Sqlite {
              PRAGMA secure_delete = ON;
              PRAGMA journal_size_limit = 16777216;",
         )?;
-        migrate(&mut db)?;
+        upgrade::migrate(&mut db, path)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
         let damage = Arc::default();
         let db = connection::Connection::new(db, Arc::clone(&damage));
         let data_version = AtomicI64::new(data_version(&db)?);
-        let worker = Worker::new(db, is_on_disk);
+        let worker = Worker::new(db, path.is_some());
         Ok(SqlStore(Backend::Sqlite(Self { worker, damage, data_version })))
     }
 
@@ -118,6 +121,17 @@ impl Sqlite {
         Ok(self.data_version.swap(version, Ordering::Relaxed) != version)
     }
 
+    pub(super) async fn checkpoint(&self) -> Result<()> {
+        let checkpoint =
+            |db: &dyn Db| db.one("PRAGMA wal_checkpoint(TRUNCATE)", &[], |row| row.integer(0));
+        match self.call(checkpoint).await? {
+            Some(0) => Ok(()),
+            _ => Err(StoreError::Unavailable(
+                "another process keeps the write-ahead log from being moved into the file".into(),
+            )),
+        }
+    }
+
     pub(super) async fn check_integrity(&self) -> Result<()> {
         // The first fault is enough to know that the file needs restoring.
         let check = |db: &dyn Db| db.all("PRAGMA integrity_check(1)", &[], |row| row.name(0));
@@ -141,21 +155,6 @@ impl Sqlite {
     pub(super) fn node(&self) -> Option<Arc<dyn Node>> {
         None
     }
-}
-
-fn migrate(db: &mut Connection) -> Result<()> {
-    let needed =
-        |db: &Connection| pending(db.pragma_query_value(None, "user_version", |row| row.get(0))?);
-    if needed(db)?.is_empty() {
-        return Ok(());
-    }
-    // The format is read again under the write lock, since another process may be migrating too.
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for script in needed(&transaction)? {
-        transaction.execute_batch(script)?;
-    }
-    transaction.pragma_update(None, "user_version", FORMAT)?;
-    Ok(transaction.commit()?)
 }
 
 fn data_version(db: &dyn Db) -> Result<i64> {
