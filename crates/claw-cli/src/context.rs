@@ -60,6 +60,15 @@ impl Context {
         );
         Ok((store, records))
     }
+
+    /// Says so if no gateway is there to act on what a command has just stored.
+    pub(crate) async fn warn_unless_running(&self) -> Result<()> {
+        let presence = Presence::of(&self.data_dir()?).await?;
+        if presence != Presence::Gateway {
+            output::warn(format_args!("{presence}; this takes effect when one starts"));
+        }
+        Ok(())
+    }
 }
 
 impl Presence {
@@ -85,6 +94,15 @@ impl fmt::Display for Presence {
             Self::Nothing => "no gateway is running",
         })
     }
+}
+
+/// Returns a line for each record, each after a line break, for an error that asks which of them is meant.
+pub(crate) fn list_records<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
+    let row = |record: &Record| {
+        let chat = output::one_line(&record.job.event.address);
+        format!("\n  {}  {chat}  {}", record.job.id, record.outcome())
+    };
+    records.into_iter().map(row).collect()
 }
 
 /// Returns the agent that `--agent` names, or else the default one.

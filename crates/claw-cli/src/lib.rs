@@ -7,6 +7,7 @@ mod open_files;
 mod output;
 mod program;
 mod signals;
+mod times;
 
 use std::{process::ExitCode, sync::Arc};
 

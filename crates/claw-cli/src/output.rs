@@ -6,6 +6,7 @@ use std::{
 };
 
 use clap::builder::styling::AnsiColor;
+use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
 
 /// Writes a line to standard output.
@@ -63,6 +64,23 @@ pub(crate) fn print_table<const N: usize>(rows: &[[String; N]]) -> io::Result<()
 pub(crate) fn list(names: impl Iterator<Item = impl ToString>) -> String {
     let names: Vec<_> = names.map(|name| name.to_string()).collect();
     if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// Returns `count` and `noun`, with an `s` unless there is one.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Returns `at` to the minute, in the system's zone.
+pub(crate) fn time(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M (UTC%:z)").to_string()
+}
+
+/// Returns the [`lines`] of someone's `text`, each after a bar, so that none can pass for the program's own.
+pub(crate) fn quoted(text: impl Display) -> String {
+    let lines: Vec<_> =
+        lines(text).split('\n').map(|line| format!("  | {line}").trim_end().to_owned()).collect();
+    lines.join("\n")
 }
 
 /// Returns `text` with every control character escaped.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use claw_agent::{Health, Report};
+use claw_agent::{Health, ModelHealth, Report};
 use claw_binding::anchor::Level;
 use claw_protocol::{AgentId, adapter::Link};
 use claw_store::Outcome;
@@ -31,6 +31,8 @@ pub(crate) struct Metrics {
     reloads: Family<Labels<1>, Counter>,
     anchors: [(Level, Counter); 3],
     connected: Family<Labels<1>, Gauge>,
+    model_state: Family<Labels<2>, Gauge>,
+    waiting_for_model: Gauge,
     pending: Gauge,
     store_up: Gauge,
     memory_errors: Gauge,
@@ -70,6 +72,12 @@ impl Metrics {
                 (level, add(&mut registry, &name, "Messages anchored at this level"))
             }),
             connected: add(&mut registry, "connected", "Whether an account can send"),
+            model_state: add(&mut registry, "model_state", "What a model's last call has shown"),
+            waiting_for_model: add(
+                &mut registry,
+                "waiting_for_model",
+                "Turns that wait out an outage",
+            ),
             pending: add(&mut registry, "pending", "Events and parts still in work"),
             store_up: add(&mut registry, "store_up", "Whether the store works"),
             memory_errors: add(&mut registry, "memory_errors", "Parts of memory that fail"),
@@ -139,6 +147,13 @@ impl Metrics {
             let labels = [label("account", &account.to_string())];
             self.connected.get_or_create(&labels).set((*link == Link::Up).into());
         }
+        self.model_state.clear();
+        for (model, ModelHealth { state, .. }) in &health.models {
+            self.model_state
+                .get_or_create(&[label("model", model), label("state", (*state).into())])
+                .set(1);
+        }
+        self.waiting_for_model.set(health.waiting_for_model.try_into().unwrap_or(i64::MAX));
         self.pending.set(health.pending.try_into().unwrap_or(i64::MAX));
         self.store_up.set(health.store_error.is_none().into());
         self.memory_errors.set(health.memory_errors.len().try_into().unwrap_or(i64::MAX));

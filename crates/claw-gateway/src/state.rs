@@ -9,6 +9,7 @@ use claw_agent::{Engine, Health};
 use claw_protocol::Secret;
 use claw_store::Store;
 use claw_world::Worlds;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -24,6 +25,9 @@ use crate::{
     wiring::Wiring,
 };
 
+/// The most replays that the API runs at once.
+pub(crate) const MAX_REPLAYS: usize = 4;
+
 /// What the HTTP API and the background tasks work with.
 pub(crate) struct Shared {
     pub(crate) engine: Engine,
@@ -34,6 +38,8 @@ pub(crate) struct Shared {
     pub(crate) hourly_stats: Arc<HourlyStats>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) call_rates: CallRates,
+    /// It has a permit for each replay that may still start.
+    pub(crate) replays: Semaphore,
     pub(crate) folder: DataDir,
     /// This is `None` while another node holds the lock.
     pub(crate) dir_lock: Mutex<Option<DirLock>>,

@@ -109,6 +109,7 @@ impl Wiring {
         engine.max_concurrent_turns = settings.max_concurrent_turns.try_into().unwrap_or(u32::MAX);
         engine.language = settings.language;
         engine.max_age = Duration::from_secs(settings.max_age_s);
+        engine.outage_wait = Duration::from_secs(settings.outage_wait_s.unwrap_or(0));
         engine.retention = Duration::from_hours(24) * settings.retention_days;
         engine.leave_other_accounts = self.terminal_only;
         engine

@@ -21,14 +21,14 @@ fn request(stage: &Stage, line: &str) -> RequestBuilder {
 }
 
 /// Sends a request with the token, and returns the status and the body of the response.
-async fn call(stage: &Stage, line: &str, body: Value) -> (u16, Value) {
+pub(crate) async fn call(stage: &Stage, line: &str, body: Value) -> (u16, Value) {
     let request = request(stage, line).bearer_auth(API_TOKEN);
     let request = request.header("content-type", "application/json").body(body.to_string());
     let response = soon(request.send()).await.unwrap();
     (response.status().as_u16(), serde_json::from_str(&response.text().await.unwrap()).unwrap())
 }
 
-async fn get(stage: &Stage, path: &str) -> Value {
+pub(crate) async fn get(stage: &Stage, path: &str) -> Value {
     let (status, body) = call(stage, &format!("GET /api{path}"), Value::Null).await;
     assert_eq!(status, 200, "{body}");
     body

@@ -20,8 +20,12 @@ async fn current_format() -> u32 {
     // This command creates the store.
     stage.run(&["world", "pause"]).await.expect(0, &[]);
     stage.run(&["store", "backup", copy.to_str().unwrap()]).await.expect(0, &[]);
-    // See https://www.sqlite.org/fileformat.html#user_version_number.
-    u32::from_be_bytes(fs::read(copy).unwrap()[60..64].try_into().unwrap())
+    format_of(&fs::read(copy).unwrap())
+}
+
+/// See <https://www.sqlite.org/fileformat.html#user_version_number>.
+fn format_of(store: &[u8]) -> u32 {
+    u32::from_be_bytes(store[60..64].try_into().unwrap())
 }
 
 async fn stage() -> Stage {
@@ -36,17 +40,28 @@ async fn stage() -> Stage {
 
 #[tokio::test]
 async fn a_store_of_each_format_opens_with_all_its_data() {
-    for format in 1..=current_format().await {
+    let current = current_format().await;
+    for format in 1..=current {
         let stage = stage().await;
         fs::create_dir(stage.path("data")).unwrap();
         fs::copy(fixture(format), stage.path("data/claw.db")).expect("each format has a fixture");
         stage.run(&["pair"]).await.expect(0, &["paired: 1"]);
+        let copy = fs::read(stage.path(&format!("data/claw.db.format-{format}")));
+        assert_eq!(copy.ok().map(|bytes| format_of(&bytes)), (format < current).then_some(format));
         stage.run(&["cron", "list"]).await.expect(0, &["say morning"]);
         stage.run(&["world", "status"]).await.expect(0, &["paused", "gallery"]);
         stage
             .run(&["memory", "search", "--chat", CHAT, "乌龙茶"])
             .await
             .expect(0, &["我喜欢乌龙茶"]);
+
+        if format >= 2 {
+            stage.run(&["pause"]).await.expect(0, &["onebot:default:group:300009"]);
+            stage
+                .run(&["replay", "--limit", "9", "--dry-run"])
+                .await
+                .expect(0, &["turns for test/model"]);
+        }
 
         stage.model.answer_with(|_| Reply::text("ok"));
         let gateway = stage.start().await;
@@ -107,6 +122,7 @@ async fn write_the_fixture() {
     ]);
     stage.qq.private(BOB, "run it");
     settled(&gateway, 5).await;
+    stage.run(&["pause", "onebot:default:group:300009"]).await.expect(0, &[]);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     stage.run(&["store", "backup", file.to_str().unwrap()]).await.expect(0, &[]);
 }

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod api;
+mod backup;
 mod chat;
 mod cluster;
 mod commands;
@@ -18,6 +19,7 @@ mod mcp;
 mod media;
 mod memory;
 mod messages;
+mod recovery;
 mod reload;
 mod rights;
 mod stage;

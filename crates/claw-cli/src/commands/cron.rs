@@ -7,13 +7,14 @@ use claw_agent::cron::{self, CronJob, When};
 use claw_gateway::{config::Config, terminal};
 use claw_protocol::{Address, Sender};
 use claw_store::Id;
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
     Context, Program,
     context::{self, Presence},
     output,
+    times::duration,
 };
 
 /// The creator of a job in a group, unless `--as` names someone.
@@ -166,11 +167,4 @@ fn to_json(job: &CronJob) -> Value {
         "next": job.next, "expr": job.expr, "timezone": job.timezone, "prompt": job.prompt,
         "every_s": job.every_s, "is_text": job.is_text,
     })
-}
-
-/// Parses a duration. A day is 24 hours. Months and years have no fixed length, and are refused.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse::<Span>().ok();
-    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    signed.and_then(|signed| signed.try_into().ok()).ok_or("write it like 90s, 1h30m or 2d")
 }

@@ -1,19 +1,24 @@
 //! The commands. Each has a module of its own.
 
+mod backup;
 mod chat;
 mod check;
 mod completions;
 mod console;
 mod cron;
 mod doctor;
+mod drafts;
 mod gateway;
 mod init;
 mod knowledge;
 mod memory;
 mod messages;
 mod pair;
+mod pause;
 mod queries;
+mod replay;
 mod resend;
+mod retry;
 mod route;
 mod schema;
 mod status;
@@ -64,7 +69,21 @@ pub(crate) enum Command {
     Why(why::Args),
     /// Send again the parts of a reply that were refused, unconfirmed or expired
     Resend(resend::Args),
-    /// Back the store up, or copy it between SQLite and PostgreSQL
+    /// Run a failed message again, or all that have failed since some time
+    Retry(retry::Args),
+    /// Ask a model what past turns asked, and compare the answers. Nothing is sent
+    Replay(replay::Args),
+    /// List, send, edit or drop the replies that wait for review
+    Drafts(drafts::Args),
+    /// Take a chat over from its agent, or list the chats that are paused
+    Pause(pause::PauseArgs),
+    /// Hand a paused chat back to its agent
+    Resume(pause::ResumeArgs),
+    /// Write the store, the workspaces and the config to one file. The gateway may be running
+    Backup(backup::BackupArgs),
+    /// Fill a new home from a file that `claw backup` has written
+    Restore(backup::RestoreArgs),
+    /// Back only the store up, or copy it between SQLite and PostgreSQL
     #[command(subcommand)]
     Store(store::Command),
     /// Print the config's JSON Schema
@@ -95,6 +114,13 @@ impl Command {
             Self::Usage(args) => usage::run(args, context).await,
             Self::Why(args) => why::run(args, context).await,
             Self::Resend(args) => resend::run(args, context).await,
+            Self::Retry(args) => retry::run(args, context).await,
+            Self::Replay(args) => replay::run(args, program).await,
+            Self::Drafts(args) => drafts::run(args, context).await,
+            Self::Pause(args) => pause::pause(args, context).await,
+            Self::Resume(args) => pause::resume(args, context).await,
+            Self::Backup(args) => backup::backup(args, context).await,
+            Self::Restore(args) => backup::restore(args, context).await,
             Self::Store(command) => store::run(command, context).await,
             Self::Schema => schema::run(context),
         }

@@ -3,10 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use claw_store::Record;
 use jiff::Timestamp;
 
-use crate::{Context, context::Presence, output};
+use crate::{
+    Context,
+    context::{Presence, list_records},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,8 +26,8 @@ pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode
         .collect();
     let record = match lost[..] {
         [record] => record,
-        [] => bail!("no part of a reply to `{id}` is lost:{}", list(&records)),
-        _ => bail!("`{id}` names several messages; give one's request id:{}", list(lost)),
+        [] => bail!("no part of a reply to `{id}` is lost:{}", list_records(&records)),
+        _ => bail!("`{id}` names several messages; give one's request id:{}", list_records(lost)),
     };
     let count = claw_agent::resend(&store, record, Timestamp::now()).await?;
     let parts = if count == 1 { "part" } else { "parts" };
@@ -35,12 +38,4 @@ pub(super) async fn run(Args { id }: Args, context: &Context) -> Result<ExitCode
     };
     output::print(format_args!("queued {count} {parts} of request {}; {next}", record.job.id))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn list<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
-    let row = |record: &Record| {
-        let chat = output::one_line(&record.job.event.address);
-        format!("\n  {}  {chat}  {}", record.job.id, record.outcome())
-    };
-    records.into_iter().map(row).collect()
 }

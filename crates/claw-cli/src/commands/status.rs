@@ -43,7 +43,7 @@ fn problems(overview: &Value) -> Vec<String> {
     lines
 }
 
-/// Returns a line for each account, MCP server and agent, and for what waits and what has been done.
+/// Returns a line for each account, MCP server, model and agent, and for what waits and what has been done.
 fn figures(overview: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     for account in items(&overview["accounts"]) {
@@ -51,6 +51,9 @@ fn figures(overview: &Value) -> Vec<String> {
     }
     for (name, server) in entries(&overview["mcp_servers"]) {
         lines.push(format!("mcp server {name}: {}", state(server)));
+    }
+    for (name, model) in entries(&overview["models"]) {
+        lines.push(format!("model {name}: {}", state(model)));
     }
     for agent in items(&overview["agents"]) {
         let of =
@@ -67,8 +70,8 @@ fn figures(overview: &Value) -> Vec<String> {
     }
     let waiting = &overview["waiting"];
     lines.push(format!(
-        "waiting: {} in work, {} questions, {} pairing requests",
-        overview["pending"], waiting["questions"], waiting["pairings"]
+        "waiting: {} in work, {} questions, {} pairing requests, {} drafts, {} for a model, {} paused chats",
+        overview["pending"], waiting["questions"], waiting["pairings"], waiting["drafts"], overview["waiting_for_model"], waiting["paused_chats"]
     ));
     let mut outcomes = BTreeMap::<_, u64>::new();
     for (outcome, count) in items(&overview["hours"]).flat_map(|hour| entries(&hour["outcomes"])) {
@@ -79,9 +82,9 @@ fn figures(overview: &Value) -> Vec<String> {
     lines
 }
 
-/// Returns the state of an account or a server, with its cause if it has one.
+/// Returns the state of an account, a server or a model, with its cause if it has one.
 fn state(link: &Value) -> String {
-    let cause = link["detail"].as_str().or(link["reason"].as_str());
+    let cause = link["detail"].as_str().or(link["reason"].as_str()).or(link["error"].as_str());
     text(&link["state"]).to_owned() + &cause.map(|cause| format!(" ({cause})")).unwrap_or_default()
 }
 

@@ -34,6 +34,8 @@
  *   | {step: "previewed", message_id: string}
  *   | {step: "running", name: string}
  *   | {step: "resumed", crashes: number}
+ *   | {step: "suspended", reason: string}
+ *   | {step: "retried"}
  *   | {step: "model", model: string, ms: number, input_tokens: number | null, cached_tokens: number | null,
  *       output_tokens: number | null}
  *   | {step: "model_failed", model: string, ms: number, error: string}

@@ -89,6 +89,10 @@ function describe(step) {
       return { mark: "play", title: t("step.running", { name: step.name }) };
     case "resumed":
       return { mark: "again", tone: "warn", title: t("step.resumed", { crashes: step.crashes }) };
+    case "suspended":
+      return { mark: "clock", tone: "warn", title: t("step.suspended"), body: h("pre", {}, step.reason) };
+    case "retried":
+      return { mark: "again", title: t("step.retried") };
     case "model": {
       const [input, cached, output] = [step.input_tokens, step.cached_tokens, step.output_tokens].map((count) =>
         number(count ?? 0),

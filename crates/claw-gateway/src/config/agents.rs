@@ -26,7 +26,7 @@ use super::{
 };
 
 /// The only agent of a config without a list.
-const MAIN: &str = "main";
+pub(super) const MAIN: &str = "main";
 
 /// The keys that only an entry of the list has.
 #[derive(Deserialize, JsonSchema)]
@@ -124,9 +124,7 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
         memories.add(&id, &settings.memory, &memory, &layers, context, report);
 
         let workspace = match workspace_keys.workspace {
-            Some(path) if inherits_workspace && has_several_agents => {
-                format!("{}-{id}", normalize(&path).display()).into()
-            }
+            Some(path) if inherits_workspace => inherited_workspace(&path, &id, has_several_agents),
             Some(path) => path,
             None => default_workspace(context.data_dir, &id),
         };
@@ -178,6 +176,19 @@ pub(super) fn resolve(section: &mut Value, context: &Context<'_>, report: &mut R
 
 pub(crate) fn default_workspace(data_dir: &Path, agent: &AgentId) -> PathBuf {
     data_dir.join("workspaces").join(agent.as_str())
+}
+
+/// Returns the workspace of an agent that inherits `path`. Agents never share one, so several each add their id.
+pub(super) fn inherited_workspace(
+    path: &Path,
+    agent: &AgentId,
+    has_several_agents: bool,
+) -> PathBuf {
+    if has_several_agents {
+        format!("{}-{agent}", normalize(path).display()).into()
+    } else {
+        path.to_owned()
+    }
 }
 
 fn check_settings(

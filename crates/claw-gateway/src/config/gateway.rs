@@ -51,6 +51,9 @@ pub struct GatewaySettings {
     /// How many seconds a message or a reply may wait before it expires.
     #[schemars(range(min = 1, max = 31_536_000))]
     pub max_age_s: u64,
+    /// How many seconds a turn may wait while all its models are down, limited or out of credit. With 0, the default, it fails at once.
+    #[schemars(range(max = 604_800))]
+    pub outage_wait_s: Option<u64>,
     /// How many days settled records are kept.
     #[schemars(range(min = 1, max = 36_500))]
     pub retention_days: u32,
@@ -78,6 +81,7 @@ impl Default for GatewaySettings {
             language: Language::default(),
             max_concurrent_turns: 256,
             max_age_s: 3600,
+            outage_wait_s: None,
             retention_days: 30,
             shutdown_grace_s: 30,
             starter_dir: None,

@@ -15,6 +15,7 @@ mod ids;
 pub(crate) mod log;
 mod masking;
 mod memory;
+mod places;
 mod presets;
 mod providers;
 mod recommended;
@@ -50,14 +51,14 @@ pub use self::{
     default_model::DefaultModel,
     env::{Env, process_env},
     gateway::GatewaySettings,
-    recommended::RECOMMENDED_POLICY,
+    recommended::{RECOMMENDED_OUTAGE_WAIT_S, RECOMMENDED_POLICY},
     schema::schema,
     secrets::Secrets,
     source::Source,
 };
 use self::{memory::Memories, report::KeyPath, shape::Shape, tools::Tools, walk::Walk};
 pub use crate::error::ConfigError;
-use crate::{DataDir, Extensions, error::Problem, models};
+use crate::{DataDir, Extensions, models};
 
 /// A config that has passed every check, with inheritance and defaults worked out.
 #[derive(Clone)]
@@ -306,45 +307,6 @@ impl Config {
     /// Returns the data folder and its store.
     pub fn data_dir(&self) -> DataDir {
         DataDir::new(&self.gateway.data_dir).with_database(self.gateway.store.clone())
-    }
-
-    /// Like [`data_dir`](Self::data_dir), but works despite mistakes elsewhere in the file and variables that are not
-    /// set.
-    ///
-    /// It fails where a syntax error may hide `gateway.data_dir`, since a guess could open another gateway's store.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the file cannot be read, or if `gateway.data_dir` or `gateway.store` cannot be worked out.
-    pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<DataDir, ConfigError> {
-        let document = tree::parse(&source.read()?);
-        // The secrets file may be wrong or unreadable too. If a variable is missing because of that, it is reported
-        // below.
-        let secrets = Secrets::read(source).unwrap_or_default();
-        let env = &|name: &str| secrets.after(env, name);
-        let node = |key| document.root.get("gateway").and_then(|gateway| gateway.get(key));
-        let fail = |key, message: String| {
-            let problem =
-                Problem::new(node(key).map(|node| node.line), format!("gateway.{key}: {message}"));
-            ConfigError::new(source.path(), vec![problem])
-        };
-        let text = |key| match node(key).map(|node| &node.kind) {
-            Some(tree::Kind::Scalar { text, .. }) => env::expand(text, env)
-                .map(|expanded| Some(expanded.text))
-                .map_err(|errors| fail(key, errors.join("; "))),
-            None | Some(tree::Kind::Null) => Ok(None),
-            Some(_) => Err(fail(key, "must be text".into())),
-        };
-        let path = match text("data_dir")? {
-            Some(path) => env::resolve_path(&path, &source.folder(), env),
-            None if !document.complete => {
-                return Err(ConfigError::new(source.path(), document.problems.clone()));
-            }
-            None => env::claw_home(env).ok_or_else(|| gateway::NO_DATA_DIR.into()),
-        };
-        let url =
-            gateway::store(text("store")?.map(Secret::from)).map_err(|why| fail("store", why))?;
-        Ok(DataDir::new(path.map_err(|why| fail("data_dir", why))?).with_database(url))
     }
 
     /// Returns the model that `memory.embeddings` names for `agent`. It is loaded when it is first used.

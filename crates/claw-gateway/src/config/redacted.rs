@@ -6,7 +6,7 @@ use claw_protocol::{Masker, Secret, adapter::Platform};
 use serde_json::Value;
 
 use super::{
-    ConfigError, Source,
+    Config, ConfigError, Secrets, Source,
     env::variable,
     schema,
     shape::Shape,
@@ -30,6 +30,22 @@ pub(crate) struct Redacted {
 
 /// For each character of a text, whether it is to be hidden.
 struct HiddenChars(Vec<bool>);
+
+impl Config {
+    /// Returns the text of the file at `source`, with a mark such as `<hidden:1>` in place of each secret that is
+    /// written in it. A config that has such a mark is refused.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file or its [`Secrets`] cannot be read or parsed.
+    pub fn text_without_secrets(
+        source: &Source,
+        platforms: &[Arc<dyn Platform>],
+    ) -> Result<String, ConfigError> {
+        let known = Secrets::read(source)?.secret_values();
+        Ok(Redacted::new(source, &source.read()?, platforms, &known)?.text)
+    }
+}
 
 impl Redacted {
     /// Hides the values that the schema calls secret, the values of unknown keys, and the `known` secrets wherever they
@@ -173,6 +189,17 @@ impl HiddenChars {
     fn hides(&self, range: Range<usize>) -> bool {
         self.0.get(range).is_some_and(|range| range.iter().all(|hide| *hide))
     }
+}
+
+/// Fails if `text` has a mark, which would otherwise be taken for the secret that it stands for.
+pub(super) fn refuse_marks(text: &str) -> Result<(), &'static str> {
+    let mut numbers = text.split(MARK).skip(1).filter_map(|rest| rest.split_once('>'));
+    if numbers.any(|(number, _)| number.parse::<usize>().is_ok()) {
+        return Err(
+            "has a `<hidden:N>` mark where a secret was left out; write the secret in its place",
+        );
+    }
+    Ok(())
 }
 
 /// Returns the value that a comment gives `key`.

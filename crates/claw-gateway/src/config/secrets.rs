@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use claw_protocol::Secret;
 
-use super::{ConfigError, Env, Source, source::decode};
+use super::{ConfigError, Env, Source, masking::is_ordinary, source::decode};
 use crate::error::Problem;
 
 /// The variables in the [file beside a config](Source::secrets).
@@ -35,6 +35,12 @@ impl Secrets {
     pub fn line(name: &str, value: &str) -> Option<String> {
         let quote = ['\'', '"'].into_iter().find(|quote| !value.contains(*quote))?;
         (!value.contains(char::is_control)).then(|| format!("{name}={quote}{value}{quote}\n"))
+    }
+
+    /// Returns the values that are not ordinary settings, going by their names.
+    pub(super) fn secret_values(self) -> Vec<Secret> {
+        let secrets = self.0.into_iter().filter(|(name, value)| !is_ordinary(name, value.expose()));
+        secrets.map(|(_, value)| value).collect()
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, Vec<Problem>> {

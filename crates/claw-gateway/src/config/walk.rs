@@ -9,6 +9,7 @@ use super::{
     Env,
     env::{expand, resolve_path, variable},
     masking::is_ordinary,
+    redacted::refuse_marks,
     report::{KeyPath, Report},
     scalar::{self, did_you_mean, expected},
     shape::Shape,
@@ -132,6 +133,7 @@ impl<'a> Walk<'a> {
         forms: &[Shape<'a>],
         at: &KeyPath,
     ) -> Option<Value> {
+        refuse_marks(text).map_err(|error| self.report.add(at, error)).ok()?;
         let expanded = match expand(text, self.env.unwrap_or(&|_| Some(String::new()))) {
             Ok(expanded) if self.env.is_none() && !expanded.values.is_empty() => return None,
             Ok(expanded) => expanded,

@@ -13,7 +13,7 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Check, Finding, timed_out};
-use crate::config::Config;
+use crate::config::{Config, RECOMMENDED_OUTAGE_WAIT_S};
 
 /// How long an adapter gets to close its connection.
 const GRACE: Duration = Duration::from_secs(3);
@@ -32,6 +32,15 @@ pub(super) fn checks<'a>(
         let platform = platforms.iter().find(|platform| platform.name() == id.channel())?;
         Some(connect(&**platform, settings, time_limit).map(|link| finding(id, link)).boxed_local())
     })
+}
+
+/// Returns a suggestion to wait outages out, unless the config has made its choice or serves no platform.
+pub(super) fn outage_suggestion(config: &Config) -> Option<Finding> {
+    let detail = format!(
+        "to answer after a model's outage instead of failing, add `outage_wait_s: {RECOMMENDED_OUTAGE_WAIT_S}` under gateway; see docs/guide/recovery.md"
+    );
+    let is_unset = config.gateway.outage_wait_s.is_none() && !config.accounts.is_empty();
+    is_unset.then(|| Finding::ok("suggestion for gateway", detail))
 }
 
 /// Returns a finding for each account that leaves a recommended key unset. Any value counts as a choice.

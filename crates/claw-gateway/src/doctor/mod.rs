@@ -62,6 +62,7 @@ pub async fn examine<'a>(
     findings.extend(extensions::findings(config));
     findings.extend(abilities(config));
     findings.extend(accounts::suggestions(config));
+    findings.extend(accounts::outage_suggestion(config));
     let mut outcomes = ready(Vec::new()).boxed_local();
     let (nodes, store_check) = store::check(&config.data_dir(), time_limit).await;
     checks.push(store_check);

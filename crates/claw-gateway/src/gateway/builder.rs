@@ -9,6 +9,7 @@ use claw_store::{Store, StoreError};
 use claw_world::Worlds;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Gateway;
@@ -23,7 +24,7 @@ use crate::{
     metrics::Metrics,
     observers::Observers,
     reload::{Reloader, Watch},
-    state::{LiveConfig, Shared},
+    state::{LiveConfig, MAX_REPLAYS, Shared},
     terminal::Channel,
     token,
     wiring::Wiring,
@@ -222,6 +223,7 @@ impl GatewayBuilder {
             hourly_stats,
             metrics,
             call_rates: Default::default(),
+            replays: Semaphore::new(MAX_REPLAYS),
             folder,
             dir_lock: Mutex::new(dir_lock),
             address,

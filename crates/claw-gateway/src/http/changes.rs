@@ -38,6 +38,11 @@ impl FromRequestParts<Arc<Shared>> for Caller {
 }
 
 impl Caller {
+    /// Returns `token` or `console`, and the client's address.
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Records a change that has been made. If the store cannot take the record, the log still has it.
     pub(super) async fn record(self, action: &str, target: impl Display + Send) {
         tracing::info!(action, %target, by = self.name, "changed through the API");

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ApiError, ApiResult, AppState, PAGE_SIZE, changes::Caller};
+use crate::state::Shared;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,8 +57,7 @@ pub(super) async fn resend(
     caller: Caller,
     Path(id): Path<Id>,
 ) -> ApiResult {
-    let record =
-        shared.store.record(id).await?.ok_or_else(|| ApiError::not_found("request", id))?;
+    let record = record(&shared, id).await?;
     let parts = claw_agent::resend(&*shared.store, &record, Timestamp::now()).await?;
     if parts == 0 {
         return Err(ApiError::conflict("no part of its reply was refused, unconfirmed or expired"));
@@ -65,6 +65,10 @@ pub(super) async fn resend(
     caller.record("resend", id).await;
     shared.engine.scan().await?;
     Ok(Json(json!({ "parts": parts })))
+}
+
+pub(super) async fn record(shared: &Shared, id: Id) -> Result<Record, ApiError> {
+    shared.store.record(id).await?.ok_or_else(|| ApiError::not_found("request", id))
 }
 
 /// Returns a record as the list shows it, or `None` if `words` matched only hidden text, such as the name of a field.

@@ -10,9 +10,12 @@ mod memory;
 mod messages;
 mod overview;
 mod pages;
+mod replay;
+mod retry;
 mod sessions;
 mod status;
 mod submit;
+mod takeover;
 mod terminal;
 mod waiting;
 mod worlds;
@@ -69,6 +72,15 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/overview", get(overview::show))
         .route("/messages", get(messages::list))
         .route("/messages/{id}/resend", post(messages::resend))
+        .route("/messages/{id}/retry", post(retry::one))
+        .route("/messages/{id}/requests", get(replay::requests))
+        .route("/messages/{id}/replay", get(replay::estimate).post(replay::run))
+        .route("/retry", post(retry::since))
+        .route("/drafts", get(takeover::drafts))
+        .route("/drafts/{id}", post(takeover::decide))
+        .route("/pauses", get(takeover::pauses))
+        .route("/pauses/pause", post(takeover::pause))
+        .route("/pauses/resume", post(takeover::resume))
         .route("/send", post(submit::send))
         .route("/why/{id}", get(messages::why))
         .route("/questions", get(waiting::questions))

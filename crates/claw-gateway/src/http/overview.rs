@@ -1,7 +1,7 @@
 //! How the whole gateway is doing.
 
 use axum::{Json, extract::State};
-use claw_agent::pairing;
+use claw_agent::{drafts, pairing, pauses};
 use claw_store::StoreError;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ pub(super) async fn show(State(shared): AppState) -> ApiResult {
     // This page is needed most when the store fails, so it then shows the error and empty figures.
     let (waiting, hours) = stored(&shared).await.unwrap_or_else(|error| {
         body["store_error"] = error.to_string().into();
-        (json!({ "questions": 0, "pairings": 0 }), json!([]))
+        (json!({ "questions": 0, "pairings": 0, "drafts": 0, "paused_chats": 0 }), json!([]))
     });
     body["waiting"] = waiting;
     body["hours"] = hours;
@@ -55,6 +55,8 @@ async fn stored(shared: &Shared) -> Result<(Value, Value), StoreError> {
     let waiting = json!({
         "questions": store.open_inquiries(PAGE_SIZE).await?.len(),
         "pairings": pairing::requests(store, now).await?.len(),
+        "drafts": drafts::list(store, now).await?.len(),
+        "paused_chats": pauses::list(store).await?.len(),
     });
     Ok((waiting, json!(shared.hourly_stats.last_day(store, now).await?)))
 }

@@ -85,7 +85,7 @@ impl Channel {
         policy.limits.sends_per_second = 0.0;
         policy.reply.gap_ms = 0;
         policy.reply.max_chars = MAX_CHARS;
-        AccountConfig::new(self.account.clone(), Arc::clone(self) as _, policy)
+        AccountConfig::new(self.account.clone(), Arc::clone(self) as _, policy).with_is_direct(true)
     }
 
     /// Returns the config's routes, followed by a rule for each agent that a terminal could not reach otherwise.

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use claw_gateway::config::RECOMMENDED_POLICY;
-use claw_gateway::config::{Secrets, process_env};
+use claw_gateway::config::{RECOMMENDED_OUTAGE_WAIT_S, RECOMMENDED_POLICY, Secrets, process_env};
 use serde_json::json;
 
 use super::{
@@ -127,6 +126,8 @@ impl Plan {
             "# docs/reference/config.md has every key. Keys and tokens are in secrets.env, beside this file."
                 .to_owned(),
             format!("gateway:\n  language: {}", self.language),
+            "  # While no model answers, messages wait this long. See docs/guide/recovery.md.".to_owned(),
+            format!("  outage_wait_s: {RECOMMENDED_OUTAGE_WAIT_S}"),
         ];
         if let Some(url) = &self.base_url {
             lines.push(format!(

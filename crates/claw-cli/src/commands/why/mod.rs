@@ -1,5 +1,7 @@
 //! `claw why`.
 
+mod requests;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -16,10 +18,16 @@ pub(crate) struct Args {
     /// Print a JSON list, with one record for each account and chat that saw the id
     #[arg(long)]
     json: bool,
+    /// Print the requests that its turn made, as the model got them
+    #[arg(long)]
+    request: bool,
 }
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let (store, _) = context.find(&args.id).await?;
+    let (store, found) = context.find(&args.id).await?;
+    if args.request {
+        return requests::print(&store, &found, args.json).await;
+    }
     let records = claw_store::explain(&store, &args.id).await?;
     if args.json {
         output::print_json(&serde_json::to_value(records)?)?;
