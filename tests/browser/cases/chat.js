@@ -22,18 +22,9 @@ test("an answer is shown while it is written, ends as Markdown, and is there aft
   for (const isReloaded of [false, true]) {
     if (isReloaded) await page.reload();
     await replied(page).waitFor();
-    assert.deepEqual(await page.locator(".answer td").allTextContents(), [
-      "1",
-      "2",
-    ]);
+    assert.deepEqual(await page.locator(".answer td").allTextContents(), ["1", "2"]);
     assert.equal(await page.locator(".answer pre").textContent(), "let x;");
-    assert.deepEqual(
-      [
-        await page.locator(".answer").count(),
-        await page.locator(".preview").count(),
-      ],
-      [1, 0],
-    );
+    assert.deepEqual([await page.locator(".answer").count(), await page.locator(".preview").count()], [1, 0]);
   }
 });
 
@@ -45,9 +36,7 @@ test("each agent has its own chat, and an answer arrives while another page is o
     agents: { list: [{ id: "lead" }, { id: "backend" }] },
   });
   await page.getByLabel("Agent").selectOption("backend");
-  await page.waitForFunction(
-    () => document.querySelector("option[selected]").value === "backend",
-  );
+  await page.waitForFunction(() => document.querySelector("option[selected]").value === "backend");
   await say(page, "Take your time");
   await press(page, "Messages");
   finish();
@@ -59,9 +48,7 @@ test("each agent has its own chat, and an answer arrives while another page is o
 
 test("a command runs only once it is approved", async (t) => {
   const script = (text) =>
-    text.includes("[decision]")
-      ? ["It has run."]
-      : [{ tool: "execute", arguments: { command: "touch **made**" } }];
+    text.includes("[decision]") ? ["It has run."] : [{ tool: "execute", arguments: { command: "touch **made**" } }];
   const { page, gateway } = await stage(t, { script });
   const made = join(gateway.home, "workspaces/main/files/**made**");
   await say(page, "Make a file");
@@ -93,10 +80,7 @@ test("a lost gateway is reported, and the chat goes on when it is back", async (
   await gateway.kill();
   await sees(page, "Connecting again");
   await sees(page, "may be out of date");
-  writeFileSync(
-    gateway.configFile,
-    readFileSync(gateway.configFile, "utf8").replace(/listen: "[^"]+"/, same),
-  );
+  writeFileSync(gateway.configFile, readFileSync(gateway.configFile, "utf8").replace(/listen: "[^"]+"/, same));
   await gateway.start();
   await say(page, "After");
   await replied(page).nth(1).waitFor();
@@ -109,19 +93,13 @@ test("the starter model is called what it is", async (t) => {
   for (const name of ["Chat", "Overview"]) {
     await press(page.getByRole("navigation"), name);
     await page.getByRole("heading", { name, exact: true }).waitFor();
-    for (const text of [
-      "a weak stand-in, without tools",
-      "download",
-      "DEEPSEEK_API_KEY",
-      "claw init",
-    ])
+    for (const text of ["a weak stand-in, without tools", "download", "DEEPSEEK_API_KEY", "claw init"])
       await sees(page.locator(".notice"), text);
   }
 });
 
 test("HTML in a message, a name or an answer stays text on every page", async (t) => {
-  const html =
-    '<img src=x onerror="window.ran=1"><script>window.ran=1</script><b id="planted">bold</b>';
+  const html = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><b id="planted">bold</b>';
   const links =
     "[bad](javascript:window.ran=1) [data](data:text/html,x) ![picture](http://127.0.0.1:1/a.png) [good](https://example.com/)";
   const { page, qq } = await stage(t, {
@@ -131,18 +109,13 @@ test("HTML in a message, a name or an answer stays text on every page", async (t
   });
   async function isText(scope) {
     await sees(page.locator(scope), html);
-    assert.equal(
-      await page.locator("main :is(img, script, #planted)").count(),
-      0,
-    );
+    assert.equal(await page.locator("main :is(img, script, #planted)").count(), 0);
     assert.equal(await page.evaluate(() => window.ran), undefined);
   }
   await say(page, html);
   await replied(page).waitFor();
   await isText(".answer");
-  const anchors = await page
-    .locator(".answer a")
-    .evaluateAll((all) => all.map((a) => `${a.href} ${a.rel}`));
+  const anchors = await page.locator(".answer a").evaluateAll((all) => all.map((a) => `${a.href} ${a.rel}`));
   assert.deepEqual(anchors, [
     "http://127.0.0.1:1/a.png noopener noreferrer",
     "https://example.com/ noopener noreferrer",
@@ -158,10 +131,7 @@ test("HTML in a message, a name or an answer stays text on every page", async (t
 
 test("a turn can be stopped, and commands are kept in the history", async (t) => {
   const { page } = await stage(t, {
-    script: () => [
-      "This answer begins, and will never come to its end.\n\n",
-      new Promise(() => {}),
-    ],
+    script: () => ["This answer begins, and will never come to its end.\n\n", new Promise(() => {})],
   });
   await say(page, "Go on");
   await sees(page.locator(".preview"), "This answer begins");
@@ -170,8 +140,5 @@ test("a turn can be stopped, and commands are kept in the history", async (t) =>
   await replied(page).waitFor();
   await page.reload();
   await sees(page, "Its turn was stopped");
-  assert.deepEqual(await page.locator(".mine").allTextContents(), [
-    "Go on",
-    "/stop",
-  ]);
+  assert.deepEqual(await page.locator(".mine").allTextContents(), ["Go on", "/stop"]);
 });

@@ -8,15 +8,20 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     audit::{Audit, is_settled, read_journal},
+    drafts::{self, Drafts},
     ledger::{Entries, Ledger},
     load::Load,
     model,
+    outages::{self, Outages},
     platform::qq_chats,
     seed, setting, show, wait_until,
 };
 use crate::stage::*;
 
 const NODES: [&str; 3] = ["a", "b", "c"];
+/// The scenarios run only on QQ here.
+const OUTAGE_CHATS: &[i64] = &[outages::CHATS[0]];
+const DRAFT_CHATS: &[i64] = &[drafts::CHATS[0]];
 /// How long a brief fault lasts. A node's lease outlives it.
 const BRIEF_MS: Range<u64> = 500..4000;
 /// How long a long fault lasts. A node's lease runs out during it.
@@ -39,6 +44,8 @@ enum Fault {
     Sigterm,
     BriefOutage,
     LongOutage,
+    /// One agent's model is out of credit, and a node is killed meanwhile.
+    ModelOutage,
 }
 
 struct Plan {
@@ -65,7 +72,7 @@ type Delays = BTreeMap<Fault, Delay>;
 #[tokio::test]
 async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
     use Fault::*;
-    let faults = vec![Kill, LongFreeze, Sigterm, BriefOutage];
+    let faults = vec![Kill, LongFreeze, Sigterm, BriefOutage, ModelOutage];
     trial(Plan { faults, messages: 1, chats: 8, per_second: 6 }).await;
 }
 
@@ -73,8 +80,16 @@ async fn nothing_is_lost_or_repeated_when_nodes_and_the_database_fail() {
 #[ignore = "takes minutes, and asserts on real time"]
 async fn at_full_size() {
     use Fault::*;
-    let faults =
-        vec![Kill, LongFreeze, JammedFreeze, BriefFreeze, Sigterm, BriefOutage, LongOutage];
+    let faults = vec![
+        Kill,
+        LongFreeze,
+        JammedFreeze,
+        BriefFreeze,
+        Sigterm,
+        BriefOutage,
+        LongOutage,
+        ModelOutage,
+    ];
     let messages = setting("MESSAGES").unwrap_or(5000) as usize;
     let delays = trial(Plan { faults, messages, chats: 60, per_second: 25 }).await;
     let delays = delays.expect("this needs PostgreSQL");
@@ -131,13 +146,17 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
     let mut rng = Rng::with_seed(seed);
     let ledger = Ledger::default();
     let deployment = Deployment::new(Mode::Forward, |config| {
-        config["agents"]["defaults"]["world"] = model::world()
+        config["agents"]["defaults"]["world"] = model::world();
+        outages::configure(config);
+        drafts::configure(config, DRAFT_CHATS);
     });
     let mut deployment = deployment.await?;
     model::install(&deployment.stage, &ledger, Duration::from_millis(100));
     deployment.start(&NODES).await;
     let mut load = Load::new(&deployment.stage, &ledger, qq_chats(plan.chats), rng.fork());
     load.warm_up().await;
+    let mut outages = Outages::new(&ledger, OUTAGE_CHATS);
+    let mut drafts = Drafts::new(&ledger, DRAFT_CHATS);
 
     let is_over = Cell::new(false);
     let mut starts = Vec::new();
@@ -153,9 +172,11 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
                 let any = NODES[rng.usize(..NODES.len())];
                 // The node with the connection has the most to lose, so every other round picks it.
                 let victim = if round % 2 == 0 { connected } else { any };
+                drafts.hold(&deployment.stage, &deployment.store().await).await;
+                drafts.decide_older(&deployment.stage).await;
                 let start = Instant::now();
                 println!("fault: {fault:?}, node {victim}, while {connected} has the connection");
-                fault.inject(&mut deployment, victim, &mut rng).await;
+                fault.inject(&mut deployment, &mut outages, victim, &mut rng).await;
                 let now = Instant::now();
                 // Messages that queued up behind the backlog must be answered too, or their wait would be
                 // blamed on the next fault.
@@ -178,7 +199,14 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
     };
     let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, 1, || is_over.get()));
 
-    let audit = finish(&mut deployment, &ledger).await;
+    let store = deployment.store().await;
+    drafts.finish(&deployment.stage, &store).await;
+    outages.finish(&store).await;
+    let mut audit = finish(&mut deployment, &ledger).await;
+    drafts.audit(&mut audit, &store).await;
+    if plan.faults.contains(&Fault::ModelOutage) {
+        outages.audit(&mut audit, &store).await;
+    }
     let delays = delays(&ledger.entries(), &starts);
     show(format_args!("\nseed {seed}\n{audit}\n{}", table(&delays)));
     assert!(audit.is_clean(), "the audit failed");
@@ -190,7 +218,13 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
 
 impl Fault {
     /// Injects the fault, and returns once all three nodes are healthy again.
-    async fn inject(self, deployment: &mut Deployment, victim: &'static str, rng: &mut Rng) {
+    async fn inject(
+        self,
+        deployment: &mut Deployment,
+        outages: &mut Outages,
+        victim: &'static str,
+        rng: &mut Rng,
+    ) {
         let is_long = matches!(self, Self::LongFreeze | Self::LongOutage);
         let span = Duration::from_millis(rng.u64(if is_long { LONG_MS } else { BRIEF_MS }));
         match self {
@@ -219,6 +253,16 @@ impl Fault {
                 // If the node woke sooner, it would release its locks itself, and the others would not have to.
                 sleep(TAKEOVER).await;
                 deployment.node(victim).signal("CONT").await;
+            }
+            Self::ModelOutage => {
+                outages.begin(&deployment.stage, &deployment.store().await).await;
+                outages.talk(&deployment.stage);
+                deployment.kill(victim).await;
+                outages.talk(&deployment.stage);
+                sleep(span).await;
+                outages.end();
+                outages.talk(&deployment.stage);
+                deployment.start(&[victim]).await;
             }
             Self::BriefOutage | Self::LongOutage => {
                 deployment.database(Postgres::crash).await;

@@ -29,6 +29,8 @@ pub(super) struct Entries {
     pub(super) garbled: Vec<String>,
     /// The failures that the model is to give in place of its next answers.
     pub(super) pending_failures: Vec<Reply>,
+    /// Whether the model of the agent in [`outages`](super::outages) is out of credit.
+    pub(super) is_model_out: bool,
     /// The bot's posts in each chat that belongs to a scenario. The load leaves these chats alone.
     pub(super) scenario_posts: BTreeMap<i64, Vec<ScenarioPost>>,
     /// The model requests that had a secret in them.

@@ -5,10 +5,13 @@
 mod audit;
 mod bench;
 mod cluster;
+mod drafts;
 mod ledger;
 mod load;
 mod model;
+mod outages;
 mod platform;
+mod sent;
 mod torture;
 
 use std::{

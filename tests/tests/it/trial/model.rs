@@ -31,6 +31,8 @@ pub(super) const HURRY: &str = "hurry";
 const HURRIED_CALL: Duration = Duration::from_millis(150);
 /// Every secret starts with this. The model enters each request that has one in the ledger.
 pub(super) const SECRET: &str = "walnut";
+/// The name of the model that has outages.
+pub(super) const FRAIL_MODEL: &str = "frail";
 /// Stories are answered on a common tick of this length, so that those asked for together end together.
 const STORY_TICK_MS: u64 = 100;
 /// How long each of a beat's two calls takes, so that a beat is still running when the next one is due.
@@ -68,7 +70,10 @@ pub(super) fn install(stage: &Stage, ledger: &Ledger, latency: Duration) {
         }
         let mut latency = latency;
         let mut beat_guard = None;
-        let reply = if is_for_notes {
+        let is_out = request.body["model"] == FRAIL_MODEL && ledger.entries().is_model_out;
+        let reply = if is_out {
+            Reply::error(402, "insufficient_quota", "No credit is left")
+        } else if is_for_notes {
             // The notes repeat the secrets, so that `/forget` has to erase them there too.
             let notes = format!("Talked. {secrets}");
             Reply::call("save_notes", json!({ "history": notes, "memory": notes }))

@@ -8,7 +8,6 @@ use std::time::Duration;
 use claw_store::{Outcome, Record, SqlStore};
 use tokio::time::Instant;
 
-use super::sent::Sent;
 use crate::{
     stage::Stage,
     trial::{
@@ -16,6 +15,7 @@ use crate::{
         ledger::{Entries, Ledger},
         model::{KEEP, KEPT, PONDER, SECRET},
         platform::{Place, Platform},
+        sent::Sent,
         wait_until,
     },
 };

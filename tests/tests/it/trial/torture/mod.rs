@@ -1,11 +1,10 @@
 //! One gateway on SQLite, killed again and again while all around it fails. `cargo xtask torture` runs the ignored test.
 //!
-//! The time from a gateway's start to its kill is called a life. Each life meets one fault. Beside the load, four
-//! scenarios run in chats of their own: [`two_agents`], [`forget`], [`steering`] and [`panics`].
+//! The time from a gateway's start to its kill is called a life. Each life meets one fault. Beside the load, six
+//! scenarios run in chats of their own: [`two_agents`], [`forget`], [`steering`], [`panics`], [`outages`] and [`drafts`].
 
 mod forget;
 mod panics;
-mod sent;
 mod steering;
 mod two_agents;
 
@@ -22,9 +21,11 @@ use tokio::{process::Command, time::sleep};
 use self::{forget::Forgetting, panics::Panics, steering::Steering, two_agents::TwoAgents};
 use super::{
     audit::{Audit, is_settled, read_journal},
+    drafts::{self, Drafts},
     ledger::Ledger,
     load::Load,
     model,
+    outages::{self, Outages},
     platform::{Platform, qq_chats},
     seed, setting, show, wait_until,
 };
@@ -40,6 +41,10 @@ const STARTING_MS: Range<u64> = 0..30;
 const LAST_WORDS_MS: Range<u64> = 0..150;
 /// By design, the gateway gives up on an event whose turn is cut off by more kills than this.
 const MAX_CRASHES: u64 = 3;
+/// An outage lasts this many lives, which is more than a turn would survive if waiting counted as running.
+const OUTAGE_LIVES: u64 = MAX_CRASHES + 2;
+/// One begins after every so many lives.
+const OUTAGE_CYCLE: u64 = 8;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum Fault {
@@ -69,6 +74,8 @@ struct Torture {
     forgetting: Forgetting,
     steering: Steering,
     panics: Panics,
+    outages: Outages,
+    drafts: Drafts,
 }
 
 #[tokio::test]
@@ -101,6 +108,8 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     let mut load = Load::new(&stage, &ledger, chats, rng.fork());
     let faults = Fault::schedule(kills, &mut rng);
     let mut torture = Torture {
+        outages: Outages::new(&ledger, &outages::CHATS),
+        drafts: Drafts::new(&ledger, &drafts::CHATS),
         stage,
         ledger,
         rng,
@@ -149,6 +158,8 @@ async fn stage(mode: Mode) -> Stage {
     stage.add_telegram();
     two_agents::configure(&mut stage.config);
     steering::configure(&mut stage.config);
+    outages::configure(&mut stage.config);
+    drafts::configure(&mut stage.config, &drafts::CHATS);
     stage.save();
     stage
 }
@@ -178,11 +189,16 @@ impl Torture {
             self.catch_up().await;
             self.prepare_scenarios().await;
         }
+        match life % OUTAGE_CYCLE {
+            0 => self.outages.begin(&self.stage, &self.store()).await,
+            OUTAGE_LIVES => self.outages.end(),
+            _ => {}
+        }
         // In half of the lives the scenarios meet the fault, and in the others the kill.
         let meets_fault = self.rng.bool();
         self.pause(PAUSE_MS).await;
         if meets_fault {
-            self.expose_scenarios();
+            self.expose_scenarios().await;
         }
         self.inject(fault, &gateway).await;
         self.pause(FAULT_MS).await;
@@ -192,7 +208,7 @@ impl Torture {
             self.pause(PAUSE_MS).await;
         }
         if !meets_fault {
-            self.expose_scenarios();
+            self.expose_scenarios().await;
             self.pause(LAST_WORDS_MS).await;
         }
         assert!(!gateway.err.has_ended(), "the gateway has exited");
@@ -220,12 +236,15 @@ impl Torture {
     async fn prepare_scenarios(&mut self) {
         let store = self.store();
         self.two_agents.ask_and_wait(&self.stage, &store).await;
+        self.drafts.hold(&self.stage, &store).await;
         self.steering.settle(&self.stage, &store, &mut self.rng).await;
         self.forgetting.tell_secrets(&self.stage, &self.ledger, &store).await;
     }
 
     /// Sends the messages of the scenarios that a fault or a kill is about to disturb.
-    fn expose_scenarios(&mut self) {
+    async fn expose_scenarios(&mut self) {
+        self.drafts.decide_older(&self.stage).await;
+        self.outages.talk(&self.stage);
         self.two_agents.ask_before_trouble(&self.stage);
         self.forgetting.forget(&self.stage);
         self.steering.hurry(&self.stage, &mut self.rng);
@@ -305,6 +324,8 @@ impl Torture {
         self.stage.run(&["world", "pause"]).await.expect(0, &[]);
         let store = self.store();
         self.two_agents.finish(&store).await;
+        self.outages.finish(&store).await;
+        self.drafts.finish(&self.stage, &store).await;
         self.forgetting.talk(&self.stage, &store).await;
         self.steering.settle(&self.stage, &store, &mut self.rng).await;
         let is_done = async || {
@@ -329,6 +350,8 @@ impl Torture {
         self.two_agents.audit(&mut audit, &self.ledger, store).await;
         self.forgetting.audit(&mut audit, &self.ledger, store).await;
         self.steering.audit(&mut audit, &self.ledger, store).await;
+        self.outages.audit(&mut audit, store).await;
+        self.drafts.audit(&mut audit, store).await;
         self.panics.audit(&mut audit, &self.ledger, &self.logged("panicked at"));
         audit
     }

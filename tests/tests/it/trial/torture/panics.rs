@@ -3,7 +3,6 @@
 use claw_store::{Fate, Record, SqlStore};
 use serde_json::Value;
 
-use super::sent::Sent;
 use crate::{
     stage::{API_TOKEN, Process, Stage},
     trial::{
@@ -11,6 +10,7 @@ use crate::{
         ledger::Ledger,
         model::{self, POISONED_PART, STORY},
         platform::Place,
+        sent::Sent,
         wait_until,
     },
 };

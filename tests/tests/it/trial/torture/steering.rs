@@ -10,7 +10,6 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::sent::Sent;
 use crate::{
     stage::Stage,
     trial::{
@@ -18,6 +17,7 @@ use crate::{
         ledger::Ledger,
         model::{HURRY, SECRET},
         platform::{Place, Platform},
+        sent::Sent,
         wait_until,
     },
 };

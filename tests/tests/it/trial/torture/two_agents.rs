@@ -3,7 +3,6 @@
 use claw_store::{Fate, Record, SqlStore};
 use serde_json::{Value, json};
 
-use super::sent::Sent;
 use crate::{
     stage::Stage,
     trial::{
@@ -11,6 +10,7 @@ use crate::{
         ledger::Ledger,
         model::{self, STORY},
         platform::{Place, Platform},
+        sent::Sent,
     },
 };
 

@@ -31,6 +31,17 @@ impl Sent {
         self.record(store).await.unwrap()
     }
 
+    /// Waits until it is pending for this `reason`, and returns its record.
+    pub(super) async fn pending(&self, store: &SqlStore, reason: &str) -> Record {
+        let is_pending = async || {
+            let record = self.record(store).await;
+            record
+                .is_some_and(|record| record.outcome().to_string() == format!("pending ({reason})"))
+        };
+        assert!(wait_until(is_pending).await, "{self:?} is not pending for {reason}");
+        self.record(store).await.unwrap()
+    }
+
     /// Returns its record, if it has one, and then those that name it, such as its withdrawal's.
     pub(super) async fn records(&self, store: &SqlStore) -> Vec<Record> {
         let mut records = store.records_of(&self.id.to_string().into()).await.unwrap();
