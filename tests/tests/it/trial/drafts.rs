@@ -1,5 +1,7 @@
 //! Chats under `review`. Each draft waits through a fault, and is then sent, edited or dropped just before another.
 
+use std::fs;
+
 use claw_store::{Id, SqlStore};
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -120,6 +122,12 @@ impl Draft {
             Some(text) => vec!["drafts", "send", &id, "--text", text],
             None => vec!["drafts", "drop", &id],
         };
-        stage.run(&words).await.expect(0, &[]);
+        // The gateway's own config may be broken just now.
+        let config = stage.path("reviewer.yaml");
+        fs::write(&config, stage.config.to_string()).unwrap();
+        stage
+            .run(&[&words[..], &["--config", config.to_str().unwrap()]].concat())
+            .await
+            .expect(0, &[]);
     }
 }
