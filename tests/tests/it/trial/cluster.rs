@@ -197,7 +197,10 @@ async fn trial(mut plan: Plan) -> Option<Delays> {
         is_over.set(true);
         has_recovered
     };
-    let (has_recovered, ()) = tokio::join!(faults, load.talk(plan.per_second, 1, || is_over.get()));
+    let (has_recovered, ()) = tokio::join!(
+        faults,
+        load.talk(Duration::from_secs(1) / plan.per_second, || 1, || is_over.get())
+    );
 
     let store = deployment.store().await;
     drafts.finish(&deployment.stage, &store).await;

@@ -66,12 +66,17 @@ impl Load {
         }
     }
 
-    /// Sends messages in bursts of `burst` at a steady rate, whether or not they are answered, until `is_over`.
-    pub(super) async fn talk(&mut self, per_second: u32, burst: u32, is_over: impl Fn() -> bool) {
-        let mut ticks = interval(Duration::from_secs(1) * burst / per_second);
+    /// Sends a burst of messages at each `tick`, whether or not they are answered, until `is_over`.
+    pub(super) async fn talk(
+        &mut self,
+        tick: Duration,
+        burst: impl Fn() -> u32,
+        is_over: impl Fn() -> bool,
+    ) {
+        let mut ticks = interval(tick);
         while !is_over() {
             ticks.tick().await;
-            for _ in 0..burst {
+            for _ in 0..burst() {
                 let index = self.rng.usize(..self.next_tags.len());
                 let Tag { chat, number } = self.next_tags[index];
                 self.say(index, chat >= GROUP && number % QUESTION_EVERY == 1);

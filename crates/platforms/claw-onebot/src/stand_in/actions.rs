@@ -200,7 +200,7 @@ impl State {
         }
         let anchor = params
             .get("message_seq")
-            .map(|id| all.iter().position(|event| event["message_id"] == *id).ok_or(NO_MESSAGE));
+            .map(|id| all.iter().rposition(|event| event["message_id"] == *id).ok_or(NO_MESSAGE));
         let range = match anchor.transpose()? {
             None => all.len().saturating_sub(count)..all.len(),
             Some(at) if params["reverse_order"] == true => (at + 1).saturating_sub(count)..at + 1,

@@ -88,6 +88,8 @@ struct State {
     is_llbot: bool,
     /// Each chat's messages, oldest first. The key is whether the chat is a group, and its number.
     history: HashMap<(bool, i64), Vec<Value>>,
+    /// The key in `history` of each message, by its id. Without it, a long trial would spend its time searching.
+    chats: HashMap<i64, (bool, i64)>,
     /// The members of each group.
     members: HashMap<i64, Vec<Value>>,
     sent: Vec<Sent>,
@@ -330,7 +332,9 @@ impl State {
         event["message_seq"] =
             if self.is_llbot { (history.len() + 1).into() } else { event["message_id"].clone() };
         history.push(event.clone());
-        (event["message_id"].as_i64().expect("a numeric message_id"), event)
+        let id = event["message_id"].as_i64().expect("a numeric message_id");
+        self.chats.insert(id, chat);
+        (id, event)
     }
 
     /// Returns the id of the message with this serial number.
@@ -340,7 +344,7 @@ impl State {
     }
 
     fn find(&self, id: i64) -> Option<&Value> {
-        self.history.values().flatten().filter(|event| event["message_id"] == id).last()
+        self.history.get(self.chats.get(&id)?)?.iter().rfind(|event| event["message_id"] == id)
     }
 
     fn broadcast(&self, frame: &str) {

@@ -31,6 +31,8 @@ use super::{
 };
 use crate::stage::*;
 
+/// How many messages the load sends at once.
+const BURST: u32 = 5;
 /// How long a fault lasts.
 const FAULT_MS: Range<u64> = 50..700;
 /// How long the gateway runs before and after a fault, and how long it stays dead.
@@ -124,16 +126,22 @@ async fn trial(kills: usize, chats: usize, per_second: u32) {
     load.warm_up().await;
 
     let is_over = Cell::new(false);
+    let burst = Cell::new(BURST);
     let lives = async {
         for (life, &fault) in faults.iter().enumerate() {
             println!("life {life}: {fault:?}");
+            // The gateway that panics is a debug build, which the full load would bury.
+            burst.set(if fault.is_panic() { 1 } else { BURST });
             torture.run_and_kill(gateway, life as u64, fault).await;
             gateway = torture.start(faults.get(life + 1)).await;
         }
         is_over.set(true);
         gateway
     };
-    let (gateway, ()) = tokio::join!(lives, load.talk(per_second, 5, || is_over.get()));
+    let (gateway, ()) = tokio::join!(
+        lives,
+        load.talk(Duration::from_secs(1) * BURST / per_second, || burst.get(), || is_over.get())
+    );
     torture.finish(gateway).await;
 
     let store = torture.store();
@@ -175,7 +183,7 @@ impl Torture {
     fn spawn(&mut self, fault: Option<&Fault>) -> Process {
         // Nothing makes the shipped binary panic, so another program takes over its data folder for such a life.
         let gateway = match fault {
-            Some(Fault::PanicInSend | Fault::PanicInRun) => self.stage.spawn_panicking_gateway(),
+            Some(fault) if fault.is_panic() => self.stage.spawn_panicking_gateway(),
             _ => self.stage.spawn(&["gateway"]),
         };
         self.logs.push(gateway.err.clone());
@@ -372,6 +380,10 @@ impl Torture {
 }
 
 impl Fault {
+    fn is_panic(self) -> bool {
+        matches!(self, Self::PanicInSend | Self::PanicInRun)
+    }
+
     fn all() -> Vec<Self> {
         let mut faults = vec![
             Self::QqDropped,
