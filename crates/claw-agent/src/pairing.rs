@@ -23,6 +23,8 @@ const MAX_REQUESTS: usize = 50;
 const WAITING: &str = "pairing:";
 /// The prefix of the documents for approved requests.
 const PAIRED: &str = "paired:";
+/// The prefix of the documents for requests that were rejected, and pairings that were ended for good.
+const BLOCKED: &str = "blocked:";
 
 /// A stranger's request to talk to a bot in private.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -81,7 +83,7 @@ pub async fn approve(
     Ok(found)
 }
 
-/// Withdraws a user's approval, and returns whether they had one.
+/// Withdraws a user's approval, and returns whether they had one. Their next message gets a new code.
 ///
 /// # Errors
 ///
@@ -91,12 +93,52 @@ pub async fn revoke(
     account: &AccountId,
     user: &UserId,
 ) -> Result<bool, StoreError> {
-    let key = key(PAIRED, account, user);
-    let mut batch = Batch::default();
-    let was_paired = store.document(&key).await?.is_some();
-    batch.delete(key);
-    store.commit(batch.into()).await?;
-    Ok(was_paired)
+    remove(store, key(PAIRED, account, user)).await
+}
+
+/// Ends a user's pairing or rejects their request, and gives them no new code. Returns whether they had either.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written.
+pub async fn block(
+    store: &dyn Store,
+    account: &AccountId,
+    user: &UserId,
+) -> Result<bool, StoreError> {
+    for prefix in [PAIRED, WAITING] {
+        let Some(document) = store.document(&key(prefix, account, user)).await? else { continue };
+        let blocked = key(BLOCKED, account, user);
+        let mut batch = Batch::default();
+        batch.delete(blocked.clone());
+        batch.put(Document::new(blocked, &document.value, 0)?);
+        batch.delete(document.key);
+        store.commit(batch.into()).await?;
+        return Ok(true);
+    }
+    Ok(false)
+}
+
+/// Lets a user who is [blocked](block) ask again, and returns whether they were.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written.
+pub async fn unblock(
+    store: &dyn Store,
+    account: &AccountId,
+    user: &UserId,
+) -> Result<bool, StoreError> {
+    remove(store, key(BLOCKED, account, user)).await
+}
+
+/// Returns the last request of each user who is [blocked](block).
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
+pub async fn blocked(store: &dyn Store) -> Result<Vec<Request>, StoreError> {
+    list(store, BLOCKED).await
 }
 
 /// Returns whether the account's lists, or a pairing, let the event's sender into its chat.
@@ -128,6 +170,10 @@ pub(crate) async fn invite(
 ) -> Result<&'static str, StoreError> {
     let account = &job.event.address.account;
     let sender = &job.event.sender;
+    let blocked = key(BLOCKED, account, &sender.id);
+    if outbound.journal.read(|store| store.document(&blocked)).await?.is_some() {
+        return Ok("blocked");
+    }
     let now = outbound.journal.now();
     let prefix = format!("{WAITING}{account}:");
     let mut waiting = Vec::new();
@@ -162,6 +208,15 @@ impl Request {
 
 async fn list(store: &dyn Store, prefix: &str) -> Result<Vec<Request>, StoreError> {
     store.documents(prefix, u32::MAX).await?.iter().map(Document::parse).collect()
+}
+
+/// Deletes a document, and returns whether it was there.
+async fn remove(store: &dyn Store, key: String) -> Result<bool, StoreError> {
+    let was_there = store.document(&key).await?.is_some();
+    let mut batch = Batch::default();
+    batch.delete(key);
+    store.commit(batch.into()).await?;
+    Ok(was_there)
 }
 
 fn key(prefix: &str, account: &AccountId, user: &UserId) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use claw_llm::Usage;
 use claw_protocol::AgentId;
 use claw_store::{Batch, Store, StoreError};
-use jiff::civil::Date;
+use jiff::{Timestamp, ToSpan as _, civil::Date, tz::Offset};
 use serde::Serialize;
 
 /// The key of a counter is this, followed by `FIELD:AGENT:MODEL`.
@@ -63,6 +63,26 @@ pub async fn on(store: &dyn Store, day: Date) -> Result<Vec<DailyUsage>, StoreEr
         }
     }
     Ok(rows.into_values().collect())
+}
+
+/// Returns the usage of the last `days` days, oldest first.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read.
+pub async fn recent(
+    store: &dyn Store,
+    days: u16,
+    now: Timestamp,
+) -> Result<Vec<DailyUsage>, StoreError> {
+    // Each agent counts days in its own time zone, which may be a day behind or ahead of UTC.
+    let today = Offset::UTC.to_datetime(now).date();
+    let first = today.saturating_sub(i64::from(days).days());
+    let mut rows = Vec::new();
+    for day in first.series(1.day()).take(usize::from(days) + 2) {
+        rows.extend(on(store, day).await?);
+    }
+    Ok(rows)
 }
 
 /// Adds one call to `batch`.

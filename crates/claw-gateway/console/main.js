@@ -3,7 +3,7 @@
 import { h } from "./lib/dom.js";
 import { language, setLanguage, t } from "./lib/i18n.js";
 import { parseRoute } from "./lib/route.js";
-import { status } from "./lib/status.js";
+import { isPlatform, status } from "./lib/status.js";
 import { pages } from "./pages/index.js";
 import { confirmed, toastError } from "./parts/feedback.js";
 import { shell } from "./parts/shell.js";
@@ -22,8 +22,7 @@ async function mayLeave() {
 
 /** Someone who has no platform yet has nothing to watch, and wants to talk. */
 function home() {
-  const isPlatform = (/** @type {{id: string}} */ { id }) => !/^(console|terminal|world):/.test(id);
-  return status.overview && !status.overview.accounts.some(isPlatform) ? "chat" : "overview";
+  return status.overview && !status.overview.accounts.some(({ id }) => isPlatform(id)) ? "chat" : "overview";
 }
 
 function drawShell() {

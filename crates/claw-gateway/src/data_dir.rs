@@ -15,11 +15,17 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::{StartError, database, token::Pass};
+use crate::{
+    StartError, database,
+    token::{self, Pass},
+};
 
 const STORE: &str = "claw.db";
 const LOCK: &str = "gateway.lock";
 const ENDPOINT: &str = "gateway.json";
+const KEY: &str = "gateway.key";
+
+const MIN_KEY_BYTES: usize = 32;
 
 /// How long a start waits for the lock. A command that asks whether a gateway runs holds it for an instant.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
@@ -149,6 +155,33 @@ impl DataDir {
         let stale = self.path.join(ENDPOINT);
         if_found(fs::remove_file(&stale)).map_err(file_error(&stale))?;
         Ok(DirLock { folder: self, _lock: lock })
+    }
+
+    /// Returns a secret that stays the same from one start to the next. It is made if the folder has none.
+    pub(crate) fn key(&self) -> Result<Secret, StartError> {
+        let path = self.path.join(KEY);
+        let create = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            file.write_all(token::generate()?.expose().as_bytes())?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(&path) {
+                // Another node may have been quicker.
+                Err(refusal) if refusal.error.kind() != ErrorKind::AlreadyExists => {
+                    Err(refusal.error)
+                }
+                _ => Ok(()),
+            }
+        };
+        if !path.exists() {
+            create().map_err(file_error(&path))?;
+        }
+        let key = fs::read_to_string(&path).map_err(file_error(&path))?;
+        if key.len() < MIN_KEY_BYTES {
+            return Err(file_error(&path)(io::Error::other(
+                "it is cut short; delete it, and another is made",
+            )));
+        }
+        Ok(key.into())
     }
 
     pub(crate) fn store_error(&self, error: claw_store::StoreError) -> StartError {

@@ -13,6 +13,7 @@ mod hooks;
 mod hourly_stats;
 mod http;
 pub mod logging;
+mod logins;
 mod mcp_servers;
 mod metrics;
 mod models;

@@ -19,6 +19,7 @@ use crate::{
     data_dir::DirLock,
     hourly_stats::HourlyStats,
     lock,
+    logins::Logins,
     mcp_servers::McpServers,
     metrics::Metrics,
     terminal::{self, Channel},
@@ -40,6 +41,7 @@ pub(crate) struct Shared {
     pub(crate) call_rates: CallRates,
     /// It has a permit for each replay that may still start.
     pub(crate) replays: Semaphore,
+    pub(crate) logins: Logins,
     pub(crate) folder: DataDir,
     /// This is `None` while another node holds the lock.
     pub(crate) dir_lock: Mutex<Option<DirLock>>,
@@ -69,6 +71,11 @@ impl Shared {
 
     pub(crate) fn token(&self) -> Secret {
         lock(&self.live).token.clone()
+    }
+
+    /// Returns the key of cookies, of the versions of files and of the marks of secrets.
+    pub(crate) fn signing_key(&self) -> Secret {
+        self.logins.key(self.token())
     }
 
     /// Returns the engine's health without the terminal and the console, since it is no fault that nobody has them

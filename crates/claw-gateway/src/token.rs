@@ -27,17 +27,29 @@ impl Pass {
     }
 
     pub(crate) fn issue(self, token: &Secret, now: Timestamp) -> String {
-        self.sign(token, now.as_second().saturating_add_unsigned(self.lifetime().as_secs()))
+        self.sign(token, self.clock(now.checked_add(self.lifetime()).unwrap_or(now)))
     }
 
     pub(crate) fn is_valid(self, pass: &str, token: &Secret, now: Timestamp) -> bool {
-        let end = pass.split_once('-').and_then(|(end, _)| i64::from_str_radix(end, 16).ok());
-        end.is_some_and(|end| {
-            now.as_second() < end && constant_time_eq(pass.as_bytes(), &self.sign(token, end))
+        Self::end(pass).is_some_and(|end| {
+            self.clock(now) < end && constant_time_eq(pass.as_bytes(), &self.sign(token, end))
         })
     }
 
-    /// Returns a pass that expires at `end`, in seconds since the epoch.
+    /// Returns when `pass` claims to expire.
+    pub(crate) fn end(pass: &str) -> Option<i64> {
+        i64::from_str_radix(pass.split_once('-')?.0, 16).ok()
+    }
+
+    /// Returns `time` in the unit of this kind of pass. That of cookies is so fine that each login gets another.
+    pub(crate) fn clock(self, time: Timestamp) -> i64 {
+        match self {
+            Self::Link => time.as_second(),
+            Self::Cookie => time.as_microsecond(),
+        }
+    }
+
+    /// Returns a pass that expires at `end`.
     fn sign(self, token: &Secret, end: i64) -> String {
         let key = hmac::Key::new(hmac::HMAC_SHA256, token.expose().as_bytes());
         let tag = hmac::sign(&key, format!("{self:?} {end}").as_bytes());
@@ -77,6 +89,13 @@ pub(crate) fn constant_time_eq(given: &[u8], secret: &str) -> bool {
 pub(crate) fn version(token: &Secret, bytes: &[u8]) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, format!("version {}", token.expose()).as_bytes());
     hex(hmac::sign(&key, bytes).as_ref().iter().take(12))
+}
+
+/// Returns a keyed hash of `secret` that has at most eight digits.
+pub(crate) fn short_hash(token: &Secret, secret: &str) -> u32 {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, format!("mark {}", token.expose()).as_bytes());
+    let tag = hmac::sign(&key, secret.as_bytes());
+    tag.as_ref().iter().take(4).fold(0, |number, byte| number << 8 | u32::from(*byte)) % 100_000_000
 }
 
 fn hex<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {

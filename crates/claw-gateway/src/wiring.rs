@@ -122,7 +122,7 @@ impl Wiring {
         self.extensions.tools_after(config.tools.built_in(&private))
     }
 
-    async fn open_account(
+    pub(crate) async fn open_account(
         &self,
         account: &AccountSettings,
     ) -> Result<Arc<dyn Adapter>, SettingsError> {

@@ -33,6 +33,8 @@ pub struct Explanation {
     pub sender: Sender,
     /// What it said.
     pub text: String,
+    /// When it was sent, by the platform's clock.
+    pub sent_at: Timestamp,
     /// When it was stored.
     pub received_at: Timestamp,
     /// Its outcome, and the reason.
@@ -248,6 +250,7 @@ impl From<Record> for Explanation {
             chat: job.event.address.chat.clone(),
             sender: job.event.sender.clone(),
             text,
+            sent_at: if job.followup.is_some() { job.received_at() } else { job.event.at },
             received_at: job.received_at(),
             verdict,
             agent: job.agent,

@@ -123,6 +123,15 @@ pub async fn pause(store: &dyn Store, agent: &AgentId) -> Result<(), StoreError>
     set_override(store, agent, ManualOverride::Paused).await
 }
 
+/// Ends a [`pause`], so that the world follows its windows again.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read or written.
+pub async fn unpause(store: &dyn Store, agent: &AgentId) -> Result<(), StoreError> {
+    set_override(store, agent, ManualOverride::None).await
+}
+
 /// Starts an agent's world now, outside a window too, and ends a halt. When the current or next window closes, the
 /// windows apply again.
 ///

@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::civil::{Date, DateTime};
+use serde::Serialize;
 
 /// The most bytes in one day's file.
 const MAX_BYTES: u64 = 24 << 10;
@@ -22,6 +23,32 @@ const QUOTED_LINE_BYTES: usize = 15;
 /// A file's name is always made from a date, never from a model's text.
 pub(crate) struct Diary {
     folder: PathBuf,
+}
+
+/// One day of an agent's diary, as its operator reads it.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DiaryPage {
+    /// Every day that has a page, the latest first.
+    pub days: Vec<Date>,
+    /// The day of this page. It is `None` if there is no such page.
+    pub day: Option<Date>,
+    /// What is written on it, in Markdown.
+    pub text: String,
+}
+
+/// Returns the page for `day`, or else the latest, of the diary in an agent's `workspace`. This blocks.
+///
+/// # Errors
+///
+/// Fails if the diary's folder or the page cannot be read.
+pub fn diary_page(workspace: &Path, day: Option<Date>) -> io::Result<DiaryPage> {
+    let diary = Diary::new(workspace);
+    let mut days = diary.days()?;
+    days.sort_unstable_by(|a, b| b.cmp(a));
+    let day = day.or(days.first().copied()).filter(|day| days.contains(day));
+    let text = day.map(|day| diary.read(day)).transpose()?.unwrap_or_default();
+    Ok(DiaryPage { days, day, text })
 }
 
 impl Diary {

@@ -23,7 +23,8 @@ mod world;
 mod worlds;
 
 pub use self::{
-    control::{Activity, Status, pause, resume, status},
+    control::{Activity, Status, pause, resume, status, unpause},
+    diary::{DiaryPage, diary_page},
     error::WorldError,
     log::{Beat, BeatOutcome, log},
     persona::check_persona,

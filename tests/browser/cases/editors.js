@@ -15,7 +15,7 @@ test("a wrong config is marked on its line and never saved, and no secret reache
   const [area, save] = [page.getByLabel("claw.yaml"), page.getByRole("button", { name: "Save" })];
   await sees(page, "No changes");
   const shown = await area.inputValue();
-  assert.match(shown, /<hidden:1>/);
+  assert.match(shown, /<hidden:\d+>/);
 
   await area.fill(shown.replace("sandbox", "sandbux"));
   await sees(page.locator(".problems"), "did you mean `sandbox`?");
@@ -39,7 +39,7 @@ test("a wrong config is marked on its line and never saved, and no secret reache
   assert.equal(onDisk(), `${before}# Edited.\n`);
   page.removeAllListeners("requestfinished");
   const received = (await Promise.all(answers)).join();
-  assert(received.includes("hidden:1") && !received.includes(API_KEY) && !received.includes(gateway.token));
+  assert(received.includes("<hidden:") && !received.includes(API_KEY) && !received.includes(gateway.token));
 });
 
 test("an edit is lost neither by leaving nor to another writer, and can then be searched", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { press, sees, stage } from "../support/stage.js";
+import { press, restart, sees, stage } from "../support/stage.js";
 
 test("the link logs in, and a newcomer lands on Chat", async (t) => {
   const { page, gateway } = await stage(t);
@@ -40,4 +40,28 @@ test("a console whose cookie is gone goes back to the login page", async (t) => 
   const { page } = await stage(t, { hash: "#/log" });
   await page.context().clearCookies();
   await sees(page, "Log in to claw");
+});
+
+test("a cookie is void after logging out, also after a restart", async (t) => {
+  const { page, gateway } = await stage(t);
+  const [{ name, value }] = await page.context().cookies();
+  const status = async () =>
+    (await fetch(`${gateway.url}/api/overview`, { headers: { cookie: `${name}=${value}` } })).status;
+  assert.equal(await status(), 200);
+  await press(page, "Log out");
+  await sees(page, "Log in to claw");
+  assert.equal(await status(), 401);
+  await restart(gateway);
+  assert.equal(await status(), 401);
+});
+
+test("a link to a page leads there through the login, also after a wrong token", async (t) => {
+  const { page, gateway } = await stage(t, { hash: null });
+  await page.goto(`${gateway.url}/#/messages/r123`);
+  await page.getByLabel("paste the token").fill("wrong");
+  await press(page, "Log in");
+  await sees(page, "was refused");
+  await page.getByLabel("paste the token").fill(gateway.token);
+  await press(page, "Log in");
+  await sees(page, "No message has this id");
 });

@@ -27,6 +27,7 @@ test("on a phone, the menu reaches every page, and each loads and fits", async (
     "Sessions",
     "Memory",
     "World and jobs",
+    "Usage",
     "Log",
     "Config",
   ]) {

@@ -16,7 +16,7 @@ export async function startQq() {
     refusesOne: false,
 
     /** Says `text` in private, or in `group`, where it may mention the bot. */
-    async say(text, { user = 200001, name = "Mei", group, mention = false } = {}) {
+    async say(text, { user = 200001, name = "Mei", group, mention = false, ageSeconds = 0 } = {}) {
       const [socket] = await connected;
       const message = [
         ...(mention ? [{ type: "at", data: { qq: String(self_id) } }] : []),
@@ -25,7 +25,7 @@ export async function startQq() {
       const place = group
         ? { message_type: "group", sub_type: "normal", group_id: group }
         : { message_type: "private", sub_type: "friend" };
-      const time = Math.floor(Date.now() / 1000);
+      const time = Math.floor(Date.now() / 1000) - ageSeconds;
       socket.send(
         JSON.stringify({
           post_type: "message",

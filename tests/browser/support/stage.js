@@ -1,7 +1,9 @@
 // Sets up a gateway, its stand-ins and a browser for one test.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { after, before } from "node:test";
 import { chromium } from "playwright-core";
@@ -26,11 +28,11 @@ after(() => browser?.close());
 
 /**
  * Returns a page that is logged in and at `hash`, unless that is null. With `onebot`, which holds more keys of that
- * channel, there is a platform. The test fails if the page throws, breaks its content policy or asks another site for anything.
+ * channel, there is a platform. `more` is added to the config. The test fails if the page throws, breaks its content policy or asks another site for anything.
  */
 export async function stage(
   test,
-  { script = () => ["Hello."], hash = "", onebot, agents = {}, context: options } = {},
+  { script = () => ["Hello."], hash = "", onebot, agents = {}, more = "", context: options } = {},
 ) {
   const [stops, faults] = [[], []];
   test.after(async () => {
@@ -49,6 +51,7 @@ export async function stage(
     `providers: { fake: { api: openai, base_url: "${model.url}", api_key: ${API_KEY} } }`,
     `agents: ${JSON.stringify({ ...agents, defaults: { model: "fake/scripted", ...agents.defaults } })}`,
     "tools: { exec: { sandbox: false } }",
+    more,
     qq ? `channels: ${JSON.stringify({ onebot: { url: qq.url, self_id: 10001, backfill_chats: 0, ...onebot } })}` : "",
   ];
   const gateway = await started(startGateway(config.join("\n")));
@@ -63,7 +66,26 @@ export async function stage(
     await page.goto(gateway.claw("console") + hash);
     await page.locator("main h1").waitFor({ state: "attached" });
   }
-  return { page, gateway, qq };
+  return { page, gateway, qq, model };
+}
+
+/** Resolves to a port that is free, and to a function that frees it if it is to be `held`. */
+export async function port({ held = false } = {}) {
+  const server = createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const number = server.address().port;
+  const free = () => new Promise((resolve) => server.close(resolve));
+  if (!held) await free();
+  return { number, free };
+}
+
+/** Kills the gateway, and starts it on the same port. It then has a new token. */
+export async function restart(gateway, meanwhile = async () => {}) {
+  const config = readFileSync(gateway.configFile, "utf8");
+  await gateway.kill();
+  await meanwhile();
+  writeFileSync(gateway.configFile, config.replace("127.0.0.1:0", new URL(gateway.url).host));
+  await gateway.start();
 }
 
 /** Says `text` on the Chat page, and waits until the gateway has it. */

@@ -71,7 +71,8 @@ pub struct AccountConfig {
     /// The chats in which another policy holds.
     pub chats: ChatPolicies,
     /// Whether it is the operator's or a program's own line to the agents, as a terminal is. Its turns report an outage
-    /// at once instead of waiting it out, and it gets no notices for admins.
+    /// at once instead of waiting it out, it gets no notices for admins, and its answers and `/stop` reach only the agent
+    /// that their sender is routed to.
     pub is_direct: bool,
 }
 

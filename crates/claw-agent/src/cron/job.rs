@@ -102,10 +102,7 @@ impl CronJob {
         timezone: &str,
         now: Timestamp,
     ) -> Result<Self, CronError> {
-        if prompt.trim().is_empty() || prompt.len() > MAX_PROMPT_BYTES {
-            let why = format!("the prompt must have from 1 to {MAX_PROMPT_BYTES} bytes");
-            return Err(CronError::Invalid(why));
-        }
+        check_prompt(prompt)?;
         let zone = TimeZone::get(timezone)
             .map_err(|_| CronError::Invalid(format!("`{timezone}` is not an IANA time zone")))?;
         let (expr, every_s) = match when {
@@ -126,6 +123,32 @@ impl CronJob {
             grant: maker.grant,
             unknown: serde_json::Map::new(),
         })
+    }
+
+    /// Returns the job with another prompt. Its chat and its rights stay.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`CronError::Invalid`] if the prompt cannot be used.
+    pub fn reworded(self, prompt: &str) -> Result<Self, CronError> {
+        check_prompt(prompt)?;
+        Ok(Self { prompt: prompt.into(), ..self })
+    }
+
+    /// Returns the job with another schedule. Its chat and its rights stay.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`CronError::Invalid`] if the time or the time zone cannot be used.
+    pub fn rescheduled(
+        self,
+        when: &When,
+        timezone: &str,
+        now: Timestamp,
+    ) -> Result<Self, CronError> {
+        let maker = Maker { agent: self.agent, origin: self.origin, grant: self.grant };
+        let job = Self::made_by(maker, self.id, &self.prompt, when, timezone, now)?;
+        Ok(Self { is_text: self.is_text, unknown: self.unknown, ..job })
     }
 
     /// Returns the job in one line: its id, when it is due, and its prompt.
@@ -173,6 +196,15 @@ impl CronJob {
         };
         Timer { key, due, data: serde_json::json!(timer) }
     }
+}
+
+fn check_prompt(prompt: &str) -> Result<(), CronError> {
+    if prompt.trim().is_empty() || prompt.len() > MAX_PROMPT_BYTES {
+        return Err(CronError::Invalid(format!(
+            "the prompt must have from 1 to {MAX_PROMPT_BYTES} bytes"
+        )));
+    }
+    Ok(())
 }
 
 pub(crate) fn timer_key(job: Id) -> String {

@@ -4,7 +4,10 @@ mod fire;
 mod job;
 mod schedule;
 
+use std::time::Duration;
+
 use claw_store::{Batch, Id, Store, StoreError};
+use jiff::Timestamp;
 use serde::Deserialize as _;
 
 pub(crate) use self::{
@@ -12,11 +15,14 @@ pub(crate) use self::{
     job::{CronTimer, Maker, timer_key},
 };
 pub use self::{job::CronJob, schedule::When};
+use crate::clock::later;
 
 /// The most jobs of one agent in one chat.
 const MAX_PER_CHAT: usize = 20;
 /// The most jobs in all.
 const MAX_JOBS: u32 = 2000;
+/// A job that is due within this time is not replaced.
+const ABOUT_TO_RUN: Duration = Duration::from_secs(5);
 
 /// Why a job was not added.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
@@ -59,6 +65,27 @@ pub async fn list(store: &dyn Store) -> Result<Vec<CronJob>, StoreError> {
         }
     }
     Ok(jobs)
+}
+
+/// Stores `job` in place of the one with its id. A running engine takes it up at its next [`scan`](crate::Engine::scan).
+///
+/// # Errors
+///
+/// Fails with [`CronError::Invalid`] if the job is gone or is just being run, and with [`CronError::Store`] if the store fails.
+pub async fn replace(store: &dyn Store, job: CronJob, now: Timestamp) -> Result<(), CronError> {
+    // Otherwise the occurrence could be stored again after it has been run.
+    if job.next <= later(now, ABOUT_TO_RUN) {
+        return Err(CronError::Invalid("the job is due just now; try again in a moment".into()));
+    }
+    let mut batch = Batch::default();
+    batch.take_timer(timer_key(job.id));
+    batch.set_timer(job.into_timer());
+    match store.commit(batch.into()).await {
+        Err(StoreError::Conflict(_)) => {
+            Err(CronError::Invalid("the job has ended or been removed".into()))
+        }
+        result => Ok(result.map(drop)?),
+    }
 }
 
 /// Removes a job, and returns whether it was there.

@@ -133,8 +133,15 @@ impl Courier {
         key: PartKey,
         batch: &mut Batch,
     ) -> Result<(), StoreError> {
+        // After a resend, the chat may have had the notice already. Parts go in order, so nothing else is both later and sent.
+        let is_notice = |part: &Part| {
+            let is_sent_later = part.key.id > key.id && matches!(part.fate, Fate::Sent { .. });
+            is_sent_later && part.of == 1 && part.draft.is_literal && part.draft.choices.is_empty()
+        };
         let is_unseen = |part: &Part| {
-            part.key == key || matches!(part.fate, Fate::Refused { .. } | Fate::Withdrawn)
+            part.key == key
+                || is_notice(part)
+                || matches!(part.fate, Fate::Refused { .. } | Fate::Withdrawn)
         };
         if let Some(record) = self.outbound.journal.read(|store| store.record(key.request)).await?
             && record.verdict.is_some_and(|verdict| verdict.outcome == Outcome::Replied)
@@ -142,6 +149,8 @@ impl Courier {
         {
             let failure =
                 Failure::new("send_failed", "the platform refused every part of the answer");
+            let failure =
+                if record.parts.iter().any(is_notice) { failure.without_notice() } else { failure };
             self.outbound.fail(key.request, Some(&record.job), failure, Vec::new(), batch);
         }
         Ok(())

@@ -18,6 +18,7 @@ impl Questions {
     ) -> Result<usize, StoreError> {
         let mut open = self.open_in(&stop.address).await?;
         open.retain(|inquiry| is_admin || inquiry.origin.sender.id == stop.sender.id);
+        open.retain(|inquiry| self.setup.get().is_same_conversation(&inquiry.origin, stop));
         let mut closed = 0;
         for mut inquiry in open {
             if inquiry.call.is_some() {

@@ -72,7 +72,9 @@ impl<'a> Reading<'a> {
         bot: Option<&'a UserId>,
         recent: &'a [Inquiry],
     ) -> Option<Self> {
-        let is_here = |inquiry: &&Inquiry| inquiry.origin.address == job.event.address;
+        let is_here = |inquiry: &&Inquiry| {
+            questions.setup.get().is_same_conversation(&inquiry.origin, &job.event)
+        };
         let inquiries: Vec<_> = recent.iter().filter(is_here).collect();
         if inquiries.is_empty() && message.quote.is_none() {
             return None;
@@ -145,8 +147,13 @@ impl<'a> Reading<'a> {
             shown.iter().copied().filter(|inquiry| inquiry.closed.is_none()).collect();
         Ok(match open[..] {
             [] => shown.last().and_then(|expired| self.answer(expired, &self.text)),
-            // An approval is never given without being named.
-            [only] if only.call.is_none() => self.answer(only, &self.text),
+            // An approval must be named, except on the operator's own line, where nobody else's can come between.
+            [only]
+                if only.call.is_none()
+                    || self.questions.setup.get().is_direct(&self.job.event.address) =>
+            {
+                self.answer(only, &self.text)
+            }
             _ => Some(TypedAnswer::Unclear(self.which_of(&open))),
         })
     }

@@ -12,7 +12,7 @@ use std::{
 use claw_llm::{Catalog, Cooldowns};
 use claw_memory::{Backend, Embedder};
 use claw_protocol::{
-    AccountId, Address, AgentId, Masker,
+    AccountId, Address, AgentId, Event, Masker,
     hook::Hook,
     tool::{Tool, Toolbox},
 };
@@ -152,6 +152,17 @@ impl Setup {
     pub(crate) fn agent_at(&self, address: &Address) -> AgentId {
         let person = if address.chat.is_private() { address.chat.id.as_str() } else { "" };
         self.routes.route(address, &person.into()).agent
+    }
+
+    /// Returns whether two events of one chat belong together. On a direct account, each agent has a conversation of its own.
+    pub(crate) fn is_same_conversation(&self, one: &Event, other: &Event) -> bool {
+        let agent_of = |event: &Event| self.routes.route(&event.address, &event.sender.id).agent;
+        one.address == other.address
+            && (!self.is_direct(&one.address) || agent_of(one) == agent_of(other))
+    }
+
+    pub(crate) fn is_direct(&self, address: &Address) -> bool {
+        self.account_at(address).is_some_and(|account| account.is_direct)
     }
 
     /// Returns whether this engine is to finish the stored work of `account`.

@@ -13,13 +13,16 @@ use crate::{Context, output};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The code that the bot gave someone. Without it, requests and paired people are listed
-    #[arg(conflicts_with = "revoke")]
+    #[arg(conflicts_with = "user")]
     code: Option<String>,
-    /// End the pairing of the person with this id
-    #[arg(long, value_name = "USER", allow_negative_numbers = true)]
+    /// End the pairing of the person with this id, or reject their request. They get no new code
+    #[arg(long, value_name = "USER", allow_negative_numbers = true, group = "user")]
     revoke: Option<String>,
-    /// The account to revoke on, if that person is paired with several
-    #[arg(long, value_name = "CHANNEL:NAME", requires = "revoke", conflicts_with = "code")]
+    /// Let a person whose pairing was revoked ask again
+    #[arg(long, value_name = "USER", allow_negative_numbers = true, group = "user")]
+    unblock: Option<String>,
+    /// The account, if that person is known on several
+    #[arg(long, value_name = "CHANNEL:NAME", requires = "user", conflicts_with = "code")]
     account: Option<AccountId>,
 }
 
@@ -32,7 +35,16 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         })?;
         output::print(format_args!("paired {}", person(&request)))?;
     } else if let Some(user) = args.revoke {
-        revoke(&store, &user, args.account).await?;
+        let known =
+            [pairing::paired(&store).await?, pairing::requests(&store, Timestamp::now()).await?]
+                .concat();
+        let one = choose(known, &user, args.account, "paired")?;
+        pairing::block(&store, &one.account, &one.user).await?;
+        output::print(format_args!("revoked {}", person(&one)))?;
+    } else if let Some(user) = args.unblock {
+        let one = choose(pairing::blocked(&store).await?, &user, args.account, "blocked")?;
+        pairing::unblock(&store, &one.account, &one.user).await?;
+        output::print(format_args!("unblocked {}", person(&one)))?;
     } else {
         list(&store).await?;
     }
@@ -47,28 +59,31 @@ async fn list(store: &SqlStore) -> Result<()> {
         let at = request.asked_at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M");
         output::print(format_args!("  {}  {at}  {}", request.code, person(request)))?;
     }
-    let paired = pairing::paired(store).await?;
-    output::print(format_args!("paired: {}", paired.len()))?;
-    for request in &paired {
-        output::print(format_args!("  {}", person(request)))?;
+    for (state, people) in
+        [("paired", pairing::paired(store).await?), ("blocked", pairing::blocked(store).await?)]
+    {
+        output::print(format_args!("{state}: {}", people.len()))?;
+        for request in &people {
+            output::print(format_args!("  {}", person(request)))?;
+        }
     }
     Ok(())
 }
 
-async fn revoke(store: &SqlStore, user: &str, account: Option<AccountId>) -> Result<()> {
-    let mut paired = pairing::paired(store).await?;
-    paired.retain(|pairing| pairing.user.as_str() == user);
-    paired.retain(|pairing| account.as_ref().is_none_or(|wanted| *wanted == pairing.account));
-    match &paired[..] {
-        [one] if pairing::revoke(store, &one.account, &one.user).await? => {
-            Ok(output::print(format_args!("revoked {}", person(one)))?)
-        }
-        [] | [_] => bail!("`{user}` is not paired; `claw pair` lists who is"),
-        several => {
-            let accounts = output::list(several.iter().map(|request| &request.account));
-            bail!("`{user}` is paired with {accounts}; choose one with --account")
-        }
+/// Returns the one of `people` that is meant. `state` says what they all are.
+fn choose(
+    mut people: Vec<Request>,
+    user: &str,
+    account: Option<AccountId>,
+    state: &str,
+) -> Result<Request> {
+    people.retain(|pairing| pairing.user.as_str() == user);
+    people.retain(|pairing| account.as_ref().is_none_or(|wanted| *wanted == pairing.account));
+    if people.len() > 1 {
+        let accounts = output::list(people.iter().map(|request| &request.account));
+        bail!("`{user}` is {state} with {accounts}; choose one with --account");
     }
+    people.pop().with_context(|| format!("`{user}` is not {state}; `claw pair` lists who is"))
 }
 
 /// Describes a person. A stranger chose the name, so it comes last and cannot break the line.

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use claw_agent::usage::{self, DailyUsage};
-use jiff::{Timestamp, ToSpan as _, tz::Offset};
+use jiff::Timestamp;
 
 use crate::{Context, output};
 
@@ -23,13 +23,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let store = context.store().await?;
-    // Each agent counts days in its own time zone, which may be a day behind or ahead of UTC.
-    let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-    let first = today.saturating_sub(i64::from(args.days).days());
-    let mut rows = Vec::new();
-    for day in first.series(1.day()).take(usize::from(args.days) + 2) {
-        rows.extend(usage::on(&store, day).await?);
-    }
+    let mut rows = usage::recent(&store, args.days, Timestamp::now()).await?;
     rows.retain(|row| args.agent.as_ref().is_none_or(|id| id == row.agent.as_str()));
 
     if args.json {

@@ -6,6 +6,9 @@ import { t } from "./i18n.js";
 
 const TIMEOUT_MS = 60_000;
 
+/** Someone who stays to copy an unsaved edit is not asked again. */
+let hasReloaded = false;
+
 /** A call that failed. Its status is 0 if no answer came. */
 export class ApiError extends Error {
   /** @param {number} status @param {string} message @param {Problem[]} problems */
@@ -36,18 +39,33 @@ export function query(values) {
 /**
  * Returns the JSON that a route under `/api` answers, if any.
  * @param {string} method @param {string} route @param {unknown} [body]
+ * @param {{headers?: Record<string, string>, timeoutMs?: number}} options
  * @returns {Promise<any>}
  */
-export async function call(method, route, body) {
+export async function call(method, route, body, { headers = {}, timeoutMs = TIMEOUT_MS } = {}) {
   const json =
-    body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-  const response = await request(route, { method, signal: AbortSignal.timeout(TIMEOUT_MS), ...json });
+    body === undefined
+      ? {}
+      : { body: JSON.stringify(body), headers: { ...headers, "content-type": "application/json" } };
+  const response = await request(route, { method, signal: AbortSignal.timeout(timeoutMs), ...json });
   const text = await response.text();
   return text ? JSON.parse(text) : null;
 }
 
 /** @param {string} route */
 export const get = (route) => call("GET", route);
+
+/**
+ * Sends a file as the body, and returns the JSON of the answer. The gateway limits how long that may take.
+ * @param {string} route @param {Blob} file @returns {Promise<any>}
+ */
+export const upload = async (route, file) => (await request(route, { method: "POST", body: file })).json();
+
+/** Returns a key by which the gateway knows a request that is repeated. */
+export function newKey() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
 
 /**
  * Yields each line of a streamed answer, parsed.
@@ -71,7 +89,10 @@ async function request(route, options) {
   });
   if (response.ok) return response;
   // The same address now serves the login page.
-  if (response.status === 401) location.reload();
+  if (response.status === 401 && !hasReloaded) {
+    hasReloaded = true;
+    location.reload();
+  }
   const refusal = await response.json().catch(() => ({}));
   throw new ApiError(response.status, refusal.error ?? `HTTP ${response.status}`, refusal.problems);
 }

@@ -1,6 +1,6 @@
 // What has been said in the console's chat: the journal's records, with what the line brings laid over them.
 
-import { get, path, query } from "./api.js";
+import { ApiError, get, path, query } from "./api.js";
 import { Line } from "./line.js";
 import { Observable } from "./observable.js";
 import { LOST } from "./outcomes.js";
@@ -9,12 +9,17 @@ import { status } from "./status.js";
 /** @import { Explanation, Message, MessagePage, Part, Question, Update } from "./types.js" */
 /**
  * One request, with all that it brought. `text` is null unless the operator began it, and `notes` is null until read.
- * @typedef {{id: string, agent: string | null, text: string | null, parts: Part[], preview: string, outcome: string,
+ * `unfinished` is the last preview that no message has replaced.
+ * @typedef {{id: string, agent: string | null, text: string | null, parts: Part[], preview: string, unfinished: string,
+ *   outcome: string,
  *   reason?: string | null, notes: string[] | null}} Turn
  */
 
 /** Past this many turns, the oldest are forgotten. Messages still has them. */
 const MAX_TURNS = 1000;
+/** The most pages without a turn that one press of "Load older" reads. */
+const MAX_EMPTY_PAGES = 40;
+const ACCOUNT = "console:default";
 
 class Conversation extends Observable {
   /** @type {Map<string, Turn>} */
@@ -64,9 +69,10 @@ class Conversation extends Observable {
     if (this.unread.delete(agent)) this.changed();
   }
 
-  /** @param {string} agent @param {string} text */
-  async say(agent, text) {
-    Object.assign(this.#turn(await this.#line.say(agent, text), agent), { agent, text });
+  /** @param {string} agent @param {import("./line.js").Outgoing} message */
+  async say(agent, message) {
+    const turn = this.#turn(await this.#line.say(agent, message), agent);
+    turn.text ??= [message.text, ...message.files.map((file) => `[${file.name}]`)].join(" ").trim();
     this.changed();
   }
 
@@ -75,21 +81,39 @@ class Conversation extends Observable {
    * @param {string} agent
    */
   async load(agent, older = false) {
-    const read = async (/** @type {Record<string, string | null | undefined>} */ filter) => {
-      /** @type {MessagePage} */
-      const page = await get(`/messages${query({ account: "console:default", ...filter })}`);
-      page.messages.forEach((message) => this.#merge(message));
-      return page.next;
-    };
-    if (older || !this.isLoaded(agent)) {
-      this.#cursors.set(agent, await read({ agent, before: this.#cursors.get(agent) }));
-    }
+    if (older || !this.isLoaded(agent)) this.#cursors.set(agent, await this.#readOlder(agent));
     // Commands and typed answers are routed to no agent, so the latest page is read whole.
-    const [{ questions }] = await Promise.all([get("/questions"), read({})]);
+    const [{ questions }] = await Promise.all([get("/questions"), this.#read({})]);
     this.questions = questions;
     this.changed();
     const unexplained = this.turns(agent).filter((turn) => turn.outcome === "failed" && !turn.notes);
     await Promise.all(unexplained.map((turn) => this.#explain(turn)));
+  }
+
+  /** @param {Record<string, string | null | undefined>} filter */
+  async #read(filter) {
+    /** @type {MessagePage} */
+    const page = await get(`/messages${query({ account: ACCOUNT, ...filter })}`);
+    page.messages.forEach((message) => this.#merge(message));
+    return page;
+  }
+
+  /**
+   * Reads on until a page has something, since other chats may have filled many. Returns the cursor of what is older.
+   * @param {string} agent
+   */
+  async #readOlder(agent) {
+    let page = await this.#read({ agent, before: this.#cursors.get(agent) });
+    if (page.messages.length === 0 && page.next && !this.isLoaded(agent)) {
+      const last = await lastRequest(agent);
+      if (!last) return null;
+      await this.#read({ q: last });
+      return (await this.#read({ agent, before: last })).next;
+    }
+    for (let pages = 1; page.messages.length === 0 && page.next && pages < MAX_EMPTY_PAGES; pages++) {
+      page = await this.#read({ agent, before: page.next });
+    }
+    return page.next;
   }
 
   /** @param {Turn} turn */
@@ -115,8 +139,7 @@ class Conversation extends Observable {
         it.message_id && part.message_id ? it.message_id === part.message_id : it.text === part.text,
       );
     turn.parts = [...ended, ...turn.parts.filter((part) => part.message_id && !isEnded(part))];
-    if (message.outcome !== "pending")
-      Object.assign(turn, { outcome: message.outcome, reason: message.reason, preview: "" });
+    if (message.outcome !== "pending") settle(turn, message);
   }
 
   /** @param {Update} update */
@@ -124,21 +147,20 @@ class Conversation extends Observable {
     if (update.type === "opened") {
       this.error = null;
     } else if (update.type === "settled") {
-      Object.assign(this.#turn(update.request_id, null), {
-        outcome: update.outcome,
-        reason: update.reason,
-        preview: "",
-      });
+      settle(this.#turn(update.request_id, null), update);
     } else if (update.type === "preview") {
-      this.#turn(update.request_id, update.agent).preview = update.text;
+      const turn = this.#turn(update.request_id, update.agent);
+      turn.preview = turn.outcome === "pending" ? update.text : "";
+      turn.unfinished = update.text || turn.unfinished;
     } else {
-      const { message_id, text, question, is_literal } = update;
+      const { message_id, text, question, is_literal, files } = update;
       const turn = this.#turn(update.request_id ?? message_id, update.agent ?? status.agent(undefined)?.id ?? null);
       turn.parts = [
         ...turn.parts.filter((part) => part.message_id !== message_id),
-        { message_id, text, fate: "sent", question, is_literal },
+        { message_id, text, fate: "sent", question, is_literal, files },
       ];
       turn.preview = "";
+      turn.unfinished = "";
       if (update.agent) this.unread.add(update.agent);
     }
     if (update.type !== "preview") this.revision++;
@@ -168,6 +190,7 @@ class Conversation extends Observable {
       text: null,
       parts: [],
       preview: "",
+      unfinished: "",
       outcome: "pending",
       notes: null,
     };
@@ -175,6 +198,24 @@ class Conversation extends Observable {
     this.#turns.set(id, turn);
     if (this.#turns.size > MAX_TURNS) this.#turns.delete([...this.#turns.keys()].sort()[0]);
     return turn;
+  }
+}
+
+/** @param {Turn} turn @param {import("./types.js").Verdict} verdict */
+function settle(turn, { outcome, reason }) {
+  Object.assign(turn, { outcome, reason, preview: "" });
+}
+
+/**
+ * Returns the id of the last turn that `agent` has had here, if it has had one.
+ * @param {string} agent @returns {Promise<string | undefined>}
+ */
+async function lastRequest(agent) {
+  try {
+    return (await get(path`/sessions/${`${agent}:${ACCOUNT}:private:operator`}`)).entries.at(-1)?.request_id;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return undefined;
+    throw error;
   }
 }
 

@@ -22,9 +22,32 @@ export function duration(ms) {
 /** @param {string} at */
 export const clock = (at) => new Date(at).toLocaleTimeString(locale(), { timeStyle: "short", hourCycle: "h23" });
 
-/** @param {string} at */
-export const fullTime = (at) =>
-  new Date(at).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+/** The reader's time zone. Times are in it unless they name another. */
+export const localZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/**
+ * Returns the date and the time, with their zone.
+ * @param {string} at
+ */
+export function fullTime(at, timeZone = localZone()) {
+  const text = new Date(at).toLocaleString(locale(), {
+    dateStyle: "medium",
+    timeStyle: "medium",
+    hourCycle: "h23",
+    timeZone,
+  });
+  return `${text} (${timeZone})`;
+}
+
+/** @param {string} date Such as `2027-01-04`. */
+export const day = (date) =>
+  new Date(date).toLocaleDateString(locale(), { month: "short", day: "numeric", timeZone: "UTC" });
+
+/**
+ * Prices are in a currency of the operator's choice, so a cost has no sign.
+ * @param {number} value
+ */
+export const cost = (value) => value.toLocaleString(locale(), { maximumFractionDigits: value < 1 ? 4 : 2 });
 
 /**
  * Returns the time of day, with the date unless it is today.

@@ -1,9 +1,10 @@
 // The console's line to the account `console:default`.
 
-import { call, follow, path } from "./api.js";
+import { call, follow, path, upload } from "./api.js";
 import { t } from "./i18n.js";
 
 /** @import { Update } from "./types.js" */
+/** @typedef {{text: string, files: File[], key: string}} Outgoing A message counts once, however often it is sent with its key. */
 
 const MAX_PAUSE_MS = 10_000;
 
@@ -42,11 +43,15 @@ export class Line {
 
   /**
    * Returns the request id of a message, once it is stored.
-   * @param {string} agent @param {string} text @returns {Promise<string>}
+   * @param {string} agent @param {Outgoing} message @returns {Promise<string>}
    */
-  async say(agent, text) {
-    if (this.#terminal === undefined) throw new Error(t("chat.offline"));
-    return (await call("POST", path`/console/${this.#terminal}/messages`, { text, agent })).request_id;
+  async say(agent, { text, files: attached, key }) {
+    const terminal = this.#terminal;
+    if (terminal === undefined) throw new Error(t("chat.offline"));
+    const files = [];
+    for (const file of attached)
+      files.push((await upload(path`/console/${terminal}/files?name=${file.name}`, file)).file_id);
+    return (await call("POST", path`/console/${terminal}/messages`, { text, agent, files, key })).request_id;
   }
 
   /** @param {AbortSignal} signal */

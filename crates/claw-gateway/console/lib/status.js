@@ -31,6 +31,12 @@ class Status extends Observable {
     });
   }
 
+  /** How many things wait for the operator. */
+  get waiting() {
+    const waiting = this.overview?.waiting;
+    return waiting ? waiting.questions + waiting.pairings + waiting.drafts : 0;
+  }
+
   get agents() {
     return this.overview?.agents ?? [];
   }
@@ -43,5 +49,11 @@ class Status extends Observable {
     return this.agents.find((agent) => agent.id === id) ?? this.agents.find((agent) => agent.is_default);
   }
 }
+
+/**
+ * Returns whether an account is on a platform, and not one of the gateway's own.
+ * @param {string} id
+ */
+export const isPlatform = (id) => !/^(console|terminal|world):/.test(id);
 
 export const status = new Status();

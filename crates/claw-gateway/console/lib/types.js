@@ -3,24 +3,26 @@
 /**
  * @typedef {{id: string, state: string, detail?: string | null}} Account
  * @typedef {{id: string, name: string | null, is_default: boolean, model: string | null, is_starter: boolean,
- *   tokens_today: number, tokens_per_day: number | null}} Agent
+ *   timezone: string, tokens_today: number, tokens_per_day: number | null}} Agent
  * @typedef {{at: string, outcomes: Record<string, number>, tokens: number, median_ms: number | null,
  *   p95_ms: number | null}} Hour
  * @typedef {{version: string, status: string, pending: number, store_error: string | null,
  *   reload_error: string | null, memory_errors: Record<string, string>, problems: string[],
  *   nodes?: {name: string, is_this: boolean, is_stopping: boolean, version: string, accounts: string[]}[],
  *   mcp_servers: Record<string, {state: string, reason?: string}>, accounts: Account[], agents: Agent[],
- *   waiting: {questions: number, pairings: number}, hours: Hour[]}} Overview
+ *   models: Record<string, {state: string, error: string | null}>, waiting_for_model: number,
+ *   waiting: {questions: number, pairings: number, drafts: number, paused_chats: number}, hours: Hour[]}} Overview
  */
 
 /**
  * @typedef {{outcome: string, reason?: string | null}} Verdict
  * @typedef {Verdict & {request_id: string, kind: string, message_id: string, account: string, chat: string,
- *   sender: {id: string, name?: string}, text: string, received_at: string, agent: string | null,
+ *   sender: {id: string, name?: string}, text: string, sent_at: string, received_at: string, agent: string | null,
  *   session: string | null, unknown?: string}} Heard
  * @typedef {{emoji: string, value: string}} Choice
  * @typedef {{message_id: string | null, text: string, fate: string, choices?: Choice[] | null,
- *   is_literal: boolean, question?: string | null}} Part
+ *   is_literal: boolean, question?: string | null, files?: SentFile[]}} Part
+ * @typedef {{file_id: string, name: string, kind: string}} SentFile
  * @typedef {Heard & {ms: number, can_resend: boolean, parts: Part[]}} Message
  * @typedef {{messages: Message[], next: string | null}} MessagePage
  * @typedef {Heard & {steps: Step[], related?: Explanation[]}} Explanation
@@ -54,14 +56,24 @@
  * @typedef {{account: string, user: string, name: string | null, code: string, asked_at: string}} Pairing
  * @typedef {{position: number, request_id: string | null, role: string, text: string,
  *   calls?: {name: string, arguments: unknown}[]}} Entry
- * @typedef {{id: string, text: string, score: number, speaker?: string, time?: string}} Hit
+ * @typedef {{id: string, text: string, score: number, number: number | null, conversation?: string,
+ *   speaker?: string, time?: string}} Hit
  * @typedef {{at: string, outcome: string, count: number, calls: number, tokens: number, request: string | null,
  *   detail: string}} Beat
  * @typedef {{agent: string, windows: string[], timezone: string, beats: Beat[], status: {
  *   activity: {state: string, until?: string | null, reason?: string}, lived_s: number, calls_today: number,
  *   calls_left: number, waiting_until: string | null, entities: number, summary: string}}} World
  * @typedef {{id: string, agent: string, prompt: string, next: string, expr: string | null, every_s: number | null, timezone: string,
- *   address: string}} Job
+ *   address: string, is_text: boolean}} Job
+ * @typedef {{id: string, address: string, agent: string | null, sender: {id: string, name?: string}, asked: string,
+ *   text: string, files: string[], expires_at: string}} Draft
+ * @typedef {{address: string, by: string, since: string}} Pause
+ * @typedef {{day: string, agent: string, model: string, input: number, cached: number, output: number, cost: number}} Usage
+ * @typedef {{at: string, model: string, is_changed: boolean, system: string, tools: {name: string}[], messages: {
+ *   role: string, text: string, calls: {name: string, arguments: unknown}[], pictures: string[]}[]}} Request
+ * @typedef {{input: number, output: number, cost: number | null}} Tokens
+ * @typedef {Tokens & {model: string, ending: string, text: string, calls: string[], error: string | null}} Side
+ * @typedef {{before: Side, after: Side, is_changed: boolean, notes: string[]}} Comparison
  * @typedef {{number: number, level: string, text: string}} LogLine
  * @typedef {{at: string, action: string, target: string, by: string}} Change
  * @typedef {{line: number | null, message: string}} Problem
@@ -70,7 +82,7 @@
 /**
  * @typedef {{type: "opened", terminal: number}
  *   | {type: "message", message_id: string, request_id: string | null, text: string, agent: string | null,
- *       is_literal: boolean, choices?: Choice[], question?: string | null}
+ *       is_literal: boolean, choices?: Choice[], question?: string | null, files?: SentFile[]}
  *   | {type: "preview", request_id: string, agent: string | null, text: string}
  *   | {type: "settled", request_id: string, outcome: string, reason: string | null}} Update
  */

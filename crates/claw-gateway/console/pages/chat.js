@@ -1,5 +1,6 @@
 // Chat: talk to any agent, as the account `console:default`.
 
+import { newKey, path } from "../lib/api.js";
 import { conversation } from "../lib/conversation.js";
 import { h, keepAtEnd, show, sync } from "../lib/dom.js";
 import { rich, t, withCode, word } from "../lib/i18n.js";
@@ -8,15 +9,12 @@ import { explain, LOST, toneOf } from "../lib/outcomes.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { choices } from "../parts/choices.js";
+import { composer } from "../parts/composer.js";
 import { live, messageOf } from "../parts/feedback.js";
-import { icon } from "../parts/icons.js";
 import { action, agentName, badge, empty, notice, select, starterNotice, whyLink } from "../parts/widgets.js";
 
 /** @import { Turn } from "../lib/conversation.js" */
-/** @import { Part, Question } from "../lib/types.js" */
-
-/** @type {Map<string, string>} What was typed to each agent and not sent. */
-const drafts = new Map();
+/** @import { Part, Question, SentFile } from "../lib/types.js" */
 
 /** @type {import("./index.js").Draw} */
 export function chat(route, signal) {
@@ -32,12 +30,13 @@ export function chat(route, signal) {
   const turns = h("div", { class: "turns", role: "log", "aria-label": t("nav.chat") });
   const loader = live({ signal, ms: 5000, load: () => conversation.load(id), draw() {} });
   const scroller = h("div", { class: "scroller" }, h("div", { class: "thread" }, top, turns, loader.node));
-  const say = async (/** @type {string} */ text) => {
-    await conversation.say(id, text);
+  const say = async (/** @type {import("../lib/line.js").Outgoing} */ message) => {
+    await conversation.say(id, message);
     scroller.scrollTop = scroller.scrollHeight;
   };
-  const { form, input, send } = composer(id, say);
-  const stop = action(t("chat.stop"), () => say("/stop"));
+  const command = (/** @type {string} */ text) => say({ text, files: [], key: newKey() });
+  const { form, input, send } = composer(id, say, { takesFiles: true });
+  const stop = action(t("chat.stop"), () => command("/stop"));
   send.before(stop);
   let revision = conversation.revision;
 
@@ -52,7 +51,7 @@ export function chat(route, signal) {
       h("h1", {}, t("nav.chat")),
       select(t("field.agent"), agents, id, (chosen) => (location.hash = href("chat", chosen))),
       h("span", { class: "meta clip" }, agent?.model ?? rich("chat.no_model")),
-      action(t("chat.new"), () => say("/new"), { title: t("chat.new_hint") }),
+      action(t("chat.new"), () => command("/new"), { title: t("chat.new_hint") }),
     ]);
     keepAtEnd(scroller, () => {
       const [isEmpty, hasOlder] = [conversation.isLoaded(id) && all.length === 0, conversation.hasOlder(id)];
@@ -74,7 +73,7 @@ export function chat(route, signal) {
       show(bottom, error, () => error && notice("bad", t("chat.reconnecting"), error));
     });
     send.disabled = !conversation.isOpen;
-    stop.hidden = !all.some((turn) => turn.outcome === "pending" && (turn.preview || turn.parts.length === 0));
+    stop.hidden = !all.some((turn) => turn.outcome === "pending");
     conversation.markRead(id);
     if (revision !== conversation.revision) {
       revision = conversation.revision;
@@ -96,33 +95,6 @@ export function chat(route, signal) {
   };
 }
 
-/** @param {string} agent @param {(text: string) => Promise<void>} say */
-function composer(agent, say) {
-  const input = h(
-    "textarea",
-    { rows: 1, "aria-label": t("chat.message"), placeholder: t("chat.placeholder") },
-    drafts.get(agent),
-  );
-  // The words stay in the box until the gateway has stored them.
-  async function submit() {
-    const text = input.value;
-    if (!text.trim()) return;
-    await say(text.trim());
-    if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
-    drafts.set(agent, input.value);
-    input.focus();
-  }
-  const send = action(icon("send"), submit, { class: "primary", "aria-label": t("chat.send"), title: t("chat.send") });
-  input.addEventListener("input", () => drafts.set(agent, input.value));
-  input.addEventListener("keydown", (event) => {
-    // Enter also ends an input method's composition, which Safari reports only by the key code.
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
-    event.preventDefault();
-    send.click();
-  });
-  return { form: h("div", { class: "composer" }, input, send), input, send };
-}
-
 /** @param {Turn} turn @param {Question[]} questions @param {string} name @param {() => unknown} refresh */
 function exchange(turn, questions, name, refresh) {
   const isPending = turn.outcome === "pending";
@@ -134,7 +106,8 @@ function exchange(turn, questions, name, refresh) {
   const answers = [
     ...turn.parts.map((part) => answer(part, questions, refresh)),
     turn.preview && h("div", { class: "answer preview", "aria-hidden": "true" }, markdown(turn.preview)),
-    isPending && !turn.preview && turn.parts.length === 0 && h("div", { class: "pulse meta" }, t("chat.thinking")),
+    turn.outcome === "cancelled" && turn.unfinished && h("div", { class: "answer" }, markdown(turn.unfinished)),
+    isPending && !turn.preview && h("div", { class: "pulse meta" }, t("chat.thinking")),
     !isPlain &&
       notice(toneOf(turn.outcome), word("outcome", turn.outcome), [
         h("p", {}, withCode(explain(turn))),
@@ -159,7 +132,23 @@ function answer(part, questions, refresh) {
     { class: isQuestion ? "answer card" : "answer" },
     // What is to be approved must be seen exactly as it will run.
     part.is_literal || isQuestion ? h("div", { class: "text" }, part.text) : markdown(part.text),
+    part.files?.map(attachment),
     isQuestion && (open ? choices(open, refresh) : badge("quiet", t("question.closed"))),
     LOST.includes(part.fate) && badge("warn", word("fate", part.fate)),
+  );
+}
+
+/** @param {SentFile} file */
+function attachment({ file_id, name, kind }) {
+  const src = path`/api/console/files/${file_id}`;
+  // The gateway keeps a file for a day.
+  const onerror = (/** @type {{target: Element}} */ { target }) =>
+    target.replaceWith(badge("quiet", t("chat.file_gone")));
+  return h(
+    "div",
+    { class: "attachment" },
+    kind === "image" && h("img", { src, alt: name, onerror }),
+    kind === "audio" && h("audio", { src, controls: true, onerror }),
+    h("a", { href: src, download: name }, t("chat.download", { name })),
   );
 }

@@ -2,16 +2,15 @@
 
 import { get, path, query } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { number, time } from "../lib/format.js";
+import { number } from "../lib/format.js";
 import { rich, t } from "../lib/i18n.js";
 import { debounce } from "../lib/poll.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { editor } from "../parts/editor.js";
 import { live } from "../parts/feedback.js";
-import { agentName, empty, heading, notice, searchBox, select, tabs } from "../parts/widgets.js";
-
-/** @import { Hit } from "../lib/types.js" */
+import { memorySearch } from "../parts/memories.js";
+import { agentName, empty, heading, searchBox, select, tabs } from "../parts/widgets.js";
 
 const NOTEBOOK = /** @type {const} */ (["MEMORY.md", "HISTORY.md"]);
 const PERSONA = /** @type {const} */ (["base.md", "profile.md", "world.md"]);
@@ -37,13 +36,20 @@ export function memory({ item, params }, signal) {
     return node;
   };
   const scopeMenu = h("div", { class: "contents" });
+  // It shows only where the chats are too many for the menu.
+  const chatFilter = searchBox(
+    t("memory.find_chat"),
+    "",
+    debounce(300, signal, () => scopes.refresh()),
+  );
+  chatFilter.hidden = true;
   const scopes = live({
     signal,
-    load: () => get(path`/agents/${agent}/scopes`),
-    draw(/** @type {{scopes: {chat: string | null, memories: number}[]}} */ answer) {
-      const all = answer.scopes.some((it) => !it.chat)
-        ? answer.scopes
-        : [{ chat: null, memories: 0 }, ...answer.scopes];
+    load: () => get(path`/agents/${agent}/scopes` + query({ q: chatFilter.value.trim() })),
+    draw(
+      /** @type {{scopes: {chat: string | null, memories: number}[], next: string | null}} */ { scopes: all, next },
+    ) {
+      if (next && !isPersona) chatFilter.hidden = false;
       const options = all.map((it) => [it.chat ?? "", `${it.chat ?? t("memory.shared")} (${number(it.memories)})`]);
       fill(scopeMenu, !isPersona && menu("chat", options, chat));
     },
@@ -62,6 +68,7 @@ export function memory({ item, params }, signal) {
         status.agents.map((it) => [it.id, agentName(it)]),
         agent,
       ),
+      chatFilter,
       scopeMenu,
     ),
     tabs(
@@ -72,46 +79,7 @@ export function memory({ item, params }, signal) {
       })),
     ),
     scopes.node,
-    edit ? [h("p", { class: "meta" }, rich(`about.${file}`)), edit.node] : search(agent, chat, signal),
+    edit ? [h("p", { class: "meta" }, rich(`about.${file}`)), edit.node] : memorySearch(agent, chat, signal),
   );
   return { node, isDirty: edit?.isDirty };
-}
-
-/** @param {string} agent @param {string} chat @param {AbortSignal} signal */
-function search(agent, chat, signal) {
-  const box = searchBox(
-    t("memory.query"),
-    "",
-    debounce(300, signal, () => refresh()),
-  );
-  const results = h("div", { class: "card scroller", "aria-live": "polite" });
-  const { node, refresh } = live({
-    signal,
-    /** @returns {Promise<{hits: Hit[], warning?: string | null} | null>} */
-    load: async () =>
-      box.value.trim() ? get(path`/agents/${agent}/memory` + query({ q: box.value.trim(), chat })) : null,
-    draw: (found) =>
-      fill(
-        results,
-        !found && empty("search", "memory.start", "memory.start_hint"),
-        found?.warning && notice("warn", t("memory.warning"), found.warning),
-        found &&
-          (found.hits.length
-            ? h("ol", { class: "items hits" }, found.hits.map(hit))
-            : empty("search", "messages.no_match")),
-      ),
-  });
-  return [h("search", { class: "row filters" }, box), node, results];
-}
-
-/** @param {Hit} it */
-function hit(it) {
-  const meta = h(
-    "div",
-    { class: "row meta" },
-    it.speaker && h("strong", {}, it.speaker),
-    it.time && time(it.time),
-    t("memory.score", { score: it.score.toPrecision(2) }),
-  );
-  return h("li", {}, h("div", {}, meta, h("p", { class: "text" }, it.text)));
 }

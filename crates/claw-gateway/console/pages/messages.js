@@ -2,7 +2,7 @@
 
 import { get, query } from "../lib/api.js";
 import { fill, h, show, sync } from "../lib/dom.js";
-import { duration, time } from "../lib/format.js";
+import { duration, localZone, time } from "../lib/format.js";
 import { t, word } from "../lib/i18n.js";
 import { OUTCOMES } from "../lib/outcomes.js";
 import { debounce } from "../lib/poll.js";
@@ -10,7 +10,8 @@ import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { live } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { author, whyPanel } from "../parts/why.js";
+import { author } from "../parts/lines.js";
+import { whyPanel } from "../parts/why.js";
 import { action, agentName, empty, heading, outcomeBadge, searchBox, select } from "../parts/widgets.js";
 
 /** @import { Route } from "../lib/route.js" */
@@ -46,7 +47,7 @@ export function messages(route, signal) {
   const loader = live({
     signal,
     ms: 2000,
-    load: () => get(`/messages${query(filters)}`),
+    load: () => get(`/messages${query({ ...filters, timezone: localZone() })}`),
     draw(/** @type {MessagePage} */ page) {
       const oldest = page.messages.at(-1)?.request_id;
       // Older pages stay, unless so much has come that there would be a gap above them.
@@ -61,7 +62,7 @@ export function messages(route, signal) {
   async function loadOlder() {
     const [asked, before] = [filters, known.next];
     /** @type {MessagePage} */
-    const page = await get(`/messages${query({ ...filters, before })}`);
+    const page = await get(`/messages${query({ ...filters, timezone: localZone(), before })}`);
     if (asked !== filters) return;
     [known, hasPaged] = [{ messages: [...known.messages, ...page.messages], next: page.next }, true];
     drawList();
@@ -199,7 +200,7 @@ function row({ message, link }) {
         "div",
         { class: "who meta" },
         h("strong", { class: "clip" }, author(message)),
-        time(message.received_at),
+        time(message.sent_at),
         h("span", { class: "clip" }, `${message.account} · ${message.chat}`),
       ),
       h("div", { class: "words clip" }, message.text || h("em", {}, t("messages.no_text"))),

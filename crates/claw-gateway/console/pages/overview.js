@@ -52,7 +52,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const count = (hour, test) => sum(Object.entries(hour.outcomes).map(([outcome, n]) => (test(outcome) ? n : 0)));
 
 /** @param {Overview} data */
-function tiles({ hours, pending, waiting }) {
+function tiles({ hours, pending, waiting_for_model }) {
   const total = (/** @type {string} */ outcome) =>
     sum(hours.map((hour) => count(hour, (it) => !outcome || it === outcome)));
   const tile = (/** @type {Key} */ label, /** @type {number} */ value, /** @type {string} */ link, tone = "") =>
@@ -69,8 +69,8 @@ function tiles({ hours, pending, waiting }) {
     tile("nav.messages", total(""), only("")),
     tile("outcome.replied", total("replied"), only("replied")),
     tile("outcome.failed", total("failed"), only("failed"), "bad"),
-    tile("overview.pending", pending, only("pending")),
-    tile("overview.waiting", waiting.questions + waiting.pairings, href("inbox"), "warn"),
+    tile("overview.pending", pending + waiting_for_model, only("pending")),
+    tile("overview.waiting", status.waiting, href("inbox"), "warn"),
   );
 }
 
@@ -105,7 +105,7 @@ function charts(hours) {
 }
 
 /** @param {Overview} data */
-function lists({ accounts, agents, mcp_servers, nodes }) {
+function lists({ accounts, agents, models, mcp_servers, nodes }) {
   const servers = Object.entries(mcp_servers).map(([id, { state, reason }]) =>
     item(id, reason, badge(state === "down" ? "bad" : state === "up" ? "good" : "quiet", word("link", state))),
   );
@@ -120,6 +120,7 @@ function lists({ accounts, agents, mcp_servers, nodes }) {
         : empty("link", "overview.no_accounts", "overview.no_accounts_hint"),
     ),
     card(t("overview.agents"), list(agents.map(agent))),
+    Object.keys(models).length > 0 && card(t("overview.models"), list(Object.entries(models).map(model))),
     nodes && card(t("overview.nodes"), list(nodes.map(node))),
     servers.length > 0 && card(t("overview.servers"), list(servers)),
   );
@@ -142,7 +143,19 @@ function account({ id, state, detail }) {
   return item(
     h("a", { href: href("messages", "", { account: id }) }, id),
     detail,
-    badge(state === "up" ? "good" : "bad", word("link", state)),
+    badge(
+      state === "up" ? "good" : "bad",
+      word("link", state !== "up" && detail?.startsWith("refused:") ? "refused" : state),
+    ),
+  );
+}
+
+/** @param {[string, Overview["models"][string]]} entry */
+function model([name, { state, error }]) {
+  return item(
+    name,
+    error,
+    badge(state === "up" ? "good" : state === "untried" ? "quiet" : "bad", word("model", state)),
   );
 }
 

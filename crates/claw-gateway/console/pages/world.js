@@ -2,10 +2,12 @@
 
 import { call, get, path } from "../lib/api.js";
 import { h, show, sync } from "../lib/dom.js";
-import { moment, number, time } from "../lib/format.js";
+import { fullTime, number, time } from "../lib/format.js";
 import { t, word } from "../lib/i18n.js";
-import { confirmed, live, toast } from "../parts/feedback.js";
+import { diary } from "../parts/diary.js";
+import { live } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
+import { jobsCard } from "../parts/jobs.js";
 import { action, badge, card, empty, facts, heading, notice, table, whyLink } from "../parts/widgets.js";
 
 /** @import { Tone } from "../lib/outcomes.js" */
@@ -29,6 +31,7 @@ export function world(_, signal) {
     h("div", { class: "contents" }),
     h("div", { class: "contents" }),
   ];
+  const diaries = h("div", { class: "contents" });
   const { node, refresh } = live({
     signal,
     ms: 4000,
@@ -47,18 +50,24 @@ export function world(_, signal) {
         enabled.length === 0,
         (isNone) => isNone && card(t("world.worlds"), empty("world", "world.none", "world.none_hint")),
       );
-      show(jobCard, jobs, () =>
-        card(t("jobs.title"), jobs.length ? jobTable(jobs, refresh) : empty("clock", "jobs.none", "jobs.none_hint")),
+      sync(
+        diaries,
+        enabled.map((it) => it.agent),
+        String,
+        (agent) => diary(agent, signal),
       );
+      show(jobCard, jobs, () => jobsCard(jobs, refresh));
     },
   });
-  return { node: h("div", { class: "page" }, heading("nav.world", "world.lead"), node, worldCards, none, jobCard) };
+  return {
+    node: h("div", { class: "page" }, heading("nav.world", "world.lead"), node, worldCards, diaries, none, jobCard),
+  };
 }
 
 /** @param {World} world @param {() => unknown} refresh */
 function worldCard({ agent, windows, timezone, status, beats }, refresh) {
   const { state, until, reason } = status.activity;
-  const control = (/** @type {"pause" | "resume"} */ verb) =>
+  const control = (/** @type {"pause" | "unpause" | "resume"} */ verb) =>
     action([icon(verb === "pause" ? "pause" : "play"), t(`world.${verb}`)], async () => {
       await call("POST", path`/worlds/${agent}/${verb}`);
       await refresh();
@@ -71,17 +80,17 @@ function worldCard({ agent, windows, timezone, status, beats }, refresh) {
       "header",
       { class: "row" },
       title,
-      state !== "paused" && control("pause"),
+      control(state === "paused" ? "unpause" : "pause"),
       state !== "running" && state !== "unwritten" && control("resume"),
     ),
     reason && notice("bad", word("activity", state), reason),
     facts([
       ["world.windows", `${windows.join(", ")} (${timezone})`],
-      [state === "running" ? "world.until" : "world.next", until ? moment(until) : null],
+      [state === "running" ? "world.until" : "world.next", until ? fullTime(until, timezone) : null],
       ["world.calls", t("world.calls_value", { made: number(status.calls_today), left: number(status.calls_left) })],
       ["world.lived", t("unit.hours", { n: number(Math.round(status.lived_s / 360) / 10) })],
       ["world.entities", number(status.entities)],
-      ["world.waiting", status.waiting_until && moment(status.waiting_until)],
+      ["world.waiting", status.waiting_until && fullTime(status.waiting_until, timezone)],
     ]),
     status.summary && h("blockquote", { class: "text" }, status.summary),
     beats.length > 0 &&
@@ -98,30 +107,4 @@ function beatRow({ at, outcome, count, tokens, detail, request }) {
     detail,
     request && whyLink(request),
   ];
-}
-
-/** @param {Job[]} jobs @param {() => unknown} refresh */
-function jobTable(jobs, refresh) {
-  /** @param {Job} job */
-  async function remove({ id, prompt }) {
-    if (!(await confirmed(t("jobs.remove_ask", { prompt }), t("jobs.remove")))) return;
-    await call("DELETE", path`/jobs/${id}`);
-    toast(t("jobs.removed"));
-    await refresh();
-  }
-  const rows = jobs.map((job) => [
-    [h("p", { class: "text" }, job.prompt), h("p", { class: "meta" }, `${job.agent} · ${job.address}`)],
-    job.expr
-      ? [h("code", {}, job.expr), h("p", { class: "meta" }, job.timezone)]
-      : job.every_s
-        ? t("jobs.every", { seconds: job.every_s })
-        : t("jobs.once"),
-    time(job.next),
-    h(
-      "div",
-      { class: "row end" },
-      action(t("jobs.remove"), () => remove(job)),
-    ),
-  ]);
-  return table(["jobs.prompt", "jobs.schedule", "jobs.next", null], rows);
 }

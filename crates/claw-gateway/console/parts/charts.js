@@ -1,11 +1,12 @@
-// Charts of the last 24 hours.
+// Charts over hours or days.
 
 import { h, svg } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 
 /** @import { Tone } from "../lib/outcomes.js" */
 /** @typedef {{name: string, tone: Tone | "accent", values: (number | null)[]}} Series */
-/** @typedef {{title: string, times: string[], series: Series[], format: (value: number) => string}} Chart */
+/** @typedef {{title: string, times: string[], series: Series[], format: (value: number) => string,
+ *   timeLabel?: (at: string) => string}} Chart */
 
 const STEP = 20;
 const HEIGHT = 100;
@@ -51,11 +52,11 @@ export function lineChart(chart) {
  * screen reader alike.
  * @param {Chart} chart @param {number} top @param {(Element | false)[]} marks
  */
-function frame({ title, times, series, format }, top, marks) {
+function frame({ title, times, series, format, timeLabel = clock }, top, marks) {
   const width = times.length * STEP;
   const hours = times.map((at, hour) => {
     const figures = series.flatMap(({ name, values }) => (values[hour] ? [`${name} ${format(values[hour])}`] : []));
-    const label = svg("title", {}, [clock(at), ...figures].join(" · "));
+    const label = svg("title", {}, [timeLabel(at), ...figures].join(" · "));
     return (
       figures.length > 0 &&
       svg("rect", { class: "hour", role: "img", x: hour * STEP, width: STEP, height: HEIGHT }, label)
@@ -80,7 +81,7 @@ function frame({ title, times, series, format }, top, marks) {
     h(
       "div",
       { class: "x", "aria-hidden": "true" },
-      times.filter((_, hour) => hour % 4 === 3).map((at) => h("span", {}, clock(at))),
+      times.filter((_, hour) => hour % 4 === 3).map((at) => h("span", {}, timeLabel(at))),
     ),
     h(
       "figcaption",
@@ -91,10 +92,10 @@ function frame({ title, times, series, format }, top, marks) {
 }
 
 /**
- * Returns a round number that is at least `value`, and whose half is whole.
+ * Returns a round number that is at least `value`. Unless `value` is a fraction, its half is whole.
  * @param {number} value
  */
 function ceiling(value) {
-  const unit = 2 * 10 ** Math.max(0, Math.floor(Math.log10(value / 2)));
+  const unit = 2 * 10 ** Math.max(value > 0 && value < 1 ? -Infinity : 0, Math.floor(Math.log10(value / 2)));
   return Math.max(1, Math.ceil(value / unit)) * unit;
 }

@@ -6,7 +6,7 @@ import { number } from "../lib/format.js";
 import { t } from "../lib/i18n.js";
 import { debounce } from "../lib/poll.js";
 import { codeArea } from "./code-area.js";
-import { live, messageOf, toast } from "./feedback.js";
+import { confirmed, live, messageOf, toast } from "./feedback.js";
 import { action, badge, notice } from "./widgets.js";
 
 /** @import { Problem } from "../lib/types.js" */
@@ -14,8 +14,7 @@ import { action, badge, notice } from "./widgets.js";
 
 /**
  * @param {{route: string, name: string, placeholder: string, signal: AbortSignal, checkRoute?: string}} options
- *   A file with a `checkRoute` is checked as it is typed. Its hidden secrets belong to one version, so it is never saved
- *   over another.
+ *   A file with a `checkRoute` is checked as it is typed.
  */
 export function editor({ route, name, placeholder, signal, checkRoute }) {
   /** @type {File | undefined} */
@@ -102,16 +101,27 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   async function save() {
     const sent = text();
     try {
-      const { version } = await call("PUT", route, { text: sent, version: saved?.version });
+      if (!(await isMeant(sent))) return;
+      const { version, needs_restart: keys = [] } = await call("PUT", route, { text: sent, version: saved?.version });
       saved = { ...saved, text: sent, version };
-      fill(alerts);
+      fill(alerts, keys.length > 0 && notice("warn", t("editor.restart"), keys.join(", ")));
       toast(t("editor.saved"));
     } catch (error) {
       return refused(error, t("editor.not_saved"));
     }
-    // A secret that was typed is hidden now, and the marks have new numbers.
+    // A secret that was typed is hidden now.
     if (checkRoute && !isDirty()) await loader.refresh();
     report([]);
+  }
+
+  /**
+   * Asks before an agent is lost, as the first one is to the first entry of `agents.list`.
+   * @param {string} edited
+   */
+  async function isMeant(edited) {
+    if (!checkRoute) return true;
+    const { removed_agents: agents = [] } = await call("POST", checkRoute, { text: edited, version: saved?.version });
+    return agents.length === 0 || confirmed(t("editor.removes", { agents: agents.join(", ") }), t("editor.remove"));
   }
 
   /** @param {unknown} error @param {string} what */
@@ -133,7 +143,7 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
       saved = theirs;
       return save();
     };
-    const keep = !checkRoute && action(t("editor.keep_mine"), overwrite);
+    const keep = action(t("editor.keep_mine"), overwrite);
     fill(alerts, notice("warn", t("editor.conflict"), copy(t("editor.theirs"), theirs.text), take, keep));
   }
 

@@ -3,6 +3,7 @@
 import { call } from "../lib/api.js";
 import { conversation } from "../lib/conversation.js";
 import { h, show } from "../lib/dom.js";
+import { localZone } from "../lib/format.js";
 import { language, t, word } from "../lib/i18n.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
@@ -42,7 +43,7 @@ export function shell(main, signal, { mayLeave, switchLanguage }) {
     const { overview, error } = status;
     /** @type {Record<string, number>} */
     const counts = {
-      inbox: overview ? overview.waiting.questions + overview.waiting.pairings : 0,
+      inbox: status.waiting,
       chat: conversation.unread.size,
     };
     for (const { name, count } of links) count.textContent = counts[name] ? String(counts[name]) : "";
@@ -73,6 +74,7 @@ export function shell(main, signal, { mayLeave, switchLanguage }) {
       links.map((link) => link.node),
     ),
     state,
+    h("p", { class: "zone meta" }, t("nav.zone", { zone: localZone() })),
     h(
       "div",
       { class: "switches" },

@@ -63,8 +63,9 @@ export function empty(name, title, hint) {
  */
 export function action(label, work, attributes = {}) {
   const button = h("button", { type: "button", ...attributes }, label);
-  button.addEventListener("click", async () => {
-    if (button.ariaBusy) return;
+  button.addEventListener("click", async (event) => {
+    // The second click of a double click may land on a button that has only just come under the pointer.
+    if (button.ariaBusy || event.detail > 1) return;
     button.ariaBusy = "true";
     try {
       await work();

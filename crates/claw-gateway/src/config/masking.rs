@@ -1,4 +1,4 @@
-//! Tells ordinary settings from secrets in maps that hold both, such as an MCP server's `env`.
+//! Tells ordinary settings from secrets in maps that hold both, such as an MCP server's `env`, and in URLs.
 
 /// A name that contains one of these is taken to name a credential.
 const CREDENTIAL_PARTS: &[&str] = &[
@@ -8,6 +8,9 @@ const CREDENTIAL_PARTS: &[&str] = &[
 /// So is a name that has one of these as a whole word. They are too short to look for inside other words.
 const CREDENTIAL_WORDS: &[&str] =
     &["ak", "code", "cvv", "jwt", "otp", "pat", "pin", "psk", "pw", "sid", "sk", "totp"];
+/// A parameter of a URL whose name ends so holds a credential. The list above would also take `target_session_attrs`.
+const URL_KEYS: &[&str] =
+    &["auth", "key", "password", "pwd", "secret", "sig", "sign", "signature", "token"];
 /// A name that ends in one of these words names a quantity, as `TOKEN_TTL` and `MAX_TOKENS` do.
 const QUANTITIES: &[&str] = &[
     "bytes", "count", "interval", "length", "limit", "ms", "port", "seconds", "size", "timeout",
@@ -31,6 +34,22 @@ pub(super) fn is_ordinary(name: &str, value: &str) -> bool {
         return !is_credential || ends_in(QUANTITIES);
     }
     is_path(value) && (!is_credential || ends_in(LOCATIONS))
+}
+
+/// Returns the password of a URL, and the keys in its query. They are secrets, whatever the schema says.
+pub(super) fn url_secrets(text: &str) -> Vec<&str> {
+    let Some((_, rest)) = text.split_once("://") else { return Vec::new() };
+    let user = rest.split(['/', '?', '#']).next().and_then(|authority| authority.rsplit_once('@'));
+    let password = user.and_then(|(user, _)| user.split_once(':')).map(|(_, password)| password);
+    let pairs = rest.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
+    // The text may be a word of the file, which goes on after the URL.
+    let pairs =
+        pairs.filter_map(|(name, value)| Some((name, value.split(['#', '"', '\'']).next()?)));
+    let keys = pairs.filter(|(name, value)| {
+        words(name).last().is_some_and(|word| URL_KEYS.iter().any(|key| word.ends_with(key)))
+            && !is_ordinary(name, value)
+    });
+    password.into_iter().chain(keys.map(|(_, value)| value)).collect()
 }
 
 /// Splits `API_KEY`, `X-Api-Key` and `apiKey` into words in lower case.

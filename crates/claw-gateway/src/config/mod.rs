@@ -45,7 +45,9 @@ use claw_tools::hook::HookSettings;
 use claw_world::WorldSettings;
 use serde_json::{Value, json};
 
-pub(crate) use self::{agents::default_workspace, redacted::Redacted, webhooks::GuardedWebhook};
+pub(crate) use self::{
+    agents::default_workspace, redacted::Redacted, tree::line_of, webhooks::GuardedWebhook,
+};
 pub use self::{
     channels::AccountConfig,
     default_model::DefaultModel,

@@ -1,6 +1,12 @@
-//! Replaces the secrets in the config's text with marks such as `<hidden:1>`, and puts them back after an edit.
+//! Replaces the secrets in the config's text with marks such as `<hidden:48151623>`, and puts them back after an edit.
+//!
+//! A mark's number is a keyed hash of its secret. So it means the same in every version of the file, wherever it stands.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    sync::Arc,
+};
 
 use claw_protocol::{Masker, Secret, adapter::Platform};
 use serde_json::Value;
@@ -8,13 +14,13 @@ use serde_json::Value;
 use super::{
     Config, ConfigError, Secrets, Source,
     env::variable,
+    masking::url_secrets,
     schema,
     shape::Shape,
     source::decode,
     tree::{self, Kind, Node, shown_key},
-    walk::url_password,
 };
-use crate::error::Problem;
+use crate::{error::Problem, token};
 
 const MARK: &str = "<hidden:";
 
@@ -24,15 +30,15 @@ pub(crate) struct Redacted {
     schema: Value,
     known: Vec<Secret>,
     text: String,
-    /// What each mark stands for. Marks count from 1.
-    hidden: Vec<Secret>,
+    /// What each mark's number stands for.
+    hidden: BTreeMap<u32, Secret>,
 }
 
 /// For each character of a text, whether it is to be hidden.
 struct HiddenChars(Vec<bool>);
 
 impl Config {
-    /// Returns the text of the file at `source`, with a mark such as `<hidden:1>` in place of each secret that is
+    /// Returns the text of the file at `source`, with a mark such as `<hidden:48151623>` in place of each secret that is
     /// written in it. A config that has such a mark is refused.
     ///
     /// # Errors
@@ -43,7 +49,11 @@ impl Config {
         platforms: &[Arc<dyn Platform>],
     ) -> Result<String, ConfigError> {
         let known = Secrets::read(source)?.secret_values();
-        Ok(Redacted::new(source, &source.read()?, platforms, &known)?.text)
+        // Nobody keeps this key, so the marks help nobody to guess.
+        let key = token::generate().map_err(|error| {
+            ConfigError::new(source.path(), vec![Problem::new(None, error.to_string())])
+        })?;
+        Ok(Redacted::new(source, &source.read()?, platforms, &known, &key)?.text)
     }
 }
 
@@ -55,11 +65,13 @@ impl Redacted {
         bytes: &[u8],
         platforms: &[Arc<dyn Platform>],
         known: &[Secret],
+        key: &Secret,
     ) -> Result<Self, ConfigError> {
         let source = source.clone();
         let schema = schema(platforms);
         let known = known.to_vec();
-        let mut redacted = Self { source, schema, known, text: String::new(), hidden: Vec::new() };
+        let mut redacted =
+            Self { source, schema, known, text: String::new(), hidden: BTreeMap::new() };
         let text = decode(bytes).map_err(|problem| redacted.error(vec![problem]))?;
         let to_hide = redacted.find_secrets(&text)?;
         // A mark never spans lines, so that a problem's line is the same with marks as without.
@@ -68,8 +80,8 @@ impl Redacted {
         for run in chars.chunk_by(|a, b| a.1 == b.1) {
             let piece: String = run.iter().map(|(c, _)| c).collect();
             if run[0].1 {
-                redacted.hidden.push(piece.into());
-                redacted.text += &format!("{MARK}{}>", redacted.hidden.len());
+                let number = redacted.hide(piece.into(), key);
+                redacted.text += &format!("{MARK}{number}>");
             } else {
                 redacted.text += &piece;
             }
@@ -92,7 +104,12 @@ impl Redacted {
         for piece in pieces {
             let found =
                 piece.split_once('>').and_then(|(number, rest)| Some((self.secret(number)?, rest)));
-            let unknown = || self.error(vec![Problem::new(line, "this mark stands for nothing")]);
+            let unknown = || {
+                self.error(vec![Problem::new(
+                    line,
+                    "this mark stands for nothing that is in the file now; type the value",
+                )])
+            };
             let (secret, rest) = found.ok_or_else(unknown)?;
             let end = at + secret.chars().count();
             restored.push((line, at..end));
@@ -110,13 +127,21 @@ impl Redacted {
 
     /// Masks the hidden values in an error that quotes them.
     pub(crate) fn mask(&self, error: ConfigError) -> ConfigError {
-        error.masked(&Masker::new(self.known.iter().chain(&self.hidden).cloned()))
+        error.masked(&Masker::new(self.known.iter().chain(self.hidden.values()).cloned()))
     }
 
     /// Returns what the mark with this number stands for.
     fn secret(&self, number: &str) -> Option<&str> {
-        let index = number.parse::<usize>().ok()?.checked_sub(1)?;
-        self.hidden.get(index).map(Secret::expose)
+        self.hidden.get(&number.parse().ok()?).map(Secret::expose)
+    }
+
+    /// Returns the number of the mark for `secret`.
+    fn hide(&mut self, secret: Secret, key: &Secret) -> u32 {
+        let mut number = token::short_hash(key, secret.expose());
+        while *self.hidden.entry(number).or_insert_with(|| secret.clone()) != secret {
+            number += 1;
+        }
+        number
     }
 
     fn error(&self, problems: Vec<Problem>) -> ConfigError {
@@ -138,8 +163,7 @@ impl Redacted {
         let comments = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
         let in_comments =
             comments.flat_map(|comment| keys.iter().filter_map(|key| value_of(key, comment)));
-        let passwords =
-            text.split(|c: char| c.is_whitespace() || c == ',').filter_map(url_password);
+        let passwords = text.split(|c: char| c.is_whitespace() || c == ',').flat_map(url_secrets);
         let known =
             self.known.iter().map(Secret::expose).filter(|secret| secret.len() >= Masker::MIN_LEN);
         let starts: Vec<_> = text.char_indices().map(|(byte, _)| byte).collect();
@@ -232,7 +256,7 @@ agents: { list: [{ id: main, name: test-known }] }
 
     fn redacted(text: &str) -> Result<Redacted, ConfigError> {
         let source = Source::locate(Some("claw.yaml".into()), &|_| None);
-        Redacted::new(&source, text.as_bytes(), &[], &["test-known".into()])
+        Redacted::new(&source, text.as_bytes(), &[], &["test-known".into()], &"test-key".into())
     }
 
     #[test]
@@ -249,16 +273,47 @@ agents: { list: [{ id: main, name: test-known }] }
     #[test]
     fn a_mark_cannot_be_moved_into_sight() {
         let redacted = redacted("gateway: { token: test-token }").unwrap();
+        let mark = redacted.text.split(' ').nth(3).unwrap();
         for (edited, problem) in [
             ("\nagents: { list: [{ id: <hidden:1> }] }", "2: a hidden value would show"),
             ("# <hidden:1>", "1: a hidden value would show"),
             ("gateway: { token: <hidden:2> }", "1: this mark stands for nothing"),
         ] {
+            let edited = edited.replace("<hidden:1>", mark);
             assert!(
-                redacted.restore(edited).unwrap_err().to_string().contains(problem),
+                redacted.restore(&edited).unwrap_err().to_string().contains(problem),
                 "{edited}"
             );
         }
+    }
+
+    #[test]
+    fn an_older_text_keeps_each_key_with_its_provider_or_is_refused() {
+        let older = "providers:\n  b: { api_key: test-b }\n";
+        let shown = redacted(older).unwrap().text;
+        let with_another =
+            redacted("providers:\n  a: { api_key: test-a }\n  b: { api_key: test-b }\n").unwrap();
+        assert_eq!(with_another.restore(&shown).unwrap(), older);
+        let replaced = redacted("providers:\n  b: { api_key: test-new }\n").unwrap();
+        assert!(
+            replaced
+                .restore(&shown)
+                .unwrap_err()
+                .to_string()
+                .contains("2: this mark stands for nothing")
+        );
+    }
+
+    #[test]
+    fn a_key_in_a_url_is_hidden_and_the_rest_of_the_url_is_not() {
+        let file = "providers: { a: { base_url: 'https://example.com/v1?api-version=2027&apiKey=test-one&sig=test-two#x' } }";
+        let redacted = redacted(file).unwrap();
+        assert!(
+            !redacted.text.contains("test-") && redacted.text.contains("api-version=2027&apiKey=<"),
+            "{}",
+            redacted.text
+        );
+        assert_eq!(redacted.restore(&redacted.text).unwrap(), file);
     }
 
     #[test]

@@ -113,6 +113,9 @@ impl Builder {
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| {
                 let at = error.marker();
+                if let Some(line) = full_width_colon(text, at.line()) {
+                    return Problem::new(line, "has a full-width colon (：) after its key; write an ASCII colon and a space");
+                }
                 let info = error.info();
                 let column = at.col() + 1;
                 // The parser often fails only on the line after a special space, so both lines are searched.
@@ -263,6 +266,30 @@ pub(super) fn shown_key(key: &str) -> String {
 pub(super) fn odd_space(text: &str) -> Option<String> {
     let space = text.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
     Some(format!("; replace the special space U+{:04X} near here with a plain one", space as u32))
+}
+
+/// Returns the line that the parser has stumbled over on line `failed`, if its key ends in the colon that an IME writes.
+///
+/// YAML takes such a line for text, and fails only at the next line that has a key.
+fn full_width_colon(text: &str, failed: usize) -> Option<usize> {
+    let has_content = |(_, line): &(usize, &str)| !line.is_empty() && !line.starts_with('#');
+    let lines: Vec<_> = (1..=failed).zip(text.lines().map(str::trim)).filter(has_content).collect();
+    let has_colon = |line: &str| {
+        let key = line.trim_start_matches("- ").split_once('：').map(|(key, _)| key.trim_end());
+        key.is_some_and(|key| {
+            !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+        })
+    };
+    lines.iter().rev().take(2).rfind(|(_, line)| has_colon(line)).map(|(number, _)| *number)
+}
+
+/// Returns the line of the first of `paths` that the file has.
+pub(crate) fn line_of(bytes: &[u8], paths: &[&[&str]]) -> Option<usize> {
+    let root = parse(bytes).root;
+    paths
+        .iter()
+        .find_map(|path| path.iter().try_fold(&*root, |node, key| node.get(key)))
+        .map(|node| node.line)
 }
 
 /// Replaces the braces of each `${VAR}` with [`BRACES`].

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     Env,
     env::{expand, resolve_path, variable},
-    masking::is_ordinary,
+    masking::{is_ordinary, url_secrets},
     redacted::refuse_marks,
     report::{KeyPath, Report},
     scalar::{self, did_you_mean, expected},
@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
             }
         };
         let mut text = expanded.text;
-        self.secrets.extend(url_password(&text).map(Secret::from));
+        self.secrets.extend(url_secrets(&text).into_iter().map(Secret::from));
         if forms.iter().any(|form| form.secret) {
             // With `Bearer ${KEY}`, a provider may echo the key alone, so each variable's value is masked too.
             self.secrets.extend(expanded.values.into_iter().map(Secret::from));
@@ -165,7 +165,7 @@ fn is_ordinary_entry(key: &str, written: &Node, read: &Value) -> bool {
         return false;
     };
     let variables = text.split("${").skip(1).filter_map(variable).map(|(name, _)| name);
-    url_password(value).is_none() && variables.chain([key]).all(|name| is_ordinary(name, value))
+    url_secrets(value).is_empty() && variables.chain([key]).all(|name| is_ordinary(name, value))
 }
 
 /// Counts the entries that do not fit `form`, to choose among the variants of an enum.
@@ -177,17 +177,4 @@ fn count_mismatches(entries: &[Entry], form: Shape<'_>) -> usize {
         (shape, _) => shape.is_some(),
     };
     entries.iter().filter(|entry| !fits(entry)).count()
-}
-
-/// Returns the password in a URL such as a proxy's, which is a secret whatever the schema says.
-pub(super) fn url_password(text: &str) -> Option<&str> {
-    let rest = text.split_once("://")?.1;
-    let user = rest
-        .split(['/', '?', '#'])
-        .next()?
-        .rsplit_once('@')
-        .and_then(|(user, _)| user.split_once(':'));
-    let in_query =
-        || rest.split(['?', '&']).skip(1).find_map(|pair| pair.strip_prefix("password="));
-    user.map(|(_, password)| password).or_else(in_query)
 }

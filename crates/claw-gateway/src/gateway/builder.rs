@@ -20,6 +20,7 @@ use crate::{
     hooks::Hooks,
     hourly_stats::HourlyStats,
     logging::LogHandle,
+    logins::Logins,
     mcp_servers::McpServers,
     metrics::Metrics,
     observers::Observers,
@@ -155,6 +156,7 @@ impl GatewayBuilder {
         };
         let generated_token = token::generate().map_err(StartError::Token)?;
         let live = LiveConfig::new(&running.config, &generated_token);
+        let logins = Logins::new(generated_token.clone(), folder.key()?);
         let endpoint = Endpoint::new(address, live.token.clone(), terminal_only);
         if let Some(dir_lock) = &dir_lock {
             dir_lock.publish(&endpoint)?;
@@ -187,6 +189,7 @@ impl GatewayBuilder {
             true => StartError::OwnStore { error },
             false => folder.store_error(error),
         })?;
+        logins.refresh(&*store).await.map_err(|error| folder.store_error(error))?;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
             config = %wiring.source.path().display(),
@@ -223,6 +226,7 @@ impl GatewayBuilder {
             hourly_stats,
             metrics,
             call_rates: Default::default(),
+            logins,
             replays: Semaphore::new(MAX_REPLAYS),
             folder,
             dir_lock: Mutex::new(dir_lock),

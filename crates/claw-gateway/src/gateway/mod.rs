@@ -114,7 +114,7 @@ impl Gateway {
         let mut server = JoinSet::new();
         background.spawn(reload);
         background.spawn(tasks::scan_for_outside_work(Arc::clone(&shared)));
-        background.spawn(tasks::save_hourly_stats(Arc::clone(&shared)));
+        background.spawn(tasks::keep_books(Arc::clone(&shared)));
         let close = CancellationToken::new();
         server.spawn(http::serve(listener, Arc::clone(&shared), close.clone()));
         let _unlock = UnlockOnDrop(Arc::clone(&shared));

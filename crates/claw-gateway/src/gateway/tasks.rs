@@ -8,7 +8,7 @@ use crate::{lock, state::Shared};
 
 /// How often the store is asked whether another process, such as `claw resend`, has left work in it.
 const SCAN_EVERY: Duration = Duration::from_millis(500);
-/// How often hourly figures are stored.
+/// How often the books are kept.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 
 /// Has the engine and the worlds pick up what other processes have written to the store.
@@ -37,9 +37,13 @@ pub(super) async fn scan_for_outside_work(shared: Arc<Shared>) {
     shared.stopping.run_until_cancelled(scan).await;
 }
 
-pub(super) async fn save_hourly_stats(shared: Arc<Shared>) {
+/// Stores the hourly figures, and learns who has logged out on other nodes.
+pub(super) async fn keep_books(shared: Arc<Shared>) {
     while shared.stopping.run_until_cancelled(sleep(SAVE_EVERY)).await.is_some() {
-        // The engine reports a failing store, and the figures are kept for the next try.
+        // The engine reports a failing store, and both of these are tried again.
+        if shared.folder.is_shared() {
+            _ = shared.stopping.run_until_cancelled(shared.logins.refresh(&*shared.store)).await;
+        }
         _ = shared.stopping.run_until_cancelled(shared.hourly_stats.save(&*shared.store)).await;
     }
 }

@@ -61,16 +61,19 @@ pub(super) async fn require_token(
 
 /// Returns whether the request carries the token or a valid cookie.
 pub(super) fn is_authorized(shared: &Shared, headers: &HeaderMap) -> bool {
-    let token = shared.token();
+    token::is_presented(&shared.token(), headers) || valid_cookie(shared, headers).is_some()
+}
+
+fn valid_cookie<'a>(shared: &Shared, headers: &'a HeaderMap) -> Option<&'a str> {
     let name = cookie_name(headers);
-    let mut cookies = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .flat_map(|line| line.to_str().unwrap_or_default().split(';'))
-        .filter_map(|cookie| cookie.trim().split_once('='));
-    token::is_presented(&token, headers)
-        || cookies
-            .any(|(key, pass)| key == name && Pass::Cookie.is_valid(pass, &token, Timestamp::now()))
+    let key = shared.signing_key();
+    let lines = headers.get_all(header::COOKIE).iter();
+    let cookies = lines.flat_map(|line| line.to_str().unwrap_or_default().split(';'));
+    let mut passes =
+        cookies.filter_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='));
+    passes.find(|pass| {
+        Pass::Cookie.is_valid(pass, &key, Timestamp::now()) && !shared.logins.is_void(pass)
+    })
 }
 
 pub(super) async fn follow_link(
@@ -97,13 +100,19 @@ pub(super) async fn log_in(State(shared): AppState, headers: HeaderMap, form: By
     }
 }
 
-pub(super) async fn log_out(headers: HeaderMap) -> Response {
-    (StatusCode::NO_CONTENT, set_cookie(&headers, "", 0)).into_response()
+pub(super) async fn log_out(
+    State(shared): AppState,
+    headers: HeaderMap,
+) -> Result<Response, ApiError> {
+    if let Some(cookie) = valid_cookie(&shared, &headers) {
+        shared.logins.log_out(&*shared.store, cookie).await?;
+    }
+    Ok((StatusCode::NO_CONTENT, set_cookie(&headers, "", 0)).into_response())
 }
 
 /// Sets the cookie, and redirects to the console.
 fn start_session(shared: &Shared, headers: &HeaderMap) -> Response {
-    let pass = Pass::Cookie.issue(&shared.token(), Timestamp::now());
+    let pass = Pass::Cookie.issue(&shared.signing_key(), Timestamp::now());
     (set_cookie(headers, &pass, Pass::Cookie.lifetime().as_secs()), Redirect::to("/"))
         .into_response()
 }

@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse as _, Response},
 };
 use serde_json::json;
+use tokio::net::TcpListener;
 
 use super::{
     ApiError, ApiResult, AppState,
@@ -16,7 +17,9 @@ use super::{
     files::{self, Edit},
 };
 use crate::{
-    config::{ConfigError, Redacted},
+    config::{Config, ConfigError, Redacted, line_of},
+    error::Problem,
+    reload::keep_fixed_keys,
     state::Shared,
     token,
 };
@@ -28,8 +31,16 @@ pub(super) async fn read(State(shared): AppState) -> ApiResult {
 }
 
 pub(super) async fn check(State(shared): AppState, Json(edit): Json<Edit>) -> ApiResult {
-    let problems = checked(&shared, &edit)?.err();
-    Ok(Json(json!({ "problems": problems.map_or(json!([]), |error| error.to_json()) })))
+    Ok(Json(match checked(&shared, &edit)? {
+        Ok((_, config)) => {
+            let running = shared.config();
+            let ids = running.agents.iter().map(|agent| &agent.id);
+            let removed: Vec<_> =
+                ids.filter(|id| config.agents.iter().all(|agent| agent.id != **id)).collect();
+            json!({ "problems": [], "removed_agents": removed, "needs_restart": needs_restart(config, &running) })
+        }
+        Err(error) => json!({ "problems": error.to_json() }),
+    }))
 }
 
 /// Saves the file. The reloader then applies it, as it does any other edit.
@@ -38,13 +49,18 @@ pub(super) async fn write(
     caller: Caller,
     Json(edit): Json<Edit>,
 ) -> Result<Response, ApiError> {
-    let text = match checked(&shared, &edit)? {
-        Ok(text) => text,
+    let result = match checked(&shared, &edit)? {
+        Ok((text, config)) => try_out(&shared, &text, &config).await.map(|()| (text, config)),
+        Err(error) => Err(error),
+    };
+    let (text, config) = match result {
+        Ok(valid) => valid,
         Err(error) => {
             let body = json!({ "error": "the config has mistakes", "problems": error.to_json() });
             return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response());
         }
     };
+    let needs_restart = needs_restart(config, &shared.config());
     let version = version(&shared, text.as_bytes());
     let state = Arc::clone(&shared);
     files::blocking(move || {
@@ -53,11 +69,14 @@ pub(super) async fn write(
     })
     .await?;
     caller.record("config", shared.wiring.source.path().display()).await;
-    Ok(Json(json!({ "version": version })).into_response())
+    Ok(Json(json!({ "version": version, "needs_restart": needs_restart })).into_response())
 }
 
-/// Returns the file that `edit` stands for, or its mistakes.
-fn checked(shared: &Shared, edit: &Edit) -> Result<Result<String, ConfigError>, ApiError> {
+/// Returns the file that `edit` stands for and its config, or its mistakes.
+fn checked(
+    shared: &Shared,
+    edit: &Edit,
+) -> Result<Result<(String, Config), ConfigError>, ApiError> {
     let (redacted, version) = open(shared)?;
     if version != edit.version {
         return Err(files::changed());
@@ -65,9 +84,52 @@ fn checked(shared: &Shared, edit: &Edit) -> Result<Result<String, ConfigError>, 
     // The reloader takes an empty file for a save that is half done, so an empty config is written as `{}`.
     let text = if edit.text.trim().is_empty() { "{}\n" } else { &edit.text };
     Ok(redacted.restore(text).and_then(|text| {
-        shared.wiring.parse(text.as_bytes()).map_err(|error| redacted.mask(error))?;
-        Ok(text)
+        let config = shared.wiring.parse(text.as_bytes()).map_err(|error| redacted.mask(error))?;
+        Ok((text, config))
     }))
+}
+
+/// Opens and closes what `config` has anew, so that a port that is taken is found now, and not at the next start.
+async fn try_out(shared: &Shared, text: &str, config: &Config) -> Result<(), ConfigError> {
+    let running = shared.config();
+    let mut problems = Vec::new();
+    let listen = config.gateway.listen;
+    // The gateway's own port will be free by then.
+    if listen.port() != shared.address.port()
+        && let Err(error) = TcpListener::bind(listen).await
+    {
+        let line = line_of(text.as_bytes(), &[&["gateway", "listen"]]);
+        problems.push(Problem::new(
+            line,
+            format!("gateway.listen: cannot listen on {listen}: {error}"),
+        ));
+    }
+    for settings in config.accounts.iter().map(|account| &account.settings) {
+        if running.accounts.iter().all(|account| account.settings != *settings)
+            && let Err(error) = shared.wiring.open_account(settings).await
+        {
+            let channel = error.account.channel();
+            let own = [
+                "channels",
+                channel,
+                "accounts",
+                error.account.name(),
+                error.key.unwrap_or_default(),
+            ];
+            let inherited = ["channels", channel, error.key.unwrap_or_default()];
+            let line = line_of(text.as_bytes(), &[&own, &inherited, &own[..4], &own[..2]]);
+            problems.push(Problem::new(line, error.to_string()));
+        }
+    }
+    if problems.is_empty() {
+        return Ok(());
+    }
+    Err(ConfigError::new(shared.wiring.source.path(), problems).masked(&config.masker))
+}
+
+/// Returns the keys in which `config` differs from the `running` one, and that only a start can apply.
+fn needs_restart(mut config: Config, running: &Config) -> Vec<&'static str> {
+    keep_fixed_keys(&mut config, running)
 }
 
 /// Returns the redacted file and its version.
@@ -75,14 +137,17 @@ fn open(shared: &Shared) -> Result<(Redacted, String), ApiError> {
     let wiring = &shared.wiring;
     let config = shared.config();
     let bytes = wiring.source.read().map_err(ApiError::internal)?;
-    let redacted =
-        Redacted::new(&wiring.source, &bytes, &wiring.extensions.platforms, &config.secrets)
-            .map_err(|error| {
-                ApiError::conflict(format!("mend the file on the server first: {error}"))
-            })?;
+    let redacted = Redacted::new(
+        &wiring.source,
+        &bytes,
+        &wiring.extensions.platforms,
+        &config.secrets,
+        &shared.signing_key(),
+    )
+    .map_err(|error| ApiError::conflict(format!("mend the file on the server first: {error}")))?;
     Ok((redacted, version(shared, &bytes)))
 }
 
 fn version(shared: &Shared, bytes: &[u8]) -> String {
-    token::version(&shared.token(), bytes)
+    token::version(&shared.signing_key(), bytes)
 }

@@ -45,7 +45,7 @@ pub(super) async fn read(
             "this file holds a configured secret; edit it on the server",
         ));
     }
-    let version = token::version(&shared.token(), text.as_bytes());
+    let version = token::version(&shared.signing_key(), text.as_bytes());
     Ok(Json(json!({ "text": text, "version": version, "max_bytes": limit })))
 }
 
@@ -57,7 +57,7 @@ pub(super) async fn write(
     Json(edit): Json<Edit>,
 ) -> ApiResult {
     let (path, limit) = locate(&shared, &agent, &name, chat.as_ref())?;
-    let key = shared.token();
+    let key = shared.signing_key();
     if edit.text.len() > limit {
         let message = format!("{name} may have at most {limit} bytes");
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));

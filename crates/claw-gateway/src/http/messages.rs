@@ -1,48 +1,17 @@
-//! The routes that list, explain and resend the messages in the journal.
+//! The routes that explain and resend the messages in the journal.
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, State},
     http::StatusCode,
 };
-use claw_protocol::{AccountId, AgentId};
-use claw_store::{Explanation, Filter, Id, Outcome, Record};
+use claw_protocol::Segment;
+use claw_store::{Explanation, Id, Part, Record};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApiError, ApiResult, AppState, PAGE_SIZE, changes::Caller};
-use crate::state::Shared;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ListQuery {
-    before: Option<Id>,
-    account: Option<AccountId>,
-    agent: Option<AgentId>,
-    outcome: Option<Outcome>,
-    q: Option<String>,
-    limit: Option<u32>,
-}
-
-pub(super) async fn list(State(shared): AppState, Query(query): Query<ListQuery>) -> ApiResult {
-    let ListQuery { before, account, agent, outcome, q, limit } = query;
-    let words = q.map(|q| q.trim().to_ascii_lowercase()).unwrap_or_default();
-    if let Ok(id) = words.parse() {
-        let found = shared.store.record(id).await?.and_then(|record| summary(record, ""));
-        return Ok(Json(json!({ "messages": found.as_slice(), "next": null })));
-    }
-    let mut filter = Filter::default();
-    filter.before = before;
-    filter.account = account;
-    filter.agent = agent;
-    filter.outcome = outcome;
-    filter.text = Some(words.clone()).filter(|words| !words.is_empty());
-    let page = shared.store.journal(&filter, limit.unwrap_or(50).clamp(1, PAGE_SIZE)).await?;
-    let messages: Vec<_> =
-        page.records.into_iter().filter_map(|record| summary(record, &words)).collect();
-    Ok(Json(json!({ "messages": messages, "next": page.next })))
-}
+use super::{ApiError, ApiResult, AppState, changes::Caller};
+use crate::{state::Shared, terminal::sent_file_id};
 
 pub(super) async fn why(State(shared): AppState, Path(id): Path<String>) -> ApiResult {
     let records = claw_store::explain(&*shared.store, &id).await?;
@@ -71,13 +40,14 @@ pub(super) async fn record(shared: &Shared, id: Id) -> Result<Record, ApiError> 
     shared.store.record(id).await?.ok_or_else(|| ApiError::not_found("request", id))
 }
 
-/// Returns a record as the list shows it, or `None` if `words` matched only hidden text, such as the name of a field.
-fn summary(record: Record, words: &str) -> Option<Value> {
+/// Returns a record as a list shows it.
+pub(super) fn summary(record: Record) -> Value {
     let can_resend = record.parts.iter().any(|part| part.fate.is_lost());
     let parts = record.parts.iter().map(|part| {
         let mut shown = json!(part.fate);
         shown["message_id"] = json!(part.fate.message_id());
         shown["text"] = part.draft.text().into();
+        shown["files"] = files(part);
         shown["choices"] = json!(part.draft.choices);
         shown["is_literal"] = part.draft.is_literal.into();
         shown["question"] = json!((!part.draft.choices.is_empty()).then_some(part.key.id));
@@ -85,21 +55,25 @@ fn summary(record: Record, words: &str) -> Option<Value> {
     });
     let parts = parts.collect();
     let mut explanation = Explanation::from(record);
-    let shown = [
-        &explanation.text,
-        &explanation.sender.name,
-        explanation.sender.id.as_str(),
-        explanation.chat.id.as_str(),
-        explanation.message_id.as_str(),
-    ];
-    shown.iter().find(|text| text.to_ascii_lowercase().contains(words))?;
     let end = std::mem::take(&mut explanation.steps)
         .last()
         .map_or(explanation.received_at, |step| step.at);
     let mut summary = json!(explanation);
-    summary.as_object_mut()?.remove("steps");
+    if let Some(fields) = summary.as_object_mut() {
+        fields.remove("steps");
+    }
     summary["ms"] = (end.as_millisecond() - explanation.received_at.as_millisecond()).into();
     summary["can_resend"] = can_resend.into();
     summary["parts"] = parts;
-    Some(summary)
+    summary
+}
+
+/// Returns the files of a part, with the ids under which the terminal and the console serve theirs.
+fn files(part: &Part) -> Value {
+    let media = part.draft.segments.iter().filter_map(|segment| match segment {
+        Segment::Media(media) => Some(media),
+        _ => None,
+    });
+    let file_id = |index| sent_file_id(&part.key.id.to_string(), index);
+    media.enumerate().map(|(index, media)| json!({ "file_id": file_id(index), "name": media.name, "kind": media.kind })).collect()
 }

@@ -6,17 +6,20 @@ mod config;
 mod connections;
 mod error;
 mod files;
+mod jobs;
 mod memory;
 mod messages;
 mod overview;
 mod pages;
 mod replay;
 mod retry;
+mod search;
 mod sessions;
 mod status;
 mod submit;
 mod takeover;
 mod terminal;
+mod usage;
 mod waiting;
 mod worlds;
 
@@ -54,6 +57,7 @@ pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: Can
         .nest("/api", api(&shared).layer(from_fn(error::as_json)))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))
         .layer(from_fn_with_state(Arc::clone(&shared), access::require_token))
+        .route("/", post(access::log_in))
         .route("/login", get(access::follow_link).post(access::log_in))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .layer(from_fn_with_state(Arc::clone(&shared), access::require_same_site))
@@ -70,8 +74,9 @@ pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>, close: Can
 fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     Router::new()
         .route("/overview", get(overview::show))
-        .route("/messages", get(messages::list))
+        .route("/messages", get(search::list))
         .route("/messages/{id}/resend", post(messages::resend))
+        .route("/messages/{id}/around", get(search::around))
         .route("/messages/{id}/retry", post(retry::one))
         .route("/messages/{id}/requests", get(replay::requests))
         .route("/messages/{id}/replay", get(replay::estimate).post(replay::run))
@@ -88,16 +93,21 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/pairings", get(waiting::pairings))
         .route("/pairings/approve", post(waiting::approve))
         .route("/pairings/revoke", post(waiting::revoke))
+        .route("/pairings/unblock", post(waiting::unblock))
+        .route("/usage", get(usage::list))
         .route("/sessions", get(sessions::list))
         .route("/sessions/{key}", get(sessions::show))
         .route("/agents/{agent}/scopes", get(memory::scopes))
         .route("/agents/{agent}/memory", get(memory::search))
+        .route("/agents/{agent}/memory/{number}", post(memory::amend))
         .route("/agents/{agent}/files/{name}", get(files::read).put(files::write))
         .route("/worlds", get(worlds::list))
+        .route("/worlds/{agent}/diary", get(worlds::diary))
         .route("/worlds/{agent}/pause", post(worlds::pause))
         .route("/worlds/{agent}/resume", post(worlds::resume))
-        .route("/jobs", get(worlds::jobs))
-        .route("/jobs/{id}", delete(worlds::remove_job))
+        .route("/worlds/{agent}/unpause", post(worlds::unpause))
+        .route("/jobs", get(jobs::list).post(jobs::add))
+        .route("/jobs/{id}", delete(jobs::remove).patch(jobs::edit))
         .route("/log", get(status::log))
         .route("/changes", get(changes::list))
         .route("/logout", post(access::log_out))

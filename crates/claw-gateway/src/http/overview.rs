@@ -29,6 +29,7 @@ pub(super) async fn show(State(shared): AppState) -> ApiResult {
             "name": agent.name,
             "is_default": agent.id == config.default_agent,
             "model": settings.model,
+            "timezone": settings.timezone,
             "is_starter": settings.model.as_deref() == Some("local/starter"),
             // A failure of the store is shown below.
             "tokens_today": engine.tokens_today(&agent.id).await.unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! The routes of the terminal's and the console's chats.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use axum::{
     Extension, Json,
@@ -23,6 +23,8 @@ use crate::terminal::{Accepted, Channel, ChannelError, MAX_FILE_BYTES, Say, Uplo
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 /// The most bytes in the name of an upload.
 const MAX_NAME_BYTES: usize = 255;
+/// The bytes in the key of a message.
+const KEY_BYTES: RangeInclusive<usize> = 16..=64;
 
 #[derive(Deserialize)]
 pub(super) struct UploadQuery {
@@ -58,6 +60,16 @@ pub(super) async fn say(
     }
     if say.text.trim().is_empty() && say.files.is_empty() {
         return Err(ApiError::new(StatusCode::BAD_REQUEST, "the message is empty"));
+    }
+    // It becomes part of the names of the message's files.
+    let is_key = |key: &String| {
+        KEY_BYTES.contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    if !say.key.as_ref().is_none_or(is_key) {
+        return Err(ApiError::new(
+            StatusCode::BAD_REQUEST,
+            format!("a key has {KEY_BYTES:?} ASCII letters and digits"),
+        ));
     }
     let agents: Vec<_> = shared.config().agents.iter().map(|agent| agent.id.clone()).collect();
     if let Some(agent) = say.agent.as_ref().filter(|agent| !agents.contains(agent)) {

@@ -76,7 +76,9 @@ pub(super) async fn answer(
 
 pub(super) async fn pairings(State(shared): AppState) -> ApiResult {
     let waiting = pairing::requests(&*shared.store, Timestamp::now()).await?;
-    Ok(Json(json!({ "waiting": waiting, "paired": pairing::paired(&*shared.store).await? })))
+    let paired = pairing::paired(&*shared.store).await?;
+    let blocked = pairing::blocked(&*shared.store).await?;
+    Ok(Json(json!({ "waiting": waiting, "paired": paired, "blocked": blocked })))
 }
 
 pub(super) async fn approve(
@@ -95,9 +97,21 @@ pub(super) async fn revoke(
     caller: Caller,
     Json(Person { account, user }): Json<Person>,
 ) -> ApiResult {
-    if !pairing::revoke(&*shared.store, &account, &user).await? {
+    if !pairing::block(&*shared.store, &account, &user).await? {
         return Err(ApiError::not_found("pairing with", user));
     }
     caller.record("unpair", format!("{account} {user}")).await;
+    Ok(Json(json!({})))
+}
+
+pub(super) async fn unblock(
+    State(shared): AppState,
+    caller: Caller,
+    Json(Person { account, user }): Json<Person>,
+) -> ApiResult {
+    if !pairing::unblock(&*shared.store, &account, &user).await? {
+        return Err(ApiError::not_found("blocked user", user));
+    }
+    caller.record("unblock", format!("{account} {user}")).await;
     Ok(Json(json!({})))
 }

@@ -1,16 +1,15 @@
-//! What agents do unprompted: worlds and jobs.
+//! The routes of the agents' worlds.
 
 use axum::{
     Json,
-    extract::{Path, State},
+    extract::{Path, Query, State},
 };
-use claw_agent::cron;
 use claw_protocol::AgentId;
-use claw_store::Id;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
+use serde::Deserialize;
 use serde_json::json;
 
-use super::{ApiError, ApiResult, AppState, changes::Caller, memory::agent};
+use super::{ApiError, ApiResult, AppState, changes::Caller, files::blocking, memory::agent};
 
 const MAX_BEATS: u32 = 20;
 
@@ -42,6 +41,17 @@ pub(super) async fn pause(
     Ok(Json(json!({})))
 }
 
+pub(super) async fn unpause(
+    State(shared): AppState,
+    caller: Caller,
+    Path(id): Path<AgentId>,
+) -> ApiResult {
+    claw_world::unpause(&*shared.store, &agent(&shared, &id)?.id).await?;
+    shared.worlds.poke().await;
+    caller.record("unpause", id).await;
+    Ok(Json(json!({})))
+}
+
 pub(super) async fn resume(
     State(shared): AppState,
     caller: Caller,
@@ -57,25 +67,20 @@ pub(super) async fn resume(
     Ok(Json(json!({})))
 }
 
-pub(super) async fn jobs(State(shared): AppState) -> ApiResult {
-    let jobs = cron::list(&*shared.store).await?.into_iter().map(|job| {
-        json!({
-            "id": job.id, "agent": job.agent, "prompt": job.prompt, "next": job.next,
-            "expr": job.expr, "timezone": job.timezone, "address": job.origin.address,
-            "every_s": job.every_s, "is_text": job.is_text,
-        })
-    });
-    Ok(Json(json!({ "jobs": jobs.collect::<Vec<_>>() })))
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Day {
+    day: Option<Date>,
 }
 
-pub(super) async fn remove_job(
+pub(super) async fn diary(
     State(shared): AppState,
-    caller: Caller,
-    Path(id): Path<Id>,
+    Path(id): Path<AgentId>,
+    Query(Day { day }): Query<Day>,
 ) -> ApiResult {
-    if !cron::remove(&*shared.store, id).await? {
-        return Err(ApiError::not_found("job", id));
-    }
-    caller.record("remove_job", id).await;
-    Ok(Json(json!({})))
+    let workspace = agent(&shared, &id)?.workspace;
+    let page =
+        blocking(move || claw_world::diary_page(&workspace, day).map_err(ApiError::internal))
+            .await?;
+    Ok(Json(json!(page)))
 }

@@ -104,7 +104,7 @@ impl Reloader {
 }
 
 /// Undoes changes to the keys that only a start can apply, and returns those that had changed.
-fn keep_fixed_keys(config: &mut Config, running: &Config) -> Vec<&'static str> {
+pub(crate) fn keep_fixed_keys(config: &mut Config, running: &Config) -> Vec<&'static str> {
     let new = &mut config.gateway;
     let old = &running.gateway;
     let mut deferred = Vec::new();

@@ -147,7 +147,16 @@ impl Channel {
     pub(crate) async fn say(&self, terminal: u64, say: Say) -> Result<Accepted, ChannelError> {
         let now = Timestamp::now();
         // The prefix keeps this id from being read as a request id.
-        let id = MessageId::from(format!("t{}", self.ids.next(now)));
+        let id = MessageId::from(match &say.key {
+            Some(key) => format!("k{key}"),
+            None => format!("t{}", self.ids.next(now)),
+        });
+        if say.key.is_some()
+            && let Some(job) =
+                self.store.received(&address(&self.account).message(id.clone())).await?
+        {
+            return Ok(Accepted { request_id: job.id });
+        }
         let (inbox, uploads) = lock(&self.registry).begin_message(terminal, &id, &say.files)?;
         let sender = Sender::new(sender(say.agent.as_ref()), OPERATOR);
         let store = async {

@@ -97,7 +97,8 @@ impl Terminal {
         files: &[Uploaded],
     ) -> Result<Accepted, TerminalError> {
         let files = files.iter().map(|file| file.file_id.clone()).collect();
-        let body = json!(Say { text: text.to_owned(), agent: agent.cloned(), files }).to_string();
+        let body = json!(Say { text: text.to_owned(), agent: agent.cloned(), files, key: None })
+            .to_string();
         let request = self.api.request(Method::POST, &format!("terminal/{}/messages", self.id));
         read(send(request.header(CONTENT_TYPE, "application/json").body(body)).await?).await
     }

@@ -57,6 +57,11 @@ enum Owner {
     Erased,
 }
 
+/// Returns the id of a file of the part with this `key`. They count from zero.
+pub(crate) fn sent_file_id(key: &str, index: usize) -> String {
+    format!("{key}-{index}")
+}
+
 impl Files {
     /// Says where the files are. Only the first call counts, since a gateway keeps its data folder while it runs.
     pub(super) fn locate(&self, data_dir: &Path, channel: &str) {
@@ -140,7 +145,7 @@ impl Files {
                     MAX_SENT_FILE_BYTES >> 20
                 )));
             }
-            let file_id = format!("{key}-{}", offered.len());
+            let file_id = sent_file_id(key, offered.len());
             offered.push(SentFile {
                 file_id: file_id.clone(),
                 name: name.clone(),

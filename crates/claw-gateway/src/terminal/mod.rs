@@ -13,7 +13,7 @@ mod wire;
 
 use std::time::Duration;
 
-pub(crate) use self::{channel::Channel, error::ChannelError, wire::Say};
+pub(crate) use self::{channel::Channel, error::ChannelError, files::sent_file_id, wire::Say};
 pub use self::{
     client::{Terminal, TerminalError},
     wire::{Accepted, SentFile, Update, Uploaded},

@@ -94,4 +94,7 @@ pub(crate) struct Say {
     /// The ids of uploads. An empty list is left out, since an older gateway refuses the field.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) files: Vec<String>,
+    /// A second request with the same key gives the first one's request id, and sends nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
 }

@@ -55,6 +55,7 @@ impl Commands {
                 && !record.is_concluded()
                 && !is_upkeep(&record.job)
                 && (is_admin || record.job.event.sender.id == event.sender.id)
+                && self.setup.get().is_same_conversation(&record.job.event, event)
             {
                 batch.stop(session, id);
                 stopped += 1;

@@ -24,7 +24,7 @@ use crate::{Context, output};
 
 /// How the names begin of the data folder's entries that are left out: the store, which is copied whole instead, and
 /// the files of the running gateway.
-const NOT_DATA: [&str; 3] = ["claw.db", "gateway.lock", "gateway.json"];
+const NOT_DATA: [&str; 4] = ["claw.db", "gateway.lock", "gateway.json", "gateway.key"];
 /// Where models are downloaded to if the system has no cache folder.
 const MODEL_CACHE: &str = "cache";
 

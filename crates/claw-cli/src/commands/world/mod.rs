@@ -36,8 +36,10 @@ enum Command {
     Status(status::Args),
     /// Show the latest beats, each with its outcome and its cost
     Log(log::Args),
-    /// Stop the beats, in a window too, until `resume`
+    /// Stop the beats, in a window too, until `unpause` or `resume`
     Pause,
+    /// End a pause, so that the world follows its windows again
+    Unpause,
     /// Start the beats now, outside a window too, until the current or next window closes
     Resume,
 }
@@ -66,6 +68,7 @@ pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
         Command::Status(args) => status::run(args, &target).await?,
         Command::Log(args) => log::run(args, &target).await?,
         Command::Pause => pause(&target).await?,
+        Command::Unpause => unpause(&target).await?,
         Command::Resume => resume(&target).await?,
     }
     Ok(ExitCode::SUCCESS)
@@ -86,6 +89,11 @@ impl Target<'_> {
 async fn pause(Target { folder, agent, .. }: &Target<'_>) -> Result<()> {
     claw_world::pause(&folder.create_store().await?, &agent.id).await?;
     Ok(output::print(format_args!("{}: paused until `claw world resume`", agent.id))?)
+}
+
+async fn unpause(Target { folder, agent, .. }: &Target<'_>) -> Result<()> {
+    claw_world::unpause(&folder.create_store().await?, &agent.id).await?;
+    Ok(output::print(format_args!("{}: it follows its windows again", agent.id))?)
 }
 
 async fn resume(target: &Target<'_>) -> Result<()> {

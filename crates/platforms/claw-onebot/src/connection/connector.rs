@@ -24,9 +24,16 @@ pub(crate) enum Transport {
 /// Yields a running account's sockets.
 pub(crate) struct Connector<'a> {
     account: &'a Account,
-    route: Option<(Arc<Route>, mpsc::Receiver<NewConnection>)>,
+    listening: Option<Listening>,
     dials: FuturesUnordered<BoxFuture<'a, (Role, Result<Socket, TransportError>)>>,
     reconnect: Reconnect,
+}
+
+/// The account's end of its route.
+struct Listening {
+    _route: Arc<Route>,
+    new_connections: mpsc::Receiver<NewConnection>,
+    refusals: mpsc::Receiver<&'static str>,
 }
 
 impl<'a> Connector<'a> {
@@ -35,11 +42,13 @@ impl<'a> Connector<'a> {
         // The implementation is usually on the same machine, so trying often costs nothing.
         let reconnect = Reconnect::new(Duration::from_secs(15));
         let mut connector =
-            Self { account, route: None, dials: FuturesUnordered::new(), reconnect };
+            Self { account, listening: None, dials: FuturesUnordered::new(), reconnect };
         let status = match &account.transport {
             Transport::Listen { listener, path } => {
                 let (new_connections, receiver) = mpsc::channel(MAX_CONNECTIONS);
+                let (refuse, refusals) = mpsc::channel(1);
                 let route = Arc::new(Route {
+                    refusals: refuse,
                     path: path.clone(),
                     token: account.token.clone(),
                     bot: account.bot.clone(),
@@ -47,7 +56,8 @@ impl<'a> Connector<'a> {
                 });
                 listener.gate().register(&route);
                 listener.serve();
-                connector.route = Some((route, receiver));
+                connector.listening =
+                    Some(Listening { _route: route, new_connections: receiver, refusals });
                 if account.token.is_none() {
                     tracing::warn!(
                         "without an access_token, any program on this machine can pose as QQ"
@@ -68,12 +78,14 @@ impl<'a> Connector<'a> {
         (connector, status)
     }
 
-    /// Waits for a socket, or for the reason that a dial failed. It is safe to cancel.
+    /// Waits for a socket, or for the reason that a dial failed, in either direction. It is safe to cancel.
     pub(crate) async fn next(&mut self) -> Result<NewConnection, String> {
-        if let Some((_, new_connections)) = &mut self.route
-            && let Some(new_connection) = new_connections.recv().await
-        {
-            return Ok(new_connection);
+        if let Some(Listening { new_connections, refusals, .. }) = &mut self.listening {
+            tokio::select! {
+                Some(new_connection) = new_connections.recv() => return Ok(new_connection),
+                Some(reason) = refusals.recv() => return Err(reason.into()),
+                else => {}
+            }
         }
         let Some((role, outcome)) = self.dials.next().await else {
             return std::future::pending().await;

@@ -12,6 +12,13 @@ use crate::{
     wire::{qq_number, truncate},
 };
 
+const WRONG_TOKEN: &str =
+    "refused: change the token; the OneBot implementation dials without the one in access_token";
+const WRONG_PATH: &str =
+    "refused: change the URL; the OneBot implementation dials another path than the one in path";
+const WRONG_ID: &str =
+    "refused: change self_id; the OneBot implementation is logged in as another QQ number";
+
 /// Passes each connection on one listener to the account that it belongs to.
 #[derive(Default)]
 pub(crate) struct Router(Mutex<Vec<Weak<Route>>>);
@@ -22,6 +29,8 @@ pub(super) struct Route {
     pub token: Option<Secret>,
     pub bot: Arc<OnceLock<i64>>,
     pub new_connections: mpsc::Sender<NewConnection>,
+    /// Takes the reason why a connection that seems meant for this account was refused.
+    pub refusals: mpsc::Sender<&'static str>,
 }
 
 impl Router {
@@ -38,14 +47,19 @@ impl Gate for Router {
         let Some(known_path) = routes.first().map(|route| route.path.clone()) else {
             return Err(Refusal::new(503, "no account is running at the moment"));
         };
-        routes.retain(|route| route.path == handshake.path().trim_end_matches('/'));
-        if routes.is_empty() {
+        let is_at_path = |route: &Arc<Route>| route.path == handshake.path().trim_end_matches('/');
+        if !routes.iter().any(is_at_path) {
+            // A browser or a port scanner does not claim to be a bot.
+            if read_identity(handshake).is_ok() {
+                tell(&routes, WRONG_PATH);
+            }
             let requested_path = truncate(handshake.path(), 60);
             return Err(Refusal::new(
                 404,
                 format!("no account has the path {requested_path:?}; one has \"{known_path}/\""),
             ));
         }
+        routes.retain(is_at_path);
         let (self_id, role) = read_identity(handshake)?;
 
         // The token is checked before the id, so that a stranger cannot learn which ids are here.
@@ -55,6 +69,7 @@ impl Gate for Router {
             None => routes.iter().any(|route| route.accepts_token(handshake)),
         };
         if !is_authorized {
+            tell(target, WRONG_TOKEN);
             return Err(Refusal::new(
                 401,
                 format!("the token of {self_id} is missing or is not access_token"),
@@ -71,6 +86,7 @@ impl Gate for Router {
         // An account without a `self_id` takes the id of its first connection.
         let Some(target) = target.filter(|route| *route.bot.get_or_init(|| self_id) == self_id)
         else {
+            tell(&routes, WRONG_ID);
             return Err(Refusal::new(403, format!("no account has the self_id {self_id}")));
         };
         let Ok(permit) = target.new_connections.clone().try_reserve_owned() else {
@@ -95,6 +111,14 @@ impl Route {
         let in_header = header.as_deref().and_then(token_in_header);
         let mut offered = in_header.into_iter().chain(query.as_deref());
         offered.any(|token| same_token(token, expected.expose()))
+    }
+}
+
+/// Lets `routes` show `reason` as their state while they have no connection.
+fn tell<'a>(routes: impl IntoIterator<Item = &'a Arc<Route>>, reason: &'static str) {
+    for route in routes {
+        // If the last reason has not been read yet, that one is shown.
+        _ = route.refusals.try_send(reason);
     }
 }
 
