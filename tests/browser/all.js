@@ -8,6 +8,8 @@ import "./cases/login.js";
 import "./cases/messages.js";
 import "./cases/operating.js";
 import "./cases/search.js";
+import "./cases/settings.js";
 import "./cases/shell.js";
 import "./cases/sources.js";
 import "./cases/turns.js";
+import "./cases/yaml.js";

@@ -10,7 +10,7 @@ use claw_protocol::{
 
 use crate::{
     Extensions,
-    config::{Config, ConfigError, Source, process_env},
+    config::{Config, ConfigError, Env, Source, process_env},
     hooks::Hooks,
     logging::{LogHandle, LogLevel},
     mcp_servers::McpServers,
@@ -34,7 +34,11 @@ pub(crate) struct Generation {
 
 impl Wiring {
     pub(crate) fn parse(&self, bytes: &[u8]) -> Result<Config, ConfigError> {
-        let mut config = Config::parse_with(&self.source, bytes, &self.extensions, &process_env)?;
+        self.parse_in(bytes, &process_env)
+    }
+
+    pub(crate) fn parse_in(&self, bytes: &[u8], env: Env<'_>) -> Result<Config, ConfigError> {
+        let mut config = Config::parse_with(&self.source, bytes, &self.extensions, env)?;
         if self.terminal_only {
             config.accounts.clear();
             config.worlds.clear();

@@ -55,7 +55,7 @@ test("a command runs only once it is approved", async (t) => {
   await sees(page.locator(".answer.card"), "touch **made**");
   await page.reload();
   assert(!existsSync(made));
-  await press(page, "Approve");
+  await press(page, /Approve$/);
   await sees(page, "It has run.");
   await sees(page, "No longer open");
   assert(existsSync(made));

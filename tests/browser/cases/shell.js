@@ -29,6 +29,7 @@ test("on a phone, the menu reaches every page, and each loads and fits", async (
     "World and jobs",
     "Usage",
     "Log",
+    "Settings",
     "Config",
   ]) {
     await press(page, "Menu");

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
+import { bundleYaml } from "../support/bundle.js";
+
 const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 const CONSOLE = "../../../crates/claw-gateway/console";
 // Outside a package, Node would take these files for CommonJS.
@@ -33,4 +35,9 @@ test("every outcome and reason in the manual is explained", () => {
 test("the copy of marked is the locked version, unchanged", () => {
   assert(read(`${CONSOLE}/vendor/marked.js`) === read("../node_modules/marked/lib/marked.esm.js"));
   assert(read(`${CONSOLE}/vendor/marked.LICENSE.txt`) === read("../node_modules/marked/LICENSE"));
+});
+
+test("the copy of yaml is built from the locked version", () => {
+  assert(read(`${CONSOLE}/vendor/yaml.js`) === bundleYaml(), "run `npm run vendor`");
+  assert(read(`${CONSOLE}/vendor/yaml.LICENSE.txt`) === read("../node_modules/yaml/LICENSE"));
 });

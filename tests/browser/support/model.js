@@ -9,7 +9,9 @@ import { json } from "node:stream/consumers";
  * for, or `{tool, arguments}`. If it throws, the request is refused with that message.
  */
 export async function startModel(script) {
+  const keys = [];
   const server = createServer(async (request, response) => {
+    keys.push(request.headers.authorization);
     const { content } = (await json(request)).messages.at(-1);
     let pieces;
     try {
@@ -42,5 +44,9 @@ export async function startModel(script) {
     response.end("data: [DONE]\n\n");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, stop: () => server.close().closeAllConnections() };
+  return {
+    keys,
+    url: `http://127.0.0.1:${server.address().port}/v1`,
+    stop: () => server.close().closeAllConnections(),
+  };
 }

@@ -219,7 +219,11 @@ async fn a_chat_has_only_so_many_open_questions() {
 async fn reactions_go_on_the_triggering_message_and_only_in_its_chat() {
     let stage =
         Stage::start(|config| config.accounts[0].policy.react_emoji = Some("👀".into())).await;
-    stage.model.call_on("cheer", "react", json!({"emoji": "🎉"}));
+    // The first reaction is sent beside the turn, so it comes first only if the model takes some time.
+    stage.model.script(|asked| match asked.follows_tool() {
+        false => Reply::call("react", json!({"emoji": "🎉"})).after(1),
+        true => "ok".into(),
+    });
     let message = stage.group("g", "mei", "@bot cheer").await;
     stage.engine.drain().await;
     stage.model.call_on("cheer", "react", json!({"emoji": "🔥", "message_id": message}));

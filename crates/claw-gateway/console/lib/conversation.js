@@ -72,6 +72,8 @@ class Conversation extends Observable {
   /** @param {string} agent @param {import("./line.js").Outgoing} message */
   async say(agent, message) {
     const turn = this.#turn(await this.#line.say(agent, message), agent);
+    // The reply to a command names no agent, and may have come first.
+    turn.agent = agent;
     turn.text ??= [message.text, ...message.files.map((file) => `[${file.name}]`)].join(" ").trim();
     this.changed();
   }

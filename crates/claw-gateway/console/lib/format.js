@@ -41,7 +41,7 @@ export function fullTime(at, timeZone = localZone()) {
 
 /** @param {string} date Such as `2027-01-04`. */
 export const day = (date) =>
-  new Date(date).toLocaleDateString(locale(), { month: "short", day: "numeric", timeZone: "UTC" });
+  new Date(date).toLocaleDateString(locale(), { month: "numeric", day: "numeric", timeZone: "UTC" });
 
 /**
  * Prices are in a currency of the operator's choice, so a cost has no sign.

@@ -13,7 +13,7 @@ import { action } from "./widgets.js";
 /** @param {Question} question @param {() => unknown} refresh Called after an answer, whether or not it counted. */
 export function choices(question, refresh) {
   const buttons = question.choices.map(({ emoji, value }) => {
-    const label = question.is_approval ? word("choice", value) : value;
+    const label = question.is_approval ? word("choice", emoji === "🔁" ? "task" : value) : value;
     return action(`${emoji} ${label}`, async () => {
       try {
         await call("POST", path`/questions/${question.id}/answer`, { emoji });

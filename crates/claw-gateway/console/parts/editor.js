@@ -101,10 +101,11 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   async function save() {
     const sent = text();
     try {
-      if (!(await isMeant(sent))) return;
-      const { version, needs_restart: keys = [] } = await call("PUT", route, { text: sent, version: saved?.version });
-      saved = { ...saved, text: sent, version };
-      fill(alerts, keys.length > 0 && notice("warn", t("editor.restart"), keys.join(", ")));
+      const edit = { text: sent, version: saved?.version };
+      if (checkRoute && !(await mayRemoveAgents(await call("POST", checkRoute, edit)))) return;
+      const answer = await call("PUT", route, edit);
+      saved = { ...saved, text: sent, version: answer.version };
+      fill(alerts, restartNotice(answer));
       toast(t("editor.saved"));
     } catch (error) {
       return refused(error, t("editor.not_saved"));
@@ -112,16 +113,6 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
     // A secret that was typed is hidden now.
     if (checkRoute && !isDirty()) await loader.refresh();
     report([]);
-  }
-
-  /**
-   * Asks before an agent is lost, as the first one is to the first entry of `agents.list`.
-   * @param {string} edited
-   */
-  async function isMeant(edited) {
-    if (!checkRoute) return true;
-    const { removed_agents: agents = [] } = await call("POST", checkRoute, { text: edited, version: saved?.version });
-    return agents.length === 0 || confirmed(t("editor.removes", { agents: agents.join(", ") }), t("editor.remove"));
   }
 
   /** @param {unknown} error @param {string} what */
@@ -158,4 +149,17 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
     saveButton.click();
   });
   return { node: h("div", { class: "contents" }, loader.node, alerts, frame), isDirty };
+}
+
+/**
+ * Asks before an agent is lost, as the first one is to the first entry of `agents.list`.
+ * @param {{removed_agents?: string[]}} check
+ */
+export async function mayRemoveAgents({ removed_agents: agents = [] }) {
+  return agents.length === 0 || confirmed(t("editor.removes", { agents: agents.join(", ") }), t("editor.remove"));
+}
+
+/** @param {{needs_restart?: string[]}} saved */
+export function restartNotice({ needs_restart: keys = [] }) {
+  return keys.length > 0 && notice("warn", t("editor.restart"), keys.join(", "));
 }

@@ -37,6 +37,40 @@ impl Secrets {
         (!value.contains(char::is_control)).then(|| format!("{name}={quote}{value}{quote}\n"))
     }
 
+    /// Returns the text of the file beside `config`, with each of `values` set. Its other lines stay as they are.
+    pub(crate) fn text_with(
+        config: &Source,
+        values: &BTreeMap<String, Secret>,
+    ) -> Result<String, ConfigError> {
+        let source = config.secrets();
+        let error = |problem| ConfigError::new(source.path(), vec![problem]);
+        let text = decode(&source.read()?).map_err(error)?.replace("\r\n", "\n");
+        let mut lines: Vec<_> =
+            text.split_terminator(['\n', '\r']).map(|line| format!("{line}\n")).collect();
+        for (name, value) in values {
+            let sets_it =
+                |line: &str| parse_assignment(line.trim()).is_ok_and(|(set, _)| set == name);
+            let unwritable = || {
+                error(Problem::new(
+                    None,
+                    format!("{name} has a control character, or both kinds of quote"),
+                ))
+            };
+            let new = Self::line(name, value.expose()).ok_or_else(unwritable)?;
+            if !sets_it(&new) {
+                return Err(error(Problem::new(
+                    None,
+                    "a variable's name has only letters, digits and `_`",
+                )));
+            }
+            match lines.iter_mut().find(|line| sets_it(line)) {
+                Some(line) => *line = new,
+                None => lines.push(new),
+            }
+        }
+        Ok(lines.concat())
+    }
+
     /// Returns the values that are not ordinary settings, going by their names.
     pub(super) fn secret_values(self) -> Vec<Secret> {
         let secrets = self.0.into_iter().filter(|(name, value)| !is_ordinary(name, value.expose()));

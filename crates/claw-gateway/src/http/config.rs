@@ -1,6 +1,6 @@
 //! The routes that read, check and save the config file.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     Json,
@@ -8,21 +8,34 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse as _, Response},
 };
+use claw_protocol::Secret;
+use serde::Deserialize;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{
-    ApiError, ApiResult, AppState,
-    changes::Caller,
-    files::{self, Edit},
-};
+use super::{ApiError, ApiResult, AppState, changes::Caller, files};
 use crate::{
-    config::{Config, ConfigError, Redacted, line_of},
+    config::{Config, ConfigError, Redacted, Secrets, line_of, process_env},
     error::Problem,
     reload::keep_fixed_keys,
     state::Shared,
     token,
 };
+
+/// A new text for the file, and the version that it was made from.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Edit {
+    text: String,
+    version: String,
+    /// Variables for the secrets file, which the text may use.
+    #[serde(default)]
+    secrets: BTreeMap<String, Secret>,
+}
+
+pub(super) async fn schema(State(shared): AppState) -> ApiResult {
+    Ok(Json(crate::config::schema(&shared.wiring.extensions.platforms)))
+}
 
 pub(super) async fn read(State(shared): AppState) -> ApiResult {
     let (redacted, version) = open(&shared)?;
@@ -65,6 +78,12 @@ pub(super) async fn write(
     let state = Arc::clone(&shared);
     files::blocking(move || {
         let is_unchanged = || Ok(open(&state)?.1 == edit.version);
+        // The secrets come first, so that the reloader never finds a config without them.
+        if !edit.secrets.is_empty() {
+            let secrets = Secrets::text_with(&state.wiring.source, &edit.secrets)
+                .map_err(ApiError::internal)?;
+            files::replace(state.wiring.source.secrets().path(), secrets.as_bytes(), is_unchanged)?;
+        }
         files::replace(state.wiring.source.path(), text.as_bytes(), is_unchanged)
     })
     .await?;
@@ -83,10 +102,30 @@ fn checked(
     }
     // The reloader takes an empty file for a save that is half done, so an empty config is written as `{}`.
     let text = if edit.text.trim().is_empty() { "{}\n" } else { &edit.text };
-    Ok(redacted.restore(text).and_then(|text| {
-        let config = shared.wiring.parse(text.as_bytes()).map_err(|error| redacted.mask(error))?;
-        Ok((text, config))
-    }))
+    let env = |name: &str| {
+        edit.secrets.get(name).map(|value| value.expose().to_owned()).or_else(|| process_env(name))
+    };
+    Ok(check_secrets(shared, &edit.secrets).and_then(|()| redacted.restore(text)).and_then(
+        |text| {
+            let config = shared
+                .wiring
+                .parse_in(text.as_bytes(), &env)
+                .map_err(|error| redacted.mask(error))?;
+            Ok((text, config))
+        },
+    ))
+}
+
+/// Fails unless `secrets` can be written to the secrets file, and would then count.
+fn check_secrets(shared: &Shared, secrets: &BTreeMap<String, Secret>) -> Result<(), ConfigError> {
+    let source = &shared.wiring.source;
+    Secrets::text_with(source, secrets)?;
+    let is_overridden = |name: &&String| process_env(name).is_some_and(|value| !value.is_empty());
+    let Some(name) = secrets.keys().find(is_overridden) else { return Ok(()) };
+    let message = format!(
+        "{name} is set in the gateway's environment, which goes before secrets.env; change it there"
+    );
+    Err(ConfigError::new(source.path(), vec![Problem::new(None, message)]))
 }
 
 /// Opens and closes what `config` has anew, so that a port that is taken is found now, and not at the next start.

@@ -28,8 +28,8 @@ pub(super) struct ChatQuery {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Edit {
-    pub(super) text: String,
-    pub(super) version: String,
+    text: String,
+    version: String,
 }
 
 pub(super) async fn read(

@@ -114,6 +114,7 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .layer(from_fn_with_state(Arc::clone(shared), error::without_secrets))
         // These hide secrets in ways of their own.
         .route("/config", get(config::read).put(config::write))
+        .route("/config/schema", get(config::schema))
         .route("/config/check", post(config::check))
         .nest("/terminal", chat(&shared.terminal))
         .nest("/console", chat(&shared.console))
