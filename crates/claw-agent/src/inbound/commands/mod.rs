@@ -47,8 +47,8 @@ impl Commands {
             Command::WhoAmI => self.who_am_i(job),
             Command::Help => self.setup.say(Notice::Help),
             Command::Forget => self.forget(job).await?,
-            Command::Pause(chat) => self.pause(job, chat.as_deref(), batch).await?,
-            Command::Resume(chat) => self.resume(job, chat.as_deref(), batch).await?,
+            Command::Pause(chat) => self.set_paused(job, chat.as_deref(), true, batch).await?,
+            Command::Resume(chat) => self.set_paused(job, chat.as_deref(), false, batch).await?,
             Command::Drafts => self.list_drafts(job).await?,
             Command::Send(id, text) => {
                 self.decide_draft(

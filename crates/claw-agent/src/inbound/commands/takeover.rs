@@ -7,35 +7,28 @@ use super::{Commands, sender_of};
 use crate::{config::Notice, pauses};
 
 impl Commands {
-    /// Pauses the chat called `name`, or else that of `job`.
-    pub(super) async fn pause(
+    /// Pauses the chat called `name`, or else that of `job`. Without `is_paused` it hands the chat back.
+    pub(super) async fn set_paused(
         &self,
         job: &Job,
         name: Option<&str>,
+        is_paused: bool,
         batch: &mut Batch,
     ) -> Result<String, StoreError> {
+        let store = &*self.journal.store;
         let chat = match self.chat_to_take_over(job, name) {
             Ok(chat) => chat,
             Err(refusal) => return Ok(self.setup.say(refusal)),
         };
-        pauses::add_pause(&*self.journal.store, &chat, &sender_of(job), self.journal.now(), batch)
-            .await?;
-        Ok(self.setup.say(Notice::TakenOver(&chat)))
-    }
-
-    /// Hands back the chat called `name`, or else that of `job`.
-    pub(super) async fn resume(
-        &self,
-        job: &Job,
-        name: Option<&str>,
-        batch: &mut Batch,
-    ) -> Result<String, StoreError> {
-        let chat = match self.chat_to_take_over(job, name) {
-            Ok(chat) => chat,
-            Err(refusal) => return Ok(self.setup.say(refusal)),
+        let notice = if is_paused {
+            pauses::add_pause(store, &chat, &sender_of(job), self.journal.now(), batch).await?;
+            Notice::TakenOver(&chat)
+        } else if pauses::add_resume(store, &chat, batch).await? {
+            Notice::HandedBack(&chat)
+        } else {
+            Notice::IsNotPaused
         };
-        let was_paused = pauses::add_resume(&*self.journal.store, &chat, batch).await?;
-        Ok(self.setup.say(if was_paused { Notice::HandedBack(&chat) } else { Notice::IsNotPaused }))
+        Ok(self.setup.say(notice))
     }
 
     fn chat_to_take_over(&self, job: &Job, name: Option<&str>) -> Result<Address, Notice<'static>> {
