@@ -36,14 +36,14 @@ pub enum Outcome {
     Decided,
     /// It was a subagent's task, and its report went to the parent.
     Reported,
-    /// It was a withdrawal or an edit, and has been carried out.
-    Applied,
     /// It was not meant for the agent, or not allowed to wake it.
     Ignored,
     /// Something went wrong.
     Failed,
     /// An outcome that only a newer release knows. The verdict's reason has its name.
     Unknown,
+    /// It was a withdrawal or an edit, and has been carried out.
+    Applied,
 }
 
 /// An event's [`Outcome`] together with the reason for it.

@@ -168,7 +168,7 @@ test("a typed answer and Stop reach only the agent that they are written to", as
   await turnTo("lead");
   await sees(page, "Open until");
   await press(page, "Stop");
-  await sees(page, "Stopped 1");
+  await sees(page, /^Stopped\.$/);
   await say(page, "yes");
   await sees(page, "Shipping.");
 });
