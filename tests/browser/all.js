@@ -9,6 +9,7 @@ import "./cases/messages.js";
 import "./cases/operating.js";
 import "./cases/search.js";
 import "./cases/settings.js";
+import "./cases/setup.js";
 import "./cases/shell.js";
 import "./cases/sources.js";
 import "./cases/turns.js";

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     cargo::{self, Cargo, EVERYTHING},
-    layers, leaks, python, report, schema, web,
+    layers, leaks, locales, python, report, schema, web,
 };
 
 /// Runs every step. Dependencies are checked once for clippy and the docs, and compiled once for the tests and the
@@ -31,6 +31,7 @@ pub(crate) fn run(root: &Path, cargo: &Cargo) -> Result<()> {
         report("layers", layers::check(root, cargo)?),
         report("schema", schema::check(root, &schema::Binary(cargo.claw()?))?),
         report("leaks", leaks::check(root)?),
+        report("locales", locales::check(root)?),
         python::check(root),
         web::check(root, cargo),
     ];

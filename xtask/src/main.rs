@@ -7,6 +7,7 @@ mod files;
 mod fuzz;
 mod layers;
 mod leaks;
+mod locales;
 mod outside;
 mod python;
 mod release;
@@ -36,6 +37,8 @@ enum Task {
         #[arg(long)]
         order: bool,
     },
+    /// Check that the Chinese catalogs match the messages in the code.
+    Locales,
     /// Check every YAML example against the config schema, and that the committed schema is current.
     Schema {
         /// Update the committed schema first.
@@ -86,6 +89,7 @@ fn main() -> Result<()> {
             }
             report("layers", layers::check(&root, &cargo)?)
         }
+        Task::Locales => report("locales", locales::check(&root)?),
         Task::Schema { write } => {
             let claw = schema::Binary(cargo.claw()?);
             if write {

@@ -21,6 +21,7 @@ mod tools;
 mod turn;
 
 // Features that keep state of their own.
+pub mod admin_codes;
 mod attention;
 mod chime_in;
 pub mod cron;

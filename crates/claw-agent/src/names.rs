@@ -7,6 +7,7 @@ use std::{
 };
 
 use claw_protocol::{AccountId, Address, Chat, ChatId, Sender, UserId};
+use claw_store::{Store, StoreError};
 use tokio::time::{Instant, timeout};
 
 use crate::{
@@ -74,6 +75,28 @@ impl Names {
         let warn = |problem: &str| tracing::warn!(account = %account.id, "{problem}");
         let name = self.fetch(account, chat, Some(person.id.clone()), warn).await;
         name.unwrap_or_else(|| person.id.to_string())
+    }
+
+    /// Returns the name of `user`, or else of the chat. Without an `account`, only the store is asked.
+    pub(crate) async fn for_operator(
+        &self,
+        store: &dyn Store,
+        account: Option<&Account>,
+        address: &Address,
+        mut user: Option<UserId>,
+    ) -> Result<Option<String>, StoreError> {
+        if user.is_none() && address.chat.is_private() {
+            let Some(id) = store.last_message(address).await? else { return Ok(None) };
+            let Some(job) = store.received(&address.message(id)).await? else { return Ok(None) };
+            let sender = &job.event.sender;
+            if !sender.name.is_empty() {
+                return Ok(Some(sender.name.clone()));
+            }
+            user = Some(sender.id.clone());
+        }
+        let Some(account) = account else { return Ok(None) };
+        let warn = |problem: &str| tracing::warn!(account = %account.id, "{problem}");
+        Ok(self.fetch(account, &address.chat, user, warn).await)
     }
 
     async fn look_up(&self, turn: TurnContext<'_>, user: Option<UserId>) -> Option<String> {

@@ -100,7 +100,7 @@ impl Claw {
         let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let context = Context::new(cli.config, self.extensions.platforms.clone());
         let program = Program { context, extensions: self.extensions, observers: self.observers };
-        run_command(cli.command, &program).unwrap_or_else(|error| report(&error))
+        run_command(cli.command, &program).unwrap_or_else(|error| report(&error, &program.context))
     }
 }
 
@@ -143,14 +143,14 @@ fn run_command(command: Command, program: &Program) -> anyhow::Result<ExitCode> 
 }
 
 /// Prints `error`, and returns the exit code for it.
-fn report(error: &anyhow::Error) -> ExitCode {
+fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
     if error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(StartError::Config(_))) {
-        output::warn(error);
+        output::warn(context.translate(error));
         return WRONG_CONFIG.into();
     }
     // A closed pipe means that a reader such as `head` has read enough, so no message is needed.
     if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-        output::warn(format_args!("error: {error:#}"));
+        output::warn(context.translate(format_args!("error: {error:#}")));
     }
     ExitCode::FAILURE
 }

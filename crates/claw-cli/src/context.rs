@@ -1,22 +1,28 @@
 //! What every command is given.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Context as _, Result, ensure};
 use claw_agent::AgentConfig;
 use claw_gateway::{
     DataDir,
     config::{Config, Source, process_env},
+    locale::Translator,
 };
 use claw_protocol::adapter::Platform;
 use claw_store::{Record, SqlStore};
 
-use crate::output;
+use crate::{language, output};
 
 pub(crate) struct Context {
     pub(crate) source: Source,
     /// Every platform: those of this build, and those that the program has added.
     pub(crate) platforms: Vec<Arc<dyn Platform>>,
+    translator: OnceLock<Translator>,
 }
 
 /// What runs on a data folder.
@@ -29,7 +35,25 @@ pub(crate) enum Presence {
 
 impl Context {
     pub(crate) fn new(config: Option<PathBuf>, platforms: Vec<Arc<dyn Platform>>) -> Self {
-        Self { source: Source::locate(config, &process_env), platforms }
+        Self {
+            source: Source::locate(config, &process_env),
+            platforms,
+            translator: OnceLock::new(),
+        }
+    }
+
+    /// Returns a message in the language that the config names, or else in that of the user's locale.
+    pub(crate) fn translate(&self, message: impl fmt::Display) -> String {
+        let translator = self.translator.get_or_init(|| {
+            let chosen = Config::language_only(&self.source, &process_env);
+            language::translator(chosen.unwrap_or_else(language::of_locale), &self.platforms)
+        });
+        translator.translate(&message.to_string())
+    }
+
+    /// Makes `language` that of all later messages. It must be called before the first.
+    pub(crate) fn speak(&self, language: claw_agent::Language) {
+        self.translator.get_or_init(|| language::translator(language, &self.platforms));
     }
 
     /// Returns the data folder. This needs none of the config's secrets, which an operator's shell often lacks.

@@ -3,6 +3,7 @@
 mod claw;
 mod commands;
 mod context;
+mod language;
 mod open_files;
 mod output;
 mod program;

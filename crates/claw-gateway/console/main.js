@@ -20,9 +20,10 @@ async function mayLeave() {
   return !shown?.page.isDirty?.() || confirmed(t("editor.leave"), t("editor.discard"));
 }
 
-/** Someone who has no platform yet has nothing to watch, and wants to talk. */
+/** Someone who has no platform yet has nothing to watch. They need a model first, and then want to talk. */
 function home() {
-  return status.overview && !status.overview.accounts.some(({ id }) => isPlatform(id)) ? "chat" : "overview";
+  if (!status.overview || status.overview.accounts.some(({ id }) => isPlatform(id))) return "overview";
+  return status.agents.some((agent) => agent.model && !agent.is_starter) ? "chat" : "setup";
 }
 
 function drawShell() {
@@ -52,6 +53,7 @@ function drawPage() {
 async function switchLanguage() {
   if (!(await mayLeave())) return;
   setLanguage(language() === "zh" ? "en" : "zh");
+  await status.refresh();
   drawShell();
   drawPage();
   document.getElementById("language")?.focus();

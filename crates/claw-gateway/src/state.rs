@@ -2,7 +2,7 @@
 
 use std::{
     net::SocketAddr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use claw_agent::{Engine, Health};
@@ -18,6 +18,7 @@ use crate::{
     config::Config,
     data_dir::DirLock,
     hourly_stats::HourlyStats,
+    locale::Translator,
     lock,
     logins::Logins,
     mcp_servers::McpServers,
@@ -42,6 +43,8 @@ pub(crate) struct Shared {
     /// It has a permit for each replay that may still start.
     pub(crate) replays: Semaphore,
     pub(crate) logins: Logins,
+    /// It is made when someone first asks for Chinese.
+    pub(crate) chinese: OnceLock<Translator>,
     pub(crate) folder: DataDir,
     /// This is `None` while another node holds the lock.
     pub(crate) dir_lock: Mutex<Option<DirLock>>,

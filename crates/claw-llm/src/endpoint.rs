@@ -50,6 +50,7 @@ pub(crate) trait Reader {
 /// One URL of a provider, with the connections, headers and time limits for it.
 pub(crate) struct Endpoint {
     http: Http,
+    method: Method,
     url: Url,
     headers: HeaderMap,
     /// The request without its body. It is made at first use, which may load the TLS roots.
@@ -79,19 +80,33 @@ impl Endpoint {
         let idle_timeout = Duration::from_secs(settings.idle_timeout_s.into());
         // Without a stream, nothing arrives until the answer is complete.
         let idle_timeout = if settings.stream { idle_timeout } else { total_timeout };
-        Self { http, url, headers, template: OnceLock::new(), idle_timeout, total_timeout }
+        Self {
+            http,
+            method: Method::POST,
+            url,
+            headers,
+            template: OnceLock::new(),
+            idle_timeout,
+            total_timeout,
+        }
     }
 
     /// Returns an endpoint with the same connections, headers and time limits.
     pub(crate) fn at(&self, url: Url) -> Self {
         Self {
             http: self.http.clone(),
+            method: Method::POST,
             url,
             headers: self.headers.clone(),
             template: OnceLock::new(),
             idle_timeout: self.idle_timeout,
             total_timeout: self.total_timeout,
         }
+    }
+
+    /// Returns this endpoint with another method than `POST`.
+    pub(crate) fn with_method(self, method: Method) -> Self {
+        Self { method, template: OnceLock::new(), ..self }
     }
 
     /// Returns this endpoint with the time limits for answers that are not streamed.
@@ -154,7 +169,8 @@ impl Endpoint {
         if let Some(request) = self.template.get().and_then(RequestBuilder::try_clone) {
             return Ok(request);
         }
-        let request = self.http.request(Method::POST, &self.url)?.headers(self.headers.clone());
+        let request =
+            self.http.request(self.method.clone(), &self.url)?.headers(self.headers.clone());
         if let Some(template) = request.try_clone() {
             self.template.get_or_init(|| template);
         }

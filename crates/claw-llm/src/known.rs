@@ -119,6 +119,27 @@ pub fn suggestions() -> impl Iterator<Item = Suggestion> {
     })
 }
 
+/// A provider that works by its name, without a section in the config.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct WellKnown {
+    /// Its name, which its models have before the slash.
+    pub name: &'static str,
+    /// Where its API is, unless each customer has a URL of their own.
+    pub base_url: Option<&'static str>,
+    /// Whether it needs a key.
+    pub needs_key: bool,
+}
+
+/// Returns every well-known provider, in the order of their names.
+pub fn well_known() -> impl Iterator<Item = WellKnown> {
+    KNOWN.iter().map(|known| WellKnown {
+        name: known.name,
+        base_url: Some(known.base_url).filter(|url| !url.is_empty()),
+        needs_key: !known.key_variables.is_empty(),
+    })
+}
+
 /// Returns what to set in place of `model`, if it is known to be retired.
 pub(crate) fn retirement_advice(provider: &str, model: &str) -> Option<String> {
     let (_, last_day, successor) = RETIRED.iter().find(|(retired, ..)| *retired == model)?;

@@ -31,6 +31,8 @@ mod fault;
 #[cfg(feature = "http")]
 mod known;
 #[cfg(feature = "http")]
+mod listing;
+#[cfg(feature = "http")]
 mod ollama;
 #[cfg(feature = "http")]
 mod openai;
@@ -71,7 +73,7 @@ pub use self::{
 pub use self::{
     embeddings::{Embeddings, MAX_EMBEDDING_BATCH, MAX_EMBEDDING_TEXT_BYTES},
     endpoint::{MAX_EVENT_BYTES, MAX_STREAM_BYTES},
-    known::{Suggestion, suggestions},
+    known::{Suggestion, WellKnown, suggestions, well_known},
     ollama::DEFAULT_OLLAMA_CONTEXT_TOKENS,
     providers::{ProviderError, Providers},
     settings::{Api, HistoryNeeds, LimitField, ProviderSettings},

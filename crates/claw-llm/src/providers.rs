@@ -10,6 +10,7 @@ use crate::{
     audio_client::AudioClient,
     client::Client,
     known::{KNOWN, UNKNOWN},
+    listing,
     provider::Provider,
 };
 
@@ -131,6 +132,16 @@ impl Providers {
         Embeddings::new(provider, id)
     }
 
+    /// Asks `provider` which models it serves, and returns what it calls them, in order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the provider is unknown, lacks its key, or has no such list. It may then serve models all the same.
+    pub async fn list_models(&self, provider: &str) -> Result<Vec<String>, ModelError> {
+        let provider = self.provider(provider)?;
+        listing::list(&provider).await.map_err(|error| provider.sanitize(error))
+    }
+
     /// Returns the provider of the model `name`, and what that provider calls it.
     fn find<'a>(
         &self,
@@ -145,6 +156,10 @@ impl Providers {
                 "write the model `{name}` as provider/model, such as `{example}`"
             )));
         };
+        Ok((self.provider(provider)?, id))
+    }
+
+    fn provider(&self, provider: &str) -> Result<Arc<Provider>, ModelError> {
         let Some(found) = self.by_name.get(provider) else {
             let names: Vec<_> = self.by_name.keys().map(String::as_str).collect();
             return Err(misconfigured(format_args!(
@@ -152,7 +167,7 @@ impl Providers {
                 names.join(", ")
             )));
         };
-        Ok((found.clone()?, id))
+        found.clone()
     }
 
     fn empty() -> Self {

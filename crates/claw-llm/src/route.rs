@@ -57,6 +57,17 @@ impl Route {
         self.url(&format!("{version}/{route}"))
     }
 
+    /// Returns the URL of the list of models.
+    pub(crate) fn models_url(&self) -> Url {
+        if self.api != Api::Anthropic {
+            return self.openai_url("models");
+        }
+        // A page has 20 models unless more are asked for.
+        let mut url = self.url("/v1/models");
+        url.query_pairs_mut().append_pair("limit", "1000");
+        url
+    }
+
     /// Appends `path` to the base URL. A query, such as Azure's `api-version`, is kept.
     fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();

@@ -92,7 +92,7 @@ test("the starter model is called what it is", async (t) => {
   for (const name of ["Chat", "Overview"]) {
     await press(page.getByRole("navigation"), name);
     await page.getByRole("heading", { name, exact: true }).waitFor();
-    for (const text of ["a weak stand-in, without tools", "download", "DEEPSEEK_API_KEY", "claw init"])
+    for (const text of ["a weak stand-in, without tools", "download", "Set up a model"])
       await sees(page.locator(".notice"), text);
   }
 });

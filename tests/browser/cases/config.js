@@ -3,12 +3,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import WebSocket from "ws";
 
-import { API_KEY, port, press, restart, sees, stage } from "../support/stage.js";
+import { API_KEY, editorOf, port, press, restart, sees, stage } from "../support/stage.js";
 
 /** Opens the editor. `save` fills it in and presses Save. */
 async function editing(t, options) {
   const it = await stage(t, { hash: "#/config", ...options });
-  const area = it.page.getByLabel("claw.yaml");
+  const area = editorOf(it.page, "claw.yaml");
   await sees(it.page, "No changes");
   async function save(text) {
     await area.fill(text);
@@ -81,7 +81,7 @@ test("an edit is saved after a restart, without a login or a conflict", async (t
   await restart(gateway);
   await page.goto(`${gateway.url}/#/config`);
   await sees(page, "No changes");
-  const area = page.getByLabel("claw.yaml");
+  const area = editorOf(page, "claw.yaml");
   const original = readFileSync(gateway.configFile, "utf8");
   await area.fill(`${await area.inputValue()}# Edited.\n`);
   await restart(gateway, () => sees(page, "may be out of date"));

@@ -119,7 +119,7 @@ test("a chat is taken over, written to and handed back", async (t) => {
   await sees(page.locator(".chat-lines"), "It ships today.");
 
   await press(page, "Chats taken over");
-  await press(page, "onebot:default:private:200001");
+  await press(page, "Mei");
   await press(page, "Hand back");
   await sees(page, "The agent answers");
 });

@@ -1,13 +1,19 @@
+import { buildSync } from "esbuild";
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 
-import { bundleYaml } from "../support/bundle.js";
+import { vendored } from "../support/bundle.js";
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 const CONSOLE = "../../../crates/claw-gateway/console";
 // Outside a package, Node would take these files for CommonJS.
-const load = (name) => import(`data:text/javascript,${encodeURIComponent(read(`${CONSOLE}/locales/${name}.js`))}`);
+function load(name) {
+  const entryPoints = [fileURLToPath(new URL(`${CONSOLE}/locales/${name}.js`, import.meta.url))];
+  const [file] = buildSync({ entryPoints, bundle: true, format: "esm", write: false }).outputFiles;
+  return import(`data:text/javascript,${encodeURIComponent(file.text)}`);
+}
 const [{ en }, { zh }] = await Promise.all([load("en"), load("zh")]);
 
 test("both languages have the same keys, with the same blanks and code", () => {
@@ -37,7 +43,8 @@ test("the copy of marked is the locked version, unchanged", () => {
   assert(read(`${CONSOLE}/vendor/marked.LICENSE.txt`) === read("../node_modules/marked/LICENSE"));
 });
 
-test("the copy of yaml is built from the locked version", () => {
-  assert(read(`${CONSOLE}/vendor/yaml.js`) === bundleYaml(), "run `npm run vendor`");
-  assert(read(`${CONSOLE}/vendor/yaml.LICENSE.txt`) === read("../node_modules/yaml/LICENSE"));
+test("the copies of yaml and CodeMirror are built from the locked versions", () => {
+  for (const [name, text] of Object.entries(vendored())) {
+    assert(read(`${CONSOLE}/vendor/${name}`) === text, `run \`npm run vendor\` for ${name}`);
+  }
 });

@@ -8,12 +8,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-/** Starts `$CLAW` with the YAML `config`, and resolves once it has printed its address. */
+/** Starts `$CLAW` with the YAML `config`, or in an empty home, and resolves once it has printed its address. */
 export async function startGateway(config) {
   assert(process.env.CLAW, "set CLAW to the claw binary, or run `cargo xtask web`");
   const home = mkdtempSync(join(tmpdir(), "claw-console-"));
   const configFile = join(home, "claw.yaml");
-  writeFileSync(configFile, config);
+  if (config !== undefined) writeFileSync(configFile, config);
   // No key or proxy of whoever runs the tests may reach it.
   const env = { PATH: process.env.PATH, HOME: home, CLAW_HOME: home };
   let child, exited;

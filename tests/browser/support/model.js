@@ -6,13 +6,24 @@ import { json } from "node:stream/consumers";
 
 /**
  * `script` is given the text of a request's last message. It returns the pieces of the answer: text, a promise to wait
- * for, or `{tool, arguments}`. If it throws, the request is refused with that message.
+ * for, or `{tool, arguments}`. If it throws, the request is refused with that message. With a `key`, no other is taken.
  */
-export async function startModel(script) {
+export async function startModel(script, key) {
   const keys = [];
+  const requests = [];
   const server = createServer(async (request, response) => {
+    if (key && request.headers.authorization !== `Bearer ${key}`) {
+      response.writeHead(401).end(JSON.stringify({ error: { message: "Incorrect API key" } }));
+      return;
+    }
+    if (request.method === "GET") {
+      response.end(JSON.stringify({ object: "list", data: [{ id: "scripted" }, { id: "another" }] }));
+      return;
+    }
     keys.push(request.headers.authorization);
-    const { content } = (await json(request)).messages.at(-1);
+    const body = await json(request);
+    requests.push(body);
+    const { content } = body.messages.at(-1);
     let pieces;
     try {
       pieces = script(typeof content === "string" ? content : JSON.stringify(content));
@@ -46,6 +57,7 @@ export async function startModel(script) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     keys,
+    requests,
     url: `http://127.0.0.1:${server.address().port}/v1`,
     stop: () => server.close().closeAllConnections(),
   };

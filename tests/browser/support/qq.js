@@ -1,7 +1,7 @@
 // Just enough of a OneBot implementation to give the gateway a platform.
 
 import { EventEmitter, once } from "node:events";
-import { WebSocketServer } from "ws";
+import { WebSocket, WebSocketServer } from "ws";
 
 const self_id = 10001;
 
@@ -14,6 +14,15 @@ export async function startQq() {
   const qq = Object.assign(new EventEmitter(), {
     url: `ws://127.0.0.1:${server.address().port}`,
     refusesOne: false,
+    groupName: "Tea <b>club</b>",
+
+    /** Dials the gateway, in place of being dialled. */
+    async dial(url, token) {
+      const headers = { authorization: `Bearer ${token}`, "x-self-id": String(self_id), "x-client-role": "Universal" };
+      const socket = new WebSocket(url, { headers });
+      socket.once("open", () => server.emit("connection", socket)).on("error", (error) => qq.emit("error", error));
+      await connected;
+    },
 
     /** Says `text` in private, or in `group`, where it may mention the bot. */
     async say(text, { user = 200001, name = "Mei", group, mention = false, ageSeconds = 0 } = {}) {
@@ -49,6 +58,7 @@ export async function startQq() {
   function answer({ action, params }) {
     const ok = (data) => ({ status: "ok", retcode: 0, data });
     if (action === "get_login_info") return ok({ user_id: self_id, nickname: "claw" });
+    if (action === "get_group_info") return ok({ group_id: params.group_id, group_name: qq.groupName });
     if (!action.startsWith("send_")) return ok({ online: true, good: true, messages: [] });
     if (qq.refusesOne) {
       qq.refusesOne = false;

@@ -28,11 +28,12 @@ after(() => browser?.close());
 
 /**
  * Returns a page that is logged in and at `hash`, unless that is null. With `onebot`, which holds more keys of that
- * channel, there is a platform. `more` is added to the config. The test fails if the page throws, breaks its content policy or asks another site for anything.
+ * channel, there is a platform. `more` is added to the config. With `isEmptyHome` there is no config at all, so the gateway has its usual port.
+ * The test fails if the page throws, breaks its content policy or asks another site for anything.
  */
 export async function stage(
   test,
-  { script = () => ["Hello."], hash = "", onebot, agents = {}, more = "", context: options } = {},
+  { script = () => ["Hello."], hash = "", onebot, agents = {}, more = "", context: options, isEmptyHome = false } = {},
 ) {
   const [stops, faults] = [[], []];
   test.after(async () => {
@@ -44,7 +45,7 @@ export async function stage(
     stops.push(it.stop);
     return it;
   };
-  const model = await started(startModel(script));
+  const model = await started(startModel(script, isEmptyHome && API_KEY));
   const qq = onebot && (await started(startQq()));
   const config = [
     'gateway: { listen: "127.0.0.1:0" }',
@@ -54,7 +55,7 @@ export async function stage(
     more,
     qq ? `channels: ${JSON.stringify({ onebot: { url: qq.url, self_id: 10001, backfill_chats: 0, ...onebot } })}` : "",
   ];
-  const gateway = await started(startGateway(config.join("\n")));
+  const gateway = await started(startGateway(isEmptyHome ? undefined : config.join("\n")));
 
   const context = await browser.newContext({ locale: "en-GB", ...options });
   stops.push(() => context.close());
@@ -101,4 +102,27 @@ export const sees = (scope, text) => scope.getByText(text).filter({ visible: tru
 /** Presses the button, or follows the link, of this name. */
 export function press(scope, name) {
   return scope.getByRole("button", { name }).or(scope.getByRole("link", { name })).click();
+}
+
+/** Returns the editor of the file `name`, which is filled and read as a text area is. */
+export function editorOf(page, name) {
+  const area = page.getByRole("textbox", { name, exact: true });
+  return {
+    press: (key) => area.press(key),
+
+    async fill(text) {
+      await area.press("ControlOrMeta+a");
+      await area.evaluate((node, pasted) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", pasted);
+        node.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+      }, text);
+    },
+
+    inputValue: () =>
+      area.evaluate(async (node) => {
+        const { EditorView } = await import("/console/vendor/codemirror.js");
+        return EditorView.findFromDOM(node).state.doc.toString();
+      }),
+  };
 }

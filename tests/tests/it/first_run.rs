@@ -122,7 +122,7 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
     let read = |name| fs::read_to_string(stage.path(name)).unwrap();
     let url = stage.model.base_url(Api::OpenAi);
     let words = ["init", "--provider", "openai", "--base-url", &url, "--language", "zh"];
-    stage.run(&words).await.expect(1, &["set OPENAI_API_KEY"]);
+    stage.run(&words).await.expect(1, &["请在环境变量中设置 OPENAI_API_KEY"]);
     stage
         .run(&["init", "--provider", "ollama", "--base-url", "nowhere"])
         .await
@@ -139,7 +139,7 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
 
     let files = ["claw.yaml", "secrets.env", "workspaces/main/persona/base.md"];
     let before = files.map(read);
-    stage.run(&["init"]).await.expect(1, &["exists"]);
+    stage.run(&["init"]).await.expect(1, &["已存在"]);
     assert_eq!(files.map(read), before);
     fs::remove_file(stage.path("claw.yaml")).unwrap();
     let other = [("OPENAI_API_KEY", "test-other"), KEYS[0]];
@@ -255,4 +255,26 @@ async fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         stage.run(&["completions", shell]).await.expect(0, &["doctor", "keys-only"]);
     }
+}
+
+#[tokio::test]
+async fn doctor_and_config_errors_speak_the_language_of_the_config_or_else_of_the_locale() {
+    let stage = without_config().await;
+    let url = stage.model.base_url(Api::OpenAi);
+    let words = ["init", "--provider", "openai", "--base-url", &url, "--language", "zh"];
+    run_with(&stage, &words, &[("OPENAI_API_KEY", "test-wrong")])
+        .await
+        .expect(0, &["已写入", "下一步"]);
+    stage
+        .run(&["doctor"])
+        .await
+        .expect(1, &["存储：还没有存储任何内容", "解决办法：把有效的密钥写入"]);
+
+    let chinese = [("LANG", "zh_CN.UTF-8")];
+    fs::write(stage.path("claw.yaml"), "gateway:\n  listen：x\n").unwrap();
+    run_with(&stage, &["check"], &chinese)
+        .await
+        .expect(2, &["claw.yaml:1: gateway: 键后面用了全角冒号"]);
+    fs::write(stage.path("claw.yaml"), "gateway: { language: en, lisen: x }\n").unwrap();
+    run_with(&stage, &["check"], &chinese).await.expect(2, &["did you mean `listen`?"]);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use claw_llm::{Attempt, Chain, Completion, Model, Request};
 use claw_memory::Recall;
-use claw_protocol::{Address, AgentId, Emoji};
+use claw_protocol::{Address, AgentId, Emoji, UserId};
 use claw_store::{Batch, Id, Lease, Record, Store, StoreError, Verdict};
 use jiff::Timestamp;
 
@@ -119,6 +119,22 @@ impl Handle {
     pub async fn cost_today(&self, agent: &AgentId) -> Result<f64, AgentError> {
         let agent = self.find(agent)?;
         Ok(budget::cost_today(&self.0.journal, &agent).await?)
+    }
+
+    /// Returns what `user` is called in the chat at `address`, or without a user what the chat is called.
+    ///
+    /// A private chat has its person's name. The platform may be asked, for up to three seconds.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be read.
+    pub async fn name(
+        &self,
+        address: &Address,
+        user: Option<UserId>,
+    ) -> Result<Option<String>, StoreError> {
+        let account = self.0.setup.account_at(address);
+        self.0.names.for_operator(self.store(), account.as_deref(), address, user).await
     }
 
     /// Answers the question `id` as `operator`, whoever was asked. Returns what came of it, if there is such a question.

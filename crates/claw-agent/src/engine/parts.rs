@@ -43,6 +43,7 @@ pub(crate) struct Parts {
     pub(crate) outages: Arc<Outages>,
     pub(crate) outage_watch: Arc<OutageWatch>,
     pub(crate) pauses: Arc<Pauses>,
+    pub(crate) names: Arc<Names>,
     _courier: Arc<Courier>,
 }
 
@@ -166,7 +167,7 @@ impl Parts {
             questions: questions.clone(),
             memories: memories.clone(),
             indexer: indexer.clone(),
-            names,
+            names: names.clone(),
             outages: outages.clone(),
             pauses: pauses.clone(),
             kept_texts: kept_texts.clone(),
@@ -238,6 +239,7 @@ impl Parts {
             outages,
             outage_watch,
             pauses,
+            names,
             _courier: courier,
         }
     }

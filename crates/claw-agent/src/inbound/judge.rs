@@ -15,7 +15,7 @@ use super::{
     quotes::with_quote,
 };
 use crate::{
-    chime_in,
+    admin_codes, chime_in,
     command::Command,
     config::{Notice, Policy, Route},
     dispatch::Dispatch,
@@ -221,6 +221,13 @@ impl Hearing<'_> {
             }
             Payload::Notice(notice) if notice.kind == NoticeKind::FriendRequest => {
                 return Ok(self.rule_on_friend_request(job));
+            }
+            Payload::Message(message)
+                if admission::listens(event, policy, &bots, true).is_ok()
+                    && admin_codes::redeem(&intake.outbound, job, message, &mut self.batch)
+                        .await? =>
+            {
+                return Ok(Ruling::Concluded(Outcome::Replied.into()));
             }
             _ => {}
         }

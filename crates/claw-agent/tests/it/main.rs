@@ -1,5 +1,6 @@
 //! The engine from door to outbox, on a paused clock.
 
+mod admin_codes;
 mod amendments;
 mod approvals;
 mod attachments;

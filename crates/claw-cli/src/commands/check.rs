@@ -1,4 +1,4 @@
-//! `claw check`.
+//! `claw check`. Its mistakes and warnings are translated. Its standard output is not, since scripts read it.
 
 use std::process::ExitCode;
 
@@ -18,7 +18,8 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
-    let Context { source, platforms, .. } = &program.context;
+    let context = &program.context;
+    let Context { source, platforms, .. } = context;
     let path = source.path().display();
     if args.keys_only {
         Config::check_keys(source, &source.read()?, platforms)?;
@@ -26,12 +27,12 @@ pub(super) fn run(args: Args, program: &Program) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let config = program.config()?;
-    warn_of_config(&config);
-    warn_of_models(&config);
+    warn_of_config(&config, context);
+    warn_of_models(&config, context);
     let problems = doctor::inspect(&config);
     for problem in &problems {
         let line = output::one_line(format_args!("{}: {}", problem.subject, problem.detail));
-        output::warn(format_args!("warning: {line}"));
+        output::warn(context.translate(format_args!("warning: {line}")));
     }
     if args.print {
         output::print_json(&config.to_json())?;
@@ -76,24 +77,30 @@ fn print_additions(Extensions { tools, hooks, models, .. }: &Extensions) -> std:
 }
 
 /// Prints the likely mistakes that do not stop a start.
-pub(super) fn warn_of_config(config: &Config) {
+pub(super) fn warn_of_config(config: &Config, context: &Context) {
     for warning in config.warnings() {
-        output::warn(format_args!("warning: {warning}"));
+        output::warn(context.translate(format_args!("warning: {warning}")));
     }
 }
 
 /// Warns of agents without a model, and says which model was chosen by default.
-pub(super) fn warn_of_models(config: &Config) {
+pub(super) fn warn_of_models(config: &Config, context: &Context) {
     for agent in config.agents.iter().filter(|agent| agent.settings.model.is_none()) {
         let id = &agent.id;
-        output::warn(format_args!("warning: `{id}` cannot answer; set agents.defaults.model"));
+        output::warn(
+            context.translate(format_args!(
+                "warning: `{id}` cannot answer; set agents.defaults.model"
+            )),
+        );
     }
     if config.uses_starter() {
-        output::warn(format_args!("warning: {}", claw_gateway::starter::WARNING));
+        output::warn(
+            context.translate(format_args!("warning: {}", claw_gateway::starter::WARNING)),
+        );
     } else if let Some(model) = &config.default_model {
-        output::warn(format_args!(
+        output::warn(context.translate(format_args!(
             "agents without a `model` use {}, since {}",
             model.name, model.reason
-        ));
+        )));
     }
 }

@@ -7,8 +7,15 @@ use clap::builder::styling::AnsiColor;
 use claw_gateway::doctor::{self, Finding};
 use futures::StreamExt as _;
 
-use super::check::warn_of_models;
+use super::check::{warn_of_config, warn_of_models};
 use crate::{Context, Program, open_files, output};
+
+/// The word that a line starts with, and its colour.
+type Mark = (&'static str, AnsiColor);
+
+const OK: Mark = ("ok  ", AnsiColor::Green);
+const WARNING: Mark = ("warn", AnsiColor::Yellow);
+const FAILURE: Mark = ("FAIL", AnsiColor::Red);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,36 +26,37 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, program: &Program) -> Result<ExitCode> {
     let config = program.config()?;
-    let Context { source, platforms, .. } = &program.context;
-    super::check::warn_of_config(&config);
-    warn_of_models(&config);
-    let state =
-        if source.path().exists() { "is valid" } else { "does not exist, so the defaults apply" };
-    print_ok(format_args!("config: {} {state}", source.path().display()))?;
-
+    let context = &program.context;
+    let Context { source, platforms, .. } = context;
+    warn_of_config(&config, context);
+    warn_of_models(&config, context);
+    let print = |(mark, colour): Mark, subject: &str, detail: &str| {
+        output::print_marked(mark, colour, context.translate(format_args!("{subject}: {detail}")))
+    };
+    let path = source.path().display();
+    let state = match source.path().exists() {
+        true => format!("{path} is valid"),
+        false => format!("{path} does not exist, so the defaults apply"),
+    };
+    print(OK, "config", &state)?;
     if let Some(warning) = open_files::raise_limit() {
-        output::print_marked("warn", AnsiColor::Yellow, format_args!("system: {warning}"))?;
+        print(WARNING, "system", &warning.to_string())?;
     }
 
     let time_limit = Duration::from_secs(args.timeout);
     let mut findings = pin!(doctor::examine(&config, source, platforms, time_limit).await);
     let mut code = ExitCode::SUCCESS;
     while let Some(Finding { subject, detail, remedy, is_warning, .. }) = findings.next().await {
-        if is_warning {
-            output::print_marked("warn", AnsiColor::Yellow, format_args!("{subject}: {detail}"))?;
-            continue;
+        match remedy {
+            _ if is_warning => print(WARNING, &subject, &detail)?,
+            None => print(OK, &subject, &detail)?,
+            Some(remedy) => {
+                print(FAILURE, &subject, &detail)?;
+                let advice = context.translate(format_args!("To mend it, {remedy}."));
+                output::print(format_args!("     {advice}"))?;
+                code = ExitCode::FAILURE;
+            }
         }
-        let Some(remedy) = remedy else {
-            print_ok(format_args!("{subject}: {detail}"))?;
-            continue;
-        };
-        output::print_marked("FAIL", AnsiColor::Red, format_args!("{subject}: {detail}"))?;
-        output::print(format_args!("     To mend it, {remedy}."))?;
-        code = ExitCode::FAILURE;
     }
     Ok(code)
-}
-
-fn print_ok(text: impl std::fmt::Display) -> std::io::Result<()> {
-    output::print_marked("ok  ", AnsiColor::Green, text)
 }

@@ -1,6 +1,6 @@
 // Calls the gateway.
 
-import { t } from "./i18n.js";
+import { language, t } from "./i18n.js";
 
 /** @import { Problem } from "./types.js" */
 
@@ -84,7 +84,8 @@ export async function* follow(route, signal) {
 
 /** @param {string} route @param {RequestInit} options */
 async function request(route, options) {
-  const response = await fetch(`/api${route}`, { cache: "no-store", ...options }).catch(() => {
+  const headers = { ...options.headers, "claw-language": language() };
+  const response = await fetch(`/api${route}`, { cache: "no-store", ...options, headers }).catch(() => {
     throw new ApiError(0, t("error.unreachable"));
   });
   if (response.ok) return response;

@@ -49,6 +49,11 @@ export class ConfigDraft {
     this.#apply(new Map(this.#edits).set(JSON.stringify(path), { path, value }));
   }
 
+  /** @param {Path} path @param {unknown} value */
+  setIfMissing(path, value) {
+    if (this.at(path) === undefined) this.set(path, value);
+  }
+
   /**
    * Takes back what the open form has done at `path`.
    * @param {Path} path

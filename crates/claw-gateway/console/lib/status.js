@@ -31,6 +31,16 @@ class Status extends Observable {
     });
   }
 
+  /**
+   * Like `watch`, and asks every second meanwhile, for someone who waits for a change.
+   * @param {AbortSignal} signal @param {() => void} draw
+   */
+  follow(signal, draw) {
+    this.watch(signal, draw);
+    // A request that is under way is not overtaken, since its answer would then be dropped.
+    poll({ signal, ms: 1000, load: this.refresh, draw() {}, report() {} });
+  }
+
   /** How many things wait for the operator. */
   get waiting() {
     const waiting = this.overview?.waiting;

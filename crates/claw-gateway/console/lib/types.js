@@ -1,7 +1,8 @@
 // The shapes of docs/reference/api.md. Only the type checker reads this file.
 
 /**
- * @typedef {{id: string, state: string, detail?: string | null}} Account
+ * @typedef {{id: string, state: string, detail?: string | null, is_refused: boolean,
+ *   address: string | null, admins: string[] | null}} Account
  * @typedef {{id: string, name: string | null, is_default: boolean, model: string | null, is_starter: boolean,
  *   timezone: string, tokens_today: number, tokens_per_day: number | null}} Agent
  * @typedef {{at: string, outcomes: Record<string, number>, tokens: number, median_ms: number | null,
@@ -77,6 +78,15 @@
  * @typedef {{number: number, level: string, text: string}} LogLine
  * @typedef {{at: string, action: string, target: string, by: string}} Change
  * @typedef {{line: number | null, message: string}} Problem
+ */
+
+/**
+ * @typedef {{name: string, base_url: string | null, needs_key: boolean, has_key: boolean, model: string | null}} Provider
+ * @typedef {{key: string, description: string, is_secret: boolean, is_made_up: boolean}} SetupQuestion
+ * @typedef {{name: string, title: string, first_steps: string[], questions: SetupQuestion[], later_steps: string[]}} Platform
+ * @typedef {{providers: Provider[], platforms: Platform[], personas: {name: string, hint: string, text: string}[],
+ *   recommended: Record<"channel" | "gateway", Record<string, unknown>>}} SetupChoices
+ * @typedef {{code: string, expires_at: string, sent_by: {id: string, name?: string} | null}} AdminCode
  */
 
 /**

@@ -10,6 +10,7 @@ export function config(_, signal) {
   const { node, isDirty } = editor({
     route: "/config",
     checkRoute: "/config/check",
+    schemaRoute: "/config/schema",
     name: "claw.yaml",
     placeholder: t("config.blank"),
     signal,

@@ -9,6 +9,7 @@ import { messages } from "./messages.js";
 import { overview } from "./overview.js";
 import { sessions } from "./sessions.js";
 import { settings } from "./settings.js";
+import { setup } from "./setup.js";
 import { usage } from "./usage.js";
 import { world } from "./world.js";
 
@@ -22,7 +23,7 @@ import { world } from "./world.js";
  */
 /** @typedef {(route: Route, signal: AbortSignal) => Page} Draw The signal aborts when the page is left. */
 
-const BY_NAME = { overview, messages, chat, inbox, sessions, memory, world, usage, log, settings, config };
+const BY_NAME = { overview, messages, chat, inbox, sessions, memory, world, usage, log, setup, settings, config };
 
 export const pages = Object.entries(BY_NAME).map(([name, draw]) => ({
   name: /** @type {keyof typeof BY_NAME} */ (name),

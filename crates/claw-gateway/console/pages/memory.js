@@ -4,6 +4,7 @@ import { get, path, query } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { rich, t } from "../lib/i18n.js";
+import { nameOf } from "../lib/names.js";
 import { debounce } from "../lib/poll.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
@@ -45,12 +46,16 @@ export function memory({ item, params }, signal) {
   chatFilter.hidden = true;
   const scopes = live({
     signal,
-    load: () => get(path`/agents/${agent}/scopes` + query({ q: chatFilter.value.trim() })),
-    draw(
-      /** @type {{scopes: {chat: string | null, memories: number}[], next: string | null}} */ { scopes: all, next },
-    ) {
+    async load() {
+      /** @type {{scopes: {chat: string | null, memories: number}[], next: string | null}} */
+      const page = await get(path`/agents/${agent}/scopes` + query({ q: chatFilter.value.trim() }));
+      const names = await Promise.all(page.scopes.map((it) => (it.chat ? nameOf(it.chat) : t("memory.shared"))));
+      return { ...page, names };
+    },
+    draw({ scopes: all, next, names }) {
       if (next && !isPersona) chatFilter.hidden = false;
-      const options = all.map((it) => [it.chat ?? "", `${it.chat ?? t("memory.shared")} (${number(it.memories)})`]);
+      const label = (/** @type {number} */ index) => [names[index], all[index].chat].filter(Boolean).join(" · ");
+      const options = all.map((it, index) => [it.chat ?? "", `${label(index)} (${number(it.memories)})`]);
       fill(scopeMenu, !isPersona && menu("chat", options, chat));
     },
   });

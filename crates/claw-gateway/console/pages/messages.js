@@ -12,6 +12,7 @@ import { live } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { author } from "../parts/lines.js";
 import { whyPanel } from "../parts/why.js";
+import { chatName } from "../parts/named.js";
 import { action, agentName, empty, heading, outcomeBadge, searchBox, select } from "../parts/widgets.js";
 
 /** @import { Route } from "../lib/route.js" */
@@ -201,7 +202,7 @@ function row({ message, link }) {
         { class: "who meta" },
         h("strong", { class: "clip" }, author(message)),
         time(message.sent_at),
-        h("span", { class: "clip" }, `${message.account} · ${message.chat}`),
+        h("span", { class: "clip" }, placeOf(message), ` · ${message.account}`),
       ),
       h("div", { class: "words clip" }, message.text || h("em", {}, t("messages.no_text"))),
       reply &&
@@ -214,4 +215,14 @@ function row({ message, link }) {
       h("div", { class: "result meta" }, outcomeBadge(message.outcome), result),
     ),
   );
+}
+
+/**
+ * A private chat has its sender's name, which the row shows already.
+ * @param {Message} message
+ */
+function placeOf({ kind, account, chat }) {
+  return kind === "message" && chat.startsWith("private:")
+    ? t("messages.private")
+    : chatName(`${account}:${chat}`, chat);
 }

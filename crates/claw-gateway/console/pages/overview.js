@@ -7,7 +7,8 @@ import { toneOf } from "../lib/outcomes.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { barChart, lineChart } from "../parts/charts.js";
-import { agentName, badge, card, empty, heading, notice, starterNotice } from "../parts/widgets.js";
+import { linkBadge } from "../parts/link-state.js";
+import { agentName, badge, card, empty, heading, notice, setupLink, starterNotice } from "../parts/widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Key } from "../lib/i18n.js" */
@@ -117,7 +118,7 @@ function lists({ accounts, agents, models, mcp_servers, nodes }) {
       t("overview.accounts"),
       accounts.length
         ? list(accounts.map(account))
-        : empty("link", "overview.no_accounts", "overview.no_accounts_hint"),
+        : empty("link", "overview.no_accounts", undefined, setupLink("platform")),
     ),
     card(t("overview.agents"), list(agents.map(agent))),
     Object.keys(models).length > 0 && card(t("overview.models"), list(Object.entries(models).map(model))),
@@ -138,16 +139,9 @@ function node({ name, is_this, is_stopping, version, accounts }) {
   ]);
 }
 
-/** @param {Account} account */
-function account({ id, state, detail }) {
-  return item(
-    h("a", { href: href("messages", "", { account: id }) }, id),
-    detail,
-    badge(
-      state === "up" ? "good" : "bad",
-      word("link", state !== "up" && detail?.startsWith("refused:") ? "refused" : state),
-    ),
-  );
+/** @param {Account} it */
+function account(it) {
+  return item(h("a", { href: href("messages", "", { account: it.id }) }, it.id), it.detail, linkBadge(it));
 }
 
 /** @param {[string, Overview["models"][string]]} entry */

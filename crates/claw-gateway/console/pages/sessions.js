@@ -6,6 +6,7 @@ import { t, word } from "../lib/i18n.js";
 import { debounce } from "../lib/poll.js";
 import { href } from "../lib/route.js";
 import { live } from "../parts/feedback.js";
+import { chatName } from "../parts/named.js";
 import { action, badge, empty, heading, iconButton, searchBox, whyLink } from "../parts/widgets.js";
 
 /** @import { Route } from "../lib/route.js" */
@@ -79,11 +80,12 @@ export function sessions(route, signal) {
 /** @param {{key: string, isCurrent: boolean}} item */
 function row({ key, isCurrent }) {
   const [agent, channel, account, ...chat] = key.split(":");
+  const address = [channel, account, ...chat].join(":");
   const link = h(
     "a",
     { href: href("sessions", key), "aria-current": isCurrent && "true" },
-    h("div", { class: "who meta" }, `${channel}:${account}`),
-    h("div", { class: "words clip" }, chat.join(":")),
+    h("div", { class: "who meta" }, h("span", { class: "clip" }, address)),
+    h("div", { class: "words clip" }, chatName(address, chat.join(":"))),
     h("div", { class: "result" }, badge("info", agent)),
   );
   return h("li", {}, link);

@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { t } from "../lib/i18n.js";
 import { debounce } from "../lib/poll.js";
-import { codeArea } from "./code-area.js";
+import { Shape } from "../lib/schema.js";
 import { confirmed, live, messageOf, toast } from "./feedback.js";
 import { action, badge, notice } from "./widgets.js";
 
@@ -13,17 +13,19 @@ import { action, badge, notice } from "./widgets.js";
 /** @typedef {{text: string, version: string, path?: string, max_bytes?: number}} File */
 
 /**
- * @param {{route: string, name: string, placeholder: string, signal: AbortSignal, checkRoute?: string}} options
- *   A file with a `checkRoute` is checked as it is typed.
+ * @param {{route: string, name: string, placeholder: string, signal: AbortSignal, checkRoute?: string,
+ *   schemaRoute?: string}} options
+ *   A file with a `checkRoute` is checked as it is typed. One with a `schemaRoute` is YAML.
  */
-export function editor({ route, name, placeholder, signal, checkRoute }) {
+export function editor({ route, name, placeholder, signal, checkRoute, schemaRoute }) {
   /** @type {File | undefined} */
   let saved;
   /** @type {Problem[]} */
   let problems = [];
   let isChecking = false;
 
-  const area = codeArea(name, placeholder);
+  /** @type {ReturnType<typeof import("./code-area.js").codeArea>} It is there once the file is. */
+  let area;
   const [title, state, alerts] = [
     h("code"),
     h("span", { class: "row", role: "status" }),
@@ -31,28 +33,31 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   ];
   const list = h("ul", { class: "problems", "aria-live": "polite" });
   const saveButton = action(t("editor.save"), save, { class: "primary" });
-  const frame = h(
-    "div",
-    { class: "editor card", hidden: true },
-    h("header", {}, title, state, saveButton),
-    area.node,
-    list,
-  );
-  const loader = live({ signal, load: () => get(route), draw: (file) => isDirty() || open(file) });
+  const frame = h("div", { class: "editor card", hidden: true }, h("header", {}, title, state, saveButton), list);
+  const loader = live({
+    signal,
+    // The editor's library is large, so only the pages that edit load it.
+    load: () => Promise.all([get(route), import("./code-area.js"), schemaRoute && get(schemaRoute)]),
+    draw([file, { codeArea }, schema]) {
+      if (!saved) {
+        area = codeArea({ label: name, placeholder, signal, changed, schema: schema && new Shape(schema) });
+        list.before(area.node);
+      }
+      if (!isDirty()) open(file);
+    },
+  });
   const checkSoon = debounce(300, signal, check);
 
-  // A text area has only line feeds, so a file that has CRLF gets them back.
-  const text = () => (saved?.text.includes("\r\n") ? area.input.value.replaceAll("\n", "\r\n") : area.input.value);
-  const isDirty = () => saved !== undefined && area.input.value !== saved.text.replace(/\r\n?/g, "\n");
+  // The editor has only line feeds, so a file that has CRLF gets them back.
+  const text = () => (saved?.text.includes("\r\n") ? area.text().replaceAll("\n", "\r\n") : area.text());
+  const isDirty = () => saved !== undefined && area.text() !== saved.text.replace(/\r\n?/g, "\n");
 
   /** @param {File} file */
   function open(file) {
-    const caret = area.input.selectionStart;
     saved = file;
     problems = [];
     frame.hidden = false;
-    area.input.value = file.text;
-    area.input.setSelectionRange(caret, caret);
+    area.open(file.text);
     title.textContent = file.path ?? name;
     draw();
     check();
@@ -61,7 +66,6 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
   function draw() {
     const [bytes, limit] = [new TextEncoder().encode(text()).length, saved?.max_bytes];
     const isTooLong = limit !== undefined && bytes > limit;
-    area.draw(problems);
     saveButton.disabled = !isDirty() || isTooLong || (problems.length > 0 && !isChecking);
     fill(
       state,
@@ -75,7 +79,9 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
 
   /** @param {Problem[]} found */
   function report(found) {
-    [problems, isChecking] = [found, false];
+    problems = found;
+    isChecking = false;
+    area.mark(found);
     const place = (/** @type {number} */ line) => action(t("editor.line", { line }), () => area.goTo(line));
     fill(
       list,
@@ -127,7 +133,7 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
     const copy = (/** @type {string} */ label, /** @type {string} */ content) =>
       h("details", {}, h("summary", {}, label), h("pre", {}, content));
     const take = action(t("editor.take_theirs"), () => {
-      fill(alerts, notice("info", t("editor.took_theirs"), copy(t("editor.yours"), area.input.value)));
+      fill(alerts, notice("info", t("editor.took_theirs"), copy(t("editor.yours"), area.text())));
       open(theirs);
     });
     const overwrite = () => {
@@ -138,11 +144,12 @@ export function editor({ route, name, placeholder, signal, checkRoute }) {
     fill(alerts, notice("warn", t("editor.conflict"), copy(t("editor.theirs"), theirs.text), take, keep));
   }
 
-  area.input.addEventListener("input", () => {
+  function changed() {
     isChecking = Boolean(checkRoute);
     draw();
     checkSoon();
-  });
+  }
+
   frame.addEventListener("keydown", (event) => {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();

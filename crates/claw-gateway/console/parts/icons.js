@@ -14,6 +14,8 @@ const PATHS = {
   log: "M3 5h18v14H3zM7 10l3 2.5L7 15M13 15h4",
   config: "M6 3h8l4 4v14H6zM14 3v4h4M9 12h6M9 16h4",
   settings: "M4 7h9M17 7h3M4 17h3M11 17h9M15 4v6M9 14v6",
+  setup: "M5 21V4M5 4h13l-3 4.5 3 4.5H5",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   usage: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   attach: "M20 11l-8 8a5 5 0 0 1-7-7l8-8a3.3 3.3 0 0 1 5 4.5l-8 8a1.6 1.6 0 0 1-2.5-2l7-7",
   theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5Z",

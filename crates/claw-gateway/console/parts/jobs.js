@@ -7,6 +7,7 @@ import { rich, t } from "../lib/i18n.js";
 import { status } from "../lib/status.js";
 import { confirmed, toast } from "./feedback.js";
 import { field, openForm } from "./form.js";
+import { chatName } from "./named.js";
 import { action, agentName, empty, select, table } from "./widgets.js";
 
 /** @import { Job, MessagePage } from "../lib/types.js" */
@@ -23,7 +24,7 @@ export function jobsCard(jobs, refresh) {
     await refresh();
   }
   const rows = jobs.map((job) => [
-    [h("p", { class: "text" }, job.prompt), h("p", { class: "meta text" }, `${job.agent} · ${job.address}`)],
+    [h("p", { class: "text" }, job.prompt), h("p", { class: "meta text" }, `${job.agent} · `, chatName(job.address))],
     job.expr ? h("code", {}, job.expr) : job.every_s ? t("jobs.every", { seconds: job.every_s }) : t("jobs.once"),
     fullTime(job.next, job.timezone),
     h(
@@ -56,7 +57,7 @@ async function add(refresh) {
   const chats = h(
     "datalist",
     { id: "chats" },
-    [...new Set(recent)].map((value) => h("option", { value })),
+    [...new Set(recent)].map((value) => h("option", { value }, chatName(value))),
   );
   const to = h("input", { list: "chats", required: true, placeholder: "onebot:default:group:300001" });
   const agents = [["", t("jobs.routed")], ...status.agents.map((it) => [it.id, agentName(it)])];

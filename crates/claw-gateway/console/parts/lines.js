@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
 import { t, word } from "../lib/i18n.js";
 import { href } from "../lib/route.js";
+import { personName } from "./named.js";
 
 /** @import { Heard, Message } from "../lib/types.js" */
 
@@ -11,14 +12,14 @@ import { href } from "../lib/route.js";
  * Returns who or what began a record.
  * @param {Heard} record
  */
-export function author({ kind, sender, unknown }) {
+export function author({ kind, sender, unknown, account, chat }) {
   if (unknown) return t("kind.unknown", { name: unknown });
-  return kind === "message" || kind === "reaction" ? sender.name || sender.id : word("kind", kind);
+  return kind === "message" || kind === "reaction" ? personName(`${account}:${chat}`, sender) : word("kind", kind);
 }
 
 /** @param {Message[]} messages Oldest first. @param {string} [current] The request to mark. */
 export function chatLines(messages, current) {
-  /** @param {Message} message @param {string} name @param {string} text */
+  /** @param {Message} message @param {string | Node} name @param {string} text */
   const line = (message, name, text, isReply = false) =>
     h(
       "div",

@@ -23,7 +23,7 @@ export function setting(path, shape, form, { isRequired = false, isEntry = false
       "div",
       {},
       h("strong", {}, name, isRequired && h("span", { class: "meta" }, ` ${t("settings.required")}`)),
-      description && !isEntry && h("p", { class: "meta", lang: "en" }, withCode(description)),
+      description && !isEntry && h("p", { class: "meta" }, withCode(description)),
     ),
     h(
       "div",

@@ -24,7 +24,7 @@ export function settingsForm(path, shape, form) {
   return h(
     "section",
     { class: "card settings" },
-    description && h("p", { class: "meta", lang: "en" }, withCode(description)),
+    description && h("p", { class: "meta" }, withCode(description)),
     rows,
   );
 }

@@ -9,6 +9,7 @@ import { href } from "../lib/route.js";
 import { composer } from "./composer.js";
 import { live } from "./feedback.js";
 import { chatLines } from "./lines.js";
+import { chatName } from "./named.js";
 import { action, badge, card, empty, notice, table, whyLink } from "./widgets.js";
 
 /** @import { MessagePage, Pause } from "../lib/types.js" */
@@ -17,7 +18,7 @@ import { action, badge, card, empty, notice, table, whyLink } from "./widgets.js
 export function pausedChats(signal) {
   const list = h("div", { class: "contents" });
   const row = (/** @type {Pause} */ { address, by, since }) => [
-    h("a", { href: href("inbox", "chats", { chat: address }) }, address),
+    h("a", { href: href("inbox", "chats", { chat: address }) }, chatName(address)),
     by,
     time(since),
   ];
@@ -50,7 +51,7 @@ export function takeover(address, signal) {
     draw([{ messages }, { pauses }]) {
       const isPaused = pauses.some((pause) => pause.address === address.split("#")[0]);
       show(bar, isPaused, () => [
-        h("h2", { class: "text" }, address),
+        h("h2", { class: "text" }, chatName(address)),
         badge(isPaused ? "warn" : "good", t(isPaused ? "takeover.paused" : "takeover.agent")),
         action(t(isPaused ? "takeover.resume" : "takeover.pause"), () => change(isPaused ? "resume" : "pause")),
       ]);

@@ -10,6 +10,7 @@ import { t } from "../lib/i18n.js";
 import { status } from "../lib/status.js";
 import { choices } from "./choices.js";
 import { live, toast } from "./feedback.js";
+import { chatName, personName } from "./named.js";
 import { action, badge, empty, whyLink } from "./widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
@@ -77,7 +78,7 @@ function question(it, refresh) {
     ? badge("warn", t("question.approval"))
     : badge("info", t(it.is_poll ? "question.poll" : "question.question"));
   return frame(
-    [kind, h("strong", {}, it.agent), it.address, time(it.asked_at), whyLink(it.request_id)],
+    [kind, h("strong", {}, it.agent), chatName(it.address), time(it.asked_at), whyLink(it.request_id)],
     h(it.is_approval ? "pre" : "p", { class: "text" }, it.text),
     choices(it, refresh),
   );
@@ -89,8 +90,8 @@ function draft(it, change) {
   const route = path`/drafts/${it.id}`;
   const edit = () => (area.value === area.defaultValue ? {} : { text: area.value });
   return frame(
-    [badge("info", t("draft.title")), h("strong", {}, it.agent), it.address, whyLink(it.id)],
-    h("p", { class: "text asked" }, h("strong", {}, it.sender.name || it.sender.id), " ", it.asked),
+    [badge("info", t("draft.title")), h("strong", {}, it.agent), chatName(it.address), whyLink(it.id)],
+    h("p", { class: "text asked" }, h("strong", {}, personName(it.address, it.sender)), " ", it.asked),
     area,
     it.files.length > 0 && h("p", { class: "meta" }, t("draft.files", { names: it.files.join(", ") })),
     h(

@@ -11,6 +11,7 @@ import { confirmed, live, toast } from "./feedback.js";
 import { icon } from "./icons.js";
 import { linesAround, replay, requests } from "./inspect.js";
 import { author } from "./lines.js";
+import { chatName } from "./named.js";
 import { span, steps } from "./steps.js";
 import { action, empty, facts, iconButton, notice, outcomeBadge } from "./widgets.js";
 
@@ -81,7 +82,13 @@ function explanation(record, refresh, signal) {
     h(
       "div",
       { class: "said" },
-      h("div", { class: "meta" }, h("strong", {}, author(record)), fullTime(record.sent_at)),
+      h(
+        "div",
+        { class: "meta" },
+        h("strong", {}, author(record)),
+        chatName(address, record.chat),
+        fullTime(record.sent_at),
+      ),
       h("p", { class: "text" }, record.text || t("messages.no_text")),
     ),
     verdict(record, refresh),

@@ -49,12 +49,14 @@ export function notice(tone, title, body, ...actions) {
 }
 
 /** Says what the starter model is, and how to leave it. */
-export const starterNotice = () =>
-  notice("warn", t("starter.title"), [h("p", {}, t("starter.what")), h("p", {}, rich("starter.switch"))]);
+export const starterNotice = () => notice("warn", t("starter.title"), t("starter.what"), setupLink("model"));
 
-/** @param {Icon} name @param {Key} title @param {Key} [hint] */
-export function empty(name, title, hint) {
-  return h("div", { class: "empty" }, icon(name), h("strong", {}, t(title)), hint && h("p", {}, rich(hint)));
+/** @param {"model" | "platform"} step */
+export const setupLink = (step) => h("a", { href: href("setup", step) }, t(`setup.open_${step}`));
+
+/** @param {Icon} name @param {Key} title @param {Key} [hint] @param {Child} [next] */
+export function empty(name, title, hint, next) {
+  return h("div", { class: "empty" }, icon(name), h("strong", {}, t(title)), hint && h("p", {}, rich(hint)), next);
 }
 
 /**

@@ -43,7 +43,7 @@ pub struct GatewaySettings {
     pub token: Option<Secret>,
     /// Host names, besides `localhost`, under which the console and the API are reached.
     pub hosts: Vec<String>,
-    /// The language of the gateway's own notices in chats.
+    /// The language of the gateway's own notices in chats, and of the commands' errors and advice.
     pub language: Language,
     /// The most turns that run at once.
     #[schemars(range(min = 1, max = 100_000))]

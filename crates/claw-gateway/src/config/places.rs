@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use claw_agent::Language;
 use claw_protocol::{AgentId, Secret};
 
 use super::{
@@ -33,6 +34,13 @@ impl Config {
     /// Fails if the file cannot be read, or if `gateway.data_dir` or `gateway.store` cannot be worked out.
     pub fn data_dir_only(source: &Source, env: Env<'_>) -> Result<DataDir, ConfigError> {
         Reader::new(source, env)?.data_dir()
+    }
+
+    /// Returns `gateway.language`, if the file has it. It works despite any mistake that does not hide that key.
+    pub fn language_only(source: &Source, env: Env<'_>) -> Option<Language> {
+        let reader = Reader::new(source, env).ok()?;
+        let node = reader.document.root.get("gateway")?.get("language");
+        serde_json::from_value(reader.text("gateway.language", node).ok()??.into()).ok()
     }
 
     /// Returns each agent's workspace. Like [`data_dir_only`](Self::data_dir_only), it works despite variables that are

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::shape::Shape;
+use super::{shape::Shape, tree::FULL_WIDTH_COLON};
 
 /// Reads `text` as the first of `forms` that takes it. An error never quotes the text, which may be a secret.
 pub(super) fn read(text: &str, quoted: bool, forms: &[Shape<'_>]) -> Result<Value, String> {
@@ -17,6 +17,10 @@ pub(super) fn read(text: &str, quoted: bool, forms: &[Shape<'_>]) -> Result<Valu
         }
     }
     Err(out_of_bounds.unwrap_or_else(|| {
+        // A section whose only key has such a colon reads as one text.
+        if text.contains('：') && forms.iter().any(|form| form.is("object")) {
+            return FULL_WIDTH_COLON.to_owned();
+        }
         let choices = forms.iter().flat_map(|form| form.choices()).filter_map(Value::as_str);
         format!("must be {}{}", expected(forms), did_you_mean(text, choices))
     }))

@@ -9,6 +9,8 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use super::{env::variable, source::decode};
 use crate::error::Problem;
 
+pub(super) const FULL_WIDTH_COLON: &str =
+    "has a full-width colon (：) after its key; write an ASCII colon and a space";
 /// The deepest nesting, aliases included.
 pub(super) const MAX_DEPTH: usize = 32;
 /// The largest document once aliases are expanded, in bytes of text plus [`NODE_WEIGHT`] a value.
@@ -114,7 +116,7 @@ impl Builder {
             let (event, span) = event.map_err(|error| {
                 let at = error.marker();
                 if let Some(line) = full_width_colon(text, at.line()) {
-                    return Problem::new(line, "has a full-width colon (：) after its key; write an ASCII colon and a space");
+                    return Problem::new(line, FULL_WIDTH_COLON);
                 }
                 let info = error.info();
                 let column = at.col() + 1;

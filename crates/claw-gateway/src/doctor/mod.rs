@@ -16,6 +16,7 @@ mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
+use claw_agent::AgentConfig;
 use claw_protocol::adapter::Platform;
 use futures::{
     FutureExt as _, Stream, StreamExt as _,
@@ -107,6 +108,16 @@ pub fn inspect(config: &Config) -> Vec<Finding> {
     problems.map(|finding| finding.masked(config)).collect()
 }
 
+/// Sends `agent`'s real request to the model `name`.
+pub(crate) async fn try_model(
+    config: &Config,
+    agent: AgentConfig,
+    name: &str,
+    time_limit: Duration,
+) -> Finding {
+    models::chat(config, agent, name, Vec::new(), time_limit).await.masked(config)
+}
+
 impl Finding {
     fn ok(subject: impl ToString, detail: impl ToString) -> Self {
         Self {
@@ -138,6 +149,6 @@ fn secrets_file(config: &Source) -> Option<Finding> {
         .then(|| Finding::failure("secrets", "others can read the file", remedy))
 }
 
-fn timed_out(time_limit: Duration) -> String {
+pub(crate) fn timed_out(time_limit: Duration) -> String {
     format!("no answer within {} s", time_limit.as_secs())
 }

@@ -53,7 +53,7 @@ pub(super) fn checks<'a>(
     checks
 }
 
-async fn chat(
+pub(super) async fn chat(
     config: &Config,
     agent: AgentConfig,
     name: &str,

@@ -34,7 +34,7 @@ pub(super) async fn ask(
     toolboxes: &[Arc<dyn Toolbox>],
     model: Arc<dyn Model>,
     time_limit: Option<Duration>,
-) -> Result<Result<Completion, ModelError>, Box<dyn Error>> {
+) -> Result<Result<Completion, ModelError>, Box<dyn Error + Send + Sync>> {
     // A turn would create a missing workspace, and the doctor must change nothing.
     let scratch = tempfile::tempdir()?;
     if !agent.workspace.exists() {

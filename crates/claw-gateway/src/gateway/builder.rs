@@ -227,6 +227,7 @@ impl GatewayBuilder {
             metrics,
             call_rates: Default::default(),
             logins,
+            chinese: std::sync::OnceLock::new(),
             replays: Semaphore::new(MAX_REPLAYS),
             folder,
             dir_lock: Mutex::new(dir_lock),

@@ -92,7 +92,7 @@ pub(super) async fn write(
 }
 
 /// Returns the file that `edit` stands for and its config, or its mistakes.
-fn checked(
+pub(super) fn checked(
     shared: &Shared,
     edit: &Edit,
 ) -> Result<Result<(String, Config), ConfigError>, ApiError> {

@@ -93,6 +93,11 @@ pub(super) async fn without_secrets(
     next: Next,
 ) -> Response {
     let response = next.run(request).await;
+    edit_json(response, |body| mask(body, &shared.config().masker)).await
+}
+
+/// Applies `edit` to the body of `response`, if that is JSON.
+pub(super) async fn edit_json(response: Response, edit: impl FnOnce(&mut Value)) -> Response {
     if !is_json(&response) {
         return response;
     }
@@ -101,7 +106,7 @@ pub(super) async fn without_secrets(
     let Some(mut value) = body.ok().and_then(|json| serde_json::from_slice(&json).ok()) else {
         return ApiError::internal("the answer could not be written").into_response();
     };
-    mask(&mut value, &shared.config().masker);
+    edit(&mut value);
     (status, Json(value)).into_response()
 }
 

@@ -7,14 +7,17 @@ mod connections;
 mod error;
 mod files;
 mod jobs;
+mod language;
 mod memory;
 mod messages;
+mod names;
 mod overview;
 mod pages;
 mod replay;
 mod retry;
 mod search;
 mod sessions;
+mod setup;
 mod status;
 mod submit;
 mod takeover;
@@ -94,6 +97,9 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/pairings/approve", post(waiting::approve))
         .route("/pairings/revoke", post(waiting::revoke))
         .route("/pairings/unblock", post(waiting::unblock))
+        .route("/names", post(names::look_up))
+        .route("/setup", get(setup::choices))
+        .route("/setup/admin-codes/{account}", get(setup::admin_code).post(setup::issue_admin_code))
         .route("/usage", get(usage::list))
         .route("/sessions", get(sessions::list))
         .route("/sessions/{key}", get(sessions::show))
@@ -116,8 +122,11 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/config", get(config::read).put(config::write))
         .route("/config/schema", get(config::schema))
         .route("/config/check", post(config::check))
+        .route("/setup/models", post(setup::list_models))
+        .route("/setup/models/try", post(setup::try_model))
         .nest("/terminal", chat(&shared.terminal))
         .nest("/console", chat(&shared.console))
+        .layer(from_fn_with_state(Arc::clone(shared), language::translate))
 }
 
 fn chat(channel: &Arc<Channel>) -> Router<Arc<Shared>> {

@@ -18,7 +18,17 @@ pub(super) async fn show(State(shared): AppState) -> ApiResult {
     body["language"] = json!(config.gateway.language);
     let accounts = health.accounts.iter().map(|(id, link)| {
         let link = json!(link);
-        json!({ "id": id, "state": link["state"], "detail": link["detail"] })
+        let account = config.accounts.iter().find(|account| account.settings.id() == id);
+        let mut platforms = shared.wiring.extensions.platforms.iter();
+        let platform = platforms.find(|platform| platform.name() == id.channel());
+        json!({
+            "id": id,
+            "state": link["state"],
+            "detail": link["detail"],
+            "is_refused": link["detail"].as_str().is_some_and(|why| why.starts_with("refused:")),
+            "address": platform.zip(account).and_then(|(platform, account)| platform.address(&account.settings)),
+            "admins": account.map(|account| &account.policy.admins),
+        })
     });
     body["accounts"] = accounts.collect();
     let mut agents = Vec::new();

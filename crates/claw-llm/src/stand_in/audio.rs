@@ -72,7 +72,7 @@ async fn words_in_form(headers: &HeaderMap, body: Bytes) -> Option<String> {
     words.filter(|_| has_model)
 }
 
-fn respond(headers: &HeaderMap, answer: Result<Vec<u8>, &str>) -> Response {
+pub(super) fn respond(headers: &HeaderMap, answer: Result<Vec<u8>, &str>) -> Response {
     let has_key = headers.get("authorization").is_some_and(|key| *key == format!("Bearer {KEY}"));
     let (status, message) = match answer {
         _ if !has_key => (StatusCode::UNAUTHORIZED, "the key is wrong"),

@@ -48,7 +48,7 @@ use axum::{
     extract::{ConnectInfo, DefaultBodyLimit, State},
     http::{HeaderMap, Uri},
     response::Response,
-    routing::post,
+    routing::{get, post},
     serve::ListenerExt as _,
 };
 use futures::{FutureExt as _, future::BoxFuture};
@@ -110,6 +110,7 @@ impl StandIn {
             .route("/v1/audio/transcriptions", post(audio::transcribe))
             .route("/v1/embeddings", post(serve))
             .route("/v1/messages", post(serve))
+            .route("/v1/models", get(list_models))
             .route("/v1/responses", post(serve))
             .route("/api/chat", post(serve))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
@@ -218,6 +219,11 @@ impl fmt::Debug for StandIn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StandIn").field("address", &self.address).finish_non_exhaustive()
     }
+}
+
+async fn list_models(headers: HeaderMap) -> Response {
+    let list = r#"{"object":"list","data":[{"id":"model","object":"model"},{"id":"ears","object":"model"}]}"#;
+    audio::respond(&headers, Ok(list.into()))
 }
 
 async fn serve(

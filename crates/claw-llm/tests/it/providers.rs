@@ -118,3 +118,16 @@ fn each_well_known_name_needs_only_its_variables() {
         assert!(providers(json!({}), &[]).unwrap().model(&model).is_err(), "{name}");
     }
 }
+
+#[tokio::test]
+async fn models_are_listed_on_every_api_and_only_with_the_key() {
+    let server = claw_llm::stand_in::StandIn::start().await.unwrap();
+    for api in [Api::OpenAi, Api::Responses, Api::Anthropic, Api::Ollama] {
+        let mut wrong = server.settings(api);
+        wrong.api_key = Some("test-wrong".into());
+        let configured = [("near".into(), server.settings(api)), ("wrong".into(), wrong)].into();
+        let providers = Providers::new(&configured, &|_| None).unwrap();
+        assert_eq!(providers.list_models("near").await.unwrap(), ["ears", "model"]);
+        assert_eq!(providers.list_models("wrong").await.unwrap_err().kind, claw_llm::Failure::Auth);
+    }
+}

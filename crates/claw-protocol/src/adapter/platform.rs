@@ -21,9 +21,25 @@ pub trait Platform: Send + Sync {
     /// The keys that every channel has, such as `group_policy`, are not the platform's to declare or read.
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
 
-    /// Returns what `claw init` asks a new user in order to set up an account. By default it asks nothing.
+    /// Returns what `claw init` and the console ask a new user in order to set up an account. By default it asks nothing.
     fn setup(&self) -> Setup {
         Setup::new(self.name())
+    }
+
+    /// Returns the URL to enter on the platform's side, if the platform is to call `account`. It must hold no secret.
+    fn address(&self, account: &AccountSettings) -> Option<String> {
+        _ = account;
+        None
+    }
+
+    /// Returns this platform's sentences for operators in `language`, such as `zh`.
+    ///
+    /// It is a JSON object from English to that language. A key may be a format string, whose blanks the translation names
+    /// as `format!` does: `{"cannot listen on {}: {error}": "无法监听 {0}：{error}"}`. It covers the set-up, the descriptions
+    /// in the schema, wrong settings and the states of the connection. What it lacks is shown in English.
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        _ = language;
+        None
     }
 
     /// Returns the defaults that differ on this platform.

@@ -6,6 +6,7 @@
 /// use claw_protocol::adapter::Setup;
 ///
 /// let setup = Setup::new("Example Chat")
+///     .step("Create a bot under Settings, and copy its id and its token.")
 ///     .text("bot_id", "EXAMPLE_BOT_ID", "the id on the bot's page")
 ///     .secret("token", "EXAMPLE_TOKEN", "the bot's token");
 /// assert!(setup.questions[1].is_secret);
@@ -20,6 +21,10 @@ pub struct Setup {
     pub guide: Option<&'static str>,
     /// The questions, in the order in which they are asked.
     pub questions: Vec<SetupQuestion>,
+    /// What to do on the platform's side before the questions can be answered.
+    pub steps: Vec<&'static str>,
+    /// What to do on the platform's side once the gateway runs the account.
+    pub later_steps: Vec<&'static str>,
 }
 
 /// A question whose answer is one of an account's settings.
@@ -34,12 +39,20 @@ pub struct SetupQuestion {
     pub description: &'static str,
     /// Whether the answer must not be shown.
     pub is_secret: bool,
+    /// Whether the answer is the user's to make up, so that a random one can be offered.
+    pub is_made_up: bool,
 }
 
 impl Setup {
     /// Starts a set-up that has no questions yet.
     pub fn new(title: &'static str) -> Self {
-        Self { title, guide: None, questions: Vec::new() }
+        Self {
+            title,
+            guide: None,
+            questions: Vec::new(),
+            steps: Vec::new(),
+            later_steps: Vec::new(),
+        }
     }
 
     /// Names the page with the steps on the platform's side.
@@ -47,25 +60,50 @@ impl Setup {
         Self { guide: Some(guide), ..self }
     }
 
+    /// Adds one of the [`steps`](Self::steps), as whole sentences. Text in backticks is shown as code.
+    pub fn step(mut self, text: &'static str) -> Self {
+        self.steps.push(text);
+        self
+    }
+
+    /// Adds one of the [`later_steps`](Self::later_steps).
+    pub fn later_step(mut self, text: &'static str) -> Self {
+        self.later_steps.push(text);
+        self
+    }
+
     /// Adds a question whose answer may be shown.
     pub fn text(
-        mut self,
+        self,
         key: &'static str,
         variable: &'static str,
         description: &'static str,
     ) -> Self {
-        self.questions.push(SetupQuestion { key, variable, description, is_secret: false });
-        self
+        self.ask(SetupQuestion { key, variable, description, is_secret: false, is_made_up: false })
     }
 
     /// Adds a question whose answer is a secret.
     pub fn secret(
-        mut self,
+        self,
         key: &'static str,
         variable: &'static str,
         description: &'static str,
     ) -> Self {
-        self.questions.push(SetupQuestion { key, variable, description, is_secret: true });
+        self.ask(SetupQuestion { key, variable, description, is_secret: true, is_made_up: false })
+    }
+
+    /// Adds a question whose answer is a secret that the user makes up, and enters on the platform's side too.
+    pub fn made_up_secret(
+        self,
+        key: &'static str,
+        variable: &'static str,
+        description: &'static str,
+    ) -> Self {
+        self.ask(SetupQuestion { key, variable, description, is_secret: true, is_made_up: true })
+    }
+
+    fn ask(mut self, question: SetupQuestion) -> Self {
+        self.questions.push(question);
         self
     }
 }

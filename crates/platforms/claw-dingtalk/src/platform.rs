@@ -34,10 +34,18 @@ impl Platform for DingTalk {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("钉钉")
-            .with_guide("docs/platforms/dingtalk.md")
+        Setup::new("DingTalk")
+.with_guide("docs/platforms/dingtalk.md")
+.step("In DingTalk's developer console, create an internal app and add a robot to it. Choose Stream mode for its messages.")
+.step("Give the app the permission `qyapi_robot_sendmsg`, and copy its Client ID and Client Secret.")
+.later_step("Publish the app, and add the robot to your groups.")
+
             .text("client_id", "DINGTALK_CLIENT_ID", "the Client ID")
             .secret("client_secret", "DINGTALK_SECRET", "the Client Secret")
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

@@ -29,11 +29,19 @@ impl Platform for Discord {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("Discord").with_guide("docs/platforms/discord.md").secret(
+        Setup::new("Discord")
+.with_guide("docs/platforms/discord.md")
+.step("In the Developer Portal, create an application. On its Bot page, copy the token and switch on Message Content Intent.")
+.later_step("Invite the bot with the scope `bot` and these permissions: View Channel, Send Messages, Send Messages in Threads, Read Message History, Add Reactions, Attach Files, Embed Links and Send Voice Messages.")
+.secret(
             "token",
             "DISCORD_TOKEN",
             "the bot's token",
         )
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

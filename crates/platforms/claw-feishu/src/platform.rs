@@ -54,10 +54,25 @@ impl Platform for Feishu {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("飞书")
-            .with_guide("docs/platforms/feishu.md")
+        Setup::new("Feishu or Lark")
+.with_guide("docs/platforms/feishu.md")
+.step("In Feishu's developer console, create a custom app and turn on its Bot feature.")
+.step("Add the scopes `im:message`, `im:message.p2p_msg:readonly`, `im:message.group_at_msg:readonly`, `im:message:send_as_bot`, `im:resource` and `im:chat:readonly`.")
+.step("Copy the App ID and the App Secret from Credentials & Basic Info.")
+.later_step("Under Events & Callbacks, choose the persistent connection. Subscribe to the events `im.message.receive_v1`, `im.message.recalled_v1`, `im.message.reaction.created_v1` and `im.message.reaction.deleted_v1`, and to the callback `card.action.trigger`.")
+.later_step("Publish a version of the app, and add the bot to its groups.")
+
             .text("app_id", "FEISHU_APP_ID", "the App ID")
             .secret("app_secret", "FEISHU_APP_SECRET", "the App Secret")
+    }
+
+    fn address(&self, account: &AccountSettings) -> Option<String> {
+        let webhook = ValidSettings::new(account).ok()?.webhook?;
+        Some(format!("http://{}{}", webhook.address, webhook.path))
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

@@ -56,11 +56,27 @@ impl Platform for OneBot {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("QQ, through NapCat or the like").with_guide("docs/platforms/onebot.md").secret(
+        Setup::new("QQ, through NapCat or the like")
+.with_guide("docs/platforms/onebot.md")
+.step("Install NapCat, and log it in to the bot's QQ account.")
+.later_step("In NapCat's network settings, add a WebSocket client with the address and the token. Leave its heartbeat on.")
+.later_step("Turn on `enableLocalFile2Url` in NapCat, so that it can hand over files.")
+.made_up_secret(
             "access_token",
             "ONEBOT_TOKEN",
             "a token of your choice, to be set in NapCat too",
         )
+    }
+
+    fn address(&self, account: &AccountSettings) -> Option<String> {
+        match ValidSettings::new(account).ok()?.endpoint {
+            Endpoint::Listen { address, path } => Some(format!("ws://{address}{path}")),
+            Endpoint::Dial(_) => None,
+        }
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

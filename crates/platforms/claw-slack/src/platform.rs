@@ -33,9 +33,20 @@ impl Platform for Slack {
 
     fn setup(&self) -> Setup {
         Setup::new("Slack")
-            .with_guide("docs/platforms/slack.md")
+.with_guide("docs/platforms/slack.md")
+.step("Create an app, and switch on Socket Mode and Interactivity.")
+.step("Under Basic Information, create an app-level token with the scope `connections:write`.")
+.step("Under OAuth & Permissions, add the bot scopes `chat:write`, `channels:history`, `groups:history`, `im:history`, `mpim:history`, `reactions:read`, `reactions:write`, `files:read`, `files:write` and `users:read`.")
+.step("Under Event Subscriptions, add `message.channels`, `message.groups`, `message.im`, `message.mpim`, `reaction_added` and `reaction_removed`.")
+.step("Under App Home, allow messages from the Messages tab. Then install the app, and copy its bot token.")
+.later_step("Invite the bot to its channels.")
+
             .secret("app_token", "SLACK_APP_TOKEN", "the app-level token, xapp-…")
             .secret("bot_token", "SLACK_BOT_TOKEN", "the bot token, xoxb-…")
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

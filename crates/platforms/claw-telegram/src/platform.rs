@@ -33,11 +33,19 @@ impl Platform for Telegram {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("Telegram").with_guide("docs/platforms/telegram.md").secret(
+        Setup::new("Telegram")
+.with_guide("docs/platforms/telegram.md")
+.step("Send `/newbot` to BotFather, and copy the token.")
+.later_step("For groups, make the bot an administrator, or turn privacy mode off with `/setprivacy` before you add it.")
+.secret(
             "token",
             "TELEGRAM_TOKEN",
             "the token from BotFather",
         )
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

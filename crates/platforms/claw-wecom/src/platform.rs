@@ -53,11 +53,20 @@ impl Platform for WeCom {
     }
 
     fn setup(&self) -> Setup {
-        Setup::new("企业微信")
+        Setup::new("WeCom")
             .with_guide("docs/platforms/wecom.md")
+            .step("In WeCom, create an AI bot in API mode, and choose the long connection.")
+            .step("Copy its Bot ID, its Secret and its name.")
+            .later_step(
+                "Make the bot visible to the people who will use it, and add it to their groups.",
+            )
             .text("bot_id", "WECOM_BOT_ID", "the Bot ID")
             .secret("secret", "WECOM_SECRET", "the bot's Secret")
             .text("bot_name", "WECOM_BOT_NAME", "the bot's name, as groups see it")
+    }
+
+    fn translations(&self, language: &str) -> Option<&'static str> {
+        (language == "zh").then_some(include_str!("../locales/zh.json"))
     }
 
     fn conventions(&self) -> Conventions {

@@ -70,6 +70,7 @@ pub(super) fn say(notice: Notice<'_>) -> String {
         Notice::PairingCode(code) => {
             format!("我只和认识的人聊天。请在一小时内把这个配对码交给管理员：{code}")
         }
+        Notice::AdminCodeReceived => "验证码已收到，请回到控制台确认。".into(),
         Notice::WantsToRun { agent, sender, tool } => {
             format!("{agent} 正在为 {sender} 做事，想要运行 {tool}")
         }

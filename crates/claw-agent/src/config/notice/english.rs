@@ -75,6 +75,7 @@ pub(super) fn say(notice: Notice<'_>) -> String {
         Notice::PairingCode(code) => format!(
             "I only talk to people I know. Give my operator this code within an hour: {code}"
         ),
+        Notice::AdminCodeReceived => "I have your code. Please confirm it in the console.".into(),
         Notice::WantsToRun { agent, sender, tool } => {
             format!("{agent}, working for {sender}, wants to run {tool}")
         }

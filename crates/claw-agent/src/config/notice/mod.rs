@@ -47,6 +47,7 @@ pub(crate) enum Notice<'a> {
     Forgotten,
     SharedNotesRemain,
     PairingCode(&'a str),
+    AdminCodeReceived,
     WantsToRun { agent: &'a str, sender: &'a str, tool: &'a str },
     Approve,
     Deny,

@@ -1,4 +1,4 @@
-//! The providers, platforms and personas that `claw init` offers.
+//! The providers and platforms that `claw init` offers.
 
 use std::sync::Arc;
 
@@ -21,37 +21,8 @@ pub(super) struct Platform {
     pub(super) setup: Setup,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Persona {
-    pub(super) name: &'static str,
-    pub(super) hint: &'static str,
-    pub(super) english: &'static str,
-    pub(super) chinese: &'static str,
-}
-
 pub(super) const STARTER: &str = "starter";
 pub(super) const NO_PLATFORM: &str = "none";
-
-pub(super) const PERSONAS: [Persona; 3] = [
-    Persona {
-        name: "assistant",
-        hint: "brief and helpful",
-        english: include_str!("personas/assistant.en.md"),
-        chinese: include_str!("personas/assistant.zh.md"),
-    },
-    Persona {
-        name: "friend",
-        hint: "a relaxed member of a group chat",
-        english: include_str!("personas/friend.en.md"),
-        chinese: include_str!("personas/friend.zh.md"),
-    },
-    Persona {
-        name: "engineer",
-        hint: "a careful colleague on a software team",
-        english: include_str!("personas/engineer.en.md"),
-        chinese: include_str!("personas/engineer.zh.md"),
-    },
-];
 
 /// Returns the providers that this build can use, the hosted ones first.
 pub(super) fn providers() -> impl Iterator<Item = Provider> {

@@ -10,21 +10,25 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use claw_gateway::config::{Secrets, Source};
 
-use crate::output;
+use crate::{Context, output};
 
-pub(super) fn create(path: &Path, text: &str) -> Result<()> {
-    write(path, text, OpenOptions::new().write(true).create_new(true))
+pub(super) fn create(path: &Path, text: &str, context: &Context) -> Result<()> {
+    write(path, text, OpenOptions::new().write(true).create_new(true), context)
 }
 
-pub(super) fn create_if_missing(path: &Path, text: &str) -> Result<()> {
+pub(super) fn create_if_missing(path: &Path, text: &str, context: &Context) -> Result<()> {
     match path.symlink_metadata() {
-        Ok(_) => Ok(output::print(format_args!("Kept {}", path.display()))?),
-        Err(_) => create(path, text),
+        Ok(_) => Ok(output::print(context.translate(format_args!("Kept {}", path.display())))?),
+        Err(_) => create(path, text, context),
     }
 }
 
 /// Adds `secrets` to the end of the file.
-pub(super) fn add_secrets(file: &Source, secrets: &BTreeMap<&str, String>) -> Result<()> {
+pub(super) fn add_secrets(
+    file: &Source,
+    secrets: &BTreeMap<&str, String>,
+    context: &Context,
+) -> Result<()> {
     if secrets.is_empty() {
         return Ok(());
     }
@@ -38,10 +42,10 @@ pub(super) fn add_secrets(file: &Source, secrets: &BTreeMap<&str, String>) -> Re
         text += &Secrets::line(name, value)
             .with_context(|| format!("{name} has a control character, or both kinds of quote"))?;
     }
-    write(file.path(), &text, OpenOptions::new().append(true).create(true))
+    write(file.path(), &text, OpenOptions::new().append(true).create(true), context)
 }
 
-fn write(path: &Path, text: &str, options: &mut OpenOptions) -> Result<()> {
+fn write(path: &Path, text: &str, options: &mut OpenOptions, context: &Context) -> Result<()> {
     let mut folders = DirBuilder::new();
     #[cfg(unix)]
     {
@@ -53,5 +57,5 @@ fn write(path: &Path, text: &str, options: &mut OpenOptions) -> Result<()> {
         options.open(path)?.write_all(text.as_bytes())
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(output::print(format_args!("Wrote {}", path.display()))?)
+    Ok(output::print(context.translate(format_args!("Wrote {}", path.display())))?)
 }

@@ -9,13 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use claw_gateway::config::{Config, Secrets, process_env};
-
-use self::{
-    ask::Asker,
-    catalog::{LANGUAGES, PERSONAS},
-    plan::Plan,
+use claw_gateway::{
+    config::{Config, Secrets, process_env},
+    personas::PERSONAS,
 };
+
+use self::{ask::Asker, catalog::LANGUAGES, plan::Plan};
 use crate::{Context, output};
 
 #[derive(clap::Args)]
@@ -36,7 +35,7 @@ pub(crate) struct Args {
     #[arg(long = "admin", value_name = "ID", value_delimiter = ',')]
     admins: Vec<String>,
     /// The template of the agent's persona [default: assistant]
-    #[arg(long, value_parser = PERSONAS.map(|persona| persona.name))]
+    #[arg(long, value_parser = PossibleValuesParser::new(PERSONAS.iter().map(|persona| persona.name)))]
     persona: Option<String>,
     /// The language of the persona and of the gateway's notices [default: by the locale]
     #[arg(long, value_parser = LANGUAGES)]
@@ -46,31 +45,36 @@ pub(crate) struct Args {
     yes: bool,
 }
 
-pub(super) fn run(args: Args, Context { source, platforms }: &Context) -> Result<ExitCode> {
+pub(super) fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let Context { source, platforms, .. } = context;
     let path = source.path();
     ensure!(
         path.symlink_metadata().is_err(),
         "{} exists, and is left as it is; edit it, or name a new file with --config",
         path.display()
     );
-    let asker = Asker::new(args.yes);
+    let asker = Asker::new(context, args.yes);
     let stored = Secrets::read(source)?;
     let plan = Plan::gather(args, &catalog::platforms(platforms), &asker, &stored)?;
 
     // Nothing is written unless the whole would pass `claw check`.
-    let yaml = plan.yaml();
+    let yaml = plan.yaml(context);
     let env = |name: &str| plan.secrets.get(name).cloned().or_else(|| process_env(name));
     let config = Config::parse(source, yaml.as_bytes(), platforms, &env)?;
 
-    files::add_secrets(&source.secrets(), &plan.secrets)?;
+    files::add_secrets(&source.secrets(), &plan.secrets, context)?;
     for agent in &config.agents {
-        files::create_if_missing(&agent.workspace.join("persona/base.md"), plan.persona)?;
+        files::create_if_missing(&agent.workspace.join("persona/base.md"), plan.persona, context)?;
     }
-    files::create(path, &yaml)?;
-    super::check::warn_of_config(&config);
+    files::create(path, &yaml, context)?;
+    super::check::warn_of_config(&config, context);
     if let Some(guide) = plan.platform.setup.guide {
-        output::print(format_args!("The steps on the platform's side are in {guide}."))?;
+        output::print(
+            context.translate(format_args!("The steps on the platform's side are in {guide}.")),
+        )?;
     }
-    output::print("Next: `claw doctor` tries it all, and `claw gateway` runs it.")?;
+    output::print(
+        context.translate("Next: `claw doctor` tries it all, and `claw gateway` runs it."),
+    )?;
     Ok(ExitCode::SUCCESS)
 }

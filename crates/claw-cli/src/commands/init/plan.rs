@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use claw_gateway::config::{RECOMMENDED_OUTAGE_WAIT_S, RECOMMENDED_POLICY, Secrets, process_env};
+use claw_agent::Language;
+use claw_gateway::{
+    config::{RECOMMENDED_OUTAGE_WAIT_S, RECOMMENDED_POLICY, Secrets, process_env},
+    personas::PERSONAS,
+};
 use serde_json::json;
 
 use super::{
     Args,
     ask::Asker,
-    catalog::{self, LANGUAGES, NO_PLATFORM, PERSONAS, Platform, Provider, STARTER},
+    catalog::{self, NO_PLATFORM, Platform, Provider, STARTER},
 };
+use crate::Context;
 
 pub(super) struct Plan {
-    language: &'static str,
+    language: Language,
     provider: Provider,
     model: String,
     base_url: Option<String>,
@@ -28,7 +33,7 @@ impl Plan {
     pub(super) fn gather(
         args: Args,
         platforms: &[Platform],
-        asker: &Asker,
+        asker: &Asker<'_>,
         stored: &Secrets,
     ) -> Result<Self> {
         let is_filled = |value: &String| !value.trim().is_empty();
@@ -40,8 +45,8 @@ impl Plan {
                 if stored.after(&|_| None, name).is_none() {
                     let value = match process_env(name).filter(is_filled) {
                         Some(value) => value.trim().to_owned(),
-                        None if !is_secret => asker.text(&format!("{name} ({what})"), "")?,
-                        None => asker.secret(&format!("{name} ({what})"))?,
+                        None if !is_secret => asker.text(&format!("{name}: {what}"), "")?,
+                        None => asker.secret(&format!("{name}: {what}"))?,
                     };
                     missing.extend(value.is_empty().then_some(name));
                     secrets.insert(name, value);
@@ -49,9 +54,7 @@ impl Plan {
                 Ok(())
             };
 
-        let choice = (args.language.as_deref(), locale());
-        let language =
-            asker.choose("Language / 语言", &LANGUAGES, |language| (language, ""), choice)?;
+        let language = asker.language(args.language.as_deref())?;
 
         let providers: Vec<_> = catalog::providers().collect();
         let with_key = providers.iter().find(|provider| provider.key_variables.iter().any(is_set));
@@ -110,8 +113,8 @@ impl Plan {
 
         let choice = (args.persona.as_deref(), "assistant");
         let persona =
-            asker.choose("Persona", &PERSONAS, |persona| (persona.name, persona.hint), choice)?;
-        let persona = if language == "zh" { persona.chinese } else { persona.english };
+            asker.choose("Persona", PERSONAS, |persona| (persona.name, persona.hint), choice)?;
+        let persona = persona.text(language);
 
         ensure!(
             missing.is_empty(),
@@ -121,11 +124,11 @@ impl Plan {
         Ok(Self { language, provider, model, base_url, platform, admins, persona, secrets })
     }
 
-    pub(super) fn yaml(&self) -> String {
+    pub(super) fn yaml(&self, context: &Context) -> String {
         let mut lines = vec![
             "# docs/reference/config.md has every key. Keys and tokens are in secrets.env, beside this file."
                 .to_owned(),
-            format!("gateway:\n  language: {}", self.language),
+            format!("gateway:\n  language: {}", json!(self.language).as_str().unwrap_or_default()),
             "  # While no model answers, messages wait this long. See docs/guide/recovery.md.".to_owned(),
             format!("  outage_wait_s: {RECOMMENDED_OUTAGE_WAIT_S}"),
         ];
@@ -155,17 +158,10 @@ impl Plan {
                 RECOMMENDED_POLICY.iter().map(|(key, value)| format!("    {key}: {value}")),
             );
         }
+        for comment in lines.iter_mut().filter(|line| line.trim_start().starts_with('#')) {
+            *comment = context.translate(&*comment);
+        }
         lines.join("\n") + "\n"
-    }
-}
-
-/// Returns the language of the user's locale, or else English.
-fn locale() -> &'static str {
-    let mut names = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().filter_map(process_env);
-    if names.find(|name| !name.is_empty()).is_some_and(|name| name.starts_with("zh")) {
-        "zh"
-    } else {
-        "en"
     }
 }
 

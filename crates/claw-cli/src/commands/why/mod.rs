@@ -5,7 +5,7 @@ mod requests;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use claw_store::Explanation;
+use claw_store::{Action, Explanation};
 use jiff::tz::TimeZone;
 
 use crate::{Context, output};
@@ -33,13 +33,14 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         output::print_json(&serde_json::to_value(records)?)?;
     } else {
         let zone = TimeZone::system();
-        let timelines: Vec<_> = records.iter().map(|record| timeline(record, &zone)).collect();
+        let timelines: Vec<_> =
+            records.iter().map(|record| timeline(record, &zone, context)).collect();
         output::print(timelines.join("\n\n"))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn timeline(record: &Explanation, zone: &TimeZone) -> String {
+fn timeline(record: &Explanation, zone: &TimeZone, context: &Context) -> String {
     let Explanation { request_id, message_id, account, chat, sender, text, verdict, .. } = record;
     let heading = match record.kind {
         "message" => "message".into(),
@@ -61,12 +62,16 @@ fn timeline(record: &Explanation, zone: &TimeZone) -> String {
             lines.push(format!("  {}", at.strftime("%Y-%m-%d (UTC%:z)")));
         }
         let node = step.node.as_ref().map(|node| format!("[{node}] ")).unwrap_or_default();
-        lines.push(format!("    {}  {node}{}", at.strftime("%H:%M:%S%.3f"), step.action));
+        let action = match &step.action {
+            action @ Action::Note { .. } => context.translate(action),
+            action => action.to_string(),
+        };
+        lines.push(format!("    {}  {node}{action}", at.strftime("%H:%M:%S%.3f")));
     }
     let mut text = lines.iter().map(output::one_line).collect::<Vec<_>>().join("\n");
     for related in &record.related {
         text += "\n\n    ";
-        text += &timeline(related, zone).replace('\n', "\n    ");
+        text += &timeline(related, zone, context).replace('\n', "\n    ");
     }
     text
 }
