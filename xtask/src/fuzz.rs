@@ -24,7 +24,7 @@ const RUSTFLAGS: &str = "--cfg=fuzzing -Cpasses=sancov-module \
 const LIMITS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
 
 /// Each target, and the name of its dictionary and of its folder of seeds.
-const TARGETS: [(&str, &str); 14] = [
+const TARGETS: [(&str, &str); 16] = [
     ("cq", "onebot"),
     ("frames", "frames"),
     ("openai", "streams"),
@@ -39,6 +39,8 @@ const TARGETS: [(&str, &str); 14] = [
     ("feishu", "markdown"),
     ("dingtalk", "markdown"),
     ("wecom", "markdown"),
+    ("qqbot", "markdown"),
+    ("matrix", "markdown"),
 ];
 
 /// What to fuzz, and for how long.

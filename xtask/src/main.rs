@@ -8,6 +8,7 @@ mod fuzz;
 mod layers;
 mod leaks;
 mod locales;
+mod matrix;
 mod outside;
 mod python;
 mod release;
@@ -50,6 +51,8 @@ enum Task {
         /// The platforms to check [default: all]
         platforms: Vec<String>,
     },
+    /// Try the Matrix adapter against a real Synapse. It needs Python, and is no part of CI.
+    Matrix(matrix::Plan),
     /// Build and run the programs in the READMEs outside the checkout, with claw from Git. It is no part of CI.
     Outside(outside::Plan),
     #[command(flatten)]
@@ -98,6 +101,7 @@ fn main() -> Result<()> {
             report("schema", schema::check(&root, &claw)?)
         }
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
+        Task::Matrix(plan) => matrix::check(&root, &cargo, plan),
         Task::Outside(plan) => outside::check(&root, &cargo, &plan),
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),

@@ -1,4 +1,4 @@
-//! Lints and type-checks the Python files: the example hooks, and the scripts that try the platforms' SDKs.
+//! Lints and type-checks the Python files, and installs what they need.
 
 use std::{
     env,
@@ -38,15 +38,24 @@ pub(crate) fn check(root: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Installs `requirements` in a virtual environment in `folder`, and returns its interpreter.
+pub(crate) fn install(requirements: &Path, folder: &Path) -> Result<PathBuf> {
+    let python = folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
+    run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+    run(Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements))?;
+    Ok(python)
+}
+
 /// Returns the path from `root` of every Python file in the repository.
 fn scripts(root: &Path) -> Result<Vec<PathBuf>> {
     let paths = files::read_all(root)?.into_iter().map(|(path, _)| path);
     Ok(paths.filter(|path| path.extension().is_some_and(|extension| extension == "py")).collect())
 }
 
-/// CI does not install the platforms' SDKs, so a script that imports one is checked without that SDK's types.
+/// CI installs neither the platforms' SDKs nor Synapse, so a script that uses them is checked without their types.
 fn mypy_options(script: &Path) -> &'static [&'static str] {
-    if script.parent().is_some_and(|folder| folder.ends_with("sdk")) {
+    if script.parent().is_some_and(|folder| folder.ends_with("sdk") || folder.ends_with("synapse"))
+    {
         &["--check-untyped-defs", "--ignore-missing-imports"]
     } else {
         &["--strict"]

@@ -11,7 +11,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{Cargo, run};
+use crate::{
+    cargo::{Cargo, run},
+    python,
+};
 
 /// Checks the crates named in `only`, or all of them.
 pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
@@ -46,17 +49,16 @@ pub(crate) fn check(root: &Path, cargo: &Cargo, only: &[String]) -> Result<()> {
 fn install(sdk: &Path, folder: &Path) -> Result<[PathBuf; 2]> {
     fs::create_dir_all(folder)?;
     if sdk.join("check.py").exists() {
-        let python = folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
-        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
-        run(Command::new(&python)
-            .args(["-m", "pip", "install", "--quiet", "-r"])
-            .arg(sdk.join("requirements.txt")))?;
+        let python = python::install(&sdk.join("requirements.txt"), folder)?;
         return Ok([python, sdk.join("check.py")]);
     }
     // Node looks for packages beside the script.
     for name in ["check.mjs", "package.json"] {
         fs::copy(sdk.join(name), folder.join(name))?;
     }
-    run(Command::new("npm").args(["install", "--silent"]).current_dir(folder))?;
+    // A client that is a plugin names its whole host as a peer.
+    run(Command::new("npm")
+        .args(["install", "--silent", "--legacy-peer-deps"])
+        .current_dir(folder))?;
     Ok(["node".into(), folder.join("check.mjs")])
 }

@@ -68,6 +68,17 @@ impl Failure {
         matches!(self.classify(), SendError::Unconfirmed(_))
     }
 
+    /// Returns what this means for a send if it has happened in a call before it, such as an upload. Whatever became of
+    /// that call, no message was posted.
+    #[must_use]
+    pub fn before_send(self) -> Self {
+        if self.is_unconfirmed() {
+            Self::refused(format!("the upload failed: {self}"))
+        } else {
+            self
+        }
+    }
+
     /// Returns what the failure means for whoever would repeat the call.
     pub(crate) fn classify(&self) -> SendError {
         use TransportError::{Connect, Invalid, NotPublic, Status};

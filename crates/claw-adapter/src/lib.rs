@@ -3,8 +3,10 @@
 mod audio;
 mod bot;
 mod cards;
+mod cursor;
 mod failure;
 mod intake;
+mod links;
 pub mod markdown;
 mod reconnect;
 pub mod settings;
@@ -23,8 +25,10 @@ pub use self::{
     audio::opus_duration,
     bot::{Bot, ReplyError, Update},
     cards::result_line,
+    cursor::Cursor,
     failure::Failure,
     intake::{CatchUp, Intake, MAX_GAPS, MAX_WAITING},
+    links::handed_link,
     reconnect::{Disconnect, Reconnect, retry, until},
     socket::{Flow, next_frame, stay_connected},
     texts::texts_mut,
@@ -33,4 +37,9 @@ pub use self::{
 /// Locks `mutex` even if a panic has poisoned it. Use it for data that no code leaves half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Returns `bytes` in lower-case hexadecimal, as platforms take hashes and keys.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

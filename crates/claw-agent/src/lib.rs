@@ -52,6 +52,7 @@ mod wording;
 // Running and storing work.
 mod dispatch;
 mod journal;
+mod windows;
 mod workers;
 
 // The config, made ready for use.

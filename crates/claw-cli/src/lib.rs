@@ -32,11 +32,14 @@ fn platforms() -> Vec<Arc<dyn Platform>> {
     }
     by_feature! {
         "onebot" => claw_onebot::OneBot,
+        "qqbot" => claw_qqbot::QqBot,
+        "weixin" => claw_weixin::Weixin,
         "feishu" => claw_feishu::Feishu,
         "dingtalk" => claw_dingtalk::DingTalk,
         "wecom" => claw_wecom::WeCom,
         "telegram" => claw_telegram::Telegram,
         "slack" => claw_slack::Slack,
         "discord" => claw_discord::Discord,
+        "matrix" => claw_matrix::Matrix,
     }
 }

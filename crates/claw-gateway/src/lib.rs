@@ -3,6 +3,7 @@
 mod api_client;
 mod call_rates;
 pub mod config;
+pub mod credentials;
 mod data_dir;
 mod database;
 pub mod doctor;
@@ -21,6 +22,7 @@ mod models;
 mod observers;
 pub mod personas;
 mod reload;
+mod scans;
 pub mod starter;
 mod state;
 pub mod terminal;

@@ -23,6 +23,7 @@ use crate::{
     logins::Logins,
     mcp_servers::McpServers,
     metrics::Metrics,
+    scans::Scans,
     terminal::{self, Channel},
     wiring::Wiring,
 };
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
     pub(crate) logins: Logins,
     /// It is made when someone first asks for Chinese.
     pub(crate) chinese: OnceLock<Translator>,
+    pub(crate) scans: Mutex<Scans>,
     pub(crate) folder: DataDir,
     /// This is `None` while another node holds the lock.
     pub(crate) dir_lock: Mutex<Option<DirLock>>,

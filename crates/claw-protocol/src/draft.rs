@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Emoji, MessageId, Segment, UserId, readable};
+use crate::{Emoji, MessageId, ReplySlot, Segment, UserId, readable};
 
 /// One chat message that is ready to send.
 ///
@@ -36,6 +36,9 @@ pub struct Draft {
     /// The answers to offer as buttons, where the platform has them. The text lists them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Choice>,
+    /// The reply that it is sent as, in a chat that has a [window](crate::SendWindow). Without one it is unprompted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<ReplySlot>,
 }
 
 /// One answer to a question.
@@ -78,5 +81,6 @@ impl Draft {
         set with_is_literal(is_literal: bool);
         some_into with_answers(answers: UserId);
         list with_choices(choices: Choice);
+        some with_slot(slot: ReplySlot);
     }
 }

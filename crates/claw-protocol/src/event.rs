@@ -34,6 +34,9 @@ pub struct Event {
     /// but not acted on. If this is `None`, the engine stores the connection's bot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub self_id: Option<UserId>,
+    /// What a reply must carry, if this event opens a [window](crate::SendWindow). It is stored, and never shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_handle: Option<String>,
     /// What happened.
     pub payload: Payload,
 }
@@ -133,7 +136,15 @@ impl Event {
         at: Timestamp,
         payload: impl Into<Payload>,
     ) -> Self {
-        Self { address, key: String::new(), at, sender, self_id: None, payload: payload.into() }
+        Self {
+            address,
+            key: String::new(),
+            at,
+            sender,
+            self_id: None,
+            reply_handle: None,
+            payload: payload.into(),
+        }
     }
 
     /// Returns the id of the message that this event is, or that it happened to.
@@ -173,6 +184,7 @@ impl Event {
     crate::setters! {
         into with_key(key: String);
         some_into with_self_id(self_id: UserId);
+        some_into with_reply_handle(reply_handle: String);
     }
 }
 

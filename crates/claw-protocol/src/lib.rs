@@ -17,6 +17,7 @@ mod segment;
 mod setters;
 pub mod tool;
 pub mod transcript;
+mod window;
 
 pub use self::{
     address::{AccountId, Address, Chat, ChatKind, MessageRef, ParseIdError},
@@ -27,4 +28,5 @@ pub use self::{
     notice::{Notice, NoticeKind, Withdrawal},
     secret::{Masker, Secret},
     segment::{AudioFormat, Forwarded, Media, MediaKind, MediaSource, Segment, readable},
+    window::{ReplySlot, SendWindow},
 };

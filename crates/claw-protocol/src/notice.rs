@@ -38,6 +38,12 @@ pub enum NoticeKind {
     /// Someone asks to be the bot's friend. It is only ever recorded, so a config cannot name it.
     #[schemars(skip)]
     FriendRequest,
+    /// Someone invites the bot to a chat that its settings do not let it join. It too is only recorded.
+    #[schemars(skip)]
+    Invitation,
+    /// Someone writes a message that is encrypted from end to end. The chat is told once that the bot cannot read it.
+    #[schemars(skip)]
+    Encrypted,
 }
 
 impl Withdrawal {
@@ -65,6 +71,8 @@ impl NoticeKind {
             Self::Poke => "poke",
             Self::Join => "join",
             Self::FriendRequest => "friend_request",
+            Self::Invitation => "invitation",
+            Self::Encrypted => "encrypted",
         }
     }
 }

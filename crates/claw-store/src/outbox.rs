@@ -88,6 +88,8 @@ pub enum Fate {
         /// Whether that release still has work to do on the part.
         is_open: bool,
     },
+    /// It waits until someone writes, since its platform lets a bot speak only in reply. Its event stays pending.
+    Waiting,
 }
 
 impl Part {
@@ -154,6 +156,7 @@ impl fmt::Display for Fate {
             Self::Expired => f.write_str("expired unsent"),
             Self::DryRun => f.write_str("not sent (dry run)"),
             Self::Held => f.write_str("held for review"),
+            Self::Waiting => f.write_str("waiting until someone writes"),
             Self::Withdrawn => f.write_str("withdrawn"),
             Self::Unknown { name, .. } => write!(f, "unknown ({name})"),
         }

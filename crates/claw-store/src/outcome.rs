@@ -108,6 +108,9 @@ impl Verdict {
         if any(|fate| *fate == Fate::Held) {
             return Self::because(Outcome::Pending, "review");
         }
+        if any(|fate| *fate == Fate::Waiting) {
+            return Self::because(Outcome::Pending, "window");
+        }
         if !matches!(self.outcome, Outcome::Replied | Outcome::Silent) {
             return self.clone();
         }
@@ -172,6 +175,7 @@ mod tests {
             (Outcome::Replied, vec![refused()], Outcome::Failed),
             (Outcome::Replied, vec![Fate::DryRun], Outcome::DryRun),
             (Outcome::Replied, vec![sent(), Fate::Held], Outcome::Pending),
+            (Outcome::Replied, vec![sent(), Fate::Waiting], Outcome::Pending),
             (Outcome::Silent, vec![], Outcome::Silent),
             (Outcome::Silent, vec![Fate::Expired], Outcome::Expired),
             (Outcome::Failed, vec![Fate::Sending], Outcome::Pending),

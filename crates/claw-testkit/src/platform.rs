@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use claw_agent::Clock;
 use claw_protocol::{
     AccountId, Address, AudioFormat, Chat, Draft, Emoji, Event, Media, MediaKind, MediaSource,
-    Message, MessageId, Payload, Segment, Sender, UserId,
+    Message, MessageId, Payload, Segment, SendWindow, Sender, UserId,
     adapter::{
         Adapter, CallError, Capabilities, Cards, History, Inbox, Link, Previews, Reactions,
         Refused, SendError,
@@ -94,6 +94,9 @@ struct State {
     previewed: Option<Vec<String>>,
     /// The result that each closed question shows. This is `None` while questions cannot be edited.
     closed: Option<Vec<(MessageId, String)>>,
+    window: Option<SendWindow>,
+    /// Each window that is open, by its handle.
+    open_windows: HashMap<String, (Chat, Timestamp)>,
     typing: usize,
     downloads: usize,
     last_id: u64,
@@ -141,7 +144,15 @@ impl MemoryPlatform {
     /// # Errors
     ///
     /// Fails if the engine refuses the event.
-    pub async fn deliver(&self, event: Event) -> Result<(), Refused> {
+    pub async fn deliver(&self, mut event: Event) -> Result<(), Refused> {
+        if let Some(rule) = self.window(&event.address.chat) {
+            let handle = format!("handle of {}", event.message_id());
+            let chat = &event.address.chat;
+            let windows = &mut self.state.lock().unwrap().open_windows;
+            windows.retain(|_, (other, _)| rule.is_per_message || other != chat);
+            windows.insert(handle.clone(), (chat.clone(), event.at + rule.lasts));
+            event.reply_handle = Some(handle);
+        }
         self.inbox().await.submit(event)?.await
     }
 
@@ -172,6 +183,11 @@ impl MemoryPlatform {
     /// Sets how the engine can recover from a lost receipt.
     pub fn set_assurance(&self, assurance: Assurance) {
         self.state.lock().unwrap().assurance = assurance;
+    }
+
+    /// Lets the bot speak only under `rule`, in every chat.
+    pub fn set_window(&self, rule: SendWindow) {
+        self.state.lock().unwrap().window = Some(rule);
     }
 
     /// Returns how often the bot has been shown as typing.
@@ -239,6 +255,15 @@ impl MemoryPlatform {
         format!("{}-{}", self.account.name(), state.last_id).into()
     }
 
+    /// Returns whether the chat's window, if it has one, lets `draft` through.
+    fn is_in_window(&self, chat: &Chat, draft: &Draft) -> bool {
+        let Some(rule) = self.window(chat) else { return true };
+        let Some(slot) = &draft.slot else { return rule.allows_unprompted };
+        let window = self.state.lock().unwrap().open_windows.get(&slot.handle).cloned();
+        slot.number <= rule.sends
+            && window.is_some_and(|(own, until)| own == *chat && self.clock.now() < until)
+    }
+
     /// Posts a message, unless it replaces a preview or repeats an idempotency key, and returns its id.
     fn post(&self, chat: &Chat, draft: &Draft, key: &str) -> MessageId {
         let edit = |all: &mut Vec<Sent>| {
@@ -251,6 +276,12 @@ impl MemoryPlatform {
         if self.capabilities().idempotent_sends
             && let Some(first) = self.sent.borrow().iter().find(|sent| sent.key == key)
         {
+            return first.id.clone();
+        }
+        let drops_repeats = self.window(chat).is_some_and(|rule| rule.drops_repeats);
+        let is_repeat =
+            |sent: &&Sent| drops_repeats && draft.slot.is_some() && sent.draft.slot == draft.slot;
+        if let Some(first) = self.sent.borrow().iter().find(is_repeat) {
             return first.id.clone();
         }
         let id = self.next_id();
@@ -316,6 +347,9 @@ impl Adapter for MemoryPlatform {
         {
             return Err(SendError::Refused("not a valid message".into()));
         }
+        if !self.is_in_window(chat, draft) {
+            return Err(SendError::WindowShut("it is outside the window".into()));
+        }
         let mishap = self.state.lock().unwrap().mishaps.pop_front().unwrap_or(Mishap::None);
         if let Mishap::Fails(error) = mishap {
             return Err(error);
@@ -328,6 +362,10 @@ impl Adapter for MemoryPlatform {
             Mishap::None | Mishap::Fails(_) | Mishap::Panics => {}
         }
         Ok(Some(id))
+    }
+
+    fn window(&self, _: &Chat) -> Option<SendWindow> {
+        self.state.lock().unwrap().window
     }
 
     async fn chat_name(&self, chat: &Chat) -> Result<Option<String>, CallError> {

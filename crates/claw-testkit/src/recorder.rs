@@ -96,6 +96,11 @@ impl Recorder {
         self.recorded.0.borrow().saved.clone()
     }
 
+    /// Waits until what the adapter has saved passes `test`.
+    pub async fn until_saved(&self, test: impl Fn(&Value) -> bool) {
+        self.until(|state| test(&state.saved).then_some(())).await;
+    }
+
     /// Returns the bot's id, if the adapter has reported it.
     pub fn bot(&self) -> Option<UserId> {
         self.recorded.0.borrow().bot.clone()

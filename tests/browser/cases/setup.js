@@ -6,6 +6,7 @@ import { parse } from "yaml";
 
 import { startQq } from "../support/qq.js";
 import { API_KEY, editorOf, port, press, sees, stage } from "../support/stage.js";
+import { DIGITS, OWNER, startWechat, TOKEN } from "../support/wechat.js";
 
 const WORDS = {
   "en-GB": {
@@ -140,6 +141,29 @@ test("a code that a stranger has sent is replaced, and an admin goes to one acco
   await sees(page, "Who is it?");
   const { onebot: written } = parse(readFileSync(gateway.configFile, "utf8")).channels;
   assert.deepEqual([written.admins, written.accounts.lead.admins], [[200009], ["200009", "200001"]]);
+});
+
+test("WeChat is connected by a QR code, and its token never reaches the browser", async (t) => {
+  const { page, gateway } = await stage(t, { hash: "#/setup/platform" });
+  const wechat = await startWechat();
+  t.after(wechat.stop);
+  const answers = [];
+  page.on("requestfinished", (request) => answers.push(request.response().then((response) => response.text())));
+  await page.getByLabel("Platform", { exact: true }).selectOption("weixin");
+  await sees(page, "could not confirm");
+  await page.getByText("Address and proxy").click();
+  await page.getByLabel("api_base", { exact: true }).fill(wechat.url);
+  await press(page, "Show the QR code");
+  await page.getByRole("img", { name: "QR code" }).waitFor();
+  wechat.isScanned = true;
+  await page.getByLabel(/digits/).fill(DIGITS);
+  await page.keyboard.press("Enter");
+  await sees(page, /^Connected$/);
+
+  page.removeAllListeners("requestfinished");
+  const written = readFileSync(gateway.configFile, "utf8");
+  assert.deepEqual(parse(written).channels.weixin.admins, [OWNER]);
+  assert(!(written + (await Promise.all(answers)).join()).includes(TOKEN));
 });
 
 test("chats go by name, as text", async (t) => {

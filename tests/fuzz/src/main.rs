@@ -29,6 +29,8 @@ fn run(input: &[u8]) {
         "feishu" => claw_feishu::fuzz::feishu(&stretch(input)),
         "dingtalk" => claw_dingtalk::fuzz::dingtalk(&stretch(input)),
         "wecom" => claw_wecom::fuzz::wecom(&stretch(input)),
+        "qqbot" => claw_qqbot::fuzz::qqbot(&stretch(input)),
+        "matrix" => claw_matrix::fuzz::matrix(&stretch(input)),
         other => panic!("CLAW_FUZZ_TARGET names no target: {other:?}"),
     }
 }

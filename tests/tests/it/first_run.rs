@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::stage::*;
 
 /// The variables that `init` needs for each platform.
-const KEYS: [(&str, &str); 12] = [
+const KEYS: [(&str, &str); 18] = [
     ("ONEBOT_TOKEN", "test-key"),
     ("FEISHU_APP_ID", "cli_test_lead"),
     ("FEISHU_APP_SECRET", "test-key"),
@@ -24,6 +24,12 @@ const KEYS: [(&str, &str); 12] = [
     ("SLACK_APP_TOKEN", "xapp-test-key"),
     ("SLACK_BOT_TOKEN", "xoxb-test-key"),
     ("DISCORD_TOKEN", "test-key"),
+    ("QQBOT_APP_ID", "10001"),
+    ("QQBOT_APP_SECRET", "test-key"),
+    ("WEIXIN_TOKEN", "test-key"),
+    ("WEIXIN_API_BASE", "https://example.com"),
+    ("MATRIX_HOMESERVER", "https://example.com"),
+    ("MATRIX_TOKEN", "test-key"),
 ];
 
 async fn without_config() -> Stage {

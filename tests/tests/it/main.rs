@@ -27,4 +27,5 @@ mod team;
 mod terminal;
 mod trial;
 mod webhooks;
+mod weixin;
 mod world;

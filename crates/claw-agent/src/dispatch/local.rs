@@ -18,6 +18,7 @@ use crate::{
     report::Health,
     setup::{Account, CurrentSetup},
     sync::lock,
+    windows,
     workers::{Item, Supervisor},
 };
 
@@ -41,6 +42,12 @@ impl Subscriber for Local {
         match change {
             Change::Accept(job, _) => self.queue_job(job),
             Change::Post(part) => self.queue_part(part),
+            Change::Put(document) => {
+                let Some((address, parts)) = windows::released_by(document) else { return };
+                for part in parts {
+                    self.queues.outbox.push_again(&address, part);
+                }
+            }
             Change::Stop(session, id) => {
                 self.queues.stop(session, *id);
                 // The stop may have resumed it.

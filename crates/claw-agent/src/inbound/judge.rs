@@ -27,6 +27,7 @@ use crate::{
     questions::{Questions, TypedAnswer},
     report::Report,
     setup::{CurrentSetup, Setup},
+    windows,
     workers::{Busy, Supervisor},
 };
 
@@ -166,6 +167,12 @@ impl Hearing<'_> {
         let event = with_quote(journal, event, self.bot).await?;
         let mut job = journal.new_job(Arc::clone(&event));
         let id = job.id;
+        if event.reply_handle.is_some()
+            && let Some(account) = self.intake.setup.account_at(&event.address)
+            && let Some(rule) = account.adapter.window(&event.address.chat)
+        {
+            windows::open(journal, &event, rule, &mut self.batch).await?;
+        }
         let ruling = self.rule(&job).await?;
         let is_audible = !matches!(ruling, Ruling::Ignored(why) if !why.is_audible());
         let line = Line::of(&event).filter(|_| is_audible);
@@ -221,6 +228,12 @@ impl Hearing<'_> {
             }
             Payload::Notice(notice) if notice.kind == NoticeKind::FriendRequest => {
                 return Ok(self.rule_on_friend_request(job));
+            }
+            Payload::Notice(notice) if notice.kind == NoticeKind::Invitation => {
+                return Ok(self.rule_on_invitation(job));
+            }
+            Payload::Notice(notice) if notice.kind == NoticeKind::Encrypted => {
+                return self.rule_on_encrypted(job).await;
             }
             Payload::Message(message)
                 if admission::listens(event, policy, &bots, true).is_ok()

@@ -84,7 +84,10 @@ impl Courier {
             },
         };
         let Some(fate) = delivery.run(activity).await? else { return Ok(Next::GiveUp) };
-        self.record(delivery.part(), &fate).await?;
+        // A wait is stored together with the chat's windows.
+        for part in delivery.parts().filter(|_| fate != Fate::Waiting) {
+            self.record(part, &fate).await?;
+        }
         Ok(Next::Continue)
     }
 

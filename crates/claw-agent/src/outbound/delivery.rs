@@ -9,6 +9,7 @@ use tokio::time::sleep;
 
 use super::{
     Outbound,
+    fitting::{Fit, Fitting, Refusals, merged, riders_of},
     search::{SETTLE, look_for},
     simplify::simplify,
     transmit::{SEND_TIMEOUT, pace, transmit},
@@ -33,6 +34,9 @@ pub(super) struct Delivery<'a> {
     deadline: Timestamp,
     unconfirmed_sends: u32,
     doubt: Option<Doubt>,
+    /// The later parts that go in the same message, in a chat that has a sending window.
+    riders: Vec<Part>,
+    refusals: Refusals,
 }
 
 /// A send that may have arrived.
@@ -65,7 +69,16 @@ impl<'a> Delivery<'a> {
             true => Timestamp::MAX,
             false => later(queued_at, outbound.setup.get().max_age),
         };
-        Self { outbound, part, queued_at, deadline, unconfirmed_sends: 0, doubt: None }
+        Self {
+            outbound,
+            part,
+            queued_at,
+            deadline,
+            unconfirmed_sends: 0,
+            doubt: None,
+            riders: Vec::new(),
+            refusals: Refusals::default(),
+        }
     }
 
     /// The delivery of a part that was read from the store. If it is marked as sending, it may have arrived.
@@ -78,8 +91,9 @@ impl<'a> Delivery<'a> {
         delivery
     }
 
-    pub(super) fn part(&self) -> &Part {
-        &self.part
+    /// Returns the part, and those that share its fate.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
+        [&self.part].into_iter().chain(&self.riders)
     }
 
     /// Returns the part's fate, or `None` if the chat is another node's to send to.
@@ -87,6 +101,9 @@ impl<'a> Delivery<'a> {
         &mut self,
         activity: &mut Activity,
     ) -> Result<Option<Fate>, StoreError> {
+        if self.doubt.is_some() {
+            self.riders = riders_of(self.outbound, &self.part).await?;
+        }
         loop {
             if self.doubt.is_none() && self.is_dry_run() {
                 let Part { address, draft, number, of, .. } = &self.part;
@@ -123,10 +140,13 @@ impl<'a> Delivery<'a> {
             if let Some(fate) = self.fate_given_elsewhere().await? {
                 return Ok(Some(fate));
             }
-            self.mark(Fate::Sending, self.now(), Batch::default()).await?;
+            if let Some(fate) = self.mark_sending(account).await? {
+                return Ok(Some(fate));
+            }
         }
         let budget = self.outbound.setup.get().bytes_in_flight.clone();
-        let pause = match transmit(account, &self.part, &budget).await {
+        let whole = (!self.riders.is_empty()).then(|| merged(&self.part, &self.riders));
+        let pause = match transmit(account, whole.as_ref().unwrap_or(&self.part), &budget).await {
             Ok(message_id) => return Ok(Some(Fate::Sent { message_id })),
             Err(SendError::NotConnected) => RECONNECT_PAUSE,
             Err(SendError::RateLimited { retry_after }) => {
@@ -140,8 +160,13 @@ impl<'a> Delivery<'a> {
             Err(SendError::Refused(why)) => {
                 let reason = self.outbound.setup.mask(&why);
                 // After a send that may have arrived, another form of the part could show its words twice.
-                let has_plainer_form = self.doubt.is_none() && self.queue_plainer(&reason).await;
+                let has_plainer_form = self.doubt.is_none()
+                    && self.riders.is_empty()
+                    && self.queue_plainer(&reason).await;
                 return Ok((!has_plainer_form).then_some(Fate::Refused { reason }));
+            }
+            Err(SendError::WindowShut(why)) if self.doubt.is_none() => {
+                return self.leave_window(account, &why).await;
             }
             Err(error) => {
                 let reason = self.outbound.setup.mask(&error.to_string());
@@ -155,6 +180,45 @@ impl<'a> Delivery<'a> {
         }
         sleep(pause).await;
         Ok(None)
+    }
+
+    /// Marks the part as sending. In a chat that has a sending window, it may get a fate instead.
+    async fn mark_sending(&mut self, account: &Account) -> Result<Option<Fate>, StoreError> {
+        let Some(rule) = account.adapter.window(&self.part.address.chat) else {
+            return self.mark(Fate::Sending, self.now(), Batch::default()).await.map(|()| None);
+        };
+        let capabilities = account.adapter.capabilities();
+        let fitting =
+            Fitting { outbound: self.outbound, rule, capabilities, deadline: self.deadline };
+        Ok(match fitting.fit(&mut self.part, &self.refusals).await? {
+            Fit::Goes(riders) => {
+                self.riders = riders;
+                None
+            }
+            Fit::Ends(fate) => Some(fate),
+        })
+    }
+
+    /// Queues the part again, to go in another way than the one whose window the platform has shut.
+    async fn leave_window(
+        &mut self,
+        account: &Account,
+        why: &str,
+    ) -> Result<Option<Fate>, StoreError> {
+        if account.adapter.window(&self.part.address.chat).is_none() {
+            return Ok(Some(Fate::Refused { reason: self.outbound.setup.mask(why) }));
+        }
+        match self.part.draft.slot.clone() {
+            Some(slot) => self.refusals.slots.push(slot),
+            None => self.refusals.has_unprompted = true,
+        }
+        let mut batch = Batch::default();
+        batch.trace(self.part.key.request, vec![self.outbound.journal.note(why)]);
+        for part in [&mut self.part].into_iter().chain(&mut self.riders) {
+            part.draft.slot = None;
+            batch.revise(part.key, part.draft.clone());
+        }
+        self.mark(Fate::Queued, self.queued_at, batch).await.map(|()| None)
     }
 
     /// Returns the part's stored fate, if it has been given one while it waited.
@@ -204,7 +268,13 @@ impl<'a> Delivery<'a> {
     fn is_repeat_harmless(&self, account: &Account) -> bool {
         let capabilities = account.adapter.capabilities();
         let is_remembered = |span| self.now() < later(self.part.since, span);
-        capabilities.idempotent_sends && capabilities.idempotent_for.is_none_or(is_remembered)
+        let drops_repeats =
+            account.adapter.window(&self.part.address.chat).is_some_and(|rule| rule.drops_repeats);
+        let has_open_slot =
+            self.part.draft.slot.as_ref().is_some_and(|slot| self.now() < slot.until);
+        (drops_repeats && has_open_slot)
+            || (capabilities.idempotent_sends
+                && capabilities.idempotent_for.is_none_or(is_remembered))
     }
 
     /// Stores a plainer form of the refused part as queued, and returns whether there is one.
@@ -250,7 +320,7 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Commits `batch` together with a new fate for the part.
+    /// Commits `batch` together with a new fate for the part. Its riders get that too, and are then on their own again.
     async fn mark(
         &mut self,
         fate: Fate,
@@ -258,6 +328,9 @@ impl<'a> Delivery<'a> {
         mut batch: Batch,
     ) -> Result<(), StoreError> {
         batch.mark(self.part.key, fate.clone(), at);
+        for rider in self.riders.drain(..) {
+            batch.mark(rider.key, fate.clone(), at);
+        }
         self.part.fate = fate;
         self.part.since = at;
         self.outbound.journal.commit(batch).await

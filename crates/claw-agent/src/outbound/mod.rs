@@ -5,6 +5,7 @@
 
 mod courier;
 mod delivery;
+mod fitting;
 mod notices;
 mod preview;
 mod react;
@@ -159,6 +160,7 @@ impl Outbound {
             && self.setup.account_at(address).is_some_and(|account| {
                 account.is_up()
                     && !account.policy.dry_run
+                    && account.adapter.window(&address.chat).is_none()
                     && *lock(&account.state.next_send) <= Instant::now()
             })
     }

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::{
     attention, claims, clock::earlier, dispatch::Dispatch, failure::with_causes, journal::Journal,
-    knowledge::Indexer, memory::Memories, setup::CurrentSetup,
+    knowledge::Indexer, memory::Memories, setup::CurrentSetup, windows,
 };
 
 /// The most records that one commit deletes. It is few enough not to hold up a message.
@@ -51,6 +51,9 @@ impl Retention {
         }
         if let Err(error) = attention::prune(&self.journal).await {
             tracing::warn!(%error, "could not prune the record of who has the agent's attention");
+        }
+        if let Err(error) = windows::prune(&self.journal).await {
+            tracing::warn!(%error, "could not prune the sending windows that have shut");
         }
         if let Err(error) = claims::prune(&self.journal).await {
             tracing::warn!(%error, "could not prune the record of what has been done once");

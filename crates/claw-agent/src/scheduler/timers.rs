@@ -24,6 +24,7 @@ use crate::{
     questions::{QuestionTimer, Questions},
     setup::CurrentSetup,
     sync::lock,
+    windows::{self, WindowTimer},
     workers::{Busy, Supervisor},
 };
 
@@ -63,6 +64,7 @@ enum Work {
     Cron(CronTimer),
     ChimeIn(ChimeTimer),
     Draft(DraftTimer),
+    Window(WindowTimer),
 }
 
 impl Work {
@@ -74,6 +76,7 @@ impl Work {
             .or_else(|_| CronTimer::deserialize(&timer.data).map(Self::Cron))
             .or_else(|_| ChimeTimer::deserialize(&timer.data).map(Self::ChimeIn))
             .or_else(|_| DraftTimer::deserialize(&timer.data).map(Self::Draft))
+            .or_else(|_| WindowTimer::deserialize(&timer.data).map(Self::Window))
             .ok()
     }
 }
@@ -222,6 +225,7 @@ impl Timers {
                 Work::Question(work) => self.questions.fire(work).await,
                 Work::Memory(work) => self.memories.fire(&timer, work).await,
                 Work::Draft(work) => self.outbound.fire_draft(work).await,
+                Work::Window(work) => windows::fire(&self.journal, work).await,
                 Work::ChimeIn(work) => {
                     let setup = self.setup.get();
                     chime_in::fire(&setup, &self.journal, &*self.dispatch, timer.due, work).await

@@ -57,6 +57,7 @@ mod summaries;
 mod turns;
 mod twins;
 mod voice;
+mod windows;
 mod workspace;
 
 use std::{

@@ -11,6 +11,7 @@ mod drafts;
 mod gateway;
 mod init;
 mod knowledge;
+mod login;
 mod memory;
 mod messages;
 mod pair;
@@ -37,6 +38,8 @@ use crate::Program;
 pub(crate) enum Command {
     /// Write a first config, from a few questions or from flags
     Init(init::Args),
+    /// Get an account's token by scanning a QR code, on a platform that has no page to copy it from
+    Login(login::Args),
     /// Run the gateway until SIGTERM or Ctrl-C
     Gateway,
     /// Print a link that logs in to the running gateway's console
@@ -100,7 +103,8 @@ impl Command {
             Self::Console => console::run(context),
             Self::Chat(args) => chat::run(args, program).await,
             Self::Check(args) => check::run(args, program),
-            Self::Init(args) => init::run(args, context),
+            Self::Init(args) => init::run(args, context).await,
+            Self::Login(args) => login::run(args, program).await,
             Self::Doctor(args) => doctor::run(args, program).await,
             Self::Completions(args) => completions::run(&args, context),
             Self::Route(args) => route::run(args, program),

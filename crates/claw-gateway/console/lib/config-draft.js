@@ -49,6 +49,15 @@ export class ConfigDraft {
     this.#apply(new Map(this.#edits).set(JSON.stringify(path), { path, value }));
   }
 
+  /**
+   * Returns where an account's own keys are. A channel without `accounts` has them itself.
+   * @param {string} account
+   */
+  placeOf(account) {
+    const [channel, name] = account.split(":");
+    return this.at(["channels", channel, "accounts"]) ? ["channels", channel, "accounts", name] : ["channels", channel];
+  }
+
   /** @param {Path} path @param {unknown} value */
   setIfMissing(path, value) {
     if (this.at(path) === undefined) this.set(path, value);

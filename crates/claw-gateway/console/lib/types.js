@@ -83,7 +83,9 @@
 /**
  * @typedef {{name: string, base_url: string | null, needs_key: boolean, has_key: boolean, model: string | null}} Provider
  * @typedef {{key: string, description: string, is_secret: boolean, is_made_up: boolean}} SetupQuestion
- * @typedef {{name: string, title: string, first_steps: string[], questions: SetupQuestion[], later_steps: string[]}} Platform
+ * @typedef {{name: string, title: string, has_login: boolean, first_steps: string[], questions: SetupQuestion[], 
+ *   later_steps: string[]}} Platform
+ * @typedef {{variables: Record<string, string>, owner: string | null}} Credentials
  * @typedef {{providers: Provider[], platforms: Platform[], personas: {name: string, hint: string, text: string}[],
  *   recommended: Record<"channel" | "gateway", Record<string, unknown>>}} SetupChoices
  * @typedef {{code: string, expires_at: string, sent_by: {id: string, name?: string} | null}} AdminCode

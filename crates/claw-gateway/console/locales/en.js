@@ -461,5 +461,6 @@ export const en = {
   "change.pause_chat": "Paused a chat",
   "change.resume_chat": "Resumed a chat",
   "change.unpair": "Revoked a pairing",
+  "change.login": "Logged in to a platform",
   "change.edit": "Saved a file",
 };

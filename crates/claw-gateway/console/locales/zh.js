@@ -462,5 +462,6 @@ export const zh = {
   "change.pause_chat": "暂停聊天",
   "change.resume_chat": "恢复聊天",
   "change.unpair": "解除配对",
+  "change.login": "登录了平台账号",
   "change.edit": "保存文件",
 };

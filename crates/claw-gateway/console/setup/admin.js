@@ -89,9 +89,8 @@ function exchange(wizard, account) {
  * @param {ConfigDraft} draft @param {string} account @param {string} user
  */
 function addAdmin(draft, account, user) {
-  const [channel, name] = account.split(":");
-  const section = ["channels", channel];
-  const place = draft.at([...section, "accounts"]) ? [...section, "accounts", name] : section;
+  const place = draft.placeOf(account);
+  const section = place.slice(0, 2);
   /** @type {unknown[]} */
   const admins = [draft.at([...place, "admins"]) ?? draft.at([...section, "admins"]) ?? []].flat();
   if (!admins.map(String).includes(user)) draft.set([...place, "admins"], [...admins, user]);

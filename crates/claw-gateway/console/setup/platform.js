@@ -9,10 +9,11 @@ import { field } from "../parts/form.js";
 import { linkBadge } from "../parts/link-state.js";
 import { settingsLink } from "../parts/settings-form.js";
 import { action, select } from "../parts/widgets.js";
+import { scan } from "./scan.js";
 import { attempt, copyable, footer, instructions } from "./step.js";
 
 /** @import { ConfigDraft } from "../lib/config-draft.js" */
-/** @import { Platform } from "../lib/types.js" */
+/** @import { Credentials, Platform } from "../lib/types.js" */
 /** @import { Wizard } from "./step.js" */
 
 /** The keys that say where a platform is, or where it finds the gateway. Those that a platform has can be set here. */
@@ -31,7 +32,7 @@ export function platformStep(wizard) {
     if (!platform) return fill(body, footer(wizard));
     const connect = (/** @type {string[][]} */ madeUp) =>
       fill(body, connection({ ...wizard, signal }, platform, madeUp));
-    return accountsOf(platform).length ? connect([]) : fill(body, credentials(wizard, platform, connect));
+    return accountsOf(platform).length ? connect([]) : fill(body, credentials({ ...wizard, signal }, platform, connect));
   }
   const first = wizard.params.platform ?? "";
   const options = [["", t("setup.choose")], ...platforms.map((it) => [it.name, it.title])];
@@ -53,7 +54,7 @@ const accountsOf = (platform) => status.overview?.accounts.filter(({ id }) => id
 function credentials(wizard, platform, saved) {
   const section = ["channels", platform.name];
   const shape = wizard.schema.at(section);
-  const asked = platform.questions.map((question) => {
+  const asked = (platform.has_login ? [] : platform.questions).map((question) => {
     const type = question.is_secret && !question.is_made_up ? "password" : "text";
     const value = question.is_made_up && newKey();
     return { ...question, input: h("input", { type, value, autocomplete: "off", spellcheck: "false" }) };
@@ -82,7 +83,14 @@ function credentials(wizard, platform, saved) {
   }
 
   async function save() {
-    await wizard.save(await wizard.edit(addAccount));
+    const settings = Object.fromEntries(optional.map(({ key, input }) => [key, input.value.trim()]).filter(([, value]) => value));
+    const login = platform.has_login ? await scan(report, `${platform.name}:default`, settings, wizard.signal) : undefined;
+    if (platform.has_login && !login) return;
+    const edit = await wizard.edit((draft) => {
+      addAccount(draft);
+      if (login) addLogin(draft, section, login);
+    });
+    await wizard.save(edit);
     saved(asked.filter((it) => it.is_made_up).map(({ key, input }) => [key, input.value.trim()]));
   }
 
@@ -94,7 +102,7 @@ function credentials(wizard, platform, saved) {
     optional.length > 0 &&
       h("details", {}, h("summary", {}, t("setup.network")), h("div", { class: "form" }, fields(optional))),
     report,
-    footer(wizard, attempt("setup.connect", "editor.not_saved", report, save)),
+    footer(wizard, attempt(platform.has_login ? "setup.scan" : "setup.connect", "editor.not_saved", report, save)),
   ];
 }
 
@@ -112,13 +120,23 @@ function connection(wizard, platform, madeUp) {
             h(
               "div",
               { class: "link-state" },
-              h("div", { class: "row" }, h("strong", {}, it.id), linkBadge(it)),
+              h("div", { class: "row" }, h("strong", {}, it.id), linkBadge(it), again(it.id)),
               h("p", { class: "meta text" }, it.detail),
             ),
           )
         : h("p", { class: "meta pulse" }, status.overview?.reload_error ?? t("setup.starting")),
     );
   });
+  const report = h("div", { class: "contents" });
+  /** @param {string} account */
+  async function logInAgain(account) {
+    const login = await scan(report, account, {}, wizard.signal);
+    if (!login) return;
+    await wizard.save(await wizard.edit((draft) => addLogin(draft, draft.placeOf(account), login)));
+    fill(report);
+  }
+  const again = (/** @type {string} */ account) =>
+    platform.has_login && attempt("setup.scan_again", "editor.not_saved", report, () => logInAgain(account), false);
   const toAdmin = () => (location.hash = href("setup", "admin", { account: accountsOf(platform)[0]?.id }));
   return [
     instructions(platform.later_steps),
@@ -126,6 +144,7 @@ function connection(wizard, platform, madeUp) {
     madeUp.map(([key, value]) => copyable(key, value)),
     madeUp.length > 0 && h("p", { class: "meta" }, t("setup.shown_once")),
     states,
+    report,
     h(
       "div",
       { class: "row end" },
@@ -133,6 +152,15 @@ function connection(wizard, platform, madeUp) {
       action(t("setup.next"), toAdmin, { class: "primary" }),
     ),
   ];
+}
+
+/**
+ * Has the account at `place` read what a login has stored. Whoever scanned the code becomes its admin, if it has none.
+ * @param {ConfigDraft} draft @param {string[]} place @param {Credentials} credentials
+ */
+function addLogin(draft, place, { variables, owner }) {
+  for (const [key, variable] of Object.entries(variables)) draft.set([...place, key], `\${${variable}}`);
+  if (owner && draft.at([...place.slice(0, 2), "admins"]) === undefined) draft.setIfMissing([...place, "admins"], [owner]);
 }
 
 /**

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use claw_protocol::Secret;
 
-use super::{ConfigError, Env, Source, masking::is_ordinary, source::decode};
+use super::{ConfigError, Env, Source, masking::is_ordinary, process_env, source::decode};
 use crate::error::Problem;
 
 /// The variables in the [file beside a config](Source::secrets).
@@ -69,6 +69,21 @@ impl Secrets {
             }
         }
         Ok(lines.concat())
+    }
+
+    /// Fails if the process's environment has another value for one of `values`, since that would win over the file's.
+    pub(crate) fn check_not_hidden(
+        config: &Source,
+        values: &BTreeMap<String, Secret>,
+    ) -> Result<(), ConfigError> {
+        let is_hidden = |(name, new): &(&String, &Secret)| {
+            process_env(name).is_some_and(|old| !old.is_empty() && old != new.expose())
+        };
+        let Some((name, _)) = values.iter().find(is_hidden) else { return Ok(()) };
+        let message = format!(
+            "{name} is set in the gateway's environment, which goes before secrets.env; change it there"
+        );
+        Err(ConfigError::new(config.path(), vec![Problem::new(None, message)]))
     }
 
     /// Returns the values that are not ordinary settings, going by their names.

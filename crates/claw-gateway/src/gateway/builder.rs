@@ -1,6 +1,6 @@
 //! Starts a gateway. Every step that can fail comes before anything runs.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use claw_agent::{Engine, Report};
 use claw_llm::Model;
@@ -227,7 +227,8 @@ impl GatewayBuilder {
             metrics,
             call_rates: Default::default(),
             logins,
-            chinese: std::sync::OnceLock::new(),
+            chinese: OnceLock::new(),
+            scans: Mutex::default(),
             replays: Semaphore::new(MAX_REPLAYS),
             folder,
             dir_lock: Mutex::new(dir_lock),

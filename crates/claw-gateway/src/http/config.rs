@@ -120,12 +120,7 @@ pub(super) fn checked(
 fn check_secrets(shared: &Shared, secrets: &BTreeMap<String, Secret>) -> Result<(), ConfigError> {
     let source = &shared.wiring.source;
     Secrets::text_with(source, secrets)?;
-    let is_overridden = |name: &&String| process_env(name).is_some_and(|value| !value.is_empty());
-    let Some(name) = secrets.keys().find(is_overridden) else { return Ok(()) };
-    let message = format!(
-        "{name} is set in the gateway's environment, which goes before secrets.env; change it there"
-    );
-    Err(ConfigError::new(source.path(), vec![Problem::new(None, message)]))
+    Secrets::check_not_hidden(source, secrets)
 }
 
 /// Opens and closes what `config` has anew, so that a port that is taken is found now, and not at the next start.

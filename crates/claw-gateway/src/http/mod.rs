@@ -15,6 +15,7 @@ mod overview;
 mod pages;
 mod replay;
 mod retry;
+mod scans;
 mod search;
 mod sessions;
 mod setup;
@@ -100,6 +101,8 @@ fn api(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
         .route("/names", post(names::look_up))
         .route("/setup", get(setup::choices))
         .route("/setup/admin-codes/{account}", get(setup::admin_code).post(setup::issue_admin_code))
+        .route("/setup/logins", post(scans::start))
+        .route("/setup/logins/{id}", post(scans::advance))
         .route("/usage", get(usage::list))
         .route("/sessions", get(sessions::list))
         .route("/sessions/{key}", get(sessions::show))

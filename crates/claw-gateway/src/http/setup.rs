@@ -78,6 +78,7 @@ fn describe(platform: &dyn Platform) -> Value {
     json!({
         "name": platform.name(),
         "title": setup.title,
+        "has_login": setup.has_login,
         "first_steps": setup.steps,
         "questions": questions.collect::<Value>(),
         "later_steps": setup.later_steps,

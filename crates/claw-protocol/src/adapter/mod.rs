@@ -4,6 +4,7 @@
 
 mod inbox;
 pub mod json;
+mod login;
 mod platform;
 mod setup;
 
@@ -15,12 +16,13 @@ use jiff::Timestamp;
 
 pub use self::{
     inbox::{Ack, BadInput, Gap, Inbox, LastSeen, Link, Refused},
+    login::{Credentials, Login, LoginStep},
     platform::{AccountSettings, Conventions, IdForm, IdKind, Platform, SettingsError},
     setup::{Setup, SetupQuestion},
 };
 use crate::{
-    AudioFormat, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, UserId,
-    tool::Tool,
+    AudioFormat, Chat, Draft, Emoji, Media, MediaSource, Message, MessageId, Segment, SendWindow,
+    UserId, tool::Tool,
 };
 
 /// One account's connection to its platform.
@@ -48,6 +50,12 @@ pub trait Adapter: Send + Sync {
         draft: &Draft,
         key: &str,
     ) -> Result<Option<MessageId>, SendError>;
+
+    /// Returns the rule by which the bot may speak in `chat`, or `None` if it may do so at any time.
+    fn window(&self, chat: &Chat) -> Option<SendWindow> {
+        _ = chat;
+        None
+    }
 
     /// Turns a model's text into segments. By default all of it stays text.
     ///
@@ -261,6 +269,9 @@ pub enum SendError {
     /// The platform may have posted it, so sending it again could show it twice.
     #[error("delivery was not confirmed: {0}")]
     Unconfirmed(String),
+    /// The platform did not post it, because the draft's [slot](Draft::slot) is no longer good, or because it needs one.
+    #[error("the platform takes no message until someone writes: {0}")]
+    WindowShut(String),
 }
 
 /// Why a call other than a send failed.

@@ -7,7 +7,7 @@ use schemars::{Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Adapter, Setup};
+use super::{Adapter, Login, Setup};
 use crate::AccountId;
 
 /// A kind of chat service, which the config knows as `channels.NAME`.
@@ -24,6 +24,18 @@ pub trait Platform: Send + Sync {
     /// Returns what `claw init` and the console ask a new user in order to set up an account. By default it asks nothing.
     fn setup(&self) -> Setup {
         Setup::new(self.name())
+    }
+
+    /// Begins a login that answers the questions of the [set-up](Self::setup), if the platform [has one](Setup::has_login).
+    ///
+    /// `account` has only the settings that are known so far, such as a proxy. This does no I/O.
+    ///
+    /// # Errors
+    ///
+    /// Fails if one of those cannot work, or if the platform has no login.
+    fn login(&self, account: &AccountSettings) -> Result<Box<dyn Login>, SettingsError> {
+        Err(account
+            .error("enabled", "this platform has no login; its keys are copied from its own pages"))
     }
 
     /// Returns the URL to enter on the platform's side, if the platform is to call `account`. It must hold no secret.

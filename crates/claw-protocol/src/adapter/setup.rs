@@ -25,6 +25,8 @@ pub struct Setup {
     pub steps: Vec<&'static str>,
     /// What to do on the platform's side once the gateway runs the account.
     pub later_steps: Vec<&'static str>,
+    /// Whether the questions are answered by a [login](super::Platform::login), and not by the user.
+    pub has_login: bool,
 }
 
 /// A question whose answer is one of an account's settings.
@@ -52,12 +54,18 @@ impl Setup {
             questions: Vec::new(),
             steps: Vec::new(),
             later_steps: Vec::new(),
+            has_login: false,
         }
     }
 
     /// Names the page with the steps on the platform's side.
     pub fn with_guide(self, guide: &'static str) -> Self {
         Self { guide: Some(guide), ..self }
+    }
+
+    /// Sets [`has_login`](Self::has_login).
+    pub fn with_login(self) -> Self {
+        Self { has_login: true, ..self }
     }
 
     /// Adds one of the [`steps`](Self::steps), as whole sentences. Text in backticks is shown as code.

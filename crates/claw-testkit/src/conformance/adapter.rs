@@ -2,8 +2,12 @@
 
 mod cards;
 mod voice_and_names;
+mod windows;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use claw_protocol::{
@@ -118,7 +122,7 @@ pub struct Cast {
     pub person: UserId,
     /// Their private chat.
     pub private: Chat,
-    /// A group that both are in.
+    /// A group that both are in. On a platform without groups, it is the private chat again.
     pub group: Chat,
 }
 
@@ -165,6 +169,8 @@ struct Fixture<C> {
     adapter: Arc<dyn Adapter>,
     inbox: Recorder,
     cast: Cast,
+    /// The handle and the key of each send so far, in a chat that has a window.
+    slots: Mutex<Vec<(String, String)>>,
 }
 
 /// Checks an [`Adapter`]. `new` is called for a fresh stand-in before each check.
@@ -191,6 +197,7 @@ pub async fn adapter<C: Counterpart>(new: impl AsyncFn() -> C) {
         speech_goes_out_as_a_voice_message_or_as_a_file,
         the_platform_the_group_and_the_person_have_their_names,
         a_failed_send_says_what_to_do_next,
+        a_window_takes_its_sends_and_then_says_that_it_is_shut,
         a_choice_names_its_question,
         each_choice_of_an_approval_is_a_button_whose_press_says_so,
         a_closed_question_keeps_its_text_and_shows_its_result,
@@ -228,7 +235,7 @@ impl<C: Counterpart> Fixture<C> {
         let cast = platform.cast();
         let inbox = Recorder::run(Arc::clone(&adapter));
         inbox.link(|link| *link == Link::Up).await;
-        Self { platform, adapter, inbox, cast }
+        Self { platform, adapter, inbox, cast, slots: Mutex::default() }
     }
 
     /// Returns a draft that answers a new message in `chat`.
@@ -244,7 +251,7 @@ impl<C: Counterpart> Fixture<C> {
     /// Sends as the outbox does, waiting out the adapter's own pacing.
     async fn send(&self, chat: &Chat, draft: &Draft, key: &str) -> Option<MessageId> {
         loop {
-            match self.adapter.send(chat, draft, key).await {
+            match self.try_send(chat, draft, key).await {
                 Err(SendError::RateLimited { retry_after }) => {
                     tokio::time::sleep(retry_after).await
                 }
@@ -447,10 +454,10 @@ impl<C: Counterpart> Fixture<C> {
             self.send(chat, &draft, "k1").await;
         }
         self.platform.fail_next_send(Fault::Refusal);
-        assert!(matches!(self.adapter.send(chat, &draft, "k2").await, Err(SendError::Refused(_))));
+        assert!(matches!(self.try_send(chat, &draft, "k2").await, Err(SendError::Refused(_))));
         if self.platform.has_rate_limit() {
             self.platform.fail_next_send(Fault::RateLimit);
-            let sent = self.adapter.send(chat, &draft, "k3").await;
+            let sent = self.try_send(chat, &draft, "k3").await;
             assert!(matches!(sent, Err(SendError::RateLimited { .. })), "{sent:?}");
         }
         assert_eq!(self.platform.posted().len(), 1);

@@ -1,11 +1,12 @@
 //! Properties of the renderer that hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
+use claw_adapter::markdown::{ZERO_WIDTH_SPACE, is_html_or_image, parse};
 use claw_protocol::{Draft, Segment};
 use pulldown_cmark::Event;
 
 use crate::{
     limits::{TEXT_BYTES, TEXT_CHARS},
-    render::{ZERO_WIDTH_SPACE, is_html_or_image, parse, render},
+    render::render,
 };
 
 /// Renders `text` both as Markdown and as literal text. Both results must fit, keep all of the text, and have no tag

@@ -71,6 +71,9 @@ pub(super) fn say(notice: Notice<'_>) -> String {
             format!("我只和认识的人聊天。请在一小时内把这个配对码交给管理员：{code}")
         }
         Notice::AdminCodeReceived => "验证码已收到，请回到控制台确认。".into(),
+        Notice::Encrypted => {
+            "这个聊天开启了端到端加密，我读不到这里的消息。请在未加密的聊天里找我。".into()
+        }
         Notice::WantsToRun { agent, sender, tool } => {
             format!("{agent} 正在为 {sender} 做事，想要运行 {tool}")
         }

@@ -76,6 +76,10 @@ pub(super) fn say(notice: Notice<'_>) -> String {
             "I only talk to people I know. Give my operator this code within an hour: {code}"
         ),
         Notice::AdminCodeReceived => "I have your code. Please confirm it in the console.".into(),
+        Notice::Encrypted => {
+            "This chat is encrypted, so I cannot read it. Please talk to me in one that is not."
+                .into()
+        }
         Notice::WantsToRun { agent, sender, tool } => {
             format!("{agent}, working for {sender}, wants to run {tool}")
         }

@@ -48,6 +48,7 @@ pub(crate) enum Notice<'a> {
     SharedNotesRemain,
     PairingCode(&'a str),
     AdminCodeReceived,
+    Encrypted,
     WantsToRun { agent: &'a str, sender: &'a str, tool: &'a str },
     Approve,
     Deny,

@@ -30,6 +30,7 @@ use crate::{
     report::Health,
     setup::{Account, CurrentSetup},
     sync::lock,
+    windows,
     workers::{Busy, Supervisor},
 };
 
@@ -112,6 +113,11 @@ impl Subscriber for Cluster {
         match change {
             // Whichever node takes the lease does the work.
             Change::Accept(..) | Change::Post(_) | Change::Resume { .. } => self.look_for_work(),
+            Change::Put(document)
+                if windows::released_by(document).is_some_and(|(_, parts)| !parts.is_empty()) =>
+            {
+                self.look_for_work()
+            }
             Change::Stop(session, id) => {
                 self.queues.stop(session, *id);
                 self.look_for_work();

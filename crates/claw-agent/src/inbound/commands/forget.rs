@@ -10,7 +10,7 @@ use claw_store::{Batch, Fate, Id, Job, OpenJob, Outcome, PartKey, StoreError, Wa
 use tokio::time::{Instant, sleep};
 
 use super::Commands;
-use crate::{command::Command, config::Notice, cron, drafts, failure::Failure};
+use crate::{command::Command, config::Notice, cron, drafts, failure::Failure, windows};
 
 /// How long the chat's other turns get to stop. Past this the command fails.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -63,6 +63,7 @@ impl Commands {
         for id in drafts::in_chat(&self.journal, address).await? {
             self.outbound.forget_draft(id, &mut batch).await?;
         }
+        windows::end_waits(&self.journal, address, &Fate::Expired, &mut batch).await?;
         // Only a part that has a fate loses its words.
         for key in self.open_parts(address).await? {
             let part = self.journal.read(|store| store.part(key)).await?;

@@ -45,7 +45,7 @@ pub(crate) struct Args {
     yes: bool,
 }
 
-pub(super) fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let Context { source, platforms, .. } = context;
     let path = source.path();
     ensure!(
@@ -55,7 +55,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     );
     let asker = Asker::new(context, args.yes);
     let stored = Secrets::read(source)?;
-    let plan = Plan::gather(args, &catalog::platforms(platforms), &asker, &stored)?;
+    let plan = Plan::gather(args, context, &asker, &stored).await?;
 
     // Nothing is written unless the whole would pass `claw check`.
     let yaml = plan.yaml(context);

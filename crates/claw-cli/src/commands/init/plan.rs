@@ -8,6 +8,7 @@ use claw_gateway::{
     config::{RECOMMENDED_OUTAGE_WAIT_S, RECOMMENDED_POLICY, Secrets, process_env},
     personas::PERSONAS,
 };
+use claw_protocol::AccountId;
 use serde_json::json;
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     ask::Asker,
     catalog::{self, NO_PLATFORM, Platform, Provider, STARTER},
 };
-use crate::Context;
+use crate::{Context, commands::login};
 
 pub(super) struct Plan {
     language: Language,
@@ -30,9 +31,9 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn gather(
+    pub(super) async fn gather(
         args: Args,
-        platforms: &[Platform],
+        context: &Context,
         asker: &Asker<'_>,
         stored: &Secrets,
     ) -> Result<Self> {
@@ -95,14 +96,32 @@ impl Plan {
         let choice = (args.platform.as_deref(), NO_PLATFORM);
         let platform = asker.choose(
             "Platform",
-            platforms,
+            &catalog::platforms(&context.platforms),
             |platform| (platform.name, platform.setup.title),
             choice,
         )?;
-        for question in &platform.setup.questions {
+        let questions = &platform.setup.questions;
+        let needs_login = platform.setup.has_login
+            && questions.iter().any(|it| it.is_secret && !is_set(&it.variable));
+        for question in questions.iter().filter(|_| !needs_login) {
             require_variable(question.variable, question.description, question.is_secret)?;
         }
         let mut admins = args.admins.join(",");
+        let own = context.platforms.iter().find(|own| own.name() == platform.name);
+        if let Some(own) = own.filter(|_| needs_login && missing.is_empty()) {
+            let settings =
+                login::known_settings(&**own, AccountId::new(own.name(), "default"), stored);
+            let credentials = login::scan(&**own, &settings, context).await?;
+            for (key, answer) in &credentials.answers {
+                let unset = questions
+                    .iter()
+                    .filter(|it| it.key == *key && stored.after(&|_| None, it.variable).is_none());
+                secrets.extend(unset.map(|it| (it.variable, answer.expose().to_owned())));
+            }
+            if let Some(owner) = credentials.owner.filter(|_| admins.is_empty()) {
+                admins = owner.to_string();
+            }
+        }
         if platform.name == NO_PLATFORM {
             ensure!(admins.is_empty(), "--admin needs a --platform");
         } else if admins.is_empty() {

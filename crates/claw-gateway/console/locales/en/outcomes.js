@@ -151,4 +151,11 @@ export const outcomes = {
   "reason.crashed": "The gateway died again and again with this message in work, so it was given up.",
   "brief.internal_error": "a bug",
   "reason.internal_error": "This is a bug in claw. Please report it with this timeline.",
+  "fate.waiting": "waiting until someone writes",
+  "brief.window": "waits for a message",
+  "reason.window": "The platform lets the bot speak only in reply. What is left goes when someone next writes in that chat.",
+  "brief.invitation": "invitation",
+  "reason.invitation": "Someone has invited the bot, and the account's `accept_invites_from` does not name them.",
+  "brief.encrypted": "encrypted",
+  "reason.encrypted": "The message is encrypted from end to end, so the bot cannot read it. The chat is told so once.",
 };

@@ -151,4 +151,11 @@ export const outcomes = {
   "reason.crashed": "网关处理这条消息时反复崩溃，已放弃处理。",
   "brief.internal_error": "内部错误",
   "reason.internal_error": "这是 claw 的缺陷，请附上这条时间线反馈。",
+  "fate.waiting": "等待对方发言",
+  "brief.window": "等待对方发言",
+  "reason.window": "这个平台只允许机器人被动回复。剩下的内容会在那个聊天里有人再次发言时发出。",
+  "brief.invitation": "入群邀请",
+  "reason.invitation": "有人邀请了机器人，但账号的 `accept_invites_from` 中没有此人。",
+  "brief.encrypted": "已加密",
+  "reason.encrypted": "消息经过端到端加密，机器人读不到。聊天里会提示一次。",
 };

@@ -1,6 +1,10 @@
 //! Help with rewriting a model's Markdown in a platform's own markup.
 
+mod inert;
+
 use pulldown_cmark::Event;
+
+pub use self::inert::{ZERO_WIDTH_SPACE, is_html_or_image, literal, parse, plain, without_tags};
 
 /// Returns a run of at least `min_length` backticks that is longer than any in `code`, and so can enclose it.
 pub fn fence(code: &str, min_length: usize) -> String {
