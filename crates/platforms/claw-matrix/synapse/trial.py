@@ -126,8 +126,7 @@ async def a_poll(stage: Stage) -> None:
     await bo.react(room, question, "🍜")
     await lin.client.room_redact(room, await lin.react(room, question, "🍕"))
     await until("the poll's result", lambda: "[decision]" in stage.model.newest())
-    print("  ", stage.model.newest().splitlines()[-1])
-    assert "noodles: 2" in stage.model.newest() and "pizza: 1" not in stage.model.newest(), stage.model.newest()
+    assert "noodles=2 pizza=0" in stage.model.newest(), stage.model.newest()
     await until("the poll to be closed", lambda: "m.new_content" in mei.from_bot(room)[-1]["content"])
 
 
@@ -162,7 +161,8 @@ async def a_redaction(stage: Stage) -> None:
 async def an_encrypted_room(stage: Stage) -> None:
     bo = stage.people[1]
     room = await bo.open_room()
-    content = {"algorithm": "m.megolm.v1.aes-sha2", "ciphertext": "AAAA", "session_id": "a", "sender_key": "b"}
+    content = {"algorithm": "m.megolm.v1.aes-sha2", "ciphertext": "AAAA", "session_id": "a"}
+    content |= {"sender_key": "b", "device_id": "c"}
     messages = [await bo.send(room, content, "m.room.encrypted") for _ in range(2)]
     await bo.say(room, "say plain")
     await bo.hears(room, "re plain")
