@@ -14,6 +14,9 @@ use serde::Deserialize;
 /// Every step selects the same packages and features, so that all share one build of the dependencies.
 pub(crate) const EVERYTHING: &[&str] = &["--workspace", "--all-features", "--locked"];
 
+/// Has a build say which files it has made.
+pub(crate) const MESSAGES: &str = "--message-format=json-render-diagnostics";
+
 /// The variables that `cargo run` sets for xtask. They are removed, since a build script that watches one would run
 /// again and rebuild its crate.
 const INHERITED: &[&str] =
@@ -90,6 +93,19 @@ impl Cargo {
         self.build_claw(&["--release", "--locked"])
     }
 
+    /// Returns the release binary, with every library linked into it that a system may lack.
+    pub(crate) fn self_contained(&self) -> Result<PathBuf> {
+        let mut build = self.command("rustc");
+        build.args(["--release", "--locked", "--package=claw-cli", "--bin=claw", MESSAGES]);
+        if cfg!(windows) {
+            build.env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+        } else if cfg!(target_os = "linux") {
+            // This takes the place of libgcc_s.
+            build.args(["--", "-lstatic:+whole-archive,-bundle=gcc_eh"]);
+        }
+        executable("claw", &mut build)
+    }
+
     /// Returns the executable of one of a package's examples.
     pub(crate) fn example(&self, package: &str, name: &str) -> Result<PathBuf> {
         self.build(name, &["--locked", "--all-features", "--package", package, "--example", name])
@@ -101,15 +117,18 @@ impl Cargo {
 
     /// Runs `cargo build`, and returns the executable called `name`.
     fn build(&self, name: &str, arguments: &[&str]) -> Result<PathBuf> {
-        let mut build = self.command("build");
-        build.args(arguments);
-        stdout(build.arg("--message-format=json-render-diagnostics"))?
-            .lines()
-            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-            .filter(|built| built["target"]["name"] == name && built["profile"]["test"] == false)
-            .find_map(|built| built["executable"].as_str().map(PathBuf::from))
-            .with_context(|| format!("cargo built no `{name}` binary"))
+        executable(name, self.command("build").args(arguments).arg(MESSAGES))
     }
+}
+
+/// Runs `build`, which must have the flag [`MESSAGES`], and returns the executable called `name`.
+pub(crate) fn executable(name: &str, build: &mut Command) -> Result<PathBuf> {
+    stdout(build)?
+        .lines()
+        .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+        .filter(|built| built["target"]["name"] == name && built["profile"]["test"] == false)
+        .find_map(|built| built["executable"].as_str().map(PathBuf::from))
+        .with_context(|| format!("cargo built no `{name}` binary"))
 }
 
 /// Runs `command`, which must succeed, and returns what it printed.

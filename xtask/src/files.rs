@@ -10,10 +10,19 @@ use anyhow::{Context as _, Result};
 
 use crate::cargo::stdout;
 
-/// Returns the path from `root` and the text of each file that is tracked, or that `git add` would track.
+/// Returns the path and the text of each file that [`list`] names.
+pub(crate) fn read_all(root: &Path) -> Result<Vec<(PathBuf, String)>> {
+    let read = |path: PathBuf| {
+        let bytes = fs::read(root.join(&path)).with_context(|| path.display().to_string())?;
+        Ok((path, String::from_utf8_lossy(&bytes).into_owned()))
+    };
+    list(root)?.into_iter().map(read).collect()
+}
+
+/// Returns the path from `root` of each file that is tracked, or that `git add` would track.
 ///
 /// In a copy without `.git`, that is every file outside a target or `node_modules` folder.
-pub(crate) fn read_all(root: &Path) -> Result<Vec<(PathBuf, String)>> {
+pub(crate) fn list(root: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     if root.join(".git").exists() {
         let mut git = Command::new("git");
@@ -25,11 +34,8 @@ pub(crate) fn read_all(root: &Path) -> Result<Vec<(PathBuf, String)>> {
     }
     paths.sort();
     paths.dedup();
-    let read = |path: PathBuf| {
-        let bytes = fs::read(root.join(&path)).with_context(|| path.display().to_string())?;
-        Ok((path, String::from_utf8_lossy(&bytes).into_owned()))
-    };
-    paths.into_iter().filter(|path| root.join(path).is_file()).map(read).collect()
+    paths.retain(|path| root.join(path).is_file());
+    Ok(paths)
 }
 
 fn walk(root: &Path, folder: &Path, paths: &mut Vec<PathBuf>) -> Result<()> {

@@ -3,6 +3,7 @@
 mod cargo;
 mod ci;
 mod compat;
+mod dist;
 mod files;
 mod fuzz;
 mod layers;
@@ -16,6 +17,7 @@ mod schema;
 mod sdks;
 mod trials;
 mod web;
+mod windows;
 
 use std::{io, path::PathBuf};
 
@@ -59,6 +61,10 @@ enum Task {
     Trial(trials::Trial),
     /// Fuzz the parsers, the splitter and the renderers. It needs a C++ compiler, and is no part of CI.
     Fuzz(fuzz::Plan),
+    /// Pack the release binary for this system, as an archive and as a Python wheel, in target/dist.
+    Dist,
+    /// Build for Windows, and test that binary under Wine. It needs MinGW and Wine, and is no part of CI.
+    Windows,
     /// Check that each crate builds alone and packages, and that the tests pass on an archive of the last commit.
     Release,
     /// Lint and type-check the Python files. It needs ruff and mypy.
@@ -105,6 +111,8 @@ fn main() -> Result<()> {
         Task::Outside(plan) => outside::check(&root, &cargo, &plan),
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
+        Task::Dist => dist::pack(&root, &cargo),
+        Task::Windows => windows::check(&root, &cargo),
         Task::Release => release::check(&root, &cargo),
         Task::Python => python::check(&root),
         Task::Web => web::check(&root, &cargo),

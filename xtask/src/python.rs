@@ -48,7 +48,7 @@ pub(crate) fn install(requirements: &Path, folder: &Path) -> Result<PathBuf> {
 
 /// Returns the path from `root` of every Python file in the repository.
 fn scripts(root: &Path) -> Result<Vec<PathBuf>> {
-    let paths = files::read_all(root)?.into_iter().map(|(path, _)| path);
+    let paths = files::list(root)?.into_iter();
     Ok(paths.filter(|path| path.extension().is_some_and(|extension| extension == "py")).collect())
 }
 

@@ -73,8 +73,9 @@ impl Checker for Binary {
 fn examples(path: &Path, text: &str) -> Vec<String> {
     let extension = path.extension().unwrap_or_default();
     if extension == "yaml" || extension == "yml" {
-        // Dot-files and dot-folders configure other tools.
-        let is_foreign = path.iter().any(|part| part.to_string_lossy().starts_with('.'));
+        // Dot-files and dot-folders configure other tools, and so does a Compose file.
+        let is_hidden = path.iter().any(|part| part.to_string_lossy().starts_with('.'));
+        let is_foreign = is_hidden || path.ends_with("compose.yaml");
         return if is_foreign { Vec::new() } else { vec![text.to_owned()] };
     }
     let mut examples = Vec::new();

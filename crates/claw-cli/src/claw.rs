@@ -19,7 +19,7 @@ use crate::{Context, Program, commands::Command, output, program::Observer};
 /// The most blocking threads. SQLite needs one and PostgreSQL eight, and the others are for files and name lookups.
 const BLOCKING_THREADS: usize = 12;
 /// The exit code for a wrong config, which is also clap's for a wrong command line.
-const WRONG_CONFIG: u8 = 2;
+pub(crate) const WRONG_CONFIG: u8 = 2;
 
 /// A gateway that puts LLM agents into chats.
 #[derive(Parser)]
@@ -96,6 +96,9 @@ impl Claw {
     #[must_use = "return it from `main`"]
     pub fn run(self) -> ExitCode {
         claw_media::isolate_parsers();
+        // This switches colours on in a Windows console, which would otherwise show the log's escape codes.
+        #[cfg(windows)]
+        drop(anstream::stderr());
         let matches = command_line(&self.extensions.platforms).get_matches();
         let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let context = Context::new(cli.config, self.extensions.platforms.clone());

@@ -9,7 +9,10 @@ use claw_protocol::adapter::Platform;
 /// Returns the language of the user's locale, or else English.
 pub(crate) fn of_locale() -> Language {
     let mut names = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().filter_map(process_env);
-    let is_chinese = names.find(|name| !name.is_empty()).is_some_and(|name| name.starts_with("zh"));
+    let locale = names.find(|name| !name.is_empty());
+    #[cfg(windows)]
+    let locale = locale.or_else(sys_locale::get_locale);
+    let is_chinese = locale.is_some_and(|name| name.starts_with("zh"));
     if is_chinese { Language::Zh } else { Language::En }
 }
 

@@ -22,6 +22,9 @@ use crate::{MediaError, Reader, task::Task};
 const FLAG: &str = "--parse-for-claw-media";
 /// The variables that a program may need in order to start. A child gets no other, since they may hold secrets.
 const INHERITED: [&str; 3] = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SystemRoot"];
+/// Gives a child a hidden console of its own.
+#[cfg(windows)]
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 /// The most bytes that are read from a child. Its text may grow a little after it is cut.
 const MAX_OUTPUT_BYTES: u64 = 4 * Reader::MAX_TEXT_BYTES as u64;
 
@@ -69,6 +72,8 @@ pub(crate) async fn run(program: &Path, task: Task, bytes: &[u8]) -> Result<Vec<
     // Ctrl-C in a terminal then reaches only the parent, which decides when its work ends.
     #[cfg(unix)]
     command.process_group(0);
+    #[cfg(windows)]
+    command.creation_flags(CREATE_NO_WINDOW);
     let mut child = command.spawn()?;
 
     let pipes = child.stdin.take().zip(child.stdout.take());

@@ -11,6 +11,8 @@ mod restart;
 #[cfg(test)]
 mod testing;
 mod web;
+#[cfg(windows)]
+mod windows;
 
 use claw_protocol::tool::ToolError;
 

@@ -16,6 +16,9 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
+#[cfg(windows)]
+use crate::windows;
+
 /// How long a program gets to exit by itself once its input is closed.
 pub(crate) const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// A longer line of standard error is logged in pieces.
@@ -23,7 +26,7 @@ pub(crate) const MAX_LOG_LINE_BYTES: usize = 8 * 1024;
 /// The variables that programs need in order to run at all. The others are withheld, because they may hold the
 /// gateway's secrets.
 const INHERITED_VARIABLES: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPDIR \
-    APPDATA COMSPEC LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
+    APPDATA COMSPEC LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE";
 
 /// What to run.
 pub(crate) struct Program<'a> {
@@ -37,7 +40,10 @@ pub(crate) struct Program<'a> {
 /// A running program. Dropping this kills the program and its process group, without waiting.
 pub(crate) struct Process {
     child: Child,
+    #[cfg(unix)]
     watchdog: Option<Child>,
+    #[cfg(windows)]
+    watchdog: windows::Tree,
     /// The task that logs standard error. It returns the last line.
     stderr_logger: AbortOnDropHandle<Option<String>>,
 }
@@ -50,12 +56,24 @@ pub(crate) struct Exit {
     pub(crate) last_error_line: Option<String>,
 }
 
+impl Program<'_> {
+    #[cfg(windows)]
+    fn command(&self) -> io::Result<Command> {
+        let own_path = self.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let path = own_path.map(|(_, path)| path.expose().into()).or_else(|| env::var_os("PATH"));
+        windows::locate(self.command, path.as_deref(), self.cwd).map(Command::new)
+    }
+}
+
 impl Process {
     /// Starts `program`, and passes each line of its standard error to `log`.
     pub(crate) fn spawn(
         program: &Program<'_>,
         log: impl Fn(&str) + Send + 'static,
     ) -> io::Result<(Self, ChildStdout, ChildStdin)> {
+        #[cfg(windows)]
+        let mut command = program.command()?;
+        #[cfg(not(windows))]
         let mut command = Command::new(program.command);
         command.args(program.args).env_clear().kill_on_drop(true);
         for name in INHERITED_VARIABLES.split(' ') {
@@ -71,8 +89,12 @@ impl Process {
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
+        #[cfg(unix)]
         let watchdog = spawn_watchdog(&mut command);
+        #[cfg(unix)]
         let mut child = command.spawn()?;
+        #[cfg(windows)]
+        let (mut child, watchdog) = windows::spawn(&mut command)?;
         let not_piped = || io::Error::other("its standard streams were not opened");
         let stdin = child.stdin.take().ok_or_else(not_piped)?;
         let stdout = child.stdout.take().ok_or_else(not_piped)?;
@@ -89,6 +111,9 @@ impl Process {
     /// Gives the program `grace` to exit, and then kills it and everything that it started.
     pub(crate) async fn end(mut self, grace: Duration) -> Exit {
         let status = timeout(grace, self.child.wait()).await.ok().and_then(Result::ok);
+        #[cfg(windows)]
+        drop(self.watchdog);
+        #[cfg(unix)]
         if let Some(mut watchdog) = self.watchdog {
             // `wait` closes the watchdog's input, which makes it kill the process group.
             _ = timeout(EXIT_GRACE, watchdog.wait()).await;
@@ -131,9 +156,12 @@ fn spawn_watchdog(command: &mut Command) -> Option<Child> {
     Some(watchdog)
 }
 
-#[cfg(not(unix))]
-fn spawn_watchdog(_: &mut Command) -> Option<Child> {
-    None
+/// Returns what a program has printed, as text.
+pub(crate) fn decode(output: &[u8]) -> String {
+    #[cfg(windows)]
+    return windows::decode(output);
+    #[cfg(not(windows))]
+    String::from_utf8_lossy(output).into_owned()
 }
 
 /// Passes each line that is not blank to `log`, and returns the last one.
@@ -144,10 +172,10 @@ async fn log_lines(stderr: ChildStderr, log: impl Fn(&str)) -> Option<String> {
         let mut line = Vec::new();
         let mut limited = (&mut reader).take(MAX_LOG_LINE_BYTES as u64);
         let Ok(1..) = limited.read_until(b'\n', &mut line).await else { return last_line };
-        let text = String::from_utf8_lossy(line.trim_ascii_end());
+        let text = decode(line.trim_ascii_end());
         if !text.is_empty() {
             log(&text);
-            last_line = Some(text.into_owned());
+            last_line = Some(text);
         }
     }
 }

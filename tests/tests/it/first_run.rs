@@ -154,6 +154,30 @@ async fn init_overwrites_nothing_and_writes_nothing_that_would_not_work() {
     assert_eq!(read(files[2]), before[2]);
 }
 
+#[tokio::test]
+async fn init_makes_a_named_companion_or_a_team_and_ends_with_the_platform_s_steps() {
+    for (kind, file, checked) in [
+        ("companion", "main/persona/world.md", "main"),
+        ("team", "backend/persona/base.md", "frontend"),
+    ] {
+        let stage = without_config().await;
+        stage.run(&["init", "--kind", kind]).await.expect(1, &["need tools"]);
+        let url = stage.model.base_url(Api::OpenAi);
+        let words =
+            ["init", "--kind", kind, "--name", "小研: #1", "--base-url", &url, "--platform=onebot"];
+        let ended = run_with(&stage, &words, &[("OPENAI_API_KEY", stand_in::KEY), KEYS[0]]).await;
+        let ended = ended
+            .expect(0, &["ws://127.0.0.1:6700/ws", "ONEBOT_TOKEN in", "add a WebSocket client"]);
+        assert!(!ended.out.contains("docs/") && !ended.out.contains(KEYS[0].1));
+        assert!(stage.path("workspaces").join(file).exists());
+        stage.run(&["check"]).await.expect(0, &["is valid", checked]);
+        stage.run(&["chat", "-m", "say hi"]).await.expect(0, &["re hi"]);
+        let request = stage.model.received(1).await;
+        assert!(request.text().contains("小研: #1"));
+        assert_eq!(request.tools().contains(&"delegate"), kind == "team");
+    }
+}
+
 fn test_server() -> serde_json::Value {
     json!({ "command": "/bin/sh", "args": [MCP_SERVER], "cwd": ".", "env": { "PATH": "/usr/bin:/bin" } })
 }

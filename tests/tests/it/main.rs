@@ -22,6 +22,7 @@ mod messages;
 mod recovery;
 mod reload;
 mod rights;
+mod service;
 mod stage;
 mod team;
 mod terminal;

@@ -22,6 +22,7 @@ mod resend;
 mod retry;
 mod route;
 mod schema;
+mod service;
 mod status;
 mod store;
 mod usage;
@@ -42,6 +43,8 @@ pub(crate) enum Command {
     Login(login::Args),
     /// Run the gateway until SIGTERM or Ctrl-C
     Gateway,
+    /// Have the system keep the gateway running: with systemd, launchd or Windows' Task Scheduler
+    Service(service::Args),
     /// Print a link that logs in to the running gateway's console
     Console,
     /// Talk to an agent from this terminal
@@ -100,6 +103,7 @@ impl Command {
         let context = &program.context;
         match self {
             Self::Gateway => gateway::run(program).await,
+            Self::Service(args) => service::run(args, context).await,
             Self::Console => console::run(context),
             Self::Chat(args) => chat::run(args, program).await,
             Self::Check(args) => check::run(args, program),

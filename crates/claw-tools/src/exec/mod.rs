@@ -223,11 +223,9 @@ async fn run(
 ) -> Result<String, ToolError> {
     let seconds = policy.settings.timeout_s;
     let not_run = |error| ToolError::new(format!("the command was not run: {error}"));
-    let (mut child, scratch, confinement) =
+    let (mut child, kill_on_close, scratch, confinement) =
         crate::blocking(move || start(&policy, &call).map_err(not_run)).await?;
 
-    // Closing this pipe kills the command's processes. If the gateway dies, the kernel closes it.
-    let kill_on_close = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();
     let mut output = Output::default();
@@ -237,8 +235,6 @@ async fn run(
             _ = cancelled => None,
         };
         drop(kill_on_close);
-        #[cfg(windows)]
-        drop(child.start_kill());
         _ = timeout(KILL_WAIT, child.wait()).await;
         status
     };
@@ -273,8 +269,28 @@ async fn run(
     }
 }
 
+/// Closing this kills a command's processes. If the gateway dies, the system closes it.
+#[cfg(unix)]
+type KillOnClose = Option<tokio::process::ChildStdin>;
+#[cfg(windows)]
+type KillOnClose = crate::windows::Tree;
+
+fn spawn(mut command: tokio::process::Command) -> io::Result<(Child, KillOnClose)> {
+    #[cfg(windows)]
+    return crate::windows::spawn(command.stdin(Stdio::null()));
+    #[cfg(unix)]
+    {
+        let mut child = command.stdin(Stdio::piped()).spawn()?;
+        let pipe = child.stdin.take();
+        Ok((child, pipe))
+    }
+}
+
 /// Starts the shell, and returns it with its scratch folder and its confinement. It blocks.
-fn start(policy: &Policy, call: &Call) -> io::Result<(Child, TempDir, Option<Confinement>)> {
+fn start(
+    policy: &Policy,
+    call: &Call,
+) -> io::Result<(Child, KillOnClose, TempDir, Option<Confinement>)> {
     let toolchains =
         Toolchains::find(&policy.settings.toolchains, &policy.host).map_err(|error| {
             io::Error::other(format!("`tools.exec.{}`: {}", error.key, error.message))
@@ -290,12 +306,12 @@ fn start(policy: &Policy, call: &Call) -> io::Result<(Child, TempDir, Option<Con
     let variables = environment::variables(&plan, &shell)?;
     let mut command = shell.command;
     command.current_dir(&folders.files).env_clear().envs(variables);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let place = if shell.confinement.is_some() { " in the sandbox" } else { "" };
-    let child = tokio::process::Command::from(command).spawn().map_err(|error| {
+    let (child, kill_on_close) = spawn(command.into()).map_err(|error| {
         io::Error::new(error.kind(), format!("the shell could not be started{place}: {error}"))
     })?;
-    Ok((child, scratch, shell.confinement))
+    Ok((child, kill_on_close, scratch, shell.confinement))
 }
 
 fn describe(status: ExitStatus) -> String {

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fmt};
 
 use tokio::io::{AsyncRead, AsyncReadExt as _};
 
-use crate::MAX_RESULT_BYTES;
+use crate::{MAX_RESULT_BYTES, process};
 
 const HEAD_BYTES: usize = 6 << 10;
 const TAIL_BYTES: usize = MAX_RESULT_BYTES - HEAD_BYTES;
@@ -50,7 +50,7 @@ impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bytes: Vec<_> = self.head.iter().chain(&self.tail).copied().collect();
         // The decoded text may need cutting again, because each byte that is not UTF-8 becomes three.
-        let text = String::from_utf8_lossy(&bytes);
+        let text = process::decode(&bytes);
         if self.total_bytes > bytes.len() as u64 || text.len() > MAX_RESULT_BYTES {
             let head = text.split_at(text.floor_char_boundary(HEAD_BYTES)).0;
             let tail_start = text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES));

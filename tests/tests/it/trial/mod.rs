@@ -13,6 +13,8 @@ mod outages;
 mod platform;
 mod sent;
 mod torture;
+#[cfg(target_os = "linux")]
+mod windows;
 
 use std::{
     env,

@@ -3,6 +3,7 @@
 mod ask;
 mod catalog;
 mod files;
+mod kind;
 mod plan;
 
 use std::process::ExitCode;
@@ -14,7 +15,7 @@ use claw_gateway::{
     personas::PERSONAS,
 };
 
-use self::{ask::Asker, catalog::LANGUAGES, plan::Plan};
+use self::{ask::Asker, catalog::LANGUAGES, kind::Kind, plan::Plan};
 use crate::{Context, output};
 
 #[derive(clap::Args)]
@@ -34,7 +35,13 @@ pub(crate) struct Args {
     /// The user id, on that platform, of someone who runs the bot. Repeat it, or use commas
     #[arg(long = "admin", value_name = "ID", value_delimiter = ',')]
     admins: Vec<String>,
-    /// The template of the agent's persona [default: assistant]
+    /// What to set up [default: assistant]
+    #[arg(long, value_enum)]
+    kind: Option<Kind>,
+    /// What people call the agent
+    #[arg(long)]
+    name: Option<String>,
+    /// The template of the agent's persona [default: one that suits the kind]
     #[arg(long, value_parser = PossibleValuesParser::new(PERSONAS.iter().map(|persona| persona.name)))]
     persona: Option<String>,
     /// The language of the persona and of the gateway's notices [default: by the locale]
@@ -64,17 +71,54 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
     files::add_secrets(&source.secrets(), &plan.secrets, context)?;
     for agent in &config.agents {
-        files::create_if_missing(&agent.workspace.join("persona/base.md"), plan.persona, context)?;
+        for (name, text) in plan.persona_files() {
+            files::create_if_missing(&agent.workspace.join("persona").join(name), text, context)?;
+        }
     }
     files::create(path, &yaml, context)?;
     super::check::warn_of_config(&config, context);
-    if let Some(guide) = plan.platform.setup.guide {
-        output::print(
-            context.translate(format_args!("The steps on the platform's side are in {guide}.")),
-        )?;
+
+    output::print(context.translate("Next:"))?;
+    for (number, step) in (1..).zip(next_steps(&plan, &config, context)) {
+        output::print(format_args!("  {number}. {}", context.translate(step)))?;
     }
     output::print(
-        context.translate("Next: `claw doctor` tries it all, and `claw gateway` runs it."),
+        context.translate("If something does not work, `claw doctor` says what to mend."),
     )?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Returns all that is left to do until the bot answers, with the values to enter on the platform's side.
+fn next_steps(plan: &Plan, config: &Config, context: &Context) -> Vec<String> {
+    let mut steps = Vec::new();
+    if plan.kind == Kind::Companion {
+        steps.push(
+            "Run `claw world init`, which has the model draw the place in persona/world.md.".into(),
+        );
+    }
+    let setup = &plan.platform.setup;
+    let platform = context.platforms.iter().find(|platform| platform.name() == plan.platform.name);
+    let Some((platform, account)) = platform.zip(config.accounts.first()) else {
+        steps.push("Run `claw chat` to talk here, or `claw gateway` for the console.".into());
+        return steps;
+    };
+    steps.push("Run `claw gateway`, and leave it running.".into());
+    if let Some(address) = platform.address(&account.settings) {
+        steps.push(format!("Note the address: {address}"));
+    }
+    for question in setup.questions.iter().filter(|question| question.is_made_up) {
+        let secrets = context.source.secrets();
+        steps.push(format!(
+            "Note the token: it is {} in {}",
+            question.variable,
+            secrets.path().display()
+        ));
+    }
+    steps.extend(setup.later_steps.iter().map(ToString::to_string));
+    if plan.admins.is_empty() {
+        steps.push(
+            "To become its admin, open the link that the gateway prints, and go to Set-up.".into(),
+        );
+    }
+    steps
 }

@@ -9,14 +9,16 @@ use claw_gateway::{
     personas::PERSONAS,
 };
 use claw_protocol::AccountId;
+use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::{
     Args,
     ask::Asker,
     catalog::{self, NO_PLATFORM, Platform, Provider, STARTER},
+    kind::Kind,
 };
-use crate::{Context, commands::login};
+use crate::{Context, commands::login, output};
 
 pub(super) struct Plan {
     language: Language,
@@ -24,8 +26,10 @@ pub(super) struct Plan {
     model: String,
     base_url: Option<String>,
     pub(super) platform: Platform,
-    admins: Vec<String>,
-    pub(super) persona: &'static str,
+    pub(super) admins: Vec<String>,
+    pub(super) kind: Kind,
+    name: Option<String>,
+    persona: &'static str,
     /// The variables that the secrets file lacks.
     pub(super) secrets: BTreeMap<&'static str, String>,
 }
@@ -57,6 +61,11 @@ impl Plan {
 
         let language = asker.language(args.language.as_deref())?;
 
+        let given = args.kind.as_ref().map(|kind| kind.describe().0);
+        let kind = asker.choose("What to set up", &Kind::ALL, Kind::describe, (given, ""))?;
+        let name = args.name.map_or_else(|| asker.text("The agent's name", ""), Ok)?;
+        let name = Some(name.trim().to_owned()).filter(is_filled);
+
         let providers: Vec<_> = catalog::providers().collect();
         let with_key = providers.iter().find(|provider| provider.key_variables.iter().any(is_set));
         let choice = (
@@ -73,6 +82,10 @@ impl Plan {
             ensure!(
                 args.model.is_none() && args.base_url.is_none(),
                 "--model and --base-url need a --provider other than starter"
+            );
+            ensure!(
+                kind == Kind::Assistant,
+                "a companion and a team need tools, which the starter model cannot use; choose another --provider"
             );
             claw_gateway::starter::NAME.to_owned()
         } else {
@@ -103,6 +116,10 @@ impl Plan {
         let questions = &platform.setup.questions;
         let needs_login = platform.setup.has_login
             && questions.iter().any(|it| it.is_secret && !is_set(&it.variable));
+        // These lead to the keys, so they come before the questions. A login shows them itself.
+        for step in platform.setup.steps.iter().filter(|_| !platform.setup.has_login) {
+            output::print(context.translate(step))?;
+        }
         for question in questions.iter().filter(|_| !needs_login) {
             require_variable(question.variable, question.description, question.is_secret)?;
         }
@@ -130,7 +147,7 @@ impl Plan {
         let admins =
             admins.split([',', '，', '、', ' ']).map(str::to_owned).filter(is_filled).collect();
 
-        let choice = (args.persona.as_deref(), "assistant");
+        let choice = (args.persona.as_deref(), kind.persona());
         let persona =
             asker.choose("Persona", PERSONAS, |persona| (persona.name, persona.hint), choice)?;
         let persona = persona.text(language);
@@ -140,15 +157,32 @@ impl Plan {
             "set {} in the environment, or run this on a terminal to be asked",
             missing.join(" and ")
         );
-        Ok(Self { language, provider, model, base_url, platform, admins, persona, secrets })
+        Ok(Self {
+            language,
+            provider,
+            model,
+            base_url,
+            platform,
+            admins,
+            kind,
+            name,
+            persona,
+            secrets,
+        })
+    }
+
+    /// Returns the files of the agent's `persona/` folder, each with its name.
+    pub(super) fn persona_files(&self) -> Vec<(&'static str, &'static str)> {
+        let world = self.kind.world(self.language).map(|text| ("world.md", text));
+        [("base.md", self.persona)].into_iter().chain(world).collect()
     }
 
     pub(super) fn yaml(&self, context: &Context) -> String {
         let mut lines = vec![
-            "# docs/reference/config.md has every key. Keys and tokens are in secrets.env, beside this file."
+            "# The console has a form for every key. Keys and tokens are in secrets.env, beside this file."
                 .to_owned(),
             format!("gateway:\n  language: {}", json!(self.language).as_str().unwrap_or_default()),
-            "  # While no model answers, messages wait this long. See docs/guide/recovery.md.".to_owned(),
+            "  # While no model answers, messages wait this long.".to_owned(),
             format!("  outage_wait_s: {RECOMMENDED_OUTAGE_WAIT_S}"),
         ];
         if let Some(url) = &self.base_url {
@@ -163,6 +197,18 @@ impl Plan {
             }
         }
         lines.push(format!("agents:\n  defaults:\n    model: {}", quoted(&self.model)));
+        // A server's clock is often in UTC, which says nothing of where its people live.
+        let zone = TimeZone::system();
+        let zone = zone.iana_name().filter(|name| name.contains('/') && !name.starts_with("Etc/"));
+        lines.extend(zone.map(|name| format!("    timezone: {name}")));
+        lines.extend(self.kind.defaults().iter().map(ToString::to_string));
+        let name = self.name.as_deref().map(quoted);
+        let more_agents = self.kind.more_agents();
+        if name.is_some() || !more_agents.is_empty() {
+            lines.push("  list:\n    - id: main".to_owned());
+            lines.extend(name.as_ref().map(|name| format!("      name: {name}")));
+            lines.extend(more_agents);
+        }
         if self.platform.name != NO_PLATFORM {
             lines.push(format!("channels:\n  {}:", self.platform.name));
             for question in &self.platform.setup.questions {
@@ -170,12 +216,11 @@ impl Plan {
             }
             let admins: Vec<_> = self.admins.iter().map(|id| quoted(id)).collect();
             lines.push(format!("    admins: [{}]", admins.join(", ")));
-            lines.push(
-                "    # Takes turns as a person does. See docs/guide/conversation.md.".to_owned(),
-            );
+            lines.push("    # Takes turns as a person does.".to_owned());
             lines.extend(
                 RECOMMENDED_POLICY.iter().map(|(key, value)| format!("    {key}: {value}")),
             );
+            lines.extend(self.kind.manners(name.as_deref()));
         }
         for comment in lines.iter_mut().filter(|line| line.trim_start().starts_with('#')) {
             *comment = context.translate(&*comment);

@@ -1,5 +1,5 @@
-# From the repository's root: docker build -f docs/Dockerfile -t claw .
-# This image has never been built; see deploy.md.
+# From the repository's root: docker build -f deploy/Dockerfile -t claw .
+# This image has never been built; see docs/guide/deploy.md.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
