@@ -51,7 +51,8 @@ pub fn isolate_parsers() {
         process::exit(if is_served { 0 } else { 1 });
     }
     // On Linux, this link leads to the running program even after an upgrade has replaced its file.
-    let link = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+    let link = Some(PathBuf::from("/proc/self/exe"))
+        .filter(|link| cfg!(target_os = "linux") && link.exists());
     if let Some(program) = link.or_else(|| env::current_exe().ok()) {
         PROGRAM.get_or_init(|| program);
     }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::cargo::{Cargo, EVERYTHING, MESSAGES, executable, run, stdout};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
-/// The end-to-end tests that need no Unix shell or signal, and those that are written for Windows.
+/// The modules of end-to-end tests that are run.
 const TESTS: [&str; 9] = [
     "api::",
     "backup::",
@@ -22,6 +22,14 @@ const TESTS: [&str; 9] = [
     "messages::",
     "recovery::",
     "trial::windows::",
+];
+/// The tests among those that need Unix: its links, its limits on memory, or SIGTERM.
+const SKIPPED: [&str; 5] = [
+    "a_running_home_is_backed_up",
+    "a_document_that_inflates",
+    "an_exchange_waits_for_reme",
+    "notes_that_were_cut_off",
+    "secrets_reach_no_log",
 ];
 
 pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
@@ -51,7 +59,10 @@ pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
     shell("mkdir -p \"$WINEPREFIX\"; wineserver --persistent >/dev/null 2>&1; wineboot --init")?;
     let mut test = cargo.command("test");
     test.env("CLAW_UNDER_TEST", script).args(EVERYTHING).args(["--test=it", "--"]);
-    let tested = run(test.args(TESTS).arg("--include-ignored"));
+    let tested = run(test
+        .args(TESTS)
+        .arg("--include-ignored")
+        .args(SKIPPED.map(|name| format!("--skip={name}"))));
     shell("wineserver --kill")?;
     tested?;
     eprintln!("windows: ok");

@@ -5,7 +5,7 @@ mod process;
 
 use std::{ffi::OsString, fs, net::SocketAddr, panic::Location, path::PathBuf, time::Duration};
 
-use claw_gateway::{DataDir, Endpoint};
+use claw_gateway::Endpoint;
 use claw_llm::{
     Api,
     stand_in::{self, Reply},
@@ -190,8 +190,9 @@ impl Stage {
         serde_json::from_str::<Value>(&ended.out).unwrap()[0].take()
     }
 
+    /// This does not ask for the folder's lock first, since a lock that is held under Wine cannot be seen from here.
     pub(crate) fn endpoint(&self) -> Endpoint {
-        DataDir::new(self.path("data")).endpoint().unwrap().unwrap()
+        serde_json::from_slice(&fs::read(self.path("data/gateway.json")).unwrap()).unwrap()
     }
 
     pub(crate) async fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {

@@ -31,8 +31,8 @@ async fn it_answers_serves_the_console_keeps_its_folder_and_stops_at_ctrl_c() {
     let gateway = stage.start().await;
     stage.qq.private(ALICE, "say 你好");
     assert_eq!(stage.replies(1).await, ["re 你好"]);
-    assert!(stage.get("/", None).await.1.contains("<html"));
-    assert_eq!(stage.get("/console/lib/api.js", None).await.0, 200);
+    assert!(stage.get("/", Some(API_TOKEN)).await.1.contains("<script"));
+    assert_eq!(stage.get("/console/lib/api.js", Some(API_TOKEN)).await.0, 200);
     stage.run(&["console"]).await.expect(0, &["/login?code="]);
     stage.run(&["gateway"]).await.expect(1, &["another"]);
     stage.save();
@@ -92,4 +92,29 @@ async fn a_server_is_found_as_a_cmd_file_on_the_path() {
     stage.config["tools"] = json!({ "mcp_servers": { "tea": server } });
     stage.save();
     stage.start().await.err.says("asked for tea-server").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Wine"]
+async fn a_backup_is_restored_elsewhere_with_its_windows_paths_moved() {
+    let mut stage = Stage::new().await;
+    let data = format!("Z:{}", stage.path("data").display()).replace('/', "\\");
+    stage.config["gateway"]["data_dir"] = data.into();
+    stage.save();
+    let gateway = stage.start().await;
+    let message = stage.qq.private(ALICE, "say 乌龙茶");
+    settled(&gateway, 1).await;
+    let file = stage.path("home.tar.gz");
+    stage.run(&["backup", file.to_str().unwrap(), "--with-secrets"]).await.expect(0, &[]);
+
+    let home = tempfile::tempdir().unwrap();
+    for (words, says) in [
+        (["restore", file.to_str().unwrap()], "becomes"),
+        (["why", &message.to_string()], "乌龙茶"),
+    ] {
+        let mut command = stage.command(&words);
+        command.env("CLAW_HOME", home.path());
+        Process::spawn(command).end().await.expect(0, &[says]);
+    }
+    assert!(home.path().join("data/claw.db").exists());
 }

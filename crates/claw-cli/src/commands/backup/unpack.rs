@@ -3,7 +3,7 @@
 use std::{
     fs::{self, DirBuilder, File},
     io::{self, ErrorKind, Write as _},
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
     process::ExitCode,
 };
 
@@ -137,7 +137,12 @@ fn config_for(home: &Path, unpacked: &Path, manifest: &Manifest) -> Result<Optio
     };
     let relocated = match (str::from_utf8(&bytes), manifest.home.to_str(), home.to_str()) {
         (Ok(text), Some(old), Some(new)) if manifest.home.parent().is_some() => {
-            relocate(text, old, new).into_bytes()
+            // Windows takes a slash too, which needs no escape in any kind of YAML string.
+            let new = new.replace(MAIN_SEPARATOR, "/");
+            spellings(old)
+                .iter()
+                .fold(text.to_owned(), |text, old| relocate(&text, old, &new))
+                .into_bytes()
         }
         _ => bytes.clone(),
     };
@@ -153,6 +158,14 @@ fn config_for(home: &Path, unpacked: &Path, manifest: &Manifest) -> Result<Optio
     Ok(Some(config))
 }
 
+/// Returns the ways in which a config may write `folder`. One from Windows has three.
+fn spellings(folder: &str) -> Vec<String> {
+    let mut spellings =
+        Vec::from(["/", "\\\\", "\\"].map(|separator| folder.replace('\\', separator)));
+    spellings.dedup();
+    spellings
+}
+
 /// Replaces the folder `old` with `new` wherever a path in `text` begins with it.
 fn relocate(text: &str, old: &str, new: &str) -> String {
     let is_edge = |c: char| c.is_whitespace() || "\"',[]{}=".contains(c);
@@ -160,8 +173,7 @@ fn relocate(text: &str, old: &str, new: &str) -> String {
     let mut relocated = pieces.next().unwrap_or_default().to_owned();
     for rest in pieces {
         let begins_path = relocated.chars().next_back().is_none_or(is_edge);
-        let ends_name =
-            rest.chars().next().is_none_or(|c| is_edge(c) || std::path::is_separator(c));
+        let ends_name = rest.chars().next().is_none_or(|c| is_edge(c) || matches!(c, '/' | '\\'));
         relocated.extend([if begins_path && ends_name { new } else { old }, rest]);
     }
     relocated
