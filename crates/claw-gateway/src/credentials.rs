@@ -74,5 +74,6 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|failed| failed.error)
+    let temporary = file.into_temp_path().keep()?;
+    crate::data_dir::rename(&temporary, &path).inspect_err(|_| _ = fs::remove_file(&temporary))
 }

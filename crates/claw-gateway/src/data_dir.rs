@@ -257,6 +257,23 @@ pub(crate) fn owner_only() -> OpenOptions {
     options
 }
 
+/// Puts `from` in the place of `to`. It blocks.
+///
+/// Windows may refuse that while `to` is being read, as by the watch on the config or a virus scanner. So there it is
+/// tried for a second.
+pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let retries = if cfg!(windows) { 50 } else { 0 };
+    for _ in 0..retries {
+        match fs::rename(from, to) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            result => return result,
+        }
+    }
+    fs::rename(from, to)
+}
+
 fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

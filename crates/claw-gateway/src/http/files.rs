@@ -90,7 +90,7 @@ pub(super) fn replace(
         file.write_all(bytes).and_then(|()| file.sync_all())
     };
     let result = write_temporary().map_err(io_error(&path)).and_then(|()| match is_unchanged()? {
-        true => fs::rename(&temporary, &path).map_err(io_error(&path)),
+        true => crate::data_dir::rename(&temporary, &path).map_err(io_error(&path)),
         false => Err(changed()),
     });
     result.inspect_err(|_| _ = fs::remove_file(&temporary))
