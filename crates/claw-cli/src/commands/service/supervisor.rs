@@ -54,6 +54,7 @@ pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
         // The handle stays open until this process ends.
         job.into_handle();
     }
+    open(&args.log).with_context(|| format!("cannot write {}", args.log.display()))?;
     let mut signals = Signals::catch()?;
     loop {
         let mut command = Command::new(env::current_exe()?);
@@ -71,7 +72,7 @@ pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
                     ask_to_stop(&gateway)?;
                 }
                 line = lines.next_segment() => match line? {
-                    // A full disk must not end the gateway, which reports it by other ways.
+                    // A full disk must not end the gateway, which reports it in its health.
                     Some(line) => _ = append(&args.log, &line),
                     None => break,
                 },
@@ -112,5 +113,9 @@ fn append(log: &Path, line: &[u8]) -> io::Result<()> {
     if fs::metadata(log).is_ok_and(|file| file.len() >= MAX_LOG_BYTES) {
         fs::rename(log, log.with_added_extension("1"))?;
     }
-    File::options().create(true).append(true).open(log)?.write_all(&[line, b"\n"].concat())
+    open(log)?.write_all(&[line, b"\n"].concat())
+}
+
+fn open(log: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(log)
 }
