@@ -83,7 +83,7 @@
 /**
  * @typedef {{name: string, base_url: string | null, needs_key: boolean, has_key: boolean, model: string | null}} Provider
  * @typedef {{key: string, description: string, is_secret: boolean, is_made_up: boolean}} SetupQuestion
- * @typedef {{name: string, title: string, has_login: boolean, first_steps: string[], questions: SetupQuestion[], 
+ * @typedef {{name: string, title: string, has_login: boolean, first_steps: string[], questions: SetupQuestion[],
  *   later_steps: string[]}} Platform
  * @typedef {{variables: Record<string, string>, owner: string | null}} Credentials
  * @typedef {{providers: Provider[], platforms: Platform[], personas: {name: string, hint: string, text: string}[],

@@ -32,7 +32,9 @@ export function platformStep(wizard) {
     if (!platform) return fill(body, footer(wizard));
     const connect = (/** @type {string[][]} */ madeUp) =>
       fill(body, connection({ ...wizard, signal }, platform, madeUp));
-    return accountsOf(platform).length ? connect([]) : fill(body, credentials({ ...wizard, signal }, platform, connect));
+    return accountsOf(platform).length
+      ? connect([])
+      : fill(body, credentials({ ...wizard, signal }, platform, connect));
   }
   const first = wizard.params.platform ?? "";
   const options = [["", t("setup.choose")], ...platforms.map((it) => [it.name, it.title])];
@@ -83,8 +85,12 @@ function credentials(wizard, platform, saved) {
   }
 
   async function save() {
-    const settings = Object.fromEntries(optional.map(({ key, input }) => [key, input.value.trim()]).filter(([, value]) => value));
-    const login = platform.has_login ? await scan(report, `${platform.name}:default`, settings, wizard.signal) : undefined;
+    const settings = Object.fromEntries(
+      optional.map(({ key, input }) => [key, input.value.trim()]).filter(([, value]) => value),
+    );
+    const login = platform.has_login
+      ? await scan(report, `${platform.name}:default`, settings, wizard.signal)
+      : undefined;
     if (platform.has_login && !login) return;
     const edit = await wizard.edit((draft) => {
       addAccount(draft);
@@ -160,7 +166,8 @@ function connection(wizard, platform, madeUp) {
  */
 function addLogin(draft, place, { variables, owner }) {
   for (const [key, variable] of Object.entries(variables)) draft.set([...place, key], `\${${variable}}`);
-  if (owner && draft.at([...place.slice(0, 2), "admins"]) === undefined) draft.setIfMissing([...place, "admins"], [owner]);
+  if (owner && draft.at([...place.slice(0, 2), "admins"]) === undefined)
+    draft.setIfMissing([...place, "admins"], [owner]);
 }
 
 /**

@@ -39,7 +39,11 @@ export async function scan(place, account, settings, signal) {
 function drawn(rows) {
   const squares = rows.flatMap((row, y) => [...row].map((digit, x) => (digit === "1" ? `M${x} ${y}h1v1h-1z` : "")));
   const viewBox = `${-MARGIN} ${-MARGIN} ${rows.length + 2 * MARGIN} ${rows.length + 2 * MARGIN}`;
-  return svg("svg", { class: "qr", viewBox, role: "img", "aria-label": t("setup.qr") }, svg("path", { d: squares.join("") }));
+  return svg(
+    "svg",
+    { class: "qr", viewBox, role: "img", "aria-label": t("setup.qr") },
+    svg("path", { d: squares.join("") }),
+  );
 }
 
 /** @param {Element} place @param {string} question @returns {Promise<string>} */
