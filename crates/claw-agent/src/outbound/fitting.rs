@@ -105,7 +105,18 @@ impl Fitting<'_> {
     /// Returns whether more is to come from the turn of `part`. A question is not held back, as it needs an answer.
     async fn is_interim(&self, part: &Part) -> Result<bool, StoreError> {
         let record = self.outbound.journal.read(|store| store.record(part.key.request)).await?;
-        Ok(part.draft.choices.is_empty() && record.is_some_and(|record| record.verdict.is_none()))
+        let Some(record) = record.filter(|_| part.draft.choices.is_empty()) else {
+            return Ok(false);
+        };
+        // The store has the turn's last parts a moment before the queue hears of them.
+        let heard = self.outbound.queues.outbox.uncache(&part.address);
+        let is_on_its_way = |other: &Part| {
+            other.key > part.key
+                && other.address == part.address
+                && other.fate == Fate::Queued
+                && !heard.contains(&other.key)
+        };
+        Ok(record.verdict.is_none() || record.parts.iter().any(is_on_its_way))
     }
 
     /// Returns the parts to send with `part`, so that all that is queued fits into the `left` sends.
