@@ -42,8 +42,8 @@ async fn every_command_that_reads_the_config_knows_what_was_added() {
     let added = "tool weather, hook Shout, model mine/forecaster";
     run(&stage, "check", &["is valid", "example:default", added]).await;
     run(&stage, "schema", &["\"example\""]).await;
-    run(&stage, "completions bash", &["claw-under-test", "discord example"]).await;
-    run(&stage, "init --help", &["discord, example"]).await;
+    run(&stage, "completions bash", &["claw-under-test", "matrix example"]).await;
+    run(&stage, "init --help", &["matrix, example"]).await;
     run(&stage, "route --channel example --chat group:1 --sender 2", &["main:example:default"])
         .await;
     run(&stage, "cron add --to example:default:group:1 --at 2099-01-01T09:00 Hello", &[]).await;

@@ -115,6 +115,11 @@ fn next_steps(plan: &Plan, config: &Config, context: &Context) -> Vec<String> {
         ));
     }
     steps.extend(setup.later_steps.iter().map(ToString::to_string));
+    if let Some(guide) =
+        setup.guide.filter(|_| setup.steps.is_empty() && setup.later_steps.is_empty())
+    {
+        steps.push(format!("The steps on the platform's side are in {guide}."));
+    }
     if plan.admins.is_empty() {
         steps.push(
             "To become its admin, open the link that the gateway prints, and go to Set-up.".into(),
