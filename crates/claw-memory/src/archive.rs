@@ -1,5 +1,7 @@
 //! Where memories are kept.
 
+use std::ops::RangeInclusive;
+
 use async_trait::async_trait;
 
 use crate::{Memory, MemoryError, Scope};
@@ -65,6 +67,57 @@ pub trait Archive: Send + Sync {
 
     /// Returns the scopes that hold memories and start with `prefix`, in order.
     async fn scopes(&self, prefix: &str) -> Result<Vec<Tally>, MemoryError>;
+
+    /// Returns the stored block of the scope's index that has this `number`.
+    ///
+    /// By default an archive stores none, and each index is built from the memories at its first search.
+    async fn index_block(
+        &self,
+        _scope: &Scope,
+        _number: u64,
+    ) -> Result<Option<IndexBlock>, MemoryError> {
+        Ok(None)
+    }
+
+    /// Stores `block` in place of any with its number, unless one of its memories has been deleted meanwhile.
+    ///
+    /// A block tells which words its memories had. So an archive must delete it together with any one of them.
+    async fn put_index_block(&self, _scope: &Scope, _block: IndexBlock) -> Result<(), MemoryError> {
+        Ok(())
+    }
+}
+
+/// The index of those memories of a scope whose numbers lie in one [range](Self::range), as it is stored.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct IndexBlock {
+    /// Its place in the index, counted from zero.
+    pub number: u64,
+    /// How many memories it was made of. An archive that has fewer in its range has deleted some.
+    pub memories: u64,
+    /// Its content, which only [`Recall`](crate::Recall) reads.
+    pub bytes: Vec<u8>,
+}
+
+impl IndexBlock {
+    /// How many numbers of memories each block covers. Stores rely on this, so it must not change.
+    pub const SPAN: u64 = 4096;
+
+    /// Returns the block `number`, which was made of this many `memories`.
+    pub fn new(number: u64, memories: u64, bytes: Vec<u8>) -> Self {
+        Self { number, memories, bytes }
+    }
+
+    /// Returns the number of the block that covers the memory with the number `memory`.
+    pub fn number_for(memory: u64) -> u64 {
+        memory.saturating_sub(1) / Self::SPAN
+    }
+
+    /// Returns the numbers of the memories that the block `number` covers.
+    pub fn range(number: u64) -> RangeInclusive<u64> {
+        let before = number.saturating_mul(Self::SPAN);
+        before.saturating_add(1)..=before.saturating_add(Self::SPAN)
+    }
 }
 
 /// Some of a scope's memories.

@@ -9,11 +9,11 @@ use std::{
 
 use async_trait::async_trait;
 
-use crate::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
+use crate::{Archive, IndexBlock, Memory, MemoryError, Merged, Page, Scope, Tally};
 
 /// An [`Archive`] that lasts as long as the value does. `claw-store` has one that lasts longer.
 ///
-/// It holds [`MAX_BYTES`](Self::MAX_BYTES) of text and one vector for each memory. When it is full it refuses more, and
+/// It holds [`MAX_BYTES`](Self::MAX_BYTES) of text, with its index and one vector for each memory. When it is full it refuses more, and
 /// forgets nothing.
 pub struct InMemoryArchive {
     scopes: Mutex<BTreeMap<Scope, ScopeRows>>,
@@ -33,6 +33,7 @@ struct ScopeRows {
     /// The model that made `vectors`.
     model: String,
     vectors: BTreeMap<u64, Vec<i8>>,
+    index: BTreeMap<u64, IndexBlock>,
 }
 
 impl InMemoryArchive {
@@ -200,6 +201,23 @@ impl Archive for InMemoryArchive {
         });
         Ok(tallies.collect())
     }
+
+    async fn index_block(
+        &self,
+        scope: &Scope,
+        number: u64,
+    ) -> Result<Option<IndexBlock>, MemoryError> {
+        Ok(self.read(scope, |rows| rows.index.get(&number).cloned()))
+    }
+
+    async fn put_index_block(&self, scope: &Scope, block: IndexBlock) -> Result<(), MemoryError> {
+        if let Some(rows) = self.lock().get_mut(scope)
+            && rows.memories.range(IndexBlock::range(block.number)).count() as u64 == block.memories
+        {
+            rows.index.insert(block.number, block);
+        }
+        Ok(())
+    }
 }
 
 impl Default for InMemoryArchive {
@@ -248,6 +266,7 @@ impl ScopeRows {
                 self.bytes -= size(&memory);
                 self.ids.remove(&(memory.id, *number));
                 self.vectors.remove(number);
+                self.index.remove(&IndexBlock::number_for(*number));
                 self.revision += 1;
             }
         }

@@ -16,7 +16,7 @@ mod text;
 pub use claw_protocol as protocol;
 
 pub use self::{
-    archive::{Archive, Merged, Page, Tally},
+    archive::{Archive, IndexBlock, Merged, Page, Tally},
     backend::{Backend, Exchange, Utterance},
     embedder::{Embedder, Purpose},
     error::MemoryError,

@@ -53,6 +53,13 @@ pub trait Store: Archive {
     /// Returns the events that have a session and no verdict, oldest first.
     async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError>;
 
+    /// Returns the first `limit` of the [open jobs](Self::open_jobs). By default, it reads them all.
+    async fn oldest_open_jobs(&self, limit: u32) -> Result<Vec<OpenJob>, StoreError> {
+        let mut jobs = self.open_jobs().await?;
+        jobs.truncate(limit as usize);
+        Ok(jobs)
+    }
+
     /// Returns the newest `limit` messages after the id `after` that were received by any node but the one in `slot`, oldest first.
     async fn heard_elsewhere(
         &self,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use claw_memory::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
+use claw_memory::{Archive, IndexBlock, Memory, MemoryError, Merged, Page, Scope, Tally};
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use claw_store::{
     Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, OpenJob, Part, PartKey, Record,
@@ -107,6 +107,7 @@ delegate! {
     counters(day: Date, prefix: &str) -> Vec<(String, u64)>;
     heard_elsewhere(slot: u8, after: Id, limit: u32) -> Vec<Job>;
     open_jobs() -> Vec<OpenJob>;
+    oldest_open_jobs(limit: u32) -> Vec<OpenJob>;
     overheard(address: &Address, session: &SessionKey, between: (Id, Id), limit: u32) -> Vec<Job>;
     recent_chats(account: &AccountId, since: Timestamp, limit: usize) -> Vec<LastSeen>;
     session(key: &SessionKey) -> Session;
@@ -141,4 +142,6 @@ delegate! {
     put_vectors(scope: &Scope, model: &str, vectors: Vec<(u64, Vec<i8>)>) -> ();
     vectors(scope: &Scope, model: &str, after: u64, limit: u32) -> Vec<(u64, Vec<i8>)>;
     scopes(prefix: &str) -> Vec<Tally>;
+    index_block(scope: &Scope, number: u64) -> Option<IndexBlock>;
+    put_index_block(scope: &Scope, block: IndexBlock) -> ();
 }

@@ -4,7 +4,8 @@ use std::fs;
 
 use claw_llm::stand_in::{Received, Reply};
 use claw_onebot::stand_in::{StandIn, text};
-use claw_store::{Filter, SqlStore, Store as _};
+use claw_protocol::{Event, Message, Segment};
+use claw_store::{Batch, Filter, Ids, Job, SqlStore, Store as _};
 use claw_testkit::Postgres;
 use serde_json::{Value, json};
 
@@ -252,4 +253,33 @@ async fn a_store_is_backed_up_while_it_runs_and_copied_there_and_back() {
     stage.qq.private(ALICE, "say again");
     assert_eq!(stage.replies(2).await, ["re 记住", "re again"]);
     assert!(last_turn(&stage).text().contains("re 记住"));
+}
+
+#[tokio::test]
+async fn a_backlog_longer_than_a_page_holds_up_no_other_chat() {
+    let Some(deployment) = pair().await else { return };
+    let store = deployment.store().await;
+    let stuck = store.open_jobs().await.unwrap().remove(0);
+    let stuck = store.record(stuck.id).await.unwrap().unwrap().job;
+    let ids = Ids::after(stuck.id);
+    let mut batch = Batch::default();
+    for number in 0..1200 {
+        let message = Message::new(format!("queued{number}"), vec![Segment::text("later")]);
+        let event = Event::new(
+            stuck.event.address.clone(),
+            stuck.event.sender.clone(),
+            stuck.event.at,
+            message,
+        );
+        let mut job = Job::new(ids.next(stuck.id.time()), event);
+        job.agent = stuck.agent.clone();
+        job.session = stuck.session.clone();
+        batch.accept(job, Vec::new());
+    }
+    store.commit(batch.into()).await.unwrap();
+
+    for (word, count) in ["one", "two", "three"].into_iter().zip(1..) {
+        deployment.stage.qq.private(ALICE, word);
+        assert_eq!(deployment.stage.replies(count).await[count - 1], format!("re {word}"));
+    }
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use hashlink::LinkedHashMap;
-use jiff::Timestamp;
 use tokio::sync::RwLock;
 
-use super::{coverage::Coverage, index::Index};
+use super::{
+    coverage::{Coverage, Since},
+    index::Index,
+};
 use crate::Scope;
 
 /// The indexes in memory, least recently used first.
@@ -42,12 +44,18 @@ impl Cache {
         &self.slots[scope]
     }
 
-    /// Records the size and coverage of `index`, which has caught up with the changes that `snapshot` counted.
+    /// Returns how many changes the index of `snapshot` has had by now.
+    pub(super) fn changes(&self, scope: &Scope, snapshot: &Slot) -> u64 {
+        let slot = self.slots.get(scope).filter(|slot| Arc::ptr_eq(&slot.index, &snapshot.index));
+        slot.unwrap_or(snapshot).changes
+    }
+
+    /// Records the size and coverage of `index`, which belongs to `snapshot` and has just caught up.
     pub(super) fn caught_up(&mut self, scope: &Scope, snapshot: &Slot, index: &Index) {
         let slot =
             self.slots.get_mut(scope).filter(|slot| Arc::ptr_eq(&slot.index, &snapshot.index));
         let Some(slot) = slot else { return };
-        if slot.changes == snapshot.changes {
+        if index.seen == Some(slot.changes) {
             slot.coverage = index.coverage;
         }
         let bytes = overhead(scope) + index.bytes();
@@ -66,7 +74,7 @@ impl Cache {
     }
 
     /// Records that memories were added, with their conversation and earliest time if those are known.
-    pub(super) fn added(&mut self, scope: &Scope, memories: Option<(&str, Timestamp)>) {
+    pub(super) fn added(&mut self, scope: &Scope, memories: Option<Since>) {
         if let Some(slot) = self.slots.get_mut(scope) {
             slot.changes += 1;
             slot.coverage.add(memories);

@@ -36,8 +36,9 @@ impl Floor {
         self.0.is_empty()
     }
 
-    /// Returns the positions of the memories that have enough in common with the message.
-    pub(super) fn passed_by(&self, index: &Index) -> impl Iterator<Item = usize> {
+    /// Returns for each episode whether one of its memories, other than those at the `excluded` positions, has enough in
+    /// common with the message.
+    pub(super) fn passed_by(&self, index: &Index, excluded: &[usize]) -> Vec<bool> {
         let mut evidence = vec![0_u8; index.entries.len()];
         let mut most = 0_u8;
         for term in &self.0 {
@@ -49,8 +50,12 @@ impl Floor {
         }
         // A message of one character asks for no more than that character.
         let needed = most.clamp(1, WORD);
-        let positions = evidence.into_iter().enumerate();
-        positions.filter(move |(_, evidence)| *evidence >= needed).map(|(position, _)| position)
+        excluded.iter().for_each(|position| evidence[*position] = 0);
+        let mut passed = vec![false; index.episode_count as usize];
+        for (episode, evidence) in index.episodes.iter().zip(evidence) {
+            passed[*episode as usize] |= evidence >= needed;
+        }
+        passed
     }
 }
 

@@ -1,27 +1,34 @@
 //! What is kept in memory about one scope: all that ranking needs, and no text.
 
-use std::collections::HashMap;
-
-use jiff::Timestamp;
+use std::{collections::HashMap, iter::successors};
 
 use super::{
+    block::{Block, Facts},
     coverage::Coverage,
     segment::{self, Segment},
-    terms::{Kind, Splitter, Term, hash},
+    terms::Term,
     vectors::Vectors,
 };
-use crate::Memory;
 
 /// A longer pause, in microseconds, ends an episode.
 const MAX_PAUSE_MICROS: u64 = 3_600_000_000;
 
+/// A memory's *position* is its place in `entries`, `lengths` and `episodes`. Every search reads the last two from end
+/// to end, which is why they stand apart.
 #[derive(Default)]
 pub(super) struct Index {
     /// The archive's [`revision`](crate::Page::revision) that this was built from.
     pub(super) revision: u64,
     /// The scope's count of changes when this index last caught up.
     pub(super) seen: Option<u64>,
+    /// The number of the block that the newest memories belong to, unless that is known to be stored.
+    pub(super) unstored_block: Option<u64>,
     pub(super) entries: Vec<Entry>,
+    /// How many terms each memory has.
+    pub(super) lengths: Vec<u16>,
+    /// The number of each memory's episode: a stretch of one conversation without a long pause.
+    pub(super) episodes: Vec<u32>,
+    pub(super) episode_count: u32,
     pub(super) coverage: Coverage,
     pub(super) total_length: u64,
     /// The earliest and the latest time.
@@ -34,40 +41,34 @@ pub(super) struct Index {
     latest: HashMap<u64, u32>,
 }
 
-/// One memory. Other fields refer to it by its position in [`Index::entries`].
+/// One memory.
 pub(super) struct Entry {
     pub(super) number: u64,
-    /// The hash of its conversation, or zero if it has none.
-    pub(super) conversation: u64,
     /// The hash of its speaker's name, or zero if it has none.
     pub(super) speaker: u32,
-    /// The position of the first memory of its episode: a stretch of one conversation without a long pause.
-    pub(super) episode: u32,
-    /// How many terms it has.
-    pub(super) length: u16,
     /// Whether it holds a question mark.
     pub(super) is_question: bool,
-    /// Its time in microseconds, or `i64::MIN` if it has none. An `Option` would make each entry a fifth larger.
+    /// Its time in microseconds, or `i64::MIN` if it has none. An `Option` would make each entry a quarter larger.
     time: i64,
-    /// The position of the one before it in its episode, or its own if it is the first.
+    /// The positions of the memories before and after it in its conversation. Its own position stands for none.
     previous: u32,
+    next: u32,
 }
 
 impl Index {
-    /// Adds at most [`segment::CAPACITY`] memories that follow those which it has.
-    pub(super) fn extend(&mut self, memories: &[(u64, Memory)]) {
-        if memories.is_empty() {
+    /// Adds memories that follow those which it has.
+    pub(super) fn add(&mut self, block: Block) {
+        if block.facts.is_empty() {
             return;
         }
-        let mut splitter = Splitter::default();
-        let terms =
-            memories.iter().map(|(number, memory)| self.push(*number, memory, &mut splitter));
-        let mut newest = Segment::new(terms.collect());
-        // Joining only segments of similar size keeps both their count and the work for each memory logarithmic.
-        while let Some(last) = self
-            .segments
-            .pop_if(|last| last.len < 2 * newest.len && last.len + newest.len <= segment::CAPACITY)
-        {
+        block.facts.iter().for_each(|facts| self.push(facts));
+        self.speakers.extend(block.speakers);
+        let mut newest = block.segment;
+        // Joining only segments of similar size keeps both their count and the work for each memory logarithmic. Whole
+        // blocks are left as they are, so that loading them costs next to nothing.
+        while let Some(last) = self.segments.pop_if(|last| {
+            last.len < 2 * newest.len && last.len + newest.len <= segment::CAPACITY / 2
+        }) {
             newest = last.join(&newest);
         }
         self.segments.push(newest);
@@ -93,11 +94,29 @@ impl Index {
 
     /// Returns the position of the memory before the one at `position`, in the same episode.
     pub(super) fn previous(&self, position: usize) -> Option<usize> {
-        Some(self.entries[position].previous as usize).filter(|previous| *previous != position)
+        self.neighbour(position, self.entries[position].previous as usize)
+    }
+
+    /// Returns the position of the memory after the one at `position`, in the same episode.
+    pub(super) fn next(&self, position: usize) -> Option<usize> {
+        self.neighbour(position, self.entries[position].next as usize)
+    }
+
+    /// Returns the positions of the memories of `conversation` from the time `from` on, sorted.
+    pub(super) fn positions_in(&self, conversation: u64, from: i64) -> Vec<usize> {
+        let last = self.latest.get(&conversation).map(|last| *last as usize);
+        let earlier = |position: &usize| {
+            Some(self.entries[*position].previous as usize).filter(|previous| previous != position)
+        };
+        let mut positions: Vec<_> = successors(last, earlier)
+            .filter(|position| self.entries[*position].time() >= Some(from))
+            .collect();
+        positions.reverse();
+        positions
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.entries.capacity() * size_of::<Entry>()
+        self.entries.capacity() * (size_of::<Entry>() + size_of::<u16>() + size_of::<u32>())
             + self.segments.iter().map(Segment::bytes).sum::<usize>()
             + self.vectors.as_deref().map_or(0, Vectors::bytes)
             + self.latest.capacity() * size_of::<(u64, u32)>()
@@ -105,47 +124,40 @@ impl Index {
             + self.speakers.values().map(|name| size_of_val(&**name)).sum::<usize>()
     }
 
-    /// Adds the entry for `memory`, and returns its terms.
-    fn push(&mut self, number: u64, memory: &Memory, splitter: &mut Splitter) -> Vec<u32> {
-        let mut terms = splitter.split(&memory.text);
-        let speaker = memory.speaker.as_deref().map_or(0, |speaker| {
-            let key = hash(speaker) as u32;
-            let name = splitter.split(speaker);
-            terms.extend(&name);
-            // People are called by the first word of a spaced name, and by the whole of any other.
-            self.speakers.entry(key).or_insert_with(|| match name.first() {
-                Some(first) if first.kind == Kind::Word => [*first].into(),
-                _ => name.into(),
-            });
-            key
-        });
+    fn neighbour(&self, position: usize, other: usize) -> Option<usize> {
+        (other != position && self.episodes[other] == self.episodes[position]).then_some(other)
+    }
 
+    fn push(&mut self, facts: &Facts) {
+        let &Facts { number, conversation, speaker, length, is_question, time } = facts;
         let position = self.entries.len() as u32;
-        let time = memory.time.map(Timestamp::as_microsecond);
         if let Some(time) = time {
             let (earliest, latest) = self.times.unwrap_or((time, time));
             self.times = Some((earliest.min(time), latest.max(time)));
         }
-        let conversation = memory.conversation.as_deref().map(hash);
-        let previous =
-            conversation.and_then(|key| self.latest.insert(key, position)).filter(|last| {
-                let last = self.entries[*last as usize].time();
-                last.zip(time).is_none_or(|(last, time)| last.abs_diff(time) <= MAX_PAUSE_MICROS)
-            });
-        let length = terms.len().try_into().unwrap_or(u16::MAX);
+        let previous = conversation.and_then(|key| self.latest.insert(key, position));
+        let mut episode = self.episode_count;
+        if let Some(previous) = previous {
+            let entry = &mut self.entries[previous as usize];
+            entry.next = position;
+            let pause = entry.time().zip(time).map(|(last, time)| last.abs_diff(time));
+            if pause.is_none_or(|pause| pause <= MAX_PAUSE_MICROS) {
+                episode = self.episodes[previous as usize];
+            }
+        }
+        self.episode_count = self.episode_count.max(episode + 1);
         self.total_length += u64::from(length);
-        self.coverage.add(memory.conversation.as_deref().zip(memory.time));
+        self.coverage.add(conversation.zip(time));
+        self.lengths.push(length);
+        self.episodes.push(episode);
         self.entries.push(Entry {
             number,
-            conversation: conversation.unwrap_or(0),
             speaker,
-            episode: previous.map_or(position, |previous| self.entries[previous as usize].episode),
-            length,
-            is_question: memory.text.contains(['?', '？']),
+            is_question,
             time: time.unwrap_or(i64::MIN),
             previous: previous.unwrap_or(position),
+            next: position,
         });
-        terms.iter().map(|term| term.hash).collect()
     }
 }
 

@@ -1,10 +1,13 @@
 //! Searches memories, and keeps the indexes for that up to date.
 
+mod block;
 mod cache;
 mod calendar;
+mod context;
 mod coverage;
 mod floor;
 mod index;
+mod load;
 mod periods;
 mod query;
 mod rank;
@@ -18,33 +21,29 @@ use std::{
 };
 
 use jiff::{Timestamp, tz::TimeZone};
-use tokio::sync::OwnedRwLockWriteGuard;
+use tokio::sync::Semaphore;
 
 pub use self::query::{Found, Query};
 use self::{
     cache::{Cache, Slot},
     index::Index,
     rank::{Ranked, Ranker},
-    vectors::Vectors,
 };
 use crate::{Archive, Embedder, Hit, InMemoryArchive, Memory, MemoryError, Purpose, Scope};
 
-/// How many rows are read at a time. Commits can run between two pages.
-const PAGE_SIZE: u32 = 2048;
 /// How many memories are embedded at a time. Some endpoints take no more.
 const EMBEDDING_BATCH: u32 = 10;
 /// Work on more memories than this moves to a blocking thread. For less, the hand-over costs more than it saves.
 const MAX_INLINE_MEMORIES: usize = 256;
-/// The same limit for new text that is to be indexed.
-const MAX_INLINE_BYTES: usize = 8192;
-
-type IndexWriteGuard = OwnedRwLockWriteGuard<Index>;
+/// How many larger searches are ranked at a time, while the others wait. Each takes up to ten bytes for every memory.
+const MAX_RANKING: usize = 4;
 
 /// Searches the memories in an [`Archive`], through an index in memory for each scope.
 ///
-/// An index is built at its scope's first search. Whoever writes to the archive other than through this
-/// type must then say so, with [`added`](Self::added), [`erased`](Self::erased) or a similar method. The calls need a
-/// Tokio runtime, and a search may be cancelled.
+/// An index is loaded at its scope's first search, mostly from the [blocks](crate::IndexBlock) that earlier searches have
+/// stored in the archive. Whoever writes to the archive other than through this type must then say so, with
+/// [`added`](Self::added), [`erased`](Self::erased) or a similar method. The calls need a Tokio
+/// runtime, and a search may be cancelled.
 ///
 /// ```
 /// use claw_memory::{Memory, Query, Recall, Scope};
@@ -65,16 +64,22 @@ type IndexWriteGuard = OwnedRwLockWriteGuard<Index>;
 pub struct Recall {
     archive: Arc<dyn Archive>,
     cache: Mutex<Cache>,
+    ranking: Arc<Semaphore>,
     is_shared: bool,
 }
 
 impl Recall {
-    /// Past this many bytes, the indexes that were searched longest ago are dropped, to be built again when needed.
+    /// Past this many bytes, the indexes that were searched longest ago are dropped, to be loaded again when needed.
     pub const MAX_BYTES: usize = 128 << 20;
 
     /// Reads nothing until a scope is searched.
     pub fn new(archive: Arc<dyn Archive>) -> Self {
-        Self { archive, cache: Mutex::new(Cache::new(Self::MAX_BYTES)), is_shared: false }
+        Self {
+            archive,
+            cache: Mutex::new(Cache::new(Self::MAX_BYTES)),
+            ranking: Arc::new(Semaphore::new(MAX_RANKING)),
+            is_shared: false,
+        }
     }
 
     /// Returns a search over an empty [`InMemoryArchive`], which needs no database and ends with the process.
@@ -115,7 +120,19 @@ impl Recall {
     ///
     /// Fails with [`MemoryError::Archive`] if the archive cannot be written. None is stored then.
     pub async fn add_all(&self, scope: &Scope, memories: Vec<Memory>) -> Result<(), MemoryError> {
-        self.merge(scope, None, memories).await
+        let is_many = memories.len() >= load::FEW_MEMORIES as usize;
+        self.merge(scope, None, memories).await?;
+        if is_many {
+            // This stores their index, so that no later search has to wait while it is made.
+            let slot = self.cache().touch(scope).clone();
+            match self.read_memories(scope, &slot).await {
+                Ok(index) => self.caught_up(scope, &slot, &index, std::slice::from_ref(scope)),
+                Err(error) => {
+                    tracing::warn!(%scope, %error, "the new memories are stored, but not yet indexed")
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Returns the ten memories of `scope` whose words fit `text` best, the best first.
@@ -171,7 +188,7 @@ impl Recall {
                     let mut write_guard = Arc::clone(&slot.index).write_owned().await;
                     usable =
                         self.read_vectors(scope, slot, embedder.name(), &mut write_guard).await;
-                    self.caught_up(scope, slot, &write_guard, query);
+                    self.caught_up(scope, slot, &write_guard, query.scopes);
                     index = write_guard.downgrade();
                 }
                 let comparable =
@@ -186,7 +203,13 @@ impl Recall {
         }
         let is_small =
             indexes.iter().map(|index| index.entries.len()).sum::<usize>() <= MAX_INLINE_MEMORIES;
+        // The semaphore is never closed.
+        let turn = match is_small {
+            true => None,
+            false => Arc::clone(&self.ranking).acquire_owned().await.ok(),
+        };
         let rank = move || {
+            let _turn = turn;
             let indexes: Vec<&Index> = indexes.iter().map(|guard| &**guard).collect();
             ranker.rank(&indexes)
         };
@@ -204,12 +227,17 @@ impl Recall {
     ///
     /// Prefer it after a turn: a search that excludes all of a scope's memories then makes no call to the archive.
     pub fn added_in(&self, scope: &Scope, conversation: &str, since: Timestamp) {
-        self.cache().added(scope, Some((conversation, since)));
+        self.cache().added(scope, Some(coverage::since((conversation, since))));
     }
 
     /// Notes that memories were deleted from `scope`, and drops its index.
     pub fn erased(&self, scope: &Scope) {
         self.cache().remove(scope);
+    }
+
+    /// Notes that memories may have been deleted from `scope`. Its next search asks, and keeps the index if none was.
+    pub fn maybe_erased(&self, scope: &Scope) {
+        self.cache().added(scope, None);
     }
 
     /// Notes that another process has written to the archive. Each scope's next search asks what has changed.
@@ -279,80 +307,30 @@ impl Recall {
         &self,
         query: &Query<'a>,
     ) -> Result<Vec<(&'a Scope, Slot)>, MemoryError> {
+        let excluded = query.exclude.map(coverage::since);
         let mut scopes = Vec::new();
         for scope in query.scopes {
             if self.is_shared {
                 self.added(scope);
             }
             let slot = self.cache().touch(scope).clone();
-            if !slot.coverage.has_any_outside(query.exclude) {
+            if !slot.coverage.has_any_outside(excluded) {
                 continue;
             }
             let mut index = Arc::clone(&slot.index).read_owned().await;
             if index.seen < Some(slot.changes) {
                 drop(index);
                 let write_guard = self.read_memories(scope, &slot).await?;
-                self.caught_up(scope, &slot, &write_guard, query);
+                self.caught_up(scope, &slot, &write_guard, query.scopes);
                 index = write_guard.downgrade();
             }
-            if index.coverage.has_any_outside(query.exclude) {
+            if index.coverage.has_any_outside(excluded) {
                 scopes.push((scope, slot));
             }
         }
         scopes.sort_unstable_by_key(|(scope, _)| *scope);
         scopes.dedup_by_key(|(scope, _)| *scope);
         Ok(scopes)
-    }
-
-    /// Adds the rows that the index has not seen. If rows were deleted meanwhile, the index is built again.
-    async fn read_memories(
-        &self,
-        scope: &Scope,
-        slot: &Slot,
-    ) -> Result<IndexWriteGuard, MemoryError> {
-        let mut index = Arc::clone(&slot.index).write_owned().await;
-        while index.seen < Some(slot.changes) {
-            let page = self.archive.memories(scope, index.last_number(), PAGE_SIZE).await?;
-            if page.revision != index.revision && !index.entries.is_empty() {
-                *index = Index::default();
-                continue;
-            }
-            index.revision = page.revision;
-            let is_last = page.memories.len() < PAGE_SIZE as usize;
-            let bytes: usize = page.memories.iter().map(|(_, memory)| memory.text.len()).sum();
-            let is_small = index.entries.len() <= MAX_INLINE_MEMORIES && bytes <= MAX_INLINE_BYTES;
-            let extend = move || {
-                index.extend(&page.memories);
-                index
-            };
-            index = compute(is_small, extend).await?;
-            if is_last {
-                index.seen = Some(slot.changes);
-            }
-        }
-        Ok(index)
-    }
-
-    /// Adds the vectors by `model` that the index has not seen, and drops those by any other model.
-    async fn read_vectors(
-        &self,
-        scope: &Scope,
-        slot: &Slot,
-        model: &str,
-        Index { vectors, entries, .. }: &mut Index,
-    ) -> Result<(), MemoryError> {
-        vectors.take_if(|vectors| vectors.model != model);
-        let vectors = vectors.get_or_insert_with(|| Vectors::new(model).into());
-        while vectors.seen < Some(slot.changes) {
-            let after = vectors.last_number;
-            let page = self.archive.vectors(scope, model, after, PAGE_SIZE).await?;
-            vectors.extend(entries, &page)?;
-            // Vectors of memories that the index has yet to read wait for the search that reads those.
-            if page.len() < PAGE_SIZE as usize || vectors.last_number == after {
-                vectors.seen = Some(slot.changes);
-            }
-        }
-        Ok(())
     }
 
     /// Reads the memories that were ranked. One that was deleted meanwhile is left out.
@@ -377,10 +355,10 @@ impl Recall {
         Ok(hits)
     }
 
-    fn caught_up(&self, scope: &Scope, slot: &Slot, index: &Index, query: &Query<'_>) {
+    fn caught_up(&self, scope: &Scope, slot: &Slot, index: &Index, in_use: &[Scope]) {
         let mut cache = self.cache();
         cache.caught_up(scope, slot, index);
-        cache.trim(query.scopes);
+        cache.trim(in_use);
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {

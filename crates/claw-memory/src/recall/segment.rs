@@ -1,5 +1,7 @@
 //! An inverted index over a run of memories, in three flat arrays.
 
+use serde::{Deserialize, Serialize};
+
 /// The most memories in one segment, so that a posting fits two bytes.
 pub(super) const CAPACITY: usize = 1 << (16 - COUNT_BITS);
 /// A term that occurs more than seven times counts as seven, where BM25 has all but stopped rising.
@@ -7,6 +9,7 @@ const COUNT_BITS: u32 = 3;
 const MAX_COUNT: u16 = (1 << COUNT_BITS) - 1;
 
 /// An immutable part of an index. It takes eight bytes for each distinct term, and two for each memory that has it.
+#[derive(Deserialize, Serialize)]
 pub(super) struct Segment {
     /// How many memories it covers.
     pub(super) len: usize,
@@ -47,6 +50,16 @@ impl Segment {
     pub(super) fn find(&self, term: u32) -> impl ExactSizeIterator<Item = (usize, u16)> {
         let postings = self.terms.binary_search(&term).map_or(&[][..], |at| self.postings_at(at));
         postings.iter().map(|posting| (usize::from(posting >> COUNT_BITS), posting & MAX_COUNT))
+    }
+
+    /// Returns whether all that it refers to exists. A segment that was read from a store is checked with this.
+    pub(super) fn is_sound(&self) -> bool {
+        let last_posting = self.postings.iter().max();
+        self.len <= CAPACITY
+            && self.starts.len() == self.terms.len() + 1
+            && self.starts.is_sorted()
+            && self.starts.last().is_some_and(|end| *end as usize == self.postings.len())
+            && last_posting.is_none_or(|posting| usize::from(posting >> COUNT_BITS) < self.len)
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -1,13 +1,11 @@
 //! Splits text into the terms that are indexed: stems of words, and single characters and pairs where a script has
 //! no spaces. There is no dictionary, so new names are found like any other word.
 
-use std::{
-    collections::HashMap,
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::LazyLock,
-};
+use std::{collections::HashMap, sync::LazyLock};
 
 use rust_stemmers::{Algorithm, Stemmer};
+use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
 use unicode_normalization::char::decompose_compatible;
 
 const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being both \
@@ -37,14 +35,14 @@ static EXCEPTIONS: LazyLock<HashMap<&str, Option<&str>>> = LazyLock::new(|| {
     STOP_WORDS.split(' ').map(|word| (word, None)).chain(forms).collect()
 });
 
-/// A term is kept as its hash, which is never stored outside the process.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+/// A term is kept as its hash. Indexes are stored, so a change to how text is split needs a new version of their blocks.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) struct Term {
     pub(super) hash: u32,
     pub(super) kind: Kind,
 }
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) enum Kind {
     Word,
     Character,
@@ -66,10 +64,10 @@ impl Splitter {
             if is_unspaced(c) {
                 self.end_word(&mut word, &mut terms);
                 if !STOP_CHARACTERS.contains(c) {
-                    terms.push(Term { hash: hash(c) as u32, kind: Kind::Character });
+                    terms.push(Term { hash: hash_pair(' ', c), kind: Kind::Character });
                 }
                 if let Some(previous) = previous.replace(c) {
-                    terms.push(Term { hash: hash((previous, c)) as u32, kind: Kind::Pair });
+                    terms.push(Term { hash: hash_pair(previous, c), kind: Kind::Pair });
                 }
                 continue;
             }
@@ -91,7 +89,8 @@ impl Splitter {
         }
         let stem = self.stems.get(word).copied().unwrap_or_else(|| {
             let base = EXCEPTIONS.get(word.as_str()).copied().unwrap_or(Some(word));
-            let stem = base.map(|base| hash(Stemmer::create(Algorithm::English).stem(base)) as u32);
+            let stem =
+                base.map(|base| hash(&Stemmer::create(Algorithm::English).stem(base)) as u32);
             self.stems.insert(word.clone(), stem);
             stem
         });
@@ -100,10 +99,14 @@ impl Splitter {
     }
 }
 
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// Returns a hash that is the same in every build and on every machine.
+pub(super) fn hash(text: &str) -> u64 {
+    SipHasher13::new().hash(text.as_bytes())
+}
+
+fn hash_pair(first: char, second: char) -> u32 {
+    let both = u64::from(first) << 32 | u64::from(second);
+    SipHasher13::new().hash(&both.to_le_bytes()) as u32
 }
 
 /// Returns whether `c` is of a script that is indexed by characters: Thai, Lao, kana and Han, which have no spaces, and

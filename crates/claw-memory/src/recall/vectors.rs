@@ -60,12 +60,10 @@ impl Vectors {
     }
 
     /// Returns each memory's position and its cosine with `query`, which has passed [`check`](Self::check).
-    pub(super) fn cosines(&self, query: &[i8]) -> impl Iterator<Item = (usize, f32)> {
+    pub(super) fn cosines(&self, query: &[i8]) -> impl Iterator<Item = (u32, f32)> {
         let length = norm(query);
         let rows = self.rows.iter().zip(self.values.chunks_exact(query.len()));
-        rows.map(move |((position, norm), row)| {
-            (*position as usize, dot(query, row) / (length * norm))
-        })
+        rows.map(move |((position, norm), row)| (*position, dot(query, row) / (length * norm)))
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -2,3 +2,4 @@
 
 mod in_memory;
 mod recall;
+mod stored_index;

@@ -3,7 +3,7 @@
 //! Queries use only the SQL that both understand, with `?` or `?N` for values. Only integers, text and bytes are
 //! stored.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Display};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -26,6 +26,23 @@ pub(super) trait Db {
 
     /// Runs a query, and hands each of its rows to `visit`.
     fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()>;
+
+    /// Runs a statement of a transaction, whose result is not needed.
+    ///
+    /// It may be held back and sent along with those that follow. A later call then returns its error, at the latest
+    /// [`commit`](Self::commit).
+    fn write(&self, sql: &'static str, values: &[&dyn AsValue]) -> Result<()>;
+
+    /// Like [`write`](Self::write), for a statement that must change or find `row`. If it does not, that is a conflict.
+    fn require(&self, sql: &'static str, values: &[&dyn AsValue], row: &dyn Display) -> Result<()>;
+
+    /// Runs a query once for each of `ids`, and hands each row to `visit` with the index of its id.
+    fn each_for(
+        &self,
+        sql: &'static str,
+        ids: &[Id],
+        visit: &mut dyn FnMut(usize, &dyn Row) -> Result<()>,
+    ) -> Result<()>;
 
     /// Begins a transaction, which the connection's owner rolls back unless it is committed.
     fn begin(&self, access: Access<'_>) -> Result<()>;
@@ -66,7 +83,7 @@ pub(super) enum Value<'a> {
     Bytes(Cow<'a, [u8]>),
 }
 
-pub(super) trait AsValue {
+pub(super) trait AsValue: Sync {
     fn as_value(&self) -> Value<'_>;
 }
 
@@ -142,6 +159,13 @@ impl dyn Row + '_ {
             .ok_or_else(|| unreadable(format_args!("column {column} is null")))
     }
 
+    pub(super) fn bytes(&self, column: usize) -> Result<Cow<'_, [u8]>> {
+        match self.get(column)? {
+            Value::Bytes(bytes) => Ok(bytes),
+            _ => Err(unreadable(format_args!("column {column} is no bytes"))),
+        }
+    }
+
     /// Reads text into a type that wraps a string, such as an id.
     pub(super) fn name<T: for<'a> From<&'a str>>(&self, column: usize) -> Result<T> {
         Ok(T::from(&self.text(column)?))
@@ -157,6 +181,11 @@ impl dyn Row + '_ {
     pub(super) fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         Ok(serde_json::from_str(&self.text(column)?)?)
     }
+}
+
+/// Returns a conflict if a statement that had to change or find `row` has met no row.
+pub(super) fn require_row(rows: usize, row: impl Display) -> Result<()> {
+    if rows == 0 { Err(StoreError::Conflict(format!("{row} does not exist"))) } else { Ok(()) }
 }
 
 pub(super) fn unreadable(why: impl ToString) -> StoreError {
@@ -208,7 +237,7 @@ impl<T: AsValue + ?Sized> AsValue for &T {
 }
 
 /// Text is the only kind of value that may be null.
-impl<T: AsRef<str>> AsValue for Option<T> {
+impl<T: AsRef<str> + Sync> AsValue for Option<T> {
     fn as_value(&self) -> Value<'_> {
         Value::Text(self.as_ref().map(|text| text.as_ref().into()))
     }

@@ -6,7 +6,8 @@ use crate::StoreError;
 /// The script at index `n` turns format `n` into format `n + 1`. A released script never changes.
 ///
 /// Nodes of the previous release keep running after a migration, so a script may only add to the schema.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("schema-1.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 pub(super) const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 /// Returns the scripts that a store of the format `found` still needs.

@@ -1,6 +1,7 @@
 //! The store in SQL: one set of queries, and two databases to run them on.
 
 mod columns;
+mod commits;
 mod copy;
 mod damage;
 mod db;
@@ -11,6 +12,8 @@ mod newer;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;
+mod reader;
+mod settle;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod texts;
@@ -23,7 +26,10 @@ use async_trait::async_trait;
 use claw_protocol::{AccountId, Address, Event, MessageId, MessageRef, adapter::LastSeen};
 use jiff::{Timestamp, civil::Date};
 
-use self::db::Db;
+use self::{
+    db::Db,
+    reader::{Read, run_read},
+};
 use crate::{
     Batch, Document, Filter, Id, Inquiry, Job, Listing, Logged, Node, OpenJob, Part, PartKey,
     Record, Session, SessionKey, Settled, Store, StoreError, Timer, Wait, WaitFilter,
@@ -91,11 +97,8 @@ impl SqlStore {
         on_backend!(self, backend => backend.call(call).await)
     }
 
-    /// Like [`call`](Self::call), for work that neither writes nor begins a transaction.
-    async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+    /// Runs `read` beside other reads. [`run_read`] is the short way to call this.
+    async fn read<T: Send + 'static>(&self, read: impl Read<T>) -> Result<T, StoreError> {
         on_backend!(self, backend => backend.read(read).await)
     }
 }
@@ -107,30 +110,34 @@ impl Store for SqlStore {
     }
 
     async fn find_events(&self, events: Vec<Arc<Event>>) -> Result<Vec<Option<Id>>, StoreError> {
-        self.read(move |db| events.iter().map(|event| read::find_event(db, event)).collect()).await
+        run_read!(self, |db| read::find_events(db, &events))
     }
 
     async fn record(&self, id: Id) -> Result<Option<Record>, StoreError> {
-        self.read(move |db| read::record(db, id)).await
+        run_read!(self, |db| read::record(db, id))
     }
 
     async fn records_of(&self, id: &MessageId) -> Result<Vec<Record>, StoreError> {
         let id = id.clone();
-        self.read(move |db| read::records_of(db, &id)).await
+        run_read!(self, |db| read::records_of(db, &id))
     }
 
     async fn journal(&self, filter: &Filter, limit: u32) -> Result<Listing, StoreError> {
         let filter = filter.clone();
-        self.read(move |db| read::journal(db, &filter, limit)).await
+        run_read!(self, |db| read::journal(db, &filter, limit))
     }
 
     async fn received(&self, message: &MessageRef) -> Result<Option<Job>, StoreError> {
         let message = message.clone();
-        self.read(move |db| read::received(db, &message)).await
+        run_read!(self, |db| read::received(db, &message))
     }
 
     async fn open_jobs(&self) -> Result<Vec<OpenJob>, StoreError> {
-        self.read(read::open_jobs).await
+        self.oldest_open_jobs(u32::MAX).await
+    }
+
+    async fn oldest_open_jobs(&self, limit: u32) -> Result<Vec<OpenJob>, StoreError> {
+        run_read!(self, |db| read::open_jobs(db, limit))
     }
 
     async fn overheard(
@@ -142,7 +149,7 @@ impl Store for SqlStore {
     ) -> Result<Vec<Job>, StoreError> {
         let address = address.clone();
         let session = session.clone();
-        self.read(move |db| read::overheard(db, &address, &session, between, limit)).await
+        run_read!(self, |db| read::overheard(db, &address, &session, between, limit))
     }
 
     async fn recent_chats(
@@ -152,34 +159,34 @@ impl Store for SqlStore {
         limit: usize,
     ) -> Result<Vec<LastSeen>, StoreError> {
         let account = account.clone();
-        self.read(move |db| read::recent_chats(db, &account, since, limit)).await
+        run_read!(self, |db| read::recent_chats(db, &account, since, limit))
     }
 
     async fn session(&self, key: &SessionKey) -> Result<Session, StoreError> {
         let key = key.clone();
-        self.read(move |db| read::session(db, &key)).await
+        run_read!(self, |db| read::session(db, &key))
     }
 
     async fn part(&self, key: PartKey) -> Result<Option<Part>, StoreError> {
-        self.read(move |db| read::part(db, key)).await
+        run_read!(self, |db| read::part(db, key))
     }
 
     async fn parts_sent_as(&self, id: &MessageId) -> Result<Vec<Part>, StoreError> {
         let id = id.clone();
-        self.read(move |db| read::parts_sent_as(db, &id)).await
+        run_read!(self, |db| read::parts_sent_as(db, &id))
     }
 
     async fn sent(&self, message: &MessageRef) -> Result<Option<Part>, StoreError> {
         let message = message.clone();
-        self.read(move |db| read::sent(db, &message)).await
+        run_read!(self, |db| read::sent(db, &message))
     }
 
     async fn open_parts(&self) -> Result<Vec<(PartKey, Address)>, StoreError> {
-        self.read(read::open_parts).await
+        run_read!(self, |db| read::open_parts(db))
     }
 
     async fn inquiry(&self, id: Id) -> Result<Option<Inquiry>, StoreError> {
-        self.read(move |db| read::inquiry(db, id)).await
+        run_read!(self, |db| read::inquiry(db, id))
     }
 
     async fn inquiries(
@@ -187,40 +194,40 @@ impl Store for SqlStore {
         chats: Vec<Address>,
         since: Timestamp,
     ) -> Result<Vec<Inquiry>, StoreError> {
-        self.read(move |db| read::inquiries(db, &chats, since)).await
+        run_read!(self, |db| read::inquiries(db, &chats, since))
     }
 
     async fn open_inquiries(&self, limit: u32) -> Result<Vec<Inquiry>, StoreError> {
-        self.read(move |db| read::open_inquiries(db, limit)).await
+        run_read!(self, |db| read::open_inquiries(db, limit))
     }
 
     async fn timers(&self, prefix: &str, limit: u32) -> Result<Vec<Timer>, StoreError> {
         let prefix = prefix.to_owned();
-        self.read(move |db| read::timers(db, &prefix, limit)).await
+        run_read!(self, |db| read::timers(db, &prefix, limit))
     }
 
     async fn last_message(&self, address: &Address) -> Result<Option<MessageId>, StoreError> {
         let address = address.clone();
-        self.read(move |db| read::last_message(db, &address)).await
+        run_read!(self, |db| read::last_message(db, &address))
     }
 
     async fn document(&self, key: &str) -> Result<Option<Document>, StoreError> {
         let key = key.to_owned();
-        self.read(move |db| read::document(db, &key)).await
+        run_read!(self, |db| read::document(db, &key))
     }
 
     async fn documents(&self, prefix: &str, limit: u32) -> Result<Vec<Document>, StoreError> {
         let prefix = prefix.to_owned();
-        self.read(move |db| read::documents(db, &prefix, limit)).await
+        run_read!(self, |db| read::documents(db, &prefix, limit))
     }
 
     async fn counts(&self, day: Date, keys: Vec<String>) -> Result<Vec<u64>, StoreError> {
-        self.read(move |db| read::counts(db, day, &keys)).await
+        run_read!(self, |db| read::counts(db, day, &keys))
     }
 
     async fn counters(&self, day: Date, prefix: &str) -> Result<Vec<(String, u64)>, StoreError> {
         let prefix = prefix.to_owned();
-        self.read(move |db| read::counters(db, day, &prefix)).await
+        run_read!(self, |db| read::counters(db, day, &prefix))
     }
 
     async fn log(
@@ -230,16 +237,16 @@ impl Store for SqlStore {
         limit: u32,
     ) -> Result<Vec<Logged>, StoreError> {
         let key = key.clone();
-        self.read(move |db| read::log(db, &key, start, limit)).await
+        run_read!(self, |db| read::log(db, &key, start, limit))
     }
 
     async fn sessions(&self, prefix: &str) -> Result<Vec<SessionKey>, StoreError> {
         let prefix = prefix.to_owned();
-        self.read(move |db| read::sessions(db, &prefix)).await
+        run_read!(self, |db| read::sessions(db, &prefix))
     }
 
     async fn newest_id(&self) -> Result<Id, StoreError> {
-        self.read(read::newest_id).await
+        run_read!(self, |db| read::newest_id(db))
     }
 
     async fn prune(&self, before: Timestamp, limit: u32) -> Result<u32, StoreError> {
@@ -252,7 +259,7 @@ impl Store for SqlStore {
         after: Id,
         limit: u32,
     ) -> Result<Vec<Job>, StoreError> {
-        self.read(move |db| read::heard_elsewhere(db, slot, after, limit)).await
+        run_read!(self, |db| read::heard_elsewhere(db, slot, after, limit))
     }
 
     async fn changed_elsewhere(&self) -> Result<bool, StoreError> {
@@ -273,16 +280,16 @@ impl Store for SqlStore {
 
     async fn waits(&self, filter: &WaitFilter, limit: u32) -> Result<Vec<Wait>, StoreError> {
         let filter = filter.clone();
-        self.read(move |db| waits::list(db, &filter, limit)).await
+        run_read!(self, |db| waits::list(db, &filter, limit))
     }
 
     async fn wait_ahead(&self, wait: &Wait) -> Result<Option<Wait>, StoreError> {
         let wait = wait.clone();
-        self.read(move |db| waits::ahead(db, &wait)).await
+        run_read!(self, |db| waits::ahead(db, &wait))
     }
 
     async fn wait_counts(&self) -> Result<Vec<(String, u64)>, StoreError> {
-        self.read(waits::counts).await
+        run_read!(self, |db| waits::counts(db))
     }
 
     fn keeps_texts(&self) -> bool {
@@ -290,7 +297,7 @@ impl Store for SqlStore {
     }
 
     async fn text(&self, key: i64) -> Result<Option<String>, StoreError> {
-        self.read(move |db| texts::read(db, key)).await
+        run_read!(self, |db| texts::read(db, key))
     }
 
     fn damage(&self) -> Option<String> {

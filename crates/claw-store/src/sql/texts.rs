@@ -7,6 +7,7 @@ use serde_json::to_string as json;
 use super::{
     columns::whole_chat,
     db::{Db, Result, values},
+    reader::Reader,
 };
 use crate::{Id, SharedText};
 
@@ -14,11 +15,11 @@ pub(super) fn keep(db: &dyn Db, text: &SharedText) -> Result<()> {
     let sql = "INSERT INTO texts (key, chat, request, used, text) VALUES (?1, ?2, ?3, ?4, ?5)
                ON CONFLICT (key) DO UPDATE SET used = ?4 WHERE texts.used < ?4";
     let chat = text.chat.as_ref().map(whole_chat);
-    db.run(sql, values![text.key, chat, text.request, day(text.used), json(&text.text)?]).map(drop)
+    db.write(sql, values![text.key, chat, text.request, day(text.used), json(&text.text)?])
 }
 
-pub(super) fn read(db: &dyn Db, key: i64) -> Result<Option<String>> {
-    db.one("SELECT text FROM texts WHERE key = ?", values![key], |row| row.json(0))
+pub(super) async fn read(db: &dyn Reader, key: i64) -> Result<Option<String>> {
+    db.one("SELECT text FROM texts WHERE key = ?", values![key], |row| row.json(0)).await
 }
 
 pub(super) fn erase(db: &dyn Db, chat: &Address, request: Id, mark: &str) -> Result<()> {

@@ -5,6 +5,7 @@ use serde_json::to_string as json;
 use super::{
     columns::{end_of, whole_chat},
     db::{Db, Result, Row, values},
+    reader::Reader,
 };
 use crate::{Id, Outcome, Wait, WaitFilter};
 
@@ -59,20 +60,20 @@ pub(super) fn prune(db: &dyn Db) -> Result<()> {
     db.run(sql, &[]).map(drop)
 }
 
-pub(super) fn list(db: &dyn Db, filter: &WaitFilter, limit: u32) -> Result<Vec<Wait>> {
+pub(super) async fn list(db: &dyn Reader, filter: &WaitFilter, limit: u32) -> Result<Vec<Wait>> {
     match filter {
         WaitFilter::Cause(cause) => {
             let sql = waits!("WHERE resumed = 0 AND cause = ? ORDER BY request LIMIT ?");
-            db.all(sql, values![cause, limit], to_wait)
+            db.all(sql, values![cause, limit], to_wait).await
         }
         WaitFilter::Overdue(cause, before) => {
             let sql =
                 waits!("WHERE resumed = 0 AND cause = ? AND since < ? ORDER BY request LIMIT ?");
-            db.all(sql, values![cause, before, limit], to_wait)
+            db.all(sql, values![cause, before, limit], to_wait).await
         }
         WaitFilter::Address(address) => {
             let sql = waits!("WHERE resumed = 0 AND address = ? ORDER BY request LIMIT ?");
-            db.all(sql, values![address.to_string(), limit], to_wait)
+            db.all(sql, values![address.to_string(), limit], to_wait).await
         }
         WaitFilter::Chat(chat) => {
             let whole = whole_chat(chat);
@@ -80,12 +81,12 @@ pub(super) fn list(db: &dyn Db, filter: &WaitFilter, limit: u32) -> Result<Vec<W
             let sql = waits!(
                 "WHERE resumed = 0 AND (address = ? OR address > ? AND address < ?) ORDER BY request LIMIT ?"
             );
-            db.all(sql, values![whole, threads, end_of(&threads), limit], to_wait)
+            db.all(sql, values![whole, threads, end_of(&threads), limit], to_wait).await
         }
     }
 }
 
-pub(super) fn ahead(db: &dyn Db, wait: &Wait) -> Result<Option<Wait>> {
+pub(super) async fn ahead(db: &dyn Reader, wait: &Wait) -> Result<Option<Wait>> {
     // Every turn asks this, so it is one statement. The row that is taken is the last.
     let sql = concat!(
         "SELECT * FROM (",
@@ -102,11 +103,12 @@ pub(super) fn ahead(db: &dyn Db, wait: &Wait) -> Result<Option<Wait>> {
         values![wait.address.to_string(), wait.session.as_str(), wait.request, wait.cause],
         to_wait,
     )
+    .await
 }
 
-pub(super) fn counts(db: &dyn Db) -> Result<Vec<(String, u64)>> {
+pub(super) async fn counts(db: &dyn Reader) -> Result<Vec<(String, u64)>> {
     let sql = "SELECT cause, count(*) FROM waits WHERE resumed = 0 GROUP BY cause ORDER BY cause";
-    db.all(sql, &[], |row| Ok((row.name(0)?, row.number(1)?)))
+    db.all(sql, &[], |row| Ok((row.name(0)?, row.number(1)?))).await
 }
 
 fn to_wait(row: &dyn Row) -> Result<Wait> {

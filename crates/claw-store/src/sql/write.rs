@@ -1,17 +1,20 @@
 //! Applies batches.
 
+use std::collections::BTreeMap;
+
 use claw_protocol::Draft;
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, civil::Date};
 use serde_json::to_string as json;
 
 use super::{
     columns::{self, place},
-    db::{Db, Result, values},
-    erase, memories, newer, texts, waits,
+    db::{Db, Result, require_row, values},
+    erase, memories, newer,
+    settle::settle,
+    texts, waits,
 };
 use crate::{
-    Action, Batch, Change, Document, Id, Inquiry, Job, Outcome, Part, PartKey, SessionKey, Settled,
-    Step, StoreError,
+    Action, Batch, Change, Document, Id, Inquiry, Job, Part, PartKey, SessionKey, Settled, Step,
 };
 
 /// The value in the `closed` column of a question that is still open.
@@ -21,12 +24,38 @@ const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// The most that one change adds to a counter, so that a provider's absurd figure cannot make it overflow.
 const MAX_AMOUNT: u64 = 1 << 44;
 
-/// Applies `changes`, and returns the events that they settled. `node` is recorded in each step and delivery status.
+/// The amounts that are to be added to counters.
+type Counts<'a> = BTreeMap<(Date, &'a str), u64>;
+
+/// Applies the changes of several batches, and returns for each batch the events that it settled.
+///
+/// `node` is recorded in each step and delivery status.
 pub(super) fn apply<'a>(
+    db: &dyn Db,
+    batches: impl IntoIterator<Item = impl IntoIterator<Item = &'a Change>>,
+    node: Option<&str>,
+) -> Result<Vec<Vec<Settled>>> {
+    let mut counts = Counts::new();
+    let mut touched = Vec::new();
+    for changes in batches {
+        touched.push(apply_batch(db, changes, node, &mut counts)?);
+    }
+    // Most turns add to the same few counters, so each is written once for all.
+    for ((day, key), amount) in counts {
+        let sql = "INSERT INTO counters (day, key, count) VALUES (?1, ?2, ?3)
+                   ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
+        db.write(sql, values![day.to_string(), key, amount])?;
+    }
+    settle(db, &touched)
+}
+
+/// Applies one batch, and returns the events that it may have settled.
+fn apply_batch<'a>(
     db: &dyn Db,
     changes: impl IntoIterator<Item = &'a Change>,
     node: Option<&str>,
-) -> Result<Vec<Settled>> {
+    counts: &mut Counts<'a>,
+) -> Result<Vec<Id>> {
     // The events that these changes may have settled.
     let mut touched = Vec::new();
     // The events that cannot be settled, because these changes gave them an open part.
@@ -39,18 +68,18 @@ pub(super) fn apply<'a>(
             Change::Trace(id, steps) => {
                 let sql =
                     "UPDATE events SET steps = steps || ? WHERE id = ? AND octet_length(steps) < ?";
-                db.run(sql, values![step_lines(steps, node)?, id, Batch::MAX_TRACE_BYTES as u32])?;
+                db.write(
+                    sql,
+                    values![step_lines(steps, node)?, id, Batch::MAX_TRACE_BYTES as u32],
+                )?;
             }
             Change::Conclude(id, verdict, steps) => {
                 let sql = "UPDATE events SET verdict = ?, steps = steps || ? WHERE id = ?";
-                let changed = db.run(sql, values![json(verdict)?, step_lines(steps, node)?, id])?;
-                require_row(changed, *id)?;
+                db.require(sql, values![json(verdict)?, step_lines(steps, node)?, id], id)?;
                 touched.push(*id);
             }
             Change::CountCrashes(id, crashes) => {
-                let changed =
-                    db.run("UPDATE events SET crashes = ? WHERE id = ?", values![crashes, id])?;
-                require_row(changed, *id)?;
+                db.require("UPDATE events SET crashes = ? WHERE id = ?", values![crashes, id], id)?;
             }
             Change::Log(session, position, request, entry) => {
                 if log_end != Some((session, *position)) {
@@ -59,14 +88,14 @@ pub(super) fn apply<'a>(
                 log_end = Some((session, position + 1));
                 let values = values![session.as_str(), position, request, json(entry)?];
                 let sql = "INSERT INTO log (session, position, request, entry) VALUES (?, ?, ?, ?)";
-                db.run(sql, values)?;
+                db.write(sql, values)?;
             }
             Change::Advance(session, start, heard) => {
                 let sql = "INSERT INTO sessions (key, start, heard, noted) VALUES (?1, ?2, ?3, 0)
                            ON CONFLICT (key) DO UPDATE SET
                            start = CASE WHEN sessions.start < ?2 THEN ?2 ELSE sessions.start END,
                            heard = CASE WHEN sessions.heard < ?3 THEN ?3 ELSE sessions.heard END";
-                db.run(sql, values![session.as_str(), start, heard])?;
+                db.write(sql, values![session.as_str(), start, heard])?;
             }
             Change::Post(part) => {
                 post(db, part, node)?;
@@ -81,7 +110,7 @@ pub(super) fn apply<'a>(
                 let message_id = fate.message_id().map(|id| id.as_str());
                 let values =
                     values![fate.is_open(), message_id, at, json(fate)?, node, key.request, key.id];
-                require_row(db.run(sql, values)?, key.id)?;
+                db.require(sql, values, &key.id)?;
                 open.retain(|id| *id != key.request);
                 touched.push(key.request);
             }
@@ -89,12 +118,12 @@ pub(super) fn apply<'a>(
             Change::Amend { request, message } => erase::amend(db, *request, message)?,
             Change::Rewrite { session, position, entry } => {
                 let sql = "UPDATE log SET entry = ? WHERE session = ? AND position = ?";
-                let changed = db.run(sql, values![json(entry)?, session.as_str(), position])?;
-                require_row(changed, format_args!("entry {position} of the log of {session}"))?;
+                let values = values![json(entry)?, session.as_str(), position];
+                db.require(sql, values, &format_args!("entry {position} of the log of {session}"))?;
             }
             Change::Unremember { scope, id } => memories::unremember(db, scope, id)?,
             Change::Stop(_, id) => {
-                db.run("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?;
+                db.write("UPDATE events SET stopped = 1 WHERE id = ?", values![id])?;
                 waits::resume(db, *id)?;
             }
             Change::Suspend { wait, steps } => {
@@ -115,51 +144,44 @@ pub(super) fn apply<'a>(
             Change::EraseTexts { chat, request, mark } => texts::erase(db, chat, *request, mark)?,
             Change::EraseSession(session) => {
                 log_end = None;
-                db.run("DELETE FROM log WHERE session = ?", values![session.as_str()])?;
-                db.run("DELETE FROM sessions WHERE key = ?", values![session.as_str()])?;
+                db.write("DELETE FROM log WHERE session = ?", values![session.as_str()])?;
+                db.write("DELETE FROM sessions WHERE key = ?", values![session.as_str()])?;
             }
             Change::MarkNoted(session, position) => {
                 let sql = "INSERT INTO sessions (key, start, heard, noted) VALUES (?1, 0, 0, ?2)
                            ON CONFLICT (key) DO UPDATE SET noted = ?2";
-                db.run(sql, values![session.as_str(), position])?;
+                db.write(sql, values![session.as_str(), position])?;
             }
             Change::Redact(chat) => erase::redact(db, chat)?,
-            Change::Remember(scope, memory) => memories::remember(db, scope, memory)?,
+            Change::Remember(scope, memory) => memories::remember(db, scope.as_str(), memory)?,
             Change::Forget(scope, conversation) => {
                 memories::forget(db, scope, conversation.as_deref())?
             }
             Change::Put(document) => put(db, document)?,
             Change::Delete(key) => {
-                db.run("DELETE FROM documents WHERE key = ?", values![key])?;
+                db.write("DELETE FROM documents WHERE key = ?", values![key])?;
             }
             Change::Count(day, key, amount) => {
-                let sql = "INSERT INTO counters (day, key, count) VALUES (?1, ?2, ?3)
-                           ON CONFLICT (day, key) DO UPDATE SET count = counters.count + ?3";
-                db.run(sql, values![day.to_string(), key, amount.min(&MAX_AMOUNT)])?;
+                let sum = counts.entry((*day, key)).or_default();
+                *sum = sum.saturating_add(MAX_AMOUNT.min(*amount));
             }
             Change::Inquire(inquiry) => inquire(db, inquiry)?,
             Change::SetTimer(timer) => {
                 let values = values![timer.key, timer.due, json(&timer.data)?];
                 let sql = "INSERT INTO timers (key, due, data) VALUES (?1, ?2, ?3)
                            ON CONFLICT (key) DO UPDATE SET due = ?2, data = ?3";
-                db.run(sql, values)?;
+                db.write(sql, values)?;
             }
             Change::ClearTimer(key) => {
-                db.run("DELETE FROM timers WHERE key = ?", values![key])?;
+                db.write("DELETE FROM timers WHERE key = ?", values![key])?;
             }
             Change::TakeTimer(key) => {
-                let deleted = db.run("DELETE FROM timers WHERE key = ?", values![key])?;
-                require_row(deleted, key)?;
+                db.require("DELETE FROM timers WHERE key = ?", values![key], key)?;
             }
         }
     }
-    touched.sort_unstable();
-    touched.dedup();
-    touched
-        .into_iter()
-        .filter(|id| !open.contains(id))
-        .filter_map(|id| settle(db, id).transpose())
-        .collect()
+    touched.retain(|id| !open.contains(id));
+    Ok(touched)
 }
 
 fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<()> {
@@ -186,7 +208,7 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
     let sql = "INSERT INTO events
                (id, message_id, place, key, address, agent, session, audible, crashes, stopped, event, followup, steps)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    db.run(sql, values)?;
+    db.write(sql, values)?;
     if let Some(message) = event.message().filter(|_| job.followup.is_none()) {
         // An older message does not replace a newer one, unless that one is dated in the future.
         let sql = "INSERT INTO chats (account, chat, message_id, at) VALUES (?1, ?2, ?3, ?4)
@@ -195,7 +217,7 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
         let account = address.account.to_string();
         let chat = address.chat.to_string();
         let future = job.received_at().checked_add(MAX_CLOCK_SKEW).unwrap_or(Timestamp::MAX);
-        db.run(sql, values![account, chat, message.id.as_str(), event.at, future])?;
+        db.write(sql, values![account, chat, message.id.as_str(), event.at, future])?;
     }
     Ok(())
 }
@@ -204,8 +226,8 @@ fn accept(db: &dyn Db, job: &Job, steps: &[Step], node: Option<&str>) -> Result<
 fn refuse_gap(db: &dyn Db, session: &SessionKey, position: u64) -> Result<()> {
     let Some(previous) = position.checked_sub(1) else { return Ok(()) };
     let sql = "SELECT position FROM log WHERE session = ? AND position = ?";
-    let found = db.all(sql, values![session.as_str(), previous], |_| Ok(()))?;
-    require_row(found.len(), format_args!("entry {previous} of the log of {session}"))
+    let values = values![session.as_str(), previous];
+    db.require(sql, values, &format_args!("entry {previous} of the log of {session}"))
 }
 
 fn post(db: &dyn Db, part: &Part, node: Option<&str>) -> Result<()> {
@@ -227,7 +249,7 @@ fn post(db: &dyn Db, part: &Part, node: Option<&str>) -> Result<()> {
     let sql = "INSERT INTO parts
                (request, id, place, address, number, count, lasting, open, message_id, since, fate, draft, node)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    db.run(sql, values).map(drop)
+    db.write(sql, values)
 }
 
 fn revise(db: &dyn Db, key: PartKey, draft: &Draft) -> Result<()> {
@@ -238,7 +260,7 @@ fn revise(db: &dyn Db, key: PartKey, draft: &Draft) -> Result<()> {
         newer::rewrite(&stored, &read, draft)
     })?;
     let sql = "UPDATE parts SET draft = ? WHERE request = ? AND id = ?";
-    require_row(db.run(sql, values![revised, key.request, key.id])?, key.id)
+    db.require(sql, values![revised, key.request, key.id], &key.id)
 }
 
 fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
@@ -253,48 +275,28 @@ fn inquire(db: &dyn Db, inquiry: &Inquiry) -> Result<()> {
             json(inquiry)?
         ];
         let sql = "INSERT INTO questions (id, request, address, closed, version, body) VALUES (?, ?, ?, ?, 1, ?)";
-        return db.run(sql, values).map(drop);
+        return db.write(sql, values);
     }
     let body = db.one("SELECT body FROM questions WHERE id = ?", values![id], |row| {
         let stored = row.text(0)?;
         newer::rewrite(&stored, &newer::inquiry(&stored)?, inquiry)
     })?;
     let sql = "UPDATE questions SET closed = ?, body = ?, version = version + 1 WHERE id = ? AND version = ?";
-    let changed = db.run(sql, values![closed, body, id, inquiry.version])?;
-    require_row(changed, format_args!("version {} of the question {id}", inquiry.version))
+    let values = values![closed, body, id, inquiry.version];
+    db.require(sql, values, &format_args!("version {} of the question {id}", inquiry.version))
 }
 
 fn put(db: &dyn Db, Document { key, value, version }: &Document) -> Result<()> {
     if *version == 0 {
         let sql = "INSERT INTO documents (key, version, value) VALUES (?, 1, ?)";
-        return db.run(sql, values![key, json(value)?]).map(drop);
+        return db.write(sql, values![key, json(value)?]);
     }
     let sql = "UPDATE documents SET value = ?, version = version + 1 WHERE key = ? AND version = ?";
-    let changed = db.run(sql, values![json(value)?, key, version])?;
-    require_row(changed, format_args!("version {version} of {key}"))
-}
-
-/// Brings an event's `outcome` up to date, and returns it if the event has just been settled.
-fn settle(db: &dyn Db, id: Id) -> Result<Option<Settled>> {
-    let sql = "SELECT verdict, outcome FROM events WHERE id = ?";
-    let found = db.one(sql, values![id], |row| {
-        Ok((row.optional_name::<String>(0)?, row.optional_text(1)?.is_some()))
-    })?;
-    let Some((Some(stored), was_settled)) = found else { return Ok(None) };
-    let fates = db.all("SELECT fate, open FROM parts WHERE request = ?", values![id], |row| {
-        newer::fate(&row.text(0)?, row.flag(1)?)
-    })?;
-    let verdict = newer::verdict(&stored)?.given(fates.iter());
-    let outcome = match verdict.outcome {
-        Outcome::Pending => None,
-        // A newer release searches for its records by its own name for the outcome, so that name is stored.
-        Outcome::Unknown => Some(newer::outcome_name(&stored)?),
-        known => Some(known.as_str().to_owned()),
-    };
-    if outcome.is_some() || was_settled {
-        db.run("UPDATE events SET outcome = ? WHERE id = ?", values![outcome, id])?;
-    }
-    Ok((outcome.is_some() && !was_settled).then_some(Settled { id, verdict }))
+    db.require(
+        sql,
+        values![json(value)?, key, version],
+        &format_args!("version {version} of {key}"),
+    )
 }
 
 /// Returns `steps` as they are stored: one JSON object on each line.
@@ -304,9 +306,4 @@ fn step_lines<'a>(steps: impl IntoIterator<Item = &'a Step>, node: Option<&str>)
         None => json(step),
     };
     steps.into_iter().map(|step| Ok(line(step)? + "\n")).collect()
-}
-
-/// Returns a conflict if a statement that had to find the row `id` changed no row.
-fn require_row(changed: usize, id: impl std::fmt::Display) -> Result<()> {
-    if changed == 0 { Err(StoreError::Conflict(format!("{id} does not exist"))) } else { Ok(()) }
 }

@@ -2,9 +2,9 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use claw_memory::{Archive as _, Memory};
 use claw_protocol::{Event, Message, Sender};
-use claw_store::{Batch, Id, Job, Lease, SqlStore, Standing, Store as _, StoreError};
+use claw_store::{Batch, Id, Job, Lease, SqlStore, Standing, Store as _, StoreError, Timer};
 use claw_testkit::{Postgres, conformance};
-use futures::{FutureExt as _, future::join_all};
+use futures::future::join_all;
 use jiff::{Timestamp, civil::Date};
 use tokio::{
     io::{AsyncReadExt as _, AsyncWriteExt as _},
@@ -140,6 +140,35 @@ async fn a_commit_whose_answer_is_lost_counts_once() {
 }
 
 #[tokio::test]
+async fn batches_share_a_commit_and_one_that_fails_harms_no_other() {
+    let Some(server) = Postgres::start() else { return };
+    let url = server.database();
+    let store = SqlStore::join(&url, "a").await.unwrap();
+    let timer = |number: usize| {
+        let mut batch = Batch::default();
+        batch.count(Date::ZERO, "tokens".into(), 1);
+        batch.set_timer(Timer {
+            key: number.to_string(),
+            due: Timestamp::UNIX_EPOCH,
+            data: ().into(),
+        });
+        batch
+    };
+    let results = join_all((0..20).map(|number| store.commit(timer(number).into()))).await;
+    assert!(results.iter().all(Result::is_ok));
+    // `xmin` is the transaction that wrote a row.
+    assert_eq!(server.sql(&url, "SELECT count(DISTINCT xmin::text) FROM timers").trim(), "1");
+
+    let mut batches: Vec<_> = (20..40).map(timer).collect();
+    batches[7].take_timer("never set".into());
+    let results = join_all(batches.into_iter().map(|batch| store.commit(batch.into()))).await;
+    assert!(matches!(&results[7], Err(StoreError::Conflict(why)) if why.contains("never set")));
+    assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 19);
+    assert_eq!(store.counts(Date::ZERO, vec!["tokens".into()]).await.unwrap(), [39]);
+    assert_eq!(store.timers("", 99).await.unwrap().len(), 39);
+}
+
+#[tokio::test]
 async fn tls_is_demanded_and_checked_as_the_url_says() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
@@ -242,27 +271,31 @@ async fn a_server_that_accepts_and_says_nothing_is_given_up() {
 async fn a_call_waits_only_so_long_for_a_connection_and_for_its_answer() {
     let Some(server) = Postgres::start() else { return };
     let url = server.database();
-    let store = SqlStore::connect(&url).await.unwrap();
+    let store = Arc::new(SqlStore::connect(&url).await.unwrap());
     let lock_holder = lock_counters(&url).await;
-    let read = || store.counts(Date::ZERO, vec!["tokens".into()]);
-    let stuck = join_all((0..SqlStore::CONNECTIONS).map(|_| read()));
-    let one_more = async {
-        let sql = "SELECT FROM pg_locks WHERE NOT granted";
-        while lock_holder.query(sql, &[]).await.unwrap().len() < SqlStore::CONNECTIONS {}
-        // The clock does not move by itself while calls are on blocking threads.
-        time::pause();
-        let mut waiting = read();
-        for seconds in [9, 2] {
-            assert!((&mut waiting).now_or_never().is_none());
-            time::advance(Duration::from_secs(seconds)).await;
-        }
-        assert_unavailable(waiting.await, "waiting for a slot");
-        time::advance(Duration::from_secs(20)).await;
-        time::resume();
+    let read = || {
+        let store = Arc::clone(&store);
+        tokio::spawn(async move { store.counts(Date::ZERO, vec!["tokens".into()]).await })
     };
-    for result in tokio::join!(stuck, one_more).0 {
-        assert_unavailable(result, "does not answer");
+    let mut stuck = Vec::new();
+    while stuck.len() < SqlStore::CONNECTIONS {
+        // A read that is stuck does not hold up those that come later.
+        assert_eq!(store.document("none").await, Ok(None));
+        stuck.push(read());
+        let sql = "SELECT FROM pg_locks WHERE NOT granted";
+        while lock_holder.query(sql, &[]).await.unwrap().len() < stuck.len() {}
+        time::pause();
+        time::advance(Duration::from_millis(50)).await;
+        time::resume();
     }
+    time::pause();
+    let began = Instant::now();
+    assert_unavailable(read().await.unwrap(), "waiting for a slot");
+    assert_eq!(began.elapsed().as_secs(), 10);
+    for result in join_all(stuck).await {
+        assert_unavailable(result.unwrap(), "does not answer");
+    }
+    time::resume();
     // The old connections still wait for the lock, so only a new one can answer.
     assert_eq!(store.document("none").await.map(|found| found.is_none()), Ok(true));
 }
@@ -328,7 +361,7 @@ async fn a_migration_keeps_the_tables_as_they_were() {
     let url = server.database();
     let (id, batch) = job();
     SqlStore::connect(&url).await.unwrap().commit(batch).await.unwrap();
-    server.sql(&url, "DROP TABLE waits, texts; UPDATE format SET version = 1");
+    server.sql(&url, "DROP TABLE waits, texts, memory_index; DROP FUNCTION erase_index CASCADE; UPDATE format SET version = 1");
 
     let store = SqlStore::connect(&url).await.unwrap();
     assert!(store.record(id).await.unwrap().is_some());

@@ -1,6 +1,6 @@
 //! What an [`Archive`](claw_memory::Archive) must do.
 
-use claw_memory::{Memory, Merged, Scope};
+use claw_memory::{IndexBlock, Memory, Merged, Scope};
 use claw_store::{Batch, Store};
 
 /// Checks a store's [`Archive`](claw_memory::Archive). `empty` is called for a new, empty store before each check.
@@ -9,6 +9,7 @@ pub async fn archive<S: Store>(empty: impl AsyncFn() -> S) {
     forgetting_is_noticed_and_frees_no_number(&empty().await).await;
     a_merge_writes_only_what_differs(&empty().await).await;
     vectors_follow_their_memories_and_their_model(&empty().await).await;
+    a_block_of_the_index_never_outlasts_one_of_its_memories(&empty().await).await;
 }
 
 fn memory(id: &str, conversation: &str) -> Memory {
@@ -123,4 +124,39 @@ async fn vectors_follow_their_memories_and_their_model(store: &dyn Store) {
 
     store.put_vectors(&scope, "two", vec![vector(0)]).await.unwrap();
     assert_eq!((stored("one").await, stored("two").await), (vec![], vec![vector(0)]));
+}
+
+/// A store need not keep blocks. One that does must delete them, however their memories go.
+async fn a_block_of_the_index_never_outlasts_one_of_its_memories(store: &dyn Store) {
+    let scope = "main".into();
+    let block = |memories| IndexBlock::new(0, memories, vec![0, 255, memories as u8]);
+    let put = async |memories| store.put_index_block(&scope, block(memories)).await.unwrap();
+    let stored = async || store.index_block(&scope, 0).await.unwrap();
+    remember(store, &scope, &[memory("a", "x"), memory("b", "y"), memory("c", "z")]).await;
+    remember(store, &"other".into(), &[memory("a", "x")]).await;
+    put(3).await;
+    if stored().await.is_none() {
+        return;
+    }
+    forget(store, &scope, Some("nobody")).await;
+    forget(store, &"other".into(), None).await;
+    assert_eq!(stored().await, Some(block(3)));
+    assert_eq!(store.index_block(&scope, 1).await, Ok(None));
+
+    forget(store, &scope, Some("x")).await;
+    assert_eq!(stored().await, None);
+    put(3).await;
+    assert_eq!(stored().await, None, "it was made before the deletion");
+    put(2).await;
+    assert_eq!(stored().await, Some(block(2)));
+    store.merge_memories(&scope, Some("y"), Vec::new()).await.unwrap();
+    assert_eq!(stored().await, None);
+
+    if store.can_amend() {
+        put(1).await;
+        let mut batch = Batch::default();
+        batch.unremember(scope.clone(), "c".to_owned());
+        store.commit(batch.into()).await.unwrap();
+        assert_eq!(stored().await, None);
+    }
 }

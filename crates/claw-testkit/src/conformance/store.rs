@@ -154,6 +154,7 @@ async fn a_batch_is_atomic_and_harms_no_other(store: &dyn Store) {
         (0..).zip(results).filter(|(_, result)| result.is_ok()).map(|(n, _)| id(n)).collect();
     assert_eq!(won.len(), 10);
     assert_eq!(store.open_jobs().await.unwrap().iter().map(|job| job.id).collect::<Vec<_>>(), won);
+    assert_eq!(store.oldest_open_jobs(3).await.unwrap(), store.open_jobs().await.unwrap()[..3]);
     assert_eq!(
         store.open_parts().await.unwrap().iter().map(|(key, _)| key.request).collect::<Vec<_>>(),
         won

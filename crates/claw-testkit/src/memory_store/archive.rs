@@ -1,7 +1,7 @@
 //! A store is an [`Archive`] too. This one leaves that to `claw-memory`.
 
 use async_trait::async_trait;
-use claw_memory::{Archive, Memory, MemoryError, Merged, Page, Scope, Tally};
+use claw_memory::{Archive, IndexBlock, Memory, MemoryError, Merged, Page, Scope, Tally};
 
 use super::MemoryStore;
 
@@ -58,5 +58,17 @@ impl Archive for MemoryStore {
 
     async fn scopes(&self, prefix: &str) -> Result<Vec<Tally>, MemoryError> {
         self.archive.scopes(prefix).await
+    }
+
+    async fn index_block(
+        &self,
+        scope: &Scope,
+        number: u64,
+    ) -> Result<Option<IndexBlock>, MemoryError> {
+        self.archive.index_block(scope, number).await
+    }
+
+    async fn put_index_block(&self, scope: &Scope, block: IndexBlock) -> Result<(), MemoryError> {
+        self.archive.put_index_block(scope, block).await
     }
 }

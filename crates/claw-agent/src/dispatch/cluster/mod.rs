@@ -49,7 +49,7 @@ pub(crate) struct Cluster {
     peers: watch::Sender<Peers>,
     claims: Mutex<Vec<Claim>>,
     heard: HeardElsewhere,
-    /// How many jobs each session had open in the last round.
+    /// How many jobs each session had open when all were last read.
     backlog: Mutex<HashMap<SessionKey, usize>>,
     /// Whether the node had no room in the last round, while other sessions had work.
     is_crowded: AtomicBool,

@@ -25,6 +25,10 @@ pub(super) const PLACE: &str = "sharing work between nodes";
 const MAX_PAUSE: Duration = Duration::from_millis(100);
 /// The pause after a round that failed.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How many of the oldest open jobs a round reads. It reads more only if those leave the node with room.
+const FIRST_PAGE: u32 = 512;
+/// How often all open jobs are read in any case, to count each session's backlog and to find stopped ones.
+const FULL_READ_EVERY: Duration = Duration::from_secs(1);
 
 /// The leases that this node holds for its queues.
 struct Rounds<'a> {
@@ -33,6 +37,7 @@ struct Rounds<'a> {
     chats: HashSet<Address>,
     /// Whether the store may have leases for this node that nothing here uses.
     has_unused_leases: bool,
+    next_full_read: Instant,
 }
 
 /// Runs rounds until the node is evicted, and then halts the engine.
@@ -42,6 +47,7 @@ pub(super) async fn serve(cluster: Arc<Cluster>) {
         sessions: HashSet::new(),
         chats: HashSet::new(),
         has_unused_leases: false,
+        next_full_read: Instant::now(),
     };
     // A round cannot be relied on to notice. It may be waiting for a database connection that a fenced task is first
     // in line for.
@@ -97,23 +103,42 @@ impl Rounds<'_> {
 
         // What is listed here may be done by the time its lease is taken, so the queues read each item again.
         let store = &cluster.journal.store;
-        let (mut jobs, mut parts) = try_join(store.open_jobs(), store.open_parts()).await?;
-        cluster.queues.left_for_newer.remove_from(&mut jobs, &mut parts);
-        let mut backlog = HashMap::new();
-        for job in &jobs {
-            *backlog.entry(job.session.clone()).or_default() += 1;
-        }
-        *lock(&cluster.backlog) = backlog;
-
-        self.take_parts(parts).await?;
-        if !cluster.supervisor.draining.is_cancelled() {
-            self.take_jobs(&jobs).await?;
-        }
-        for job in jobs.iter().filter(|job| job.stopped && self.sessions.contains(&job.session)) {
-            cluster.queues.stop(&job.session, job.id);
+        let mut limit = if Instant::now() < self.next_full_read { FIRST_PAGE } else { u32::MAX };
+        loop {
+            let (mut jobs, mut parts) =
+                try_join(store.oldest_open_jobs(limit), store.open_parts()).await?;
+            let is_whole = jobs.len() < limit as usize;
+            cluster.queues.left_for_newer.remove_from(&mut jobs, &mut parts);
+            if is_whole {
+                self.count_backlog(&jobs);
+            }
+            self.take_parts(parts).await?;
+            if !cluster.supervisor.draining.is_cancelled() {
+                self.take_jobs(&jobs).await?;
+            }
+            for job in jobs.iter().filter(|job| job.stopped && self.sessions.contains(&job.session))
+            {
+                cluster.queues.stop(&job.session, job.id);
+            }
+            if is_whole || cluster.is_crowded.load(Ordering::Relaxed) {
+                break;
+            }
+            // The longer list starts from the oldest job again. Pages that were read at different moments could miss a
+            // job, and its session would then be answered out of order.
+            limit = limit.saturating_mul(4);
         }
         self.grant_claims().await?;
         relay::take_calls(cluster).await
+    }
+
+    /// Records how many jobs each session has. `jobs` are all that are open.
+    fn count_backlog(&mut self, jobs: &[OpenJob]) {
+        let mut backlog = HashMap::new();
+        for job in jobs {
+            *backlog.entry(job.session.clone()).or_default() += 1;
+        }
+        *lock(&self.cluster.backlog) = backlog;
+        self.next_full_read = Instant::now() + FULL_READ_EVERY;
     }
 
     async fn free_unused_leases(&mut self) -> Result<(), StoreError> {

@@ -1,68 +1,60 @@
-//! Runs the shared queries on PostgreSQL.
+//! Runs the shared transactions on PostgreSQL. Writes are held back, and sent together when an answer is needed.
 
 use std::{
-    borrow::Cow, cell::Cell, collections::BTreeSet, error::Error as _, pin::pin, sync::Arc,
-    time::Duration,
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    fmt::Display,
+    pin::pin,
+    sync::Arc,
 };
 
 use deadpool_postgres::Object;
 use futures::TryStreamExt as _;
-use tokio::{runtime::Handle, time::timeout};
-use tokio_postgres::{
-    Error, RowStream,
-    error::{DbError, SqlState},
-    types::{ToSql, Type},
-};
+use tokio::runtime::Handle;
+use tokio_postgres::Error;
 
+use super::{
+    dialect::Parameters,
+    link::{Link, Queued},
+};
 use crate::{
-    StoreError,
+    Id,
     sql::{
-        damage::Damage,
-        db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+        commits::stopped,
+        db::{Access, AsValue, Db, Result, Row, Visit, values},
     },
 };
 
-/// How long the database may take to answer, after which the connection is given up.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a write waits for a lock.
 ///
 /// This is less than a transaction may idle. Otherwise, if several connections of a frozen node waited for one lock,
 /// each would get it in turn and hold it for the whole idle time.
 const LOCK_TIMEOUT: &str = "3s";
-
-/// The tables that refer to a row of `nodes`, each with the name that PostgreSQL gives that foreign key.
-const NODE_REFERENCES: [(&str, &str); 2] =
-    [("leases", "leases_node_fkey"), ("receipts", "receipts_node_fkey")];
+/// The most writes that are held back.
+const MAX_QUEUED: usize = 1024;
 
 /// A connection of the pool, on a blocking thread.
 pub(super) struct Connection {
-    /// This is `None` only while the connection is being dropped.
-    client: Option<Object>,
+    link: Arc<Link>,
     runtime: Handle,
-    damage: Arc<Damage>,
+    queued: RefCell<Vec<Queued>>,
     in_transaction: Cell<bool>,
-    is_broken: Cell<bool>,
 }
 
 impl Connection {
-    pub(super) fn new(client: Object, runtime: Handle, damage: Arc<Damage>) -> Self {
+    pub(super) fn new(link: Link, runtime: Handle) -> Self {
         Self {
-            client: Some(client),
+            link: link.into(),
             runtime,
-            damage,
+            queued: RefCell::default(),
             in_transaction: false.into(),
-            is_broken: false.into(),
         }
     }
 
-    /// Blocks until `call` ends. After a timeout the connection counts as lost.
+    /// Sends the writes that are held back, and then blocks until `call` ends.
     pub(super) fn wait<T>(&self, call: impl AsyncFnOnce(&Object) -> Result<T, Error>) -> Result<T> {
-        let client = self.client.as_ref().filter(|_| !self.is_broken.get());
-        let client =
-            client.ok_or_else(|| StoreError::Unavailable("the connection is lost".into()))?;
-        let answer = self.runtime.block_on(async { timeout(ANSWER_TIMEOUT, call(client)).await });
-        self.is_broken.set(answer.is_err());
-        checked(answer.map_err(|_| timed_out())?, &self.damage)
+        self.flush()?;
+        self.runtime.block_on(self.link.wait(call(self.link.client()?)))
     }
 
     /// Takes more locks for the transaction. All writers must take theirs in the same stages.
@@ -70,26 +62,45 @@ impl Connection {
         self.wait(async |client| client.batch_execute(&lock_statement(names)).await)
     }
 
-    fn start(&self, sql: &str, values: &[&dyn AsValue]) -> Result<RowStream> {
-        let values: Vec<_> = values.iter().map(|value| value.as_value()).collect();
-        let typed = values.iter().map(|value| -> (Type, Box<dyn ToSql + Sync>) {
-            match value {
-                Value::Integer(number) => (Type::INT8, Box::new(number)),
-                Value::Text(text) => (Type::TEXT, Box::new(text.as_deref().map(escape))),
-                Value::Bytes(bytes) => (Type::BYTEA, Box::new(&**bytes)),
-            }
-        });
-        let (types, values): (Vec<_>, Vec<_>) = typed.unzip();
-        self.wait(async |client| {
-            let statement = client.prepare_typed_cached(&to_postgres_dialect(sql), &types).await?;
-            client.query_raw(&statement, values.iter().map(|value| &**value as &dyn ToSql)).await
-        })
+    /// Sends the statements that are held back, and returns the rows of each.
+    pub(super) fn flush(&self) -> Result<Vec<Vec<tokio_postgres::Row>>> {
+        let queued = self.queued.take();
+        if queued.is_empty() {
+            return Ok(Vec::new());
+        }
+        // As a task of the runtime, this wakes the blocking thread once, and not for each answer.
+        let link = Arc::clone(&self.link);
+        let task = self.runtime.spawn(async move { link.pipeline(queued).await });
+        self.runtime.block_on(task).map_err(|_| stopped())?
     }
 
-    fn finish(&self, rows: RowStream, visit: Visit<'_>) -> Result<usize> {
+    fn queue(
+        &self,
+        sql: &'static str,
+        values: &[&dyn AsValue],
+        required: Option<String>,
+    ) -> Result<()> {
+        if self.queued.borrow().len() >= MAX_QUEUED {
+            self.flush()?;
+        }
+        self.queued.borrow_mut().push(Queued {
+            sql,
+            parameters: Parameters::new(values),
+            required,
+        });
+        Ok(())
+    }
+
+    /// Runs a statement, and returns how many rows it changed. Its rows are read one at a time, since they may be many.
+    fn stream(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<usize> {
+        self.flush()?;
+        let parameters = Parameters::new(values);
+        let statement = self.runtime.block_on(self.link.prepare(sql, &parameters))?;
+        let rows =
+            self.wait(async |client| client.query_raw(&statement, parameters.values()).await)?;
         let mut rows = pin!(rows);
-        while let Some(row) = self.wait(async |_| rows.try_next().await)? {
-            self.damage.visit_row(&row, visit)?;
+        while let Some(row) = self.runtime.block_on(self.link.wait(rows.try_next()))? {
+            self.link.damage.visit_row(&row, visit)?;
         }
         Ok(rows.rows_affected().unwrap_or(0) as usize)
     }
@@ -97,11 +108,36 @@ impl Connection {
 
 impl Db for Connection {
     fn run(&self, sql: &str, values: &[&dyn AsValue]) -> Result<usize> {
-        self.finish(self.start(sql, values)?, &mut |_| Ok(()))
+        self.stream(sql, values, &mut |_| Ok(()))
     }
 
     fn each(&self, sql: &str, values: &[&dyn AsValue], visit: Visit<'_>) -> Result<()> {
-        self.finish(self.start(sql, values)?, visit).map(drop)
+        self.stream(sql, values, visit).map(drop)
+    }
+
+    fn write(&self, sql: &'static str, values: &[&dyn AsValue]) -> Result<()> {
+        self.queue(sql, values, None)
+    }
+
+    fn require(&self, sql: &'static str, values: &[&dyn AsValue], row: &dyn Display) -> Result<()> {
+        self.queue(sql, values, Some(row.to_string()))
+    }
+
+    fn each_for(
+        &self,
+        sql: &'static str,
+        ids: &[Id],
+        visit: &mut dyn FnMut(usize, &dyn Row) -> Result<()>,
+    ) -> Result<()> {
+        let writes = self.queued.borrow().len();
+        let query = |id| Queued { sql, parameters: Parameters::new(values![id]), required: None };
+        self.queued.borrow_mut().extend(ids.iter().map(query));
+        for (index, rows) in self.flush()?.iter().skip(writes).enumerate() {
+            for row in rows {
+                self.link.damage.visit_row(row, &mut |row| visit(index, row))?;
+            }
+        }
+        Ok(())
     }
 
     fn begin(&self, access: Access<'_>) -> Result<()> {
@@ -130,106 +166,13 @@ impl Db for Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        self.queued.take();
         let is_clean = !self.in_transaction.get()
             || !std::thread::panicking()
                 && self.wait(async |client| client.batch_execute("ROLLBACK").await).is_ok();
-        if let Some(client) = self.client.take().filter(|_| !is_clean || self.is_broken.get()) {
-            drop(Object::take(client));
+        if !is_clean {
+            self.link.give_up();
         }
-    }
-}
-
-impl Row for tokio_postgres::Row {
-    fn get(&self, column: usize) -> Result<Value<'_>> {
-        let value = match self.columns().get(column).map(|column| column.type_()) {
-            Some(&Type::INT8) => self.try_get(column).map(Value::Integer),
-            Some(&Type::BYTEA) => {
-                self.try_get(column).map(|bytes: &[u8]| Value::Bytes(bytes.into()))
-            }
-            _ => self.try_get(column).map(|text: Option<&str>| Value::Text(text.map(unescape))),
-        };
-        value.map_err(unreadable)
-    }
-
-    fn columns(&self) -> usize {
-        self.len()
-    }
-}
-
-impl From<Error> for StoreError {
-    fn from(error: Error) -> Self {
-        let why = describe(&error);
-        match error.code() {
-            _ if error.as_db_error().is_some_and(is_eviction) => Self::Evicted,
-            Some(&SqlState::UNIQUE_VIOLATION) => Self::Conflict(why),
-            // These classes are wrong data, broken constraints, values too large for an index, and internal errors.
-            Some(code)
-                if ["22", "23", "54", "XX"].iter().any(|class| code.code().starts_with(class)) =>
-            {
-                Self::Unreadable(why)
-            }
-            _ => Self::Unavailable(why),
-        }
-    }
-}
-
-/// Converts an error of PostgreSQL's, and records it in `damage` if it means corruption.
-pub(super) fn checked<T>(result: Result<T, Error>, damage: &Damage) -> Result<T> {
-    if let Err(error) = &result
-        && let Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) = error.code()
-    {
-        damage.record(describe(error));
-    }
-    Ok(result?)
-}
-
-/// Returns whether a write was refused because its node's row is gone. An operator may add other foreign keys.
-fn is_eviction(error: &DbError) -> bool {
-    let reference = error.table().zip(error.constraint());
-    *error.code() == SqlState::FOREIGN_KEY_VIOLATION
-        && reference.is_some_and(|reference| NODE_REFERENCES.contains(&reference))
-}
-
-/// Describes `error`. A server's details are left out, since they quote the row.
-pub(super) fn describe(error: &Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-}
-
-pub(super) fn timed_out() -> StoreError {
-    StoreError::Unavailable("the database does not answer".into())
-}
-
-/// Turns each `?` into a numbered `$N`, and drops the one index hint that only SQLite knows.
-fn to_postgres_dialect(sql: &str) -> String {
-    let sql = sql.replace(" INDEXED BY parts_open", "");
-    let mut pieces = sql.split('?');
-    let mut converted = pieces.next().unwrap_or_default().to_owned();
-    for (rest, number) in pieces.zip(1..) {
-        converted.push('$');
-        if !rest.starts_with(|c: char| c.is_ascii_digit()) {
-            converted += &number.to_string();
-        }
-        converted += rest;
-    }
-    converted
-}
-
-/// Escapes U+0000, which PostgreSQL's text cannot hold, in a way that keeps the order of keys.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
-    match text.bytes().any(|byte| byte < 2) {
-        true => text.replace('\u{1}', "\u{1}1").replace('\0', "\u{1}0").into(),
-        false => text.into(),
-    }
-}
-
-pub(super) fn unescape(text: &str) -> Cow<'_, str> {
-    match text.contains('\u{1}') {
-        true => text.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}").into(),
-        false => text.into(),
     }
 }
 
@@ -246,25 +189,4 @@ fn lock_key(name: &str) -> i64 {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     });
     (hash >> 1).cast_signed()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_text_comes_back_and_keeps_its_order() {
-        let alphabet = ["", "\0", "\u{1}", "\u{2}", "0", "1"];
-        let mut texts: Vec<_> = alphabet
-            .iter()
-            .flat_map(|a| alphabet.iter().flat_map(move |b| alphabet.map(|c| [*a, *b, c].concat())))
-            .collect();
-        texts.sort();
-        assert!(texts.iter().map(|text| escape(text)).is_sorted());
-        assert!(
-            texts
-                .iter()
-                .all(|text| !escape(text).contains('\0') && unescape(&escape(text)) == *text)
-        );
-    }
 }

@@ -18,7 +18,8 @@ use tokio::{
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::{
-    connection::{checked, escape, timed_out, unescape},
+    dialect::{escape, unescape},
+    error::{checked, timed_out},
     server::{CONNECT_TIMEOUT, SET_UP, Server, misconfigured},
 };
 use crate::{

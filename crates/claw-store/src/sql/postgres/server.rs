@@ -1,26 +1,42 @@
 //! Connects to the database: parses its URL, keeps a pool of connections, and migrates the tables.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolError, Runtime};
-use tokio::{runtime::Handle, time::timeout};
+use futures::{
+    FutureExt as _,
+    future::{BoxFuture, Shared, WeakShared},
+};
+use tokio::{
+    runtime::Handle,
+    time::{Instant, timeout},
+};
 use tokio_postgres::{Config, config::SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
-use super::{connection::Connection, tls::Trust};
+use super::{connection::Connection, error::describe, link::Link, tls::Trust};
 use crate::{
     SqlStore, StoreError,
     sql::{
+        commits::stopped,
         damage::Damage,
         db::Result,
+        lock,
         migrate::{FORMAT, pending, tables_of},
+        reader::Read,
     },
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a call waits for a free connection.
 const POOL_TIMEOUT: Duration = Duration::from_secs(10);
+/// Reads that begin within this time of each other share a connection, so that they travel and are answered together.
+/// Later ones take another, and so do not wait behind a slow one.
+const SHARE_FOR: Duration = Duration::from_millis(20);
 /// The settings of each connection. A node that freezes in a transaction must not keep its locks. Plans are cached,
 /// so a plan that was made while its table was empty must still use the index.
 ///
@@ -31,13 +47,18 @@ pub(super) const SET_UP: &str = "SELECT set_config(name, wanted, false) FROM (VA
         ('enable_seqscan', 'off'), ('jit', 'off')
     ) AS own (name, wanted) JOIN pg_settings USING (name) WHERE source <> 'client'";
 /// The scripts that only PostgreSQL runs. Each follows the shared migration with the same number.
-const OWN_SCRIPTS: [&str; FORMAT as usize] = [include_str!("cluster-1.sql"), ""];
+const OWN_SCRIPTS: [&str; FORMAT as usize] =
+    [include_str!("cluster-1.sql"), "", include_str!("trigger-3.sql")];
+
+type TakeLink = BoxFuture<'static, Result<Arc<Link>>>;
 
 pub(super) struct Server {
     pub(super) config: Config,
     pub(super) tls: MakeRustlsConnect,
     pub(super) damage: Arc<Damage>,
     pool: Pool,
+    /// The connection that the latest reads share, and when the first of them began. It goes back with the last.
+    reading: Mutex<Option<(WeakShared<TakeLink>, Instant)>>,
 }
 
 impl Server {
@@ -59,7 +80,7 @@ impl Server {
             .create_timeout(Some(CONNECT_TIMEOUT * 2))
             .runtime(Runtime::Tokio1);
         let pool = pool.build().map_err(misconfigured)?;
-        let server = Self { config, tls, damage: Arc::default(), pool };
+        let server = Self { config, tls, damage: Arc::default(), pool, reading: Mutex::default() };
         server.migrate().await?;
         Ok(Arc::new(server))
     }
@@ -70,10 +91,35 @@ impl Server {
         &self,
         call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let client = self.pool.get().await?;
-        let connection = Connection::new(client, Handle::current(), Arc::clone(&self.damage));
+        let connection = Connection::new(self.take_link().await?, Handle::current());
         let done = tokio::task::spawn_blocking(move || call(&connection)).await;
         done.map_err(|error| StoreError::Unavailable(error.to_string()))?
+    }
+
+    pub(super) async fn read<T: Send + 'static>(&self, read: impl Read<T>) -> Result<T> {
+        let shared = self.shared_link();
+        // Answers come in order. A caller that stopped polling would hold up the others, so the read is a task of its own.
+        let task = tokio::spawn(async move {
+            let link = shared.clone().await?;
+            read(&*link).await
+        });
+        task.await.map_err(|_| stopped())?
+    }
+
+    fn shared_link(&self) -> Shared<TakeLink> {
+        let mut reading = lock(&self.reading);
+        let recent = reading.as_ref().filter(|(_, since)| since.elapsed() < SHARE_FOR);
+        recent.and_then(|(link, _)| link.upgrade()).unwrap_or_else(|| {
+            let link = self.take_link().map(|link| link.map(Arc::new)).boxed().shared();
+            *reading = link.downgrade().map(|link| (link, Instant::now()));
+            link
+        })
+    }
+
+    fn take_link(&self) -> impl Future<Output = Result<Link>> + use<> {
+        let pool = self.pool.clone();
+        let damage = Arc::clone(&self.damage);
+        async move { Ok(Link::new(pool.get().await?, damage)) }
     }
 
     /// Brings the tables up to date. Nodes that start together take turns, and all but the first find nothing to do.
@@ -134,7 +180,7 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust)> {
         .collect();
     url.set_query(Some(rest.join("&")).filter(|rest| !rest.is_empty()).as_deref());
     let mut config: Config =
-        url.as_str().parse().map_err(|error| misconfigured(super::connection::describe(&error)))?;
+        url.as_str().parse().map_err(|error| misconfigured(describe(&error)))?;
     let (mode, trust) = match (mode.as_deref(), roots) {
         (Some("disable"), _) => (SslMode::Disable, Trust::Anyone),
         (None | Some("prefer"), None) => (SslMode::Prefer, Trust::Anyone),
@@ -182,7 +228,7 @@ impl From<PoolError> for StoreError {
         match error {
             // Whatever keeps a connection from opening, such as a changed password, may be mended.
             PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-                Self::Unavailable(super::connection::describe(&error))
+                Self::Unavailable(describe(&error))
             }
             error => Self::Unavailable(error.to_string()),
         }

@@ -1,15 +1,21 @@
 //! Runs the shared queries on SQLite.
 
-use std::sync::Arc;
+use std::{
+    fmt::Display,
+    sync::{Arc, Mutex},
+};
 
+use async_trait::async_trait;
 use rusqlite::{CachedStatement, ErrorCode, types::ValueRef};
 
 use super::space;
 use crate::{
-    StoreError,
+    Id, StoreError,
     sql::{
         damage::Damage,
-        db::{Access, AsValue, Db, Result, Row, Value, Visit, unreadable},
+        db::{Access, AsValue, Db, Result, Row, Value, Visit, require_row, unreadable, values},
+        lock,
+        reader::{Reader, VisitRow},
     },
 };
 
@@ -67,6 +73,31 @@ impl Db for Connection {
         Ok(())
     }
 
+    fn write(&self, sql: &'static str, values: &[&dyn AsValue]) -> Result<()> {
+        self.run(sql, values).map(drop)
+    }
+
+    fn require(&self, sql: &'static str, values: &[&dyn AsValue], row: &dyn Display) -> Result<()> {
+        let mut statement = self.checked(self.prepare(sql, values))?;
+        let rows = match statement.column_count() {
+            0 => statement.raw_execute(),
+            _ => statement.raw_query().next().map(|row| row.iter().count()),
+        };
+        require_row(self.checked(rows)?, row)
+    }
+
+    fn each_for(
+        &self,
+        sql: &'static str,
+        ids: &[Id],
+        visit: &mut dyn FnMut(usize, &dyn Row) -> Result<()>,
+    ) -> Result<()> {
+        for (index, id) in ids.iter().enumerate() {
+            self.each(sql, values![id], &mut |row| visit(index, row))?;
+        }
+        Ok(())
+    }
+
     fn begin(&self, access: Access<'_>) -> Result<()> {
         let sql = if matches!(access, Access::Snapshot) { "BEGIN" } else { "BEGIN IMMEDIATE" };
         self.run(sql, &[]).map(drop)
@@ -82,6 +113,14 @@ impl Db for Connection {
 
     fn release_space(&self, is_last: bool) -> Result<()> {
         self.checked(space::release(&self.inner, is_last))
+    }
+}
+
+/// This blocks, and so has always finished when it is first polled. The mutex only makes the connection `Sync`.
+#[async_trait]
+impl Reader for Mutex<&mut Connection> {
+    async fn each(&self, sql: &str, values: &[&dyn AsValue], visit: VisitRow<'_>) -> Result<()> {
+        lock(self).each(sql, values, visit)
     }
 }
 

@@ -24,6 +24,7 @@ use super::{
     Backend, SqlStore,
     damage::Damage,
     db::{Db, Result},
+    reader::Read,
 };
 use crate::{Batch, Node, Settled, StoreError};
 
@@ -102,14 +103,11 @@ impl Sqlite {
         &self,
         call: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.worker.call(false, call).await
+        self.worker.call(call).await
     }
 
-    pub(super) async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&dyn Db) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.worker.call(true, read).await
+    pub(super) async fn read<T: Send + 'static>(&self, read: impl Read<T>) -> Result<T> {
+        self.worker.read(read).await
     }
 
     pub(super) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Settled>> {
@@ -135,7 +133,7 @@ impl Sqlite {
     pub(super) async fn check_integrity(&self) -> Result<()> {
         // The first fault is enough to know that the file needs restoring.
         let check = |db: &dyn Db| db.all("PRAGMA integrity_check(1)", &[], |row| row.name(0));
-        let report: Vec<String> = self.read(check).await?;
+        let report: Vec<String> = self.call(check).await?;
         if report == ["ok"] {
             return Ok(());
         }

@@ -17,6 +17,9 @@ use crate::{
     },
 };
 
+/// The scripts that only SQLite runs. Each follows the shared migration with the same number.
+const OWN_SCRIPTS: [&str; FORMAT as usize] = ["", "", include_str!("trigger-3.sql")];
+
 /// Runs the scripts that `db` still needs. `path` is its file, if it has one.
 pub(super) fn migrate(db: &mut Connection, path: Option<&Path>) -> Result<()> {
     let found = format_of(db)?;
@@ -30,8 +33,9 @@ pub(super) fn migrate(db: &mut Connection, path: Option<&Path>) -> Result<()> {
     if let Some(path) = path.filter(|_| found > 0 && !scripts.is_empty()) {
         keep_copy(path, found)?;
     }
-    for script in scripts {
+    for (script, own) in scripts.iter().zip(OWN_SCRIPTS.iter().skip(found as usize)) {
         transaction.execute_batch(script)?;
+        transaction.execute_batch(own)?;
     }
     transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)

@@ -6,9 +6,10 @@
 use std::{
     mem,
     sync::{Arc, Condvar, Mutex, PoisonError},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
+use futures::FutureExt as _;
 use tokio::sync::oneshot;
 
 use super::connection::Connection;
@@ -16,23 +17,16 @@ use super::connection::Connection;
 use crate::{
     Batch, Settled, StoreError,
     sql::{
+        commits::{Commit, MAX_WAITING, answer, pause_after, stopped, too_many_waiting},
         db::{Access, Db},
-        lock, write,
+        lock,
+        reader::{Read, Reader},
+        write,
     },
 };
 
-/// The most calls that may wait. Callers bound their own concurrency, so this is reached only if the disk hangs.
-const MAX_WAITING: usize = 65_536;
-
 type Call = Box<dyn FnOnce(&Connection) + Send>;
-type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>, StoreError>>);
-
-/// How long the next commit waits for each extra batch that the last commit held.
-///
-/// A commit costs about the same whether it holds one batch or twenty, and a shared commit shows that more batches
-/// are coming. A lone chat never waits.
-const PAUSE_PER_BATCH: Duration = Duration::from_micros(200);
-const MAX_PAUSE: Duration = Duration::from_millis(2);
+type ReadCall = Box<dyn FnOnce(&dyn Reader) + Send>;
 
 pub(super) struct Worker {
     /// The connection, and the earliest time for its next commit.
@@ -46,7 +40,7 @@ pub(super) struct Worker {
 
 #[derive(Default)]
 struct Queues {
-    reads: Vec<Call>,
+    reads: Vec<ReadCall>,
     calls: Vec<Call>,
     commits: Vec<Commit>,
     is_running: bool,
@@ -63,19 +57,27 @@ impl Worker {
         })
     }
 
-    /// Runs `call` between commits. Calls that only read share one transaction, so the file is locked once for all of
-    /// them.
+    /// Runs `call` between commits.
     pub(super) async fn call<T: Send + 'static>(
         self: &Arc<Self>,
-        only_reads: bool,
         call: impl FnOnce(&dyn Db) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
         let call: Call = Box::new(move |db| _ = reply.send(call(db)));
-        self.submit(|queues| {
-            let queue = if only_reads { &mut queues.reads } else { &mut queues.calls };
-            queue.push(call);
-        })?;
+        self.submit(|queues| queues.calls.push(call))?;
+        result.await.unwrap_or_else(|_| Err(stopped()))
+    }
+
+    /// Runs `read` between commits. Reads share one transaction, so the file is locked once for all of them.
+    pub(super) async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl Read<T>,
+    ) -> Result<T, StoreError> {
+        let (reply, result) = oneshot::channel();
+        let call: ReadCall = Box::new(move |db| {
+            _ = reply.send(read(db).now_or_never().unwrap_or_else(|| Err(stopped())));
+        });
+        self.submit(|queues| queues.reads.push(call))?;
         result.await.unwrap_or_else(|_| Err(stopped()))
     }
 
@@ -91,9 +93,7 @@ impl Worker {
     fn submit(self: &Arc<Self>, add: impl FnOnce(&mut Queues)) -> Result<(), StoreError> {
         let mut queues = lock(&self.queues);
         if queues.reads.len() + queues.calls.len() + queues.commits.len() >= MAX_WAITING {
-            return Err(StoreError::Unavailable(format!(
-                "{MAX_WAITING} calls are already waiting for the disk"
-            )));
+            return Err(too_many_waiting());
         }
         add(&mut queues);
         if !mem::replace(&mut queues.is_running, true) {
@@ -129,19 +129,19 @@ impl Worker {
             let calls = mem::take(&mut queues.calls);
             let commits = if pause.is_zero() { mem::take(&mut queues.commits) } else { Vec::new() };
             drop(queues);
-            let extra_batches = commits.len().checked_sub(1).filter(|_| self.is_on_disk);
+            let shared_by = commits.len();
             // A panic drops the senders, which fails these callers and no others.
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 read_group(db, reads);
                 for call in calls {
-                    let _rollback = Rollback(db);
                     call(db);
+                    roll_back(db);
                 }
                 commit_group(db, commits);
             }));
-            if let Some(extra_batches) = extra_batches {
-                *next_commit =
-                    Instant::now() + MAX_PAUSE.min(PAUSE_PER_BATCH * extra_batches as u32);
+            roll_back(db);
+            if shared_by > 0 && self.is_on_disk {
+                *next_commit = Instant::now() + pause_after(shared_by);
             }
         }
     }
@@ -153,53 +153,41 @@ impl Queues {
     }
 }
 
-fn read_group(db: &Connection, reads: Vec<Call>) {
-    if !reads.is_empty() {
-        let _rollback = Rollback(db);
-        // If the transaction cannot begin, each read meets the same error and reports it.
-        _ = db.begin(Access::Snapshot);
-        reads.into_iter().for_each(|read| read(db));
+fn read_group(db: &mut Connection, reads: Vec<ReadCall>) {
+    if reads.is_empty() {
+        return;
     }
+    // If the transaction cannot begin, each read meets the same error and reports it.
+    _ = db.begin(Access::Snapshot);
+    let reader = Mutex::new(&mut *db);
+    reads.into_iter().for_each(|read| read(&reader));
+    roll_back(db);
 }
 
 /// Commits the group as one transaction. If a batch fails, each is tried alone, so that it harms no other.
 fn commit_group(db: &Connection, commits: Vec<Commit>) {
-    let commit = |commits: &[Commit]| {
-        let _rollback = Rollback(db);
-        let db = db as &dyn Db;
-        let apply =
-            || commits.iter().map(|(batch, _)| write::apply(db, batch.changes(), None)).collect();
-        db.transaction::<Vec<_>>(Access::Write(&[]), apply)
-    };
-    if commits.len() > 1
-        && let Ok(results) = commit(&commits)
-    {
-        for ((_, reply), settled) in commits.into_iter().zip(results) {
-            _ = reply.send(Ok(settled));
-        }
+    if commits.is_empty() {
         return;
     }
-    for single in commits {
-        let result = commit(std::slice::from_ref(&single));
-        _ = single.1.send(result.map(|mut results| results.pop().unwrap_or_default()));
+    let batches = commits.iter().map(|(batch, _)| batch.changes());
+    let result =
+        (db as &dyn Db).transaction(Access::Write(&[]), || write::apply(db, batches, None));
+    roll_back(db);
+    match result {
+        Err(_) if commits.len() > 1 => {
+            commits.into_iter().for_each(|single| commit_group(db, vec![single]));
+        }
+        result => answer(commits, result),
     }
 }
 
 /// Ends a transaction that was left open. SQLite may have done so already, as it does on a full disk.
-struct Rollback<'a>(&'a Connection);
-
-impl Drop for Rollback<'_> {
-    fn drop(&mut self) {
-        if self.0.is_in_transaction()
-            && let Err(error) = self.0.run("ROLLBACK", &[])
-        {
-            tracing::error!(%error, "could not roll a transaction back");
-        }
+fn roll_back(db: &Connection) {
+    if db.is_in_transaction()
+        && let Err(error) = db.run("ROLLBACK", &[])
+    {
+        tracing::error!(%error, "could not roll a transaction back");
     }
-}
-
-fn stopped() -> StoreError {
-    StoreError::Unavailable("its worker stopped".into())
 }
 
 #[cfg(test)]
