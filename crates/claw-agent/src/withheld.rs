@@ -15,7 +15,7 @@ pub(crate) const OVERHEARD: &str = "[overheard in ";
 pub(crate) const TALK_LINES: [&str; 4] =
     [OVERHEARD, "[quoted from this chat", "[the text of ", "[your reply of "];
 /// The prefixes of the lines that the gateway puts before a message, for memories.
-pub(crate) const MEMORY_LINES: [&str; 2] = ["[recalled from ", "[your own day]"];
+pub(crate) const MEMORY_LINES: [&str; 2] = ["[recalled", "[your own day]"];
 
 /// What the model reads in place of a piece.
 pub(crate) const MARK: &str =

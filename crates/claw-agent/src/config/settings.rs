@@ -106,6 +106,9 @@ pub struct MemorySettings {
     /// Notes are taken after every this many rounds of a conversation.
     #[schemars(range(min = 1, max = 100))]
     pub batch_rounds: u32,
+    /// The most memories that are recalled for a message without being asked for. A provider's cache never discounts them.
+    #[schemars(range(max = 20))]
+    pub recalled_lines: u32,
     /// Which chats share their memories.
     pub isolation: Isolation,
     /// The model that takes notes, as `provider/model`. The default is the agent's own model.
@@ -115,6 +118,7 @@ pub struct MemorySettings {
 impl MemorySettings {
     claw_protocol::setters! {
         set with_batch_rounds(batch_rounds: u32);
+        set with_recalled_lines(recalled_lines: u32);
         set with_isolation(isolation: Isolation);
         some_into with_model(model: String);
     }
@@ -157,7 +161,7 @@ impl AgentSettings {
 
 impl Default for MemorySettings {
     fn default() -> Self {
-        Self { batch_rounds: 10, isolation: Isolation::default(), model: None }
+        Self { batch_rounds: 10, recalled_lines: 4, isolation: Isolation::default(), model: None }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Memory in the engine: what a turn is shown, what it leaves behind, and the work that follows after the reply.
 
 mod background;
+mod deferred;
 mod erase;
 mod export;
 mod notebooks;
@@ -21,9 +22,9 @@ use claw_protocol::AgentId;
 use claw_store::{Change, Lease};
 use tokio::time::Instant;
 
-use self::background::Background;
+use self::{background::Background, deferred::DeferredNotes};
 pub(crate) use self::{
-    notebooks::{OWN_NOTEBOOK, SHARED_NOTEBOOK},
+    notebooks::{Notebooks, OWN_NOTEBOOK, SHARED_NOTEBOOK},
     notes::{Unnoted, take_notes_now},
     overheard::{keep_overheard, replace_overheard},
     recall::{DIARY, Recalled, RecalledLine, Search, id_of_message, keep, keep_own, recalled_line},
@@ -47,6 +48,7 @@ pub(crate) struct Memories {
     dispatch: Arc<dyn Dispatch>,
     pub(crate) index: Recall,
     background: Background,
+    deferred_notes: DeferredNotes,
     /// Is held while a notebook is written or erased, and never across a model call.
     notebook_lock: tokio::sync::Mutex<()>,
     /// The state in which each `HISTORY.md` was when it was last indexed.
@@ -76,6 +78,7 @@ impl Memories {
             journal,
             dispatch,
             background: Background::default(),
+            deferred_notes: DeferredNotes::default(),
             notebook_lock: tokio::sync::Mutex::default(),
             indexed: Mutex::default(),
             backend_paused_until: Mutex::default(),
@@ -116,7 +119,7 @@ impl Memories {
     }
 }
 
-/// Keeps the index in step with the store.
+/// Keeps what is held in memory in step with the store.
 impl Subscriber for Memories {
     fn committed(self: Arc<Self>, change: &Change) {
         match change {
@@ -126,7 +129,10 @@ impl Subscriber for Memories {
                     None => self.index.added(scope),
                 }
             }
-            Change::Forget(scope, _) => self.index.erased(scope),
+            Change::Forget(scope, None) => self.index.erased(scope),
+            // Most private chats have nothing in the shared scope, whose index may be large.
+            Change::Forget(scope, Some(_)) => self.index.maybe_erased(scope),
+            Change::EraseSession(session) => self.deferred_notes.end(session),
             _ => {}
         }
     }

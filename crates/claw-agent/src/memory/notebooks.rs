@@ -1,6 +1,7 @@
 //! The notebooks that a turn reads and writes.
 
 use claw_memory::{MemoryError, Notebook, Scope, Stamp};
+use claw_store::Id;
 
 use super::{Memories, Recalled, blocking};
 use crate::{context::TurnContext, sync::lock, text::defuse};
@@ -13,9 +14,23 @@ pub(crate) const OWN_NOTEBOOK: &str =
 /// The most notebooks that are known to be indexed. Past this, all are compared with the index again.
 const MAX_INDEXED: usize = 20_000;
 
+/// What a turn is shown of its notebooks.
+pub(crate) struct Notebooks {
+    /// Its lines are a piece of the prompt.
+    pub(crate) recalled: Recalled,
+    /// The summary that goes with them, if the newest notes are [deferred](super::deferred). There may have been none.
+    pub(crate) earlier_summary: Option<Option<String>>,
+}
+
 impl Memories {
-    /// Returns the notebooks that the turn may read, as a piece of its prompt. It also brings their history into the index.
-    pub(crate) async fn read_notebooks(&self, turn: TurnContext<'_>) -> Recalled {
+    /// Returns the notebooks that the turn may read, and brings their history into the index.
+    ///
+    /// `window` is the request of the earliest turn that the model is shown.
+    pub(crate) async fn read_notebooks(
+        &self,
+        turn: TurnContext<'_>,
+        window: Option<Id>,
+    ) -> Notebooks {
         let config = &turn.agent.config;
         let scopes = turn.agent.read_scopes(turn.address());
         let notebooks: Vec<_> =
@@ -31,20 +46,31 @@ impl Memories {
             recalled.problems.push(error);
             Vec::new()
         });
+        let mut earlier_summary = None;
         for (scope, content) in scopes.iter().zip(contents) {
             let Some((stamp, text)) = content else { continue };
             recalled.problems.extend(self.index_history(turn, scope, stamp).await.err());
-            match text {
-                Ok(text) if text.trim().is_empty() => {}
-                Ok(text) => {
-                    let heading = if scope.is_shared() { SHARED_NOTEBOOK } else { OWN_NOTEBOOK };
-                    recalled.lines.extend([heading, &defuse(text.trim())]);
+            let mut text = match text {
+                Ok(text) => text,
+                Err(error) => {
+                    recalled.problems.push(error);
+                    continue;
                 }
-                Err(error) => recalled.problems.push(error),
+            };
+            // The scope that takes the conversation's notes is read last.
+            if let Some(window) = window.filter(|_| scopes.last() == Some(scope))
+                && let Some(earlier) = self.deferred_notes.get(turn.session, window, &text)
+            {
+                text.clone_from(&earlier.notebook);
+                earlier_summary = Some(earlier.summary.clone());
+            }
+            if !text.trim().is_empty() {
+                let heading = if scope.is_shared() { SHARED_NOTEBOOK } else { OWN_NOTEBOOK };
+                recalled.lines.extend([heading, &defuse(text.trim())]);
             }
         }
         self.report(&config.id, "notebook", recalled.problems.first());
-        recalled
+        Notebooks { recalled, earlier_summary }
     }
 
     /// Writes `fact` in the history of the turn's notebook, and in the notebook itself. It returns `false` if the

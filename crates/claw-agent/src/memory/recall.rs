@@ -78,8 +78,10 @@ impl Memories {
         query.has_floor = has_floor;
         query.exclude = Some((turn.session.as_str(), since));
         query.embedder = turn.setup.embedders.get(agent).map(AsRef::as_ref);
-        let (own, remote) =
-            tokio::join!(self.index.search(&query), self.search_backend(turn, &text, limit / 2));
+        let (own, remote) = tokio::join!(
+            self.index.search(&query),
+            self.search_backend(turn, &text, limit.div_ceil(2))
+        );
 
         let mut recalled = Recalled::default();
         let mut memories = Vec::new();
@@ -158,7 +160,7 @@ impl Memories {
         limit: usize,
     ) -> Result<Vec<Hit>, MemoryError> {
         let agent = &turn.agent.config.id;
-        let backend = turn.setup.backends.get(agent);
+        let backend = turn.setup.backends.get(agent).filter(|_| limit > 0);
         let Some(backend) = backend.filter(|_| turn.agent.write_scope(turn.address()).is_shared())
         else {
             return Ok(Vec::new());
@@ -240,16 +242,24 @@ fn is_diary(memory: &Memory) -> bool {
 ///
 /// Stored requests name their memories, and are read back through this. If its form changes, they show as changed.
 pub(crate) fn recalled_line(memory: &Memory, here: &Address, zone: &TimeZone) -> String {
+    // Most lines are from this chat, and each is paid for in full, so only another place is named.
     let place = match address_of(memory) {
-        _ if memory.conversation.as_deref().is_some_and(is_overheard) => "this chat".into(),
-        Some(address) if address == *here => "this chat".into(),
-        Some(address) if address.account.channel() == NO_CHAT_CHANNEL => "your own life".into(),
-        Some(address) => address.chat.to_string(),
-        None => "your notes".into(),
+        _ if memory.conversation.as_deref().is_some_and(is_overheard) => String::new(),
+        Some(address) if address == *here => String::new(),
+        Some(address) if address.account.channel() == NO_CHAT_CHANNEL => {
+            " from your own life,".into()
+        }
+        Some(address) => format!(" from {},", address.chat),
+        None => " from your notes,".into(),
     };
-    let local = |time| zone.to_datetime(time).strftime(", %Y-%m-%d %H:%M").to_string();
+    let local = |time| zone.to_datetime(time).strftime(" %Y-%m-%d %H:%M").to_string();
     let time = memory.time.map(local).unwrap_or_default();
     let speaker = memory.speaker.as_ref().map(|name| format!(" {}:", quoted(name, MAX_NAME_BYTES)));
     let speaker = speaker.unwrap_or_default();
-    format!("[recalled from {place}{time}]{speaker} {}\n", quoted(&memory.text, MAX_LINE_BYTES))
+    let origin = place + &time;
+    format!(
+        "[recalled{}]{speaker} {}\n",
+        origin.trim_end_matches(','),
+        quoted(&memory.text, MAX_LINE_BYTES)
+    )
 }

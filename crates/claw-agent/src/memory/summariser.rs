@@ -1,7 +1,5 @@
 //! Takes one batch of notes: from the log to the model, and from its answer to the notebook.
 
-use std::fmt::Write as _;
-
 use claw_llm::Request;
 use claw_memory::{Exchange, MemoryError, Notebook, Notes, Scope, Utterance};
 use claw_protocol::transcript::Entry;
@@ -11,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Memories, blocking,
+    deferred::EarlierNotes,
     notes::{ends_round, progress_key},
     summary::{Summary, summary_line},
 };
@@ -117,6 +116,7 @@ impl<'a> Summariser<'a> {
                 batch.put(Document::new(key.clone(), &progress, version)?);
                 self.journal.commit(std::mem::take(&mut batch)).await?;
                 version += 1;
+                self.defer(stored, &taken).await?;
                 let last = entries.last().map_or(first, |logged| logged.request);
                 self.write(taken, first, self.journal.received_at(last).await?).await
             }
@@ -150,6 +150,20 @@ impl<'a> Summariser<'a> {
         }
         self.journal.commit(batch).await?;
         Ok(written.is_ok())
+    }
+
+    /// Keeps `taken`, which is about to be written, out of the session's requests while they show all that it is about.
+    async fn defer(&self, stored: &Session, taken: &Taken) -> Result<(), StoreError> {
+        let deferred_notes = &self.memories.deferred_notes;
+        match stored.window.first().filter(|_| stored.noted >= stored.start) {
+            Some(first) => {
+                let summary = summary_line(self.journal, self.session).await?;
+                let earlier = EarlierNotes { notebook: taken.base.clone(), summary };
+                deferred_notes.defer(self.session, first.request, earlier, &taken.notes.memory);
+            }
+            None => deferred_notes.end(self.session),
+        }
+        Ok(())
     }
 
     async fn read_log(&self, start: u64, limit: u32) -> Result<Vec<Logged>, StoreError> {
@@ -322,10 +336,20 @@ fn transcript(entries: &[Logged], withheld: &Withheld) -> String {
         let Some(words) = words_of(logged) else { continue };
         let is_assistant = matches!(logged.entry, Entry::Assistant(_));
         let speaker = if is_assistant { "[the assistant]\n" } else { "" };
-        // Writing to a string cannot fail.
-        _ = write!(transcript, "{speaker}{}\n\n", withheld.mask(words));
+        transcript.push_str(speaker);
+        transcript.extend(withheld.mask(words).split_inclusive('\n').flat_map(without_message_id));
+        transcript.push_str("\n\n");
     }
     transcript
+}
+
+/// Returns what is left of `line` without the message's id, if it is a heading. Notes have no use for an id, and some
+/// platforms' are longer than most messages.
+fn without_message_id(line: &str) -> [&str; 2] {
+    let heading = line.split_once(", id \"").filter(|(time, _)| time.starts_with("[2"));
+    let around_id =
+        heading.and_then(|(time, rest)| Some([time, rest.get(rest.find("\", from ")? + 1..)?]));
+    around_id.unwrap_or([line, ""])
 }
 
 /// Returns the words of an entry. A tool's result has none here: results are long, and may hold what was recalled.

@@ -24,9 +24,6 @@ use crate::{
     wording::Wording,
 };
 
-/// The most memories that go with a message.
-const MAX_RECALLED: usize = 6;
-
 impl Turn<'_> {
     /// Puts the job's input in the window, unless it is there from before a restart.
     pub(super) async fn begin(
@@ -66,7 +63,8 @@ impl Turn<'_> {
         // Much of what is said to an agent has its name in it, whatever it is about.
         let names = context.account.policy.names.iter().chain(&context.agent.config.name);
         let text = without_words(&topic, names);
-        let search = Search { text: &text, limit: MAX_RECALLED, since, has_floor: true };
+        let limit = context.agent.config.settings.memory.recalled_lines as usize;
+        let search = Search { text: &text, limit, since, has_floor: true };
         let mut recalled = memories.search(context, search, is_shown).await;
         self.requests.set_recalled(std::mem::take(&mut recalled.sources));
         let lines = memories.briefing(context).unwrap_or_default() + &self.note_problems(recalled);

@@ -20,6 +20,7 @@ use crate::{
     failure::Failure,
     hooks::{Decision, Point},
     kind::{Opening, Prompt},
+    memory::Notebooks,
     text::text_mut,
     withheld::MEMORY_LINES,
 };
@@ -140,8 +141,10 @@ impl<'a> Turn<'a> {
         if is_plain {
             self.context.note(plain::NOTE);
         } else if self.context.kind.prompt != Prompt::Subagent {
-            let notebooks = self.services.memories.read_notebooks(self.context).await;
-            input.notebooks = self.note_problems(notebooks);
+            let Notebooks { recalled, earlier_summary } =
+                self.services.memories.read_notebooks(self.context, input.window.oldest()).await;
+            input.window.head.earlier_summary = earlier_summary;
+            input.notebooks = self.note_problems(recalled);
             input.system.push_str(&input.notebooks);
             self.recall(&mut input.window).await;
         }

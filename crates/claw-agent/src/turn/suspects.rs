@@ -67,7 +67,7 @@ pub(super) fn of(input: &ModelInput<'_>, withheld: &Withheld) -> Vec<Group> {
         wanted.map(move |(place, _)| Piece::Entry(request, place))
     };
     let own_calls = entries(|entry| matches!(entry, Entry::Assistant(_)));
-    let summary = window.head.summary.as_deref().filter(|_| window.start() > 0).map(Piece::Line);
+    let summary = window.head.shown_summary().filter(|_| window.start() > 0).map(Piece::Line);
     let notebook_lines = system_lines(&input.system, &input.notebooks).chain(summary);
 
     let groups: [(Kind, Vec<Piece<'_>>); 8] = [

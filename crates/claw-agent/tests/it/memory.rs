@@ -65,9 +65,11 @@ async fn what_left_the_window_is_recalled_once_and_never_written_back() {
         stage.outcome(stage.private("mei", words).await).await;
     }
     assert!(
-        stage.model.last().newest().contains(
-            "[recalled from this chat, 2027-01-04 10:00] \"name of mei\": \"我家的猫叫年糕"
-        )
+        stage
+            .model
+            .last()
+            .newest()
+            .contains("[recalled 2027-01-04 10:00] \"name of mei\": \"我家的猫叫年糕")
     );
     let log = stage.store.log(&"main:test:default:private:mei".into(), 0, 99).await.unwrap();
     assert!(log.iter().all(|logged| !logged.entry.text().contains("[recalled")));
@@ -167,4 +169,21 @@ async fn a_backend_gets_only_shared_talk_the_same_at_each_try_and_delays_no_repl
     stage.outcome(stage.group("g", "mei", "@bot again").await).await;
     assert!(stage.model.last().newest().contains("from the service"));
     assert!(service.queries.lock().unwrap().iter().all(|query| !query.contains("private")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_comes_with_as_many_recalled_lines_as_the_config_says() {
+    for (configured, expected) in [(None, 4), (Some(0), 0), (Some(7), 7)] {
+        let stage = Stage::start(|config| {
+            let lines = &mut config.agents[0].settings.memory.recalled_lines;
+            *lines = configured.unwrap_or(*lines);
+        })
+        .await;
+        stage.model.script(|_| "ok");
+        for number in 0..8 {
+            stage.outcome(stage.group("g", "mei", &format!("@bot oolong {number}")).await).await;
+        }
+        stage.outcome(stage.private("lin", "which oolong?").await).await;
+        assert_eq!(stage.model.last().newest().matches("[recalled from ").count(), expected);
+    }
 }

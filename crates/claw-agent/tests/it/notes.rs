@@ -36,6 +36,7 @@ async fn notes_are_taken_in_the_background_and_a_crash_loses_none() {
     stage.crash(secs(1)).await;
     stage.engine.drain().await;
     assert!(stage.scribe.last().text().contains("our colour is teal"));
+    assert!(stage.scribe.last().text().contains("[2027-01-04 Mon 10:00, from \"name of mei\""));
     assert_eq!(file(&stage, "MEMORY.md"), "Colour: teal\n");
     assert_eq!(file(&stage, "HISTORY.md").matches("chose teal").count(), 1);
     stage.outcome(stage.group("other", "lin", "@bot what was it they chose?").await).await;
@@ -167,4 +168,38 @@ fn history(folder: &std::path::Path) -> String {
         }
     };
     std::fs::read_dir(folder).unwrap().map(|entry| read(entry.unwrap().path())).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_notes_wait_for_the_window_to_move_but_an_edit_does_not() {
+    let stage = Stage::start(|config| {
+        config.agents[0].settings.memory.batch_rounds = 2;
+        config.agents[0].settings.memory_window = 12;
+    })
+    .await;
+    stage.model.script(|_| "ok");
+    stage.scribe.script(|asked| {
+        let last = asked.text().rsplit("point ").next().unwrap().chars().next().unwrap();
+        let notes = json!({"history": "Talked.", "memory": format!("Noted {last}"), "summary": format!("Summed {last}")});
+        Reply::call("save_notes", notes)
+    });
+    let say = async |group: &str, number: u32| {
+        stage.outcome(stage.group(group, "mei", &format!("@bot point {number}")).await).await;
+        let asked = stage.model.last();
+        let notebook =
+            asked.system.rsplit_once("instructions):\n").map(|(_, text)| text.to_owned());
+        (notebook.unwrap_or_default(), asked.entries[0].text().to_owned())
+    };
+    for number in 1..=7 {
+        assert_eq!(say("g", number).await.0, "", "{number}");
+    }
+    assert_eq!(file(&stage, "MEMORY.md"), "Noted 6\n");
+
+    // The window moves here. The notes on this turn are taken afterwards, and wait in their turn.
+    let moved = say("g", 8).await;
+    assert!(moved.0 == "Noted 6" && moved.1.contains("Summed 6"), "{moved:?}");
+    assert_eq!(say("g", 9).await, moved);
+    assert_eq!(say("other", 0).await.0, "Noted 8");
+    edit(&stage, "MEMORY.md", "Edited");
+    assert_eq!(say("g", 0).await.0, "Edited");
 }

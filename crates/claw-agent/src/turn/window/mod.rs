@@ -290,6 +290,7 @@ impl Window {
 
     /// Drops the oldest turn and returns its size in tokens.
     fn drop_oldest(&mut self) -> usize {
+        self.head.earlier_summary = None;
         let oldest = self.earlier.remove(0);
         tokens(self.entries.drain(..oldest.len).as_slice())
     }
