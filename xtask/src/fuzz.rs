@@ -24,7 +24,7 @@ const RUSTFLAGS: &str = "--cfg=fuzzing -Cpasses=sancov-module \
 const LIMITS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
 
 /// Each target, and the name of its dictionary and of its folder of seeds.
-const TARGETS: [(&str, &str); 16] = [
+const TARGETS: [(&str, &str); 21] = [
     ("cq", "onebot"),
     ("frames", "frames"),
     ("openai", "streams"),
@@ -41,6 +41,11 @@ const TARGETS: [(&str, &str); 16] = [
     ("wecom", "markdown"),
     ("qqbot", "markdown"),
     ("matrix", "markdown"),
+    ("plain", "markdown"),
+    ("blocks", "messages"),
+    ("rich", "messages"),
+    ("files", "pages"),
+    ("html", "pages"),
 ];
 
 /// What to fuzz, and for how long.

@@ -3,6 +3,9 @@
 mod document;
 mod error;
 mod format;
+#[cfg(all(feature = "html", any(test, fuzzing)))]
+#[doc(hidden)]
+pub mod fuzz;
 #[cfg(feature = "html")]
 pub mod html;
 mod passages;

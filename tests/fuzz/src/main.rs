@@ -31,6 +31,11 @@ fn run(input: &[u8]) {
         "wecom" => claw_wecom::fuzz::wecom(&stretch(input)),
         "qqbot" => claw_qqbot::fuzz::qqbot(&stretch(input)),
         "matrix" => claw_matrix::fuzz::matrix(&stretch(input)),
+        "plain" => claw_onebot::fuzz::plain(&stretch(input)),
+        "blocks" => claw_slack::fuzz::blocks(input),
+        "rich" => claw_telegram::fuzz::rich(input),
+        "files" => claw_media::fuzz::files(input),
+        "html" => claw_media::fuzz::html(&stretch(input)),
         other => panic!("CLAW_FUZZ_TARGET names no target: {other:?}"),
     }
 }

@@ -1,11 +1,12 @@
 //! Properties of CQ codes and frames that must hold for any text. Tests and `cargo xtask fuzz` supply the texts.
 
-use claw_protocol::{AccountId, Address, MediaKind, MediaSource, Segment};
+use claw_protocol::{AccountId, Address, MediaKind, MediaSource, Segment, readable};
 use claw_transport::{http::parse_url, public::may_be_public};
 use serde_json::{Value, json};
 
 use crate::{
     compose::compose,
+    markdown,
     wire::{
         Body, Frame,
         cq::{Piece, pieces},
@@ -87,4 +88,40 @@ fn read(message: &Value) -> Option<Body> {
 fn is_normalized(segments: &[Segment]) -> bool {
     !segments.contains(&Segment::text(""))
         && !segments.windows(2).any(|pair| matches!(pair, [Segment::Text(_), Segment::Text(_)]))
+}
+
+/// Strips the Markdown from `text`, which must leave no letter that it did not have. Then reads it as each kind of card.
+pub fn plain(text: &str) {
+    let stripped = readable(&markdown::join(&markdown::to_plain(&[Segment::text(text)])));
+    assert!(
+        text.contains('&')
+            || stripped.chars().filter(|c| c.is_alphabetic()).all(|c| text.contains(c)),
+        "{stripped:?}"
+    );
+
+    for kind in ["json", "xml"] {
+        let card = json!([{ "type": kind, "data": { "data": text } }]);
+        assert!(read(&card).is_some_and(|body| is_normalized(&body.segments)));
+    }
+}
+
+#[test]
+fn any_text_is_stripped_and_read_as_a_card() {
+    let pieces = [
+        "**",
+        "`",
+        "\n",
+        "| a ",
+        "|-",
+        "[b](",
+        ")",
+        "- ",
+        "> ",
+        "<msg brief=\"",
+        "\">",
+        "{\"meta\":",
+        "}",
+        "茶",
+    ];
+    claw_testkit::random_texts(&pieces).for_each(|text| plain(&text));
 }

@@ -2,8 +2,9 @@
 
 use claw_adapter::markdown::keeps_letters;
 use claw_protocol::{Draft, Segment};
+use serde_json::Value;
 
-use crate::{content, limits::MESSAGE_CHARS, mrkdwn, stand_in::Post};
+use crate::{blocks, content, limits::MESSAGE_CHARS, mrkdwn, stand_in::Post};
 
 /// Parses `text` as a received message, then sends it both as Markdown and as literal text. The stand-in must accept
 /// it, show all of it and ping nobody.
@@ -53,5 +54,25 @@ fn check_pieces(rendered: &str) {
         assert!(is_always_followed_by('<', ["https://", "http://", "mailto:"]), "{piece:?}");
         assert!(!links_fit || piece.split('<').skip(1).all(|link| link.contains('>')), "{piece:?}");
         assert!(piece.matches("```").count().is_multiple_of(2), "{piece:?}");
+    }
+}
+
+/// Reads `input` as the blocks of a received message. They give mrkdwn, which must parse into no empty text.
+pub fn blocks(input: &[u8]) {
+    let Ok(Value::Array(given)) = serde_json::from_slice(input) else { return };
+    assert!(!mrkdwn::parse(&blocks::read(&given)).contains(&Segment::text("")));
+}
+
+#[test]
+fn any_nesting_of_blocks_is_read() {
+    let openings = [
+        r#"{"type":"rich_text","elements":["#,
+        r#"{"type":"rich_text_list","elements":["#,
+        r#"{"fields":["#,
+    ];
+    let leaves =
+        [r#"{"type":"text","text":"<"},"#, r#"{"type":"text","text":""},"#, r#"{"type":"user"},"#];
+    for text in claw_testkit::random_texts(&[openings, leaves].concat()) {
+        blocks(format!("[{text}null{}]", "]}".repeat(text.matches('[').count())).as_bytes());
     }
 }
