@@ -40,11 +40,16 @@ pub(super) async fn scan_for_outside_work(shared: Arc<Shared>) {
 /// Stores the hourly figures, and learns who has logged out on other nodes.
 pub(super) async fn keep_books(shared: Arc<Shared>) {
     while shared.stopping.run_until_cancelled(sleep(SAVE_EVERY)).await.is_some() {
-        // The engine reports a failing store, and both of these are tried again.
         if shared.folder.is_shared() {
-            _ = shared.stopping.run_until_cancelled(shared.logins.refresh(&*shared.store)).await;
+            let refresh = shared.logins.refresh(&*shared.store);
+            if let Some(Err(error)) = shared.stopping.run_until_cancelled(refresh).await {
+                tracing::warn!(%error, "could not learn who has logged out on other nodes; this is tried again");
+            }
         }
-        _ = shared.stopping.run_until_cancelled(shared.hourly_stats.save(&*shared.store)).await;
+        let save = shared.hourly_stats.save(&*shared.store);
+        if let Some(Err(error)) = shared.stopping.run_until_cancelled(save).await {
+            tracing::warn!(%error, "could not store the hourly figures; this is tried again");
+        }
     }
 }
 
