@@ -1,5 +1,6 @@
 //! The project's own commands: `cargo xtask`.
 
+mod bench;
 mod cargo;
 mod ci;
 mod compat;
@@ -10,6 +11,7 @@ mod layers;
 mod leaks;
 mod locales;
 mod matrix;
+mod order;
 mod outside;
 mod python;
 mod release;
@@ -57,10 +59,14 @@ enum Task {
     Matrix(matrix::Plan),
     /// Build and run the programs in the READMEs outside the checkout, with claw from Git. It is no part of CI.
     Outside(outside::Plan),
+    /// Measure CPU, memory and tokens under several loads, or score recall and reply links. It needs Linux and Python.
+    Bench(bench::Plan),
     #[command(flatten)]
     Trial(trials::Trial),
     /// Fuzz the parsers, the splitter and the renderers. It needs a C++ compiler, and is no part of CI.
     Fuzz(fuzz::Plan),
+    /// List the functions that a gateway runs, for the linker to put together. It needs Linux and Valgrind.
+    Order(trials::Binary),
     /// Pack the release binary for this system, as an archive and as a Python wheel, in target/dist.
     Dist,
     /// Build for Windows, and test that binary under Wine. It needs MinGW and Wine, and is no part of CI.
@@ -109,8 +115,10 @@ fn main() -> Result<()> {
         Task::Sdks { platforms } => sdks::check(&root, &cargo, &platforms),
         Task::Matrix(plan) => matrix::check(&root, &cargo, plan),
         Task::Outside(plan) => outside::check(&root, &cargo, &plan),
+        Task::Bench(plan) => bench::run(&root, &cargo, &plan),
         Task::Trial(trial) => trial.run(&cargo),
         Task::Fuzz(plan) => fuzz::run_targets(&root, &cargo, &plan),
+        Task::Order(binary) => order::write(&root, &cargo, &binary),
         Task::Dist => dist::pack(&root, &cargo),
         Task::Windows => windows::check(&root, &cargo),
         Task::Release => release::check(&root, &cargo),

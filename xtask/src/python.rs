@@ -52,11 +52,13 @@ fn scripts(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths.filter(|path| path.extension().is_some_and(|extension| extension == "py")).collect())
 }
 
-/// CI installs neither the platforms' SDKs nor Synapse, so a script that uses them is checked without their types.
+/// CI installs neither the platforms' SDKs, Synapse nor aiohttp, so a script that uses them is checked without their types.
 fn mypy_options(script: &Path) -> &'static [&'static str] {
-    if script.parent().is_some_and(|folder| folder.ends_with("sdk") || folder.ends_with("synapse"))
-    {
+    let is_in = |name: &str| script.parent().is_some_and(|folder| folder.ends_with(name));
+    if is_in("sdk") || is_in("synapse") {
         &["--check-untyped-defs", "--ignore-missing-imports"]
+    } else if is_in("relay") {
+        &["--strict", "--ignore-missing-imports"]
     } else {
         &["--strict"]
     }

@@ -1,6 +1,9 @@
-//! Runs the long trials and the benchmarks of `tests/tests/it/trial/`, by default on the release binary.
+//! Runs the long trials of `tests/tests/it/trial/`, by default on the release binary.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context as _, Result};
 
@@ -8,14 +11,6 @@ use crate::cargo::{Cargo, EVERYTHING, run};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Trial {
-    /// Measure what a message costs, also as the store grows and while one chat floods. It needs Linux.
-    Bench {
-        /// Run only the benchmarks whose names start with this, such as `cost_of`
-        #[arg(default_value = "", hide_default_value = true)]
-        name: String,
-        #[command(flatten)]
-        binary: Binary,
-    },
     /// Kill one gateway again and again under load, while its connections, adapters, model, config and disk fail.
     Torture {
         #[command(flatten)]
@@ -56,20 +51,24 @@ impl Trial {
     pub(crate) fn run(self, cargo: &Cargo) -> Result<()> {
         let mut test = cargo.command("test");
         let (filter, binary) = match self {
-            Self::Bench { name, binary } => (format!("trial::bench::{name}"), binary),
             Self::Torture { seed, kills, binary } => {
                 test.envs(seed.variable()).env("CLAW_TRIAL_KILLS", kills.to_string());
-                ("trial::torture::".into(), binary)
+                ("trial::torture::", binary)
             }
             Self::Cluster { seed, messages, binary } => {
                 test.envs(seed.variable()).env("CLAW_TRIAL_MESSAGES", messages.to_string());
-                ("trial::cluster::".into(), binary)
+                ("trial::cluster::", binary)
             }
         };
-        test.env("CLAW_UNDER_TEST", binary.path(cargo)?).args(EVERYTHING);
-        // They run one at a time, since all of them depend on real time.
-        run(test.args(["--test=it", &filter, "--", "--ignored", "--test-threads=1"]))
+        run_ignored(test.args(EVERYTHING), filter, &binary.path(cargo)?)
     }
+}
+
+/// Has `test`, which is a `cargo test`, run the ignored end-to-end tests that match `filter` against the binary `claw`.
+pub(crate) fn run_ignored(test: &mut Command, filter: &str, claw: &Path) -> Result<()> {
+    test.env("CLAW_UNDER_TEST", claw);
+    // They run one at a time, since all of them depend on real time.
+    run(test.args(["--test=it", filter, "--", "--ignored", "--test-threads=1"]))
 }
 
 impl Seed {
@@ -80,7 +79,7 @@ impl Seed {
 
 impl Binary {
     /// Returns an absolute path, since the tests run in another folder.
-    fn path(&self, cargo: &Cargo) -> Result<PathBuf> {
+    pub(crate) fn path(&self, cargo: &Cargo) -> Result<PathBuf> {
         let Some(file) = &self.claw else { return cargo.release() };
         file.canonicalize().with_context(|| format!("cannot find {}", file.display()))
     }

@@ -9,6 +9,7 @@ mod drafts;
 mod ledger;
 mod load;
 mod model;
+mod order;
 mod outages;
 mod platform;
 mod sent;

@@ -13,7 +13,11 @@ pub(super) struct Meter {
 
 impl Meter {
     pub(super) fn of(process: &Process) -> Self {
-        Self { pid: process.id() }
+        Self::of_pid(process.id())
+    }
+
+    pub(super) fn of_pid(pid: u32) -> Self {
+        Self { pid }
     }
 
     /// Returns the user and system time that the process spends during `work`, divided by the number of its results.
@@ -31,12 +35,17 @@ impl Meter {
         self.mib("VmHWM:")
     }
 
-    fn cpu(&self) -> Duration {
-        let stat = self.read("stat");
-        let (_, after_name) = stat.rsplit_once(") ").unwrap();
-        // These are the fields `utime` and `stime`; see proc_pid_stat(5).
-        let times = after_name.split(' ').skip(11).take(2);
-        TICK * times.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+    pub(super) fn cpu(&self) -> Duration {
+        times(&self.read("stat"), 2)
+    }
+
+    /// Also counts the children of the process, both those that run and those that have ended.
+    pub(super) fn cpu_with_children(&self) -> Duration {
+        let children = self.read(&format!("task/{}/children", self.pid));
+        let stats = children
+            .split_whitespace()
+            .filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/stat")).ok());
+        stats.chain([self.read("stat")]).map(|stat| times(&stat, 4)).sum()
     }
 
     fn mib(&self, name: &str) -> f64 {
@@ -48,6 +57,13 @@ impl Meter {
     fn read(&self, file: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{file}", self.pid)).expect("this needs Linux")
     }
+}
+
+/// Adds up the first `count` of the fields `utime`, `stime`, `cutime` and `cstime`; see proc_pid_stat(5).
+fn times(stat: &str, count: usize) -> Duration {
+    let (_, after_name) = stat.rsplit_once(") ").unwrap();
+    let fields = after_name.split(' ').skip(11).take(count);
+    TICK * fields.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
 }
 
 pub(super) fn percentile(times: &[Duration], percent: usize) -> Duration {

@@ -3,13 +3,16 @@
 //! They print their figures, and assert only that every message was answered.
 
 mod history;
+mod memory;
+mod message;
 mod meter;
-
+mod postgres;
 mod talk;
+mod tokens;
 
 use std::time::Duration;
 
-use tokio::time::{Instant, interval, sleep};
+use tokio::time::{Instant, interval};
 
 use self::{
     meter::{Meter, percentile},
@@ -21,34 +24,6 @@ use crate::stage::*;
 /// How many chats wait for an answer at a time.
 const AT_ONCE: usize = 20;
 const NO_LATENCY: Duration = Duration::ZERO;
-
-#[tokio::test]
-#[ignore = "a benchmark"]
-async fn cost_of_a_message() {
-    show("\nplatform   CPU a message   idle memory   first reply   first prompt");
-    for platform in Platform::ALL {
-        let stage = stage(platform, NO_LATENCY).await;
-        // The stand-ins must finish starting before the gateway's start is timed.
-        sleep(Duration::from_secs(2)).await;
-        let start = Instant::now();
-        let mut talk = Talk::new(&stage, platform);
-        let gateway = stage.spawn(&["gateway"]);
-        if platform == Platform::OneBot {
-            soon(stage.qq.connections(1)).await;
-        }
-        talk.converse(1, 1, 1).await;
-        let first = start.elapsed();
-        let meter = Meter::of(&gateway);
-        sleep(Duration::from_secs(2)).await;
-        let idle = meter.resident_mib();
-        let prompt = stage.model.received(1).await.size;
-        let cpu = meter.cpu_ms_for_each(talk.converse(600, 5, AT_ONCE)).await;
-        let platform = format!("{platform:?}");
-        show(format_args!(
-            "{platform:<9}{cpu:>12.2} ms{idle:>10.1} MiB{first:>14.0?}{prompt:>13} B"
-        ));
-    }
-}
 
 #[tokio::test]
 #[ignore = "a benchmark"]
