@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod attachment;
 mod audio;
 mod bot;
 mod cards;
@@ -22,6 +23,7 @@ pub use claw_transport as transport;
 pub use serde_json::json;
 
 pub use self::{
+    attachment::sole_attachment,
     audio::opus_duration,
     bot::{Bot, ReplyError, Update},
     cards::result_line,

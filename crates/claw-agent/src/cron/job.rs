@@ -73,6 +73,12 @@ impl CronTimer {
 }
 
 impl CronJob {
+    /// Returns whose rights a job has that the operator makes for the chat `to`: in a private chat that person's, and in
+    /// a group those of an ordinary member.
+    pub fn default_creator(to: &Address) -> Sender {
+        Sender::new(if to.chat.is_private() { to.chat.id.as_str() } else { "operator" }, "")
+    }
+
     /// A job that the operator makes, which runs at `address` with the rights that `maker` has there at the time.
     ///
     /// # Errors

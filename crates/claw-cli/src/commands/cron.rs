@@ -17,9 +17,6 @@ use crate::{
     times::duration,
 };
 
-/// The creator of a job in a group, unless `--as` names someone.
-const OPERATOR: &str = "operator";
-
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -112,8 +109,8 @@ async fn add(args: Add, config: &Config) -> Result<()> {
         to.account,
         output::list(accounts.iter())
     );
-    let default_creator = if to.chat.is_private() { to.chat.id.as_str() } else { OPERATOR };
-    let creator = Sender::new(args.creator.as_deref().unwrap_or(default_creator), "");
+    let named_creator = args.creator.as_deref().map(|user| Sender::new(user, ""));
+    let creator = named_creator.unwrap_or_else(|| CronJob::default_creator(&to));
     let routed = config.routes.route(&to, &creator.id).agent;
     let agent = context::agent(config, args.agent.as_deref().or(Some(routed.as_str())))?;
     let zone = args.timezone.as_ref().unwrap_or(&agent.settings.timezone);

@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
 };
 use claw_agent::cron::{self, CronError, CronJob, When};
-use claw_protocol::{Address, AgentId, Sender};
+use claw_protocol::{Address, AgentId};
 use claw_store::Id;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -16,9 +16,6 @@ use serde_json::{Value, json};
 
 use super::{ApiError, ApiResult, AppState, changes::Caller, memory::agent};
 use crate::terminal;
-
-/// The creator of a job in a group, who has the rights of an ordinary member.
-const OPERATOR: &str = "operator";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,8 +82,7 @@ pub(super) async fn add(
     if !accounts.chain(terminal::accounts()).any(|account| account == to.account) {
         return Err(ApiError::not_found("enabled account", to.account));
     }
-    let creator =
-        Sender::new(if to.chat.is_private() { to.chat.id.as_str() } else { OPERATOR }, "");
+    let creator = CronJob::default_creator(&to);
     let agent =
         agent(&shared, &new.agent.unwrap_or_else(|| config.routes.route(&to, &creator.id).agent))?;
     let zone = new.timezone.unwrap_or(agent.settings.timezone);

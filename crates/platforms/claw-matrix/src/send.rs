@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use claw_adapter::{Failure, result_line};
+use claw_adapter::{Failure, result_line, sole_attachment};
 use claw_protocol::{
-    Chat, Draft, Emoji, MessageId, Segment,
+    Chat, Draft, Emoji, MessageId,
     adapter::{CallError, Cards, Previews, Reactions},
 };
 use claw_transport::http::{Method, Url};
@@ -28,14 +28,9 @@ impl Account {
             true => Failure::Unavailable(failure.to_string()),
             false => failure,
         })?;
-        let mut content = match draft.segments.as_slice() {
-            [Segment::Media(media)] => {
-                self.api.upload(media).await.map_err(Failure::before_send)?
-            }
-            segments if segments.iter().any(|segment| matches!(segment, Segment::Media(_))) => {
-                return Err(Failure::refused("an attachment needs a message of its own"));
-            }
-            _ => render::content(draft, None),
+        let mut content = match sole_attachment(draft)? {
+            Some(media) => self.api.upload(media).await.map_err(Failure::before_send)?,
+            None => render::content(draft, None),
         };
         if let Some(preview) = draft.replaces.as_ref().filter(|_| content["msgtype"] == "m.text") {
             let url = self.send_url(&room, MESSAGE, &format!("edit-{key}"));

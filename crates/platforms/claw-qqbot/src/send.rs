@@ -1,6 +1,6 @@
 //! Sends one draft: as Markdown with buttons, as plain text, or as an attachment.
 
-use claw_adapter::{Failure, lock, markdown};
+use claw_adapter::{Failure, lock, markdown, sole_attachment};
 use claw_protocol::{
     Chat, Choice, Draft, MessageId, Segment,
     adapter::{SendError, json::Lenient as _},
@@ -32,15 +32,12 @@ impl Account {
         if let Some(id) = self.finish_stream(chat, draft).await? {
             return Ok(Some(id));
         }
-        let mut body = match draft.segments.as_slice() {
-            [Segment::Media(media)] => {
+        let mut body = match sole_attachment(draft)? {
+            Some(media) => {
                 let file_info = self.upload(chat, media).await.map_err(Failure::before_send)?;
                 json!({ "msg_type": 7, "content": " ", "media": { "file_info": file_info } })
             }
-            segments if segments.iter().any(|segment| matches!(segment, Segment::Media(_))) => {
-                return Err(SendError::Refused("an attachment needs a message of its own".into()));
-            }
-            _ => self.words(chat, draft, key),
+            None => self.words(chat, draft, key),
         };
         if let Some(slot) = &draft.slot {
             match slot.handle.strip_prefix(EVENT_HANDLE) {

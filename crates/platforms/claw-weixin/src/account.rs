@@ -6,9 +6,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use claw_adapter::{Failure, lock, markdown};
+use claw_adapter::{Failure, lock, markdown, sole_attachment};
 use claw_protocol::{
-    AccountId, Chat, Draft, Event, Media, MessageId, Segment, SendWindow,
+    AccountId, Chat, Draft, Event, Media, MessageId, SendWindow,
     adapter::{Adapter, CallError, Capabilities, Inbox, SendError, json::Lenient as _},
 };
 use futures::future::BoxFuture;
@@ -52,14 +52,9 @@ impl Account {
     }
 
     async fn item(&self, chat: &Chat, draft: &Draft) -> Result<Value, Failure> {
-        match draft.segments.as_slice() {
-            [Segment::Media(media)] => {
-                self.api.upload(chat, media).await.map_err(Failure::before_send)
-            }
-            segments if segments.iter().any(|segment| matches!(segment, Segment::Media(_))) => {
-                Err(Failure::refused("an attachment needs a message of its own"))
-            }
-            _ => {
+        match sole_attachment(draft)? {
+            Some(media) => self.api.upload(chat, media).await.map_err(Failure::before_send),
+            None => {
                 let make_safe =
                     if draft.is_literal { markdown::literal } else { markdown::without_tags };
                 Ok(json!({ "type": 1, "text_item": { "text": make_safe(&draft.text(), &[]) } }))
