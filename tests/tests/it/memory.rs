@@ -3,7 +3,11 @@
 use std::fs;
 
 use claw_llm::stand_in::{Received, Reply};
-use claw_memory::reme::stand_in::{self as reme, Condition};
+use claw_memory::{
+    Archive as _, IndexBlock,
+    reme::stand_in::{self as reme, Condition},
+};
+use claw_store::SqlStore;
 use serde_json::{Value, json};
 
 use crate::stage::*;
@@ -150,4 +154,15 @@ async fn an_embedder_that_fails_leaves_word_search_working_and_says_so() {
     wait_for_memory_errors(&stage, |errors| errors.to_string().contains("no vectors")).await;
     stage.qq.private(BOB, "what is the locker code?");
     assert!(prompt(&stage, 2).await.contains("quince"));
+}
+
+#[tokio::test]
+async fn an_import_stores_the_index_so_that_no_start_has_to_build_it() {
+    let stage = Stage::new().await;
+    let line = |number| format!("{}\n", json!({ "id": number, "text": format!("tea {number}") }));
+    let file = stage.path("memories.jsonl");
+    fs::write(&file, (0..IndexBlock::SPAN).map(line).collect::<String>()).unwrap();
+    stage.run(&["memory", "import", file.to_str().unwrap()]).await.expect(0, &["4096 new"]);
+    let store = SqlStore::open(&stage.path("data/claw.db")).unwrap();
+    assert!(store.index_block(&"main".into(), 0).await.unwrap().is_some());
 }

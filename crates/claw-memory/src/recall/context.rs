@@ -2,6 +2,7 @@
 
 use super::{
     calendar::Calendar,
+    floor::Floor,
     index::Index,
     rank::{Matches, Ranker},
 };
@@ -21,16 +22,23 @@ const PERIOD_BOOST: f32 = 5.0;
 /// What such a memory scores without any word in common, as for "what did we do yesterday".
 const PERIOD_BASE_SCORE: f32 = 0.1;
 
-/// The most that a memory can get of the best score in its episode, with a little to spare for rounding.
-const ALL_SHARES: f32 = QUESTION_SHARE + 2.0 * NEIGHBOUR_SHARE + EPISODE_SHARE + 0.001;
+/// The most that a memory can get of the best score in its episode.
+const ALL_SHARES: f32 = QUESTION_SHARE + 2.0 * NEIGHBOUR_SHARE + EPISODE_SHARE;
+/// Keeps rounding from ruling out a memory that only just reaches a score.
+const SLACK: f32 = 0.999;
 
 /// What one search knows about the surroundings of each memory of an index.
 pub(super) struct Context<'a> {
     index: &'a Index,
     /// Each memory's score by itself.
     own: &'a [f32],
-    /// The best of those in each episode, or zero in an episode that is below the query's floor.
+    /// The best of those in each episode.
     episodes: Vec<f32>,
+    /// The most evidence for the query's floor that one memory of each episode has, and how much is enough.
+    evidence: Vec<u8>,
+    needed_evidence: u8,
+    /// What a memory scores for being in a named time.
+    base_score: f32,
     calendar: Calendar,
     /// The best of them on each day.
     days: Vec<f32>,
@@ -46,18 +54,18 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(ranker: &Ranker, matches: &'a Matches<'_>) -> Self {
-        let Matches { index, own, excluded } = matches;
+    /// `unit` is the best score by words, which stands for one.
+    pub(super) fn new(ranker: &Ranker, matches: &'a Matches<'_>, unit: f32) -> Self {
+        let Matches { index, own, evidence, .. } = matches;
         let mut episodes = vec![0.0_f32; index.episode_count as usize];
-        for (episode, own) in index.episodes.iter().zip(own) {
+        let mut episode_evidence = vec![0_u8; episodes.len()];
+        for ((episode, own), evidence) in index.episodes.iter().zip(own).zip(evidence) {
             raise(&mut episodes[*episode as usize], *own);
+            let most = &mut episode_evidence[*episode as usize];
+            *most = (*most).max(*evidence);
         }
         // Words do not decide what is on topic if meaning is searched too.
-        if let Some(floor) = ranker.floor.as_ref().filter(|_| ranker.vector.is_none()) {
-            for (best, has_passed) in episodes.iter_mut().zip(floor.passed_by(index, excluded)) {
-                *best = if has_passed { *best } else { 0.0 };
-            }
-        }
+        let floor = ranker.floor.as_ref().filter(|_| ranker.vector.is_none());
 
         let calendar = Calendar::new(index.times, ranker.offset);
         let mut days = vec![0.0_f32; calendar.len()];
@@ -69,16 +77,20 @@ impl<'a> Context<'a> {
             }
         }
         let nearness = calendar.nearness(&ranker.periods);
+        let base_score = unit * PERIOD_BASE_SCORE;
         let nearest = greatest(&nearness);
         let named = ranker.named_speakers(index);
         let speaker_boost = if named.is_empty() { 1.0 } else { SPEAKER_BOOST };
         Self {
             best_day_share: DAY_SHARE * greatest(&days),
-            best_base_score: PERIOD_BASE_SCORE * nearest.floor(),
+            base_score,
+            best_base_score: base_score * nearest.floor(),
             best_boost: period_boost(nearest) * speaker_boost,
             index,
             own,
             episodes,
+            evidence: episode_evidence,
+            needed_evidence: floor.map_or(0, Floor::needed),
             calendar,
             days,
             nearness,
@@ -86,12 +98,20 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Returns a number that [`score`](Self::score) cannot exceed, and which is much quicker to work out.
-    pub(super) fn ceiling(&self, position: usize) -> f32 {
-        let episode = self.episodes[self.index.episodes[position] as usize];
-        let most = self.own[position] + ALL_SHARES * episode + self.best_day_share;
-        let most = if episode > 0.0 { most } else { 0.0 };
-        (most + self.best_base_score) * self.best_boost
+    /// Returns the first position from `from` on whose [`score`](Self::score) may reach `least`.
+    ///
+    /// It takes the most that each step of the score could add, which is much quicker than working the score out.
+    pub(super) fn next_candidate(&self, from: usize, least: f32) -> Option<usize> {
+        let needed = SLACK * least / self.best_boost - self.best_base_score;
+        if self.best_base_score > 0.0 && needed <= 0.0 {
+            return (from < self.own.len()).then_some(from);
+        }
+        let needed_in_episode = (needed - self.best_day_share).max(f32::MIN_POSITIVE);
+        let mut rest = self.index.episodes[from..].iter().zip(&self.own[from..]);
+        let skipped = rest.position(|(episode, own)| {
+            own + ALL_SHARES * self.episodes[*episode as usize] >= needed_in_episode
+        })?;
+        Some(from + skipped)
     }
 
     pub(super) fn score(&self, position: usize) -> f32 {
@@ -102,7 +122,7 @@ impl<'a> Context<'a> {
             if score > 0.0 {
                 score += DAY_SHARE * self.days[day];
             }
-            score += PERIOD_BASE_SCORE * self.nearness[day].floor();
+            score += self.base_score * self.nearness[day].floor();
             score *= period_boost(self.nearness[day]);
         }
         if self.named.binary_search(&entry.speaker).is_ok() {
@@ -113,8 +133,8 @@ impl<'a> Context<'a> {
 
     fn score_in_episode(&self, position: usize) -> f32 {
         let index = self.index;
-        let episode = self.episodes[index.episodes[position] as usize];
-        if episode <= 0.0 {
+        let episode = index.episodes[position] as usize;
+        if self.evidence[episode] < self.needed_evidence {
             return 0.0;
         }
         let own = |position: Option<usize>| position.map_or(0.0, |position| self.own[position]);
@@ -127,14 +147,15 @@ impl<'a> Context<'a> {
         self.own[position]
             + previous_share * own(previous)
             + NEIGHBOUR_SHARE * (own(next) + two_before.max(two_after))
-            + EPISODE_SHARE * episode
+            + EPISODE_SHARE * self.episodes[episode]
     }
 }
 
 /// Returns the greatest of `scores`, of which none is negative.
 pub(super) fn greatest(scores: &[f32]) -> f32 {
-    // Such numbers are ordered as their bits are, and integers can be compared many at a time.
-    f32::from_bits(scores.iter().map(|score| score.to_bits()).fold(0, u32::max))
+    let mut best = 0.0;
+    scores.iter().for_each(|score| raise(&mut best, *score));
+    best
 }
 
 fn period_boost(nearness: f32) -> f32 {
@@ -142,5 +163,6 @@ fn period_boost(nearness: f32) -> f32 {
 }
 
 fn raise(best: &mut f32, score: f32) {
-    *best = best.max(score);
+    // Numbers that are not negative are ordered as their bits are, and integers are quicker to compare.
+    *best = f32::from_bits(best.to_bits().max(score.to_bits()));
 }

@@ -2,10 +2,7 @@
 //!
 //! Scores cannot decide that, since they are shares of the best match, however poor that is.
 
-use super::{
-    index::Index,
-    terms::{Kind, STOP_CHARACTERS, Splitter, Term},
-};
+use super::terms::{Kind, STOP_CHARACTERS, Splitter, Term};
 
 /// Words that say nothing about a topic. Where one begins with another, the longer comes first.
 const SMALL_TALK: &str = "hi hello hey hiya howdy yo good morning afternoon evening night bye goodbye thanks thank thx \
@@ -36,26 +33,18 @@ impl Floor {
         self.0.is_empty()
     }
 
-    /// Returns for each episode whether one of its memories, other than those at the `excluded` positions, has enough in
-    /// common with the message.
-    pub(super) fn passed_by(&self, index: &Index, excluded: &[usize]) -> Vec<bool> {
-        let mut evidence = vec![0_u8; index.entries.len()];
-        let mut most = 0_u8;
-        for term in &self.0 {
-            let weight = if term.kind == Kind::Character { WORD / 2 } else { WORD };
-            most = most.saturating_add(weight);
-            index.for_each(*term, |position, _| {
-                evidence[position] = evidence[position].saturating_add(weight);
-            });
+    /// Returns the evidence that a memory gives by having `term`.
+    pub(super) fn evidence(&self, term: Term) -> u8 {
+        match term.kind {
+            _ if self.0.binary_search(&term).is_err() => 0,
+            Kind::Character => WORD / 2,
+            Kind::Word | Kind::Pair => WORD,
         }
-        // A message of one character asks for no more than that character.
-        let needed = most.clamp(1, WORD);
-        excluded.iter().for_each(|position| evidence[*position] = 0);
-        let mut passed = vec![false; index.episode_count as usize];
-        for (episode, evidence) in index.episodes.iter().zip(evidence) {
-            passed[*episode as usize] |= evidence >= needed;
-        }
-        passed
+    }
+
+    /// Returns how much evidence is enough. A message of one character asks for no more than that character.
+    pub(super) fn needed(&self) -> u8 {
+        self.0.iter().take(WORD.into()).map(|term| self.evidence(*term)).sum::<u8>().clamp(1, WORD)
     }
 }
 

@@ -78,18 +78,17 @@ impl Index {
         self.entries.last().map_or(0, |entry| entry.number)
     }
 
-    /// Returns how many memories have `term`.
-    pub(super) fn frequency(&self, term: Term) -> usize {
-        self.segments.iter().map(|segment| segment.find(term.hash).len()).sum()
-    }
-
-    /// Calls `visit` with the position of each memory that has `term`, and how often it does.
-    pub(super) fn for_each(&self, term: Term, mut visit: impl FnMut(usize, u16)) {
-        let mut first = 0;
-        for segment in &self.segments {
-            segment.find(term.hash).for_each(|(position, count)| visit(first + position, count));
-            first += segment.len;
-        }
+    /// Looks `term` up in each segment. It returns the position of that segment's first memory, and what it has found.
+    pub(super) fn find(
+        &self,
+        term: Term,
+    ) -> Vec<(usize, impl ExactSizeIterator<Item = (usize, u16)>)> {
+        let mut end = 0;
+        let found = self.segments.iter().map(|segment| {
+            end += segment.len;
+            (end - segment.len, segment.find(term.hash))
+        });
+        found.collect()
     }
 
     /// Returns the position of the memory before the one at `position`, in the same episode.

@@ -122,16 +122,23 @@ impl Recall {
     pub async fn add_all(&self, scope: &Scope, memories: Vec<Memory>) -> Result<(), MemoryError> {
         let is_many = memories.len() >= load::FEW_MEMORIES as usize;
         self.merge(scope, None, memories).await?;
-        if is_many {
-            // This stores their index, so that no later search has to wait while it is made.
-            let slot = self.cache().touch(scope).clone();
-            match self.read_memories(scope, &slot).await {
-                Ok(index) => self.caught_up(scope, &slot, &index, std::slice::from_ref(scope)),
-                Err(error) => {
-                    tracing::warn!(%scope, %error, "the new memories are stored, but not yet indexed")
-                }
-            }
+        if is_many && let Err(error) = self.prepare(scope).await {
+            tracing::warn!(%scope, %error, "the new memories are stored, but not yet indexed");
         }
+        Ok(())
+    }
+
+    /// Loads the scope's index, and stores the blocks of it that the archive lacks, as its first search would.
+    ///
+    /// Call it after writing many memories to the archive directly, so that no later search has to wait for that.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`MemoryError::Archive`] if the archive cannot be read.
+    pub async fn prepare(&self, scope: &Scope) -> Result<(), MemoryError> {
+        let slot = self.cache().touch(scope).clone();
+        let index = self.read_memories(scope, &slot).await?;
+        self.caught_up(scope, &slot, &index, std::slice::from_ref(scope));
         Ok(())
     }
 

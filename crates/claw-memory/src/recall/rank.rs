@@ -43,8 +43,10 @@ pub(super) struct Ranked {
 pub(super) struct Matches<'a> {
     pub(super) index: &'a Index,
     pub(super) own: Vec<f32>,
+    /// How much evidence for the query's floor each has.
+    pub(super) evidence: Vec<u8>,
     /// The positions of the memories that the query leaves out, sorted. They score zero, and add nothing to neighbours.
-    pub(super) excluded: Vec<usize>,
+    excluded: Vec<usize>,
 }
 
 /// The best memories so far.
@@ -88,64 +90,65 @@ impl Ranker {
     /// Returns the best memories, the best first and the newer of two equals first.
     pub(super) fn rank(&self, indexes: &[&Index]) -> Vec<Ranked> {
         let mut matches = self.by_words(indexes);
+        // Scores are shares of the best match of words. Only those of the winners are divided by it, at the end.
+        let best_by_words =
+            matches.iter().map(|matches| greatest(&matches.own)).fold(0.0, f32::max);
+        let unit = if best_by_words > 0.0 { best_by_words } else { 1.0 };
         if let Some(vector) = &self.vector {
-            add_meaning(vector, &mut matches);
+            add_meaning(vector, unit, &mut matches);
         }
         let mut best = Best { ranked: Vec::new(), limit: self.limit, least: f32::MIN_POSITIVE };
         for (scope_index, matches) in matches.iter().enumerate() {
             if self.is_for_documents {
-                let own = |position: usize| matches.own[position];
-                best.consider(scope_index, matches, own, own);
-            } else {
-                let context = Context::new(self, matches);
-                best.consider(
-                    scope_index,
-                    matches,
-                    |at| context.ceiling(at),
-                    |at| context.score(at),
-                );
+                for (position, own) in matches.own.iter().enumerate() {
+                    best.consider(scope_index, matches, position, *own);
+                }
+                continue;
+            }
+            let context = Context::new(self, matches, unit);
+            let mut from = 0;
+            while let Some(position) = context.next_candidate(from, best.least) {
+                best.consider(scope_index, matches, position, context.score(position));
+                from = position + 1;
             }
         }
         best.cut();
+        best.ranked.iter_mut().for_each(|ranked| ranked.score /= unit);
         best.ranked
     }
 
-    /// Returns BM25 for each memory of each index, as a share of the best.
+    /// Returns BM25 for each memory of each index.
     fn by_words<'a>(&self, indexes: &[&'a Index]) -> Vec<Matches<'a>> {
         let count = indexes.iter().map(|index| index.entries.len()).sum::<usize>() as f32;
         let length = indexes.iter().map(|index| index.total_length).sum::<u64>().max(1) as f32;
-        let weigh = |term: &Term| {
-            let document_frequency =
-                indexes.iter().map(|index| index.frequency(*term)).sum::<usize>() as f32;
-            let idf = ((count - document_frequency + 0.5) / (document_frequency + 0.5)).ln_1p();
-            if term.kind == Kind::Character { CHARACTER_WEIGHT * idf } else { idf }
-        };
-        let weights: Vec<f32> = self.terms.iter().map(weigh).collect();
-
         let damping_per_term = K1 * B * count / length;
-        let score = |index: &&'a Index| {
-            let mut own = vec![0.0; index.entries.len()];
-            for (term, weight) in self.terms.iter().zip(&weights) {
-                index.for_each(*term, |position, times| {
-                    let times = f32::from(times);
-                    let length = f32::from(index.lengths[position]);
-                    let damping = K1 * (1.0 - B) + damping_per_term * length;
-                    own[position] += weight * times / (times + damping);
-                });
+        let mut all: Vec<_> = indexes.iter().map(|index| Matches::none(index)).collect();
+        for term in &self.terms {
+            let found: Vec<_> = indexes.iter().map(|index| index.find(*term)).collect();
+            let frequency =
+                found.iter().flatten().map(|(_, hits)| hits.len()).sum::<usize>() as f32;
+            let idf = ((count - frequency + 0.5) / (frequency + 0.5)).ln_1p();
+            let weight = if term.kind == Kind::Character { CHARACTER_WEIGHT * idf } else { idf };
+            let evidence = self.floor.as_ref().map_or(0, |floor| floor.evidence(*term));
+            for (matches, segments) in all.iter_mut().zip(found) {
+                for (first, hits) in segments {
+                    let lengths = &matches.index.lengths[first..];
+                    let scores = &mut matches.own[first..];
+                    let evidences = &mut matches.evidence[first..];
+                    for (position, times) in hits {
+                        let times = f32::from(times);
+                        let damping =
+                            K1 * (1.0 - B) + damping_per_term * f32::from(lengths[position]);
+                        scores[position] += weight * times / (times + damping);
+                        evidences[position] = evidences[position].saturating_add(evidence);
+                    }
+                }
             }
-            let excluded =
-                self.exclude.map(|(conversation, from)| index.positions_in(conversation, from));
-            let excluded = excluded.unwrap_or_default();
-            excluded.iter().for_each(|position| own[*position] = 0.0);
-            Matches { index, own, excluded }
-        };
-        let mut matches: Vec<Matches<'a>> = indexes.iter().map(score).collect();
-        let best =
-            matches.iter().map(|matches| greatest(&matches.own)).fold(f32::MIN_POSITIVE, f32::max);
-        for matches in &mut matches {
-            matches.own.iter_mut().for_each(|score| *score /= best);
         }
-        matches
+        if let Some(since) = self.exclude {
+            all.iter_mut().for_each(|matches| matches.exclude(since));
+        }
+        all
     }
 
     /// Returns the hashes of the speakers whom the query names, sorted.
@@ -159,31 +162,32 @@ impl Ranker {
     }
 }
 
-impl Matches<'_> {
+impl<'a> Matches<'a> {
+    fn none(index: &'a Index) -> Self {
+        let count = index.entries.len();
+        Self { index, own: vec![0.0; count], evidence: vec![0; count], excluded: Vec::new() }
+    }
+
+    fn exclude(&mut self, (conversation, from): Since) {
+        self.excluded = self.index.positions_in(conversation, from);
+        for position in &self.excluded {
+            self.own[*position] = 0.0;
+            self.evidence[*position] = 0;
+        }
+    }
+
     fn excludes(&self, position: usize) -> bool {
         self.excluded.binary_search(&position).is_ok()
     }
 }
 
 impl Best {
-    /// Takes in the memories of one index. Only those whose `ceiling` gives them a chance are given their `score`.
-    fn consider(
-        &mut self,
-        scope_index: usize,
-        matches: &Matches<'_>,
-        ceiling: impl Fn(usize) -> f32,
-        score: impl Fn(usize) -> f32,
-    ) {
-        for (position, entry) in matches.index.entries.iter().enumerate() {
-            if ceiling(position) < self.least {
-                continue;
-            }
-            let score = score(position);
-            if score >= self.least && !matches.excludes(position) {
-                self.ranked.push(Ranked { index: scope_index, number: entry.number, score });
-                if self.ranked.len() > 2 * self.limit {
-                    self.cut();
-                }
+    fn consider(&mut self, scope_index: usize, matches: &Matches<'_>, position: usize, score: f32) {
+        if score >= self.least && !matches.excludes(position) {
+            let number = matches.index.entries[position].number;
+            self.ranked.push(Ranked { index: scope_index, number, score });
+            if self.ranked.len() > 2 * self.limit {
+                self.cut();
             }
         }
     }
@@ -200,10 +204,10 @@ impl Best {
     }
 }
 
-/// Adds each memory's similarity in meaning to its score.
+/// Adds each memory's similarity in meaning to its score. `unit` is the best score by words.
 ///
 /// Models differ in how alike they find unrelated texts, so a cosine counts by how far it is above the median.
-fn add_meaning(vector: &[i8], matches: &mut [Matches<'_>]) {
+fn add_meaning(vector: &[i8], unit: f32, matches: &mut [Matches<'_>]) {
     let mut cosines = Vec::new();
     for (scope_index, matches) in (0..).zip(&*matches) {
         let all = matches.index.vectors.iter().flat_map(|vectors| vectors.cosines(vector));
@@ -226,6 +230,6 @@ fn add_meaning(vector: &[i8], matches: &mut [Matches<'_>]) {
         above.iter().map(|similar| similar.cosine - median).fold(f32::MIN_POSITIVE, f32::max);
     for &Similarity { scope_index, position, cosine } in &*above {
         let own = &mut matches[scope_index as usize].own[position as usize];
-        *own += MEANING_WEIGHT * (cosine - median).max(0.0) / range;
+        *own += unit * MEANING_WEIGHT * (cosine - median).max(0.0) / range;
     }
 }

@@ -226,7 +226,8 @@ impl Dispatch for Cluster {
     }
 
     async fn heard_elsewhere(&self) -> Result<Vec<Job>, StoreError> {
-        self.heard.read_new(&self.journal, self.node.slot()).await
+        let is_alone = self.node.peers().is_empty();
+        self.heard.read_new(&self.journal, self.node.slot(), is_alone).await
     }
 
     fn poll_interval(&self) -> Option<Duration> {

@@ -47,9 +47,10 @@ pub(super) async fn run(Args { file }: Args, target: &Target) -> Result<()> {
     let unchanged = total - added;
     output::print(format_args!("{scope}: {new} new, {deleted} replaced, {unchanged} unchanged"))?;
 
+    let recall = Recall::new(store.clone());
+    recall.prepare(&scope).await?;
     if let Some(embedder) = &target.embedder
-        && let Err(error) =
-            embed_all(&*store, &Recall::new(store.clone()), &scope, &**embedder).await
+        && let Err(error) = embed_all(&*store, &recall, &scope, &**embedder).await
     {
         output::warn(format_args!(
             "warning: {error}\nThe memories can be found by their words. Import again to embed the rest."

@@ -48,7 +48,7 @@ pub(super) const SET_UP: &str = "SELECT set_config(name, wanted, false) FROM (VA
     ) AS own (name, wanted) JOIN pg_settings USING (name) WHERE source <> 'client'";
 /// The scripts that only PostgreSQL runs. Each follows the shared migration with the same number.
 const OWN_SCRIPTS: [&str; FORMAT as usize] =
-    [include_str!("cluster-1.sql"), "", include_str!("trigger-3.sql")];
+    [include_str!("cluster-1.sql"), "", include_str!("cluster-3.sql")];
 
 type TakeLink = BoxFuture<'static, Result<Arc<Link>>>;
 
