@@ -15,6 +15,7 @@ impl Turn<'_> {
     ) -> Result<(), StoreError> {
         let context = self.context;
         if context.kind.prompt == Prompt::Driven || self.models.is_plain() {
+            window.head.earlier_summary = None;
             return Ok(());
         }
         if past.has_notes {
