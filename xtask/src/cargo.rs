@@ -33,6 +33,8 @@ pub(crate) struct Package {
     pub(crate) name: String,
     pub(crate) manifest_path: PathBuf,
     pub(crate) dependencies: Vec<Dependency>,
+    /// The registries that it may be published to, if not to all.
+    pub(crate) publish: Option<Vec<String>>,
     /// Each feature, with what it turns on.
     #[serde(default)]
     pub(crate) features: BTreeMap<String, Vec<String>>,

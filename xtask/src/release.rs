@@ -7,14 +7,20 @@ use anyhow::Result;
 use crate::cargo::{Cargo, EVERYTHING, run};
 
 pub(crate) fn check(root: &Path, cargo: &Cargo) -> Result<()> {
+    let mut pack = cargo.command("package");
+    pack.args(["--workspace", "--locked"]);
     // Crates are checked one at a time, since those that are built together lend each other features.
     for package in cargo.packages()? {
         if package.manifest_path.starts_with(root.join("crates")) {
             let flags = ["--locked", "--no-default-features", "--package", &package.name];
             run(cargo.command("check").args(flags))?;
         }
+        // A crate that is never published may depend on others by path alone, which a package cannot.
+        if package.publish.is_some_and(|registries| registries.is_empty()) {
+            pack.args(["--exclude", &package.name]);
+        }
     }
-    run(cargo.command("package").args(["--workspace", "--locked"]))?;
+    run(&mut pack)?;
 
     let copy = tempfile::tempdir()?;
     let archive = copy.path().join("claw.tar");
