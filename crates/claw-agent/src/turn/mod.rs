@@ -37,7 +37,7 @@ use std::{
 };
 
 use claw_llm::Chain;
-use claw_store::{Action, Batch, Id, Job, Session, SessionKey, Step, StoreError};
+use claw_store::{Action, Batch, Id, Job, Session, Step, StoreError};
 
 pub(crate) use self::{
     calls::{ended_calls, is_same_call},
@@ -67,7 +67,7 @@ use crate::{
     pauses::Pauses,
     questions::Questions,
     requests::{KeptTexts, Recorder},
-    setup::{Account, Agent, CurrentSetup, Setup},
+    setup::{Account, CurrentSetup, Setup},
     tools::{Rights, ToolContext, Toolset},
     withheld::Withheld,
     workers::Supervisor,
@@ -136,17 +136,8 @@ impl Turns {
     /// An error means that the job has no verdict yet.
     async fn try_run(&self, job: &Job, driver: &dyn Driver, steps: &Steps) -> Result<(), Failure> {
         let setup = self.setup.get();
-        let (account, agent, session) = Self::owners(&setup, job, driver.account())?;
-        let context = TurnContext {
-            journal: &self.journal,
-            setup: &setup,
-            account: &account,
-            agent,
-            job,
-            session,
-            kind: TurnKind::of(job),
-            steps,
-        };
+        let own_account = driver.account();
+        let context = self.context(&setup, job, own_account.as_ref(), steps)?;
         let chosen = Self::chosen_model(context).await?;
         let is_paused = self.is_paused(context).await?;
         if !is_paused
@@ -158,7 +149,7 @@ impl Turns {
         {
             return Ok(());
         }
-        let stored = self.journal.read(|store| store.session(session)).await?;
+        let stored = self.journal.read(|store| store.session(context.session)).await?;
 
         let last = stored.window.last();
         let is_resumed =
@@ -175,20 +166,24 @@ impl Turns {
         self.take_turn(TurnContext { job, ..context }, driver, stored, chosen, is_paused).await
     }
 
-    /// Returns the job's account, agent and session. `own_account` takes the place of the one in its address.
-    fn owners<'a>(
+    /// Finds the job's account, agent and session. `own_account` takes the place of the one in its address.
+    fn context<'a>(
+        &'a self,
         setup: &'a Setup,
         job: &'a Job,
-        own_account: Option<Arc<Account>>,
-    ) -> Result<(Arc<Account>, &'a Agent, &'a SessionKey), Failure> {
+        own_account: Option<&'a Arc<Account>>,
+        steps: &'a Steps,
+    ) -> Result<TurnContext<'a>, Failure> {
         let gone =
             |reason, what| Failure::new(reason, format!("its {what} is no longer in the config"));
-        let account = own_account.or_else(|| setup.account_at(&job.event.address).cloned());
+        let account = own_account.or_else(|| setup.account_at(&job.event.address));
         let account = account.ok_or_else(|| gone("no_account", "account"))?;
         let agent = job.agent.as_ref().and_then(|id| setup.agents.get(id));
         let (agent, session) =
             agent.zip(job.session.as_ref()).ok_or_else(|| gone("no_agent", "agent"))?;
-        Ok((account, agent, session))
+        let journal = &self.journal;
+        let kind = TurnKind::of(job);
+        Ok(TurnContext { journal, setup, account, agent, job, session, kind, steps })
     }
 
     /// Returns the model that an admin has chosen for the turn's chat, if the turn is one that uses it.

@@ -13,7 +13,6 @@ use crate::{
     drafts::{self, Decision, OpenDraft},
     failure::Failure,
     hooks::Hooks,
-    kind::TurnKind,
     memory::keep_own,
     outbound::{FileAccess, Speaker},
     tools::names_chat,
@@ -63,22 +62,11 @@ impl Turns {
     ) -> Result<(), StoreError> {
         let job = &record.job;
         let setup = self.setup.get();
-        let (account, agent, session) = match Self::owners(&setup, job, None) {
-            Ok(owners) => owners,
+        let context = match self.context(&setup, job, None, steps) {
+            Ok(context) => context,
             Err(failure) => {
                 return self.outbound.discard_draft(record, failure.verdict, batch).await;
             }
-        };
-        let kind = TurnKind::of(job);
-        let context = TurnContext {
-            journal: &self.journal,
-            setup: &setup,
-            account: &account,
-            agent,
-            job,
-            session,
-            kind,
-            steps,
         };
         let verdict = match open.decision {
             Some((Decision::Send, by)) => {

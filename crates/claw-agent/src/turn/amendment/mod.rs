@@ -19,7 +19,6 @@ use crate::{
     failure::Failure,
     hooks::{Decision, Hooks, Point},
     journal::is_withdrawn,
-    kind::TurnKind,
     memory,
     text::{quoted, text_mut},
     wording::{NAME_BYTES, Wording},
@@ -43,18 +42,9 @@ impl Turns {
     /// Does the job that rewrites the message `request` in the job's session. An error means that it has no verdict yet.
     pub(crate) async fn amend(&self, job: &Job, request: Id) -> Result<(), Failure> {
         let setup = self.setup.get();
-        let (account, agent, session) = Self::owners(&setup, job, None)?;
         let steps = Steps::default();
-        let context = TurnContext {
-            journal: &self.journal,
-            setup: &setup,
-            account: &account,
-            agent,
-            job,
-            session,
-            kind: TurnKind::of(job),
-            steps: &steps,
-        };
+        let context = self.context(&setup, job, None, &steps)?;
+        let agent = context.agent;
         let mut batch = Batch::default();
         if let Some(record) = self.journal.read(|store| store.record(request)).await? {
             if is_withdrawn(&record.job) && drafts::held_parts(&record).next().is_some() {
