@@ -9,8 +9,9 @@ pub(super) enum Kind {
     Team,
 }
 
-/// The ids of a team's colleagues.
-const COLLEAGUES: [&str; 2] = ["frontend", "backend"];
+/// The ids of a team's colleagues, and the descriptions by which the lead chooses one.
+const COLLEAGUES: [(&str, &str); 2] =
+    [("frontend", "Works on the web app."), ("backend", "Works on the server and the database.")];
 
 impl Kind {
     pub(super) const ALL: [Self; 3] = [Self::Assistant, Self::Companion, Self::Team];
@@ -56,12 +57,12 @@ impl Kind {
             return Vec::new();
         }
         let mut lines = vec![
-            format!("      delegates: [{}]", COLLEAGUES.join(", ")),
+            format!("      delegates: [{}]", COLLEAGUES.map(|(id, _)| id).join(", ")),
             "    # Anyone in a group with the bot can have these run commands. Set allow_groups on the channel.".into(),
         ];
-        for id in COLLEAGUES {
+        for (id, description) in COLLEAGUES {
             lines.push(format!(
-                "    - id: {id}\n      description: {id}\n      scenes: {{ group: coder }}"
+                "    - id: {id}\n      description: {description}\n      scenes: {{ group: coder }}"
             ));
         }
         lines
