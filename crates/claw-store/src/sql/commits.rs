@@ -9,8 +9,8 @@ use crate::{Batch, Settled, StoreError};
 
 /// The most calls that may wait. Callers bound their own concurrency, so this is reached only if the database hangs.
 pub(super) const MAX_WAITING: usize = 65_536;
-const PAUSE_PER_BATCH: Duration = Duration::from_micros(500);
-const MAX_PAUSE: Duration = Duration::from_millis(5);
+/// After a commit that held this many batches or more, the pause is at its longest.
+const MANY_BATCHES: usize = 11;
 
 /// A batch that waits to be committed, and the way to its caller.
 pub(super) type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>>>);
@@ -19,8 +19,9 @@ pub(super) type Commit = (Arc<Batch>, oneshot::Sender<Result<Vec<Settled>>>);
 ///
 /// Much of a commit's cost is the same whether it holds one batch or twenty, and a shared commit shows that more
 /// batches are coming. A lone chat never waits.
-pub(super) fn pause_after(batches: usize) -> Duration {
-    MAX_PAUSE.min(PAUSE_PER_BATCH * batches.saturating_sub(1) as u32)
+pub(super) fn pause_after(batches: usize, longest: Duration) -> Duration {
+    let others = batches.clamp(1, MANY_BATCHES) - 1;
+    longest * others as u32 / (MANY_BATCHES as u32 - 1)
 }
 
 /// Tells each caller of a shared commit how it went.

@@ -26,6 +26,8 @@ use crate::{
 const MAX_CHANGES: usize = 256;
 /// How long the next commit waits for the one before it, which may be stuck behind another node's lock.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// The longest wait between two commits. It is longer than SQLite's, since a transaction costs more here.
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
 /// Names a commit in the table `receipts`: the id of the node, and a number.
 type ReceiptKey = (i64, i64);
@@ -78,7 +80,7 @@ impl Committer {
     /// Empties the queue, and returns when nothing is left.
     async fn work(self: Arc<Self>) {
         while let Some(group) = self.next_group() {
-            let pause = pause_after(group.len());
+            let pause = pause_after(group.len(), LONGEST_PAUSE);
             // After the timeout, the task goes on beside the next one.
             _ = timeout(PATIENCE, tokio::spawn(Arc::clone(&self).commit_group(group))).await;
             if !pause.is_zero() {

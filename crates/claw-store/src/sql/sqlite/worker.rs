@@ -6,7 +6,7 @@
 use std::{
     mem,
     sync::{Arc, Condvar, Mutex, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures::FutureExt as _;
@@ -24,6 +24,9 @@ use crate::{
         write,
     },
 };
+
+/// The longest wait between two commits. A longer one delays replies, and saves no CPU.
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 type Call = Box<dyn FnOnce(&Connection) + Send>;
 type ReadCall = Box<dyn FnOnce(&dyn Reader) + Send>;
@@ -141,7 +144,7 @@ impl Worker {
             }));
             roll_back(db);
             if shared_by > 0 && self.is_on_disk {
-                *next_commit = Instant::now() + pause_after(shared_by);
+                *next_commit = Instant::now() + pause_after(shared_by, LONGEST_PAUSE);
             }
         }
     }
