@@ -134,7 +134,8 @@ impl Address {
 
 impl fmt::Display for AccountId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.channel, self.name)
+        // This is cheaper than `write!`, and every message has its address written a dozen times.
+        [self.channel(), ":", self.name()].into_iter().try_for_each(|piece| f.write_str(piece))
     }
 }
 

@@ -3,7 +3,7 @@
 //! A request is made before its newest entries are committed, and they may never be. So its record is finished at the
 //! turn's next commit, when it is known what the log holds.
 
-use std::{borrow::Cow, mem};
+use std::{borrow::Cow, cmp::Reverse, mem};
 
 use claw_llm::{Attempt, Request};
 use claw_protocol::{
@@ -194,17 +194,7 @@ impl<'a> Recorder<'a> {
             Shown::Other(entry, pictures) => (entry, pictures),
         };
         let text = mem::take(text_mut(&mut entry));
-        // It may be an entry of the log with lines around it, such as those that were recalled.
-        let candidates = self
-            .log
-            .iter()
-            .zip(self.start..)
-            .filter(|(logged, _)| differs_only_in_text(logged, &entry));
-        let found = candidates
-            .filter_map(|(logged, position)| Some((position, text.split_once(logged.text())?)));
-        let Some((position, (before, after))) =
-            found.min_by_key(|(_, (before, after))| before.len() + after.len())
-        else {
+        let Some((position, (before, after))) = self.find_in_log(&entry, &text) else {
             if let Entry::User(input) = &mut entry {
                 *input = Input::default();
             }
@@ -216,6 +206,24 @@ impl<'a> Recorder<'a> {
         }
         let text = [self.fragments(before), vec![Fragment::Own], self.fragments(after)].concat();
         Item::Entry { base: Base::Log(position), text, pictures }
+    }
+
+    /// Finds the longest entry of the log that is part of `text`, and otherwise the same as `entry`.
+    ///
+    /// It returns the position of that entry, and what `text` has before and after it, such as recalled lines.
+    fn find_in_log<'t>(&self, entry: &Entry, text: &'t str) -> Option<(u64, (&'t str, &'t str))> {
+        let mut candidates: Vec<_> = (self.log.iter().zip(self.start..))
+            .filter(|(logged, _)| differs_only_in_text(logged, entry))
+            .map(|(logged, position)| (position, logged.text()))
+            .collect();
+        // Most entries are logged as they were shown, and a search costs far more than a comparison.
+        if let Some((position, _)) = candidates.iter().find(|(_, logged)| *logged == text) {
+            return Some((*position, ("", "")));
+        }
+        candidates.sort_by_key(|(_, logged)| Reverse(logged.len()));
+        candidates
+            .into_iter()
+            .find_map(|(position, logged)| Some((position, text.split_once(logged)?)))
     }
 
     /// Returns `text` as recalled lines, and the stored texts between them.
