@@ -24,7 +24,7 @@ const RUSTFLAGS: &str = "--cfg=fuzzing -Cpasses=sancov-module \
 const LIMITS: [&str; 3] = ["-timeout=5", "-rss_limit_mb=512", "-max_len=2048"];
 
 /// Each target, and the name of its dictionary and of its folder of seeds.
-const TARGETS: [(&str, &str); 21] = [
+const TARGETS: [(&str, &str); 26] = [
     ("cq", "onebot"),
     ("frames", "frames"),
     ("openai", "streams"),
@@ -46,6 +46,11 @@ const TARGETS: [(&str, &str); 21] = [
     ("rich", "messages"),
     ("files", "pages"),
     ("html", "pages"),
+    ("schemas", "schemas"),
+    ("hooks", "hooks"),
+    ("skills", "skills"),
+    ("ogg", "ogg"),
+    ("translation", "errors"),
 ];
 
 /// What to fuzz, and for how long.

@@ -89,10 +89,8 @@ mod tests {
                 bytes[at] = random.u8(..);
             }
             bytes.truncate(random.usize(..2 * bytes.len()));
-            if let Some(length) = opus_duration(&bytes) {
-                assert!(!length.is_zero(), "{bytes:?}");
-                readable += 1;
-            }
+            crate::fuzz::ogg(&bytes);
+            readable += usize::from(opus_duration(&bytes).is_some());
         }
         assert!(readable > 1000, "only {readable} files could be read");
     }

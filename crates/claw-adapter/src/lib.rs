@@ -6,6 +6,9 @@ mod bot;
 mod cards;
 mod cursor;
 mod failure;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod intake;
 mod links;
 pub mod markdown;

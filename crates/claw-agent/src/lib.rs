@@ -3,6 +3,11 @@
 // A module uses only those in the groups below its own, and `cargo xtask layers` refuses a cycle.
 // docs/contributing/architecture.md says what each is for.
 
+// For tests.
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
+
 // Assembly.
 mod engine;
 mod errand;

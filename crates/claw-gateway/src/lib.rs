@@ -9,6 +9,9 @@ mod database;
 pub mod doctor;
 mod error;
 mod extensions;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gateway;
 mod hooks;
 mod hourly_stats;

@@ -3,6 +3,9 @@
 mod error;
 mod exec;
 mod files;
+#[cfg(all(feature = "mcp", any(test, fuzzing)))]
+#[doc(hidden)]
+pub mod fuzz;
 pub mod hook;
 pub mod mcp;
 mod process;

@@ -36,6 +36,11 @@ fn run(input: &[u8]) {
         "rich" => claw_telegram::fuzz::rich(input),
         "files" => claw_media::fuzz::files(input),
         "html" => claw_media::fuzz::html(&stretch(input)),
+        "schemas" => claw_tools::fuzz::schemas(input),
+        "hooks" => claw_tools::fuzz::hooks(input),
+        "skills" => claw_agent::fuzz::skills(&stretch(input)),
+        "ogg" => claw_adapter::fuzz::ogg(input),
+        "translation" => claw_gateway::fuzz::translation(&stretch(input)),
         other => panic!("CLAW_FUZZ_TARGET names no target: {other:?}"),
     }
 }

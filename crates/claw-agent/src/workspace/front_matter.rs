@@ -10,7 +10,7 @@ struct FrontMatter {
 }
 
 /// Returns, as one line, the `description` of the front matter, or else the first paragraph that is not a heading.
-pub(super) fn description(text: &str) -> Result<String, String> {
+pub(crate) fn description(text: &str) -> Result<String, String> {
     let lines: Vec<_> = text.lines().collect();
     let start = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
     if lines.get(start).is_none_or(|line| line.trim() != "---") {
@@ -65,7 +65,7 @@ fn first_paragraph(lines: &[&str]) -> String {
     one_line(&paragraph.collect::<Vec<_>>().join(" "))
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -119,7 +119,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_one_line_or_an_error(text in "(---\n|description: |[a茶:#'\"\n \\[>|&*]){0,20}") {
-            prop_assert!(!description(&text).unwrap_or_default().contains('\n'));
+            crate::fuzz::skills(&text);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod character;
 mod files;
-mod front_matter;
+pub(crate) mod front_matter;
 mod problem;
 mod skill_files;
 mod skills;

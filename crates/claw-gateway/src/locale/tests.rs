@@ -47,6 +47,7 @@ fn every_built_in_format_is_translated_whatever_fills_it() {
             let text = template.fill(|_, _| value.clone());
             let translated = translator.translate(&text);
             assert!(translated != text && translated.contains(&value), "{english}: {translated}");
+            crate::fuzz::translation(&template.fill(|_, _| "🍵: is empty".into()));
         }
     }
 }

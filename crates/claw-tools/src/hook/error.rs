@@ -29,7 +29,7 @@ pub(super) enum CallError {
 
 /// What is wrong with the answer to one request. The program keeps running.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum AnswerError {
+pub(crate) enum AnswerError {
     #[error("the program's answer has no `action`")]
     NoAction,
     #[error("the program's answer has an unknown `action`; use continue, replace, reply or stop")]
@@ -44,7 +44,7 @@ pub(super) enum AnswerError {
 
 /// Why the program has to be started again.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum ProgramError {
+pub(crate) enum ProgramError {
     #[error("cannot run `{command}`: {source}")]
     Spawn { command: String, source: io::Error },
     #[error("{}", describe_exit(*.status, .last_error_line.as_deref()))]

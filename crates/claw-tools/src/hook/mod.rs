@@ -9,7 +9,7 @@ mod settings;
 mod supervisor;
 #[cfg(all(test, unix))]
 mod tests;
-mod wire;
+pub(crate) mod wire;
 
 use std::{
     sync::{

@@ -14,7 +14,7 @@ use super::error::{AnswerError, ProgramError};
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// One line from the program. Only its `id` has been checked.
-pub(super) struct Answer {
+pub(crate) struct Answer {
     pub(super) id: u64,
     fields: Value,
 }
@@ -61,7 +61,7 @@ fn escape_non_ascii(json: &str) -> String {
 
 impl Answer {
     /// Parses one line of the program's output. A blank line is no answer, and no error either.
-    pub(super) fn parse(line: &[u8]) -> Result<Option<Self>, ProgramError> {
+    pub(crate) fn parse(line: &[u8]) -> Result<Option<Self>, ProgramError> {
         let line = str::from_utf8(line).map_err(ProgramError::NotUtf8)?;
         let line = line.trim_start_matches(BYTE_ORDER_MARK).trim();
         if line.is_empty() {
@@ -73,7 +73,7 @@ impl Answer {
     }
 
     /// Reads the answer to `message`.
-    pub(super) fn message_action(&self) -> Result<MessageAction, AnswerError> {
+    pub(crate) fn message_action(&self) -> Result<MessageAction, AnswerError> {
         match self.action()? {
             "continue" => Ok(MessageAction::Continue),
             "replace" => self.text("replace").map(MessageAction::Replace),
@@ -84,12 +84,12 @@ impl Answer {
     }
 
     /// Reads the answer to `before_model`, `after_tool` or `before_send`.
-    pub(super) fn text_action(&self, event: HookEvent) -> Result<HookAction, AnswerError> {
+    pub(crate) fn text_action(&self, event: HookEvent) -> Result<HookAction, AnswerError> {
         self.hook_action(event, || self.text("replace"))
     }
 
     /// Reads the answer to `before_tool`.
-    pub(super) fn arguments_action(&self) -> Result<HookAction<Value>, AnswerError> {
+    pub(crate) fn arguments_action(&self) -> Result<HookAction<Value>, AnswerError> {
         self.hook_action(HookEvent::BeforeTool, || match &self.fields["arguments"] {
             arguments @ Value::Object(_) => Ok(arguments.clone()),
             _ => Err(AnswerError::NoArguments),

@@ -11,7 +11,7 @@ mod handshake;
 #[cfg(feature = "mcp")]
 mod listing;
 #[cfg(feature = "mcp")]
-mod schema;
+pub(crate) mod schema;
 #[cfg(feature = "mcp")]
 mod server;
 mod settings;

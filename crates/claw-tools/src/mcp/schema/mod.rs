@@ -36,14 +36,14 @@ struct Detail {
 }
 
 /// A schema that can be offered to any provider.
-pub(super) struct Rewritten {
-    pub(super) schema: Schema,
+pub(crate) struct Rewritten {
+    pub(crate) schema: Schema,
     /// Whether descriptions or inner levels were left out to make it fit.
     pub(super) is_shortened: bool,
 }
 
 /// Rewrites `original`. Returns `None` if even the shortest form is larger than [`MAX_SCHEMA_BYTES`].
-pub(super) fn rewrite(original: &Value) -> Option<Rewritten> {
+pub(crate) fn rewrite(original: &Value) -> Option<Rewritten> {
     DETAIL_LEVELS.into_iter().enumerate().find_map(|(index, detail)| {
         let expanded = Expander::new(original, detail).expand(original, 0)?;
         let schema = simplify::arguments(expanded);

@@ -4,37 +4,14 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use super::{MAX_SCHEMA_BYTES, Schema, rewrite};
+use crate::fuzz::assert_strict_arguments;
 
 /// Rewrites `schema`, and checks the result against the rules of the strictest providers.
 #[track_caller]
 fn rewritten(schema: Value) -> Value {
     let rewritten = Value::from(rewrite(&schema).unwrap().schema);
-    assert!(rewritten["type"] == "object" && rewritten.get("enum").is_none(), "{rewritten}");
-    assert_strict(&rewritten);
+    assert_strict_arguments(&rewritten);
     rewritten
-}
-
-#[track_caller]
-fn assert_strict(schema: &Value) {
-    let allowed = match schema["type"].as_str() {
-        Some("object") => "type enum properties required additionalProperties",
-        Some("array") => "type enum items minItems maxItems",
-        Some(_) => "type enum minimum maximum minLength maxLength",
-        None => "anyOf",
-    };
-    for keyword in schema.as_object().unwrap().keys() {
-        let mut allowed = allowed.split(' ').chain(["description", "default"]);
-        assert!(allowed.any(|name| name == keyword), "{schema}");
-    }
-    if schema["type"] == "array" {
-        assert_strict(&schema["items"]);
-    } else if schema["type"] == "object" {
-        let properties = schema["properties"].as_object().unwrap();
-        properties.values().for_each(assert_strict);
-        let mut required = schema["required"].as_array().into_iter().flatten();
-        assert!(required.all(|name| properties.contains_key(name.as_str().unwrap())), "{schema}");
-    }
-    schema["anyOf"].as_array().into_iter().flatten().for_each(assert_strict);
 }
 
 #[test]
@@ -159,6 +136,7 @@ proptest! {
 
     #[test]
     fn any_json_becomes_a_strict_schema(schema in any_schema()) {
+        crate::fuzz::schemas(schema.to_string().as_bytes());
         rewritten(json!({ "properties": { "value": schema } }));
         rewritten(schema);
     }
