@@ -10,10 +10,6 @@ mod extended;
 #[cfg(unix)]
 mod panicking;
 
-/// The same as `claw`'s, because the parsers' limit on memory must work with it.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     #[cfg(unix)]
     if std::env::args_os().nth(1).is_some_and(|command| command == "gateway-that-panics") {

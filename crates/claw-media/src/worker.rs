@@ -22,9 +22,6 @@ use crate::{MediaError, Reader, task::Task};
 const FLAG: &str = "--parse-for-claw-media";
 /// The variables that a program may need in order to start. A child gets no other, since they may hold secrets.
 const INHERITED: [&str; 3] = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SystemRoot"];
-/// Keeps mimalloc, if the program uses it, from mapping a gigabyte at its start. The limit on memory would count that as
-/// used, and would not stop a parser from filling it.
-const LAZY_ALLOCATOR: (&str, &str) = ("MIMALLOC_ARENA_EAGER_COMMIT", "0");
 /// Gives a child a hidden console of its own.
 #[cfg(windows)]
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
@@ -70,7 +67,7 @@ pub(crate) fn program() -> Option<&'static Path> {
 pub(crate) async fn run(program: &Path, task: Task, bytes: &[u8]) -> Result<Vec<u8>, MediaError> {
     let inherited = INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
     let mut command = Command::new(program);
-    command.args([FLAG, task.name()]).env_clear().envs(inherited).envs([LAZY_ALLOCATOR]);
+    command.args([FLAG, task.name()]).env_clear().envs(inherited);
     // A parser's complaints may quote the file, so they go to no log.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
     // Ctrl-C in a terminal then reaches only the parent, which decides when its work ends.
