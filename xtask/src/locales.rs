@@ -34,8 +34,13 @@ const OTHER_CALLS: [&str; 8] = ["debug", "info", "warn", "doc", "expect", "allow
 const SKIPPED: [&str; 6] =
     ["/tests", "/stand_in", "/examples/", "claw-testkit", "claw-example", "http/pages.rs"];
 /// Sentences in operators' files that go to a model or a shell, or are only a piece of a line.
-const NOT_SHOWN: [&str; 3] =
-    ["Name this colour.", "cat ../outside; echo alive", "\n{path}: and {more} more"];
+const NOT_SHOWN: [&str; 5] = [
+    "Name this colour.",
+    "Works on the web app.",
+    "Works on the server and the database.",
+    "cat ../outside; echo alive",
+    "\n{path}: and {more} more",
+];
 /// The catalog of texts that no one literal holds, such as those of the system.
 const UNCHECKED: &str = "libraries.json";
 
